@@ -1,0 +1,30 @@
+/* Times are milliseconds since 1970 in UTC; 0 stands for none. */
+#pragma once
+
+#include "base/error.h"
+
+#define MS_PER_DAY ((int64_t)24 * 60 * 60 * 1000)
+
+enum {
+    DATE_TEXT_SIZE = 40
+};
+
+/* Which moment a bare date means. The end of a day is the start of the next. */
+enum day_edge {
+    DAY_START,
+    DAY_END,
+};
+
+int64_t date_now(void);
+/* For deadlines: it never jumps. */
+int64_t monotonic_ms(void);
+
+/*
+ * Reads 2027-03-19, RFC 3339, or a distance from `now` such as +14d or -2h (s, m, h, d, w). Without
+ * an offset, a date is in `timezone`, or in the machine's when that is empty.
+ */
+MUST_USE spark_status date_parse(const char *text, enum day_edge edge, const char *timezone,
+                                 int64_t now, int64_t *time, struct error *error);
+/* RFC 3339 in UTC, to the second. Returns `out`. */
+const char *date_format(int64_t time, char out[DATE_TEXT_SIZE]);
+MUST_USE spark_status timezone_check(const char *name, struct error *error);

@@ -1,0 +1,13 @@
+/* SHA-256 and random identifiers, as lower-case hexadecimal. */
+#pragma once
+
+#include "base/buffer.h"
+
+enum {
+    DIGEST_TEXT_SIZE = 65,
+    RANDOM_ID_SIZE = 33,
+};
+
+MUST_USE spark_status digest_buffer(const struct buffer *content, char digest[DIGEST_TEXT_SIZE],
+                                    struct error *error);
+MUST_USE spark_status random_id(char id[RANDOM_ID_SIZE], struct error *error);

@@ -1,0 +1,127 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/size.h"
+#include "base/text.h"
+
+static spark_status too_large(const char *path, size_t limit, struct error *error)
+{
+    char size[SIZE_TEXT_SIZE];
+
+    return fail(error, SPARK_INVALID, "cannot read %s: it is larger than the limit of %s", path,
+                size_format((int64_t)limit, size));
+}
+
+spark_status file_read(const char *path, size_t limit, struct buffer *out, struct error *error)
+{
+    AUTO_CLOSE int file = streq(path, "-") ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                           : open(path, O_RDONLY | O_CLOEXEC);
+    struct stat about;
+    char chunk[16384];
+    size_t total = 0;
+    ssize_t count;
+
+    if (file < 0 || fstat(file, &about) != 0)
+        return fail(error, SPARK_INVALID, "cannot read %s: %s", path, strerror(errno));
+    if (S_ISREG(about.st_mode) && (uint64_t)about.st_size > limit)
+        return too_large(path, limit, error);
+    while (total <= limit && (count = read(file, chunk, sizeof(chunk))) != 0) {
+        if (count < 0 && errno == EINTR)
+            continue;
+        if (count < 0)
+            return fail(error, SPARK_INVALID, "cannot read %s: %s", path, strerror(errno));
+        buffer_add_bytes(out, chunk, (size_t)count);
+        total += (size_t)count;
+    }
+    explicit_bzero(chunk, sizeof(chunk));
+    return total > limit ? too_large(path, limit, error) : buffer_check(out, error);
+}
+
+spark_status file_read_text(const char *path, size_t limit, struct buffer *out, struct error *error)
+{
+    AUTO_BUFFER(bytes);
+
+    TRY(file_read(path, limit, &bytes, error));
+    spark_status status = text_decode(buffer_text(&bytes), bytes.length, out, error);
+    if (status != SPARK_OK)
+        return fail(error, status, "cannot read %s: %s", path, error->message);
+    return SPARK_OK;
+}
+
+static bool write_all(int file, const char *data, size_t length)
+{
+    while (length) {
+        ssize_t count = write(file, data, length);
+        if (count < 0 && errno == EINTR)
+            continue;
+        if (count < 0)
+            return false;
+        data += count;
+        length -= (size_t)count;
+    }
+    return true;
+}
+
+static bool sync_parent(char *path)
+{
+    AUTO_CLOSE int folder = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    return folder >= 0 && fsync(folder) == 0;
+}
+
+spark_status file_replace(const char *path, const struct buffer *content, mode_t mode,
+                          struct error *error)
+{
+    AUTO_BUFFER(temporary);
+
+    TRY(buffer_check(content, error));
+    buffer_printf(&temporary, "%s.XXXXXX", path);
+    TRY(buffer_check(&temporary, error));
+
+    AUTO_CLOSE int file = mkostemp(temporary.data, O_CLOEXEC);
+    if (file < 0)
+        return fail(error, SPARK_FAILED, "cannot write %s: %s", path, strerror(errno));
+    if (!write_all(file, content->data, content->length) || fchmod(file, mode) != 0 ||
+        fsync(file) != 0 || rename(temporary.data, path) != 0) {
+        error_set(error, "cannot write %s: %s", path, strerror(errno));
+        (void)unlink(temporary.data);
+        return SPARK_FAILED;
+    }
+    if (!sync_parent(temporary.data))
+        return fail(error, SPARK_FAILED, "cannot flush %s: %s", path, strerror(errno));
+    return SPARK_OK;
+}
+
+static bool create_one(const char *path, mode_t mode)
+{
+    return mkdir(path, mode) == 0 ? chmod(path, mode) == 0 : errno == EEXIST;
+}
+
+spark_status folder_create(const char *path, mode_t mode, struct error *error)
+{
+    AUTO_FREE char *copy = strdup(path);
+
+    if (!copy)
+        return fail_memory(error);
+    for (char *slash = strchr(copy + (*copy == '/'), '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (!create_one(copy, 0755))
+            return fail(error, SPARK_FAILED, "cannot create %s: %s", copy, strerror(errno));
+        *slash = '/';
+    }
+    if (!create_one(path, mode))
+        return fail(error, SPARK_FAILED, "cannot create %s: %s", path, strerror(errno));
+    return SPARK_OK;
+}
+
+bool path_is_within(const char *path, const char *folder)
+{
+    const char *rest = after_prefix(path, folder);
+
+    return rest && (*rest == '\0' || *rest == '/');
+}

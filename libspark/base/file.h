@@ -1,0 +1,20 @@
+/* Whole files on the machine that sparklab runs on. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+
+/* Appends a file, or standard input for "-". One that is missing or too large is SPARK_INVALID. */
+MUST_USE spark_status file_read(const char *path, size_t limit, struct buffer *out,
+                                struct error *error);
+/* The same, then decoded as text_decode() does. */
+MUST_USE spark_status file_read_text(const char *path, size_t limit, struct buffer *out,
+                                     struct error *error);
+/* Afterwards, a crash included, the file has its old content or all of the new. */
+MUST_USE spark_status file_replace(const char *path, const struct buffer *content, mode_t mode,
+                                   struct error *error);
+/* Creates a folder with this mode, and any missing parents. One that exists is left alone. */
+MUST_USE spark_status folder_create(const char *path, mode_t mode, struct error *error);
+/* Whether `path` is `folder` or lies under it. Both are absolute and normal. */
+bool path_is_within(const char *path, const char *folder);

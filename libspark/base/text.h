@@ -1,0 +1,33 @@
+/* UTF-8, and text as people save and type it. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* The length of the valid UTF-8 character that starts the text, or 0. Gives its code point. */
+size_t utf8_next(const char *text, uint32_t *code_point);
+/* Control characters, and the invisible ones that change how a terminal orders text. */
+bool is_control(uint32_t code_point);
+/* Valid UTF-8 without control characters. */
+bool text_is_plain(const char *text);
+
+/*
+ * Appends a file's content as UTF-8 with \n line ends. Reads UTF-8, UTF-16 and UTF-32 by their
+ * byte order marks, UTF-16 without one, and else Windows-1252. Binary data is SPARK_INVALID.
+ */
+MUST_USE spark_status text_decode(const char *bytes, size_t length, struct buffer *out,
+                                  struct error *error);
+
+/* Cuts white space, no-break and zero-width spaces included, from both ends, in place. */
+char *text_trim(char *text);
+/* Lowers ASCII letters in place, whatever the locale. */
+char *text_lower(char *text);
+
+/* A whole decimal number within the bounds. `what` names it in the error. */
+MUST_USE spark_status parse_number(const char *what, const char *text, int64_t minimum,
+                                   int64_t maximum, int64_t *number, struct error *error);
+/* yes, no, on, off, true, false, 1 or 0, in any case. */
+MUST_USE spark_status parse_flag(const char *what, const char *text, bool *flag,
+                                 struct error *error);
+/* One of the words in "first|second|third". */
+MUST_USE spark_status check_choice(const char *what, const char *text, const char *choices,
+                                   struct error *error);

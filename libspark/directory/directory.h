@@ -1,0 +1,84 @@
+/* Reads people and groups from LDAP or Active Directory. It never writes. */
+#pragma once
+
+#include "base/names.h"
+#include "base/settings.h"
+#include "base/vector.h"
+
+struct person {
+    char *id; /* stable across renames: objectGUID, ipaUniqueID, nsUniqueId or entryUUID, as text */
+    char login[LOGIN_SIZE]; /* has passed login_parse() */
+    int64_t uid;            /* has passed check_uid() */
+    int64_t gid;            /* the primary group; the uid where that is missing or below 1000 */
+    char *name;             /* these three have passed check_text(), and are "" when missing */
+    char *email;
+    char *student_id;
+    strings ssh_keys; /* each has passed check_public_key() */
+    bool disabled;    /* disabled, locked for good, or expired */
+};
+
+/* What one or more reads have found. Each person is in it once. */
+struct census {
+    VECTOR(struct person) people;
+    strings problems; /* entries that were passed over, each with the reason, for a person */
+    strings unusable; /* ids of people who exist but were passed over, such as for a bad uid */
+    struct census_index *index;
+};
+
+void census_free(struct census *census);
+
+struct directory_group {
+    const char *dn;   /* set by the caller */
+    bool found;       /* false when the group does not exist or cannot be seen */
+    integers members; /* positions in census.people, sorted; the caller frees them */
+};
+
+enum person_key {
+    PERSON_BY_ID,
+    PERSON_BY_LOGIN,
+    PERSON_BY_EMAIL,
+    PERSON_BY_STUDENT_ID,
+};
+
+enum {
+    PERSON_NOT_FOUND = -1,
+    PERSON_AMBIGUOUS = -2,
+};
+
+struct directory;
+
+/* Connects to the first server that answers, and binds. The settings must outlive the handle. */
+MUST_USE spark_status directory_open(const struct settings *settings, struct directory **directory,
+                                     struct error *error);
+/* Takes the variable's address, to serve as a cleanup function. */
+void directory_close(struct directory **directory);
+
+/*
+ * Reads the groups' members, through nested groups and primary groups, in batches. An answer that
+ * is an error or may be partial fails the whole call.
+ */
+MUST_USE spark_status directory_read_groups(struct directory *directory,
+                                            struct directory_group *groups, size_t count,
+                                            struct census *census, struct error *error);
+/* Looks people up in batches. `positions` gets, for each value, a position in census.people or why
+ * not. */
+MUST_USE spark_status directory_find_people(struct directory *directory, enum person_key key,
+                                            const strings *values, struct census *census,
+                                            integers *positions, struct error *error);
+
+/* Facts about an open connection; the strings belong to the handle. */
+struct directory_facts {
+    const char *uri;
+    const char *base;
+    const char *protection;        /* "StartTLS", "ldaps", "GSSAPI signing and sealing" or "none" */
+    const char *identity;          /* who the server says we are */
+    const char *product;           /* "OpenLDAP", "Active Directory", "FreeIPA", "389" or "LDAP" */
+    const strings *failed_servers; /* those tried before, each with its error */
+    bool sees_people;              /* at least one person is readable under the base */
+    bool sees_groups;
+};
+
+MUST_USE spark_status directory_describe(struct directory *directory, struct directory_facts *facts,
+                                         struct error *error);
+/* Checks the syntax of a DN, without a server. */
+MUST_USE spark_status directory_check_dn(const char *dn, struct error *error);

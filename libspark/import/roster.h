@@ -1,0 +1,33 @@
+/* Class lists, as registrars and learning systems export them and as people type them. */
+#pragma once
+
+#include "base/names.h"
+#include "base/vector.h"
+
+struct roster_options {
+    const char *column;        /* the header of the column that names people; NULL to find it */
+    const char *map_path;      /* a table that gives each student id a login; or NULL */
+    const char *email_domains; /* domains whose local part is a login, between commas or spaces */
+    bool can_find_emails;      /* a directory can turn other mail addresses into people */
+    bool can_find_student_ids; /* likewise student ids */
+};
+
+struct roster_entry {
+    char login[LOGIN_SIZE]; /* has passed login_parse(); "" when only a directory can tell */
+    char *email;            /* these three have passed check_text(), and are "" when missing */
+    char *student_id;
+    char *name;
+    bool staff;
+    size_t line;
+};
+
+struct roster {
+    VECTOR(struct roster_entry) entries; /* those enrolled, each once */
+    char *column;                        /* the header that was taken; "" for a plain list */
+    strings skipped;                     /* "line 7: dropout has the status 'Withdrawn'" */
+};
+
+/* Reads a file, or standard input for "-". A bad one is SPARK_INVALID and names file and line. */
+MUST_USE spark_status roster_read(const char *path, const struct roster_options *options,
+                                  struct roster *roster, struct error *error);
+void roster_free(struct roster *roster);

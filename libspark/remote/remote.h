@@ -1,0 +1,71 @@
+/* Runs commands on many hosts side by side: over SSH, or on this machine. One poll loop. */
+#pragma once
+
+#include "base/address.h"
+#include "base/buffer.h"
+
+enum remote_outcome {
+    REMOTE_EXITED,       /* the command ran, and exit_status is really its status */
+    REMOTE_UNREACHABLE,  /* no such name, no route, refused, or no SSH handshake in time */
+    REMOTE_KEY_MISMATCH, /* the host does not have the pinned key; nothing was sent to it */
+    REMOTE_LOGIN_FAILED, /* no credential was accepted */
+    REMOTE_BROKEN,       /* cut off, killed, silent too long, too much output, or no status came */
+    REMOTE_KEY_SEEN,     /* there was no pinned key: seen_host_key is set, and nothing was sent */
+};
+
+/* Tried in this order. */
+struct remote_credentials {
+    const char *const *key_files; /* private keys, ended by NULL; or NULL */
+    const char *passphrase;       /* for those that are encrypted; or NULL */
+    bool use_agent;
+    const char *password; /* for password and keyboard-interactive logins; or NULL */
+};
+
+struct remote_job {
+    /* Set by the caller, who keeps them alive until the job has finished. */
+    const char *address; /* NULL runs the command on this machine */
+    int port;
+    const char *user;
+    const char *host_key; /* "ssh-ed25519 AAAA..."; NULL only looks at the host's key */
+    const struct remote_credentials *credentials;
+    int64_t silence_ms;  /* how long the command may neither read nor write; 0 is for ever */
+    int64_t limit_ms;    /* how long it may run in all; 0 is for ever, as long as the host lives */
+    size_t output_limit; /* for each stream */
+    bool drop_excess;    /* output past the limit is dropped, instead of ending the job */
+    void *data;
+    /* Optional: fills command and input once logged in, so that waiting jobs take no memory. */
+    spark_status (*prepare)(struct remote_job *job, struct error *error);
+
+    /* Filled by the caller or by prepare(); freed when the job finishes. */
+    struct buffer command; /* for the account's shell */
+    struct buffer input;
+
+    /* Results. */
+    enum remote_outcome outcome;
+    int exit_status;
+    struct buffer out, err; /* as the host sent them: not safe for a terminal */
+    bool truncated;
+    char detail[256]; /* why, for a person, unless REMOTE_EXITED; the same for the same cause */
+    struct buffer seen_host_key;
+    char local_address[ADDRESS_TEXT_SIZE]; /* this end of the connection; set before prepare() */
+    char peer_address[ADDRESS_TEXT_SIZE];  /* the host's end; likewise */
+};
+
+struct remote_pool;
+
+/* `timeout_ms` bounds each job from its name lookup to the start of its command. */
+MUST_USE spark_status remote_pool_new(int parallel, int64_t timeout_ms, struct remote_pool **pool,
+                                      struct error *error);
+/* Abandons unfinished jobs. Takes the variable's address, to serve as a cleanup function. */
+void remote_pool_free(struct remote_pool **pool);
+/* Queues a job, at any time. A finished job may be queued again after remote_job_clear(). */
+MUST_USE spark_status remote_pool_add(struct remote_pool *pool, struct remote_job *job,
+                                      struct error *error);
+/*
+ * Works until some job has finished and gives it, or NULL when none is left. Time that the caller
+ * spends between calls does not count against any job. Fails only for trouble on this machine.
+ */
+MUST_USE spark_status remote_pool_next(struct remote_pool *pool, struct remote_job **finished,
+                                       struct error *error);
+/* Frees the job's buffers and resets its results. */
+void remote_job_clear(struct remote_job *job);
