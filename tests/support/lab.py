@@ -5,8 +5,10 @@ import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
+from .active_directory import ActiveDirectory
 from .directory import Directory
 from .host import Host
+from .kdc import Kdc
 from .nfs import GroupCache, NfsClient
 from .process import CHECKOUT, TIMEOUT, run
 from .program import PROGRAM, SANITIZER_OPTIONS, judge
@@ -33,7 +35,8 @@ class Lab:
         options = ["--nodes", nodes, "--servers", servers, "--subnets", subnets]
         options += ["--ldap" if ldap or kdc else "--no-ldap"] + ["--kdc"] * kdc + ["--ad"] * ad
         options += ["--owner", os.getpid()]
-        run([*self.command, "up", *options], env={**os.environ, "SPARKLAB": str(PROGRAM)}, timeout=600)
+        env = {**os.environ, "SPARKLAB": str(PROGRAM)}
+        run([*self.command, "up", *options], env=env, timeout=600)
 
         self.info = run([*self.command, "info"]).json
         self.work = Path(self.info["work"])
@@ -44,6 +47,8 @@ class Lab:
         self.group_cache = GroupCache()
         self.ctl = self.host("ctl")
         self.directory = Directory(self.host("ldap"), self.info["ldap"]) if ldap or kdc else None
+        self.kdc = Kdc(self.host("ldap"), self.info["kdc"]) if kdc else None
+        self.ad = ActiveDirectory(self.host("dc"), self.info["ad"]) if ad else None
 
     def __enter__(self):
         return self
