@@ -31,6 +31,7 @@ add_devices() {
     ln -s fd/0 dev/stdin
     ln -s fd/1 dev/stdout
     ln -s fd/2 dev/stderr
+    ln -s /proc/self/mounts etc/mtab # Ganesha finds filesystems there.
 }
 
 # Packages' system accounts stay; this machine's people and passwords do not.
