@@ -1,0 +1,1 @@
+"""Guests with kernels of their own, joined to the namespace lab."""

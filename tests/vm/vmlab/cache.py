@@ -1,0 +1,93 @@
+"""The three cached stages, each named after its recipe: system, disks and booted guests."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from . import channel
+from .layout import DOMAIN, GUESTS, for_each_guest
+from .machine import Machine, best_accelerator
+
+FOLDER = Path(os.environ.get("SPARKLAB_TEST_CACHE", "/var/cache/sparklab-tests")).absolute()
+HERE = Path(__file__).resolve().parent
+IMAGE = HERE.parent / "image"
+
+
+def _stage(kind, recipe, build):
+    key = hashlib.sha256(repr(recipe).encode()).hexdigest()[:12]
+    folder = FOLDER / f"{kind}-{key}"
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    with open(f"{folder}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "complete").exists():
+            print(f"Making {folder} ...", end=" ", file=sys.stderr, flush=True)
+            started = time.monotonic()
+            if folder.exists():
+                shutil.rmtree(folder)
+            folder.mkdir()
+            build(folder)
+            (folder / "complete").touch()
+            print(f"{time.monotonic() - started:.0f} s", file=sys.stderr)
+    return folder
+
+
+def _run_recipe(script, *arguments):
+    # In namespaces of their own, no mount outlives a failure and the host keeps its name.
+    isolation = ["--mount", "--uts"] + ([] if script == "bootstrap" else ["--net"])
+    result = subprocess.run(["unshare", *isolation, IMAGE / script, *arguments], umask=0o022,
+                            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                            stderr=subprocess.STDOUT, text=True, errors="replace")
+    if result.returncode:
+        raise RuntimeError(f"{IMAGE / script} failed:\n{result.stdout[-4000:]}")
+
+
+def _make_disks(base, folder):
+    def make(guest):
+        (folder / guest.name).mkdir()
+        _run_recipe("make-disk", base, folder / guest.name, guest.name, DOMAIN,
+                    str(guest.management), str(guest.storage))
+
+    for_each_guest(make)
+
+
+def _check_units(machine):
+    """A guest that booted badly must not get into the cache."""
+    result = channel.call(machine.folder, "systemctl is-system-running || ! systemctl --failed")
+    if result.returncode:
+        raise RuntimeError(f"{machine.folder.name} booted badly: {result.stdout.decode()}")
+
+
+def _boot(base, disks, folder):
+    accelerator = best_accelerator(base / "kernel")
+    (folder / "accelerator").write_text(accelerator)
+    machines = [Machine(folder / guest.name, base, accelerator, guest.interfaces,
+                        ["unshare", "--net"]) for guest in GUESTS.values()]
+    try:
+        for machine in machines:
+            machine.overlay_disks(disks / machine.folder.name)
+            machine.power_on()
+        for machine in machines:
+            machine.wait_until_booted()
+            _check_units(machine)
+            machine.freeze()
+    finally:
+        for machine in machines:
+            machine.power_off()
+
+
+def prepare():
+    """Makes what is missing. Returns the folders of the kernel and of the frozen guests."""
+    base = _stage("system", (IMAGE / "bootstrap").read_bytes(),
+                  lambda folder: _run_recipe("bootstrap", folder))
+    files = [file.read_bytes() for file in sorted(IMAGE.iterdir())]
+    disks = _stage("disks", (base, files, DOMAIN, GUESTS),
+                   lambda folder: _make_disks(base, folder))
+    qemu = subprocess.check_output(["qemu-system-x86_64", "--version"])
+    booted = _stage("booted", (disks, qemu, (HERE / "machine.py").read_bytes()),
+                    lambda folder: _boot(base, disks, folder))
+    return base, booted
