@@ -1,0 +1,180 @@
+/* Anonymous, simple and GSSAPI binds. */
+#include <limits.h>
+#include <sasl/sasl.h>
+
+#include "base/file.h"
+#include "directory/connection.h"
+#include "directory/kerberos.h"
+
+enum {
+    PASSWORD_FILE_LIMIT = 4096,
+    SEALING_STRENGTH = 56, /* the least that SASL counts as encryption */
+};
+
+static const char *setting(const struct directory *directory, const char *key)
+{
+    return setting_text(directory->settings, key);
+}
+
+static spark_status choose_auth(struct directory *directory, struct error *error)
+{
+    const char *auth = setting(directory, "directory.auth");
+    bool has_account = *setting(directory, "directory.bind_dn");
+    bool has_password = *setting(directory, "directory.password_file");
+    bool has_keytab = *setting(directory, "directory.keytab");
+
+    if (streq(auth, "gssapi"))
+        directory->auth = AUTH_GSSAPI;
+    else if (streq(auth, "simple") || (!*auth && (has_account || has_password)))
+        directory->auth = AUTH_SIMPLE;
+    else if (!*auth && has_keytab)
+        return fail(error, SPARK_INVALID,
+                    "directory.keytab is set but would not be used; set directory.auth to gssapi");
+
+    if (directory->auth == AUTH_SIMPLE && (!has_account || !has_password))
+        return fail(error, SPARK_INVALID,
+                    "a simple bind needs %s; set it with 'sparklab config set'",
+                    has_account ? "directory.password_file" : "directory.bind_dn");
+    if (directory->auth == AUTH_GSSAPI && !has_keytab && *setting(directory, "directory.principal"))
+        return fail(
+            error, SPARK_INVALID,
+            "directory.principal needs directory.keytab; set that, or unset the principal to use your own ticket");
+    return SPARK_OK;
+}
+
+static spark_status read_password(struct directory *directory, struct error *error)
+{
+    const char *path = setting(directory, "directory.password_file");
+    struct buffer *password = &directory->password;
+    spark_status status = file_read_text(path, PASSWORD_FILE_LIMIT, password, error);
+
+    if (status != SPARK_OK)
+        return fail(error, status, "%s; check directory.password_file", error->message);
+    while (password->length && password->data[password->length - 1] == '\n')
+        buffer_truncate(password, password->length - 1);
+    /* Servers take an empty password for an anonymous bind, and report success. */
+    if (!password->length)
+        return fail(error, SPARK_INVALID,
+                    "the password file %s is empty; put the password of %s in it", path,
+                    setting(directory, "directory.bind_dn"));
+    if (strchr(password->data, '\n'))
+        return fail(error, SPARK_INVALID,
+                    "the password file %s has several lines; leave only the password in it", path);
+    return SPARK_OK;
+}
+
+spark_status bind_prepare(struct directory *directory, struct error *error)
+{
+    TRY(choose_auth(directory, error));
+    if (directory->auth == AUTH_SIMPLE)
+        return read_password(directory, error);
+    if (directory->auth == AUTH_GSSAPI)
+        return ticket_open(setting(directory, "directory.keytab"),
+                           setting(directory, "directory.principal"), &directory->ticket, error);
+    return SPARK_OK;
+}
+
+static const char *gssapi_remedy(const struct directory *directory, int code, const char *cause)
+{
+    if (strcasestr(cause, "skew") || strstr(cause, "not yet valid") || strstr(cause, "expired"))
+        return "the clocks of this machine, the server and the KDC differ too much; set them by NTP";
+    if (code == LDAP_AUTH_UNKNOWN)
+        return "install SASL's GSSAPI module (libsasl2-modules-gssapi-mit)";
+    if (code == LDAP_STRONG_AUTH_REQUIRED && directory->has_tls)
+        return "this server takes no GSSAPI inside TLS; use ldap:// and set directory.tls to off, and Kerberos encrypts the connection instead";
+    if (code == LDAP_AUTH_METHOD_NOT_SUPPORTED)
+        return "the server does not offer GSSAPI; set directory.auth to simple";
+    return "check that the server's own keytab is current, and that its clock is right";
+}
+
+static const char *simple_remedy(const struct directory *directory, int code, const char *cause)
+{
+    /* Active Directory gives the reason as a Windows error number. */
+    static const char *const blocked[] = {"data 530", "data 531", "data 532", "data 533",
+                                          "data 701", "data 773", "data 775"};
+
+    if (code == LDAP_STRONG_AUTH_REQUIRED || code == LDAP_CONFIDENTIALITY_REQUIRED)
+        return "the server wants an encrypted connection; set directory.tls to required";
+    if (directory->auth == AUTH_ANONYMOUS)
+        return "set directory.bind_dn and directory.password_file";
+    for (size_t i = 0; i < ARRAY_SIZE(blocked); i++)
+        if (strstr(cause, blocked[i]))
+            return "the account is disabled or locked, or it or its password has expired; ask the directory's administrator";
+    if (code == LDAP_INVALID_CREDENTIALS)
+        return "wrong password, or no such account; check directory.password_file and directory.bind_dn";
+    return "check directory.bind_dn";
+}
+
+static spark_status bind_failed(const struct directory *directory, const char *account, int code,
+                                struct error *error)
+{
+    AUTO_BUFFER(cause);
+
+    transport_explain(directory, code, &cause);
+    const char *words = buffer_text(&cause);
+    if (transport_is_lost(directory, code))
+        return fail(error, SPARK_FAILED, "cannot bind as %s: %s", account, words);
+    return fail(error, SPARK_FAILED, "cannot bind as %s: %s: %s", account, words,
+                directory->auth == AUTH_GSSAPI ? gssapi_remedy(directory, code, words)
+                                               : simple_remedy(directory, code, words));
+}
+
+/*
+ * GSSAPI always starts by asking for another identity to act as, and there is none. That is also
+ * the first moment at which libldap takes credentials.
+ */
+static int answer_prompts(LDAP *ldap, unsigned flags, void *ticket, void *prompts)
+{
+    (void)flags;
+    if (ldap_set_option(ldap, LDAP_OPT_X_SASL_GSS_CREDS, ticket_credentials(ticket)) != 0)
+        return LDAP_LOCAL_ERROR;
+    for (sasl_interact_t *prompt = prompts; prompt->id != SASL_CB_LIST_END; prompt++) {
+        prompt->result = "";
+        prompt->len = 0;
+    }
+    return LDAP_SUCCESS;
+}
+
+/* Active Directory wants either TLS, with the bind tied to it, or Kerberos' own layer: not both. */
+static bool set_sasl_options(LDAP *ldap, bool has_tls)
+{
+    ber_len_t least = has_tls ? 0 : SEALING_STRENGTH;
+    ber_len_t most = has_tls ? 0 : INT_MAX;
+    int binding = has_tls ? LDAP_OPT_X_SASL_CBINDING_TLS_ENDPOINT : LDAP_OPT_X_SASL_CBINDING_NONE;
+
+    return ldap_set_option(ldap, LDAP_OPT_X_SASL_NOCANON, LDAP_OPT_ON) == 0 &&
+           ldap_set_option(ldap, LDAP_OPT_X_SASL_SSF_MIN, &least) == 0 &&
+           ldap_set_option(ldap, LDAP_OPT_X_SASL_SSF_MAX, &most) == 0 &&
+           ldap_set_option(ldap, LDAP_OPT_X_SASL_CBINDING, &binding) == 0;
+}
+
+static spark_status bind_gssapi(struct directory *directory, const char *host, struct error *error)
+{
+    TRY(ticket_request_service(directory->ticket, host, error));
+    if (!set_sasl_options(directory->ldap, directory->has_tls))
+        return fail(error, SPARK_FAILED, "libldap refuses the options of a GSSAPI bind");
+    int code = ldap_sasl_interactive_bind_s(directory->ldap, NULL, "GSSAPI", NULL, NULL,
+                                            LDAP_SASL_QUIET, answer_prompts, directory->ticket);
+    if (code != LDAP_SUCCESS)
+        return bind_failed(directory, ticket_principal(directory->ticket), code, error);
+    if (!directory->has_tls)
+        directory->protection = "GSSAPI signing and sealing";
+    return SPARK_OK;
+}
+
+spark_status bind_to_server(struct directory *directory, const char *host, bool *rejected,
+                            struct error *error)
+{
+    if (directory->auth == AUTH_GSSAPI)
+        return bind_gssapi(directory, host, error);
+
+    const char *account =
+        directory->auth == AUTH_SIMPLE ? setting(directory, "directory.bind_dn") : "";
+    struct berval password = {directory->password.length, directory->password.data};
+    int code =
+        ldap_sasl_bind_s(directory->ldap, account, LDAP_SASL_SIMPLE, &password, NULL, NULL, NULL);
+    *rejected = code == LDAP_INVALID_CREDENTIALS;
+    if (code != LDAP_SUCCESS)
+        return bind_failed(directory, *account ? account : "anonymous", code, error);
+    return SPARK_OK;
+}

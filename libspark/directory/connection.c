@@ -1,0 +1,141 @@
+/* Opens a directory: tries each server in turn until one is connected, bound and understood. */
+#include "directory/connection.h"
+
+#include "directory/discovery.h"
+#include "directory/kerberos.h"
+#include "directory/sid.h"
+
+static void free_url(LDAPURLDesc **url)
+{
+    ldap_free_urldesc(*url);
+}
+
+static spark_status parse_uri(const char *uri, LDAPURLDesc **url, struct error *error)
+{
+    if (ldap_url_parse(uri, url) != LDAP_URL_SUCCESS || is_blank((*url)->lud_host) ||
+        !is_blank((*url)->lud_dn) || (*url)->lud_port < 1 || (*url)->lud_port > UINT16_MAX)
+        return fail(error, SPARK_INVALID,
+                    "bad directory.uri '%s': give ldap://HOST or ldaps://HOST, perhaps with :PORT",
+                    uri);
+    return SPARK_OK;
+}
+
+static spark_status list_servers(struct directory *directory, struct error *error)
+{
+    const char *domain = setting_text(directory->settings, "directory.domain");
+
+    TRY(strings_split(&directory->uris, setting_text(directory->settings, "directory.uri"), " ,",
+                      error));
+    EACH (uri, &directory->uris) {
+        CLEANUP(free_url) LDAPURLDesc *url = NULL;
+        TRY(parse_uri(*uri, &url, error));
+    }
+    if (directory->uris.count)
+        return SPARK_OK;
+    if (!*domain)
+        return fail(
+            error, SPARK_INVALID,
+            "no directory server is named; set directory.uri, or directory.domain to find one in DNS");
+    return discover_servers(domain, &directory->uris, error);
+}
+
+static void disconnect(struct directory *directory)
+{
+    transport_close(directory);
+    schema_free(&directory->schema);
+}
+
+static spark_status try_server(struct directory *directory, bool *rejected, struct error *error)
+{
+    CLEANUP(free_url) LDAPURLDesc *url = NULL;
+
+    TRY(parse_uri(directory->uri, &url, error));
+    TRY(transport_open(directory, url, error));
+    TRY(tls_start(directory, url, error));
+    TRY(bind_to_server(directory, url->lud_host, rejected, error));
+    return schema_read(directory, error);
+}
+
+static spark_status try_servers(struct directory *directory, struct error *error)
+{
+    spark_status status = SPARK_FAILED;
+    bool rejected = false;
+    AUTO_BUFFER(causes);
+
+    for (size_t i = 0; i < directory->uris.count && status == SPARK_FAILED && !rejected; i++) {
+        directory->uri = directory->uris.items[i];
+        status = try_server(directory, &rejected, error);
+        if (status == SPARK_OK)
+            return SPARK_OK;
+        disconnect(directory);
+        TRY(strings_addf(&directory->failed_servers, error, "%s: %s", directory->uri,
+                         error->message));
+    }
+    strings_join(&directory->failed_servers, ". ", &causes);
+    TRY(buffer_check(&causes, error));
+    return fail(error, status, "cannot use the directory %s", buffer_text(&causes));
+}
+
+static spark_status check_settings(struct directory *directory, struct error *error)
+{
+    const struct settings *settings = directory->settings;
+    const char *type = setting_text(settings, "directory.type");
+    const char *base = setting_text(settings, "directory.base");
+    const char *mapping = setting_text(settings, "directory.id_mapping");
+
+    if (streq(type, "local"))
+        return fail(error, SPARK_INVALID,
+                    "no directory is in use; set directory.type to ldap or ad, and directory.uri");
+    if (*base && directory_check_dn(base, error) != SPARK_OK)
+        return fail(error, SPARK_INVALID,
+                    "bad directory.base '%s': give a DN, such as dc=example,dc=edu", base);
+    if (streq(mapping, "sid") && !streq(type, "ad"))
+        return fail(
+            error, SPARK_INVALID,
+            "directory.id_mapping is sid, which needs directory.type ad; change one of them");
+    if (!streq(type, "ad") || streq(mapping, "attribute"))
+        return SPARK_OK;
+    if (*setting_text(settings, "directory.uid_attribute") ||
+        *setting_text(settings, "directory.gid_attribute"))
+        return fail(
+            error, SPARK_INVALID,
+            "directory.uid_attribute or gid_attribute is set, but uids come from SIDs; unset it, or set directory.id_mapping to attribute");
+    return sid_map_open(settings, &directory->sid_map, error);
+}
+
+spark_status directory_open(const struct settings *settings, struct directory **directory,
+                            struct error *error)
+{
+    CLEANUP(directory_close) struct directory *opened = calloc(1, sizeof(*opened));
+
+    if (!opened)
+        return fail_memory(error);
+    opened->settings = settings;
+    TRY(check_settings(opened, error));
+    TRY(list_servers(opened, error));
+    spark_status status = bind_prepare(opened, error);
+    if (status != SPARK_OK)
+        return fail(error, status, "cannot use the directory %s: %s", opened->uris.items[0],
+                    error->message);
+    TRY(try_servers(opened, error));
+    buffer_free(&opened->password);
+    *directory = TAKE(opened);
+    return SPARK_OK;
+}
+
+void directory_close(struct directory **directory)
+{
+    struct directory *closing = TAKE(*directory);
+
+    if (!closing)
+        return;
+    disconnect(closing);
+    ticket_close(&closing->ticket);
+    sid_map_close(&closing->sid_map);
+    buffer_free(&closing->password);
+    strings_free(&closing->uris);
+    strings_free(&closing->failed_servers);
+    strings_free(&closing->references);
+    free(closing->identity);
+    free(closing);
+}

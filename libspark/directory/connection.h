@@ -1,0 +1,55 @@
+/* The inside of a directory handle, and the steps that open one. */
+#pragma once
+
+#include <ldap.h>
+
+#include "directory/directory.h"
+#include "directory/schema.h"
+
+enum auth {
+    AUTH_ANONYMOUS,
+    AUTH_SIMPLE,
+    AUTH_GSSAPI,
+};
+
+struct directory {
+    const struct settings *settings;
+    enum auth auth;
+    struct buffer password; /* held only until the bind is done */
+    struct ticket *ticket;
+
+    strings uris;
+    strings failed_servers;
+    const char *uri;
+    LDAP *ldap;
+    int64_t deadline; /* of the answer that is awaited, in monotonic_ms() */
+    int socket_error; /* the errno that ended the connection, or 0 */
+    bool has_tls;
+    const char *protection;
+    char *identity;
+
+    struct schema schema;
+    struct sid_map *sid_map; /* NULL when uids come from an attribute */
+    strings references;      /* parts of the tree that searches were told are elsewhere */
+};
+
+/* transport.c: sets directory->ldap to a connection on which every wait has a deadline. */
+MUST_USE spark_status transport_open(struct directory *directory, const LDAPURLDesc *url,
+                                     struct error *error);
+void transport_close(struct directory *directory);
+/* Gives the server directory.timeout from now. */
+void transport_renew_deadline(struct directory *directory);
+/* Whether a result code means that the server went away or fell silent. */
+bool transport_is_lost(const struct directory *directory, int code);
+/* Appends what a result code means, with the server's own words. */
+void transport_explain(const struct directory *directory, int code, struct buffer *out);
+
+/* tls.c */
+MUST_USE spark_status tls_start(struct directory *directory, const LDAPURLDesc *url,
+                                struct error *error);
+
+/* bind.c: reads the password or gets the ticket, once for all servers. */
+MUST_USE spark_status bind_prepare(struct directory *directory, struct error *error);
+/* `rejected` tells that the password is wrong, so that trying on could lock the account. */
+MUST_USE spark_status bind_to_server(struct directory *directory, const char *host, bool *rejected,
+                                     struct error *error);

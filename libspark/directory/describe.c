@@ -1,0 +1,92 @@
+/* What an open connection is, and whether it sees anything. */
+#include "directory/kerberos.h"
+#include "directory/search.h"
+
+static const char *const product_names[] = {
+    [PRODUCT_OTHER] = "LDAP",
+    [PRODUCT_OPENLDAP] = "OpenLDAP",
+    [PRODUCT_AD] = "Active Directory",
+    [PRODUCT_FREEIPA] = "FreeIPA",
+    [PRODUCT_389] = "389",
+};
+
+static const char *claimed_identity(const struct directory *directory)
+{
+    if (directory->auth == AUTH_GSSAPI)
+        return ticket_principal(directory->ticket);
+    if (directory->auth == AUTH_SIMPLE)
+        return setting_text(directory->settings, "directory.bind_dn");
+    return "anonymous";
+}
+
+/* Not every server answers "who am I"; then it is who we bound as. */
+static spark_status ask_identity(struct directory *directory, struct error *error)
+{
+    struct berval *answer = NULL;
+    const char *identity = "";
+    AUTO_BUFFER(text);
+
+    if (ldap_whoami_s(directory->ldap, &answer, NULL, NULL) == LDAP_SUCCESS && answer)
+        identity = value_text(answer, &text);
+    ber_bvfree(answer);
+    if (after_prefix(identity, "dn:") || after_prefix(identity, "u:"))
+        identity = strchr(identity, ':') + 1;
+    if (!*identity || check_text("identity", identity, error) != SPARK_OK)
+        identity = claimed_identity(directory);
+    free(directory->identity);
+    directory->identity = strdup(identity);
+    return directory->identity ? SPARK_OK : fail_memory(error);
+}
+
+static spark_status note_entry(const struct entry *entry, void *seen, struct error *error)
+{
+    (void)entry;
+    (void)error;
+    *(bool *)seen = true;
+    return SPARK_OK;
+}
+
+static spark_status sees_any(struct directory *directory, const char *filter, bool *seen,
+                             struct error *error)
+{
+    struct search search = {
+        .base = directory->schema.base.data,
+        .scope = LDAP_SCOPE_SUBTREE,
+        .filter = filter,
+        .attributes = (char *[]){LDAP_NO_ATTRS, NULL},
+        .base_may_be_missing = true,
+        .first_only = true,
+        .visit = note_entry,
+        .data = seen,
+    };
+
+    return search_run(directory, &search, error);
+}
+
+spark_status directory_describe(struct directory *directory, struct directory_facts *facts,
+                                struct error *error)
+{
+    const struct schema *schema = &directory->schema;
+    const char *groups =
+        schema->is_ad
+            ? "(objectClass=group)"
+            : "(|(objectClass=posixGroup)(objectClass=groupOfNames)(objectClass=groupOfUniqueNames)(objectClass=groupOfMembers))";
+    AUTO_BUFFER(people);
+
+    TRY(ask_identity(directory, error));
+    *facts = (struct directory_facts){
+        .uri = directory->uri,
+        .base = schema->base.data,
+        .protection = directory->protection,
+        .identity = directory->identity,
+        .product = product_names[schema->product],
+        .failed_servers = &directory->failed_servers,
+    };
+    buffer_printf(&people, "(&%s(%s=*))",
+                  schema->is_ad ? schema->person_filter
+                                : "(|(objectClass=posixAccount)(objectClass=person))",
+                  schema->login);
+    TRY(buffer_check(&people, error));
+    TRY(sees_any(directory, people.data, &facts->sees_people, error));
+    return sees_any(directory, groups, &facts->sees_groups, error);
+}

@@ -1,0 +1,27 @@
+/* Kerberos credentials for a GSSAPI bind. */
+#pragma once
+
+#include <gssapi/gssapi.h>
+#include <krb5.h>
+
+#include "base/error.h"
+
+struct ticket;
+
+/*
+ * Logs in from a keytab into a cache in memory, as `principal` or else as the keytab's first. With
+ * no keytab, finds the caller's ticket. Close the ticket after a failure too.
+ */
+MUST_USE spark_status ticket_open(const char *keytab, const char *principal, struct ticket **ticket,
+                                  struct error *error);
+void ticket_close(struct ticket **ticket);
+/* Gets the ticket for ldap/HOST ahead of SASL, which would hide why that failed. */
+MUST_USE spark_status ticket_request_service(struct ticket *ticket, const char *host,
+                                             struct error *error);
+/* For SASL, once a service was requested. They belong to the ticket. */
+gss_cred_id_t ticket_credentials(const struct ticket *ticket);
+const char *ticket_principal(const struct ticket *ticket);
+
+/* Says why a principal could not log in, and what to do. `keytab` is "" for the caller's ticket. */
+spark_status kerberos_failed(krb5_context context, krb5_error_code code, const char *principal,
+                             const char *keytab, struct error *error);

@@ -1,0 +1,24 @@
+/* Makes a person of an entry. Nothing that the directory says is trusted. */
+#pragma once
+
+#include "directory/directory.h"
+#include "directory/schema.h"
+#include "directory/sid.h"
+
+/* A person as found, who may or may not get into the census. */
+struct candidate {
+    struct person person; /* with a `flaw`, only the id is set, if even that */
+    char *flaw;           /* why the entry cannot be used, or NULL */
+    bool has_uid;         /* an account, and not only an address book's entry */
+    bool has_bad_key;
+};
+
+/* Fails only when memory runs out. `sid_map` is NULL when uids come from an attribute. */
+MUST_USE spark_status candidate_read(const struct schema *schema, struct sid_map *sid_map,
+                                     const struct entry *entry, int64_t now,
+                                     struct candidate *candidate, struct error *error);
+void candidate_free(struct candidate *candidate);
+void person_free(struct person *person);
+
+/* The SID of an Active Directory account's primary group. */
+bool primary_group_sid(const struct entry *entry, char sid[SID_TEXT_SIZE]);

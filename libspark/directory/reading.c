@@ -1,0 +1,219 @@
+#include "directory/reading.h"
+
+#include "directory/census.h"
+#include "directory/dn.h"
+
+void reading_free(struct reading *reading)
+{
+    EACH (record, &reading->records) {
+        free(record->dn);
+        candidate_free(&record->candidate);
+        if (record->group) {
+            members_free(&record->group->listed);
+            integers_free(&record->group->members);
+            free(record->group);
+        }
+    }
+    free(reading->records.items);
+    table_free(&reading->by_dn);
+    buffer_free(&reading->folded);
+}
+
+spark_status reading_name(struct reading *reading, const char *dn, int64_t *record,
+                          struct error *error)
+{
+    *record = -1;
+    if (!dn_fold(dn, &reading->folded))
+        return SPARK_OK;
+    TRY(buffer_check(&reading->folded, error));
+    if (table_find(&reading->by_dn, reading->folded.data, record))
+        return SPARK_OK;
+
+    struct record *added = vector_push(&reading->records);
+    if (!added)
+        return fail_memory(error);
+    added->dn = strdup(dn);
+    if (!added->dn)
+        return fail_memory(error);
+    *record = (int64_t)reading->records.count - 1;
+    return table_set(&reading->by_dn, reading->folded.data, *record, error);
+}
+
+static spark_status take_group(const struct schema *schema, const struct entry *entry,
+                               struct record *record, struct error *error)
+{
+    struct group_record *group = record->group = calloc(1, sizeof(*group));
+
+    if (!group)
+        return fail_memory(error);
+    record->kind = RECORD_GROUP;
+    if (schema->maps_sids || (!entry_number(entry, schema->gid, &group->gid) &&
+                              !entry_number(entry, "gidNumber", &group->gid)))
+        group->gid = -1;
+    if (!sid_format(entry_values(entry, "objectSid"), group->sid))
+        group->sid[0] = '\0';
+    return members_read(schema, entry, &group->listed, error);
+}
+
+spark_status reading_take(struct reading *reading, const struct entry *entry, int64_t *record,
+                          struct error *error)
+{
+    const struct directory *directory = reading->directory;
+    const struct schema *schema = &directory->schema;
+
+    TRY(reading_name(reading, buffer_text(&entry->dn), record, error));
+    if (*record < 0)
+        return fail(error, SPARK_FAILED, "%s sent an entry with the malformed DN '%s'",
+                    directory->uri, buffer_text(&entry->dn));
+    struct record *taken = &reading->records.items[*record];
+    if (taken->kind != RECORD_UNSEEN)
+        return SPARK_OK;
+
+    enum entry_kind kind = schema_classify(schema, entry);
+    if (kind == ENTRY_GROUP)
+        return take_group(schema, entry, taken, error);
+    if (kind == ENTRY_OTHER) {
+        taken->kind = RECORD_OTHER;
+        return SPARK_OK;
+    }
+    if (!dn_is_within(reading->folded.data, schema->folded_base.data)) {
+        taken->kind = RECORD_OUTSIDER;
+        return SPARK_OK;
+    }
+    taken->kind = RECORD_PERSON;
+    return candidate_read(schema, directory->sid_map, entry, reading->now, &taken->candidate,
+                          error);
+}
+
+static spark_status visit_entry(const struct entry *entry, void *reading, struct error *error)
+{
+    int64_t record;
+
+    return reading_take(reading, entry, &record, error);
+}
+
+struct search reading_search(const struct reading *reading)
+{
+    struct schema *schema = &reading->directory->schema;
+
+    return (struct search){
+        .base = schema->base.data,
+        .scope = LDAP_SCOPE_SUBTREE,
+        .filter = "",
+        .attributes = schema->attributes,
+    };
+}
+
+/*
+ * Active Directory indexes whole DNs. Elsewhere the DN's first part is what is indexed and may be
+ * searched; an entry that only shares it gets a record of its own, to which no group points.
+ */
+static spark_status add_term(const struct schema *schema, const char *dn, strings *terms,
+                             struct error *error)
+{
+    AUTO_BUFFER(attribute);
+    AUTO_BUFFER(value);
+    AUTO_BUFFER(term);
+
+    if (schema->is_ad)
+        filter_add(&term, "distinguishedName", dn, strlen(dn));
+    else if (dn_first_part(dn, &attribute, &value))
+        filter_add(&term, buffer_text(&attribute), buffer_text(&value), value.length);
+    if (attribute.failed || value.failed || term.failed)
+        return fail_memory(error);
+    return term.length ? strings_add(terms, term.data, error) : SPARK_OK;
+}
+
+/* The entries that are wanted under one base. */
+struct errand {
+    strings terms;
+    char *base;
+};
+
+struct errands {
+    VECTOR(struct errand) list;
+    struct table by_base;
+};
+
+static void errands_free(struct errands *errands)
+{
+    EACH (errand, &errands->list) {
+        strings_free(&errand->terms);
+        free(errand->base);
+    }
+    free(errands->list.items);
+    table_free(&errands->by_base);
+}
+
+/* A nested group may lie outside the search base, and is then sought under its own parent. */
+static spark_status add_errand(struct reading *reading, const char *dn, struct errands *errands,
+                               struct error *error)
+{
+    const struct schema *schema = &reading->directory->schema;
+    int64_t index = (int64_t)errands->list.count;
+
+    if (!dn_fold(dn, &reading->folded))
+        return SPARK_OK;
+    TRY(buffer_check(&reading->folded, error));
+    const char *base = dn_is_within(reading->folded.data, schema->folded_base.data)
+                           ? schema->folded_base.data
+                           : dn_parent(reading->folded.data);
+    if (!*base)
+        return SPARK_OK;
+    if (table_find(&errands->by_base, base, &index))
+        return add_term(schema, dn, &errands->list.items[index].terms, error);
+
+    struct errand *errand = vector_push(&errands->list);
+    if (!errand)
+        return fail_memory(error);
+    errand->base = strdup(base);
+    if (!errand->base)
+        return fail_memory(error);
+    TRY(table_set(&errands->by_base, base, index, error));
+    return add_term(schema, dn, &errand->terms, error);
+}
+
+spark_status reading_fetch(struct reading *reading, const integers *records, struct error *error)
+{
+    CLEANUP(errands_free) struct errands errands = {0};
+
+    EACH (number, records) {
+        struct record *record = &reading->records.items[*number];
+        if (record->kind == RECORD_UNSEEN && !record->is_asked_for)
+            TRY(add_errand(reading, record->dn, &errands, error));
+        record->is_asked_for = true;
+    }
+    EACH (errand, &errands.list) {
+        struct search search = reading_search(reading);
+        search.visit = visit_entry;
+        search.data = reading;
+        if (!streq(errand->base, reading->directory->schema.folded_base.data)) {
+            search.base = errand->base;
+            search.scope = LDAP_SCOPE_ONELEVEL;
+            search.base_may_be_missing = true;
+        }
+        TRY(search_each(reading->directory, &search, &errand->terms, error));
+    }
+    return SPARK_OK;
+}
+
+spark_status reading_admit(struct reading *reading, int64_t record, int64_t *position,
+                           struct error *error)
+{
+    struct record *person = &reading->records.items[record];
+
+    if (!person->is_admitted)
+        TRY(census_admit(reading->census, person->dn, &person->candidate, &person->position,
+                         error));
+    person->is_admitted = true;
+    *position = person->position;
+    return SPARK_OK;
+}
+
+spark_status reading_report_references(struct reading *reading, struct error *error)
+{
+    EACH (uri, &reading->directory->references)
+        TRY(census_report(reading->census, error,
+                          "passed over %s: that part of the directory is on another server", *uri));
+    return SPARK_OK;
+}

@@ -1,0 +1,68 @@
+/* The entries that one read has met or still wants, each held once and known by its number. */
+#pragma once
+
+#include "directory/members.h"
+#include "directory/person.h"
+#include "directory/search.h"
+#include "directory/table.h"
+
+enum record_kind {
+    RECORD_UNSEEN, /* named by someone; after it was asked for, it does not exist */
+    RECORD_PERSON,
+    RECORD_GROUP,
+    RECORD_OUTSIDER, /* a person outside the search base */
+    RECORD_OTHER,
+};
+
+struct group_record {
+    struct member_list listed;
+    int64_t gid; /* -1 when it has none */
+    char sid[SID_TEXT_SIZE];
+    integers members; /* records */
+    bool is_queued;
+    size_t last_walk;
+};
+
+struct record {
+    char *dn;
+    enum record_kind kind;
+    bool is_asked_for;
+    struct candidate candidate;
+    bool is_admitted;
+    int64_t position; /* once admitted: in census.people, or PERSON_NOT_FOUND */
+    struct group_record *group;
+};
+
+struct reading {
+    struct directory *directory;
+    struct census *census;
+    int64_t now;
+    VECTOR(struct record) records; /* their addresses change as it grows */
+    struct table by_dn;
+    struct buffer folded; /* the DN that was last looked up */
+};
+
+void reading_free(struct reading *reading);
+
+/* The record of a DN, which is made if need be; -1 for a malformed DN. */
+MUST_USE spark_status reading_name(struct reading *reading, const char *dn, int64_t *record,
+                                   struct error *error);
+/* Fills the entry's record, unless that was done before. */
+MUST_USE spark_status reading_take(struct reading *reading, const struct entry *entry,
+                                   int64_t *record, struct error *error);
+/* Fetches the entries of unseen records, in batches. */
+MUST_USE spark_status reading_fetch(struct reading *reading, const integers *records,
+                                    struct error *error);
+/* A search of the whole base for the usual attributes. */
+struct search reading_search(const struct reading *reading);
+/* Puts a record's person into the census. */
+MUST_USE spark_status reading_admit(struct reading *reading, int64_t record, int64_t *position,
+                                    struct error *error);
+MUST_USE spark_status reading_report_references(struct reading *reading, struct error *error);
+
+/* lookup.c: appends for each value a record, PERSON_NOT_FOUND or PERSON_AMBIGUOUS. */
+MUST_USE spark_status lookup_people(struct reading *reading, enum person_key key,
+                                    const strings *values, integers *records, struct error *error);
+/* primary.c: adds to each of the groups the people whose primary group it is. */
+MUST_USE spark_status add_primary_members(struct reading *reading, const integers *groups,
+                                          struct error *error);

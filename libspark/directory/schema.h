@@ -1,0 +1,58 @@
+/* What kind of server this is, where its entries are, and which attributes mean what. */
+#pragma once
+
+#include "base/settings.h"
+#include "directory/entry.h"
+
+enum {
+    ALTERNATIVES = 4, /* the size of a list of attributes, with the NULL that ends it */
+    ATTRIBUTE_LIMIT = 40,
+};
+
+enum product {
+    PRODUCT_OTHER,
+    PRODUCT_OPENLDAP,
+    PRODUCT_AD,
+    PRODUCT_FREEIPA,
+    PRODUCT_389,
+};
+
+struct schema {
+    enum product product;
+    bool is_ad;
+    bool maps_sids;
+    struct buffer base;
+    struct buffer folded_base;
+
+    /* Of ids, names and ssh_keys the first that an entry has counts; of members, all. */
+    const char *ids[ALTERNATIVES];
+    const char *names[ALTERNATIVES];
+    const char *ssh_keys[ALTERNATIVES];
+    const char *members[ALTERNATIVES];
+    const char *login;
+    const char *uid;
+    const char *gid;
+    const char *mail;
+    const char *student_id; /* "" when it is not to be read */
+
+    const char *person_filter;
+    struct buffer first_range;         /* such as member;range=0-99 */
+    char *attributes[ATTRIBUTE_LIMIT]; /* what a search asks for */
+};
+
+enum entry_kind {
+    ENTRY_OTHER,
+    ENTRY_PERSON,
+    ENTRY_GROUP,
+};
+
+struct directory;
+
+/* Fills directory->schema from the settings and the server's root entry. */
+MUST_USE spark_status schema_read(struct directory *directory, struct error *error);
+/* The part that needs no server. */
+MUST_USE spark_status schema_choose_attributes(struct schema *schema,
+                                               const struct settings *settings,
+                                               struct error *error);
+void schema_free(struct schema *schema);
+enum entry_kind schema_classify(const struct schema *schema, const struct entry *entry);

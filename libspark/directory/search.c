@@ -1,0 +1,217 @@
+#include "directory/search.h"
+
+/*
+ * A server tests each entry that it finds against the terms one by one, so the cost of a batch
+ * grows with its square; smaller ones cost round trips. It is also well under slapd's limit of 500.
+ */
+enum {
+    BATCH_SIZE = 100
+};
+
+static void free_message(LDAPMessage **message)
+{
+    ldap_msgfree(*message);
+}
+
+static void free_controls(LDAPControl ***controls)
+{
+    ldap_controls_free(*controls);
+}
+
+static void free_cookie(struct berval *cookie)
+{
+    ber_memfree(cookie->bv_val);
+    *cookie = (struct berval){0};
+}
+
+static const char *remedy_for(int code)
+{
+    switch (code) {
+    case LDAP_SIZELIMIT_EXCEEDED:
+        return "; the answer is incomplete, so ask the directory's administrator to raise this account's size limit";
+    case LDAP_TIMELIMIT_EXCEEDED:
+        return "; the answer is incomplete, so try again, or ask the directory's administrator to raise this account's time limit";
+    case LDAP_ADMINLIMIT_EXCEEDED:
+        return "; lower directory.page_size, or ask the directory's administrator to raise this account's limit";
+    case LDAP_NO_SUCH_OBJECT:
+    case LDAP_REFERRAL:
+    case LDAP_INVALID_DN_SYNTAX:
+        return "; check directory.base, and that this account may read it";
+    case LDAP_INSUFFICIENT_ACCESS:
+    case LDAP_OPERATIONS_ERROR:
+        return "; bind as an account that may read it (directory.bind_dn or directory.keytab)";
+    default:
+        return "";
+    }
+}
+
+static spark_status search_failed(const struct directory *directory, struct search *search,
+                                  int code, struct error *error)
+{
+    AUTO_BUFFER(cause);
+
+    search->code = code;
+    transport_explain(directory, code, &cause);
+    return fail(error, SPARK_FAILED, "cannot search %s on %s: %s%s",
+                *search->base ? search->base : "the root entry", directory->uri,
+                buffer_text(&cause), remedy_for(code));
+}
+
+static int send_request(const struct directory *directory, const struct search *search,
+                        struct berval *cookie, int *id)
+{
+    ber_int_t page_size = (ber_int_t)setting_number(directory->settings, "directory.page_size");
+    LDAPControl *controls[2] = {0};
+    int code = LDAP_SUCCESS;
+
+    /* Not critical: a server that cannot page gives everything, or says that it hit its limit. */
+    if (search->scope != LDAP_SCOPE_BASE && !search->first_only)
+        code = ldap_create_page_control(directory->ldap, page_size, cookie, 0, &controls[0]);
+    if (code == LDAP_SUCCESS)
+        code = ldap_search_ext(directory->ldap, search->base, search->scope, search->filter,
+                               search->attributes, 0, controls, NULL, NULL,
+                               search->first_only ? 1 : LDAP_NO_LIMIT, id);
+    ldap_control_free(controls[0]);
+    return code;
+}
+
+static spark_status take_entry(const struct directory *directory, const struct search *search,
+                               LDAPMessage *message, struct error *error)
+{
+    CLEANUP(entry_free) struct entry entry = {0};
+
+    TRY(entry_parse(directory->ldap, message, &entry, error));
+    return search->visit(&entry, search->data, error);
+}
+
+/* Every search from the top of an Active Directory domain names these, and they hold no people. */
+static bool is_system_partition(const char *uri)
+{
+    return strcasestr(uri, "/CN=Configuration,") || strcasestr(uri, "/DC=DomainDnsZones,") ||
+           strcasestr(uri, "/DC=ForestDnsZones,") || strcasestr(uri, "/CN=Schema,");
+}
+
+static spark_status take_reference(struct directory *directory, LDAPMessage *message,
+                                   struct error *error)
+{
+    spark_status status = SPARK_OK;
+    char **uris = NULL;
+
+    if (ldap_parse_reference(directory->ldap, message, &uris, NULL, 0) != LDAP_SUCCESS)
+        return fail(error, SPARK_FAILED, "%s sent a malformed reference", directory->uri);
+    if (uris && uris[0] && !is_system_partition(uris[0]) &&
+        !strings_contain(&directory->references, uris[0]))
+        status = strings_add(&directory->references, uris[0], error);
+    ldap_memvfree((void **)uris);
+    return status;
+}
+
+static bool is_expected(const struct search *search, int code)
+{
+    if (code == LDAP_NO_SUCH_OBJECT || code == LDAP_REFERRAL || code == LDAP_INVALID_DN_SYNTAX)
+        return search->base_may_be_missing;
+    return code == LDAP_SUCCESS || (code == LDAP_SIZELIMIT_EXCEEDED && search->first_only);
+}
+
+/* Leaves the cookie of the next page, which is empty after the last. */
+static spark_status take_result(const struct directory *directory, struct search *search,
+                                LDAPMessage *message, struct berval *cookie, struct error *error)
+{
+    CLEANUP(free_controls) LDAPControl **controls = NULL;
+    bool was_paging = cookie->bv_len > 0;
+    ber_int_t estimate;
+    int code =
+        ldap_parse_result(directory->ldap, message, &search->code, NULL, NULL, NULL, &controls, 0);
+
+    free_cookie(cookie);
+    if (code != LDAP_SUCCESS || !is_expected(search, search->code))
+        return search_failed(directory, search, code ? code : search->code, error);
+    LDAPControl *page = ldap_control_find(LDAP_CONTROL_PAGEDRESULTS, controls, NULL);
+    if (page)
+        code = ldap_parse_pageresponse_control(directory->ldap, page, &estimate, cookie);
+    else if (was_paging)
+        code = LDAP_CONTROL_NOT_FOUND;
+    return code == LDAP_SUCCESS ? SPARK_OK : search_failed(directory, search, code, error);
+}
+
+static spark_status read_page(struct directory *directory, struct search *search,
+                              struct berval *cookie, struct error *error)
+{
+    int id;
+    int code = send_request(directory, search, cookie, &id);
+
+    while (code == LDAP_SUCCESS) {
+        CLEANUP(free_message) LDAPMessage *message = NULL;
+        transport_renew_deadline(directory);
+        switch (ldap_result(directory->ldap, id, LDAP_MSG_ONE, NULL, &message)) {
+        case LDAP_RES_SEARCH_ENTRY:
+            TRY(take_entry(directory, search, message, error));
+            break;
+        case LDAP_RES_SEARCH_REFERENCE:
+            TRY(take_reference(directory, message, error));
+            break;
+        case LDAP_RES_SEARCH_RESULT:
+            return take_result(directory, search, message, cookie, error);
+        case 0:
+            code = LDAP_TIMEOUT;
+            break;
+        case -1:
+            code = LDAP_SERVER_DOWN;
+            break;
+        default:
+            code = LDAP_PROTOCOL_ERROR;
+        }
+    }
+    return search_failed(directory, search, code, error);
+}
+
+spark_status search_run(struct directory *directory, struct search *search, struct error *error)
+{
+    CLEANUP(free_cookie) struct berval cookie = {0};
+
+    do
+        TRY(read_page(directory, search, &cookie, error));
+    while (cookie.bv_len);
+    return SPARK_OK;
+}
+
+static spark_status run_batches(struct directory *directory, const struct search *search,
+                                const strings *terms, bool may_halve, struct error *error)
+{
+    size_t size = BATCH_SIZE;
+    AUTO_BUFFER(filter);
+
+    for (size_t done = 0; done < terms->count;) {
+        size_t count = terms->count - done < size ? terms->count - done : size;
+        struct search batch = *search;
+
+        buffer_truncate(&filter, 0);
+        buffer_printf(&filter, "(&%s(|", search->filter);
+        for (size_t i = 0; i < count; i++)
+            buffer_add(&filter, terms->items[done + i]);
+        buffer_add(&filter, "))");
+        TRY(buffer_check(&filter, error));
+        batch.filter = filter.data;
+
+        spark_status status = search_run(directory, &batch, error);
+        if (status == SPARK_OK)
+            done += count;
+        else if (may_halve && count > 1 && batch.code == LDAP_SIZELIMIT_EXCEEDED)
+            size = count / 2;
+        else
+            return status;
+    }
+    return SPARK_OK;
+}
+
+spark_status search_each(struct directory *directory, const struct search *search,
+                         const strings *terms, struct error *error)
+{
+    return run_batches(directory, search, terms, false, error);
+}
+
+spark_status search_each_broad(struct directory *directory, const struct search *search,
+                               const strings *terms, struct error *error)
+{
+    return run_batches(directory, search, terms, true, error);
+}

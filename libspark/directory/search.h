@@ -1,0 +1,32 @@
+/* Searches, paged and in batches. Only a complete answer is a success. */
+#pragma once
+
+#include "directory/connection.h"
+#include "directory/entry.h"
+
+struct search {
+    const char *base;
+    int scope;
+    const char *filter;
+    char **attributes;
+    bool base_may_be_missing; /* then a base that is not on this server is an empty answer */
+    bool first_only;          /* asks whether there is any entry at all */
+    spark_status (*visit)(const struct entry *entry, void *data, struct error *error);
+    void *data;
+    int code; /* afterwards, the LDAP result */
+};
+
+MUST_USE spark_status search_run(struct directory *directory, struct search *search,
+                                 struct error *error);
+/*
+ * Finds what matches any of the terms, and the search's own filter unless that is "". It is for
+ * terms that each match about one entry.
+ */
+MUST_USE spark_status search_each(struct directory *directory, const struct search *search,
+                                  const strings *terms, struct error *error);
+/*
+ * The same for terms that match many. A batch that meets the server's size limit is asked again in
+ * halves, so an entry may be visited twice.
+ */
+MUST_USE spark_status search_each_broad(struct directory *directory, const struct search *search,
+                                        const strings *terms, struct error *error);
