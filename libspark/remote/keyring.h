@@ -1,0 +1,22 @@
+/* The private key files that a pool has read, each of them once. */
+#pragma once
+
+#include "base/vector.h"
+
+struct user_key {
+    char *path;
+    bool readable;
+    bool encrypted;
+    bool is_rsa;
+    struct buffer private_text;
+    struct buffer public_line; /* empty when the file's format does not show it */
+};
+
+struct keyring {
+    VECTOR(struct user_key *) keys;
+    bool agent_is_silent; /* it let one login wait in vain, and is not asked again */
+};
+
+/* NULL when memory ran out. */
+const struct user_key *keyring_get(struct keyring *keyring, const char *path);
+void keyring_free(struct keyring *keyring);

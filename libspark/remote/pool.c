@@ -1,0 +1,300 @@
+/*
+ * The queue and the poll loop.
+ *
+ * Deadlines are on the pool's own clock, which stands still while the caller has control and while
+ * this process computes some host's handshake, so that no host is blamed for the others' share. It
+ * does run while output is moved, or a host that never stops writing would hold back every
+ * deadline.
+ */
+#include <dirent.h>
+#include <errno.h>
+#include <libssh2.h>
+#include <limits.h>
+#include <sys/resource.h>
+#include <time.h>
+
+#include "remote/task.h"
+
+enum {
+    SPARE_DESCRIPTORS = 24, /* left to the caller */
+    NS_PER_MS = 1000 * 1000,
+};
+
+struct remote_pool {
+    struct task_context context;
+    int64_t clock_ns;
+    size_t parallel;
+    int64_t free_descriptors;
+    VECTOR(struct remote_job *) queue;
+    size_t queue_head;
+    VECTOR(struct task *) tasks;
+    VECTOR(struct pollfd) watches;
+};
+
+static int64_t count_open_descriptors(void)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    int64_t count = 0;
+
+    if (!folder)
+        return SPARE_DESCRIPTORS;
+    while (readdir(folder))
+        count++;
+    (void)closedir(folder);
+    return count;
+}
+
+spark_status remote_pool_new(int parallel, int64_t timeout_ms, struct remote_pool **pool,
+                             struct error *error)
+{
+    struct rlimit files;
+
+    *pool = NULL;
+    if (parallel < 1 || timeout_ms < 1)
+        return fail(error, SPARK_INVALID,
+                    "the number of connections and the timeout must be above 0");
+    if (getrlimit(RLIMIT_NOFILE, &files) != 0)
+        return fail(error, SPARK_FAILED, "cannot read the limit on open files: %s",
+                    strerror(errno));
+
+    AUTO_FREE struct remote_pool *made = calloc(1, sizeof(*made));
+    if (!made)
+        return fail_memory(error);
+    if (libssh2_init(0) != 0)
+        return fail(error, SPARK_FAILED, "cannot start libssh2");
+    made->context.timeout_ms = timeout_ms;
+    made->parallel = (size_t)parallel;
+    made->free_descriptors = (files.rlim_cur < INT_MAX ? (int64_t)files.rlim_cur : INT_MAX) -
+                             count_open_descriptors() - SPARE_DESCRIPTORS;
+    *pool = TAKE(made);
+    return SPARK_OK;
+}
+
+static struct remote_job *release_task(struct remote_pool *pool, struct task *task)
+{
+    struct remote_job *job = task->job;
+
+    task->runner->close(task);
+    pool->free_descriptors += task->descriptors;
+    buffer_free(&job->command);
+    buffer_free(&job->input);
+    free(task);
+    return job;
+}
+
+void remote_pool_free(struct remote_pool **pool)
+{
+    AUTO_FREE struct remote_pool *old = TAKE(*pool);
+
+    if (!old)
+        return;
+    EACH (task, &old->tasks) {
+        task_finish(*task, REMOTE_BROKEN, "the job was abandoned");
+        (void)release_task(old, *task);
+    }
+    keyring_free(&old->context.keyring);
+    free(old->queue.items);
+    free(old->tasks.items);
+    free(old->watches.items);
+    libssh2_exit();
+}
+
+spark_status remote_pool_add(struct remote_pool *pool, struct remote_job *job, struct error *error)
+{
+    if (job->address && (job->port < 1 || job->port > UINT16_MAX))
+        return fail(error, SPARK_INVALID, "%s: %d is not a port", job->address, job->port);
+    if (job->address && job->host_key && (is_blank(job->user) || !job->credentials))
+        return fail(error, SPARK_INVALID, "%s: there is no account to log in with", job->address);
+
+    struct remote_job **slot = vector_push(&pool->queue);
+    if (!slot)
+        return fail_memory(error);
+    *slot = job;
+    /* So that a job that never gets its turn cannot pass for one that succeeded. */
+    job->outcome = REMOTE_BROKEN;
+    job->exit_status = -1;
+    return SPARK_OK;
+}
+
+void remote_job_clear(struct remote_job *job)
+{
+    buffer_free(&job->command);
+    buffer_free(&job->input);
+    buffer_free(&job->out);
+    buffer_free(&job->err);
+    buffer_free(&job->seen_host_key);
+    job->outcome = REMOTE_BROKEN;
+    job->exit_status = -1;
+    job->truncated = false;
+    job->detail[0] = job->local_address[0] = job->peer_address[0] = '\0';
+}
+
+static spark_status start_task(struct remote_pool *pool, const struct runner *runner,
+                               struct error *error)
+{
+    struct task *task = calloc(1, runner->size);
+    struct task **slot = task ? vector_push(&pool->tasks) : NULL;
+
+    if (!slot) {
+        free(task);
+        return fail_memory(error);
+    }
+    *slot = task;
+    task->runner = runner;
+    task->context = &pool->context;
+    task->job = pool->queue.items[pool->queue_head++];
+    task->began = pool->context.now;
+    task->wake = INT64_MAX;
+    for (size_t i = 0; i < TASK_WATCHES; i++)
+        task->watches[i].fd = -1;
+    if (pool->queue_head == pool->queue.count)
+        pool->queue_head = pool->queue.count = 0;
+    task->descriptors = runner->descriptors(task->job);
+    pool->free_descriptors -= task->descriptors;
+    runner->start(task);
+    return SPARK_OK;
+}
+
+static spark_status start_tasks(struct remote_pool *pool, struct error *error)
+{
+    while (pool->queue.count && pool->tasks.count < pool->parallel &&
+           pool->context.status == SPARK_OK) {
+        const struct remote_job *job = pool->queue.items[pool->queue_head];
+        const struct runner *runner = job->address ? &ssh_runner : &local_runner;
+
+        if (pool->tasks.count && runner->descriptors(job) > pool->free_descriptors)
+            break;
+        TRY(start_task(pool, runner, error));
+    }
+    return SPARK_OK;
+}
+
+static struct remote_job *take_finished(struct remote_pool *pool)
+{
+    EACH (slot, &pool->tasks) {
+        struct task *task = *slot;
+        if (task->finished) {
+            *slot = pool->tasks.items[--pool->tasks.count];
+            return release_task(pool, task);
+        }
+    }
+    return NULL;
+}
+
+static int64_t monotonic_ns(void)
+{
+    struct timespec now = {0};
+
+    (void)clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000 * NS_PER_MS + now.tv_nsec;
+}
+
+static void count_time_since(struct remote_pool *pool, int64_t start_ns)
+{
+    pool->clock_ns += monotonic_ns() - start_ns;
+    pool->context.now = pool->clock_ns / NS_PER_MS;
+}
+
+static int time_to_wait(const struct remote_pool *pool)
+{
+    int64_t now = pool->context.now;
+    int64_t next = now + INT_MAX;
+
+    EACH (task, &pool->tasks) {
+        int64_t deadline = task_deadline(*task);
+        if (deadline < next)
+            next = deadline;
+        if ((*task)->wake < next)
+            next = (*task)->wake;
+    }
+    return next > now ? (int)(next - now) : 0;
+}
+
+/* Unused watches are left out, since poll() counts even those against the limit on open files. */
+static spark_status gather_watches(struct remote_pool *pool, struct error *error)
+{
+    pool->watches.count = 0;
+    EACH (task, &pool->tasks) {
+        for (size_t i = 0; i < TASK_WATCHES; i++) {
+            if ((*task)->watches[i].fd < 0)
+                continue;
+            struct pollfd *watch = vector_push(&pool->watches);
+            if (!watch)
+                return fail_memory(error);
+            watch->fd = (*task)->watches[i].fd;
+            watch->events = (*task)->watches[i].events;
+        }
+    }
+    return SPARK_OK;
+}
+
+/* Hands the task its events, which start at `*next`, and says whether there were any. */
+static bool deliver_events(const struct remote_pool *pool, struct task *task, size_t *next)
+{
+    bool any = false;
+
+    for (size_t i = 0; i < TASK_WATCHES; i++) {
+        struct pollfd *watch = &task->watches[i];
+        watch->revents = 0;
+        if (watch->fd >= 0)
+            watch->revents = pool->watches.items[(*next)++].revents;
+        any |= watch->revents != 0;
+    }
+    return any;
+}
+
+static void step_task(struct remote_pool *pool, struct task *task)
+{
+    bool counts = task->running;
+    int64_t start = monotonic_ns();
+
+    task->runner->step(task);
+    if (counts)
+        count_time_since(pool, start);
+}
+
+static spark_status turn(struct remote_pool *pool, struct error *error)
+{
+    int64_t start = monotonic_ns();
+    size_t next = 0;
+
+    TRY(gather_watches(pool, error));
+    if (poll(pool->watches.items, pool->watches.count, time_to_wait(pool)) < 0 && errno != EINTR)
+        return fail(error, SPARK_FAILED, "cannot wait for the hosts: %s", strerror(errno));
+    count_time_since(pool, start);
+
+    /* A task is only late if it still was when poll() last looked at it. */
+    int64_t polled = pool->context.now;
+    EACH (slot, &pool->tasks) {
+        struct task *task = *slot;
+        if (deliver_events(pool, task, &next) || task->wake <= polled)
+            step_task(pool, task);
+        if (!task->finished && task_deadline(task) <= polled)
+            task_expire(task);
+    }
+    return SPARK_OK;
+}
+
+static spark_status report_failed_prepare(struct task_context *context, struct error *error)
+{
+    spark_status status = context->status;
+
+    if (status != SPARK_OK)
+        *error = context->error;
+    context->status = SPARK_OK;
+    return status;
+}
+
+spark_status remote_pool_next(struct remote_pool *pool, struct remote_job **finished,
+                              struct error *error)
+{
+    *finished = NULL;
+    for (;;) {
+        TRY(start_tasks(pool, error));
+        TRY(report_failed_prepare(&pool->context, error));
+        *finished = take_finished(pool);
+        if (*finished || !pool->tasks.count)
+            return SPARK_OK;
+        TRY(turn(pool, error));
+    }
+}

@@ -1,0 +1,111 @@
+/* The life of a libssh2 session, and the callbacks through which it does all its I/O. */
+#include <errno.h>
+#include <limits.h>
+#include <sys/socket.h>
+
+#include "remote/ssh.h"
+
+typedef void callback(void);
+
+/* libssh2 talks to the agent through the same callbacks, and expects them to block. */
+static bool await_agent(struct ssh_task *ssh, int socket, short events)
+{
+    struct task_context *context = ssh->task.context;
+    struct pollfd watch = {.fd = socket, .events = events};
+    int ready;
+
+    if (context->keyring.agent_is_silent || ssh->wire.severed)
+        return false;
+    do
+        ready = poll(&watch, 1, context->timeout_ms < INT_MAX ? (int)context->timeout_ms : INT_MAX);
+    while (ready < 0 && errno == EINTR);
+    context->keyring.agent_is_silent = ready == 0;
+    return ready > 0;
+}
+
+static ssize_t on_send(libssh2_socket_t socket, const void *bytes, size_t length, int flags,
+                       void **abstract)
+{
+    struct ssh_task *ssh = *abstract;
+
+    if (socket == ssh->wire.socket)
+        return wire_write(&ssh->wire, bytes, length);
+    if (!await_agent(ssh, socket, POLLOUT))
+        return -ETIMEDOUT;
+
+    ssize_t count = send(socket, bytes, length, flags | MSG_NOSIGNAL | MSG_DONTWAIT);
+    return count > 0 ? count : -EPIPE;
+}
+
+static ssize_t on_receive(libssh2_socket_t socket, void *bytes, size_t length, int flags,
+                          void **abstract)
+{
+    struct ssh_task *ssh = *abstract;
+
+    if (socket == ssh->wire.socket)
+        return wire_read(&ssh->wire, bytes, length);
+    if (!await_agent(ssh, socket, POLLIN))
+        return -ETIMEDOUT;
+
+    ssize_t count = recv(socket, bytes, length, flags | MSG_DONTWAIT);
+    return count > 0 ? count : -ECONNRESET;
+}
+
+static void on_disconnect(LIBSSH2_SESSION *session, int reason, const char *message,
+                          int message_length, const char *language, int language_length,
+                          void **abstract)
+{
+    struct ssh_task *ssh = *abstract;
+
+    (void)session, (void)reason, (void)message, (void)message_length;
+    (void)language, (void)language_length;
+    ssh->dismissed = true;
+}
+
+static void set_callback(LIBSSH2_SESSION *session, int type, callback *function)
+{
+#if LIBSSH2_VERSION_NUM >= 0x010b01
+    (void)libssh2_session_callback_set2(session, type, function);
+#else
+    (void)libssh2_session_callback_set(session, type, (void *)function);
+#endif
+}
+
+bool session_open(struct ssh_task *ssh)
+{
+    ssh->session = libssh2_session_init_ex(NULL, NULL, NULL, ssh);
+    if (!ssh->session)
+        return false;
+    wire_open(&ssh->wire, ssh->dial.socket);
+    ssh->dismissed = false;
+    libssh2_session_set_blocking(ssh->session, 0);
+    set_callback(ssh->session, LIBSSH2_CALLBACK_SEND, (callback *)on_send);
+    set_callback(ssh->session, LIBSSH2_CALLBACK_RECV, (callback *)on_receive);
+    set_callback(ssh->session, LIBSSH2_CALLBACK_DISCONNECT, (callback *)on_disconnect);
+    return true;
+}
+
+void session_close(struct ssh_task *ssh)
+{
+    if (!ssh->session)
+        return;
+    ssh->wire.severed = true;
+    if (ssh->stage != SSH_HANDSHAKE) {
+        (void)libssh2_session_disconnect(ssh->session, "done");
+        wire_flush(&ssh->wire);
+    } else if (libssh2_session_last_errno(ssh->session) == LIBSSH2_ERROR_EAGAIN) {
+        /* libssh2 frees the state of a key exchange only when it sees the exchange fail. */
+        (void)libssh2_session_handshake(ssh->session, ssh->wire.socket);
+    }
+    login_close(&ssh->login);
+    (void)libssh2_session_free(TAKE(ssh->session));
+    wire_close(&ssh->wire);
+}
+
+const char *session_error(const struct ssh_task *ssh)
+{
+    char *message = NULL;
+
+    (void)libssh2_session_last_error(ssh->session, &message, NULL, 0);
+    return is_blank(message) ? "no reason given" : message;
+}
