@@ -115,7 +115,10 @@ static bool blob_type(struct span blob, struct span *type)
     for (size_t i = 0; i < type->length; i++)
         if (type->data[i] <= ' ' || type->data[i] > '~')
             return false;
-    return take_field(&blob, &field) && field.length;
+    while (blob.length)
+        if (!take_field(&blob, &field))
+            return false;
+    return true;
 }
 
 bool key_blob_has_type(const void *blob, size_t length, const char *type)

@@ -1,4 +1,5 @@
-/* The life of a libssh2 session, and the callbacks through which it does all its I/O. */
+/* The life of a libssh2 session, and the callbacks through which it does its I/O and gets its
+ * memory. */
 #include <errno.h>
 #include <limits.h>
 #include <sys/socket.h>
@@ -62,6 +63,21 @@ static void on_disconnect(LIBSSH2_SESSION *session, int reason, const char *mess
     ssh->dismissed = true;
 }
 
+static void *on_allocate(size_t size, void **abstract)
+{
+    return arena_allocate(&((struct ssh_task *)*abstract)->arena, size);
+}
+
+static void *on_resize(void *block, size_t size, void **abstract)
+{
+    return arena_resize(&((struct ssh_task *)*abstract)->arena, block, size);
+}
+
+static void on_release(void *block, void **abstract)
+{
+    arena_release(&((struct ssh_task *)*abstract)->arena, block);
+}
+
 static void set_callback(LIBSSH2_SESSION *session, int type, callback *function)
 {
 #if LIBSSH2_VERSION_NUM >= 0x010b01
@@ -73,7 +89,7 @@ static void set_callback(LIBSSH2_SESSION *session, int type, callback *function)
 
 bool session_open(struct ssh_task *ssh)
 {
-    ssh->session = libssh2_session_init_ex(NULL, NULL, NULL, ssh);
+    ssh->session = libssh2_session_init_ex(on_allocate, on_release, on_resize, ssh);
     if (!ssh->session)
         return false;
     wire_open(&ssh->wire, ssh->dial.socket);
@@ -99,6 +115,7 @@ void session_close(struct ssh_task *ssh)
     }
     login_close(&ssh->login);
     (void)libssh2_session_free(TAKE(ssh->session));
+    arena_free(&ssh->arena);
     wire_close(&ssh->wire);
 }
 

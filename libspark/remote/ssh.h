@@ -4,6 +4,7 @@
 #include <libssh2.h>
 
 #include "base/digest.h"
+#include "remote/arena.h"
 #include "remote/dial.h"
 #include "remote/task.h"
 #include "remote/wire.h"
@@ -58,6 +59,7 @@ struct ssh_task {
     enum ssh_stage stage;
     struct dial dial;
     LIBSSH2_SESSION *session;
+    struct arena arena;
     bool dismissed;    /* the host said goodbye */
     bool any_host_key; /* the pinned type was not to be had, so see what the host has instead */
     struct login login;
