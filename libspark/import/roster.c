@@ -1,0 +1,216 @@
+#include "import/roster.h"
+
+#include "base/quote.h"
+#include "import/roster_row.h"
+#include "import/roster_words.h"
+
+typedef VECTOR(struct roster_row) roster_rows;
+
+static void roster_rows_free(roster_rows *rows)
+{
+    EACH (row, rows) {
+        roster_entry_free(&row->entry);
+        free(row->reason);
+    }
+    free(rows->items);
+}
+
+/* In a plain list, a login such as "user" or "sid" must not pass for a header. */
+static bool is_list_item(const struct table *table, const struct table_row *header)
+{
+    const char *text = table_nth(table, header, 0);
+    const struct table_row *last = &table->rows.items[table->rows.count - 1];
+
+    if (header->filled > 1 || word_matches(text, "login* *name *names netid* *email* mail*"))
+        return false;
+    if (header > table->rows.items && header[-1].line + 1 == header->line &&
+        !strpbrk(table_nth(table, header - 1, 0), " #:"))
+        return true;
+    return streq(text, "sid") && !looks_like_id(table_nth(table, last, 0));
+}
+
+static spark_status find_layout(const struct table_file *file, const struct roster_options *options,
+                                struct table *list, struct roster_layout *layout, strings *notes,
+                                struct error *error)
+{
+    spark_status status;
+
+    if (layout->header)
+        status = roster_layout_find(options, layout, notes, error);
+    else if (options->column)
+        status = roster_layout_refuse(layout, options, error);
+    else
+        status = roster_list_read(file, options, list, layout, notes, error);
+    if (status != SPARK_OK)
+        return fail(error, status, "%s: %s", file->origin, error->message);
+    return table_file_check(file, layout->table, layout->header, error);
+}
+
+static int compare_people(const struct roster_entry *a, const struct roster_entry *b)
+{
+    if (*a->login || *b->login)
+        return strcmp(a->login, b->login);
+    if (*a->student_id || *b->student_id)
+        return strcmp(a->student_id, b->student_id);
+    return strcmp(a->email, b->email);
+}
+
+/* Each person's rows come together, with the first that is taken ahead of the rest. */
+static int compare_rows(const void *a, const void *b)
+{
+    const struct roster_row *left = *(const struct roster_row *const *)a;
+    const struct roster_row *right = *(const struct roster_row *const *)b;
+    int order = compare_people(&left->entry, &right->entry);
+
+    if (!order)
+        order = (int)left->verdict - (int)right->verdict;
+    return order ? order : (left > right) - (left < right);
+}
+
+static spark_status merge_row(struct roster_row *kept, struct roster_row *row, struct error *error)
+{
+    const char *id = row->entry.student_id;
+
+    if (row->verdict == ROW_TAKEN) {
+        if (*id && *kept->entry.student_id && id_compare(id, kept->entry.student_id) != 0)
+            return fail(error, SPARK_INVALID,
+                        "the login '%s' has another student id on line %zu; mend one of the rows",
+                        row->entry.login, kept->entry.line);
+        kept->entry.staff |= row->entry.staff;
+    }
+    row->verdict = ROW_NOBODY;
+    free(TAKE(row->reason));
+    return SPARK_OK;
+}
+
+/* There may be a row for each section of a course: one that is taken is enough. */
+static spark_status merge_repeats(const char *origin, roster_rows *rows, struct error *error)
+{
+    AUTO_FREE struct roster_row **sorted = calloc(rows->count + 1, sizeof(struct roster_row *));
+    struct roster_row *kept = NULL;
+
+    if (!sorted)
+        return fail_memory(error);
+    for (size_t i = 0; i < rows->count; i++)
+        sorted[i] = &rows->items[i];
+    qsort(sorted, rows->count, sizeof(struct roster_row *), compare_rows);
+    for (size_t i = 0; i < rows->count; i++) {
+        if (kept && compare_people(&kept->entry, &sorted[i]->entry) == 0)
+            TRY(at_line(merge_row(kept, sorted[i], error), origin, sorted[i]->entry.line, error));
+        else
+            kept = sorted[i]->verdict == ROW_TAKEN ? sorted[i] : NULL;
+    }
+    return SPARK_OK;
+}
+
+/* A class that everyone has left is empty. One in which nobody can be made out is a mistake. */
+static spark_status check_someone(const char *origin, const roster_rows *rows, struct error *error)
+{
+    const struct roster_row *unresolved = NULL;
+    bool has_left = false;
+
+    EACH (row, rows) {
+        if (row->verdict == ROW_TAKEN)
+            return SPARK_OK;
+        if (row->verdict == ROW_UNRESOLVED && !unresolved)
+            unresolved = row;
+        has_left |= row->verdict == ROW_LEFT;
+    }
+    if (unresolved)
+        return fail(error, SPARK_INVALID, "%s:%zu: nobody in the roster can be taken: %s", origin,
+                    unresolved->entry.line, unresolved->reason);
+    if (!has_left)
+        return fail(error, SPARK_INVALID, "%s names nobody; check that it is the whole roster",
+                    origin);
+    return SPARK_OK;
+}
+
+static spark_status collect(roster_rows *rows, struct roster *roster, struct error *error)
+{
+    EACH (row, rows) {
+        if (row->reason) {
+            char reason[sizeof(error->message)];
+            quote_terminal_into(reason, sizeof(reason), row->reason);
+            TRY(strings_addf(&roster->skipped, error, "line %zu: %s", row->entry.line, reason));
+        } else if (row->verdict == ROW_TAKEN) {
+            struct roster_entry *entry = vector_push(&roster->entries);
+            if (!entry)
+                return fail_memory(error);
+            *entry = row->entry;
+            row->entry = (struct roster_entry){0};
+        }
+    }
+    return SPARK_OK;
+}
+
+static spark_status read_rows(const char *origin, const struct roster_options *options,
+                              const struct roster_layout *layout, struct roster *roster,
+                              struct error *error)
+{
+    CLEANUP(id_map_free) struct id_map map = {0};
+    CLEANUP(roster_rows_free) roster_rows rows = {0};
+
+    if (options->map_path)
+        TRY(id_map_read(options, layout, &map, error));
+    EACH_ROW_BELOW (cells, layout->table, layout->header) {
+        struct roster_row *row = vector_push(&rows);
+        if (!row)
+            return fail_memory(error);
+        TRY(at_line(roster_row_read(options, layout, &map, cells, row, error), origin, cells->line,
+                    error));
+    }
+    TRY(merge_repeats(origin, &rows, error));
+    TRY(check_someone(origin, &rows, error));
+    return collect(&rows, roster, error);
+}
+
+static spark_status read_file(const char *path, const struct roster_options *options,
+                              struct roster *roster, struct error *error)
+{
+    struct vocabulary vocabulary = {.headings = roster_headings, .required = options->column};
+    CLEANUP(table_file_free) struct table_file file = {0};
+    CLEANUP(table_free) struct table list = {0};
+    struct roster_layout layout = {0};
+    AUTO_BUFFER(column);
+
+    TRY(table_file_read(path, &vocabulary, &file, error));
+    TRY(table_file_choose(&file, &vocabulary, &layout.table, &layout.header, error));
+    if (layout.header && !options->column && is_list_item(layout.table, layout.header))
+        layout.header = NULL;
+    TRY(find_layout(&file, options, &list, &layout, &roster->skipped, error));
+    if (layout.header)
+        quote_terminal(&column, table_text(layout.table, layout.header, layout.key));
+    roster->column = buffer_take(&column);
+    if (!roster->column)
+        return fail_memory(error);
+    EACH (sheet, &file.sheets)
+        if (sheet != layout.table && layout.header && table_find_header(sheet, &vocabulary))
+            TRY(strings_addf(&roster->skipped, error, "sheet %td: only one sheet is read",
+                             sheet - file.sheets.items + 1));
+    return read_rows(file.origin, options, &layout, roster, error);
+}
+
+spark_status roster_read(const char *path, const struct roster_options *options,
+                         struct roster *roster, struct error *error)
+{
+    struct roster_options given = *options;
+
+    given.column = is_blank(given.column) ? NULL : given.column;
+    given.map_path = is_blank(given.map_path) ? NULL : given.map_path;
+    *roster = (struct roster){0};
+
+    spark_status status = read_file(path, &given, roster, error);
+    if (status != SPARK_OK)
+        roster_free(roster);
+    return status;
+}
+
+void roster_free(struct roster *roster)
+{
+    EACH (entry, &roster->entries)
+        roster_entry_free(entry);
+    free(roster->entries.items);
+    free(roster->column);
+    strings_free(&roster->skipped);
+    *roster = (struct roster){0};
+}

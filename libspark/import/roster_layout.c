@@ -1,0 +1,255 @@
+#include "import/roster_layout.h"
+
+#include <strings.h>
+
+#include "import/roster_words.h"
+
+static const struct vocabulary vocabulary = {.headings = roster_headings};
+
+const char *roster_cell(const struct table *table, const struct table_row *row, size_t column)
+{
+    const char *text = table_value(table, row, column);
+
+    return text + (*text == '#' || *text == '\'');
+}
+
+static const char *title(const struct roster_layout *layout, size_t column)
+{
+    return table_text(layout->table, layout->header, column);
+}
+
+/* The leftmost column with the best heading of this meaning, and the next that is as good. */
+static size_t find_column(const struct roster_layout *layout, unsigned meaning, size_t *rival)
+{
+    const struct heading *best = NULL;
+    size_t column = NO_COLUMN;
+    size_t second = NO_COLUMN;
+
+    for (size_t n = 0; n < layout->header->filled; n++) {
+        const struct heading *heading =
+            heading_find(&vocabulary, table_nth(layout->table, layout->header, n));
+        if (!heading || heading->meaning != meaning)
+            continue;
+        if (!best || heading < best) {
+            best = heading;
+            column = table_nth_column(layout->table, layout->header, n);
+            second = NO_COLUMN;
+        } else if (heading == best && second == NO_COLUMN) {
+            second = table_nth_column(layout->table, layout->header, n);
+        }
+    }
+    if (rival)
+        *rival = second;
+    return column;
+}
+
+/* What the values of a column are like. */
+struct census {
+    size_t filled, logins, own_mail, mail, ids;
+};
+
+static struct census take_census(const struct roster_layout *layout, size_t column,
+                                 const char *domains)
+{
+    struct census census = {0};
+    char login[LOGIN_SIZE];
+    struct error ignored;
+
+    EACH_ROW_BELOW (row, layout->table, layout->header) {
+        const char *text = roster_cell(layout->table, row, column);
+        if (!*text)
+            continue;
+        census.filled++;
+        if (strchr(text, '@')) {
+            census.mail++;
+            census.own_mail += mail_is_within(text, domains);
+        } else if (looks_like_id(text)) {
+            census.ids++;
+        } else {
+            census.logins += login_parse(text, login, &ignored) == SPARK_OK;
+        }
+    }
+    return census;
+}
+
+static bool columns_disagree(const struct roster_layout *layout, size_t a, size_t b)
+{
+    EACH_ROW_BELOW (row, layout->table, layout->header) {
+        const char *left = roster_cell(layout->table, row, a);
+        const char *right = roster_cell(layout->table, row, b);
+        if (*left && *right && strcasecmp(left, right) != 0)
+            return true;
+    }
+    return false;
+}
+
+static spark_status settle_rivals(const struct roster_layout *layout, const char *domains,
+                                  size_t *column, size_t rival, struct error *error)
+{
+    if (rival == NO_COLUMN)
+        return SPARK_OK;
+
+    struct census first = take_census(layout, *column, domains);
+    struct census second = take_census(layout, rival, domains);
+    bool disagree = columns_disagree(layout, *column, rival);
+    bool domain_tells = first.mail && second.mail && !first.own_mail != !second.own_mail;
+    if (disagree && !domain_tells)
+        return fail(error, SPARK_INVALID,
+                    "the columns '%s' and '%s' could both name people; choose one with --column",
+                    title(layout, *column), title(layout, rival));
+    if (disagree ? second.own_mail > 0 : second.filled > first.filled)
+        *column = rival;
+    return SPARK_OK;
+}
+
+static spark_status choose_key(const struct roster_options *options, struct roster_layout *layout,
+                               struct error *error)
+{
+    const char *domains = options->email_domains;
+    size_t either = find_column(layout, MEANS_LOGIN_OR_ID, NULL);
+    bool can_use_ids = options->map_path || options->can_find_student_ids;
+    size_t rival;
+
+    layout->login = find_column(layout, MEANS_LOGIN, &rival);
+    TRY(settle_rivals(layout, domains, &layout->login, rival, error));
+    layout->key = layout->login;
+    if (take_census(layout, layout->login, domains).filled)
+        return SPARK_OK;
+
+    layout->email = find_column(layout, MEANS_EMAIL, &rival);
+    TRY(settle_rivals(layout, domains, &layout->email, rival, error));
+
+    struct census mail = take_census(layout, layout->email, domains);
+    struct census other = take_census(layout, either, domains);
+    bool mail_serves = mail.own_mail || (mail.mail && options->can_find_emails);
+    if (!mail_serves && options->map_path && layout->id != NO_COLUMN)
+        layout->key = layout->id;
+    else if (!mail_serves && (other.logins + other.mail) * 2 > other.filled)
+        layout->key = layout->login = either;
+    else if (mail_serves || !can_use_ids || layout->id == NO_COLUMN)
+        layout->key = layout->email != NO_COLUMN ? layout->email : layout->login;
+    else
+        layout->key = layout->id;
+    if (layout->id == layout->login)
+        layout->id = NO_COLUMN;
+    return layout->key == NO_COLUMN ? roster_layout_refuse(layout, options, error) : SPARK_OK;
+}
+
+static spark_status take_named_key(const struct roster_options *options,
+                                   struct roster_layout *layout, struct error *error)
+{
+    for (size_t n = layout->header->filled; n-- > 0;) {
+        const char *text = table_nth(layout->table, layout->header, n);
+        bool has_exact = streq(title(layout, layout->key), options->column);
+        if (streq(text, options->column) || (!has_exact && same_word(text, options->column)))
+            layout->key = table_nth_column(layout->table, layout->header, n);
+    }
+
+    const struct heading *heading = heading_find(&vocabulary, title(layout, layout->key));
+    struct census census = take_census(layout, layout->key, NULL);
+    bool titled_id = heading && (heading->meaning == MEANS_ID ||
+                                 (heading->meaning == MEANS_LOGIN_OR_ID && options->map_path));
+    bool can_use_ids = options->map_path || options->can_find_student_ids;
+    if (can_use_ids && !census.mail && (titled_id || (!heading && census.ids > census.logins)))
+        layout->id = layout->key;
+    else
+        layout->login = layout->key;
+    if (layout->id == layout->login)
+        layout->id = NO_COLUMN;
+    return layout->key == NO_COLUMN ? roster_layout_refuse(layout, options, error) : SPARK_OK;
+}
+
+static bool tells_enrolment(const struct roster_layout *layout, size_t column)
+{
+    bool is_empty = true;
+
+    EACH_ROW_BELOW (row, layout->table, layout->header) {
+        const char *text = table_value(layout->table, row, column);
+        if (standing_of(text) != STANDING_UNKNOWN)
+            return true;
+        is_empty &= !*text;
+    }
+    return is_empty;
+}
+
+static spark_status find_statuses(struct roster_layout *layout, strings *notes, struct error *error)
+{
+    bool has_enrolment = find_column(layout, MEANS_ENROLMENT, NULL) != NO_COLUMN;
+
+    for (size_t n = 0; n < layout->header->filled; n++) {
+        const char *text = table_nth(layout->table, layout->header, n);
+        const struct heading *heading = heading_find(&vocabulary, text);
+        size_t column = table_nth_column(layout->table, layout->header, n);
+        if (!heading || heading->meaning < MEANS_ENROLMENT)
+            continue;
+        if (heading->meaning == MEANS_SOME_STATUS && !tells_enrolment(layout, column)) {
+            if (!has_enrolment)
+                TRY(strings_addf(notes, error,
+                                 "line %zu: the column '%s' is ignored, as it has no known status",
+                                 layout->header->line, text));
+            continue;
+        }
+        if (layout->status_count == ARRAY_SIZE(layout->statuses))
+            return fail(error, SPARK_INVALID, "it has over four status columns; delete some");
+        layout->statuses[layout->status_count++] =
+            (struct status_column){column, heading->meaning == MEANS_LEFT};
+    }
+    return SPARK_OK;
+}
+
+spark_status roster_layout_find(const struct roster_options *options, struct roster_layout *layout,
+                                strings *notes, struct error *error)
+{
+    size_t either = find_column(layout, MEANS_LOGIN_OR_ID, NULL);
+    struct census census = take_census(layout, either, NULL);
+
+    layout->key = layout->login = NO_COLUMN;
+    layout->email = find_column(layout, MEANS_EMAIL, NULL);
+    layout->id = find_column(layout, MEANS_ID, NULL);
+    if (layout->id == NO_COLUMN
+            ? census.ids || options->map_path
+            : census.ids && word_matches(title(layout, layout->id), "id sourcedid"))
+        layout->id = either;
+    layout->name = find_column(layout, MEANS_NAME, NULL);
+    layout->first_name = find_column(layout, MEANS_FIRST_NAME, NULL);
+    layout->last_name = find_column(layout, MEANS_LAST_NAME, NULL);
+    layout->role = find_column(layout, MEANS_ROLE, NULL);
+    TRY(options->column ? take_named_key(options, layout, error)
+                        : choose_key(options, layout, error));
+    return find_statuses(layout, notes, error);
+}
+
+/* A row of records may hold a password, so only a row with a known heading is ever shown. */
+static const struct table_row *showable_header(const struct table *table)
+{
+    const struct table_row *header = table_find_header(table, &vocabulary);
+
+    for (size_t i = 0; !header && i < table->rows.count && i < TABLE_TITLE_LIMIT; i++) {
+        const struct table_row *row = &table->rows.items[i];
+        for (size_t n = 0; n < row->filled; n++)
+            if (word_matches(table_nth(table, row, n),
+                             "name *firstname *lastname fullname surname"))
+                header = row;
+    }
+    return header;
+}
+
+spark_status roster_layout_refuse(const struct roster_layout *layout,
+                                  const struct roster_options *options, struct error *error)
+{
+    const struct table_row *header =
+        layout->header ? layout->header : showable_header(layout->table);
+    AUTO_BUFFER(found);
+
+    for (size_t n = 0; header && n < header->filled && found.length < 1000; n++)
+        buffer_printf(&found, "%s'%.60s'", n ? ", " : " among ",
+                      table_nth(layout->table, header, n));
+    TRY(buffer_check(&found, error));
+    if (options->column)
+        return fail(error, SPARK_INVALID, "there is no column '%s'%s; give --column a header",
+                    options->column, buffer_text(&found));
+    return fail(
+        error, SPARK_INVALID,
+        "no column of logins or mail addresses is recognised%s; name its header with --column, or give --map a table of student ids and logins",
+        buffer_text(&found));
+}

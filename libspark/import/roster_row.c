@@ -1,0 +1,242 @@
+#include "import/roster_row.h"
+
+#include "base/text.h"
+#include "import/roster_words.h"
+
+struct person {
+    struct buffer login, email, id, name;
+    struct buffer reason;
+    enum verdict verdict;
+};
+
+static void person_free(struct person *person)
+{
+    buffer_free(&person->login);
+    buffer_free(&person->email);
+    buffer_free(&person->id);
+    buffer_free(&person->name);
+    buffer_free(&person->reason);
+}
+
+#define pass_over(person, why, ...)                                                                \
+    ((person)->verdict = (why), buffer_printf(&(person)->reason, __VA_ARGS__))
+
+static const char *label(const struct person *person)
+{
+    if (person->login.length)
+        return person->login.data;
+    return person->email.length ? person->email.data : buffer_text(&person->id);
+}
+
+static void take_name(struct person *person, const struct roster_layout *layout,
+                      const struct table_row *row, const char *fallback)
+{
+    const char *whole = table_text(layout->table, row, layout->name);
+    const char *first = table_text(layout->table, row, layout->first_name);
+    const char *last = table_text(layout->table, row, layout->last_name);
+
+    if (person->name.length)
+        return;
+    if (*whole && !(*first && *last) && (!*first || strstr(whole, first))) {
+        add_person_name(&person->name, whole);
+        return;
+    }
+    /* Beside a first name, "Name" is the last name. */
+    add_person_name(&person->name, first);
+    add_person_name(&person->name, *last ? last : *first ? whole : fallback);
+}
+
+/* Takes what the row has and the person still lacks. */
+static void take_cells(struct person *person, const struct roster_layout *layout,
+                       const struct table_row *row, const char *domains)
+{
+    const char *login = roster_cell(layout->table, row, layout->login);
+    const char *email = roster_cell(layout->table, row, layout->email);
+    AUTO_BUFFER(address);
+    AUTO_BUFFER(name);
+
+    if (strchr(login, '@'))
+        email = login;
+    else
+        buffer_add(&person->login, login);
+    split_mailbox(email, &address, &name);
+    if (address.length && (!person->email.length || mail_is_within(address.data, domains))) {
+        buffer_truncate(&person->email, 0);
+        buffer_add(&person->email, text_lower(address.data));
+    }
+    take_name(person, layout, row, buffer_text(&name));
+    person->name.failed |= address.failed || name.failed;
+}
+
+static spark_status consult_map(struct person *person, const struct id_map *map,
+                                const char *domains, struct error *error)
+{
+    const struct mapped_id *found;
+
+    if (person->login.length || mail_is_within(buffer_text(&person->email), domains))
+        return SPARK_OK;
+    TRY(id_map_find(map, buffer_text(&person->id), &found, error));
+    if (!found)
+        return SPARK_OK;
+    take_cells(person, &map->layout, found->row, domains);
+    if (id_length(found->id) > person->id.length) {
+        buffer_truncate(&person->id, 0);
+        buffer_add_bytes(&person->id, found->id, id_length(found->id));
+    }
+    return SPARK_OK;
+}
+
+static void judge_status(struct person *person, const struct roster_layout *layout,
+                         const struct table_row *row, const struct status_column *status)
+{
+    const char *text = table_value(layout->table, row, status->column);
+    const char *title =
+        layout->header ? table_text(layout->table, layout->header, status->column) : "status";
+    enum standing standing = *text ? standing_of(text) : STANDING_ENROLLED;
+
+    if (status->means_left)
+        standing = !*text || word_matches(text, "no n false 0") ? STANDING_ENROLLED : STANDING_LEFT;
+    if (standing == STANDING_UNKNOWN)
+        pass_over(person, ROW_UNRESOLVED,
+                  "%.100s has the unknown status '%.100s'; change it to 'enrolled' to take the row",
+                  label(person), text);
+    else if (standing == STANDING_LEFT && word_matches(title, "*status*"))
+        pass_over(person, ROW_LEFT, "%.100s has the status '%.100s'", label(person), text);
+    else if (standing == STANDING_LEFT)
+        pass_over(person, ROW_LEFT, "%.100s has '%.100s' under '%.100s'", label(person), text,
+                  title);
+}
+
+static void judge_enrolment(struct person *person, const struct roster_layout *layout,
+                            const struct table_row *row)
+{
+    const char *role = table_text(layout->table, row, layout->role);
+
+    if (is_preview_account(buffer_text(&person->login)))
+        pass_over(person, ROW_NOBODY, "%.100s is a test account", label(person));
+    else if (roster_role_of(role) == ROSTER_ONLOOKER)
+        pass_over(person, ROW_LEFT, "%.100s has the role '%.100s'", label(person), role);
+    for (size_t i = 0; i < layout->status_count && person->verdict == ROW_TAKEN; i++)
+        judge_status(person, layout, row, &layout->statuses[i]);
+}
+
+static bool is_mail_address(const char *text)
+{
+    const char *at = strchr(text, '@');
+
+    return at && at != text && at[1] && !strchr(at + 1, '@') && !strpbrk(text, " ,;<>");
+}
+
+static void judge_without_login(struct person *person, const struct roster_options *options)
+{
+    const char *email = buffer_text(&person->email);
+
+    if ((is_mail_address(email) && options->can_find_emails) ||
+        (person->id.length && options->can_find_student_ids))
+        return;
+    if (is_mail_address(email))
+        pass_over(
+            person, ROW_UNRESOLVED,
+            "%.100s is not in a mail domain of the lab; add the domain to lab.email_domains if its names are logins, or use --column or --map",
+            email);
+    else if (*email)
+        pass_over(person, ROW_UNRESOLVED, "'%.100s' is not a mail address; mend it", email);
+    else if (options->map_path)
+        pass_over(person, ROW_UNRESOLVED, "the id %.100s has no login in %s; add it there",
+                  label(person), options->map_path);
+    else
+        pass_over(person, ROW_UNRESOLVED, "the id %.100s has no login; add one, or use --map",
+                  label(person));
+}
+
+static spark_status fill_entry(struct person *person, struct roster_entry *entry,
+                               struct error *error)
+{
+    entry->email = buffer_take(&person->email);
+    entry->student_id = buffer_take(&person->id);
+    entry->name = buffer_take(&person->name);
+    if (!entry->email || !entry->student_id || !entry->name || person->login.failed)
+        return fail_memory(error);
+    if (person->verdict != ROW_TAKEN) {
+        /* Kept only to match this row with the person's others. */
+        struct error ignored;
+        if (login_parse(buffer_text(&person->login), entry->login, &ignored) != SPARK_OK)
+            entry->login[0] = '\0';
+        return SPARK_OK;
+    }
+    if (person->login.length)
+        TRY(login_parse(person->login.data, entry->login, error));
+    TRY(check_text("mail address", entry->email, error));
+    TRY(check_text("student id", entry->student_id, error));
+    return check_text("name", entry->name, error);
+}
+
+/* Some exports guard each id with a # and end each row with one. Otherwise # starts a comment. */
+static bool is_comment(const struct roster_layout *layout, const struct table_row *row)
+{
+    const char *first = table_nth(layout->table, row, 0);
+
+    for (size_t n = 1; n < row->filled; n++) {
+        const char *text = table_nth(layout->table, row, n);
+        if (streq(text, "#") ||
+            (*text == '#' && table_nth_column(layout->table, row, n) == layout->key))
+            return false;
+    }
+    return *first == '#' &&
+           *table_value(layout->table, row, table_nth_column(layout->table, row, 0));
+}
+
+static spark_status read_person(struct person *person, const struct roster_options *options,
+                                const struct roster_layout *layout, const struct id_map *map,
+                                const struct table_row *row, struct error *error)
+{
+    const char *id = roster_cell(layout->table, row, layout->id);
+    const char *domains = options->email_domains;
+
+    TRY(table_check_width(layout->table, layout->header, row, error));
+    buffer_add_bytes(&person->id, id, id_length(id));
+    take_cells(person, layout, row, domains);
+    TRY(consult_map(person, map, domains, error));
+    if (!*label(person)) {
+        pass_over(person, ROW_NOBODY, "it has no login, mail address or id");
+        return SPARK_OK;
+    }
+
+    const char *email = buffer_text(&person->email);
+    if (!person->login.length && mail_is_within(email, domains))
+        buffer_add_bytes(&person->login, email, strcspn(email, "@"));
+    judge_enrolment(person, layout, row);
+    if (person->verdict == ROW_TAKEN && !person->login.length)
+        judge_without_login(person, options);
+    return SPARK_OK;
+}
+
+spark_status roster_row_read(const struct roster_options *options,
+                             const struct roster_layout *layout, const struct id_map *map,
+                             const struct table_row *cells, struct roster_row *row,
+                             struct error *error)
+{
+    CLEANUP(person_free) struct person person = {0};
+
+    if (is_comment(layout, cells))
+        pass_over(&person, ROW_NOBODY, "it is a comment");
+    else if (table_row_is_decoration(layout->table, layout->header, cells, layout->key))
+        pass_over(&person, ROW_NOBODY, "it is a heading, a total or a remark");
+    else
+        TRY(read_person(&person, options, layout, map, cells, error));
+    row->entry.line = cells->line;
+    row->entry.staff =
+        roster_role_of(table_text(layout->table, cells, layout->role)) == ROSTER_STAFF;
+    row->verdict = person.verdict;
+    if (person.verdict != ROW_TAKEN && !(row->reason = buffer_take(&person.reason)))
+        return fail_memory(error);
+    return fill_entry(&person, &row->entry, error);
+}
+
+void roster_entry_free(struct roster_entry *entry)
+{
+    free(entry->email);
+    free(entry->student_id);
+    free(entry->name);
+    *entry = (struct roster_entry){0};
+}

@@ -1,0 +1,24 @@
+/* What one row of a roster says. */
+#pragma once
+
+#include "import/id_map.h"
+
+enum verdict {
+    ROW_TAKEN,
+    ROW_LEFT,       /* someone who is not enrolled */
+    ROW_UNRESOLVED, /* someone who may be, but cannot be taken */
+    ROW_NOBODY,     /* a title, a total, a test account */
+};
+
+struct roster_row {
+    struct roster_entry entry;
+    enum verdict verdict;
+    char *reason; /* for a person, unless the row is taken */
+};
+
+/* The row is the caller's to free, whatever the status. */
+MUST_USE spark_status roster_row_read(const struct roster_options *options,
+                                      const struct roster_layout *layout, const struct id_map *map,
+                                      const struct table_row *cells, struct roster_row *row,
+                                      struct error *error);
+void roster_entry_free(struct roster_entry *entry);

@@ -1,0 +1,150 @@
+#include "import/roster_words.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+const struct heading roster_headings[] = {
+    {"login logins loginid loginname sisloginid username usernames netid netids networkid logon "
+     "logonname unixname unixlogin linuxusername accountname samaccountname computingid "
+     "studentlogin studentusername studentnetid userlogin campususername benutzername anmeldename "
+     "benutzerkennung nomdutilisateur nombredeusuario gebruikersnaam",
+     MEANS_LOGIN, true},
+    {"campusemail* universityemail* schoolemail* institutionalemail* institutionemail* "
+     "studentemail* officialemail*",
+     MEANS_EMAIL, true},
+    {"email emails emailaddress emailaddresses emailaddr emailid mail mailaddress primaryemail* "
+     "preferredemail* useremail userprincipalname upn eppn emailadresse mailadresse emailadres "
+     "courriel adressedecourriel adresseemail correo correoelectronico direcciondecorreo",
+     MEANS_EMAIL, true},
+    {"studentid studentidnumber studentnumber studentno sisuserid sisid sid orgdefinedid idnumber "
+     "emplid bannerid universityid matriculationnumber matrikelnummer usersourcedid",
+     MEANS_ID, true},
+    {"userid uid user account identifier campusid identifiant usuario kennung", MEANS_LOGIN_OR_ID,
+     true},
+    {"id sourcedid personid employeeid", MEANS_ID, true},
+    {"name fullname studentname displayname student participant realname nombrecompleto nomcomplet",
+     MEANS_NAME, false},
+    {"firstname first givenname givennames forename fname vorname prenom nombre voornaam",
+     MEANS_FIRST_NAME, false},
+    {"lastname last surname familyname lname nachname nom nomdefamille apellido apellidos achternaam",
+     MEANS_LAST_NAME, false},
+    {"role roles courserole rolename userrole enrollmenttype enrolmenttype rolle rollen rol",
+     MEANS_ROLE, false},
+    {"registrationstatus regstatus enrollmentstatus enrolmentstatus enrollmentstate enrlstatus "
+     "enrollstatus enrolled registered availability available enableduser enabled active",
+     MEANS_ENROLMENT, false},
+    {"status studentstatus statusnote enrollment enrolment statut estado", MEANS_SOME_STATUS,
+     false},
+    {"dropped withdrawn suspended dropdate datedropped withdrawaldate", MEANS_LEFT, false},
+    {0},
+};
+
+enum standing standing_of(const char *status)
+{
+    static const char of_work[] =
+        "graded ungraded missing submitted* notsubmitted nosubmission* late";
+    static const char left[] =
+        "*drop* *withdr* *wait* *delet* *inactiv* *deactiv* *suspend* *cancel* *removed* not* "
+        "unenrol* disenrol* deregist* unregist* unavailable disabled expired completed concluded "
+        "rejected left no n false 0 d w dd dw wd wl abgemeldet inaktiv inactif nein baja";
+    static const char enrolled[] =
+        "enrol* reenrol* registered* *registered active* audit* current* added confirmed attending "
+        "available enabled ok yes y true 1 x e re rw au angemeldet aktiv ja inscrit* actif activo";
+    char key[WORD_KEY_SIZE];
+
+    if (key_matches(word_key(status, key), of_work))
+        return STANDING_ENROLLED;
+    if (key_matches(key, left))
+        return STANDING_LEFT;
+    return key_matches(key, enrolled) ? STANDING_ENROLLED : STANDING_UNKNOWN;
+}
+
+enum roster_role roster_role_of(const char *role)
+{
+    static const char staff[] =
+        "*teacher* *instructor* *teachingassistant* *professor* ta tas taenrollment gta uta headta "
+        "studentta tastudent courseassistant grader faculty staff lecturer tutor aide dozent* trainer*";
+
+    if (word_matches(role, staff))
+        return ROSTER_STAFF;
+    if (word_matches(role, "observer* guest* parent guardian relative designer* studentview*"))
+        return ROSTER_ONLOOKER;
+    return ROSTER_MEMBER;
+}
+
+bool is_preview_account(const char *login)
+{
+    return (strlen(login) == 40 && strspn(login, "0123456789abcdefABCDEF") == 40) ||
+           word_matches(login, "*previewuser");
+}
+
+bool looks_like_id(const char *text)
+{
+    size_t digits = 0;
+    size_t letters = 0;
+
+    for (; *text; text++) {
+        digits += isdigit((unsigned char)*text) != 0;
+        letters += isalpha((unsigned char)*text) != 0;
+    }
+    return digits && (!letters || digits >= 5);
+}
+
+static void add_words(struct buffer *out, const char *text, const char *end)
+{
+    static const char spaces[] = " \t\n";
+
+    for (text += strspn(text, spaces); text < end; text += strspn(text, spaces)) {
+        size_t length = strcspn(text, spaces);
+        if (length > (size_t)(end - text))
+            length = (size_t)(end - text);
+        buffer_add(out, out->length ? " " : "");
+        buffer_add_bytes(out, text, length);
+        text += length;
+    }
+}
+
+void add_person_name(struct buffer *out, const char *name)
+{
+    const char *comma = strchr(name, ',');
+    const char *end = name + strlen(name);
+
+    if (comma && !strchr(comma + 1, ',') && !word_matches(comma, "jr sr ii iii iv phd md")) {
+        add_words(out, comma + 1, end);
+        end = comma;
+    }
+    add_words(out, name, end);
+}
+
+void split_mailbox(const char *text, struct buffer *address, struct buffer *name)
+{
+    const char *open = strrchr(text, '<');
+    const char *end = text + strlen(text);
+
+    if (open && end[-1] == '>' && strchr(open, '@')) {
+        const char *start = text + strspn(text, "\"' ");
+        const char *stop = open;
+        while (stop > start && strchr("\"' ", stop[-1]))
+            stop--;
+        buffer_add_bytes(name, start, (size_t)(stop - start));
+        text = open + 1;
+        end--;
+    }
+    if (strncasecmp(text, "mailto:", strlen("mailto:")) == 0)
+        text += strlen("mailto:");
+    buffer_add_bytes(address, text, (size_t)(end - text));
+}
+
+bool mail_is_within(const char *address, const char *domains)
+{
+    const char *at = strchr(address, '@');
+
+    while (at && !is_blank(domains)) {
+        domains += strspn(domains, ", @");
+        size_t length = strcspn(domains, ", ");
+        if (length && strlen(at + 1) == length && strncasecmp(at + 1, domains, length) == 0)
+            return true;
+        domains += length;
+    }
+    return false;
+}

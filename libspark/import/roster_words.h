@@ -1,0 +1,47 @@
+/* What the headers and the cells of a roster mean. */
+#pragma once
+
+#include "base/buffer.h"
+#include "import/heading.h"
+
+enum roster_meaning {
+    MEANS_LOGIN,
+    MEANS_EMAIL,
+    MEANS_ID,
+    MEANS_LOGIN_OR_ID, /* only the values can tell */
+    MEANS_NAME,
+    MEANS_FIRST_NAME,
+    MEANS_LAST_NAME,
+    MEANS_ROLE,
+    MEANS_ENROLMENT,
+    MEANS_SOME_STATUS, /* of enrolment, or of something else */
+    MEANS_LEFT,        /* a flag or a date that is set for those who left */
+};
+
+extern const struct heading roster_headings[];
+
+enum standing {
+    STANDING_UNKNOWN,
+    STANDING_ENROLLED,
+    STANDING_LEFT,
+};
+
+enum roster_role {
+    ROSTER_MEMBER,
+    ROSTER_STAFF,
+    ROSTER_ONLOOKER,
+};
+
+enum standing standing_of(const char *status);
+enum roster_role roster_role_of(const char *role);
+/* The accounts that learning systems make for a teacher to see the course as a student. */
+bool is_preview_account(const char *login);
+/* 00410001 or A00410001, unlike alovelace or abc123. */
+bool looks_like_id(const char *text);
+
+/* Appends a name on one line, and "Lovelace, Ada" as "Ada Lovelace". */
+void add_person_name(struct buffer *out, const char *name);
+/* Appends the address in "Name <address>" or "mailto:address", or else the text; and any name. */
+void split_mailbox(const char *text, struct buffer *address, struct buffer *name);
+/* Whether the address is of one of the domains, which commas or spaces separate. */
+bool mail_is_within(const char *address, const char *domains);
