@@ -95,7 +95,8 @@ enum ssh_progress handshake_step(struct ssh_task *ssh)
     int result = libssh2_session_handshake(ssh->session, ssh->wire.socket);
     size_t length = 0;
 
-    if (result == LIBSSH2_ERROR_EAGAIN)
+    ssh->mid_handshake = result == LIBSSH2_ERROR_EAGAIN;
+    if (ssh->mid_handshake)
         return SSH_WAIT;
     if (result != 0 && asks_for_pinned_type(ssh)) {
         ssh->any_host_key = true;

@@ -39,6 +39,7 @@ const struct user_key *keyring_get(struct keyring *keyring, const char *path)
     if (!key)
         return NULL;
 
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): the elements are pointers */
     struct user_key **slot = vector_push(&keyring->keys);
     if (!slot) {
         user_key_free(key);

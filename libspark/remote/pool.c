@@ -70,16 +70,12 @@ spark_status remote_pool_new(int parallel, int64_t timeout_ms, struct remote_poo
     return SPARK_OK;
 }
 
-static struct remote_job *release_task(struct remote_pool *pool, struct task *task)
+/* Leaves the job alone: the caller who abandons one may have freed it already. */
+static void release_task(struct remote_pool *pool, struct task *task)
 {
-    struct remote_job *job = task->job;
-
     task->runner->close(task);
     pool->free_descriptors += task->descriptors;
-    buffer_free(&job->command);
-    buffer_free(&job->input);
     free(task);
-    return job;
 }
 
 void remote_pool_free(struct remote_pool **pool)
@@ -88,10 +84,8 @@ void remote_pool_free(struct remote_pool **pool)
 
     if (!old)
         return;
-    EACH (task, &old->tasks) {
-        task_finish(*task, REMOTE_BROKEN, "the job was abandoned");
-        (void)release_task(old, *task);
-    }
+    EACH (task, &old->tasks)
+        release_task(old, *task);
     keyring_free(&old->context.keyring);
     free(old->queue.items);
     free(old->tasks.items);
@@ -106,11 +100,12 @@ spark_status remote_pool_add(struct remote_pool *pool, struct remote_job *job, s
     if (job->address && job->host_key && (is_blank(job->user) || !job->credentials))
         return fail(error, SPARK_INVALID, "%s: there is no account to log in with", job->address);
 
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): the elements are pointers */
     struct remote_job **slot = vector_push(&pool->queue);
     if (!slot)
         return fail_memory(error);
     *slot = job;
-    /* So that a job that never gets its turn cannot pass for one that succeeded. */
+    /* So that a job that is abandoned cannot pass for one that succeeded. */
     job->outcome = REMOTE_BROKEN;
     job->exit_status = -1;
     return SPARK_OK;
@@ -133,6 +128,7 @@ static spark_status start_task(struct remote_pool *pool, const struct runner *ru
                                struct error *error)
 {
     struct task *task = calloc(1, runner->size);
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): the elements are pointers */
     struct task **slot = task ? vector_push(&pool->tasks) : NULL;
 
     if (!slot) {
@@ -173,10 +169,14 @@ static struct remote_job *take_finished(struct remote_pool *pool)
 {
     EACH (slot, &pool->tasks) {
         struct task *task = *slot;
-        if (task->finished) {
-            *slot = pool->tasks.items[--pool->tasks.count];
-            return release_task(pool, task);
-        }
+        struct remote_job *job = task->job;
+        if (!task->finished)
+            continue;
+        *slot = pool->tasks.items[--pool->tasks.count];
+        release_task(pool, task);
+        buffer_free(&job->command);
+        buffer_free(&job->input);
+        return job;
     }
     return NULL;
 }

@@ -21,6 +21,7 @@ struct remote_credentials {
     const char *password; /* for password and keyboard-interactive logins; or NULL */
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): ordered by who sets what */
 struct remote_job {
     /* Set by the caller, who keeps them alive until the job has finished. */
     const char *address; /* NULL runs the command on this machine */

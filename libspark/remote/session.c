@@ -2,9 +2,14 @@
  * memory. */
 #include <errno.h>
 #include <limits.h>
+#include <malloc.h>
 #include <sys/socket.h>
 
 #include "remote/ssh.h"
+
+enum {
+    MEMORY_LIMIT = 16 * 1024 * 1024
+};
 
 typedef void callback(void);
 
@@ -63,19 +68,40 @@ static void on_disconnect(LIBSSH2_SESSION *session, int reason, const char *mess
     ssh->dismissed = true;
 }
 
+/*
+ * libssh2 queues whatever a host sends unasked, and frees passwords without wiping them. It also
+ * passes some blocks to plain free(), so they must come from malloc() and cannot be kept track of.
+ */
 static void *on_allocate(size_t size, void **abstract)
 {
-    return arena_allocate(&((struct ssh_task *)*abstract)->arena, size);
-}
+    struct ssh_task *ssh = *abstract;
+    void *block = ssh->session_memory < MEMORY_LIMIT ? malloc(size) : NULL;
 
-static void *on_resize(void *block, size_t size, void **abstract)
-{
-    return arena_resize(&((struct ssh_task *)*abstract)->arena, block, size);
+    ssh->session_memory += (int64_t)malloc_usable_size(block);
+    return block;
 }
 
 static void on_release(void *block, void **abstract)
 {
-    arena_release(&((struct ssh_task *)*abstract)->arena, block);
+    struct ssh_task *ssh = *abstract;
+    size_t size = malloc_usable_size(block);
+
+    ssh->session_memory -= (int64_t)size;
+    if (block)
+        explicit_bzero(block, size);
+    free(block);
+}
+
+static void *on_resize(void *block, size_t size, void **abstract)
+{
+    void *moved = on_allocate(size, abstract);
+    size_t old_size = malloc_usable_size(block);
+
+    if (moved && block) {
+        memcpy(moved, block, old_size < size ? old_size : size);
+        on_release(block, abstract);
+    }
+    return moved;
 }
 
 static void set_callback(LIBSSH2_SESSION *session, int type, callback *function)
@@ -93,7 +119,7 @@ bool session_open(struct ssh_task *ssh)
     if (!ssh->session)
         return false;
     wire_open(&ssh->wire, ssh->dial.socket);
-    ssh->dismissed = false;
+    ssh->dismissed = ssh->mid_handshake = false;
     libssh2_session_set_blocking(ssh->session, 0);
     set_callback(ssh->session, LIBSSH2_CALLBACK_SEND, (callback *)on_send);
     set_callback(ssh->session, LIBSSH2_CALLBACK_RECV, (callback *)on_receive);
@@ -109,13 +135,12 @@ void session_close(struct ssh_task *ssh)
     if (ssh->stage != SSH_HANDSHAKE) {
         (void)libssh2_session_disconnect(ssh->session, "done");
         wire_flush(&ssh->wire);
-    } else if (libssh2_session_last_errno(ssh->session) == LIBSSH2_ERROR_EAGAIN) {
+    } else if (ssh->mid_handshake) {
         /* libssh2 frees the state of a key exchange only when it sees the exchange fail. */
         (void)libssh2_session_handshake(ssh->session, ssh->wire.socket);
     }
     login_close(&ssh->login);
     (void)libssh2_session_free(TAKE(ssh->session));
-    arena_free(&ssh->arena);
     wire_close(&ssh->wire);
 }
 

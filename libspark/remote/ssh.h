@@ -4,7 +4,6 @@
 #include <libssh2.h>
 
 #include "base/digest.h"
-#include "remote/arena.h"
 #include "remote/dial.h"
 #include "remote/task.h"
 #include "remote/wire.h"
@@ -59,7 +58,8 @@ struct ssh_task {
     enum ssh_stage stage;
     struct dial dial;
     LIBSSH2_SESSION *session;
-    struct arena arena;
+    int64_t session_memory;
+    bool mid_handshake;
     bool dismissed;    /* the host said goodbye */
     bool any_host_key; /* the pinned type was not to be had, so see what the host has instead */
     struct login login;

@@ -2,6 +2,9 @@
 
 #include <crypt.h>
 #include <sys/mount.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
 
 #include "remote/keys.h"
 
@@ -110,4 +113,13 @@ void assert_exited(const struct remote_job *job, int status, const char *out)
     assert_outcome(job, REMOTE_EXITED, "");
     assert_int_equal(job->exit_status, status);
     assert_string_equal(buffer_text(&job->out), out);
+}
+
+void overlook_leaks(bool overlook)
+{
+#ifdef __SANITIZE_ADDRESS__
+    (overlook ? __lsan_disable : __lsan_enable)();
+#else
+    (void)overlook;
+#endif
 }

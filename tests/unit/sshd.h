@@ -33,6 +33,8 @@ void run_jobs(struct remote_job *jobs, size_t count, int parallel, int64_t timeo
 void run_job(struct remote_job *job);
 void assert_exited(const struct remote_job *job, int status, const char *out);
 void assert_outcome(const struct remote_job *job, enum remote_outcome outcome, const char *words);
+/* Brackets a call in which libssh2 is known to leak. */
+void overlook_leaks(bool overlook);
 
 #define AUTO_JOB(name, port, command)                                                              \
     CLEANUP(remote_job_clear) struct remote_job name = job_for((port), (command))

@@ -177,7 +177,7 @@ TEST(a_killed_sshd_session_is_broken)
 
 TEST(a_frozen_sshd_session_is_left_behind)
 {
-    AUTO_JOB(job, port, "echo $PPID >/run/sandbox/drop/session; kill -STOP $PPID");
+    AUTO_JOB(job, port, "head -c 1; echo $PPID >drop/session; kill -STOP $PPID");
 
     shell("mkdir -m 777 drop");
     fill(&job.input, (size_t)8 * MEGABYTE);
@@ -204,7 +204,10 @@ TEST(new_session_keys_in_mid_command_lose_nothing)
     AUTO_JOB(job, rekeying.port, "cat");
 
     fill(&job.input, (size_t)4 * MEGABYTE);
+    /* libssh2 1.10 loses its copy of the host's key at each renewal. */
+    overlook_leaks(true);
     run_job(&job);
+    overlook_leaks(false);
     assert_outcome(&job, REMOTE_EXITED, "");
     assert_int_equal(job.out.length, 4 * MEGABYTE);
     stop_process(rekeying.process);

@@ -1,9 +1,6 @@
 /* Host keys and credentials. */
 #include <libssh2.h>
 #include <signal.h>
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/lsan_interface.h>
-#endif
 
 #include "remote/keys.h"
 #include "sshd.h"
@@ -110,14 +107,10 @@ TEST(ecdsa_keys_work_in_both_formats)
 {
     shell("ssh-keygen -q -N '' -t ecdsa -f ecdsa && ssh-keygen -q -N '' -t ecdsa -m PEM -f pem && "
           "cat ecdsa.pub pem.pub >>authorized");
-#ifdef __SANITIZE_ADDRESS__
     /* libssh2 1.10 loses one of libcrypto's numbers when it reads such a key. */
-    __lsan_disable();
-#endif
+    overlook_leaks(true);
     assert_login(sshd.port, (struct remote_credentials){.key_files = KEY_FILES("ecdsa")}, NULL);
-#ifdef __SANITIZE_ADDRESS__
-    __lsan_enable();
-#endif
+    overlook_leaks(false);
     assert_login(sshd.port, (struct remote_credentials){.key_files = KEY_FILES("pem")}, NULL);
 }
 

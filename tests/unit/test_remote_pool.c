@@ -65,7 +65,7 @@ static void assert_healthy_host_overtakes(struct remote_job *stuck)
     assert_ptr_equal(finished, &healthy);
     assert_exited(&healthy, 0, "in\n");
     remote_pool_free(&pool);
-    assert_outcome(stuck, REMOTE_BROKEN, "abandoned");
+    assert_outcome(stuck, REMOTE_BROKEN, "");
 }
 
 TEST(a_silent_host_holds_up_no_other)
