@@ -3,13 +3,6 @@
 #include "base/file.h"
 #include "base/text.h"
 
-spark_status at_line(spark_status status, const char *origin, size_t line, struct error *error)
-{
-    if (status == SPARK_OK)
-        return SPARK_OK;
-    return fail(error, status, "%s:%zu: %s", origin, line, error->message);
-}
-
 static spark_status parse_text(const struct vocabulary *vocabulary, struct table_file *file,
                                struct error *error)
 {

@@ -1,6 +1,7 @@
 /* A file of tables in any usual format, told by its content. */
 #pragma once
 
+#include "import/lines.h"
 #include "import/table.h"
 
 struct table_file {
@@ -23,10 +24,6 @@ MUST_USE spark_status table_file_choose(const struct table_file *file,
 MUST_USE spark_status table_file_check(const struct table_file *file, const struct table *table,
                                        const struct table_row *header, struct error *error);
 void table_file_free(struct table_file *file);
-
-/* Puts "origin:line: " before the message of a status that is not SPARK_OK. */
-MUST_USE spark_status at_line(spark_status status, const char *origin, size_t line,
-                              struct error *error);
 
 /* The formats. */
 MUST_USE spark_status table_parse_delimited(const char *text, const struct vocabulary *vocabulary,

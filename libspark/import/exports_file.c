@@ -1,0 +1,243 @@
+#include "import/exports_file.h"
+
+#include <strings.h>
+
+#include "base/file.h"
+#include "import/exports_client.h"
+#include "import/exports_options.h"
+#include "import/lines.h"
+
+enum {
+    FILE_LIMIT = 50 * 1024 * 1024,
+    ENTRY_LIMIT = 200000,
+    EXPORTS_PATH_SIZE = 1025,
+};
+
+struct scanner {
+    const char *at;
+    size_t line;
+    size_t word_line;
+};
+
+/* A backslash at the end of a line, and the indent after it, count as one space. */
+static char next_character(struct scanner *scanner)
+{
+    if (scanner->at[0] == '\\' && scanner->at[1] == '\n') {
+        scanner->at += 2 + strspn(scanner->at + 2, " \t");
+        scanner->line++;
+        return ' ';
+    }
+    scanner->line += *scanner->at == '\n';
+    return *scanner->at++;
+}
+
+/* A comment starts only between words, and a backslash does not continue it. */
+static void skip_gap(struct scanner *scanner, const char *spaces)
+{
+    while (*scanner->at) {
+        if (*scanner->at == '#')
+            scanner->at = strchrnul(scanner->at, '\n');
+        else if (strchr(spaces, *scanner->at) || (scanner->at[0] == '\\' && scanner->at[1] == '\n'))
+            (void)next_character(scanner);
+        else
+            break;
+    }
+}
+
+/* Turns a \ooo at the end of the word into its byte. Gives the word's new length. */
+static size_t fold_escape(char *word, size_t length)
+{
+    if (length < 4 || word[length - 4] != '\\' || strspn(word + length - 3, "0123456789") != 3)
+        return length;
+
+    long byte = strtol(word + length - 3, NULL, 8);
+    if (byte > UINT8_MAX)
+        return length;
+    word[length - 4] = (char)byte;
+    word[length - 3] = '\0';
+    return length - 3;
+}
+
+/* Gives "" at the end of an entry. */
+static spark_status read_word(struct scanner *scanner, const char *spaces, char *word, size_t size,
+                              struct error *error)
+{
+    bool quoted = false;
+    size_t length = 0;
+
+    skip_gap(scanner, spaces);
+    scanner->word_line = scanner->line;
+    word[0] = '\0';
+    while (*scanner->at && (quoted || *scanner->at != '\n')) {
+        char character = next_character(scanner);
+        if (!quoted && strchr(" \t\r\v\f", character))
+            break;
+        quoted ^= character == '"';
+        if (character == '"')
+            continue;
+        if (length + 1 >= size)
+            return fail(error, SPARK_INVALID, "a word is over the %zu bytes that exportfs takes",
+                        size - 1);
+        word[length++] = character;
+        word[length] = '\0';
+        length = fold_escape(word, length);
+    }
+    return quoted ? fail(error, SPARK_INVALID, "a quote does not close; mend it") : SPARK_OK;
+}
+
+static char *tidy_path(const char *path)
+{
+    AUTO_BUFFER(tidy);
+
+    for (const char *at = path; *at; at++)
+        if (*at != '/' || (at[1] != '/' && (at[1] || !tidy.length)))
+            buffer_add_char(&tidy, *at);
+    return buffer_take(&tidy);
+}
+
+static spark_status add_client(const char *path, char *word, struct exports_options options,
+                               size_t line, struct exports_file *exports, struct error *error)
+{
+    char *list = strchr(word, '(');
+
+    if (list) {
+        char *close = strchr(list, ')');
+        if (!close || close[1])
+            return fail(error, SPARK_INVALID,
+                        "bad options in '%.100s': write client(option,option) without spaces",
+                        word);
+        *list = *close = '\0';
+        TRY(exports_options_apply(&options, list + 1, error));
+    }
+    if (exports->entries.count >= ENTRY_LIMIT)
+        return fail(error, SPARK_INVALID, "there are more than the limit of 200,000 entries");
+
+    struct exports_entry *entry = vector_push(&exports->entries);
+    if (!entry || !(entry->path = tidy_path(path)))
+        return fail_memory(error);
+    entry->line = line;
+    TRY(exports_client_describe(word, entry, error));
+    return exports_options_describe(&options, entry, error);
+}
+
+static spark_status read_clients(struct scanner *scanner, const char *path,
+                                 struct exports_file *exports, struct error *error)
+{
+    struct exports_options defaults = EXPORTS_DEFAULTS;
+    char word[EXPORTS_WORD_SIZE];
+
+    /* A path or defaults that no client follows are for everyone. */
+    TRY(read_word(scanner, " \t", word, sizeof(word), error));
+    do {
+        if (*word == '-') {
+            TRY(exports_options_apply(&defaults, word + 1, error));
+            TRY(read_word(scanner, " \t", word, sizeof(word), error));
+        }
+        TRY(add_client(path, word, defaults, scanner->word_line, exports, error));
+        TRY(read_word(scanner, " \t", word, sizeof(word), error));
+    } while (*word);
+    return SPARK_OK;
+}
+
+static spark_status read_entries(struct scanner *scanner, struct exports_file *exports,
+                                 struct error *error)
+{
+    char path[EXPORTS_PATH_SIZE];
+
+    for (;;) {
+        TRY(read_word(scanner, " \t\n", path, sizeof(path), error));
+        if (!*path && !scanner->at[strspn(scanner->at, " \t\r\n")])
+            return SPARK_OK;
+        if (!*path)
+            return fail(
+                error, SPARK_INVALID,
+                "exportfs silently stops reading here, at an empty path or a Windows line end; remove it");
+        if (*path != '/')
+            return fail(
+                error, SPARK_INVALID,
+                "'%.100s' is not an absolute path; a continued line needs a \\ at the very end of the one before",
+                path);
+        TRY(read_clients(scanner, path, exports, error));
+    }
+}
+
+static void entry_free(struct exports_entry *entry)
+{
+    free(entry->path);
+    free(entry->client);
+    free(entry->network);
+    free(entry->options);
+    *entry = (struct exports_entry){0};
+}
+
+static int compare_targets(const struct exports_entry *a, const struct exports_entry *b)
+{
+    int order = strcmp(a->path, b->path);
+
+    return order ? order : strcasecmp(a->client, b->client);
+}
+
+static int compare_entries(const void *a, const void *b)
+{
+    const struct exports_entry *left = *(const struct exports_entry *const *)a;
+    const struct exports_entry *right = *(const struct exports_entry *const *)b;
+    int order = compare_targets(left, right);
+
+    return order ? order : (left > right) - (left < right);
+}
+
+static spark_status drop_repeats(struct exports_file *exports, struct error *error)
+{
+    size_t count = exports->entries.count;
+    AUTO_FREE struct exports_entry **sorted = calloc(count + 1, sizeof(struct exports_entry *));
+
+    if (!sorted)
+        return fail_memory(error);
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = &exports->entries.items[i];
+    qsort(sorted, count, sizeof(struct exports_entry *), compare_entries);
+    for (size_t i = count; i > 1; i--)
+        if (compare_targets(sorted[i - 1], sorted[i - 2]) == 0)
+            entry_free(sorted[i - 1]);
+    exports->entries.count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (exports->entries.items[i].path)
+            exports->entries.items[exports->entries.count++] = exports->entries.items[i];
+    return SPARK_OK;
+}
+
+spark_status exports_file_parse(const char *origin, const char *text, struct exports_file *exports,
+                                struct error *error)
+{
+    struct scanner scanner = {.at = text, .line = 1};
+    spark_status status = read_entries(&scanner, exports, error);
+
+    status = at_line(status, origin, scanner.word_line, error);
+    if (status == SPARK_OK)
+        status = drop_repeats(exports, error);
+    if (status != SPARK_OK)
+        exports_file_free(exports);
+    return status;
+}
+
+spark_status exports_file_read(const char *path, struct exports_file *exports, struct error *error)
+{
+    AUTO_BUFFER(text);
+    spark_status status = file_read(path, FILE_LIMIT, &text, error);
+
+    /* exportfs takes bytes, so nothing is decoded. */
+    if (status == SPARK_OK && strlen(buffer_text(&text)) != text.length)
+        status = fail(error, SPARK_INVALID, "cannot read %s: it is not plain text", path);
+    if (status == SPARK_OK)
+        return exports_file_parse(path, buffer_text(&text), exports, error);
+    exports_file_free(exports);
+    return status;
+}
+
+void exports_file_free(struct exports_file *exports)
+{
+    EACH (entry, &exports->entries)
+        entry_free(entry);
+    free(exports->entries.items);
+    *exports = (struct exports_file){0};
+}

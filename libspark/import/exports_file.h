@@ -1,0 +1,41 @@
+/* exports(5), read as exportfs reads it. No name is resolved, and no symbolic link is followed. */
+#pragma once
+
+#include "base/vector.h"
+
+enum exports_client_kind {
+    EXPORTS_HOST,
+    EXPORTS_NETWORK,
+    EXPORTS_WILDCARD,
+    EXPORTS_NETGROUP,
+    EXPORTS_KERBEROS, /* the old gss/krb5 */
+    EXPORTS_ANYONE,
+};
+
+/* Paths, clients and options are the file's bytes: check or quote them before use. */
+struct exports_entry {
+    char *path;    /* without escapes, and without repeated or final slashes */
+    char *client;  /* as written; "*" when none was */
+    char *network; /* for EXPORTS_NETWORK, such as 10.0.0.0/24 however it was spelled; else "" */
+    char *options; /* all that are in force, spelled as in /var/lib/nfs/etab */
+    enum exports_client_kind kind;
+    bool world;    /* no address is kept out */
+    bool writable; /* these three: under any of its security flavours */
+    bool no_root_squash;
+    bool all_squash;
+    size_t line;
+};
+
+struct exports_file {
+    VECTOR(struct exports_entry) entries; /* one for each path and client; the first wins */
+};
+
+/*
+ * Both add to `exports`, which starts zeroed, so /etc/exports.d can follow /etc/exports. What
+ * exportfs would refuse or silently stop at is SPARK_INVALID with file and line, and empties it.
+ */
+MUST_USE spark_status exports_file_read(const char *path, struct exports_file *exports,
+                                        struct error *error);
+MUST_USE spark_status exports_file_parse(const char *origin, const char *text,
+                                         struct exports_file *exports, struct error *error);
+void exports_file_free(struct exports_file *exports);

@@ -1,0 +1,210 @@
+#include "import/inventory_formats.h"
+
+#include <strings.h>
+
+#include "base/hostlist.h"
+#include "base/names.h"
+#include "base/text.h"
+
+enum {
+    POOLS_LIMIT = 100
+};
+
+spark_status inventory_add(struct inventory *inventory, const char *name, size_t line,
+                           struct inventory_node **node, struct error *error)
+{
+    TRY(check_host_name(name, error));
+    if (inventory->nodes.count >= HOSTLIST_LIMIT)
+        return fail(error, SPARK_INVALID, "there are more than the limit of 10,000 nodes");
+    *node = vector_push(&inventory->nodes);
+    if (!*node)
+        return fail_memory(error);
+    **node = (struct inventory_node){
+        .name = strdup(name), .address = strdup(""), .storage_address = strdup(""), .line = line};
+    return (*node)->name && (*node)->address && (*node)->storage_address ? SPARK_OK
+                                                                         : fail_memory(error);
+}
+
+static spark_status check_unchanged(const struct inventory_node *node, const char *old,
+                                    const char *text, struct error *error)
+{
+    if (*old && !streq(old, text))
+        return fail(error, SPARK_INVALID, "%s is given both %s and %s; keep one", node->name, old,
+                    text);
+    return SPARK_OK;
+}
+
+static spark_status set_address(struct inventory_node *node, enum node_field field,
+                                const char *text, struct error *error)
+{
+    bool is_storage = field == NODE_FIELD_STORAGE_ADDRESS;
+    char **slot = is_storage ? &node->storage_address : &node->address;
+    struct address address;
+    AUTO_BUFFER(canonical);
+
+    if (address_parse(text, &address, error) == SPARK_OK) {
+        buffer_add(&canonical, address.text);
+        if (is_storage && address.prefix >= 0)
+            buffer_printf(&canonical, "/%d", address.prefix);
+    } else {
+        TRY(is_storage ? SPARK_INVALID : check_host_address(text, error));
+        buffer_add(&canonical, text);
+    }
+    TRY(buffer_check(&canonical, error));
+    TRY(check_unchanged(node, *slot, canonical.data, error));
+    free(*slot);
+    *slot = buffer_take(&canonical);
+    return SPARK_OK;
+}
+
+static spark_status add_pools(struct inventory_node *node, const char *text, struct error *error)
+{
+    AUTO_STRINGS(pools);
+
+    /* Spaces separate only names in lower case: "Room 12" is a bad name, not two pools. */
+    bool has_capital = strpbrk(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    TRY(strings_split(&pools, text, has_capital ? ",;|\n" : ",;|\n ", error));
+    EACH (pool, &pools) {
+        if (!*text_trim(*pool) || strings_contain(&node->pools, *pool))
+            continue;
+        TRY(check_name("pool", *pool, error));
+        if (node->pools.count >= POOLS_LIMIT)
+            return fail(error, SPARK_INVALID, "%s is in over the limit of 100 pools", node->name);
+        TRY(strings_add(&node->pools, *pool, error));
+    }
+    return SPARK_OK;
+}
+
+spark_status inventory_set(struct inventory_node *node, enum node_field field, const char *text,
+                           struct error *error)
+{
+    char mac[MAC_TEXT_SIZE];
+
+    if (!*text)
+        return SPARK_OK;
+    if (field == NODE_FIELD_POOLS)
+        return add_pools(node, text, error);
+    if (field != NODE_FIELD_MAC)
+        return set_address(node, field, text, error);
+    TRY(mac_parse(text, mac, error));
+    TRY(check_unchanged(node, node->mac, mac, error));
+    memcpy(node->mac, mac, sizeof(mac));
+    return SPARK_OK;
+}
+
+/* A name, an address or a MAC, and the node that has it. */
+struct claim {
+    const char *what;
+    const char *text;
+    const struct inventory_node *node;
+};
+
+static int compare_claimed(const struct claim *a, const struct claim *b)
+{
+    size_t a_length = strcspn(a->text, "/");
+    size_t b_length = strcspn(b->text, "/");
+
+    if (!streq(a->what, b->what))
+        return strcmp(a->what, b->what);
+    if (a_length != b_length)
+        return a_length < b_length ? -1 : 1;
+    return strncasecmp(a->text, b->text, a_length);
+}
+
+static int compare_claims(const void *a, const void *b)
+{
+    const struct claim *left = a;
+    const struct claim *right = b;
+    int order = compare_claimed(left, right);
+
+    return order ? order : (left->node > right->node) - (left->node < right->node);
+}
+
+static spark_status check_distinct(const char *origin, const struct inventory *inventory,
+                                   struct error *error)
+{
+    AUTO_FREE struct claim *claims = calloc(inventory->nodes.count, 4 * sizeof(struct claim));
+    size_t count = 0;
+
+    if (!claims)
+        return fail_memory(error);
+    EACH (node, &inventory->nodes) {
+        claims[count++] = (struct claim){"name", node->name, node};
+        claims[count++] = (struct claim){"address", node->address, node};
+        claims[count++] = (struct claim){"address", node->storage_address, node};
+        claims[count++] = (struct claim){"MAC", node->mac, node};
+    }
+    qsort(claims, count, sizeof(struct claim), compare_claims);
+    for (const struct claim *claim = claims + 1; claim < claims + count; claim++)
+        if (!is_blank(claim->text) && claim->node != claim[-1].node &&
+            !compare_claimed(claim, claim - 1))
+            return fail(error, SPARK_INVALID,
+                        "%s:%zu: the %s %s is also that of %s on line %zu; give each node its own",
+                        origin, claim->node->line, claim->what, claim->text, claim[-1].node->name,
+                        claim[-1].node->line);
+    return SPARK_OK;
+}
+
+static spark_status parse(const struct table_file *file, struct inventory *inventory,
+                          struct error *error)
+{
+    const char *text = buffer_text(&file->text);
+    const struct table *table;
+    const struct table_row *header;
+
+    TRY(table_file_choose(file, &node_vocabulary, &table, &header, error));
+    if (is_lease_file(text)) {
+        inventory->format = "dnsmasq leases";
+        return inventory_parse_leases(file->origin, text, inventory, error);
+    }
+    if (strstr(text, " hosts:\n"))
+        return fail(error, SPARK_INVALID,
+                    "%s is YAML; give an Ansible INI inventory, or a table with a header",
+                    file->origin);
+    if (is_ansible_inventory(text) || (!header && *text)) {
+        inventory->format = "Ansible inventory";
+        return inventory_parse_ansible(file->origin, text, inventory, error);
+    }
+    inventory->format = "table";
+    TRY(table_file_check(file, table, header, error));
+    return header ? inventory_parse_table(file->origin, table, header, inventory, error) : SPARK_OK;
+}
+
+static spark_status read_file(const char *path, struct inventory *inventory, struct error *error)
+{
+    CLEANUP(table_file_free) struct table_file file = {0};
+
+    TRY(table_file_read(path, &node_vocabulary, &file, error));
+    TRY(parse(&file, inventory, error));
+    if (!inventory->nodes.count)
+        return fail(
+            error, SPARK_INVALID,
+            "%s names no node; a table needs rows under a header such as name,address,storage_address,pool,mac",
+            file.origin);
+    EACH (node, &inventory->nodes)
+        strings_sort_unique(&node->pools);
+    return check_distinct(file.origin, inventory, error);
+}
+
+spark_status inventory_read(const char *path, struct inventory *inventory, struct error *error)
+{
+    *inventory = (struct inventory){0};
+
+    spark_status status = read_file(path, inventory, error);
+    if (status != SPARK_OK)
+        inventory_free(inventory);
+    return status;
+}
+
+void inventory_free(struct inventory *inventory)
+{
+    EACH (node, &inventory->nodes) {
+        free(node->name);
+        free(node->address);
+        free(node->storage_address);
+        strings_free(&node->pools);
+    }
+    free(inventory->nodes.items);
+    strings_free(&inventory->skipped);
+    *inventory = (struct inventory){0};
+}

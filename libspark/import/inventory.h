@@ -1,0 +1,25 @@
+/* Lists of nodes: a table, an Ansible INI inventory or dnsmasq's leases, told by their content. */
+#pragma once
+
+#include "base/address.h"
+#include "base/vector.h"
+
+struct inventory_node {
+    char *name;              /* has passed check_host_name() */
+    char *address;           /* has passed check_host_address(); "" when missing */
+    char *storage_address;   /* ADDRESS or ADDRESS/PREFIX, canonical; "" when missing */
+    char mac[MAC_TEXT_SIZE]; /* aa:bb:cc:dd:ee:ff; "" when missing */
+    strings pools;           /* have passed check_name(); sorted */
+    size_t line;
+};
+
+struct inventory {
+    VECTOR(struct inventory_node) nodes; /* at least one; no two share a name, address or MAC */
+    const char *format;                  /* "table", "Ansible inventory" or "dnsmasq leases" */
+    strings skipped;                     /* "line 4: the lease has no host name" */
+};
+
+/* Reads a file, or standard input for "-". A bad one is SPARK_INVALID and names file and line. */
+MUST_USE spark_status inventory_read(const char *path, struct inventory *inventory,
+                                     struct error *error);
+void inventory_free(struct inventory *inventory);

@@ -1,0 +1,51 @@
+/* dnsmasq's leases: expiry, MAC, address, host name and client id on each line. */
+#include "import/inventory_formats.h"
+
+enum {
+    LEASE_MAC = 1,
+    LEASE_ADDRESS,
+    LEASE_NAME,
+    LEASE_FIELDS
+};
+
+bool is_lease_file(const char *text)
+{
+    text += strspn(text, " \t\n");
+    while (*text == '#') {
+        text = strchrnul(text, '\n');
+        text += strspn(text, " \t\n");
+    }
+
+    size_t digits = strspn(text, "0123456789");
+    size_t gap = strspn(text + digits, " \t");
+    const char *mac = text + digits + gap;
+    return after_prefix(text, "duid ") ||
+           (digits && gap && strspn(mac, "0123456789abcdefABCDEF:-") >= MAC_TEXT_SIZE - 1);
+}
+
+static spark_status read_lease(char *text, size_t line, void *data, struct error *error)
+{
+    struct inventory *inventory = data;
+    struct inventory_node *node;
+    AUTO_STRINGS(fields);
+
+    if (*text == '#' || after_prefix(text, "duid "))
+        return SPARK_OK;
+    TRY(strings_split(&fields, text, " \t", error));
+    if (fields.count < LEASE_FIELDS)
+        return fail(error, SPARK_INVALID, "expected a lease: expiry, MAC, address and host name");
+    if (strchr(fields.items[LEASE_ADDRESS], ':'))
+        return strings_addf(&inventory->skipped, error, "line %zu: the lease is for IPv6", line);
+    if (streq(fields.items[LEASE_NAME], "*"))
+        return strings_addf(&inventory->skipped, error, "line %zu: the lease has no host name",
+                            line);
+    TRY(inventory_add(inventory, fields.items[LEASE_NAME], line, &node, error));
+    TRY(inventory_set(node, NODE_FIELD_ADDRESS, fields.items[LEASE_ADDRESS], error));
+    return inventory_set(node, NODE_FIELD_MAC, fields.items[LEASE_MAC], error);
+}
+
+spark_status inventory_parse_leases(const char *origin, const char *text,
+                                    struct inventory *inventory, struct error *error)
+{
+    return lines_visit(origin, text, read_lease, inventory, error);
+}

@@ -1,0 +1,210 @@
+#include "import/term_file.h"
+
+#include <strings.h>
+
+#include "base/date.h"
+#include "base/file.h"
+#include "base/inifile.h"
+#include "base/names.h"
+#include "base/text.h"
+#include "import/lines.h"
+#include "import/term_course.h"
+
+enum {
+    FILE_LIMIT = 1024 * 1024,
+    COURSE_LIMIT = 1000,
+    GRACE_LIMIT = 3650,
+};
+
+enum term_key {
+    KEY_NAME,
+    KEY_START,
+    KEY_END,
+    KEY_GRACE,
+};
+
+static const struct heading term_keys[] = {
+    {.patterns = "name", .meaning = KEY_NAME},
+    {.patterns = "start starts startdate", .meaning = KEY_START},
+    {.patterns = "end ends enddate", .meaning = KEY_END},
+    {.patterns = "grace gracedays graceperiod", .meaning = KEY_GRACE},
+    {0},
+};
+
+struct reading {
+    const char *path;
+    const char *timezone;
+    int64_t now;
+    struct term_file *term;
+    struct term_course *course; /* the open section, unless that is [term] */
+    int term_line;
+    int end_line;
+    int key_lines[COURSE_KEY_COUNT]; /* where the open section gave each key */
+};
+
+static spark_status open_course(struct reading *reading, char *name, int line, struct error *error)
+{
+    struct term_file *term = reading->term;
+    size_t length = strlen(text_trim(name));
+
+    if (length > 2 && name[0] == '"' && name[length - 1] == '"') {
+        name[length - 1] = '\0';
+        name++;
+    }
+    TRY(check_name("course", name, error));
+    if (term->courses.count >= COURSE_LIMIT)
+        return fail(error, SPARK_INVALID, "there are more than the limit of 1000 courses");
+    EACH (course, &term->courses)
+        if (strcasecmp(course->name, name) == 0)
+            return fail(error, SPARK_INVALID, "the course %s is on line %d too; keep one section",
+                        name, course->line);
+    reading->course = vector_push(&term->courses);
+    if (!reading->course)
+        return fail_memory(error);
+    *reading->course = (struct term_course){.name = strdup(name), .quota_bytes = -1, .line = line};
+    return reading->course->name ? SPARK_OK : fail_memory(error);
+}
+
+static spark_status open_section(struct reading *reading, const struct ini_entry *entry,
+                                 struct error *error)
+{
+    const size_t kind_length = strlen("course");
+
+    memset(reading->key_lines, 0, sizeof(reading->key_lines));
+    reading->course = NULL;
+    if (strcasecmp(entry->section, "term") == 0) {
+        if (reading->term_line)
+            return fail(error, SPARK_INVALID, "[term] is on line %d too; a file holds one term",
+                        reading->term_line);
+        reading->term_line = entry->line;
+        return SPARK_OK;
+    }
+
+    AUTO_FREE char *title = strdup(entry->section);
+    if (!title)
+        return fail_memory(error);
+    if (strncasecmp(title, "course", kind_length) == 0) {
+        char *name = title + kind_length;
+        size_t length = strlen(name);
+        if (*name == ':' || strlen(text_trim(name)) < length)
+            return open_course(reading, name + (*name == ':'), entry->line, error);
+    }
+    return fail(error, SPARK_INVALID, "unknown section [%.100s]: use [term] or [course NAME]",
+                entry->section);
+}
+
+static spark_status parse_grace(const char *text, int64_t *days, struct error *error)
+{
+    size_t digits = strspn(text, "0123456789");
+    const char *unit = text + digits + strspn(text + digits, " ");
+    bool in_weeks = word_matches(unit, "w week weeks");
+
+    if (digits && digits < 5 && (!*unit || in_weeks || word_matches(unit, "d day days"))) {
+        *days = strtoll(text, NULL, 10) * (in_weeks ? 7 : 1);
+        if (*days <= GRACE_LIMIT)
+            return SPARK_OK;
+    }
+    return fail(error, SPARK_INVALID, "bad grace '%.100s': give up to 3650 days, as in 30d or 4w",
+                text);
+}
+
+static spark_status set_term_key(struct reading *reading, unsigned key,
+                                 const struct ini_entry *entry, struct error *error)
+{
+    struct term_file *term = reading->term;
+    const char *value = entry->value;
+
+    switch (key) {
+    case KEY_NAME:
+        TRY(check_name("term", value, error));
+        term->name = strdup(value);
+        return term->name ? SPARK_OK : fail_memory(error);
+    case KEY_START:
+        return date_parse(value, DAY_START, reading->timezone, reading->now, &term->start, error);
+    case KEY_END:
+        reading->end_line = entry->line;
+        return date_parse(value, DAY_END, reading->timezone, reading->now, &term->end, error);
+    default:
+        return parse_grace(value, &term->grace_days, error);
+    }
+}
+
+static spark_status take_entry(const struct ini_entry *entry, void *data, struct error *error)
+{
+    struct reading *reading = data;
+
+    if (!entry->name)
+        return open_section(reading, entry, error);
+    if (!reading->course && !reading->term_line)
+        return fail(error, SPARK_INVALID, "'%.100s' is in no section; put [term] above it",
+                    entry->name);
+
+    struct vocabulary keys = {.headings = reading->course ? course_keys : term_keys};
+    const struct heading *key = heading_find(&keys, entry->name);
+    if (!key)
+        return fail(
+            error, SPARK_INVALID, "unknown key '%.100s': [%s] takes %s", entry->name,
+            entry->section,
+            reading->course
+                ? "roster, column, map, ldap, staff, pools, quota, datasets, assign and sudo"
+                : "name, start, end and grace");
+    if (reading->key_lines[key->meaning])
+        return fail(error, SPARK_INVALID,
+                    "'%s' is given on line %d too; keep one line, with commas in a list",
+                    entry->name, reading->key_lines[key->meaning]);
+    reading->key_lines[key->meaning] = entry->line;
+    if (!*entry->value)
+        return SPARK_OK;
+    if (reading->course)
+        return term_course_set(reading->course, key->meaning, entry->value, reading->path, error);
+    return set_term_key(reading, key->meaning, entry, error);
+}
+
+static spark_status check_whole(const char *origin, const struct reading *reading,
+                                struct error *error)
+{
+    const struct term_file *term = reading->term;
+    const char *missing = !term->name ? "name" : !term->start ? "start" : !term->end ? "end" : NULL;
+
+    if (!reading->term_line)
+        return fail(error, SPARK_INVALID, "%s has no [term]; add one with name, start and end",
+                    origin);
+    if (missing)
+        return fail(error, SPARK_INVALID, "%s:%d: [term] has no %s; add it", origin,
+                    reading->term_line, missing);
+    if (term->end <= term->start)
+        return fail(error, SPARK_INVALID, "%s:%d: the term ends before it starts; mend a date",
+                    origin, reading->end_line);
+    if (!term->courses.count)
+        return fail(error, SPARK_INVALID, "%s has no course; add a [course NAME] section", origin);
+    EACH (course, &term->courses)
+        TRY(at_line(term_course_check(course, error), origin, (size_t)course->line, error));
+    return SPARK_OK;
+}
+
+spark_status term_file_read(const char *path, const char *timezone, int64_t now,
+                            struct term_file *term, struct error *error)
+{
+    struct reading reading = {.path = path, .timezone = timezone, .now = now, .term = term};
+    const char *origin = streq(path, "-") ? "standard input" : path;
+    AUTO_BUFFER(text);
+
+    *term = (struct term_file){.grace_days = -1};
+    TRY(file_read_text(path, FILE_LIMIT, &text, error));
+
+    spark_status status = ini_visit(origin, buffer_text(&text), take_entry, &reading, error);
+    if (status == SPARK_OK)
+        status = check_whole(origin, &reading, error);
+    if (status != SPARK_OK)
+        term_file_free(term);
+    return status;
+}
+
+void term_file_free(struct term_file *term)
+{
+    EACH (course, &term->courses)
+        term_course_free(course);
+    free(term->courses.items);
+    free(term->name);
+    *term = (struct term_file){0};
+}
