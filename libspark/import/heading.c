@@ -84,7 +84,7 @@ bool same_word(const char *a, const char *b)
     return *word_key(a, a_key) ? streq(a_key, word_key(b, b_key)) : streq(a, b);
 }
 
-const struct heading *heading_find(const struct vocabulary *vocabulary, const char *text)
+static const struct heading *find_exactly(const struct vocabulary *vocabulary, const char *text)
 {
     char key[WORD_KEY_SIZE];
 
@@ -93,4 +93,20 @@ const struct heading *heading_find(const struct vocabulary *vocabulary, const ch
         if (key_matches(key, heading->patterns))
             return heading;
     return NULL;
+}
+
+/* A remark may repeat the meaning, as in "Login (NetID)", but not change it: "Login (GitHub)". */
+const struct heading *heading_find(const struct vocabulary *vocabulary, const char *text)
+{
+    const struct heading *heading = find_exactly(vocabulary, text);
+    const char *remark = strchr(text, '(');
+    char before[WORD_KEY_SIZE] = "";
+
+    if (heading || !remark || remark - text >= WORD_KEY_SIZE)
+        return heading;
+    memcpy(before, text, (size_t)(remark - text));
+    heading = find_exactly(vocabulary, before);
+    return word_matches(remark, "required optional") || find_exactly(vocabulary, remark) == heading
+               ? heading
+               : NULL;
 }

@@ -5,7 +5,8 @@
 #include "import/roster_words.h"
 
 enum {
-    ID_COLUMN_LIMIT = 16
+    ID_COLUMN_LIMIT = 16,
+    REPEAT_LIMIT = 1000,
 };
 
 static const struct vocabulary vocabulary = {.headings = roster_headings};
@@ -126,6 +127,9 @@ spark_status id_map_find(const struct id_map *map, const char *id, const struct 
         first--;
     for (end = first; end < map->ids.items + map->ids.count && id_compare(end->id, id) == 0; end++)
         has_exact |= streq(end->id, id);
+    if (end - first > REPEAT_LIMIT)
+        return fail(error, SPARK_INVALID, "the id '%.100s' is on over 1000 rows of %s; keep one",
+                    id, map->file.origin);
     for (const struct mapped_id *at = first; at < end; at++) {
         if (has_exact && !streq(at->id, id))
             continue;

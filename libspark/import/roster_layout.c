@@ -159,17 +159,20 @@ static spark_status take_named_key(const struct roster_options *options,
     return layout->key == NO_COLUMN ? roster_layout_refuse(layout, options, error) : SPARK_OK;
 }
 
-static bool tells_enrolment(const struct roster_layout *layout, size_t column)
+/* Gives the first status that tells of enrolment; else whether any tells of a submission. */
+static enum standing first_standing(const struct roster_layout *layout, size_t column)
 {
-    bool is_empty = true;
+    enum standing found = STANDING_ENROLLED; /* as a blank does */
 
     EACH_ROW_BELOW (row, layout->table, layout->header) {
         const char *text = table_value(layout->table, row, column);
-        if (standing_of(text) != STANDING_UNKNOWN)
-            return true;
-        is_empty &= !*text;
+        enum standing standing = standing_of(text);
+        if (standing == STANDING_ENROLLED || standing == STANDING_LEFT)
+            return standing;
+        if (*text && found != STANDING_OF_WORK)
+            found = standing;
     }
-    return is_empty;
+    return found;
 }
 
 static spark_status find_statuses(struct roster_layout *layout, strings *notes, struct error *error)
@@ -182,8 +185,10 @@ static spark_status find_statuses(struct roster_layout *layout, strings *notes, 
         size_t column = table_nth_column(layout->table, layout->header, n);
         if (!heading || heading->meaning < MEANS_ENROLMENT)
             continue;
-        if (heading->meaning == MEANS_SOME_STATUS && !tells_enrolment(layout, column)) {
-            if (!has_enrolment)
+        enum standing kind = first_standing(layout, column);
+        if (heading->meaning == MEANS_SOME_STATUS &&
+            (kind == STANDING_UNKNOWN || kind == STANDING_OF_WORK)) {
+            if (!has_enrolment && kind == STANDING_UNKNOWN)
                 TRY(strings_addf(notes, error,
                                  "line %zu: the column '%s' is ignored, as it has no known status",
                                  layout->header->line, text));

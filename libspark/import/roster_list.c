@@ -175,11 +175,14 @@ static bool starts_with_header(const struct table *table)
     return !strchr(first, '@') && (all_lower || all_mail || word_matches(first, "*name *names"));
 }
 
-static bool holds_only_ids(const struct table *table)
+/* z1234567 may well be a login, so it is an id only to someone who gave a map. */
+static bool holds_only_ids(const struct table *table, bool has_map)
 {
-    EACH (row, &table->rows)
-        if (strchr(table_nth(table, row, 0), '@') || !looks_like_id(table_nth(table, row, 0)))
+    EACH (row, &table->rows) {
+        const char *text = table_nth(table, row, 0);
+        if (strchr(text, '@') || !looks_like_id(text) || (!has_map && has_case(text, isalpha)))
             return false;
+    }
     return true;
 }
 
@@ -199,7 +202,8 @@ spark_status roster_list_read(const struct table_file *file, const struct roster
             "line %zu may be a header or a login; name it with --column, or write it in lower case",
             list->rows.items[0].line);
 
-    bool ids = (options->map_path || options->can_find_student_ids) && holds_only_ids(list);
+    bool ids = (options->map_path || options->can_find_student_ids) &&
+               holds_only_ids(list, options->map_path);
     *layout = (struct roster_layout){
         .table = list,
         .key = PERSON_COLUMN,

@@ -52,9 +52,14 @@ static void take_cells(struct person *person, const struct roster_layout *layout
 {
     const char *login = roster_cell(layout->table, row, layout->login);
     const char *email = roster_cell(layout->table, row, layout->email);
+    AUTO_BUFFER(named);
     AUTO_BUFFER(address);
     AUTO_BUFFER(name);
 
+    /* A list with a header may have comments, as one without may. */
+    char *comment = layout->header && layout->header->filled == 1 ? strstr(login, " #") : NULL;
+    buffer_add_bytes(&named, login, comment ? (size_t)(comment - login) : strlen(login));
+    login = named.data ? text_trim(named.data) : "";
     if (strchr(login, '@'))
         email = login;
     else
@@ -65,7 +70,7 @@ static void take_cells(struct person *person, const struct roster_layout *layout
         buffer_add(&person->email, text_lower(address.data));
     }
     take_name(person, layout, row, buffer_text(&name));
-    person->name.failed |= address.failed || name.failed;
+    person->name.failed |= named.failed || address.failed || name.failed;
 }
 
 static spark_status consult_map(struct person *person, const struct id_map *map,

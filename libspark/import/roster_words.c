@@ -41,8 +41,6 @@ const struct heading roster_headings[] = {
 
 enum standing standing_of(const char *status)
 {
-    static const char of_work[] =
-        "graded ungraded missing submitted* notsubmitted nosubmission* late";
     static const char left[] =
         "*drop* *withdr* *wait* *delet* *inactiv* *deactiv* *suspend* *cancel* *removed* not* "
         "unenrol* disenrol* deregist* unregist* unavailable disabled expired completed concluded "
@@ -52,8 +50,9 @@ enum standing standing_of(const char *status)
         "available enabled ok yes y true 1 x e re rw au angemeldet aktiv ja inscrit* actif activo";
     char key[WORD_KEY_SIZE];
 
-    if (key_matches(word_key(status, key), of_work))
-        return STANDING_ENROLLED;
+    if (key_matches(word_key(status, key),
+                    "graded ungraded missing submitted* notsubmitted nosubmission* notgraded late"))
+        return STANDING_OF_WORK;
     if (key_matches(key, left))
         return STANDING_LEFT;
     return key_matches(key, enrolled) ? STANDING_ENROLLED : STANDING_UNKNOWN;
@@ -92,15 +91,18 @@ bool looks_like_id(const char *text)
 
 static void add_words(struct buffer *out, const char *text, const char *end)
 {
-    static const char spaces[] = " \t\n";
+    static const char no_break_space[] = "\xc2\xa0";
+    bool after_gap = true;
 
-    for (text += strspn(text, spaces); text < end; text += strspn(text, spaces)) {
-        size_t length = strcspn(text, spaces);
-        if (length > (size_t)(end - text))
-            length = (size_t)(end - text);
-        buffer_add(out, out->length ? " " : "");
-        buffer_add_bytes(out, text, length);
-        text += length;
+    for (; text < end; text++) {
+        bool is_no_break = after_prefix(text, no_break_space);
+        bool is_gap = is_no_break || strchr(" \t\n", *text);
+        if (!is_gap && after_gap && out->length)
+            buffer_add_char(out, ' ');
+        if (!is_gap)
+            buffer_add_char(out, *text);
+        after_gap = is_gap;
+        text += is_no_break;
     }
 }
 

@@ -24,6 +24,7 @@ enum standing {
     STANDING_UNKNOWN,
     STANDING_ENROLLED,
     STANDING_LEFT,
+    STANDING_OF_WORK, /* about a submission, not about enrolment */
 };
 
 enum roster_role {

@@ -147,11 +147,13 @@ const struct table_row *table_find_header(const struct table *table,
     return best;
 }
 
-bool text_is_total(const char *text)
+static bool text_is_total(const char *text)
 {
     char first[16] = "";
     size_t length = strcspn(text, " :\t,;");
 
+    if (length && length == strspn(text, "0123456789"))
+        return word_matches(text + length, "students* participants* people rows* records* nodes*");
     if (length < sizeof(first))
         memcpy(first, text, length);
     return !strchr(text, '@') && word_matches(first, "total totals subtotal gesamt summe");
@@ -192,6 +194,11 @@ spark_status table_check_width(const struct table *table, const struct table_row
 {
     size_t width = table_nth_column(table, row, row->filled - 1) + 1;
 
+    if (header && table->is_aligned && width != header->width)
+        return fail(
+            error, SPARK_INVALID,
+            "the row has %zu cells and the header %zu; write - for a blank cell, or put commas between cells",
+            width, header->width);
     if (header && header->width && width > header->width)
         return fail(
             error, SPARK_INVALID,

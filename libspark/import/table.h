@@ -30,6 +30,7 @@ struct table {
     VECTOR(struct table_row) rows;
     VECTOR(struct table_cell) cells;
     struct buffer text;
+    bool is_aligned;    /* by spaces, which cannot show a blank cell */
     size_t open_cells;  /* those added since the last row ended */
     size_t broken_line; /* where an unclosed quote ended the reading; else 0 */
 };
@@ -63,7 +64,6 @@ const struct table_row *table_find_header(const struct table *table,
 /* Whether a row holds no record: a ruler, the header again, a total or a remark. */
 bool table_row_is_decoration(const struct table *table, const struct table_row *header,
                              const struct table_row *row, size_t key_column);
-bool text_is_total(const char *text);
 /* Refuses a row whose cells a stray separator has pushed out of their columns. */
 MUST_USE spark_status table_check_width(const struct table *table, const struct table_row *header,
                                         const struct table_row *row, struct error *error);

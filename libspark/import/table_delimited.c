@@ -12,7 +12,6 @@ struct reading {
     struct table *table;
     struct error *error;
     spark_status status;
-    char separator;
     size_t line;
     size_t row_line;
     size_t column;
@@ -23,7 +22,7 @@ static void take_field(void *text, size_t length, void *data)
 {
     struct reading *reading = data;
 
-    if (reading->status != SPARK_OK || (reading->separator == ' ' && !length))
+    if (reading->status != SPARK_OK)
         return;
     reading->status =
         table_add_cell(reading->table, reading->column++, text, length, reading->error);
@@ -75,7 +74,6 @@ static spark_status split(const char *text, char separator, bool sample, struct 
     csv_set_delim(&parser, (unsigned char)separator);
     csv_set_space_func(&parser, is_padding);
     csv_set_blk_size(&parser, SAMPLE_BYTES);
-    reading.separator = separator;
     reading.row_line = reading.line + 1;
     while (*at && reading.status == SPARK_OK && !reading.table->broken_line) {
         const char *end = strchrnul(at, '\n');
@@ -92,39 +90,70 @@ static spark_status split(const char *text, char separator, bool sample, struct 
     return reading.status;
 }
 
-/* A known header counts for most; then, how many rows are as wide as the one before. */
-static int sense_of(const struct table *table, const struct vocabulary *vocabulary)
-{
-    const struct table_row *header = table_find_header(table, vocabulary);
-    int sense = header ? table_header_score(table, header, vocabulary) * 4 * TABLE_TITLE_LIMIT : 0;
+/* How much sense the first rows make under a separator. */
+struct sense {
+    int score;
+    size_t header_width; /* 0 without a header */
+};
 
-    if (header && header->width > 1)
-        sense += 2 * TABLE_TITLE_LIMIT;
-    for (size_t i = 1; i < table->rows.count; i++)
-        sense += table->rows.items[i].width > 1 &&
-                 table->rows.items[i].width == table->rows.items[i - 1].width;
-    return sense;
+/* A known header counts for most; then, how many rows are as wide as the one before. */
+static spark_status weigh(const char *text, char separator, const struct vocabulary *vocabulary,
+                          struct sense *sense, struct error *error)
+{
+    CLEANUP(table_free) struct table table = {0};
+
+    TRY(split(text, separator, true, (struct reading){.table = &table, .error = error}));
+
+    const struct table_row *header = table_find_header(&table, vocabulary);
+    *sense = (struct sense){.header_width = header ? header->width : 0};
+    if (header)
+        sense->score = (2 * table_header_score(&table, header, vocabulary) + (header->width > 1)) *
+                       2 * TABLE_TITLE_LIMIT;
+    for (size_t i = 1; i < table.rows.count; i++)
+        sense->score += table.rows.items[i].width > 1 &&
+                        table.rows.items[i].width == table.rows.items[i - 1].width;
+    return SPARK_OK;
 }
 
-static spark_status find_separator(const char *text, const struct vocabulary *vocabulary,
-                                   char *separator, struct error *error)
+/* Turns each gap between the columns of an aligned table into one tab. */
+static void add_with_tabs(struct buffer *out, const char *text, size_t least_gap)
 {
-    int best = -1;
+    for (const char *at = text; *at;) {
+        size_t word = strcspn(at, " ");
+        size_t gap = strspn(at + word, " ");
+        buffer_add_bytes(out, at, word);
+        at += word;
+        bool is_inside = at > text && at[-1] != '\n' && at[gap] && at[gap] != '\n';
+        if (is_inside)
+            buffer_add_char(out, gap >= least_gap ? '\t' : ' ');
+        at += gap;
+    }
+}
 
-    for (const char *candidate = ",\t;| "; *candidate; candidate++) {
-        CLEANUP(table_free) struct table sample = {0};
-        bool has_header = best >= 4 * TABLE_TITLE_LIMIT;
-        if (*candidate == ' ' && (has_header || !vocabulary->spaces_separate))
-            break;
-        TRY(split(text, *candidate, true, (struct reading){.table = &sample, .error = error}));
+static spark_status split_by_sense(const char *text, const struct vocabulary *vocabulary,
+                                   struct reading reading)
+{
+    struct sense best = {.score = -1};
+    struct sense sense;
+    char separator = ',';
+    AUTO_BUFFER(aligned);
 
-        int sense = sense_of(&sample, vocabulary);
-        if (sense > best) {
+    for (const char *candidate = ",\t;|"; *candidate; candidate++) {
+        TRY(weigh(text, *candidate, vocabulary, &sense, reading.error));
+        if (sense.score > best.score) {
             best = sense;
-            *separator = *candidate;
+            separator = *candidate;
         }
     }
-    return SPARK_OK;
+    if (best.header_width > 1 || (best.header_width && !strstr(text, "  ")))
+        return split(text, separator, false, reading);
+
+    add_with_tabs(&aligned, text, vocabulary->spaces_separate ? 1 : 2);
+    TRY(buffer_check(&aligned, reading.error));
+    TRY(weigh(buffer_text(&aligned), '\t', vocabulary, &sense, reading.error));
+    reading.table->is_aligned = sense.header_width > 1 && sense.score > best.score;
+    return reading.table->is_aligned ? split(aligned.data, '\t', false, reading)
+                                     : split(text, separator, false, reading);
 }
 
 spark_status table_parse_delimited(const char *text, const struct vocabulary *vocabulary,
@@ -132,13 +161,8 @@ spark_status table_parse_delimited(const char *text, const struct vocabulary *vo
 {
     struct reading reading = {.table = table, .error = error};
     const char *hint = text + (*text == '"');
-    char separator = ',';
 
-    if (strncasecmp(hint, "sep=", 4) == 0 && hint[4] && strchr(",\t;|:^~", hint[4])) {
-        separator = hint[4];
-        text = strchrnul(text, '\n');
-    } else {
-        TRY(find_separator(text, vocabulary, &separator, error));
-    }
-    return split(text, separator, false, reading);
+    if (strncasecmp(hint, "sep=", 4) == 0 && hint[4] && strchr(",\t;|:^~", hint[4]))
+        return split(strchrnul(text, '\n'), hint[4], false, reading);
+    return split_by_sense(text, vocabulary, reading);
 }

@@ -2,13 +2,13 @@
 
 #include <strings.h>
 
-#include "base/date.h"
 #include "base/file.h"
 #include "base/inifile.h"
 #include "base/names.h"
 #include "base/text.h"
 #include "import/lines.h"
 #include "import/term_course.h"
+#include "import/typed_date.h"
 
 enum {
     FILE_LIMIT = 1024 * 1024,
@@ -120,10 +120,11 @@ static spark_status set_term_key(struct reading *reading, unsigned key,
         term->name = strdup(value);
         return term->name ? SPARK_OK : fail_memory(error);
     case KEY_START:
-        return date_parse(value, DAY_START, reading->timezone, reading->now, &term->start, error);
+        return typed_date_parse(value, DAY_START, reading->timezone, reading->now, &term->start,
+                                error);
     case KEY_END:
         reading->end_line = entry->line;
-        return date_parse(value, DAY_END, reading->timezone, reading->now, &term->end, error);
+        return typed_date_parse(value, DAY_END, reading->timezone, reading->now, &term->end, error);
     default:
         return parse_grace(value, &term->grace_days, error);
     }

@@ -35,6 +35,7 @@ TEST(tables)
                  "s1|10.0.0.1|||\n", 2);
     assert_nodes(scratch_text(&file, "NAME   ADDRESS   POOL\ns1     10.0.0.1  a,b\n"),
                  "s1|10.0.0.1||a,b|\n", 0);
+    assert_nodes(scratch_text(&file, "Node name\ns1\n"), "s1||||\n", 0);
     assert_nodes(scratch_text(&file, "| name | host |\n|---|---|\n| s1 | s1.lab |\n"),
                  "s1|s1.lab|||\n", 1);
 }
@@ -77,6 +78,7 @@ TEST(mistakes_name_their_line)
         {"name,ip\n,10.0.0.1\n", ":2: the node has no name"},
         {"name,pool\na,Room 12\n", ":2: bad pool name"},
         {"name,pool\na,x,y\n", ":2: the row has 3 cells"},
+        {"name ip pool\na       gpu\n", ":2: the row has 2 cells"},
         {"name,ip,address\n", ":1: the columns 'ip' and 'address'"},
         {"name,ip\n", "names no node"},
         {"s1,10.0.0.1\n", "a table needs a header"},

@@ -129,10 +129,14 @@ TEST(plain_lists)
                  "ada ghopper sid user");
     assert_string_equal(roster.column, "");
     assert_reads("CS 4800, Fall 2026\n\nada\ngrace\nTotal: 2\n", "ada grace");
+    assert_reads("Login (NetID)\nada  # auditing\nwei\n2 students\n", "ada wei");
+    assert_reads("Full Name     Login\nAda Lovelace  ada \n", "ada");
+    assert_fails(read_text("name  login  status\n      ada    active\n"), SPARK_INVALID,
+                 ":2: the row has 2");
     assert_reads("ada, grace,wei\n", "ada grace wei");
     assert_reads("ada@lab.example grace@lab.example", "ada grace");
     assert_reads("Ada,ada@lab.example,Enrolled\nDrew,drew@lab.example,Dropped\n", "ada");
-    assert_reads("\"Lovelace, Ada\" <Ada@LAB.example>; Wei <wei@cs.lab.example>\n", "ada wei");
+    assert_reads("\"Lovelace,\u00a0Ada\" <Ada@LAB.example>; Wei <wei@cs.lab.example>\n", "ada wei");
     assert_string_equal(entry_of("ada")->name, "Ada Lovelace");
 }
 
@@ -165,6 +169,7 @@ TEST(statuses_and_roles)
     assert_reads("login,Drop Date\nada,\nbob,2026-09-01\n", "ada");
     assert_reads("login,status\nada,Senior\n", "ada");
     assert_skipped("'status' is ignored");
+    assert_reads("login,status\nada,Graded\nbob,Regrade asked\n", "ada bob");
     assert_reads("login,status\nada,withdrawn\n", "");
 }
 
@@ -211,6 +216,7 @@ TEST(ids_survive_spreadsheets)
     assert_fails(read_text("id\n7\n"), SPARK_INVALID, "fits two people");
     options.map_path = NULL;
     options.can_find_student_ids = true;
+    assert_reads("z1234567\n", "z1234567");
     assert_ok(read_sample("banner_classlist.xlsx"));
     assert_int_equal(roster.entries.count, 6);
     assert_string_equal(roster.entries.items[0].student_id, "00410002");

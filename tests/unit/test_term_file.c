@@ -1,8 +1,8 @@
 #include "import_support.h"
 
-#include "base/date.h"
 #include "import/roster.h"
 #include "import/term_file.h"
+#include "import/typed_date.h"
 
 #define TERM "[term]\nname = t\nstart = 2027-01-11\nend = 2027-01-11\n"
 
@@ -49,6 +49,22 @@ TEST(every_key_is_read)
     assert_int_equal(course->quota_bytes, -1);
 }
 
+TEST(days_as_people_type_them)
+{
+    static const char *const days[][2] = {
+        {"2026/08/04", "2026-08-04"}, {"4.8.2026", "2026-08-04"},
+        {"4 Aug 2026", "2026-08-04"}, {"August 4th, 2026", "2026-08-04"},
+        {"8/24/2026", "2026-08-24"},  {"24/08/2026", "2026-08-24"},
+    };
+    char text[DATE_TEXT_SIZE];
+    int64_t time;
+
+    for (size_t i = 0; i < ARRAY_SIZE(days); i++) {
+        assert_ok(typed_date_parse(days[i][0], DAY_START, "UTC", 1, &time, &error));
+        assert_memory_equal(date_format(time, text), days[i][1], strlen(days[i][1]));
+    }
+}
+
 TEST(the_example_and_its_rosters_are_read)
 {
     CLEANUP(term_file_free) struct term_file term = {0};
@@ -73,7 +89,8 @@ TEST(mistakes_name_their_line)
         {"name = t\n", ":1: 'name' is in no section"},
         {"[term]\nname = t\nend = +1d\n", ":1: [term] has no start"},
         {"[term]\nname = t\nstart = 2027-02-01\nend = 2027-01-31\n", ":4: the term ends before"},
-        {"[term]\nstart = 01/02/2027\n", ":2: bad date"},
+        {"[term]\nstart = 01/02/2027\n", ":2: the date '01/02/2027' could"},
+        {"[term]\nstart = 30 Feb 2027\n", ":2: bad date"},
         {TERM, "has no course"},
         {TERM "grace = 1 month\n", ":5: bad grace"},
         {TERM "End = 2027-02-01\n", ":5: 'end' is given on line 4 too"},
@@ -103,6 +120,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_key_is_read),
+        cmocka_unit_test(days_as_people_type_them),
         cmocka_unit_test(the_example_and_its_rosters_are_read),
         cmocka_unit_test(mistakes_name_their_line),
     };
