@@ -45,28 +45,41 @@ static spark_status visit_named_group(const struct entry *entry, void *data, str
     return reading_take(named->reading, entry, &named->record, error);
 }
 
-/* Gives the group's record, or -1. */
-static spark_status read_named_group(struct group_reading *state, const char *dn, int64_t *record,
-                                     struct error *error)
+/* Appends each group's record, or -1. */
+static spark_status read_named_groups(struct group_reading *state,
+                                      const struct directory_group *groups, size_t count,
+                                      integers *records, struct error *error)
 {
-    struct named_group named = {.reading = &state->reading, .record = -1};
-    struct search search = reading_search(&state->reading);
+    AUTO_FREE struct named_group *named = calloc(count + 1, sizeof(*named));
+    AUTO_FREE struct search *searches = calloc(count + 1, sizeof(*searches));
 
-    *record = -1;
-    TRY(directory_check_dn(dn, error));
-    search.base = dn;
-    search.scope = LDAP_SCOPE_BASE;
-    search.filter = "(objectClass=*)";
-    search.base_may_be_missing = true;
-    search.visit = visit_named_group;
-    search.data = &named;
-    TRY(search_run(state->reading.directory, &search, error));
-    if (named.record < 0)
-        return SPARK_OK;
-    if (!record_at(state, named.record)->group)
-        return census_report(state->reading.census, error, "passed over %s: it is not a group", dn);
-    *record = named.record;
-    return enqueue(state, named.record, error);
+    if (!named || !searches)
+        return fail_memory(error);
+    for (size_t i = 0; i < count; i++) {
+        TRY(directory_check_dn(groups[i].dn, error));
+        named[i] = (struct named_group){.reading = &state->reading, .record = -1};
+        searches[i] = (struct search){
+            .base = groups[i].dn,
+            .scope = LDAP_SCOPE_BASE,
+            .filter = "(objectClass=*)",
+            .attributes = state->reading.directory->schema.attributes,
+            .base_may_be_missing = true,
+            .visit = visit_named_group,
+            .data = &named[i],
+        };
+    }
+    TRY(search_run_all(state->reading.directory, searches, count, error));
+    for (size_t i = 0; i < count; i++) {
+        int64_t record = named[i].record;
+        bool is_group = record >= 0 && record_at(state, record)->group;
+        if (is_group)
+            TRY(enqueue(state, record, error));
+        else if (record >= 0)
+            TRY(census_report(state->reading.census, error, "passed over %s: it is not a group",
+                              groups[i].dn));
+        TRY(integers_add(records, is_group ? record : -1, error));
+    }
+    return SPARK_OK;
 }
 
 static spark_status report_missing(const struct group_reading *state, int64_t group,
@@ -217,11 +230,7 @@ spark_status directory_read_groups(struct directory *directory, struct directory
     };
     AUTO_INTEGERS(tops);
 
-    for (size_t i = 0; i < count; i++) {
-        int64_t record;
-        TRY(read_named_group(&state, groups[i].dn, &record, error));
-        TRY(integers_add(&tops, record, error));
-    }
+    TRY(read_named_groups(&state, groups, count, &tops, error));
     while (state.queue.count)
         TRY(read_level(&state, error));
     for (size_t i = 0; i < tops.count; i++) {

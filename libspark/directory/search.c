@@ -1,11 +1,13 @@
 #include "directory/search.h"
 
-/*
- * A server tests each entry that it finds against the terms one by one, so the cost of a batch
- * grows with its square; smaller ones cost round trips. It is also well under slapd's limit of 500.
- */
 enum {
-    BATCH_SIZE = 100
+    /*
+     * A server tests each entry that it finds against the terms one by one, so the cost of a batch
+     * grows with its square. This is also well under slapd's usual limit of 500 entries.
+     */
+    BATCH_SIZE = 32,
+    /* How many searches are under way at once, which hides the round trips of small batches. */
+    WINDOW = 8,
 };
 
 static void free_message(LDAPMessage **message)
@@ -134,13 +136,18 @@ static spark_status take_result(const struct directory *directory, struct search
     return code == LDAP_SUCCESS ? SPARK_OK : search_failed(directory, search, code, error);
 }
 
-static spark_status read_page(struct directory *directory, struct search *search,
-                              struct berval *cookie, struct error *error)
+static spark_status request_page(const struct directory *directory, struct search *search,
+                                 struct berval *cookie, int *id, struct error *error)
 {
-    int id;
-    int code = send_request(directory, search, cookie, &id);
+    int code = send_request(directory, search, cookie, id);
 
-    while (code == LDAP_SUCCESS) {
+    return code == LDAP_SUCCESS ? SPARK_OK : search_failed(directory, search, code, error);
+}
+
+static spark_status receive_page(struct directory *directory, struct search *search, int id,
+                                 struct berval *cookie, struct error *error)
+{
+    for (;;) {
         CLEANUP(free_message) LDAPMessage *message = NULL;
         transport_renew_deadline(directory);
         switch (ldap_result(directory->ldap, id, LDAP_MSG_ONE, NULL, &message)) {
@@ -153,65 +160,112 @@ static spark_status read_page(struct directory *directory, struct search *search
         case LDAP_RES_SEARCH_RESULT:
             return take_result(directory, search, message, cookie, error);
         case 0:
-            code = LDAP_TIMEOUT;
-            break;
+            return search_failed(directory, search, LDAP_TIMEOUT, error);
         case -1:
-            code = LDAP_SERVER_DOWN;
-            break;
+            return search_failed(directory, search, LDAP_SERVER_DOWN, error);
         default:
-            code = LDAP_PROTOCOL_ERROR;
+            return search_failed(directory, search, LDAP_PROTOCOL_ERROR, error);
         }
     }
-    return search_failed(directory, search, code, error);
 }
 
 spark_status search_run(struct directory *directory, struct search *search, struct error *error)
 {
     CLEANUP(free_cookie) struct berval cookie = {0};
+    int id;
 
-    do
-        TRY(read_page(directory, search, &cookie, error));
-    while (cookie.bv_len);
+    do {
+        TRY(request_page(directory, search, &cookie, &id, error));
+        TRY(receive_page(directory, search, id, &cookie, error));
+    } while (cookie.bv_len);
     return SPARK_OK;
 }
 
-static spark_status run_batches(struct directory *directory, const struct search *search,
-                                const strings *terms, bool may_halve, struct error *error)
+/*
+ * Servers follow only one paged search on a connection, and some refuse a second. So a search that
+ * does not end with its first page, or is turned away, is noted to be run again by itself.
+ */
+static spark_status run_overlapping(struct directory *directory, struct search *searches,
+                                    size_t count, integers *unfinished, struct error *error)
 {
-    size_t size = BATCH_SIZE;
-    AUTO_BUFFER(filter);
+    int ids[WINDOW] = {0};
 
-    for (size_t done = 0; done < terms->count;) {
-        size_t count = terms->count - done < size ? terms->count - done : size;
-        struct search batch = *search;
+    for (size_t sent = 0, done = 0; done < count; done++) {
+        CLEANUP(free_cookie) struct berval cookie = {0};
+        struct search *search = &searches[done];
 
-        buffer_truncate(&filter, 0);
-        buffer_printf(&filter, "(&%s(|", search->filter);
-        for (size_t i = 0; i < count; i++)
-            buffer_add(&filter, terms->items[done + i]);
-        buffer_add(&filter, "))");
-        TRY(buffer_check(&filter, error));
-        batch.filter = filter.data;
-
-        spark_status status = search_run(directory, &batch, error);
-        if (status == SPARK_OK)
-            done += count;
-        else if (may_halve && count > 1 && batch.code == LDAP_SIZELIMIT_EXCEEDED)
-            size = count / 2;
-        else
-            return status;
+        for (; sent < count && sent < done + WINDOW; sent++)
+            TRY(request_page(directory, &searches[sent], &cookie, &ids[sent % WINDOW], error));
+        spark_status status = receive_page(directory, search, ids[done % WINDOW], &cookie, error);
+        if (cookie.bv_len || search->code == LDAP_UNWILLING_TO_PERFORM || search->code == LDAP_BUSY)
+            status = integers_add(unfinished, (int64_t)done, error);
+        TRY(status);
     }
     return SPARK_OK;
+}
+
+spark_status search_run_all(struct directory *directory, struct search *searches, size_t count,
+                            struct error *error)
+{
+    AUTO_INTEGERS(unfinished);
+
+    if (setting_number(directory->settings, "directory.page_size") <= BATCH_SIZE) {
+        for (size_t i = 0; i < count; i++)
+            TRY(search_run(directory, &searches[i], error));
+        return SPARK_OK;
+    }
+    TRY(run_overlapping(directory, searches, count, &unfinished, error));
+    EACH (index, &unfinished)
+        TRY(search_run(directory, &searches[*index], error));
+    return SPARK_OK;
+}
+
+/* Appends the filter for up to `size` terms, starting at `first`. */
+static spark_status add_batch(const struct search *search, const strings *terms, size_t first,
+                              size_t size, strings *filters, struct error *error)
+{
+    AUTO_BUFFER(any);
+
+    for (size_t i = first; i < terms->count && i < first + size; i++)
+        buffer_add(&any, terms->items[i]);
+    TRY(buffer_check(&any, error));
+    return strings_addf(filters, error, "(&%s(|%s))", search->filter, buffer_text(&any));
 }
 
 spark_status search_each(struct directory *directory, const struct search *search,
                          const strings *terms, struct error *error)
 {
-    return run_batches(directory, search, terms, false, error);
+    AUTO_STRINGS(filters);
+
+    for (size_t first = 0; first < terms->count; first += BATCH_SIZE)
+        TRY(add_batch(search, terms, first, BATCH_SIZE, &filters, error));
+    AUTO_FREE struct search *batches = calloc(filters.count + 1, sizeof(*batches));
+    if (!batches)
+        return fail_memory(error);
+    for (size_t i = 0; i < filters.count; i++) {
+        batches[i] = *search;
+        batches[i].filter = filters.items[i];
+    }
+    return search_run_all(directory, batches, filters.count, error);
 }
 
 spark_status search_each_broad(struct directory *directory, const struct search *search,
                                const strings *terms, struct error *error)
 {
-    return run_batches(directory, search, terms, true, error);
+    for (size_t first = 0, size = BATCH_SIZE; first < terms->count;) {
+        struct search batch = *search;
+        AUTO_STRINGS(filter);
+
+        size = size < terms->count - first ? size : terms->count - first;
+        TRY(add_batch(search, terms, first, size, &filter, error));
+        batch.filter = filter.items[0];
+        spark_status status = search_run(directory, &batch, error);
+        if (status == SPARK_OK)
+            first += size;
+        else if (size > 1 && batch.code == LDAP_SIZELIMIT_EXCEEDED)
+            size /= 2;
+        else
+            return status;
+    }
+    return SPARK_OK;
 }

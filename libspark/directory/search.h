@@ -18,15 +18,15 @@ struct search {
 
 MUST_USE spark_status search_run(struct directory *directory, struct search *search,
                                  struct error *error);
+/* Runs several at a time. Here and below, an entry may be visited more than once. */
+MUST_USE spark_status search_run_all(struct directory *directory, struct search *searches,
+                                     size_t count, struct error *error);
 /*
  * Finds what matches any of the terms, and the search's own filter unless that is "". It is for
  * terms that each match about one entry.
  */
 MUST_USE spark_status search_each(struct directory *directory, const struct search *search,
                                   const strings *terms, struct error *error);
-/*
- * The same for terms that match many. A batch that meets the server's size limit is asked again in
- * halves, so an entry may be visited twice.
- */
+/* The same for terms that match many. A batch that meets the size limit is asked in halves. */
 MUST_USE spark_status search_each_broad(struct directory *directory, const struct search *search,
                                         const strings *terms, struct error *error);

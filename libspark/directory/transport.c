@@ -178,6 +178,9 @@ spark_status transport_open(struct directory *directory, const LDAPURLDesc *url,
         close_descriptor(&socket);
         return fail(error, SPARK_FAILED, "libldap cannot take over the connection");
     }
+    /* Without this, each entry costs a poll and two reads. */
+    if (ber_sockbuf_add_io(layers, &ber_sockbuf_io_readahead, LBER_SBIOD_LEVEL_PROVIDER, NULL) != 0)
+        return fail_memory(error);
     if (!set_options(directory))
         return fail(error, SPARK_FAILED, "libldap refuses the connection's options");
     return SPARK_OK;
