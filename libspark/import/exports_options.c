@@ -124,7 +124,8 @@ static bool apply_one(struct exports_options *options, const char *word, unsigne
         return read_int(value + 1, 10, &options->anongid);
     if (after_prefix(word, "fsid="))
         return apply_fsid(options, value + 1);
-    if (after_prefix(word, "mountpoint") == value || after_prefix(word, "mp") == value)
+    if (streq(word, "mountpoint") || streq(word, "mp") || after_prefix(word, "mountpoint=") ||
+        after_prefix(word, "mp="))
         return snprintf(options->mountpoint, EXPORTS_WORD_SIZE, "mountpoint%s",
                         *value && value[1] ? value : "") < EXPORTS_WORD_SIZE;
     if (after_prefix(word, "refer=") || after_prefix(word, "replicas="))

@@ -122,7 +122,7 @@ spark_status id_map_find(const struct id_map *map, const char *id, const struct 
     if (!first)
         return SPARK_OK;
 
-    const struct mapped_id *end = first;
+    const struct mapped_id *end;
     while (first > map->ids.items && id_compare(first[-1].id, id) == 0)
         first--;
     for (end = first; end < map->ids.items + map->ids.count && id_compare(end->id, id) == 0; end++)
@@ -138,10 +138,11 @@ spark_status id_map_find(const struct id_map *map, const char *id, const struct 
             return fail(error, SPARK_INVALID,
                         "the id '%.100s' fits two people, on lines %zu and %zu of %s; mend one", id,
                         (*found)->row->line, at->row->line, map->file.origin);
+        TRY(at_line(table_check_width(layout->table, layout->header, at->row, error),
+                    map->file.origin, at->row->line, error));
         *found = at;
     }
-    return at_line(table_check_width(layout->table, layout->header, (*found)->row, error),
-                   map->file.origin, (*found)->row->line, error);
+    return SPARK_OK;
 }
 
 void id_map_free(struct id_map *map)

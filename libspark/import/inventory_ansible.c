@@ -117,7 +117,7 @@ static spark_status find_or_add(struct reading *reading, char *name, size_t line
     ENTRY *found;
 
     if (++reading->mentions > MENTION_LIMIT)
-        return table_too_long(error);
+        return fail(error, SPARK_INVALID, "the groups list more than the limit of 200,000 hosts");
     if (!hsearch_r((ENTRY){.key = name}, FIND, &found, &reading->index)) {
         TRY(inventory_add(reading->inventory, name, line, node, error));
         if (!hsearch_r((ENTRY){.key = (*node)->name}, ENTER, &found, &reading->index))

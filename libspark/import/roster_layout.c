@@ -122,14 +122,14 @@ static spark_status choose_key(const struct roster_options *options, struct rost
     struct census mail = take_census(layout, layout->email, domains);
     struct census other = take_census(layout, either, domains);
     bool mail_serves = mail.own_mail || (mail.mail && options->can_find_emails);
-    if (!mail_serves && options->map_path && layout->id != NO_COLUMN)
+    bool ids_serve = can_use_ids && layout->id != NO_COLUMN;
+    bool other_serves = (other.logins + other.mail) * 2 > other.filled;
+    if (!mail_serves && ids_serve && (options->map_path || !other_serves))
         layout->key = layout->id;
-    else if (!mail_serves && (other.logins + other.mail) * 2 > other.filled)
+    else if (!mail_serves && other_serves)
         layout->key = layout->login = either;
-    else if (mail_serves || !can_use_ids || layout->id == NO_COLUMN)
-        layout->key = layout->email != NO_COLUMN ? layout->email : layout->login;
-    else
-        layout->key = layout->id;
+    else if (layout->email != NO_COLUMN)
+        layout->key = layout->email;
     if (layout->id == layout->login)
         layout->id = NO_COLUMN;
     return layout->key == NO_COLUMN ? roster_layout_refuse(layout, options, error) : SPARK_OK;
