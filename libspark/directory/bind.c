@@ -76,7 +76,8 @@ spark_status bind_prepare(struct directory *directory, struct error *error)
 
 static const char *gssapi_remedy(const struct directory *directory, int code, const char *cause)
 {
-    if (strcasestr(cause, "skew") || strstr(cause, "not yet valid") || strstr(cause, "expired"))
+    if (strcasestr(cause, "skew") || strstr(cause, "not yet valid") ||
+        (code == LDAP_INVALID_CREDENTIALS && ticket_is_skewed(directory->ticket)))
         return "the clocks of this machine, the server and the KDC differ too much; set them by NTP";
     if (code == LDAP_AUTH_UNKNOWN)
         return "install SASL's GSSAPI module (libsasl2-modules-gssapi-mit)";

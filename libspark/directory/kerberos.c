@@ -3,6 +3,10 @@
 #include <errno.h>
 #include <gssapi/gssapi_krb5.h>
 
+enum {
+    ALLOWED_SKEW_SECONDS = 300
+};
+
 struct ticket {
     krb5_context context;
     krb5_keytab keytab;
@@ -193,6 +197,16 @@ spark_status ticket_request_service(struct ticket *ticket, const char *host, str
 gss_cred_id_t ticket_credentials(const struct ticket *ticket)
 {
     return ticket->credentials;
+}
+
+/* libkrb5 makes up for the difference, which helps only if the server agrees with the KDC. */
+bool ticket_is_skewed(const struct ticket *ticket)
+{
+    krb5_timestamp seconds = 0;
+    krb5_int32 microseconds;
+
+    return !krb5_get_time_offsets(ticket->context, &seconds, &microseconds) &&
+           llabs(seconds) > ALLOWED_SKEW_SECONDS;
 }
 
 const char *ticket_principal(const struct ticket *ticket)

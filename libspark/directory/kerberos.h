@@ -20,6 +20,8 @@ MUST_USE spark_status ticket_request_service(struct ticket *ticket, const char *
                                              struct error *error);
 /* For SASL, once a service was requested. They belong to the ticket. */
 gss_cred_id_t ticket_credentials(const struct ticket *ticket);
+/* Whether the KDC's clock is further from this machine's than servers allow. */
+bool ticket_is_skewed(const struct ticket *ticket);
 const char *ticket_principal(const struct ticket *ticket);
 
 /* Says why a principal could not log in, and what to do. `keytab` is "" for the caller's ticket. */
