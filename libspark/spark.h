@@ -1,6 +1,27 @@
-/* libspark: runs a lab of NVIDIA DGX Sparks on central NFS storage. */
+/*
+ * libspark: runs a lab of NVIDIA DGX Sparks on central NFS storage.
+ *
+ * The library never prints and never exits. One handle serves one thread.
+ *
+ * Failure.  A function that can fail returns a spark_status, and spark_message() then says what
+ *           failed, why, and what to do about it.
+ * Ownership.  Arguments stay the caller's and are not kept. A `char **json` receives text that the
+ *           caller releases with free(), or NULL when there is nothing to tell.
+ * Options.  `options` is NULL or an array ended by an entry without a name. Names and values are
+ *           those of the command line, without the dashes; a flag's value is NULL. A name that the
+ *           function does not know is SPARK_INVALID.
+ * Lists.    `logins` ends with NULL. `hosts` is a host list: "spark[01-08],@gpu".
+ * Changes.  Functions that change the records join one transaction, which spark_commit() ends.
+ *           After one of them has failed, the transaction can only be rolled back.
+ */
 #ifndef SPARK_H
 #define SPARK_H
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
 
 /* Failures are classed by their remedy. The values are sparklab's exit codes. */
 typedef enum spark_status {
@@ -10,5 +31,213 @@ typedef enum spark_status {
     SPARK_MISMATCH = 3, /* the lab does not match the records */
     SPARK_REFUSED = 4,  /* a safety rule said no; what was refused is unchanged */
 } spark_status;
+
+typedef struct spark_lab spark_lab;
+
+typedef struct spark_option {
+    const char *name;
+    const char *value;
+} spark_option;
+
+/* The handle */
+
+const char *spark_version(void);
+/*
+ * Makes a handle for the lab with this configuration file; for NULL, $SPARKLAB_CONFIG or else
+ * /etc/sparklab/sparklab.conf. Nothing is read yet. Returns NULL when memory ran out.
+ */
+spark_lab *spark_new(const char *config_path);
+/* Rolls back what was not committed and releases the handle, which may be NULL. */
+void spark_free(spark_lab *lab);
+/* The last failure, safe for a terminal. It belongs to the handle and lasts until the next call. */
+const char *spark_message(const spark_lab *lab);
+/*
+ * Writes the configuration, database and SSH key where they are missing, and starts a change that
+ * says so in the journal. Options: state-dir.
+ */
+spark_status spark_init(spark_lab *lab, const spark_option *options);
+
+typedef enum spark_notice {
+    SPARK_NOTE,
+    SPARK_WARNING,
+} spark_notice;
+
+typedef enum spark_question {
+    SPARK_ASK_CONFIRM, /* the answer "yes" agrees */
+    SPARK_ASK_SECRET,  /* the answer must not be shown */
+} spark_question;
+
+/* Texts are safe for a terminal and last for the call. A callback must not use the handle. */
+typedef void (*spark_notice_fn)(void *data, spark_notice kind, const char *text);
+typedef void (*spark_progress_fn)(void *data, const char *task, size_t done, size_t total);
+/* Writes a terminated answer and returns 0, or returns -1 when there is none. */
+typedef int (*spark_question_fn)(void *data, spark_question kind, const char *prompt, char *answer,
+                                 size_t size);
+
+void spark_on_notice(spark_lab *lab, spark_notice_fn callback, void *data);
+void spark_on_progress(spark_lab *lab, spark_progress_fn callback, void *data);
+void spark_on_question(spark_lab *lab, spark_question_fn callback, void *data);
+
+/* Transactions */
+
+/* Optional: says how the next commit goes. Options: reason, dry-run, no-apply, strict, yes. */
+spark_status spark_begin(spark_lab *lab, const spark_option *options);
+/*
+ * Records the changes with their journal entries, then applies them to the hosts that they affect.
+ * `json` gets an object with `changes`, `hosts` and `pending` whenever they were recorded, which
+ * can be so even on failure: SPARK_MISMATCH says that a server (with strict, any host) lacks them.
+ */
+spark_status spark_commit(spark_lab *lab, char **json);
+void spark_rollback(spark_lab *lab);
+
+/* Settings. A key is "section.name". */
+
+spark_status spark_config_list(spark_lab *lab, const spark_option *options, char **json);
+spark_status spark_config_get(spark_lab *lab, const char *key, const spark_option *options,
+                              char **json);
+/* A change. The empty value restores the default. */
+spark_status spark_config_set(spark_lab *lab, const char *key, const char *value,
+                              const spark_option *options);
+
+/* The directory */
+
+spark_status spark_directory_test(spark_lab *lab, const spark_option *options, char **json);
+/*
+ * A change: reads the directory into the records. When that fails or trips the brake, the rest (end
+ * dates, disabled accounts, other groups) still goes ahead, and spark_commit() returns the failure.
+ * Options: max-removals.
+ */
+spark_status spark_sync(spark_lab *lab, const spark_option *options);
+
+/*
+ * Servers. Adding one enrols it. Enrolment options: ssh-user, ssh-port, identity, accept-new,
+ * new-host-key, no-install.
+ */
+
+/* Options: address or local, root, backend, target, transport, quota-backend, security. */
+spark_status spark_server_add(spark_lab *lab, const char *name, const spark_option *options);
+spark_status spark_server_enroll(spark_lab *lab, const char *name, const spark_option *options);
+/* Options: address, target, transport, quota-backend, security. */
+spark_status spark_server_set(spark_lab *lab, const char *name, const spark_option *options);
+/* Takes sparklab's files off the server and leaves all data. Options: force. */
+spark_status spark_server_remove(spark_lab *lab, const char *name, const spark_option *options);
+spark_status spark_server_list(spark_lab *lab, const spark_option *options, char **json);
+spark_status spark_server_show(spark_lab *lab, const char *name, const spark_option *options,
+                               char **json);
+
+/* Nodes and pools */
+
+/* Options: address, storage-address, pool, mac. */
+spark_status spark_node_add(spark_lab *lab, const char *hosts, const spark_option *options);
+/*
+ * Options: those of enrolment, reinstalled, accept-admins. Hosts that could be enrolled are, and
+ * spark_commit() fails for the others.
+ */
+spark_status spark_node_enroll(spark_lab *lab, const char *hosts, const spark_option *options);
+/* Options: address, storage-address, pool, mac, transport, accept-admins. */
+spark_status spark_node_set(spark_lab *lab, const char *hosts, const spark_option *options);
+/* Withdraws the exports; the commit then takes sparklab's files off the nodes. Options: force. */
+spark_status spark_node_remove(spark_lab *lab, const char *hosts, const spark_option *options);
+/* Makes these people the only owners. Options: sudo, until. */
+spark_status spark_node_assign(spark_lab *lab, const char *hosts, const char *const *logins,
+                               const spark_option *options);
+spark_status spark_node_release(spark_lab *lab, const char *hosts, const spark_option *options);
+spark_status spark_node_list(spark_lab *lab, const spark_option *options, char **json);
+spark_status spark_node_show(spark_lab *lab, const char *name, const spark_option *options,
+                             char **json);
+/*
+ * Runs a shell command as root. SPARK_FAILED if it failed on any host; `json` has each host's
+ * outcome either way. Options: timeout, no-sudo.
+ */
+spark_status spark_node_run(spark_lab *lab, const char *hosts, const char *command,
+                            const spark_option *options, char **json);
+
+spark_status spark_pool_add_nodes(spark_lab *lab, const char *pool, const char *hosts,
+                                  const spark_option *options);
+spark_status spark_pool_remove_nodes(spark_lab *lab, const char *pool, const char *hosts,
+                                     const spark_option *options);
+spark_status spark_pool_list(spark_lab *lab, const spark_option *options, char **json);
+
+/* Users */
+
+/* Options: group, quota, until, ssh-key, node, uid, name, email. */
+spark_status spark_user_add(spark_lab *lab, const char *const *logins, const spark_option *options);
+/* Options: quota, until, ssh-key, no-ssh-keys, name, email, login. */
+spark_status spark_user_set(spark_lab *lab, const char *const *logins, const spark_option *options);
+/* Keeps a hash of the password, apart from the records. NULL takes the password away. */
+spark_status spark_user_set_password(spark_lab *lab, const char *login, const char *password,
+                                     const spark_option *options);
+spark_status spark_user_suspend(spark_lab *lab, const char *const *logins,
+                                const spark_option *options);
+spark_status spark_user_resume(spark_lab *lab, const char *const *logins,
+                               const spark_option *options);
+/* Ends all access and keeps the files. */
+spark_status spark_user_remove(spark_lab *lab, const char *const *logins,
+                               const spark_option *options);
+/* Options: state, group. */
+spark_status spark_user_list(spark_lab *lab, const spark_option *options, char **json);
+spark_status spark_user_show(spark_lab *lab, const char *login, const spark_option *options,
+                             char **json);
+
+/* Groups */
+
+/* Options: ldap, pool, quota. */
+spark_status spark_group_add(spark_lab *lab, const char *name, const spark_option *options);
+/* Options: ldap, no-ldap, pool, no-pools, quota. */
+spark_status spark_group_set(spark_lab *lab, const char *name, const spark_option *options);
+spark_status spark_group_remove(spark_lab *lab, const char *name, const spark_option *options);
+/* Options: staff, until. */
+spark_status spark_group_add_members(spark_lab *lab, const char *name, const char *const *logins,
+                                     const spark_option *options);
+spark_status spark_group_remove_members(spark_lab *lab, const char *name, const char *const *logins,
+                                        const spark_option *options);
+/* Reads a roster, or standard input for "-". Options: column, map, append, max-removals. */
+spark_status spark_group_import(spark_lab *lab, const char *name, const char *path,
+                                const spark_option *options);
+spark_status spark_group_list(spark_lab *lab, const spark_option *options, char **json);
+spark_status spark_group_show(spark_lab *lab, const char *name, const spark_option *options,
+                              char **json);
+spark_status spark_group_members(spark_lab *lab, const char *name, const spark_option *options,
+                                 char **json);
+
+/* Exports */
+
+/* Options: kind, server, path, quota. */
+spark_status spark_export_add(spark_lab *lab, const char *name, const spark_option *options);
+/* Options: kind, quota. */
+spark_status spark_export_set(spark_lab *lab, const char *name, const spark_option *options);
+/* Ends all access and keeps the folder. */
+spark_status spark_export_remove(spark_lab *lab, const char *name, const spark_option *options);
+/* Options: group, user, rw, until. */
+spark_status spark_export_grant(spark_lab *lab, const char *name, const spark_option *options);
+/* Options: group, user. */
+spark_status spark_export_revoke(spark_lab *lab, const char *name, const spark_option *options);
+spark_status spark_export_list(spark_lab *lab, const spark_option *options, char **json);
+spark_status spark_export_show(spark_lab *lab, const char *name, const spark_option *options,
+                               char **json);
+
+/* The lab as a whole. With SPARK_MISMATCH, `json` is filled too. `hosts` is NULL for all. */
+
+/* What apply would change. Options: diff, check (SPARK_MISMATCH if there is anything). */
+spark_status spark_plan(spark_lab *lab, const char *hosts, const spark_option *options,
+                        char **json);
+/* Ends what has expired and makes the hosts match the records. Options: force. */
+spark_status spark_apply(spark_lab *lab, const char *hosts, const spark_option *options,
+                         char **json);
+/* From the records alone; SPARK_MISMATCH while hosts are pending. */
+spark_status spark_lab_status(spark_lab *lab, const spark_option *options, char **json);
+/* SPARK_MISMATCH when the answer is no. Options: node, export. */
+spark_status spark_why(spark_lab *lab, const char *login, const spark_option *options, char **json);
+/* Options: since, until, action, subject, actor, limit. */
+spark_status spark_audit_log(spark_lab *lab, const spark_option *options, char **json);
+
+/* Folds names into a host list that the caller frees. NULL when memory ran out. */
+char *spark_fold_hosts(const char *const *names, size_t count);
+/* Escapes control characters and invalid UTF-8; the caller frees. NULL when memory ran out. */
+char *spark_escape_text(const char *text);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

@@ -82,6 +82,8 @@ const struct setting known_settings[] = {
     {"ssh.timeout", "20", "seconds that a host may take to log in, or stay silent", NUMBER(1, 3600)},
     {"ssh.parallel", "128", "how many hosts are worked on at once", NUMBER(1, 4096)},
 
+    {"nfs.read_back", "yes", "ask each NFS server for its export list after applying", FLAG},
+
     {"sync.max_removals", "25%", "how many members one sync or import may take from a group", TEXT(check_limit)},
 
     {"directory.type", "local", "where people come from", CHOICE("local|ldap|ad")},

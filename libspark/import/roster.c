@@ -169,7 +169,7 @@ static spark_status read_file(const char *path, const struct roster_options *opt
 {
     struct vocabulary vocabulary = {.headings = roster_headings, .required = options->column};
     CLEANUP(table_file_free) struct table_file file = {0};
-    CLEANUP(table_free) struct table list = {0};
+    CLEANUP(table_release) struct table list = {0};
     struct roster_layout layout = {0};
     AUTO_BUFFER(column);
 

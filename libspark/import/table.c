@@ -70,7 +70,7 @@ spark_status table_end_row(struct table *table, size_t line, size_t width, struc
     return SPARK_OK;
 }
 
-void table_free(struct table *table)
+void table_release(struct table *table)
 {
     free(table->name);
     free(table->rows.items);

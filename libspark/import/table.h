@@ -40,7 +40,7 @@ MUST_USE spark_status table_add_cell(struct table *table, size_t column, const c
                                      size_t length, struct error *error);
 MUST_USE spark_status table_end_row(struct table *table, size_t line, size_t width,
                                     struct error *error);
-void table_free(struct table *table);
+void table_release(struct table *table);
 
 /* "" for a blank cell, and for NO_COLUMN. */
 const char *table_text(const struct table *table, const struct table_row *row, size_t column);

@@ -100,7 +100,7 @@ struct sense {
 static spark_status weigh(const char *text, char separator, const struct vocabulary *vocabulary,
                           struct sense *sense, struct error *error)
 {
-    CLEANUP(table_free) struct table table = {0};
+    CLEANUP(table_release) struct table table = {0};
 
     TRY(split(text, separator, true, (struct reading){.table = &table, .error = error}));
 

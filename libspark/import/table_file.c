@@ -105,7 +105,7 @@ spark_status table_file_check(const struct table_file *file, const struct table 
 void table_file_free(struct table_file *file)
 {
     EACH (sheet, &file->sheets)
-        table_free(sheet);
+        table_release(sheet);
     free(file->sheets.items);
     buffer_free(&file->text);
     *file = (struct table_file){0};
