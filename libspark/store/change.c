@@ -1,0 +1,220 @@
+#include "store/change.h"
+
+#include <pwd.h>
+#include <sqlite3.h>
+
+#include "base/date.h"
+#include "base/names.h"
+#include "base/options.h"
+
+spark_status clock_read(spark_lab *lab)
+{
+    return db_integer(lab, &lab->now, "SELECT max(clock, ?) FROM lab", date_now());
+}
+
+spark_status snapshot_begin(spark_lab *lab)
+{
+    if (lab->change.open)
+        return SPARK_OK;
+    TRY(db_script(lab, "BEGIN"));
+    spark_status status = clock_read(lab);
+    return status == SPARK_OK ? status : snapshot_end(lab, status);
+}
+
+spark_status snapshot_end(spark_lab *lab, spark_status status)
+{
+    if (!lab->change.open)
+        change_undo(lab);
+    return status;
+}
+
+#define EXPIRED " SET valid_to = now() WHERE " OPEN " AND ends_at <= now() RETURNING "
+
+static spark_status close_expired(spark_lab *lab)
+{
+    TRY(db_record(lab, "group.expire-member",
+                  "UPDATE memberships" EXPIRED USER_LOGIN ", 'from ' || " GROUP_NAME));
+    TRY(db_record(lab, "export.expire-grant",
+                  "UPDATE grants" EXPIRED EXPORT_NAME ", 'of ' || " GRANTEE));
+    TRY(db_record(lab, "node.expire-owner",
+                  "UPDATE assignments" EXPIRED NODE_NAME ", " USER_LOGIN));
+    return db_record(lab, "quota.expire",
+                     "DELETE FROM quotas WHERE ends_at <= now() RETURNING " QUOTA_HOLDER
+                     ", size_text(bytes)");
+}
+
+spark_status change_start(spark_lab *lab)
+{
+    if (lab->change.open)
+        return SPARK_OK;
+    if (!lab->writable)
+        return lab_fail(lab, SPARK_FAILED,
+                        "you may read the records in %s but not change them; try with sudo",
+                        lab_setting(lab, "lab.state_dir"));
+    TRY(db_script(lab, "BEGIN IMMEDIATE"));
+    lab->change.open = true;
+    /* From here on, a message means that a step has failed and the commit must refuse. */
+    lab->error.message[0] = '\0';
+    /* No two transactions share a time, so a time identifies one. */
+    TRY(db_integer(lab, &lab->now, "SELECT max(clock + 1, ?) FROM lab", date_now()));
+    return close_expired(lab);
+}
+
+spark_status change_enter(spark_lab *lab, const spark_option *options, const char *allowed)
+{
+    TRY(lab_enter(lab, options, allowed));
+    return change_start(lab);
+}
+
+/* The person, where sudo has put root in their place. Only root's environment can be believed. */
+static void add_actor(struct buffer *actor)
+{
+    const char *sudo_user = geteuid() == 0 ? getenv("SUDO_USER") : NULL;
+    struct passwd entry;
+    struct passwd *found = NULL;
+    char space[4096];
+
+    if (!is_blank(sudo_user))
+        buffer_add(actor, sudo_user);
+    else if (getpwuid_r(getuid(), &entry, space, sizeof(space), &found) == 0 && found)
+        buffer_add(actor, found->pw_name);
+    else
+        buffer_printf(actor, "uid %u", getuid());
+}
+
+bool journal_is_behind(const spark_lab *lab)
+{
+    return lab->change.journalled < json_array_size(lab->change.entries);
+}
+
+spark_status change_finish(spark_lab *lab)
+{
+    AUTO_BUFFER(actor);
+    struct change *change = &lab->change;
+
+    add_actor(&actor);
+    TRY(buffer_check(&actor, &lab->error));
+    if (journal_is_behind(lab))
+        TRY(db_run(lab, "UPDATE lab SET clock = now()"));
+    for (; journal_is_behind(lab); change->journalled++) {
+        const json_t *entry = json_array_get(change->entries, change->journalled);
+        TRY(db_run(lab,
+                   "INSERT INTO journal (time, actor, action, subject, detail, reason)"
+                   " VALUES (now(), ?, ?, ?, ?, coalesce(?, ''))",
+                   buffer_text(&actor), json_field(entry, "action"), json_field(entry, "subject"),
+                   json_field(entry, "detail"), change->reason));
+    }
+    TRY(db_script(lab, "COMMIT"));
+    lab->change.open = false;
+    return SPARK_OK;
+}
+
+void change_undo(spark_lab *lab)
+{
+    /* A failed rollback leaves nothing committed either. */
+    if (lab->db && !sqlite3_get_autocommit(lab->db))
+        (void)sqlite3_exec(lab->db, "ROLLBACK", NULL, NULL, NULL);
+    lab->change.open = false;
+}
+
+void change_defer_failure(spark_lab *lab, spark_status status)
+{
+    struct change *change = &lab->change;
+
+    if (change->verdict == SPARK_OK) {
+        change->verdict = status;
+        change->verdict_error = lab->error;
+    } else {
+        error_set(&change->verdict_error, "%s; %s", change->verdict_error.message,
+                  lab->error.message);
+    }
+    lab->error.message[0] = '\0';
+}
+
+spark_status spark_begin(spark_lab *lab, const spark_option *options)
+{
+    struct change *change = &lab->change;
+    const char *reason = option_or(options, "reason", "");
+
+    TRY(options_check(options, "reason= dry-run no-apply strict yes", &lab->error));
+    TRY(check_text("reason", reason, &lab->error));
+    free(change->reason);
+    change->reason = strdup(reason);
+    change->dry_run = option_flag(options, "dry-run");
+    change->no_apply = option_flag(options, "no-apply");
+    change->strict = option_flag(options, "strict");
+    change->yes = option_flag(options, "yes");
+    return change->reason ? SPARK_OK : fail_memory(&lab->error);
+}
+
+void spark_rollback(spark_lab *lab)
+{
+    struct change *change = &lab->change;
+
+    change_undo(lab);
+    /* Settings that were changed in memory are read again at the next call. */
+    if (change->saved_keys.count)
+        settings_free(TAKE(lab->settings));
+    free(change->reason);
+    json_decref(change->entries);
+    json_decref(change->host_results);
+    integers_free(&change->to_visit);
+    integers_free(&change->to_clean);
+    strings_free(&change->saved_keys);
+    memset(change, 0, sizeof(*change));
+}
+
+spark_status journal_add(spark_lab *lab, const char *action, const char *subject,
+                         const char *detail_format, ...)
+{
+    AUTO_BUFFER(detail);
+    va_list arguments;
+
+    va_start(arguments, detail_format);
+    buffer_vprintf(&detail, detail_format, arguments);
+    va_end(arguments);
+    TRY(buffer_check(&detail, &lab->error));
+    if (!lab->change.entries)
+        lab->change.entries = json_array();
+    return json_push(lab->change.entries,
+                     json_pack("{ss so so}", "action", action, "subject", json_text(subject),
+                               "detail", json_text(buffer_text(&detail))),
+                     &lab->error);
+}
+
+spark_status db_record_statement(spark_lab *lab, const char *action,
+                                 const struct db_value *statement)
+{
+    AUTO_ROWS(rows);
+
+    TRY(db_query_statement(lab, &rows, statement));
+    while (rows_next(&rows)) {
+        const char *detail = rows_text(&rows, 1);
+        TRY(journal_add(lab, action, rows_text(&rows, 0), "%s", detail ? detail : ""));
+    }
+    return rows.status;
+}
+
+spark_status record_set_value(spark_lab *lab, const struct record *record, const char *column,
+                              struct db_value value)
+{
+    AUTO_BUFFER(compare);
+    AUTO_BUFFER(update);
+    const struct db_value end = {.type = DB_END};
+
+    buffer_printf(
+        &compare,
+        "SELECT ?3, '%s: ' || coalesce(nullif(%s, ''), 'none') || ' -> ' || coalesce(nullif(?1, ''), 'none')"
+        " FROM %s WHERE id = ?2 AND %s IS NOT ?1",
+        column, column, record->table, column);
+    buffer_printf(&update, "UPDATE %s SET %s = ?1 WHERE id = ?2 AND %s IS NOT ?1", record->table,
+                  column, column);
+    TRY(buffer_check(&compare, &lab->error));
+    TRY(buffer_check(&update, &lab->error));
+    TRY(db_record_statement(lab, record->action,
+                            (const struct db_value[]){DB_1(buffer_text(&compare)), value,
+                                                      DB_1(record->id), DB_1(record->subject),
+                                                      end}));
+    return db_run_statement(
+        lab, (const struct db_value[]){DB_1(buffer_text(&update)), value, DB_1(record->id), end});
+}

@@ -1,0 +1,62 @@
+/* The write transaction and its journal. Records change in no other way. */
+#pragma once
+
+#include "store/db.h"
+
+/* Sets the lab's time from the machine's clock, but never before the last commit. */
+MUST_USE spark_status clock_read(spark_lab *lab);
+
+/* Between these two, all queries see the records of one moment. The end passes its status on. */
+MUST_USE spark_status snapshot_begin(spark_lab *lab);
+MUST_USE spark_status snapshot_end(spark_lab *lab, spark_status status);
+
+/*
+ * Begins the write transaction unless it is open, and closes the facts whose end date has passed.
+ * Other writers wait from here on, so slow work on the network comes before it.
+ */
+MUST_USE spark_status change_start(spark_lab *lab);
+/* lab_enter() and change_start(), for a function with nothing slow to do. */
+MUST_USE spark_status change_enter(spark_lab *lab, const spark_option *options,
+                                   const char *allowed);
+/* Whether the open transaction has anything for the journal. */
+bool journal_is_behind(const spark_lab *lab);
+/* Writes the journal and commits. */
+MUST_USE spark_status change_finish(spark_lab *lab);
+/* Rolls the transaction back, and keeps what was asked for and listed. */
+void change_undo(spark_lab *lab);
+/* Takes the lab's error as the verdict that the commit will give, so that the rest can go on. */
+void change_defer_failure(spark_lab *lab, spark_status status);
+
+MUST_USE spark_status journal_add(spark_lab *lab, const char *action, const char *subject,
+                                  const char *detail_format, ...) PRINTF(4);
+/* Runs a statement, and journals each row that it returns as subject and detail. */
+#define db_record(lab, action, ...) db_record_statement((lab), (action), DB_STATEMENT(__VA_ARGS__))
+MUST_USE spark_status db_record_statement(spark_lab *lab, const char *action,
+                                          const struct db_value *statement);
+
+/* A row whose plain columns are being set, and what the journal calls that. */
+struct record {
+    const char *table;
+    int64_t id;
+    const char *action;
+    const char *subject;
+};
+
+/* Sets a column, and journals the old and new value if they differ. */
+#define record_set(lab, record, column, value)                                                     \
+    record_set_value((lab), (record), (column), DB_1(value))
+MUST_USE spark_status record_set_value(spark_lab *lab, const struct record *record,
+                                       const char *column, struct db_value value);
+
+/* For the details of journal entries. */
+#define USER_LOGIN "(SELECT login FROM users WHERE id = user_id)"
+#define GROUP_NAME "(SELECT name FROM groups WHERE id = group_id)"
+#define NODE_NAME "(SELECT name FROM hosts WHERE id = node_id)"
+#define POOL_NAME "(SELECT name FROM pools WHERE id = pool_id)"
+#define EXPORT_NAME "(SELECT name FROM exports WHERE id = export_id)"
+#define GRANTEE "coalesce('group ' || " GROUP_NAME ", 'user ' || " USER_LOGIN ")"
+#define UNTIL_TEXT "coalesce(' until ' || time_text(ends_at), '')"
+#define QUOTA_HOLDER                                                                               \
+    "CASE holder WHEN 'user' THEN (SELECT login FROM users WHERE id = holder_id)"                  \
+    " WHEN 'group' THEN (SELECT name FROM groups WHERE id = holder_id)"                            \
+    " ELSE (SELECT name FROM exports WHERE id = holder_id) END"

@@ -1,0 +1,46 @@
+#include "store/counters.h"
+
+#include "store/db.h"
+
+/* These leave the low numbers to what a site has set up by hand. */
+enum {
+    FIRST_PROJECT_ID = 1000000,
+    FIRST_GANESHA_ID = 2000,
+};
+
+static spark_status allocate(spark_lab *lab, const char *counter, int64_t first, int64_t last,
+                             int64_t *id)
+{
+    TRY(db_integer(
+        lab, id,
+        "UPDATE counters SET highest = max(highest + 1, ?) WHERE name = ? RETURNING highest", first,
+        counter));
+    if (*id > last)
+        return lab_fail(lab, SPARK_FAILED, "all numbers of the kind '%s' have been given out",
+                        counter);
+    return SPARK_OK;
+}
+
+spark_status allocate_unix_id(spark_lab *lab, int64_t *id)
+{
+    int64_t taken;
+
+    do {
+        TRY(allocate(lab, "id", setting_number(lab->settings, "lab.first_id"), UINT32_MAX - 2, id));
+        TRY(db_integer(lab, &taken,
+                       "SELECT ?1 IN (65534, 65535) OR EXISTS (SELECT 1 FROM users WHERE uid = ?1)"
+                       " OR EXISTS (SELECT 1 FROM host_accounts WHERE uid = ?1)",
+                       *id));
+    } while (taken);
+    return SPARK_OK;
+}
+
+spark_status allocate_project_id(spark_lab *lab, int64_t *id)
+{
+    return allocate(lab, "project", FIRST_PROJECT_ID, UINT32_MAX - 2, id);
+}
+
+spark_status allocate_ganesha_id(spark_lab *lab, int64_t *id)
+{
+    return allocate(lab, "ganesha", FIRST_GANESHA_ID, UINT16_MAX, id);
+}

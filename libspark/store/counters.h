@@ -1,0 +1,9 @@
+/* Numbers that are given out once and never again. */
+#pragma once
+
+#include "store/lab.h"
+
+/* A uid or gid that no user and no host's own account has. */
+MUST_USE spark_status allocate_unix_id(spark_lab *lab, int64_t *id);
+MUST_USE spark_status allocate_project_id(spark_lab *lab, int64_t *id);
+MUST_USE spark_status allocate_ganesha_id(spark_lab *lab, int64_t *id);

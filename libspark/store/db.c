@@ -1,0 +1,182 @@
+#include "store/db.h"
+
+#include <sqlite3.h>
+
+#include "base/date.h"
+
+spark_status db_failure(spark_lab *lab)
+{
+    return lab_fail(lab, SPARK_FAILED, "the records in %s: %s", lab_setting(lab, "lab.state_dir"),
+                    sqlite3_errmsg(lab->db));
+}
+
+spark_status db_script(spark_lab *lab, const char *sql)
+{
+    return sqlite3_exec(lab->db, sql, NULL, NULL, NULL) == SQLITE_OK ? SPARK_OK : db_failure(lab);
+}
+
+/* Statements are kept for the life of the handle, since a roster runs the same few very often. */
+static spark_status prepare(spark_lab *lab, const char *sql, sqlite3_stmt **statement)
+{
+    for (size_t i = lab->statements.count; i-- > 0;) {
+        *statement = lab->statements.items[i];
+        if (!sqlite3_stmt_busy(*statement) && streq(sqlite3_sql(*statement), sql))
+            return SPARK_OK;
+    }
+    if (sqlite3_prepare_v3(lab->db, sql, -1, SQLITE_PREPARE_PERSISTENT, statement, NULL) !=
+        SQLITE_OK)
+        return db_failure(lab);
+
+    sqlite3_stmt **slot = vector_push(&lab->statements);
+    if (!slot) {
+        (void)sqlite3_finalize(TAKE(*statement));
+        return fail_memory(&lab->error);
+    }
+    *slot = *statement;
+    return SPARK_OK;
+}
+
+spark_status db_query_statement(spark_lab *lab, struct rows *rows, const struct db_value *statement)
+{
+    *rows = (struct rows){.lab = lab};
+    TRY(prepare(lab, statement[0].text, &rows->statement));
+    for (int i = 1; statement[i].type != DB_END; i++) {
+        int result = statement[i].type == DB_TEXT
+                         ? sqlite3_bind_text(rows->statement, i, statement[i].text, -1,
+                                             SQLITE_TRANSIENT) // NOLINT(performance-no-int-to-ptr)
+                         : sqlite3_bind_int64(rows->statement, i, statement[i].integer);
+        if (result != SQLITE_OK)
+            return db_failure(lab);
+    }
+    return SPARK_OK;
+}
+
+bool rows_next(struct rows *rows)
+{
+    int result = sqlite3_step(rows->statement);
+
+    if (result != SQLITE_ROW && result != SQLITE_DONE)
+        rows->status = db_failure(rows->lab);
+    if (result != SQLITE_ROW)
+        rows_close(rows);
+    return result == SQLITE_ROW;
+}
+
+void rows_close(struct rows *rows)
+{
+    /* Reset only repeats the error of the last step, which rows_next() has taken. */
+    (void)sqlite3_reset(TAKE(rows->statement));
+}
+
+const char *rows_text(const struct rows *rows, int column)
+{
+    return (const char *)sqlite3_column_text(rows->statement, column);
+}
+
+int64_t rows_integer(const struct rows *rows, int column)
+{
+    return sqlite3_column_int64(rows->statement, column);
+}
+
+spark_status db_run_statement(spark_lab *lab, const struct db_value *statement)
+{
+    int64_t ignored;
+
+    return db_integer_statement(lab, &ignored, statement);
+}
+
+spark_status db_integer_statement(spark_lab *lab, int64_t *out, const struct db_value *statement)
+{
+    AUTO_ROWS(rows);
+
+    *out = 0;
+    TRY(db_query_statement(lab, &rows, statement));
+    for (bool first = true; rows_next(&rows); first = false)
+        if (first)
+            *out = rows_integer(&rows, 0);
+    return rows.status;
+}
+
+spark_status db_text_statement(spark_lab *lab, struct buffer *out, const struct db_value *statement)
+{
+    AUTO_STRINGS(texts);
+
+    TRY(db_strings_statement(lab, &texts, statement));
+    strings_join(&texts, ", ", out);
+    return buffer_check(out, &lab->error);
+}
+
+spark_status db_strings_statement(spark_lab *lab, strings *out, const struct db_value *statement)
+{
+    AUTO_ROWS(rows);
+
+    TRY(db_query_statement(lab, &rows, statement));
+    while (rows_next(&rows))
+        if (rows_text(&rows, 0))
+            TRY(strings_add(out, rows_text(&rows, 0), &lab->error));
+    return rows.status;
+}
+
+spark_status db_integers_statement(spark_lab *lab, integers *out, const struct db_value *statement)
+{
+    AUTO_ROWS(rows);
+
+    TRY(db_query_statement(lab, &rows, statement));
+    while (rows_next(&rows))
+        TRY(integers_add(out, rows_integer(&rows, 0), &lab->error));
+    return rows.status;
+}
+
+static json_t *column_json(const struct rows *rows, int column, char marker)
+{
+    int type = sqlite3_column_type(rows->statement, column);
+    char date[DATE_TEXT_SIZE];
+
+    if (marker == '?')
+        return json_boolean(rows_integer(rows, column));
+    if (type == SQLITE_NULL)
+        return json_null();
+    if (marker == '*')
+        return json_loads(rows_text(rows, column), 0, NULL);
+    if (marker == '@')
+        return json_string(date_format(rows_integer(rows, column), date));
+    return type == SQLITE_INTEGER ? json_integer(rows_integer(rows, column))
+                                  : json_text(rows_text(rows, column));
+}
+
+static json_t *row_json(const struct rows *rows)
+{
+    json_auto_t *object = json_object();
+
+    for (int column = 0; column < sqlite3_column_count(rows->statement); column++) {
+        const char *name = sqlite3_column_name(rows->statement, column);
+        size_t length = name ? strcspn(name, "*?@") : 0;
+        if (!name || json_object_setn_new(object, name, length,
+                                          column_json(rows, column, name[length])) != 0)
+            return NULL;
+    }
+    return TAKE(object);
+}
+
+spark_status db_json_statement(spark_lab *lab, json_t **out, const struct db_value *statement)
+{
+    AUTO_ROWS(rows);
+    json_auto_t *array = json_array();
+
+    if (!array)
+        return fail_memory(&lab->error);
+    TRY(db_query_statement(lab, &rows, statement));
+    while (rows_next(&rows))
+        TRY(json_push(array, row_json(&rows), &lab->error));
+    TRY(rows.status);
+    *out = TAKE(array);
+    return SPARK_OK;
+}
+
+spark_status db_give(spark_lab *lab, char **json, bool first_only, const struct db_value *statement)
+{
+    json_auto_t *array = NULL;
+
+    TRY(db_json_statement(lab, &array, statement));
+    return json_give(first_only ? json_array_get(array, 0) : array, json, &lab->error);
+}

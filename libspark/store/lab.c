@@ -1,0 +1,108 @@
+#include "store/lab.h"
+
+#include <errno.h>
+
+#include "base/hostlist.h"
+#include "base/options.h"
+#include "base/quote.h"
+#include "store/change.h"
+#include "store/open.h"
+
+const char *spark_version(void)
+{
+    return PACKAGE_VERSION;
+}
+
+spark_lab *spark_new(const char *config_path)
+{
+    spark_lab *lab = calloc(1, sizeof(*lab));
+
+    if (!config_path)
+        config_path = secure_getenv("SPARKLAB_CONFIG");
+    if (lab)
+        lab->config_path =
+            strdup(is_blank(config_path) ? "/etc/sparklab/sparklab.conf" : config_path);
+    if (lab && lab->config_path)
+        return lab;
+    free(lab);
+    return NULL;
+}
+
+void spark_free(spark_lab *lab)
+{
+    if (!lab)
+        return;
+    spark_rollback(lab);
+    store_close(lab);
+    settings_free(lab->settings);
+    free(lab->config_path);
+    free(lab);
+}
+
+const char *spark_message(const spark_lab *lab)
+{
+    return lab->error.message;
+}
+
+spark_status lab_load_settings(spark_lab *lab)
+{
+    if (lab->settings)
+        return SPARK_OK;
+    if (access(lab->config_path, F_OK) != 0 && errno == ENOENT)
+        return lab_fail(
+            lab, SPARK_FAILED,
+            "there is no lab here: %s does not exist; run `sparklab init`, or name another file with --config",
+            lab->config_path);
+
+    struct settings *settings = settings_new();
+    if (!settings)
+        return fail_memory(&lab->error);
+    spark_status status = settings_load(settings, lab->config_path, &lab->error);
+    if (status == SPARK_OK)
+        lab->settings = settings;
+    else
+        settings_free(settings);
+    return status;
+}
+
+spark_status lab_enter(spark_lab *lab, const spark_option *options, const char *allowed)
+{
+    TRY(options_check(options, allowed, &lab->error));
+    TRY(lab_load_settings(lab));
+    if (!lab->db)
+        TRY(store_open(lab, false));
+    return lab->change.open ? SPARK_OK : clock_read(lab);
+}
+
+const char *lab_setting(const spark_lab *lab, const char *key)
+{
+    return setting_text(lab->settings, key);
+}
+
+bool lab_has_directory(const spark_lab *lab)
+{
+    return !streq(lab_setting(lab, "directory.type"), "local");
+}
+
+spark_status lab_state_path(spark_lab *lab, const char *name, struct buffer *path)
+{
+    buffer_printf(path, "%s/%s", lab_setting(lab, "lab.state_dir"), name);
+    return buffer_check(path, &lab->error);
+}
+
+char *spark_fold_hosts(const char *const *names, size_t count)
+{
+    const strings list = {.items = (char **)names, .count = count};
+    struct buffer folded = {0};
+
+    hostlist_fold(&list, &folded);
+    return buffer_take(&folded);
+}
+
+char *spark_escape_text(const char *text)
+{
+    struct buffer escaped = {0};
+
+    quote_terminal(&escaped, text);
+    return buffer_take(&escaped);
+}

@@ -1,0 +1,66 @@
+/* The handle behind spark_lab: settings, database, the open change, and the caller's callbacks. */
+#pragma once
+
+#include "base/json.h"
+#include "base/settings.h"
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+/* What has been asked for and done since the last commit or rollback. */
+struct change {
+    bool open; /* the write transaction has begun */
+    bool dry_run, no_apply, strict;
+    bool yes;          /* data may be destroyed without asking */
+    bool apply_to_all; /* check every host, and not only those that the change affects */
+    bool may_narrow;   /* it follows an outside source, so a policy conflict must not stop it */
+    char *reason;
+    json_t *entries;      /* for the journal: action, subject, detail */
+    size_t journalled;    /* how many of them an earlier transaction of this change has written */
+    json_t *host_results; /* by kind and name; see report_host() */
+    integers to_visit;    /* ids of hosts to apply to even if nothing changed for them */
+    integers to_clean;    /* ids of removed hosts that still hold sparklab's files */
+    strings saved_keys;   /* settings to write to the configuration file */
+    /* A part that failed while the rest goes ahead. The commit returns it. */
+    spark_status verdict;
+    struct error verdict_error;
+};
+
+struct spark_lab {
+    char *config_path;
+    struct settings *settings;
+    struct sqlite3 *db;
+    VECTOR(struct sqlite3_stmt *) statements;
+    bool writable;
+    int64_t now; /* stands still within a transaction; now() in SQL */
+    struct change change;
+    struct error error;
+    spark_notice_fn notice;
+    void *notice_data;
+    spark_progress_fn progress;
+    void *progress_data;
+    spark_question_fn question;
+    void *question_data;
+};
+
+#define lab_fail(lab, status, ...) fail(&(lab)->error, (status), __VA_ARGS__)
+
+/* What every public function does first: checks its options, and opens the lab if need be. */
+MUST_USE spark_status lab_enter(spark_lab *lab, const spark_option *options, const char *allowed);
+MUST_USE spark_status lab_load_settings(spark_lab *lab);
+const char *lab_setting(const spark_lab *lab, const char *key);
+bool lab_has_directory(const spark_lab *lab);
+/* Appends the path of a file in the state folder. */
+MUST_USE spark_status lab_state_path(spark_lab *lab, const char *name, struct buffer *path);
+
+void lab_note(spark_lab *lab, const char *format, ...) PRINTF(2);
+void lab_warn(spark_lab *lab, const char *format, ...) PRINTF(2);
+void lab_progress(spark_lab *lab, const char *task, size_t done, size_t total);
+/* Both are false when nobody can be asked. */
+bool lab_confirm(spark_lab *lab, const char *format, ...) PRINTF(2);
+bool lab_ask_secret(spark_lab *lab, struct buffer *secret, const char *format, ...) PRINTF(3);
+
+#define STATE_RECORDS "records.db"
+#define STATE_SECRETS "secrets"
+#define STATE_PASSWORDS STATE_SECRETS "/passwords.db"
+#define STATE_SSH_KEY STATE_SECRETS "/id_ed25519"

@@ -1,0 +1,191 @@
+#include "store/open.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <sqlite3.h>
+#include <sys/vfs.h>
+
+#include "base/date.h"
+#include "base/embedded.h"
+#include "base/size.h"
+#include "store/db.h"
+
+enum {
+    BUSY_TIMEOUT_MS = 10 * 60 * 1000
+};
+
+static void sql_now(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    const spark_lab *lab = sqlite3_user_data(context);
+
+    (void)count;
+    (void)values;
+    sqlite3_result_int64(context, lab->now);
+}
+
+static void give_text(sqlite3_context *context, sqlite3_value *value, const char *text)
+{
+    if (sqlite3_value_type(value) != SQLITE_NULL)
+        sqlite3_result_text(context, text, -1,
+                            SQLITE_TRANSIENT); // NOLINT(performance-no-int-to-ptr)
+}
+
+static void sql_time_text(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    char text[DATE_TEXT_SIZE];
+
+    (void)count;
+    give_text(context, values[0], date_format(sqlite3_value_int64(values[0]), text));
+}
+
+static void sql_size_text(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    char text[SIZE_TEXT_SIZE];
+
+    (void)count;
+    give_text(context, values[0], size_format(sqlite3_value_int64(values[0]), text));
+}
+
+static spark_status configure(spark_lab *lab)
+{
+    /* With the WAL files left in place, someone who cannot write can still read. */
+    int persist = 1;
+
+    if (sqlite3_busy_timeout(lab->db, BUSY_TIMEOUT_MS) ||
+        sqlite3_file_control(lab->db, "main", SQLITE_FCNTL_PERSIST_WAL, &persist) ||
+        sqlite3_create_function(lab->db, "now", 0, SQLITE_UTF8, lab, sql_now, NULL, NULL) ||
+        sqlite3_create_function(lab->db, "time_text", 1, SQLITE_UTF8, NULL, sql_time_text, NULL,
+                                NULL) ||
+        sqlite3_create_function(lab->db, "size_text", 1, SQLITE_UTF8, NULL, sql_size_text, NULL,
+                                NULL))
+        return db_failure(lab);
+    return db_script(lab, "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL;"
+                          "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 0");
+}
+
+/* The number of a file db/NNN-name.sql, or 0. */
+static int64_t migration_number(const struct embedded_file *file)
+{
+    const char *name = after_prefix(file->name, "db/");
+
+    return name && isdigit((unsigned char)*name) ? strtoll(name, NULL, 10) : 0;
+}
+
+static spark_status read_version(spark_lab *lab, int64_t *version, bool *current)
+{
+    int64_t newest = 0;
+
+    for (const struct embedded_file *file = embedded_files; file->name; file++)
+        if (migration_number(file) > newest)
+            newest = migration_number(file);
+    TRY(db_integer(lab, version, "PRAGMA user_version"));
+    if (*version > newest)
+        return lab_fail(lab, SPARK_FAILED,
+                        "the records in %s come from a newer sparklab (schema %" PRId64
+                        "; this one knows up to %" PRId64 "): upgrade sparklab",
+                        lab_setting(lab, "lab.state_dir"), *version, newest);
+    *current = *version == newest;
+    return SPARK_OK;
+}
+
+static spark_status run_migration(spark_lab *lab, const struct embedded_file *file)
+{
+    AUTO_BUFFER(stamp);
+
+    buffer_printf(&stamp, "PRAGMA user_version = %" PRId64, migration_number(file));
+    TRY(buffer_check(&stamp, &lab->error));
+    TRY(db_script(lab, file->text));
+    return db_script(lab, buffer_text(&stamp));
+}
+
+/* One transaction for all steps. After a failure, closing the database rolls it back. */
+static spark_status migrate(spark_lab *lab)
+{
+    int64_t version = 0;
+    bool current = false;
+
+    TRY(read_version(lab, &version, &current));
+    if (current)
+        return SPARK_OK;
+    if (!lab->writable)
+        return lab_fail(
+            lab, SPARK_FAILED,
+            "the records in %s need an upgrade: run any sparklab command as their owner",
+            lab_setting(lab, "lab.state_dir"));
+    TRY(db_script(lab, "PRAGMA journal_mode = WAL; BEGIN IMMEDIATE"));
+    TRY(read_version(lab, &version, &current));
+    for (const struct embedded_file *file = embedded_files; file->name; file++)
+        if (migration_number(file) > version)
+            TRY(run_migration(lab, file));
+    return db_script(lab, "COMMIT");
+}
+
+/* SQLite would choose its own mode for a new file. */
+static spark_status create_file(spark_lab *lab, const char *path, mode_t mode)
+{
+    AUTO_CLOSE int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+
+    if (file < 0 && errno != EEXIST)
+        return lab_fail(lab, SPARK_FAILED, "cannot create %s: %s", path, strerror(errno));
+    return SPARK_OK;
+}
+
+static spark_status attach_secrets(spark_lab *lab)
+{
+    AUTO_BUFFER(path);
+    const struct embedded_file *schema = embedded_files;
+
+    while (!streq(schema->name, "db/secrets.sql"))
+        schema++;
+    TRY(lab_state_path(lab, STATE_PASSWORDS, &path));
+    TRY(create_file(lab, buffer_text(&path), 0600));
+    TRY(db_run(lab, "ATTACH ? AS secrets", buffer_text(&path)));
+    return db_script(lab, schema->text);
+}
+
+static spark_status open_records(spark_lab *lab, bool create)
+{
+    AUTO_BUFFER(path);
+    struct statfs filesystem;
+
+    if (statfs(lab_setting(lab, "lab.state_dir"), &filesystem) == 0 &&
+        filesystem.f_type == NFS_SUPER_MAGIC)
+        return lab_fail(lab, SPARK_REFUSED,
+                        "%s is on NFS, where SQLite is not safe: put lab.state_dir on a local disk",
+                        lab_setting(lab, "lab.state_dir"));
+    TRY(lab_state_path(lab, STATE_RECORDS, &path));
+    if (create)
+        TRY(create_file(lab, buffer_text(&path), 0640));
+    if (access(buffer_text(&path), R_OK) != 0)
+        return lab_fail(lab, SPARK_FAILED, "cannot open %s: %s; %s", buffer_text(&path),
+                        strerror(errno), errno == ENOENT ? "run `sparklab init`" : "try with sudo");
+    if (sqlite3_open_v2(buffer_text(&path), &lab->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
+                        NULL) != SQLITE_OK)
+        return db_failure(lab);
+    lab->writable = sqlite3_db_readonly(lab->db, "main") == 0;
+    TRY(configure(lab));
+    TRY(migrate(lab));
+    return lab->writable ? attach_secrets(lab) : SPARK_OK;
+}
+
+spark_status store_open(spark_lab *lab, bool create)
+{
+    spark_status status = open_records(lab, create);
+
+    if (status != SPARK_OK)
+        store_close(lab);
+    return status;
+}
+
+void store_close(spark_lab *lab)
+{
+    /* All that was committed is on disk, so there is nothing left for these to report. */
+    EACH (statement, &lab->statements)
+        (void)sqlite3_finalize(*statement);
+    free(lab->statements.items);
+    memset(&lab->statements, 0, sizeof(lab->statements));
+    (void)sqlite3_close(TAKE(lab->db));
+}

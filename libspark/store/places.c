@@ -1,0 +1,177 @@
+#include "base/address.h"
+#include "store/change.h"
+#include "store/counters.h"
+#include "store/facts.h"
+#include "store/settle.h"
+
+struct target {
+    int64_t id;
+    int64_t server_id;
+    struct address subnet;
+    int64_t node_count;
+};
+
+typedef VECTOR(struct target) targets;
+
+static void targets_free(targets *list)
+{
+    free(list->items);
+}
+
+static spark_status load_targets(spark_lab *lab, targets *list)
+{
+    AUTO_ROWS(rows);
+
+    TRY(db_query(lab, &rows,
+                 "SELECT t.id, server_id, t.address || '/' || prefix,"
+                 " (SELECT count(*) FROM node_targets WHERE target_id = t.id)"
+                 " FROM targets t JOIN current_servers s ON s.id = server_id ORDER BY t.id"));
+    while (rows_next(&rows)) {
+        struct target *target = vector_push(list);
+        if (!target)
+            return fail_memory(&lab->error);
+        target->id = rows_integer(&rows, 0);
+        target->server_id = rows_integer(&rows, 1);
+        target->node_count = rows_integer(&rows, 3);
+        TRY(address_parse(rows_text(&rows, 2), &target->subnet, &lab->error));
+    }
+    return rows.status;
+}
+
+static spark_status place_folders(spark_lab *lab)
+{
+    AUTO_INTEGERS(homeless);
+
+    TRY(db_integers(lab, &homeless,
+                    "SELECT id FROM users WHERE server_id IS NULL"
+                    " AND EXISTS (SELECT 1 FROM current_servers)"));
+    EACH (user, &homeless)
+        TRY(db_run(
+            lab, "UPDATE users SET server_id = (SELECT min(id) FROM current_servers) WHERE id = ?",
+            *user));
+    return db_run(lab, "UPDATE exports AS e SET server_id = s.id,"
+                       " path = coalesce(e.path, s.root || '/share/' || e.name)"
+                       " FROM (SELECT id, root FROM current_servers ORDER BY id LIMIT 1) s"
+                       " WHERE e.server_id IS NULL AND e.removed_at IS NULL");
+}
+
+/* An address of the node on a storage subnet, by preference not its management one; else that. */
+static spark_status choose_storage_address(spark_lab *lab, const targets *all, int64_t node_id)
+{
+    AUTO_STRINGS(candidates);
+    AUTO_BUFFER(management);
+
+    /* An address that several nodes have, as a container bridge's is, names none of them. */
+    TRY(db_strings(
+        lab, &candidates,
+        "SELECT a.address FROM host_addresses a JOIN hosts h ON h.id = a.host_id"
+        " WHERE h.id = ?1 AND a.address NOT IN (SELECT address FROM storage_addresses WHERE " OPEN
+        ")"
+        " AND NOT EXISTS (SELECT 1 FROM host_addresses o JOIN current_nodes n ON n.id = o.host_id"
+        " WHERE o.address = a.address AND n.id != ?1)"
+        " ORDER BY a.address IS h.peer_address, a.rowid",
+        node_id));
+    EACH (candidate, &candidates) {
+        struct address address;
+        TRY(address_parse(*candidate, &address, &lab->error));
+        EACH (target, all)
+            if (address_in_subnet(&address, &target->subnet))
+                return storage_address_set(lab, node_id, address.text);
+    }
+    TRY(db_text(lab, &management, "SELECT peer_address FROM hosts WHERE id = ?", node_id));
+    if (strings_contain(&candidates, buffer_text(&management)))
+        return storage_address_set(lab, node_id, buffer_text(&management));
+    return SPARK_OK;
+}
+
+/* The least used target on the node's subnet, unless the present one is on it. Else it is routed.
+ */
+static struct target *choose_target(const targets *all, int64_t server_id,
+                                    const struct address *address, int64_t present_id)
+{
+    struct target *best = NULL;
+    struct target *routed = NULL;
+
+    EACH (target, all) {
+        if (target->server_id != server_id)
+            continue;
+        if (!address_in_subnet(address, &target->subnet)) {
+            if (!routed || target->id == present_id)
+                routed = target;
+        } else if (target->id == present_id) {
+            return target;
+        } else if (!best || target->node_count < best->node_count) {
+            best = target;
+        }
+    }
+    return best ? best : routed;
+}
+
+static spark_status place_on_target(spark_lab *lab, const targets *all, const json_t *pair)
+{
+    int64_t node_id = json_integer_value(json_object_get(pair, "node_id"));
+    int64_t server_id = json_integer_value(json_object_get(pair, "server_id"));
+    int64_t present_id = json_integer_value(json_object_get(pair, "target_id"));
+    struct address address;
+
+    TRY(address_parse(json_field(pair, "address"), &address, &lab->error));
+    struct target *target = choose_target(all, server_id, &address, present_id);
+    if (!target || target->id == present_id)
+        return SPARK_OK;
+    if (!address_in_subnet(&address, &target->subnet))
+        lab_warn(lab,
+                 "%s: its storage address %s is on no subnet of %s, so it will need a route to %s",
+                 json_field(pair, "node"), address.text, json_field(pair, "server"),
+                 target->subnet.text);
+    target->node_count++;
+    return db_run(lab, "REPLACE INTO node_targets VALUES (?, ?, ?)", node_id, server_id,
+                  target->id);
+}
+
+static spark_status place_nodes(spark_lab *lab)
+{
+    CLEANUP(targets_free) targets all = {0};
+    AUTO_INTEGERS(unaddressed);
+    json_auto_t *pairs = NULL;
+    size_t index;
+    json_t *pair;
+
+    TRY(load_targets(lab, &all));
+    if (!all.count)
+        return SPARK_OK;
+    TRY(db_integers(lab, &unaddressed,
+                    "SELECT id FROM current_nodes WHERE storage_address IS NULL AND enrolled_at"));
+    EACH (node, &unaddressed)
+        TRY(choose_storage_address(lab, &all, *node));
+    TRY(db_json(lab, &pairs,
+                "SELECT n.id AS node_id, s.id AS server_id, t.target_id, n.name AS node,"
+                " s.name AS server, n.storage_address AS address"
+                " FROM current_nodes n JOIN current_servers s"
+                " LEFT JOIN node_targets t ON t.node_id = n.id AND t.server_id = s.id"
+                " WHERE n.storage_address IS NOT NULL ORDER BY n.id"));
+    json_array_foreach (pairs, index, pair)
+        TRY(place_on_target(lab, &all, pair));
+    return SPARK_OK;
+}
+
+/* The group of those who may log in to a node takes its gid when the first host needs it. */
+static spark_status place_login_group(spark_lab *lab)
+{
+    int64_t missing;
+    int64_t gid;
+
+    TRY(db_integer(lab, &missing,
+                   "SELECT highest = 0 AND EXISTS (SELECT 1 FROM hosts WHERE enrolled_at)"
+                   " FROM counters WHERE name = 'login_group'"));
+    if (!missing)
+        return SPARK_OK;
+    TRY(allocate_unix_id(lab, &gid));
+    return db_run(lab, "UPDATE counters SET highest = ? WHERE name = 'login_group'", gid);
+}
+
+spark_status settle_places(spark_lab *lab)
+{
+    TRY(place_login_group(lab));
+    TRY(place_folders(lab));
+    return place_nodes(lab);
+}

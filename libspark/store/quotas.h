@@ -1,0 +1,26 @@
+/* The limits on homes and exports. */
+#pragma once
+
+#include "store/lab.h"
+
+enum {
+    QUOTA_KEEP = -1,  /* leaves that limit as it is */
+    QUOTA_UNSET = -2, /* leaves it to the group's or the lab's */
+};
+
+struct quota {
+    const char *holder; /* "user", "group" or "export" */
+    int64_t holder_id;
+    int64_t bytes; /* 0 is no limit */
+    int64_t files;
+    int64_t ends_at; /* 0 for the lasting quota */
+};
+
+/* A size, "none" for no limit, or "default". NULL gives QUOTA_KEEP. */
+MUST_USE spark_status quota_parse(spark_lab *lab, const char *text, int64_t *bytes);
+MUST_USE spark_status quota_set(spark_lab *lab, const struct quota *quota);
+/* Takes the option `quota`, if it was given, as the holder's lasting one. */
+MUST_USE spark_status quota_set_from_option(spark_lab *lab, const char *holder, int64_t holder_id,
+                                            const spark_option *options);
+/* The lab's default for homes. */
+MUST_USE spark_status quota_default(spark_lab *lab, int64_t *bytes);
