@@ -1,0 +1,158 @@
+#include "policy/access.h"
+
+static spark_status derive_export(const struct model *model, struct export *export,
+                                  struct error *error)
+{
+    TRY(bitset_init(&export->readers, model->users.count, error));
+    TRY(bitset_init(&export->writers, model->users.count, error));
+    EACH (grant, &export->grants) {
+        struct bitset *role = grant->mode == MODE_WRITE ? &export->writers : &export->readers;
+        if (grant->group)
+            bitset_add_all(role, &grant->group->members);
+        else
+            bitset_add(role, position_in(&model->users, grant->user));
+    }
+    bitset_add_all(&export->readers, &export->writers);
+    bitset_keep_common(&export->readers, &model->active);
+    bitset_keep_common(&export->writers, &model->active);
+    return SPARK_OK;
+}
+
+const char *node_closed_because(const struct node *node)
+{
+    if (streq(node->state, "needs-reimage"))
+        return "a user has had root on it, so it must be reinstalled first";
+    if (!streq(node->state, "ready") && !streq(node->state, "new"))
+        return "it is out of service";
+    if (node->owners.count)
+        return NULL;
+    if (node->owner_expired)
+        return "its assignment has ended, and no apply has handed it over yet";
+    if (node->has_unknown_accounts)
+        return "it has privileged local accounts that have not been accepted";
+    return NULL;
+}
+
+bool node_is_served(const struct node *node)
+{
+    return streq(node->state, "ready") && node->storage_address && !node->handover &&
+           !node->owner_expired;
+}
+
+const struct user *node_sole_owner(const struct node *node)
+{
+    return node->owners.count == 1 ? node->owners.items[0].user : NULL;
+}
+
+static void gather_users(const struct model *model, const struct node *node, struct bitset *users)
+{
+    if (node_closed_because(node))
+        return;
+    EACH (owner, &node->owners)
+        bitset_add(users, position_in(&model->users, owner->user));
+    if (!node->owners.count)
+        EACH (pool, &node->pools)
+            EACH (group, &model->pools.items[*pool].groups)
+                bitset_add_all(users, &model->groups.items[*group].members);
+    bitset_keep_common(users, &model->active);
+}
+
+static struct reach reach_of(const struct audience *audience, const struct export *export)
+{
+    size_t readers = bitset_count_common(&audience->users, &export->readers);
+    size_t writers = readers ? bitset_count_common(&audience->users, &export->writers) : 0;
+
+    if (!writers)
+        return (struct reach){.mode = readers ? MODE_READ : MODE_NONE};
+    if (writers < readers && export->server && !export->server->separates_roles)
+        return (struct reach){.mode = MODE_READ, .narrowed = true};
+    return (struct reach){.mode = MODE_WRITE};
+}
+
+static spark_status new_audience(struct model *model, struct node *node, struct error *error)
+{
+    struct audience **slot = vector_push(&model->audiences);
+    struct audience *audience = slot ? (*slot = calloc(1, sizeof(*audience))) : NULL;
+
+    if (audience)
+        audience->exports = calloc(model->exports.count + 1, sizeof(struct reach));
+    if (!audience || !audience->exports)
+        return fail_memory(error);
+    TRY(bitset_init(&audience->users, model->users.count, error));
+    gather_users(model, node, &audience->users);
+    audience->user_count = bitset_count_common(&audience->users, &audience->users);
+    for (size_t i = 0; i < model->exports.count; i++)
+        audience->exports[i] = reach_of(audience, &model->exports.items[i]);
+    node->audience = audience;
+    return SPARK_OK;
+}
+
+static bool is_shared(const struct node *node)
+{
+    return !node->owners.count && !node_closed_because(node);
+}
+
+static bool have_same_pools(const struct node *a, const struct node *b)
+{
+    return a->pools.count == b->pools.count &&
+           (!a->pools.count ||
+            memcmp(a->pools.items, b->pools.items, a->pools.count * sizeof(int64_t)) == 0);
+}
+
+spark_status access_derive(struct model *model, struct error *error)
+{
+    AUTO_INTEGERS(examples); /* one shared node for each set of pools */
+
+    EACH (export, &model->exports)
+        TRY(derive_export(model, export, error));
+    EACH (node, &model->nodes) {
+        for (size_t i = 0; is_shared(node) && !node->audience && i < examples.count; i++)
+            if (have_same_pools(node, &model->nodes.items[examples.items[i]]))
+                node->audience = model->nodes.items[examples.items[i]].audience;
+        if (node->audience)
+            continue;
+        TRY(new_audience(model, node, error));
+        if (is_shared(node))
+            TRY(integers_add(&examples, (int64_t)position_in(&model->nodes, node), error));
+    }
+    return SPARK_OK;
+}
+
+enum mode user_mode(const struct model *model, const struct user *user, const struct export *export)
+{
+    size_t position = position_in(&model->users, user);
+
+    if (bitset_has(&export->writers, position))
+        return MODE_WRITE;
+    return bitset_has(&export->readers, position) ? MODE_READ : MODE_NONE;
+}
+
+enum mode user_mode_on(const struct model *model, const struct user *user,
+                       const struct export *export, const struct node *node)
+{
+    enum mode granted = user_mode(model, user, export);
+    enum mode exported = node->audience->exports[position_in(&model->exports, export)].mode;
+
+    if (!bitset_has(&node->audience->users, position_in(&model->users, user)))
+        return MODE_NONE;
+    return granted < exported ? granted : exported;
+}
+
+const char *mode_text(enum mode mode)
+{
+    return mode == MODE_WRITE ? "rw" : mode == MODE_READ ? "ro" : NULL;
+}
+
+enum local_standing user_local_standing(const struct user *user, const struct host *host)
+{
+    enum local_standing standing = LOCAL_ABSENT;
+
+    EACH (account, &host->accounts) {
+        bool same_login = streq(account->login, user->login);
+        if (same_login != (account->uid == user->uid))
+            return LOCAL_CLASH;
+        if (same_login)
+            standing = LOCAL_SAME;
+    }
+    return standing;
+}

@@ -1,0 +1,30 @@
+/* The rules of access, over a loaded model. */
+#pragma once
+
+#include "policy/model.h"
+
+/* Works out readers, writers and audiences. The last step of model_load(). */
+MUST_USE spark_status access_derive(struct model *model, struct error *error);
+
+/* Why the node takes nobody at present, or NULL. */
+const char *node_closed_because(const struct node *node);
+/* Whether servers export to it. A node can have an audience before that, while it is prepared. */
+bool node_is_served(const struct node *node);
+/* The user whom everything from this node is squashed to, or NULL. */
+const struct user *node_sole_owner(const struct node *node);
+
+enum mode user_mode(const struct model *model, const struct user *user,
+                    const struct export *export);
+/* The same from one node, which may allow less. */
+enum mode user_mode_on(const struct model *model, const struct user *user,
+                       const struct export *export, const struct node *node);
+const char *mode_text(enum mode mode);
+
+/* How a user stands to a host's own accounts. */
+enum local_standing {
+    LOCAL_ABSENT,
+    LOCAL_SAME,  /* same login and uid: the local account is that person */
+    LOCAL_CLASH, /* one of the two belongs to another account, so the user is left off the host */
+};
+
+enum local_standing user_local_standing(const struct user *user, const struct host *host);

@@ -1,0 +1,384 @@
+/* Reads the records into a model: one query for each table, whatever the size of the lab. */
+#include "policy/access.h"
+#include "store/change.h"
+#include "store/lookup.h"
+
+#define HELD "valid_from <= ?1 AND (valid_to IS NULL OR valid_to > ?1)"
+#define NOT_ENDED "(ends_at IS NULL OR ends_at > ?1)"
+#define NOT_REMOVED "(removed_at IS NULL OR removed_at > ?1)"
+
+/* A row whose columns are taken from left to right. Running out of memory sticks. */
+struct loader {
+    struct model *model;
+    struct rows rows;
+    int column;
+    bool failed;
+};
+
+static int64_t next_integer(struct loader *in)
+{
+    return rows_integer(&in->rows, in->column++);
+}
+
+static void next_into(struct loader *in, strings *list)
+{
+    struct error ignored;
+
+    in->failed |= strings_add(list, rows_text(&in->rows, in->column++), &ignored) != SPARK_OK;
+}
+
+static const char *next_text(struct loader *in)
+{
+    strings *texts = &in->model->texts;
+
+    if (!rows_text(&in->rows, in->column)) {
+        in->column++;
+        return NULL;
+    }
+    next_into(in, texts);
+    return in->failed ? NULL : texts->items[texts->count - 1];
+}
+
+static bool add_position(integers *list, size_t position)
+{
+    struct error ignored;
+
+    return integers_add(list, (int64_t)position, &ignored) == SPARK_OK;
+}
+
+/* Each of these takes one row, and returns false when memory ran out. */
+
+static bool take_lab(struct loader *in)
+{
+    in->model->lab_id = next_text(in);
+    in->model->generation = next_integer(in);
+    in->model->login_gid = next_integer(in);
+    return true;
+}
+
+#define HOST_COLUMNS                                                                               \
+    "h.id, h.name, h.address, ssh_port, ssh_user, host_key, machine, enrolled_at, wanted_digest,"  \
+    " wanted_generation, applied_generation, applied_clock, trouble IS NOT NULL"
+
+static void take_host(struct loader *in, struct host *host)
+{
+    host->id = next_integer(in);
+    host->name = next_text(in);
+    host->address = next_text(in);
+    host->port = (int)next_integer(in);
+    host->ssh_user = next_text(in);
+    host->host_key = next_text(in);
+    host->machine = next_text(in);
+    host->enrolled = next_integer(in);
+    host->wanted_digest = next_text(in);
+    host->wanted_generation = next_integer(in);
+    host->applied_generation = next_integer(in);
+    host->applied_clock = next_integer(in);
+    host->troubled = next_integer(in);
+}
+
+static bool take_server(struct loader *in)
+{
+    struct server *server = vector_push(&in->model->servers);
+
+    if (!server)
+        return false;
+    take_host(in, &server->host);
+    server->host.is_server = true;
+    server->backend = next_text(in);
+    server->root = next_text(in);
+    server->mount_point = next_text(in);
+    server->transport = next_text(in);
+    server->security = next_text(in);
+    server->quota_backend = next_text(in);
+    /* Only the kernel's server is known to honour named entries of POSIX ACLs. */
+    server->separates_roles = !server->backend || streq(server->backend, "knfsd");
+    return true;
+}
+
+static bool take_node(struct loader *in)
+{
+    struct node *node = vector_push(&in->model->nodes);
+
+    if (!node)
+        return false;
+    take_host(in, &node->host);
+    node->transport = next_text(in);
+    node->state = next_text(in);
+    node->storage_address = next_text(in);
+    EACH (server, &in->model->servers) {
+        if (node->host.machine && streq(node->host.machine, server->host.machine)) {
+            node->also_server = server;
+        }
+    }
+    node->targets = calloc(in->model->servers.count + 1, sizeof(char *));
+    return node->targets;
+}
+
+static bool take_hold(struct loader *in)
+{
+    struct node *node = model_find(&in->model->nodes, next_integer(in));
+    int64_t id = next_integer(in);
+
+    if (node && next_integer(in))
+        node->handover = id;
+    else if (node)
+        node->has_unknown_accounts = true;
+    return true;
+}
+
+static bool take_target(struct loader *in)
+{
+    struct node *node = model_find(&in->model->nodes, next_integer(in));
+    struct server *server = model_find(&in->model->servers, next_integer(in));
+
+    if (node && server)
+        node->targets[position_in(&in->model->servers, server)] = next_text(in);
+    return true;
+}
+
+static bool take_account(struct loader *in)
+{
+    struct host *host = model_find_host(in->model, next_integer(in));
+    struct local_account *account = host ? vector_push(&host->accounts) : NULL;
+
+    if (!account)
+        return !host;
+    account->login = next_text(in);
+    account->uid = next_integer(in);
+    account->admitted = next_integer(in);
+    return true;
+}
+
+static bool take_user(struct loader *in)
+{
+    struct user *user = vector_push(&in->model->users);
+
+    if (!user)
+        return false;
+    user->id = next_integer(in);
+    user->uid = next_integer(in);
+    user->gid = next_integer(in);
+    user->login = next_text(in);
+    user->name = next_text(in);
+    user->state = next_text(in);
+    user->server = model_find(&in->model->servers, next_integer(in));
+    return true;
+}
+
+static bool take_former_login(struct loader *in)
+{
+    struct user *user = model_find(&in->model->users, next_integer(in));
+
+    if (user)
+        next_into(in, &user->former_logins);
+    return true;
+}
+
+static bool take_ssh_key(struct loader *in)
+{
+    struct user *user = model_find(&in->model->users, next_integer(in));
+
+    if (user)
+        next_into(in, &user->ssh_keys);
+    return true;
+}
+
+static bool take_password(struct loader *in)
+{
+    struct user *user = model_find(&in->model->users, next_integer(in));
+
+    if (user)
+        user->password_hash = next_text(in);
+    return true;
+}
+
+static bool take_group(struct loader *in)
+{
+    struct group *group = vector_push(&in->model->groups);
+    struct error ignored;
+
+    if (!group || bitset_init(&group->members, in->model->users.count, &ignored) != SPARK_OK)
+        return false;
+    group->id = next_integer(in);
+    group->name = next_text(in);
+    if (group->id == GROUP_EVERYONE)
+        for (size_t i = 0; i < in->model->users.count; i++)
+            bitset_add(&group->members, i);
+    return true;
+}
+
+static bool take_membership(struct loader *in)
+{
+    struct group *group = model_find(&in->model->groups, next_integer(in));
+    struct user *user = model_find(&in->model->users, next_integer(in));
+
+    if (group && user)
+        bitset_add(&group->members, position_in(&in->model->users, user));
+    return true;
+}
+
+static bool take_pool(struct loader *in)
+{
+    struct pool *pool = vector_push(&in->model->pools);
+
+    if (!pool)
+        return false;
+    pool->id = next_integer(in);
+    pool->name = next_text(in);
+    return true;
+}
+
+static bool take_pool_group(struct loader *in)
+{
+    struct pool *pool = model_find(&in->model->pools, next_integer(in));
+    struct group *group = model_find(&in->model->groups, next_integer(in));
+
+    return !pool || !group || add_position(&pool->groups, position_in(&in->model->groups, group));
+}
+
+static bool take_pool_node(struct loader *in)
+{
+    struct pool *pool = model_find(&in->model->pools, next_integer(in));
+    struct node *node = model_find(&in->model->nodes, next_integer(in));
+
+    return !pool || !node || add_position(&node->pools, position_in(&in->model->pools, pool));
+}
+
+static bool take_assignment(struct loader *in)
+{
+    struct node *node = model_find(&in->model->nodes, next_integer(in));
+    struct owner owner = {.user = model_find(&in->model->users, next_integer(in))};
+
+    owner.sudo = next_integer(in);
+    owner.ends_at = next_integer(in);
+    if (!node || !owner.user)
+        return true;
+    if (owner.ends_at && owner.ends_at <= in->model->time) {
+        node->owner_expired = true;
+        return true;
+    }
+
+    struct owner *slot = vector_push(&node->owners);
+    if (slot)
+        *slot = owner;
+    return slot;
+}
+
+static bool take_export(struct loader *in)
+{
+    struct export *export = vector_push(&in->model->exports);
+
+    if (!export)
+        return false;
+    export->id = next_integer(in);
+    export->name = next_text(in);
+    export->kind = next_text(in);
+    export->server = model_find(&in->model->servers, next_integer(in));
+    export->path = next_text(in);
+    export->adopted = next_integer(in);
+    export->reader_gid = next_integer(in);
+    export->writer_gid = next_integer(in);
+    return true;
+}
+
+static bool take_grant(struct loader *in)
+{
+    struct export *export = model_find(&in->model->exports, next_integer(in));
+    struct grant grant = {.group = model_find(&in->model->groups, next_integer(in))};
+
+    grant.user = model_find(&in->model->users, next_integer(in));
+    grant.mode = next_integer(in) ? MODE_WRITE : MODE_READ;
+    grant.ends_at = next_integer(in);
+    if (!export || (!grant.group && !grant.user))
+        return true;
+
+    struct grant *slot = vector_push(&export->grants);
+    if (slot)
+        *slot = grant;
+    return slot;
+}
+
+/* In this order, each table finds what it refers to. ?1 is the model's time. */
+static const struct table {
+    bool (*take)(struct loader *in);
+    const char *query;
+} tables[] = {
+    {take_lab,
+     "SELECT lab_id, generation, highest, ?1 FROM lab, counters WHERE name = 'login_group'"},
+    {take_server,
+     "SELECT " HOST_COLUMNS ", backend, root, mount_point, transport, security,"
+     " quota_backend FROM hosts h JOIN servers USING (id) WHERE " NOT_REMOVED " ORDER BY id"},
+    {take_node,
+     "SELECT " HOST_COLUMNS ", transport, s.state, a.address FROM hosts h JOIN nodes USING (id)"
+     " JOIN (SELECT * FROM node_states WHERE " HELD ") s ON s.node_id = h.id"
+     " LEFT JOIN (SELECT * FROM storage_addresses WHERE " HELD ") a ON a.node_id = h.id"
+     " WHERE " NOT_REMOVED " ORDER BY h.id"},
+    {take_hold, "SELECT node_id, id, kind = 'handover' FROM node_holds WHERE " HELD},
+    {take_target,
+     "SELECT node_id, t.server_id, address, ?1 FROM node_targets JOIN targets t ON t.id = target_id"},
+    /* System accounts matter here only where a user has the same login. */
+    {take_account,
+     "SELECT host_id, login, uid, admitted, ?1 FROM host_accounts a WHERE uid IS NOT NULL"
+     " AND (uid >= 1000 OR admitted OR EXISTS (SELECT 1 FROM users WHERE login = a.login))"
+     " ORDER BY host_id, login"},
+    {take_user,
+     "SELECT id, uid, gid, login, name, iif(s.ends_at <= ?1, 'removed', state), server_id"
+     " FROM user_states s JOIN users ON id = user_id WHERE " HELD " ORDER BY id"},
+    {take_former_login,
+     "SELECT user_id, login FROM former_logins WHERE valid_to <= ?1 ORDER BY valid_to DESC"},
+    {take_ssh_key, "SELECT DISTINCT user_id, public_key, ?1 FROM ssh_keys ORDER BY 1, 2"},
+    {take_group, "SELECT id, name FROM groups WHERE " NOT_REMOVED " ORDER BY id"},
+    {take_membership, "SELECT group_id, user_id FROM memberships WHERE " HELD " AND " NOT_ENDED},
+    {take_pool, "SELECT id, name, ?1 FROM pools ORDER BY id"},
+    {take_pool_group, "SELECT pool_id, group_id FROM pool_groups WHERE " HELD " ORDER BY 2"},
+    {take_pool_node, "SELECT pool_id, node_id FROM pool_nodes WHERE " HELD " ORDER BY 1"},
+    {take_assignment,
+     "SELECT node_id, user_id, sudo, ends_at FROM assignments WHERE " HELD " ORDER BY 2"},
+    {take_export, "SELECT id, name, kind, server_id, path, adopted, reader_gid, writer_gid"
+                  " FROM exports WHERE " NOT_REMOVED " ORDER BY id"},
+    {take_grant, "SELECT export_id, group_id, user_id, mode = 'rw', ends_at FROM grants WHERE " HELD
+                 " AND " NOT_ENDED},
+};
+
+static const struct table passwords = {
+    take_password, "SELECT id, hash, ?1 FROM secrets.passwords JOIN users USING (uid)"};
+
+static spark_status load_table(spark_lab *lab, struct model *model, const struct table *table)
+{
+    struct loader in = {.model = model};
+
+    TRY(db_query(lab, &in.rows, table->query, model->time));
+    while (rows_next(&in.rows)) {
+        in.column = 0;
+        if (!table->take(&in) || in.failed) {
+            rows_close(&in.rows);
+            return fail_memory(&lab->error);
+        }
+    }
+    return in.rows.status;
+}
+
+spark_status model_load(spark_lab *lab, int64_t time, struct model *model)
+{
+    model->time = time;
+    for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+        TRY(load_table(lab, model, &tables[i]));
+    if (lab->writable)
+        TRY(load_table(lab, model, &passwords));
+
+    TRY(bitset_init(&model->active, model->users.count, &lab->error));
+    EACH (user, &model->users)
+        if (streq(user->state, "active"))
+            bitset_add(&model->active, position_in(&model->users, user));
+    EACH (node, &model->nodes)
+        if (node->also_server)
+            model->servers.items[position_in(&model->servers, node->also_server)].also_node = node;
+    return access_derive(model, &lab->error);
+}
+
+spark_status model_load_now(spark_lab *lab, struct model *model)
+{
+    TRY(snapshot_begin(lab));
+    return snapshot_end(lab, model_load(lab, lab->now, model));
+}

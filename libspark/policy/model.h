@@ -1,0 +1,166 @@
+/*
+ * The records as they stood at one time, and who could reach what by them. This is the one place
+ * that decides access: export rules, mount maps, login lists and `why` are all read from it.
+ *
+ * Sets of users hold positions in model.users. Nodes with the same pools share one audience, so
+ * nothing here grows with users x nodes x exports.
+ */
+#pragma once
+
+#include "base/bitset.h"
+#include "store/lab.h"
+
+enum mode {
+    MODE_NONE,
+    MODE_READ,
+    MODE_WRITE,
+};
+
+struct local_account {
+    const char *login;
+    int64_t uid;
+    bool admitted;
+};
+
+/* What servers and nodes have in common. It is the first member of both. */
+struct host {
+    int64_t id;
+    bool is_server;
+    const char *name;
+    const char *address; /* NULL for this machine */
+    int port;
+    const char *ssh_user;
+    const char *host_key;
+    const char *machine;
+    bool enrolled;
+    const char *wanted_digest;
+    int64_t wanted_generation;
+    int64_t applied_generation;
+    int64_t applied_clock;
+    bool troubled;
+    VECTOR(struct local_account) accounts;
+};
+
+struct server {
+    struct host host;
+    const char *backend;
+    const char *root;
+    const char *mount_point;
+    const char *transport;
+    const char *security;
+    const char *quota_backend;
+    /* Whether permissions on its folders can keep readers from writing. */
+    bool separates_roles;
+    const struct node *also_node; /* the node that is the same machine */
+};
+
+struct user {
+    int64_t id;
+    int64_t uid;
+    int64_t gid;
+    const char *login;
+    const char *name;
+    const char *state;
+    const struct server *server;
+    strings former_logins;
+    strings ssh_keys;
+    const char *password_hash;
+};
+
+struct group {
+    int64_t id;
+    const char *name;
+    struct bitset members; /* whatever their state */
+};
+
+struct pool {
+    int64_t id;
+    const char *name;
+    integers groups; /* positions in model.groups */
+};
+
+struct grant {
+    const struct group *group; /* one of these two is NULL */
+    const struct user *user;
+    enum mode mode;
+    int64_t ends_at;
+};
+
+struct export
+{
+    int64_t id;
+    const char *name;
+    const char *kind;
+    const struct server *server;
+    const char *path;
+    bool adopted;
+    int64_t reader_gid;
+    int64_t writer_gid;
+    VECTOR(struct grant) grants;
+    struct bitset readers; /* everyone with access, writers included */
+    struct bitset writers;
+};
+
+/* The people of one or more nodes, and what they can reach between them. */
+struct audience {
+    struct bitset users;
+    size_t user_count;
+    struct reach {
+        enum mode mode;
+        bool narrowed; /* it has writers too, but the server could not tell them from readers */
+    } * exports;       /* in the order of model.exports */
+};
+
+struct owner {
+    const struct user *user;
+    bool sudo;
+    int64_t ends_at;
+};
+
+struct node {
+    struct host host;
+    const char *state;
+    const char *storage_address;
+    const char *transport;
+    integers pools; /* positions in model.pools */
+    VECTOR(struct owner) owners;
+    int64_t handover;   /* the id of the hold that waits for its confirmation */
+    bool owner_expired; /* an assignment has run out, and no transaction has seen that yet */
+    bool has_unknown_accounts;
+    const char **targets; /* for each of model.servers, the address that it mounts from, or NULL */
+    const struct server *also_server;
+    const struct audience *audience;
+};
+
+struct model {
+    int64_t time;
+    const char *lab_id;
+    int64_t generation;
+    int64_t login_gid;
+    VECTOR(struct server) servers;
+    VECTOR(struct user) users;
+    VECTOR(struct group) groups;
+    VECTOR(struct pool) pools;
+    VECTOR(struct export) exports;
+    VECTOR(struct node) nodes;
+    VECTOR(struct audience *) audiences;
+    struct bitset active;
+    strings texts; /* owns the strings above */
+};
+
+/* Call it inside a transaction, so that all tables are read at one moment. */
+MUST_USE spark_status model_load(spark_lab *lab, int64_t time, struct model *model);
+/* The present, in a snapshot of its own unless a change is open. */
+MUST_USE spark_status model_load_now(spark_lab *lab, struct model *model);
+void model_free(struct model *model);
+#define AUTO_MODEL(name) CLEANUP(model_free) struct model name = {0}
+
+/* The element of one of the model's vectors that has this id, or NULL. */
+#define model_find(vector, id)                                                                     \
+    ((__typeof__((vector)->items))model_search((vector)->items, (vector)->count,                   \
+                                               sizeof((vector)->items[0]), (id)))
+void *model_search(void *items, size_t count, size_t item_size, int64_t id);
+/* The position of an element in its vector. */
+#define position_in(vector, item) ((size_t)((item) - (vector)->items))
+
+struct host *model_find_host(const struct model *model, int64_t id);

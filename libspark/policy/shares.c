@@ -1,0 +1,192 @@
+#include "policy/shares.h"
+
+#include "policy/access.h"
+
+int64_t export_folder_gid(const struct export *export)
+{
+    /* Without roles in the folder, all with access own it, and each node's rule decides on writing.
+     */
+    return export->server->separates_roles ? export->writer_gid : export->reader_gid;
+}
+
+static void share_free(struct share *share)
+{
+    free(share->path);
+    free(share->label);
+    free(share->clients.items);
+}
+
+void shares_free(shares *list)
+{
+    EACH (share, list)
+        share_free(share);
+    free(list->items);
+    *list = (shares){0};
+}
+
+/* Takes the two buffers over. */
+static struct share *add_share(shares *list, const struct server *server, struct buffer *path,
+                               struct buffer *label)
+{
+    struct share *share = vector_push(list);
+
+    if (!share)
+        return NULL;
+    share->path = buffer_take(path);
+    share->label = buffer_take(label);
+    share->security = server->security;
+    return share->path && share->label ? share : NULL;
+}
+
+static bool add_client(struct share *share, const struct node *node, bool writable, int64_t gid)
+{
+    const struct user *owner = node_sole_owner(node);
+    struct client *client = share ? vector_push(&share->clients) : NULL;
+
+    if (client)
+        *client = (struct client){
+            .address = node->storage_address,
+            .writable = writable,
+            .squash_uid = owner ? owner->uid : 0,
+            .squash_gid = owner ? gid : 0,
+        };
+    return client;
+}
+
+static bool add_homes_root(const struct model *model, const struct server *server, shares *list)
+{
+    AUTO_BUFFER(path);
+    AUTO_BUFFER(label);
+
+    buffer_printf(&path, "%s/home", server->root);
+    buffer_add(&label, "home");
+    struct share *share = add_share(list, server, &path, &label);
+    EACH (node, &model->nodes)
+        if (node_is_served(node) && !node->owners.count && node->audience->user_count &&
+            !add_client(share, node, true, 0))
+            return false;
+    return share;
+}
+
+static bool add_own_homes(const struct model *model, const struct server *server, shares *list)
+{
+    /* For each user, 1 + the position of the share of their home, once there is one. */
+    AUTO_FREE size_t *positions = calloc(model->users.count + 1, sizeof(size_t));
+
+    if (!positions)
+        return false;
+    EACH (node, &model->nodes) {
+        EACH (owner, &node->owners) {
+            AUTO_BUFFER(path);
+            AUTO_BUFFER(label);
+            size_t user = position_in(&model->users, owner->user);
+            if (!node_is_served(node) || owner->user->server != server ||
+                !bitset_has(&node->audience->users, user))
+                continue;
+            buffer_printf(&path, "%s/home/%s", server->root, owner->user->login);
+            buffer_printf(&label, "own/%s", owner->user->login);
+            if (!positions[user] && add_share(list, server, &path, &label))
+                positions[user] = list->count;
+            if (!positions[user] ||
+                !add_client(&list->items[positions[user] - 1], node, true, owner->user->gid))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool add_export(const struct model *model, const struct export *export, shares *list)
+{
+    AUTO_BUFFER(path);
+    AUTO_BUFFER(label);
+
+    buffer_add(&path, export->path);
+    buffer_printf(&label, "share/%s", export->name);
+    struct share *share = add_share(list, export->server, &path, &label);
+    EACH (node, &model->nodes) {
+        enum mode mode = node->audience->exports[position_in(&model->exports, export)].mode;
+        if (mode == MODE_NONE || !node_is_served(node))
+            continue;
+        if (!add_client(share, node, mode == MODE_WRITE,
+                        mode == MODE_WRITE ? export_folder_gid(export) : export->reader_gid))
+            return false;
+    }
+    return share;
+}
+
+/* A rule without clients would export to the world. */
+static void drop_empty(shares *list)
+{
+    size_t kept = 0;
+
+    EACH (share, list) {
+        if (share->clients.count)
+            list->items[kept++] = *share;
+        else
+            share_free(share);
+    }
+    list->count = kept;
+}
+
+static int compare_shares(const void *a, const void *b)
+{
+    return strcmp(((const struct share *)a)->path, ((const struct share *)b)->path);
+}
+
+static int compare_clients(const void *a, const void *b)
+{
+    return strverscmp(((const struct client *)a)->address, ((const struct client *)b)->address);
+}
+
+spark_status shares_of_server(const struct model *model, const struct server *server, shares *list,
+                              struct error *error)
+{
+    if (!add_homes_root(model, server, list) || !add_own_homes(model, server, list))
+        return fail_memory(error);
+    EACH (export, &model->exports)
+        if (export->server == server && !add_export(model, export, list))
+            return fail_memory(error);
+    drop_empty(list);
+    qsort(list->items, list->count, sizeof(struct share), compare_shares);
+    EACH (share, list)
+        qsort(share->clients.items, share->clients.count, sizeof(struct client), compare_clients);
+    return SPARK_OK;
+}
+
+/* Returns how many of the old clients keep all that they had. */
+static size_t keep_common_clients(struct share *share, const struct share *before)
+{
+    size_t kept = 0;
+    size_t whole = 0;
+
+    EACH (client, &share->clients) {
+        const struct client *old =
+            before ? bsearch(client, before->clients.items, before->clients.count, sizeof(*client),
+                             compare_clients)
+                   : NULL;
+        if (!old || old->squash_uid != client->squash_uid)
+            continue;
+        whole += client->writable || !old->writable;
+        struct client narrower = client->writable ? *old : *client;
+        narrower.address = client->address;
+        share->clients.items[kept++] = narrower;
+    }
+    share->clients.count = kept;
+    return whole;
+}
+
+void shares_keep_common(shares *wanted, const shares *before, bool *withdrawn)
+{
+    size_t had = 0;
+    size_t whole = 0;
+
+    EACH (share, before)
+        had += share->clients.count;
+    EACH (share, wanted)
+        whole +=
+            keep_common_clients(share, before->count ? bsearch(share, before->items, before->count,
+                                                               sizeof(*share), compare_shares)
+                                                     : NULL);
+    drop_empty(wanted);
+    *withdrawn = whole < had;
+}

@@ -1,0 +1,34 @@
+/* What a server must export, and to whom, whatever its backend. */
+#pragma once
+
+#include "policy/model.h"
+
+struct client {
+    const char *address;
+    bool writable;
+    int64_t squash_uid; /* 0 squashes only root; else every request acts as this uid and gid */
+    int64_t squash_gid;
+};
+
+struct share {
+    char *path;
+    char *label; /* "home", "own/LOGIN" or "share/NAME": trees that never nest */
+    const char *security;
+    VECTOR(struct client) clients; /* never empty, and sorted by address */
+};
+
+typedef VECTOR(struct share) shares;
+
+/* Sorted by path. They point into the model, which must outlive them. */
+MUST_USE spark_status shares_of_server(const struct model *model, const struct server *server,
+                                       shares *list, struct error *error);
+/*
+ * Cuts `wanted` down to what `before` allowed too, which is safe with the old groups and with the
+ * new. `withdrawn` tells whether `before` allowed anything more than that.
+ */
+void shares_keep_common(shares *wanted, const shares *before, bool *withdrawn);
+void shares_free(shares *list);
+#define AUTO_SHARES(name) CLEANUP(shares_free) shares name = {0}
+
+/* The group that owns an export's folder, and through which its writers write. */
+int64_t export_folder_gid(const struct export *export);
