@@ -1,0 +1,27 @@
+/* Runs scripts on enrolled hosts, as root, with sparklab's own key. */
+#pragma once
+
+#include "policy/model.h"
+#include "remote/remote.h"
+
+struct fleet {
+    spark_lab *lab;
+    struct remote_pool *pool;
+    struct buffer key_path;
+    const char *key_files[2];
+    struct remote_credentials credentials;
+};
+
+MUST_USE spark_status fleet_open(spark_lab *lab, struct fleet *fleet);
+/* Abandons unfinished jobs, so it must come before they are freed. */
+void fleet_close(struct fleet *fleet);
+#define AUTO_FLEET(name) CLEANUP(fleet_close) struct fleet name = {0}
+
+/* Sets where a job goes, and the limits that suit a script. */
+void fleet_address_job(const struct fleet *fleet, const struct host *host, struct remote_job *job);
+/*
+ * Sets the command that runs the job's input as a bash script, as root, once all of it has arrived.
+ * With a password for sudo, that is put before the input.
+ */
+MUST_USE spark_status job_run_input_as_root(struct remote_job *job, const char *sudo_password,
+                                            struct error *error);

@@ -1,0 +1,38 @@
+/* What a host's script answered. A host can say anything, so all of it is bounded and checked. */
+#pragma once
+
+#include "remote/remote.h"
+#include "store/lab.h"
+
+struct reply {
+    bool ended;      /* the script ran to its end */
+    strings changes; /* each "TOPIC TEXT" */
+    strings problems;
+    strings notes;
+    strings accounts; /* each "LOGIN UID PRIVILEGED" */
+    strings facts;    /* each "NAME VALUE" */
+    strings settled;  /* steps that are done, even if others had problems */
+    strings ahead;    /* the host's stamp, when it has seen newer records than these */
+    strings cleared;  /* the hand-over that the node confirms */
+    struct buffer diff;
+};
+
+MUST_USE spark_status reply_parse(const struct remote_job *job, struct reply *reply,
+                                  struct error *error);
+void reply_free(struct reply *reply);
+/* The first value of a fact; NULL when it is missing or empty. */
+const char *reply_fact(const struct reply *reply, const char *name);
+MUST_USE spark_status reply_facts(const struct reply *reply, const char *name, strings *values,
+                                  struct error *error);
+
+/* "unreachable", "refused" or "failed", with the cause in `detail`; NULL when all went well. */
+const char *reply_failure(const struct remote_job *job, const struct reply *reply,
+                          struct buffer *detail);
+
+/*
+ * Adds to the host's entry in the change's results: its result and detail, and from the reply,
+ * which may be NULL, its changes and notes. A NULL result is "changed" or "unchanged", as they say.
+ */
+MUST_USE spark_status report_host(spark_lab *lab, const char *name, bool is_server,
+                                  const char *result, const char *detail,
+                                  const struct reply *reply);

@@ -1,0 +1,130 @@
+#include "node/desired.h"
+
+#include <inttypes.h>
+
+#include "host/accounts.h"
+#include "policy/access.h"
+
+#define ACCESS_FILE "/etc/security/sparklab-access.conf"
+
+void node_profile_key(const struct model *model, const struct node *node, struct buffer *key)
+{
+    buffer_printf(key, "%p %p %s", (const void *)node->audience, (const void *)node->also_server,
+                  node->transport ? node->transport : "-");
+    for (size_t i = 0; i < model->servers.count; i++)
+        buffer_printf(key, " %s", node->targets[i] ? node->targets[i] : "-");
+    EACH (account, &node->host.accounts)
+        buffer_printf(key, " %s:%" PRId64, account->login, account->uid);
+}
+
+spark_status node_describe_code(struct script *script)
+{
+    spark_lab *lab = script->lab;
+    const struct template_value group[] = {{"group", LOGIN_GROUP}, {0}};
+    const struct template_value prefix[] = {{"prefix", lab_setting(lab, "lab.prefix")}, {0}};
+
+    script_include_common(script);
+    script_include(script, "node/logins.sh node/mounts.sh node/evict.sh node/main.sh");
+    script_set(script, "role", "node");
+    script_set(script, "prefix", lab_setting(lab, "lab.prefix"));
+    script_set(script, "scratch", lab_setting(lab, "lab.scratch"));
+    script_set_template(script, "folders_program", "host/folders.pl", NULL);
+    script_want_template(script,
+                         (struct host_file){"keys", NODE_FILES "/authorized-keys", "755", NULL},
+                         "config/authorized-keys.sh", NULL);
+    script_want_template(
+        script, (struct host_file){"sshd", "/etc/ssh/sshd_config.d/sparklab.conf", NULL, NULL},
+        "config/sshd.conf", group);
+    script_want_template(
+        script, (struct host_file){"automounter", "/etc/auto.master.d/sparklab.autofs", NULL, NULL},
+        "config/auto.master", prefix);
+    return script_check(script);
+}
+
+static void want_people(struct script *script, const struct model *model,
+                        const struct bitset *admitted)
+{
+    const char *scratch = lab_setting(script->lab, "lab.scratch");
+    AUTO_BUFFER(uids);
+    AUTO_BUFFER(keys);
+    AUTO_BUFFER(folders);
+
+    buffer_add(&uids, GENERATED_MARK);
+    buffer_add(&keys, GENERATED_MARK);
+    buffer_printf(&folders, "top\t%s\t755\n", scratch);
+    EACH_MEMBER (position, admitted) {
+        const struct user *user = &model->users.items[position];
+        buffer_add_number(&uids, user->uid);
+        buffer_add_char(&uids, '\n');
+        EACH (key, &user->ssh_keys)
+            buffer_printf(&keys, "%s %s\n", user->login, *key);
+        add_personal_folder(&folders, "scratch", scratch, user);
+    }
+    script_want(script, (struct host_file){"users", "/var/lib/sparklab-host/users", NULL, NULL},
+                &uids);
+    script_want(script, (struct host_file){"keys", NODE_FILES "/keys", NULL, NULL}, &keys);
+    script_set_buffer(script, "folders", &folders);
+}
+
+spark_status node_describe_profile(struct script *script, const struct model *model,
+                                   const struct node *node)
+{
+    AUTO_PEOPLE(people);
+
+    /* A node that is the server too gets the same accounts from both of its scripts. */
+    TRY(host_people_find(model, node->also_server, node, &people, &script->lab->error));
+    want_accounts(script, model, &people);
+    want_people(script, model, &people.admitted);
+    want_maps(script, model, node, &people.admitted);
+    return script_check(script);
+}
+
+static void want_login_rules(struct script *script, const struct node *node)
+{
+    const char *ssh_user = node->host.ssh_user;
+    AUTO_BUFFER(always);
+
+    buffer_printf(&always, "+:root %s:ALL\n", ssh_user);
+    EACH (account, &node->host.accounts)
+        if (account->admitted && !streq(account->login, ssh_user))
+            buffer_printf(&always, "+:%s:ALL\n", account->login);
+    script->text.failed |= always.failed;
+    script_want_template(script, (struct host_file){"logins", ACCESS_FILE, NULL, NULL},
+                         "config/access.conf",
+                         (const struct template_value[]){
+                             {"always", buffer_text(&always)}, {"group", LOGIN_GROUP}, {0}});
+    script_set_template(
+        script, "pam_lines", "config/pam",
+        (const struct template_value[]){{"ssh_user", ssh_user}, {"access_file", ACCESS_FILE}, {0}});
+}
+
+static void want_owners(struct script *script, const struct model *model, const struct node *node)
+{
+    const struct host_file sudoers = {"sudoers", "/etc/sudoers.d/sparklab-owners", "440", NULL};
+    AUTO_BUFFER(uids);
+    AUTO_BUFFER(rules);
+
+    EACH (owner, &node->owners) {
+        buffer_printf(&uids, "%" PRId64 " ", owner->user->uid);
+        /* Without a password, since a user with only an SSH key has none. */
+        if (owner->sudo &&
+            bitset_has(&node->audience->users, position_in(&model->users, owner->user)) &&
+            user_local_standing(owner->user, &node->host) != LOCAL_CLASH)
+            buffer_printf(&rules, "%s\"%s\" ALL=(ALL:ALL) NOPASSWD: ALL\n",
+                          rules.length ? "" : GENERATED_MARK, owner->user->login);
+    }
+    script_set_buffer(script, "owner_uids", &uids);
+    if (rules.length || rules.failed)
+        script_want(script, sudoers, &rules);
+    else
+        script_want_absent(script, sudoers);
+}
+
+spark_status node_describe_own(struct script *script, const struct model *model,
+                               const struct node *node)
+{
+    script_set(script, "ssh_user", node->host.ssh_user);
+    want_login_rules(script, node);
+    want_owners(script, model, node);
+    return script_check(script);
+}

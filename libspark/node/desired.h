@@ -1,0 +1,22 @@
+/*
+ * A node's script, in two parts. The profile is the large one, which grows with the users; nodes
+ * with the same key have the same profile, so it is made once for all of them.
+ */
+#pragma once
+
+#include "host/script.h"
+#include "policy/model.h"
+
+#define NODE_FILES "/etc/sparklab-node"
+
+void node_profile_key(const struct model *model, const struct node *node, struct buffer *key);
+/* The shell functions, which all nodes share. */
+MUST_USE spark_status node_describe_code(struct script *script);
+MUST_USE spark_status node_describe_profile(struct script *script, const struct model *model,
+                                            const struct node *node);
+MUST_USE spark_status node_describe_own(struct script *script, const struct model *model,
+                                        const struct node *node);
+
+/* Declares the autofs maps, for these users. */
+void want_maps(struct script *script, const struct model *model, const struct node *node,
+               const struct bitset *users);

@@ -1,0 +1,78 @@
+/* The autofs maps: where a node finds each home and export. */
+#include "base/quote.h"
+#include "node/desired.h"
+#include "storage/backend.h"
+
+/* Appends " -OPTIONS ADDRESS:", the same for everything from one server. False without a target. */
+static bool add_source(struct buffer *map, const struct model *model, const struct node *node,
+                       const struct server *server)
+{
+    const char *target = node->targets[position_in(&model->servers, server)];
+    bool rdma = streq(server->transport, "rdma") && !streq(node->transport, "tcp");
+    bool ipv6 = target && strchr(target, ':');
+
+    if (!target)
+        return false;
+    buffer_printf(map, " -fstype=nfs4,vers=%s,proto=%s%s%s,hard,nosuid,nodev,sec=%s %s%s%s:",
+                  backend_of(server)->nfs_version, rdma ? "rdma" : "tcp", ipv6 ? "6" : "",
+                  rdma ? ",port=20049" : "", server->security, ipv6 ? "[" : "", target,
+                  ipv6 ? "]" : "");
+    return true;
+}
+
+static void add_homes(struct buffer *map, const struct model *model, const struct node *node,
+                      const struct server *server, const struct bitset *users)
+{
+    AUTO_BUFFER(source);
+
+    if (!add_source(&source, model, node, server))
+        return;
+    if (backend_of(server)->mounts_by_label) {
+        buffer_add(&source, node->owners.count ? LABEL_ROOT "/own/" : LABEL_ROOT "/home/");
+    } else {
+        quote_autofs(&source, server->root);
+        buffer_add(&source, "/home/");
+    }
+    EACH_MEMBER (position, users) {
+        const struct user *user = &model->users.items[position];
+        if (user->server != server)
+            continue;
+        buffer_add(map, user->login);
+        buffer_add_buffer(map, &source);
+        buffer_add(map, user->login);
+        buffer_add_char(map, '\n');
+    }
+}
+
+static void add_export(struct buffer *map, const struct model *model, const struct node *node,
+                       const struct export *export)
+{
+    AUTO_BUFFER(source);
+
+    if (!export->server || !add_source(&source, model, node, export->server))
+        return;
+    buffer_add(map, export->name);
+    buffer_add_buffer(map, &source);
+    if (backend_of(export->server)->mounts_by_label)
+        buffer_printf(map, LABEL_ROOT "/share/%s", export->name);
+    else
+        quote_autofs(map, export->path);
+    buffer_add_char(map, '\n');
+}
+
+void want_maps(struct script *script, const struct model *model, const struct node *node,
+               const struct bitset *users)
+{
+    AUTO_BUFFER(homes);
+    AUTO_BUFFER(exports);
+
+    buffer_add(&homes, GENERATED_MARK);
+    buffer_add(&exports, GENERATED_MARK);
+    EACH (server, &model->servers)
+        add_homes(&homes, model, node, server, users);
+    EACH (export, &model->exports)
+        if (node->audience->exports[position_in(&model->exports, export)].mode != MODE_NONE)
+            add_export(&exports, model, node, export);
+    script_want(script, (struct host_file){"maps", NODE_FILES "/auto.home", NULL, NULL}, &homes);
+    script_want(script, (struct host_file){"maps", NODE_FILES "/auto.share", NULL, NULL}, &exports);
+}

@@ -1,0 +1,29 @@
+/* The kinds of NFS server, behind one interface. */
+#pragma once
+
+#include "host/script.h"
+#include "policy/shares.h"
+
+struct backend {
+    const char *name;
+    const char *script; /* the template with its shell functions */
+    const char *nfs_version;
+    bool mounts_by_label; /* nodes mount /sparklab/LABEL, not the folder's real path */
+    /* Optional: sets the variables that its shell functions need. */
+    void (*describe)(struct script *script, const struct model *model, const struct server *server);
+    const char *exports_file;
+    /*
+     * Appends the text of the exports file. `witness`, if not NULL, is the address from which
+     * sparklab will ask for the export list.
+     */
+    spark_status (*render)(spark_lab *lab, const struct server *server, const shares *list,
+                           const char *witness, struct buffer *out);
+};
+
+extern const struct backend knfsd_backend;
+extern const struct backend ganesha_backend;
+
+#define BACKEND_NAMES "knfsd|ganesha"
+#define LABEL_ROOT "/sparklab"
+
+const struct backend *backend_of(const struct server *server);

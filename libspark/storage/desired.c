@@ -1,0 +1,99 @@
+#include "storage/desired.h"
+
+#include <inttypes.h>
+
+#include "host/accounts.h"
+#include "storage/backend.h"
+
+static void add_homes(const struct model *model, const struct server *server, struct buffer *open,
+                      struct buffer *locked)
+{
+    AUTO_BUFFER(parent);
+
+    buffer_printf(&parent, "%s/home", server->root);
+    open->failed |= parent.failed;
+    buffer_printf(open, "top\t%s\t711\n", buffer_text(&parent));
+    EACH (user, &model->users) {
+        bool active = bitset_has(&model->active, position_in(&model->users, user));
+        if (user->server == server)
+            add_personal_folder(active ? open : locked, active ? "home" : "locked",
+                                buffer_text(&parent), user);
+    }
+}
+
+static void want_folders(struct script *script, const struct model *model,
+                         const struct server *server)
+{
+    AUTO_BUFFER(open);
+    AUTO_BUFFER(locked);
+
+    add_homes(model, server, &open, &locked);
+    EACH (export, &model->exports)
+        if (export->server == server)
+            buffer_printf(&open, "share\t%s\t%" PRId64 "\t%" PRId64 "\t%d\n", export->path,
+                          export_folder_gid(export),
+                          server->separates_roles ? export->reader_gid : 0, !export->adopted);
+    script_set_buffer(script, "folders", &open);
+    script_set_buffer(script, "locked_folders", &locked);
+    script_set_template(script, "folders_program", "host/folders.pl", NULL);
+}
+
+spark_status server_describe(struct script *script, const struct model *model,
+                             const struct server *server, const char *witness)
+{
+    const struct backend *backend = backend_of(server);
+    spark_lab *lab = script->lab;
+    AUTO_PEOPLE(people);
+    AUTO_SHARES(list);
+    AUTO_BUFFER(exports);
+
+    TRY(host_people_find(model, server, server->also_node, &people, &lab->error));
+    TRY(shares_of_server(model, server, &list, &lab->error));
+    TRY(backend->render(lab, server, &list, witness, &exports));
+
+    script_include_common(script);
+    script_include(script, backend->script);
+    script_include(script, "server/main.sh");
+    script_set(script, "role", "server");
+    script_set(script, "ssh_user", server->host.ssh_user);
+    script_set(script, "mount_point", server->mount_point);
+    script_set(script, "exports_file", backend->exports_file);
+    if (backend->describe)
+        backend->describe(script, model, server);
+    want_accounts(script, model, &people);
+    want_folders(script, model, server);
+    script_want(script, (struct host_file){"exports", backend->exports_file, NULL, NULL}, &exports);
+    return script_check(script);
+}
+
+static spark_status render_interim(spark_lab *lab, const struct model *model,
+                                   const struct server *server, const char *witness,
+                                   struct buffer *exports)
+{
+    AUTO_MODEL(past);
+    AUTO_SHARES(before);
+    AUTO_SHARES(common);
+    bool withdrawn;
+
+    TRY(model_load(lab, server->host.applied_clock, &past));
+    const struct server *then = model_find(&past.servers, server->host.id);
+    if (!then)
+        return SPARK_OK;
+    TRY(shares_of_server(&past, then, &before, &lab->error));
+    TRY(shares_of_server(model, server, &common, &lab->error));
+    shares_keep_common(&common, &before, &withdrawn);
+    return withdrawn ? backend_of(server)->render(lab, server, &common, witness, exports)
+                     : SPARK_OK;
+}
+
+spark_status server_describe_interim(struct script *script, const struct model *model,
+                                     const struct server *server, const char *witness)
+{
+    const struct host *host = &server->host;
+    AUTO_BUFFER(exports);
+
+    if (host->applied_clock && host->applied_generation < host->wanted_generation)
+        TRY(render_interim(script->lab, model, server, witness, &exports));
+    script_set_buffer(script, "interim_exports", &exports);
+    return script_check(script);
+}

@@ -1,0 +1,27 @@
+/* A server's script, and the check from outside that it has worked. */
+#pragma once
+
+#include "host/script.h"
+#include "policy/shares.h"
+
+/* The functions and the wanted state. For `witness`, see struct backend. */
+MUST_USE spark_status server_describe(struct script *script, const struct model *model,
+                                      const struct server *server, const char *witness);
+/*
+ * Sets $interim_exports: what both this model and the records that the server last took allow. It
+ * is empty when nothing is withdrawn.
+ */
+MUST_USE spark_status server_describe_interim(struct script *script, const struct model *model,
+                                              const struct server *server, const char *witness);
+
+enum server_answer {
+    SERVER_AGREES,
+    SERVER_SILENT,  /* it cannot be asked from here */
+    SERVER_DIFFERS, /* its export list is not the wanted one */
+};
+
+/* Asks the NFS server itself. Unless it agrees, `detail` says more. */
+MUST_USE spark_status server_read_back(spark_lab *lab, const struct model *model,
+                                       const struct server *server, const char *address,
+                                       const char *witness, enum server_answer *answer,
+                                       struct buffer *detail);

@@ -1,0 +1,8 @@
+/* Looks at a folder on a server before it is recorded. */
+#pragma once
+
+#include "store/lab.h"
+
+/* Replaces the path by its real one. A folder that is missing, or a system one, is SPARK_INVALID.
+ */
+MUST_USE spark_status server_resolve_folder(spark_lab *lab, int64_t server_id, struct buffer *path);

@@ -1,0 +1,81 @@
+# shellcheck shell=bash disable=SC2154 # sparklab appends the variables
+#
+# The lab's accounts, which reach the host through libnss-extrausers, and the host's own.
+
+declare -A local_uids=()
+
+# Tells sparklab every local account, and who is as good as root.
+report_accounts() {
+    local name uid gid members member
+    local -A privileged=() root_gids=()
+    while IFS=: read -r name _ gid members; do
+        [[ $name == @(sudo|admin|wheel|docker|lxd|incus-admin|libvirt|disk) ]] || continue
+        root_gids[$gid]=1
+        for member in ${members//,/ }; do privileged[$member]=1; done
+    done </etc/group
+    while IFS=: read -r name _ uid gid _; do
+        [[ $uid == +([0-9]) && -n $name ]] || continue
+        local_uids[$uid]=1
+        [[ $uid != 0 && -z ${root_gids[${gid:-none}]-} ]] || privileged[$name]=1
+        say account "$name $uid ${privileged[$name]:-0}"
+        privileged[$name]=''
+    done </etc/passwd
+    for name in "${!privileged[@]}"; do
+        [[ -z ${privileged[$name]} ]] || say account "$name - 1"
+    done
+}
+
+# edit_nsswitch add|remove
+edit_nsswitch() {
+    local line words edited=''
+    read_file /etc/nsswitch.conf || give_up "there is no /etc/nsswitch.conf"
+    while IFS= read -r line || [[ -n $line ]]; do
+        words=${line%%#*}
+        if [[ $line != @(passwd|group|shadow|initgroups):* ]]; then
+            :
+        elif [[ $1 == remove ]]; then
+            line=${line/ extrausers/}
+        elif [[ $words != *extrausers* ]]; then
+            words=${words%%*([[:space:]])}
+            line="$words extrausers${line:${#words}}"
+        fi
+        edited+=$line$'\n'
+    done </etc/nsswitch.conf
+    [[ ${edited%$'\n'} == "${content%$'\n'}" ]] || edit_file accounts /etc/nsswitch.conf "$edited"
+}
+
+activate_accounts() {
+    [[ ! -S /run/nscd/socket ]] || attempt "clear the cache of nscd" sh -c 'nscd -i passwd && nscd -i group'
+    # The kernel's NFS server keeps each uid's groups for half an hour.
+    [[ $role != server ]] || flush_groups
+    return 0
+}
+
+check_sudoers() { attempt "use the new sudoers file" visudo -cqf "$1"; }
+
+put_accounts() {
+    put_files accounts && edit_nsswitch add
+}
+
+is_only_role() {
+    local stamps=("$state"/stamp.@(node|server))
+    ((${#stamps[@]} <= 1))
+}
+
+# The last step of removing a host. It takes away the key that it came in with.
+leave_host() {
+    local home line kept=''
+    if is_only_role; then
+        remove_files accounts
+        read_file "$state/backup/%etc%nsswitch.conf" && [[ $content != *extrausers* ]] && edit_nsswitch remove
+        home=$(getent passwd "$ssh_user" | cut -d: -f6)
+        if [[ -n $ssh_user ]] && read_file "$home/.ssh/authorized_keys"; then
+            while IFS= read -r line; do
+                [[ $line == *" sparklab-${stamp%% *}" ]] || kept+=$line$'\n'
+            done <<<"${content%$'\n'}"
+            edit_file key "$home/.ssh/authorized_keys" "$kept"
+        fi
+        rm -f /etc/sudoers.d/sparklab-management
+    fi
+    rm -f "$state/stamp.$role"
+}

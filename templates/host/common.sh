@@ -1,0 +1,131 @@
+# shellcheck shell=bash disable=SC2154 # sparklab appends the variables
+#
+# The start of every script that sparklab runs on a host, as root. After the functions come the
+# variables and the wanted state, and last a call of `main`. The script answers in lines of
+# "sparklab:KIND TEXT", and has failed unless the last of them is "sparklab:end".
+
+export PATH=/usr/sbin:/usr/bin:/sbin:/bin LC_ALL=C
+set -u -o pipefail
+shopt -s nullglob extglob
+umask 022
+cd / || exit
+exec 3>&1 </dev/null
+# A connection that breaks must not stop the script between two steps.
+trap '' HUP PIPE
+
+state=/var/lib/sparklab-host
+
+say() { printf 'sparklab:%s %s\n' "$1" "${2//$'\n'/ }" >&3; }
+# changed TOPIC TEXT: something was changed or, in a plan, would be.
+changed() { say changed "$1 $2"; }
+# Something is not as wanted, so the host stays pending. The rest of the script goes on.
+problem() { say problem "$1"; }
+note() { say note "$1"; }
+give_up() {
+    problem "$1"
+    say end ''
+    exit 0
+}
+
+planning() { [[ $action == plan || $action == diff ]]; }
+has_service_manager() { [[ -d /run/systemd/system ]]; }
+
+# patiently SECONDS COMMAND...: runs a command that may be slow, and shows signs of life meanwhile.
+# What it printed is left in $output.
+patiently() {
+    local ticker status
+    while sleep 0.5 3>&- && kill -0 $$; do say tick ''; done >/dev/null 2>&1 9>&- &
+    ticker=$!
+    output=$(timeout -k 2 "$@" 2>&1 3>&- 9>&-)
+    status=$?
+    kill "$ticker" 2>/dev/null
+    ((status != 124)) || output="no answer within $1 seconds"
+    ((${#output} < 400)) || output=...${output: -400}
+    return "$status"
+}
+
+# attempt WHAT COMMAND...: the same, and a failure is reported as "cannot WHAT".
+attempt() {
+    patiently 120 "${@:2}" || {
+        problem "cannot $1: $output"
+        return 1
+    }
+}
+
+# wait_until SECONDS COMMAND...
+wait_until() {
+    local deadline=$((SECONDS + $1 + 1))
+    until "${@:2}"; do
+        ((SECONDS < deadline)) || return 1
+        say tick ''
+        sleep 0.02
+    done
+}
+
+# Leaves a file's text in $content. Fails if there is no such file, or it holds a NUL byte.
+read_file() {
+    content=''
+    [[ -f $1 ]] && ! IFS= read -r -d '' content <"$1"
+}
+
+# restart_service UNIT: where nothing manages services, the files are all that can be done.
+restart_service() {
+    if has_service_manager; then
+        attempt "enable $1" systemctl enable --quiet --no-reload "$1" &&
+            attempt "restart $1" systemctl restart "$1"
+    else
+        note "no service manager runs, so the files for $1 take effect at its next start"
+    fi
+}
+
+# Work that is owed is marked on disk first, so that a script which dies leaves it to the next.
+owe() { printf '%s' "${2-}" >>"$state/owed/$1"; }
+is_owed() { [[ -e $state/owed/$1 ]]; }
+settle() { rm -f -- "$state/owed/$1"; }
+
+take_lock() {
+    [[ -d $state/owed ]] || mkdir -p "$state/owed" "$state/backup" || give_up "cannot create $state"
+    # Users must not be able to open the lock, and so hold it.
+    umask 077
+    exec 9>>"$state/lock" || give_up "cannot write in $state: is the disk full or read-only?"
+    umask 022
+    until flock -w 0.5 9; do
+        ((SECONDS < 300)) || give_up "another sparklab has held $state/lock for five minutes"
+        say tick ''
+    done
+}
+
+# The stamp holds the lab's id, the generation of its records and the highest ids given out. It
+# keeps another lab, an old backup and a slower command from overwriting newer state.
+check_stamp() {
+    local file=$state/stamp.$role have=() want=() i
+    read -r -a want <<<"$stamp"
+    [[ ! -s $file ]] || read -r -a have <"$file"
+    if ((${#have[@]})) && [[ ${have[0]} != "${want[0]}" ]]; then
+        give_up "it belongs to another lab (${have[0]}); \`sparklab $role enroll --force\` takes it over"
+    fi
+    for ((i = 1; i < ${#have[@]}; i++)); do
+        if ((have[i] > ${want[i]:-0})); then
+            say ahead "${have[*]:1}"
+            say end ''
+            exit 0
+        fi
+    done
+    planning || [[ ${have[*]} == "$stamp" ]] || {
+        printf '%s\n' "$stamp" >"$file.new" && mv -f "$file.new" "$file"
+    } || give_up "cannot write $file: is the disk full or read-only?"
+}
+
+main() {
+    planning || take_lock
+    check_stamp
+    look_at_files
+    if [[ $action == undo ]]; then
+        "undo_$role"
+        leave_host
+    else
+        report_accounts
+        "converge_$role"
+    fi
+    say end ''
+}

@@ -1,0 +1,182 @@
+# shellcheck shell=bash disable=SC2154 # sparklab appends the variables
+#
+# Files that sparklab owns. They are declared by topic and compared by content, mode and owner.
+# A topic may have two functions: check_TOPIC FILE, which vets a new file before it is put in place,
+# and activate_TOPIC, which makes the change count. If that fails, the old files are put back.
+
+declare -A topic_paths=() wanted_content=() wanted_status=() found_status=()
+declare -a all_paths=()
+
+want_no_file() {
+    topic_paths[$1]+="$2 "
+    all_paths+=("$2")
+}
+
+# want_file TOPIC PATH MODE GROUP CONTENT
+want_file() {
+    want_no_file "$1" "$2"
+    wanted_status[$2]="$3 root $4 regular file"
+    wanted_content[$2]=$5
+}
+
+look_at_files() {
+    local path status
+    while read -r path status; do
+        found_status[$path]=$status
+    done < <(stat -c '%n %a %U %G %F' -- "${all_paths[@]}" 2>/dev/null)
+}
+
+file_is_right() {
+    [[ ${found_status[$1]-} == "${wanted_status[$1]-}" ]] || return
+    [[ -z ${wanted_status[$1]-} ]] || { read_file "$1" && [[ $content == "${wanted_content[$1]}" ]]; }
+}
+
+show_difference() {
+    local path=$1 line status=${wanted_status[$1]-absent}
+    if [[ ${found_status[$path]-$status} != "$status" ]]; then
+        say diff "# $path: ${found_status[$path]} -> $status"
+    fi
+    if [[ $status == 6[04]0* ]]; then
+        say diff "# $path holds secrets, so its lines are not shown"
+        return
+    fi
+    printf '%s' "${wanted_content[$path]-}" |
+        diff -auN --label "$path" --label "$path (wanted)" "$path" - 2>&1 |
+        while IFS= read -r line; do say diff "$line"; done
+}
+
+# Beside the file, under a name that no program which reads a whole folder takes.
+staged_name() { staged=${1%/*}/.${1##*/}.sparklab-new; }
+
+stage_file() {
+    local path=$1 mode owner group staged
+    read -r mode owner group _ <<<"${wanted_status[$path]}"
+    staged_name "$path"
+    [[ -d ${path%/*} ]] || mkdir -p "${path%/*}" || return
+    [[ ! -e $staged ]] || rm -f -- "$staged" || return
+    printf -v mode '%03o' $((~8#$mode & 0777))
+    umask "$mode"
+    printf '%s' "${wanted_content[$path]}" 2>/dev/null >"$staged"
+    local written=$?
+    umask 022
+    ((written == 0)) || return
+    [[ ${wanted_status[$path]} != 7* ]] || chmod "${wanted_status[$path]%% *}" "$staged" || return
+    [[ $group == root ]] || chown "$owner:$group" "$staged"
+}
+
+# All new files are whole and on disk before the first takes its place.
+replace_files() {
+    local topic=$1 path staged ready=() status=0
+    for path in "${@:2}"; do
+        [[ -n ${wanted_status[$path]-} ]] || continue
+        staged_name "$path"
+        ready+=("$staged")
+        if ! stage_file "$path"; then
+            problem "cannot write $path: is the disk full or read-only?"
+            status=1
+        elif declare -F "check_$topic" >/dev/null; then
+            "check_$topic" "$staged" || status=1
+        fi
+    done
+    if ((status)) || { ((${#ready[@]})) && ! attempt "flush files" sync -- "${ready[@]}"; }; then
+        rm -f -- "${ready[@]}"
+        return 1
+    fi
+    for path in "${@:2}"; do
+        staged_name "$path"
+        if [[ -n ${wanted_status[$path]-} ]]; then mv -fT -- "$staged" "$path"; else rm -f -- "$path"; fi || {
+            problem "cannot replace $path"
+            return 1
+        }
+        found_status[$path]=${wanted_status[$path]-}
+    done
+}
+
+# put_files TOPIC. Afterwards $replaced lists the paths that changed.
+put_files() {
+    local topic=$1 path
+    local -A old_content=() old_status=()
+    replaced=()
+    for path in ${topic_paths[$topic]-}; do
+        file_is_right "$path" && continue
+        replaced+=("$path")
+        changed "$topic" "$path"
+        [[ $action != diff ]] || show_difference "$path"
+        if read_file "$path"; then
+            old_content[$path]=$content
+            old_status[$path]=${wanted_status[$path]:-${found_status[$path]}}
+        fi
+    done
+    if ((${#replaced[@]} == 0)); then
+        is_owed "$topic" || return 0
+        changed "$topic" "a reload that an earlier run did not finish"
+    fi
+    planning && return
+    if ! declare -F "activate_$topic" >/dev/null; then
+        replace_files "$topic" "${replaced[@]}"
+        return
+    fi
+    owe "$topic"
+    replace_files "$topic" "${replaced[@]}" || return
+    if "activate_$topic"; then
+        settle "$topic"
+        return
+    fi
+    ((${#replaced[@]})) && [[ $action != undo ]] || return 1
+    for path in "${replaced[@]}"; do
+        wanted_content[$path]=${old_content[$path]-}
+        wanted_status[$path]=${old_status[$path]-}
+    done
+    if replace_files "$topic" "${replaced[@]}"; then
+        note "the previous ${replaced[*]} was put back"
+        "activate_$topic" 3>/dev/null && settle "$topic"
+    fi
+    return 1
+}
+
+remove_files() {
+    local topic path
+    for topic; do
+        for path in ${topic_paths[$topic]-}; do wanted_status[$path]=''; done
+        put_files "$topic"
+    done
+}
+
+# edit_file TOPIC PATH CONTENT: for a file that is not sparklab's. Its first version is kept.
+edit_file() {
+    local topic=$1 path=$2 backup=$state/backup/${2//\//%} staged line
+    changed "$topic" "$path"
+    if [[ $action == diff ]]; then
+        printf '%s' "$3" | diff -au --label "$path" --label "$path (wanted)" "$path" - |
+            while IFS= read -r line; do say diff "$line"; done
+    fi
+    planning && return
+    [[ ! -L $path ]] || path=$(readlink -f -- "$path")
+    staged_name "$path"
+    { [[ -e $backup ]] || cp -p -- "$path" "$backup"; } && cp -p -- "$path" "$staged" &&
+        printf '%s' "$3" >"$staged" && sync -- "$staged" && mv -fT -- "$staged" "$path" && return
+    rm -f -- "$staged"
+    problem "cannot edit $path: is the disk full or read-only?"
+    return 1
+}
+
+# Leaves a file's text in $unmarked, less the lines that sparklab has added to it.
+without_marked_lines() {
+    local line
+    unmarked=''
+    read_file "$1" || return
+    while IFS= read -r line || [[ -n $line ]]; do
+        [[ $line == *' # sparklab' ]] || unmarked+=$line$'\n'
+    done <"$1"
+}
+
+remove_marked_lines() {
+    without_marked_lines "$2" && [[ $content == *' # sparklab'* ]] || return 0
+    edit_file "$1" "$2" "$unmarked"
+}
+
+# Creates and checks folders, by the lines that host/folders.pl describes.
+put_folders() {
+    [[ -n $1 ]] || return 0
+    printf '%s' "$1" | perl -e "$folders_program" "$action" 9>&- || problem "cannot check the folders"
+}

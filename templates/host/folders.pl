@@ -1,0 +1,158 @@
+# Creates and checks all of a host's folders in one process. The argument is the script's action.
+# Each line of input has these fields, between tabs:
+#
+#   top      PATH MODE                 belongs to root
+#   home     PATH UID GID FORMER...    0700, and starts as a copy of /etc/skel
+#   scratch  PATH UID GID FORMER...    0700
+#   locked   PATH UID UID FORMER...    a home that nobody can enter; its group tells whose it is
+#   share    PATH GID READERS CREATE   2770, with default ACLs; READERS is a gid, or 0
+#
+# FORMER are paths that the folder had under earlier logins. Owners and modes are set through an
+# open handle, so that no symbolic link can lead the change elsewhere.
+use strict;
+use warnings;
+use Fcntl qw(O_RDONLY O_DIRECTORY O_NOFOLLOW S_ISDIR);
+
+my $planning = $ARGV[0] ne 'apply';
+$| = 1;
+
+sub changed { print "sparklab:changed folders $_[0]\n"; return !$planning }
+
+sub open_folder {
+    my ($path) = @_;
+    sysopen(my $folder, $path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW) or die "cannot open $path: $!\n";
+    return $folder;
+}
+
+sub set_owner {
+    my ($folder, $path, $uid, $gid, $mode) = @_;
+    chown($uid, $gid, $folder) && chmod($mode, $folder) or die "cannot set the owner of $path: $!\n";
+}
+
+sub make_parents {
+    my ($path) = @_;
+    while ($path =~ m{(?<=.)/}g) {
+        my $parent = substr($path, 0, pos($path) - 1);
+        -d $parent or mkdir($parent, 0755) or die "cannot create $parent: $!\n";
+    }
+}
+
+# Mode, uid and gid, or nothing for a folder that is missing.
+sub look {
+    my ($path) = @_;
+    my @status = lstat($path) or return;
+    S_ISDIR($status[2]) or die "$path is a file or a symbolic link, where a folder should be\n";
+    return ($status[2] & 07777, @status[4, 5]);
+}
+
+sub top {
+    my ($path, $mode) = ($_[0], oct $_[1]);
+    my @found = stat($path);
+    return if @found && ($found[2] & 07777) == $mode && $found[4] == 0;
+    changed($path) or return;
+    make_parents("$path/");
+    set_owner(open_folder("$path/."), $path, 0, 0, $mode);
+}
+
+sub belongs_to {
+    my ($path, $uid) = @_;
+    my @status = lstat($path) or return 0;
+    return S_ISDIR($status[2]) && ($status[4] == $uid || ($status[4] == 0 && $status[5] == $uid));
+}
+
+sub follow_rename {
+    my ($path, $uid, undef, @former) = @_;
+    my ($old) = grep { belongs_to($_, $uid) } @former or return;
+    return if -e $path || !changed("$old -> $path");
+    rename($old, $path) or die "cannot rename $old to $path: $!\n";
+}
+
+sub copy_skeleton {
+    my ($folder, $uid, $gid) = @_;
+    opendir(my $skeleton, '/etc/skel') or return;
+    for my $name (grep { !-l "/etc/skel/$_" && -f _ } readdir $skeleton) {
+        local $/;
+        open(my $from, '<', "/etc/skel/$name") or die "cannot read /etc/skel/$name: $!\n";
+        my $to;
+        open($to, '>', "$folder/$name") && print({$to} <$from> // '') && chown($uid, $gid, $to) && close($to)
+            or die "cannot write $folder/$name: $!\n";
+    }
+}
+
+# A new folder is filled under another name, while it is still root's, and appears whole.
+sub create_personal {
+    my ($path, $uid, $gid, $with_skeleton) = @_;
+    (my $new = $path) =~ s{([^/]+)\z}{.$1.$uid.sparklab-new};
+    mkdir($new, 0700) or -d $new or die "cannot create $path: $!\n";
+    my $folder = open_folder($new);
+    copy_skeleton($new, $uid, $gid) if $with_skeleton;
+    set_owner($folder, $path, $uid, $gid, 0700);
+    rename($new, $path) or die "cannot create $path: $!\n";
+}
+
+sub personal {
+    my ($kind, $path, $uid, $gid) = @_;
+    my $owner = $kind eq 'locked' ? 0 : $uid;
+    my ($mode, $found_uid, $found_gid) = look($path);
+    if (!defined $mode) {
+        create_personal($path, $uid, $gid, $kind eq 'home') if $kind ne 'locked' && changed($path);
+    } elsif (!belongs_to($path, $uid) && ($found_uid || $found_gid)) {
+        return if $kind eq 'locked';
+        die "$path belongs to uid " . ($found_uid || $found_gid)
+            . ", not $uid: move it away, or chown it if it is this person's\n";
+    } elsif ($mode != 0700 || $found_uid != $owner || ($kind eq 'locked' && $found_gid != $gid)) {
+        changed($kind eq 'locked' ? "$path is locked" : $path) or return;
+        set_owner(open_folder($path), $path, $owner, $gid, 0700);
+    }
+}
+
+sub wanted_acl {
+    my ($readers) = @_;
+    my @entries = ('user::rwx', 'group::rwx', $readers ? ("group:$readers:r-x", 'mask::rwx') : (), 'other::---');
+    return join(',', @entries, map {"default:$_"} @entries);
+}
+
+sub read_acls {
+    my @paths = grep {-d} @_ or return;
+    local $/ = '';
+    open(my $getfacl, '-|', 'getfacl', '-cnpE', '--', @paths) or die "cannot run getfacl: $!\n";
+    my @acls = map { join(',', split /\n/) } <$getfacl>;
+    close($getfacl) && @acls == @paths or die "cannot read the ACLs of the shared folders\n";
+    return map { $paths[$_] => $acls[$_] } 0 .. $#paths;
+}
+
+sub share {
+    my ($acls, $path, $gid, $readers, $create) = @_;
+    my ($mode, $found_uid, $found_gid) = look($path);
+    my $acl = wanted_acl($readers);
+    return if defined $mode && $mode == 02770 && $found_uid == 0 && $found_gid == $gid && ($acls->{$path} // '') eq $acl;
+    defined $mode or $create or die "$path does not exist: is its filesystem mounted?\n";
+    changed($path) or return;
+    if (!defined $mode) {
+        make_parents($path);
+        mkdir($path, 0700) or die "cannot create $path: $!\n";
+    }
+    my $folder = open_folder($path);
+    my $handle = "/proc/$$/fd/" . fileno($folder);
+    readlink($handle) eq $path or die "$path leads through a symbolic link to " . readlink($handle) . "\n";
+    set_owner($folder, $path, 0, $gid, 02700);
+    system('setfacl', '--set', $acl, $handle) == 0 or die "cannot set the ACL of $path\n";
+}
+
+sub report {
+    my ($step) = @_;
+    eval { $step->(); 1 } or print "sparklab:problem $@";
+}
+
+my @lines = map { chomp; [split /\t/] } <STDIN>;
+my %acls;
+
+# Renames go first: they free the old name for the person who has it now.
+for my $line (grep { $_->[0] =~ /^(?:home|scratch|locked)\z/ && @$_ > 4 } @lines) {
+    report(sub { follow_rename(@$line[1 .. $#$line]) });
+}
+report(sub { %acls = read_acls(map { $_->[1] } grep { $_->[0] eq 'share' } @lines) });
+for my $line (@lines) {
+    my ($kind, @fields) = @$line;
+    report(sub { $kind eq 'top' ? top(@fields) : $kind eq 'share' ? share(\%acls, @fields) : personal(@$line) });
+}

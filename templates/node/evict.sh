@@ -1,0 +1,81 @@
+# shellcheck shell=bash disable=SC2154 # sparklab appends the variables
+#
+# Whoever loses a node loses their processes on it, and at a hand-over their scratch as well.
+
+# Notes, before the list is replaced, who could log in until now and may not any more.
+note_departures() {
+    local uid
+    local -A staying=()
+    planning && return
+    read_file "$state/users" && [[ $content != "${wanted_content[$state/users]}" ]] || return 0
+    for uid in ${wanted_content[$state/users]#*$'\n'}; do staying[$uid]=1; done
+    for uid in ${content#*$'\n'}; do
+        [[ -n ${staying[$uid]-} ]] || owe departed "$uid "
+    done
+}
+
+# kill_processes UID...: fails as long as there was one to kill.
+kill_processes() {
+    local IFS=, pids
+    pids=$(ps -o pid=,stat= -U "$*" -u "$*" | awk '$2 !~ /^Z/ { printf "%s,", $1 }')
+    [[ -n $pids ]] || return 0
+    # shellcheck disable=SC2086 # split at the commas
+    kill -KILL $pids 2>/dev/null
+    return 1
+}
+
+end_processes() {
+    (($#)) || return 0
+    if has_service_manager; then
+        # This also reaches containers, whose processes have other uids.
+        local slices=("${@/#/user-}")
+        patiently 30 systemctl kill --signal=KILL "${slices[@]/%/.slice}"
+    fi
+    wait_until 15 kill_processes "$@" && return
+    problem "processes of the uids $* do not end"
+    return 1
+}
+
+end_departed() {
+    local uid uids=()
+    ! planning && read_file "$state/owed/departed" || return 0
+    for uid in $content; do
+        [[ -n ${local_uids[$uid]-} || ${wanted_content[$state/users]} == *$'\n'"$uid"$'\n'* ]] || uids+=("$uid")
+    done
+    end_processes "${uids[@]}" && settle departed
+}
+
+# Neither an owner nor one of the node's own accounts, of which systemd makes some on the fly.
+is_stranger() {
+    (($1 >= 1000 && ($1 < 61184 || $1 > 65535))) &&
+        [[ -z ${local_uids[$1]-} && " $owner_uids " != *" $1 "* ]]
+}
+
+remove_strangers_scratch() {
+    local uid folder status=0
+    [[ -d $scratch ]] || return 0
+    local folders=()
+    while IFS=' ' read -r -d '' uid folder; do
+        is_stranger "$uid" && folders+=("$folder")
+    done < <(find "$scratch/" -mindepth 1 -maxdepth 1 -type d -printf '%U %p\0')
+    ((${#folders[@]})) || return 0
+    patiently 3000 rm -rf --one-file-system -- "${folders[@]}" || status=1
+    ((status == 0)) || problem "cannot remove the last users' scratch: $output"
+    return "$status"
+}
+
+# The new owner's exports will make every process here act as that owner, so none may be left over.
+hand_over() {
+    local uid strangers=()
+    [[ $handover != 0 ]] || return 0
+    if ! read_file "$state/handed-over" || [[ $content != "${stamp%% *} $handover" ]]; then
+        changed handover "the last users' processes, mounts and scratch go"
+        planning && return
+        for uid in $(ps -eo ruid=,euid= | tr -s ' ' '\n' | sort -u); do
+            is_stranger "$uid" && strangers+=("$uid")
+        done
+        end_processes "${strangers[@]}" && unmount_all && remove_strangers_scratch || return
+        printf '%s' "${stamp%% *} $handover" >"$state/handed-over"
+    fi
+    say cleared "$handover"
+}

@@ -1,0 +1,27 @@
+# shellcheck shell=bash disable=SC2154 # sparklab appends the variables
+#
+# The order of work on a node: the doors close before anyone is put out.
+
+converge_node() {
+    local doors=shut
+    note_departures
+    put_files users
+    put_accounts || doors=open
+    put_logins || doors=open
+    end_departed
+    put_mounts
+    [[ $doors == open ]] || hand_over
+    put_folders "$folders"
+}
+
+undo_node() {
+    local uid
+    if read_file "$state/users"; then
+        for uid in ${content#*$'\n'}; do owe departed "$uid "; done
+    fi
+    wanted_content[$state/users]=''
+    remove_logins
+    end_departed
+    unmount_all
+    remove_files automounter maps users
+}

@@ -1,0 +1,36 @@
+# shellcheck shell=bash disable=SC2154 # sparklab appends the variables
+#
+# What enrolment does on a server alone.
+
+detect_backend() {
+    local threads=0
+    [[ ! -r /proc/fs/nfsd/threads ]] || read -r threads </proc/fs/nfsd/threads
+    if ((threads == 0)) && find_ganesha; then
+        backend=ganesha
+    elif ((threads == 0)) && command -v ganesha.nfsd >/dev/null && ! command -v exportfs >/dev/null; then
+        backend=ganesha
+    else
+        backend=knfsd
+    fi
+}
+
+report_filesystem() {
+    local existing=$root type options
+    until [[ -e $existing ]]; do existing=${existing%/*}; existing=${existing:-/}; done
+    [[ -d $existing ]] || give_up "$existing is not a folder"
+    fact root_folder "$(realpath -m -- "$root")"
+    fact mount_point "$(stat -c %m -- "$existing/.")"
+    read -r type options < <(findmnt -no FSTYPE,OPTIONS -T "$existing" | tail -n 1)
+    fact filesystem "$type"
+    [[ ,$options, != *,@(prjquota|pquota),* ]] || fact project_quotas yes
+}
+
+prepare_server() {
+    [[ -n $backend ]] || detect_backend
+    fact backend "$backend"
+    local needed=(libnss-extrausers acl iproute2)
+    [[ $backend != knfsd ]] || needed+=(nfs-kernel-server)
+    [[ $backend != ganesha ]] || command -v ganesha.nfsd >/dev/null || needed+=(nfs-ganesha nfs-ganesha-vfs)
+    install_packages "${needed[@]}"
+    report_filesystem
+}

@@ -1,0 +1,89 @@
+# shellcheck shell=bash disable=SC2154 # sparklab appends the variables
+#
+# The backend for NFS-Ganesha.
+
+# Finds the running daemon, and the configuration file that it was given.
+find_ganesha() {
+    local name arguments=() i
+    ganesha_pid='' ganesha_config=/etc/ganesha/ganesha.conf
+    for name in /run/ganesha/ganesha.pid /run/ganesha.pid; do
+        [[ -s $name ]] && read -r i <"$name" && [[ -r /proc/$i/comm ]] || continue
+        read -r name <"/proc/$i/comm"
+        [[ $name != ganesha.nfsd ]] || ganesha_pid=$i
+    done
+    [[ -n $ganesha_pid ]] || ganesha_pid=$(pgrep -ox --ns $$ --nslist mnt,net ganesha.nfsd) || return
+    mapfile -d '' arguments <"/proc/$ganesha_pid/cmdline"
+    for ((i = 1; i < ${#arguments[@]}; i++)); do
+        [[ ${arguments[i - 1]} != -f ]] || ganesha_config=${arguments[i]}
+    done
+}
+
+# One thread takes the signal and reloads. It is done when it waits for the next.
+ganesha_has_reloaded() {
+    local task name waiting_in
+    grep -qE '^ShdPnd:\s+0+$' "/proc/$ganesha_pid/status" || return
+    for task in "/proc/$ganesha_pid"/task/*; do
+        read -r name 2>/dev/null <"$task/comm" && [[ $name == sigmgr ]] || continue
+        read -r waiting_in <"$task/wchan"
+        [[ $waiting_in == *sigtimedwait* ]] || { [[ $waiting_in == 0 ]] && grep -q '^State:.S' "$task/status"; }
+        return
+    done
+}
+
+reload_exports() {
+    find_ganesha || return 0
+    kill -HUP "$ganesha_pid" && wait_until 60 ganesha_has_reloaded && return
+    problem "Ganesha did not finish reloading its exports"
+    return 1
+}
+
+# Ganesha tells nothing of its exports here; sparklab asks its MOUNT service instead.
+exports_are_live() { return 0; }
+
+flush_groups() {
+    [[ -S /run/dbus/system_bus_socket ]] && find_ganesha || return 0
+    patiently 10 dbus-send --system --print-reply --dest=org.ganesha.nfsd /org/ganesha/nfsd/admin \
+        org.ganesha.nfsd.admin.purge_gids
+}
+
+# Ganesha keeps a user's groups for half an hour unless told otherwise, and so a withdrawn grant.
+shorten_group_cache() {
+    local line block=''
+    while IFS= read -r line; do
+        edited+=$line$'\n'
+        [[ -n $block || ${line,,} != *([[:blank:]])nfs_core_param* ]] || block=open
+        if [[ $block == open && ${line%%#*} == *'{'* ]]; then
+            [[ $line == *'}'* ]] || edited+=$'Manage_Gids_Expiration = 1; # sparklab\n'
+            block=passed
+        fi
+    done <<<"${1%$'\n'}"
+    [[ -n $block ]] || edited+=$'NFS_CORE_PARAM { Manage_Gids_Expiration = 1; } # sparklab\n'
+}
+
+hook_server() {
+    local edited=''
+    find_ganesha
+    without_marked_lines "$ganesha_config" || give_up "cannot read $ganesha_config"
+    if grep -qiE '^[^#]*Manage_Gids_Expiration' <<<"$unmarked"; then
+        edited=$unmarked
+    else
+        shorten_group_cache "$unmarked"
+    fi
+    edited+="%include \"$exports_file\" # sparklab"$'\n'
+    [[ $edited != "$content" ]] || return 0
+    if [[ $edited == *'Expiration = 1;'*'# sparklab'* && $content != *'Expiration = 1;'* ]]; then
+        note "restart Ganesha once: until then, a change of groups can take half an hour to count"
+    fi
+    # An include that is missing would keep Ganesha from starting.
+    planning || [[ -e $exports_file ]] || : >"$exports_file"
+    planning || owe exports
+    edit_file exports "$ganesha_config" "$edited"
+}
+
+unhook_server() {
+    find_ganesha
+    remove_marked_lines exports "$ganesha_config"
+}
+
+server_is_running() { find_ganesha; }
+start_server() { restart_service nfs-ganesha; }

@@ -1,0 +1,62 @@
+# shellcheck shell=bash disable=SC2154 # sparklab appends the variables
+#
+# The order of work on a server. At no moment does anyone have access that they had neither before
+# nor after: first the export rules shrink to what both states allow, then homes are locked and the
+# groups change, and only then do folders and new rules come.
+
+activate_exports() { reload_exports; }
+
+withdraw_exports() {
+    local final=${wanted_content[$exports_file]}
+    [[ -n $interim_exports && -e $exports_file ]] && ! planning && ! file_is_right "$exports_file" || return 0
+    wanted_content[$exports_file]=$interim_exports
+    put_files exports
+    local status=$?
+    wanted_content[$exports_file]=$final
+    wanted_status[$exports_file]='644 root root regular file'
+    return "$status"
+}
+
+grant_exports() {
+    if [[ -n $must_reload ]] || { file_is_right "$exports_file" && ! exports_are_live; }; then
+        changed exports "the running server differs from $exports_file ${differences-}"
+        planning || owe exports
+    fi
+    put_files exports && say settled exports
+}
+
+# Folders made while the filesystem is away would land on the system disk.
+check_filesystem() {
+    [[ -z $mount_point || $mount_point == / ]] || mountpoint -q -- "$mount_point" && return
+    problem "$mount_point is not mounted, so no folders were made"
+    return 1
+}
+
+check_running() {
+    server_is_running && return
+    if ! planning && has_service_manager && [[ ! -e $state/started ]]; then
+        changed service "the NFS server is started"
+        start_server && wait_until 30 server_is_running && return
+    fi
+    problem "the NFS server is not running; the exports take effect when it starts"
+    return 1
+}
+
+converge_server() {
+    local mounted=yes
+    check_filesystem || mounted=''
+    hook_server
+    withdraw_exports || give_up "nothing more was changed, since old access could not be withdrawn"
+    [[ -z $mounted ]] || put_folders "$locked_folders"
+    # New rules must not meet old groups.
+    put_accounts || give_up "no new access was given, since the groups could not be changed"
+    [[ -z $mounted ]] || put_folders "$folders"
+    grant_exports
+    # Later, a server that is down has been stopped by someone, and is only reported.
+    check_running && ! planning && [[ ! -e $state/started ]] && : >"$state/started"
+}
+
+undo_server() {
+    unhook_server && remove_files exports
+    rm -f "$state/started"
+}
