@@ -1,0 +1,130 @@
+/* Ends a change: checks it against the policy, records it, and applies it. */
+#include "apply/converge.h"
+#include "host/reply.h"
+#include "policy/access.h"
+#include "store/change.h"
+
+static bool was_narrowed(const struct model *past, const struct node *node,
+                         const struct export *export)
+{
+    const struct node *node_then = model_find(&past->nodes, node->host.id);
+    const struct export *export_then = model_find(&past->exports, export->id);
+
+    return node_then && export_then &&
+           node_then->audience->exports[position_in(&past->exports, export_then)].narrowed;
+}
+
+/* Refuses a change that puts readers and writers together where the server cannot tell them apart.
+ */
+static spark_status check_roles(spark_lab *lab, const struct model *model)
+{
+    AUTO_MODEL(past);
+
+    EACH (export, &model->exports) {
+        EACH (node, &model->nodes) {
+            if (!node->audience->exports[position_in(&model->exports, export)].narrowed)
+                continue;
+            if (!past.time)
+                TRY(model_load(lab, lab->now - 1, &past));
+            if (was_narrowed(&past, node, export))
+                continue;
+            if (!lab->change.may_narrow)
+                return lab_fail(
+                    lab, SPARK_REFUSED,
+                    "%s would have both readers and writers on %s, and the %s server %s cannot keep the readers from writing: give all there the same mode, or put the writers on nodes of their own",
+                    export->name, node->host.name, export->server->backend,
+                    export->server->host.name);
+            lab_warn(
+                lab,
+                "%s now has both readers and writers on %s, which %s cannot tell apart: it is read-only there",
+                export->name, node->host.name, export->server->host.name);
+            break;
+        }
+    }
+    return SPARK_OK;
+}
+
+/* Those that the change affects, and those that only waited for an apply. One that is down stays
+ * out. */
+static spark_status choose_hosts(spark_lab *lab, const struct desired *desired, integers *ids)
+{
+    bool all = lab->change.apply_to_all;
+
+    EACH (server, &desired->model.servers)
+        if (all || integers_contain(&lab->change.to_visit, server->host.id) ||
+            server->host.applied_generation < server->host.wanted_generation)
+            TRY(integers_add(ids, server->host.id, &lab->error));
+    EACH (node, &desired->model.nodes) {
+        const struct host *host = &node->host;
+        bool waiting = host->applied_generation < host->wanted_generation && !host->troubled;
+        if (host->enrolled && (all || waiting || integers_contain(&desired->affected, host->id) ||
+                               integers_contain(&lab->change.to_visit, host->id)))
+            TRY(integers_add(ids, host->id, &lab->error));
+    }
+    return SPARK_OK;
+}
+
+static spark_status report_unvisited(spark_lab *lab, const struct desired *desired,
+                                     const char *result, const char *detail)
+{
+    EACH (id, &desired->affected) {
+        const struct host *host = model_find_host(&desired->model, *id);
+        TRY(report_host(lab, host->name, host->is_server, result, detail, NULL));
+    }
+    return SPARK_OK;
+}
+
+static spark_status save_settings(spark_lab *lab)
+{
+    EACH (key, &lab->change.saved_keys)
+        TRY(settings_save(lab->settings, *key, lab->config_path, &lab->error));
+    strings_free(&lab->change.saved_keys);
+    return SPARK_OK;
+}
+
+static spark_status carry_out(spark_lab *lab, struct desired *desired)
+{
+    AUTO_INTEGERS(hosts);
+
+    if (lab->change.dry_run) {
+        change_undo(lab);
+        return report_unvisited(lab, desired, "would-change", NULL);
+    }
+    TRY(save_settings(lab));
+    TRY(change_finish(lab));
+    if (lab->change.no_apply)
+        return report_unvisited(lab, desired, "pending", "not applied, as asked");
+    TRY(choose_hosts(lab, desired, &hosts));
+    TRY(converge(lab, desired, &hosts, false));
+    return clean_removed_hosts(lab);
+}
+
+static spark_status commit(spark_lab *lab, char **json)
+{
+    const struct change *change = &lab->change;
+    AUTO_DESIRED(desired);
+
+    if (change->open && *lab->error.message)
+        return lab_fail(lab, SPARK_INVALID, "nothing was recorded, since a step failed: %s",
+                        lab->error.message);
+    TRY(change_enter(lab, NULL, ""));
+    TRY(desired_settle(lab, &desired));
+    TRY(check_roles(lab, &desired.model));
+    TRY(carry_out(lab, &desired));
+    TRY(give_report(lab, json));
+    if (change->verdict != SPARK_OK)
+        return lab_fail(lab, change->verdict, "%s", change->verdict_error.message);
+    if (change->dry_run || (change->no_apply && !change->strict))
+        return SPARK_OK;
+    return fail_if_pending(lab, NULL, !change->strict);
+}
+
+spark_status spark_commit(spark_lab *lab, char **json)
+{
+    if (json)
+        *json = NULL;
+
+    spark_status status = commit(lab, json);
+    spark_rollback(lab);
+    return status;
+}

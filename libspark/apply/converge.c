@@ -1,0 +1,252 @@
+#include "apply/converge.h"
+
+#include <inttypes.h>
+
+#include "apply/round.h"
+#include "base/hostlist.h"
+#include "base/text.h"
+#include "host/accounts.h"
+#include "store/change.h"
+
+enum {
+    /* A host is visited again each time another command has got there first with newer records. */
+    ROUND_LIMIT = 50,
+    STAMP_NUMBERS = 4,
+};
+
+struct outcome {
+    bool force;
+    bool records_changed; /* so the wanted state must be worked out again */
+    bool accounts_changed;
+    integers again;
+};
+
+static void outcome_free(struct outcome *outcome)
+{
+    integers_free(&outcome->again);
+}
+
+static spark_status parse_stamp(spark_lab *lab, const char *text, int64_t numbers[STAMP_NUMBERS])
+{
+    AUTO_STRINGS(words);
+    struct error ignored;
+
+    TRY(strings_split(&words, text, " ", &lab->error));
+    for (size_t i = 0; i < STAMP_NUMBERS; i++)
+        if (i >= words.count ||
+            parse_number("stamp", words.items[i], 0, UINT32_MAX, &numbers[i], &ignored) != SPARK_OK)
+            numbers[i] = 0;
+    return SPARK_OK;
+}
+
+/* The host has seen newer records: another command's, or those from before a restore. */
+static spark_status take_ahead(spark_lab *lab, struct visit *visit, struct outcome *outcome)
+{
+    int64_t seen[STAMP_NUMBERS];
+    int64_t is_ours;
+
+    TRY(parse_stamp(lab, visit->reply.ahead.items[0], seen));
+    TRY(db_integer(
+        lab, &is_ours,
+        "SELECT generation > ?5 AND generation >= ?1 AND NOT EXISTS (SELECT 1 FROM counters WHERE highest <"
+        " CASE name WHEN 'id' THEN ?2 WHEN 'project' THEN ?3 WHEN 'ganesha' THEN ?4 END) FROM lab",
+        seen[0], seen[1], seen[2], seen[3], visit->round->desired->model.generation));
+    visit->failure = is_ours || outcome->force ? "pending" : "refused";
+    if (!is_ours && !outcome->force) {
+        buffer_add(
+            &visit->detail,
+            "it has seen newer records than these, which may come from an old backup; `sparklab apply --force` makes these count");
+        return SPARK_OK;
+    }
+    if (!is_ours) {
+        TRY(db_run(lab, "UPDATE lab SET generation = max(generation, ?)", seen[0]));
+        /* Only a server is believed about ids: a user may have root on a node. */
+        if (visit->host->is_server)
+            TRY(db_run(lab,
+                       "UPDATE counters SET highest = max(highest, CASE name WHEN 'id' THEN ?"
+                       " WHEN 'project' THEN ? WHEN 'ganesha' THEN ? ELSE 0 END)",
+                       seen[1], seen[2], seen[3]));
+        TRY(journal_add(lab, "apply.force", visit->host->name, "over its generation %" PRId64,
+                        seen[0]));
+    }
+    buffer_add(&visit->detail, "other commands kept getting there first");
+    outcome->records_changed = true;
+    return integers_add(&outcome->again, visit->host->id, &lab->error);
+}
+
+static spark_status take_confirmation(spark_lab *lab, const struct visit *visit,
+                                      struct outcome *outcome)
+{
+    const struct node *node = (const struct node *)visit->host;
+
+    if (visit->host->is_server || !node->handover || !visit->reply.cleared.count)
+        return SPARK_OK;
+    outcome->records_changed = true;
+    return db_record(lab, "node.cleared",
+                     "UPDATE node_holds SET valid_to = now() WHERE id = ? AND " OPEN
+                     " RETURNING " NODE_NAME ", 'its last users are gone'",
+                     node->handover);
+}
+
+static spark_status take_visit(spark_lab *lab, struct visit *visit, struct outcome *outcome)
+{
+    const struct host *host = visit->host;
+    const struct model *model = &visit->round->desired->model;
+
+    if (visit->reply.ahead.count)
+        TRY(take_ahead(lab, visit, outcome));
+    TRY(take_confirmation(lab, visit, outcome));
+    TRY(record_host_accounts(lab, host->id, &visit->reply, false, &outcome->accounts_changed));
+    if (strings_contain(&visit->reply.settled, "exports"))
+        TRY(db_run(lab,
+                   "UPDATE hosts SET applied_clock = max(ifnull(applied_clock, 0), ?) WHERE id = ?",
+                   model->time, host->id));
+    /* A host that could not be checked is pending, even if it had these records before. */
+    if (!visit->failure)
+        TRY(db_run(
+            lab,
+            "UPDATE hosts SET applied_generation = max(applied_generation, ?), trouble = NULL,"
+            " contacted_at = now() WHERE id = ?",
+            model->generation, host->id));
+    else if (host->enrolled && !integers_contain(&outcome->again, host->id))
+        TRY(db_run(
+            lab,
+            "UPDATE hosts SET applied_generation = min(applied_generation, wanted_generation - 1),"
+            " trouble = ? WHERE id = ? AND applied_generation <= ?",
+            buffer_text(&visit->detail), host->id, model->generation));
+    return report_host(lab, host->name, host->is_server, visit->failure,
+                       buffer_text(&visit->detail), &visit->reply);
+}
+
+static spark_status visit_hosts(spark_lab *lab, const struct desired *desired,
+                                const integers *host_ids, struct outcome *outcome)
+{
+    CLEANUP(round_free) struct round round = {.lab = lab, .desired = desired, .action = "apply"};
+
+    EACH (server, &desired->model.servers)
+        if (server->host.applied_generation < server->host.wanted_generation)
+            TRY(round_add(&round, server->host.id));
+    EACH (id, host_ids)
+        TRY(round_add(&round, *id));
+    if (!round.visits.count)
+        return SPARK_OK;
+    TRY(round_run(&round));
+    TRY(change_start(lab));
+    EACH (visit, &round.visits)
+        TRY(take_visit(lab, visit, outcome));
+    if (outcome->accounts_changed)
+        TRY(warn_of_host_accounts(lab));
+    outcome->records_changed |= outcome->accounts_changed || journal_is_behind(lab);
+    return SPARK_OK;
+}
+
+spark_status converge(spark_lab *lab, struct desired *desired, const integers *host_ids, bool force)
+{
+    AUTO_INTEGERS(next);
+
+    for (int round = 0; round < ROUND_LIMIT && (!round || next.count); round++) {
+        CLEANUP(outcome_free) struct outcome outcome = {.force = force};
+        TRY(visit_hosts(lab, desired, round ? &next : host_ids, &outcome));
+        next.count = 0;
+        if (outcome.records_changed) {
+            desired_free(desired);
+            TRY(desired_settle(lab, desired));
+            EACH (id, &desired->affected)
+                TRY(integers_add(&next, *id, &lab->error));
+            EACH (id, &outcome.again)
+                TRY(integers_add(&next, *id, &lab->error));
+        }
+        if (lab->change.open)
+            TRY(change_finish(lab));
+    }
+    return SPARK_OK;
+}
+
+static spark_status take_cleaning(spark_lab *lab, struct visit *visit)
+{
+    const struct host *host = visit->host;
+
+    if (!visit->failure && visit->reply.ahead.count) {
+        visit->failure = "refused";
+        buffer_add(&visit->detail, "it has seen newer records than these");
+    }
+    if (visit->failure)
+        buffer_add(&visit->detail,
+                   "; it still has sparklab's files, so remove it again once it answers");
+    else
+        TRY(db_run(lab, "UPDATE hosts SET cleaned_at = now() WHERE id = ?", host->id));
+    if (visit->failure && (host->is_server || lab->change.strict))
+        change_defer_failure(
+            lab, lab_fail(lab, SPARK_MISMATCH, "%s is removed from the records only", host->name));
+    return report_host(lab, host->name, host->is_server, visit->failure,
+                       buffer_text(&visit->detail), &visit->reply);
+}
+
+static spark_status clean_removed_at(spark_lab *lab, int64_t time)
+{
+    AUTO_DESIRED(desired);
+    CLEANUP(round_free) struct round round = {.lab = lab, .desired = &desired, .action = "undo"};
+    AUTO_INTEGERS(removed);
+
+    TRY(db_integers(lab, &removed, "SELECT id FROM hosts WHERE removed_at = ?", time));
+    TRY(desired_recall(lab, time - 1, &desired));
+    EACH (id, &removed)
+        if (integers_contain(&lab->change.to_clean, *id))
+            TRY(round_add(&round, *id));
+    TRY(round_run(&round));
+    EACH (visit, &round.visits)
+        TRY(take_cleaning(lab, visit));
+    return SPARK_OK;
+}
+
+spark_status clean_removed_hosts(spark_lab *lab)
+{
+    AUTO_INTEGERS(times);
+
+    EACH (id, &lab->change.to_clean)
+        TRY(db_integers(lab, &times, "SELECT removed_at FROM hosts WHERE id = ?", *id));
+    integers_sort_unique(&times);
+    EACH (time, &times)
+        TRY(clean_removed_at(lab, *time));
+    return SPARK_OK;
+}
+
+#define PENDING_HOSTS                                                                              \
+    "FROM hosts WHERE removed_at IS NULL AND applied_generation < wanted_generation"
+
+spark_status give_report(spark_lab *lab, char **json)
+{
+    json_auto_t *report =
+        json_pack("{s[] s[] sb}", "changes", "hosts", "dry_run", lab->change.dry_run);
+    AUTO_STRINGS(pending);
+    const char *key;
+    json_t *result;
+
+    if (lab->change.entries)
+        TRY(json_put(report, "changes", json_incref(lab->change.entries), &lab->error));
+    json_object_foreach (lab->change.host_results, key, result)
+        TRY(json_push(json_object_get(report, "hosts"), json_incref(result), &lab->error));
+    TRY(db_strings(lab, &pending, "SELECT name " PENDING_HOSTS " ORDER BY kind DESC, name"));
+    TRY(json_put(report, "pending", json_strings(&pending), &lab->error));
+    return json_give(report, json, &lab->error);
+}
+
+spark_status fail_if_pending(spark_lab *lab, const integers *host_ids, bool servers_only)
+{
+    AUTO_ROWS(rows);
+    AUTO_STRINGS(names);
+    AUTO_BUFFER(folded);
+
+    TRY(db_query(lab, &rows, "SELECT id, name, kind = 'server' " PENDING_HOSTS));
+    while (rows_next(&rows))
+        if (rows_integer(&rows, 2) ||
+            (!servers_only && (!host_ids || integers_contain(host_ids, rows_integer(&rows, 0)))))
+            TRY(strings_add(&names, rows_text(&rows, 1), &lab->error));
+    TRY(rows.status);
+    if (!names.count)
+        return SPARK_OK;
+    hostlist_fold(&names, &folded);
+    return lab_fail(lab, SPARK_MISMATCH,
+                    "%s %s not match the records yet; `sparklab apply` tries again",
+                    buffer_text(&folded), names.count == 1 ? "does" : "do");
+}

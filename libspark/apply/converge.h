@@ -1,0 +1,18 @@
+/* Brings hosts to the committed records, and records what they answered. */
+#pragma once
+
+#include "apply/desired.h"
+
+/*
+ * Visits these hosts and every pending server, and then those for which the answers changed
+ * something. `desired` is replaced on the way. The results go into the change. With `force`,
+ * records that are older than what a host has seen are made to count.
+ */
+MUST_USE spark_status converge(spark_lab *lab, struct desired *desired, const integers *host_ids,
+                               bool force);
+/* Takes sparklab's files off the hosts that the change has removed. */
+MUST_USE spark_status clean_removed_hosts(spark_lab *lab);
+/* The object for the caller: the change's entries and host results, and the hosts still pending. */
+MUST_USE spark_status give_report(spark_lab *lab, char **json);
+/* SPARK_MISMATCH, naming them, if a server is pending, or one of these nodes (NULL for any). */
+MUST_USE spark_status fail_if_pending(spark_lab *lab, const integers *host_ids, bool servers_only);

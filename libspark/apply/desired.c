@@ -1,0 +1,145 @@
+#include "apply/desired.h"
+
+#include "node/desired.h"
+#include "storage/desired.h"
+#include "store/change.h"
+#include "store/settle.h"
+
+void desired_free(struct desired *desired)
+{
+    EACH (profile, &desired->profiles) {
+        free(profile->key);
+        buffer_free(&profile->text);
+    }
+    free(desired->profiles.items);
+    free(desired->node_profiles);
+    buffer_free(&desired->node_code);
+    buffer_free(&desired->highest_ids);
+    integers_free(&desired->affected);
+    model_free(&desired->model);
+    memset(desired, 0, sizeof(*desired));
+}
+
+static spark_status find_profile(spark_lab *lab, struct desired *desired, const struct node *node)
+{
+    size_t *position = &desired->node_profiles[position_in(&desired->model.nodes, node)];
+    AUTO_SCRIPT(script, lab);
+    AUTO_BUFFER(key);
+
+    node_profile_key(&desired->model, node, &key);
+    TRY(buffer_check(&key, &lab->error));
+    /* An assigned node has an audience of its own, so there is none to find for it. */
+    for (*position = node->owners.count ? desired->profiles.count : 0;
+         *position < desired->profiles.count; ++*position)
+        if (streq(desired->profiles.items[*position].key, buffer_text(&key)))
+            return SPARK_OK;
+
+    struct profile *profile = vector_push(&desired->profiles);
+    if (!profile || !(profile->key = buffer_take(&key)))
+        return fail_memory(&lab->error);
+    TRY(node_describe_profile(&script, &desired->model, node));
+    profile->text = script.text;
+    script.text = (struct buffer){0};
+    return digest_buffer(&profile->text, profile->digest, &lab->error);
+}
+
+static spark_status make_profiles(spark_lab *lab, struct desired *desired)
+{
+    AUTO_SCRIPT(code, lab);
+
+    TRY(node_describe_code(&code));
+    buffer_add_buffer(&desired->node_code, &code.text);
+    desired->node_profiles = calloc(desired->model.nodes.count + 1, sizeof(size_t));
+    if (!desired->node_profiles)
+        return fail_memory(&lab->error);
+    EACH (node, &desired->model.nodes)
+        if (node->host.enrolled)
+            TRY(find_profile(lab, desired, node));
+    return SPARK_OK;
+}
+
+static const struct profile *profile_of(const struct desired *desired, const struct node *node)
+{
+    return &desired->profiles
+                .items[desired->node_profiles[position_in(&desired->model.nodes, node)]];
+}
+
+spark_status desired_describe_node(const struct desired *desired, const struct node *node,
+                                   struct script *script)
+{
+    buffer_add_buffer(&script->text, &desired->node_code);
+    buffer_add_buffer(&script->text, &profile_of(desired, node)->text);
+    script_set_number(script, "handover", node->handover);
+    return node_describe_own(script, &desired->model, node);
+}
+
+/* The host is pending from the generation that this transaction will have. */
+static spark_status compare(spark_lab *lab, struct desired *desired, struct host *host,
+                            const struct buffer *description, bool is_owed)
+{
+    char digest[DIGEST_TEXT_SIZE];
+
+    TRY(digest_buffer(description, digest, &lab->error));
+    if (streq(digest, host->wanted_digest) && !is_owed)
+        return SPARK_OK;
+    host->wanted_generation = desired->model.generation + 1;
+    TRY(db_run(lab, "UPDATE hosts SET wanted_digest = ?, wanted_generation = ? WHERE id = ?",
+               digest, host->wanted_generation, host->id));
+    return integers_add(&desired->affected, host->id, &lab->error);
+}
+
+static spark_status compare_hosts(spark_lab *lab, struct desired *desired)
+{
+    char code_digest[DIGEST_TEXT_SIZE];
+    AUTO_INTEGERS(changing_hands);
+
+    TRY(digest_buffer(&desired->node_code, code_digest, &lab->error));
+    TRY(db_integers(
+        lab, &changing_hands,
+        "SELECT node_id FROM node_holds WHERE kind = 'handover' AND valid_from = now()"));
+    EACH (server, &desired->model.servers) {
+        AUTO_SCRIPT(script, lab);
+        TRY(server_describe(&script, &desired->model, server, NULL));
+        TRY(compare(lab, desired, &server->host, &script.text, false));
+    }
+    EACH (node, &desired->model.nodes) {
+        AUTO_SCRIPT(script, lab);
+        if (!node->host.enrolled)
+            continue;
+        buffer_add(&script.text, code_digest);
+        buffer_add(&script.text, profile_of(desired, node)->digest);
+        TRY(node_describe_own(&script, &desired->model, node));
+        TRY(compare(lab, desired, &node->host, &script.text,
+                    integers_contain(&changing_hands, node->host.id)));
+    }
+    return SPARK_OK;
+}
+
+static spark_status read_stamp(spark_lab *lab, struct desired *desired)
+{
+    TRY(db_integer(lab, &desired->model.generation, "SELECT generation FROM lab"));
+    return db_text(lab, &desired->highest_ids,
+                   "SELECT format('%d %d %d',"
+                   " (SELECT highest FROM counters WHERE name = 'id'),"
+                   " (SELECT highest FROM counters WHERE name = 'project'),"
+                   " (SELECT highest FROM counters WHERE name = 'ganesha'))");
+}
+
+spark_status desired_settle(spark_lab *lab, struct desired *desired)
+{
+    TRY(settle_states(lab));
+    TRY(settle_places(lab));
+    TRY(model_load(lab, lab->now, &desired->model));
+    TRY(make_profiles(lab, desired));
+    TRY(compare_hosts(lab, desired));
+    if (desired->affected.count || journal_is_behind(lab))
+        TRY(db_run(lab, "UPDATE lab SET generation = generation + 1, clock = now()"));
+    return read_stamp(lab, desired);
+}
+
+spark_status desired_recall(spark_lab *lab, int64_t time, struct desired *desired)
+{
+    TRY(model_load(lab, time, &desired->model));
+    TRY(make_profiles(lab, desired));
+    return read_stamp(lab, desired);
+}

@@ -1,0 +1,36 @@
+/* The wanted state of every host, worked out at the end of a transaction. */
+#pragma once
+
+#include "base/digest.h"
+#include "host/script.h"
+#include "policy/model.h"
+
+struct profile {
+    char *key;
+    struct buffer text;
+    char digest[DIGEST_TEXT_SIZE];
+};
+
+struct desired {
+    struct model model;
+    struct buffer node_code;
+    VECTOR(struct profile) profiles;
+    size_t *node_profiles;     /* for each enrolled node of the model, its position in `profiles` */
+    struct buffer highest_ids; /* for the stamp; see templates/host/common.sh */
+    integers affected; /* ids of the hosts whose wanted state this transaction has changed */
+};
+
+void desired_free(struct desired *desired);
+#define AUTO_DESIRED(name) CLEANUP(desired_free) struct desired name = {0}
+
+/*
+ * Within the open change: records what follows from it, loads the model, and marks the hosts whose
+ * wanted state is new as pending.
+ */
+MUST_USE spark_status desired_settle(spark_lab *lab, struct desired *desired);
+/* The state of an earlier time, for taking sparklab's files off a host that has been removed since.
+ */
+MUST_USE spark_status desired_recall(spark_lab *lab, int64_t time, struct desired *desired);
+/* Appends a node's functions and wanted state. */
+MUST_USE spark_status desired_describe_node(const struct desired *desired, const struct node *node,
+                                            struct script *script);

@@ -1,0 +1,221 @@
+#include "apply/round.h"
+
+#include <inttypes.h>
+
+#include "base/quote.h"
+#include "host/fleet.h"
+#include "storage/desired.h"
+
+#define LOOPBACK "127.0.0.1"
+
+void round_free(struct round *round)
+{
+    EACH (visit, &round->visits) {
+        remote_job_clear(&visit->job);
+        reply_free(&visit->reply);
+        buffer_free(&visit->detail);
+    }
+    free(round->visits.items);
+    memset(&round->visits, 0, sizeof(round->visits));
+}
+
+spark_status round_add(struct round *round, int64_t host_id)
+{
+    const struct host *host = model_find_host(&round->desired->model, host_id);
+
+    EACH (visit, &round->visits)
+        if (visit->host == host)
+            return SPARK_OK;
+    if (!host)
+        return SPARK_OK;
+
+    struct visit *visit = vector_push(&round->visits);
+    if (!visit)
+        return fail_memory(&round->lab->error);
+    visit->host = host;
+    visit->round = round;
+    return SPARK_OK;
+}
+
+static const char *witness_of(const struct visit *visit)
+{
+    if (!setting_flag(visit->round->lab->settings, "nfs.read_back"))
+        return NULL;
+    return visit->host->address ? visit->job.local_address : LOOPBACK;
+}
+
+static spark_status describe(const struct visit *visit, struct script *script)
+{
+    const struct round *round = visit->round;
+    const struct model *model = &round->desired->model;
+    AUTO_BUFFER(stamp);
+
+    if (visit->host->is_server) {
+        const struct server *server = (const struct server *)visit->host;
+        TRY(server_describe(script, model, server, witness_of(visit)));
+        TRY(server_describe_interim(script, model, server, witness_of(visit)));
+        script_set(script, "must_reload", visit->must_reload ? "yes" : "");
+    } else {
+        TRY(desired_describe_node(round->desired, (const struct node *)visit->host, script));
+    }
+    script_set(script, "action", round->action);
+    buffer_printf(&stamp, "%s %" PRId64 " %s", model->lab_id, model->generation,
+                  visit->host->is_server ? buffer_text(&round->desired->highest_ids) : "0");
+    script_set_buffer(script, "stamp", &stamp);
+    buffer_add(&script->text, "main\n");
+    return script_check(script);
+}
+
+static spark_status prepare(struct remote_job *job, struct error *error)
+{
+    const struct visit *visit = job->data;
+    AUTO_SCRIPT(script, visit->round->lab);
+
+    if (describe(visit, &script) != SPARK_OK)
+        return fail(error, SPARK_FAILED, "%s", script.lab->error.message);
+    buffer_free(&job->input);
+    job->input = script.text;
+    script.text = (struct buffer){0};
+    return job_run_input_as_root(job, NULL, error);
+}
+
+static spark_status start(struct fleet *fleet, struct visit *visit)
+{
+    visit->started = true;
+    remote_job_clear(&visit->job);
+    fleet_address_job(fleet, visit->host, &visit->job);
+    visit->job.prepare = prepare;
+    visit->job.data = visit;
+    return remote_pool_add(fleet->pool, &visit->job, &fleet->lab->error);
+}
+
+/*
+ * New people must not get onto a node while a server still exports to it what was meant for the old
+ * ones, squashed to one owner or open to root. On any other node, the order gives nobody anything.
+ */
+static bool must_follow_servers(const struct visit *visit)
+{
+    const struct node *node = (const struct node *)visit->host;
+
+    return !visit->host->is_server && !streq(visit->round->action, "undo") &&
+           (node->handover || node->owners.count > 1);
+}
+
+static const struct visit *server_behind(const struct round *round)
+{
+    EACH (visit, &round->visits) {
+        const struct host *host = visit->host;
+        if (host->is_server && host->enrolled &&
+            host->applied_generation < host->wanted_generation &&
+            !strings_contain(&visit->reply.settled, "exports"))
+            return visit;
+    }
+    return NULL;
+}
+
+static spark_status start_followers(struct fleet *fleet, struct round *round)
+{
+    const struct visit *behind = streq(round->action, "apply") ? server_behind(round) : NULL;
+
+    EACH (visit, &round->visits) {
+        if (visit->started || visit->failure)
+            continue;
+        if (!behind) {
+            TRY(start(fleet, visit));
+            continue;
+        }
+        visit->failure = "pending";
+        buffer_printf(&visit->detail, "it changes hands once %s has withdrawn its old exports",
+                      behind->host->name);
+    }
+    return SPARK_OK;
+}
+
+/* Sets `again` when a reload may mend what the server's own export list shows. */
+static spark_status read_back(struct visit *visit, bool *again)
+{
+    struct round *round = visit->round;
+    struct error *error = &round->lab->error;
+    bool applying = streq(round->action, "apply");
+    enum server_answer answer;
+    AUTO_BUFFER(raw);
+    AUTO_BUFFER(detail);
+
+    if (!witness_of(visit) || streq(round->action, "undo") || visit->reply.ahead.count ||
+        (!applying && visit->reply.changes.count))
+        return SPARK_OK;
+    TRY(server_read_back(round->lab, &round->desired->model, (const struct server *)visit->host,
+                         visit->host->address ? visit->job.peer_address : LOOPBACK,
+                         witness_of(visit), &answer, &raw));
+    quote_terminal(&detail, buffer_text(&raw));
+    if (answer == SERVER_SILENT)
+        return strings_addf(
+            &visit->reply.notes, error,
+            "its exports could not be read back from here (%s); if a firewall is why, set nfs.read_back to no",
+            buffer_text(&detail));
+    if (answer == SERVER_AGREES)
+        return SPARK_OK;
+    if (!applying)
+        return strings_addf(&visit->reply.changes, error, "exports %s", buffer_text(&detail));
+    *again = !visit->must_reload;
+    visit->must_reload = true;
+    strings_free(&visit->reply.settled);
+    if (!*again) {
+        visit->failure = "failed";
+        buffer_printf(&visit->detail, "after a reload %s; the NFS server's log should say why",
+                      buffer_text(&detail));
+    }
+    return SPARK_OK;
+}
+
+static spark_status finish(struct visit *visit, bool *again)
+{
+    visit->reply.ended = false;
+    strings_free(&visit->reply.accounts);
+    TRY(reply_parse(&visit->job, &visit->reply, &visit->round->lab->error));
+    visit->failure = reply_failure(&visit->job, &visit->reply, &visit->detail);
+    /* All that matters is in the reply, and a thousand hosts' output would add up. */
+    buffer_free(&visit->job.out);
+    return visit->host->is_server && !visit->failure ? read_back(visit, again) : SPARK_OK;
+}
+
+spark_status round_run(struct round *round)
+{
+    AUTO_FLEET(fleet);
+    spark_lab *lab = round->lab;
+    const char *task = streq(round->action, "apply") ? "applying" : "checking";
+    size_t servers = 0;
+    size_t done = 0;
+
+    if (!round->visits.count)
+        return SPARK_OK;
+    TRY(fleet_open(lab, &fleet));
+    EACH (visit, &round->visits) {
+        if (!visit->host->enrolled) {
+            visit->failure = "pending";
+            buffer_printf(&visit->detail, "not enrolled: run `sparklab %s enroll`",
+                          visit->host->is_server ? "server" : "node");
+        } else if (!must_follow_servers(visit)) {
+            TRY(start(&fleet, visit));
+            servers += visit->host->is_server;
+        }
+    }
+    for (;;) {
+        struct remote_job *job;
+        bool again = false;
+        if (!servers)
+            TRY(start_followers(&fleet, round));
+        lab_progress(lab, task, done, round->visits.count);
+        TRY(remote_pool_next(fleet.pool, &job, &lab->error));
+        if (!job)
+            break;
+        struct visit *visit = job->data;
+        TRY(finish(visit, &again));
+        if (again)
+            TRY(start(&fleet, visit));
+        servers -= !again && visit->host->is_server;
+        done += !again;
+    }
+    lab_progress(lab, task, round->visits.count, round->visits.count);
+    return SPARK_OK;
+}

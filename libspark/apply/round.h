@@ -1,0 +1,29 @@
+/* One visit to a set of hosts, side by side, with one wanted state. */
+#pragma once
+
+#include "apply/desired.h"
+#include "host/reply.h"
+
+struct visit {
+    const struct host *host;
+    struct remote_job job;
+    struct reply reply;
+    const char *failure; /* NULL when the host is as wanted; else a result, explained in `detail` */
+    struct buffer detail;
+    bool started;
+    bool must_reload; /* the running server was found to differ from its files */
+    struct round *round;
+};
+
+struct round {
+    spark_lab *lab;
+    const struct desired *desired;
+    const char *action; /* "apply", "plan", "diff" or "undo" */
+    VECTOR(struct visit) visits;
+};
+
+void round_free(struct round *round);
+/* Adds a host once. Ids that the model does not have are passed over. */
+MUST_USE spark_status round_add(struct round *round, int64_t host_id);
+/* Changes no record. Fails only for trouble on this machine; each visit has its own outcome. */
+MUST_USE spark_status round_run(struct round *round);

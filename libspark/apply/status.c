@@ -1,0 +1,83 @@
+/* The state of the lab, from the records alone. */
+#include "apply/converge.h"
+#include "base/hostlist.h"
+#include "host/accounts.h"
+#include "store/change.h"
+
+#define EXPIRED(table) "(SELECT count(*) FROM " table " WHERE " OPEN " AND ends_at <= now())"
+
+static spark_status add_nodes_warning(spark_lab *lab, const char *condition, const char *text,
+                                      strings *warnings)
+{
+    AUTO_STRINGS(names);
+    AUTO_BUFFER(query);
+    AUTO_BUFFER(folded);
+
+    buffer_printf(&query, "SELECT name FROM current_nodes WHERE %s", condition);
+    TRY(buffer_check(&query, &lab->error));
+    TRY(db_strings(lab, &names, buffer_text(&query)));
+    hostlist_fold(&names, &folded);
+    return names.count ? strings_addf(warnings, &lab->error, "%s: %s", buffer_text(&folded), text)
+                       : SPARK_OK;
+}
+
+static spark_status gather_warnings(spark_lab *lab, strings *warnings)
+{
+    TRY(db_strings(lab, warnings,
+                   "SELECT 'there is no server yet: add one with `sparklab server add`'"
+                   " WHERE NOT EXISTS (SELECT 1 FROM current_servers)"));
+    TRY(add_nodes_warning(lab, "state = 'new'", "not enrolled; run `sparklab node enroll`",
+                          warnings));
+    TRY(add_nodes_warning(
+        lab, "state = 'needs-reimage'",
+        "a user has had root there; reinstall, then `sparklab node enroll --reinstalled`",
+        warnings));
+    TRY(add_nodes_warning(
+        lab, "enrolled_at AND storage_address IS NULL AND EXISTS (SELECT 1 FROM current_servers)",
+        "no storage address; give one with `sparklab node set --storage-address`", warnings));
+    return describe_host_accounts(lab, warnings);
+}
+
+static spark_status describe_lab(spark_lab *lab, char **json)
+{
+    json_auto_t *rows = NULL;
+    json_auto_t *pending = NULL;
+    AUTO_STRINGS(warnings);
+
+    TRY(db_json(
+        lab, &rows,
+        "SELECT ? AS identity, synced_at AS \"synced_at@\", generation,"
+        " (SELECT count(*) FROM current_servers) AS servers,"
+        " (SELECT json_group_object(state, n) FROM (SELECT state, count(*) AS n FROM current_nodes GROUP BY 1)) AS \"nodes*\","
+        " (SELECT json_group_object(state, n) FROM (SELECT state, count(*) AS n FROM user_states WHERE " OPEN
+        " GROUP BY 1)) AS \"users*\","
+        " (SELECT count(*) - 1 FROM groups WHERE removed_at IS NULL) AS groups,"
+        " (SELECT count(*) FROM exports WHERE removed_at IS NULL) AS exports, " EXPIRED("memberships") " + " EXPIRED(
+            "grants") " + " EXPIRED("assignments") " + (SELECT count(*) FROM user_states WHERE " OPEN
+                                                   " AND ends_at <= now() AND state != 'removed')"
+                                                   " AS expired FROM lab",
+        lab_setting(lab, "directory.type")));
+    TRY(db_json(
+        lab, &pending,
+        "SELECT name AS host, kind, 'pending' AS result, coalesce(trouble, iif(enrolled_at, 'not applied yet', 'not enrolled')) AS detail,"
+        " contacted_at AS \"contacted_at@\" FROM hosts WHERE removed_at IS NULL"
+        " AND applied_generation < wanted_generation ORDER BY kind DESC, name"));
+    TRY(gather_warnings(lab, &warnings));
+
+    json_t *status = json_array_get(rows, 0);
+    TRY(json_put(status, "pending", TAKE(pending), &lab->error));
+    TRY(json_put(status, "warnings", json_strings(&warnings), &lab->error));
+    TRY(json_give(status, json, &lab->error));
+    TRY(fail_if_pending(lab, NULL, false));
+    if (json_integer_value(json_object_get(status, "expired")))
+        return lab_fail(lab, SPARK_MISMATCH,
+                        "end dates have passed that the hosts do not know of; run `sparklab sync`");
+    return SPARK_OK;
+}
+
+spark_status spark_lab_status(spark_lab *lab, const spark_option *options, char **json)
+{
+    TRY(lab_enter(lab, options, ""));
+    TRY(snapshot_begin(lab));
+    return snapshot_end(lab, describe_lab(lab, json));
+}
