@@ -1,0 +1,75 @@
+#include "records/common.h"
+
+#include "base/date.h"
+#include "base/names.h"
+
+spark_status option_until(spark_lab *lab, const spark_option *options, int64_t *ends_at)
+{
+    const char *text = option_text(options, "until");
+
+    *ends_at = text ? 0 : KEEP_END;
+    if (!text || streq(text, "never"))
+        return SPARK_OK;
+    TRY(date_parse(text, DAY_END, lab_setting(lab, "lab.timezone"), lab->now, ends_at,
+                   &lab->error));
+    if (*ends_at <= lab->now)
+        return lab_fail(lab, SPARK_INVALID, "bad date '%s': it has passed", text);
+    return SPARK_OK;
+}
+
+spark_status option_pools(spark_lab *lab, const spark_option *options, integers *ids)
+{
+    AUTO_STRINGS(names);
+
+    TRY(option_values(options, "pool", ",", &names, &lab->error));
+    return pools_ensure(lab, &names, ids);
+}
+
+spark_status option_set_text(spark_lab *lab, const struct record *record,
+                             const spark_option *options, const char *name)
+{
+    const char *text = option_text(options, name);
+
+    if (!text)
+        return SPARK_OK;
+    TRY(check_text(name, text, &lab->error));
+    return record_set(lab, record, name, text);
+}
+
+spark_status require_options(spark_lab *lab, const spark_option *options)
+{
+    if (!options || !options->name)
+        return lab_fail(lab, SPARK_INVALID, "nothing to set: give at least one option");
+    return SPARK_OK;
+}
+
+spark_status fail_if_statement(spark_lab *lab, spark_status status,
+                               const struct db_value *statement)
+{
+    AUTO_ROWS(rows);
+
+    TRY(db_query_statement(lab, &rows, statement));
+    while (rows_next(&rows))
+        if (rows_text(&rows, 0))
+            return lab_fail(lab, status, "%s", rows_text(&rows, 0));
+    return rows.status;
+}
+
+spark_status find_removed_host(spark_lab *lab, const char *kind, const char *name, integers *ids)
+{
+    return db_integers(
+        lab, ids,
+        "SELECT id FROM hosts WHERE id = (SELECT max(id) FROM hosts WHERE kind = ? AND name = ?)"
+        " AND removed_at IS NOT NULL",
+        kind, name);
+}
+
+spark_status clean_host_at_commit(spark_lab *lab, int64_t id)
+{
+    /* The machine may be back in the lab under another name. */
+    return db_integers(
+        lab, &lab->change.to_clean,
+        "SELECT id FROM hosts h WHERE id = ? AND enrolled_at AND cleaned_at IS NULL AND NOT EXISTS"
+        " (SELECT 1 FROM hosts WHERE kind = h.kind AND machine = h.machine AND removed_at IS NULL)",
+        id);
+}

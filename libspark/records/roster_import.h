@@ -1,0 +1,23 @@
+/* Makes a group's members from a roster: first the slow part, then the records. */
+#pragma once
+
+#include "directory/directory.h"
+#include "import/roster.h"
+#include "records/brake.h"
+
+struct roster_import {
+    const char *path;
+    struct roster roster;
+    struct census census;
+    integers positions; /* with a directory: for each entry, its person in the census, or why not */
+};
+
+void roster_import_free(struct roster_import *import);
+/* Reads the file and looks its people up. `directory` is NULL with local identity. */
+MUST_USE spark_status roster_import_read(spark_lab *lab, struct directory *directory,
+                                         const char *path, const char *column, const char *map_path,
+                                         struct roster_import *import);
+/* Within the change: replaces the members that rosters gave, or adds to them when `brake` is NULL.
+ */
+MUST_USE spark_status roster_import_record(spark_lab *lab, const struct roster_import *import,
+                                           int64_t group_id, const struct brake *brake);

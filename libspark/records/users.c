@@ -1,0 +1,241 @@
+/* Adds and changes users. */
+#include "base/file.h"
+#include "base/hostlist.h"
+#include "base/text.h"
+#include "records/common.h"
+#include "records/nodes.h"
+#include "records/people.h"
+#include "store/quotas.h"
+
+enum {
+    KEY_FILE_LIMIT = 256 * 1024
+};
+
+static spark_status read_key_file(spark_lab *lab, const char *path, strings *keys)
+{
+    AUTO_BUFFER(text);
+    AUTO_STRINGS(lines);
+    size_t before = keys->count;
+
+    TRY(file_read_text(path, KEY_FILE_LIMIT, &text, &lab->error));
+    TRY(strings_split(&lines, buffer_text(&text), "\n", &lab->error));
+    EACH (line, &lines) {
+        for (char *tab = text_trim(*line); (tab = strchr(tab, '\t'));)
+            *tab = ' ';
+        if (!**line || **line == '#')
+            continue;
+        if (check_public_key(*line, &lab->error) != SPARK_OK)
+            return lab_fail(lab, SPARK_INVALID, "%s: %s", path, lab->error.message);
+        TRY(strings_add(keys, *line, &lab->error));
+    }
+    if (keys->count == before)
+        return lab_fail(lab, SPARK_INVALID, "%s holds no SSH public key", path);
+    return SPARK_OK;
+}
+
+/* What the options ask for, read once for all the users named. */
+struct user_request {
+    const spark_option *options;
+    int64_t ends_at;
+    strings keys;
+};
+
+static void request_free(struct user_request *request)
+{
+    strings_free(&request->keys);
+}
+
+static spark_status read_request(spark_lab *lab, const char *const *logins,
+                                 struct user_request *request)
+{
+    static const char *const personal[] = {"name", "email", "uid", "login"};
+    const spark_option *options = request->options;
+    AUTO_STRINGS(paths);
+
+    for (size_t i = 0; i < ARRAY_SIZE(personal); i++) {
+        if (!option_text(options, personal[i]))
+            continue;
+        if (logins && logins[0] && logins[1])
+            return lab_fail(lab, SPARK_INVALID, "--%s is for one user at a time", personal[i]);
+        if (lab_has_directory(lab))
+            return lab_fail(lab, SPARK_INVALID,
+                            "--%s cannot be set here: it comes from the directory", personal[i]);
+    }
+    TRY(option_until(lab, options, &request->ends_at));
+    TRY(option_values(options, "ssh-key", "", &paths, &lab->error));
+    EACH (path, &paths)
+        TRY(read_key_file(lab, *path, &request->keys));
+    return SPARK_OK;
+}
+
+static spark_status set_details(spark_lab *lab, const struct record *user,
+                                const struct user_request *request)
+{
+    TRY(option_set_text(lab, user, request->options, "name"));
+    TRY(option_set_text(lab, user, request->options, "email"));
+    TRY(quota_set_from_option(lab, "user", user->id, request->options));
+    if (request->keys.count || option_flag(request->options, "no-ssh-keys"))
+        TRY(user_set_keys(lab, user->id, "manual", &request->keys));
+    if (request->ends_at == KEEP_END)
+        return SPARK_OK;
+    return db_record(
+        lab, "user.set",
+        "UPDATE users SET ends_at = nullif(?2, 0) WHERE id = ?1 AND ends_at IS NOT nullif(?2, 0)"
+        " RETURNING login, 'until ' || coalesce(time_text(ends_at), 'further notice')",
+        user->id, request->ends_at);
+}
+
+static spark_status refuse_local_clash(spark_lab *lab, int64_t id)
+{
+    AUTO_STRINGS(hosts);
+    AUTO_BUFFER(folded);
+
+    TRY(db_strings(
+        lab, &hosts,
+        "SELECT DISTINCT host FROM account_clashes WHERE uid = (SELECT uid FROM users WHERE id = ?)",
+        id));
+    hostlist_fold(&hosts, &folded);
+    return fail_if(
+        lab, SPARK_REFUSED,
+        "SELECT format('the local account %s (uid %d) on %s is in the way of the user %s. The ways out: %s"
+        "use another %s; or remove that account and run `sparklab apply`', local_login, local_uid, ?2, login,"
+        " iif(local_login = login AND local_uid >= 1000 AND ?3, format('if it is the same person, pass --uid %d; ', local_uid), ''),"
+        " iif(local_login = login, 'login', 'uid'))"
+        " FROM account_clashes WHERE uid = (SELECT uid FROM users WHERE id = ?1)",
+        id, buffer_text(&folded), !lab_has_directory(lab));
+}
+
+static spark_status add_user(spark_lab *lab, const char *login, const struct user_request *request,
+                             int64_t *id)
+{
+    const char *uid_text = option_text(request->options, "uid");
+    AUTO_STRINGS(groups);
+    int64_t uid = 0;
+
+    if (uid_text) {
+        TRY(parse_number("uid", uid_text, 0, UINT32_MAX, &uid, &lab->error));
+        TRY(check_uid(uid, &lab->error));
+    }
+    if (!*id)
+        TRY(user_create_local(lab, login, uid, id));
+    TRY(fail_if(
+        lab, SPARK_INVALID,
+        "SELECT format('%s exists with the uid %d, which cannot change', login, uid) FROM users"
+        " WHERE id = ?1 AND ?2 NOT IN (0, uid)",
+        *id, uid));
+    TRY(db_record(
+        lab, "user.keep",
+        "UPDATE users SET by_hand = 1, removed = 0, ends_at = iif(ends_at <= now(), NULL, ends_at)"
+        " WHERE id = ?1 AND id IN (SELECT user_id FROM user_states WHERE user_id = ?1 AND " OPEN ")"
+        " AND (NOT by_hand OR removed OR ends_at <= now()) RETURNING login, 'added by hand'",
+        *id));
+    TRY(db_run(lab, "UPDATE users SET by_hand = 1 WHERE id = ?", *id));
+    TRY(refuse_local_clash(lab, *id));
+    TRY(set_details(lab, &(struct record){"users", *id, "user.set", login}, request));
+    TRY(option_values(request->options, "group", ",", &groups, &lab->error));
+    EACH (name, &groups) {
+        struct membership membership = {.user_id = *id, .source = "manual", .ends_at = KEEP_END};
+        TRY(find_group(lab, *name, &membership.group_id));
+        if (membership.group_id != GROUP_EVERYONE)
+            TRY(membership_open(lab, &membership));
+    }
+    return SPARK_OK;
+}
+
+spark_status spark_user_add(spark_lab *lab, const char *const *logins, const spark_option *options)
+{
+    CLEANUP(request_free) struct user_request request = {.options = options};
+    AUTO_STRINGS(parsed);
+    AUTO_INTEGERS(ids);
+    int64_t node_id;
+
+    TRY(lab_enter(lab, options, "group* quota= until= ssh-key* node= uid= name= email="));
+    TRY(read_request(lab, logins, &request));
+    TRY(users_by_login(lab, logins, &parsed, &ids));
+    for (size_t i = 0; i < ids.count; i++)
+        TRY(add_user(lab, parsed.items[i], &request, &ids.items[i]));
+    if (!option_text(options, "node"))
+        return SPARK_OK;
+    TRY(find_node(lab, option_text(options, "node"), &node_id));
+    return node_take_if_free(lab, node_id, &ids, request.ends_at);
+}
+
+spark_status spark_user_set(spark_lab *lab, const char *const *logins, const spark_option *options)
+{
+    CLEANUP(request_free) struct user_request request = {.options = options};
+    AUTO_INTEGERS(ids);
+    char login[LOGIN_SIZE];
+
+    TRY(change_enter(lab, options, "quota= until= ssh-key* no-ssh-keys name= email= login="));
+    TRY(require_options(lab, options));
+    TRY(read_request(lab, logins, &request));
+    TRY(find_users(lab, logins, &ids));
+    EACH (id, &ids) {
+        AUTO_BUFFER(subject);
+        if (option_text(options, "login")) {
+            TRY(login_parse(option_text(options, "login"), login, &lab->error));
+            TRY(user_rename(lab, *id, login));
+            TRY(refuse_local_clash(lab, *id));
+        }
+        TRY(db_text(lab, &subject, "SELECT login FROM users WHERE id = ?", *id));
+        TRY(set_details(lab, &(struct record){"users", *id, "user.set", buffer_text(&subject)},
+                        &request));
+    }
+    return SPARK_OK;
+}
+
+static spark_status set_suspended(spark_lab *lab, const char *const *logins,
+                                  const spark_option *options, bool suspended)
+{
+    AUTO_INTEGERS(ids);
+
+    TRY(change_enter(lab, options, ""));
+    TRY(find_users(lab, logins, &ids));
+    EACH (id, &ids) {
+        AUTO_BUFFER(still);
+        TRY(db_record(
+            lab, suspended ? "user.suspend" : "user.resume",
+            "UPDATE users SET suspended = ?2 WHERE id = ?1 AND suspended != ?2 RETURNING login, ''",
+            *id, suspended));
+        TRY(db_text(
+            lab, &still,
+            "SELECT login || iif(state = 'removed', ' is removed; `sparklab user add` brings them back',"
+            " ' stays suspended while the directory has the account disabled')"
+            " FROM current_users WHERE id = ? AND NOT ? AND (disabled OR state = 'removed')",
+            *id, suspended));
+        if (still.length)
+            lab_warn(lab, "%s", buffer_text(&still));
+    }
+    return SPARK_OK;
+}
+
+spark_status spark_user_suspend(spark_lab *lab, const char *const *logins,
+                                const spark_option *options)
+{
+    return set_suspended(lab, logins, options, true);
+}
+
+spark_status spark_user_resume(spark_lab *lab, const char *const *logins,
+                               const spark_option *options)
+{
+    return set_suspended(lab, logins, options, false);
+}
+
+spark_status spark_user_remove(spark_lab *lab, const char *const *logins,
+                               const spark_option *options)
+{
+    AUTO_INTEGERS(ids);
+
+    TRY(change_enter(lab, options, ""));
+    TRY(find_users(lab, logins, &ids));
+    EACH (id, &ids) {
+        TRY(db_record(lab, "user.remove",
+                      "UPDATE users SET removed = 1, by_hand = 0 WHERE id = ? AND NOT removed"
+                      " RETURNING login, 'the files are kept'",
+                      *id));
+        TRY(memberships_close(lab, 0, *id, NULL));
+        TRY(grants_close(lab, 0, 0, *id));
+        TRY(assignments_close(lab, 0, *id));
+    }
+    return SPARK_OK;
+}
