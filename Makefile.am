@@ -11,6 +11,17 @@ libspark_core_la_LIBADD = $(CORE_LIBS)
 nodist_libspark_core_la_SOURCES = embedded.c
 embedded_files =
 
+lib_LTLIBRARIES = libspark.la
+libspark_la_SOURCES = libspark/spark.h
+libspark_la_LIBADD = libspark-core.la
+libspark_la_LDFLAGS = $(AM_LDFLAGS) -version-info 0:0:0 \
+	-Wl,--version-script=$(top_srcdir)/libspark/libspark.sym
+EXTRA_libspark_la_DEPENDENCIES = libspark/libspark.sym
+include_HEADERS = libspark/spark.h
+
+bin_PROGRAMS = sparklab
+sparklab_LDADD = libspark-core.la $(CLI_LIBS)
+
 # A unit test is tests/unit/test_NAME.c, named in check_PROGRAMS by the module that it tests.
 check_PROGRAMS =
 TESTS = $(check_PROGRAMS)
@@ -18,13 +29,24 @@ AM_DEFAULT_SOURCE_EXT = .c
 LDADD = libspark-core.la $(CMOCKA_LIBS)
 AM_TESTS_ENVIRONMENT = export TEST_DATA=$(abs_top_srcdir)/tests/data;
 
-EXTRA_DIST = autogen.sh build-aux/embed LICENSE $(embedded_files)
+EXTRA_DIST = autogen.sh build-aux/embed LICENSE libspark/libspark.sym $(embedded_files)
 CLEANFILES = embedded.c
 
+include cli/Makemodule.am
+include db/Makemodule.am
+include libspark/apply/Makemodule.am
+include libspark/audit/Makemodule.am
 include libspark/base/Makemodule.am
 include libspark/directory/Makemodule.am
+include libspark/host/Makemodule.am
 include libspark/import/Makemodule.am
+include libspark/node/Makemodule.am
+include libspark/policy/Makemodule.am
+include libspark/records/Makemodule.am
 include libspark/remote/Makemodule.am
+include libspark/storage/Makemodule.am
+include libspark/store/Makemodule.am
+include templates/Makemodule.am
 
 embedded.c: $(embedded_files) build-aux/embed Makefile
 	$(AM_V_GEN)$(top_srcdir)/build-aux/embed $(top_srcdir) $(embedded_files) >$@.new && mv $@.new $@

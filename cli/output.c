@@ -1,0 +1,190 @@
+#include "output.h"
+
+#include <libsmartcols.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "terminal.h"
+
+const char *field_text(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+
+    return text ? text : "";
+}
+
+static void write_size(FILE *out, json_int_t bytes)
+{
+    static const char units[] = "BKMGTPE";
+    double amount = (double)bytes;
+    size_t unit = 0;
+
+    for (; amount >= 1024 && units[unit + 1]; unit++)
+        amount /= 1024;
+    put(out, "%.*f%c", (json_int_t)(amount * 10 + 0.5) % 10 != 0, amount, units[unit]);
+}
+
+static void write_hosts(FILE *out, const json_t *array)
+{
+    const char **names = must_have(calloc(json_array_size(array) + 1, sizeof(char *)));
+
+    for (size_t i = 0; i < json_array_size(array); i++)
+        names[i] = json_string_value(json_array_get(array, i));
+    char *folded = must_have(spark_fold_hosts(names, json_array_size(array)));
+    put(out, "%s", folded);
+    free(folded);
+    free(names);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): answers are at most three levels deep.
+static void write_value(FILE *out, const json_t *value, enum column_type type)
+{
+    const char *separator = "";
+    const char *key;
+    json_t *item;
+    size_t index;
+
+    if (json_is_string(value))
+        put(out, "%s", json_string_value(value));
+    else if (json_is_boolean(value))
+        put(out, json_is_true(value) ? "yes" : "no");
+    else if (json_is_integer(value) && type == COLUMN_SIZE)
+        write_size(out, json_integer_value(value));
+    else if (json_is_integer(value))
+        put(out, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    else if (json_is_array(value) && type == COLUMN_HOSTS)
+        write_hosts(out, value);
+    else
+        json_array_foreach (value, index, item) {
+            put(out, !index ? "" : json_is_object(item) ? ", " : ",");
+            write_value(out, item, COLUMN_TEXT);
+        }
+    json_object_foreach ((json_t *)value, key, item) {
+        if (json_is_null(item))
+            continue;
+        put(out, "%s%s=", separator, key);
+        write_value(out, item, COLUMN_TEXT);
+        separator = " ";
+    }
+}
+
+char *readable_value(const json_t *value, enum column_type type)
+{
+    char *text = NULL;
+    size_t length;
+    FILE *out = must_have(open_memstream(&text, &length));
+
+    write_value(out, value, type);
+    return must_have(fclose(out) == 0 ? text : NULL);
+}
+
+void print_json(const json_t *answer)
+{
+    /* Plain ASCII, so that nothing in it can act on a terminal. */
+    (void)json_dumpf(answer, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+    put(stdout, "\n");
+}
+
+static void add_row(struct libscols_table *table, const struct column *columns, const json_t *row)
+{
+    struct libscols_line *line = must_have(scols_table_new_line(table, NULL));
+
+    for (size_t i = 0; columns[i].field; i++) {
+        char *text = readable_value(json_object_get(row, columns[i].field), columns[i].type);
+        char *escaped = must_have(spark_escape_text(*text ? text : "-"));
+        free(text);
+        (void)must_have(scols_line_refer_data(line, i, escaped) == 0 ? line : NULL);
+    }
+}
+
+void print_table(const struct column *columns, const json_t *rows)
+{
+    struct libscols_table *table = must_have(scols_new_table());
+    size_t index;
+    json_t *row;
+
+    /* The text is escaped already, and nothing may be cut to fit a terminal. */
+    (void)scols_table_enable_noencoding(table, 1);
+    (void)scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER);
+    (void)scols_table_set_column_separator(table, "  ");
+    for (const struct column *column = columns; column->field; column++)
+        (void)must_have(scols_table_new_column(
+            table, column->title, 0,
+            column->type == COLUMN_NUMBER || column->type == COLUMN_SIZE ? SCOLS_FL_RIGHT : 0));
+    json_array_foreach (rows, index, row)
+        add_row(table, columns, row);
+    (void)must_have(scols_print_table(table) == 0 || ferror(stdout) ? table : NULL);
+    scols_unref_table(table);
+}
+
+static void print_csv_cell(const char *text, bool is_first, bool is_number)
+{
+    char *escaped = must_have(spark_escape_text(text));
+    /* A spreadsheet would run text that starts like a formula. */
+    bool is_formula = !is_number && escaped[strspn(escaped, " ")] &&
+                      strchr("=+-@", escaped[strspn(escaped, " ")]);
+    bool quoted = is_formula || strpbrk(escaped, ",;\"");
+
+    put(stdout, "%s%s%s", is_first ? "" : ",", quoted ? "\"" : "", is_formula ? "'" : "");
+    for (const char *at = escaped; *at; at++)
+        put(stdout, *at == '"' ? "\"%c" : "%c", *at);
+    put(stdout, "%s", quoted ? "\"" : "");
+    free(escaped);
+}
+
+void print_csv(const struct column *columns, const json_t *rows)
+{
+    const char *key;
+    json_t *value;
+    json_t *row;
+    size_t index;
+    size_t cell = 0;
+
+    json_object_foreach (json_array_get(rows, 0), key, value)
+        print_csv_cell(key, cell++ == 0, false);
+    for (; !json_array_size(rows) && columns[cell].field; cell++)
+        print_csv_cell(columns[cell].field, cell == 0, false);
+    put(stdout, "\n");
+    json_array_foreach (rows, index, row) {
+        cell = 0;
+        json_object_foreach (row, key, value) {
+            char *text = json_is_boolean(value) ? must_have(json_dumps(value, JSON_ENCODE_ANY))
+                                                : readable_value(value, COLUMN_TEXT);
+            print_csv_cell(text, cell++ == 0, json_is_integer(value));
+            free(text);
+        }
+        put(stdout, "\n");
+    }
+}
+
+static void print_field(const char *label, int label_length, int width, const json_t *value,
+                        enum column_type type)
+{
+    char *text = readable_value(value, type);
+
+    put(stdout, "%-*.*s  ", width, label_length, label);
+    put_text(stdout, *text ? text : "-");
+    put(stdout, "\n");
+    free(text);
+}
+
+void print_fields(const json_t *object)
+{
+    const char *key;
+    json_t *value;
+    int width = 0;
+
+    json_object_foreach ((json_t *)object, key, value)
+        width = (int)strlen(key) > width ? (int)strlen(key) : width;
+    json_object_foreach ((json_t *)object, key, value) {
+        const char *suffix = strstr(key, "_bytes");
+        const json_t *first = json_array_get(value, 0);
+        int length = suffix ? (int)(suffix - key) : (int)strlen(key);
+        /* Long items get a line each. */
+        if (!json_is_object(first) && json_string_length(first) < 40)
+            print_field(key, length, width, value, suffix ? COLUMN_SIZE : COLUMN_TEXT);
+        else
+            for (size_t i = 0; i < json_array_size(value); i++)
+                print_field(key, i ? 0 : length, width, json_array_get(value, i), COLUMN_TEXT);
+    }
+}

@@ -1,0 +1,15 @@
+/* Shows the library's answers: as JSON, a table, CSV, or field by field. */
+#pragma once
+
+#include "command.h"
+
+/* The string under the key, or "". */
+const char *field_text(const json_t *object, const char *key);
+/* A value as people read it, not yet escaped for a terminal. The caller frees it. */
+char *readable_value(const json_t *value, enum column_type type);
+
+void print_json(const json_t *answer);
+void print_table(const struct column *columns, const json_t *rows);
+/* Every field of the rows, with raw numbers. The columns give the header when there is no row. */
+void print_csv(const struct column *columns, const json_t *rows);
+void print_fields(const json_t *object);

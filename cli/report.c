@@ -1,0 +1,202 @@
+#include "report.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "output.h"
+#include "terminal.h"
+
+enum {
+    /* Up to this many changes of one kind are listed; of more, the first few and a count. */
+    CHANGES_LISTED = 12,
+    CHANGES_SAMPLED = 3,
+    WIDEST_PADDING = 32,
+};
+
+static void set(json_t *object, const char *key, json_t *value)
+{
+    (void)must_have(json_object_set_new(object, key, value) == 0 ? object : NULL);
+}
+
+static void push(json_t *array, json_t *value)
+{
+    (void)must_have(json_array_append(array, value) == 0 ? array : NULL);
+}
+
+static char *key_of(const json_t *host, const char *const *fields)
+{
+    json_auto_t *values = must_have(json_array());
+
+    for (; *fields; fields++)
+        push(values, json_object_get(host, *fields) ? json_object_get(host, *fields) : json_null());
+    return must_have(json_dumps(values, JSON_COMPACT));
+}
+
+json_t *fold_hosts(const json_t *hosts, const char *const *fields)
+{
+    json_auto_t *groups = must_have(json_object());
+    json_t *folded = must_have(json_array());
+    const char *name;
+    size_t index;
+    json_t *item;
+
+    json_array_foreach (hosts, index, item) {
+        char *key = key_of(item, fields);
+        if (!json_object_get(groups, key)) {
+            set(groups, key, json_copy(item));
+            set(json_object_get(groups, key), "host", json_array());
+        }
+        push(json_object_get(json_object_get(groups, key), "host"), json_object_get(item, "host"));
+        free(key);
+    }
+    json_object_foreach (groups, name, item) {
+        char *list = readable_value(json_object_get(item, "host"), COLUMN_HOSTS);
+        set(item, "host", json_string(list));
+        push(folded, item);
+        free(list);
+    }
+    return folded;
+}
+
+int widest_host(const json_t *folded)
+{
+    size_t width = 0;
+    size_t index;
+    json_t *item;
+
+    json_array_foreach (folded, index, item) {
+        size_t length = strlen(field_text(item, "host"));
+        width = length > width && length <= WIDEST_PADDING ? length : width;
+    }
+    return (int)width;
+}
+
+static enum colour colour_of(const char *result)
+{
+    if (strcmp(result, "unchanged") == 0)
+        return PLAIN;
+    if (strcmp(result, "changed") == 0 || strcmp(result, "ok") == 0)
+        return GREEN;
+    return strcmp(result, "pending") == 0 || strcmp(result, "would-change") == 0 ? YELLOW : RED;
+}
+
+void print_outcome(const json_t *folded, int width)
+{
+    const char *result = field_text(folded, "result");
+    const char *detail = field_text(folded, "detail");
+
+    put(stdout, "%-*s  %s%s%s%s", width, field_text(folded, "host"),
+        paint(stdout, colour_of(result)), result, paint(stdout, PLAIN), *detail ? ": " : "");
+    put_text(stdout, detail);
+    put(stdout, "\n");
+}
+
+static void print_change(const json_t *change)
+{
+    put(stdout, "%-20s ", field_text(change, "action"));
+    put_text(stdout, field_text(change, "subject"));
+    put(stdout, *field_text(change, "detail") ? "  " : "");
+    put_text(stdout, field_text(change, "detail"));
+    put(stdout, "\n");
+}
+
+static json_int_t count_in(json_t *counts, const char *action)
+{
+    json_int_t count = json_integer_value(json_object_get(counts, action)) + 1;
+
+    set(counts, action, json_integer(count));
+    return count;
+}
+
+static void print_changes(const json_t *changes, bool verbose)
+{
+    json_auto_t *totals = must_have(json_object());
+    json_auto_t *seen = must_have(json_object());
+    const char *action;
+    size_t index;
+    json_t *item;
+
+    json_array_foreach (changes, index, item)
+        (void)count_in(totals, field_text(item, "action"));
+    json_array_foreach (changes, index, item) {
+        action = field_text(item, "action");
+        if (verbose || json_integer_value(json_object_get(totals, action)) <= CHANGES_LISTED ||
+            count_in(seen, action) <= CHANGES_SAMPLED)
+            print_change(item);
+    }
+    json_object_foreach (seen, action, item)
+        put(stdout, "%-20s and %" JSON_INTEGER_FORMAT " more (--verbose lists them)\n", action,
+            json_integer_value(item) - CHANGES_SAMPLED);
+}
+
+static void print_host_details(const json_t *folded, bool all)
+{
+    const json_t *changes = json_object_get(folded, "changes");
+    size_t count = json_array_size(changes);
+    size_t shown = all || count <= CHANGES_LISTED ? count : CHANGES_LISTED;
+
+    for (size_t i = 0; i < shown; i++) {
+        put(stdout, "    ");
+        put_text(stdout, json_string_value(json_array_get(changes, i)));
+        put(stdout, "\n");
+    }
+    if (shown < count)
+        put(stdout, "    and %zu more\n", count - shown);
+    /* The library has escaped each of its lines. */
+    put(stdout, "%s", field_text(folded, "diff"));
+}
+
+static void print_notes(const json_t *hosts)
+{
+    json_auto_t *notes = must_have(json_array());
+    size_t index;
+    json_t *item;
+
+    json_array_foreach (hosts, index, item) {
+        const json_t *own = json_object_get(item, "notes");
+        for (size_t i = 0; i < json_array_size(own); i++) {
+            json_auto_t *note = json_pack("{sO sO}", "host", json_object_get(item, "host"), "text",
+                                          json_array_get(own, i));
+            push(notes, note);
+        }
+    }
+
+    json_auto_t *folded = fold_hosts(notes, (const char *const[]){"text", NULL});
+    (void)fflush(stdout);
+    json_array_foreach (folded, index, item) {
+        put(stderr, "%snote:%s %s: ", paint(stderr, BOLD), paint(stderr, PLAIN),
+            field_text(item, "host"));
+        put_text(stderr, field_text(item, "text"));
+        put(stderr, "\n");
+    }
+}
+
+void print_report(const struct call *call, const json_t *report)
+{
+    bool is_dry = json_is_true(json_object_get(report, "dry_run"));
+    bool detailed = call->verbose || is_dry;
+    const json_t *hosts = json_object_get(report, "hosts");
+    const json_t *pending = json_object_get(report, "pending");
+    json_auto_t *folded =
+        fold_hosts(hosts, (const char *const[]){"kind", "result", "detail",
+                                                detailed ? "changes" : NULL, "diff", NULL});
+    size_t index;
+    json_t *item;
+
+    print_changes(json_object_get(report, "changes"), call->verbose);
+    json_array_foreach (folded, index, item) {
+        print_outcome(item, widest_host(folded));
+        if (detailed)
+            print_host_details(item, call->verbose);
+    }
+    if (!json_array_size(json_object_get(report, "changes")) && !json_array_size(hosts))
+        put(stdout, "nothing to change\n");
+    else if (is_dry && command_is_change(call->command))
+        put(stdout, "dry run: nothing was changed\n");
+    if (json_array_size(pending) && !is_dry) {
+        char *list = readable_value(pending, COLUMN_HOSTS);
+        put(stdout, "still pending: %s\n", list);
+        free(list);
+    }
+    print_notes(hosts);
+}

@@ -1,0 +1,120 @@
+#include <string.h>
+#include <unistd.h>
+
+#include "command.h"
+#include "terminal.h"
+
+enum {
+    PASSWORD_SIZE = 1024
+};
+
+static spark_status read_password(char *password)
+{
+    char again[PASSWORD_SIZE] = "";
+
+    if (!isatty(STDIN_FILENO)) {
+        if (!fgets(password, PASSWORD_SIZE, stdin))
+            return usage_error("there is no password on standard input");
+        password[strcspn(password, "\r\n")] = '\0';
+        return SPARK_OK;
+    }
+
+    bool same = ask("New password: ", true, password, PASSWORD_SIZE) == 0 &&
+                ask("The same again: ", true, again, sizeof(again)) == 0 &&
+                strcmp(password, again) == 0;
+    explicit_bzero(again, sizeof(again));
+    return same ? SPARK_OK : usage_error("the passwords differ; nothing was changed");
+}
+
+static spark_status set_password(struct call *call)
+{
+    char password[PASSWORD_SIZE] = "";
+
+    if (has_option(call->options, "delete"))
+        return spark_user_set_password(call->lab, call->operands[0], NULL, NULL);
+    (void)setvbuf(stdin, NULL, _IONBF, 0); /* so that no copy stays in a buffer */
+
+    spark_status status = read_password(password);
+    if (status == SPARK_OK)
+        status = spark_user_set_password(call->lab, call->operands[0], password, NULL);
+    explicit_bzero(password, sizeof(password));
+    return status;
+}
+
+// clang-format off
+#define DETAIL_OPTIONS                                                                             \
+    {"quota", "SIZE", "the size of the home; 'none', or 'default' to follow the groups"},          \
+    {"until", "DATE", "when all access ends, or 'never'"},                                         \
+    {"ssh-key", "FILE", "their SSH public keys, replacing others; may be repeated"},               \
+    {"name", "TEXT", "the full name, with local identity"},                                        \
+    {"email", "ADDRESS", "the mail address, with local identity"}
+
+const struct noun user_noun = {"user", "People", COMMANDS(
+    {
+        .verb = "add",
+        .operands = "LOGIN...",
+        .summary = "Give people a home and let them log in",
+        .details = "With a directory, they are looked up there. They stay until removed or past --until, whatever their groups.",
+        .example = "user add ada --group cs101 --quota 500G --ssh-key ada.pub",
+        .options = OPTIONS(
+            {"group", "GROUP", "a group to join; may be repeated"},
+            DETAIL_OPTIONS,
+            {"node", "NODE", "a node to assign to them"},
+            {"uid", "N", "a uid of your choice, with local identity"}),
+        .change_many = spark_user_add,
+    }, {
+        .verb = "list",
+        .summary = "List the users",
+        .example = "user list --state active --csv",
+        .options = OPTIONS({"state", "STATE", "only those in this state"},
+                           {"group", "GROUP", "only the members of this group"}),
+        .query = spark_user_list,
+        .columns = COLUMNS(
+            {"login", "LOGIN", COLUMN_TEXT}, {"uid", "UID", COLUMN_NUMBER}, {"name", "NAME", COLUMN_TEXT},
+            {"state", "STATE", COLUMN_TEXT}, {"quota_bytes", "QUOTA", COLUMN_SIZE},
+            {"groups", "GROUPS", COLUMN_TEXT}),
+    }, {
+        .verb = "show",
+        .operands = "LOGIN",
+        .summary = "Show one user",
+        .example = "user show ada",
+        .query_one = spark_user_show,
+    }, {
+        .verb = "set",
+        .operands = "LOGIN...",
+        .summary = "Change users",
+        .example = "user set ada --until +14d",
+        .options = OPTIONS(
+            DETAIL_OPTIONS,
+            {"no-ssh-keys", NULL, "remove the keys that were given here"},
+            {"login", "LOGIN", "a new login, with local identity; the home moves along"}),
+        .change_many = spark_user_set,
+    }, {
+        .verb = "passwd",
+        .operands = "LOGIN",
+        .summary = "Set a password, with local identity",
+        .details = "It is asked for on a terminal, and else read from standard input.",
+        .example = "user passwd ada",
+        .options = OPTIONS({"delete", NULL, "take the password away"}),
+        .change_call = set_password,
+    }, {
+        .verb = "suspend",
+        .operands = "LOGIN...",
+        .summary = "Lock their homes, refuse their logins and end their processes",
+        .example = "user suspend ada --reason 'shared her key'",
+        .change_many = spark_user_suspend,
+    }, {
+        .verb = "resume",
+        .operands = "LOGIN...",
+        .summary = "End a suspension",
+        .example = "user resume ada",
+        .change_many = spark_user_resume,
+    }, {
+        .verb = "remove",
+        .operands = "LOGIN...",
+        .summary = "End all access, and keep the files",
+        .details = "No sync or roster brings them back; `user add` does, with the same uid and home.",
+        .example = "user remove ada",
+        .change_many = spark_user_remove,
+    })};
+// clang-format on
