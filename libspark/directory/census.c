@@ -56,7 +56,9 @@ spark_status census_admit(struct census *census, const char *dn, struct candidat
     *position = PERSON_NOT_FOUND;
     TRY(need_index(census, error));
     if (candidate->flaw) {
-        TRY(census_mark_unusable(census, person->id, error));
+        /* The unusable keep what they have, which a disabled account must not. */
+        if (!person->disabled)
+            TRY(census_mark_unusable(census, person->id, error));
         return census_report(census, error, "passed over %s: %s", dn, candidate->flaw);
     }
     if (table_find(&census->index->people, person->id, &known)) {

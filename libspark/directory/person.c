@@ -181,6 +181,7 @@ spark_status candidate_read(const struct schema *schema, struct sid_map *sid_map
     struct person *person = &candidate->person;
     spark_status status = read_id(schema, entry, person, error);
 
+    person->disabled = is_disabled(entry, now);
     candidate->has_uid = sid_map || entry_values(entry, schema->uid);
     if (status == SPARK_OK)
         status = read_login(schema, entry, person, error);
@@ -191,7 +192,6 @@ spark_status candidate_read(const struct schema *schema, struct sid_map *sid_map
         return candidate->flaw ? SPARK_OK : fail_memory(error);
     }
     TRY(status);
-    person->disabled = is_disabled(entry, now);
     person->name = clean_text(first_of(entry, schema->names));
     person->email = clean_text(entry_values(entry, schema->mail));
     person->student_id = clean_text(entry_values(entry, schema->student_id));

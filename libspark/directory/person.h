@@ -7,7 +7,7 @@
 
 /* A person as found, who may or may not get into the census. */
 struct candidate {
-    struct person person; /* with a `flaw`, only the id is set, if even that */
+    struct person person; /* with a `flaw`, only `disabled` and perhaps the id are set */
     char *flaw;           /* why the entry cannot be used, or NULL */
     bool has_uid;         /* an account, and not only an address book's entry */
     bool has_bad_key;
