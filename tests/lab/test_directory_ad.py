@@ -1,0 +1,132 @@
+"""Reading Active Directory, as Samba serves it."""
+
+import pytest
+
+from support import wait_until
+from support.controller import Controller
+
+STUDENTS = [f"s{number:04}" for number in range(1600)]
+DOMAIN_LOCAL = -2147483644
+
+SSSD_CONF = """\
+[sssd]
+services = nss
+domains = ad
+
+[domain/ad]
+id_provider = ldap
+ldap_schema = ad
+ldap_id_mapping = true
+ldap_referrals = false
+ldap_uri = {ad.ldaps_uri}
+ldap_search_base = {ad.base}
+ldap_tls_cacert = {ad.ca_file}
+ldap_default_bind_dn = {ad.reader.dn}
+ldap_default_authtok = {password}
+"""
+
+
+@pytest.fixture(scope="module")
+def lab(make_module_lab):
+    lab = make_module_lab(nodes=0, servers=0, ad=True)
+    lab.ad.add_people(STUDENTS)
+    return lab
+
+
+@pytest.fixture
+def ad(lab):
+    return lab.ad
+
+
+@pytest.fixture
+def ctl(lab, ad):
+    """Finds the server in DNS, and lets Kerberos encrypt."""
+    return Controller(
+        lab, type="ad", domain=ad.domain, auth="gssapi", keytab=ad.reader.keytab, tls="off"
+    )
+
+
+def test_the_domain_is_found_in_dns(ad, ctl):
+    report = ctl.test()
+    for fact in ad.uri, ad.base, "Active Directory", "GSSAPI signing and sealing":
+        assert fact in report
+
+
+def test_a_password_needs_tls(ad, ctl):
+    ctl.set(auth="simple", bind_dn=ad.reader.principal, password_file=ad.reader.password_file)
+    assert "set directory.tls to required" in ctl.test(expect=1)
+    ctl.set(tls="required", ca_file=ad.ca_file)
+    assert "StartTLS" in ctl.test()
+
+
+def test_a_large_nested_group_is_read_in_small_ranges(ad, ctl):
+    ad.add_group("seminar", STUDENTS[1500:1599])
+    ad.add_group("section", ["seminar", *STUDENTS[1200:1550]])
+    dn = ad.add_group("year", ["section", *STUDENTS[:1200]])
+    ad.add_member("seminar", "year")
+    ad.set_primary_group(STUDENTS[1599], "seminar")
+    ctl.set(range_size=100, page_size=20)
+    ctl.follow("year", dn)
+    assert ctl.members("year") == STUDENTS
+
+
+def test_a_group_grows_past_one_range(ad, ctl):
+    ctl.set(range_size=1500)
+    ctl.follow("growing", ad.add_group("growing", STUDENTS[:1498]))
+    assert ctl.members("growing") == STUDENTS[:1498]
+    for size in 1499, 1500, 1501:
+        ad.add_member("growing", STUDENTS[size - 1])
+        ctl("sync")
+        assert ctl.members("growing") == STUDENTS[:size]
+
+
+def test_only_people_of_the_domain_are_members(ad, ctl):
+    ad.add_person("JNunez", name="Núñez, José (lab)")
+    computer = ad.add(f"CN=pc,{ad.people}", objectClass="computer", sAMAccountName="pc")
+    contact = ad.add(f"CN=contact,{ad.people}", objectClass="contact")
+    members = ["JNunez", computer, contact, "S-1-5-21-1-2-3-1105"]
+    report = ctl.follow("visitors", ad.add_group("visitors", members, groupType=DOMAIN_LOCAL))
+    assert ctl.members("visitors") == ["jnunez"]
+    assert "S-1-5-21-1-2-3-1105" in report and "foreign principal" in report
+    assert "CN=Configuration" not in report
+
+
+def test_disabled_and_expired_accounts_are_suspended(ad, ctl):
+    logins = ["disabled", "expired", "staying"]
+    ad.add_people(logins)
+    ctl.follow("ending", ad.add_group("ending", logins))
+    ad.disable("disabled")
+    ad.expire("expired")
+    ad.expire("staying", at=4_000_000_000)
+    ctl("sync")
+    users = ctl.users()
+    assert [users[login]["state"] for login in logins] == ["suspended", "suspended", "active"]
+
+
+def test_uids_can_come_from_the_attribute(ad, ctl):
+    ad.add_person("posix", uid=20001)
+    ctl.set(id_mapping="attribute")
+    report = ctl.follow("posix-users", ad.add_group("posix-users", ["posix", STUDENTS[0]]))
+    assert {login: user["uid"] for login, user in ctl.users().items()} == {"posix": 20001}
+    assert "no numeric uid" in report
+
+
+@pytest.mark.parametrize(
+    "idmap",
+    [{}, {"idmap_range_min": 50000, "idmap_range_max": 90050000, "idmap_range_size": 1500}],
+    ids=["default", "small-slices"],
+)
+def test_the_uid_is_the_one_that_sssd_gives(lab, ad, ctl, idmap):
+    logins = STUDENTS[0], STUDENTS[800]
+    ctl.set(**idmap)
+    ctl.follow("mapped", ad.add_group(f"mapped{len(idmap)}", logins))
+
+    config = SSSD_CONF.format(ad=ad, password=lab.ctl.read(ad.reader.password_file))
+    config += "".join(f"ldap_{name} = {value}\n" for name, value in idmap.items())
+    lab.ctl.write("/etc/sssd/sssd.conf", config, mode=0o600)
+    lab.ctl.restart()
+    lab.ctl.run("rm -f /var/lib/sss/db/* /var/lib/sss/mc/*; sssd --daemon &>/var/log/sssd.log")
+    for login in logins:
+        ask = ["getent", "--service=sss", "passwd", login]
+        entry = wait_until(lambda: lab.ctl.run(ask, check=False).stdout, what="SSSD's answer")
+        assert ctl.users()[login]["uid"] == int(entry.split(":")[2])
