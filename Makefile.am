@@ -9,7 +9,8 @@ noinst_LTLIBRARIES = libspark-core.la
 libspark_core_la_SOURCES =
 libspark_core_la_LIBADD = $(CORE_LIBS)
 nodist_libspark_core_la_SOURCES = embedded.c
-embedded_files =
+embedded_files = $(sort $(patsubst $(top_srcdir)/%,%, \
+	$(wildcard $(top_srcdir)/db/*.sql $(top_srcdir)/templates/*/*)))
 
 lib_LTLIBRARIES = libspark.la
 libspark_la_SOURCES = libspark/spark.h
@@ -33,20 +34,21 @@ EXTRA_DIST = autogen.sh build-aux/embed LICENSE libspark/libspark.sym $(embedded
 CLEANFILES = embedded.c
 
 include cli/Makemodule.am
-include db/Makemodule.am
 include libspark/apply/Makemodule.am
 include libspark/audit/Makemodule.am
 include libspark/base/Makemodule.am
 include libspark/directory/Makemodule.am
+include libspark/health/Makemodule.am
 include libspark/host/Makemodule.am
+include libspark/identity/Makemodule.am
 include libspark/import/Makemodule.am
 include libspark/node/Makemodule.am
 include libspark/policy/Makemodule.am
 include libspark/records/Makemodule.am
 include libspark/remote/Makemodule.am
+include libspark/semester/Makemodule.am
 include libspark/storage/Makemodule.am
 include libspark/store/Makemodule.am
-include templates/Makemodule.am
 
 embedded.c: $(embedded_files) build-aux/embed Makefile
 	$(AM_V_GEN)$(top_srcdir)/build-aux/embed $(top_srcdir) $(embedded_files) >$@.new && mv $@.new $@

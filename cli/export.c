@@ -3,6 +3,8 @@
 // clang-format off
 #define KIND_OPTION {"kind", "KIND", "dataset, models, project or course"}
 #define QUOTA_OPTION {"quota", "SIZE", "its size, or 'none'"}
+#define SECURITY_OPTION {"security", "FLAVOUR", "sys, krb5, krb5i, krb5p, or 'server' for its server's"}
+#define AUDIT_OPTION {"audit", NULL, "have the server record who uses which file"}
 #define GRANTEE_OPTIONS {"group", "GROUP", "a group; may be repeated"}, {"user", "LOGIN", "a user; may be repeated"}
 
 const struct noun export_noun = {"export", "Shared folders, and who may use them", COMMANDS(
@@ -16,7 +18,7 @@ const struct noun export_noun = {"export", "Shared folders, and who may use them
             KIND_OPTION,
             {"server", "SERVER", "where it lives"},
             {"path", "DIR", "a folder that exists on the server"},
-            QUOTA_OPTION),
+            QUOTA_OPTION, SECURITY_OPTION, AUDIT_OPTION),
         .change_one = spark_export_add,
     }, {
         .verb = "grant",
@@ -53,7 +55,8 @@ const struct noun export_noun = {"export", "Shared folders, and who may use them
         .operands = "NAME",
         .summary = "Change an export",
         .example = "export set imagenet --quota 2T",
-        .options = OPTIONS(KIND_OPTION, QUOTA_OPTION),
+        .options = OPTIONS(KIND_OPTION, QUOTA_OPTION, SECURITY_OPTION, AUDIT_OPTION,
+                           {"no-audit", NULL, "stop recording that"}),
         .change_one = spark_export_set,
     }, {
         .verb = "remove",

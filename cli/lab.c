@@ -1,57 +1,7 @@
-/* The commands about the lab as a whole: sync, plan, apply, status and why. */
-#include <stdlib.h>
-
+/* The commands about the lab as a whole: sync, plan, apply and why. */
 #include "output.h"
 #include "report.h"
 #include "terminal.h"
-
-static void print_counts(const json_t *status, const char *key)
-{
-    const char *separator = "";
-    const char *state;
-    json_t *count;
-
-    put(stdout, "%-10s", key);
-    json_object_foreach (json_object_get(status, key), state, count) {
-        put(stdout, "%s%" JSON_INTEGER_FORMAT " %s", separator, json_integer_value(count), state);
-        separator = ", ";
-    }
-    if (!*separator)
-        put(stdout, "%" JSON_INTEGER_FORMAT, json_integer_value(json_object_get(status, key)));
-    put(stdout, "\n");
-}
-
-static void print_lines(const char *label, const json_t *lines)
-{
-    size_t index;
-    json_t *line;
-
-    json_array_foreach (lines, index, line) {
-        put(stdout, "%s", label);
-        put_text(stdout, json_string_value(line));
-        put(stdout, "\n");
-    }
-}
-
-static void print_status(const struct call *call, const json_t *status)
-{
-    static const char *const counted[] = {"servers", "nodes", "users", "groups", "exports"};
-    json_auto_t *pending = fold_hosts(json_object_get(status, "pending"),
-                                      (const char *const[]){"kind", "detail", NULL});
-    const char *synced_at = field_text(status, "synced_at");
-    size_t index;
-    json_t *item;
-
-    (void)call;
-    put(stdout, "%-10s%s%s%s\n", "identity", field_text(status, "identity"),
-        *synced_at ? ", last read " : "", synced_at);
-    for (size_t i = 0; i < sizeof(counted) / sizeof(counted[0]); i++)
-        print_counts(status, counted[i]);
-    put(stdout, json_array_size(pending) ? "\n" : "\nno host is pending\n");
-    json_array_foreach (pending, index, item)
-        print_outcome(item, widest_host(pending));
-    print_lines("warning: ", json_object_get(status, "warnings"));
-}
 
 static void print_why(const struct call *call, const json_t *answer)
 {
@@ -61,7 +11,7 @@ static void print_why(const struct call *call, const json_t *answer)
     (void)call;
     put(stdout, "%s%s%s%s%s\n", paint(stdout, allowed ? GREEN : RED),
         allowed ? "allowed" : "not allowed", paint(stdout, PLAIN), *mode ? ": " : "", mode);
-    print_lines("  ", json_object_get(answer, "reasons"));
+    print_labelled("  ", json_object_get(answer, "reasons"));
 }
 
 // clang-format off
@@ -91,14 +41,6 @@ const struct noun apply_noun = {"apply", NULL, COMMANDS({
     .options = OPTIONS({"force", NULL, "even if the hosts have seen newer records than these"}),
     .query_one = spark_apply,
     .print = print_report,
-})};
-
-const struct noun status_noun = {"status", NULL, COMMANDS({
-    .summary = "Show the lab, and the hosts that are pending",
-    .details = "It reads the records alone; `plan --check` asks the hosts.",
-    .example = "status",
-    .query = spark_lab_status,
-    .print = print_status,
 })};
 
 const struct noun why_noun = {"why", NULL, COMMANDS({

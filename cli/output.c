@@ -188,3 +188,15 @@ void print_fields(const json_t *object)
                 print_field(key, i ? 0 : length, width, json_array_get(value, i), COLUMN_TEXT);
     }
 }
+
+void print_labelled(const char *label, const json_t *lines)
+{
+    size_t index;
+    json_t *line;
+
+    json_array_foreach (lines, index, line) {
+        put(stdout, "%s", label);
+        put_text(stdout, json_string_value(line));
+        put(stdout, "\n");
+    }
+}

@@ -13,3 +13,5 @@ void print_table(const struct column *columns, const json_t *rows);
 /* Every field of the rows, with raw numbers. The columns give the header when there is no row. */
 void print_csv(const struct column *columns, const json_t *rows);
 void print_fields(const json_t *object);
+/* Prints each string of an array on a line of its own, after the label. */
+void print_labelled(const char *label, const json_t *lines);

@@ -1,4 +1,4 @@
-/* init, config and directory. */
+/* init and config. */
 #include "output.h"
 #include "terminal.h"
 
@@ -57,15 +57,4 @@ const struct noun config_noun = {
                 "config set directory.uri 'ldaps://ldap1.example.edu ldaps://ldap2.example.edu'",
             .change_two = spark_config_set,
         }),
-};
-
-const struct noun directory_noun = {
-    "directory",
-    "Check the connection to LDAP or Active Directory",
-    COMMANDS({
-        .verb = "test",
-        .summary = "Connect, bind, and say what can be seen",
-        .example = "directory test",
-        .query = spark_directory_test,
-    }),
 };

@@ -80,7 +80,11 @@ CREATE INDEX host_accounts_by_uid ON host_accounts (uid);
 CREATE TABLE servers (
     id INTEGER PRIMARY KEY REFERENCES hosts,
     root TEXT NOT NULL,
+    adopted_homes TEXT, -- a folder of homes that was there before
+    homes TEXT GENERATED ALWAYS AS (coalesce(adopted_homes, root || '/home')),
     security TEXT NOT NULL,
+    size_bytes INTEGER, -- of the homes' filesystem, at the last contact
+    free_bytes INTEGER,
     -- These are NULL until given, or detected at enrolment.
     backend TEXT,
     transport TEXT,
@@ -110,6 +114,11 @@ CREATE TABLE nodes (
     serial TEXT,
     vendor TEXT,
     transport TEXT, -- NULL follows each server
+    -- With an interface, sparklab sets the storage address and the MTU on it.
+    storage_interface TEXT,
+    storage_prefix INTEGER,
+    mtu INTEGER,
+    quarantined INTEGER NOT NULL DEFAULT 0,
     installed_at INTEGER NOT NULL DEFAULT 0 -- root that users had before this no longer matters
 ) STRICT;
 
@@ -172,6 +181,8 @@ CREATE TABLE users (
     name TEXT NOT NULL DEFAULT '',
     email TEXT NOT NULL DEFAULT '',
     server_id INTEGER REFERENCES servers,
+    moving_to INTEGER REFERENCES servers,  -- while the home is copied there
+    moved_from INTEGER REFERENCES servers, -- until the old copy there is gone
     project_id INTEGER NOT NULL UNIQUE,
     -- The state in user_states follows from these and from the memberships.
     by_hand INTEGER NOT NULL DEFAULT 0,   -- stays without any group
@@ -257,6 +268,8 @@ CREATE TABLE exports (
     server_id INTEGER REFERENCES servers,
     path TEXT,
     adopted INTEGER NOT NULL, -- the folder was there before, so a missing one is never created
+    security TEXT, -- NULL follows the server
+    audited INTEGER NOT NULL DEFAULT 0,
     reader_gid INTEGER NOT NULL UNIQUE,
     writer_gid INTEGER NOT NULL UNIQUE,
     project_id INTEGER NOT NULL UNIQUE,
@@ -291,11 +304,12 @@ CREATE UNIQUE INDEX quotas_by_holder ON quotas (holder, holder_id, ends_at IS NU
 -- Views of the present
 
 CREATE VIEW current_users AS
-SELECT u.*, s.state, (SELECT root || '/home/' || u.login FROM servers WHERE id = u.server_id) AS path
+SELECT u.*, s.state, (SELECT homes || '/' || u.login FROM servers WHERE id = u.server_id) AS path
 FROM users u LEFT JOIN user_states s ON s.user_id = u.id AND s.valid_to IS NULL;
 
 CREATE VIEW current_nodes AS
-SELECT h.*, n.mac, n.serial, n.vendor, n.transport, n.installed_at, s.state,
+SELECT h.*, n.mac, n.serial, n.vendor, n.transport, n.installed_at,
+    n.storage_interface, n.storage_prefix, n.mtu, n.quarantined, s.state,
     a.address AS storage_address, h.applied_generation < h.wanted_generation AS pending
 FROM hosts h JOIN nodes n USING (id)
 LEFT JOIN node_states s ON s.node_id = h.id AND s.valid_to IS NULL
@@ -303,7 +317,8 @@ LEFT JOIN storage_addresses a ON a.node_id = h.id AND a.valid_to IS NULL
 WHERE h.removed_at IS NULL AND h.kind = 'node';
 
 CREATE VIEW current_servers AS
-SELECT h.*, s.backend, s.root, s.mount_point, s.transport, s.security, s.quota_backend,
+SELECT h.*, s.backend, s.root, s.homes, s.mount_point, s.transport, s.security, s.quota_backend,
+    s.size_bytes, s.free_bytes,
     h.applied_generation < h.wanted_generation AS pending
 FROM hosts h JOIN servers s USING (id)
 WHERE h.removed_at IS NULL AND h.kind = 'server';

@@ -109,6 +109,14 @@ spark_status spark_directory_test(spark_lab *lab, const spark_option *options, c
  */
 spark_status spark_sync(spark_lab *lab, const spark_option *options);
 
+/* The people whom a sync could not take in, and why. */
+spark_status spark_directory_conflicts(spark_lab *lab, const spark_option *options, char **json);
+/* A change: matches the users of local identity with the directory's people. */
+spark_status spark_directory_migrate(spark_lab *lab, const spark_option *options);
+/* A change: gives the hosts new Kerberos keys. `hosts` is NULL for all. */
+spark_status spark_keytab_rotate(spark_lab *lab, const char *hosts, const spark_option *options);
+spark_status spark_keytab_list(spark_lab *lab, const spark_option *options, char **json);
+
 /*
  * Servers. Adding one enrols it. Enrolment options: ssh-user, ssh-port, identity, accept-new,
  * new-host-key, no-install.
@@ -142,6 +150,11 @@ spark_status spark_node_remove(spark_lab *lab, const char *hosts, const spark_op
 spark_status spark_node_assign(spark_lab *lab, const char *hosts, const char *const *logins,
                                const spark_option *options);
 spark_status spark_node_release(spark_lab *lab, const char *hosts, const spark_option *options);
+/* Withdraws all exports and logins until spark_node_resume(). Owners and pools stay recorded. */
+spark_status spark_node_quarantine(spark_lab *lab, const char *hosts, const spark_option *options);
+spark_status spark_node_resume(spark_lab *lab, const char *hosts, const spark_option *options);
+/* Reads a table, an Ansible inventory or dnsmasq's leases. */
+spark_status spark_node_import(spark_lab *lab, const char *path, const spark_option *options);
 spark_status spark_node_list(spark_lab *lab, const spark_option *options, char **json);
 spark_status spark_node_show(spark_lab *lab, const char *name, const spark_option *options,
                              char **json);
@@ -173,6 +186,22 @@ spark_status spark_user_resume(spark_lab *lab, const char *const *logins,
                                const spark_option *options);
 /* Ends all access and keeps the files. */
 spark_status spark_user_remove(spark_lab *lab, const char *const *logins,
+                               const spark_option *options);
+/* Settles a conflict between a user and the directory. */
+spark_status spark_user_resolve(spark_lab *lab, const char *login, const spark_option *options);
+/* These four work for long, and commit each step as they go, so that a second call resumes. */
+spark_status spark_user_move(spark_lab *lab, const char *const *logins,
+                             const spark_option *options);
+spark_status spark_user_archive(spark_lab *lab, const char *const *logins,
+                                const spark_option *options);
+spark_status spark_user_restore(spark_lab *lab, const char *const *logins,
+                                const spark_option *options);
+spark_status spark_user_purge(spark_lab *lab, const char *const *logins,
+                              const spark_option *options);
+/* A hold keeps a user's files and events from being destroyed. */
+spark_status spark_user_hold(spark_lab *lab, const char *const *logins,
+                             const spark_option *options);
+spark_status spark_user_unhold(spark_lab *lab, const char *const *logins,
                                const spark_option *options);
 /* Options: state, group. */
 spark_status spark_user_list(spark_lab *lab, const spark_option *options, char **json);
@@ -216,6 +245,24 @@ spark_status spark_export_list(spark_lab *lab, const spark_option *options, char
 spark_status spark_export_show(spark_lab *lab, const char *name, const spark_option *options,
                                char **json);
 
+/* Quotas */
+
+/* `login` is NULL with the option export or group. Options: export, group, files, until. */
+spark_status spark_quota_set(spark_lab *lab, const char *login, const char *size,
+                             const spark_option *options);
+/* Asks the servers. Options: over. */
+spark_status spark_quota_report(spark_lab *lab, const spark_option *options, char **json);
+
+/* Terms */
+
+spark_status spark_term_onboard(spark_lab *lab, const char *path, const spark_option *options);
+spark_status spark_term_close(spark_lab *lab, const char *name, const spark_option *options);
+spark_status spark_term_list(spark_lab *lab, const spark_option *options, char **json);
+spark_status spark_term_show(spark_lab *lab, const char *name, const spark_option *options,
+                             char **json);
+/* A change: takes over the exports and homes that a server has already. */
+spark_status spark_adopt(spark_lab *lab, const spark_option *options);
+
 /* The lab as a whole. With SPARK_MISMATCH, `json` is filled too. `hosts` is NULL for all. */
 
 /* What apply would change. Options: diff, check (SPARK_MISMATCH if there is anything). */
@@ -228,8 +275,31 @@ spark_status spark_apply(spark_lab *lab, const char *hosts, const spark_option *
 spark_status spark_lab_status(spark_lab *lab, const spark_option *options, char **json);
 /* SPARK_MISMATCH when the answer is no. Options: node, export. */
 spark_status spark_why(spark_lab *lab, const char *login, const spark_option *options, char **json);
+
+/* Auditing */
+
 /* Options: since, until, action, subject, actor, limit. */
 spark_status spark_audit_log(spark_lab *lab, const spark_option *options, char **json);
+
+spark_status spark_audit_who(spark_lab *lab, const spark_option *options, char **json);
+spark_status spark_audit_access(spark_lab *lab, const spark_option *options, char **json);
+spark_status spark_audit_anchor(spark_lab *lab, const spark_option *options, char **json);
+spark_status spark_audit_verify(spark_lab *lab, const spark_option *options, char **json);
+spark_status spark_audit_report(spark_lab *lab, const spark_option *options, char **json);
+spark_status spark_audit_collect(spark_lab *lab, const char *hosts, const spark_option *options,
+                                 char **json);
+
+/* Health */
+
+spark_status spark_doctor(spark_lab *lab, const char *hosts, const spark_option *options,
+                          char **json);
+spark_status spark_bench(spark_lab *lab, const char *hosts, const spark_option *options,
+                         char **json);
+spark_status spark_bench_list(spark_lab *lab, const spark_option *options, char **json);
+/* `text` gets Prometheus text, which the caller frees. */
+spark_status spark_metrics(spark_lab *lab, const spark_option *options, char **text);
+/* Asks a running spark_bench() to clean up and return. Safe in a signal handler. */
+void spark_interrupt(spark_lab *lab);
 
 /* Folds names into a host list that the caller frees. NULL when memory ran out. */
 char *spark_fold_hosts(const char *const *names, size_t count);

@@ -6,6 +6,7 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "host/accounts.h"
+#include "identity/hosts.h"
 #include "store/change.h"
 
 enum {
@@ -144,6 +145,7 @@ spark_status converge(spark_lab *lab, struct desired *desired, const integers *h
 {
     AUTO_INTEGERS(next);
 
+    TRY(identity_provide(lab, &desired->model, host_ids));
     for (int round = 0; round < ROUND_LIMIT && (!round || next.count); round++) {
         CLEANUP(outcome_free) struct outcome outcome = {.force = force};
         TRY(visit_hosts(lab, desired, round ? &next : host_ids, &outcome));

@@ -1,4 +1,4 @@
-/* One script on one enrolled host, outside apply. */
+/* Scripts on enrolled hosts, outside apply. */
 #pragma once
 
 #include "host/reply.h"
@@ -10,3 +10,29 @@
 /* SPARK_FAILED, naming the host, if it cannot be reached or the script reports a problem. */
 MUST_USE spark_status run_errand(const struct host *host, const struct script *script,
                                  struct reply *reply);
+/*
+ * The same for work that may take hours. It runs detached, so it outlives this command and the
+ * connection. While a job of this name runs on the host, the call waits for that one, and takes its
+ * answer if the script is the same. The name is made of letters, digits and . _ -
+ */
+MUST_USE spark_status run_long_errand(const struct host *host, const char *name,
+                                      const struct script *script, struct reply *reply);
+
+struct errand {
+    const struct host *host;
+    struct script script;
+    struct remote_job job; /* with all that the host printed */
+    struct reply reply;
+    const char *failure; /* as reply_failure() gives it, with the cause in `detail` */
+    struct buffer detail;
+};
+
+typedef VECTOR(struct errand) errands;
+void errands_free(errands *list);
+#define AUTO_ERRANDS(name) CLEANUP(errands_free) errands name = {0}
+
+/* Adds a host. `script` is empty, for the caller to fill before the next host is added. */
+MUST_USE spark_status errands_add(spark_lab *lab, errands *list, const struct host *host,
+                                  struct script **script);
+/* Runs all side by side. Fails only for trouble on this machine; each has its own outcome. */
+MUST_USE spark_status errands_run(spark_lab *lab, const char *task, errands *list);

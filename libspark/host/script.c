@@ -38,7 +38,7 @@ void script_include(struct script *script, const char *names)
 
 void script_include_common(struct script *script)
 {
-    script_include(script, "host/common.sh host/files.sh host/accounts.sh");
+    script_include(script, "host/common.sh host/files.sh host/packages.sh host/accounts.sh");
 }
 
 void script_set(struct script *script, const char *name, const char *value)

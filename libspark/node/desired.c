@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "host/accounts.h"
+#include "identity/hosts.h"
 #include "policy/access.h"
 
 #define ACCESS_FILE "/etc/security/sparklab-access.conf"
@@ -25,6 +26,7 @@ spark_status node_describe_code(struct script *script)
 
     script_include_common(script);
     script_include(script, "node/logins.sh node/mounts.sh node/evict.sh node/main.sh");
+    TRY(identity_describe_node_code(script));
     script_set(script, "role", "node");
     script_set(script, "prefix", lab_setting(lab, "lab.prefix"));
     script_set(script, "scratch", lab_setting(lab, "lab.scratch"));
@@ -126,5 +128,5 @@ spark_status node_describe_own(struct script *script, const struct model *model,
     script_set(script, "ssh_user", node->host.ssh_user);
     want_login_rules(script, node);
     want_owners(script, model, node);
-    return script_check(script);
+    return identity_describe_node(script, model, node);
 }

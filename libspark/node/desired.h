@@ -20,3 +20,5 @@ MUST_USE spark_status node_describe_own(struct script *script, const struct mode
 /* Declares the autofs maps, for these users. */
 void want_maps(struct script *script, const struct model *model, const struct node *node,
                const struct bitset *users);
+/* Whether its mounts from this server are meant to go over RDMA. */
+bool node_uses_rdma(const struct node *node, const struct server *server);

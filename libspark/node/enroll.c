@@ -128,7 +128,6 @@ spark_status spark_node_enroll(spark_lab *lab, const char *hosts, const spark_op
     script_include_common(&script);
     script_include(&script, "node/enroll.sh");
     script_set(&script, "role", "node");
-    script_set(&script, "packages", "");
     TRY(enroll_hosts(&script, &list, options));
     return record_nodes(lab, &list, options);
 }

@@ -3,20 +3,24 @@
 #include "node/desired.h"
 #include "storage/backend.h"
 
+bool node_uses_rdma(const struct node *node, const struct server *server)
+{
+    return streq(server->transport, "rdma") && !streq(node->transport, "tcp");
+}
+
 /* Appends " -OPTIONS ADDRESS:", the same for everything from one server. False without a target. */
 static bool add_source(struct buffer *map, const struct model *model, const struct node *node,
-                       const struct server *server)
+                       const struct server *server, const char *security)
 {
     const char *target = node->targets[position_in(&model->servers, server)];
-    bool rdma = streq(server->transport, "rdma") && !streq(node->transport, "tcp");
+    bool rdma = node_uses_rdma(node, server);
     bool ipv6 = target && strchr(target, ':');
 
     if (!target)
         return false;
     buffer_printf(map, " -fstype=nfs4,vers=%s,proto=%s%s%s,hard,nosuid,nodev,sec=%s %s%s%s:",
                   backend_of(server)->nfs_version, rdma ? "rdma" : "tcp", ipv6 ? "6" : "",
-                  rdma ? ",port=20049" : "", server->security, ipv6 ? "[" : "", target,
-                  ipv6 ? "]" : "");
+                  rdma ? ",port=20049" : "", security, ipv6 ? "[" : "", target, ipv6 ? "]" : "");
     return true;
 }
 
@@ -25,13 +29,13 @@ static void add_homes(struct buffer *map, const struct model *model, const struc
 {
     AUTO_BUFFER(source);
 
-    if (!add_source(&source, model, node, server))
+    if (!add_source(&source, model, node, server, server->security))
         return;
     if (backend_of(server)->mounts_by_label) {
         buffer_add(&source, node->owners.count ? LABEL_ROOT "/own/" : LABEL_ROOT "/home/");
     } else {
-        quote_autofs(&source, server->root);
-        buffer_add(&source, "/home/");
+        quote_autofs(&source, server->homes);
+        buffer_add_char(&source, '/');
     }
     EACH_MEMBER (position, users) {
         const struct user *user = &model->users.items[position];
@@ -49,7 +53,8 @@ static void add_export(struct buffer *map, const struct model *model, const stru
 {
     AUTO_BUFFER(source);
 
-    if (!export->server || !add_source(&source, model, node, export->server))
+    if (!export->server ||
+        !add_source(&source, model, node, export->server, export_security(export)))
         return;
     buffer_add(map, export->name);
     buffer_add_buffer(map, &source);

@@ -22,6 +22,8 @@ const char *node_closed_because(const struct node *node)
 {
     if (streq(node->state, "needs-reimage"))
         return "a user has had root on it, so it must be reinstalled first";
+    if (streq(node->state, "quarantined"))
+        return "it is quarantined";
     if (!streq(node->state, "ready") && !streq(node->state, "new"))
         return "it is out of service";
     if (node->owners.count)

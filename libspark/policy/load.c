@@ -87,6 +87,7 @@ static bool take_server(struct loader *in)
     server->host.is_server = true;
     server->backend = next_text(in);
     server->root = next_text(in);
+    server->homes = next_text(in);
     server->mount_point = next_text(in);
     server->transport = next_text(in);
     server->security = next_text(in);
@@ -104,6 +105,9 @@ static bool take_node(struct loader *in)
         return false;
     take_host(in, &node->host);
     node->transport = next_text(in);
+    node->storage_interface = next_text(in);
+    node->storage_prefix = next_integer(in);
+    node->mtu = next_integer(in);
     node->state = next_text(in);
     node->storage_address = next_text(in);
     EACH (server, &in->model->servers) {
@@ -159,6 +163,7 @@ static bool take_user(struct loader *in)
     user->id = next_integer(in);
     user->uid = next_integer(in);
     user->gid = next_integer(in);
+    user->project_id = next_integer(in);
     user->login = next_text(in);
     user->name = next_text(in);
     user->state = next_text(in);
@@ -276,7 +281,10 @@ static bool take_export(struct loader *in)
     export->kind = next_text(in);
     export->server = model_find(&in->model->servers, next_integer(in));
     export->path = next_text(in);
+    export->security = next_text(in);
     export->adopted = next_integer(in);
+    export->audited = next_integer(in);
+    export->project_id = next_integer(in);
     export->reader_gid = next_integer(in);
     export->writer_gid = next_integer(in);
     return true;
@@ -307,13 +315,14 @@ static const struct table {
     {take_lab,
      "SELECT lab_id, generation, highest, ?1 FROM lab, counters WHERE name = 'login_group'"},
     {take_server,
-     "SELECT " HOST_COLUMNS ", backend, root, mount_point, transport, security,"
+     "SELECT " HOST_COLUMNS ", backend, root, homes, mount_point, transport, security,"
      " quota_backend FROM hosts h JOIN servers USING (id) WHERE " NOT_REMOVED " ORDER BY id"},
-    {take_node,
-     "SELECT " HOST_COLUMNS ", transport, s.state, a.address FROM hosts h JOIN nodes USING (id)"
-     " JOIN (SELECT * FROM node_states WHERE " HELD ") s ON s.node_id = h.id"
-     " LEFT JOIN (SELECT * FROM storage_addresses WHERE " HELD ") a ON a.node_id = h.id"
-     " WHERE " NOT_REMOVED " ORDER BY h.id"},
+    {take_node, "SELECT " HOST_COLUMNS
+                ", transport, storage_interface, storage_prefix, mtu, s.state, a.address"
+                " FROM hosts h JOIN nodes USING (id)"
+                " JOIN (SELECT * FROM node_states WHERE " HELD ") s ON s.node_id = h.id"
+                " LEFT JOIN (SELECT * FROM storage_addresses WHERE " HELD ") a ON a.node_id = h.id"
+                " WHERE " NOT_REMOVED " ORDER BY h.id"},
     {take_hold, "SELECT node_id, id, kind = 'handover' FROM node_holds WHERE " HELD},
     {take_target,
      "SELECT node_id, t.server_id, address, ?1 FROM node_targets JOIN targets t ON t.id = target_id"},
@@ -323,7 +332,7 @@ static const struct table {
      " AND (uid >= 1000 OR admitted OR EXISTS (SELECT 1 FROM users WHERE login = a.login))"
      " ORDER BY host_id, login"},
     {take_user,
-     "SELECT id, uid, gid, login, name, iif(s.ends_at <= ?1, 'removed', state), server_id"
+     "SELECT id, uid, gid, project_id, login, name, iif(s.ends_at <= ?1, 'removed', state), server_id"
      " FROM user_states s JOIN users ON id = user_id WHERE " HELD " ORDER BY id"},
     {take_former_login,
      "SELECT user_id, login FROM former_logins WHERE valid_to <= ?1 ORDER BY valid_to DESC"},
@@ -335,7 +344,8 @@ static const struct table {
     {take_pool_node, "SELECT pool_id, node_id FROM pool_nodes WHERE " HELD " ORDER BY 1"},
     {take_assignment,
      "SELECT node_id, user_id, sudo, ends_at FROM assignments WHERE " HELD " ORDER BY 2"},
-    {take_export, "SELECT id, name, kind, server_id, path, adopted, reader_gid, writer_gid"
+    {take_export, "SELECT id, name, kind, server_id, path, security, adopted, audited, project_id,"
+                  " reader_gid, writer_gid"
                   " FROM exports WHERE " NOT_REMOVED " ORDER BY id"},
     {take_grant, "SELECT export_id, group_id, user_id, mode = 'rw', ends_at FROM grants WHERE " HELD
                  " AND " NOT_ENDED},

@@ -45,6 +45,7 @@ struct server {
     struct host host;
     const char *backend;
     const char *root;
+    const char *homes;
     const char *mount_point;
     const char *transport;
     const char *security;
@@ -58,6 +59,7 @@ struct user {
     int64_t id;
     int64_t uid;
     int64_t gid;
+    int64_t project_id;
     const char *login;
     const char *name;
     const char *state;
@@ -93,7 +95,10 @@ struct export
     const char *kind;
     const struct server *server;
     const char *path;
+    const char *security; /* NULL follows the server; see export_security() */
     bool adopted;
+    bool audited;
+    int64_t project_id;
     int64_t reader_gid;
     int64_t writer_gid;
     VECTOR(struct grant) grants;
@@ -122,6 +127,9 @@ struct node {
     const char *state;
     const char *storage_address;
     const char *transport;
+    const char *storage_interface; /* NULL unless sparklab sets the address and MTU */
+    int64_t storage_prefix;
+    int64_t mtu;
     integers pools; /* positions in model.pools */
     VECTOR(struct owner) owners;
     int64_t handover;   /* the id of the hold that waits for its confirmation */

@@ -9,6 +9,11 @@ int64_t export_folder_gid(const struct export *export)
     return export->server->separates_roles ? export->writer_gid : export->reader_gid;
 }
 
+const char *export_security(const struct export *export)
+{
+    return export->security ? export->security : export->server->security;
+}
+
 static void share_free(struct share *share)
 {
     free(share->path);
@@ -58,7 +63,7 @@ static bool add_homes_root(const struct model *model, const struct server *serve
     AUTO_BUFFER(path);
     AUTO_BUFFER(label);
 
-    buffer_printf(&path, "%s/home", server->root);
+    buffer_add(&path, server->homes);
     buffer_add(&label, "home");
     struct share *share = add_share(list, server, &path, &label);
     EACH (node, &model->nodes)
@@ -83,7 +88,7 @@ static bool add_own_homes(const struct model *model, const struct server *server
             if (!node_is_served(node) || owner->user->server != server ||
                 !bitset_has(&node->audience->users, user))
                 continue;
-            buffer_printf(&path, "%s/home/%s", server->root, owner->user->login);
+            buffer_printf(&path, "%s/%s", server->homes, owner->user->login);
             buffer_printf(&label, "own/%s", owner->user->login);
             if (!positions[user] && add_share(list, server, &path, &label))
                 positions[user] = list->count;
@@ -103,6 +108,8 @@ static bool add_export(const struct model *model, const struct export *export, s
     buffer_add(&path, export->path);
     buffer_printf(&label, "share/%s", export->name);
     struct share *share = add_share(list, export->server, &path, &label);
+    if (share)
+        share->security = export_security(export);
     EACH (node, &model->nodes) {
         enum mode mode = node->audience->exports[position_in(&model->exports, export)].mode;
         if (mode == MODE_NONE || !node_is_served(node))

@@ -32,3 +32,5 @@ void shares_free(shares *list);
 
 /* The group that owns an export's folder, and through which its writers write. */
 int64_t export_folder_gid(const struct export *export);
+/* Both are for an export that has a server. */
+const char *export_security(const struct export *export);

@@ -42,22 +42,33 @@ static spark_status choose_place(spark_lab *lab, const spark_option *options,
                : SPARK_OK;
 }
 
-#define NESTED(a, b)                                                                               \
-    "(substr(" a " || '/', 1, length(" b ") + 1) = " b " || '/'"                                   \
-    " OR substr(" b " || '/', 1, length(" a ") + 1) = " a " || '/')"
-
 /* Whoever may enter a folder reaches all that lies under it, so no two may lie in each other. */
 static spark_status refuse_nesting(spark_lab *lab, const struct export_request *request)
 {
     return fail_if(
         lab, SPARK_INVALID,
-        "SELECT format('bad folder ''%s'': it overlaps the export %s at %s', ?1, name, path) FROM exports"
-        " WHERE removed_at IS NULL AND server_id IS nullif(?2, 0) AND " NESTED(
-            "path",
-            "?1") " UNION ALL SELECT format('bad folder ''%s'': it overlaps the lab''s own folders under %s', ?1, root)"
-                  " FROM servers WHERE id = ?2 AND (" NESTED("root || '/home'",
-                                                             "?1") " OR ?1 = root || '/share')",
+        "SELECT format('bad folder ''%s'': it overlaps %s at %s', ?1, what, path) FROM"
+        " (SELECT 'the export ' || name AS what, path FROM exports"
+        " WHERE removed_at IS NULL AND server_id IS nullif(?2, 0)"
+        " UNION ALL SELECT 'the homes', homes FROM servers WHERE id = ?2"
+        " UNION ALL SELECT 'the lab''s own exports', ?1 FROM servers WHERE id = ?2 AND ?1 = root || '/share')"
+        " WHERE instr(path || '/', ?1 || '/') = 1 OR instr(?1 || '/', path || '/') = 1",
         request->path.length ? buffer_text(&request->path) : NULL, request->server_id);
+}
+
+static spark_status set_values(spark_lab *lab, const struct record *export,
+                               const spark_option *options)
+{
+    const char *security = option_text(options, "security");
+
+    TRY(option_check_choice(options, "security", "sys|krb5|krb5i|krb5p|server", &lab->error));
+    if (security)
+        TRY(record_set(lab, export, "security", streq(security, "server") ? NULL : security));
+    if (option_flag(options, "audit") && option_flag(options, "no-audit"))
+        return lab_fail(lab, SPARK_INVALID, "give only one of --audit and --no-audit");
+    if (option_flag(options, "audit") || option_flag(options, "no-audit"))
+        TRY(record_set(lab, export, "audited", option_flag(options, "audit")));
+    return quota_set_from_option(lab, "export", export->id, options);
 }
 
 static spark_status create_export(spark_lab *lab, const struct export_request *request,
@@ -94,7 +105,7 @@ spark_status spark_export_add(spark_lab *lab, const char *name, const spark_opti
     CLEANUP(request_free) struct export_request request = {.name = name};
     int64_t id;
 
-    TRY(lab_enter(lab, options, "kind= server= path= quota="));
+    TRY(lab_enter(lab, options, "kind= server= path= quota= security= audit"));
     TRY(check_name("export", name, &lab->error));
     TRY(option_check_choice(options, "kind", KINDS, &lab->error));
     TRY(choose_place(lab, options, &request));
@@ -108,19 +119,19 @@ spark_status spark_export_add(spark_lab *lab, const char *name, const spark_opti
         " FROM exports WHERE id = ? AND (kind != ? OR server_id != ? OR (? AND path IS NOT ?))",
         id, option_text(options, "kind"), request.server_id, request.adopted,
         buffer_text(&request.path)));
-    return quota_set_from_option(lab, "export", id, options);
+    return set_values(lab, &(struct record){"exports", id, "export.set", name}, options);
 }
 
 spark_status spark_export_set(spark_lab *lab, const char *name, const spark_option *options)
 {
     struct record export = {"exports", 0, "export.set", name};
 
-    TRY(change_enter(lab, options, "kind= quota="));
+    TRY(change_enter(lab, options, "kind= quota= security= audit no-audit"));
     TRY(require_options(lab, options));
     TRY(option_check_choice(options, "kind", KINDS, &lab->error));
     TRY(find_export(lab, name, &export.id));
     TRY(option_set_text(lab, &export, options, "kind"));
-    return quota_set_from_option(lab, "export", export.id, options);
+    return set_values(lab, &export, options);
 }
 
 spark_status export_retire(spark_lab *lab, int64_t id)
@@ -221,7 +232,8 @@ spark_status spark_export_revoke(spark_lab *lab, const char *name, const spark_o
 #define EXPORTS                                                                                                \
     "SELECT name, kind, (SELECT name FROM hosts WHERE id = server_id) AS server, path,"                        \
     " ?1 || '/share/' || name AS mount, nullif(q.bytes, 0) AS quota_bytes, nullif(q.files, 0) AS quota_files," \
-    " reader_gid, writer_gid, project_id,"                                                                     \
+    " coalesce(security, (SELECT security FROM servers WHERE id = server_id)) AS security,"                    \
+    " audited AS \"audit?\", reader_gid, writer_gid, project_id,"                                              \
     " (SELECT json_group_array(json_object('group', " GROUP_NAME ", 'user', " USER_LOGIN                       \
     ", 'mode', mode, 'until', time_text(ends_at))) FROM grants WHERE export_id = e.id AND " IN_FORCE           \
     ") AS \"grants*\""                                                                                         \

@@ -1,42 +1,10 @@
 #include "storage/desired.h"
 
-#include <inttypes.h>
-
+#include "audit/tracer.h"
 #include "host/accounts.h"
+#include "identity/hosts.h"
 #include "storage/backend.h"
-
-static void add_homes(const struct model *model, const struct server *server, struct buffer *open,
-                      struct buffer *locked)
-{
-    AUTO_BUFFER(parent);
-
-    buffer_printf(&parent, "%s/home", server->root);
-    open->failed |= parent.failed;
-    buffer_printf(open, "top\t%s\t711\n", buffer_text(&parent));
-    EACH (user, &model->users) {
-        bool active = bitset_has(&model->active, position_in(&model->users, user));
-        if (user->server == server)
-            add_personal_folder(active ? open : locked, active ? "home" : "locked",
-                                buffer_text(&parent), user);
-    }
-}
-
-static void want_folders(struct script *script, const struct model *model,
-                         const struct server *server)
-{
-    AUTO_BUFFER(open);
-    AUTO_BUFFER(locked);
-
-    add_homes(model, server, &open, &locked);
-    EACH (export, &model->exports)
-        if (export->server == server)
-            buffer_printf(&open, "share\t%s\t%" PRId64 "\t%" PRId64 "\t%d\n", export->path,
-                          export_folder_gid(export),
-                          server->separates_roles ? export->reader_gid : 0, !export->adopted);
-    script_set_buffer(script, "folders", &open);
-    script_set_buffer(script, "locked_folders", &locked);
-    script_set_template(script, "folders_program", "host/folders.pl", NULL);
-}
+#include "storage/layout.h"
 
 spark_status server_describe(struct script *script, const struct model *model,
                              const struct server *server, const char *witness)
@@ -62,6 +30,8 @@ spark_status server_describe(struct script *script, const struct model *model,
         backend->describe(script, model, server);
     want_accounts(script, model, &people);
     want_folders(script, model, server);
+    TRY(identity_describe_server(script, model, server));
+    TRY(tracer_describe(script, model, server));
     script_want(script, (struct host_file){"exports", backend->exports_file, NULL, NULL}, &exports);
     return script_check(script);
 }

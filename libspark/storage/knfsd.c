@@ -9,7 +9,7 @@ static void describe(struct script *script, const struct model *model, const str
 {
     AUTO_BUFFER(paths);
 
-    buffer_printf(&paths, "%s/home\n%s/share\n", server->root, server->root);
+    buffer_printf(&paths, "%s\n%s/share\n", server->homes, server->root);
     EACH (export, &model->exports)
         if (export->server == server)
             buffer_printf(&paths, "%s\n", export->path);

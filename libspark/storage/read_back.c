@@ -73,8 +73,8 @@ static bool is_managed(const struct model *model, const struct server *server, c
     EACH (export, &model->exports)
         if (export->server == server && streq(export->path, path))
             return true;
-    return path_is_within(path, LABEL_ROOT) ||
-           (rest && (path_is_within(rest, "/home") || path_is_within(rest, "/share")));
+    return path_is_within(path, LABEL_ROOT) || path_is_within(path, server->homes) ||
+           (rest && path_is_within(rest, "/share"));
 }
 
 static bool has_leftover(const struct model *model, const struct server *server,

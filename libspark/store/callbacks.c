@@ -82,3 +82,8 @@ bool lab_ask_secret(spark_lab *lab, struct buffer *secret, const char *format, .
     FORMAT_SAFELY(prompt, format);
     return ask(lab, SPARK_ASK_SECRET, &prompt, secret);
 }
+
+void spark_interrupt(spark_lab *lab)
+{
+    lab->interrupted = 1;
+}

@@ -1,6 +1,8 @@
 /* The handle behind spark_lab: settings, database, the open change, and the caller's callbacks. */
 #pragma once
 
+#include <signal.h>
+
 #include "base/json.h"
 #include "base/settings.h"
 
@@ -32,6 +34,7 @@ struct spark_lab {
     struct sqlite3 *db;
     VECTOR(struct sqlite3_stmt *) statements;
     bool writable;
+    volatile sig_atomic_t interrupted;
     int64_t now; /* stands still within a transaction; now() in SQL */
     struct change change;
     struct error error;

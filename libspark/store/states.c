@@ -4,7 +4,7 @@
 #define WANTED_USER_STATE                                                                          \
     "CASE WHEN u.removed OR u.ends_at <= now() OR NOT (u.by_hand OR EXISTS"                        \
     " (SELECT 1 FROM memberships WHERE user_id = u.id AND " OPEN ")) THEN 'removed'"               \
-    " WHEN u.suspended OR u.disabled THEN 'suspended' ELSE 'active' END"
+    " WHEN u.suspended OR u.disabled OR u.moving_to THEN 'suspended' ELSE 'active' END"
 
 static spark_status settle_users(spark_lab *lab)
 {
@@ -23,6 +23,7 @@ static spark_status settle_users(spark_lab *lab)
 
 #define WANTED_NODE_STATE                                                                          \
     "CASE WHEN h.removed_at IS NOT NULL THEN 'retired' WHEN h.enrolled_at IS NULL THEN 'new'"      \
+    " WHEN (SELECT quarantined FROM nodes WHERE id = h.id) THEN 'quarantined'"                     \
     " WHEN NOT " HAS_OWNER " AND h.id IN (SELECT node_id FROM root_holders) THEN 'needs-reimage'"  \
     " ELSE 'ready' END"
 

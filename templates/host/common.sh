@@ -21,6 +21,7 @@ changed() { say changed "$1 $2"; }
 # Something is not as wanted, so the host stays pending. The rest of the script goes on.
 problem() { say problem "$1"; }
 note() { say note "$1"; }
+fact() { say fact "$1 $2"; }
 give_up() {
     problem "$1"
     say end ''

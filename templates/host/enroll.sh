@@ -2,8 +2,6 @@
 #
 # The first contact: lets sparklab's own key in, installs what is missing, and reports facts.
 
-fact() { say fact "$1 $2"; }
-
 claim_host() {
     local file other
     for file in "$state"/stamp.@(node|server); do
@@ -21,25 +19,6 @@ claim_host() {
     [[ -s $state/machine ]] || cat /proc/sys/kernel/random/uuid >"$state/machine" ||
         give_up "cannot write in $state: is the disk full or read-only?"
     fact machine "$(<"$state/machine")"
-}
-
-install_packages() {
-    local package status missing=()
-    for package; do
-        status=$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)
-        [[ $status == installed ]] || missing+=("$package")
-    done
-    ((${#missing[@]})) || return 0
-    if [[ -n $no_install ]]; then
-        note "these packages are missing, and were not installed: ${missing[*]}"
-        return
-    fi
-    export DEBIAN_FRONTEND=noninteractive
-    local install=(apt-get install -qy --no-install-recommends --no-remove -o DPkg::Lock::Timeout=300
-        -o Dpkg::Options::=--force-confold "${missing[@]}")
-    patiently 1200 "${install[@]}" || { patiently 300 apt-get update -q; patiently 1200 "${install[@]}"; } ||
-        give_up "cannot install ${missing[*]}: $output"
-    changed packages "${missing[*]}"
 }
 
 # The file is the account's own, so it is written as that account.
@@ -76,6 +55,7 @@ enroll() {
     fact root yes
     take_lock
     claim_host
+    if [[ -n $no_install ]]; then : >"$state/no-install"; else rm -f "$state/no-install"; fi
     "prepare_$role"
     install_key
     if ((${#all_paths[@]})); then

@@ -7,6 +7,7 @@ converge_node() {
     note_departures
     put_files users
     put_accounts || doors=open
+    put_identity
     put_logins || doors=open
     end_departed
     put_mounts
@@ -23,5 +24,6 @@ undo_node() {
     remove_logins
     end_departed
     unmount_all
+    remove_identity
     remove_files automounter maps users
 }

@@ -51,6 +51,8 @@ converge_server() {
     # New rules must not meet old groups.
     put_accounts || give_up "no new access was given, since the groups could not be changed"
     [[ -z $mounted ]] || put_folders "$folders"
+    put_identity
+    put_tracer
     grant_exports
     # Later, a server that is down has been stopped by someone, and is only reported.
     check_running && ! planning && [[ ! -e $state/started ]] && : >"$state/started"
@@ -58,5 +60,7 @@ converge_server() {
 
 undo_server() {
     unhook_server && remove_files exports
+    remove_tracer
+    remove_identity
     rm -f "$state/started"
 }

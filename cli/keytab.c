@@ -1,0 +1,3 @@
+#include "command.h"
+
+const struct noun keytab_noun = {"keytab", "keytab", (const struct command[]){{0}}};

@@ -1,0 +1,9 @@
+/* What a server runs to witness access to its audited exports. */
+#pragma once
+
+#include "host/script.h"
+#include "policy/model.h"
+
+/* Defines put_tracer and remove_tracer, and declares their files. */
+MUST_USE spark_status tracer_describe(struct script *script, const struct model *model,
+                                      const struct server *server);

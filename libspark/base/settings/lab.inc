@@ -1,0 +1,13 @@
+/* The lab as a whole, and SSH. */
+{"lab.state_dir", "/var/lib/sparklab", "where the records and the SSH key are kept", PATH(NULL)},
+{"lab.templates", "", "a folder of files that override the built-in templates", PATH(NULL)},
+{"lab.prefix", "/lab", "where nodes mount homes (PREFIX/home) and exports (PREFIX/share)", PATH(check_node_folder)},
+{"lab.scratch", "/scratch", "where nodes keep each user's local scratch folder", PATH(check_node_folder)},
+{"lab.shell", "/bin/bash", "the users' login shell", PATH(check_plain)},
+{"lab.first_id", "2001000000", "the lowest uid or gid that sparklab gives out", NUMBER(1000, 4000000000)},
+{"lab.email_domains", "", "domains in whose mail addresses the local part is a login", TEXT(NULL)},
+{"lab.timezone", "", "the time zone of bare dates; unset, the machine's", TEXT(timezone_check)},
+{"ssh.user", "", "the management account on new hosts; unset, the caller's login", TEXT(check_account_name)},
+{"ssh.port", "22", "the SSH port of new hosts", NUMBER(1, 65535)},
+{"ssh.timeout", "20", "seconds that a host may take to log in, or stay silent", NUMBER(1, 3600)},
+{"ssh.parallel", "128", "how many hosts are worked on at once", NUMBER(1, 4096)},

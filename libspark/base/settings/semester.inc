@@ -1,0 +1,1 @@
+/* Terms, archives and notifications. */

@@ -1,0 +1,8 @@
+/* The folders that a server holds, with their owners and modes. */
+#pragma once
+
+#include "host/script.h"
+#include "policy/model.h"
+
+/* Sets $folders and $locked_folders, the input of host/folders.pl. */
+void want_folders(struct script *script, const struct model *model, const struct server *server);

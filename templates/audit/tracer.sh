@@ -1,0 +1,4 @@
+# shellcheck shell=bash
+
+put_tracer() { :; }
+remove_tracer() { :; }

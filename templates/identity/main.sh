@@ -1,0 +1,4 @@
+# shellcheck shell=bash
+
+put_identity() { :; }
+remove_identity() { :; }
