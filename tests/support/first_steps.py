@@ -56,3 +56,11 @@ def set_up(lab, pools=()):
     if lab.nodes:
         enroll(lab, lab.nodes)
     return lab
+
+
+def add_export(lab, name, *grant):
+    """Makes an export that holds the file "data". The options are those of `export grant`."""
+    lab.sparklab("export", "add", name, "--no-apply")
+    lab.sparklab("export", "grant", name, *grant)
+    lab.server.write(f"{ROOT}/share/{name}/data", name)
+    return f"/lab/share/{name}"
