@@ -1,0 +1,99 @@
+"""Rosters with local identity, and the brake."""
+
+import pytest
+
+CLASS = ["ada", "bob", "cy", "dee", "eve", "fay", "gus", "hal"]
+
+
+def import_roster(records, logins, *options, expect=0):
+    __tracebackhide__ = True
+    roster = records.file("roster.csv", "".join(f"{row}\n" for row in ["login", *logins]))
+    return records("group", "import", "cs101", roster, *options, expect=expect)
+
+
+@pytest.fixture
+def course(empty):
+    import_roster(empty, CLASS)
+    return empty
+
+
+def test_a_roster_makes_the_group_and_its_users(empty):
+    roster = 'Name,Login,Role\n"Núñez, José",JNunez,Student\nPat O\'Brien,pobrien,TA\n'
+    empty("group", "import", "cs101", "-", input=roster)
+    members = empty.json("group", "members", "cs101")
+    assert [(m["login"], m["name"], m["role"], m["sources"], m["state"]) for m in members] == [
+        ("jnunez", "José Núñez", "member", ["roster"], "active"),
+        ("pobrien", "Pat O'Brien", "staff", ["roster"], "active"),
+    ]
+
+
+def test_a_login_in_another_case_is_the_same_user(course):
+    before = course.snapshot()
+    import_roster(course, [login.title() for login in CLASS])
+    assert course.snapshot() == before
+
+
+def test_someone_who_drops_and_returns_is_the_same_user(course):
+    before = course.json("user", "show", "hal")
+    import_roster(course, CLASS[:-1])
+    assert course.states()["hal"] == "removed"
+    assert course.members("cs101") == CLASS[:-1]
+    import_roster(course, ["ivy", *CLASS])
+    assert course.json("user", "show", "hal") == before
+
+
+def test_a_roster_leaves_the_members_of_other_sources(course):
+    course("group", "add-member", "cs101", "hal")
+    assert course.json("group", "members", "cs101")[-1]["sources"] == ["manual", "roster"]
+    import_roster(course, CLASS[:-1])
+    assert course.json("group", "members", "cs101")[-1]["sources"] == ["manual"]
+
+
+def test_a_roster_undoes_no_suspension_or_removal(course):
+    course("user", "suspend", "ada")
+    course("user", "remove", "bob")
+    assert "removed by hand" in import_roster(course, CLASS).stderr
+    assert [course.states()[login] for login in ("ada", "bob")] == ["suspended", "removed"]
+
+
+def test_append_removes_nobody(course):
+    import_roster(course, ["ivy"], "--append")
+    assert course.members("cs101") == [*CLASS, "ivy"]
+
+
+def test_a_quarter_may_leave(course):
+    import_roster(course, CLASS[2:])
+    assert course.members("cs101") == CLASS[2:]
+
+
+def test_the_brake_stops_more_and_names_them(course):
+    before = course.snapshot()
+    message = import_roster(course, [*CLASS[3:], "ivy"], expect=4).stderr
+    assert "3 of 8" in message and "(ada bob cy)" in message and "--max-removals 3" in message
+    assert course.snapshot() == before
+
+
+@pytest.mark.parametrize("too_few, enough", [("2", "3"), ("37%", "38%")])
+def test_the_brake_yields_to_a_limit_that_is_large_enough(course, too_few, enough):
+    import_roster(course, CLASS[3:], "--max-removals", too_few, expect=4)
+    import_roster(course, CLASS[3:], "--max-removals", enough)
+    assert course.members("cs101") == CLASS[3:]
+
+
+def test_the_brake_follows_its_setting(course):
+    course("config", "set", "sync.max_removals", "0")
+    import_roster(course, CLASS[1:], expect=4)
+
+
+@pytest.mark.parametrize("text", ["", "login,name\n"])
+def test_an_empty_roster_removes_nobody(course, text):
+    course("config", "set", "sync.max_removals", "100%")
+    course("group", "import", "cs101", course.file("empty.csv", text), expect=(2, 4))
+    assert course.members("cs101") == CLASS
+
+
+def test_an_address_of_another_domain_is_not_taken_for_a_login(empty):
+    empty("config", "set", "lab.email_domains", "lab.example")
+    roster = empty.file("roster.csv", "email\nada@lab.example\nghopper@other.example\n")
+    assert "ghopper@other.example" in empty("group", "import", "cs101", roster).stderr
+    assert empty.states() == {"ada": "active"}
