@@ -67,6 +67,14 @@ static bool write_all(int file, const char *data, size_t length)
     return true;
 }
 
+/* A group may have been given the old file to read. */
+static bool keep_owner(int file, const char *path)
+{
+    struct stat old;
+
+    return stat(path, &old) != 0 || fchown(file, old.st_uid, old.st_gid) == 0 || errno == EPERM;
+}
+
 static bool sync_parent(char *path)
 {
     AUTO_CLOSE int folder = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -86,8 +94,8 @@ spark_status file_replace(const char *path, const struct buffer *content, mode_t
     AUTO_CLOSE int file = mkostemp(temporary.data, O_CLOEXEC);
     if (file < 0)
         return fail(error, SPARK_FAILED, "cannot write %s: %s", path, strerror(errno));
-    if (!write_all(file, content->data, content->length) || fchmod(file, mode) != 0 ||
-        fsync(file) != 0 || rename(temporary.data, path) != 0) {
+    if (!write_all(file, content->data, content->length) || !keep_owner(file, path) ||
+        fchmod(file, mode) != 0 || fsync(file) != 0 || rename(temporary.data, path) != 0) {
         error_set(error, "cannot write %s: %s", path, strerror(errno));
         (void)unlink(temporary.data);
         return SPARK_FAILED;

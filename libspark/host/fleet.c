@@ -16,9 +16,11 @@ spark_status fleet_open(spark_lab *lab, struct fleet *fleet)
                         buffer_text(&fleet->key_path), strerror(errno));
     fleet->key_files[0] = buffer_text(&fleet->key_path);
     fleet->credentials.key_files = fleet->key_files;
-    return remote_pool_new((int)setting_number(lab->settings, "ssh.parallel"),
-                           setting_number(lab->settings, "ssh.timeout") * 1000, &fleet->pool,
-                           &lab->error);
+    TRY(remote_pool_new((int)setting_number(lab->settings, "ssh.parallel"),
+                        setting_number(lab->settings, "ssh.timeout") * 1000, &fleet->pool,
+                        &lab->error));
+    remote_pool_stop_on(fleet->pool, &lab->interrupted);
+    return SPARK_OK;
 }
 
 void fleet_close(struct fleet *fleet)

@@ -29,6 +29,7 @@ struct remote_pool {
     size_t queue_head;
     VECTOR(struct task *) tasks;
     VECTOR(struct pollfd) watches;
+    const volatile sig_atomic_t *stop;
 };
 
 static int64_t count_open_descriptors(void)
@@ -285,11 +286,18 @@ static spark_status report_failed_prepare(struct task_context *context, struct e
     return status;
 }
 
+void remote_pool_stop_on(struct remote_pool *pool, const volatile sig_atomic_t *flag)
+{
+    pool->stop = flag;
+}
+
 spark_status remote_pool_next(struct remote_pool *pool, struct remote_job **finished,
                               struct error *error)
 {
     *finished = NULL;
     for (;;) {
+        if (pool->stop && *pool->stop)
+            return fail(error, SPARK_FAILED, "interrupted");
         TRY(start_tasks(pool, error));
         TRY(report_failed_prepare(&pool->context, error));
         *finished = take_finished(pool);

@@ -1,6 +1,8 @@
 /* Runs commands on many hosts side by side: over SSH, or on this machine. One poll loop. */
 #pragma once
 
+#include <signal.h>
+
 #include "base/address.h"
 #include "base/buffer.h"
 
@@ -59,6 +61,8 @@ MUST_USE spark_status remote_pool_new(int parallel, int64_t timeout_ms, struct r
                                       struct error *error);
 /* Abandons unfinished jobs. Takes the variable's address, to serve as a cleanup function. */
 void remote_pool_free(struct remote_pool **pool);
+/* Once `*flag` is set, as by a signal handler, remote_pool_next() fails with "interrupted". */
+void remote_pool_stop_on(struct remote_pool *pool, const volatile sig_atomic_t *flag);
 /* Queues a job, at any time. A finished job may be queued again after remote_job_clear(). */
 MUST_USE spark_status remote_pool_add(struct remote_pool *pool, struct remote_job *job,
                                       struct error *error);
