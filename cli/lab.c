@@ -15,6 +15,8 @@ static void print_why(const struct call *call, const json_t *answer)
 }
 
 // clang-format off
+#define VERBOSE {"verbose", NULL, "list every change"}
+
 const struct noun sync_noun = {"sync", NULL, COMMANDS({
     .summary = "Read the directory, end what has expired, and apply",
     .details = "A group that would lose more members than sync.max_removals allows is left as it is, and the exit status is 4. End dates take effect even when the directory is down.",
@@ -28,7 +30,7 @@ const struct noun plan_noun = {"plan", NULL, COMMANDS({
     .summary = "Check the hosts, and show what apply would change",
     .example = "plan --diff spark007",
     .options = OPTIONS({"diff", NULL, "show the lines that differ"},
-                       {"check", NULL, "exit with 3 if anything would change"}),
+                       {"check", NULL, "exit with 3 if anything would change"}, VERBOSE),
     .query_one = spark_plan,
     .print = print_report,
 })};
@@ -38,7 +40,7 @@ const struct noun apply_noun = {"apply", NULL, COMMANDS({
     .summary = "Make the hosts match the records",
     .details = "It changes only what differs, so it is safe to run at any time. A host that does not answer stays pending, and the exit status is 3.",
     .example = "apply",
-    .options = OPTIONS({"force", NULL, "even if the hosts have seen newer records than these"}),
+    .options = OPTIONS({"force", NULL, "even if the hosts have seen newer records than these"}, VERBOSE),
     .query_one = spark_apply,
     .print = print_report,
 })};

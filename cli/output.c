@@ -52,6 +52,8 @@ static void write_value(FILE *out, const json_t *value, enum column_type type)
         write_size(out, json_integer_value(value));
     else if (json_is_integer(value))
         put(out, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    else if (json_is_real(value))
+        put(out, "%.10g", json_real_value(value));
     else if (json_is_array(value) && type == COLUMN_HOSTS)
         write_hosts(out, value);
     else
@@ -150,7 +152,7 @@ void print_csv(const struct column *columns, const json_t *rows)
         json_object_foreach (row, key, value) {
             char *text = json_is_boolean(value) ? must_have(json_dumps(value, JSON_ENCODE_ANY))
                                                 : readable_value(value, COLUMN_TEXT);
-            print_csv_cell(text, cell++ == 0, json_is_integer(value));
+            print_csv_cell(text, cell++ == 0, json_is_number(value));
             free(text);
         }
         put(stdout, "\n");

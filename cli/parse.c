@@ -128,7 +128,7 @@ static spark_status take_option(struct parser *parser, char *name)
         return usage_error("--%s needs a value: --%s %s", name, name, spec->value);
     if (spec->value && !value)
         value = *parser->rest++;
-    if (!own)
+    if (!own || is(spec->name, "verbose"))
         return keep_shared_option(parser, (spark_option){spec->name, value});
     call->options[parser->option_count++] = (spark_option){spec->name, value};
     return SPARK_OK;

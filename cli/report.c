@@ -141,7 +141,7 @@ static void print_host_details(const json_t *folded, bool all)
         put(stdout, "\n");
     }
     if (shown < count)
-        put(stdout, "    and %zu more\n", count - shown);
+        put(stdout, "    and %zu more (--verbose lists them)\n", count - shown);
     /* The library has escaped each of its lines. */
     put(stdout, "%s", field_text(folded, "diff"));
 }
