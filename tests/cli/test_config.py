@@ -1,5 +1,7 @@
 """The config file."""
 
+import os
+
 import pytest
 
 BY_HAND = """
@@ -45,13 +47,15 @@ def test_a_value_comes_back_as_it_was_given(empty, value):
     assert empty("config", "get", "directory.bind_dn").lines == [value]
 
 
-def test_set_keeps_the_mode_and_follows_a_link(empty):
+def test_set_keeps_the_mode_and_group_and_follows_a_link(empty):
     real = empty.config.rename(empty.folder / "real.conf")
     real.chmod(0o640)
+    os.chown(real, -1, 4242)
     empty.config.symlink_to(real)
     empty("config", "set", "ssh.timeout", "90")
     assert "timeout = 90" in real.read_text()
     assert empty.config.is_symlink() and real.stat().st_mode & 0o777 == 0o640
+    assert real.stat().st_gid == 4242
 
 
 @pytest.mark.parametrize("line, named", [
