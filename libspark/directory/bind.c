@@ -42,21 +42,20 @@ static spark_status choose_auth(struct directory *directory, struct error *error
     return SPARK_OK;
 }
 
-static spark_status read_password(struct directory *directory, struct error *error)
+spark_status directory_read_password(const struct settings *settings, const char *key,
+                                     struct buffer *password, struct error *error)
 {
-    const char *path = setting(directory, "directory.password_file");
-    struct buffer *password = &directory->password;
+    const char *path = setting_text(settings, key);
     spark_status status = file_read_text(path, PASSWORD_FILE_LIMIT, password, error);
 
     if (status != SPARK_OK)
-        return fail(error, status, "%s; check directory.password_file", error->message);
+        return fail(error, status, "%s; check %s", error->message, key);
     while (password->length && password->data[password->length - 1] == '\n')
         buffer_truncate(password, password->length - 1);
     /* Servers take an empty password for an anonymous bind, and report success. */
     if (!password->length)
         return fail(error, SPARK_INVALID,
-                    "the password file %s is empty; put the password of %s in it", path,
-                    setting(directory, "directory.bind_dn"));
+                    "the password file %s is empty; put the account's password in it", path);
     if (strchr(password->data, '\n'))
         return fail(error, SPARK_INVALID,
                     "the password file %s has several lines; leave only the password in it", path);
@@ -67,7 +66,8 @@ spark_status bind_prepare(struct directory *directory, struct error *error)
 {
     TRY(choose_auth(directory, error));
     if (directory->auth == AUTH_SIMPLE)
-        return read_password(directory, error);
+        return directory_read_password(directory->settings, "directory.password_file",
+                                       &directory->password, error);
     if (directory->auth == AUTH_GSSAPI)
         return ticket_open(setting(directory, "directory.keytab"),
                            setting(directory, "directory.principal"), &directory->ticket, error);

@@ -82,3 +82,6 @@ MUST_USE spark_status directory_describe(struct directory *directory, struct dir
                                          struct error *error);
 /* Checks the syntax of a DN, without a server. */
 MUST_USE spark_status directory_check_dn(const char *dn, struct error *error);
+/* Reads the password from the file that this setting names. */
+MUST_USE spark_status directory_read_password(const struct settings *settings, const char *key,
+                                              struct buffer *password, struct error *error);

@@ -89,8 +89,8 @@ static void add_lab_groups(struct buffer *group, const struct model *model,
     }
 }
 
-/* Names the primary groups that a directory gives, for a host that cannot ask it. */
-static void add_shared_primary_groups(struct buffer *group, integers *gids)
+/* Not named after logins: sudo and polkit trust groups by name, such as "admin". */
+static void add_primary_groups(struct buffer *group, integers *gids)
 {
     integers_sort_unique(gids);
     EACH (gid, gids) {
@@ -110,7 +110,7 @@ void want_accounts(struct script *script, const struct model *model,
     AUTO_BUFFER(passwd);
     AUTO_BUFFER(shadow);
     AUTO_BUFFER(group);
-    AUTO_INTEGERS(shared_gids);
+    AUTO_INTEGERS(gids);
 
     buffer_add(&passwd, GENERATED_MARK);
     buffer_add(&shadow, GENERATED_MARK);
@@ -127,16 +127,10 @@ void want_accounts(struct script *script, const struct model *model,
         buffer_printf(&shadow, ":%s::::::%s:\n",
                       admitted && user->password_hash ? user->password_hash : "*",
                       admitted ? "" : "1");
-        if (user->gid == user->uid) {
-            buffer_add(&group, user->login);
-            buffer_add(&group, ":x:");
-            add_field(&group, user->gid);
-            buffer_add_char(&group, '\n');
-        } else if (script->status == SPARK_OK) {
-            script->status = integers_add(&shared_gids, user->gid, &script->lab->error);
-        }
+        if (script->status == SPARK_OK)
+            script->status = integers_add(&gids, user->gid, &script->lab->error);
     }
-    add_shared_primary_groups(&group, &shared_gids);
+    add_primary_groups(&group, &gids);
     script_want(script, (struct host_file){"accounts", "/var/lib/extrausers/group", NULL, NULL},
                 &group);
     script_want(script,

@@ -1,9 +1,11 @@
 #include "identity/hosts.h"
 
+#include "identity/sssd.h"
+
 spark_status identity_describe_node_code(struct script *script)
 {
     script_include(script, "identity/main.sh");
-    return script_check(script);
+    return sssd_describe(script);
 }
 
 spark_status identity_describe_node(struct script *script, const struct model *model,
@@ -19,7 +21,8 @@ spark_status identity_describe_server(struct script *script, const struct model 
 {
     (void)model;
     (void)server;
-    return identity_describe_node_code(script);
+    script_include(script, "identity/main.sh");
+    return script_check(script);
 }
 
 spark_status identity_provide(spark_lab *lab, const struct model *model, const integers *host_ids)

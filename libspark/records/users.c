@@ -105,6 +105,45 @@ static spark_status refuse_local_clash(spark_lab *lab, int64_t id)
         id, buffer_text(&folded), !lab_has_directory(lab));
 }
 
+static spark_status warn_of_return(spark_lab *lab, int64_t id)
+{
+    AUTO_STRINGS(sentences);
+
+    TRY(db_strings(
+        lab, &sentences,
+        "SELECT format('%s%s was here before, and gets the same home, keys and password back; for someone"
+        " else, first rename that user with `sparklab user set %s --login NEW`', login,"
+        " iif(name = '', '', ' (' || name || ')'), login)"
+        " FROM current_users WHERE id = ?1 AND state = 'removed' AND directory_id IS NULL"
+        " UNION ALL SELECT format('%s stays suspended until `sparklab user resume %s`', login, login)"
+        " FROM users WHERE id = ?1 AND suspended",
+        id));
+    EACH (sentence, &sentences)
+        lab_warn(lab, "%s", *sentence);
+    return SPARK_OK;
+}
+
+static spark_status warn_of_own_accounts(spark_lab *lab, int64_t id)
+{
+    AUTO_STRINGS(hosts);
+    AUTO_BUFFER(folded);
+    AUTO_BUFFER(login);
+
+    TRY(db_strings(lab, &hosts,
+                   "SELECT n.name FROM users u JOIN host_accounts a USING (login, uid)"
+                   " JOIN current_nodes n ON n.id = a.host_id WHERE u.id = ? AND a.admitted",
+                   id));
+    if (!hosts.count)
+        return SPARK_OK;
+    hostlist_fold(&hosts, &folded);
+    TRY(db_text(lab, &login, "SELECT login FROM users WHERE id = ?", id));
+    lab_warn(
+        lab,
+        "%s is also a local account on %s, and can still log in and run jobs there: lock it with `usermod --expiredate 1 %s`",
+        buffer_text(&login), buffer_text(&folded), buffer_text(&login));
+    return SPARK_OK;
+}
+
 static spark_status add_user(spark_lab *lab, const char *login, const struct user_request *request,
                              int64_t *id)
 {
@@ -123,6 +162,7 @@ static spark_status add_user(spark_lab *lab, const char *login, const struct use
         "SELECT format('%s exists with the uid %d, which cannot change', login, uid) FROM users"
         " WHERE id = ?1 AND ?2 NOT IN (0, uid)",
         *id, uid));
+    TRY(warn_of_return(lab, *id));
     TRY(db_record(
         lab, "user.keep",
         "UPDATE users SET by_hand = 1, removed = 0, ends_at = iif(ends_at <= now(), NULL, ends_at)"
@@ -203,6 +243,8 @@ static spark_status set_suspended(spark_lab *lab, const char *const *logins,
             " ' stays suspended while the directory has the account disabled')"
             " FROM current_users WHERE id = ? AND NOT ? AND (disabled OR state = 'removed')",
             *id, suspended));
+        if (suspended)
+            TRY(warn_of_own_accounts(lab, *id));
         if (still.length)
             lab_warn(lab, "%s", buffer_text(&still));
     }
@@ -233,6 +275,7 @@ spark_status spark_user_remove(spark_lab *lab, const char *const *logins,
                       "UPDATE users SET removed = 1, by_hand = 0 WHERE id = ? AND NOT removed"
                       " RETURNING login, 'the files are kept'",
                       *id));
+        TRY(warn_of_own_accounts(lab, *id));
         TRY(memberships_close(lab, 0, *id, NULL));
         TRY(grants_close(lab, 0, 0, *id));
         TRY(assignments_close(lab, 0, *id));

@@ -2,15 +2,15 @@
 #
 # The lab's accounts, which reach the host through libnss-extrausers, and the host's own.
 
-declare -A local_uids=()
+declare -A local_uids=() root_gids=()
 
 # Tells sparklab every local account, and who is as good as root.
 report_accounts() {
     local name uid gid members member
-    local -A privileged=() root_gids=()
+    local -A privileged=()
     while IFS=: read -r name _ gid members; do
         [[ $name == @(sudo|admin|wheel|docker|lxd|incus-admin|libvirt|disk) ]] || continue
-        root_gids[$gid]=1
+        root_gids[$gid]=$name
         for member in ${members//,/ }; do privileged[$member]=1; done
     done </etc/group
     while IFS=: read -r name _ uid gid _; do
@@ -25,9 +25,25 @@ report_accounts() {
     done
 }
 
+# Rearranges $words, a line of nsswitch.conf. Only sparklab's own SSSD knows where homes are, and no
+# directory may stand in for the lab's groups.
+place_beside_sss() {
+    [[ -n ${sssd_owner-} ]] || return 0
+    local others=${words/ extrausers/}
+    if [[ $sssd_owner == sparklab && $words == passwd:* ]]; then
+        [[ "$others " == *[[:space:]:]sss[[:space:]]* ]] || {
+            others+=' sss'
+            planning || : >"$state/added-sss"
+        }
+        words="$others extrausers"
+    elif [[ "$others " == *\ sss[[:space:]]* ]]; then
+        words=${others/ sss/ extrausers sss}
+    fi
+}
+
 # edit_nsswitch add|remove
 edit_nsswitch() {
-    local line words edited=''
+    local line words rest edited=''
     read_file /etc/nsswitch.conf || give_up "there is no /etc/nsswitch.conf"
     while IFS= read -r line || [[ -n $line ]]; do
         words=${line%%#*}
@@ -35,9 +51,13 @@ edit_nsswitch() {
             :
         elif [[ $1 == remove ]]; then
             line=${line/ extrausers/}
-        elif [[ $words != *extrausers* ]]; then
+            [[ $line != passwd:* || ! -e $state/added-sss ]] || line=${line/ sss/}
+        else
             words=${words%%*([[:space:]])}
-            line="$words extrausers${line:${#words}}"
+            rest=${line:${#words}}
+            [[ $words == *extrausers* ]] || words+=' extrausers'
+            place_beside_sss
+            line=$words$rest
         fi
         edited+=$line$'\n'
     done </etc/nsswitch.conf
@@ -53,7 +73,20 @@ activate_accounts() {
 
 check_sudoers() { attempt "use the new sudoers file" visudo -cqf "$1"; }
 
+# identity/check-account.sh turns them away.
+report_privileged_gids() {
+    local gid passwd=${wanted_content[/var/lib/extrausers/passwd]} pattern
+    for gid in "${!root_gids[@]}"; do
+        pattern=$'\n'"([^:]+):x:[0-9]+:$gid:"
+        if [[ $passwd == *":$gid:"* && $passwd =~ $pattern ]]; then
+            note "${BASH_REMATCH[1]} cannot log in, since their gid $gid is that of the group ${root_gids[$gid]} here"
+        fi
+    done
+}
+
 put_accounts() {
+    [[ $role == server ]] || report_privileged_gids
+    [[ ${sssd_owner-} != sparklab ]] || note_stale_logins
     put_files accounts && edit_nsswitch add
 }
 
@@ -75,7 +108,7 @@ leave_host() {
             done <<<"${content%$'\n'}"
             edit_file key "$home/.ssh/authorized_keys" "$kept"
         fi
-        rm -f /etc/sudoers.d/sparklab-management
+        rm -f /etc/sudoers.d/sparklab-management "$state/added-sss"
     fi
     rm -f "$state/stamp.$role"
 }

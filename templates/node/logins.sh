@@ -12,7 +12,7 @@ hook_pam() {
         edited='' placed=''
         while IFS= read -r line; do
             if [[ -z $placed && $line == @(?(-)account[[:space:]]|@include*common-account)* ]]; then
-                edited+=$pam_lines placed=1
+                edited+=$pam_lines$identity_pam_lines placed=1
             fi
             edited+=$line$'\n'
         done <<<"${unmarked%$'\n'}"
