@@ -110,6 +110,8 @@ const struct noun node_noun = {"node", "The Sparks", COMMANDS(
             ADDRESS_OPTIONS,
             {"pool", "POOL", "its only pools; may be repeated"},
             {"transport", "rdma|tcp", "tcp makes it mount over TCP even where the server has RDMA"},
+            {"storage-interface", "NAME", "have sparklab put the storage address on this port, or 'none'"},
+            {"mtu", "BYTES", "and set that port's MTU"},
             ACCEPT_ADMINS),
         .change_one = spark_node_set,
     }, {
@@ -147,6 +149,19 @@ const struct noun node_noun = {"node", "The Sparks", COMMANDS(
         .details = "The owners lose their processes and scratch there.",
         .example = "node release spark007",
         .change_one = spark_node_release,
+    }, {
+        .verb = "quarantine",
+        .operands = "HOSTS",
+        .summary = "Cut nodes off from the lab's files at once",
+        .details = "The servers withdraw every export, whether or not the nodes answer. Where they do, the users' logins are refused and their processes ended. Scratch is kept, and the management account still gets in.",
+        .example = "node quarantine spark007 --reason 'unknown process'",
+        .change_one = spark_node_quarantine,
+    }, {
+        .verb = "resume",
+        .operands = "HOSTS",
+        .summary = "End a quarantine",
+        .example = "node resume spark007",
+        .change_one = spark_node_resume,
     })};
 
 const struct noun pool_noun = {"pool", "Named sets of nodes", COMMANDS(

@@ -142,7 +142,8 @@ spark_status spark_node_add(spark_lab *lab, const char *hosts, const spark_optio
  * spark_commit() fails for the others.
  */
 spark_status spark_node_enroll(spark_lab *lab, const char *hosts, const spark_option *options);
-/* Options: address, storage-address, pool, mac, transport, accept-admins. */
+/* Options: address, storage-address, pool, mac, transport, storage-interface, mtu, accept-admins.
+ */
 spark_status spark_node_set(spark_lab *lab, const char *hosts, const spark_option *options);
 /* Withdraws the exports; the commit then takes sparklab's files off the nodes. Options: force. */
 spark_status spark_node_remove(spark_lab *lab, const char *hosts, const spark_option *options);
@@ -231,9 +232,9 @@ spark_status spark_group_members(spark_lab *lab, const char *name, const spark_o
 
 /* Exports */
 
-/* Options: kind, server, path, quota. */
+/* Options: kind, server, path, quota, security, audit. */
 spark_status spark_export_add(spark_lab *lab, const char *name, const spark_option *options);
-/* Options: kind, quota. */
+/* Options: kind, quota, security, audit, no-audit. */
 spark_status spark_export_set(spark_lab *lab, const char *name, const spark_option *options);
 /* Ends all access and keeps the folder. */
 spark_status spark_export_remove(spark_lab *lab, const char *name, const spark_option *options);

@@ -4,9 +4,9 @@
 
 #include "apply/round.h"
 #include "base/hostlist.h"
-#include "base/text.h"
 #include "host/accounts.h"
 #include "identity/hosts.h"
+#include "storage/limits.h"
 #include "store/change.h"
 
 enum {
@@ -27,26 +27,17 @@ static void outcome_free(struct outcome *outcome)
     integers_free(&outcome->again);
 }
 
-static spark_status parse_stamp(spark_lab *lab, const char *text, int64_t numbers[STAMP_NUMBERS])
-{
-    AUTO_STRINGS(words);
-    struct error ignored;
-
-    TRY(strings_split(&words, text, " ", &lab->error));
-    for (size_t i = 0; i < STAMP_NUMBERS; i++)
-        if (i >= words.count ||
-            parse_number("stamp", words.items[i], 0, UINT32_MAX, &numbers[i], &ignored) != SPARK_OK)
-            numbers[i] = 0;
-    return SPARK_OK;
-}
-
 /* The host has seen newer records: another command's, or those from before a restore. */
 static spark_status take_ahead(spark_lab *lab, struct visit *visit, struct outcome *outcome)
 {
-    int64_t seen[STAMP_NUMBERS];
+    int64_t seen[STAMP_NUMBERS] = {0};
     int64_t is_ours;
 
-    TRY(parse_stamp(lab, visit->reply.ahead.items[0], seen));
+    /* A node's stamp has no ids. What is no number counts as 0. */
+    (void)parse_reported_numbers(visit->reply.ahead.items[0], seen, STAMP_NUMBERS);
+    for (size_t i = 0; i < STAMP_NUMBERS; i++)
+        if (seen[i] > UINT32_MAX)
+            seen[i] = 0;
     TRY(db_integer(
         lab, &is_ours,
         "SELECT generation > ?5 AND generation >= ?1 AND NOT EXISTS (SELECT 1 FROM counters WHERE highest <"
@@ -97,6 +88,8 @@ static spark_status take_visit(spark_lab *lab, struct visit *visit, struct outco
     if (visit->reply.ahead.count)
         TRY(take_ahead(lab, visit, outcome));
     TRY(take_confirmation(lab, visit, outcome));
+    if (host->is_server)
+        TRY(record_space(lab, host->id, &visit->reply));
     TRY(record_host_accounts(lab, host->id, &visit->reply, false, &outcome->accounts_changed));
     if (strings_contain(&visit->reply.settled, "exports"))
         TRY(db_run(lab,

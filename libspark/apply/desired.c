@@ -2,6 +2,7 @@
 
 #include "node/desired.h"
 #include "storage/desired.h"
+#include "storage/limits.h"
 #include "store/change.h"
 #include "store/settle.h"
 
@@ -13,6 +14,7 @@ void desired_free(struct desired *desired)
     }
     free(desired->profiles.items);
     free(desired->node_profiles);
+    usage_report_free(&desired->limits);
     buffer_free(&desired->node_code);
     buffer_free(&desired->highest_ids);
     integers_free(&desired->affected);
@@ -64,6 +66,13 @@ static const struct profile *profile_of(const struct desired *desired, const str
                 .items[desired->node_profiles[position_in(&desired->model.nodes, node)]];
 }
 
+spark_status desired_describe_server(const struct desired *desired, const struct server *server,
+                                     const char *witness, struct script *script)
+{
+    limits_describe(script, server, &desired->limits);
+    return server_describe(script, &desired->model, server, witness);
+}
+
 spark_status desired_describe_node(const struct desired *desired, const struct node *node,
                                    struct script *script)
 {
@@ -99,7 +108,7 @@ static spark_status compare_hosts(spark_lab *lab, struct desired *desired)
         "SELECT node_id FROM node_holds WHERE kind = 'handover' AND valid_from = now()"));
     EACH (server, &desired->model.servers) {
         AUTO_SCRIPT(script, lab);
-        TRY(server_describe(&script, &desired->model, server, NULL));
+        TRY(desired_describe_server(desired, server, NULL, &script));
         TRY(compare(lab, desired, &server->host, &script.text, false));
     }
     EACH (node, &desired->model.nodes) {
@@ -131,6 +140,8 @@ spark_status desired_settle(spark_lab *lab, struct desired *desired)
     TRY(settle_places(lab));
     TRY(model_load(lab, lab->now, &desired->model));
     TRY(make_profiles(lab, desired));
+    EACH (server, &desired->model.servers)
+        TRY(limits_load(lab, &desired->model, server, &desired->limits));
     TRY(compare_hosts(lab, desired));
     if (desired->affected.count || journal_is_behind(lab))
         TRY(db_run(lab, "UPDATE lab SET generation = generation + 1, clock = now()"));

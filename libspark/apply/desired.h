@@ -3,7 +3,7 @@
 
 #include "base/digest.h"
 #include "host/script.h"
-#include "policy/model.h"
+#include "storage/usage.h"
 
 struct profile {
     char *key;
@@ -13,6 +13,7 @@ struct profile {
 
 struct desired {
     struct model model;
+    struct usage_report limits;
     struct buffer node_code;
     VECTOR(struct profile) profiles;
     size_t *node_profiles;     /* for each enrolled node of the model, its position in `profiles` */
@@ -31,6 +32,10 @@ MUST_USE spark_status desired_settle(spark_lab *lab, struct desired *desired);
 /* The state of an earlier time, for taking sparklab's files off a host that has been removed since.
  */
 MUST_USE spark_status desired_recall(spark_lab *lab, int64_t time, struct desired *desired);
+/* Appends a server's functions and wanted state. For `witness`, see struct backend. */
+MUST_USE spark_status desired_describe_server(const struct desired *desired,
+                                              const struct server *server, const char *witness,
+                                              struct script *script);
 /* Appends a node's functions and wanted state. */
 MUST_USE spark_status desired_describe_node(const struct desired *desired, const struct node *node,
                                             struct script *script);

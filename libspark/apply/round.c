@@ -52,12 +52,13 @@ static spark_status describe(const struct visit *visit, struct script *script)
 
     if (visit->host->is_server) {
         const struct server *server = (const struct server *)visit->host;
-        TRY(server_describe(script, model, server, witness_of(visit)));
+        TRY(desired_describe_server(round->desired, server, witness_of(visit), script));
         TRY(server_describe_interim(script, model, server, witness_of(visit)));
         script_set(script, "must_reload", visit->must_reload ? "yes" : "");
     } else {
         TRY(desired_describe_node(round->desired, (const struct node *)visit->host, script));
     }
+    script_set(script, "peer_address", visit->job.peer_address);
     script_set(script, "action", round->action);
     buffer_printf(&stamp, "%s %" PRId64 " %s", model->lab_id, model->generation,
                   visit->host->is_server ? buffer_text(&round->desired->highest_ids) : "0");

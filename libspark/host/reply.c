@@ -106,6 +106,21 @@ spark_status reply_facts(const struct reply *reply, const char *name, strings *v
     return SPARK_OK;
 }
 
+bool parse_reported_numbers(const char *text, int64_t *numbers, size_t count)
+{
+    /* Enough for 88 PiB in bytes, and far from overflowing. */
+    const size_t digit_limit = 17;
+
+    for (size_t i = 0; text && i < count; i++) {
+        size_t digits = strspn(text, "0123456789");
+        if (!digits || digits > digit_limit || (text[digits] && text[digits] != ' '))
+            return false;
+        numbers[i] = strtoll(text, NULL, 10);
+        text += digits + (text[digits] == ' ');
+    }
+    return text;
+}
+
 static void add_last_line(struct buffer *detail, const struct buffer *stream)
 {
     const char *text = buffer_text(stream);

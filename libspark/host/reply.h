@@ -24,6 +24,8 @@ void reply_free(struct reply *reply);
 const char *reply_fact(const struct reply *reply, const char *name);
 MUST_USE spark_status reply_facts(const struct reply *reply, const char *name, strings *values,
                                   struct error *error);
+/* Reads the numbers between spaces that a reported text starts with. The text may be NULL. */
+bool parse_reported_numbers(const char *text, int64_t *numbers, size_t count);
 
 /* "unreachable", "refused" or "failed", with the cause in `detail`; NULL when all went well. */
 const char *reply_failure(const struct remote_job *job, const struct reply *reply,

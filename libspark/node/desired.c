@@ -25,7 +25,9 @@ spark_status node_describe_code(struct script *script)
     const struct template_value prefix[] = {{"prefix", lab_setting(lab, "lab.prefix")}, {0}};
 
     script_include_common(script);
-    script_include(script, "node/logins.sh node/mounts.sh node/evict.sh node/main.sh");
+    script_include(
+        script,
+        "node/logins.sh node/network.sh node/mounts.sh node/workspace.sh node/evict.sh node/main.sh");
     TRY(identity_describe_node_code(script));
     script_set(script, "role", "node");
     script_set(script, "prefix", lab_setting(lab, "lab.prefix"));
@@ -40,6 +42,8 @@ spark_status node_describe_code(struct script *script)
     script_want_template(
         script, (struct host_file){"automounter", "/etc/auto.master.d/sparklab.autofs", NULL, NULL},
         "config/auto.master", prefix);
+    want_scratch_environment(script);
+    TRY(want_read_ahead(script));
     return script_check(script);
 }
 
@@ -78,6 +82,7 @@ spark_status node_describe_profile(struct script *script, const struct model *mo
     want_accounts(script, model, &people);
     want_people(script, model, &people.admitted);
     want_maps(script, model, node, &people.admitted);
+    want_subids(script, model, &people.admitted);
     return script_check(script);
 }
 
@@ -127,6 +132,9 @@ spark_status node_describe_own(struct script *script, const struct model *model,
 {
     script_set(script, "ssh_user", node->host.ssh_user);
     want_login_rules(script, node);
+    want_session_environment(script, model, node);
+    want_client_id(script, model, node);
+    want_storage_network(script, model, node);
     want_owners(script, model, node);
     return identity_describe_node(script, model, node);
 }

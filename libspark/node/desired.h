@@ -22,3 +22,14 @@ void want_maps(struct script *script, const struct model *model, const struct no
                const struct bitset *users);
 /* Whether its mounts from this server are meant to go over RDMA. */
 bool node_uses_rdma(const struct node *node, const struct server *server);
+
+MUST_USE spark_status want_read_ahead(struct script *script);
+void want_client_id(struct script *script, const struct model *model, const struct node *node);
+void want_storage_network(struct script *script, const struct model *model,
+                          const struct node *node);
+
+void want_scratch_environment(struct script *script);
+void want_subids(struct script *script, const struct model *model, const struct bitset *users);
+/* Adds to $pam_lines, so it comes after they are set. */
+void want_session_environment(struct script *script, const struct model *model,
+                              const struct node *node);

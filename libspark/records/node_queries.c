@@ -27,7 +27,7 @@ spark_status spark_node_show(spark_lab *lab, const char *name, const spark_optio
     TRY(find_node(lab, name, &id));
     return db_give_object(
         lab, json,
-        "SELECT " NODE_FIELDS ", transport,"
+        "SELECT " NODE_FIELDS ", transport, storage_interface, mtu,"
         " (SELECT max(sudo) FROM assignments WHERE node_id = n.id AND " IN_FORCE ") AS \"sudo?\","
         " (SELECT min(ends_at) FROM assignments WHERE node_id = n.id AND " IN_FORCE
         ") AS \"until@\","

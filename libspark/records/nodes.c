@@ -1,8 +1,12 @@
 #include "records/nodes.h"
 
+#include <ctype.h>
+#include <net/if.h>
+
 #include "base/address.h"
 #include "base/hostlist.h"
 #include "base/names.h"
+#include "base/text.h"
 #include "records/common.h"
 
 /* The values in the spelling that is stored. */
@@ -16,6 +20,7 @@ static spark_status parse_values(spark_lab *lab, const struct node_values *value
                                  struct parsed_values *parsed)
 {
     parsed->values = *values;
+    parsed->storage.prefix = -1;
     if (values->address)
         TRY(check_host_address(values->address, &lab->error));
     if (values->storage_address) {
@@ -29,8 +34,13 @@ static spark_status parse_values(spark_lab *lab, const struct node_values *value
     return SPARK_OK;
 }
 
-static spark_status set_values(spark_lab *lab, int64_t id, const struct node_values *values)
+static spark_status set_values(spark_lab *lab, int64_t id, const struct parsed_values *parsed)
 {
+    const struct node_values *values = &parsed->values;
+
+    if (parsed->storage.prefix >= 0)
+        TRY(record_set(lab, (&(struct record){"nodes", id, "node.set", values->name}),
+                       "storage_prefix", parsed->storage.prefix));
     if (values->address)
         TRY(record_set(lab, (&(struct record){"hosts", id, "node.set", values->name}), "address",
                        values->address));
@@ -67,7 +77,7 @@ spark_status node_add(spark_lab *lab, const struct node_values *given, const int
         if (!pools->count)
             TRY(pool_add_node(lab, POOL_DEFAULT, id));
     }
-    TRY(set_values(lab, id, values));
+    TRY(set_values(lab, id, &parsed));
     return node_join_pools(lab, id, pools, false);
 }
 
@@ -157,6 +167,44 @@ spark_status node_accept_accounts(spark_lab *lab, int64_t node_id)
                      node_id);
 }
 
+static spark_status check_interface(spark_lab *lab, const char *name)
+{
+    size_t length =
+        strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-");
+
+    if (!isalpha((unsigned char)*name) || name[length] || length >= IF_NAMESIZE)
+        return lab_fail(lab, SPARK_INVALID,
+                        "bad interface '%.64s': give a name such as enp1s0f0np0, or 'none'", name);
+    return SPARK_OK;
+}
+
+static spark_status set_interface(spark_lab *lab, const struct record *node,
+                                  const spark_option *options)
+{
+    const char *interface = option_text(options, "storage-interface");
+    int64_t mtu;
+
+    if (streq(interface, "none")) {
+        TRY(record_set(lab, node, "storage_interface", NULL));
+        TRY(record_set(lab, node, "mtu", NULL));
+    } else if (interface) {
+        TRY(check_interface(lab, interface));
+        TRY(record_set(lab, node, "storage_interface", interface));
+    }
+    if (option_text(options, "mtu")) {
+        TRY(parse_number("MTU", option_text(options, "mtu"), 1280, 65535, &mtu, &lab->error));
+        TRY(record_set(lab, node, "mtu", mtu));
+    }
+    return fail_if(
+        lab, SPARK_INVALID,
+        "SELECT CASE WHEN storage_interface IS NULL THEN iif(mtu, 'an MTU for ' || name || ' needs --storage-interface', NULL)"
+        " WHEN storage_address IN (address, peer_address) THEN storage_address || ' is the management address of ' || name || ', which sparklab never sets'"
+        " WHEN storage_address IS NULL OR storage_prefix IS NULL"
+        " THEN 'to set an interface of ' || name || ', give its address with the prefix length: --storage-address 10.1.0.7/24'"
+        " END FROM current_nodes WHERE id = ?",
+        node->id);
+}
+
 static spark_status set_node(spark_lab *lab, int64_t id, const struct node_values *values,
                              const integers *pools, const spark_option *options)
 {
@@ -164,7 +212,8 @@ static spark_status set_node(spark_lab *lab, int64_t id, const struct node_value
     struct parsed_values parsed;
 
     TRY(parse_values(lab, values, &parsed));
-    TRY(set_values(lab, id, &parsed.values));
+    TRY(set_values(lab, id, &parsed));
+    TRY(set_interface(lab, &(struct record){"nodes", id, "node.set", values->name}, options));
     if (values->address)
         TRY(integers_add(&lab->change.to_visit, id, &lab->error));
     if (transport)
@@ -181,8 +230,9 @@ spark_status spark_node_set(spark_lab *lab, const char *hosts, const spark_optio
     AUTO_INTEGERS(ids);
     AUTO_INTEGERS(pools);
 
-    TRY(change_enter(lab, options,
-                     "address= storage-address= pool* mac= transport= accept-admins"));
+    TRY(change_enter(
+        lab, options,
+        "address= storage-address= pool* mac= transport= storage-interface= mtu= accept-admins"));
     TRY(require_options(lab, options));
     TRY(option_check_choice(options, "transport", "rdma|tcp", &lab->error));
     TRY(find_nodes(lab, hosts, &ids));

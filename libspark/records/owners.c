@@ -1,4 +1,4 @@
-/* Assigns nodes to people, and releases them. */
+/* Who has a node: its owners, its pools again, or in quarantine nobody. */
 #include "records/common.h"
 #include "records/nodes.h"
 
@@ -92,4 +92,29 @@ spark_status spark_node_release(spark_lab *lab, const char *hosts, const spark_o
     EACH (node, &nodes)
         TRY(assignments_close(lab, *node, 0));
     return SPARK_OK;
+}
+
+static spark_status set_quarantined(spark_lab *lab, const char *hosts, const spark_option *options,
+                                    bool quarantined)
+{
+    AUTO_INTEGERS(nodes);
+
+    TRY(change_enter(lab, options, ""));
+    TRY(find_nodes(lab, hosts, &nodes));
+    EACH (node, &nodes)
+        TRY(db_record(lab, quarantined ? "node.quarantine" : "node.resume",
+                      "UPDATE nodes SET quarantined = ?2 WHERE id = ?1 AND quarantined != ?2"
+                      " RETURNING (SELECT name FROM hosts WHERE id = ?1), ''",
+                      *node, quarantined));
+    return SPARK_OK;
+}
+
+spark_status spark_node_quarantine(spark_lab *lab, const char *hosts, const spark_option *options)
+{
+    return set_quarantined(lab, hosts, options, true);
+}
+
+spark_status spark_node_resume(spark_lab *lab, const char *hosts, const spark_option *options)
+{
+    return set_quarantined(lab, hosts, options, false);
 }

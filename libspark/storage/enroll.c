@@ -5,6 +5,7 @@
 #include "host/accounts.h"
 #include "storage/backend.h"
 #include "store/change.h"
+#include "store/quotas.h"
 
 spark_status server_contact(spark_lab *lab, const struct host *host, const char *backend,
                             struct buffer *root, const spark_option *options, enrollments *list)
@@ -109,5 +110,7 @@ spark_status server_record_contact(spark_lab *lab, const struct enrollment *enro
     TRY(db_run(lab, "UPDATE servers SET mount_point = ? WHERE id = ?",
                reply_fact(reply, "mount_point"), id));
     TRY(record_targets(lab, enrollment));
+    if (streq(reply_fact(reply, "filesystem"), "xfs") && !reply_fact(reply, "project_quotas"))
+        lab_warn(lab, "%s " QUOTAS_OFF, enrollment->host.name);
     return warn_of_host_accounts(lab);
 }

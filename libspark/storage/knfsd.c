@@ -13,23 +13,30 @@ static void describe(struct script *script, const struct model *model, const str
     EACH (export, &model->exports)
         if (export->server == server)
             buffer_printf(&paths, "%s\n", export->path);
+    script_set_number(script, "node_count", (int64_t)model->nodes.count);
+    script_set(script, "transport", server->transport);
+    script_want_template(
+        script, (struct host_file){"tuning", "/etc/nfs.conf.d/sparklab.conf", NULL, NULL},
+        "config/nfs-server.conf",
+        (const struct template_value[]){
+            {"rdma", streq(server->transport, "rdma") ? "rdma=y\nrdma-port=20049\n" : ""}, {0}});
     script_set_buffer(script, "managed_paths", &paths);
     script_set_template(script, "etab_program", "server/etab.pl", NULL);
 }
 
 static void add_rule(struct buffer *out, const struct share *share, const struct client *client,
-                     const struct buffer *path, const struct buffer *guard)
+                     const struct buffer *path, const struct buffer *common)
 {
     buffer_add_buffer(out, path);
     /* Options count for the flavour before them. A space before "(" would export to the world. */
-    buffer_printf(out, " %s(sec=%s,%s,sync,no_subtree_check,", client->address, share->security,
+    buffer_printf(out, " %s(sec=%s,%s,sync,", client->address, share->security,
                   client->writable ? "rw" : "ro");
     if (client->squash_uid)
         buffer_printf(out, "all_squash,anonuid=%" PRId64 ",anongid=%" PRId64, client->squash_uid,
                       client->squash_gid);
     else
         buffer_add(out, "root_squash,no_all_squash");
-    buffer_add_buffer(out, guard);
+    buffer_add_buffer(out, common);
     buffer_add(out, ")\n");
 }
 
@@ -44,19 +51,21 @@ static spark_status render(spark_lab *lab, const struct server *server, const sh
     buffer_add(out, GENERATED_MARK);
     EACH (share, list) {
         AUTO_BUFFER(path);
-        AUTO_BUFFER(guard);
+        AUTO_BUFFER(common);
         quote_exports(&path, share->path);
+        buffer_add(&common, setting_flag(lab->settings, "nfs.subtree_check") ? ",subtree_check"
+                                                                             : ",no_subtree_check");
         if (can_guard && path_is_within(share->path, mount_point))
-            buffer_printf(&guard, ",mountpoint=%s", mount_point);
+            buffer_printf(&common, ",mountpoint=%s", mount_point);
         EACH (client, &share->clients)
-            add_rule(out, share, client, &path, &guard);
+            add_rule(out, share, client, &path, &common);
     }
     return buffer_check(out, &lab->error);
 }
 
 const struct backend knfsd_backend = {
     .name = "knfsd",
-    .script = "server/knfsd.sh",
+    .script = "server/knfsd.sh server/nfsd.sh",
     .nfs_version = "4.2",
     .describe = describe,
     .exports_file = "/etc/exports.d/sparklab.exports",

@@ -2,6 +2,7 @@
 #include "store/change.h"
 #include "store/counters.h"
 #include "store/facts.h"
+#include "store/quotas.h"
 #include "store/settle.h"
 
 struct target {
@@ -38,17 +39,70 @@ static spark_status load_targets(spark_lab *lab, targets *list)
     return rows.status;
 }
 
-static spark_status place_folders(spark_lab *lab)
-{
-    AUTO_INTEGERS(homeless);
+struct room {
+    int64_t server_id;
+    int64_t bytes;
+};
 
-    TRY(db_integers(lab, &homeless,
-                    "SELECT id FROM users WHERE server_id IS NULL"
-                    " AND EXISTS (SELECT 1 FROM current_servers)"));
-    EACH (user, &homeless)
-        TRY(db_run(
-            lab, "UPDATE users SET server_id = (SELECT min(id) FROM current_servers) WHERE id = ?",
-            *user));
+typedef VECTOR(struct room) rooms;
+
+static void rooms_free(rooms *list)
+{
+    free(list->items);
+}
+
+/* What a home counts for: its quota, or a nominal size, so that empty homes spread too. */
+#define HOME_WEIGHT "coalesce(nullif(coalesce(bytes, ?1), 0), 1 << 30)"
+
+/* Room is what is neither used nor promised. A server that has not told its size comes last. */
+static spark_status load_rooms(spark_lab *lab, int64_t fallback, rooms *list)
+{
+    AUTO_ROWS(rows);
+
+    TRY(db_query(
+        lab, &rows,
+        "SELECT id, CAST(ifnull(min(free_bytes, size_bytes - (SELECT total(" HOME_WEIGHT ")"
+        " FROM current_users JOIN home_quotas ON user_id = id WHERE server_id = s.id AND state IN ('active', 'suspended'))),"
+        " -1e18) AS INTEGER) FROM current_servers s ORDER BY id",
+        fallback));
+    while (rows_next(&rows)) {
+        struct room *room = vector_push(list);
+        if (!room)
+            return fail_memory(&lab->error);
+        *room = (struct room){rows_integer(&rows, 0), rows_integer(&rows, 1)};
+    }
+    return rows.status;
+}
+
+static spark_status place_homes(spark_lab *lab)
+{
+    CLEANUP(rooms_free) rooms all = {0};
+    AUTO_INTEGERS(homeless);
+    int64_t fallback;
+
+    TRY(db_integers(lab, &homeless, "SELECT id FROM users WHERE server_id IS NULL"));
+    if (!homeless.count)
+        return SPARK_OK;
+    TRY(quota_default(lab, &fallback));
+    TRY(load_rooms(lab, fallback, &all));
+    for (size_t i = 0; all.count && i < homeless.count; i++) {
+        struct room *most = all.items;
+        int64_t weight;
+        EACH (room, &all)
+            if (room->bytes > most->bytes)
+                most = room;
+        TRY(db_integer(lab, &weight, "SELECT " HOME_WEIGHT " FROM home_quotas WHERE user_id = ?2",
+                       fallback, homeless.items[i]));
+        if (__builtin_sub_overflow(most->bytes, weight, &most->bytes))
+            most->bytes = INT64_MIN;
+        TRY(db_run(lab, "UPDATE users SET server_id = ? WHERE id = ?", most->server_id,
+                   homeless.items[i]));
+    }
+    return SPARK_OK;
+}
+
+static spark_status place_exports(spark_lab *lab)
+{
     return db_run(lab, "UPDATE exports AS e SET server_id = s.id,"
                        " path = coalesce(e.path, s.root || '/share/' || e.name)"
                        " FROM (SELECT id, root FROM current_servers ORDER BY id LIMIT 1) s"
@@ -172,6 +226,7 @@ static spark_status place_login_group(spark_lab *lab)
 spark_status settle_places(spark_lab *lab)
 {
     TRY(place_login_group(lab));
-    TRY(place_folders(lab));
+    TRY(place_homes(lab));
+    TRY(place_exports(lab));
     return place_nodes(lab);
 }

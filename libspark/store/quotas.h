@@ -8,6 +8,11 @@ enum {
     QUOTA_UNSET = -2, /* leaves it to the group's or the lab's */
 };
 
+/* Follows the name of a server. */
+#define QUOTAS_OFF                                                                                        \
+    "enforces no quotas. They need XFS with the option prjquota: add it in /etc/fstab, unmount and mount" \
+    " (a remount is not enough), then run `sparklab server set --quota-backend xfs`"
+
 struct quota {
     const char *holder; /* "user", "group" or "export" */
     int64_t holder_id;

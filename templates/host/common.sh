@@ -29,6 +29,14 @@ give_up() {
 }
 
 planning() { [[ $action == plan || $action == diff ]]; }
+has_rdma_device() {
+    local devices=(/sys/class/infiniband/*)
+    ((${#devices[@]}))
+}
+has_rdma_device_on() {
+    [[ -d /sys/class/net/$1/device/infiniband ]] ||
+        grep -qsxF "$1" /dev/null /sys/class/infiniband/*/ports/*/gid_attrs/ndevs/?
+}
 has_service_manager() { [[ -d /run/systemd/system ]]; }
 
 # patiently SECONDS COMMAND...: runs a command that may be slow, and shows signs of life meanwhile.

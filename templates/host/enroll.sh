@@ -43,10 +43,7 @@ report_addresses() {
         [[ $interface != @(docker|virbr|podman|cni|lxdbr|veth|br-|tailscale)* && $address == */* ]] || continue
         fact address "$address"
         [[ ${address%/*} != "$peer_address" ]] || fact mac "$(<"/sys/class/net/$interface/address")"
-        if grep -qsxF "$interface" /dev/null /sys/class/infiniband/*/ports/*/gid_attrs/ndevs/[0-3] ||
-            [[ -d /sys/class/net/$interface/device/infiniband ]]; then
-            fact rdma_address "$address"
-        fi
+        ! has_rdma_device_on "$interface" || fact rdma_address "$address"
     done < <(ip -o address show scope global)
 }
 

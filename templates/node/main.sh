@@ -6,8 +6,10 @@ converge_node() {
     local doors=shut
     note_departures
     put_files users
+    planning || file_is_right /var/lib/extrausers/group || owe access
     put_accounts || doors=open
     put_identity
+    put_workspace
     put_logins || doors=open
     end_departed
     put_mounts
@@ -25,5 +27,6 @@ undo_node() {
     end_departed
     unmount_all
     remove_identity
-    remove_files automounter maps users
+    remove_workspace
+    remove_files automounter maps client network users
 }

@@ -22,7 +22,9 @@ report_filesystem() {
     fact mount_point "$(stat -c %m -- "$existing/.")"
     read -r type options < <(findmnt -no FSTYPE,OPTIONS -T "$existing" | tail -n 1)
     fact filesystem "$type"
-    [[ ,$options, != *,@(prjquota|pquota),* ]] || fact project_quotas yes
+    [[ ,$options, == *,@(prjquota|pquota),* ]] || return 0
+    fact project_quotas yes
+    install_packages xfsprogs
 }
 
 prepare_server() {

@@ -36,6 +36,8 @@ my @differences;
 
 for my $rule (sort keys %wanted) {
     my %has = map { $_ => 1 } split /,/, $live{$rule} // '';
+    # The table names only the absence of this one.
+    $has{subtree_check} = 1 if %has && !$has{no_subtree_check};
     my @lacking = grep { !$has{$_} } split /,/, $wanted{$rule};
     push @differences, %has ? "$rule lacks @lacking" : "$rule is missing" if @lacking;
 }

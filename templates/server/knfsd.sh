@@ -18,8 +18,8 @@ reload_exports() {
 
 flush_groups() { ! server_is_running || attempt "flush the NFS server's caches" exportfs -f; }
 
-hook_server() { :; }
-unhook_server() { :; }
+hook_server() { tune_server; }
+unhook_server() { remove_files tuning; }
 
 server_is_running() {
     local threads

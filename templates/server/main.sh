@@ -51,6 +51,7 @@ converge_server() {
     # New rules must not meet old groups.
     put_accounts || give_up "no new access was given, since the groups could not be changed"
     [[ -z $mounted ]] || put_folders "$folders"
+    [[ -z $mounted ]] || { run_quotas "$action"; report_space; }
     put_identity
     put_tracer
     grant_exports

@@ -1,0 +1,76 @@
+/* What users find at a login: scratch for caches and containers, and the shared model cache. */
+#include <inttypes.h>
+
+#include "host/accounts.h"
+#include "node/desired.h"
+
+#define ENVIRONMENT NODE_FILES "/environment"
+#define MODELS_ENVIRONMENT NODE_FILES "/environment-models"
+
+enum {
+    SUBIDS_PER_USER = 65536
+};
+
+void want_scratch_environment(struct script *script)
+{
+    const struct template_value values[] = {{"scratch", lab_setting(script->lab, "lab.scratch")},
+                                            {0}};
+
+    script_want_template(script, (struct host_file){"environment", ENVIRONMENT, NULL, NULL},
+                         "config/environment", values);
+    script_want_template(script,
+                         (struct host_file){"environment", NODE_FILES "/storage.conf", NULL, NULL},
+                         "config/containers-storage.conf", values);
+}
+
+/* A user has the same range on every node, and no other user ever has it. */
+void want_subids(struct script *script, const struct model *model, const struct bitset *users)
+{
+    int64_t first = setting_number(script->lab->settings, "node.first_subid");
+    AUTO_BUFFER(lines);
+
+    EACH_MEMBER (position, users) {
+        const struct user *user = &model->users.items[position];
+        int64_t start = first + (user->id - 1) * SUBIDS_PER_USER;
+        if (first && start + SUBIDS_PER_USER < UINT32_MAX)
+            buffer_printf(&lines, "%s:%" PRId64 ":%d\n", user->login, start, SUBIDS_PER_USER);
+    }
+    script_set_buffer(script, "subids", &lines);
+}
+
+static void add_pam_lines(struct script *script, const char *group, const char *file)
+{
+    script_set_template(script, "more_pam_lines", "config/pam-environment",
+                        (const struct template_value[]){{"group", group}, {"file", file}, {0}});
+    buffer_add(&script->text, "pam_lines+=$more_pam_lines\n");
+}
+
+static const struct export *models_of(const struct model *model, const struct node *node)
+{
+    EACH (export, &model->exports)
+        if (streq(export->kind, "models") &&
+            node->audience->exports[position_in(&model->exports, export)].mode != MODE_NONE)
+            return export;
+    return NULL;
+}
+
+void want_session_environment(struct script *script, const struct model *model,
+                              const struct node *node)
+{
+    const struct host_file file = {"environment", MODELS_ENVIRONMENT, NULL, NULL};
+    const struct export *models = models_of(model, node);
+    AUTO_BUFFER(folder);
+    AUTO_BUFFER(readers);
+
+    add_pam_lines(script, LOGIN_GROUP, ENVIRONMENT);
+    if (!models) {
+        script_want_absent(script, file);
+        return;
+    }
+    buffer_printf(&folder, "%s/share/%s", lab_setting(script->lab, "lab.prefix"), models->name);
+    buffer_printf(&readers, "lab-%s-ro", models->name);
+    script->text.failed |= folder.failed || readers.failed;
+    script_want_template(script, file, "config/environment-models",
+                         (const struct template_value[]){{"folder", buffer_text(&folder)}, {0}});
+    add_pam_lines(script, buffer_text(&readers), MODELS_ENVIRONMENT);
+}
