@@ -1,5 +1,6 @@
 #include "host/errand.h"
 
+#include "base/date.h"
 #include "host/fleet.h"
 
 void errands_free(errands *list)
@@ -62,6 +63,7 @@ static spark_status run_all(spark_lab *lab, const char *task, errands *list, boo
             lab_progress(lab, task, done, total);
         TRY(remote_pool_next(fleet.pool, &job, &lab->error));
         struct errand *errand = job->data;
+        errand->finished_at = date_now();
         TRY(reply_parse(job, &errand->reply, &lab->error));
         errand->failure = reply_failure(job, &errand->reply, &errand->detail);
     }

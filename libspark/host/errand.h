@@ -25,6 +25,7 @@ struct errand {
     struct reply reply;
     const char *failure; /* as reply_failure() gives it, with the cause in `detail` */
     struct buffer detail;
+    int64_t finished_at; /* when its answer came */
 };
 
 typedef VECTOR(struct errand) errands;
