@@ -16,6 +16,7 @@ PKG_CHECK_MODULES([CORE], [sqlite3 >= 3.38 jansson inih libcrypto libcrypt libss
 PKG_CHECK_MODULES([CLI], [smartcols jansson])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([make check needs cmocka])])
 AC_CHECK_LIB([csv], [csv_init], [CORE_LIBS="$CORE_LIBS -lcsv"], [AC_MSG_ERROR([libcsv is needed])])
+AC_SEARCH_LIBS([sqrt], [m])
 AC_SEARCH_LIBS([ns_initparse], [resolv], [], [AC_MSG_ERROR([libresolv is needed])])
 
 WARNING_CFLAGS="-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla"
