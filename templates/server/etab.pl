@@ -51,5 +51,6 @@ for my $rule (grep { !$wanted{$_} } sort keys %live) {
     push @differences, "$rule is not wanted" unless $others =~ m{^\s*"?\Q$path\E/?["\s]}m;
 }
 
-print join('; ', grep {defined} @differences[0 .. 2]);
-exit(@differences ? 1 : 0);
+exit(0) unless @differences;
+print join('; ', splice(@differences, 0, 3));
+exit(1);
