@@ -1,11 +1,13 @@
 /* Sets a lab up. */
 #include <errno.h>
 #include <libgen.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/options.h"
 #include "base/template.h"
 #include "remote/keys.h"
+#include "store/auditors.h"
 #include "store/change.h"
 #include "store/open.h"
 
@@ -53,6 +55,29 @@ static spark_status ensure_key(spark_lab *lab)
                        lab_setting(lab, "lab.state_dir"));
 }
 
+/* Starts the change too. A lab that has lost its events says so in the journal. */
+static spark_status ensure_events(spark_lab *lab)
+{
+    AUTO_BUFFER(path);
+    struct stat file;
+
+    TRY(change_check_writable(lab));
+    TRY(lab_state_path(lab, STATE_EVENTS, &path));
+
+    bool is_missing = stat(buffer_text(&path), &file) != 0 || !file.st_size;
+    if (is_missing) {
+        TRY(events_attach(lab, true));
+        TRY(events_detach(lab, SPARK_OK));
+    }
+    if (*lab_setting(lab, "audit.group"))
+        TRY(auditors_admit(lab));
+    TRY(change_start(lab));
+    return db_record(lab, "audit.restart",
+                     "SELECT ?, 'the collected events were missing' FROM journal_head"
+                     " WHERE seq > 0 AND ?",
+                     buffer_text(&path), is_missing);
+}
+
 spark_status spark_init(spark_lab *lab, const spark_option *options)
 {
     AUTO_BUFFER(state_dir);
@@ -73,6 +98,6 @@ spark_status spark_init(spark_lab *lab, const spark_option *options)
     TRY(folder_create(buffer_text(&secrets), 0700, &lab->error));
     if (!lab->db)
         TRY(store_open(lab, true));
-    TRY(change_start(lab));
+    TRY(ensure_events(lab));
     return ensure_key(lab);
 }

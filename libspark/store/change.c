@@ -1,11 +1,12 @@
 #include "store/change.h"
 
-#include <pwd.h>
 #include <sqlite3.h>
 
 #include "base/date.h"
 #include "base/names.h"
 #include "base/options.h"
+#include "store/auditors.h"
+#include "store/journal.h"
 
 spark_status clock_read(spark_lab *lab)
 {
@@ -43,20 +44,33 @@ static spark_status close_expired(spark_lab *lab)
                      ", size_text(bytes)");
 }
 
-spark_status change_start(spark_lab *lab)
+spark_status change_check_writable(spark_lab *lab)
 {
-    if (lab->change.open)
+    if (lab->writable)
         return SPARK_OK;
-    if (!lab->writable)
-        return lab_fail(lab, SPARK_FAILED,
-                        "you may read the records in %s but not change them; try with sudo",
-                        lab_setting(lab, "lab.state_dir"));
+    return lab_fail(lab, SPARK_FAILED,
+                    "you may read the records in %s but not change them; try with sudo",
+                    lab_setting(lab, "lab.state_dir"));
+}
+
+spark_status change_start_note(spark_lab *lab)
+{
+    TRY(change_check_writable(lab));
+    TRY(journal_watch(lab));
     TRY(db_script(lab, "BEGIN IMMEDIATE"));
     lab->change.open = true;
     /* From here on, a message means that a step has failed and the commit must refuse. */
     lab->error.message[0] = '\0';
     /* No two transactions share a time, so a time identifies one. */
     TRY(db_integer(lab, &lab->now, "SELECT max(clock + 1, ?) FROM lab", date_now()));
+    return journal_note_first_facts(lab);
+}
+
+spark_status change_start(spark_lab *lab)
+{
+    if (lab->change.open)
+        return SPARK_OK;
+    TRY(change_start_note(lab));
     return close_expired(lab);
 }
 
@@ -66,22 +80,6 @@ spark_status change_enter(spark_lab *lab, const spark_option *options, const cha
     return change_start(lab);
 }
 
-/* The person, where sudo has put root in their place. Only root's environment can be believed. */
-static void add_actor(struct buffer *actor)
-{
-    const char *sudo_user = geteuid() == 0 ? getenv("SUDO_USER") : NULL;
-    struct passwd entry;
-    struct passwd *found = NULL;
-    char space[4096];
-
-    if (!is_blank(sudo_user))
-        buffer_add(actor, sudo_user);
-    else if (getpwuid_r(getuid(), &entry, space, sizeof(space), &found) == 0 && found)
-        buffer_add(actor, found->pw_name);
-    else
-        buffer_printf(actor, "uid %u", getuid());
-}
-
 bool journal_is_behind(const spark_lab *lab)
 {
     return lab->change.journalled < json_array_size(lab->change.entries);
@@ -89,24 +87,18 @@ bool journal_is_behind(const spark_lab *lab)
 
 spark_status change_finish(spark_lab *lab)
 {
-    AUTO_BUFFER(actor);
-    struct change *change = &lab->change;
+    int64_t first;
+    int64_t has_new_auditors;
 
-    add_actor(&actor);
-    TRY(buffer_check(&actor, &lab->error));
-    if (journal_is_behind(lab))
-        TRY(db_run(lab, "UPDATE lab SET clock = now()"));
-    for (; journal_is_behind(lab); change->journalled++) {
-        const json_t *entry = json_array_get(change->entries, change->journalled);
-        TRY(db_run(lab,
-                   "INSERT INTO journal (time, actor, action, subject, detail, reason)"
-                   " VALUES (now(), ?, ?, ?, ?, coalesce(?, ''))",
-                   buffer_text(&actor), json_field(entry, "action"), json_field(entry, "subject"),
-                   json_field(entry, "detail"), change->reason));
-    }
+    TRY(journal_write(lab, &first));
+    TRY(db_integer(lab, &has_new_auditors,
+                   "SELECT 1 FROM journal WHERE time = now()"
+                   " AND (action, subject) = ('config.set', 'audit.group')"));
     TRY(db_script(lab, "COMMIT"));
     lab->change.open = false;
-    return SPARK_OK;
+    if (first)
+        TRY(journal_announce(lab, first));
+    return has_new_auditors ? auditors_admit(lab) : SPARK_OK;
 }
 
 void change_undo(spark_lab *lab)

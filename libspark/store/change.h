@@ -15,6 +15,10 @@ MUST_USE spark_status snapshot_end(spark_lab *lab, spark_status status);
  * Other writers wait from here on, so slow work on the network comes before it.
  */
 MUST_USE spark_status change_start(spark_lab *lab);
+/* Begins a transaction that only adds to the journal: nothing expires, so nothing need be applied.
+ */
+MUST_USE spark_status change_start_note(spark_lab *lab);
+MUST_USE spark_status change_check_writable(spark_lab *lab);
 /* lab_enter() and change_start(), for a function with nothing slow to do. */
 MUST_USE spark_status change_enter(spark_lab *lab, const spark_option *options,
                                    const char *allowed);

@@ -11,7 +11,7 @@
 #include "base/date.h"
 #include "base/embedded.h"
 #include "base/size.h"
-#include "store/db.h"
+#include "store/change.h"
 
 enum {
     BUSY_TIMEOUT_MS = 10 * 60 * 1000
@@ -133,17 +133,71 @@ static spark_status create_file(spark_lab *lab, const char *path, mode_t mode)
     return SPARK_OK;
 }
 
+const char *schema_text(const char *name)
+{
+    const struct embedded_file *schema = embedded_files;
+
+    while (!streq(schema->name, name))
+        schema++;
+    return schema->text;
+}
+
 static spark_status attach_secrets(spark_lab *lab)
 {
     AUTO_BUFFER(path);
-    const struct embedded_file *schema = embedded_files;
 
-    while (!streq(schema->name, "db/secrets.sql"))
-        schema++;
     TRY(lab_state_path(lab, STATE_PASSWORDS, &path));
     TRY(create_file(lab, buffer_text(&path), 0600));
     TRY(db_run(lab, "ATTACH ? AS secrets", buffer_text(&path)));
-    return db_script(lab, schema->text);
+    return db_script(lab, schema_text("db/secrets.sql"));
+}
+
+static spark_status prepare_events(spark_lab *lab, const char *path, bool create)
+{
+    int persist = 1;
+    int64_t version;
+
+    if (sqlite3_file_control(lab->db, "trail", SQLITE_FCNTL_PERSIST_WAL, &persist))
+        return db_failure(lab);
+    TRY(db_script(lab, "PRAGMA trail.journal_size_limit = 0; PRAGMA trail.synchronous = FULL"));
+    TRY(db_integer(lab, &version, "PRAGMA trail.user_version"));
+    if (version == 1)
+        return SPARK_OK;
+    if (version || !create)
+        return lab_fail(lab, SPARK_FAILED, "%s %s", path,
+                        version ? "comes from a newer sparklab: upgrade sparklab"
+                                : "is empty; `sparklab init` starts it anew");
+    TRY(db_script(lab, "PRAGMA trail.journal_mode = WAL; BEGIN"));
+    TRY(db_script(lab, schema_text("db/events.sql")));
+    return db_script(lab, "COMMIT");
+}
+
+spark_status events_attach(spark_lab *lab, bool create)
+{
+    AUTO_BUFFER(path);
+
+    if (lab->change.open)
+        return lab_fail(lab, SPARK_INVALID, "commit or roll back the open change first");
+    TRY(lab_state_path(lab, STATE_EVENTS, &path));
+    if (create)
+        TRY(create_file(lab, buffer_text(&path), 0640));
+    if (access(buffer_text(&path), R_OK) != 0)
+        return lab_fail(lab, SPARK_FAILED, "cannot open %s: %s; %s", buffer_text(&path),
+                        strerror(errno),
+                        errno == ENOENT ? "restore it, or start it anew with `sparklab init`"
+                                        : "try with sudo");
+    TRY(db_run(lab, "ATTACH ? AS trail", buffer_text(&path)));
+
+    spark_status status = prepare_events(lab, buffer_text(&path), create);
+    return status == SPARK_OK ? status : events_detach(lab, status);
+}
+
+spark_status events_detach(spark_lab *lab, spark_status status)
+{
+    change_undo(lab);
+    if (sqlite3_exec(lab->db, "DETACH trail", NULL, NULL, NULL) != SQLITE_OK && status == SPARK_OK)
+        return db_failure(lab);
+    return status;
 }
 
 static spark_status open_records(spark_lab *lab, bool create)

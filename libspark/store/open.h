@@ -5,3 +5,15 @@
 
 MUST_USE spark_status store_open(spark_lab *lab, bool create);
 void store_close(spark_lab *lab);
+
+#define STATE_EVENTS "events.db"
+
+/*
+ * Attaches the collected events as `trail`. Only auditing does, so that a collection and a change
+ * never wait for each other. With `create`, a missing file is made.
+ */
+MUST_USE spark_status events_attach(spark_lab *lab, bool create);
+/* Ends any transaction, and passes its status on. */
+MUST_USE spark_status events_detach(spark_lab *lab, spark_status status);
+/* The text of a file in db/, such as "db/events.sql". */
+const char *schema_text(const char *name);

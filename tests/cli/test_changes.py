@@ -66,13 +66,13 @@ def test_init_again_keeps_everything(small):
 
 def test_the_journal_has_the_reason_and_the_person_behind_sudo(small):
     small("user", "suspend", "ada", "--reason", "shared her key", env={"SUDO_USER": "grace"})
-    small("user", "resume", "ada")
+    small("user", "resume", "ada", env={"SUDO_USER": "alan"})
     journal = small.json("audit", "log", "--subject", "ada", "--limit", "4")
     assert [(entry["action"], entry["actor"], entry["reason"]) for entry in journal] == [
         ("user.suspend", "grace", "shared her key"),
         ("user.state", "grace", "shared her key"),
-        ("user.resume", "root", ""),
-        ("user.state", "root", ""),
+        ("user.resume", "alan", ""),
+        ("user.state", "alan", ""),
     ]
 
 

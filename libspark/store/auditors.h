@@ -1,0 +1,9 @@
+/* Lets the group in audit.group read the records and the events, and nothing else. */
+#pragma once
+
+#include "store/lab.h"
+
+/* SPARK_INVALID if the setting names a group that this machine does not know. */
+MUST_USE spark_status auditors_check(spark_lab *lab);
+/* Gives the state folder and the databases to that group, or without one back to their owner's. */
+MUST_USE spark_status auditors_admit(spark_lab *lab);
