@@ -10,7 +10,8 @@ const struct noun group_noun = {"group", "Groups of people, from a directory, a 
         .operands = "NAME",
         .summary = "Make a group",
         .example = "group add cs101 --ldap cn=cs101,ou=groups,dc=example,dc=edu --pool teaching",
-        .options = OPTIONS(LDAP_OPTION, {"pool", "POOL", "a pool that it may use; may be repeated"}, QUOTA_OPTION),
+        .options = OPTIONS(LDAP_OPTION, {"pool", "POOL", "a pool that it may use; may be repeated"}, QUOTA_OPTION,
+                           {"term", "TERM", "make it a course, with that term's dates and a folder"}),
         .change_one = spark_group_add,
     }, {
         .verb = "import",
@@ -55,7 +56,7 @@ const struct noun group_noun = {"group", "Groups of people, from a directory, a 
         .columns = COLUMNS(
             {"name", "NAME", COLUMN_TEXT}, {"members", "MEMBERS", COLUMN_NUMBER},
             {"pools", "POOLS", COLUMN_TEXT}, {"quota_bytes", "QUOTA", COLUMN_SIZE},
-            {"ldap", "DIRECTORY GROUP", COLUMN_TEXT}),
+            {"term", "TERM", COLUMN_TEXT}, {"ldap", "DIRECTORY GROUP", COLUMN_TEXT}),
     }, {
         .verb = "show",
         .operands = "NAME",

@@ -77,6 +77,14 @@ const struct noun node_noun = {"node", "The Sparks", COMMANDS(
         .options = OPTIONS(ADDRESS_OPTIONS, {"pool", "POOL", "a pool to join; may be repeated"}),
         .change_one = spark_node_add,
     }, {
+        .verb = "import",
+        .operands = "FILE",
+        .summary = "Record the nodes of a table, an Ansible inventory or dnsmasq's leases",
+        .details = "A table has the columns name, address, storage_address, pool and mac; only the first is needed. The file - is standard input.",
+        .example = "node import sparks.csv",
+        .options = OPTIONS({"pool", "POOL", "a pool for all of them to join; may be repeated"}),
+        .change_one = spark_node_import,
+    }, {
         .verb = "enroll",
         .operands = "HOSTS",
         .summary = "Make the first contact, and configure the nodes",

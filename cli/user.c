@@ -67,12 +67,13 @@ const struct noun user_noun = {"user", "People", COMMANDS(
         .summary = "List the users",
         .example = "user list --state active --csv",
         .options = OPTIONS({"state", "STATE", "only those in this state"},
-                           {"group", "GROUP", "only the members of this group"}),
+                           {"group", "GROUP", "only the members of this group"},
+                           {"due", "STEP", "only those due for archive, restore, purge, or any"}),
         .query = spark_user_list,
         .columns = COLUMNS(
             {"login", "LOGIN", COLUMN_TEXT}, {"uid", "UID", COLUMN_NUMBER}, {"name", "NAME", COLUMN_TEXT},
             {"state", "STATE", COLUMN_TEXT}, {"quota_bytes", "QUOTA", COLUMN_SIZE},
-            {"groups", "GROUPS", COLUMN_TEXT}),
+            {"groups", "GROUPS", COLUMN_TEXT}, {"next_step", "NEXT", COLUMN_TEXT}, {"due", "DUE", COLUMN_TEXT}),
     }, {
         .verb = "show",
         .operands = "LOGIN",
@@ -116,5 +117,41 @@ const struct noun user_noun = {"user", "People", COMMANDS(
         .details = "No sync or roster brings them back; `user add` does, with the same uid and home.",
         .example = "user remove ada",
         .change_many = spark_user_remove,
+    }, {
+        .verb = "archive",
+        .operands = "[LOGIN...]",
+        .summary = "Pack the homes of people who have left",
+        .details = "The archive is unpacked and compared with the home before the original goes. If this is cut off, run it again.",
+        .example = "user archive --due",
+        .options = OPTIONS({"due", NULL, "everyone whose grace period is over"}),
+        .change_many = spark_user_archive,
+    }, {
+        .verb = "restore",
+        .operands = "[LOGIN...]",
+        .summary = "Bring archived homes back",
+        .details = "It gives no access by itself: a group or `user add` does.",
+        .example = "user restore ada",
+        .options = OPTIONS({"due", NULL, "everyone who is archived and has come back"}),
+        .change_many = spark_user_restore,
+    }, {
+        .verb = "purge",
+        .operands = "[LOGIN...]",
+        .summary = "Destroy the homes and archives of people who have left",
+        .details = "This cannot be undone. It asks first on a terminal, and needs --yes without one.",
+        .example = "user purge ada --yes --reason 'asked for erasure'",
+        .options = OPTIONS({"due", NULL, "everyone archived for longer than archive.keep_days"}),
+        .change_many = spark_user_purge,
+    }, {
+        .verb = "hold",
+        .operands = "LOGIN...",
+        .summary = "Keep their files and access events from being destroyed",
+        .example = "user hold ada --reason 'grade appeal'",
+        .change_many = spark_user_hold,
+    }, {
+        .verb = "unhold",
+        .operands = "LOGIN...",
+        .summary = "Lift a hold",
+        .example = "user unhold ada",
+        .change_many = spark_user_unhold,
     })};
 // clang-format on

@@ -195,7 +195,8 @@ CREATE TABLE users (
 CREATE TABLE user_states (
     user_id INTEGER NOT NULL REFERENCES users,
     state TEXT NOT NULL,
-    ends_at INTEGER,
+    starts_at INTEGER, -- no access before this, for someone whose courses have yet to begin
+    ends_at INTEGER,   -- for someone who is removed: the end date by which they left, if any
     valid_from INTEGER NOT NULL,
     valid_to INTEGER
 ) STRICT;
@@ -235,6 +236,16 @@ CREATE UNIQUE INDEX open_memberships ON memberships (group_id, source, user_id)
     WHERE valid_to IS NULL;
 CREATE INDEX memberships_by_user ON memberships (user_id) WHERE valid_to IS NULL;
 
+-- A group that has a period gives its members something only within it.
+CREATE TABLE group_periods (
+    group_id INTEGER NOT NULL REFERENCES groups,
+    starts_at INTEGER NOT NULL,
+    ends_at INTEGER NOT NULL,
+    valid_from INTEGER NOT NULL,
+    valid_to INTEGER
+) STRICT;
+CREATE UNIQUE INDEX open_group_periods ON group_periods (group_id) WHERE valid_to IS NULL;
+
 CREATE TABLE pool_groups (
     pool_id INTEGER NOT NULL REFERENCES pools,
     group_id INTEGER NOT NULL REFERENCES groups,
@@ -252,6 +263,8 @@ CREATE TABLE assignments (
     node_id INTEGER NOT NULL REFERENCES nodes,
     user_id INTEGER NOT NULL REFERENCES users,
     sudo INTEGER NOT NULL,
+    group_id INTEGER REFERENCES groups, -- the course that gave it; it ends with that membership
+    starts_at INTEGER,                  -- until then the node is only kept for them
     ends_at INTEGER,
     valid_from INTEGER NOT NULL,
     valid_to INTEGER
@@ -281,14 +294,15 @@ CREATE TABLE grants (
     export_id INTEGER NOT NULL REFERENCES exports,
     group_id INTEGER REFERENCES groups,
     user_id INTEGER REFERENCES users,
+    role TEXT CHECK (role = 'staff'), -- NULL for all of the group
     mode TEXT NOT NULL CHECK (mode IN ('ro', 'rw')),
     ends_at INTEGER,
     valid_from INTEGER NOT NULL,
     valid_to INTEGER,
     CHECK ((group_id IS NULL) != (user_id IS NULL))
 ) STRICT;
-CREATE UNIQUE INDEX open_grants ON grants (export_id, ifnull(group_id, 0), ifnull(user_id, 0))
-    WHERE valid_to IS NULL;
+CREATE UNIQUE INDEX open_grants
+    ON grants (export_id, ifnull(group_id, 0), ifnull(user_id, 0), role IS NULL) WHERE valid_to IS NULL;
 
 -- A limit of 0 is no limit; NULL leaves that limit to the next rule. One with an end date stands
 -- beside the lasting one, and goes before it.
@@ -327,7 +341,7 @@ WHERE h.removed_at IS NULL AND h.kind = 'server';
 CREATE VIEW root_holders AS
 SELECT DISTINCT a.node_id, a.user_id
 FROM assignments a JOIN nodes n ON n.id = a.node_id
-WHERE a.sudo AND (a.valid_to IS NULL OR a.valid_to > n.installed_at);
+WHERE a.sudo AND (a.valid_to IS NULL OR a.valid_to > max(n.installed_at, ifnull(a.starts_at, 0)));
 
 -- A host's own accounts that have a user's login or uid, but not both.
 CREATE VIEW account_clashes AS

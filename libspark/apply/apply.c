@@ -3,6 +3,7 @@
 #include "apply/round.h"
 #include "base/hostlist.h"
 #include "base/options.h"
+#include "semester/notify.h"
 #include "store/change.h"
 #include "store/lookup.h"
 
@@ -27,6 +28,7 @@ static spark_status apply(spark_lab *lab, const char *hosts, bool force, char **
     TRY(begin(lab, hosts, &desired, &ids));
     TRY(change_finish(lab));
     TRY(converge(lab, &desired, &ids, force));
+    notify_people(lab, true);
     TRY(give_report(lab, json));
     EACH (id, &ids) {
         const struct host *host = model_find_host(&desired.model, *id);

@@ -2,6 +2,7 @@
 #include "apply/converge.h"
 #include "host/reply.h"
 #include "policy/access.h"
+#include "semester/notify.h"
 #include "store/change.h"
 
 static bool was_narrowed(const struct model *past, const struct node *node,
@@ -96,6 +97,7 @@ static spark_status carry_out(spark_lab *lab, struct desired *desired)
         return report_unvisited(lab, desired, "pending", "not applied, as asked");
     TRY(choose_hosts(lab, desired, &hosts));
     TRY(converge(lab, desired, &hosts, false));
+    notify_people(lab, lab->change.apply_to_all);
     return clean_removed_hosts(lab);
 }
 

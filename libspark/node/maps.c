@@ -1,6 +1,7 @@
 /* The autofs maps: where a node finds each home and export. */
 #include "base/quote.h"
 #include "node/desired.h"
+#include "policy/shares.h"
 #include "storage/backend.h"
 
 bool node_uses_rdma(const struct node *node, const struct server *server)
@@ -59,7 +60,7 @@ static void add_export(struct buffer *map, const struct model *model, const stru
     buffer_add(map, export->name);
     buffer_add_buffer(map, &source);
     if (backend_of(export->server)->mounts_by_label)
-        buffer_printf(map, LABEL_ROOT "/share/%s", export->name);
+        buffer_printf(map, LABEL_ROOT "/%s/%s", export_tree(model, export, node), export->name);
     else
         quote_autofs(map, export->path);
     buffer_add_char(map, '\n');

@@ -1,5 +1,16 @@
 #include "policy/access.h"
 
+static const struct bitset *granted_members(const struct grant *grant)
+{
+    return grant->staff_only ? &grant->group->staff : &grant->group->members;
+}
+
+bool grant_covers(const struct model *model, const struct grant *grant, const struct user *user)
+{
+    return grant->group ? bitset_has(granted_members(grant), position_in(&model->users, user))
+                        : grant->user == user;
+}
+
 static spark_status derive_export(const struct model *model, struct export *export,
                                   struct error *error)
 {
@@ -8,7 +19,7 @@ static spark_status derive_export(const struct model *model, struct export *expo
     EACH (grant, &export->grants) {
         struct bitset *role = grant->mode == MODE_WRITE ? &export->writers : &export->readers;
         if (grant->group)
-            bitset_add_all(role, &grant->group->members);
+            bitset_add_all(role, granted_members(grant));
         else
             bitset_add(role, position_in(&model->users, grant->user));
     }
@@ -51,7 +62,8 @@ static void gather_users(const struct model *model, const struct node *node, str
     if (node_closed_because(node))
         return;
     EACH (owner, &node->owners)
-        bitset_add(users, position_in(&model->users, owner->user));
+        if (owner->starts_at <= model->time)
+            bitset_add(users, position_in(&model->users, owner->user));
     if (!node->owners.count)
         EACH (pool, &node->pools)
             EACH (group, &model->pools.items[*pool].groups)
@@ -64,6 +76,8 @@ static struct reach reach_of(const struct audience *audience, const struct expor
     size_t readers = bitset_count_common(&audience->users, &export->readers);
     size_t writers = readers ? bitset_count_common(&audience->users, &export->writers) : 0;
 
+    if (readers && export->has_hand_in)
+        return (struct reach){.mode = MODE_WRITE};
     if (!writers)
         return (struct reach){.mode = readers ? MODE_READ : MODE_NONE};
     if (writers < readers && export->server && !export->server->separates_roles)
@@ -73,6 +87,7 @@ static struct reach reach_of(const struct audience *audience, const struct expor
 
 static spark_status new_audience(struct model *model, struct node *node, struct error *error)
 {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): a vector of pointers
     struct audience **slot = vector_push(&model->audiences);
     struct audience *audience = slot ? (*slot = calloc(1, sizeof(*audience))) : NULL;
 

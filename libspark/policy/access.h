@@ -13,6 +13,8 @@ bool node_is_served(const struct node *node);
 /* The user whom everything from this node is squashed to, or NULL. */
 const struct user *node_sole_owner(const struct node *node);
 
+/* Whether the grant names the user or a group of theirs, whatever their state. */
+bool grant_covers(const struct model *model, const struct grant *grant, const struct user *user);
 enum mode user_mode(const struct model *model, const struct user *user,
                     const struct export *export);
 /* The same from one node, which may allow less. */

@@ -168,6 +168,7 @@ static bool take_user(struct loader *in)
     user->name = next_text(in);
     user->state = next_text(in);
     user->server = model_find(&in->model->servers, next_integer(in));
+    user->starts_at = next_integer(in);
     return true;
 }
 
@@ -203,7 +204,8 @@ static bool take_group(struct loader *in)
     struct group *group = vector_push(&in->model->groups);
     struct error ignored;
 
-    if (!group || bitset_init(&group->members, in->model->users.count, &ignored) != SPARK_OK)
+    if (!group || bitset_init(&group->members, in->model->users.count, &ignored) != SPARK_OK ||
+        bitset_init(&group->staff, in->model->users.count, &ignored) != SPARK_OK)
         return false;
     group->id = next_integer(in);
     group->name = next_text(in);
@@ -218,8 +220,11 @@ static bool take_membership(struct loader *in)
     struct group *group = model_find(&in->model->groups, next_integer(in));
     struct user *user = model_find(&in->model->users, next_integer(in));
 
-    if (group && user)
-        bitset_add(&group->members, position_in(&in->model->users, user));
+    if (!group || !user)
+        return true;
+    bitset_add(&group->members, position_in(&in->model->users, user));
+    if (next_integer(in))
+        bitset_add(&group->staff, position_in(&in->model->users, user));
     return true;
 }
 
@@ -256,6 +261,7 @@ static bool take_assignment(struct loader *in)
     struct owner owner = {.user = model_find(&in->model->users, next_integer(in))};
 
     owner.sudo = next_integer(in);
+    owner.starts_at = next_integer(in);
     owner.ends_at = next_integer(in);
     if (!node || !owner.user)
         return true;
@@ -290,6 +296,17 @@ static bool take_export(struct loader *in)
     return true;
 }
 
+static bool take_course(struct loader *in)
+{
+    struct export *export = model_find(&in->model->exports, next_integer(in));
+
+    if (export) {
+        export->has_hand_in = true;
+        export->course = model_find(&in->model->groups, next_integer(in));
+    }
+    return true;
+}
+
 static bool take_grant(struct loader *in)
 {
     struct export *export = model_find(&in->model->exports, next_integer(in));
@@ -298,6 +315,7 @@ static bool take_grant(struct loader *in)
     grant.user = model_find(&in->model->users, next_integer(in));
     grant.mode = next_integer(in) ? MODE_WRITE : MODE_READ;
     grant.ends_at = next_integer(in);
+    grant.staff_only = next_integer(in);
     if (!export || (!grant.group && !grant.user))
         return true;
 
@@ -307,11 +325,19 @@ static bool take_grant(struct loader *in)
     return slot;
 }
 
+static bool take_node_grant(struct loader *in)
+{
+    struct export *export = model_find(&in->model->exports, next_integer(in));
+    struct error ignored;
+
+    return !export || integers_add(&export->nodes, next_integer(in), &ignored) == SPARK_OK;
+}
+
 /* In this order, each table finds what it refers to. ?1 is the model's time. */
-static const struct table {
+static const struct source {
     bool (*take)(struct loader *in);
     const char *query;
-} tables[] = {
+} sources[] = {
     {take_lab,
      "SELECT lab_id, generation, highest, ?1 FROM lab, counters WHERE name = 'login_group'"},
     {take_server,
@@ -332,36 +358,44 @@ static const struct table {
      " AND (uid >= 1000 OR admitted OR EXISTS (SELECT 1 FROM users WHERE login = a.login))"
      " ORDER BY host_id, login"},
     {take_user,
-     "SELECT id, uid, gid, project_id, login, name, iif(s.ends_at <= ?1, 'removed', state), server_id"
-     " FROM user_states s JOIN users ON id = user_id WHERE " HELD " ORDER BY id"},
+     "SELECT id, uid, gid, project_id, login, name, iif(s.ends_at <= ?1, 'removed', state),"
+     " server_id, starts_at FROM user_states s JOIN users ON id = user_id WHERE " HELD
+     " ORDER BY id"},
     {take_former_login,
      "SELECT user_id, login FROM former_logins WHERE valid_to <= ?1 ORDER BY valid_to DESC"},
     {take_ssh_key, "SELECT DISTINCT user_id, public_key, ?1 FROM ssh_keys ORDER BY 1, 2"},
     {take_group, "SELECT id, name FROM groups WHERE " NOT_REMOVED " ORDER BY id"},
-    {take_membership, "SELECT group_id, user_id FROM memberships WHERE " HELD " AND " NOT_ENDED},
+    {take_membership,
+     "SELECT group_id, user_id, role = 'staff' FROM memberships WHERE " HELD " AND " NOT_ENDED
+     " AND group_id NOT IN (SELECT group_id FROM group_periods WHERE " HELD
+     " AND (starts_at > ?1 OR ends_at <= ?1))"},
     {take_pool, "SELECT id, name, ?1 FROM pools ORDER BY id"},
     {take_pool_group, "SELECT pool_id, group_id FROM pool_groups WHERE " HELD " ORDER BY 2"},
     {take_pool_node, "SELECT pool_id, node_id FROM pool_nodes WHERE " HELD " ORDER BY 1"},
     {take_assignment,
-     "SELECT node_id, user_id, sudo, ends_at FROM assignments WHERE " HELD " ORDER BY 2"},
+     "SELECT node_id, user_id, sudo, starts_at, ends_at FROM assignments WHERE " HELD
+     " ORDER BY 2"},
     {take_export, "SELECT id, name, kind, server_id, path, security, adopted, audited, project_id,"
                   " reader_gid, writer_gid"
                   " FROM exports WHERE " NOT_REMOVED " ORDER BY id"},
-    {take_grant, "SELECT export_id, group_id, user_id, mode = 'rw', ends_at FROM grants WHERE " HELD
-                 " AND " NOT_ENDED},
+    {take_course, "SELECT export_id, iif(" HELD ", group_id, 0) FROM courses"
+                  " WHERE valid_from <= ?1 ORDER BY id"},
+    {take_node_grant, "SELECT export_id, node_id FROM node_grants WHERE " HELD},
+    {take_grant, "SELECT export_id, group_id, user_id, mode = 'rw', ends_at, role IS NOT NULL"
+                 " FROM grants WHERE " HELD " AND " NOT_ENDED},
 };
 
-static const struct table passwords = {
+static const struct source passwords = {
     take_password, "SELECT id, hash, ?1 FROM secrets.passwords JOIN users USING (uid)"};
 
-static spark_status load_table(spark_lab *lab, struct model *model, const struct table *table)
+static spark_status load_table(spark_lab *lab, struct model *model, const struct source *source)
 {
     struct loader in = {.model = model};
 
-    TRY(db_query(lab, &in.rows, table->query, model->time));
+    TRY(db_query(lab, &in.rows, source->query, model->time));
     while (rows_next(&in.rows)) {
         in.column = 0;
-        if (!table->take(&in) || in.failed) {
+        if (!source->take(&in) || in.failed) {
             rows_close(&in.rows);
             return fail_memory(&lab->error);
         }
@@ -372,14 +406,14 @@ static spark_status load_table(spark_lab *lab, struct model *model, const struct
 spark_status model_load(spark_lab *lab, int64_t time, struct model *model)
 {
     model->time = time;
-    for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
-        TRY(load_table(lab, model, &tables[i]));
+    for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
+        TRY(load_table(lab, model, &sources[i]));
     if (lab->writable)
         TRY(load_table(lab, model, &passwords));
 
     TRY(bitset_init(&model->active, model->users.count, &lab->error));
     EACH (user, &model->users)
-        if (streq(user->state, "active"))
+        if (streq(user->state, "active") && user->starts_at <= time)
             bitset_add(&model->active, position_in(&model->users, user));
     EACH (node, &model->nodes)
         if (node->also_server)

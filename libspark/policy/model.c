@@ -51,12 +51,15 @@ void model_free(struct model *model)
         strings_free(&user->former_logins);
         strings_free(&user->ssh_keys);
     }
-    EACH (group, &model->groups)
+    EACH (group, &model->groups) {
         bitset_free(&group->members);
+        bitset_free(&group->staff);
+    }
     EACH (pool, &model->pools)
         integers_free(&pool->groups);
     EACH (export, &model->exports) {
         free(export->grants.items);
+        integers_free(&export->nodes);
         bitset_free(&export->readers);
         bitset_free(&export->writers);
     }

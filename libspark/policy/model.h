@@ -63,6 +63,7 @@ struct user {
     const char *login;
     const char *name;
     const char *state;
+    int64_t starts_at; /* a user in the state active is not in model.active before this */
     const struct server *server;
     strings former_logins;
     strings ssh_keys;
@@ -72,7 +73,8 @@ struct user {
 struct group {
     int64_t id;
     const char *name;
-    struct bitset members; /* whatever their state */
+    struct bitset members; /* whatever their state; none outside the group's term */
+    struct bitset staff;   /* those of them with that role */
 };
 
 struct pool {
@@ -84,6 +86,7 @@ struct pool {
 struct grant {
     const struct group *group; /* one of these two is NULL */
     const struct user *user;
+    bool staff_only; /* for the group's staff alone; see grant_covers() */
     enum mode mode;
     int64_t ends_at;
 };
@@ -98,10 +101,14 @@ struct export
     const char *security; /* NULL follows the server; see export_security() */
     bool adopted;
     bool audited;
+    /* A course's folder: its readers hand work in, and plain modes keep them from the rest. */
+    bool has_hand_in;
+    const struct group *course; /* whose students have a place there; NULL once it has ended */
     int64_t project_id;
     int64_t reader_gid;
     int64_t writer_gid;
     VECTOR(struct grant) grants;
+    integers nodes;        /* ids of nodes that may write to it as nobody, whoever is on them */
     struct bitset readers; /* everyone with access, writers included */
     struct bitset writers;
 };
@@ -119,6 +126,7 @@ struct audience {
 struct owner {
     const struct user *user;
     bool sudo;
+    int64_t starts_at; /* until then the node is only kept for them */
     int64_t ends_at;
 };
 

@@ -2,11 +2,15 @@
 
 #include "policy/access.h"
 
+enum {
+    NOBODY = 65534
+};
+
 int64_t export_folder_gid(const struct export *export)
 {
-    /* Without roles in the folder, all with access own it, and each node's rule decides on writing.
-     */
-    return export->server->separates_roles ? export->writer_gid : export->reader_gid;
+    /* Without roles in the folder, all with access own it, and each node's rule decides. */
+    return export->server->separates_roles || export->has_hand_in ? export->writer_gid
+                                                                  : export->reader_gid;
 }
 
 const char *export_security(const struct export *export)
@@ -100,25 +104,82 @@ static bool add_own_homes(const struct model *model, const struct server *server
     return true;
 }
 
-static bool add_export(const struct model *model, const struct export *export, shares *list)
+static bool owner_writes(const struct model *model, const struct export *export,
+                         const struct node *node)
 {
+    const struct user *owner = node_sole_owner(node);
+
+    return owner && user_mode(model, owner, export) == MODE_WRITE;
+}
+
+/*
+ * The top of a course's folder admits the readers' group, and the writers' only by an ACL, which
+ * Ganesha ignores. A node squashed to the writers' group so gets the folders under the top instead.
+ */
+static bool bypasses_top(const struct model *model, const struct export *export,
+                         const struct node *node)
+{
+    return export->has_hand_in && streq(export->server->backend, "ganesha") &&
+           owner_writes(model, export, node);
+}
+
+const char *export_tree(const struct model *model, const struct export *export,
+                        const struct node *node)
+{
+    return bypasses_top(model, export, node) ? "staff" : "share";
+}
+
+static bool add_export_client(struct share *share, const struct model *model,
+                              const struct export *export, const struct node *node)
+{
+    enum mode mode = node->audience->exports[position_in(&model->exports, export)].mode;
+
+    if (integers_contain(&export->nodes, node->host.id)) {
+        struct client *client = vector_push(&share->clients);
+        if (client)
+            *client =
+                (struct client){node->storage_address, true, NOBODY, export_folder_gid(export)};
+        return client;
+    }
+    return mode == MODE_NONE ||
+           add_client(share, node, mode == MODE_WRITE,
+                      owner_writes(model, export, node) ? export_folder_gid(export)
+                                                        : export->reader_gid);
+}
+
+/* `part` is "" for the whole export, or a folder under the top for the nodes that bypass it. */
+static bool add_export(const struct model *model, const struct export *export, const char *part,
+                       shares *list)
+{
+    bool is_part = *part;
     AUTO_BUFFER(path);
     AUTO_BUFFER(label);
 
-    buffer_add(&path, export->path);
-    buffer_printf(&label, "share/%s", export->name);
+    buffer_printf(&path, "%s%s", export->path, part);
+    buffer_printf(&label, "%s/%s%s", is_part ? "staff" : "share", export->name, part);
     struct share *share = add_share(list, export->server, &path, &label);
-    if (share)
-        share->security = export_security(export);
-    EACH (node, &model->nodes) {
-        enum mode mode = node->audience->exports[position_in(&model->exports, export)].mode;
-        if (mode == MODE_NONE || !node_is_served(node))
+    if (!share)
+        return false;
+    share->security = export_security(export);
+    EACH (node, &model->nodes)
+        if (node_is_served(node) && bypasses_top(model, export, node) == is_part &&
+            !add_export_client(share, model, export, node))
+            return false;
+    return true;
+}
+
+static bool add_exports(const struct model *model, const struct server *server, shares *list)
+{
+    EACH (export, &model->exports) {
+        if (export->server != server)
             continue;
-        if (!add_client(share, node, mode == MODE_WRITE,
-                        mode == MODE_WRITE ? export_folder_gid(export) : export->reader_gid))
+        if (!add_export(model, export, "", list))
+            return false;
+        if (export->has_hand_in && (!add_export(model, export, "/materials", list) ||
+                                    !add_export(model, export, "/hand-in", list)))
             return false;
     }
-    return share;
+    return true;
 }
 
 /* A rule without clients would export to the world. */
@@ -148,11 +209,9 @@ static int compare_clients(const void *a, const void *b)
 spark_status shares_of_server(const struct model *model, const struct server *server, shares *list,
                               struct error *error)
 {
-    if (!add_homes_root(model, server, list) || !add_own_homes(model, server, list))
+    if (!add_homes_root(model, server, list) || !add_own_homes(model, server, list) ||
+        !add_exports(model, server, list))
         return fail_memory(error);
-    EACH (export, &model->exports)
-        if (export->server == server && !add_export(model, export, list))
-            return fail_memory(error);
     drop_empty(list);
     qsort(list->items, list->count, sizeof(struct share), compare_shares);
     EACH (share, list)
@@ -171,7 +230,9 @@ static size_t keep_common_clients(struct share *share, const struct share *befor
             before ? bsearch(client, before->clients.items, before->clients.count, sizeof(*client),
                              compare_clients)
                    : NULL;
-        if (!old || old->squash_uid != client->squash_uid)
+        /* Between two writable rules, nothing tells which of two groups allows less. */
+        if (!old || old->squash_uid != client->squash_uid ||
+            (old->writable == client->writable && old->squash_gid != client->squash_gid))
             continue;
         whole += client->writable || !old->writable;
         struct client narrower = client->writable ? *old : *client;

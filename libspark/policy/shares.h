@@ -12,7 +12,7 @@ struct client {
 
 struct share {
     char *path;
-    char *label; /* "home", "own/LOGIN" or "share/NAME": trees that never nest */
+    char *label; /* "home", "own/LOGIN", "share/NAME" or "staff/NAME/PART": they never nest */
     const char *security;
     VECTOR(struct client) clients; /* never empty, and sorted by address */
 };
@@ -30,7 +30,10 @@ void shares_keep_common(shares *wanted, const shares *before, bool *withdrawn);
 void shares_free(shares *list);
 #define AUTO_SHARES(name) CLEANUP(shares_free) shares name = {0}
 
-/* The group that owns an export's folder, and through which its writers write. */
+/* The first part of the label under which the node finds the export: "share" or "staff". */
+const char *export_tree(const struct model *model, const struct export *export,
+                        const struct node *node);
+/* The group through which an export's writers write. */
 int64_t export_folder_gid(const struct export *export);
 /* Both are for an export that has a server. */
 const char *export_security(const struct export *export);

@@ -4,6 +4,7 @@
 #include "base/options.h"
 #include "policy/access.h"
 #include "store/change.h"
+#include "store/facts.h"
 #include "store/lookup.h"
 
 struct inquiry {
@@ -21,12 +22,26 @@ static spark_status explain_state(struct inquiry *inquiry)
 {
     return db_strings(
         inquiry->lab, &inquiry->reasons,
-        "SELECT login || ' is ' || ?2 || CASE WHEN ?2 = 'active' THEN coalesce(' until ' || time_text(ends_at), '')"
-        " WHEN removed THEN ', by an administrator' WHEN ends_at <= now() THEN ', since ' || time_text(ends_at)"
+        "SELECT login || ' is ' || ?2 || CASE WHEN ?2 = 'active' THEN"
+        " iif(starts_at > now(), ' from ' || time_text(starts_at), '') || coalesce(' until ' || time_text(s.ends_at), '')"
+        " WHEN ?2 IN ('archived', 'purged') THEN ''"
+        " WHEN removed THEN ', by an administrator' WHEN s.ends_at <= now() THEN ', since ' || time_text(s.ends_at)"
         " WHEN ?2 = 'removed' THEN ', being in no group' WHEN suspended THEN ', by an administrator'"
         " WHEN disabled THEN ', as the directory has disabled or dropped the account' ELSE '' END"
-        " FROM users WHERE id = ?1",
+        " FROM users JOIN user_states s ON user_id = id AND " OPEN " WHERE id = ?1",
         inquiry->user->id, inquiry->user->state);
+}
+
+/* The model has left these memberships out. */
+static spark_status explain_terms(struct inquiry *inquiry)
+{
+    return db_strings(inquiry->lab, &inquiry->reasons,
+                      "SELECT " GROUP_NAME
+                      " || iif(starts_at > now(), ' begins at ' || time_text(starts_at),"
+                      " ' ended at ' || time_text(ends_at)) FROM group_periods WHERE " OPEN
+                      " AND (starts_at > now() OR ends_at <= now()) AND group_id IN"
+                      " (SELECT group_id FROM memberships WHERE user_id = ? AND " IN_FORCE ")",
+                      inquiry->user->id);
 }
 
 /* "group cs101 (directory, manual)" */
@@ -37,10 +52,11 @@ static spark_status describe_membership(struct inquiry *inquiry, const struct gr
     if (group->id == GROUP_EVERYONE)
         return buffer_check(text, &inquiry->lab->error);
     buffer_add(text, " (");
-    TRY(db_text(inquiry->lab, text,
-                "SELECT source || coalesce(' until ' || time_text(ends_at), '') FROM memberships"
-                " WHERE user_id = ? AND group_id = ? AND " IN_FORCE " ORDER BY source",
-                inquiry->user->id, group->id));
+    TRY(db_text(
+        inquiry->lab, text,
+        "SELECT source || coalesce(' until ' || time_text(ends_at), '') FROM membership_spans"
+        " WHERE user_id = ? AND group_id = ? AND " NOT_OVER " ORDER BY source",
+        inquiry->user->id, group->id));
     buffer_add(text, ")");
     return buffer_check(text, &inquiry->lab->error);
 }
@@ -127,12 +143,13 @@ static spark_status explain_grants(struct inquiry *inquiry, const struct export 
     EACH (grant, &export->grants) {
         AUTO_BUFFER(grantee);
         AUTO_BUFFER(until);
-        if (grant->user == inquiry->user)
-            buffer_add(&grantee, grant->user->login);
-        else if (grant->group && bitset_has(&grant->group->members, inquiry->position))
-            TRY(describe_membership(inquiry, grant->group, &grantee));
-        else
+        if (!grant_covers(inquiry->model, grant, inquiry->user))
             continue;
+        buffer_add(&grantee, grant->user         ? grant->user->login
+                             : grant->staff_only ? "the staff of "
+                                                 : "");
+        if (grant->group)
+            TRY(describe_membership(inquiry, grant->group, &grantee));
         TRY(add_reason(inquiry, "%s is granted %s on %s%s", buffer_text(&grantee),
                        mode_text(grant->mode), export->name, until_text(grant->ends_at, &until)));
     }
@@ -197,6 +214,7 @@ static spark_status answer_inquiry(struct inquiry *inquiry, const struct node *n
     enum mode mode = MODE_NONE;
 
     TRY(explain_state(inquiry));
+    TRY(explain_terms(inquiry));
     if (node)
         TRY(explain_node(inquiry, node));
     if (export) {

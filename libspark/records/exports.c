@@ -100,6 +100,17 @@ static spark_status create_export(spark_lab *lab, const struct export_request *r
                      *id);
 }
 
+spark_status export_create(spark_lab *lab, const char *name, const char *kind, int64_t server_id,
+                           const char *path, bool adopted, int64_t *id)
+{
+    CLEANUP(request_free)
+    struct export_request request = {.name = name, .server_id = server_id, .adopted = adopted};
+
+    buffer_add(&request.path, path);
+    TRY(buffer_check(&request.path, &lab->error));
+    return create_export(lab, &request, kind, id);
+}
+
 spark_status spark_export_add(spark_lab *lab, const char *name, const spark_option *options)
 {
     CLEANUP(request_free) struct export_request request = {.name = name};
@@ -229,14 +240,14 @@ spark_status spark_export_revoke(spark_lab *lab, const char *name, const spark_o
 }
 
 /* ?1 is the nodes' prefix. */
-#define EXPORTS                                                                                                \
-    "SELECT name, kind, (SELECT name FROM hosts WHERE id = server_id) AS server, path,"                        \
-    " ?1 || '/share/' || name AS mount, nullif(q.bytes, 0) AS quota_bytes, nullif(q.files, 0) AS quota_files," \
-    " coalesce(security, (SELECT security FROM servers WHERE id = server_id)) AS security,"                    \
-    " audited AS \"audit?\", reader_gid, writer_gid, project_id,"                                              \
-    " (SELECT json_group_array(json_object('group', " GROUP_NAME ", 'user', " USER_LOGIN                       \
-    ", 'mode', mode, 'until', time_text(ends_at))) FROM grants WHERE export_id = e.id AND " IN_FORCE           \
-    ") AS \"grants*\""                                                                                         \
+#define EXPORTS                                                                                                    \
+    "SELECT name, kind, (SELECT name FROM hosts WHERE id = server_id) AS server, path,"                            \
+    " ?1 || '/share/' || name AS mount, nullif(q.bytes, 0) AS quota_bytes, nullif(q.files, 0) AS quota_files,"     \
+    " coalesce(security, (SELECT security FROM servers WHERE id = server_id)) AS security,"                        \
+    " audited AS \"audit?\", reader_gid, writer_gid, project_id,"                                                  \
+    " (SELECT json_group_array(json_object('group', " GROUP_NAME ", 'user', " USER_LOGIN                           \
+    ", 'role', role, 'mode', mode, 'until', time_text(ends_at))) FROM grants WHERE export_id = e.id AND " IN_FORCE \
+    ") AS \"grants*\""                                                                                             \
     " FROM exports e JOIN export_quotas q ON q.export_id = e.id WHERE removed_at IS NULL"
 
 spark_status spark_export_list(spark_lab *lab, const spark_option *options, char **json)

@@ -2,6 +2,7 @@
 
 #include "records/common.h"
 #include "records/people.h"
+#include "semester/terms.h"
 #include "store/quotas.h"
 
 spark_status find_plain_group(spark_lab *lab, const char *name, int64_t *id)
@@ -58,17 +59,30 @@ static spark_status set_details(spark_lab *lab, int64_t id, const char *name,
     return quota_set_from_option(lab, "group", id, options);
 }
 
+static spark_status join_term(spark_lab *lab, const char *name, const char *term)
+{
+    struct course course;
+    int64_t term_id;
+    int64_t group_id;
+
+    TRY(find_term(lab, term, &term_id));
+    TRY(find_plain_group(lab, name, &group_id));
+    return course_open(lab, term_id, group_id, &course);
+}
+
 spark_status spark_group_add(spark_lab *lab, const char *name, const spark_option *options)
 {
     int64_t id;
 
-    TRY(change_enter(lab, options, "ldap= pool* quota="));
+    TRY(change_enter(lab, options, "ldap= pool* quota= term="));
     TRY(group_ensure(lab, name, &id));
     TRY(fail_if(
         lab, SPARK_INVALID,
         "SELECT format('%s exists and follows %s; `sparklab group set` changes that', name, ldap_dn)"
         " FROM groups WHERE id = ? AND ldap_dn != ?",
         id, option_text(options, "ldap")));
+    if (option_text(options, "term"))
+        TRY(join_term(lab, name, option_text(options, "term")));
     return set_details(lab, id, name, options, false);
 }
 
@@ -94,6 +108,9 @@ spark_status spark_group_remove(spark_lab *lab, const char *name, const spark_op
     if (gone)
         return SPARK_OK;
     TRY(find_plain_group(lab, name, &id));
+    /* Taking access away is never refused for what it leaves behind. */
+    lab->change.may_narrow = true;
+    TRY(course_end(lab, id));
     TRY(memberships_close(lab, id, 0, NULL));
     TRY(grants_close(lab, 0, id, 0));
     TRY(group_join_pools(lab, id, &none, true));
@@ -137,12 +154,15 @@ spark_status spark_group_remove_members(spark_lab *lab, const char *name, const 
     TRY(change_enter(lab, options, ""));
     TRY(find_plain_group(lab, name, &group_id));
     TRY(find_users(lab, logins, &ids));
+    lab->change.may_narrow = true;
     EACH (id, &ids) {
         AUTO_BUFFER(warning);
         TRY(db_text(
             lab, &warning,
             "SELECT format('%s will be back in %s at the next %s, unless taken out of the %s too', " USER_LOGIN
-            ", " GROUP_NAME ", iif(source = 'roster', 'import', 'sync'), source) FROM memberships"
+            ", " GROUP_NAME
+            ", CASE source WHEN 'roster' THEN 'import' WHEN 'term' THEN 'onboarding' ELSE 'sync' END,"
+            " iif(source = 'term', 'term''s file', source)) FROM memberships"
             " WHERE group_id = ? AND user_id = ? AND source != 'manual' AND " OPEN " LIMIT 1",
             group_id, *id));
         if (warning.length)
@@ -152,14 +172,15 @@ spark_status spark_group_remove_members(spark_lab *lab, const char *name, const 
     return SPARK_OK;
 }
 
-#define GROUP_FIELDS                                                                                            \
-    "name, ldap_dn AS ldap, iif(id = 1, (SELECT count(*) FROM user_states WHERE state = 'active' AND " IN_FORCE \
-    "),"                                                                                                        \
-    " (SELECT count(DISTINCT user_id) FROM memberships WHERE group_id = g.id AND " IN_FORCE                     \
-    ")) AS members,"                                                                                            \
-    " (SELECT json_group_array(" POOL_NAME ") FROM pool_groups WHERE group_id = g.id AND " OPEN                 \
-    ") AS \"pools*\","                                                                                          \
+// clang-format off
+#define GROUP_FIELDS                                                                               \
+    "name, ldap_dn AS ldap,"                                                                       \
+    " (SELECT " TERM_NAME " FROM courses WHERE group_id = g.id AND " OPEN ") AS term,"             \
+    " iif(id = 1, (SELECT count(*) FROM user_states WHERE state = 'active' AND " IN_FORCE "),"     \
+    "  (SELECT count(DISTINCT user_id) FROM membership_spans WHERE group_id = g.id AND " NOT_OVER ")) AS members," \
+    " (SELECT json_group_array(" POOL_NAME ") FROM pool_groups WHERE group_id = g.id AND " OPEN ") AS \"pools*\"," \
     " (SELECT nullif(bytes, 0) FROM quotas WHERE holder = 'group' AND holder_id = g.id) AS quota_bytes"
+// clang-format on
 
 spark_status spark_group_list(spark_lab *lab, const spark_option *options, char **json)
 {
@@ -178,7 +199,7 @@ spark_status spark_group_show(spark_lab *lab, const char *name, const spark_opti
     return db_give_object(
         lab, json,
         "SELECT " GROUP_FIELDS ", (SELECT json_group_array(json_object('export', " EXPORT_NAME
-        ", 'mode', mode, 'until', time_text(ends_at))) FROM grants WHERE group_id = g.id AND " IN_FORCE
+        ", 'role', role, 'mode', mode, 'until', time_text(ends_at))) FROM grants WHERE group_id = g.id AND " IN_FORCE
         ") AS \"grants*\" FROM groups g WHERE id = ?",
         id);
 }
@@ -194,7 +215,7 @@ spark_status spark_group_members(spark_lab *lab, const char *name, const spark_o
         lab, json,
         "SELECT login, uid, name, state, max(role) AS role, json_group_array(source) AS \"sources*\","
         " iif(count(m.ends_at) = count(*), max(m.ends_at), NULL) AS \"until@\" FROM"
-        " (SELECT user_id, role, source, ends_at FROM memberships WHERE group_id = ?1 AND " IN_FORCE
+        " (SELECT user_id, role, source, ends_at FROM membership_spans WHERE group_id = ?1 AND " NOT_OVER
         " UNION ALL SELECT user_id, 'member', 'builtin', ends_at FROM user_states WHERE ?1 = 1 AND state = 'active' AND " IN_FORCE
         " ORDER BY source) m JOIN current_users u ON u.id = user_id GROUP BY u.id ORDER BY login",
         id);

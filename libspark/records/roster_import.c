@@ -71,11 +71,28 @@ spark_status roster_import_read(spark_lab *lab, struct directory *directory, con
     return SPARK_OK;
 }
 
+spark_status local_user_ensure(spark_lab *lab, const char *login, int64_t *id)
+{
+    TRY(db_integer(lab, id, "SELECT id FROM users WHERE login = ?", login));
+    return *id ? SPARK_OK : user_create_local(lab, login, 0, id);
+}
+
 static spark_status local_user(spark_lab *lab, const struct roster_entry *entry, int64_t *id)
 {
-    TRY(db_integer(lab, id, "SELECT id FROM users WHERE login = ?", entry->login));
-    if (!*id)
-        TRY(user_create_local(lab, entry->login, 0, id));
+    AUTO_BUFFER(doubt);
+
+    TRY(local_user_ensure(lab, entry->login, id));
+    /* Without a directory, only the login tells people apart, and a registrar may reuse one. */
+    TRY(db_text(
+        lab, &doubt,
+        "SELECT format('%s comes back to the files and keys of %s, but the roster says %s; if that is"
+        " someone else, run `sparklab user remove %s` and give the newcomer another login', login,"
+        " trim(name || ' ' || email), trim(?2 || ' ' || ?3), login) FROM current_users"
+        " WHERE id = ?1 AND state IN ('removed', 'archived') AND NOT removed"
+        " AND (lower(nullif(name, '')) != lower(nullif(?2, '')) OR lower(nullif(email, '')) != lower(nullif(?3, '')))",
+        *id, entry->name, entry->email));
+    if (doubt.length)
+        lab_warn(lab, "%s", buffer_text(&doubt));
     /* A roster fills in what is missing, and overrules nothing that was set by hand. */
     return db_run(
         lab,
@@ -169,6 +186,7 @@ spark_status spark_group_import(spark_lab *lab, const char *name, const char *pa
     TRY(roster_import_read(lab, directory, path, option_text(options, "column"),
                            option_text(options, "map"), &import));
     TRY(change_start(lab));
+    lab->change.may_narrow = true;
     TRY(group_ensure(lab, name, &id));
     TRY(find_plain_group(lab, name, &id));
     TRY(roster_import_record(lab, &import, id, option_flag(options, "append") ? NULL : &brake));

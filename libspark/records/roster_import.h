@@ -21,3 +21,5 @@ MUST_USE spark_status roster_import_read(spark_lab *lab, struct directory *direc
  */
 MUST_USE spark_status roster_import_record(spark_lab *lab, const struct roster_import *import,
                                            int64_t group_id, const struct brake *brake);
+/* With local identity: the user with this login, who is made if need be. */
+MUST_USE spark_status local_user_ensure(spark_lab *lab, const char *login, int64_t *id);

@@ -10,10 +10,29 @@ static void add_homes(const struct model *model, const struct server *server, st
 {
     buffer_printf(open, "top\t%s\t711\n", server->homes);
     EACH (user, &model->users) {
-        bool active = bitset_has(&model->active, position_in(&model->users, user));
+        /* Those whose term has yet to begin get their homes ahead of it. */
+        bool active = streq(user->state, "active");
         if (user->server == server)
             add_personal_folder(active ? open : locked, active ? "home" : "locked", server->homes,
                                 user);
+    }
+}
+
+static void add_course(const struct model *model, const struct export *export, struct buffer *open)
+{
+    AUTO_BUFFER(hand_in);
+
+    buffer_printf(open, "course\t%s\t%" PRId64 "\t%" PRId64 "\n", export->path, export->writer_gid,
+                  export->reader_gid);
+    if (!export->course)
+        return;
+    buffer_printf(&hand_in, "%s/hand-in", export->path);
+    open->failed |= hand_in.failed;
+    EACH_COMMON (position, &export->course->members, &export->readers) {
+        struct user student = model->users.items[position];
+        student.gid = export->writer_gid;
+        if (!bitset_has(&export->writers, position))
+            add_personal_folder(open, "hand-in", buffer_text(&hand_in), &student);
     }
 }
 
@@ -24,7 +43,9 @@ void want_folders(struct script *script, const struct model *model, const struct
 
     add_homes(model, server, &open, &locked);
     EACH (export, &model->exports)
-        if (export->server == server)
+        if (export->server == server && export->has_hand_in)
+            add_course(model, export, &open);
+        else if (export->server == server)
             buffer_printf(&open, "share\t%s\t%" PRId64 "\t%" PRId64 "\t%d\n", export->path,
                           export_folder_gid(export),
                           server->separates_roles ? export->reader_gid : 0, !export->adopted);

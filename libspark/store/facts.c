@@ -48,24 +48,28 @@ spark_status memberships_close(spark_lab *lab, int64_t group_id, int64_t user_id
                      group_id, user_id, source);
 }
 
-#define THIS_GRANT "export_id = ?1 AND group_id IS nullif(?2, 0) AND user_id IS nullif(?3, 0)"
+#define THIS_GRANT                                                                                 \
+    "export_id = ?1 AND group_id IS nullif(?2, 0) AND user_id IS nullif(?3, 0) AND role IS ?6"
+#define WHOM "coalesce('the ' || role || ' of ', '') || " GRANTEE
 
 spark_status grant_open(spark_lab *lab, const struct grant_fact *grant)
 {
     const char *mode = grant->writable ? "rw" : "ro";
+    const char *role = grant->staff_only ? "staff" : NULL;
     int64_t kept_end;
 
     TRY(db_integer(lab, &kept_end,
                    "UPDATE grants SET valid_to = now() WHERE " THIS_GRANT " AND " OPEN
                    " AND (mode != ?4 OR ends_at IS NOT " WANTED_END ") RETURNING ends_at",
-                   grant->export_id, grant->group_id, grant->user_id, mode, grant->ends_at));
-    return db_record(lab, "export.grant",
-                     "INSERT INTO grants (export_id, group_id, user_id, mode, ends_at, valid_from)"
-                     " VALUES (?, nullif(?, 0), nullif(?, 0), ?, nullif(?, 0), now())"
-                     " ON CONFLICT DO NOTHING RETURNING " EXPORT_NAME ", mode || ' to ' || " GRANTEE
-                     " || " UNTIL_TEXT,
-                     grant->export_id, grant->group_id, grant->user_id, mode,
-                     grant->ends_at < 0 ? kept_end : grant->ends_at);
+                   grant->export_id, grant->group_id, grant->user_id, mode, grant->ends_at, role));
+    return db_record(
+        lab, "export.grant",
+        "INSERT INTO grants (export_id, group_id, user_id, role, mode, ends_at, valid_from)"
+        " VALUES (?, nullif(?, 0), nullif(?, 0), ?, ?, nullif(?, 0), now())"
+        " ON CONFLICT DO NOTHING RETURNING " EXPORT_NAME ", mode || ' to ' || " WHOM
+        " || " UNTIL_TEXT,
+        grant->export_id, grant->group_id, grant->user_id, role, mode,
+        grant->ends_at < 0 ? kept_end : grant->ends_at);
 }
 
 spark_status grants_close(spark_lab *lab, int64_t export_id, int64_t group_id, int64_t user_id)
@@ -73,7 +77,7 @@ spark_status grants_close(spark_lab *lab, int64_t export_id, int64_t group_id, i
     return db_record(lab, "export.revoke",
                      "UPDATE grants SET valid_to = now() WHERE " OPEN " AND ? IN (0, export_id)"
                      " AND ? IN (0, group_id) AND ? IN (0, user_id)"
-                     " RETURNING " EXPORT_NAME ", mode || ' from ' || " GRANTEE,
+                     " RETURNING " EXPORT_NAME ", mode || ' from ' || " WHOM,
                      export_id, group_id, user_id);
 }
 
@@ -103,6 +107,16 @@ spark_status assignments_close(spark_lab *lab, int64_t node_id, int64_t user_id)
                      " AND ? IN (0, node_id) AND ? IN (0, user_id)"
                      " RETURNING " NODE_NAME ", 'from ' || " USER_LOGIN,
                      node_id, user_id);
+}
+
+spark_status assignments_follow_groups(spark_lab *lab)
+{
+    return db_record(lab, "node.release",
+                     "UPDATE assignments SET valid_to = now() WHERE " OPEN
+                     " AND group_id IS NOT NULL"
+                     " AND NOT EXISTS (SELECT 1 FROM memberships m WHERE m." OPEN
+                     " AND m.group_id = assignments.group_id AND m.user_id = assignments.user_id)"
+                     " RETURNING " NODE_NAME ", 'from ' || " USER_LOGIN);
 }
 
 spark_status pools_ensure(spark_lab *lab, const strings *names, integers *ids)

@@ -11,10 +11,23 @@ enum {
     KEEP_END = -1
 };
 
+/* The condition that a row of the view membership_spans counts now, or will. */
+#define NOT_OVER "(ends_at IS NULL OR ends_at > now())"
+
+/* The condition that the row `u` of users has a reason to be in the lab, now or in a term to come.
+ */
+#define USER_BELONGS                                                                               \
+    "(NOT u.removed AND (u.ends_at IS NULL OR u.ends_at > now()) AND (u.by_hand OR EXISTS"         \
+    " (SELECT 1 FROM membership_spans WHERE user_id = u.id AND " NOT_OVER ")))"
+/* What a row of terms is by its dates. */
+#define TERM_PHASE                                                                                 \
+    "CASE WHEN closed_at THEN 'closed' WHEN ends_at <= now() THEN 'ended'"                         \
+    " WHEN starts_at > now() THEN 'upcoming' ELSE 'running' END"
+
 struct membership {
     int64_t group_id;
     int64_t user_id;
-    const char *source; /* "directory", "roster" or "manual" */
+    const char *source; /* "directory", "roster", "term" (its file's staff) or "manual" */
     const char *role;   /* "member" or "staff"; NULL keeps the role there is */
     int64_t ends_at;
 };
@@ -29,6 +42,7 @@ struct grant_fact {
     int64_t group_id; /* one of these two is 0 */
     int64_t user_id;
     bool writable;
+    bool staff_only; /* stands beside a grant to the whole group */
     int64_t ends_at;
 };
 
@@ -41,6 +55,8 @@ MUST_USE spark_status assignment_open(spark_lab *lab, int64_t node_id, int64_t u
                                       int64_t ends_at);
 /* 0 stands for any. */
 MUST_USE spark_status assignments_close(spark_lab *lab, int64_t node_id, int64_t user_id);
+/* Closes the assignments that a course gave to people who are no longer in it. */
+MUST_USE spark_status assignments_follow_groups(spark_lab *lab);
 
 /* The ids of the named pools, which are made where they do not exist. */
 MUST_USE spark_status pools_ensure(spark_lab *lab, const strings *names, integers *ids);

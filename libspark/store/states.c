@@ -1,23 +1,65 @@
 #include "store/change.h"
+#include "store/facts.h"
 #include "store/settle.h"
 
-#define WANTED_USER_STATE                                                                          \
-    "CASE WHEN u.removed OR u.ends_at <= now() OR NOT (u.by_hand OR EXISTS"                        \
-    " (SELECT 1 FROM memberships WHERE user_id = u.id AND " OPEN ")) THEN 'removed'"               \
-    " WHEN u.suspended OR u.disabled OR u.moving_to THEN 'suspended' ELSE 'active' END"
+static spark_status settle_terms(spark_lab *lab)
+{
+    return db_record(lab, "term.state",
+                     "UPDATE terms SET phase = " TERM_PHASE " WHERE phase != " TERM_PHASE
+                     " RETURNING name, phase");
+}
+
+static spark_status settle_returns(spark_lab *lab)
+{
+    AUTO_STRINGS(logins);
+
+    TRY(db_record(lab, "user.return",
+                  "DELETE FROM archives WHERE phase = 'purged'"
+                  " AND (SELECT " USER_BELONGS " FROM users u WHERE u.id = archives.user_id)"
+                  " RETURNING " USER_LOGIN ", 'was purged, and starts with an empty home'"));
+    TRY(db_strings(lab, &logins,
+                   "SELECT login FROM archives JOIN users u ON u.id = user_id"
+                   " WHERE NOT came_back AND " USER_BELONGS));
+    EACH (login, &logins)
+        lab_warn(lab, "%s is archived, and has no access until `sparklab user restore %s`", *login,
+                 *login);
+    return db_run(lab, "UPDATE archives SET came_back = NOT came_back FROM users u"
+                       " WHERE u.id = user_id AND came_back != " USER_BELONGS);
+}
+
+/*
+ * Each user's present and wanted state. Someone who is here through groups alone has access from
+ * the first start to the last end of those memberships.
+ */
+// clang-format off
+#define WANTED_STATES                                                                              \
+    "(SELECT u.id, login, state AS present, first, min(ifnull(last, u.ends_at), ifnull(u.ends_at, last)) AS last," \
+    " CASE WHEN phase = 'purged' THEN 'purged' WHEN phase IS NOT NULL THEN 'archived'"             \
+    "  WHEN NOT " USER_BELONGS " THEN 'removed'"                                                   \
+    "  WHEN u.suspended OR u.disabled OR u.moving_to THEN 'suspended' ELSE 'active' END AS wanted" \
+    " FROM current_users u LEFT JOIN archives a ON a.user_id = u.id"                               \
+    " LEFT JOIN (SELECT user_id, iif(count(starts_at) = count(*), min(starts_at), NULL) AS first," \
+    "  iif(count(ends_at) = count(*), max(ends_at), NULL) AS last"                                 \
+    "  FROM membership_spans WHERE " NOT_OVER " GROUP BY user_id) m ON m.user_id = u.id AND NOT by_hand)"
+#define IS_HERE "wanted IN ('active', 'suspended')"
 
 static spark_status settle_users(spark_lab *lab)
 {
-    TRY(db_record(
-        lab, "user.state",
-        "SELECT login, state || ' -> ' || wanted FROM (SELECT login, state, " WANTED_USER_STATE
-        " AS wanted FROM current_users u) WHERE state != wanted"));
-    TRY(db_run(lab, "UPDATE user_states AS s SET valid_to = now() FROM users u"
-                    " WHERE u.id = s.user_id AND s." OPEN " AND (s.state != " WANTED_USER_STATE
-                    " OR s.ends_at IS NOT u.ends_at)"));
-    return db_run(lab, "INSERT INTO user_states SELECT id, " WANTED_USER_STATE
-                       ", ends_at, now(), NULL FROM current_users u WHERE state IS NULL");
+    TRY(db_record(lab, "user.state",
+        "SELECT login, present || ' -> ' || wanted FROM " WANTED_STATES " WHERE present != wanted"));
+    TRY(db_run(lab,
+        "UPDATE user_states AS s SET valid_to = now() FROM " WANTED_STATES " w"
+        " WHERE w.id = s.user_id AND s." OPEN
+        " AND (state != wanted OR " IS_HERE " AND (starts_at, ends_at) IS NOT (first, last))"));
+    /* Grace counts from an end date that has passed, however late a transaction sees it. */
+    return db_run(lab,
+        "INSERT INTO user_states (user_id, state, starts_at, ends_at, valid_from)"
+        " SELECT id, wanted, iif(" IS_HERE ", first, NULL), CASE WHEN " IS_HERE " THEN last"
+        " WHEN wanted = 'removed' THEN (SELECT ends_at FROM user_states"
+        "  WHERE user_id = w.id AND valid_to = now() AND ends_at <= now()) END, now()"
+        " FROM " WANTED_STATES " w WHERE present IS NULL");
 }
+// clang-format on
 
 #define HAS_OWNER "EXISTS (SELECT 1 FROM assignments WHERE node_id = h.id AND " OPEN ")"
 
@@ -40,13 +82,15 @@ static spark_status settle_nodes(spark_lab *lab)
                        " AND id NOT IN (SELECT node_id FROM node_states WHERE " OPEN ")");
 }
 
-/* Nodes that an owner has just left, or that were shared until now. */
+/* Nodes that an owner has just left, that were shared until now, or that are new. */
 #define CHANGING_HANDS                                                                             \
     "SELECT DISTINCT a.node_id FROM assignments a JOIN current_nodes n ON n.id = a.node_id"        \
     " WHERE n.enrolled_at IS NOT NULL AND (a.valid_to = now() AND NOT EXISTS"                      \
     " (SELECT 1 FROM assignments WHERE node_id = a.node_id AND user_id = a.user_id AND " OPEN ")"  \
     " OR a.valid_from = now() AND NOT EXISTS (SELECT 1 FROM assignments WHERE node_id = a.node_id" \
-    " AND valid_from < now() AND (valid_to IS NULL OR valid_to = now())))"
+    " AND valid_from < now() AND (valid_to IS NULL OR valid_to = now()))"                          \
+    " OR a." OPEN " AND EXISTS (SELECT 1 FROM node_states WHERE node_id = a.node_id"               \
+    " AND state = 'new' AND valid_to = now()))"
 
 static spark_status settle_handovers(spark_lab *lab)
 {
@@ -76,7 +120,10 @@ static spark_status settle_account_holds(spark_lab *lab)
 
 spark_status settle_states(spark_lab *lab)
 {
+    TRY(settle_terms(lab));
+    TRY(settle_returns(lab));
     TRY(settle_users(lab));
+    TRY(assignments_follow_groups(lab));
     TRY(settle_nodes(lab));
     TRY(settle_handovers(lab));
     return settle_account_holds(lab);

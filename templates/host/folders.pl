@@ -6,6 +6,8 @@
 #   scratch  PATH UID GID FORMER...    0700
 #   locked   PATH UID UID FORMER...    a home that nobody can enter; its group tells whose it is
 #   share    PATH GID READERS CREATE   2770, with default ACLs; READERS is a gid, or 0
+#   course   PATH STAFF READERS        the top, materials and hand-in; both fields are gids
+#   hand-in  PATH UID STAFF FORMER...  one student's place in a course, which the staff share
 #
 # FORMER are paths that the folder had under earlier logins. Owners and modes are set through an
 # open handle, so that no symbolic link can lead the change elsewhere.
@@ -121,11 +123,11 @@ sub read_acls {
     return map { $paths[$_] => $acls[$_] } 0 .. $#paths;
 }
 
-sub share {
-    my ($acls, $path, $gid, $readers, $create) = @_;
+# Makes a folder root's, with exactly this group, mode and ACL.
+sub guarded {
+    my ($acls, $path, $gid, $wanted_mode, $acl, $create) = @_;
     my ($mode, $found_uid, $found_gid) = look($path);
-    my $acl = wanted_acl($readers);
-    return if defined $mode && $mode == 02770 && $found_uid == 0 && $found_gid == $gid && ($acls->{$path} // '') eq $acl;
+    return if defined $mode && $mode == $wanted_mode && $found_uid == 0 && $found_gid == $gid && ($acls->{$path} // '') eq $acl;
     defined $mode or $create or die "$path does not exist: is its filesystem mounted?\n";
     changed($path) or return;
     if (!defined $mode) {
@@ -136,7 +138,40 @@ sub share {
     my $handle = "/proc/$$/fd/" . fileno($folder);
     readlink($handle) eq $path or die "$path leads through a symbolic link to " . readlink($handle) . "\n";
     set_owner($folder, $path, 0, $gid, 02700);
-    system('setfacl', '--set', $acl, $handle) == 0 or die "cannot set the ACL of $path\n";
+    system('setfacl', '-k', '--set', $acl, $handle) == 0 or die "cannot set the ACL of $path\n";
+}
+
+sub share {
+    my ($acls, $path, $gid, $readers, $create) = @_;
+    guarded($acls, $path, $gid, 02770, wanted_acl($readers), $create);
+}
+
+# The top keeps outsiders out, so under it "other" means the students. Only root can add or rename
+# anything in the top or in hand-in, so no path that root takes here is in a user's hands.
+sub course {
+    my ($acls, $path, $staff, $readers) = @_;
+    my $inherited = 'default:user::rwx,default:group::rwx,default:other::r-x';
+    guarded($acls, $path, $readers, 02750, "user::rwx,group::r-x,group:$staff:r-x,mask::r-x,other::---", 1);
+    guarded($acls, "$path/materials", $staff, 02775, "user::rwx,group::rwx,other::r-x,$inherited", 1);
+    guarded($acls, "$path/hand-in", $staff, 02751, "user::rwx,group::r-x,other::--x,$inherited", 1);
+}
+
+sub hand_in {
+    my ($path, $uid, $staff) = @_;
+    my ($mode, $found_uid, $found_gid) = look($path);
+    return if defined $mode && $mode == 02770 && $found_uid == $uid && $found_gid == $staff;
+    changed($path) or return;
+    # The work of someone who had this login before stays, for the staff.
+    if ($found_uid && $found_uid != $uid) {
+        rename($path, "$path~$found_uid") or die "cannot rename $path: $!\n";
+    }
+    mkdir($path, 0700) or -d $path or die "cannot create $path: $!\n";
+    set_owner(open_folder($path), $path, $uid, $staff, 02770);
+}
+
+sub paths_with_acls {
+    my ($kind, $path) = @_;
+    return $kind eq 'share' ? $path : $kind eq 'course' ? ($path, "$path/materials", "$path/hand-in") : ();
 }
 
 sub report {
@@ -148,11 +183,17 @@ my @lines = map { chomp; [split /\t/] } <STDIN>;
 my %acls;
 
 # Renames go first: they free the old name for the person who has it now.
-for my $line (grep { $_->[0] =~ /^(?:home|scratch|locked)\z/ && @$_ > 4 } @lines) {
+for my $line (grep { $_->[0] =~ /^(?:home|scratch|locked|hand-in)\z/ && @$_ > 4 } @lines) {
     report(sub { follow_rename(@$line[1 .. $#$line]) });
 }
-report(sub { %acls = read_acls(map { $_->[1] } grep { $_->[0] eq 'share' } @lines) });
+report(sub { %acls = read_acls(map { paths_with_acls(@$_) } @lines) });
+my %steps = (
+    top => \&top,
+    share => sub { share(\%acls, @_) },
+    course => sub { course(\%acls, @_) },
+    'hand-in' => \&hand_in,
+);
 for my $line (@lines) {
     my ($kind, @fields) = @$line;
-    report(sub { $kind eq 'top' ? top(@fields) : $kind eq 'share' ? share(\%acls, @fields) : personal(@$line) });
+    report(sub { $steps{$kind} ? $steps{$kind}->(@fields) : personal(@$line) });
 }

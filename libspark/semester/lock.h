@@ -1,0 +1,7 @@
+/* Keeps two commands from doing the same slow work at once. */
+#pragma once
+
+#include "store/lab.h"
+
+/* Locks a file among the secrets until `descriptor` is closed. It is -1 if another has the lock. */
+MUST_USE spark_status lock_try(spark_lab *lab, const char *name, int *descriptor);
