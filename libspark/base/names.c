@@ -28,14 +28,19 @@ static bool is_word(const char *text, const char *first, const char *punctuation
     return true;
 }
 
-/* Accounts and groups of a stock system, and words that pam_access or sudoers give a meaning. */
+/*
+ * Accounts and groups of a stock system, and words that pam_access or sudoers give a meaning. A
+ * user has a group of the same name, and Ubuntu gives sudo to a group "admin" that it does not
+ * create.
+ */
 static bool is_reserved(const char *login)
 {
     static const char *const reserved[] = {
-        "root",   "daemon", "bin",     "sys",   "sync",   "games",    "man",        "lp",
-        "mail",   "news",   "uucp",    "proxy", "backup", "www-data", "list",       "irc",
-        "nobody", "sshd",   "nogroup", "sudo",  "docker", "adm",      "shadow",     "disk",
-        "wheel",  "all",    "except",  "local", "none",   "statd",    "messagebus", "syslog",
+        "root",   "daemon", "bin",     "sys",         "sync",   "games",    "man",        "lp",
+        "mail",   "news",   "uucp",    "proxy",       "backup", "www-data", "list",       "irc",
+        "nobody", "sshd",   "nogroup", "sudo",        "docker", "adm",      "shadow",     "disk",
+        "wheel",  "all",    "except",  "local",       "none",   "statd",    "messagebus", "syslog",
+        "admin",  "lxd",    "libvirt", "incus-admin",
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(reserved); i++)

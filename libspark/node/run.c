@@ -60,7 +60,7 @@ static json_t *outcome_of(const struct remote_job *job)
 static spark_status run_jobs(struct fleet *fleet, jobs *list, int64_t seconds)
 {
     spark_lab *lab = fleet->lab;
-    size_t share = TOTAL_LIMIT / 2 / list->count;
+    size_t share = TOTAL_LIMIT / 2 / (list->count ? list->count : 1);
     size_t total = 0;
     struct remote_job *finished;
 

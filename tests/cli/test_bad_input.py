@@ -6,7 +6,7 @@ import pytest
 
 BAD_LOGINS = [
     "../x", "a/b", ".", "..", "-rf", "root", "Root", "nobody", "lab-users", "ALL", "", "a b", "a:b",
-    "a,b", "$(id)", "a'b", "*", "1000", "x" * 33, "josé",
+    "a,b", "$(id)", "a'b", "*", "1000", "x" * 33, "josé", "admin", "lxd",
 ]
 
 BAD_FOLDERS = [

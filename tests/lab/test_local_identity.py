@@ -107,7 +107,6 @@ def test_a_login_that_the_nodes_already_have_is_reported_and_left_alone(lab_with
     refusal = lab.sparklab("user", "add", "ada", expect=4).stderr
     assert "spark[01-02]" in refusal and "--uid 1001" in refusal and "another login" in refusal
     assert "ada" not in states(lab)
-    assert "admin" in lab.sparklab("user", "add", "admin", expect=4).stderr
     assert all(ada.can_log_in(node) for node in lab.nodes)
 
     lab.sparklab("user", "add", "ada", "--uid", "1001")
