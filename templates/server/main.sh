@@ -32,6 +32,17 @@ check_filesystem() {
     return 1
 }
 
+# NFS servers follow links, so a rule for one would export whatever it leads to.
+shares_are_real() {
+    local kind path status=0
+    while IFS=$'\t' read -r kind path _; do
+        [[ $kind == share ]] && cd -P -- "$path" 2>/dev/null && [[ $PWD != "$path" ]] || continue
+        problem "no new access was given, since $path leads through a symbolic link to $PWD"
+        status=1
+    done <<<"$folders"
+    cd / && return "$status"
+}
+
 check_running() {
     server_is_running && return
     if ! planning && has_service_manager && [[ ! -e $state/started ]]; then
@@ -54,7 +65,7 @@ converge_server() {
     [[ -z $mounted ]] || { run_quotas "$action"; report_space; }
     put_identity
     put_tracer
-    grant_exports
+    shares_are_real && grant_exports
     # Later, a server that is down has been stopped by someone, and is only reported.
     check_running && ! planning && [[ ! -e $state/started ]] && : >"$state/started"
 }
