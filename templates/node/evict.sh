@@ -24,8 +24,18 @@ kill_processes() {
     return 1
 }
 
+# end_lingering UID...: or systemd would start their services again at the next boot.
+end_lingering() {
+    local mark uid
+    for mark in /var/lib/systemd/linger/*; do
+        uid=$(id -u -- "${mark##*/}" 2>/dev/null) && [[ " $* " != *" $uid "* ]] && continue
+        attempt "stop ${mark##*/} from lingering" rm -f -- "$mark" || return
+    done
+}
+
 end_processes() {
     (($#)) || return 0
+    end_lingering "$@" || return
     if has_service_manager; then
         # This also reaches containers, whose processes have other uids.
         local slices=("${@/#/user-}")
@@ -53,11 +63,10 @@ is_stranger() {
 
 remove_strangers_scratch() {
     local uid folder status=0
-    [[ -d $scratch ]] || return 0
     local folders=()
     while IFS=' ' read -r -d '' uid folder; do
         is_stranger "$uid" && folders+=("$folder")
-    done < <(find "$scratch/" -mindepth 1 -maxdepth 1 -type d -printf '%U %p\0')
+    done < <(find "$scratch/" /tmp/ /var/tmp/ /dev/shm/ -mindepth 1 -maxdepth 1 -printf '%U %p\0')
     ((${#folders[@]})) || return 0
     patiently 3000 rm -rf --one-file-system -- "${folders[@]}" || status=1
     ((status == 0)) || problem "cannot remove the last users' scratch: $output"

@@ -90,6 +90,18 @@ def test_releasing_returns_the_node_to_its_pool(lab, people):
     assert not bob.nfs(OWN).can_list(ada.home)
 
 
+def test_a_hand_over_leaves_the_old_users_no_files_and_no_services_at_boot(lab, people):
+    ada, bob, _ = people
+    node, linger = lab.host(OWN), "/var/lib/systemd/linger"
+    ada.ssh(OWN, "touch /tmp/adas /dev/shm/adas").expect(0)
+    bob.ssh(OWN, "touch /tmp/bobs /dev/shm/bobs && mkdir /var/tmp/bobs && ln -s /etc /tmp/bobs-link").expect(0)
+    node.run(f"mkdir -p {linger} && touch {linger}/{{ada,admin,bob}} /tmp/roots")
+    lab.sparklab("node", "assign", OWN, ada)
+    left = node.run(f"find /tmp /var/tmp /dev/shm {linger} -mindepth 1").lines
+    assert sorted(left) == ["/dev/shm/adas", "/tmp/adas", "/tmp/roots", f"{linger}/ada", f"{linger}/admin"]
+    assert node.exists("/etc/passwd")
+
+
 def test_a_new_owners_home_waits_until_the_node_confirms_that_it_is_clear(lab, people):
     old, new, _ = people
     node = lab.host(OWN)
