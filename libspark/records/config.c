@@ -1,5 +1,6 @@
 /* Reads and changes the settings. */
 #include "base/options.h"
+#include "store/auditors.h"
 #include "store/change.h"
 
 static json_t *describe(const spark_lab *lab, const struct setting *setting)
@@ -44,6 +45,8 @@ spark_status spark_config_set(spark_lab *lab, const char *key, const char *value
     buffer_add(&before, lab_setting(lab, setting->key));
     TRY(strings_add(&lab->change.saved_keys, setting->key, &lab->error));
     TRY(settings_set(lab->settings, setting->key, value, &lab->error));
+    if (streq(setting->key, "audit.group"))
+        TRY(auditors_check(lab));
 
     const char *after = lab_setting(lab, setting->key);
     if (streq(buffer_text(&before), after))
