@@ -240,7 +240,7 @@ spark_status spark_node_set(spark_lab *lab, const char *hosts, const spark_optio
         TRY(db_strings(lab, &table.names, "SELECT name FROM hosts WHERE id = ?", *id));
     TRY(read_columns(lab, options, &table));
     TRY(option_pools(lab, options, &pools));
-    for (size_t row = 0; row < ids.count; row++) {
+    for (size_t row = 0; row < ids.count && row < table.names.count; row++) {
         struct node_values values = row_of(&table, row);
         TRY(set_node(lab, ids.items[row], &values, &pools, options));
     }

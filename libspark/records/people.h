@@ -5,6 +5,7 @@
 #include "store/lab.h"
 
 #define AUTO_CENSUS(name) CLEANUP(census_free) struct census name = {0}
+// NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration
 #define AUTO_DIRECTORY(name) CLEANUP(directory_close) struct directory *name = NULL
 
 /* A user of local identity. A `uid` of 0 allocates one. */

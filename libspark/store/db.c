@@ -27,6 +27,7 @@ static spark_status prepare(spark_lab *lab, const char *sql, sqlite3_stmt **stat
         SQLITE_OK)
         return db_failure(lab);
 
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): a vector of pointers
     sqlite3_stmt **slot = vector_push(&lab->statements);
     if (!slot) {
         (void)sqlite3_finalize(TAKE(*statement));

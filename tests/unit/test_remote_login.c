@@ -83,7 +83,10 @@ TEST(other_algorithms_serve_when_the_preferred_are_off)
     struct sshd alien = sshd_start("Ciphers 3des-cbc");
     AUTO_JOB(job, alien.port, "true");
 
+    /* libssh2 1.11.1 loses the peer's key in this key exchange. */
+    overlook_leaks(true);
     assert_login(strict.port, (struct remote_credentials){.key_files = KEY_FILES("user")}, NULL);
+    overlook_leaks(false);
     run_job(&job);
     assert_outcome(&job, REMOTE_UNREACHABLE, "share no algorithm");
     stop_process(strict.process);
