@@ -5,7 +5,10 @@
     {"target", "ADDR/PREFIX", "an address that nodes mount from; one for each storage subnet"},    \
     {"transport", "rdma|tcp", "how nodes mount"},                                                  \
     {"quota-backend", "xfs|none", "how quotas are enforced"},                                      \
-    {"security", "FLAVOUR", "sys, krb5, krb5i or krb5p"}
+    {"security", "FLAVOUR", "sys, krb5, krb5i or krb5p"},                                          \
+    {"template", "FILE", "custom backend: how export rules are written"},                          \
+    {"check-command", "COMMAND", "custom backend: vets new rules, in the file $1"},                \
+    {"reload-command", "COMMAND", "custom backend: makes the rules in the file $1 count"}
 
 const struct noun server_noun = {"server", "NFS servers", COMMANDS(
     {
@@ -18,7 +21,8 @@ const struct noun server_noun = {"server", "NFS servers", COMMANDS(
             {"address", "HOST", "where it answers SSH"},
             {"local", NULL, "it is this machine"},
             {"root", "DIR", "the folder that gets the homes and exports"},
-            {"backend", "NAME", "knfsd or ganesha"},
+            {"backend", "NAME", "knfsd, ganesha or custom"},
+            {"exports-file", "PATH", "custom backend: where the rules go on the server"},
             TUNING_OPTIONS),
         .more_options = enroll_options,
         .change_one = spark_server_add,

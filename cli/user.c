@@ -105,6 +105,17 @@ const struct noun user_noun = {"user", "People", COMMANDS(
         .example = "user suspend ada --reason 'shared her key'",
         .change_many = spark_user_suspend,
     }, {
+        .verb = "move",
+        .operands = "LOGIN...",
+        .summary = "Move their homes to another server",
+        .details = "Most is copied while they work. They are then logged out and kept out until the rest is copied and all is verified. Run it again to resume; name the present server to call a move off.",
+        .example = "user move ada --server store2",
+        .options = OPTIONS(
+            {"server", "NAME", "where the homes go"},
+            {"via", "ADDRESS", "a faster address for SSH between the two servers"},
+            {"force", NULL, "go on even if some nodes do not answer"}),
+        .change_many = spark_user_move,
+    }, {
         .verb = "resume",
         .operands = "LOGIN...",
         .summary = "End a suspension",

@@ -85,6 +85,11 @@ CREATE TABLE servers (
     security TEXT NOT NULL,
     size_bytes INTEGER, -- of the homes' filesystem, at the last contact
     free_bytes INTEGER,
+    -- What the site gave for the custom backend.
+    template TEXT,
+    exports_file TEXT,
+    check_command TEXT,
+    reload_command TEXT,
     -- These are NULL until given, or detected at enrolment.
     backend TEXT,
     transport TEXT,
@@ -181,8 +186,8 @@ CREATE TABLE users (
     name TEXT NOT NULL DEFAULT '',
     email TEXT NOT NULL DEFAULT '',
     server_id INTEGER REFERENCES servers,
-    moving_to INTEGER REFERENCES servers,  -- while the home is copied there
-    moved_from INTEGER REFERENCES servers, -- until the old copy there is gone
+    copy_on INTEGER REFERENCES servers,   -- during a move: has the new copy, and later the old one
+    moving_to INTEGER REFERENCES servers, -- while the user is kept out for the last copying
     project_id INTEGER NOT NULL UNIQUE,
     -- The state in user_states follows from these and from the memberships.
     by_hand INTEGER NOT NULL DEFAULT 0,   -- stays without any group
@@ -332,7 +337,7 @@ WHERE h.removed_at IS NULL AND h.kind = 'node';
 
 CREATE VIEW current_servers AS
 SELECT h.*, s.backend, s.root, s.homes, s.mount_point, s.transport, s.security, s.quota_backend,
-    s.size_bytes, s.free_bytes,
+    s.size_bytes, s.free_bytes, s.template, s.exports_file, s.check_command, s.reload_command,
     h.applied_generation < h.wanted_generation AS pending
 FROM hosts h JOIN servers s USING (id)
 WHERE h.removed_at IS NULL AND h.kind = 'server';

@@ -92,6 +92,10 @@ static bool take_server(struct loader *in)
     server->transport = next_text(in);
     server->security = next_text(in);
     server->quota_backend = next_text(in);
+    server->custom.template = next_text(in);
+    server->custom.exports_file = next_text(in);
+    server->custom.check = next_text(in);
+    server->custom.reload = next_text(in);
     /* Only the kernel's server is known to honour named entries of POSIX ACLs. */
     server->separates_roles = !server->backend || streq(server->backend, "knfsd");
     return true;
@@ -340,9 +344,9 @@ static const struct source {
 } sources[] = {
     {take_lab,
      "SELECT lab_id, generation, highest, ?1 FROM lab, counters WHERE name = 'login_group'"},
-    {take_server,
-     "SELECT " HOST_COLUMNS ", backend, root, homes, mount_point, transport, security,"
-     " quota_backend FROM hosts h JOIN servers USING (id) WHERE " NOT_REMOVED " ORDER BY id"},
+    {take_server, "SELECT " HOST_COLUMNS ", backend, root, homes, mount_point, transport, security,"
+                  " quota_backend, template, exports_file, check_command, reload_command"
+                  " FROM hosts h JOIN servers USING (id) WHERE " NOT_REMOVED " ORDER BY id"},
     {take_node, "SELECT " HOST_COLUMNS
                 ", transport, storage_interface, storage_prefix, mtu, s.state, a.address"
                 " FROM hosts h JOIN nodes USING (id)"

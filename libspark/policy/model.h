@@ -50,6 +50,9 @@ struct server {
     const char *transport;
     const char *security;
     const char *quota_backend;
+    struct {
+        const char *template, *exports_file, *check, *reload;
+    } custom; /* for that backend */
     /* Whether permissions on its folders can keep readers from writing. */
     bool separates_roles;
     const struct node *also_node; /* the node that is the same machine */

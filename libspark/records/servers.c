@@ -1,11 +1,78 @@
 /* Adds, changes and lists servers. */
+#include "base/file.h"
 #include "base/names.h"
 #include "records/common.h"
 #include "records/exports.h"
 #include "storage/backend.h"
 #include "storage/enroll.h"
+#include "storage/export_template.h"
 
-#define SERVER_OPTIONS "address= target* transport= quota-backend= security="
+#define SERVER_OPTIONS                                                                             \
+    "address= target* transport= quota-backend= security= template= check-command= reload-command="
+
+enum {
+    TEMPLATE_LIMIT = 64 << 10
+};
+
+#define ONLY_CUSTOM "a template, an exports file and commands are for --backend custom only"
+#define FILE_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-"
+
+/* Reads the template too, if one is named. */
+static spark_status check_custom(spark_lab *lab, const spark_option *options,
+                                 struct buffer *template)
+{
+    const char *file = option_text(options, "exports-file");
+    const char *reload = option_text(options, "reload-command");
+
+    if (file && (*file != '/' || file[strspn(file, FILE_CHARACTERS)] || strstr(file, "/.") ||
+                 file[strlen(file) - 1] == '/'))
+        return lab_fail(
+            lab, SPARK_INVALID,
+            "bad exports file '%.200s': give an absolute path of letters, digits and . _ -", file);
+    if (reload && is_blank(reload))
+        return lab_fail(lab, SPARK_INVALID, "--reload-command is empty");
+    if (!option_text(options, "template"))
+        return SPARK_OK;
+    TRY(file_read_text(option_text(options, "template"), TEMPLATE_LIMIT, template, &lab->error));
+    return export_template_check(buffer_text(template), &lab->error);
+}
+
+static spark_status set_custom(spark_lab *lab, const struct record *server,
+                               const spark_option *options)
+{
+    static const char *const columns[][2] = {{"exports-file", "exports_file"},
+                                             {"check-command", "check_command"},
+                                             {"reload-command", "reload_command"}};
+    AUTO_BUFFER(template);
+
+    TRY(check_custom(lab, options, &template));
+    if (template.length)
+        TRY(record_set(lab, server, "template", buffer_text(&template)));
+    for (size_t i = 0; i < sizeof(columns) / sizeof(columns[0]); i++)
+        if (option_text(options, columns[i][0]))
+            TRY(record_set(lab, server, columns[i][1], option_text(options, columns[i][0])));
+    return fail_if(lab, SPARK_INVALID,
+                   "SELECT '" ONLY_CUSTOM "' FROM servers WHERE id = ? AND backend IS NOT 'custom'"
+                   " AND coalesce(template, check_command, reload_command) IS NOT NULL",
+                   server->id);
+}
+
+/* Before the server is contacted, so that a mistake leaves nothing on it. */
+static spark_status check_new_backend(spark_lab *lab, const spark_option *options)
+{
+    int given = !!option_text(options, "template") + !!option_text(options, "exports-file") +
+                !!option_text(options, "reload-command");
+    AUTO_BUFFER(template);
+
+    if (!streq(option_text(options, "backend"), "custom"))
+        return given || option_text(options, "check-command")
+                   ? lab_fail(lab, SPARK_INVALID, ONLY_CUSTOM)
+                   : SPARK_OK;
+    if (given < 3)
+        return lab_fail(lab, SPARK_INVALID,
+                        "the custom backend needs --template, --exports-file and --reload-command");
+    return check_custom(lab, options, &template);
+}
 
 static spark_status check_options(spark_lab *lab, const spark_option *options, strings *targets)
 {
@@ -40,7 +107,7 @@ static spark_status set_values(spark_lab *lab, int64_t id, const char *name,
         TRY(record_set(lab, &server, "quota_backend", option_text(options, "quota-backend")));
     if (targets->count)
         TRY(server_set_targets(lab, id, targets));
-    return SPARK_OK;
+    return set_custom(lab, &server, options);
 }
 
 static spark_status refuse_impossible(spark_lab *lab, int64_t id)
@@ -75,8 +142,10 @@ static spark_status find_same(spark_lab *lab, const char *name, const char *root
         "SELECT iif(name = ?1, format('%s exists, as %s at %s:%s; `sparklab server set` changes a server', name,"
         " ifnull(backend, 'a server'), ifnull(address, 'this machine'), root),"
         " format('duplicate address %s: the server %s has it', ifnull(address, '--local'), name))"
-        " FROM current_servers WHERE iif(name = ?1, address IS NOT ?2 OR root != ?3 OR backend != ?4, address IS ?2)",
-        name, option_text(options, "address"), root, option_text(options, "backend")));
+        " FROM current_servers WHERE iif(name = ?1, address IS NOT ?2 OR root != ?3 OR backend != ?4"
+        " OR exports_file != ?5, address IS ?2)",
+        name, option_text(options, "address"), root, option_text(options, "backend"),
+        option_text(options, "exports-file")));
     return db_integer(lab, id, "SELECT id FROM current_servers WHERE name = ?", name);
 }
 
@@ -89,9 +158,11 @@ spark_status spark_server_add(spark_lab *lab, const char *name, const spark_opti
     AUTO_STRINGS(targets);
     AUTO_BUFFER(root);
 
-    TRY(lab_enter(lab, options, SERVER_OPTIONS " local root= backend= " ENROLL_OPTIONS));
+    TRY(lab_enter(lab, options,
+                  SERVER_OPTIONS " local root= backend= exports-file= " ENROLL_OPTIONS));
     TRY(check_host_name(name, &lab->error));
     TRY(check_options(lab, options, &targets));
+    TRY(check_new_backend(lab, options));
     if (!host.address == !option_flag(options, "local") || !option_text(options, "root"))
         return lab_fail(lab, SPARK_INVALID,
                         "a server needs --root, and one of --address and --local");
@@ -172,6 +243,14 @@ static spark_status remove_server(spark_lab *lab, int64_t id, bool force)
             " FROM current_users WHERE server_id = ?1 AND state != 'removed') AS homes FROM hosts WHERE id = ?1)"
             " WHERE homes OR ?2",
             id, exports.count));
+    if (!force)
+        TRY(fail_if(lab, SPARK_REFUSED,
+                    "SELECT 'it has a copy of the home of ' || login || '; finish that move first'"
+                    " FROM users WHERE copy_on = ?",
+                    id));
+    TRY(db_run(lab,
+               "UPDATE users SET copy_on = NULL, moving_to = NULL WHERE ? IN (copy_on, server_id)",
+               id));
     EACH (export, &exports)
         TRY(export_retire(lab, *export));
     TRY(db_run(lab, "UPDATE users SET server_id = NULL WHERE server_id = ?", id));
@@ -219,7 +298,7 @@ spark_status spark_server_show(spark_lab *lab, const char *name, const spark_opt
         "SELECT " SERVER_FIELDS
         ", mount_point, (SELECT count(*) FROM users WHERE server_id = s.id) AS homes,"
         " (SELECT json_group_array(name) FROM exports WHERE server_id = s.id AND removed_at IS NULL) AS \"exports*\","
-        " ssh_user, ssh_port, host_key, enrolled_at AS \"enrolled_at@\", contacted_at AS \"contacted_at@\", trouble"
+        " exports_file, check_command, reload_command, ssh_user, ssh_port, host_key, enrolled_at AS \"enrolled_at@\", contacted_at AS \"contacted_at@\", trouble"
         " FROM current_servers s WHERE id = ?",
         id);
 }

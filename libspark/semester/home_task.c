@@ -106,8 +106,14 @@ static spark_status check_all(const struct home_work *work, const char *const *l
     TRY(change_start(lab));
     TRY(settle_states(lab));
     TRY(choose_users(lab, logins, options, work->step, ids));
-    EACH (id, ids)
+    EACH (id, ids) {
         TRY(work->check(lab, *id));
+        TRY(fail_if(
+            lab, SPARK_REFUSED,
+            "SELECT 'a move of ' || login || ' is unfinished; run `sparklab user move` again first'"
+            " FROM users WHERE id = ? AND copy_on AND ? != 'move'",
+            *id, work->step));
+    }
     return SPARK_OK;
 }
 
@@ -178,8 +184,9 @@ spark_status home_work_run(struct home_work *work, const char *const *logins,
         return rehearse(work, &ids);
     TRY(lock_try(lab, "archive.lock", &lock));
     if (lock < 0)
-        return lab_fail(lab, SPARK_REFUSED,
-                        "another sparklab is archiving, restoring or purging; wait for it to end");
+        return lab_fail(
+            lab, SPARK_REFUSED,
+            "another sparklab is moving, archiving, restoring or purging; wait for it to end");
 
     spark_status status = lock_homes(work);
     if (status == SPARK_OK && work->confirm)

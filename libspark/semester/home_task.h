@@ -8,7 +8,7 @@
 
 struct home_work {
     spark_lab *lab;
-    const char *step; /* "archive", "restore" or "purge" */
+    const char *step; /* "archive", "restore", "purge" or "move" */
     /* Within the first transaction: refuses a user for whom the step is wrong. */
     spark_status (*check)(spark_lab *lab, int64_t user_id);
     /* Optional, before any work. */

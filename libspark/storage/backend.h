@@ -11,7 +11,8 @@ struct backend {
     bool mounts_by_label; /* nodes mount /sparklab/LABEL, not the folder's real path */
     /* Optional: sets the variables that its shell functions need. */
     void (*describe)(struct script *script, const struct model *model, const struct server *server);
-    const char *exports_file;
+    const char *exports_file; /* NULL when the site names it */
+    bool lists_exports;       /* its MOUNT service is known to list them */
     /*
      * Appends the text of the exports file. `witness`, if not NULL, is the address from which
      * sparklab will ask for the export list.
@@ -22,8 +23,12 @@ struct backend {
 
 extern const struct backend knfsd_backend;
 extern const struct backend ganesha_backend;
+const struct backend *custom_backend_of(const struct server *server);
 
-#define BACKEND_NAMES "knfsd|ganesha"
+#define BACKEND_NAMES "knfsd|ganesha|custom"
 #define LABEL_ROOT "/sparklab"
 
 const struct backend *backend_of(const struct server *server);
+/* Clients' file handles may hold an export's number, so a share keeps its own for good. */
+MUST_USE spark_status share_number(spark_lab *lab, const struct server *server,
+                                   const struct share *share, int64_t *id);

@@ -10,6 +10,8 @@ spark_status server_describe(struct script *script, const struct model *model,
                              const struct server *server, const char *witness)
 {
     const struct backend *backend = backend_of(server);
+    const char *exports_file =
+        backend->exports_file ? backend->exports_file : server->custom.exports_file;
     spark_lab *lab = script->lab;
     AUTO_PEOPLE(people);
     AUTO_SHARES(list);
@@ -25,14 +27,14 @@ spark_status server_describe(struct script *script, const struct model *model,
     script_set(script, "role", "server");
     script_set(script, "ssh_user", server->host.ssh_user);
     script_set(script, "mount_point", server->mount_point);
-    script_set(script, "exports_file", backend->exports_file);
+    script_set(script, "exports_file", exports_file);
     if (backend->describe)
         backend->describe(script, model, server);
     want_accounts(script, model, &people);
     want_folders(script, model, server);
     TRY(identity_describe_server(script, model, server));
     TRY(tracer_describe(script, model, server));
-    script_want(script, (struct host_file){"exports", backend->exports_file, NULL, NULL}, &exports);
+    script_want(script, (struct host_file){"exports", exports_file, NULL, NULL}, &exports);
     return script_check(script);
 }
 

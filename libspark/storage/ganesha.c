@@ -3,28 +3,6 @@
 
 #include "base/quote.h"
 #include "storage/backend.h"
-#include "store/counters.h"
-#include "store/db.h"
-
-/* Clients' file handles hold the id, so a folder keeps its own for good. */
-static spark_status export_id(spark_lab *lab, const struct server *server, const char *pseudo,
-                              const char *path, int64_t *id)
-{
-    TRY(db_integer(
-        lab, id,
-        "SELECT number FROM ganesha_ids WHERE server_id = ? AND pseudo_path = ? AND path = ?",
-        server->host.id, pseudo, path));
-    if (*id)
-        return SPARK_OK;
-    /* A plan may show an export that the records do not have yet. */
-    if (!lab->change.open)
-        return lab->change.dry_run
-                   ? SPARK_OK
-                   : lab_fail(lab, SPARK_FAILED, "the records have no export id for %s", path);
-    TRY(allocate_ganesha_id(lab, id));
-    return db_run(lab, "INSERT INTO ganesha_ids VALUES (?, ?, ?, ?)", server->host.id, pseudo, path,
-                  *id);
-}
 
 /*
  * Ganesha lists an export only to those who have some access to it over NFSv3. The witness gets the
@@ -67,7 +45,7 @@ static spark_status add_export(spark_lab *lab, const struct server *server,
 
     buffer_printf(&pseudo, LABEL_ROOT "/%s", share->label);
     TRY(buffer_check(&pseudo, &lab->error));
-    TRY(export_id(lab, server, buffer_text(&pseudo), share->path, &number));
+    TRY(share_number(lab, server, share, &number));
     buffer_add_number(&id, number);
     quote_ganesha(&quoted_path, share->path);
     quote_ganesha(&quoted_pseudo, buffer_text(&pseudo));
@@ -102,5 +80,6 @@ const struct backend ganesha_backend = {
     .nfs_version = "4.1",
     .mounts_by_label = true,
     .exports_file = "/etc/ganesha/sparklab.conf",
+    .lists_exports = true,
     .render = render,
 };

@@ -69,5 +69,6 @@ const struct backend knfsd_backend = {
     .nfs_version = "4.2",
     .describe = describe,
     .exports_file = "/etc/exports.d/sparklab.exports",
+    .lists_exports = true,
     .render = render,
 };

@@ -102,13 +102,17 @@ spark_status server_read_back(spark_lab *lab, const struct model *model,
     /* The kernel's list has the site's own rules too; the script has checked its table for extras.
      */
     bool is_all_ours = backend_of(server)->mounts_by_label;
+    bool has_list = backend_of(server)->lists_exports;
 
     if (rpc_nfs_null(address, PROBE_TIMEOUT_MS, &error) != SPARK_OK ||
-        rpc_mount_exports(address, PROBE_TIMEOUT_MS, &listing, &error) != SPARK_OK) {
+        (has_list && rpc_mount_exports(address, PROBE_TIMEOUT_MS, &listing, &error) != SPARK_OK)) {
         buffer_add(detail, error.message);
         *answer = SERVER_SILENT;
         return SPARK_OK;
     }
+    *answer = SERVER_AGREES;
+    if (!has_list)
+        return SPARK_OK;
     TRY(shares_of_server(model, server, &wanted, &lab->error));
     *answer = SERVER_DIFFERS;
     EACH (share, &wanted)

@@ -29,11 +29,7 @@ install_key() {
     local keys=$home/.ssh/authorized_keys
     read_file "$keys" && [[ $content == *"$public_key"* ]] && return
     [[ ! -f $keys || -e $state/backup/${keys//\//%} ]] || cp -p "$keys" "$state/backup/${keys//\//%}"
-    [[ -z $content || $content == *$'\n' ]] || public_key=$'\n'$public_key
-    # shellcheck disable=SC2016 # for the inner shell
-    attempt "add sparklab's key to $keys" setpriv --reuid "$ssh_user" --regid "$(id -g "$ssh_user")" --init-groups \
-        sh -c 'umask 077 && mkdir -p "${1%/*}" && printf "%s\n" "$2" >>"$1"' sh "$keys" "$public_key" ||
-        give_up "the host is not enrolled"
+    append_key "$keys" "$public_key" || give_up "the host is not enrolled"
     changed key "$keys"
 }
 

@@ -175,6 +175,15 @@ remove_marked_lines() {
     edit_file "$1" "$2" "$unmarked"
 }
 
+# append_key FILE LINE: as the management account, whose links root must not follow.
+append_key() {
+    local line=$2
+    ! read_file "$1" || [[ -z $content || $content == *$'\n' ]] || line=$'\n'$line
+    # shellcheck disable=SC2016 # for the inner shell
+    attempt "add sparklab's key to $1" setpriv --reuid "$ssh_user" --regid "$(id -g "$ssh_user")" --init-groups \
+        sh -c 'umask 077 && mkdir -p "${1%/*}" && printf "%s\n" "$2" >>"$1"' sh "$1" "$line"
+}
+
 # Creates and checks folders, by the lines that host/folders.pl describes.
 put_folders() {
     [[ -n $1 ]] || return 0

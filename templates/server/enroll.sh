@@ -30,7 +30,7 @@ report_filesystem() {
 prepare_server() {
     [[ -n $backend ]] || detect_backend
     fact backend "$backend"
-    local needed=(libnss-extrausers acl iproute2)
+    local needed=(libnss-extrausers acl iproute2 perl rsync zstd)
     [[ $backend != knfsd ]] || needed+=(nfs-kernel-server)
     [[ $backend != ganesha ]] || command -v ganesha.nfsd >/dev/null || needed+=(nfs-ganesha nfs-ganesha-vfs)
     install_packages "${needed[@]}"

@@ -2,7 +2,8 @@
 
 import pytest
 
-from support.first_steps import set_up
+from support.first_steps import add_node, add_server, enroll, use_directory
+from support.sssd import use_node_account
 from vmlab.testing import VmLab
 
 
@@ -31,7 +32,14 @@ def running_lab(vm_lab):
     store.append("/etc/exports", "/srv/plain/site  198.19.1.0/24(ro,no_subtree_check)  # by hand\n")
     store.run("exportfs -ra")
     vm_lab.site_exports = store.read("/etc/exports")
-    return set_up(vm_lab)
+    vm_lab.sparklab("init")
+    use_directory(vm_lab)
+    use_node_account(vm_lab)
+    add_server(vm_lab)
+    for node in vm_lab.nodes:
+        add_node(vm_lab, node)
+    enroll(vm_lab, vm_lab.nodes)
+    return vm_lab
 
 
 @pytest.fixture(scope="module")
