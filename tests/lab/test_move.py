@@ -6,7 +6,7 @@ from support import local_person, set_up, wait_until
 
 FILL = r"""set -e; cd "$1"
     mkdir -p 'a b/deep' && head -c 300K /dev/urandom >'a b/deep/data' && ln 'a b/deep/data' twin
-    ln -s /etc/shadow link && truncate -s 1G sparse && mkfifo pipe && touch -- $'-odd\nname'
+    ln -s /etc/shadow link && truncate -s 8M sparse && mkfifo pipe && touch -- $'-odd\nname'
     setfacl -m u:1234:r twin && setfattr -n user.colour -v red twin
     chown -hR "$2:$2" . && chown 4321 sparse"""
 DESCRIBE = r"""set -e; cd "$1"
