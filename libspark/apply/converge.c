@@ -5,7 +5,7 @@
 #include "apply/round.h"
 #include "base/hostlist.h"
 #include "host/accounts.h"
-#include "identity/hosts.h"
+#include "identity/keytabs.h"
 #include "storage/limits.h"
 #include "store/change.h"
 
@@ -17,6 +17,7 @@ enum {
 
 struct outcome {
     bool force;
+    bool is_first;
     bool records_changed; /* so the wanted state must be worked out again */
     bool accounts_changed;
     integers again;
@@ -112,6 +113,16 @@ static spark_status take_visit(spark_lab *lab, struct visit *visit, struct outco
                        buffer_text(&visit->detail), &visit->reply);
 }
 
+static spark_status provide_keytabs(const struct round *round, struct outcome *outcome)
+{
+    AUTO_INTEGERS(wanting);
+
+    EACH (visit, &round->visits)
+        if (reply_fact(&visit->reply, "needs-keytab"))
+            TRY(integers_add(&wanting, visit->host->id, &round->lab->error));
+    return keytabs_provide(round->lab, &round->desired->model, &wanting, &outcome->again);
+}
+
 static spark_status visit_hosts(spark_lab *lab, const struct desired *desired,
                                 const integers *host_ids, struct outcome *outcome)
 {
@@ -122,9 +133,11 @@ static spark_status visit_hosts(spark_lab *lab, const struct desired *desired,
             TRY(round_add(&round, server->host.id));
     EACH (id, host_ids)
         TRY(round_add(&round, *id));
-    if (!round.visits.count)
-        return SPARK_OK;
     TRY(round_run(&round));
+    if (outcome->is_first)
+        TRY(provide_keytabs(&round, outcome));
+    if (!round.visits.count && !lab->change.open)
+        return SPARK_OK;
     TRY(change_start(lab));
     EACH (visit, &round.visits)
         TRY(take_visit(lab, visit, outcome));
@@ -138,9 +151,8 @@ spark_status converge(spark_lab *lab, struct desired *desired, const integers *h
 {
     AUTO_INTEGERS(next);
 
-    TRY(identity_provide(lab, &desired->model, host_ids));
     for (int round = 0; round < ROUND_LIMIT && (!round || next.count); round++) {
-        CLEANUP(outcome_free) struct outcome outcome = {.force = force};
+        CLEANUP(outcome_free) struct outcome outcome = {.force = force, .is_first = !round};
         TRY(visit_hosts(lab, desired, round ? &next : host_ids, &outcome));
         next.count = 0;
         if (outcome.records_changed) {

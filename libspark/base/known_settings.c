@@ -53,6 +53,14 @@ static spark_status check_uris(const char *value, struct error *error)
     return SPARK_OK;
 }
 
+static spark_status check_endpoints(const char *value, struct error *error)
+{
+    if (value[strspn(value,
+                     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_:[], ")])
+        return fail(error, SPARK_INVALID, "bad value '%s': give HOST or HOST:PORT", value);
+    return SPARK_OK;
+}
+
 static spark_status check_attribute(const char *value, struct error *error)
 {
     return check_name("attribute", value, error);

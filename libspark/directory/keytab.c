@@ -2,10 +2,13 @@
 
 #include <errno.h>
 #include <kadm5/admin.h>
+#include <profile.h>
 #include <signal.h>
+#include <sys/mman.h>
 
 #include "base/names.h"
 #include "base/text.h"
+#include "base/vector.h"
 #include "directory/kerberos.h"
 #include "directory/memory_keytab.h"
 
@@ -15,6 +18,8 @@ struct realm {
     struct realm_access access;
     krb5_context context;
     void *kadmin;
+    struct buffer first_kdc;
+    int config; /* a krb5.conf in memory */
 };
 
 struct host_principals {
@@ -101,6 +106,42 @@ static spark_status log_in(struct realm *realm, struct error *error)
     return code ? kadmin_failed(realm, code, "administer the realm", NULL, error) : SPARK_OK;
 }
 
+/* The lab's KDCs go before this machine's own settings, which need not know the realm. */
+static spark_status start_kerberos(struct realm *realm, struct error *error)
+{
+    const char *own = secure_getenv("KRB5_CONFIG");
+    profile_t profile = NULL;
+    AUTO_STRINGS(kdcs);
+    AUTO_BUFFER(text);
+    AUTO_BUFFER(paths);
+
+    TRY(strings_split(&kdcs, realm->access.kdcs, " ,", error));
+    buffer_printf(&text, "[libdefaults]\ndefault_realm = %s\n[realms]\n%s = {\n",
+                  realm->access.realm, realm->access.realm);
+    EACH (kdc, &kdcs)
+        buffer_printf(&text, "kdc = %s\n", *kdc);
+    buffer_add(&text, "}\n");
+    buffer_printf(&paths, "/proc/self/fd/%d:%s", realm->config, own ? own : "/etc/krb5.conf");
+    TRY(buffer_check(&text, error));
+    TRY(buffer_check(&paths, error));
+    if (realm->config < 0 || write(realm->config, text.data, text.length) != (ssize_t)text.length)
+        return fail(error, SPARK_FAILED, "cannot hold a file in memory: %s", strerror(errno));
+
+    bool failed = profile_init_path(paths.data, &profile) ||
+                  krb5_init_context_profile(profile, 0, &realm->context);
+    profile_release(profile);
+    return failed ? fail(error, SPARK_FAILED,
+                         "cannot start Kerberos; check the syntax of /etc/krb5.conf")
+                  : SPARK_OK;
+}
+
+/* Without the port, which is the KDC's. */
+static void add_first_host(struct buffer *out, const char *list)
+{
+    list += strspn(list, " ,");
+    buffer_add_bytes(out, list, *list == '[' ? strcspn(list, "]") + 1 : strcspn(list, " ,:"));
+}
+
 spark_status realm_open(const struct realm_access *login, struct realm **realm, struct error *error)
 {
     if (is_blank(login->realm) || is_blank(login->principal) || is_blank(login->keytab))
@@ -115,10 +156,12 @@ spark_status realm_open(const struct realm_access *login, struct realm **realm, 
     if (!opened)
         return fail_memory(error);
     opened->access = *login;
-    if (kadm5_init_krb5_context(&opened->context) ||
-        krb5_set_default_realm(opened->context, login->realm))
-        return fail(error, SPARK_FAILED,
-                    "cannot start Kerberos; check the syntax of /etc/krb5.conf");
+    opened->config = memfd_create("krb5.conf", MFD_CLOEXEC);
+    TRY(start_kerberos(opened, error));
+    if (is_blank(login->admin_server)) {
+        add_first_host(&opened->first_kdc, login->kdcs);
+        opened->access.admin_server = buffer_text(&opened->first_kdc);
+    }
     TRY(log_in(opened, error));
     *realm = TAKE(opened);
     return SPARK_OK;
@@ -129,10 +172,14 @@ void realm_close(struct realm **realm)
     struct realm *closing = TAKE(*realm);
     WITHOUT_SIGPIPE;
 
-    if (closing && closing->kadmin)
+    if (!closing)
+        return;
+    if (closing->kadmin)
         (void)kadm5_destroy(closing->kadmin);
-    if (closing && closing->context)
+    if (closing->context)
         krb5_free_context(closing->context);
+    close_descriptor(&closing->config);
+    buffer_free(&closing->first_kdc);
     free(closing);
 }
 

@@ -5,7 +5,8 @@
 
 struct realm_access {
     const char *realm;
-    const char *admin_server; /* HOST or HOST:PORT; "" leaves it to krb5.conf and DNS */
+    const char *kdcs;         /* between spaces or commas; "" leaves it to krb5.conf and DNS */
+    const char *admin_server; /* HOST or HOST:PORT; "" is the first KDC */
     const char *principal;    /* with the rights a, c, d and i in kadm5.acl */
     const char *keytab;       /* the path of that principal's keytab */
 };

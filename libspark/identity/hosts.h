@@ -11,9 +11,3 @@ MUST_USE spark_status identity_describe_node(struct script *script, const struct
 /* Defines the same two shell functions for a server. */
 MUST_USE spark_status identity_describe_server(struct script *script, const struct model *model,
                                                const struct server *server);
-/*
- * Comes before these hosts are applied to, outside any transaction: gives keytabs to those that
- * lack one. It fails only for trouble on this machine.
- */
-MUST_USE spark_status identity_provide(spark_lab *lab, const struct model *model,
-                                       const integers *host_ids);

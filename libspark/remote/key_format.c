@@ -86,7 +86,7 @@ void base64_encode(const void *bytes, size_t length, struct buffer *out)
     explicit_bzero(group, sizeof(group));
 }
 
-static bool base64_decode(const char *text, size_t length, struct buffer *out)
+bool base64_decode(const char *text, size_t length, struct buffer *out)
 {
     unsigned char group[4], bytes[3];
     size_t filled = 0;

@@ -14,6 +14,7 @@ bool public_key_format(const void *blob, size_t length, struct buffer *line);
 /* Appends the blob of "TYPE BASE64 [COMMENT]". False when it is no key. */
 bool public_key_parse(const char *line, struct buffer *blob);
 void base64_encode(const void *bytes, size_t length, struct buffer *out);
+bool base64_decode(const char *text, size_t length, struct buffer *out);
 
 bool private_key_read(const char *path, struct buffer *text);
 /* Tells what can be told without a passphrase. Only OpenSSH's format shows the public key. */

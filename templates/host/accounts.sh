@@ -85,8 +85,10 @@ report_privileged_gids() {
 }
 
 put_accounts() {
-    [[ $role == server ]] || report_privileged_gids
-    [[ ${sssd_owner-} != sparklab ]] || note_stale_logins
+    if [[ $role == node ]]; then
+        report_privileged_gids
+        note_stale_logins
+    fi
     put_files accounts && edit_nsswitch add
 }
 

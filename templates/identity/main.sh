@@ -1,11 +1,44 @@
 # shellcheck shell=bash disable=SC2154 # sparklab appends the variables
 #
-# How a host knows the directory's people.
+# How a host knows the directory's people, and how it proves who it is.
 
 put_identity() {
-    [[ $role == server ]] || put_sssd
+    local keys=ready
+    put_kerberos || keys=missing
+    [[ $role == node ]] || return 0
+    release_stale_homes
+    # Without its keytab SSSD would not start, and its new files would be taken back.
+    [[ $keys == missing && $sssd_owner == sparklab ]] || put_sssd
 }
 
 remove_identity() {
     [[ $role == server ]] || remove_sssd
+    remove_kerberos
+}
+
+lab_passwd=/var/lib/extrausers/passwd
+
+# Notes, before the accounts are replaced, the logins that will no longer have the uid they had.
+note_stale_logins() {
+    local login uid stale=''
+    local -A staying=()
+    ! planning && read_file "$lab_passwd" && [[ $content != "${wanted_content[$lab_passwd]}" ]] || return 0
+    while IFS=: read -r login _ uid _; do staying[$login:$uid]=1; done <<<"${wanted_content[$lab_passwd]}"
+    while IFS=: read -r login _ uid _; do
+        [[ -n ${staying[$login:$uid]-} ]] || stale+="$login "
+    done <<<"$content"
+    [[ -n $stale ]] || return 0
+    owe stale-homes "$stale"
+    [[ $sssd_owner != sparklab ]] || owe sssd-cache
+}
+
+# A mount follows its folder through a rename, so the next person with the login would land in it.
+release_stale_homes() {
+    local point type points=()
+    ! planning && read_file "$state/owed/stale-homes" || return 0
+    while read -r _ point type _; do
+        [[ $type == nfs* && $point == "$prefix"/home/* && " $content" == *" ${point##*/} "* ]] && points+=("$point")
+    done </proc/self/mounts
+    ((${#points[@]} == 0)) || attempt "unmount the homes of former logins" umount -cil -- "${points[@]}" || return
+    settle stale-homes
 }
