@@ -122,6 +122,20 @@ const struct noun user_noun = {"user", "People", COMMANDS(
         .example = "user resume ada",
         .change_many = spark_user_resume,
     }, {
+        .verb = "resolve",
+        .operands = "LOGIN",
+        .summary = "Settle a conflict between a user and the directory",
+        .details = "Without options, it says what the conflict is and which ways out there are.",
+        .example = "user resolve ada --same-person --reown",
+        .options = OPTIONS(
+            {"same-person", NULL, "the directory's entry is this user, and gets their files and rights"},
+            {"as", "LOGIN", "that entry, if it has another login"},
+            {"someone-else", NULL, "the entry is another person; this user gives up the login or uid"},
+            {"login", "LOGIN", "this user's login from then on; by default LOGIN-UID"},
+            {"reown", NULL, "change the user's uid, and the owner of their files"},
+            {"accept", NULL, "leave things as they are, and warn no more"}),
+        .change_one = spark_user_resolve,
+    }, {
         .verb = "remove",
         .operands = "LOGIN...",
         .summary = "End all access, and keep the files",

@@ -10,6 +10,7 @@ CREATE TABLE conflicts (
     uid INTEGER NOT NULL,
     name TEXT NOT NULL,
     found_at INTEGER NOT NULL,
+    seen_at INTEGER NOT NULL,
     accepted INTEGER NOT NULL DEFAULT 0, -- the administrator knows, and wants no more warnings
     PRIMARY KEY (directory_id, kind)
 ) STRICT;

@@ -111,9 +111,15 @@ spark_status spark_sync(spark_lab *lab, const spark_option *options);
 
 /* The people whom a sync could not take in, and why. */
 spark_status spark_directory_conflicts(spark_lab *lab, const spark_option *options, char **json);
-/* A change: matches the users of local identity with the directory's people. */
+/*
+ * A change: matches the users of local identity with the directory's people, and asks. Options: to,
+ * by, match, except, reown. With reown it commits on the way, and a second call resumes.
+ */
 spark_status spark_directory_migrate(spark_lab *lab, const spark_option *options);
-/* A change: gives the hosts new Kerberos keys. `hosts` is NULL for all. */
+/*
+ * Gives the hosts new Kerberos keys at once, and starts a change that says so in the journal.
+ * `hosts` is NULL for all. Options: before, drop-old, take-over.
+ */
 spark_status spark_keytab_rotate(spark_lab *lab, const char *hosts, const spark_option *options);
 spark_status spark_keytab_list(spark_lab *lab, const spark_option *options, char **json);
 
@@ -188,7 +194,10 @@ spark_status spark_user_resume(spark_lab *lab, const char *const *logins,
 /* Ends all access and keeps the files. */
 spark_status spark_user_remove(spark_lab *lab, const char *const *logins,
                                const spark_option *options);
-/* Settles a conflict between a user and the directory. */
+/*
+ * Settles a conflict between a user and the directory. Options: same-person, as, someone-else,
+ * login, accept, reown. With reown it commits on the way, and a second call resumes.
+ */
 spark_status spark_user_resolve(spark_lab *lab, const char *login, const spark_option *options);
 /* These four work for long, and commit each step as they go, so that a second call resumes. */
 spark_status spark_user_move(spark_lab *lab, const char *const *logins,

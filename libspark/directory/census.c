@@ -1,12 +1,12 @@
 #include "directory/census.h"
 
 #include "base/quote.h"
-#include "directory/table.h"
+#include "directory/lookup_table.h"
 
 struct census_index {
-    struct table people; /* from id to position */
-    struct table problems;
-    struct table unusable;
+    struct lookup_table people; /* from id to position */
+    struct lookup_table problems;
+    struct lookup_table unusable;
 };
 
 static spark_status need_index(struct census *census, struct error *error)
@@ -16,12 +16,12 @@ static spark_status need_index(struct census *census, struct error *error)
     return census->index ? SPARK_OK : fail_memory(error);
 }
 
-static spark_status add_once(strings *list, struct table *seen, const char *text,
+static spark_status add_once(strings *list, struct lookup_table *seen, const char *text,
                              struct error *error)
 {
-    if (table_find(seen, text, NULL))
+    if (lookup_table_find(seen, text, NULL))
         return SPARK_OK;
-    TRY(table_set(seen, text, 0, error));
+    TRY(lookup_table_set(seen, text, 0, error));
     return strings_add(list, text, error);
 }
 
@@ -61,7 +61,7 @@ spark_status census_admit(struct census *census, const char *dn, struct candidat
             TRY(census_mark_unusable(census, person->id, error));
         return census_report(census, error, "passed over %s: %s", dn, candidate->flaw);
     }
-    if (table_find(&census->index->people, person->id, &known)) {
+    if (lookup_table_find(&census->index->people, person->id, &known)) {
         const char *login = census->people.items[known].login;
         if (!streq(login, person->login))
             return census_report(census, error, "passed over %s: it has the same id as %s", dn,
@@ -80,7 +80,7 @@ spark_status census_admit(struct census *census, const char *dn, struct candidat
     *slot = *person;
     *person = (struct person){0};
     *position = (int64_t)census->people.count - 1;
-    return table_set(&census->index->people, slot->id, *position, error);
+    return lookup_table_set(&census->index->people, slot->id, *position, error);
 }
 
 void census_free(struct census *census)
@@ -91,9 +91,9 @@ void census_free(struct census *census)
     strings_free(&census->problems);
     strings_free(&census->unusable);
     if (census->index) {
-        table_free(&census->index->people);
-        table_free(&census->index->problems);
-        table_free(&census->index->unusable);
+        lookup_table_free(&census->index->people);
+        lookup_table_free(&census->index->problems);
+        lookup_table_free(&census->index->unusable);
         free(census->index);
     }
     *census = (struct census){0};

@@ -123,9 +123,10 @@ static spark_status find_computer(struct domain *domain, struct computer *comput
 
     TRY(check_host_name(computer->fqdn, error));
     if (length > COMPUTER_NAME_LIMIT)
-        return fail(error, SPARK_INVALID,
-                    "Active Directory takes no computer name of more than %d characters; give the host a shorter name",
-                    COMPUTER_NAME_LIMIT);
+        return fail(
+            error, SPARK_INVALID,
+            "Active Directory takes no computer name of more than %d characters; give the host a shorter name",
+            COMPUTER_NAME_LIMIT);
     for (size_t i = 0; i < length; i++)
         computer->name[i] = computer->account[i] = (char)toupper((unsigned char)computer->fqdn[i]);
     computer->account[length] = '$';
@@ -144,7 +145,8 @@ static spark_status find_computer(struct domain *domain, struct computer *comput
 /* Two FQDNs with the same first label would share an account. */
 static bool is_another_machine(const struct computer *computer)
 {
-    return computer->found_fqdn.length && strcasecmp(computer->found_fqdn.data, computer->fqdn) != 0;
+    return computer->found_fqdn.length &&
+           strcasecmp(computer->found_fqdn.data, computer->fqdn) != 0;
 }
 
 spark_status domain_has_computer(struct domain *domain, const char *fqdn, bool *exists,
@@ -165,11 +167,11 @@ static spark_status check_write(const struct domain *domain, int code, const cha
     if (code == LDAP_SUCCESS)
         return SPARK_OK;
     transport_explain(domain->directory, code, &cause);
-    return fail(error, SPARK_FAILED,
-                "cannot %s %s as %s (%s); check kerberos.computer_ou, and that this account may manage computers there",
-                action, buffer_text(&computer->dn),
-                setting_text(domain->lab_settings, "kerberos.admin_principal"),
-                buffer_text(&cause));
+    return fail(
+        error, SPARK_FAILED,
+        "cannot %s %s as %s (%s); check kerberos.computer_ou, and that this account may manage computers there",
+        action, buffer_text(&computer->dn),
+        setting_text(domain->lab_settings, "kerberos.admin_principal"), buffer_text(&cause));
 }
 
 #define TEXT_VALUES(type, ...)                                                                     \
@@ -230,8 +232,9 @@ spark_status domain_prepare_computer(struct domain *domain, const char *fqdn,
 
     TRY(find_computer(domain, &computer, error));
     if (is_another_machine(&computer))
-        return fail(error, SPARK_REFUSED, "the account %s is that of %s; give the host another name",
-                    computer.account, computer.found_fqdn.data);
+        return fail(error, SPARK_REFUSED,
+                    "the account %s is that of %s; give the host another name", computer.account,
+                    computer.found_fqdn.data);
     TRY(make_password(password, &encoded, error));
 
     LDAPMod change = {

@@ -6,15 +6,15 @@
 
 struct group_reading {
     struct reading reading;
-    integers queue;        /* groups whose members are still to be fetched */
-    struct table by_login; /* folded, to what lookup_people() gave */
+    integers queue;               /* groups whose members are still to be fetched */
+    struct lookup_table by_login; /* folded, to what lookup_people() gave */
 };
 
 static void group_reading_free(struct group_reading *state)
 {
     reading_free(&state->reading);
     integers_free(&state->queue);
-    table_free(&state->by_login);
+    lookup_table_free(&state->by_login);
 }
 
 static struct record *record_at(const struct group_reading *state, int64_t number)
@@ -106,9 +106,9 @@ static spark_status collect_logins(struct group_reading *state, strings *logins,
             if (!*login)
                 return fail_memory(error);
         }
-        if (table_find(&state->by_login, *login, NULL))
+        if (lookup_table_find(&state->by_login, *login, NULL))
             continue;
-        TRY(table_set(&state->by_login, *login, PERSON_NOT_FOUND, error));
+        TRY(lookup_table_set(&state->by_login, *login, PERSON_NOT_FOUND, error));
         TRY(strings_add(wanted, *login, error));
     }
     return SPARK_OK;
@@ -125,13 +125,13 @@ static spark_status add_members_by_login(struct group_reading *state, const inte
                            error));
     TRY(lookup_people(&state->reading, PERSON_BY_LOGIN, &wanted, &found, error));
     for (size_t i = 0; i < wanted.count; i++)
-        TRY(table_set(&state->by_login, wanted.items[i], found.items[i], error));
+        TRY(lookup_table_set(&state->by_login, wanted.items[i], found.items[i], error));
 
     EACH (number, groups) {
         struct group_record *group = record_at(state, *number)->group;
         EACH (login, &group->listed.logins) {
             int64_t person;
-            if (!table_find(&state->by_login, *login, &person) || person == PERSON_NOT_FOUND)
+            if (!lookup_table_find(&state->by_login, *login, &person) || person == PERSON_NOT_FOUND)
                 TRY(report_missing(state, *number, *login, error));
             else if (person >= 0)
                 TRY(integers_add(&group->members, person, error));

@@ -16,7 +16,7 @@ struct lookup {
     enum person_key key;
     const char *attribute;
     VECTOR(struct question) questions;
-    struct table by_value;
+    struct lookup_table by_value;
     struct buffer text;
     struct buffer folded;
 };
@@ -26,7 +26,7 @@ static void lookup_free(struct lookup *lookup)
     EACH (question, &lookup->questions)
         integers_free(&question->matches);
     free(lookup->questions.items);
-    table_free(&lookup->by_value);
+    lookup_table_free(&lookup->by_value);
     buffer_free(&lookup->text);
     buffer_free(&lookup->folded);
 }
@@ -42,14 +42,14 @@ static const char *fold(struct lookup *lookup, const char *value)
 static spark_status ask(struct lookup *lookup, const char *value, int64_t *number,
                         struct error *error)
 {
-    if (table_find(&lookup->by_value, fold(lookup, value), number))
+    if (lookup_table_find(&lookup->by_value, fold(lookup, value), number))
         return SPARK_OK;
     struct question *question = vector_push(&lookup->questions);
     if (!question)
         return fail_memory(error);
     question->value = value;
     *number = (int64_t)lookup->questions.count - 1;
-    return table_set(&lookup->by_value, buffer_text(&lookup->folded), *number, error);
+    return lookup_table_set(&lookup->by_value, buffer_text(&lookup->folded), *number, error);
 }
 
 static spark_status match(struct lookup *lookup, const char *value, int64_t record,
@@ -57,7 +57,7 @@ static spark_status match(struct lookup *lookup, const char *value, int64_t reco
 {
     int64_t number;
 
-    if (!value || !table_find(&lookup->by_value, fold(lookup, value), &number))
+    if (!value || !lookup_table_find(&lookup->by_value, fold(lookup, value), &number))
         return SPARK_OK;
     return integers_add(&lookup->questions.items[number].matches, record, error);
 }

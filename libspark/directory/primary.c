@@ -12,7 +12,7 @@ struct claim {
 struct primary_search {
     struct reading *reading;
     VECTOR(struct claim) claims;
-    struct table by_key;
+    struct lookup_table by_key;
     strings terms;
 };
 
@@ -21,7 +21,7 @@ static void primary_search_free(struct primary_search *search)
     EACH (claim, &search->claims)
         integers_free(&claim->groups);
     free(search->claims.items);
-    table_free(&search->by_key);
+    lookup_table_free(&search->by_key);
     strings_free(&search->terms);
 }
 
@@ -37,12 +37,12 @@ static spark_status add_claim(struct primary_search *search, int64_t group, cons
 {
     int64_t index = (int64_t)search->claims.count;
 
-    if (table_find(&search->by_key, key, &index))
+    if (lookup_table_find(&search->by_key, key, &index))
         return integers_add(&search->claims.items[index].groups, group, error);
     struct claim *claim = vector_push(&search->claims);
     if (!claim)
         return fail_memory(error);
-    TRY(table_set(&search->by_key, key, index, error));
+    TRY(lookup_table_set(&search->by_key, key, index, error));
     TRY(strings_addf(&search->terms, error, "(%s=%s)", attribute, number));
     return integers_add(&claim->groups, group, error);
 }
@@ -52,7 +52,7 @@ static spark_status join_groups(const struct primary_search *search, const char 
 {
     int64_t index;
 
-    if (table_find(&search->by_key, key, &index))
+    if (lookup_table_find(&search->by_key, key, &index))
         EACH (group, &search->claims.items[index].groups)
             TRY(integers_add(&search->reading->records.items[*group].group->members, person,
                              error));

@@ -15,7 +15,7 @@ void reading_free(struct reading *reading)
         }
     }
     free(reading->records.items);
-    table_free(&reading->by_dn);
+    lookup_table_free(&reading->by_dn);
     buffer_free(&reading->folded);
 }
 
@@ -26,7 +26,7 @@ spark_status reading_name(struct reading *reading, const char *dn, int64_t *reco
     if (!dn_fold(dn, &reading->folded))
         return SPARK_OK;
     TRY(buffer_check(&reading->folded, error));
-    if (table_find(&reading->by_dn, reading->folded.data, record))
+    if (lookup_table_find(&reading->by_dn, reading->folded.data, record))
         return SPARK_OK;
 
     struct record *added = vector_push(&reading->records);
@@ -36,7 +36,7 @@ spark_status reading_name(struct reading *reading, const char *dn, int64_t *reco
     if (!added->dn)
         return fail_memory(error);
     *record = (int64_t)reading->records.count - 1;
-    return table_set(&reading->by_dn, reading->folded.data, *record, error);
+    return lookup_table_set(&reading->by_dn, reading->folded.data, *record, error);
 }
 
 static spark_status take_group(const struct schema *schema, const struct entry *entry,
@@ -132,7 +132,7 @@ struct errand {
 
 struct errands {
     VECTOR(struct errand) list;
-    struct table by_base;
+    struct lookup_table by_base;
 };
 
 static void errands_free(struct errands *errands)
@@ -142,7 +142,7 @@ static void errands_free(struct errands *errands)
         free(errand->base);
     }
     free(errands->list.items);
-    table_free(&errands->by_base);
+    lookup_table_free(&errands->by_base);
 }
 
 /* A nested group may lie outside the search base, and is then sought under its own parent. */
@@ -160,7 +160,7 @@ static spark_status add_errand(struct reading *reading, const char *dn, struct e
                            : dn_parent(reading->folded.data);
     if (!*base)
         return SPARK_OK;
-    if (table_find(&errands->by_base, base, &index))
+    if (lookup_table_find(&errands->by_base, base, &index))
         return add_term(schema, dn, &errands->list.items[index].terms, error);
 
     struct errand *errand = vector_push(&errands->list);
@@ -169,7 +169,7 @@ static spark_status add_errand(struct reading *reading, const char *dn, struct e
     errand->base = strdup(base);
     if (!errand->base)
         return fail_memory(error);
-    TRY(table_set(&errands->by_base, base, index, error));
+    TRY(lookup_table_set(&errands->by_base, base, index, error));
     return add_term(schema, dn, &errand->terms, error);
 }
 

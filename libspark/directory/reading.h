@@ -1,10 +1,10 @@
 /* The entries that one read has met or still wants, each held once and known by its number. */
 #pragma once
 
+#include "directory/lookup_table.h"
 #include "directory/members.h"
 #include "directory/person.h"
 #include "directory/search.h"
-#include "directory/table.h"
 
 enum record_kind {
     RECORD_UNSEEN, /* named by someone; after it was asked for, it does not exist */
@@ -38,7 +38,7 @@ struct reading {
     struct census *census;
     int64_t now;
     VECTOR(struct record) records; /* their addresses change as it grows */
-    struct table by_dn;
+    struct lookup_table by_dn;
     struct buffer folded; /* the DN that was last looked up */
 };
 

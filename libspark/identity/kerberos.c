@@ -40,12 +40,12 @@ static spark_status want_realm(struct script *script)
         buffer_printf(&lines, "        kdc = %s\n", *kdc);
     kerberos_domain(lab, &domain);
     script->text.failed |= lines.failed || domain.failed;
-    script_want_template(script, realm_file, "identity/krb5.conf",
-                         (const struct template_value[]){
-                             {"realm", lab_setting(lab, "kerberos.realm")},
-                             {"domain", buffer_text(&domain)},
-                             {"kdcs", buffer_text(&lines)},
-                             {0}});
+    script_want_template(
+        script, realm_file, "identity/krb5.conf",
+        (const struct template_value[]){{"realm", lab_setting(lab, "kerberos.realm")},
+                                        {"domain", buffer_text(&domain)},
+                                        {"kdcs", buffer_text(&lines)},
+                                        {0}});
     return SPARK_OK;
 }
 
@@ -72,11 +72,11 @@ static void want_name_mapping(struct script *script, bool is_wanted)
     }
     kerberos_domain(script->lab, &domain);
     script->text.failed |= domain.failed;
-    script_want_template(script, idmap_file, "identity/idmapd.conf",
-                         (const struct template_value[]){
-                             {"realm", lab_setting(script->lab, "kerberos.realm")},
-                             {"domain", buffer_text(&domain)},
-                             {0}});
+    script_want_template(
+        script, idmap_file, "identity/idmapd.conf",
+        (const struct template_value[]){{"realm", lab_setting(script->lab, "kerberos.realm")},
+                                        {"domain", buffer_text(&domain)},
+                                        {0}});
 }
 
 static spark_status describe_host(struct script *script, const struct host *host, bool is_secure)
@@ -138,7 +138,8 @@ spark_status kerberos_describe_server(struct script *script, const struct model 
 {
     spark_lab *lab = script->lab;
     /* The two scripts of one machine must want the same files. */
-    bool is_secure = server->also_node ? any_server_is_secure(model) : server_is_secure(model, server);
+    bool is_secure =
+        server->also_node ? any_server_is_secure(model) : server_is_secure(model, server);
     AUTO_BUFFER(name);
 
     TRY(describe_code(script));
@@ -146,11 +147,10 @@ spark_status kerberos_describe_server(struct script *script, const struct model 
     if (is_secure && keytab_source(lab) != KEYTABS_NONE && streq(server->backend, "knfsd")) {
         host_kerberos_name(lab, &server->host, &name);
         TRY(buffer_check(&name, &lab->error));
-        script_want_template(script, acceptor_file, "identity/nfs.conf",
-                             (const struct template_value[]){
-                                 {"name", buffer_text(&name)},
-                                 {"realm", lab_setting(lab, "kerberos.realm")},
-                                 {0}});
+        script_want_template(
+            script, acceptor_file, "identity/nfs.conf",
+            (const struct template_value[]){
+                {"name", buffer_text(&name)}, {"realm", lab_setting(lab, "kerberos.realm")}, {0}});
     } else {
         script_want_absent(script, acceptor_file);
     }

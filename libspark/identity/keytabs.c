@@ -83,9 +83,10 @@ static spark_status read_record(struct batch *batch, struct order *order)
 {
     AUTO_ROWS(rows);
 
-    TRY(db_query(batch->lab, &rows,
-                 "SELECT deleted_at IS NULL, issued_at IS NOT NULL FROM keytabs WHERE realm = ? AND name = ?",
-                 batch->realm, order->name.data));
+    TRY(db_query(
+        batch->lab, &rows,
+        "SELECT deleted_at IS NULL, issued_at IS NOT NULL FROM keytabs WHERE realm = ? AND name = ?",
+        batch->realm, order->name.data));
     while (rows_next(&rows)) {
         order->is_ours = rows_integer(&rows, 0);
         order->is_current = rows_integer(&rows, 1);
@@ -143,8 +144,10 @@ static spark_status survey_and_issue(struct batch *batch, struct issuer *issuer)
         struct order *order = &batch->orders.items[position_in(&surveys, survey)];
         if (!errand_went_well(order, survey))
             continue;
-        order->is_done = issuer->domain && order->is_current && reply_fact(&survey->reply, "renewed");
-        spark_status status = order->is_done ? SPARK_OK : issue(batch, issuer, order, &survey->reply);
+        order->is_done =
+            issuer->domain && order->is_current && reply_fact(&survey->reply, "renewed");
+        spark_status status =
+            order->is_done ? SPARK_OK : issue(batch, issuer, order, &survey->reply);
         if (status != SPARK_OK)
             fail_order(lab, order, status);
     }
@@ -178,7 +181,8 @@ static spark_status record_orders(struct batch *batch)
     EACH (order, &batch->orders) {
         if (!order->is_done)
             continue;
-        TRY(db_run(lab, "UPDATE keytabs SET issued_at = now(), host_id = ? WHERE realm = ? AND name = ?",
+        TRY(db_run(lab,
+                   "UPDATE keytabs SET issued_at = now(), host_id = ? WHERE realm = ? AND name = ?",
                    order->host->id, batch->realm, order->name.data));
         TRY(journal_add(lab, batch->is_rotation ? "keytab.rotate" : "keytab.issue",
                         order->host->name, "%s@%s", order->name.data, batch->realm));
@@ -198,8 +202,9 @@ static spark_status list_retired(struct batch *batch, strings *retired)
                    " WHERE realm = ? AND deleted_at IS NULL AND h.removed_at IS NOT NULL",
                    batch->realm));
     if (candidates.count)
-        TRY(db_integers(lab, &ids,
-                        "SELECT id FROM hosts WHERE removed_at IS NULL AND enrolled_at IS NOT NULL"));
+        TRY(db_integers(
+            lab, &ids,
+            "SELECT id FROM hosts WHERE removed_at IS NULL AND enrolled_at IS NOT NULL"));
     EACH (id, &ids) {
         const struct host *host = model_find_host(batch->model, *id);
         AUTO_BUFFER(name);
@@ -229,9 +234,10 @@ static spark_status delete_retired(struct batch *batch, struct issuer *issuer,
             warn_of_error(lab, "the realm still has the removed host", *name);
             continue;
         }
-        TRY(db_run(lab,
-                   "UPDATE keytabs SET issued_at = NULL, deleted_at = now() WHERE realm = ? AND name = ?",
-                   batch->realm, *name));
+        TRY(db_run(
+            lab,
+            "UPDATE keytabs SET issued_at = NULL, deleted_at = now() WHERE realm = ? AND name = ?",
+            batch->realm, *name));
         TRY(journal_add(lab, "keytab.delete", *name, "from %s", batch->realm));
     }
     return SPARK_OK;
@@ -279,8 +285,9 @@ static spark_status choose_for_rotation(struct batch *batch, const char *hosts, 
         TRY(date_parse(before, DAY_START, lab_setting(lab, "lab.timezone"), date_now(), &limit,
                        &lab->error));
     TRY(hosts ? find_hosts(lab, hosts, &ids)
-              : db_integers(lab, &ids,
-                            "SELECT id FROM hosts WHERE removed_at IS NULL AND enrolled_at IS NOT NULL"));
+              : db_integers(
+                    lab, &ids,
+                    "SELECT id FROM hosts WHERE removed_at IS NULL AND enrolled_at IS NOT NULL"));
     EACH (id, &ids) {
         const struct host *host = model_find_host(batch->model, *id);
         int64_t issued_at;
@@ -288,8 +295,9 @@ static spark_status choose_for_rotation(struct batch *batch, const char *hosts, 
         if (!host)
             continue;
         host_kerberos_name(lab, host, &name);
-        TRY(db_integer(lab, &issued_at, "SELECT issued_at FROM keytabs WHERE realm = ? AND name = ?",
-                       batch->realm, buffer_text(&name)));
+        TRY(db_integer(lab, &issued_at,
+                       "SELECT issued_at FROM keytabs WHERE realm = ? AND name = ?", batch->realm,
+                       buffer_text(&name)));
         if (issued_at < limit)
             TRY(add_order(batch, host));
     }
@@ -327,8 +335,9 @@ spark_status spark_keytab_rotate(spark_lab *lab, const char *hosts, const spark_
             lab, SPARK_INVALID,
             "sparklab makes no keytabs here: set kerberos.realm, kerberos.admin_keytab and kerberos.admin_principal");
     if (lab->change.open || lab->change.no_apply)
-        return lab_fail(lab, SPARK_INVALID,
-                        "new keys go to the hosts at once, so this cannot wait for a later apply or commit");
+        return lab_fail(
+            lab, SPARK_INVALID,
+            "new keys go to the hosts at once, so this cannot wait for a later apply or commit");
     TRY(model_load_now(lab, &model));
 
     AUTO_BATCH(batch, lab, &model);
@@ -354,12 +363,13 @@ static spark_status describe_keytab(spark_lab *lab, const struct host *host, jso
     AUTO_BUFFER(name);
 
     host_kerberos_name(lab, host, &name);
-    TRY(db_json(lab, &rows,
-                "SELECT ?1 AS host, ?2 AS kind, format('host/%s@%s', ?3, ?4) AS principal,"
-                " CASE WHEN issued_at THEN 'issued' WHEN k.name IS NULL THEN 'not issued' ELSE 'owed' END AS state,"
-                " issued_at AS \"issued_at@\" FROM lab LEFT JOIN keytabs k ON k.name = ?3 AND realm = ?4",
-                host->name, host->is_server ? "server" : "node", buffer_text(&name),
-                lab_setting(lab, "kerberos.realm")));
+    TRY(db_json(
+        lab, &rows,
+        "SELECT ?1 AS host, ?2 AS kind, format('host/%s@%s', ?3, ?4) AS principal,"
+        " CASE WHEN issued_at THEN 'issued' WHEN k.name IS NULL THEN 'not issued' ELSE 'owed' END AS state,"
+        " issued_at AS \"issued_at@\" FROM lab LEFT JOIN keytabs k ON k.name = ?3 AND realm = ?4",
+        host->name, host->is_server ? "server" : "node", buffer_text(&name),
+        lab_setting(lab, "kerberos.realm")));
     return json_array_extend(list, rows) == 0 ? SPARK_OK : fail_memory(&lab->error);
 }
 

@@ -215,6 +215,8 @@ static spark_status describe_passwords(struct config *config)
     }
     add_option(config, part, "auth_provider", "krb5");
     add_setting(config, part, "krb5_realm", "kerberos.realm");
+    /* The NFS server knows people as LOGIN@REALM, which a userPrincipalName often is not. */
+    add_option(config, part, "ldap_user_principal", "sparklabNoPrincipal");
     buffer_add(part, "krb5_validate = true\nkrb5_use_kdcinfo = false\n"
                      "krb5_renewable_lifetime = 7d\nkrb5_renew_interval = 30m\n");
     return add_list(config, part, "krb5_server", "kerberos.kdc");

@@ -3,7 +3,7 @@
 #include "records/common.h"
 
 enum {
-    NAMES_SHOWN = 60
+    NAMES_SHOWN = 12 /* in the error, which several groups may have to share */
 };
 
 spark_status brake_read(spark_lab *lab, const spark_option *options, struct brake *brake)
@@ -30,6 +30,7 @@ spark_status brake_check(spark_lab *lab, const struct brake *brake, const char *
 {
     AUTO_STRINGS(logins);
     AUTO_BUFFER(list);
+    AUTO_BUFFER(whole_list);
 
     if (allows(brake, leaving->count, total, source_is_empty))
         return SPARK_OK;
@@ -38,8 +39,11 @@ spark_status brake_check(spark_lab *lab, const struct brake *brake, const char *
     strings_sort_unique(&logins);
     for (size_t i = 0; i < logins.count && i < NAMES_SHOWN; i++)
         buffer_add_item(&list, " ", logins.items[i]);
-    if (logins.count > NAMES_SHOWN)
+    if (logins.count > NAMES_SHOWN) {
         buffer_printf(&list, " and %zu more", logins.count - NAMES_SHOWN);
+        strings_join(&logins, " ", &whole_list);
+        lab_warn(lab, "these would leave %s: %s", place, buffer_text(&whole_list));
+    }
     return lab_fail(
         lab, SPARK_REFUSED,
         "%zu of %zu would leave %s, so it is left as it was (%s); if that is right, run this again with --max-removals %zu",

@@ -1,6 +1,7 @@
 #include "records/people.h"
 
 #include "records/common.h"
+#include "records/conflicts.h"
 #include "store/counters.h"
 
 static spark_status insert_user(spark_lab *lab, const char *login, int64_t uid, int64_t gid,
@@ -16,10 +17,6 @@ static spark_status insert_user(spark_lab *lab, const char *login, int64_t uid, 
     return db_record(lab, "user.add", "SELECT login, 'uid ' || uid FROM users WHERE id = ?", *id);
 }
 
-#define IS_LAB_GID(number)                                                                         \
-    "(EXISTS (SELECT 1 FROM exports WHERE reader_gid = " number " OR writer_gid = " number ")"     \
-    " OR " number " = (SELECT highest FROM counters WHERE name = 'login_group'))"
-
 spark_status user_create_local(spark_lab *lab, const char *login, int64_t uid, int64_t *id)
 {
     if (!uid)
@@ -27,24 +24,12 @@ spark_status user_create_local(spark_lab *lab, const char *login, int64_t uid, i
     TRY(fail_if(
         lab, SPARK_INVALID,
         "SELECT format('the uid %d belongs to %s', uid, login) FROM users WHERE uid = ?1"
+        " UNION ALL SELECT format('the uid %d was once given to %s', ?1, " USER_LOGIN ")"
+        " FROM uid_changes WHERE ?1 IN (old_uid, new_uid) AND ?1 NOT IN (SELECT uid FROM users)"
         " UNION ALL SELECT format('the number %d is that of one of the lab''s groups', ?1) WHERE " IS_LAB_GID(
             "?1"),
         uid));
     return insert_user(lab, login, uid, uid, NULL, id);
-}
-
-spark_status user_rename(spark_lab *lab, int64_t id, const char *login)
-{
-    TRY(fail_if(
-        lab, SPARK_INVALID,
-        "SELECT 'the login ' || login || ' is taken' FROM users WHERE login = ? AND id != ?", login,
-        id));
-    TRY(db_record(
-        lab, "user.rename",
-        "INSERT INTO former_logins SELECT id, login, now() FROM users WHERE id = ?1 AND login != ?2"
-        " RETURNING ?2, 'was ' || login",
-        id, login));
-    return db_run(lab, "UPDATE users SET login = ? WHERE id = ?", login, id);
 }
 
 /* A key's comment and its last characters, which is enough to tell keys apart in the journal. */
@@ -71,37 +56,40 @@ spark_status user_set_keys(spark_lab *lab, int64_t id, const char *source, const
     return SPARK_OK;
 }
 
-static spark_status follow_rename(spark_lab *lab, const struct person *person, int64_t id)
+static spark_status report_conflict(spark_lab *lab, const struct person *person, const char *kind,
+                                    int64_t user_id)
 {
-    AUTO_BUFFER(conflict);
+    AUTO_BUFFER(sentence);
 
-    TRY(db_text(
-        lab, &conflict,
-        "SELECT format('%s is now %s in the directory, but another user still has that login',"
-        " (SELECT login FROM users WHERE id = ?2), login) FROM users WHERE login = ?1 AND id != ?2",
-        person->login, id));
-    if (!conflict.length)
-        return user_rename(lab, id, person->login);
-    lab_warn(lab, "%s", buffer_text(&conflict));
-    return SPARK_OK;
+    TRY(conflict_record(lab, person, kind, user_id, &sentence));
+    return conflict_warn(lab, person, &sentence);
 }
 
 static spark_status take_details(spark_lab *lab, const struct person *person, int64_t id)
 {
-    const struct record user = {"users", id, "user.set", person->login};
-    AUTO_BUFFER(conflict);
+    AUTO_BUFFER(login);
+    int64_t holder;
+    int64_t has_new_uid;
+    int64_t is_settling;
     int64_t is_lab_gid;
 
-    TRY(follow_rename(lab, person, id));
-    TRY(db_text(
-        lab, &conflict,
-        "SELECT format('%s now has uid %d in the directory, but the files belong to uid %d, which is kept',"
-        " login, ?2, uid) FROM users WHERE id = ?1 AND uid != ?2",
-        id, person->uid));
-    if (conflict.length)
-        lab_warn(lab, "%s", buffer_text(&conflict));
+    TRY(db_integer(lab, &holder, "SELECT id FROM users WHERE login = ? AND id != ?", person->login,
+                   id));
+    TRY(holder ? report_conflict(lab, person, "login", holder)
+               : user_rename(lab, id, person->login));
+    TRY(db_integer(lab, &has_new_uid, "SELECT uid != ? FROM users WHERE id = ?", person->uid, id));
+    TRY(db_integer(
+        lab, &is_settling,
+        "SELECT 1 FROM uid_changes WHERE user_id = ? AND new_uid = ? AND done_at IS NULL", id,
+        person->uid));
+    if (has_new_uid && !is_settling)
+        TRY(report_conflict(lab, person, "new-uid", id));
+    TRY(conflicts_end(lab, person->id, holder ? "login" : "", has_new_uid ? "new-uid" : ""));
+
+    TRY(db_text(lab, &login, "SELECT login FROM users WHERE id = ?", id));
+    const struct record user = {"users", id, "user.set", buffer_text(&login)};
     TRY(db_integer(lab, &is_lab_gid, "SELECT " IS_LAB_GID("?1"), person->gid));
-    if (!is_lab_gid && !conflict.length)
+    if (!is_lab_gid && !has_new_uid)
         TRY(record_set(lab, &user, "gid", person->gid));
     TRY(record_set(lab, &user, "name", person->name));
     TRY(record_set(lab, &user, "email", person->email));
@@ -116,7 +104,8 @@ spark_status person_refresh(spark_lab *lab, const struct person *person, int64_t
     *id = 0;
     TRY(db_query(
         lab, &rows,
-        "SELECT id, (login, uid, gid, name, email, disabled) != (?, ?, ?, ?, ?, ?) FROM users WHERE directory_id = ?",
+        "SELECT id, (login, uid, gid, name, email, disabled) != (?1, ?2, ?3, ?4, ?5, ?6)"
+        " OR EXISTS (SELECT 1 FROM conflicts WHERE directory_id = ?7) FROM users WHERE directory_id = ?7",
         person->login, person->uid, person->gid, person->name, person->email, person->disabled,
         person->id));
     while (rows_next(&rows)) {
@@ -129,19 +118,72 @@ spark_status person_refresh(spark_lab *lab, const struct person *person, int64_t
     return *id ? user_set_keys(lab, *id, "directory", &person->ssh_keys) : SPARK_OK;
 }
 
+spark_status people_refresh(spark_lab *lab, const struct census *census, integers *ids)
+{
+    TRY(people_rename(lab, census));
+    EACH (person, &census->people) {
+        int64_t id;
+        TRY(person_refresh(lab, person, &id));
+        if (ids)
+            TRY(integers_add(ids, id, &lab->error));
+    }
+    return SPARK_OK;
+}
+
+spark_status person_link(spark_lab *lab, const struct person *person, int64_t id)
+{
+    TRY(fail_if(lab, SPARK_REFUSED,
+                "SELECT format('%s of the directory is the user %s already', ?2, login) FROM users"
+                " WHERE directory_id = ?1 AND id != ?3",
+                person->id, person->login, id));
+    /* The directory checks their password from now on. */
+    TRY(db_run(
+        lab, "DELETE FROM secrets.passwords WHERE uid = (SELECT uid FROM users WHERE id = ?)", id));
+    TRY(db_run(
+        lab,
+        "DELETE FROM conflicts WHERE directory_id = (SELECT directory_id FROM users WHERE id = ?)",
+        id));
+    return db_record(lab, "user.link",
+                     "UPDATE users SET directory_id = ?1 WHERE id = ?3 AND directory_id IS NOT ?1"
+                     " RETURNING login, format('is %s of the directory (%s)', ?2, ?1)",
+                     person->id, person->login, id);
+}
+
+/* `kind` stays NULL when nothing is in the way. */
+static spark_status find_obstacle(spark_lab *lab, const struct person *person, const char **kind,
+                                  int64_t *holder)
+{
+    int64_t is_lab_gid;
+
+    *kind = "login";
+    TRY(db_integer(lab, holder, "SELECT id FROM users WHERE login = ?", person->login));
+    if (*holder)
+        return SPARK_OK;
+    *kind = "uid";
+    TRY(db_integer(
+        lab, holder,
+        "SELECT id FROM users WHERE uid = ?1"
+        " UNION ALL SELECT user_id FROM uid_changes WHERE new_uid = ?1 AND done_at IS NULL",
+        person->uid));
+    if (*holder)
+        return SPARK_OK;
+    TRY(db_integer(lab, &is_lab_gid, "SELECT " IS_LAB_GID("?1") " OR " IS_LAB_GID("?2"),
+                   person->uid, person->gid));
+    *kind = is_lab_gid ? "lab-group" : NULL;
+    return SPARK_OK;
+}
+
 spark_status person_admit(spark_lab *lab, const struct person *person, int64_t *id,
                           struct buffer *conflict)
 {
+    const char *kind;
+    int64_t holder;
+
     *id = 0;
-    TRY(db_text(
-        lab, conflict,
-        "SELECT format('%s (uid %d) of the directory is left out, since the user %s (uid %d) is someone else',"
-        " ?1, ?2, login, uid) FROM users WHERE login = ?1 OR uid = ?2"
-        " UNION ALL SELECT format('%s is left out, since the uid or gid is that of one of the lab''s groups', ?1)"
-        " WHERE " IS_LAB_GID("?2") " OR " IS_LAB_GID("?3") " LIMIT 1",
-        person->login, person->uid, person->gid));
-    if (conflict->length)
-        return SPARK_OK;
+    TRY(find_obstacle(lab, person, &kind, &holder));
+    TRY(conflicts_end(lab, person->id, kind ? kind : "", ""));
+    if (kind)
+        return conflict_record(lab, person, kind, holder, conflict);
     TRY(insert_user(lab, person->login, person->uid, person->gid, person->id, id));
     TRY(db_run(lab, "UPDATE users SET name = ?, email = ?, disabled = ? WHERE id = ?", person->name,
                person->email, person->disabled, *id));
@@ -159,12 +201,15 @@ static spark_status users_from_directory(spark_lab *lab, const strings *logins, 
     AUTO_DIRECTORY(directory);
     AUTO_CENSUS(census);
     AUTO_INTEGERS(positions);
+    AUTO_INTEGERS(known);
 
     TRY(directory_open(lab->settings, &directory, &lab->error));
     TRY(directory_find_people(directory, PERSON_BY_LOGIN, logins, &census, &positions,
                               &lab->error));
+    TRY(people_add_holders(lab, directory, &census));
     warn_of_census(lab, &census);
     TRY(change_start(lab));
+    TRY(people_refresh(lab, &census, &known));
     for (size_t i = 0; i < positions.count; i++) {
         AUTO_BUFFER(conflict);
         int64_t id;
@@ -173,7 +218,7 @@ static spark_status users_from_directory(spark_lab *lab, const strings *logins, 
                             positions.items[i] == PERSON_AMBIGUOUS ? "several people"
                                                                    : "nobody usable",
                             logins->items[i]);
-        TRY(person_refresh(lab, &census.people.items[positions.items[i]], &id));
+        id = known.items[positions.items[i]];
         if (!id)
             TRY(person_admit(lab, &census.people.items[positions.items[i]], &id, &conflict));
         if (!id)

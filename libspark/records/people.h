@@ -2,21 +2,30 @@
 #pragma once
 
 #include "directory/directory.h"
-#include "store/lab.h"
+#include "records/renames.h"
 
 #define AUTO_CENSUS(name) CLEANUP(census_free) struct census name = {0}
 // NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration
 #define AUTO_DIRECTORY(name) CLEANUP(directory_close) struct directory *name = NULL
 
+/* In SQL: whether a number is the gid of one of the lab's own groups. */
+#define IS_LAB_GID(number)                                                                         \
+    "(EXISTS (SELECT 1 FROM exports WHERE reader_gid = " number " OR writer_gid = " number ")"     \
+    " OR " number " = (SELECT highest FROM counters WHERE name = 'login_group'))"
+
 /* A user of local identity. A `uid` of 0 allocates one. */
 MUST_USE spark_status user_create_local(spark_lab *lab, const char *login, int64_t uid,
                                         int64_t *id);
-MUST_USE spark_status user_rename(spark_lab *lab, int64_t id, const char *login);
 MUST_USE spark_status user_set_keys(spark_lab *lab, int64_t id, const char *source,
                                     const strings *keys);
 
 /* Brings the person's user up to date, if there is one. `id` is 0 if not. */
 MUST_USE spark_status person_refresh(spark_lab *lab, const struct person *person, int64_t *id);
+/* The same for a whole census. `ids`, which may be NULL, gets a user or 0 for each of its people.
+ */
+MUST_USE spark_status people_refresh(spark_lab *lab, const struct census *census, integers *ids);
+/* Declares that a user is this person. A refresh then brings the person's details. */
+MUST_USE spark_status person_link(spark_lab *lab, const struct person *person, int64_t id);
 /*
  * Makes a user of a person who has none. Where the login or uid is another user's, `id` is 0 and
  * `conflict` says so.

@@ -1,7 +1,9 @@
 /* Reads the directory's groups into the records. */
 #include "host/accounts.h"
+#include "identity/reown.h"
 #include "records/brake.h"
 #include "records/common.h"
+#include "records/conflicts.h"
 #include "records/people.h"
 
 enum {
@@ -64,11 +66,18 @@ static spark_status read_directory(struct sync *sync)
 {
     struct error *error = &sync->lab->error;
     AUTO_DIRECTORY(directory);
+    AUTO_STRINGS(members);
 
     TRY(directory_open(sync->lab->settings, &directory, error));
     TRY(directory_read_groups(directory, sync->groups, sync->dns.count, &sync->census, error));
-    return directory_find_people(directory, PERSON_BY_ID, &sync->other_ids, &sync->census,
-                                 &sync->other_positions, error);
+    TRY(directory_find_people(directory, PERSON_BY_ID, &sync->other_ids, &sync->census,
+                              &sync->other_positions, error));
+    /* The brake may keep those who have left a group, and then it matters if they are disabled. */
+    TRY(db_strings(sync->lab, &members,
+                   "SELECT directory_id FROM users WHERE id IN"
+                   " (SELECT user_id FROM memberships WHERE source = 'directory' AND " OPEN ")"));
+    TRY(people_add_missing(sync->lab, directory, &members, &sync->census));
+    return people_add_holders(sync->lab, directory, &sync->census);
 }
 
 /* Known people go first: a rename frees a login for someone new. */
@@ -76,11 +85,7 @@ static spark_status refresh_known(struct sync *sync)
 {
     spark_lab *lab = sync->lab;
 
-    EACH (person, &sync->census.people) {
-        int64_t id;
-        TRY(person_refresh(lab, person, &id));
-        TRY(integers_add(&sync->user_ids, id, &lab->error));
-    }
+    TRY(people_refresh(lab, &sync->census, &sync->user_ids));
     EACH (id, &sync->census.unusable)
         TRY(db_integers(lab, &sync->unusable, "SELECT id FROM users WHERE directory_id = ?", *id));
     integers_sort_unique(&sync->unusable);
@@ -96,7 +101,7 @@ static spark_status admit(struct sync *sync, int64_t position)
         return SPARK_OK;
     TRY(person_admit(sync->lab, &sync->census.people.items[position], id, &conflict));
     if (!*id) {
-        lab_warn(sync->lab, "%s", buffer_text(&conflict));
+        TRY(conflict_warn(sync->lab, &sync->census.people.items[position], &conflict));
         *id = LEFT_OUT;
     }
     return SPARK_OK;
@@ -157,12 +162,14 @@ static spark_status suspend_vanished(struct sync *sync)
     spark_lab *lab = sync->lab;
     AUTO_INTEGERS(vanished);
 
-    for (size_t i = 0; i < sync->other_positions.count; i++)
-        if (sync->other_positions.items[i] == PERSON_NOT_FOUND &&
-            !strings_contain(&sync->census.unusable, sync->other_ids.items[i]))
-            TRY(db_integers(lab, &vanished,
-                            "SELECT id FROM users WHERE directory_id = ? AND NOT disabled",
-                            sync->other_ids.items[i]));
+    for (size_t i = 0; i < sync->other_positions.count; i++) {
+        int64_t id = 0;
+        if (sync->other_positions.items[i] == PERSON_NOT_FOUND)
+            TRY(db_integer(lab, &id, "SELECT id FROM users WHERE directory_id = ? AND NOT disabled",
+                           sync->other_ids.items[i]));
+        if (id && !integers_search(&sync->unusable, id))
+            TRY(integers_add(&vanished, id, &lab->error));
+    }
     TRY(brake_check(lab, &sync->brake, "the list of users added by hand or by roster", &vanished,
                     sync->other_ids.count, !sync->census.people.count));
     EACH (id, &vanished)
@@ -192,8 +199,11 @@ static spark_status take_answer(struct sync *sync)
         TRY(defer_refusal(lab, sync_group(sync, &sync->groups[i], sync->group_ids.items[i])));
     TRY(defer_refusal(lab, suspend_vanished(sync)));
     TRY(warn_of_host_accounts(lab));
-    return lab->change.verdict == SPARK_OK ? db_run(lab, "UPDATE lab SET synced_at = now()")
-                                           : SPARK_OK;
+    TRY(warn_of_reowning(lab));
+    if (lab->change.verdict != SPARK_OK)
+        return SPARK_OK;
+    TRY(conflicts_end_unseen(lab));
+    return db_run(lab, "UPDATE lab SET synced_at = now()");
 }
 
 spark_status spark_sync(spark_lab *lab, const spark_option *options)

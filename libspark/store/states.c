@@ -36,7 +36,9 @@ static spark_status settle_returns(spark_lab *lab)
     "(SELECT u.id, login, state AS present, first, min(ifnull(last, u.ends_at), ifnull(u.ends_at, last)) AS last," \
     " CASE WHEN phase = 'purged' THEN 'purged' WHEN phase IS NOT NULL THEN 'archived'"             \
     "  WHEN NOT " USER_BELONGS " THEN 'removed'"                                                   \
-    "  WHEN u.suspended OR u.disabled OR u.moving_to THEN 'suspended' ELSE 'active' END AS wanted" \
+    "  WHEN u.suspended OR u.disabled OR u.moving_to OR u.id IN" \
+    "  (SELECT user_id FROM uid_changes WHERE done_at IS NULL)" \
+    "  THEN 'suspended' ELSE 'active' END AS wanted" \
     " FROM current_users u LEFT JOIN archives a ON a.user_id = u.id"                               \
     " LEFT JOIN (SELECT user_id, iif(count(starts_at) = count(*), min(starts_at), NULL) AS first," \
     "  iif(count(ends_at) = count(*), max(ends_at), NULL) AS last"                                 \

@@ -62,11 +62,34 @@ sub belongs_to {
     return S_ISDIR($status[2]) && ($status[4] == $uid || ($status[4] == 0 && $status[5] == $uid));
 }
 
-sub follow_rename {
-    my ($path, $uid, undef, @former) = @_;
-    my ($old) = grep { belongs_to($_, $uid) } @former or return;
-    return if -e $path || !changed("$old -> $path");
-    rename($old, $path) or die "cannot rename $old to $path: $!\n";
+sub parked_name { return $_[0] =~ s{[^/]+\z}{.$_[1].sparklab-renamed}r }
+
+# Every renamed folder steps aside before any takes its new name, so that logins can be swapped.
+sub park {
+    my ($kind, $path, $uid, undef, @former) = @_;
+    my $parked = parked_name($path, $uid);
+    my @there = lstat($path);
+    return if @there && (belongs_to($path, $uid) || !($there[4] || $there[5]));
+    my ($old) = grep { belongs_to($_, $uid) } $parked, map { ($_, "$_~$uid") } @former or return;
+    changed("$old -> $path") or return;
+    set_owner(open_folder($old), $old, 0, $uid, 0700) if $kind eq 'locked';
+    rename($old, $parked) or die "cannot rename $old: $!\n";
+}
+
+# A node never hears of the rename of someone who has left it, so their scratch is still in the way.
+sub clear_scratch {
+    my ($kind, $path, $uid) = @_;
+    my $found_uid = $kind eq 'scratch' && (lstat $path)[4] or return;
+    return if $found_uid == $uid || !changed("$path -> $path~$found_uid");
+    rename($path, "$path~$found_uid") or die "cannot rename $path: $!\n";
+}
+
+sub unpark {
+    my (undef, $path, $uid) = @_;
+    my $parked = parked_name($path, $uid);
+    return if $planning || !belongs_to($parked, $uid);
+    die "$path is taken, so the folder that belongs there waits at $parked\n" if lstat($path);
+    rename($parked, $path) or die "cannot rename $parked to $path: $!\n";
 }
 
 sub copy_skeleton {
@@ -183,9 +206,10 @@ my @lines = map { chomp; [split /\t/] } <STDIN>;
 my %acls;
 
 # Renames go first: they free the old name for the person who has it now.
-for my $line (grep { $_->[0] =~ /^(?:home|scratch|locked|hand-in)\z/ && @$_ > 4 } @lines) {
-    report(sub { follow_rename(@$line[1 .. $#$line]) });
-}
+my @renamed = grep { $_->[0] =~ /^(?:home|scratch|locked|hand-in)\z/ && @$_ > 4 } @lines;
+for my $line (@renamed) { report(sub { park(@$line) }) }
+for my $line (@lines)   { report(sub { clear_scratch(@$line) }) }
+for my $line (@renamed) { report(sub { unpark(@$line) }) }
 report(sub { %acls = read_acls(map { paths_with_acls(@$_) } @lines) });
 my %steps = (
     top => \&top,

@@ -27,6 +27,12 @@ def node(lab):
     return lab.nodes[0]
 
 
+def give_site_keytab(lab, host, principal):
+    lab.kdc.add_principal(principal)
+    host.write("/root/site.keytab", lab.kdc.write_keytab(principal, lab.work / f"{host}.keytab").read_bytes())
+    return "/root/site.keytab"
+
+
 def keytab_states(lab):
     return {row["host"]: row["state"] for row in lab.sparklab("keytab", "list", "--json").json}
 
@@ -52,8 +58,7 @@ def test_sssd_binds_with_the_keytab_and_a_password_login_gets_a_ticket(lab, node
 
 
 def test_rotation_keeps_tickets_and_other_keys_unless_the_old_ones_are_dropped(lab, node):
-    lab.kdc.add_principal("web/spark01")
-    other = lab.kdc.write_keytab("web/spark01", lab.work / "web.keytab")
+    other = give_site_keytab(lab, node, "web/spark01")
     node.run(["ktutil"], input=f"rkt {other}\nwkt {KEYTAB}\n")
     node.run(f"cp {KEYTAB} /root/stolen; kinit -k -c /root/cache {NODE}; kvno -c /root/cache {NODE}")
     accepts_old_ticket = ["kvno", "-c", "/root/cache", "-k", KEYTAB, NODE]
@@ -106,8 +111,7 @@ def test_a_lost_keytab_waits_for_kadmind_and_other_changes_do_not(lab, node):
 
 def test_another_machines_principal_is_only_taken_over_when_asked(lab):
     principal = "host/spark02.lab.example"
-    lab.kdc.add_principal(principal)
-    theirs = lab.kdc.write_keytab(principal, lab.work / "theirs.keytab")
+    theirs = give_site_keytab(lab, lab.spare, principal)
     add_node(lab, lab.spare)
     assert "--take-over" in enroll(lab, [lab.spare], "--strict", expect=3).stderr
     assert keytab_works(lab.spare, principal, theirs)

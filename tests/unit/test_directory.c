@@ -3,9 +3,9 @@
 
 #include "directory/discovery.h"
 #include "directory/dn.h"
+#include "directory/lookup_table.h"
 #include "directory/members.h"
 #include "directory/person.h"
-#include "directory/table.h"
 
 #define DOMAIN "S-1-5-21-3623811015-3361044348-30300820"
 #define NOW INT64_C(1800000000000)
@@ -246,19 +246,19 @@ TEST(servers_go_by_priority_then_by_weight)
 
 TEST(a_table_keeps_its_keys_as_it_grows)
 {
-    CLEANUP(table_free) struct table table = {0};
+    CLEANUP(lookup_table_free) struct lookup_table table = {0};
     AUTO_STRINGS(keys);
     int64_t value = -1;
 
     for (int i = 0; i < 1000; i++) {
         assert_ok(strings_addf(&keys, &error, "key%d", i));
-        assert_ok(table_set(&table, keys.items[i], i, &error));
+        assert_ok(lookup_table_set(&table, keys.items[i], i, &error));
     }
     for (int i = 0; i < 1000; i++) {
-        assert_true(table_find(&table, keys.items[i], &value));
+        assert_true(lookup_table_find(&table, keys.items[i], &value));
         assert_int_equal(value, i);
     }
-    assert_false(table_find(&table, "key", &value));
+    assert_false(lookup_table_find(&table, "key", &value));
 }
 
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)

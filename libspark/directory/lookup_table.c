@@ -1,6 +1,6 @@
-#include "directory/table.h"
+#include "directory/lookup_table.h"
 
-struct table_slot {
+struct lookup_table_slot {
     char *key;
     uint64_t hash;
     int64_t value;
@@ -17,19 +17,20 @@ static uint64_t hash_of(const char *key)
 }
 
 /* The key's slot, or the empty one where it belongs. */
-static struct table_slot *slot_of(const struct table *table, const char *key, uint64_t hash)
+static struct lookup_table_slot *slot_of(const struct lookup_table *table, const char *key,
+                                         uint64_t hash)
 {
     for (uint64_t at = hash;; at++) {
-        struct table_slot *slot = &table->slots[at & (table->capacity - 1)];
+        struct lookup_table_slot *slot = &table->slots[at & (table->capacity - 1)];
         if (!slot->key || (slot->hash == hash && streq(slot->key, key)))
             return slot;
     }
 }
 
-static spark_status grow(struct table *table, struct error *error)
+static spark_status grow(struct lookup_table *table, struct error *error)
 {
-    struct table larger = {.count = table->count,
-                           .capacity = table->capacity ? table->capacity * 2 : 64};
+    struct lookup_table larger = {.count = table->count,
+                                  .capacity = table->capacity ? table->capacity * 2 : 64};
 
     larger.slots = calloc(larger.capacity, sizeof(*larger.slots));
     if (!larger.slots)
@@ -42,9 +43,9 @@ static spark_status grow(struct table *table, struct error *error)
     return SPARK_OK;
 }
 
-bool table_find(const struct table *table, const char *key, int64_t *value)
+bool lookup_table_find(const struct lookup_table *table, const char *key, int64_t *value)
 {
-    const struct table_slot *slot = table->count ? slot_of(table, key, hash_of(key)) : NULL;
+    const struct lookup_table_slot *slot = table->count ? slot_of(table, key, hash_of(key)) : NULL;
 
     if (!slot || !slot->key)
         return false;
@@ -53,13 +54,14 @@ bool table_find(const struct table *table, const char *key, int64_t *value)
     return true;
 }
 
-spark_status table_set(struct table *table, const char *key, int64_t value, struct error *error)
+spark_status lookup_table_set(struct lookup_table *table, const char *key, int64_t value,
+                              struct error *error)
 {
     uint64_t hash = hash_of(key);
 
     if (table->count * 2 >= table->capacity)
         TRY(grow(table, error));
-    struct table_slot *slot = slot_of(table, key, hash);
+    struct lookup_table_slot *slot = slot_of(table, key, hash);
     if (!slot->key) {
         slot->key = strdup(key);
         if (!slot->key)
@@ -71,10 +73,10 @@ spark_status table_set(struct table *table, const char *key, int64_t value, stru
     return SPARK_OK;
 }
 
-void table_free(struct table *table)
+void lookup_table_free(struct lookup_table *table)
 {
     for (size_t i = 0; i < table->capacity; i++)
         free(table->slots[i].key);
     free(table->slots);
-    *table = (struct table){0};
+    *table = (struct lookup_table){0};
 }

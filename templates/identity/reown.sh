@@ -1,0 +1,10 @@
+# shellcheck shell=bash disable=SC2154 # sparklab sets the variables
+#
+# Runs reown.pl. Where the filesystem is away, finding no files must not pass for success.
+
+[[ -z $mount_point || $mount_point == / ]] || mountpoint -q -- "$mount_point" ||
+    give_up "$mount_point is not mounted"
+# One handle is open for each level of the tree.
+ulimit -n "$(ulimit -Hn)"
+patiently 0 perl -e "$reown_program" < <(printf '%s\n' "$changes" "$paths") || problem "$output"
+say end ''
