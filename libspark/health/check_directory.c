@@ -1,0 +1,143 @@
+/* Checks that run on this machine: the directory and the KDC. */
+#include <inttypes.h>
+
+#include "base/date.h"
+#include "directory/directory.h"
+#include "directory/kerberos.h"
+#include "health/checkup.h"
+
+static void judge_expiry(const struct exam *exam, const char *what, int64_t ends_at,
+                         const char *fix)
+{
+    char date[DATE_TEXT_SIZE];
+
+    if (!ends_at)
+        exam_ok(exam, "%s does not expire", what);
+    else if (ends_at - date_now() < exam_setting(exam, "doctor.expiry_days") * MS_PER_DAY)
+        exam_warn(exam, fix, "%s expires at %s", what, date_format(ends_at, date));
+    else
+        exam_ok(exam, "%s is valid until %s", what, date_format(ends_at, date));
+}
+
+static spark_status compare_uids(const struct exam *exam, struct directory *directory,
+                                 struct error *error)
+{
+    const struct model *model = exam->checkup->model;
+    CLEANUP(census_free) struct census census = {0};
+    AUTO_INTEGERS(sample);
+    AUTO_INTEGERS(positions);
+    AUTO_STRINGS(logins);
+
+    if (!exam_try(exam, survey_sample(exam->checkup->lab, &model->active, &sample)))
+        return SPARK_OK;
+    if (!sample.count) {
+        exam_skip(exam, "there are no users");
+        return SPARK_OK;
+    }
+    EACH (position, &sample)
+        TRY(strings_add(&logins, model->users.items[*position].login, error));
+    TRY(directory_find_people(directory, PERSON_BY_LOGIN, &logins, &census, &positions, error));
+    exam_ok(exam, "%zu users were looked up, and the directory agrees with the records",
+            sample.count);
+    for (size_t i = 0; i < sample.count; i++) {
+        const struct user *user = &model->users.items[sample.items[i]];
+        if (positions.items[i] < 0)
+            exam_warn(exam, "run `sparklab sync`", "the directory has no single person %s",
+                      user->login);
+        else if (census.people.items[positions.items[i]].uid != user->uid)
+            exam_fail(exam, "run `sparklab sync`, and settle it with `sparklab user resolve`",
+                      "%s has uid %" PRId64 " in the directory, and %" PRId64 " in the records",
+                      user->login, census.people.items[positions.items[i]].uid, user->uid);
+    }
+    return SPARK_OK;
+}
+
+static void judge_connection(const struct exam *exam, const struct directory_facts *facts)
+{
+    exam_ok(exam, "%s answers (%s)", facts->uri, facts->protection);
+    EACH (failure, facts->failed_servers)
+        exam_warn(exam, "bring that server back, or take it out of directory.uri", "%s", *failure);
+    if (!facts->sees_people)
+        exam_fail(exam, "check directory.base, and the rights of the account that sparklab binds as",
+                  "%s shows no people under %s", facts->uri, facts->base);
+}
+
+void check_directory(struct checkup *checkup)
+{
+    const struct exam reach = {checkup, NULL, "directory"};
+    const struct exam certificate = {checkup, NULL, "certificate"};
+    const struct exam uids = {checkup, NULL, "uids"};
+    CLEANUP(directory_close) struct directory *directory = NULL;
+    struct directory_facts facts;
+    struct error error;
+
+    if (!lab_has_directory(checkup->lab)) {
+        exam_skip(&reach, "identity is local");
+        exam_skip(&certificate, "identity is local");
+        exam_skip(&uids, "identity is local");
+        return;
+    }
+    if (directory_open(checkup->lab->settings, &directory, &error) != SPARK_OK ||
+        directory_describe(directory, &facts, &error) != SPARK_OK) {
+        exam_fail(&reach, "mend what it says, and try with `sparklab directory test`", "%s",
+                  error.message);
+        exam_skip(&certificate, "it fails the check directory");
+        exam_skip(&uids, "it fails the check directory");
+        return;
+    }
+    judge_connection(&reach, &facts);
+    if (facts.certificate_ends_at)
+        judge_expiry(&certificate, "the directory's certificate", facts.certificate_ends_at,
+                     "have the directory's administrator renew it");
+    else
+        exam_skip(&certificate, "the connection does not use TLS");
+    if (!facts.sees_people)
+        exam_skip(&uids, "it fails the check directory");
+    else if (compare_uids(&uids, directory, &error) != SPARK_OK)
+        exam_skip(&uids, "%s", error.message);
+}
+
+/* Returns whether this keytab is set. */
+static bool check_login(struct checkup *checkup, const char *keytab_key, const char *principal_key)
+{
+    const struct exam kdc = {checkup, NULL, "kdc"};
+    const struct exam keys = {checkup, NULL, "keytab"};
+    const char *keytab = lab_setting(checkup->lab, keytab_key);
+    CLEANUP(ticket_close) struct ticket *ticket = NULL;
+    struct error error;
+    char what[256];
+
+    if (!*keytab)
+        return false;
+    if (ticket_open(keytab, lab_setting(checkup->lab, principal_key), &ticket, &error) != SPARK_OK) {
+        if (ticket_lacks_kdc(ticket)) {
+            exam_fail(&kdc, "start a KDC, or correct kerberos.kdc", "%s", error.message);
+            exam_skip(&keys, "it fails the check kdc");
+        } else {
+            exam_skip(&kdc, "it fails the check keytab");
+            exam_fail(&keys, "mend what it says, and try with `kinit -k -t`", "%s", error.message);
+        }
+        return true;
+    }
+    if (llabs(ticket_clock_offset(ticket)) > exam_setting(&kdc, "doctor.max_skew"))
+        exam_fail(&kdc, "have the clocks of the KDC and of this machine follow NTP",
+                  "the KDC's clock is %lld s %s this machine's", llabs(ticket_clock_offset(ticket)),
+                  ticket_clock_offset(ticket) > 0 ? "ahead of" : "behind");
+    else
+        exam_ok(&kdc, "it answers, and its clock agrees");
+    (void)snprintf(what, sizeof(what), "the key of %s", ticket_principal(ticket));
+    judge_expiry(&keys, what, ticket_key_ends_at(ticket),
+                 "have the realm's administrator extend the principal, or issue a new keytab");
+    return true;
+}
+
+void check_kerberos(struct checkup *checkup)
+{
+    bool reader = check_login(checkup, "directory.keytab", "directory.principal");
+    bool admin = check_login(checkup, "kerberos.admin_keytab", "kerberos.admin_principal");
+
+    if (reader || admin)
+        return;
+    exam_skip(&(struct exam){checkup, NULL, "kdc"}, "no keytab is set for this machine");
+    exam_skip(&(struct exam){checkup, NULL, "keytab"}, "no keytab is set for this machine");
+}

@@ -1,0 +1,59 @@
+# shellcheck shell=bash disable=SC2154 # sparklab appends the variables
+#
+# A node's way to the servers, and its mounts. $routes has a word TARGET=FOLDER for each server,
+# where FOLDER is one that the node can mount from there.
+
+silent_targets=' '
+
+survey_admins() { report_accounts; }
+
+# Asks for NFS's NULL procedure, and sends a packet as large as the interface allows.
+survey_routes() {
+    local route target interface port netid headers nfs large small
+    for route in $routes; do
+        target=${route%%=*} netid=tcp headers=28 large='' small=''
+        [[ $target != *:* ]] || netid=tcp6 headers=48
+        bounded "$patience" rpcinfo -a "$target.8.1" -T "$netid" 100003 4
+        nfs=$?
+        ((nfs == 0 || nfs == 127)) || silent_targets+="$target "
+        if has ping && find_link "$addresses" && peek "/sys/class/net/$interface/mtu"; then
+            bounded 4 ping -nq -c 1 -w 2 -i 0.3 -M 'do' -s $((value - headers)) "$target"
+            large=$?
+            ((large == 0)) || bounded 4 ping -nq -c 1 -w 2 -i 0.3 "$target"
+            small=$?
+        fi
+        fact route "target=$target nfs=$nfs large=$large small=$small"
+    done
+}
+
+# Has the automounter mount one folder from each server, as a login would.
+survey_automounter() {
+    local route
+    has_service_manager || return 0
+    if ! read_file /proc/self/mounts || [[ $content != *" $prefix/home autofs "* ]]; then
+        fact automounter running=no
+        return
+    fi
+    fact automounter running=yes
+    for route in $routes; do
+        [[ -n ${route#*=} && $silent_targets != *" ${route%%=*} "* ]] || continue
+        bounded "$patience" stat -f -c '' -- "${route#*=}/"
+        fact automount "target=${route%%=*} status=$? point=${route#*=} text=${output##*: }"
+    done
+}
+
+# mounts.pl touches mounts only in processes of their own, which it does not wait for.
+survey_mounts() {
+    bounded $((patience + 5)) perl -e "$mounts_program" probe "$patience" "$silent_targets"
+    fact mounts "status=$?"
+    printf '%s\n' "$output" >&3
+}
+
+survey_nfs_counters() {
+    local name calls retransmissions
+    perl -e "$mounts_program" count >&3
+    [[ -r /proc/net/rpc/nfs ]] || return 0
+    while read -r name calls retransmissions _; do
+        [[ $name != rpc ]] || fact rpc "calls=$calls retransmissions=$retransmissions"
+    done </proc/net/rpc/nfs
+}

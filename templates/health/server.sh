@@ -1,0 +1,38 @@
+# shellcheck shell=bash disable=SC2154 # sparklab appends the variables
+#
+# A server's filesystem, its NFS service, and the exports that others have made.
+
+survey_filesystem() {
+    local folder=$homes
+    until [[ -e $folder || $folder != /*/* ]]; do folder=${folder%/*}; done
+    if ! bounded "$patience" stat -f -c 'block=%S blocks=%b free=%a files=%c free_files=%d' -- "$folder"; then
+        fact filesystem "text=${output:-it does not answer}"
+        return
+    fi
+    local space=$output point type options
+    bounded "$patience" findmnt -rno TARGET,FSTYPE,OPTIONS -T "$folder"
+    read -r point type options <<<"${output##*$'\n'}"
+    fact filesystem "$space type=$type options=$options text=$(printf '%b' "$point")"
+}
+
+survey_nfsd() {
+    local words=''
+    if [[ $backend != knfsd ]]; then
+        bounded "$patience" rdma resource show cm_id || return 0
+        if [[ $output =~ LISTEN[^$'\n']*:20049 ]]; then fact listener rdma=yes; else fact listener rdma=no; fi
+        return
+    fi
+    add_values /proc/fs/nfsd threads max_connections
+    fact nfsd "${words# }"
+    read_file /proc/fs/nfsd/portlist
+    if [[ $content == *'rdma 20049'* ]]; then fact listener rdma=yes; else fact listener rdma=no; fi
+}
+
+survey_exports() {
+    local table=/var/lib/nfs/etab
+    [[ $backend != ganesha ]] || { find_ganesha; table=$ganesha_config; }
+    [[ $backend == @(knfsd|ganesha) ]] || return 0
+    bounded "$patience" perl -e "$exports_program" "$backend" "$table" "$exports_file" "$homes"
+    fact exports "status=$?"
+    printf '%s\n' "$output" >&3
+}

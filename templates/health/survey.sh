@@ -1,0 +1,84 @@
+# shellcheck shell=bash disable=SC2154 # sparklab appends the variables
+#
+# Looks at a host for doctor and metrics, and judges nothing. A fact is a name and then KEY=VALUE
+# words, of which the last may be text=ANYTHING.
+
+# bounded SECONDS COMMAND...: leaves what it printed in $output, and gives 124 when time ran out.
+# Unlike `timeout` alone, it does not wait for a process that is stuck in the kernel.
+bounded() {
+    local pipe piece status=124 deadline=$((SECONDS + $1 + 1))
+    output=''
+    exec {pipe}< <(exec 2>/dev/null 3>&-; timeout -s KILL "$@" 2>&1; printf '\0%s\n' "$?")
+    while ((SECONDS <= deadline)); do
+        if IFS= read -r -d '' -t 0.5 -u "$pipe" piece; then
+            read -r -u "$pipe" status
+            deadline=-1
+        fi
+        output+=$piece
+        say tick ''
+    done
+    exec {pipe}<&-
+    output=${output%$'\n'}
+    return $((status == 137 ? 124 : status))
+}
+
+# each_line NAME: makes a fact of every line of $output.
+each_line() {
+    local line
+    while IFS= read -r line; do [[ -z $line ]] || fact "$1" "text=$line"; done <<<"$output"
+}
+
+# Leaves a file's first word in $value, or nothing.
+peek() {
+    value=''
+    read -r value _ 2>/dev/null <"$1"
+}
+
+has() { command -v "$1" >/dev/null; }
+
+survey_names() {
+    local file key
+    peek /etc/machine-id
+    fact names "hostname=$HOSTNAME machine_id=$value"
+    for file in /etc/ssh/ssh_host_*_key.pub; do
+        read -r _ key _ <"$file"
+        fact host_key "key=$key"
+    done
+}
+
+survey_uids() {
+    local login uid
+    [[ -n $logins ]] || return 0
+    # shellcheck disable=SC2086 # logins are plain words
+    bounded "$patience" getent passwd -- $logins
+    fact lookup "status=$?"
+    while IFS=: read -r login _ uid _; do
+        [[ -z $uid ]] || fact user "login=$login uid=$uid"
+    done <<<"$output"
+}
+
+# A login with the host's own key proves the key, the KDC and the way there.
+survey_keytab() {
+    local pattern
+    [[ -n $realm && -s /etc/krb5.keytab ]] || return 0
+    if ! has kinit; then
+        fact keytab 'status=127'
+        return
+    fi
+    bounded "$patience" klist -k /etc/krb5.keytab
+    for pattern in '[^ /]+\$' 'host/[^ ]+' 'nfs/[^ ]+'; do
+        [[ $output =~ \ (${pattern}@"$realm") ]] || continue
+        bounded "$patience" kinit -c MEMORY: -k -t /etc/krb5.keytab "${BASH_REMATCH[1]}"
+        fact keytab "status=$? principal=${BASH_REMATCH[1]} text=$output"
+        return
+    done
+    fact keytab "status=1 text=it holds no key of a host in $realm"
+}
+
+survey() {
+    local part
+    fact clock "began=${EPOCHREALTIME%???}"
+    for part; do "survey_$part"; done
+    fact clock_end "ended=${EPOCHREALTIME%???}"
+    say end ''
+}
