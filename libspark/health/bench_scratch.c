@@ -1,0 +1,201 @@
+/*
+ * The scratch export, and the failover hook. Both are recorded before they take effect, so that
+ * what a killed run has left is undone by the next.
+ */
+#include "base/hostlist.h"
+#include "base/quote.h"
+#include "health/bench.h"
+#include "health/observations.h"
+#include "records/common.h"
+#include "records/exports.h"
+
+enum {
+    HOOK_LIMIT_MS = 120000,
+    HOOK_OUTPUT_LIMIT = 1024,
+};
+
+static spark_status record_export(struct bench *bench)
+{
+    const spark_option options[] = {{"kind", "project"}, {"server", bench->server->host.name}, {0}};
+    spark_lab *lab = bench->lab;
+    int64_t id;
+
+    TRY(change_start(lab));
+    TRY(fail_if(lab, SPARK_REFUSED,
+                "SELECT 'the export ' || name || ' is in the way of the benchmark''s own; remove it'"
+                " FROM exports WHERE name = '" SCRATCH_EXPORT "' AND removed_at IS NULL"));
+    TRY(spark_export_add(lab, SCRATCH_EXPORT, options));
+    TRY(find_export(lab, SCRATCH_EXPORT, &id));
+    TRY(db_run(lab, "INSERT INTO scratch_exports (export_id) VALUES (?)", id));
+    EACH (member, &bench->members)
+        TRY(db_record(lab, "export.grant-node",
+                      "INSERT INTO node_grants VALUES (?, ?, now(), NULL) RETURNING " EXPORT_NAME
+                      ", 'rw to ' || " NODE_NAME,
+                      id, member->node->host.id));
+    return SPARK_OK;
+}
+
+static spark_status commit_or_undo(spark_lab *lab, spark_status status)
+{
+    if (status == SPARK_OK)
+        return spark_commit(lab, NULL);
+    spark_rollback(lab);
+    return status;
+}
+
+/* SPARK_MISMATCH may be about another server. If it is about this one, the mounts will fail. */
+spark_status scratch_create(struct bench *bench)
+{
+    spark_status status = commit_or_undo(bench->lab, record_export(bench));
+
+    if (status != SPARK_MISMATCH)
+        return status;
+    lab_warn(bench->lab, "%s", bench->lab->error.message);
+    return SPARK_OK;
+}
+
+static spark_status run_hook(spark_lab *lab, const char *hook, const char *direction)
+{
+    CLEANUP(remote_job_clear)
+    struct remote_job job = {
+        .limit_ms = HOOK_LIMIT_MS, .output_limit = HOOK_OUTPUT_LIMIT, .drop_excess = true};
+    CLEANUP(remote_pool_free) struct remote_pool *pool = NULL;
+    struct remote_job *finished;
+
+    buffer_printf(&job.command, "%s %s", hook, direction);
+    TRY(buffer_check(&job.command, &lab->error));
+    /* It is not interrupted: a hook that was cut short would leave the path in no known state. */
+    TRY(remote_pool_new(1, HOOK_LIMIT_MS, &pool, &lab->error));
+    TRY(remote_pool_add(pool, &job, &lab->error));
+    TRY(remote_pool_next(pool, &finished, &lab->error));
+    if (job.outcome != REMOTE_EXITED)
+        return lab_fail(lab, SPARK_FAILED, "the failover hook failed at `%s`: %s", direction,
+                        job.detail);
+    if (job.exit_status)
+        return lab_fail(lab, SPARK_FAILED, "the failover hook failed at `%s` with status %d%s%.*s",
+                        direction, job.exit_status, job.err.length ? ": " : "",
+                        (int)strcspn(buffer_text(&job.err), "\n"), buffer_text(&job.err));
+    return SPARK_OK;
+}
+
+static spark_status write_owed_hook(spark_lab *lab, const void *hook)
+{
+    return db_run(lab, "UPDATE scratch_exports SET owed_hook = ?", (const char *)hook);
+}
+
+spark_status hook_take_down(struct bench *bench)
+{
+    AUTO_FREE char *folder = getcwd(NULL, 0);
+    AUTO_BUFFER(hook);
+
+    /* A later run may have to call it from elsewhere. */
+    buffer_add(&hook, "cd ");
+    quote_shell(&hook, folder ? folder : "/");
+    buffer_add(&hook, "; export SPARKLAB_SERVER=");
+    quote_shell(&hook, bench->server->host.name);
+    buffer_add(&hook, " SPARKLAB_NODES=");
+    quote_shell(&hook, json_field(json_object_get(bench->report, "setup"), "nodes"));
+    buffer_printf(&hook, "; %s", bench->plan.hook);
+    TRY(buffer_check(&hook, &bench->lab->error));
+    TRY(observations_keep(bench->lab, write_owed_hook, buffer_text(&hook)));
+    return run_hook(bench->lab, buffer_text(&hook), "down");
+}
+
+/* It is tried once. A hook that always fails must not keep every later run from starting. */
+spark_status hook_bring_up(spark_lab *lab)
+{
+    AUTO_BUFFER(hook);
+
+    TRY(db_text(lab, &hook, "SELECT owed_hook FROM scratch_exports"));
+    if (!hook.length)
+        return SPARK_OK;
+
+    spark_status status = run_hook(lab, buffer_text(&hook), "up");
+    TRY(observations_keep(lab, write_owed_hook, NULL));
+    return status == SPARK_OK
+               ? status
+               : lab_fail(lab, status, "%s; the path may still be down", lab->error.message);
+}
+
+static spark_status clean_nodes(spark_lab *lab, const struct model *model, int64_t export_id)
+{
+    AUTO_INTEGERS(ids);
+    AUTO_ERRANDS(visits);
+    struct script *script;
+
+    TRY(db_integers(lab, &ids, "SELECT node_id FROM node_grants WHERE export_id = ? AND " OPEN,
+                    export_id));
+    EACH (node, &model->nodes)
+        if (integers_contain(&ids, node->host.id))
+            TRY(step_add(lab, &visits, &node->host, &script));
+    TRY(step_try(lab, "clean", &visits));
+    EACH (visit, &visits)
+        if (visit->failure)
+            lab_warn(lab, "%s may keep the scratch export mounted until its next benchmark or boot: %s",
+                     visit->host->name, buffer_text(&visit->detail));
+    return SPARK_OK;
+}
+
+static spark_status withdraw_export(spark_lab *lab, int64_t id)
+{
+    int64_t is_listed;
+
+    TRY(change_start(lab));
+    lab->change.may_narrow = true;
+    TRY(db_record(lab, "export.revoke-node",
+                  "UPDATE node_grants SET valid_to = now() WHERE export_id = ? AND " OPEN
+                  " RETURNING " EXPORT_NAME ", 'of ' || " NODE_NAME,
+                  id));
+    TRY(db_integer(lab, &is_listed, "SELECT removed_at IS NULL FROM exports WHERE id = ?", id));
+    return is_listed ? export_retire(lab, id) : SPARK_OK;
+}
+
+static spark_status clean_server(spark_lab *lab, const struct model *model, int64_t export_id)
+{
+    AUTO_ERRANDS(visit);
+    AUTO_BUFFER(path);
+    struct script *script;
+    int64_t server_id;
+
+    TRY(db_integer(lab, &server_id, "SELECT server_id FROM exports WHERE id = ?", export_id));
+    TRY(db_text(lab, &path, "SELECT path FROM exports WHERE id = ?", export_id));
+
+    const struct host *server = model_find_host(model, server_id);
+    if (!server)
+        return SPARK_OK;
+    TRY(step_add(lab, &visit, server, &script));
+    script_set_buffer(script, "path", &path);
+    TRY(step_try(lab, "clean_server", &visit));
+    EACH (note, &visit.items->reply.notes)
+        lab_warn(lab, "%s: %s", server->name, *note);
+    return visit.items->failure ? lab_fail(lab, SPARK_FAILED, "%s: %s", server->name,
+                                           buffer_text(&visit.items->detail))
+                                : SPARK_OK;
+}
+
+static spark_status forget_export(spark_lab *lab, const void *id)
+{
+    return db_run(lab, "DELETE FROM scratch_exports WHERE export_id = ?", *(const int64_t *)id);
+}
+
+spark_status scratch_remove(spark_lab *lab)
+{
+    AUTO_MODEL(model);
+    int64_t id;
+
+    TRY(db_integer(lab, &id, "SELECT export_id FROM scratch_exports"));
+    if (!id)
+        return SPARK_OK;
+    lab_progress(lab, "cleaning up", 0, 1);
+    if (hook_bring_up(lab) != SPARK_OK)
+        lab_warn(lab, "%s", lab->error.message);
+    TRY(model_load_now(lab, &model));
+    TRY(clean_nodes(lab, &model, id));
+
+    /* A server that stays pending catches up at the next apply. */
+    spark_status status = commit_or_undo(lab, withdraw_export(lab, id));
+    if (status != SPARK_OK && status != SPARK_MISMATCH)
+        return status;
+    TRY(clean_server(lab, &model, id));
+    return observations_keep(lab, forget_export, &id);
+}
