@@ -47,6 +47,8 @@ void transport_explain(const struct directory *directory, int code, struct buffe
 /* tls.c */
 MUST_USE spark_status tls_start(struct directory *directory, const LDAPURLDesc *url,
                                 struct error *error);
+/* 0 without TLS. */
+int64_t tls_certificate_ends_at(const struct directory *directory);
 
 /* bind.c: reads the password or gets the ticket, once for all servers. */
 MUST_USE spark_status bind_prepare(struct directory *directory, struct error *error);

@@ -81,6 +81,7 @@ spark_status directory_describe(struct directory *directory, struct directory_fa
         .identity = directory->identity,
         .product = product_names[schema->product],
         .failed_servers = &directory->failed_servers,
+        .certificate_ends_at = tls_certificate_ends_at(directory),
     };
     buffer_printf(&people, "(&%s(%s=*))",
                   schema->is_ad ? schema->person_filter

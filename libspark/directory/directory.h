@@ -74,6 +74,7 @@ struct directory_facts {
     const char *identity;          /* who the server says we are */
     const char *product;           /* "OpenLDAP", "Active Directory", "FreeIPA", "389" or "LDAP" */
     const strings *failed_servers; /* those tried before, each with its error */
+    int64_t certificate_ends_at;   /* 0 without TLS */
     bool sees_people;              /* at least one person is readable under the base */
     bool sees_groups;
 };

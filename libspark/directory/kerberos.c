@@ -15,6 +15,8 @@ struct ticket {
     const char *keytab_path;
     char *client_name;
     gss_cred_id_t credentials;
+    krb5_error_code login_code;
+    int64_t key_ends_at;
 };
 
 static const char *remedy_for(krb5_error_code code, bool has_keytab)
@@ -77,6 +79,16 @@ static krb5_error_code read_first_principal(struct ticket *ticket)
     return code;
 }
 
+static void note_expiry(krb5_context context, void *data, krb5_timestamp key,
+                        krb5_timestamp account, krb5_boolean is_last_request)
+{
+    uint32_t first = !key || (account && (uint32_t)account < (uint32_t)key) ? account : key;
+
+    (void)context;
+    (void)is_last_request;
+    ((struct ticket *)data)->key_ends_at = (int64_t)first * 1000;
+}
+
 static krb5_error_code log_in(struct ticket *ticket)
 {
     krb5_get_init_creds_opt *options = NULL;
@@ -87,6 +99,9 @@ static krb5_error_code log_in(struct ticket *ticket)
         code = krb5_get_init_creds_opt_alloc(ticket->context, &options);
     if (!code)
         code = krb5_get_init_creds_opt_set_out_ccache(ticket->context, options, ticket->cache);
+    if (!code)
+        code = krb5_get_init_creds_opt_set_expire_callback(ticket->context, options, note_expiry,
+                                                           ticket);
     if (!code) {
         /* Active Directory answers in the account's own spelling. */
         krb5_get_init_creds_opt_set_canonicalize(options, 1);
@@ -116,7 +131,7 @@ static spark_status open_keytab(struct ticket *ticket, const char *principal, st
     }
     if (krb5_unparse_name(ticket->context, ticket->client, &ticket->client_name))
         return fail_memory(error);
-    krb5_error_code code = log_in(ticket);
+    krb5_error_code code = ticket->login_code = log_in(ticket);
     return code ? kerberos_failed(ticket->context, code, ticket->client_name, path, error)
                 : SPARK_OK;
 }
@@ -199,14 +214,30 @@ gss_cred_id_t ticket_credentials(const struct ticket *ticket)
     return ticket->credentials;
 }
 
-/* libkrb5 makes up for the difference, which helps only if the server agrees with the KDC. */
-bool ticket_is_skewed(const struct ticket *ticket)
+int64_t ticket_clock_offset(const struct ticket *ticket)
 {
     krb5_timestamp seconds = 0;
     krb5_int32 microseconds;
 
-    return !krb5_get_time_offsets(ticket->context, &seconds, &microseconds) &&
-           llabs(seconds) > ALLOWED_SKEW_SECONDS;
+    return krb5_get_time_offsets(ticket->context, &seconds, &microseconds) ? 0 : seconds;
+}
+
+/* libkrb5 makes up for the difference, which helps only if the server agrees with the KDC. */
+bool ticket_is_skewed(const struct ticket *ticket)
+{
+    return llabs(ticket_clock_offset(ticket)) > ALLOWED_SKEW_SECONDS;
+}
+
+int64_t ticket_key_ends_at(const struct ticket *ticket)
+{
+    return ticket->key_ends_at;
+}
+
+bool ticket_lacks_kdc(const struct ticket *ticket)
+{
+    return ticket &&
+           (ticket->login_code == KRB5_KDC_UNREACH || ticket->login_code == KRB5_REALM_UNKNOWN ||
+            ticket->login_code == KRB5_REALM_CANT_RESOLVE);
 }
 
 const char *ticket_principal(const struct ticket *ticket)

@@ -22,6 +22,12 @@ MUST_USE spark_status ticket_request_service(struct ticket *ticket, const char *
 gss_cred_id_t ticket_credentials(const struct ticket *ticket);
 /* Whether the KDC's clock is further from this machine's than servers allow. */
 bool ticket_is_skewed(const struct ticket *ticket);
+/* Seconds by which the KDC's clock is ahead. */
+int64_t ticket_clock_offset(const struct ticket *ticket);
+/* When the keytab's principal or its key expires; 0 for never. */
+int64_t ticket_key_ends_at(const struct ticket *ticket);
+/* Whether ticket_open() failed because no KDC answered. */
+bool ticket_lacks_kdc(const struct ticket *ticket);
 const char *ticket_principal(const struct ticket *ticket);
 
 /* Says why a principal could not log in, and what to do. `keytab` is "" for the caller's ticket. */

@@ -76,24 +76,32 @@ static spark_status prepare(struct directory *directory, const LDAPURLDesc *url,
     return is_ldaps(url) ? SPARK_OK : request_start_tls(directory, error);
 }
 
+static X509 *peer_certificate(const struct directory *directory)
+{
+    struct berval der = {0};
+    X509 *certificate = NULL;
+
+    if (ldap_get_option(directory->ldap, LDAP_OPT_X_TLS_PEERCERT, &der) == 0 && der.bv_val)
+        certificate =
+            d2i_X509(NULL, &(const unsigned char *){(unsigned char *)der.bv_val}, (long)der.bv_len);
+    ber_memfree(der.bv_val);
+    return certificate;
+}
+
 /*
  * libldap does not say why it refused a certificate. This looks at it over a second, unverified
  * connection, which carries nothing and is closed at once.
  */
 static X509 *fetch_certificate(struct directory *directory, const LDAPURLDesc *url)
 {
-    struct berval der = {0};
     struct error ignored;
     X509 *certificate = NULL;
 
     transport_close(directory);
     if (transport_open(directory, url, &ignored) == SPARK_OK &&
         prepare(directory, url, LDAP_OPT_X_TLS_ALLOW, &ignored) == SPARK_OK &&
-        ldap_install_tls(directory->ldap) == LDAP_SUCCESS &&
-        ldap_get_option(directory->ldap, LDAP_OPT_X_TLS_PEERCERT, &der) == 0 && der.bv_val)
-        certificate =
-            d2i_X509(NULL, &(const unsigned char *){(unsigned char *)der.bv_val}, (long)der.bv_len);
-    ber_memfree(der.bv_val);
+        ldap_install_tls(directory->ldap) == LDAP_SUCCESS)
+        certificate = peer_certificate(directory);
     transport_close(directory);
     return certificate;
 }
@@ -101,6 +109,17 @@ static X509 *fetch_certificate(struct directory *directory, const LDAPURLDesc *u
 static void free_certificate(X509 **certificate)
 {
     X509_free(*certificate);
+}
+
+int64_t tls_certificate_ends_at(const struct directory *directory)
+{
+    CLEANUP(free_certificate)
+    X509 *certificate = directory->has_tls ? peer_certificate(directory) : NULL;
+    struct tm end;
+
+    return certificate && ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &end)
+               ? (int64_t)timegm(&end) * 1000
+               : 0;
 }
 
 static spark_status certificate_refused(const struct directory *directory, X509 *certificate,
