@@ -20,6 +20,9 @@ MUST_USE spark_status node_describe_own(struct script *script, const struct mode
 /* Declares the autofs maps, for these users. */
 void want_maps(struct script *script, const struct model *model, const struct node *node,
                const struct bitset *users);
+/* Appends what mount(8) needs to mount the export as a map would. False without a target. */
+bool node_mount_of(const struct model *model, const struct node *node, const struct export *export,
+                   struct buffer *options, struct buffer *source);
 /* Whether its mounts from this server are meant to go over RDMA. */
 bool node_uses_rdma(const struct node *node, const struct server *server);
 

@@ -9,9 +9,10 @@ bool node_uses_rdma(const struct node *node, const struct server *server)
     return streq(server->transport, "rdma") && !streq(node->transport, "tcp");
 }
 
-/* Appends " -OPTIONS ADDRESS:", the same for everything from one server. False without a target. */
-static bool add_source(struct buffer *map, const struct model *model, const struct node *node,
-                       const struct server *server, const char *security)
+/* Appends the options and "ADDRESS:", the same for everything from one server. False without a
+ * target. */
+static bool add_way(struct buffer *options, struct buffer *source, const struct model *model,
+                    const struct node *node, const struct server *server, const char *security)
 {
     const char *target = node->targets[position_in(&model->servers, server)];
     bool rdma = node_uses_rdma(node, server);
@@ -19,9 +20,43 @@ static bool add_source(struct buffer *map, const struct model *model, const stru
 
     if (!target)
         return false;
-    buffer_printf(map, " -fstype=nfs4,vers=%s,proto=%s%s%s,hard,nosuid,nodev,sec=%s %s%s%s:",
+    buffer_printf(options, "vers=%s,proto=%s%s%s,hard,nosuid,nodev,sec=%s",
                   backend_of(server)->nfs_version, rdma ? "rdma" : "tcp", ipv6 ? "6" : "",
-                  rdma ? ",port=20049" : "", security, ipv6 ? "[" : "", target, ipv6 ? "]" : "");
+                  rdma ? ",port=20049" : "", security);
+    buffer_printf(source, "%s%s%s:", ipv6 ? "[" : "", target, ipv6 ? "]" : "");
+    return true;
+}
+
+/* The same as a map has them. */
+static bool add_source(struct buffer *map, const struct model *model, const struct node *node,
+                       const struct server *server, const char *security)
+{
+    AUTO_BUFFER(options);
+    AUTO_BUFFER(source);
+
+    if (!add_way(&options, &source, model, node, server, security))
+        return false;
+    buffer_printf(map, " -fstype=nfs4,%s %s", buffer_text(&options), buffer_text(&source));
+    map->failed |= options.failed || source.failed;
+    return true;
+}
+
+static void add_export_path(struct buffer *out, const struct model *model, const struct node *node,
+                            const struct export *export, void (*add)(struct buffer *, const char *))
+{
+    if (backend_of(export->server)->mounts_by_label)
+        buffer_printf(out, LABEL_ROOT "/%s/%s", export_tree(model, export, node), export->name);
+    else
+        add(out, export->path);
+}
+
+bool node_mount_of(const struct model *model, const struct node *node, const struct export *export,
+                   struct buffer *options, struct buffer *source)
+{
+    if (!export->server ||
+        !add_way(options, source, model, node, export->server, export_security(export)))
+        return false;
+    add_export_path(source, model, node, export, buffer_add);
     return true;
 }
 
@@ -59,10 +94,7 @@ static void add_export(struct buffer *map, const struct model *model, const stru
         return;
     buffer_add(map, export->name);
     buffer_add_buffer(map, &source);
-    if (backend_of(export->server)->mounts_by_label)
-        buffer_printf(map, LABEL_ROOT "/%s/%s", export_tree(model, export, node), export->name);
-    else
-        quote_autofs(map, export->path);
+    add_export_path(map, model, node, export, quote_autofs);
     buffer_add_char(map, '\n');
 }
 
