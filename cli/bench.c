@@ -1,3 +1,251 @@
-#include "command.h"
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 
-const struct noun bench_noun = {"bench", "bench", (const struct command[]){{0}}};
+#include "findings.h"
+#include "output.h"
+#include "terminal.h"
+
+static const struct column history_columns[] = {
+    {"id", "RUN", COLUMN_NUMBER},
+    {"started_at", "STARTED", COLUMN_TEXT},
+    {"server", "SERVER", COLUMN_TEXT},
+    {"nodes", "NODES", COLUMN_TEXT},
+    {"transport", "TRANSPORT", COLUMN_TEXT},
+    {"read_bytes_per_second", "READ/S", COLUMN_SIZE},
+    {"passed", "PASSED", COLUMN_TEXT},
+    {0},
+};
+
+static const struct column result_columns[] = {
+    {"name", "TEST", COLUMN_TEXT},
+    {"nodes", "NODES", COLUMN_NUMBER},
+    {"bytes_per_second", "TOTAL/S", COLUMN_SIZE},
+    {"each", "EACH/S", COLUMN_SIZE},
+    {"iops", "IOPS", COLUMN_NUMBER},
+    {"line_percent", "LINE%", COLUMN_NUMBER},
+    {"fairness_percent", "FAIR%", COLUMN_NUMBER},
+    {"median_ms", "MEDIAN-MS", COLUMN_NUMBER},
+    {"p99_ms", "P99-MS", COLUMN_NUMBER},
+    {"seconds", "SECONDS", COLUMN_NUMBER},
+    {"change_percent", "CHANGE%", COLUMN_NUMBER},
+    {0},
+};
+
+static spark_lab *volatile running_lab;
+
+static void interrupt(int signal_number)
+{
+    (void)signal_number;
+    // NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): it only sets a flag.
+    spark_interrupt(running_lab);
+}
+
+static spark_status run_benchmark(struct call *call, char **json)
+{
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+    struct sigaction before[sizeof(signals) / sizeof(signals[0])];
+    const size_t count = sizeof(signals) / sizeof(signals[0]);
+
+    running_lab = call->lab;
+    for (size_t i = 0; i < count; i++) {
+        (void)sigaction(signals[i], NULL, &before[i]);
+        /* Under nohup a hang-up stays ignored. A closed pipe must not cut the cleaning short. */
+        bool ignore =
+            signals[i] == SIGPIPE || (signals[i] == SIGHUP && before[i].sa_handler == SIG_IGN);
+        (void)sigaction(signals[i], &(struct sigaction){.sa_handler = ignore ? SIG_IGN : interrupt},
+                        NULL);
+    }
+
+    spark_status status = spark_bench(call->lab, call->operands[0], call->options, json);
+    for (size_t i = 0; i < count; i++)
+        (void)sigaction(signals[i], &before[i], NULL);
+    return status;
+}
+
+/* Takes an option out of the call's, and gives its value: "" for a flag, NULL when it is absent. */
+static const char *take_option(struct call *call, const char *name)
+{
+    for (spark_option *option = call->options; option->name; option++) {
+        if (strcmp(option->name, name) != 0)
+            continue;
+        const char *value = option->value ? option->value : "";
+        for (; option->name; option++)
+            option[0] = option[1];
+        return value;
+    }
+    return NULL;
+}
+
+/* A spreadsheet gets the totals. */
+static void keep_results(char **json)
+{
+    json_auto_t *report = must_have(json_loads(*json, 0, NULL));
+    json_t *results = json_object_get(report, "results");
+
+    for (size_t i = 0; i < json_array_size(results); i++)
+        (void)json_object_del(json_array_get(results, i), "per_node");
+    free(*json);
+    *json = must_have(json_dumps(results, 0));
+}
+
+static spark_status bench(struct call *call, char **json)
+{
+    bool history = take_option(call, "history");
+    bool clean = take_option(call, "clean");
+    const char *run = take_option(call, "show");
+
+    if (history + clean + (run != NULL) + (call->operand_count > 0) != 1)
+        return usage_error("give the nodes to measure, or one of --history, --show and --clean");
+    if (history)
+        return spark_bench_list(call->lab, call->options, json);
+    if (clean)
+        return spark_bench_clean(call->lab, call->options);
+
+    spark_status status =
+        run ? spark_bench_show(call->lab, run, call->options, json) : run_benchmark(call, json);
+    if (*json && call->format == FORMAT_CSV)
+        keep_results(json);
+    return status;
+}
+
+static double number(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+static void set(json_t *row, const char *key, json_t *value)
+{
+    (void)must_have(json_object_set_new(row, key, value) == 0 ? row : NULL);
+}
+
+/* Gives a column the same decimals in every row. */
+static void fix_decimals(json_t *row, const char *key, int decimals)
+{
+    if (json_is_number(json_object_get(row, key)))
+        set(row, key, json_sprintf("%.*f", decimals, number(row, key)));
+}
+
+static json_t *add_row(json_t *rows, json_t *result)
+{
+    json_t *row = must_have(json_copy(result));
+
+    (void)must_have(json_array_append_new(rows, row) == 0 ? rows : NULL);
+    fix_decimals(row, "iops", 0);
+    fix_decimals(row, "line_percent", 1);
+    fix_decimals(row, "fairness_percent", 1);
+    fix_decimals(row, "median_ms", 3);
+    fix_decimals(row, "p99_ms", 3);
+    fix_decimals(row, "seconds", 1);
+    fix_decimals(row, "change_percent", 1);
+    return row;
+}
+
+static void print_results(const json_t *results, bool each_node)
+{
+    json_auto_t *rows = must_have(json_array());
+    size_t index;
+    json_t *result;
+
+    json_array_foreach (results, index, result) {
+        const json_t *nodes = json_object_get(result, "per_node");
+        json_t *total = add_row(rows, result);
+        bool is_sum = strcmp(field_text(result, "test"), "link") != 0;
+        double each = number(result, "bytes_per_second") / (is_sum ? number(result, "nodes") : 1);
+        set(total, "each", json_integer((json_int_t)each));
+        if (!is_sum)
+            set(total, "bytes_per_second", json_null());
+        for (size_t i = 0; each_node && i < json_array_size(nodes); i++) {
+            json_t *row = add_row(rows, json_array_get(nodes, i));
+            set(row, "name", json_sprintf("  %s", field_text(row, "node")));
+            set(row, "each", json_incref(json_object_get(row, "bytes_per_second")));
+            set(row, "bytes_per_second", json_null());
+        }
+    }
+    print_table(result_columns, rows);
+}
+
+static void print_costs(const json_t *costs)
+{
+    char *size = readable_value(json_object_get(costs, "size_bytes"), COLUMN_SIZE);
+
+    put(stdout,
+        "\nA checkpoint of %s stalls a job for %.1f s. With %.0f GPUs that each fail every %.0f h,\n"
+        "the best interval is %.1f min, and %.2f%% of the compute is lost.\n",
+        size, number(costs, "stall_seconds"), number(costs, "gpus"), number(costs, "mtbf_hours"),
+        number(costs, "best_interval_seconds") / 60, number(costs, "lost_percent"));
+    free(size);
+}
+
+static void print_reference(const json_t *reference)
+{
+    size_t index;
+    json_t *figure;
+
+    put(stdout, "\nReference. %s\n", field_text(reference, "source"));
+    json_array_foreach (json_object_get(reference, "figures"), index, figure)
+        put(stdout, "  %-40s%s\n", field_text(figure, "name"), field_text(figure, "value"));
+}
+
+static void print_bench(const struct call *call, const json_t *report)
+{
+    const json_t *setup = json_object_get(report, "setup");
+    size_t index;
+    json_t *verdict;
+
+    if (json_is_array(report)) {
+        print_table(history_columns, report);
+        return;
+    }
+    put(stdout, "run %.0f at %s: %s on %s over %s", number(report, "id"),
+        field_text(report, "started_at"), field_text(setup, "nodes"), field_text(setup, "server"),
+        field_text(setup, "transport"));
+    if (number(report, "compared_with") > 0)
+        put(stdout, "; changes are against run %.0f", number(report, "compared_with"));
+    put(stdout, "\n\n");
+    print_results(json_object_get(report, "results"), call->verbose);
+    if (json_is_object(json_object_get(report, "checkpoint")))
+        print_costs(json_object_get(report, "checkpoint"));
+    if (call->verbose)
+        print_reference(json_object_get(report, "reference"));
+    put(stdout, "\n");
+    json_array_foreach (json_object_get(report, "verdicts"), index, verdict) {
+        print_grade(field_text(verdict, "status"));
+        put(stdout, "  %-9s ", field_text(verdict, "check"));
+        put_text(stdout, field_text(verdict, "detail"));
+        put(stdout, "\n");
+    }
+}
+
+// clang-format off
+const struct noun bench_noun = {"bench", NULL, COMMANDS({
+    .operands = "[HOSTS]",
+    .summary = "Measure the storage from these nodes, with fio and iperf3",
+    .details = "It works in a scratch export, which it removes afterwards, also after Ctrl-C. A full run takes most of an hour, and slows down everyone who uses the server. The exit status is 3 if a threshold (the settings bench.*) is missed, and 4 if a node is in use.",
+    .example = "bench spark[001-008] --quick --html bench.html",
+    .options = OPTIONS(
+        {"quick", NULL, "short steps and small files, on one node and on all"},
+        {"tests", "LIST", "some of link, sweep, model, checkpoint and failover"},
+        {"workloads", "LIST", "some of the sweep's 1M, 64K, 16K and 4K"},
+        {"seconds", "N", "of each step (60; quick, 2)"},
+        {"jobs", "N", "fio's jobs in all (16)"},
+        {"depth", "N", "requests in flight for each job (16)"},
+        {"file-size", "SIZE", "of each job's file (4G; quick, 256M)"},
+        {"model-size", "SIZE", "of the model that is loaded (78G; quick, 2G)"},
+        {"checkpoint-size", "SIZE", "for working out the stall (140G); it is not written"},
+        {"mtbf", "HOURS", "between failures of one GPU (10000)"},
+        {"gpus", "N", "in the job that takes checkpoints (one for each node)"},
+        {"failover-hook", "CMD", "is run here as `CMD down` and `CMD up`"},
+        {"server", "NAME", "the server to measure (the first)"},
+        {"force", NULL, "even on nodes that are in use"},
+        {"html", "FILE", "write a sign-off sheet"},
+        {"raw", "DIR", "keep fio's and iperf3's own JSON there"},
+        {"verbose", NULL, "show each node, and the published reference"},
+        {"history", NULL, "list the stored runs"},
+        {"show", "RUN", "show a stored run, by its number or as `last`"},
+        {"clean", NULL, "undo what a run that was killed has left"}),
+    .query_call = bench,
+    .columns = history_columns,
+    .print = print_bench,
+})};
+// clang-format on

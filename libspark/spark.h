@@ -299,14 +299,26 @@ spark_status spark_audit_report(spark_lab *lab, const spark_option *options, cha
 spark_status spark_audit_collect(spark_lab *lab, const char *hosts, const spark_option *options,
                                  char **json);
 
-/* Health */
+/* Health. SPARK_MISMATCH says that a check or a threshold failed, and `json` is filled then too. */
 
+/* Checks the directory, the servers and these nodes; NULL stands for all. */
 spark_status spark_doctor(spark_lab *lab, const char *hosts, const spark_option *options,
                           char **json);
+/*
+ * Commits its scratch export, and its removal, by itself. Options: quick, tests, workloads,
+ * seconds, jobs, depth, file-size, model-size, checkpoint-size, mtbf, gpus, failover-hook, server,
+ * force, html, raw.
+ */
 spark_status spark_bench(spark_lab *lab, const char *hosts, const spark_option *options,
                          char **json);
+/* Undoes what a benchmark that was killed has left. */
+spark_status spark_bench_clean(spark_lab *lab, const spark_option *options);
 spark_status spark_bench_list(spark_lab *lab, const spark_option *options, char **json);
-/* `text` gets Prometheus text, which the caller frees. */
+/* `run` is an id from the list, or "last". Options: html. */
+spark_status spark_bench_show(spark_lab *lab, const char *run, const spark_option *options,
+                              char **json);
+/* `text` gets Prometheus text, which the caller frees; with output, NULL. Options: output, offline.
+ */
 spark_status spark_metrics(spark_lab *lab, const spark_option *options, char **text);
 /* Asks a running spark_bench() to clean up and return. Safe in a signal handler. */
 void spark_interrupt(spark_lab *lab);

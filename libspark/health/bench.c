@@ -50,8 +50,9 @@ static spark_status choose_server(struct bench *bench, const spark_option *optio
     bench->server = model_find(&model->servers, id);
     return bench->server && bench->server->host.enrolled
                ? SPARK_OK
-               : lab_fail(bench->lab, SPARK_INVALID,
-                          "there is no enrolled server to measure; add one with `sparklab server add`");
+               : lab_fail(
+                     bench->lab, SPARK_INVALID,
+                     "there is no enrolled server to measure; add one with `sparklab server add`");
 }
 
 /* Taking the targets in turn, so that a step on two nodes uses two of them. */
@@ -98,9 +99,10 @@ static spark_status choose_members(struct bench *bench, const char *hosts)
         member->node = node;
         member->target = node->targets[position_in(&bench->model->servers, bench->server)];
         if (!node_is_served(node) || !member->target)
-            return lab_fail(lab, SPARK_INVALID,
-                            "%s gets no exports from %s at present; `sparklab node show %s` says why",
-                            node->host.name, bench->server->host.name, node->host.name);
+            return lab_fail(
+                lab, SPARK_INVALID,
+                "%s gets no exports from %s at present; `sparklab node show %s` says why",
+                node->host.name, bench->server->host.name, node->host.name);
     }
     alternate_targets(bench);
     return SPARK_OK;
@@ -157,9 +159,10 @@ static spark_status look_at_nodes(struct bench *bench, bool force)
     }
     TRY(buffer_check(&uses, &lab->error));
     if (uses.length && !force)
-        return lab_fail(lab, SPARK_REFUSED,
-                        "in use: %.1500s; choose other nodes, or give --force to slow that work down",
-                        buffer_text(&uses));
+        return lab_fail(
+            lab, SPARK_REFUSED,
+            "in use: %.1500s; choose other nodes, or give --force to slow that work down",
+            buffer_text(&uses));
     return SPARK_OK;
 }
 

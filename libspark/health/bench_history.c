@@ -60,11 +60,11 @@ spark_status history_compare(struct bench *bench)
         double before = result_number(then, "bytes_per_second");
         /* The rate during a failover says only how long the outage was. */
         bool compares = before > 0 && !streq(json_field(row, "test"), "failover");
-        TRY(json_put(row, "change_percent",
-                     compares
-                         ? json_rounded(100 * (result_number(row, "bytes_per_second") / before - 1), 1)
-                         : json_null(),
-                     error));
+        TRY(json_put(
+            row, "change_percent",
+            compares ? json_rounded(100 * (result_number(row, "bytes_per_second") / before - 1), 1)
+                     : json_null(),
+            error));
     }
     return json_put(bench->report, "compared_with", id ? json_integer(id) : json_null(), error);
 }

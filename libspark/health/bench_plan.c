@@ -48,8 +48,9 @@ static spark_status read_hook(struct bench *bench, const spark_option *options)
         return lab_fail(bench->lab, SPARK_INVALID,
                         "--failover-hook is for the test failover, which --tests leaves out");
     if (!plan->hook && option_text(options, "tests") && strings_contain(&plan->tests, "failover"))
-        return lab_fail(bench->lab, SPARK_INVALID,
-                        "the test failover needs --failover-hook, a command that takes a path down");
+        return lab_fail(
+            bench->lab, SPARK_INVALID,
+            "the test failover needs --failover-hook, a command that takes a path down");
     return plan->hook ? check_text("hook", plan->hook, &bench->lab->error) : SPARK_OK;
 }
 

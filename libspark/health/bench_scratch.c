@@ -21,9 +21,10 @@ static spark_status record_export(struct bench *bench)
     int64_t id;
 
     TRY(change_start(lab));
-    TRY(fail_if(lab, SPARK_REFUSED,
-                "SELECT 'the export ' || name || ' is in the way of the benchmark''s own; remove it'"
-                " FROM exports WHERE name = '" SCRATCH_EXPORT "' AND removed_at IS NULL"));
+    TRY(fail_if(
+        lab, SPARK_REFUSED,
+        "SELECT 'the export ' || name || ' is in the way of the benchmark''s own; remove it'"
+        " FROM exports WHERE name = '" SCRATCH_EXPORT "' AND removed_at IS NULL"));
     TRY(spark_export_add(lab, SCRATCH_EXPORT, options));
     TRY(find_export(lab, SCRATCH_EXPORT, &id));
     TRY(db_run(lab, "INSERT INTO scratch_exports (export_id) VALUES (?)", id));
@@ -131,7 +132,8 @@ static spark_status clean_nodes(spark_lab *lab, const struct model *model, int64
     TRY(step_try(lab, "clean", &visits));
     EACH (visit, &visits)
         if (visit->failure)
-            lab_warn(lab, "%s may keep the scratch export mounted until its next benchmark or boot: %s",
+            lab_warn(lab,
+                     "%s may keep the scratch export mounted until its next benchmark or boot: %s",
                      visit->host->name, buffer_text(&visit->detail));
     return SPARK_OK;
 }

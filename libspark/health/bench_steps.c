@@ -63,7 +63,9 @@ static void learn_timing(struct bench *bench, const errands *list, int64_t asked
 
     EACH (errand, list) {
         EACH (member, &bench->members) {
-            double ended = &member->node->host == errand->host ? step_number(errand, "clock_end", "ended") : -1;
+            double ended = &member->node->host == errand->host
+                               ? step_number(errand, "clock_end", "ended")
+                               : -1;
             if (ended < 0 || ended > 1e15)
                 continue;
             int64_t offset = (int64_t)ended - errand->finished_at;

@@ -108,8 +108,8 @@ static spark_status test_link(struct bench *bench)
     TRY(skip_link_on_failure(bench, served));
     for (size_t i = 0; served == SPARK_OK && i < bench->members.count; i++) {
         lab_progress(bench->lab, "links", i, bench->members.count);
-        TRY(skip_link_on_failure(
-            bench, measure_link(bench, &bench->members.items[i], seconds, per_node)));
+        TRY(skip_link_on_failure(bench,
+                                 measure_link(bench, &bench->members.items[i], seconds, per_node)));
     }
     TRY(step_add(bench->lab, &visit, &bench->server->host, &script));
     TRY(step_run(bench, "stop", &visit));
@@ -213,7 +213,8 @@ static spark_status test_checkpoint(struct bench *bench)
     TRY(measure(bench, &idle, &read, 1, 1));
     lab_progress(bench->lab, "checkpoint", 1, 2);
     if (bench->members.count < 2) {
-        TRY(verdict_add(bench, "latency", "skip", NULL, "it takes a second node to write meanwhile"));
+        TRY(verdict_add(bench, "latency", "skip", NULL,
+                        "it takes a second node to write meanwhile"));
         return measure(bench, &written, &write, 1, plan->jobs);
     }
     TRY(parts_spread(bench, &list, &read, 0, 1, 1));

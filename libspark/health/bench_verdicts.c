@@ -38,7 +38,8 @@ static const struct threshold {
     const char *what;
     const char *unit;
 } thresholds[] = {
-    {"link", "link", "line_percent", "bench.min_link", 1, false, "iperf3 reaches", "% of line rate"},
+    {"link", "link", "line_percent", "bench.min_link", 1, false, "iperf3 reaches",
+     "% of line rate"},
     {"read", "1m-read-1", "line_percent", "bench.min_read", 1, false, "one node reads at",
      "% of line rate"},
     {"median", "read-busy", "median_ms", "bench.max_median", 0.001, true,
@@ -91,7 +92,8 @@ static spark_status judge_fairness(struct bench *bench)
     EACH_JSON (row, bench->results) {
         if (!streq(json_field(row, "test"), "sweep") || result_number(row, "nodes") < 2)
             continue;
-        if (!worst || result_number(row, "fairness_percent") < result_number(worst, "fairness_percent"))
+        if (!worst ||
+            result_number(row, "fairness_percent") < result_number(worst, "fairness_percent"))
             worst = row;
         EACH_JSON (node, json_object_get(row, "per_node"))
             if (result_number(node, "percent_of_fastest") < limit)
@@ -101,10 +103,11 @@ static spark_status judge_fairness(struct bench *bench)
     if (!worst || limit == 0)
         return verdict_add(bench, "fairness", "skip", NULL, "%s",
                            worst ? "bench.min_fairness is 0" : "it takes a second node");
-    return verdict_add(bench, "fairness", slow.count ? "fail" : "ok", &slow,
-                       "the slowest node has %g%% of the fastest's rate, in %s on %g nodes (at least %g)",
-                       result_number(worst, "fairness_percent"), json_field(worst, "name"),
-                       result_number(worst, "nodes"), limit);
+    return verdict_add(
+        bench, "fairness", slow.count ? "fail" : "ok", &slow,
+        "the slowest node has %g%% of the fastest's rate, in %s on %g nodes (at least %g)",
+        result_number(worst, "fairness_percent"), json_field(worst, "name"),
+        result_number(worst, "nodes"), limit);
 }
 
 static spark_status judge_change(struct bench *bench)
@@ -116,7 +119,8 @@ static spark_status judge_change(struct bench *bench)
         return SPARK_OK;
     EACH_JSON (row, bench->results)
         if (json_is_number(json_object_get(row, "change_percent")) &&
-            (!worst || result_number(row, "change_percent") < result_number(worst, "change_percent")))
+            (!worst ||
+             result_number(row, "change_percent") < result_number(worst, "change_percent")))
             worst = row;
     if (!worst)
         return verdict_add(bench, "change", "skip", NULL, "no earlier run has the same setup");

@@ -58,7 +58,8 @@ static void judge_connection(const struct exam *exam, const struct directory_fac
     EACH (failure, facts->failed_servers)
         exam_warn(exam, "bring that server back, or take it out of directory.uri", "%s", *failure);
     if (!facts->sees_people)
-        exam_fail(exam, "check directory.base, and the rights of the account that sparklab binds as",
+        exam_fail(exam,
+                  "check directory.base, and the rights of the account that sparklab binds as",
                   "%s shows no people under %s", facts->uri, facts->base);
 }
 
@@ -109,7 +110,8 @@ static bool check_login(struct checkup *checkup, const char *keytab_key, const c
 
     if (!*keytab)
         return false;
-    if (ticket_open(keytab, lab_setting(checkup->lab, principal_key), &ticket, &error) != SPARK_OK) {
+    if (ticket_open(keytab, lab_setting(checkup->lab, principal_key), &ticket, &error) !=
+        SPARK_OK) {
         if (ticket_lacks_kdc(ticket)) {
             exam_fail(&kdc, "start a KDC, or correct kerberos.kdc", "%s", error.message);
             exam_skip(&keys, "it fails the check kdc");

@@ -56,8 +56,9 @@ static void judge_gdscheck(const struct exam *exam)
     else if (is_direct(survey, "NVMe") || is_direct(survey, "NVMe P2PDMA"))
         exam_ok(exam, "gdscheck shows NVMe as supported; NFS runs in compatibility mode");
     else
-        exam_fail(exam, "install and load nvidia-fs, and the NFS over RDMA modules of DOCA or OFED",
-                  "gdscheck shows neither NFS nor NVMe as supported: it runs in compatibility mode");
+        exam_fail(
+            exam, "install and load nvidia-fs, and the NFS over RDMA modules of DOCA or OFED",
+            "gdscheck shows neither NFS nor NVMe as supported: it runs in compatibility mode");
 }
 
 void check_gds(const struct exam *exam)

@@ -185,8 +185,8 @@ static bool find_twins(const struct exam *exam, const char *name, const char *ke
             continue;
         EACH_FACT (fact, exam->survey, name) {
             if (*json_field(fact, key) && fact_where(other, name, key, json_field(fact, key))) {
-                (void)exam_try(
-                    exam, strings_add(&twins, other->host->name, &exam->checkup->lab->error));
+                (void)exam_try(exam,
+                               strings_add(&twins, other->host->name, &exam->checkup->lab->error));
                 break;
             }
         }
@@ -227,10 +227,11 @@ void check_admins(const struct exam *exam)
         exam_skip(exam, "it is assigned, not shared");
         return;
     }
-    if (!exam_try(exam, db_strings(exam->checkup->lab, &trusted,
-                                   "SELECT login FROM host_accounts WHERE host_id = ?1 AND accepted"
-                                   " UNION SELECT 'root' UNION SELECT ssh_user FROM hosts WHERE id = ?1",
-                                   survey->host->id)))
+    if (!exam_try(exam,
+                  db_strings(exam->checkup->lab, &trusted,
+                             "SELECT login FROM host_accounts WHERE host_id = ?1 AND accepted"
+                             " UNION SELECT 'root' UNION SELECT ssh_user FROM hosts WHERE id = ?1",
+                             survey->host->id)))
         return;
     exam_ok(exam, "only its administrators can become root");
     EACH (account, &survey->accounts) {

@@ -40,7 +40,8 @@ void check_link(const struct exam *exam)
     }
 }
 
-/* The commonest speed among its peers, or the higher of two: a server's own links, or the nodes'. */
+/* The commonest speed among its peers, or the higher of two: a server's own links, or the nodes'.
+ */
 static double usual_speed(const struct exam *exam)
 {
     double usual = 0;

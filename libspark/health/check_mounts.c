@@ -50,8 +50,8 @@ static void check_mount(const struct exam *exam, const json_t *mount)
         exam_skip_if_explained(exam, json_field(mount, "address")))
         return;
     if (is_lab_mount(exam, mount))
-        exam_fail(exam, fix, "%s %s%s", point, hangs ? "hangs" : "is unusable: ",
-                  hangs ? "" : answer);
+        exam_fail(exam, fix, "%s %s%s", point,
+                  hangs ? "hangs" : "is unusable: ", hangs ? "" : answer);
     else if (hangs || strstr(answer, "Stale"))
         exam_warn(exam, fix, "%s, which is not the lab's, %s", point, hangs ? "hangs" : "is stale");
 }
@@ -91,9 +91,10 @@ void check_transport(const struct exam *exam)
         if (streq(transport, wanted))
             exam_ok(exam, "its mounts from %s use %s", server->host->name, wanted);
         else
-            exam_fail(exam,
-                      "unmount all that it has from that server, since the first mount decides for all",
-                      "%s uses %s, and %s is set", json_field(mount, "point"), transport, wanted);
+            exam_fail(
+                exam,
+                "unmount all that it has from that server, since the first mount decides for all",
+                "%s uses %s, and %s is set", json_field(mount, "point"), transport, wanted);
     }
     if (!seen)
         exam_skip(exam, "nothing is mounted from the lab's servers");

@@ -235,10 +235,11 @@ void check_balance(const struct exam *exam)
 
     if (!exam_try(
             exam,
-            db_query(exam->checkup->lab, &rows,
-                     "SELECT address, (SELECT count(*) FROM node_targets JOIN current_nodes n"
-                     " ON n.id = node_id WHERE target_id = t.id) FROM targets t WHERE server_id = ? ORDER BY id",
-                     exam->survey->host->id)))
+            db_query(
+                exam->checkup->lab, &rows,
+                "SELECT address, (SELECT count(*) FROM node_targets JOIN current_nodes n"
+                " ON n.id = node_id WHERE target_id = t.id) FROM targets t WHERE server_id = ? ORDER BY id",
+                exam->survey->host->id)))
         return;
     for (; rows_next(&rows); targets++) {
         int64_t nodes = rows_integer(&rows, 1);

@@ -99,10 +99,9 @@ bool exam_skip_if_explained(const struct exam *exam, const char *target)
     const struct survey *server = server_at(exam, target);
     const char *own =
         FAILED_ANY(exam->checkup, exam->survey->host, "link", "mtu", "rdma", "reach", "path-mtu");
-    const char *servers =
-        server ? FAILED_ANY(exam->checkup, server->host, "nfs", "link", "mtu", "rdma",
-                            "rdma-listener")
-               : NULL;
+    const char *servers = server ? FAILED_ANY(exam->checkup, server->host, "nfs", "link", "mtu",
+                                              "rdma", "rdma-listener")
+                                 : NULL;
 
     if (servers)
         exam_skip(exam, "%s fails the check %s", server->host->name, servers);

@@ -164,9 +164,9 @@ static spark_status describe_server(struct script *script, const struct model *m
     script_set(script, "exports_file", backend_of(server)->exports_file);
     script_set(script, "homes", server->homes);
     TRY(set_logins(script, model, &model->active));
-    buffer_add(&script->text, kind == SURVEY_COUNTERS
-                                  ? "survey link_counters\n"
-                                  : "survey " COMMON_CHECKS " filesystem nfsd exports\n");
+    buffer_add(&script->text, kind == SURVEY_COUNTERS ? "survey link_counters\n"
+                                                      : "survey " COMMON_CHECKS
+                                                        " filesystem nfsd exports\n");
     return SPARK_OK;
 }
 
