@@ -1,6 +1,15 @@
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "findings.h"
 #include "output.h"
 #include "report.h"
 #include "terminal.h"
+
+enum {
+    FOLDERS_SHOWN = 5
+};
 
 static void print_counts(const json_t *status, const char *key)
 {
@@ -18,30 +27,127 @@ static void print_counts(const json_t *status, const char *key)
     put(stdout, "\n");
 }
 
+static json_int_t integer(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+/* Prints "LEAD 3 hours ago", or `never` for a time that is missing. */
+static void print_age(const char *lead, const char *text, const char *never)
+{
+    struct tm parts = {0};
+
+    if (!strptime(text, "%Y-%m-%dT%H:%M:%SZ", &parts)) {
+        put(stdout, "%s", never);
+        return;
+    }
+
+    long long minutes = (time(NULL) - timegm(&parts)) / 60;
+    if (minutes < 2)
+        put(stdout, "%s just now", lead);
+    else if (minutes < 120)
+        put(stdout, "%s %lld minutes ago", lead, minutes);
+    else if (minutes / 60 < 48)
+        put(stdout, "%s %lld hours ago", lead, minutes / 60);
+    else
+        put(stdout, "%s %lld days ago", lead, minutes / 60 / 24);
+}
+
+static void print_storage(const json_t *servers)
+{
+    size_t index;
+    json_t *server;
+
+    json_array_foreach (servers, index, server) {
+        char *size = readable_value(json_object_get(server, "size_bytes"), COLUMN_SIZE);
+        char *room = readable_value(json_object_get(server, "free_bytes"), COLUMN_SIZE);
+        put(stdout, "%-10s%s: %s over %s", index ? "" : "storage", field_text(server, "server"),
+            field_text(server, "backend"), field_text(server, "transport"));
+        if (integer(server, "size_bytes") > 0)
+            put(stdout, ", %s of %s free (%.0f%%)", room, size,
+                100 * (double)integer(server, "free_bytes") /
+                    (double)integer(server, "size_bytes"));
+        put(stdout, "\n");
+        free(size);
+        free(room);
+    }
+}
+
+static void print_full_folders(const json_t *folders)
+{
+    size_t count = json_array_size(folders);
+
+    for (size_t i = 0; i < count && i < FOLDERS_SHOWN; i++) {
+        const json_t *folder = json_array_get(folders, i);
+        put(stdout, "%s%s %s %" JSON_INTEGER_FORMAT "%%", i ? ", " : "full      ",
+            field_text(folder, "kind"), field_text(folder, "name"), integer(folder, "percent"));
+    }
+    if (count > FOLDERS_SHOWN)
+        put(stdout, " and %zu more", count - FOLDERS_SHOWN);
+    put(stdout, "%s", count ? "\n" : "");
+}
+
+static void print_ending(const json_t *ending)
+{
+    size_t index;
+    json_t *kind;
+
+    json_array_foreach (ending, index, kind)
+        put(stdout, "%s%" JSON_INTEGER_FORMAT " %s%s", index ? ", " : "ending    ",
+            integer(kind, "count"), field_text(kind, "what"),
+            integer(kind, "count") > 1 ? "s" : "");
+    put(stdout, "%s", json_array_size(ending) ? " within a week\n" : "");
+}
+
+static void print_checks(const json_t *status)
+{
+    const json_t *doctor = json_object_get(status, "doctor");
+    const json_t *bench = json_object_get(status, "bench");
+
+    put(stdout, "%-10s", "doctor");
+    print_age("ran", field_text(doctor, "ran_at"), "has not run");
+    if (json_is_object(doctor))
+        put(stdout,
+            ": %" JSON_INTEGER_FORMAT " ok, %" JSON_INTEGER_FORMAT " warn, %" JSON_INTEGER_FORMAT
+            " fail",
+            integer(doctor, "ok"), integer(doctor, "warn"), integer(doctor, "fail"));
+    put(stdout, "\n%-10s", "bench");
+    print_age(json_is_true(json_object_get(bench, "passed")) ? "passed" : "failed",
+              field_text(bench, "started_at"), "has not run");
+    put(stdout, "\n");
+}
+
 static void print_status(const struct call *call, const json_t *status)
 {
     static const char *const counted[] = {"servers", "nodes", "users", "groups", "exports"};
     json_auto_t *pending = fold_hosts(json_object_get(status, "pending"),
                                       (const char *const[]){"kind", "detail", NULL});
-    const char *synced_at = field_text(status, "synced_at");
     size_t index;
     json_t *item;
 
     (void)call;
-    put(stdout, "%-10s%s%s%s\n", "identity", field_text(status, "identity"),
-        *synced_at ? ", last read " : "", synced_at);
+    put(stdout, "%-10s%s", "identity", field_text(status, "identity"));
+    if (strcmp(field_text(status, "identity"), "local") != 0)
+        print_age(", read", field_text(status, "synced_at"), ", not read yet");
+    put(stdout, "\n");
     for (size_t i = 0; i < sizeof(counted) / sizeof(counted[0]); i++)
         print_counts(status, counted[i]);
+    print_storage(json_object_get(status, "storage"));
+    print_full_folders(json_object_get(status, "full_folders"));
+    print_ending(json_object_get(status, "ending"));
+    print_checks(status);
     put(stdout, json_array_size(pending) ? "\n" : "\nno host is pending\n");
     json_array_foreach (pending, index, item)
         print_outcome(item, widest_host(pending));
+    print_findings(json_object_get(status, "findings"), "fail", false);
+    print_findings(json_object_get(status, "findings"), "warn", false);
     print_labelled("warning: ", json_object_get(status, "warnings"));
 }
 
 // clang-format off
 const struct noun status_noun = {"status", NULL, COMMANDS({
-    .summary = "Show the lab, and the hosts that are pending",
-    .details = "It reads the records alone; `plan --check` asks the hosts.",
+    .summary = "Show the lab on one screen, with all that needs attention",
+    .details = "It reads the records alone, with what `doctor` and `metrics` last saw; `plan --check` asks the hosts. The exit status is 3 while hosts are pending.",
     .example = "status",
     .query = spark_lab_status,
     .print = print_status,

@@ -1,5 +1,6 @@
 /* The state of the lab, from the records alone. */
 #include "apply/converge.h"
+#include "base/date.h"
 #include "base/hostlist.h"
 #include "host/accounts.h"
 #include "store/change.h"
@@ -35,7 +36,60 @@ static spark_status gather_warnings(spark_lab *lab, strings *warnings)
     TRY(add_nodes_warning(
         lab, "enrolled_at AND storage_address IS NULL AND EXISTS (SELECT 1 FROM current_servers)",
         "no storage address; give one with `sparklab node set --storage-address`", warnings));
+    TRY(db_strings(
+        lab, warnings,
+        "SELECT 'a benchmark is running, or was killed; then run `sparklab bench --clean`'"
+        " FROM scratch_exports"));
+    TRY(db_strings(
+        lab, warnings,
+        "SELECT 'the directory has not been read for over a day; check the timer that runs"
+        " `sparklab sync`' FROM lab WHERE ? AND synced_at < now() - ?",
+        lab_has_directory(lab), MS_PER_DAY));
     return describe_host_accounts(lab, warnings);
+}
+
+/* Each is a field of the answer: all rows of its query, or the first alone, or null without one. */
+static const struct section {
+    const char *field;
+    bool is_list;
+    const char *query;
+} sections[] = {
+    {"storage", true,
+     "SELECT name AS server, backend, transport, size_bytes, free_bytes FROM current_servers"
+     " ORDER BY name"},
+    {"full_folders", true,
+     "SELECT f.kind, f.name, percent FROM full_folders f JOIN current_servers s ON s.id = server_id"
+     " ORDER BY percent DESC, f.name"},
+    {"doctor", false,
+     "SELECT max(found_at) AS \"ran_at@\", sum(status = 'ok') AS ok, sum(status = 'skip') AS skip,"
+     " sum(status = 'warn') AS warn, sum(status = 'fail') AS fail FROM current_findings"
+     " GROUP BY true"},
+    {"findings", true,
+     "SELECT host, name AS \"check\", status, detail, fix, found_at AS \"found_at@\""
+     " FROM current_findings WHERE status IN ('warn', 'fail') ORDER BY host_id, name"},
+    {"bench", false,
+     "SELECT id, started_at AS \"started_at@\", report ->> 'passed' AS \"passed?\" FROM bench_runs"
+     " ORDER BY id DESC LIMIT 1"},
+    {"ending", true,
+     "SELECT what, count(*) AS count, min(ends_at) AS \"first_at@\" FROM ("
+     "SELECT 'account' AS what, ends_at FROM user_states WHERE " OPEN " AND state != 'removed'"
+     " UNION ALL SELECT 'membership', ends_at FROM memberships WHERE " OPEN
+     " UNION ALL SELECT 'grant', ends_at FROM grants WHERE " OPEN
+     " UNION ALL SELECT 'node assignment', ends_at FROM assignments WHERE " OPEN
+     " UNION ALL SELECT 'quota', ends_at FROM quotas)"
+     " WHERE ends_at BETWEEN now() AND now() + 7 * 86400000 GROUP BY what ORDER BY min(ends_at)"},
+};
+
+static spark_status add_sections(spark_lab *lab, json_t *status)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
+        json_auto_t *rows = NULL;
+        TRY(db_json(lab, &rows, sections[i].query));
+        json_t *value = sections[i].is_list ? rows : json_array_get(rows, 0);
+        TRY(json_put(status, sections[i].field, value ? json_incref(value) : json_null(),
+                     &lab->error));
+    }
+    return SPARK_OK;
 }
 
 static spark_status describe_lab(spark_lab *lab, char **json)
@@ -65,6 +119,7 @@ static spark_status describe_lab(spark_lab *lab, char **json)
     TRY(gather_warnings(lab, &warnings));
 
     json_t *status = json_array_get(rows, 0);
+    TRY(add_sections(lab, status));
     TRY(json_put(status, "pending", TAKE(pending), &lab->error));
     TRY(json_put(status, "warnings", json_strings(&warnings), &lab->error));
     TRY(json_give(status, json, &lab->error));

@@ -135,11 +135,13 @@ static bool check_login(struct checkup *checkup, const char *keytab_key, const c
 
 void check_kerberos(struct checkup *checkup)
 {
+    const struct exam kdc = {checkup, NULL, "kdc"};
+    const struct exam keys = {checkup, NULL, "keytab"};
     bool reader = check_login(checkup, "directory.keytab", "directory.principal");
     bool admin = check_login(checkup, "kerberos.admin_keytab", "kerberos.admin_principal");
 
     if (reader || admin)
         return;
-    exam_skip(&(struct exam){checkup, NULL, "kdc"}, "no keytab is set for this machine");
-    exam_skip(&(struct exam){checkup, NULL, "keytab"}, "no keytab is set for this machine");
+    exam_skip(&kdc, "no keytab is set for this machine");
+    exam_skip(&keys, "no keytab is set for this machine");
 }
