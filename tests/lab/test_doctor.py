@@ -1,0 +1,148 @@
+"""doctor on real servers: each fault is named, and nothing else is."""
+
+import pytest
+
+from support import add_export, configure, local_person, set_up
+from support.health import Checkup, broken, settings
+
+
+@pytest.fixture(scope="module")
+def lab(make_module_lab):
+    lab = set_up(make_module_lab(nodes=3))
+    # The server's disk is this machine's, however full that is.
+    configure(lab, {"doctor.min_free": "0", "doctor.timeout": "5"})
+    lab.ada = local_person(lab, "ada")
+    add_export(lab, "corpus", "--user", "ada")
+    return lab
+
+
+def test_a_healthy_lab_passes_and_what_cannot_run_is_skipped(lab):
+    checkup = Checkup(lab)
+    assert checkup.named == {}
+    for check in "ssh", "clock", "uids", "clones", "admins", "link", "mtu", "path-mtu", "reach":
+        assert checkup.status("spark02", check) == "ok", check
+    for check in "nfs", "space", "foreign-exports", "uids":
+        assert checkup.status("nfs1", check) == "ok", check
+    for check in "rdma", "pfc", "pcie", "numa", "gds", "cufile", "mounts", "transport", "keytab":
+        assert checkup.status("spark02", check) == "skip", check
+    assert checkup.status("controller", "directory") == "skip"
+
+
+def test_hosts_choose_the_nodes(lab):
+    assert {host for host, _ in Checkup(lab, "spark02").findings} == {"controller", "nfs1", "spark02"}
+    assert "spark9" in lab.sparklab("doctor", "spark9", expect=2).stderr
+
+
+@pytest.mark.parametrize("name", ["spark02", "nfs1"])
+def test_a_wrong_mtu_is_laid_at_the_host_that_differs(lab, name):
+    with broken(lab.host(name), "ip link set eth1 mtu 1400", "ip link set eth1 mtu 1500"):
+        checkup = Checkup(lab)
+    assert checkup.named == {f"{name} mtu": "fail"}
+    assert "1400" in checkup.detail(name, "mtu") and "1500" in checkup.detail(name, "mtu")
+
+
+def drop(lab, rule):
+    chain = "add table ip t; add chain ip t c { type filter hook input priority 0; }"
+    return broken(lab.server, ["nft", f"{chain}; add rule ip t c {rule} drop"], "nft delete table ip t")
+
+
+def test_a_path_that_drops_large_packets(lab):
+    with drop(lab, f"ip saddr {lab.nodes[2].storage_address} ip length > 1200"):
+        assert Checkup(lab).named == {"spark03 path-mtu": "fail"}
+
+
+def test_a_node_that_cannot_reach_the_server(lab):
+    with drop(lab, f"ip saddr {lab.nodes[0].storage_address}"):
+        checkup = Checkup(lab, "spark01")
+    assert checkup.named == {"spark01 reach": "fail"}
+
+
+def test_a_link_that_is_down(lab):
+    with broken(lab.nodes[0], "ip link set eth1 down", "ip link set eth1 up"):
+        checkup = Checkup(lab)
+    assert checkup.named == {"spark01 link": "fail"}
+    assert checkup.status("spark01", "reach") == "skip"
+
+
+def test_a_stopped_server_is_named_once_and_shows_in_status(lab):
+    lab.server.stop("ganesha")
+    try:
+        assert Checkup(lab).named == {"nfs1 nfs": "fail"}
+        shown = lab.sparklab("doctor", expect=3)
+    finally:
+        lab.server.start("ganesha")
+    assert shown.lines[0].split()[:3] == ["fail", "nfs1", "nfs:"] and "fix: start" in shown.lines[1]
+    assert "fail  nfs1  nfs:" in lab.sparklab("status").stdout
+    lab.sparklab("doctor", "spark01")
+    assert lab.sparklab("status", "--json").json["findings"] == []
+
+
+def test_nothing_is_ok_on_a_node_that_does_not_answer(lab):
+    lab.nodes[1].stop("sshd")
+    try:
+        checkup = Checkup(lab)
+    finally:
+        lab.nodes[1].start("sshd")
+    assert checkup.named == {"spark02 ssh": "fail"}
+    others = {row["status"] for (host, check), row in checkup.findings.items()
+              if host == "spark02" and check != "ssh"}
+    assert others == {"skip"}
+
+
+def test_a_tool_that_hangs_does_not_hold_doctor(lab):
+    fault = "printf '#!/bin/sh\\nexec sleep 999\\n' >/usr/sbin/getent; chmod +x /usr/sbin/getent"
+    with broken(lab.nodes[0], fault, "rm /usr/sbin/getent"):
+        checkup = Checkup(lab, "spark01")
+    assert checkup.named == {"spark01 uids": "fail"} and "hangs" in checkup.detail("spark01", "uids")
+
+
+def test_another_uid_a_new_admin_and_clones(lab):
+    first, second, third = lab.nodes
+    keep = "cp -a /etc/passwd /etc/group /etc/machine-id /etc/ssh/ssh_host_ecdsa_key.pub /root/"
+    restore = ("cp -a /root/{passwd,group,machine-id} /etc/;"
+               "cp -a /root/ssh_host_ecdsa_key.pub /etc/ssh/; hostname $(</etc/hostname)")
+    with broken(first, keep, restore), broken(second, keep, restore), broken(third, keep, restore):
+        first.append("/etc/passwd", "ada:x:1234:1234::/:/bin/sh\n")
+        first.run("hostname nfs1")
+        second.append("/etc/group", "docker:x:990:ada\n")
+        key = "/etc/ssh/ssh_host_ecdsa_key.pub"
+        third.write(key, second.read(key))
+        checkup = Checkup(lab)
+    assert checkup.named == {
+        "spark01 uids": "fail", "spark02 admins": "fail", "spark02 clones": "fail",
+        "spark03 clones": "fail", "spark01 clones": "warn", "nfs1 clones": "warn",
+    }
+    assert "1234" in checkup.detail("spark01", "uids")
+    assert "ada" in checkup.detail("spark02", "admins")
+    assert "spark03" in checkup.detail("spark02", "clones")
+
+
+@pytest.mark.parametrize("path, status", [("/srv", "fail"), ("/srv/lab/share/corpus/x", "fail"),
+                                          ("/srv/other", "warn"), ("/run", "ok")])
+def test_exports_that_others_made(lab, path, status):
+    config = "/etc/ganesha/ganesha.conf"
+    export = f'# Path = /srv/lab;\nEXPORT {{ Export_Id = 999; Path = "{path}"; Pseudo = /x; }}\n'
+    lab.server.write("/etc/ganesha/site.conf", export)
+    fault = f"mkdir -p {path}; echo '%include site.conf' >>{config}"
+    with broken(lab.server, fault, f"sed -i '$d' {config}"):
+        assert Checkup(lab, "nfs1").status("nfs1", "foreign-exports") == status
+
+
+def test_little_room_and_limits_that_nothing_enforces(lab):
+    with settings(lab, {"doctor.min_free": "100", "quota.default": "1G"}):
+        named = Checkup(lab, "nfs1").named
+    configure(lab, {"doctor.min_free": "0"})
+    lab.sparklab("apply")
+    assert named["nfs1 space"] == named["nfs1 quotas"] == "warn"
+
+
+def test_targets_that_are_used_unevenly(make_lab):
+    lab = make_lab(nodes=0, subnets=2)
+    set_up(lab)
+    lab.sparklab("node", "add", "a[1-4]", "--address", "198.18.2.[1-4]",
+                 "--storage-address", "198.19.1.[101-104]")
+    assert Checkup(lab, "nfs1").status("nfs1", "balance") == "warn"
+    lab.sparklab("node", "set", "a[3-4]", "--storage-address", "198.19.2.[103-104]")
+    checkup = Checkup(lab)
+    assert checkup.status("nfs1", "balance") == "ok"
+    assert checkup.status("a1", "ssh") == "warn" and checkup.status("a1", "link") == "skip"

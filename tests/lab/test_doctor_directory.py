@@ -1,0 +1,65 @@
+"""doctor's checks of the directory and the KDC."""
+
+import pytest
+
+from support import configure, directory_person, use_directory
+from support.health import Checkup, settings
+
+
+@pytest.fixture(scope="module")
+def lab(make_module_lab):
+    lab = make_module_lab(nodes=0, servers=0, kdc=True)
+    lab.sparklab("init")
+    use_directory(lab)
+    configure(lab, {"directory.keytab": lab.kdc.reader.keytab})
+    lab.ada = directory_person(lab, "ada")
+    lab.sparklab("user", "add", "ada")
+    return lab
+
+
+def test_a_healthy_directory_and_kdc(lab):
+    checkup = Checkup(lab)
+    assert checkup.named == {}
+    for check in "directory", "certificate", "uids", "kdc", "keytab":
+        assert checkup.status("controller", check) == "ok", check
+
+
+@pytest.mark.parametrize("service, check, skipped", [("slapd", "directory", "certificate"),
+                                                     ("kdc", "kdc", "keytab")])
+def test_a_service_that_is_down(lab, service, check, skipped):
+    lab.directory.host.stop(service)
+    try:
+        checkup = Checkup(lab)
+    finally:
+        lab.directory.host.start(service)
+    assert checkup.named == {f"controller {check}": "fail"}
+    assert checkup.status("controller", skipped) == "skip"
+
+
+def test_a_certificate_that_expires_within_the_notice(lab):
+    with settings(lab, {"doctor.expiry_days": "400"}):
+        assert Checkup(lab).named == {"controller certificate": "warn"}
+
+
+def test_a_key_that_expires_soon_and_one_that_is_stale(lab):
+    lab.kdc.add_principal("brief")
+    keytab = lab.kdc.write_keytab("brief", lab.work / "brief.keytab")
+    admin = {"kerberos.admin_principal": f"brief@{lab.kdc.realm}", "kerberos.admin_keytab": keytab}
+    with settings(lab, admin):
+        lab.kdc.kadmin("modprinc", "-pwexpire", "5d", "brief")
+        expiring = Checkup(lab)
+        lab.kdc.kadmin("cpw", "-randkey", "brief")
+        stale = Checkup(lab)
+    assert expiring.named == {"controller keytab": "warn"}
+    assert "brief" in expiring.detail("controller", "keytab")
+    assert stale.named == {"controller keytab": "fail"}
+
+
+def test_a_uid_that_changed_in_the_directory(lab):
+    lab.directory.modify("ada", uidNumber=54321)
+    try:
+        checkup = Checkup(lab)
+    finally:
+        lab.directory.modify("ada", uidNumber=lab.ada.uid)
+    assert checkup.named == {"controller uids": "fail"}
+    assert "54321" in checkup.detail("controller", "uids")

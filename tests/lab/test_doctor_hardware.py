@@ -1,0 +1,147 @@
+"""Checks that need a ConnectX card or a GPU, on sysfs trees and tools' output in their real form."""
+
+import shlex
+
+import pytest
+
+from support import CHECKOUT, configure, set_up
+from support.health import Checkup, samples, settings
+
+CARD = "/sys/class/net/eth1"
+PORT = "/sys/class/infiniband/mlx5_0/ports/1"
+GPU = "/sys/bus/pci/devices/000f:01:00.0"
+GDSCHECK = "/usr/local/cuda/gds/tools/gdscheck"
+COMPAT = (CHECKOUT / "tests/data/health/gdscheck-compat-mode.txt").read_text()
+PFC = "prio-pfc 0:off 1:off 2:off 3:on 4:off 5:off 6:off 7:off "
+COUNTERS = """NIC statistics:
+     rx_packets: 812
+     rx_prio3_pause: 41
+     rx_prio3_pause_duration: 9000
+     tx_prio3_pause: 7
+     rx_discards_phy: 2"""
+
+SPARK = {
+    f"{CARD}/operstate": "up", f"{CARD}/speed": "100000", f"{CARD}/mtu": "1500",
+    f"{CARD}/device/current_link_width": "4", f"{CARD}/device/max_link_width": "4",
+    f"{CARD}/device/current_link_speed": "32.0 GT/s PCIe",
+    f"{CARD}/device/max_link_speed": "32.0 GT/s PCIe", f"{CARD}/device/numa_node": "0",
+    f"{CARD}/device/infiniband/mlx5_0/ports/1/state": "4: ACTIVE", f"{PORT}/state": "4: ACTIVE",
+    f"{PORT}/hw_counters/out_of_sequence": "12", f"{PORT}/hw_counters/lifespan": "10",
+    f"{PORT}/hw_counters/np_cnp_sent": "300", f"{PORT}/counters/port_rcv_errors": "1",
+    **{f"{CARD}/ecn/{side}/enable/{priority}": str(int(priority == 3))
+       for side in ("roce_np", "roce_rp") for priority in range(8)},
+    "/sys/kernel/config/rdma_cm/mlx5_0/ports/1/default_roce_tos": "106",
+    f"{GPU}/vendor": "0x10de", f"{GPU}/device": "0x2e12", f"{GPU}/class": "0x030000",
+    f"{GPU}/numa_node": "0",
+    "/run/fit/pfc": PFC, "/run/fit/app": "dscp-prio 26:3 48:6 ", "/run/fit/ethtool": COUNTERS,
+}
+H100 = {f"{GPU}/device": "0x2330", f"{GPU}/class": "0x030200"}
+
+
+def fit(host, changes=()):
+    """Gives the host a Spark's hardware, with these files changed, or absent for None."""
+    lines = ["[ -d /run/fit ] || mount -t tmpfs sys /sys",
+             f"rm -rf /sys/* /run/fit {GDSCHECK} /etc/cufile.json"]
+    files = {path: text for path, text in {**SPARK, **dict(changes)}.items() if text is not None}
+    lines.append("mkdir -p " + " ".join({path.rpartition("/")[0] for path in files}))
+    lines += [f"echo {shlex.quote(text)} >{path}" for path, text in files.items()]
+    host.run(["bash", "-ec", "\n".join([*lines, f"[ ! -e {GDSCHECK} ] || chmod +x {GDSCHECK}"])])
+
+
+def gdscheck(output):
+    return {**H100, GDSCHECK: f"#!/bin/sh\ncat <<'END'\n{output}END"}
+
+
+@pytest.fixture(scope="module")
+def fitted_lab(make_module_lab):
+    lab = set_up(make_module_lab(nodes=3))
+    configure(lab, {"doctor.min_free": "0"})
+    for host in lab.server, *lab.nodes:
+        fit(host)
+        host.write("/usr/sbin/dcb", '#!/bin/sh\n[ "$1" != -N ] || shift\ncat "/run/fit/$1"\n', 0o755)
+        host.write("/usr/sbin/ethtool", "#!/bin/sh\ncat /run/fit/ethtool\n", 0o755)
+    listener = "link mlx5_0/1 state LISTEN ps TCP pid 7 comm ganesha.nfsd src-addr 0.0.0.0:20049"
+    lab.server.write("/usr/sbin/rdma", f"#!/bin/sh\necho {listener}\n", 0o755)
+    lab.sparklab("server", "set", "nfs1", "--transport", "rdma")
+    return lab
+
+
+@pytest.fixture
+def lab(fitted_lab):
+    yield fitted_lab
+    fit(fitted_lab.nodes[1])
+
+
+def test_a_fleet_that_is_alike_passes(lab):
+    checkup = Checkup(lab)
+    assert checkup.named == {}
+    for check in "link-speed", "rdma", "pfc", "ecn", "dscp", "pcie", "numa", "gds":
+        assert checkup.status("spark01", check) == "ok", check
+    assert checkup.status("nfs1", "rdma-listener") == "ok"
+    assert checkup.detail("spark01", "pfc") == "on for priority 3"
+
+
+@pytest.mark.parametrize("changes, named", [
+    ({f"{CARD}/speed": "25000", "/run/fit/pfc": PFC.replace("3:on", "3:off"),
+      f"{CARD}/device/current_link_width": "2", f"{GPU}/numa_node": "1"},
+     {"link-speed": "warn", "pfc": "fail", "pcie": "fail", "numa": "warn"}),
+    ({f"{CARD}/ecn/roce_rp/enable/3": "0", "/run/fit/app": "dscp-prio 26:4 48:6 ",
+      "/sys/module/nvidia_fs/refcnt": "0"},
+     {"ecn": "fail", "dscp": "fail", "gds": "fail"}),
+    ({f"{PORT}/state": "1: DOWN", f"{CARD}/device/current_link_speed": "2.5 GT/s PCIe",
+      "/sys/kernel/config/rdma_cm/mlx5_0/ports/1/default_roce_tos": "0"},
+     {"rdma": "fail", "pcie": "fail", "dscp": "fail"}),
+])
+def test_the_node_that_differs_is_named(lab, changes, named):
+    fit(lab.nodes[1], changes)
+    assert Checkup(lab).named == {f"spark02 {check}": status for check, status in named.items()}
+
+
+def test_a_speed_that_the_site_asks_for(lab):
+    with settings(lab, {"doctor.link_speed": "200000"}):
+        assert Checkup(lab, "spark01").named == {"spark01 link-speed": "fail"}
+
+
+NFS_LINE = " NFS                : Unsupported"
+SUPPORTED = COMPAT.replace(NFS_LINE, " NFS                : Supported")
+
+
+@pytest.mark.parametrize("changes, status", [
+    (gdscheck(COMPAT), "fail"),
+    (gdscheck(SUPPORTED), "ok"),
+    (gdscheck(COMPAT.replace(NFS_LINE, " NFS                : nvfs, compat")), "ok"),
+    (gdscheck(COMPAT.replace("Unsupported", "compat")), "fail"),
+    (gdscheck(SUPPORTED.replace("force_compat_mode : false", "force_compat_mode : true")), "fail"),
+    (gdscheck("cuInit Failed, error CUDA_ERROR_NO_DEVICE\n"), "fail"),
+    (H100, "skip"),
+    ({**gdscheck(COMPAT), f"{GPU}/device": "0x2e12"}, "ok"),
+])
+def test_gdscheck_is_judged_by_its_content(lab, changes, status):
+    fit(lab.nodes[1], changes)
+    assert Checkup(lab, "spark02").status("spark02", "gds") == status
+
+
+@pytest.mark.parametrize("gpu, properties, status", [
+    ({}, '"allow_compat_mode": true', "ok"),
+    ({}, '"allow_compat_mode": false', "fail"),
+    (H100, '"allow_compat_mode": false, "rdma_dev_addr_list": ["198.19.1.2"]', "ok"),
+    (H100, '"force_compat_mode": true', "fail"),
+    (H100, '"rdma_dev_addr_list": ["198.19.9.9"]', "warn"),
+    (H100, '"allow_compat_mode": true,', "fail"),
+])
+def test_cufile_json_is_read_with_its_comments(lab, gpu, properties, status):
+    text = ('{\r\n\t// "force_compat_mode": true\r\n\t"logging": { "dir": "/var//log" /* a\n b */ },\n'
+            f'\t"properties": {{ {properties} }} // "\n}}')
+    fit(lab.nodes[1], {**gpu, "/etc/cufile.json": text})
+    assert Checkup(lab, "spark02").status("spark02", "cufile") == status
+
+
+def test_pause_and_error_counters_become_metrics(lab):
+    found = {series: value for series, value in samples(lab.sparklab("metrics").stdout).items()
+             if "_events_total" in series and "spark01" in series}
+    link = 'link_events_total{{host="spark01",kind="node",device="eth1",name="{}"}}'.format
+    rdma = 'rdma_events_total{{host="spark01",kind="node",device="mlx5_0",name="{}"}}'.format
+    assert found == {
+        link("rx_prio3_pause"): 41, link("tx_prio3_pause"): 7, link("rx_discards_phy"): 2,
+        rdma("out_of_sequence"): 12, rdma("np_cnp_sent"): 300, rdma("port_rcv_errors"): 1,
+    }

@@ -1,0 +1,85 @@
+"""metrics, its alert rules, and status."""
+
+import json
+import re
+import time
+
+import pytest
+
+from support import CHECKOUT, configure, directory_person, run, set_up
+from support.health import samples
+
+RULES = CHECKOUT / "examples/prometheus-alerts.yml"
+
+
+@pytest.fixture(scope="module")
+def lab(make_module_lab):
+    lab = set_up(make_module_lab(nodes=2, ldap=True))
+    lab.began = time.time()
+    configure(lab, {"doctor.min_free": "0"})
+    directory_person(lab, "ada")
+    lab.sparklab("user", "add", "ada", "--quota", "2G", "--until", "+3d")
+    lab.sparklab("sync")
+    lab.sparklab("audit", "collect")
+    lab.nodes[1].stop()
+    lab.sparklab("user", "add", directory_person(lab, "bob").login)
+    lab.sparklab("doctor", expect=3)
+    return lab
+
+
+def test_the_metrics_of_a_lab_with_a_node_down(lab):
+    lab.sparklab("metrics", "--output", "lab.prom")
+    assert (lab.work / "lab.prom").stat().st_mode & 0o777 == 0o644
+    found = samples((lab.work / "lab.prom").read_text())
+    for node, is_up in ("spark01", 1), ("spark02", 0):
+        assert found[f'host_up{{host="{node}",kind="node"}}'] == is_up
+        assert found[f'host_pending{{host="{node}",kind="node"}}'] == 1 - is_up
+    assert found['doctor_status{host="spark02",kind="node",check="ssh"}'] == 3
+    assert found['doctor_status{host="spark01",kind="node",check="ssh"}'] == 0
+    assert (found['nodes{state="ready"}'], found['nodes{state="new"}']) == (2, 0)
+    assert found['quota_limit_bytes{host="nfs1",kind="home",name="ada"}'] == 2 << 30
+    size, blocks = map(int, lab.server.run("stat -f -c '%S %b' /srv").stdout.split())
+    assert found['server_size_bytes{host="nfs1"}'] == size * blocks
+    for series in ("last_sync_timestamp_seconds", "last_doctor_timestamp_seconds",
+                   'last_collection_timestamp_seconds{host="nfs1",kind="server"}'):
+        assert lab.began - 1 <= found[series] <= found["generated_timestamp_seconds"]
+    assert not any(series.startswith("quota_used") for series in found), "no quota is counted here"
+
+
+def test_the_alert_rules_fire_on_those_metrics(lab, tmp_path):
+    found = samples(lab.sparklab("metrics").stdout)
+    series = [{"series": f"sparklab_{name}", "values": f"{value:.0f}+0x90"} for name, value in found.items()]
+
+    def alert(name, summary, **labels):
+        expected = {"exp_labels": {"severity": "warning", "host": "spark02", "kind": "node", **labels},
+                    "exp_annotations": {"summary": summary}}
+        return {"eval_time": "25m" if labels else "7h", "alertname": name, "exp_alerts": [expected]}
+
+    alerts = [alert("SparklabCheckFails", "spark02 fails the check ssh", check="ssh"),
+              alert("SparklabHostPending", "spark02 has not taken the latest records"),
+              {"eval_time": "25m", "alertname": "SparklabServerDown", "exp_alerts": []}]
+    test = {"rule_files": [str(RULES)], "evaluation_interval": "5m",
+            "tests": [{"interval": "5m", "input_series": series, "alert_rule_test": alerts}]}
+    (tmp_path / "test.yml").write_text(json.dumps(test))
+    run(["promtool", "test", "rules", tmp_path / "test.yml"])
+
+
+def test_the_alert_rules_use_only_metrics_that_the_manual_lists():
+    listed = set(re.findall(r"`(\w+)`", (CHECKOUT / "docs/health.md").read_text()))
+    assert set(re.findall(r"sparklab_(\w+)", RULES.read_text())) <= listed
+
+
+def test_status_has_all_that_needs_attention(lab):
+    shown = lab.sparklab("status", expect=3).stdout
+    for pattern in (r"identity +ldap, read", r"storage +nfs1: ganesha over tcp, \S+ of \S+ free",
+                    r"ending +1 account", r"doctor +ran .* 1 fail", r"bench +has not run",
+                    r"spark02 +pending", r"fail +spark02 +ssh:"):
+        assert re.search(pattern, shown), pattern
+
+
+def test_an_empty_lab_and_bad_input(sparklab):
+    sparklab("init", "--state-dir", sparklab.folder / "state")
+    assert samples(sparklab("metrics").stdout)['nodes{state="ready"}'] == 0
+    assert {row["status"] for row in sparklab("doctor", "--json").json} == {"skip"}
+    assert "/no/such" in sparklab("metrics", "--output", "/no/such/x.prom", expect=(1, 2)).stderr
+    sparklab("metrics", "--json", expect=2)

@@ -1,0 +1,141 @@
+"""doctor, metrics and bench with the kernel's NFS over soft-RoCE."""
+
+import pytest
+
+from support import ROOT, directory_person, wait_until
+from support.health import (
+    Checkup, assert_totals_are_fios, broken, rows, samples, settings, verdicts,
+)
+
+LINK = "enp0s3"
+UNMOUNT = "umount -a -fl -t nfs4"
+SMALL = ["--jobs", "2", "--depth", "2", "--file-size", "2M", "--model-size", "4M", "--force"]
+
+
+@pytest.fixture(scope="module")
+def lab(running_lab):
+    lab = running_lab
+    lab.hedy = directory_person(lab, "hedy")
+    lab.sparklab("user", "add", "hedy", "--quota", "4M")
+    # Emulated guests on a busy machine are slow to mount.
+    with settings(lab, {"doctor.timeout": "30"}):
+        yield lab
+
+
+def drop_mounts(node):
+    node.run(UNMOUNT)
+    wait_until(lambda: len(node.read("/proc/fs/nfsfs/servers").splitlines()) == 1)
+
+
+def test_a_healthy_lab_passes(lab):
+    checkup = Checkup(lab)
+    assert checkup.named == {}
+    for check in "nfs", "rdma", "rdma-listener", "threads", "space", "quotas", "foreign-exports":
+        assert checkup.status("store", check) == "ok", check
+    for check in "clock", "uids", "mtu", "path-mtu", "rdma", "reach", "mounts", "transport":
+        assert checkup.status("spark01", check) == checkup.status("spark02", check) == "ok", check
+    assert checkup.detail("spark01", "transport").endswith("rdma")
+
+
+def test_metrics_show_what_a_user_wrote(lab):
+    lab.hedy.ssh("spark01", "dd if=/dev/zero of=big bs=100k count=38 conv=fsync").expect(0)
+    found = samples(lab.sparklab("metrics").stdout)
+    home = '{host="store",kind="home",name="hedy"}'
+    assert 3800 * 1024 <= found[f"quota_used_bytes{home}"] <= found[f"quota_limit_bytes{home}"] == 4 << 20
+    writes = '{host="spark01",kind="node",address="198.19.1.241",operation="write"}'
+    assert found[f"nfs_operations_total{writes}"] > 0 < found[f"nfs_operation_seconds_total{writes}"]
+    assert found['nfs_calls_total{host="spark01",kind="node"}'] > 0
+    assert 'nfs_retransmissions_total{host="spark01",kind="node"}' in found
+    assert any(series.startswith('rdma_events_total{host="store"') for series in found)
+    assert "home hedy 9" in lab.sparklab("status", expect=(0, 3)).stdout
+
+
+def test_a_wrong_mtu(lab):
+    with broken(lab.nodes[1], f"ip link set {LINK} mtu 9000", f"ip link set {LINK} mtu 1500"):
+        assert Checkup(lab).named == {"spark02 mtu": "fail"}
+
+
+def test_rdma_removed(lab):
+    node = lab.nodes[1]
+    drop_mounts(node)
+    with broken(node, "rdma link delete rxe0", f"rdma link add rxe0 type rxe netdev {LINK}"):
+        assert Checkup(lab).named == {"spark02 rdma": "fail"}
+
+
+def test_a_tcp_mount_where_rdma_is_set(lab):
+    node = lab.nodes[0]
+    drop_mounts(node)
+    try:
+        node.run(f"mount -t nfs4 -o proto=tcp {lab.server.storage_address}:{ROOT}/home /mnt")
+        checkup = Checkup(lab)
+    finally:
+        drop_mounts(node)
+    assert checkup.named == {"spark01 transport": "fail"}
+    assert "/lab/home/" in checkup.detail("spark01", "transport")
+
+
+def test_quota_enforcement_off(lab):
+    with broken(lab.server, f"xfs_quota -x -c 'disable -p' {ROOT}", f"xfs_quota -x -c 'enable -p' {ROOT}"):
+        assert Checkup(lab).named == {"store quotas": "fail"}
+
+
+def test_a_skewed_clock(lab):
+    with broken(lab.nodes[0], "date -s '+10 minutes'", "date -s '-10 minutes'"):
+        checkup = Checkup(lab)
+    assert checkup.named == {"spark01 clock": "fail"}
+    assert "ahead" in checkup.detail("spark01", "clock")
+
+
+def test_an_export_that_undercuts_ours_too_few_threads_and_a_stale_mount(lab):
+    stale = f"{lab.server.storage_address}:/srv/plain/site/gone"
+    threads = lab.server.read("/proc/fs/nfsd/threads").strip()
+    fault = f"exportfs -o rw 198.19.1.77:{ROOT}; echo 4 >/proc/fs/nfsd/threads; mkdir /srv/plain/site/gone"
+    cure = f"exportfs -u 198.19.1.77:{ROOT}; echo {threads} >/proc/fs/nfsd/threads"
+    with broken(lab.server, fault, cure):
+        with broken(lab.nodes[0], f"mount -t nfs4 -o proto=rdma,port=20049 {stale} /mnt", "umount -l /mnt"):
+            lab.server.run("rmdir /srv/plain/site/gone")
+            checkup = Checkup(lab, "spark01")
+    assert checkup.named == {
+        "store foreign-exports": "fail", "store threads": "warn", "spark01 mounts": "warn",
+    }
+
+
+def test_a_short_bench_gives_fios_totals_and_leaves_nothing(lab):
+    raw = lab.work / "raw"
+    report = lab.sparklab("bench", "spark[01-02]", "--tests", "link,sweep,model", "--workloads", "1M",
+                          "--seconds", "2", *SMALL, "--raw", raw, "--json", expect=(0, 3),
+                          timeout=400).json
+    assert report["setup"]["transport"] == "rdma"
+    assert list(rows(report)) == ["link", "1m-read-1", "1m-read-2", "1m-write-1", "1m-write-2",
+                                  "model-local", "model-nfs", "model-all"]
+    assert_totals_are_fios(report, raw)
+    assert rows(report)["model-all"]["bytes"] == 2 * (4 << 20)
+    assert not lab.server.exists(f"{ROOT}/share/sparklab-bench")
+    assert "sparklab-bench" not in lab.server.read("/var/lib/nfs/etab")
+    assert all("sparklab-bench" not in node.read("/proc/mounts") for node in lab.nodes)
+
+
+def test_a_failover_measures_a_real_pause(lab):
+    """The hook holds the node's packets back for as long as the path is to be down."""
+    hook = lab.file("hook", f"""#!/bin/sh
+case $1 in down) change='add dev {LINK} root pfifo limit 0' ;; up) change='del dev {LINK} root' ;; esac
+ssh -o StrictHostKeyChecking=no admin@$SPARKLAB_NODES sudo tc qdisc $change
+""")
+    report = lab.sparklab("bench", "spark01", "--tests", "failover", "--failover-hook", f"sh {hook}",
+                          "--seconds", "1", *SMALL, "--json", expect=3, timeout=400).json
+    assert rows(report)["failover"]["max_ms"] > 1000
+    assert verdicts(report) == {"failover": ("fail", ["spark01"])}
+
+
+@pytest.mark.spoils_lab
+def test_the_server_down_under_hard_mounts(lab):
+    assert Checkup(lab).status("spark01", "mounts") == "ok"
+    lab.server.run("sync")
+    lab.server.stop()
+    try:
+        with settings(lab, {"doctor.timeout": "5"}):
+            checkup = Checkup(lab)
+    finally:
+        lab.server.start()
+    assert checkup.named == {"store ssh": "fail", "store nfs": "fail"}
+    assert checkup.status("spark01", "mounts") == "skip"
