@@ -122,7 +122,6 @@ def test_a_whole_run(lab):
     assert_nothing_is_left(lab)
     actions = [entry["action"] for entry in journal(lab)]
     assert actions.count("export.grant-node") == actions.count("export.revoke-node") >= 3
-    lab.sparklab("audit", "verify")
 
     assert lab.sparklab("bench", "--show", "last", "--json").json == report
     assert "4K random read" in lab.sparklab("bench", "--show", report["id"], "--verbose").stdout

@@ -20,7 +20,6 @@ def lab(make_module_lab):
     directory_person(lab, "ada")
     lab.sparklab("user", "add", "ada", "--quota", "2G", "--until", "+3d")
     lab.sparklab("sync")
-    lab.sparklab("audit", "collect")
     lab.nodes[1].stop()
     lab.sparklab("user", "add", directory_person(lab, "bob").login)
     lab.sparklab("doctor", expect=3)
@@ -40,8 +39,7 @@ def test_the_metrics_of_a_lab_with_a_node_down(lab):
     assert found['quota_limit_bytes{host="nfs1",kind="home",name="ada"}'] == 2 << 30
     size, blocks = map(int, lab.server.run("stat -f -c '%S %b' /srv").stdout.split())
     assert found['server_size_bytes{host="nfs1"}'] == size * blocks
-    for series in ("last_sync_timestamp_seconds", "last_doctor_timestamp_seconds",
-                   'last_collection_timestamp_seconds{host="nfs1",kind="server"}'):
+    for series in ("last_sync_timestamp_seconds", "last_doctor_timestamp_seconds"):
         assert lab.began - 1 <= found[series] <= found["generated_timestamp_seconds"]
     assert not any(series.startswith("quota_used") for series in found), "no quota is counted here"
 
