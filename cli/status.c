@@ -104,7 +104,9 @@ static void print_checks(const json_t *status)
     const json_t *doctor = json_object_get(status, "doctor");
     const json_t *bench = json_object_get(status, "bench");
 
-    put(stdout, "%-10s", "doctor");
+    put(stdout, "%-10s", "audit");
+    print_age("collected", field_text(status, "collected_at"), "nothing collected yet");
+    put(stdout, "\n%-10s", "doctor");
     print_age("ran", field_text(doctor, "ran_at"), "has not run");
     if (json_is_object(doctor))
         put(stdout,

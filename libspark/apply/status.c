@@ -4,6 +4,7 @@
 #include "base/hostlist.h"
 #include "host/accounts.h"
 #include "store/change.h"
+#include "store/open.h"
 
 #define EXPIRED(table) "(SELECT count(*) FROM " table " WHERE " OPEN " AND ends_at <= now())"
 
@@ -92,15 +93,26 @@ static spark_status add_sections(spark_lab *lab, json_t *status)
     return SPARK_OK;
 }
 
-static spark_status describe_lab(spark_lab *lab, char **json)
+/* The events have a file of their own, whose loss must not take the whole answer with it. */
+static spark_status find_last_collection(spark_lab *lab, int64_t *time, strings *warnings)
+{
+    *time = 0;
+    if (lab->change.open)
+        return SPARK_OK;
+    if (events_attach(lab, false) != SPARK_OK)
+        return strings_add(warnings, lab->error.message, &lab->error);
+    return events_detach(lab, db_integer(lab, time, "SELECT max(covered) FROM trail.cursors"));
+}
+
+static spark_status describe_lab(spark_lab *lab, int64_t collected_at, strings *warnings,
+                                 char **json)
 {
     json_auto_t *rows = NULL;
     json_auto_t *pending = NULL;
-    AUTO_STRINGS(warnings);
 
     TRY(db_json(
         lab, &rows,
-        "SELECT ? AS identity, synced_at AS \"synced_at@\", generation,"
+        "SELECT ? AS identity, synced_at AS \"synced_at@\", nullif(?, 0) AS \"collected_at@\", generation,"
         " (SELECT count(*) FROM current_servers) AS servers,"
         " (SELECT json_group_object(state, n) FROM (SELECT state, count(*) AS n FROM current_nodes GROUP BY 1)) AS \"nodes*\","
         " (SELECT json_group_object(state, n) FROM (SELECT state, count(*) AS n FROM user_states WHERE " OPEN
@@ -110,18 +122,18 @@ static spark_status describe_lab(spark_lab *lab, char **json)
             "grants") " + " EXPIRED("assignments") " + (SELECT count(*) FROM user_states WHERE " OPEN
                                                    " AND ends_at <= now() AND state != 'removed')"
                                                    " AS expired FROM lab",
-        lab_setting(lab, "directory.type")));
+        lab_setting(lab, "directory.type"), collected_at));
     TRY(db_json(
         lab, &pending,
         "SELECT name AS host, kind, 'pending' AS result, coalesce(trouble, iif(enrolled_at, 'not applied yet', 'not enrolled')) AS detail,"
         " contacted_at AS \"contacted_at@\" FROM hosts WHERE removed_at IS NULL"
         " AND applied_generation < wanted_generation ORDER BY kind DESC, name"));
-    TRY(gather_warnings(lab, &warnings));
+    TRY(gather_warnings(lab, warnings));
 
     json_t *status = json_array_get(rows, 0);
     TRY(add_sections(lab, status));
     TRY(json_put(status, "pending", TAKE(pending), &lab->error));
-    TRY(json_put(status, "warnings", json_strings(&warnings), &lab->error));
+    TRY(json_put(status, "warnings", json_strings(warnings), &lab->error));
     TRY(json_give(status, json, &lab->error));
     TRY(fail_if_pending(lab, NULL, false));
     if (json_integer_value(json_object_get(status, "expired")))
@@ -132,7 +144,11 @@ static spark_status describe_lab(spark_lab *lab, char **json)
 
 spark_status spark_lab_status(spark_lab *lab, const spark_option *options, char **json)
 {
+    AUTO_STRINGS(warnings);
+    int64_t collected_at;
+
     TRY(lab_enter(lab, options, ""));
+    TRY(find_last_collection(lab, &collected_at, &warnings));
     TRY(snapshot_begin(lab));
-    return snapshot_end(lab, describe_lab(lab, json));
+    return snapshot_end(lab, describe_lab(lab, collected_at, &warnings, json));
 }

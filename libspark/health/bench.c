@@ -278,11 +278,11 @@ static spark_status measure_and_clean(struct bench *bench)
     spark_status status = measure(bench);
     struct error cause = lab->error;
 
-    if (lab->interrupted) {
+    if (lab->interrupted && status != SPARK_OK) {
         status = fail(&cause, SPARK_FAILED, "interrupted");
-        lab->interrupted = 0;
         lab_note(lab, "cleaning up");
     }
+    lab->interrupted = 0;
     if (scratch_remove(lab) != SPARK_OK)
         lab_warn(lab, "the scratch export is not cleaned up (%s); run `sparklab bench --clean`",
                  lab->error.message);

@@ -129,7 +129,13 @@ static void add_summary(struct sheet *sheet)
     page_figures(
         &sheet->page,
         (const struct page_figure[]){
-            {"Result", passed ? "Passed" : "Failed", passed ? TONE_GOOD : TONE_BAD},
+            {"Result",
+             !passed ? "Failed"
+             : met   ? "Passed"
+                     : "Not judged",
+             !passed ? TONE_BAD
+             : met   ? TONE_GOOD
+                     : TONE_WARNING},
             {"Thresholds", texts[4], TONE_PLAIN},
             {"1M read, all nodes",
              figure(texts[0], read, "bytes_per_second", sheet->unit, sheet->unit_name), TONE_PLAIN},

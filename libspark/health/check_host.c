@@ -199,12 +199,15 @@ static bool find_twins(const struct exam *exam, const char *name, const char *ke
 void check_clones(const struct exam *exam)
 {
     AUTO_BUFFER(twins);
+    size_t others = 0;
 
-    if (exam->checkup->surveys.count < 2) {
-        exam_skip(exam, "there is no other host to compare it with");
+    EACH (other, &exam->checkup->surveys)
+        others += !other->failure && !is_one_machine(exam->survey, other);
+    if (!others) {
+        exam_skip(exam, "no other host answered to compare it with");
         return;
     }
-    exam_ok(exam, "its SSH host keys, hostname and machine-id are its own");
+    exam_ok(exam, "no other host that was asked has its host keys, hostname or machine-id");
     if (find_twins(exam, "host_key", "key", &twins))
         exam_fail(
             exam,

@@ -7,6 +7,7 @@
 #include "health/observations.h"
 #include "health/survey.h"
 #include "store/change.h"
+#include "store/open.h"
 
 struct family {
     const char *name; /* one that ends in _total is a counter */
@@ -131,20 +132,39 @@ static void add_sample(struct exposition *out, const struct family *family, int6
     buffer_printf(&out->text, "%" PRId64 "\n", value);
 }
 
+static spark_status add_recorded(spark_lab *lab, struct exposition *out,
+                                 const struct recorded *metric)
+{
+    AUTO_ROWS(rows);
+
+    TRY(db_query(lab, &rows, metric->query));
+    while (rows_next(&rows)) {
+        int column = 0;
+        for (; metric->labels[column]; column++)
+            add_label(out, metric->labels[column], rows_text(&rows, column));
+        add_sample(out, &metric->family, rows_integer(&rows, column));
+    }
+    return rows.status;
+}
+
 static spark_status add_records(spark_lab *lab, struct exposition *out)
 {
-    for (const struct recorded *metric = recorded; metric < recorded + ARRAY_SIZE(recorded);
-         metric++) {
-        AUTO_ROWS(rows);
-        TRY(db_query(lab, &rows, metric->query));
-        while (rows_next(&rows)) {
-            int column = 0;
-            for (; metric->labels[column]; column++)
-                add_label(out, metric->labels[column], rows_text(&rows, column));
-            add_sample(out, &metric->family, rows_integer(&rows, column));
-        }
-        TRY(rows.status);
-    }
+    for (size_t i = 0; i < ARRAY_SIZE(recorded); i++)
+        TRY(add_recorded(lab, out, &recorded[i]));
+    return SPARK_OK;
+}
+
+static spark_status add_collections(spark_lab *lab, struct exposition *out)
+{
+    static const struct recorded collected = {
+        {"last_collection_timestamp_seconds", "Up to when the host's log has been collected."},
+        {"host", "kind"},
+        "SELECT name, kind, covered / 1000 FROM hosts h JOIN trail.cursors ON host_id = h.id"
+        " WHERE feed = 'log' AND covered AND removed_at IS NULL"};
+
+    if (events_attach(lab, false) == SPARK_OK)
+        return events_detach(lab, add_recorded(lab, out, &collected));
+    lab_warn(lab, "%s", lab->error.message);
     return SPARK_OK;
 }
 
@@ -259,6 +279,7 @@ spark_status spark_metrics(spark_lab *lab, const spark_option *options, char **t
     TRY(lab_enter(lab, options, "output= offline"));
     if (!option_flag(options, "offline"))
         TRY(add_hosts(lab, &out));
+    TRY(add_collections(lab, &out));
     TRY(snapshot_begin(lab));
     TRY(snapshot_end(lab, add_records(lab, &out)));
     TRY(buffer_check(&out.text, &lab->error));

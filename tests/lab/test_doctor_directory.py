@@ -2,13 +2,13 @@
 
 import pytest
 
-from support import configure, directory_person, use_directory
+from support import add_node, configure, directory_person, enroll, use_directory
 from support.health import Checkup, settings
 
 
 @pytest.fixture(scope="module")
 def lab(make_module_lab):
-    lab = make_module_lab(nodes=0, servers=0, kdc=True)
+    lab = make_module_lab(nodes=1, servers=0, kdc=True)
     lab.sparklab("init")
     use_directory(lab)
     configure(lab, {"directory.keytab": lab.kdc.reader.keytab})
@@ -46,7 +46,7 @@ def test_a_key_that_expires_soon_and_one_that_is_stale(lab):
     keytab = lab.kdc.write_keytab("brief", lab.work / "brief.keytab")
     admin = {"kerberos.admin_principal": f"brief@{lab.kdc.realm}", "kerberos.admin_keytab": keytab}
     with settings(lab, admin):
-        lab.kdc.kadmin("modprinc", "-pwexpire", "5d", "brief")
+        lab.kdc.kadmin("modprinc", "-pwexpire", "5 days", "brief")
         expiring = Checkup(lab)
         lab.kdc.kadmin("cpw", "-randkey", "brief")
         stale = Checkup(lab)
@@ -63,3 +63,22 @@ def test_a_uid_that_changed_in_the_directory(lab):
         lab.directory.modify("ada", uidNumber=lab.ada.uid)
     assert checkup.named == {"controller uids": "fail"}
     assert "54321" in checkup.detail("controller", "uids")
+
+
+def test_a_hosts_keytab_is_proved_by_logging_in(lab):
+    [node] = lab.nodes
+    principal = "host/spark01.lab.example"
+    add_node(lab, node)
+    enroll(lab, [node])
+    lab.kdc.add_principal(principal)
+    node.write("/etc/krb5.keytab", lab.kdc.write_keytab(principal, lab.work / "node.keytab").read_bytes())
+
+    def keytab():
+        return Checkup(lab).findings["spark01", "keytab"]
+
+    with settings(lab, {"kerberos.realm": lab.kdc.realm}):
+        assert keytab()["status"] == "ok"
+        lab.kdc.kadmin("modprinc", "-pwexpire", "3 days", principal)
+        assert keytab()["status"] == "warn"
+        lab.kdc.kadmin("cpw", "-randkey", principal)
+        assert keytab()["status"] == "fail"

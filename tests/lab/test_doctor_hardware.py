@@ -4,8 +4,8 @@ import shlex
 
 import pytest
 
-from support import CHECKOUT, configure, set_up
-from support.health import Checkup, samples, settings
+from support import CHECKOUT, add_node, add_server, configure, enroll
+from support.health import Checkup, broken, samples, settings
 
 CARD = "/sys/class/net/eth1"
 PORT = "/sys/class/infiniband/mlx5_0/ports/1"
@@ -54,15 +54,21 @@ def gdscheck(output):
 
 @pytest.fixture(scope="module")
 def fitted_lab(make_module_lab):
-    lab = set_up(make_module_lab(nodes=3))
-    configure(lab, {"doctor.min_free": "0"})
+    """The server passes for one that sparklab knows only by a template, and that speaks RDMA."""
+    lab = make_module_lab(nodes=3)
     for host in lab.server, *lab.nodes:
         fit(host)
         host.write("/usr/sbin/dcb", '#!/bin/sh\n[ "$1" != -N ] || shift\ncat "/run/fit/$1"\n', 0o755)
         host.write("/usr/sbin/ethtool", "#!/bin/sh\ncat /run/fit/ethtool\n", 0o755)
     listener = "link mlx5_0/1 state LISTEN ps TCP pid 7 comm ganesha.nfsd src-addr 0.0.0.0:20049"
     lab.server.write("/usr/sbin/rdma", f"#!/bin/sh\necho {listener}\n", 0o755)
-    lab.sparklab("server", "set", "nfs1", "--transport", "rdma")
+    lab.sparklab("init")
+    configure(lab, {"doctor.min_free": "0"})
+    add_server(lab, lab.server, "--backend", "custom", "--transport", "rdma", "--reload-command", "true",
+               "--exports-file", "/etc/rules", "--template", CHECKOUT / "examples/ganesha.template")
+    for node in lab.nodes:
+        add_node(lab, node)
+    enroll(lab, lab.nodes)
     return lab
 
 
@@ -78,6 +84,7 @@ def test_a_fleet_that_is_alike_passes(lab):
     for check in "link-speed", "rdma", "pfc", "ecn", "dscp", "pcie", "numa", "gds":
         assert checkup.status("spark01", check) == "ok", check
     assert checkup.status("nfs1", "rdma-listener") == "ok"
+    assert checkup.status("nfs1", "foreign-exports") == "skip"
     assert checkup.detail("spark01", "pfc") == "on for priority 3"
 
 
@@ -95,6 +102,11 @@ def test_a_fleet_that_is_alike_passes(lab):
 def test_the_node_that_differs_is_named(lab, changes, named):
     fit(lab.nodes[1], changes)
     assert Checkup(lab).named == {f"spark02 {check}": status for check, status in named.items()}
+
+
+def test_a_server_that_does_not_listen_for_rdma(lab):
+    with broken(lab.server, "sed -i s/:20049/:18515/ /usr/sbin/rdma", "sed -i s/:18515/:20049/ /usr/sbin/rdma"):
+        assert Checkup(lab, "spark01").named == {"nfs1 rdma-listener": "fail"}
 
 
 def test_a_speed_that_the_site_asks_for(lab):

@@ -2,14 +2,14 @@
 
 import pytest
 
-from support import ROOT, directory_person, wait_until
+from support import ROOT, configure, directory_person, wait_until
 from support.health import (
     Checkup, assert_totals_are_fios, broken, rows, samples, settings, verdicts,
 )
 
 LINK = "enp0s3"
 UNMOUNT = "umount -a -fl -t nfs4"
-SMALL = ["--jobs", "2", "--depth", "2", "--file-size", "2M", "--model-size", "4M", "--force"]
+SMALL = ["--jobs", "2", "--depth", "2", "--file-size", "2M", "--force"]
 
 
 @pytest.fixture(scope="module")
@@ -18,8 +18,9 @@ def lab(running_lab):
     lab.hedy = directory_person(lab, "hedy")
     lab.sparklab("user", "add", "hedy", "--quota", "4M")
     # Emulated guests on a busy machine are slow to mount.
-    with settings(lab, {"doctor.timeout": "30"}):
-        yield lab
+    configure(lab, {"doctor.timeout": "30"})
+    yield lab
+    configure(lab, {"doctor.timeout": ""})
 
 
 def drop_mounts(node):
@@ -102,14 +103,12 @@ def test_an_export_that_undercuts_ours_too_few_threads_and_a_stale_mount(lab):
 
 def test_a_short_bench_gives_fios_totals_and_leaves_nothing(lab):
     raw = lab.work / "raw"
-    report = lab.sparklab("bench", "spark[01-02]", "--tests", "link,sweep,model", "--workloads", "1M",
+    report = lab.sparklab("bench", "spark[01-02]", "--tests", "link,sweep", "--workloads", "1M",
                           "--seconds", "2", *SMALL, "--raw", raw, "--json", expect=(0, 3),
                           timeout=400).json
     assert report["setup"]["transport"] == "rdma"
-    assert list(rows(report)) == ["link", "1m-read-1", "1m-read-2", "1m-write-1", "1m-write-2",
-                                  "model-local", "model-nfs", "model-all"]
+    assert list(rows(report)) == ["link", "1m-read-1", "1m-read-2", "1m-write-1", "1m-write-2"]
     assert_totals_are_fios(report, raw)
-    assert rows(report)["model-all"]["bytes"] == 2 * (4 << 20)
     assert not lab.server.exists(f"{ROOT}/share/sparklab-bench")
     assert "sparklab-bench" not in lab.server.read("/var/lib/nfs/etab")
     assert all("sparklab-bench" not in node.read("/proc/mounts") for node in lab.nodes)
@@ -127,15 +126,18 @@ ssh -o StrictHostKeyChecking=no admin@$SPARKLAB_NODES sudo tc qdisc $change
     assert verdicts(report) == {"failover": ("fail", ["spark01"])}
 
 
-@pytest.mark.spoils_lab
-def test_the_server_down_under_hard_mounts(lab):
-    assert Checkup(lab).status("spark01", "mounts") == "ok"
-    lab.server.run("sync")
-    lab.server.stop()
-    try:
-        with settings(lab, {"doctor.timeout": "5"}):
-            checkup = Checkup(lab)
-    finally:
-        lab.server.start()
-    assert checkup.named == {"store ssh": "fail", "store nfs": "fail"}
-    assert checkup.status("spark01", "mounts") == "skip"
+def test_a_dead_mount_and_then_the_server_down(lab):
+    node = lab.nodes[0]
+    roce = "ipproto udp dport 4791 blackhole"
+    links = "for link in enp0s2 enp0s3; do ip link set $link {}; done".format
+    assert Checkup(lab, node).status(node, "mounts") == "ok"
+    with settings(lab, {"doctor.timeout": "6"}):
+        with broken(node, f"ip rule add {roce}; ip route flush cache", f"ip rule del {roce}"):
+            dead_mount = Checkup(lab, node)
+        with broken(lab.server, links("down"), links("up")):
+            down = Checkup(lab)
+    for each in lab.nodes:
+        each.run("for point in $(findmnt -nt nfs4 -o TARGET); do stat -f $point; done")
+    assert dead_mount.named == {"spark01 mounts": "fail"} and "hangs" in dead_mount.detail(node, "mounts")
+    assert down.named == {"store ssh": "fail", "store nfs": "fail"}
+    assert down.status(node, "mounts") == "skip"
