@@ -162,8 +162,6 @@ void check_keytab(const struct exam *exam)
     else if (status != 0)
         exam_fail(exam, fix, "it cannot log in with its keytab: %s",
                   status == TIMED_OUT ? "no KDC answers" : words);
-    else if (strstr(words, "expire"))
-        exam_warn(exam, "have the realm's administrator extend the principal", "%s", words);
     else
         exam_ok(exam, "it logs in with its keytab");
 }

@@ -78,7 +78,8 @@ def test_a_hosts_keytab_is_proved_by_logging_in(lab):
 
     with settings(lab, {"kerberos.realm": lab.kdc.realm}):
         assert keytab()["status"] == "ok"
-        lab.kdc.kadmin("modprinc", "-pwexpire", "3 days", principal)
-        assert keytab()["status"] == "warn"
+        lab.kdc.kadmin("modprinc", "-pwexpire", "yesterday", principal)
+        assert "expired" in keytab()["detail"]
+        lab.kdc.kadmin("modprinc", "-pwexpire", "never", principal)
         lab.kdc.kadmin("cpw", "-randkey", principal)
         assert keytab()["status"] == "fail"
