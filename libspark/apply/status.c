@@ -4,9 +4,16 @@
 #include "base/hostlist.h"
 #include "host/accounts.h"
 #include "store/change.h"
+#include "store/facts.h"
 #include "store/open.h"
 
-#define EXPIRED(table) "(SELECT count(*) FROM " table " WHERE " OPEN " AND ends_at <= now())"
+/* How many dates have passed that no transaction has acted on. */
+#define OVERDUE                                                                                    \
+    "(SELECT count(*) FROM (SELECT ends_at FROM memberships WHERE " OPEN                           \
+    " UNION ALL SELECT ends_at FROM grants WHERE " OPEN                                            \
+    " UNION ALL SELECT ends_at FROM assignments WHERE " OPEN                                       \
+    " UNION ALL SELECT ends_at FROM user_states WHERE " OPEN " AND state != 'removed')"            \
+    " WHERE ends_at <= now()) + (SELECT count(*) FROM terms WHERE phase != " TERM_PHASE ")"
 
 static spark_status add_nodes_warning(spark_lab *lab, const char *condition, const char *text,
                                       strings *warnings)
@@ -46,6 +53,10 @@ static spark_status gather_warnings(spark_lab *lab, strings *warnings)
         "SELECT 'the directory has not been read for over a day; check the timer that runs"
         " `sparklab sync`' FROM lab WHERE ? AND synced_at < now() - ?",
         lab_has_directory(lab), MS_PER_DAY));
+    TRY(db_strings(
+        lab, warnings,
+        "SELECT format('%d conflict%s with the directory; see `sparklab directory conflicts`',"
+        " count(*), iif(count(*) > 1, 's', '')) FROM current_conflicts GROUP BY true"));
     return describe_host_accounts(lab, warnings);
 }
 
@@ -118,10 +129,8 @@ static spark_status describe_lab(spark_lab *lab, int64_t collected_at, strings *
         " (SELECT json_group_object(state, n) FROM (SELECT state, count(*) AS n FROM user_states WHERE " OPEN
         " GROUP BY 1)) AS \"users*\","
         " (SELECT count(*) - 1 FROM groups WHERE removed_at IS NULL) AS groups,"
-        " (SELECT count(*) FROM exports WHERE removed_at IS NULL) AS exports, " EXPIRED("memberships") " + " EXPIRED(
-            "grants") " + " EXPIRED("assignments") " + (SELECT count(*) FROM user_states WHERE " OPEN
-                                                   " AND ends_at <= now() AND state != 'removed')"
-                                                   " AS expired FROM lab",
+        " (SELECT count(*) FROM exports WHERE removed_at IS NULL) AS exports, " OVERDUE
+        " AS expired FROM lab",
         lab_setting(lab, "directory.type"), collected_at));
     TRY(db_json(
         lab, &pending,
@@ -138,7 +147,7 @@ static spark_status describe_lab(spark_lab *lab, int64_t collected_at, strings *
     TRY(fail_if_pending(lab, NULL, false));
     if (json_integer_value(json_object_get(status, "expired")))
         return lab_fail(lab, SPARK_MISMATCH,
-                        "end dates have passed that the hosts do not know of; run `sparklab sync`");
+                        "dates have passed that the hosts do not know of; run `sparklab sync`");
     return SPARK_OK;
 }
 

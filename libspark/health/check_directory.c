@@ -104,16 +104,23 @@ static bool check_login(struct checkup *checkup, const char *keytab_key, const c
     const struct exam kdc = {checkup, NULL, "kdc"};
     const struct exam keys = {checkup, NULL, "keytab"};
     const char *keytab = lab_setting(checkup->lab, keytab_key);
+    const char *realm = lab_setting(checkup->lab, "kerberos.realm");
+    AUTO_BUFFER(principal);
     CLEANUP(ticket_close) struct ticket *ticket = NULL;
     struct error error;
     char what[256];
 
     if (!*keytab)
         return false;
-    if (ticket_open(keytab, lab_setting(checkup->lab, principal_key), &ticket, &error) !=
-        SPARK_OK) {
+    buffer_add(&principal, lab_setting(checkup->lab, principal_key));
+    if (principal.length && *realm && !strchr(buffer_text(&principal), '@'))
+        buffer_printf(&principal, "@%s", realm);
+    if (!exam_try(&keys, buffer_check(&principal, &checkup->lab->error)))
+        return true;
+    if (ticket_open(keytab, buffer_text(&principal), &ticket, &error) != SPARK_OK) {
         if (ticket_lacks_kdc(ticket)) {
-            exam_fail(&kdc, "start a KDC, or correct kerberos.kdc", "%s", error.message);
+            exam_fail(&kdc, "start a KDC, or name the right ones in /etc/krb5.conf", "%s",
+                      error.message);
             exam_skip(&keys, "it fails the check kdc");
         } else {
             exam_skip(&kdc, "it fails the check keytab");

@@ -3,6 +3,7 @@
 
 #include "base/hostlist.h"
 #include "health/checkup.h"
+#include "identity/realm.h"
 #include "store/db.h"
 
 void check_ssh(const struct exam *exam)
@@ -127,8 +128,12 @@ void check_uids(const struct exam *exam)
     }
 }
 
-static bool needs_keytab(const struct model *model)
+static bool needs_keytab(const struct checkup *checkup)
 {
+    const struct model *model = checkup->model;
+
+    if (keytab_source(checkup->lab) != KEYTABS_SITE)
+        return true;
     EACH (server, &model->servers)
         if (!streq(server->security, "sys"))
             return true;
@@ -148,9 +153,9 @@ void check_keytab(const struct exam *exam)
 
     if (!*lab_setting(exam->checkup->lab, "kerberos.realm"))
         exam_skip(exam, "kerberos.realm is not set");
-    else if (!login && needs_keytab(exam->checkup->model))
+    else if (!login && needs_keytab(exam->checkup))
         exam_fail(exam, "run `sparklab apply`, or install the site's keytab",
-                  "Kerberos mounts need /etc/krb5.keytab, and it has none");
+                  "it should have /etc/krb5.keytab, and has none");
     else if (!login)
         exam_skip(exam, "it has no keytab");
     else if (status == NOT_INSTALLED)
