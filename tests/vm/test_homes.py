@@ -2,6 +2,7 @@
 
 import pytest
 
+from support import wait_until
 from vmlab.steps import add_people, mount_options
 
 
@@ -95,3 +96,19 @@ def test_a_suspension_takes_effect_now_even_where_no_node_answers(lab):
 
     lab.sparklab("user", "resume", sam, "--strict")
     assert sam.ssh(deaf, "cat note").expect(0).lines == ["private"]
+
+
+def test_subtree_check_closes_the_folders_that_a_suspended_user_is_already_in(lab):
+    sue, = add_people(lab, "sue")
+    node = lab.nodes[0]
+    lab.sparklab("config", "set", "nfs.subtree_check", "yes")
+    script = (f"cd {sue.home} && mkdir deep && cd deep && touch before && "
+              "until test -e /run/go; do sleep .2; done; touch after")
+    with node.spawn(["setpriv", "--reuid", sue.uid, "--regid", sue.uid, "--clear-groups", "sh", "-c", script]) as job:
+        wait_until(lambda: lab.server.exists(f"{sue.stored_home}/deep/before"))
+        lab.sparklab("user", "suspend", sue, "--no-apply")
+        lab.sparklab("apply", lab.server)
+        node.run("touch /run/go")
+        assert "cannot touch 'after'" in job.wait().stderr
+    assert not lab.server.exists(f"{sue.stored_home}/deep/after")
+    lab.sparklab("config", "set", "nfs.subtree_check", "no", "--strict")
