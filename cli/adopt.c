@@ -1,3 +1,68 @@
-#include "command.h"
+#include <stdlib.h>
+#include <string.h>
 
-const struct noun adopt_noun = {"adopt", "adopt", (const struct command[]){{0}}};
+#include "output.h"
+#include "report.h"
+#include "terminal.h"
+
+/* With --take it is a change, whose report gains the findings. */
+static spark_status add_report(struct call *call, char **json)
+{
+    char *text = NULL;
+    spark_status status = spark_commit(call->lab, &text);
+
+    if (text && call->format != FORMAT_CSV) {
+        json_auto_t *report = must_have(json_loads(text, 0, NULL));
+        (void)must_have(json_object_set_new(report, "findings", json_loads(*json, 0, NULL)) == 0
+                            ? report
+                            : NULL);
+        free(*json);
+        *json = must_have(json_dumps(report, 0));
+    }
+    free(text);
+    return status;
+}
+
+static spark_status adopt(struct call *call, char **json)
+{
+    spark_status status = spark_begin(call->lab, call->change_options);
+
+    if (status == SPARK_OK)
+        status = spark_adopt(call->lab, call->options, json);
+    return status == SPARK_OK && has_option(call->options, "take") ? add_report(call, json)
+                                                                   : status;
+}
+
+static void print_findings(const struct call *call, const json_t *answer)
+{
+    bool is_report = json_is_object(answer);
+
+    print_table(call->command->columns, is_report ? json_object_get(answer, "findings") : answer);
+    if (is_report) {
+        put(stdout, "\n");
+        print_report(call, answer);
+    }
+}
+
+// clang-format off
+const struct noun adopt_noun = {"adopt", "Take over the exports and homes that a server has already", COMMANDS(
+    {
+        .summary = "Show what can be taken over from a lab that exists already, and take it",
+        .details = "Without --take, nothing changes. It flags orphans, uid clashes, world exports and no_root_squash. No data is moved, and the old exports file is never edited.",
+        .example = "adopt --exports /etc/exports --homes /srv/home",
+        .options = OPTIONS(
+            {"exports", "FILE", "an exports file; by default, all of the server's own"},
+            {"homes", "DIR", "the server's folder of homes"},
+            {"server", "NAME", "which server, if there are several"},
+            {"take", NULL, "record and apply what it shows as 'take'"},
+            {"skip", "NAME", "a home or export to leave; may be repeated"},
+            {"orphans", NULL, "make users for homes that have no account, with local identity"},
+            {"chown", NULL, "change owners where they are in the way"}),
+        .query_call = adopt,
+        .print = print_findings,
+        .columns = COLUMNS(
+            {"kind", "KIND", COLUMN_TEXT}, {"name", "NAME", COLUMN_TEXT}, {"path", "PATH", COLUMN_TEXT},
+            {"client", "CLIENT", COLUMN_TEXT}, {"uid", "UID", COLUMN_NUMBER}, {"flags", "FLAGS", COLUMN_TEXT},
+            {"action", "ACTION", COLUMN_TEXT}, {"detail", "DETAIL", COLUMN_TEXT}),
+    })};
+// clang-format on

@@ -160,7 +160,7 @@ spark_status spark_node_release(spark_lab *lab, const char *hosts, const spark_o
 /* Withdraws all exports and logins until spark_node_resume(). Owners and pools stay recorded. */
 spark_status spark_node_quarantine(spark_lab *lab, const char *hosts, const spark_option *options);
 spark_status spark_node_resume(spark_lab *lab, const char *hosts, const spark_option *options);
-/* Reads a table, an Ansible inventory or dnsmasq's leases. */
+/* Reads a table, an Ansible inventory or dnsmasq's leases. Options: pool. */
 spark_status spark_node_import(spark_lab *lab, const char *path, const spark_option *options);
 spark_status spark_node_list(spark_lab *lab, const spark_option *options, char **json);
 spark_status spark_node_show(spark_lab *lab, const char *name, const spark_option *options,
@@ -202,6 +202,7 @@ spark_status spark_user_resolve(spark_lab *lab, const char *login, const spark_o
 /* These four work for long, and commit each step as they go, so that a second call resumes. */
 spark_status spark_user_move(spark_lab *lab, const char *const *logins,
                              const spark_option *options);
+/* For these three, the option due takes the place of `logins`. A purge needs yes, or an answer. */
 spark_status spark_user_archive(spark_lab *lab, const char *const *logins,
                                 const spark_option *options);
 spark_status spark_user_restore(spark_lab *lab, const char *const *logins,
@@ -213,14 +214,14 @@ spark_status spark_user_hold(spark_lab *lab, const char *const *logins,
                              const spark_option *options);
 spark_status spark_user_unhold(spark_lab *lab, const char *const *logins,
                                const spark_option *options);
-/* Options: state, group. */
+/* Options: state, group, due. */
 spark_status spark_user_list(spark_lab *lab, const spark_option *options, char **json);
 spark_status spark_user_show(spark_lab *lab, const char *login, const spark_option *options,
                              char **json);
 
 /* Groups */
 
-/* Options: ldap, pool, quota. */
+/* Options: ldap, pool, quota, term. */
 spark_status spark_group_add(spark_lab *lab, const char *name, const spark_option *options);
 /* Options: ldap, no-ldap, pool, no-pools, quota. */
 spark_status spark_group_set(spark_lab *lab, const char *name, const spark_option *options);
@@ -265,13 +266,17 @@ spark_status spark_quota_report(spark_lab *lab, const spark_option *options, cha
 
 /* Terms */
 
+/* Makes the records match a term's file. Options: max-removals, reopen. */
 spark_status spark_term_onboard(spark_lab *lab, const char *path, const spark_option *options);
 spark_status spark_term_close(spark_lab *lab, const char *name, const spark_option *options);
 spark_status spark_term_list(spark_lab *lab, const spark_option *options, char **json);
 spark_status spark_term_show(spark_lab *lab, const char *name, const spark_option *options,
                              char **json);
-/* A change: takes over the exports and homes that a server has already. */
-spark_status spark_adopt(spark_lab *lab, const spark_option *options);
+/*
+ * Lists the exports and homes that a server has already, and what would become of each. With the
+ * option take, it is a change. Other options: exports, homes, server, skip, orphans, chown.
+ */
+spark_status spark_adopt(spark_lab *lab, const spark_option *options, char **json);
 
 /* The lab as a whole. With SPARK_MISMATCH, `json` is filled too. `hosts` is NULL for all. */
 

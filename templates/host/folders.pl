@@ -127,7 +127,7 @@ sub personal {
             . ", not $uid: move it away, or chown it if it is this person's\n";
     } elsif ($mode != 0700 || $found_uid != $owner || ($kind eq 'locked' && $found_gid != $gid)) {
         changed($kind eq 'locked' ? "$path is locked" : $path) or return;
-        set_owner(open_folder($path), $path, $owner, $gid, 0700);
+        set_owner(open_folder($path), $path, $owner, $owner && $found_uid ? $found_gid : $gid, 0700);
     }
 }
 

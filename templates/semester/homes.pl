@@ -1,21 +1,18 @@
 # Describes each folder and symbolic link in a folder of homes:
 #
-#   UID GID MODE IS-LINK OWNER NAMESAKE-UID NAME
+#   UID GID MODE IS-LINK NAMESAKE-UID OWNER NAME
 #
-# OWNER is the host's account with that uid, and NAMESAKE-UID the uid of its account of that name.
-# Either is a dash where there is none.
+# NAMESAKE-UID is the uid of the host's account of that name, or 0. OWNER is its account with the
+# folder's uid, or empty.
 use strict;
 use warnings;
 
 my ($homes) = @ARGV;
 opendir(my $folder, $homes) or die "cannot read $homes: $!\n";
-$| = 1;
 for my $name (sort grep { !/^\./ && $_ ne 'lost+found' } readdir $folder) {
     my (undef, undef, $mode, undef, $uid, $gid) = lstat("$homes/$name") or next;
     my $is_link = -l _ ? 1 : 0;
     $is_link or -d _ or next;
-    my $owner = getpwuid($uid) // '-';
-    my $namesake = getpwnam($name) // '-';
-    printf("sparklab:fact home %u %u %o %d %s %s %s\n",
-        $uid, $gid, $mode & 07777, $is_link, $owner =~ s/\s/?/gr, $namesake, $name =~ s/[[:cntrl:]]/?/gr);
+    printf("sparklab:fact home %u %u %o %d %u %s %s\n", $uid, $gid, $mode & 07777, $is_link,
+        getpwnam($name) // 0, (getpwuid($uid) // '') =~ s/\s/?/gr, $name =~ s/[[:cntrl:]]/?/gr);
 }
