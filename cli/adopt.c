@@ -23,9 +23,28 @@ static spark_status add_report(struct call *call, char **json)
     return status;
 }
 
+/* The command line takes this command for a query, so it leaves a change's options among its own. */
+static spark_status begin(struct call *call)
+{
+    spark_option *kept = call->options;
+    spark_option shared[] = {{0}, {0}, {0}};
+    size_t count = 0;
+
+    if (has_option(call->options, "dry-run"))
+        shared[count++].name = "dry-run";
+    for (const spark_option *option = call->options; option->name; option++) {
+        if (strcmp(option->name, "reason") == 0)
+            shared[count] = *option;
+        else if (strcmp(option->name, "dry-run") != 0)
+            *kept++ = *option;
+    }
+    *kept = (spark_option){0};
+    return spark_begin(call->lab, shared);
+}
+
 static spark_status adopt(struct call *call, char **json)
 {
-    spark_status status = spark_begin(call->lab, call->change_options);
+    spark_status status = begin(call);
 
     if (status == SPARK_OK)
         status = spark_adopt(call->lab, call->options, json);
@@ -57,7 +76,9 @@ const struct noun adopt_noun = {"adopt", "Take over the exports and homes that a
             {"take", NULL, "record and apply what it shows as 'take'"},
             {"skip", "NAME", "a home or export to leave; may be repeated"},
             {"orphans", NULL, "make users for homes that have no account, with local identity"},
-            {"chown", NULL, "change owners where they are in the way"}),
+            {"chown", NULL, "change owners where they are in the way"},
+            {"reason", "TEXT", "why, for the journal"},
+            {"dry-run", NULL, "with --take, only show what would change"}),
         .query_call = adopt,
         .print = print_findings,
         .columns = COLUMNS(

@@ -5,19 +5,14 @@ import shutil
 
 import pytest
 from support import CHECKOUT, wait_until
+from support.terms import write_term
 
 CLASS = ["ada", "bob", "cy", "dee", "eve", "fay", "gus", "hal"]
 
 
-def onboard(records, courses, *options, name="fall", start="2020-01-01", end="2099-01-01", grace="30d",
-            expect=0):
-    """A course is a dict of its keys, in which the roster is a list of logins."""
+def onboard(records, courses, *options, expect=0, **term):
     __tracebackhide__ = True
-    lines = ["[term]", f"name = {name}", f"start = {start}", f"end = {end}", f"grace = {grace}"]
-    for course, keys in courses.items():
-        roster = records.file(f"{course}.csv", "\n".join(["login", *keys["roster"]]) + "\n")
-        lines += [f"[course {course}]", *(f"{k} = {v}" for k, v in {**keys, "roster": roster.name}.items())]
-    return records("term", "onboard", records.file("term.ini", "\n".join(lines)), *options, expect=expect)
+    return records("term", "onboard", write_term(records, courses, **term), *options, expect=expect)
 
 
 def changes(result):
