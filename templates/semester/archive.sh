@@ -165,7 +165,7 @@ run_task() {
     home=$homes/$login
     work=$homes/.sparklab-work.$uid
     umask 077
-    exec 8>>"$state/archive.lock" && flock 8 || give_up "cannot lock $state/archive.lock"
+    exec 7>>"$state/archive.lock" && flock 7 || give_up "cannot lock $state/archive.lock"
     "task_$task"
     say end ''
 }
