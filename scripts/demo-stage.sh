@@ -56,6 +56,13 @@ start_lab() {
 
 lab_fact() { jq -r ".$1" <<<"$info"; }
 
+# The example goes to ctl with dates around today, so that its term is running.
+copy_example() {
+    tar -c examples | lab exec ctl tar -x -C /root
+    lab exec ctl sed -i -e "s/^start = .*/start = $(date -d '1 week ago' +%F)/" \
+        -e "s/^end = .*/end = $(date -d '15 weeks' +%F)/" /root/examples/fall26.ini
+}
+
 # The directory
 
 change_directory() {

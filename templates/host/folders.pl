@@ -175,7 +175,9 @@ sub course {
     my ($acls, $path, $staff, $readers) = @_;
     my $inherited = 'default:user::rwx,default:group::rwx,default:other::r-x';
     guarded($acls, $path, $readers, 02750, "user::rwx,group::r-x,group:$staff:r-x,mask::r-x,other::---", 1);
-    guarded($acls, "$path/materials", $staff, 02775, "user::rwx,group::rwx,other::r-x,$inherited", 1);
+    # Where named entries count, the students can also read what was copied in with mode 0640.
+    my $for_all = "default:user::rwx,default:group::rwx,default:group:$readers:r-x,default:mask::rwx,default:other::r-x";
+    guarded($acls, "$path/materials", $staff, 02775, "user::rwx,group::rwx,other::r-x,$for_all", 1);
     guarded($acls, "$path/hand-in", $staff, 02751, "user::rwx,group::r-x,other::--x,$inherited", 1);
 }
 

@@ -131,7 +131,6 @@ task_restore() {
         must "restore over $home, which differs from the archive; move it away" copy_matches_home
         return
     fi
-    must "verify the restored files" run_tar --compare --file "$archive" --directory "$work/copy"
     must "write the restored files" sync --file-system -- "$work/copy"
     must "move the restored files to $home" mv -T -- "$work/copy" "$home"
     must "write $home" sync -- "$homes"

@@ -32,10 +32,16 @@ def onboard(lab, roster=("ada", "bob"), extra={}, **dates):
     return lab.sparklab("term", "onboard", write_term(lab, courses, **dates))
 
 
+def publish(client, server, path, text):
+    """libnfs creates files with mode 0660, where a node's kernel would give 0644 or 0664."""
+    client.write(f"{COURSE}/{path}", text)
+    server.run(["chmod", "644", f"{STORED}/{path}"])
+
+
 def check_roles(student, mate, staff, student_node, staff_node):
     name = f"from-{student_node}"
     as_student, as_staff = student.nfs(student_node), staff.nfs(staff_node)
-    as_staff.write(f"{COURSE}/materials/{name}", "lecture 1")
+    publish(as_staff, staff.lab.server, f"materials/{name}", "lecture 1")
     assert as_student.read(f"{COURSE}/materials/{name}") == "lecture 1"
     for folder in "materials", "hand-in", f"hand-in/{mate}":
         assert not as_student.can_write(f"{COURSE}/{folder}/forged")
@@ -44,7 +50,7 @@ def check_roles(student, mate, staff, student_node, staff_node):
     as_student.write(f"{COURSE}/hand-in/{student}/{name}", "answer")
     assert as_staff.read(f"{COURSE}/hand-in/{student}/{name}") == "answer"
     assert {str(student), str(mate)} <= set(as_staff.list(f"{COURSE}/hand-in"))
-    as_staff.write(f"{COURSE}/hand-in/{mate}/{name}", "marks")
+    publish(as_staff, staff.lab.server, f"hand-in/{mate}/{name}", "marks")
     assert mate.nfs(SHARED).read(f"{COURSE}/hand-in/{mate}/{name}") == "marks"
     assert not as_student.can_read(f"{COURSE}/hand-in/{mate}/{name}")
     assert not as_student.can_list(f"{COURSE}/hand-in/{mate}")

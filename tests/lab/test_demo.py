@@ -39,7 +39,7 @@ def demo():
 
 def test_the_proofs_hold_and_the_lab_can_be_kept(demo):
     result = demo.run("--keep")
-    assert "== All 22 proofs held ==" in result.lines
+    assert "== All 28 proofs held ==" in result.lines
     assert "Written by ada on spark01." in result.lines
     assert "José Núñez" in result.stdout
 
