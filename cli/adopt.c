@@ -23,7 +23,8 @@ static spark_status add_report(struct call *call, char **json)
     return status;
 }
 
-/* The command line takes this command for a query, so it leaves a change's options among its own. */
+/* The command line takes this command for a query, so it leaves a change's options among its own.
+ */
 static spark_status begin(struct call *call)
 {
     spark_option *kept = call->options;

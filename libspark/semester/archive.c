@@ -75,7 +75,8 @@ static spark_status pack(struct home_work *work, int64_t user_id, const char *pa
     if (away_before && away_after == away_before)
         return record_archive(lab, user_id, path, sha256, bytes);
     TRY(home_work_save(lab));
-    return lab_fail(lab, SPARK_REFUSED, "they came back meanwhile, so the home stays");
+    return lab_fail(lab, SPARK_REFUSED,
+                    "they came back meanwhile, so the home stays; %s can be deleted", path);
 }
 
 static spark_status read_phase(spark_lab *lab, int64_t user_id, const char *phase, int64_t *is_in)

@@ -89,7 +89,7 @@ task_pack() {
     check_locked
     prepare_archive_folder
     prepare_work
-    trap 'rm -rf --one-file-system -- "$work/copy" "$archive.partial"' EXIT
+    trap 'rm -rf --one-file-system -- "$work" "$archive.partial"' EXIT
     must "write in $work" touch -- "$work/started"
     must "pack $home" run_tar --create --file "$archive.partial" --directory "$home" --format=posix \
         --sparse --one-file-system --warning=no-file-ignored .
@@ -102,6 +102,7 @@ task_pack() {
     must "write $archive" mv -fT -- "$archive.partial" "$archive"
     must "write $archive.sha256" write_checksum
     must "write $archive" sync -- "$archive.sha256" "${archive%/*}"
+    trap - EXIT
     report_archive
 }
 

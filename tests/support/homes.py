@@ -9,7 +9,7 @@ ln work/weights.bin work/deep/same-weights.bin
 ln -s weights.bin work/latest
 ln -s /etc work/outside
 ln -s nowhere work/dangling
-truncate -s 1G work/sparse
+truncate -s 1T work/sparse
 echo middle | dd of=work/sparse bs=1M seek=512 conv=notrunc status=none
 for name in -rf $'new\nline' $'not\xffutf8' '*' "$(printf 'long%.0s' {1..60})"; do echo x >"odd names/$name"; done
 echo secret >sealed/file
