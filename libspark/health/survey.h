@@ -49,5 +49,5 @@ double fact_number(const json_t *fact, const char *key);
 /* Loops over the elements of a JSON array, which may be NULL. */
 #define EACH_JSON(item, array)                                                                     \
     for (size_t item##_index = 0, item##_once = 1; item##_once; item##_once = 0)                   \
-        for (json_t * item; ((item) = json_array_get((array), item##_index)); item##_index++)
+        for (json_t * (item); ((item) = json_array_get((array), item##_index)); item##_index++)
 #define EACH_FACT(fact, survey, name) EACH_JSON (fact, json_object_get((survey)->facts, (name)))
