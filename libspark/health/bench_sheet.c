@@ -77,11 +77,8 @@ static json_t *nodes_of(struct sheet *sheet, const json_t *result)
 static void draw_bars(struct sheet *sheet, const char *title, const char *unit, const char *label,
                       const char *field, const json_t *rows)
 {
-    char text[160];
-
-    (void)snprintf(text, sizeof(text), "%s, %s", title, unit);
     page_chart(&sheet->page,
-               &(struct chart){CHART_BARS, text, label, CHART_SERIES({field, unit}), 0, NULL},
+               &(struct chart){CHART_BARS, title, label, CHART_SERIES({field, unit}), 0, NULL},
                rows);
 }
 
@@ -111,7 +108,9 @@ static const char *figure(char text[FIGURE_SIZE], const json_t *row, const char 
 {
     if (!json_is_number(json_object_get(row, key)))
         return "not measured";
-    (void)snprintf(text, FIGURE_SIZE, "%.1f %s", result_number(row, key) / unit, unit_name);
+
+    double value = result_number(row, key) / unit;
+    (void)snprintf(text, FIGURE_SIZE, "%.*f %s", value < 100, value, unit_name);
     return text;
 }
 
@@ -145,7 +144,7 @@ static void add_summary(struct sheet *sheet)
              TONE_PLAIN},
             {"Fairness of that read", figure(texts[2], read, "fairness_percent", 1, "%"),
              TONE_PLAIN},
-            {"p99 while others write",
+            {"p99 under load",
              figure(texts[3], result_find(sheet->results, "read-busy"), "p99_ms", 1, "ms"),
              TONE_PLAIN},
             {0}});
@@ -246,7 +245,11 @@ static void add_model(struct sheet *sheet)
                     size));
     draw_bars(sheet, "Until the last node has it", "seconds", "name", "seconds", rows);
     draw_bars(sheet, "Each node, all at once", "seconds", "node", "seconds", nodes);
-    add_results_table(sheet, rows);
+    page_table(&sheet->page,
+               PAGE_COLUMNS({"name", "Workload", NULL}, {"nodes", "Nodes", NULL},
+                            {"seconds", "Seconds", NULL}, {"rate", sheet->unit_name, NULL},
+                            {"change_percent", "Change, %", NULL}),
+               rows, "");
 }
 
 static void add_checkpoint(struct sheet *sheet)
