@@ -18,6 +18,8 @@ enum {
 
 static const struct host_file config_file = {"sssd", "/etc/sssd/sssd.conf", "600", NULL};
 static const struct host_file authority_file = {"sssd", AUTHORITY_FILE, NULL, NULL};
+static const struct host_file no_pac_file = {
+    "sssd", "/etc/systemd/system/sssd-pac.socket.d/sparklab.conf", NULL, NULL};
 
 /* The parts of sssd.conf. The first value that cannot be written there sticks in `status`. */
 struct config {
@@ -233,6 +235,13 @@ static spark_status describe_parts(struct config *config)
     return config->status;
 }
 
+static void want_no_config(struct script *script)
+{
+    script_want_absent(script, config_file);
+    script_want_absent(script, authority_file);
+    script_want_absent(script, no_pac_file);
+}
+
 static spark_status want_config(struct script *script)
 {
     spark_lab *lab = script->lab;
@@ -242,8 +251,7 @@ static spark_status want_config(struct script *script)
 
     if (describe_parts(&config) != SPARK_OK) {
         script_set(script, "sssd_trouble", config.trouble.message);
-        script_want_absent(script, config_file);
-        script_want_absent(script, authority_file);
+        want_no_config(script);
         return SPARK_OK;
     }
     /* The mark tells sparklab's file from the site's, so no template may leave it out. */
@@ -261,6 +269,10 @@ static spark_status want_config(struct script *script)
         script_want(script, authority_file, &config.authority);
     else
         script_want_absent(script, authority_file);
+    if (keytab_source(lab) == KEYTABS_NONE)
+        script_want_absent(script, no_pac_file);
+    else
+        script_want_template(script, no_pac_file, "identity/no-pac.conf", NULL);
     script_want(script, config_file, &text);
     buffer_printf(&packages, "sssd-ldap libnss-sss libpam-sss%s%s",
                   keytab_source(lab) == KEYTABS_NONE ? "" : " sssd-krb5",
@@ -290,8 +302,7 @@ spark_status sssd_describe(struct script *script)
         TRY(want_config(script));
     } else {
         script_set(script, "sssd_owner", has_directory ? "site" : NULL);
-        script_want_absent(script, config_file);
-        script_want_absent(script, authority_file);
+        want_no_config(script);
     }
     return script_check(script);
 }

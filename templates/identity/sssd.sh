@@ -35,7 +35,13 @@ check_sssd_finds_people() {
     : >"$state/sssd-checked"
 }
 
-activate_sssd() { restart_sssd && check_sssd_finds_people; }
+activate_sssd() {
+    if has_service_manager && [[ ${replaced[*]} == */etc/systemd/* ]]; then
+        attempt "reload systemd" systemctl daemon-reload || return
+        patiently 30 systemctl stop sssd-pac.socket sssd-pac.service
+    fi
+    restart_sssd && check_sssd_finds_people
+}
 
 sssd_is_running() {
     local pid
