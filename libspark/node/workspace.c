@@ -23,16 +23,41 @@ void want_scratch_environment(struct script *script)
                          "config/containers-storage.conf", values);
 }
 
+static void note_range_of(struct script *script, int64_t id, int64_t first, integers *taken)
+{
+    if (id >= first && script->status == SPARK_OK)
+        script->status =
+            integers_add(taken, (id - first) / SUBIDS_PER_USER + 1, &script->lab->error);
+}
+
+/* Whoever had a range with a real id in it could act as that id on the server. */
+static void find_taken_ranges(struct script *script, const struct model *model, int64_t first,
+                              integers *taken)
+{
+    EACH (user, &model->users) {
+        note_range_of(script, user->uid, first, taken);
+        note_range_of(script, user->gid, first, taken);
+    }
+    EACH (export, &model->exports) {
+        note_range_of(script, export->reader_gid, first, taken);
+        note_range_of(script, export->writer_gid, first, taken);
+    }
+    integers_sort_unique(taken);
+}
+
 /* A user has the same range on every node, and no other user ever has it. */
 void want_subids(struct script *script, const struct model *model, const struct bitset *users)
 {
     int64_t first = setting_number(script->lab->settings, "node.first_subid");
+    bool wanted = setting_flag(script->lab->settings, "node.subids");
+    AUTO_INTEGERS(taken);
     AUTO_BUFFER(lines);
 
+    find_taken_ranges(script, model, first, &taken);
     EACH_MEMBER (position, users) {
         const struct user *user = &model->users.items[position];
         int64_t start = first + (user->id - 1) * SUBIDS_PER_USER;
-        if (first && start + SUBIDS_PER_USER < UINT32_MAX)
+        if (wanted && start + SUBIDS_PER_USER < UINT32_MAX && !integers_contain(&taken, user->id))
             buffer_printf(&lines, "%s:%" PRId64 ":%d\n", user->login, start, SUBIDS_PER_USER);
     }
     script_set_buffer(script, "subids", &lines);

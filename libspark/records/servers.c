@@ -203,6 +203,13 @@ spark_status spark_server_enroll(spark_lab *lab, const char *name, const spark_o
     TRY(change_start(lab));
     if (lab->change.dry_run)
         return journal_add(lab, "server.enroll", name, "%s", "");
+    if (!option_flag(options, "force"))
+        TRY(fail_if(
+            lab, SPARK_REFUSED,
+            "SELECT format('%s was on the filesystem at %s, and is now on %s: mount it again,"
+            " or give --force if it has moved', root, mount_point, ?2) FROM servers"
+            " WHERE id = ?1 AND mount_point != ?2",
+            id, reply_fact(&list.items->reply, "mount_point")));
     TRY(record_set(lab, (&(struct record){"servers", id, "server.set", name}), "root",
                    buffer_text(&root)));
     TRY(server_record_contact(lab, list.items));

@@ -316,5 +316,9 @@ spark_status export_template_check(const char *text, struct error *error)
 {
     for (int kind = 0; kind < 4; kind++)
         TRY(check_client(text, (struct client){"192.0.2.1", kind % 2, kind / 2, kind / 2}, error));
+    if (!export_template_uses(text, "root_squash"))
+        return fail(
+            error, SPARK_INVALID,
+            "the template might let root on a node be root on the server: say in {{#root_squash}} how that is prevented");
     return SPARK_OK;
 }

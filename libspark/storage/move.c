@@ -20,6 +20,7 @@ struct move {
     const struct user *user;
     const struct server *from, *to, *caller, *listener;
     const char *caller_key;
+    bool is_placed; /* the server with the home vouches that it is the verified copy */
 };
 
 static spark_status run_step(const struct move *move, const struct server *server, const char *task,
@@ -40,6 +41,7 @@ static spark_status run_step(const struct move *move, const struct server *serve
     script_set(&script, "is_source", server == move->from ? "yes" : NULL);
     script_set(&script, "is_caller", server == move->caller ? "yes" : NULL);
     script_set(&script, "caller_key", move->caller_key);
+    script_set(&script, "is_placed", move->is_placed ? "yes" : NULL);
     if (peer) {
         script_set(&script, "peer_address", move->via ? move->via : peer->address);
         script_set_number(&script, "peer_port", peer->port);
@@ -76,6 +78,7 @@ static spark_status record_step(const struct move *move, const char *action, con
 {
     spark_lab *lab = move->work.lab;
     AUTO_BUFFER(sql);
+    int64_t present;
 
     buffer_printf(&sql,
                   "UPDATE users SET %s WHERE id = ?1 RETURNING login,"
@@ -83,6 +86,12 @@ static spark_status record_step(const struct move *move, const char *action, con
                   change);
     TRY(buffer_check(&sql, &lab->error));
     TRY(change_start(lab));
+    TRY(db_integer(lab, &present, "SELECT count(*) FROM current_servers WHERE id IN (?, ?)",
+                   move->from->host.id, move->server_id));
+    if (present != 2) {
+        TRY(home_work_save(lab));
+        return lab_fail(lab, SPARK_FAILED, "one of the two servers has been removed");
+    }
     TRY(db_record(lab, action, buffer_text(&sql), move->user->id, move->server_id, detail));
     return home_work_save(lab);
 }
@@ -92,6 +101,7 @@ static spark_status clear_copy(struct move *move, const struct server *keeper,
                                const struct server *other)
 {
     spark_lab *lab = move->work.lab;
+    AUTO_REPLY(reply);
 
     TRY(change_start(lab));
     TRY(db_record(
@@ -99,8 +109,10 @@ static spark_status clear_copy(struct move *move, const struct server *keeper,
         "UPDATE users SET moving_to = NULL WHERE id = ? AND moving_to RETURNING login, ''",
         move->user->id));
     TRY(apply_now(move));
-    TRY(run_step(move, keeper, "tidy", NULL));
+    TRY(run_step(move, keeper, "vouch", &reply));
+    move->is_placed = reply_fact(&reply, "placed");
     TRY(run_step(move, other, "clear", NULL));
+    TRY(run_step(move, keeper, "tidy", NULL));
     TRY(change_start(lab));
     TRY(db_record(lab, "user.move-clear",
                   "UPDATE users SET copy_on = NULL WHERE id = ? RETURNING login,"
@@ -132,8 +144,8 @@ static spark_status open_way(struct move *move)
     AUTO_REPLY(source);
     AUTO_REPLY(target);
 
-    TRY(run_step(move, move->from, "prepare", &source));
     TRY(run_step(move, move->to, "prepare", &target));
+    TRY(run_step(move, move->from, "prepare", &source));
     TRY(check_room(move, &source, &target));
 
     const char *key = reply_fact(move->caller == move->from ? &source : &target, "key");

@@ -67,7 +67,7 @@ edit_nsswitch() {
 activate_accounts() {
     [[ ! -S /run/nscd/socket ]] || attempt "clear the cache of nscd" sh -c 'nscd -i passwd && nscd -i group'
     # The kernel's NFS server keeps each uid's groups for half an hour.
-    [[ $role != server ]] || flush_groups
+    [[ $role != server ]] || owe flush
     return 0
 }
 

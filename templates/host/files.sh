@@ -122,7 +122,7 @@ put_files() {
         settle "$topic"
         return
     fi
-    ((${#replaced[@]})) && [[ $action != undo ]] || return 1
+    ((${#replaced[@]})) && [[ $action != undo && -z ${keep_new_files-} ]] || return 1
     for path in "${replaced[@]}"; do
         wanted_content[$path]=${old_content[$path]-}
         wanted_status[$path]=${old_status[$path]-}

@@ -7,9 +7,19 @@
 
 netplan_file=/etc/netplan/90-sparklab.yaml
 
+# Or lies under it, as the port of a bridge, a bond or a VLAN does.
 is_management_interface() {
-    [[ $(ip -o address show dev "$storage_interface") == *" $peer_address/"* ||
-        -n $(ip route show default dev "$storage_interface") ]]
+    local upper
+    [[ $(ip -o address show dev "$1") == *" $peer_address/"* ||
+        -n $(ip route show default dev "$1" && ip -6 route show default dev "$1" 2>/dev/null) ]] && return
+    for upper in "/sys/class/net/$1"/upper_*; do
+        is_management_interface "${upper##*/upper_}" && return
+    done
+    return 1
+}
+
+overlaps_management() {
+    [[ $(ip -o address show to "$storage_subnet") == *" $peer_address/"* ]]
 }
 
 # Tries the new file together with the site's, in a copy.
@@ -50,8 +60,10 @@ put_interface() {
         put_files network
     elif [[ ! -d /sys/class/net/$storage_interface ]]; then
         problem "it has no interface $storage_interface"
-    elif is_management_interface; then
+    elif is_management_interface "$storage_interface"; then
         problem "$storage_interface is its management interface, which sparklab never changes"
+    elif overlaps_management; then
+        problem "$storage_subnet is on the management subnet, whose route it would take"
     elif ! command -v netplan >/dev/null; then
         problem "it has no netplan, so sparklab cannot set $storage_interface"
     else

@@ -15,9 +15,12 @@ detect_backend() {
 }
 
 report_filesystem() {
-    local existing=$root type options
+    local existing=$root type options point
     until [[ -e $existing ]]; do existing=${existing%/*}; existing=${existing:-/}; done
     [[ -d $existing ]] || give_up "$existing is not a folder"
+    while IFS= read -r point; do
+        [[ $root/ != "$point"/* ]] || mountpoint -q -- "$point" || give_up "$point is in /etc/fstab, but is not mounted"
+    done < <(findmnt --fstab -lno TARGET 2>/dev/null)
     fact root_folder "$(realpath -m -- "$root")"
     fact mount_point "$(stat -c %m -- "$existing/.")"
     read -r type options < <(findmnt -no FSTYPE,OPTIONS -T "$existing" | tail -n 1)

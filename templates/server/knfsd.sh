@@ -2,9 +2,12 @@
 #
 # The backend for the Linux kernel's NFS server.
 
-# Leaves the differences in $differences.
+# exportfs takes what it can of any file, so to put the old one back would only give access back.
+keeps_interim=yes
+
+# Leaves the differences in $differences. While withdrawing, only rules that should be gone count.
 exports_are_live() {
-    differences=$(printf '%s' "$managed_paths" | perl -e "$etab_program" "$exports_file")
+    differences=$(printf '%s' "$managed_paths" | perl -e "$etab_program" "$exports_file" "${withdrawing-}")
 }
 
 # exportfs can fail over a line that is not ours, and succeed having dropped one that is. So its

@@ -7,7 +7,7 @@
 activate_exports() { reload_exports; }
 
 withdraw_exports() {
-    local final=${wanted_content[$exports_file]}
+    local final=${wanted_content[$exports_file]} withdrawing=yes keep_new_files=${keeps_interim-}
     [[ -n $interim_exports && -e $exports_file ]] && ! planning && ! file_is_right "$exports_file" || return 0
     wanted_content[$exports_file]=$interim_exports
     put_files exports
@@ -54,13 +54,15 @@ check_running() {
 }
 
 converge_server() {
-    local mounted=yes
+    local mounted=yes withdrawn=yes
     check_filesystem || mounted=''
     hook_server
-    withdraw_exports || give_up "nothing more was changed, since old access could not be withdrawn"
+    withdraw_exports || withdrawn=''
     [[ -z $mounted ]] || put_folders "$locked_folders"
+    [[ -n $withdrawn ]] || give_up "no new access was given, since old access could not be withdrawn"
     # New rules must not meet old groups.
     put_accounts || give_up "no new access was given, since the groups could not be changed"
+    if ! planning && is_owed flush; then flush_groups && settle flush; fi
     [[ -z $mounted ]] || put_folders "$folders"
     [[ -z $mounted ]] || { run_quotas "$action"; report_space; }
     put_identity

@@ -46,9 +46,8 @@ task_prepare() {
         must "clear $work" rm -f -- "$work/placed"
     else
         take_back_placed
-        # The home is coming back before its original here was retired.
-        retire_original
-        must "clear $work" rm -rf --one-file-system -- "$work/retired" "$work/sealed"
+        [[ ! -e $work/sealed ]] ||
+            give_up "the move away from here is unfinished: run this with the other server's name first"
         [[ ! -e $home && ! -L $home ]] || give_up "$home exists already; move it away first"
         [[ -d $work/copy ]] || must "create $work/copy" mkdir -m 700 -- "$work/copy"
     fi
@@ -77,7 +76,7 @@ task_admit() {
     append_key "$keys" "restrict,command=\"$command\" $caller_key $key_mark"
 }
 
-# Leaves what rsync printed in $output.
+# Leaves the end of rsync's list in $output, or of its errors if it failed.
 run_rsync() {
     local ends=(peer::home/ "$folder/")
     [[ -z $is_source ]] || ends=("$folder/" peer::home/)
@@ -86,8 +85,12 @@ run_rsync() {
             "IdentityFile $secrets/key" 'IdentitiesOnly yes' "UserKnownHostsFile $secrets/known_hosts" \
             'GlobalKnownHostsFile /dev/null' 'StrictHostKeyChecking yes' 'UpdateHostKeys no' 'ConnectTimeout 20' \
             'ServerAliveInterval 15' 'LogLevel ERROR' >"$secrets/ssh_config" || give_up "cannot write in $secrets"
-    output=$(rsync -aHAXS --numeric-ids --modify-window=-1 --delete -e "ssh -F $secrets/ssh_config" "$@" -- "${ends[@]}" 2>&1 |
-        tail -n 3)
+    output=$(rsync -aHAXS --numeric-ids --modify-window=-1 --delete --filter='-x system.*' --filter='-x trusted.SGI_*' \
+        -e "ssh -F $secrets/ssh_config" "$@" -- "${ends[@]}" 2>"$secrets/errors" |
+        tail -n 3) && return
+    local status=$?
+    output=$(tail -n 3 "$secrets/errors")
+    return "$status"
 }
 
 # The owner is still at work, so files may vanish (24) or change as they are read (23).
@@ -119,6 +122,9 @@ task_place() {
     must "flush $homes" sync -- "$homes"
 }
 
+# The marks share the home's filesystem, so they are gone if that was lost or replaced.
+task_vouch() { [[ ! -e $work/placed || ! -d $home ]] || fact placed yes; }
+
 # On the server that has the home, this removes only what the move has added.
 task_tidy() {
     forget_key
@@ -128,6 +134,7 @@ task_tidy() {
 retire_original() {
     read_file "$work/sealed" && [[ -e $content ]] || return 0
     local original=$content
+    [[ -n $is_placed ]] || give_up "the other server no longer has the copy that it was given, so $original is kept"
     if ! is_locked "$original" || [[ -n $(find "$original" -cnewer "$work/sealed" -print -quit) ]]; then
         give_up "$original has changed since it was copied, so it is kept: save what is needed, remove it, and run this again"
     fi

@@ -15,10 +15,12 @@ CUSTOM = ["--backend", "custom", "--exports-file", RULES, "--reload-command", RE
 @pytest.fixture(scope="module")
 def lab(make_module_lab):
     lab = make_module_lab(nodes=2)
-    lab.server.write(RULES, "")
+    lab.server.write(RULES, "# the site's own\n")
     lab.server.append("/etc/ganesha/ganesha.conf", f'%include "{RULES}"\n')
     lab.sparklab("init")
-    add_server(lab, lab.server, *CUSTOM, "--template", TEMPLATE, "--check-command", CHECK)
+    added = add_server(lab, lab.server, *CUSTOM, "--template", TEMPLATE, "--check-command", CHECK, expect=3)
+    assert "did not write" in added.stdout and lab.server.read(RULES) == "# the site's own\n"
+    lab.server.write(RULES, "")
     for node in lab.nodes:
         add_node(lab, node)
     enroll(lab, lab.nodes)
@@ -65,6 +67,7 @@ def test_rules_that_the_check_refuses_are_not_put_in_place(lab, ada):
     ("{{#rw}}RW{{/rw}}{{#ro}}RO{{/ro}}", "RW", "every rule needs {{#rw}} or {{#ro}}"),
     ("{{address}}", "*", "every rule needs {{address}}"),
     ("{{uid}}", "65534", "every rule needs {{uid}}"),
+    ("root_squash}}", "more}}", "say in {{#root_squash}}"),
     ("{{path_quoted}}", "/srv", "every rule needs {{path}}"),
     ("{{path_quoted}}", "{{path}}", "CS 4800' needs quoting"),
     ("{{address}}", "{{adress}}", "line 16 of the template: {{adress}} is not known"),

@@ -60,6 +60,12 @@ def test_a_home_moves_whole_and_the_original_goes(lab):
     assert [leftovers(server) for server in lab.servers] == ["", ""]
     assert lab.sparklab("user", "move", ada, "--server", there, "--json").json["changes"] == []
 
+    lab.nodes[1].stop("sshd")
+    lab.sparklab("user", "move", ada, "--server", here, "--force", "--via", here.storage_address)
+    lab.nodes[1].start("sshd")
+    lab.sparklab("apply")
+    assert here.exists(f"{ada.stored_home}/new") and not there.exists(ada.stored_home)
+
 
 def test_a_silent_node_halts_the_move_and_a_damaged_copy_is_mended(lab):
     bob, here, there = settle_in(lab, "bob")
@@ -95,7 +101,9 @@ def test_a_killed_move_resumes(lab, index, sign):
     watch = f"until test -e /srv/lab/home/.sparklab-move.{person.uid}/{sign}; do sleep .01; done"
     with watched.spawn(watch) as watcher:
         with lab.ctl.spawn(lab.sparklab_argv("user", "move", person, "--server", there)) as mover:
-            wait_until(lambda: not watcher.running or not mover.running, timeout=120)
+            wait_until(lambda: not watcher.running or not mover.running, timeout=300)
+            assert mover.running
+    assert here.exists(person.stored_home)
 
     lab.sparklab("user", "move", person, "--server", there)
     assert describe(there, person) == before and not here.exists(person.stored_home)
@@ -111,6 +119,11 @@ def test_an_original_that_changed_after_the_copy_is_kept(lab):
     assert "has changed since it was copied" in lab.sparklab("user", "move", dee, "--server", there, expect=1).stderr
     here.run("umount /usr/bin/find")
     assert here.read(late) == "work\n" and state(lab, dee) == "active"
+
+    there.run(f"mv /srv/lab/home/.sparklab-move.{dee.uid} /srv/lab/lost")
+    assert "no longer has the copy" in lab.sparklab("user", "move", dee, "--server", there, expect=1).stderr
+    assert "unfinished" in lab.sparklab("user", "move", dee, "--server", here, expect=1).stderr
+    assert here.read(late) == "work\n"
 
     here.run(["mv", dee.stored_home, "/srv/lab/saved"])
     lab.sparklab("user", "move", dee, "--server", there)

@@ -58,3 +58,16 @@ def test_the_server_can_be_a_node_too(make_lab):
     assert ada.nfs(node).read(f"{ada.home}/notes") == "from the server"
     assert contents(both, "/etc", "/home/admin/.ssh", "/var/lib/extrausers") == as_server_alone
     lab.sparklab("plan", "--check")
+
+
+def test_nothing_is_made_on_the_system_disk_while_the_array_is_away(make_lab):
+    lab = make_lab(nodes=0)
+    server = lab.server
+    server.run("mkdir /srv/lab/array && mount -t tmpfs none /srv/lab/array")
+    lab.sparklab("init")
+    lab.sparklab("server", "add", server, "--address", server.address, "--root", "/srv/lab/array", *FIRST_CONTACT)
+    server.run("umount /srv/lab/array")
+
+    assert "is not mounted" in lab.sparklab("user", "add", "ada", expect=3).stdout
+    assert "mount it again" in lab.sparklab("server", "enroll", server, *FIRST_CONTACT, expect=4).stderr
+    assert server.run("ls -A /srv/lab/array").stdout == ""

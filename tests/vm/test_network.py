@@ -61,13 +61,20 @@ def test_a_mount_that_its_map_has_left_behind_is_drift(lab, nico):
 def test_a_quarantined_node_loses_everything_at_once(lab, nico):
     node = lab.nodes[1]
     nico.start_job(node)
-    lab.sparklab("node", "quarantine", node, "--strict")
+    node.stop("ssh")
     try:
+        lab.sparklab("node", "quarantine", node)
+        as_nico = ["setpriv", "--reuid", nico.uid, "--regid", nico.uid, "--clear-groups"]
+        assert not node.run([*as_nico, "touch", f"{nico.home}/late"], check=False).ok
+        assert nico.has_job(node)
+        node.start("ssh")
+        lab.sparklab("apply", node)
         assert not nico.has_job(node) and not nico.can_log_in(node)
         by_hand = f"mount -o proto=rdma,port=20049,retry=0 {lab.server.storage_address}:/srv/lab/home /mnt"
         assert "No such file" in node.run(by_hand, check=False).stderr
         lab.ssh("admin", node, check=True)
     finally:
+        node.start("ssh")
         lab.sparklab("node", "resume", node, "--strict")
     assert reads_home(nico, node)
 

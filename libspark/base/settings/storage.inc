@@ -4,4 +4,5 @@
 {"nfs.read_back", "yes", "ask each NFS server for its export list after applying", FLAG},
 {"nfs.read_ahead", "16M", "how far nodes read ahead in a file", TEXT(check_size)},
 {"nfs.subtree_check", "no", "have the kernel's server check each request against the folders above its file", FLAG},
-{"node.first_subid", "2147483648", "the lowest subordinate id for rootless containers; 0 gives out none", NUMBER(0, 4000000000)},
+{"node.subids", "yes", "give users subordinate ids, for rootless containers", FLAG},
+{"node.first_subid", "2147483648", "the lowest of them", NUMBER(2147483648, 4000000000)},
