@@ -4,6 +4,7 @@
 #include "records/common.h"
 #include "records/groups.h"
 #include "records/people.h"
+#include "records/renames.h"
 
 void roster_import_free(struct roster_import *import)
 {
@@ -67,6 +68,7 @@ spark_status roster_import_read(spark_lab *lab, struct directory *directory, con
     TRY(look_up(lab, directory, PERSON_BY_LOGIN, import));
     TRY(look_up(lab, directory, PERSON_BY_EMAIL, import));
     TRY(look_up(lab, directory, PERSON_BY_STUDENT_ID, import));
+    TRY(people_add_holders(lab, directory, &import->census));
     warn_of_census(lab, &import->census);
     return SPARK_OK;
 }
@@ -155,6 +157,7 @@ spark_status roster_import_record(spark_lab *lab, const struct roster_import *im
     AUTO_INTEGERS(staying);
     AUTO_INTEGERS(leaving);
 
+    TRY(people_rename(lab, &import->census));
     TRY(members_from_source(lab, group_id, "roster", &present));
     TRY(add_members(lab, import, group_id, &staying));
     if (!brake)

@@ -1,6 +1,7 @@
 /* A course's members and staff, from its roster or directory group and the term's file. */
 #include "records/common.h"
 #include "records/people.h"
+#include "records/renames.h"
 #include "semester/onboard.h"
 
 void intake_free(struct intake *intake)
@@ -41,6 +42,8 @@ spark_status intake_read(spark_lab *lab, struct directory *directory, struct int
     if (directory && wanted->staff.count)
         TRY(directory_find_people(directory, PERSON_BY_LOGIN, &wanted->staff, &intake->census,
                                   &intake->staff_positions, &lab->error));
+    if (directory)
+        TRY(people_add_holders(lab, directory, &intake->census));
     warn_of_census(lab, &intake->census);
     return SPARK_OK;
 }
@@ -176,6 +179,7 @@ spark_status intake_record_people(spark_lab *lab, const struct intake *intake,
 {
     const struct term_course *wanted = intake->wanted;
 
+    TRY(people_rename(lab, &intake->census));
     if (wanted->roster_path)
         TRY(roster_import_record(lab, &intake->roster, intake->course.group_id, brake));
     else if (wanted->ldap_group)

@@ -1,11 +1,8 @@
 /* One Spark for each student of a course. Assignments made by hand are left alone. */
 #include "records/common.h"
 #include "records/nodes.h"
+#include "semester/name_some.h"
 #include "semester/onboard.h"
-
-enum {
-    NAMES_SHOWN = 20
-};
 
 /* `ends_at` is 0 once the term is over. */
 static spark_status term_end(spark_lab *lab, const struct course *course, int64_t *ends_at)
@@ -119,10 +116,7 @@ static spark_status warn_of_shortage(spark_lab *lab, const struct intake *intake
                    intake->course.id));
     if (!logins.count)
         return SPARK_OK;
-    for (size_t i = 0; i < logins.count && i < NAMES_SHOWN; i++)
-        buffer_add_item(&list, " ", logins.items[i]);
-    if (logins.count > NAMES_SHOWN)
-        buffer_printf(&list, " and %zu more", logins.count - NAMES_SHOWN);
+    name_some(&logins, &list);
     TRY(db_integer(
         lab, &tainted,
         "SELECT count(*) FROM courses c JOIN pool_nodes p ON p.pool_id = c.assign_pool_id"

@@ -1,12 +1,9 @@
 /* Destroys the homes of people who have left, and the holds that forbid it. */
 #include "records/common.h"
 #include "semester/home_task.h"
+#include "semester/name_some.h"
 #include "semester/steps.h"
 #include "store/settle.h"
-
-enum {
-    NAMES_SHOWN = 20
-};
 
 static spark_status check_purgeable(spark_lab *lab, int64_t user_id)
 {
@@ -30,10 +27,7 @@ static spark_status confirm(spark_lab *lab, const integers *user_ids)
     EACH (id, user_ids)
         TRY(db_strings(lab, &logins,
                        "SELECT login FROM current_users WHERE id = ? AND state != 'purged'", *id));
-    for (size_t i = 0; i < logins.count && i < NAMES_SHOWN; i++)
-        buffer_add_item(&list, " ", logins.items[i]);
-    if (logins.count > NAMES_SHOWN)
-        buffer_printf(&list, " and %zu more", logins.count - NAMES_SHOWN);
+    name_some(&logins, &list);
     if (!logins.count || lab->change.yes ||
         lab_confirm(lab, "Destroy the homes and archives of %s for good?", buffer_text(&list)))
         return SPARK_OK;

@@ -8,7 +8,9 @@
 static void add_homes(const struct model *model, const struct server *server, struct buffer *open,
                       struct buffer *locked)
 {
-    buffer_printf(open, "top\t%s\t711\n", server->homes);
+    bool is_adopted = !streq(after_prefix(server->homes, server->root), "/home");
+
+    buffer_printf(open, "top\t%s\t711%s\n", server->homes, is_adopted ? "\tadopted" : "");
     EACH (user, &model->users) {
         /* Those whose term has yet to begin get their homes ahead of it. */
         bool active = streq(user->state, "active");

@@ -1,7 +1,7 @@
 # Creates and checks all of a host's folders in one process. The argument is the script's action.
 # Each line of input has these fields, between tabs:
 #
-#   top      PATH MODE                 belongs to root
+#   top      PATH MODE [ADOPTED]       belongs to root; an adopted one is never created
 #   home     PATH UID GID FORMER...    0700, and starts as a copy of /etc/skel
 #   scratch  PATH UID GID FORMER...    0700
 #   locked   PATH UID UID FORMER...    a home that nobody can enter; its group tells whose it is
@@ -48,8 +48,9 @@ sub look {
 }
 
 sub top {
-    my ($path, $mode) = ($_[0], oct $_[1]);
+    my ($path, $mode, $adopted) = ($_[0], oct $_[1], $_[2]);
     my @found = stat($path);
+    die "$path does not exist: is its filesystem mounted?\n" if $adopted && !@found;
     return if @found && ($found[2] & 07777) == $mode && $found[4] == 0;
     changed($path) or return;
     make_parents("$path/");

@@ -1,6 +1,9 @@
 """Rosters with local identity, and the brake."""
 
+import zipfile
+
 import pytest
+from support import CHECKOUT
 
 CLASS = ["ada", "bob", "cy", "dee", "eve", "fay", "gus", "hal"]
 
@@ -97,3 +100,16 @@ def test_an_address_of_another_domain_is_not_taken_for_a_login(empty):
     roster = empty.file("roster.csv", "email\nada@lab.example\nghopper@other.example\n")
     assert "ghopper@other.example" in empty("group", "import", "cs101", roster).stderr
     assert empty.states() == {"ada": "active"}
+
+
+def test_a_roster_over_50_mb_is_refused_whether_plain_or_packed(empty):
+    plain, packed = empty.folder / "big.csv", empty.folder / "big.xlsx"
+    filler = b" " * (51 << 20)
+    plain.write_bytes(b"login\nada\n" + filler)
+    with zipfile.ZipFile(CHECKOUT / "tests/data/rosters/banner_classlist.xlsx") as sample:
+        with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as workbook:
+            for name in sample.namelist():
+                workbook.writestr(name, sample.read(name) + (filler if "worksheets/sheet" in name else b""))
+    for roster in plain, packed:
+        assert "50" in empty("group", "import", "cs101", roster, expect=2).stderr.split(roster.name)[1]
+    assert empty.states() == {}

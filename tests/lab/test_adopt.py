@@ -138,3 +138,7 @@ def test_with_a_directory_its_people_get_their_homes(make_lab):
         "ada": ("managed", []), "bob": ("managed", []), "ghost": ("leave", ["orphan"]),
     }
     assert lab.server.run(["stat", "-c", "%u", f"{HOMES}/bob/thesis"]).lines == [str(bob)]
+
+    lab.server.run(["mv", HOMES, "/srv/away"])
+    assert "mounted" in lab.sparklab("apply", expect=3).stdout
+    assert not lab.server.exists(HOMES)

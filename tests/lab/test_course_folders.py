@@ -107,6 +107,19 @@ def test_an_address_of_another_domain_is_not_taken_for_the_local_person(lab, peo
     lab.sparklab("group", "remove", "club")
 
 
+def test_a_newcomer_with_a_login_that_was_freed_gets_none_of_the_old_work(lab, people):
+    first = directory_person(lab, "kim")
+    onboard(lab, roster=["ada", "bob", "kim"])
+    first.nfs(SHARED).write(f"{COURSE}/hand-in/kim/essay", "mine")
+    lab.directory.rename("kim", "kim-lee")
+    second = directory_person(lab, "kim2")
+    lab.directory.rename("kim2", "kim")
+    onboard(lab, roster=["ada", "bob", "kim"])
+    assert second.nfs(SHARED).list(f"{COURSE}/hand-in/kim") == []
+    assert lab.server.run(f"grep -l mine {STORED}/hand-in/*/essay | wc -l").lines == ["1"]
+    onboard(lab)
+
+
 def test_logins_and_files_open_and_close_with_the_terms_dates(lab, people):
     ada = people[0]
 
