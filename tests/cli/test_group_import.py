@@ -111,5 +111,5 @@ def test_a_roster_over_50_mb_is_refused_whether_plain_or_packed(empty):
             for name in sample.namelist():
                 workbook.writestr(name, sample.read(name) + (filler if "worksheets/sheet" in name else b""))
     for roster in plain, packed:
-        assert "50" in empty("group", "import", "cs101", roster, expect=2).stderr.split(roster.name)[1]
+        assert "limit of 50M" in empty("group", "import", "cs101", roster, expect=2).stderr
     assert empty.states() == {}
