@@ -18,7 +18,7 @@ const struct noun keytab_noun = {"keytab", "The hosts' Kerberos keys", COMMANDS(
         .example = "keytab rotate --before -90d",
         .options = OPTIONS(
             {"before", "DATE", "only keys that were issued before then"},
-            {"drop-old", NULL, "after a theft: also refuse tickets that were issued for the old keys"},
+            {"drop-old", NULL, "after a leak: also refuse tickets that were issued for the old keys"},
             {"take-over", NULL, "also change principals that sparklab did not make"}),
         .change_one = spark_keytab_rotate,
     })};

@@ -47,12 +47,13 @@ CREATE TABLE uid_changes (
 ) STRICT;
 CREATE UNIQUE INDEX open_uid_changes ON uid_changes (user_id) WHERE done_at IS NULL;
 
--- Hosts' principals, or computer accounts, that sparklab has made. It touches no others.
+-- Hosts' principals, or computer accounts, that sparklab has made or taken over.
 CREATE TABLE keytabs (
     realm TEXT NOT NULL,
     name TEXT NOT NULL, -- the FQDN in host/FQDN and nfs/FQDN
     host_id INTEGER NOT NULL REFERENCES hosts,
     issued_at INTEGER,  -- NULL while the host may lack the keys that the KDC has
     deleted_at INTEGER,
+    taken_over INTEGER NOT NULL DEFAULT 0, -- it was there before, and outlasts the host
     PRIMARY KEY (realm, name)
 ) STRICT;

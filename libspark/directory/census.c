@@ -59,6 +59,8 @@ spark_status census_admit(struct census *census, const char *dn, struct candidat
         /* The unusable keep what they have, which a disabled account must not. */
         if (!person->disabled)
             TRY(census_mark_unusable(census, person->id, error));
+        else if (person->id)
+            TRY(strings_add(&census->disabled, person->id, error));
         return census_report(census, error, "passed over %s: %s", dn, candidate->flaw);
     }
     if (lookup_table_find(&census->index->people, person->id, &known)) {
@@ -90,6 +92,7 @@ void census_free(struct census *census)
     free(census->people.items);
     strings_free(&census->problems);
     strings_free(&census->unusable);
+    strings_free(&census->disabled);
     if (census->index) {
         lookup_table_free(&census->index->people);
         lookup_table_free(&census->index->problems);

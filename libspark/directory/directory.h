@@ -22,6 +22,7 @@ struct census {
     VECTOR(struct person) people;
     strings problems; /* entries that were passed over, each with the reason, for a person */
     strings unusable; /* ids of people who exist but were passed over, such as for a bad uid */
+    strings disabled; /* ids of people who were passed over, and are disabled too */
     struct census_index *index;
 };
 

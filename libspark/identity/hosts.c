@@ -13,6 +13,7 @@ spark_status identity_describe_node_code(struct script *script)
 spark_status identity_describe_node(struct script *script, const struct model *model,
                                     const struct node *node)
 {
+    TRY(sssd_describe_node(script, model, node));
     return kerberos_describe_node(script, model, node);
 }
 

@@ -61,17 +61,21 @@ void issuer_close(struct issuer *issuer)
     issuer->lock = -1;
 }
 
-spark_status issuer_knows(struct issuer *issuer, const char *name, bool *exists)
+spark_status issuer_key_version(struct issuer *issuer, const char *name, int64_t *version)
 {
     struct error *error = &issuer->lab->error;
     int64_t host_version;
     int64_t nfs_version;
 
-    if (issuer->domain)
-        return domain_has_computer(issuer->domain, name, exists, error);
+    if (issuer->domain) {
+        bool exists;
+        TRY(domain_has_computer(issuer->domain, name, &exists, error));
+        *version = exists;
+        return SPARK_OK;
+    }
     TRY(realm_key_version(issuer->realm, "host", name, &host_version, error));
     TRY(realm_key_version(issuer->realm, "nfs", name, &nfs_version, error));
-    *exists = host_version || nfs_version;
+    *version = host_version + nfs_version;
     return SPARK_OK;
 }
 

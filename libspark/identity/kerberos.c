@@ -1,5 +1,6 @@
 #include "identity/kerberos.h"
 
+#include "host/accounts.h"
 #include "identity/realm.h"
 #include "policy/shares.h"
 #include "store/db.h"
@@ -104,7 +105,8 @@ spark_status kerberos_describe_node_code(struct script *script)
     if (keytab_source(script->lab) == KEYTABS_NONE)
         script_want_absent(script, sshd_file);
     else
-        script_want_template(script, sshd_file, "identity/sshd.conf", NULL);
+        script_want_template(script, sshd_file, "identity/sshd.conf",
+                             (const struct template_value[]){{"group", LOGIN_GROUP}, {0}});
     return describe_code(script);
 }
 

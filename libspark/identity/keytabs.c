@@ -9,8 +9,8 @@
 struct order {
     const struct host *host;
     struct buffer name;
-    bool is_ours; /* sparklab made the principals */
-    bool is_current;
+    bool is_ours;      /* sparklab made the principals */
+    int64_t issued_at; /* 0 unless the host has the current keys */
     bool is_done;
     const char *failure; /* a host's result, explained in `detail` */
     struct buffer detail;
@@ -83,13 +83,12 @@ static spark_status read_record(struct batch *batch, struct order *order)
 {
     AUTO_ROWS(rows);
 
-    TRY(db_query(
-        batch->lab, &rows,
-        "SELECT deleted_at IS NULL, issued_at IS NOT NULL FROM keytabs WHERE realm = ? AND name = ?",
-        batch->realm, order->name.data));
+    TRY(db_query(batch->lab, &rows,
+                 "SELECT deleted_at IS NULL, issued_at FROM keytabs WHERE realm = ? AND name = ?",
+                 batch->realm, order->name.data));
     while (rows_next(&rows)) {
         order->is_ours = rows_integer(&rows, 0);
-        order->is_current = rows_integer(&rows, 1);
+        order->issued_at = rows_integer(&rows, 1);
     }
     return rows.status;
 }
@@ -108,23 +107,50 @@ static spark_status refuse_namesake(struct batch *batch, const struct order *ord
     return SPARK_OK;
 }
 
+/* After a failure that changed no key, the host's old keys are as good as before. */
+static spark_status restore_if_untouched(struct batch *batch, struct issuer *issuer,
+                                         const struct order *order, int64_t version_before)
+{
+    spark_lab *lab = batch->lab;
+    const struct error cause = lab->error;
+    int64_t version;
+    bool untouched = issuer_key_version(issuer, order->name.data, &version) == SPARK_OK &&
+                     version == version_before;
+
+    if (untouched && order->is_ours)
+        TRY(db_run(lab, "UPDATE keytabs SET issued_at = nullif(?, 0) WHERE realm = ? AND name = ?",
+                   order->issued_at, batch->realm, order->name.data));
+    else if (untouched)
+        TRY(db_run(lab, "DELETE FROM keytabs WHERE realm = ? AND name = ?", batch->realm,
+                   order->name.data));
+    lab->error = cause;
+    return SPARK_OK;
+}
+
 static spark_status issue(struct batch *batch, struct issuer *issuer, struct order *order,
                           const struct reply *survey)
 {
     spark_lab *lab = batch->lab;
-    bool exists;
+    int64_t version;
 
     TRY(refuse_namesake(batch, order));
-    TRY(issuer_knows(issuer, order->name.data, &exists));
-    if (exists && !order->is_ours && !batch->take_over)
+    TRY(issuer_key_version(issuer, order->name.data, &version));
+    if (version && !order->is_ours && !batch->take_over)
         return lab_fail(
             lab, SPARK_REFUSED,
             "%s is in the realm already, and new keys would lock out the machine that has the old ones; if it is this machine, run `sparklab keytab rotate %s --take-over`",
             order->name.data, order->host->name);
     /* Written first, so that after a crash the host is known to need keys again. */
-    TRY(db_run(lab, "REPLACE INTO keytabs (realm, name, host_id) VALUES (?, ?, ?)", batch->realm,
-               order->name.data, order->host->id));
-    return issuer_issue(issuer, order->name.data, survey, &order->delivery);
+    TRY(db_run(lab,
+               "INSERT INTO keytabs (realm, name, host_id, taken_over) VALUES (?1, ?2, ?3, ?4)"
+               " ON CONFLICT DO UPDATE SET host_id = ?3, issued_at = NULL, deleted_at = NULL,"
+               " taken_over = iif(deleted_at IS NULL, taken_over, ?4)",
+               batch->realm, order->name.data, order->host->id, version != 0));
+
+    spark_status status = issuer_issue(issuer, order->name.data, survey, &order->delivery);
+    if (status != SPARK_OK)
+        TRY(restore_if_untouched(batch, issuer, order, version));
+    return status;
 }
 
 static spark_status survey_and_issue(struct batch *batch, struct issuer *issuer)
@@ -136,7 +162,7 @@ static spark_status survey_and_issue(struct batch *batch, struct issuer *issuer)
         struct script *script;
         TRY(read_record(batch, order));
         TRY(errands_add(lab, &surveys, order->host, &script));
-        issuer_describe_survey(issuer, order->name.data, batch->is_rotation && order->is_current,
+        issuer_describe_survey(issuer, order->name.data, batch->is_rotation && order->issued_at,
                                script);
     }
     TRY(errands_run(lab, "reading keytabs", &surveys));
@@ -145,7 +171,7 @@ static spark_status survey_and_issue(struct batch *batch, struct issuer *issuer)
         if (!errand_went_well(order, survey))
             continue;
         order->is_done =
-            issuer->domain && order->is_current && reply_fact(&survey->reply, "renewed");
+            issuer->domain && order->issued_at && reply_fact(&survey->reply, "renewed");
         spark_status status =
             order->is_done ? SPARK_OK : issue(batch, issuer, order, &survey->reply);
         if (status != SPARK_OK)
@@ -197,10 +223,11 @@ static spark_status list_retired(struct batch *batch, strings *retired)
     AUTO_STRINGS(in_use);
     AUTO_INTEGERS(ids);
 
-    TRY(db_strings(lab, &candidates,
-                   "SELECT k.name FROM keytabs k JOIN hosts h ON h.id = host_id"
-                   " WHERE realm = ? AND deleted_at IS NULL AND h.removed_at IS NOT NULL",
-                   batch->realm));
+    TRY(db_strings(
+        lab, &candidates,
+        "SELECT k.name FROM keytabs k JOIN hosts h ON h.id = host_id"
+        " WHERE realm = ? AND deleted_at IS NULL AND NOT taken_over AND h.removed_at IS NOT NULL",
+        batch->realm));
     if (candidates.count)
         TRY(db_integers(
             lab, &ids,

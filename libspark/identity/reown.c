@@ -196,8 +196,9 @@ spark_status reown_finish(spark_lab *lab)
         return SPARK_OK;
     TRY(db_strings(lab, &work.changes,
                    "SELECT format('%d %d %d %d', old_uid, old_gid, new_uid, new_gid) " UNDER_WAY));
-    /* Only someone who steps aside gets a uid of the lab's own. */
-    TRY(db_integer(lab, &work.frees_a_uid, "SELECT 1 " UNDER_WAY " AND new_uid >= ?",
+    /* The directory can give any uid to someone else, except those of the lab's own. */
+    TRY(db_integer(lab, &work.frees_a_uid,
+                   "SELECT 1 " UNDER_WAY " AND (old_uid < ?1 OR new_uid >= ?1)",
                    setting_number(lab->settings, "lab.first_id")));
     TRY(shut_users_out(&work));
 

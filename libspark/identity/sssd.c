@@ -7,6 +7,7 @@
 #include "host/accounts.h"
 #include "identity/realm.h"
 #include "node/desired.h"
+#include "store/db.h"
 
 #define AUTHORITY_FILE "/etc/sssd/sparklab-ca.pem"
 #define SYSTEM_AUTHORITIES "/etc/ssl/certs/ca-certificates.crt"
@@ -158,6 +159,7 @@ static spark_status describe_connection(struct config *config)
 {
     const spark_lab *lab = config->lab;
     struct buffer *part = &config->connection;
+    const char *uris = lab_setting(lab, "directory.uri");
     bool has_tls = !streq(lab_setting(lab, "directory.tls"), "off");
 
     if (!is_set(lab, "directory.uri") && !is_set(lab, "directory.domain"))
@@ -177,7 +179,11 @@ static spark_status describe_connection(struct config *config)
     if (!binds_by_keytab(lab))
         return SPARK_OK;
     add_option(config, part, "ldap_sasl_mech", "GSSAPI");
-    if (strstr(lab_setting(lab, "directory.uri"), "ldaps://"))
+    if (strstr(uris, "ldaps://") && strstr(uris, "ldap://"))
+        return fail(
+            &config->trouble, SPARK_INVALID,
+            "SSSD cannot protect a keytab's bind on both ldap:// and ldaps://; use one kind in directory.uri");
+    if (strstr(uris, "ldaps://"))
         add_option(config, part, "ldap_sasl_maxssf", "0");
     else
         add_option(config, part, "ldap_sasl_minssf", "56");
@@ -304,5 +310,43 @@ spark_status sssd_describe(struct script *script)
         script_set(script, "sssd_owner", has_directory ? "site" : NULL);
         want_no_config(script);
     }
+    return script_check(script);
+}
+
+static bool is_a_user(const struct model *model, const struct local_account *account)
+{
+    EACH (user, &model->users)
+        if (user->uid == account->uid)
+            return streq(user->login, account->login);
+    return false;
+}
+
+/* Else the password of someone on campus who has the same login would open these accounts. */
+spark_status sssd_describe_node(struct script *script, const struct model *model,
+                                const struct node *node)
+{
+    const struct host_file file = {"sssd", "/etc/sssd/conf.d/sparklab.conf", "600", NULL};
+    spark_lab *lab = script->lab;
+    AUTO_STRINGS(hidden);
+    AUTO_BUFFER(list);
+    AUTO_BUFFER(text);
+
+    if (!lab_has_directory(lab) || !is_managed(lab)) {
+        script_want_absent(script, file);
+        return script_check(script);
+    }
+    TRY(db_strings(lab, &hidden, "SELECT login FROM users WHERE directory_id IS NULL"));
+    TRY(strings_add(&hidden, "root", &lab->error));
+    TRY(strings_add(&hidden, node->host.ssh_user, &lab->error));
+    EACH (account, &node->host.accounts)
+        if (account->admitted && (account->uid < LOWEST_UID || !is_a_user(model, account)))
+            TRY(strings_add(&hidden, account->login, &lab->error));
+    strings_sort_unique(&hidden);
+    strings_join(&hidden, ",", &list);
+    buffer_add(&text, GENERATED_MARK "[nss]\nfilter_users = ");
+    buffer_add_buffer(&text, &list);
+    buffer_add_char(&text, '\n');
+    script_want(script, file, &text);
+    script_set_buffer(script, "sssd_hidden", &list);
     return script_check(script);
 }

@@ -2,6 +2,9 @@
 #pragma once
 
 #include "host/script.h"
+#include "policy/model.h"
 
 /* Settings that cannot be used become each node's problem, so that they block no other change. */
 MUST_USE spark_status sssd_describe(struct script *script);
+MUST_USE spark_status sssd_describe_node(struct script *script, const struct model *model,
+                                         const struct node *node);

@@ -86,6 +86,11 @@ static spark_status refresh_known(struct sync *sync)
     spark_lab *lab = sync->lab;
 
     TRY(people_refresh(lab, &sync->census, &sync->user_ids));
+    EACH (id, &sync->census.disabled)
+        TRY(db_record(lab, "user.set",
+                      "UPDATE users SET disabled = 1 WHERE directory_id = ? AND NOT disabled"
+                      " RETURNING login, 'disabled in the directory'",
+                      *id));
     EACH (id, &sync->census.unusable)
         TRY(db_integers(lab, &sync->unusable, "SELECT id FROM users WHERE directory_id = ?", *id));
     integers_sort_unique(&sync->unusable);

@@ -53,11 +53,15 @@ static spark_status read_request(spark_lab *lab, const char *const *logins,
     AUTO_STRINGS(paths);
 
     for (size_t i = 0; i < ARRAY_SIZE(personal); i++) {
+        int64_t is_local;
         if (!option_text(options, personal[i]))
             continue;
         if (logins && logins[0] && logins[1])
             return lab_fail(lab, SPARK_INVALID, "--%s is for one user at a time", personal[i]);
-        if (lab_has_directory(lab))
+        TRY(db_integer(lab, &is_local,
+                       "SELECT 1 FROM users WHERE login = lower(?) AND directory_id IS NULL",
+                       logins ? logins[0] : NULL));
+        if (lab_has_directory(lab) && !is_local)
             return lab_fail(lab, SPARK_INVALID,
                             "--%s cannot be set here: it comes from the directory", personal[i]);
     }

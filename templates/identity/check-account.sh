@@ -5,8 +5,11 @@
 # Nor may a gid that is harmless elsewhere make someone root here.
 PATH=/usr/bin:/bin
 getent -s files passwd -- "$PAM_USER" >/dev/null && exit 0
-ENTRY=$(SSS_NSS_USE_MEMCACHE=NO getent -s sss passwd -- "$PAM_USER") ||
+if ! ENTRY=$(SSS_NSS_USE_MEMCACHE=NO getent -s sss passwd -- "$PAM_USER"); then
+    # A key is on record for the user. A ticket only proves a name, which nothing here can check.
+    case ${SSH_AUTH_INFO_0-} in gssapi*) exit 1 ;; esac
     ENTRY=$(getent -s extrausers passwd -- "$PAM_USER") || exit 1
+fi
 export ENTRY
 exec awk -F: '
     BEGIN { split(ENVIRON["ENTRY"], found) }

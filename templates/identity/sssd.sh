@@ -24,7 +24,7 @@ check_sssd_finds_people() {
     local login uid logins=()
     has_service_manager && [[ -e $sssd_conf && ! -e $state/sssd-checked ]] || return 0
     while ((${#logins[@]} < 5)) && IFS=: read -r login _ uid _; do
-        [[ -z $uid ]] || logins+=("$login")
+        [[ -z $uid || ,${sssd_hidden-}, == *,"$login",* ]] || logins+=("$login")
     done <"$lab_passwd"
     ((${#logins[@]})) || return 0
     patiently 60 getent -s sss passwd -- "${logins[@]}"

@@ -188,6 +188,7 @@ def test_the_brake_lists_everyone_and_does_not_spare_a_disabled_account(lab):
     lab.sparklab("sync", "--no-apply")
     lab.directory.remove_member("many", *logins[:15])
     lab.directory.lock("many00")
+    lab.directory.modify("many01", uidNumber=0, nsAccountLock="TRUE")
     refusal = lab.sparklab("sync", "--no-apply", expect=4).stderr
     assert " ".join(logins[:15]) in refusal and "--max-removals 15" in refusal
-    assert [states(lab)[login] for login in logins[:2]] == ["suspended", "active"]
+    assert [states(lab)[login] for login in logins[:3]] == ["suspended", "suspended", "active"]

@@ -59,6 +59,16 @@ def test_a_login_that_the_directory_gave_away_lets_nobody_in(lab, node):
     assert lab.ssh("kim", node, password="second-secret").ok
 
 
+def test_a_namesake_on_campus_does_not_get_the_management_account(lab, node):
+    add_user(lab, "neighbour")
+    lab.directory.add_person("admin", password="campus-secret")
+    start_sssd(node, "neighbour")
+    assert lab.ssh("neighbour", node, password="neighbour-secret").ok
+    for spelling in "admin", "Admin", "admin@sparklab":
+        assert not lab.ssh(spelling, node, password="campus-secret").ok
+    assert lab.ssh("admin", node).ok
+
+
 def test_a_primary_group_that_means_root_on_the_node_is_refused(lab, node):
     add_user(lab, "plain", gidNumber=100)
     add_user(lab, "sudoer", gidNumber=27)

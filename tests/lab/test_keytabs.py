@@ -57,6 +57,31 @@ def test_sssd_binds_with_the_keytab_and_a_password_login_gets_a_ticket(lab, node
     assert not lab.ssh("ada", node, password="wrong").ok
 
 
+def ticket_logs_in(node, login):
+    lab_options = "-o BatchMode=yes -o StrictHostKeyChecking=no -o GSSAPIServerIdentity=spark01.lab.example"
+    node.run(["kinit", "-c", "/root/ticket", login], input="kerberos-secret\n")
+    return node.run(f"KRB5CCNAME=/root/ticket ssh -K {lab_options} {login}@{node.address} true", check=False).ok
+
+
+def test_a_ticket_logs_in_only_someone_whom_the_directory_vouches_for(lab, node):
+    lab.directory.add_people(["kim", "lou"])
+    for name in "kim", "admin":
+        lab.kdc.add_principal(name, password="kerberos-secret")
+    lab.sparklab("user", "add", "kim")
+    start_sssd(node, "kim")
+    assert ticket_logs_in(node, "kim") and not ticket_logs_in(node, "admin")
+    lab.directory.delete("kim")
+    start_sssd(node, "lou")
+    assert not ticket_logs_in(node, "kim")
+
+
+def test_a_rotation_that_changed_no_key_leaves_the_host_as_it_was(lab, node):
+    node.run(f"cp {KEYTAB} /root/whole; echo damaged >{KEYTAB}")
+    assert "damaged" in lab.sparklab("keytab", "rotate", node, expect=1).stderr
+    node.run(["cp", "/root/whole", KEYTAB])
+    assert keytab_states(lab)["spark01"] == "issued" and keytab_works(node, NODE)
+
+
 def test_rotation_keeps_tickets_and_other_keys_unless_the_old_ones_are_dropped(lab, node):
     other = give_site_keytab(lab, node, "web/spark01")
     node.run(["ktutil"], input=f"rkt {other}\nwkt {KEYTAB}\n")
@@ -119,6 +144,8 @@ def test_another_machines_principal_is_only_taken_over_when_asked(lab):
     lab.sparklab("keytab", "rotate", lab.spare, "--take-over")
     lab.sparklab("apply")
     assert keytab_works(lab.spare, principal)
+    lab.sparklab("node", "remove", lab.spare, "--yes")
+    assert f"{principal}@LAB.EXAMPLE" in lab.kdc.principals()
 
 
 def test_a_removed_node_leaves_the_realm(lab, node):

@@ -5,6 +5,7 @@ import pytest
 from support import Person, add_node, add_server, enroll, local_person, states
 from support.controller import Controller
 from support.realm import set_together
+from support.sssd import start_sssd, use_node_account
 
 
 @pytest.fixture(scope="module")
@@ -48,8 +49,11 @@ def test_users_are_matched_and_their_files_follow_only_when_asked(lab):
         after = Person(lab, before.login, uids[before.login], before.key)
         assert after.can_log_in(node) and after.nfs(node).read(f"{after.home}/notes") == text
         assert not before.nfs(node).can_list(before.home)
+    use_node_account(lab)
+    start_sssd(node, "bob")
     assert eve.can_log_in(node) and guest.can_log_in(node)
     assert set(states(lab).values()) == {"active"}
+    lab.sparklab("user", "set", "eve", "--login", "eve-local")
 
 
 def test_mail_addresses_can_match_and_two_users_never_become_one_person(lab):

@@ -1,5 +1,7 @@
 """Kerberised NFS over RDMA, set up by sparklab alone."""
 
+import re
+
 import pytest
 
 from support import directory_person
@@ -43,7 +45,7 @@ def test_a_ticket_opens_the_home_and_the_uid_alone_does_not(lab, ada):
     assert "Permission denied" in other.run(f"cat {ada.home}/thesis", check=False).stderr
     source = f"{lab.server.storage_address}:{ada.stored_home}"
     by_hand = f"mount -t nfs4 -o sec=sys,proto=rdma,port=20049 {source} /mnt && {as_ada} cat /mnt/thesis"
-    assert not other.run(by_hand, check=False).ok
+    assert re.search("denied|not permitted", other.run(by_hand, check=False).stderr)
 
     assert "chapter one" not in ada.ssh(other, f"cat {ada.home}/thesis").stdout
     after_kinit = ada.ssh(other, f"echo {PASSWORD} | kinit >/dev/null && cat {ada.home}/thesis")
