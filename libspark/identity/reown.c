@@ -22,7 +22,7 @@ static spark_status refuse_obstacles(spark_lab *lab, int64_t user_id, int64_t ui
                   "  FROM host_accounts a JOIN hosts h ON h.id = host_id AND h.removed_at IS NULL JOIN users u ON u.id = ?1"
                   "  WHERE (a.login = u.login) != (a.uid = ?2)"
                   " UNION ALL SELECT 'the home is being moved; finish that with `sparklab user move` first'"
-                  "  FROM users WHERE id = ?1 AND (moving_to OR moved_from)"
+                  "  FROM users WHERE id = ?1 AND (moving_to OR copy_on)"
                   " UNION ALL SELECT 'the home is archived; restore it first' FROM archives"
                   "  WHERE user_id = ?1 AND phase != 'purged') LIMIT 1",
         user_id, uid);

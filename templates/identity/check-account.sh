@@ -4,10 +4,12 @@
 # else at any time. So a login counts only while the directory has it with the uid on record.
 # Nor may a gid that is harmless elsewhere make someone root here.
 PATH=/usr/bin:/bin
+# Only once the session opens does sshd tell how the user came in, so tickets get a second look.
+case $PAM_TYPE:${SSH_AUTH_INFO_0-} in account:* | open_session:gssapi*) ;; *) exit 0 ;; esac
 getent -s files passwd -- "$PAM_USER" >/dev/null && exit 0
 if ! ENTRY=$(SSS_NSS_USE_MEMCACHE=NO getent -s sss passwd -- "$PAM_USER"); then
     # A key is on record for the user. A ticket only proves a name, which nothing here can check.
-    case ${SSH_AUTH_INFO_0-} in gssapi*) exit 1 ;; esac
+    [ "$PAM_TYPE" = account ] || exit 1
     ENTRY=$(getent -s extrausers passwd -- "$PAM_USER") || exit 1
 fi
 export ENTRY
