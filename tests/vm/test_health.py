@@ -128,11 +128,12 @@ ssh -o StrictHostKeyChecking=no admin@$SPARKLAB_NODES sudo tc qdisc $change
 
 def test_a_dead_mount_and_then_the_server_down(lab):
     node = lab.nodes[0]
-    roce = "ipproto udp dport 4791 blackhole"
+    drop_roce = (f"tc qdisc add dev {LINK} clsact && tc filter add dev {LINK} egress protocol ip"
+                 " u32 match ip protocol 17 0xff action drop")
     links = "for link in enp0s2 enp0s3; do ip link set $link {}; done".format
     assert Checkup(lab, node).status(node, "mounts") == "ok"
-    with settings(lab, {"doctor.timeout": "6"}):
-        with broken(node, f"ip rule add {roce}; ip route flush cache", f"ip rule del {roce}"):
+    with settings(lab, {"doctor.timeout": "10"}):
+        with broken(node, drop_roce, f"tc qdisc del dev {LINK} clsact"):
             dead_mount = Checkup(lab, node)
         with broken(lab.server, links("down"), links("up")):
             down = Checkup(lab)
