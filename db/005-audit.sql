@@ -54,6 +54,16 @@ SELECT user_id, uid, login, valid_to,
 FROM (SELECT user_id, uid, f.login, valid_to FROM former_logins f JOIN users ON id = user_id
       UNION ALL SELECT id, uid, login, NULL FROM users);
 
+-- When each export was audited, and when not.
+CREATE INDEX journal_facts_of_exports ON journal_facts (seq) WHERE source = 'exports';
+CREATE VIEW export_spans AS
+SELECT export_id, audited, valid_from,
+    lead(valid_from) OVER (PARTITION BY export_id ORDER BY valid_from) AS valid_to
+FROM (SELECT image ->> 'id' AS export_id, image ->> 'audited' AS audited, time AS valid_from,
+          lag(image ->> 'audited') OVER (PARTITION BY image ->> 'id' ORDER BY seq) AS before
+      FROM journal_facts JOIN journal USING (seq) WHERE source = 'exports' AND delta > 0)
+WHERE audited IS NOT before;
+
 CREATE VIEW audit_journal AS
 SELECT seq, strftime('%Y-%m-%dT%H:%M:%SZ', time / 1000, 'unixepoch') AS time, actor, action, subject,
     detail, reason, hash

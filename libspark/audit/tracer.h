@@ -4,6 +4,8 @@
 #include "host/script.h"
 #include "policy/model.h"
 
+/* Whether the server has an audited export, and a backend that can be traced. */
+bool tracer_is_wanted(const struct model *model, const struct server *server);
 /* Defines put_tracer and remove_tracer, and declares their files. */
 MUST_USE spark_status tracer_describe(struct script *script, const struct model *model,
                                       const struct server *server);

@@ -1,4 +1,69 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154 # sparklab appends the variables
+#
+# The witnesses on a server: mountd's log, and the unit that traces audited exports. A tracer that
+# will not start leaves the server pending, and holds up no other step.
 
-put_tracer() { :; }
-remove_tracer() { :; }
+tracer_unit=sparklab-trace.service
+
+# By itself: a restart that reached nfs-server would stall all clients for the grace period.
+activate_mountd() {
+    has_service_manager && systemctl is-active --quiet nfs-mountd || return 0
+    attempt "restart mountd" systemctl restart --job-mode=ignore-dependencies nfs-mountd
+}
+
+stop_tracer() {
+    ! planning && has_service_manager && [[ -e /etc/systemd/system/$tracer_unit ]] || return 0
+    attempt "stop the tracer" systemctl disable --quiet --now "$tracer_unit"
+}
+
+start_tracer() {
+    local why=''
+    if ! has_service_manager; then
+        problem "file access cannot be traced, since systemd does not run here"
+        return 1
+    fi
+    mkdir -p -m 700 "$state/spool"
+    # From now on, time without probes is a gap.
+    [[ -s $state/spool/alive ]] || date +%s%3N >"$state/spool/alive"
+    rm -f "$state/spool/failure"
+    attempt "reload systemd" systemctl daemon-reload &&
+        attempt "enable the tracer" systemctl enable --quiet --no-reload "$tracer_unit" || return
+    patiently 330 systemctl restart "$tracer_unit" && return
+    read_file "$state/spool/failure" && why=$content
+    problem "file access is not being traced: ${why:-$output}"
+    return 1
+}
+
+tracer_will_change() {
+    local path
+    for path in ${topic_paths[tracer]}; do file_is_right "$path" || return 0; done
+    return 1
+}
+
+put_tracer() {
+    put_files mountd
+    [[ -z $untraceable ]] ||
+        note "file access to $untraceable is not recorded: only the kernel's NFS server can be traced"
+    if [[ -z $traced ]]; then
+        tracer_will_change || return 0
+        stop_tracer && put_files tracer && ! planning && rm -f "$state/spool/alive"
+        return
+    fi
+    command -v bpftrace >/dev/null || install_packages bpftrace
+    if tracer_will_change; then
+        planning || owe tracing
+        put_files tracer || return
+    elif is_owed tracing || ! systemctl is-active --quiet "$tracer_unit" 2>/dev/null; then
+        changed tracer "$tracer_unit is started"
+    else
+        return 0
+    fi
+    planning || { start_tracer && settle tracing; }
+}
+
+# What has been traced stays on the server, like all data.
+remove_tracer() {
+    stop_tracer
+    remove_files tracer mountd
+    rm -f "$state/spool/alive"
+}

@@ -1,0 +1,213 @@
+/* Who did: the collected events. It looks through the blocks from the latest, until it has enough. */
+#include "audit/gaps.h"
+#include "audit/trail.h"
+#include "base/text.h"
+#include "store/change.h"
+#include "store/open.h"
+
+enum {
+    ANSWER_LIMIT = 250000
+};
+
+struct match {
+    int64_t time;
+    int64_t id;
+};
+
+struct search {
+    spark_lab *lab;
+    const struct filter *filter;
+    struct buffer query;
+    struct buffer path;  /* the filter's, or its export's folder */
+    integers uids;       /* besides them, the filter's user is looked for as a bare name */
+    size_t wanted;       /* one more than will be shown, to tell whether there are more */
+    int64_t floor;       /* nothing earlier can be among them */
+    VECTOR(struct match) matches;
+};
+
+static void search_free(struct search *search)
+{
+    buffer_free(&search->query);
+    buffer_free(&search->path);
+    integers_free(&search->uids);
+    free(search->matches.items);
+}
+
+static const char *best_index(const struct search *search)
+{
+    const struct filter *filter = search->filter;
+
+    if (filter->user && !filter->is_deep)
+        return "person";
+    if (search->path.length)
+        return "path";
+    if (filter->host && !filter->host_is_server)
+        return "node";
+    return filter->action ? "action" : "time";
+}
+
+static spark_status write_query(struct search *search)
+{
+    const struct filter *filter = search->filter;
+    struct buffer *query = &search->query;
+
+    buffer_printf(query,
+                  "SELECT time, id FROM events INDEXED BY events_by_%s"
+                  " WHERE id >> 16 = ?1 AND time >= ?2 AND time < ?3",
+                  best_index(search));
+    if (filter->user)
+        buffer_add(query, " AND ifnull(uid, login) = ?4");
+    /* "0" is the character after "/". */
+    if (filter->has_path || search->path.length)
+        buffer_add(query, " AND path >= ?5 AND path < ?5 || '0' AND (path = ?5 OR path > ?5 || '/')");
+    else if (!filter->user && !filter->action)
+        buffer_add(query, " AND action NOT IN ('gap', 'manage')");
+    if (filter->host)
+        buffer_add(query, filter->host_is_server ? " AND host = ?6 COLLATE NOCASE" : " AND node = ?6");
+    if (filter->action)
+        buffer_add(query, " AND action = ?7");
+    if (filter->names_export)
+        buffer_add(query, " AND export = ?8");
+    buffer_add(query, " ORDER BY time DESC, id DESC LIMIT ?9");
+    return buffer_check(query, &search->lab->error);
+}
+
+static spark_status prepare(struct search *search)
+{
+    const struct filter *filter = search->filter;
+    spark_lab *lab = search->lab;
+    struct error ignored;
+    int64_t uid;
+
+    search->floor = filter->since;
+    search->wanted =
+        1 + (size_t)(filter->limit && filter->limit < ANSWER_LIMIT ? filter->limit : ANSWER_LIMIT);
+    buffer_add_buffer(&search->path, &filter->path);
+    if (filter->names_export && !filter->has_path)
+        TRY(db_text(lab, &search->path,
+                    "SELECT iif(min(path) = max(path), min(path), NULL) FROM exports WHERE name = ?",
+                    buffer_text(&filter->export)));
+    EACH (id, &filter->user_ids)
+        TRY(db_integers(lab, &search->uids, "SELECT uid FROM users WHERE id = ?", *id));
+    if (filter->user && !search->uids.count &&
+        parse_number("uid", filter->user, 0, UINT32_MAX, &uid, &ignored) == SPARK_OK)
+        TRY(integers_add(&search->uids, uid, &lab->error));
+    TRY(buffer_check(&search->path, &lab->error));
+    return write_query(search);
+}
+
+static int latest_first(const void *first, const void *second)
+{
+    const struct match *a = first;
+    const struct match *b = second;
+
+    return a->time != b->time ? (a->time < b->time) - (a->time > b->time)
+                              : (a->id < b->id) - (a->id > b->id);
+}
+
+static spark_status search_block(struct search *search, int64_t block, struct db_value person)
+{
+    const struct filter *filter = search->filter;
+    const struct db_value statement[] = {
+        DB_4(buffer_text(&search->query), block, search->floor, filter->until),
+        person,
+        DB_5(buffer_text(&search->path), filter->host, filter->action, buffer_text(&filter->export),
+             (int64_t)search->wanted),
+        {.type = DB_END},
+    };
+    size_t before = search->matches.count;
+    AUTO_ROWS(rows);
+
+    TRY(db_query_statement(search->lab, &rows, statement));
+    while (rows_next(&rows)) {
+        struct match *match = vector_push(&search->matches);
+        if (!match)
+            return fail_memory(&search->lab->error);
+        *match = (struct match){rows_integer(&rows, 0), rows_integer(&rows, 1)};
+    }
+    if (search->matches.count > before && search->matches.count >= search->wanted) {
+        qsort(search->matches.items, search->matches.count, sizeof(struct match), latest_first);
+        search->matches.count = search->wanted;
+        search->floor = search->matches.items[search->wanted - 1].time;
+    }
+    return rows.status;
+}
+
+static spark_status search_blocks(struct search *search)
+{
+    const struct filter *filter = search->filter;
+    AUTO_ROWS(blocks);
+
+    TRY(db_query(search->lab, &blocks,
+                 "SELECT id, latest FROM blocks WHERE earliest < ? ORDER BY latest DESC, id DESC",
+                 filter->until));
+    while (rows_next(&blocks) && rows_integer(&blocks, 1) >= search->floor) {
+        EACH (uid, &search->uids)
+            TRY(search_block(search, rows_integer(&blocks, 0), db_integer_value(*uid)));
+        TRY(search_block(search, rows_integer(&blocks, 0), db_text_value(filter->user)));
+    }
+    return blocks.status;
+}
+
+static spark_status check_count(struct search *search)
+{
+    const struct filter *filter = search->filter;
+    spark_lab *lab = search->lab;
+
+    if (filter->user && !search->uids.count && !search->matches.count)
+        lab_warn(lab, "there has never been a user '%.100s', and no event has that name",
+                 filter->user);
+    if (search->matches.count < search->wanted)
+        return SPARK_OK;
+    if (!filter->limit || filter->limit > ANSWER_LIMIT)
+        return lab_fail(
+            lab, SPARK_INVALID,
+            "more than %d events match: narrow the question, give --limit, or use the SQL view audit_events",
+            ANSWER_LIMIT);
+    search->matches.count--;
+    lab_warn(lab, "these are the last %zu events, and there are more; see --limit and --until",
+             search->matches.count);
+    return SPARK_OK;
+}
+
+static spark_status answer(spark_lab *lab, const spark_option *options, char **json)
+{
+    AUTO_FILTER(filter);
+    AUTO_BUFFER(ids);
+    CLEANUP(search_free) struct search search = {.lab = lab, .filter = &filter};
+
+    TRY(snapshot_begin(lab));
+    TRY(filter_read(lab, options, &filter));
+    if (filter.action &&
+        !action_is_among(filter.action, LOGIN_ACTIONS MOUNT_ACTIONS FILE_ACTIONS "gap "))
+        return lab_fail(lab, SPARK_INVALID, "bad action '%.100s': give one of%s%s%sor gap",
+                        filter.action, LOGIN_ACTIONS, &MOUNT_ACTIONS[1], &FILE_ACTIONS[1]);
+    TRY(gaps_find(lab, &filter));
+    if (!streq(filter.action, "gap")) {
+        TRY(prepare(&search));
+        TRY(search_blocks(&search));
+        TRY(check_count(&search));
+    }
+    buffer_add_char(&ids, '[');
+    EACH (match, &search.matches) {
+        buffer_add_number(&ids, match->id);
+        buffer_add_char(&ids, ',');
+    }
+    buffer_add(&ids, "null]");
+    TRY(buffer_check(&ids, &lab->error));
+    return db_give_list(
+        lab, json,
+        "SELECT time AS \"time@\", source, login, uid, node, action, path, export, client, host,"
+        " detail, until AS \"until@\", id FROM (SELECT time, source, login, uid, node, action, path,"
+        " export, client, host, detail, until, id FROM events WHERE id IN (SELECT value FROM json_each(?))"
+        " UNION ALL SELECT time, source, NULL, NULL, node, 'gap', NULL, export, NULL, host, detail,"
+        " until, id FROM gaps) ORDER BY time, id",
+        buffer_text(&ids));
+}
+
+spark_status spark_audit_access(spark_lab *lab, const spark_option *options, char **json)
+{
+    TRY(lab_enter(lab, options, FILTER_OPTIONS));
+    TRY(events_attach(lab, false));
+    return events_detach(lab, answer(lab, options, json));
+}

@@ -1,0 +1,61 @@
+/* Appends to the chain of collected events. The events' file must be attached. */
+#pragma once
+
+#include "store/chain.h"
+
+/* What an event's hash covers, in this order. */
+#define EVENT_COLUMNS "id, time, until, source, host, action, uid, login, node, client, export, path, detail"
+#define EVENTS_HEAD "SELECT id, hash FROM events_head"
+/* An event's hash as the chain spells it. */
+#define EVENT_HASH "lower(hex(hash))"
+
+enum {
+    EVENT_COLUMN_COUNT = 13,
+    NO_UID = -1,
+    BLOCK_BITS = 16, /* as in db/events.sql */
+};
+
+/* The actions that each kind of witness can report, between spaces. */
+#define LOGIN_ACTIONS " login login-refused sudo sudo-refused manage "
+#define MOUNT_ACTIONS " attach detach mount mount-refused "
+#define FILE_ACTIONS " open read write list create delete move-from move-to change deny "
+
+bool action_is_among(const char *action, const char *actions);
+
+/* NULL is what the witness could not know. */
+struct event {
+    int64_t time;
+    int64_t until; /* 0 unless it is a gap */
+    const char *source;
+    const char *host;
+    const char *action;
+    int64_t uid;
+    const char *login;
+    const char *node;
+    const char *client;
+    const char *export;
+    const char *path;
+    const char *detail;
+};
+
+struct trail {
+    spark_lab *lab;
+    struct sqlite3_stmt *insert;
+    struct chain_head head;
+    struct buffer link;
+    int64_t earliest, latest; /* of the new events in the head's block; 0 without any */
+};
+
+void trail_free(struct trail *trail);
+#define AUTO_TRAIL(name) CLEANUP(trail_free) struct trail name = {0}
+
+/* Begins a transaction that writes to the events alone, and so holds up no change. */
+MUST_USE spark_status trail_begin(spark_lab *lab, struct trail *trail);
+MUST_USE spark_status trail_append(struct trail *trail, const struct event *event);
+MUST_USE spark_status trail_commit(struct trail *trail);
+
+/* The digest of the runs that `query` gives as first, last, hash_before and hash_after. */
+MUST_USE spark_status pruned_digest(spark_lab *lab, const char *query, int64_t seq,
+                                    char digest[DIGEST_TEXT_SIZE]);
+/* Removes the events that are past retention and under no hold. */
+MUST_USE spark_status trail_prune(spark_lab *lab, int64_t *count);

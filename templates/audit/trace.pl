@@ -1,0 +1,196 @@
+# Runs on an NFS server as the unit sparklab-trace: starts bpftrace, and turns what it prints into
+# the lines that `sparklab audit collect` fetches (see libspark/audit/intake.c).
+#
+#     trace.pl SPOOL MEGABYTES WINDOW_SECONDS    with probes.bt and folders beside it
+#
+# SPOOL/alive holds the last time at which the probes were known to run, so that the next start can
+# report the gap. SPOOL/failure says why they do not run.
+use strict;
+use warnings;
+use IO::Handle;
+
+my ($spool, $megabytes, $window) = @ARGV;
+my ($here) = $0 =~ m{(.*)/};
+# Repeats of those before create are coalesced.
+my @actions = qw(none open deny read write list change create delete move-from move-to);
+my $piece_bytes = 48;
+my $spool_bytes = $megabytes << 20;
+my $segments = 32;
+my $has_fine_clock = eval { require Time::HiRes };
+
+sub now { return int(1000 * ($has_fine_clock ? Time::HiRes::time() : time)) }
+sub encoded { return $_[0] =~ s/([^!-\$&-9;-~])/sprintf('%%%02X', ord $1)/ger }
+
+sub content_of {
+    my ($path) = @_;
+    open my $file, '<:raw', $path or die "cannot read $path: $!\n";
+    local $/;
+    return scalar <$file>;
+}
+
+sub replace_file {
+    my ($path, $content) = @_;
+    open my $file, '>', "$path.new" or die "cannot write $path: $!\n";
+    print {$file} $content and close $file and rename "$path.new", $path
+        or die "cannot write $path: $!\n";
+}
+
+# Older bpftrace cannot read a module's types, so this reads the kernel's description (BTF) itself.
+sub member_offset {
+    my ($module, $struct, $member) = @_;
+    my ($types, $names) = ('', '');
+    for my $btf (map { content_of("/sys/kernel/btf/$_") } 'vmlinux', $module) {
+        my ($header, $types_at, $types_size, $names_at, $names_size) = unpack 'x4 L5', $btf;
+        $types = substr $btf, $header + $types_at, $types_size;
+        $names .= substr $btf, $header + $names_at, $names_size;
+    }
+    # What follows a type's 12 bytes, by its kind: once, and for each of its members.
+    my %once = (1 => 4, 3 => 12, 14 => 4, 17 => 4);
+    my %each = (4 => 12, 5 => 12, 6 => 8, 13 => 8, 15 => 12, 19 => 12);
+    for (my $at = 0; $at < length $types;) {
+        my ($name, $info) = unpack "x$at L2", $types;
+        my ($kind, $count) = (($info >> 24) & 31, $info & 0xffff);
+        if ($kind == 4 && unpack("x$name Z*", $names) eq $struct) {
+            for my $member_at (map { $at + 12 * $_ } 1 .. $count) {
+                my ($member_name, undef, $bits) = unpack "x$member_at L3", $types;
+                return ($bits & 0xffffff) / 8 if unpack("x$member_name Z*", $names) eq $member;
+            }
+        }
+        $at += 12 + ($once{$kind} // 0) + $count * ($each{$kind} // 0);
+    }
+    die "this kernel does not describe $struct.$member\n";
+}
+
+# The folder's device and inode as the kernel numbers them.
+sub identify {
+    my ($path) = @_;
+    my $inode = (stat $path)[1] // die "cannot find $path: $!\n";
+    open my $findmnt, '-|', qw(findmnt -nro MAJ:MIN -T), $path or die "cannot run findmnt: $!\n";
+    my ($major, $minor) = ((<$findmnt>)[-1] // '') =~ /(\d+):(\d+)/ or die "$path is on no device\n";
+    return ($major << 20 | $minor) . " $inode";
+}
+
+sub program {
+    my @tops = @_;
+    my $probes = content_of("$here/probes.bt") =~ s{^ *//.*}{}mgr;
+    my %word = (
+        WINDOW => $window,
+        EXPORT_DENTRY_OFFSET => member_offset(qw(nfsd svc_export ex_path)) + 8,
+        IS_AUDITED => join(' || ', map { sprintf '($device == %s && $top == %s)', split } @tops),
+        map { (uc $actions[$_] =~ tr/-/_/r) => $_ } 0 .. $#actions,
+    );
+    return $probes =~ s/\b([A-Z_]{4,})\b/$word{$1} \/\/ $1/ger;
+}
+
+my ($segment, $is_unsaved);
+
+sub save {
+    return if !$is_unsaved;
+    $segment->flush and $segment->sync or die "cannot write in $spool: $!\n";
+    $is_unsaved = 0;
+}
+
+# Segments are numbered, and each starts with a line that no other has.
+sub start_segment {
+    my @old = sort glob "$spool/*.log";
+    my $number = @old && $old[-1] =~ /(\d+)\.log\z/ ? $1 + 1 : 1;
+    my $total = 0;
+    save();
+    for my $path (reverse @old) {
+        $total += -s $path;
+        unlink $path if $total > $spool_bytes - $spool_bytes / $segments;
+    }
+    open $segment, '>>', sprintf('%s/%010d.log', $spool, $number) or die "cannot write in $spool: $!\n";
+    print {$segment} '#', now(), " segment $number\n";
+}
+
+sub record {
+    start_segment() if !$segment || tell $segment > $spool_bytes / $segments;
+    print {$segment} "@_\n" or die "cannot write in $spool: $!\n";
+    $is_unsaved = 1;
+}
+
+# Pieces come from the file upwards, each with the number of bytes left of its name.
+sub joined_path {
+    my ($name, @names) = ('');
+    for my $piece (@_) {
+        my ($left, $hex) = @$piece;
+        $name .= substr pack('H*', $hex =~ s/\\x//gr), 0, $left;
+        next if $left > $piece_bytes;
+        unshift @names, $name;
+        $name = '';
+    }
+    return join '', map { "/$_" } @names;
+}
+
+my (%folder_at, %pieces, $alive, $is_attached, $bpftrace, $child);
+my $dropped = 0;
+
+sub take_event {
+    my ($cpu, $count, $action, $uid, $device, $top, $inode, $is_whole, $client) = @_;
+    my @pieces = $count ? @{ delete $pieces{$cpu} // [] } : ();
+    return $dropped++ if @pieces != $count || grep { !$_ } @pieces;
+    my ($address) = ($client // '') =~ /\A\[?([0-9a-f.:]+?)\]?:\d+\z/;
+    my $path = $folder_at{"$device $top"} . ($is_whole ? '' : '/?') . joined_path(@pieces);
+    record(now(), $actions[$action], $uid, encoded($address // '-'), encoded($path),
+        $is_whole ? '-' : encoded("inode $inode; the server does not know its whole path"));
+}
+
+sub record_gap { record($alive < now() ? $alive : now(), 'gap', now(), '-', '-', encoded($_[0])) }
+
+sub take_heartbeat {
+    record_gap('the tracer was not running') if !$is_attached;
+    record_gap("the tracer could not keep up, and dropped $dropped records") if $dropped;
+    save();
+    ($alive, $dropped) = (now(), 0);
+    # In place, since a rename would force a write to the disk every second.
+    open my $file, -e "$spool/alive" ? '+<' : '>', "$spool/alive" or die "cannot write in $spool: $!\n";
+    print {$file} "$alive\n" and close $file or die "cannot write in $spool: $!\n";
+    return if $is_attached++;
+    unlink "$spool/failure";
+    replace_file("$ENV{RUNTIME_DIRECTORY}/attached", '');
+    system qw(systemd-notify --ready);
+}
+
+# The probes know a folder by its inode, so they must start anew when another takes its place.
+sub check_folders {
+    while (my ($top, $path) = each %folder_at) {
+        die "$path has been replaced\n" if ((stat $path)[1] // '') ne (split ' ', $top)[1];
+    }
+}
+
+sub trace {
+    ($alive) = ((-e "$spool/alive" ? content_of("$spool/alive") : '') =~ /(\d+)/, now());
+    %folder_at = map { identify($_) => $_ } split /\n/, content_of("$here/folders");
+    replace_file("$ENV{RUNTIME_DIRECTORY}/program.bt", program(sort keys %folder_at));
+    # The limit on keys has had two names.
+    @ENV{qw(BPFTRACE_MAP_KEYS_MAX BPFTRACE_MAX_MAP_KEYS BPFTRACE_PERF_RB_PAGES)} = (131072, 131072, 2048);
+    $child = open $bpftrace, '-|', "exec bpftrace -q -B line $ENV{RUNTIME_DIRECTORY}/program.bt 2>&1"
+        or die "cannot run bpftrace: $!\n";
+    # bpftrace gets the same signal, and what it still prints must be kept.
+    $SIG{TERM} = sub { };
+    my $complaint = '';
+    while (my $line = <$bpftrace>) {
+        my ($kind, @fields) = split ' ', $line;
+        next if !defined $kind || $kind =~ /^@/;
+        if ($kind eq 'name') {
+            delete $pieces{ $fields[0] } if $fields[1] == 0;
+            $pieces{ $fields[0] }[ $fields[1] ] = [ @fields[ 2, 3 ] ];
+        }
+        elsif ($kind eq 'event') { take_event(@fields) }
+        elsif ($kind eq 'alive') { check_folders(); take_heartbeat() }
+        elsif ($line =~ /^Lost (\d+) events/) { $dropped += $1 }
+        else { $complaint ||= $line =~ /error|not found/i ? $line : ''; print STDERR $line }
+    }
+    undef $child;
+    take_heartbeat() if $is_attached;
+    close $bpftrace or die 'bpftrace failed: ', $complaint || "status $?\n";
+}
+
+eval { trace(); 1 } or do {
+    my $failure = $@;
+    kill 'KILL', $child if $child;
+    print STDERR $failure;
+    replace_file("$spool/failure", $failure);
+    exit 1;
+};
