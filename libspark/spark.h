@@ -291,18 +291,28 @@ spark_status spark_lab_status(spark_lab *lab, const spark_option *options, char 
 /* SPARK_MISMATCH when the answer is no. Options: node, export. */
 spark_status spark_why(spark_lab *lab, const char *login, const spark_option *options, char **json);
 
-/* Auditing */
+/*
+ * Auditing. All but spark_audit_collect() work for someone who may only read. Filters are the
+ * options user, node, export, path, action, since, until and limit.
+ */
 
-/* Options: since, until, action, subject, actor, limit. */
-spark_status spark_audit_log(spark_lab *lab, const spark_option *options, char **json);
-
+/* Who could. Options: one of export, home and path; at, or since and until. */
 spark_status spark_audit_who(spark_lab *lab, const spark_option *options, char **json);
+/* Who did, and the gaps in that. Options: filters. */
 spark_status spark_audit_access(spark_lab *lab, const spark_option *options, char **json);
-spark_status spark_audit_anchor(spark_lab *lab, const spark_option *options, char **json);
-spark_status spark_audit_verify(spark_lab *lab, const spark_option *options, char **json);
-spark_status spark_audit_report(spark_lab *lab, const spark_option *options, char **json);
+/* Who allowed it. Options: filters, subject, actor. */
+spark_status spark_audit_log(spark_lab *lab, const spark_option *options, char **json);
+/* The transaction that holds the journal's entry with this number, with its facts. */
+spark_status spark_audit_show(spark_lab *lab, const char *entry, const spark_option *options,
+                              char **json);
+/* `hosts` is NULL for all. SPARK_MISMATCH, with `json`, if one could not be read to the present. */
 spark_status spark_audit_collect(spark_lab *lab, const char *hosts, const spark_option *options,
                                  char **json);
+spark_status spark_audit_anchor(spark_lab *lab, const spark_option *options, char **json);
+/* SPARK_MISMATCH, with `json`, if the record is not whole. Options: anchor, quick. */
+spark_status spark_audit_verify(spark_lab *lab, const spark_option *options, char **json);
+/* Writes a page; SPARK_MISMATCH as above. Options: html, since, until. */
+spark_status spark_audit_report(spark_lab *lab, const spark_option *options, char **json);
 
 /* Health. SPARK_MISMATCH says that a check or a threshold failed, and `json` is filled then too. */
 

@@ -66,8 +66,7 @@ static spark_status configure(spark_lab *lab)
                           "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 0");
 }
 
-/* The number of a file db/NNN-name.sql, or 0. */
-static int64_t migration_number(const struct embedded_file *file)
+int64_t migration_number(const struct embedded_file *file)
 {
     const char *name = after_prefix(file->name, "db/");
 

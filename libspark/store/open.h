@@ -1,6 +1,7 @@
 /* Opens the database and brings its schema up to date. */
 #pragma once
 
+#include "base/embedded.h"
 #include "store/lab.h"
 
 MUST_USE spark_status store_open(spark_lab *lab, bool create);
@@ -15,5 +16,7 @@ void store_close(spark_lab *lab);
 MUST_USE spark_status events_attach(spark_lab *lab, bool create);
 /* Ends any transaction, and passes its status on. */
 MUST_USE spark_status events_detach(spark_lab *lab, spark_status status);
+/* The number of a file db/NNN-name.sql, or 0. */
+int64_t migration_number(const struct embedded_file *file);
 /* The text of a file in db/, such as "db/events.sql". */
 const char *schema_text(const char *name);

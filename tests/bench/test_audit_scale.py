@@ -1,0 +1,110 @@
+"""Collection and queries with ten million events. Run it with an optimised build:
+
+    sudo SPARKLAB=/path/to/sparklab /usr/bin/python3 -m pytest -s tests/bench/test_audit_scale.py
+
+$EVENTS sets another number. It needs 5 GB of disk. The events come from a server's spool, over SSH.
+"""
+
+import json
+import os
+import random
+import statistics
+import time
+
+from support.audit import SPOOL
+from support.first_steps import ROOT, set_up
+
+EVENTS = int(os.environ.get("EVENTS", 10_000_000))
+ADDED = EVENTS // 20
+YEAR_MS = 365 * 86_400_000
+USERS, NODES, EXPORTS = 1000, 100, 10
+
+# Runs a command on ctl, and prints its wall time, processor time, peak memory and lines.
+MEASURE = """
+import json, os, subprocess, sys, time
+start = time.monotonic()
+child = subprocess.Popen(sys.argv[1:], stdout=subprocess.PIPE)
+lines = child.stdout.read().count(b"\\n")
+_, status, used = os.wait4(child.pid, 0)
+print(json.dumps({"wall": time.monotonic() - start, "cpu": used.ru_utime + used.ru_stime,
+                  "megabytes": used.ru_maxrss / 1024, "lines": lines}))
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
+def measure(lab, *args):
+    command = ["/usr/bin/python3", "-c", MEASURE, *lab.sparklab_argv(*args)]
+    return json.loads(lab.ctl.run(command, timeout=7200).stdout)
+
+
+def median(lab, commands):
+    runs = [measure(lab, *command) for command in commands]
+    return {key: statistics.median(run[key] for run in runs) for key in runs[0]}
+
+
+def show(what, figures):
+    print(f"{what:<44} {figures['wall'] * 1000:9.0f} ms wall {figures['cpu'] * 1000:9.0f} ms cpu"
+          f" {figures['megabytes']:5.0f} MB {figures['lines']:7.0f} lines", flush=True)
+
+
+def write_spool(folder, first, count, uids, start):
+    """Users, nodes and files are drawn at random, which is the worst case for the indexes."""
+    draw = random.Random(first).getrandbits
+    who = [f"{action} {uid} 10.0.0.{1 + (uid + n) % NODES} {ROOT}/share/set{(uid + n) % EXPORTS}"
+           for uid in uids for n, action in enumerate(["open", "read", "read", "write"])]
+    step = YEAR_MS // (EVENTS + ADDED)
+    for at in range(first, first + count, 250_000):
+        lines = [f"{start + n * step} {who[draw(20) % len(who)]}/shard{draw(8)}/image{draw(12)}.jpg -\n"
+                 for n in range(at, min(at + 250_000, first + count))]
+        (folder / f"{at:010}.log").write_text(f"#{start} segment {at}\n" + "".join(lines))
+
+
+def other_commands(lab, label):
+    return {"user list": median(lab, [["user", "list"]] * 5),
+            "group add": median(lab, [["group", "add", f"{label}{n}"] for n in range(5)])}
+
+
+def test_ten_million_events(make_lab):
+    lab = make_lab(nodes=0)
+    lab.server.start("syslog")
+    lab.server.restart("sshd")
+    lab.sparklab("init", "--state-dir", lab.work / "state")
+    set_up(lab)
+    lab.sparklab("node", "add", f"n[1-{NODES}]", "--address", f"198.18.3.[1-{NODES}]",
+                 "--storage-address", f"10.0.0.[1-{NODES}]")
+    lab.sparklab("user", "add", *(f"u{n}" for n in range(USERS)), "--no-apply")
+    for n in range(EXPORTS):
+        lab.sparklab("export", "add", f"set{n}", "--no-apply")
+    lab.sparklab("apply")
+    uids = [user["uid"] for user in lab.sparklab("user", "list", "--json").json]
+    spool = lab.work.parent / "hosts" / lab.server.name / "srv/spool"
+    spool.mkdir()
+    lab.server.run(["ln", "-s", "/srv/spool", SPOOL])
+    start = int(time.time() * 1000) - YEAR_MS
+
+    before = other_commands(lab, "before")
+    for first, count in (0, EVENTS), (EVENTS, ADDED):
+        write_spool(spool, first, count, uids, start)
+        figures = measure(lab, "audit", "collect")
+        show(f"collect {count} onto {first}", figures)
+        print(f"  {count / figures['wall']:.0f} a second, {count / figures['cpu']:.0f} a second of cpu")
+        assert figures["megabytes"] < 64
+    for name, figures in other_commands(lab, "after").items():
+        show(f"{name}, without events", before[name])
+        show(f"{name}, with events", figures)
+        assert figures["cpu"] < 2 * before[name]["cpu"]
+
+    days = [time.strftime("%F", time.gmtime(start / 1000 + n * 86_400)) for n in range(10, 360, 70)]
+    questions = {
+        "--user": [["--user", f"u{n}"] for n in range(5)],
+        "--path FILE": [["--path", f"/lab/share/set1/shard{n}/image7.jpg"] for n in range(5)],
+        "--path FOLDER": [["--path", f"/lab/share/set1/shard{n}"] for n in range(5)],
+        "--export": [["--export", f"set{n}"] for n in range(5)],
+        "one day": [["--since", day, "--until", day] for day in days],
+        "--user, one day": [["--user", "u7", "--since", day, "--until", day] for day in days],
+        "--user --json": [["--user", f"u{n}", "--json"] for n in range(5)],
+    }
+    for name, variants in questions.items():
+        show(f"access {name}", median(lab, [["audit", "access", *options] for options in variants]))
+    show("verify --quick", measure(lab, "audit", "verify", "--quick"))
+    print(f"events.db: {(lab.work / 'state/events.db').stat().st_size / (EVENTS + ADDED):.0f} bytes an event")

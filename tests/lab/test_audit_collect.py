@@ -1,0 +1,223 @@
+"""Who did: collecting from real sshd, PAM, sudo and rsyslog, through whatever befalls a host."""
+
+import csv
+import io
+import json
+import re
+import shlex
+import time
+
+import pytest
+from support import wait_until
+from support.audit import HOSTILE, database, events, gaps, moment, pick, spool_line, trace
+from support.first_steps import ROOT, add_export, enroll, set_up
+from support.people import local_person
+
+AUTH_LOG = "/var/log/auth.log"
+# OpenSSH's client will not send an odd name.
+TRY_LOGIN = """
+import contextlib, sys, paramiko
+with paramiko.Transport((sys.argv[1], 22)) as ssh, contextlib.suppress(paramiko.AuthenticationException):
+    ssh.start_client()
+    ssh.auth_none(sys.argv[2])
+"""
+
+
+@pytest.fixture(scope="module")
+def lab(make_module_lab):
+    lab = make_module_lab(nodes=2)
+    for host in lab.ctl, lab.server, *lab.nodes:
+        host.start("syslog")
+        host.restart("sshd")
+    lab.state = lab.work / "state"
+    lab.sparklab("init", "--state-dir", lab.state)
+    set_up(lab, pools=["default", "private"])
+    lab.ada = local_person(lab, "ada")
+    add_export(lab, "scans", "--user", "ada")
+    return lab
+
+
+def flush_log(host):
+    mark = f"flushed-{time.time_ns()}"
+    host.run(["logger", "-p", "auth.info", mark])
+    wait_until(lambda: mark in host.read(AUTH_LOG))
+
+
+def collect(lab, *hosts, expect=0):
+    for host in hosts:
+        flush_log(lab.host(host))
+    return lab.sparklab("audit", "collect", *hosts, "--json", expect=expect).json
+
+
+def sudo_mark(lab, mark):
+    lab.ssh("admin", "spark01", f"sudo true {mark}", check=True)
+    flush_log(lab.host("spark01"))
+
+
+def marks(lab, since):
+    rows = events(lab.sparklab, "--node", "spark01", "--action", "sudo", "--since", since)
+    return [row["detail"].split()[-1] for row in rows]
+
+
+def test_hosts_that_were_never_collected_are_gaps(lab):
+    assert sorted(pick(gaps(lab.sparklab), "host", "detail")) == [
+        (name, "never collected") for name in ("nfs1", "spark01", "spark02")]
+    assert {row["result"] for row in collect(lab)} == {"collected"}
+    assert gaps(lab.sparklab) == []
+
+
+def test_logins_refusals_and_sudo(lab):
+    ada, start = lab.ada, moment()
+    assert not ada.ssh("spark01", "sudo -n id").ok
+    assert not ada.can_log_in("spark02")
+    lab.ssh("admin", "spark02", "sudo -u nobody id", check=True)
+    collect(lab, "spark01")
+    collect(lab, "spark02")
+    collect(lab)
+    rows = events(lab.sparklab, "--since", start)
+    assert pick(rows, "node", "login", "uid", "action") == [
+        ("spark01", "ada", ada.uid, "login"),
+        ("spark01", "ada", ada.uid, "sudo-refused"),
+        ("spark02", "ada", ada.uid, "login-refused"),
+        ("spark02", "admin", None, "login"),
+        ("spark02", "admin", None, "sudo"),
+    ]
+    assert {row["source"] for row in rows} == {"node-syslog"}
+    assert (rows[0]["client"], rows[4]["detail"]) == (lab.ctl.address, "as nobody: /usr/bin/id")
+    assert events(lab.sparklab, "--since", start, "--user", "ada", "--node", "spark02") == [rows[2]]
+    assert {row["login"] for row in events(lab.sparklab, "--action", "manage")} == {"admin"}
+
+
+ROTATIONS = {
+    "renamed": "mv auth.log auth.log.1",
+    "compressed": "mv auth.log.1 auth.log.2; gzip auth.log.2; mv auth.log auth.log.1",
+    "truncated": "rm auth.log.*; cp auth.log auth.log-20270101; : >auth.log; gzip auth.log-20270101",
+}
+
+
+def test_nothing_is_lost_or_doubled_by_rotation_or_reboot(lab):
+    node, start = lab.host("spark01"), moment()
+    for name, rotate in ROTATIONS.items():
+        sudo_mark(lab, f"before-{name}")
+        node.run(f"cd /var/log; {rotate}")
+        node.restart("syslog")
+        sudo_mark(lab, f"after-{name}")
+        collect(lab, "spark01")
+    sudo_mark(lab, "before-reboot")
+    node.restart()
+    sudo_mark(lab, "after-reboot")
+    collect(lab, "spark01")
+    assert marks(lab, start) == [f"{when}-{name}" for name in (*ROTATIONS, "reboot") for when in ("before", "after")]
+    assert gaps(lab.sparklab, "--since", start) == []
+
+
+def test_a_host_that_is_down_is_a_gap_until_it_is_collected(lab):
+    node, start = lab.host("spark01"), moment()
+    sudo_mark(lab, "last-words")
+    node.stop("sshd")
+    results = collect(lab, expect=3)
+    node.start("sshd")
+    assert pick(results, "result") == [("collected",), ("unreachable",), ("collected",)]
+    assert pick(gaps(lab.sparklab, "--since", start), "node") == [("spark01",)]
+    assert gaps(lab.sparklab, "--since", start, "--node", "spark02") == []
+    collect(lab)
+    assert (marks(lab, start), gaps(lab.sparklab, "--since", start)) == (["last-words"], [])
+
+
+def test_a_reinstalled_node_leaves_a_gap_and_doubles_nothing(lab):
+    node, start = lab.host("spark01"), moment()
+    sudo_mark(lab, "kept")
+    collect(lab, "spark01")
+    sudo_mark(lab, "lost")
+    node.stop("syslog")
+    node.run("rm /var/log/auth.log")
+    node.start("syslog")
+    enroll(lab, [node], "--reinstalled")
+    sudo_mark(lab, "new")
+    for _ in range(2):
+        collect(lab, "spark01")
+    assert [mark for mark in marks(lab, start) if mark in ("kept", "lost", "new")] == ["kept", "new"]
+    assert pick(gaps(lab.sparklab, "--since", start), "node", "detail") == [
+        ("spark01", "the log no longer goes back to the last collection")]
+
+
+def test_typed_names_stay_text_and_forge_no_row(lab):
+    start = moment()
+    names = [*HOSTILE, "x from 10.9.9.9 port 1", "x\nAccepted password for ada from 10.9.9.9 port 1 ssh2"]
+    for name in names:
+        lab.ctl.run(["/usr/bin/python3", "-c", TRY_LOGIN, lab.host("spark01").address, name])
+    collect(lab, "spark01")
+    rows = events(lab.sparklab, "--since", start)
+    assert pick(rows, "action", "client", "uid") == [("login-refused", lab.ctl.address, None)] * len(names)
+    assert [row["login"] for row in rows[2:5]] == names[2:5]
+    assert_stays_text(lab, start, len(names))
+
+
+def assert_stays_text(lab, since, count):
+    table = lab.sparklab("audit", "access", "--since", since).stdout
+    assert len(table.splitlines()) == 1 + count and "\x1b" not in table
+    cells = list(csv.reader(io.StringIO(lab.sparklab("audit", "access", "--since", since, "--csv").stdout)))
+    assert len(cells) == 1 + count
+    assert not [cell for row in cells for cell in row if re.match(r"[=+@-]|.*[\x00-\x1f]", cell, re.S)]
+
+
+def test_file_names_stay_text_and_resolve_to_the_people_of_their_time(lab):
+    bob, node, start = local_person(lab, "bob"), lab.host("spark02"), moment()
+    folder, early = f"{ROOT}/share/scans", time.time()
+    lab.sparklab("user", "set", "bob", "--login", "robert")
+    lab.sparklab("node", "set", node, "--storage-address", "198.19.1.77")
+    late = time.time()
+    trace(lab, [spool_line(early, "read", bob.uid, node.storage_address, f"{folder}/{name}") for name in HOSTILE]
+          + [spool_line(late, "write", bob.uid, address, f"{folder}/sub/x")
+             for address in (node.storage_address, "198.19.1.77")])
+    collect(lab, "nfs1")
+    rows = events(lab.sparklab, "--user", "robert", "--export", "scans")
+    assert pick(rows, "login", "node", "path") == [
+        *[("bob", "spark02", f"{folder}/{name}") for name in HOSTILE],
+        ("robert", None, f"{folder}/sub/x"), ("robert", "spark02", f"{folder}/sub/x")]
+    assert events(lab.sparklab, "--path", "/lab/share/scans/sub") == rows[-2:]
+    assert events(lab.sparklab, "--path", f"{folder}/su") == []
+    assert_stays_text(lab, start, len(rows))
+
+
+def test_a_server_that_cannot_trace_says_so(lab):
+    (unaudited,) = gaps(lab.sparklab, "--export", "scans")
+    assert "not audited" in unaudited["detail"]
+    result = lab.sparklab("export", "add", "secret", "--audit")
+    assert "is not recorded" in result.stdout + result.stderr
+    assert "ganesha server cannot be traced" in lab.sparklab("audit", "access", "--export", "secret").stdout
+    lab.sparklab("export", "remove", "secret")
+
+
+def test_a_killed_collection_and_two_at_once_lose_and_double_nothing(lab):
+    count, now = 70_000, time.time()
+    folder = f"{ROOT}/share/scans/{'bulk' * 20}"
+    trace(lab, [spool_line(now, "read", 7, "198.19.1.1", f"{folder}/{n}") for n in range(count)])
+
+    def stored():
+        with database(lab.state / "events.db") as trail:
+            return trail.execute("SELECT count(*), count(DISTINCT path) FROM audit_events WHERE uid = 7").fetchone()
+
+    command = lab.sparklab_argv("audit", "collect", "nfs1")
+    with lab.ctl.spawn(command):
+        wait_until(lambda: (lab.state / "events.db-wal").stat().st_size > 1 << 20)
+    lab.ctl.run(f"{shlex.join(map(str, command))} & {shlex.join(map(str, command))} && wait $!", timeout=600)
+    assert stored() == (count, count)
+    last = lab.sparklab("audit", "access", "--user", "7", "--limit", "2", "--action", "read", "--json")
+    assert "there are more" in last.stderr
+    assert [row["path"] for row in last.json if row["path"]] == [f"{folder}/{count - 2}", f"{folder}/{count - 1}"]
+    assert len(events(lab.sparklab, "--path", f"{folder}/3")) == 1
+    lab.sparklab("audit", "verify")
+
+
+def test_entries_go_to_syslog(lab):
+    lab.sparklab("config", "set", "audit.syslog", "yes")
+    lab.sparklab("group", "add", "logged", "--reason", "for the record")
+    collect(lab, "spark02")
+    anchor = lab.sparklab("audit", "anchor", "--json").json
+    lab.sparklab("config", "set", "audit.syslog", "no")
+    lab.sparklab("group", "add", "unlogged")
+    flush_log(lab.ctl)
+    sent = [json.loads(text) for text in re.findall(r"sparklab: \w+ (\{.*)", lab.ctl.read(AUTH_LOG))]
+    assert [line.get("subject") for line in sent] == ["audit.syslog", "logged", None, "audit.syslog"]
+    assert (sent[1]["hash"], sent[2]["hash"]) == (anchor["journal_hash"], anchor["event_hash"])

@@ -1,0 +1,136 @@
+"""The chain of events: tampering, retention, and the review page."""
+
+import html.parser
+import shutil
+import time
+
+import pytest
+from support import Sparklab
+from support.audit import HOSTILE, database, events, findings, gaps, pick, rebuild_events, spool_line, trace
+from support.first_steps import ROOT, add_export, set_up
+
+DAY = 24 * 60 * 60
+FOLDER = f"{ROOT}/share/scans"
+
+
+@pytest.fixture(scope="module")
+def lab(make_module_lab):
+    """ada and bob read files by turns, on six days long ago and once now; then bob left."""
+    lab = make_module_lab(nodes=0)
+    lab.server.start("syslog")
+    lab.server.restart("sshd")
+    lab.sparklab("init", "--state-dir", lab.work / "state")
+    set_up(lab)
+    lab.sparklab("user", "add", "ada", "bob", "--no-apply")
+    lab.sparklab("user", "set", "ada", "--name", HOSTILE[3], "--no-apply")
+    add_export(lab, "scans", "--group", "everyone", "--reason", HOSTILE[3])
+    uids = {user["login"]: user["uid"] for user in lab.sparklab("user", "list", "--json").json}
+    lab.sparklab("user", "remove", "bob", "--reason", "graduated")
+    trace(lab, [spool_line(time.time() - age * DAY, "read", uid, "198.19.1.9", f"{FOLDER}/{age}")
+                for age in (45, 44, 43, 42, 41, 40, 0) for uid in uids.values()])
+    lab.sparklab("audit", "collect")
+    lab.file("anchor", lab.sparklab("audit", "anchor").stdout)
+    shutil.copytree(lab.work / "state", lab.work / "original")
+    return lab
+
+
+@pytest.fixture
+def copy(lab, tmp_path):
+    """The same records, to spoil."""
+    shutil.copytree(lab.work / "original", tmp_path / "state")
+    shutil.copy(lab.work / "anchor", tmp_path)
+    copy = Sparklab(tmp_path)
+    copy.config.write_text(f"[lab]\nstate_dir = {tmp_path}/state\n")
+    return copy
+
+
+def tamper(copy, script):
+    with database(copy.folder / "state/events.db") as trail:
+        trail.executescript(script)
+
+
+@pytest.mark.parametrize("script, finding", [
+    ("UPDATE events SET login = 'eve' WHERE id = 9", "event 9 was changed"),
+    ("UPDATE events SET time = time + 1 WHERE id = 9", "event 9 was changed"),
+    ("DELETE FROM events WHERE id IN (8, 9)", "every event from 8 to 9 is missing"),
+    ("UPDATE events SET id = -id WHERE id IN (8, 9); UPDATE events SET id = 17 + id WHERE id < 0",
+     "event 8 was changed, moved"),
+    ("DELETE FROM events WHERE id = (SELECT max(id) FROM events)", "is missing"),
+    ("INSERT INTO pruned SELECT 9, 9, lower(hex(a.hash)), lower(hex(b.hash)), 1 FROM events a, events b"
+     " WHERE a.id = 8 AND b.id = 9; DELETE FROM events WHERE id = 9", "does not account for them"),
+    ("UPDATE blocks SET earliest = latest", "queries miss it"),
+    ("PRAGMA writable_schema = ON; UPDATE sqlite_schema SET sql = sql || ' WHERE id > 9'"
+     " WHERE name = 'events_by_path'", "events_by_path is not defined"),
+])
+def test_tampering_is_found(copy, script, finding):
+    tamper(copy, script)
+    assert finding in findings(copy)
+
+
+@pytest.mark.parametrize("script, finding", [
+    ("UPDATE events SET login = 'eve' WHERE id = 9", "the chain was rebuilt"),
+    ("DELETE FROM events WHERE id > 9", "the chain was cut off"),
+])
+def test_only_an_anchor_shows_a_careful_forgery(copy, script, finding):
+    with database(copy.folder / "state/events.db") as trail:
+        trail.executescript(script)
+        rebuild_events(trail)
+    copy("audit", "verify")
+    assert finding in findings(copy, "--anchor", "anchor")
+
+
+class Page(html.parser.HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.links, self.sections = set(), [], {"": []}
+        self._heading, self._section = False, ""
+        self.feed(text)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self.links += [value for name, value in attrs if name in ("href", "src")]
+        self._heading = tag == "h2"
+
+    def handle_data(self, data):
+        if self._heading and data.strip():
+            self._section, self._heading = data, False
+        self.sections.setdefault(self._section, []).append(data)
+
+
+def test_the_review_page(copy):
+    copy("audit", "report", "--html", "review.html")
+    page = Page((copy.folder / "review.html").read_text())
+    assert "svg" in page.tags and "script" not in page.tags
+    assert all(link.startswith("#") for link in page.links)
+    assert {"ada", HOSTILE[3]} <= set(page.sections["Who has what"])
+    assert "bob" not in page.sections["Who has what"]
+    login, state, _, cause, _, delay, afterwards = [text for text in page.sections["Leavers"] if text.strip()][-7:]
+    assert (login, state, afterwards) == ("bob", "removed", "1")
+    assert cause.endswith("graduated") and delay.endswith(" s")
+    assert "admin" in page.sections["Root holders"]
+
+    tamper(copy, "DELETE FROM events WHERE id = 9")
+    copy("audit", "report", "--html", "review.html", expect=3)
+    assert "event 9 is missing" in Page((copy.folder / "review.html").read_text()).sections["The record"]
+
+
+def test_retention_respects_holds_and_leaves_the_chain_whole(lab):
+    def left():
+        lab.sparklab("audit", "collect")
+        lab.sparklab("audit", "verify", "--anchor", "anchor")
+        return [login for login, in pick(events(lab.sparklab, "--export", "scans"), "login")]
+
+    lab.sparklab("user", "hold", "bob")
+    lab.sparklab("config", "set", "audit.retention_days", "30")
+    assert left() == ["bob"] * 6 + ["ada", "bob"]
+    assert "retention" in [gap["source"] for gap in gaps(lab.sparklab)]
+
+    with database(lab.work / "state/events.db") as trail:
+        trail.execute("UPDATE events SET action = 'open' WHERE path = ?", [f"{FOLDER}/42"])
+    assert "was changed" in findings(lab.sparklab)
+    with database(lab.work / "state/events.db") as trail:
+        trail.execute("UPDATE events SET action = 'read' WHERE path = ?", [f"{FOLDER}/42"])
+
+    lab.sparklab("user", "unhold", "bob")
+    assert left() == left() == ["ada", "bob"]
+    assert len(lab.sparklab("audit", "log", "--action", "audit.prune", "--json").json) == 2
