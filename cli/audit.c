@@ -32,9 +32,9 @@ static void print_access(const struct call *call, const json_t *rows)
     json_array_foreach (rows, index, row) {
         int failed = 0;
         if (*field_text(row, "until"))
-            failed |= json_object_set_new(row, "detail",
-                                          json_sprintf("until %s: %s", field_text(row, "until"),
-                                                       field_text(row, "detail")));
+            failed |= json_object_set_new(
+                row, "detail",
+                json_sprintf("until %s: %s", field_text(row, "until"), field_text(row, "detail")));
         if (*field_text(row, "until") && *field_text(row, "export"))
             failed |= json_object_set(row, "path", json_object_get(row, "export"));
         if (!*field_text(row, "login"))

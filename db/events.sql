@@ -51,7 +51,7 @@ CREATE INDEX trail.pruned_by_seq ON pruned (seq);
 -- How far each feed of each host has been read. It moves in one transaction with the events.
 CREATE TABLE trail.cursors (
     host_id INTEGER NOT NULL,
-    feed TEXT NOT NULL CHECK (feed IN ('log', 'trace')),
+    feed TEXT NOT NULL CHECK (feed IN ('log', 'trace', 'ganesha')),
     position TEXT,
     covered INTEGER, -- everything up to this time is here, or is marked as a gap
     trouble TEXT,    -- why the last attempt got no further

@@ -1,4 +1,5 @@
-/* Who did: the collected events. It looks through the blocks from the latest, until it has enough. */
+/* Who did: the collected events. It looks through the blocks from the latest, until it has enough.
+ */
 #include "audit/gaps.h"
 #include "audit/trail.h"
 #include "base/text.h"
@@ -18,10 +19,10 @@ struct search {
     spark_lab *lab;
     const struct filter *filter;
     struct buffer query;
-    struct buffer path;  /* the filter's, or its export's folder */
-    integers uids;       /* besides them, the filter's user is looked for as a bare name */
-    size_t wanted;       /* one more than will be shown, to tell whether there are more */
-    int64_t floor;       /* nothing earlier can be among them */
+    struct buffer path; /* the filter's, or its export's folder */
+    integers uids;      /* besides them, the filter's user is looked for as a bare name */
+    size_t wanted;      /* one more than will be shown, to tell whether there are more */
+    int64_t floor;      /* nothing earlier can be among them */
     VECTOR(struct match) matches;
 };
 
@@ -59,11 +60,13 @@ static spark_status write_query(struct search *search)
         buffer_add(query, " AND ifnull(uid, login) = ?4");
     /* "0" is the character after "/". */
     if (filter->has_path || search->path.length)
-        buffer_add(query, " AND path >= ?5 AND path < ?5 || '0' AND (path = ?5 OR path > ?5 || '/')");
+        buffer_add(query,
+                   " AND path >= ?5 AND path < ?5 || '0' AND (path = ?5 OR path > ?5 || '/')");
     else if (!filter->user && !filter->action)
         buffer_add(query, " AND action NOT IN ('gap', 'manage')");
     if (filter->host)
-        buffer_add(query, filter->host_is_server ? " AND host = ?6 COLLATE NOCASE" : " AND node = ?6");
+        buffer_add(query,
+                   filter->host_is_server ? " AND host = ?6 COLLATE NOCASE" : " AND node = ?6");
     if (filter->action)
         buffer_add(query, " AND action = ?7");
     if (filter->names_export)
@@ -84,9 +87,10 @@ static spark_status prepare(struct search *search)
         1 + (size_t)(filter->limit && filter->limit < ANSWER_LIMIT ? filter->limit : ANSWER_LIMIT);
     buffer_add_buffer(&search->path, &filter->path);
     if (filter->names_export && !filter->has_path)
-        TRY(db_text(lab, &search->path,
-                    "SELECT iif(min(path) = max(path), min(path), NULL) FROM exports WHERE name = ?",
-                    buffer_text(&filter->export)));
+        TRY(db_text(
+            lab, &search->path,
+            "SELECT iif(min(path) = max(path), min(path), NULL) FROM exports WHERE name = ?",
+            buffer_text(&filter->export)));
     EACH (id, &filter->user_ids)
         TRY(db_integers(lab, &search->uids, "SELECT uid FROM users WHERE id = ?", *id));
     if (filter->user && !search->uids.count &&

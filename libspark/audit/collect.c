@@ -84,6 +84,7 @@ static spark_status describe(struct script *script, const struct model *model,
     script_set_number(script, "page_bytes", (int64_t)page_bytes);
     TRY(set_cursor(script, host, FEED_LOG));
     TRY(set_cursor(script, host, FEED_TRACE));
+    TRY(set_cursor(script, host, FEED_GANESHA));
     script_set_template(script, "messages_program", "audit/messages.pl", NULL);
     script_set_template(script, "fetch_program", "audit/fetch.pl", NULL);
     script_include(script, "audit/collect.sh");
@@ -120,7 +121,9 @@ static spark_status run_round(struct collection *collection, size_t count)
 {
     spark_lab *lab = collection->lab;
     size_t share = ROUND_BYTES / count;
-    size_t page = share > LARGEST_PAGE ? LARGEST_PAGE : share < SMALLEST_PAGE ? SMALLEST_PAGE : share;
+    size_t page = share > LARGEST_PAGE    ? LARGEST_PAGE
+                  : share < SMALLEST_PAGE ? SMALLEST_PAGE
+                                          : share;
     int64_t asked = date_now();
     AUTO_ERRANDS(list);
 

@@ -26,8 +26,8 @@ spark_status find_login_holders(spark_lab *lab, const char *login, integers *ids
     TRY(db_integers(lab, ids, "SELECT id FROM users WHERE login = lower(?)", login));
     if (ids->count)
         return SPARK_OK;
-    return db_integers(lab, ids, "SELECT DISTINCT user_id FROM former_logins WHERE login = lower(?)",
-                       login);
+    return db_integers(lab, ids,
+                       "SELECT DISTINCT user_id FROM former_logins WHERE login = lower(?)", login);
 }
 
 static spark_status read_user(spark_lab *lab, struct filter *filter)
@@ -86,15 +86,15 @@ static spark_status normalise(spark_lab *lab, const char *typed, struct buffer *
 }
 
 /* Each export and home: its folder on the server and on a node. ?1 is a path, ?2 the prefix. */
-#define PLACE_OF_PATH                                                                              \
+#define PLACE_OF_PATH                                                                                    \
     "SELECT name, user_id, ifnull(folder, top) || substr(?1, length(top) + 1), length(?1) > length(top)" \
-    " FROM (SELECT name, 0 AS user_id, path AS folder, removed_at AS ended,"                       \
-    "  iif(column1, path, ?2 || '/share/' || name) AS top FROM exports, (VALUES (0), (1))"         \
-    " UNION ALL SELECT NULL, u.id, homes || '/' || u.login, l.valid_to,"                           \
-    "  iif(column1, homes, ?2 || '/home') || '/' || l.login"                                       \
-    "  FROM (SELECT id, login, NULL AS valid_to FROM users WHERE instr(?1, login)"                 \
-    "  UNION ALL SELECT user_id, login, valid_to FROM former_logins) l"                            \
-    "  JOIN users u ON u.id = l.id LEFT JOIN servers s ON s.id = u.server_id, (VALUES (0), (1)))"  \
+    " FROM (SELECT name, 0 AS user_id, path AS folder, removed_at AS ended,"                             \
+    "  iif(column1, path, ?2 || '/share/' || name) AS top FROM exports, (VALUES (0), (1))"               \
+    " UNION ALL SELECT NULL, u.id, homes || '/' || u.login, l.valid_to,"                                 \
+    "  iif(column1, homes, ?2 || '/home') || '/' || l.login"                                             \
+    "  FROM (SELECT id, login, NULL AS valid_to FROM users WHERE instr(?1, login)"                       \
+    "  UNION ALL SELECT user_id, login, valid_to FROM former_logins) l"                                  \
+    "  JOIN users u ON u.id = l.id LEFT JOIN servers s ON s.id = u.server_id, (VALUES (0), (1)))"        \
     " WHERE instr(?1 || '/', top || '/') = 1 ORDER BY length(top) DESC, ended DESC NULLS FIRST LIMIT 1"
 
 static spark_status read_path(spark_lab *lab, const char *typed, struct filter *filter)

@@ -9,7 +9,7 @@ struct filter {
     int64_t since, until; /* until is not included */
     int64_t limit;        /* 0 is none */
     const char *action;
-    const char *user; /* as typed */
+    const char *user;  /* as typed */
     integers user_ids; /* who has that login; if nobody does, all who once had it */
     const char *host;
     bool host_is_server;

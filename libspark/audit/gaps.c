@@ -45,28 +45,42 @@ static spark_status add_untraced(spark_lab *lab, const struct filter *filter)
                " WHERE iif(p.audited, backend != 'knfsd', e.name = ?)",
                buffer_text(&filter->export)));
     /* The tracer starts only when the server takes the change. */
-    TRY(db_run(lab,
-               "INSERT INTO gaps SELECT NULL, valid_from, ifnull(began, now()), 'server-trace', host,"
-               " NULL, name, 'the server had not started to trace it' FROM (SELECT valid_from, e.name,"
-               " h.name AS host, (SELECT min(time) FROM enforcements n WHERE n.server_id = s.id"
-               " AND clock >= valid_from) AS began FROM exports e JOIN export_spans p ON export_id = e.id"
-               " JOIN servers s ON s.id = e.server_id JOIN hosts h ON h.id = s.id"
-               " WHERE p.audited AND backend = 'knfsd')"));
-    return db_run(lab,
-                  "INSERT INTO gaps SELECT NULL, min(valid_from), now(), 'server-trace', NULL, NULL,"
-                  " NULL, 'file access is not recorded: homes are not traced'"
-                  " FROM user_states WHERE user_id = ? GROUP BY user_id",
-                  filter->home_of);
+    TRY(db_run(
+        lab,
+        "INSERT INTO gaps SELECT NULL, valid_from, ifnull(began, now()), 'server-trace', host,"
+        " NULL, name, 'the server had not started to trace it' FROM (SELECT valid_from, e.name,"
+        " h.name AS host, (SELECT min(time) FROM enforcements n WHERE n.server_id = s.id"
+        " AND clock >= valid_from) AS began FROM exports e JOIN export_spans p ON export_id = e.id"
+        " JOIN servers s ON s.id = e.server_id JOIN hosts h ON h.id = s.id"
+        " WHERE p.audited AND backend = 'knfsd')"));
+    return db_run(
+        lab,
+        "INSERT INTO gaps SELECT NULL, min(valid_from), now(), 'server-trace', NULL, NULL,"
+        " NULL, 'file access is not recorded: homes are not traced'"
+        " FROM user_states WHERE user_id = ? GROUP BY user_id",
+        filter->home_of);
+}
+
+static spark_status add_unlogged_mounts(spark_lab *lab, const struct filter *filter)
+{
+    if (!filter->action || !action_is_among(filter->action, MOUNT_ACTIONS))
+        return SPARK_OK;
+    return db_run(
+        lab, "INSERT INTO gaps SELECT NULL, enrolled_at, ifnull(removed_at, now()), 'server-log',"
+             " name, NULL, NULL, iif(backend = 'ganesha',"
+             " 'Ganesha logs no mounts, and refusals only with EXPORT = INFO in its LOG block',"
+             " 'the mounts of a custom server are not recorded')"
+             " FROM hosts JOIN servers USING (id) WHERE backend != 'knfsd' AND enrolled_at");
 }
 
 /* Only the last pruning matters, since each takes everything before its day. */
 static spark_status add_pruned(spark_lab *lab)
 {
-    return db_run(lab,
-                  "INSERT INTO gaps SELECT NULL, min(cutoff, (SELECT min(time) FROM journal)), cutoff,"
-                  " 'retention', NULL, NULL, NULL, 'earlier events were pruned, except under a hold'"
-                  " FROM (SELECT 1000 * max(unixepoch(substr(detail, instr(detail, 'before ') + 7, 20)))"
-                  " AS cutoff FROM journal WHERE seq IN (SELECT seq FROM pruned)) WHERE cutoff");
+    return db_run(
+        lab, "INSERT INTO gaps SELECT NULL, min(cutoff, (SELECT min(time) FROM journal)), cutoff,"
+             " 'retention', NULL, NULL, NULL, 'earlier events were pruned, except under a hold'"
+             " FROM (SELECT 1000 * max(unixepoch(substr(detail, instr(detail, 'before ') + 7, 20)))"
+             " AS cutoff FROM journal WHERE seq IN (SELECT seq FROM pruned)) WHERE cutoff");
 }
 
 static bool could_be(const struct filter *filter, const char *actions)
@@ -88,10 +102,11 @@ static spark_status drop_irrelevant(spark_lab *lab, const struct filter *filter)
                " THEN ?2 AND node = ifnull(?4, node) COLLATE NOCASE"
                " ELSE ?3 OR ?2 AND host = ifnull(?4, host) COLLATE NOCASE END",
                could_be(filter, FILE_ACTIONS), logins, mounts, filter->host));
-    return db_run(lab,
-                  "DELETE FROM gaps WHERE ?1 != '' AND (export != ?1 COLLATE NOCASE OR host NOT IN"
-                  " (SELECT h.name FROM exports e JOIN hosts h ON h.id = server_id WHERE e.name = ?1))",
-                  buffer_text(&filter->export));
+    return db_run(
+        lab,
+        "DELETE FROM gaps WHERE ?1 != '' AND (export != ?1 COLLATE NOCASE OR host NOT IN"
+        " (SELECT h.name FROM exports e JOIN hosts h ON h.id = server_id WHERE e.name = ?1))",
+        buffer_text(&filter->export));
 }
 
 spark_status gaps_find(spark_lab *lab, const struct filter *filter)
@@ -101,6 +116,7 @@ spark_status gaps_find(spark_lab *lab, const struct filter *filter)
     TRY(add_recorded(lab, filter));
     TRY(add_uncollected(lab));
     TRY(add_untraced(lab, filter));
+    TRY(add_unlogged_mounts(lab, filter));
     TRY(add_pruned(lab));
     return drop_irrelevant(lab, filter);
 }

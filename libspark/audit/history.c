@@ -31,6 +31,9 @@ spark_status history_load(spark_lab *lab, struct history *history)
     TRY(load_spans(lab, &history->by_address,
                    "SELECT a.address, name, id, valid_from, valid_to"
                    " FROM storage_addresses a JOIN hosts ON id = node_id ORDER BY 1"));
+    TRY(load_spans(
+        lab, &history->by_label,
+        "SELECT pseudo_path, path, 0, 0, NULL FROM ganesha_ids ORDER BY 1, number DESC"));
     return load_spans(lab, &history->by_folder,
                       "SELECT path, name, server_id, 0, removed_at FROM exports"
                       " WHERE path IS NOT NULL ORDER BY 1, removed_at NULLS LAST");
@@ -50,6 +53,7 @@ void history_free(struct history *history)
     spans_free(&history->by_uid);
     spans_free(&history->by_login);
     spans_free(&history->by_address);
+    spans_free(&history->by_label);
     spans_free(&history->by_folder);
 }
 

@@ -17,6 +17,7 @@ struct history {
     spans by_uid;     /* name: the login */
     spans by_login;   /* number: the uid */
     spans by_address; /* name: the node */
+    spans by_label;   /* name: the folder that Ganesha shows under that path */
     spans by_folder;  /* name: the export; number: its server's id */
 };
 

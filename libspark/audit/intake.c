@@ -26,9 +26,12 @@ static const struct witness {
     const char *name;
     const char *source;
 } witnesses[] = {
-    {false, FEED_LOG, "journal", "node-journal"},  {false, FEED_LOG, "syslog", "node-syslog"},
-    {true, FEED_LOG, "journal", "server-journal"}, {true, FEED_LOG, "syslog", "server-syslog"},
+    {false, FEED_LOG, "journal", "node-journal"},
+    {false, FEED_LOG, "syslog", "node-syslog"},
+    {true, FEED_LOG, "journal", "server-journal"},
+    {true, FEED_LOG, "syslog", "server-syslog"},
     {true, FEED_TRACE, "trace", "server-trace"},
+    {true, FEED_GANESHA, "ganesha", "server-ganesha"},
 };
 
 struct reader {
@@ -107,8 +110,15 @@ static void name_client(const struct reader *reader, struct event *event)
     const struct span *node =
         event->client ? span_at(&reader->history->by_address, event->client, event->time) : NULL;
     event->node = node ? node->name : NULL;
-    if (event->path)
-        event->export = export_at(reader->history, reader->host->id, event->path, event->time);
+    if (!event->path)
+        return;
+
+    const struct span *folder = streq(reader->witness->feed, FEED_GANESHA)
+                                    ? span_at(&reader->history->by_label, event->path, event->time)
+                                    : NULL;
+    if (folder)
+        event->path = folder->name;
+    event->export = export_at(reader->history, reader->host->id, event->path, event->time);
 }
 
 /* Fills in the people and places. False if this witness cannot know of such a thing. */
@@ -193,12 +203,12 @@ static spark_status end_section(struct reader *reader, const char *position, con
     reader->intake->has_more |= streq(state, "more");
     if (streq(state, "stuck"))
         buffer_add_item(&reader->intake->trouble, "; ", trouble ? trouble : "no reason given");
-    TRY(db_run(reader->trail.lab,
-               "INSERT INTO cursors VALUES (?1, ?2, ?3, nullif(?4, 0), ?5) ON CONFLICT DO UPDATE SET"
-               " position = ifnull(?3, position), covered = iif(?4, ?4, covered), trouble = ?5",
-               reader->host->id, reader->witness->feed, position,
-               streq(state, "done") ? reader->asked : 0,
-               streq(state, "more") ? "there is more to collect" : trouble));
+    TRY(db_run(
+        reader->trail.lab,
+        "INSERT INTO cursors VALUES (?1, ?2, ?3, nullif(?4, 0), ?5) ON CONFLICT DO UPDATE SET"
+        " position = ifnull(?3, position), covered = iif(?4, ?4, covered), trouble = ?5",
+        reader->host->id, reader->witness->feed, position, streq(state, "done") ? reader->asked : 0,
+        streq(state, "more") ? "there is more to collect" : trouble));
     reader->witness = NULL;
     reader->unreadable = 0;
     reader->has_section = true;

@@ -6,6 +6,7 @@
 
 #define FEED_LOG "log"
 #define FEED_TRACE "trace"
+#define FEED_GANESHA "ganesha"
 
 struct intake {
     int64_t events;

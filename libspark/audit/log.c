@@ -10,16 +10,21 @@
 #define ARROW "instr(detail, ' -> ')"
 #define TAKES_AWAY                                                                                 \
     "(action GLOB '*.remove-*' OR action GLOB '*.expire*' OR action IN ('export.revoke', 'node.release'))"
+#define LOGIN_THEN                                                                                 \
+    "ifnull((SELECT f.login FROM former_logins f WHERE f.user_id = x.user_id AND f.valid_to > time" \
+    " ORDER BY f.valid_to), " USER_LOGIN ")"
+#define GRANTEE_THEN "ifnull('group ' || " GROUP_NAME ", 'user ' || " LOGIN_THEN ")"
 /* A fact that gives way to another is closed in the same transaction. */
 #define REPLACED_FACT                                                                              \
-    "CASE action WHEN 'export.grant' THEN (SELECT mode || ' to ' || " GRANTEE " || " UNTIL_TEXT    \
-    "  FROM grants WHERE valid_to = time AND " EXPORT_NAME " = subject"                            \
-    "  AND instr(detail || ' ', ' ' || " GRANTEE " || ' '))"                                       \
-    " WHEN 'node.assign' THEN (SELECT 'to ' || " USER_LOGIN " || iif(sudo, ' with sudo', '') || " UNTIL_TEXT \
-    "  FROM assignments WHERE valid_to = time AND node_id IN (SELECT id FROM hosts WHERE kind = 'node' AND name = subject)" \
-    "  AND instr(detail || ' ', 'to ' || " USER_LOGIN " || ' ') = 1)"                              \
+    "CASE action WHEN 'export.grant' THEN (SELECT mode || ' to ' || " GRANTEE_THEN " || " UNTIL_TEXT    \
+    "  FROM grants x WHERE valid_to = time AND " EXPORT_NAME " = subject"                            \
+    "  AND instr(detail || ' ', ' ' || " GRANTEE_THEN " || ' '))"                                       \
+    " WHEN 'node.assign' THEN (SELECT 'to ' || " LOGIN_THEN " || iif(sudo, ' with sudo', '') || " UNTIL_TEXT \
+    "  FROM assignments x WHERE valid_to = time AND node_id IN (SELECT id FROM hosts WHERE kind = 'node' AND name = subject)" \
+    "  AND instr(detail || ' ', 'to ' || " LOGIN_THEN " || ' ') = 1)"                              \
     " WHEN 'group.add-member' THEN (SELECT 'to ' || " GROUP_NAME " || iif(role = 'staff', ' as staff', '') || " UNTIL_TEXT \
-    "  FROM memberships WHERE user_id = (SELECT id FROM users WHERE login = subject) AND valid_to = time" \
+    "  FROM memberships WHERE user_id IN (SELECT id FROM users WHERE login = subject" \
+    "  UNION SELECT f.user_id FROM former_logins f WHERE f.login = subject) AND valid_to = time" \
     "  AND instr(detail, 'to ' || " GROUP_NAME " || ' ') = 1) END"
 #define LABEL_END "iif(instr(detail, ': ') BETWEEN 1 AND " ARROW ", instr(detail, ': ') + 2, 1)"
 #define ENTRY_FIELDS                                                                               \
@@ -43,9 +48,10 @@ static spark_status list_users(spark_lab *lab, const struct filter *filter, stru
     AUTO_BUFFER(ids);
 
     if (filter->user && !filter->user_ids.count)
-        return lab_fail(lab, SPARK_INVALID,
-                        "there has never been a user '%.100s'; --actor finds what an administrator did",
-                        filter->user);
+        return lab_fail(
+            lab, SPARK_INVALID,
+            "there has never been a user '%.100s'; --actor finds what an administrator did",
+            filter->user);
     if (filter->has_path && !filter->export.length && !filter->home_of)
         return lab_fail(lab, SPARK_INVALID, "%.200s/ is in no export and in no home",
                         buffer_text(&filter->path));

@@ -52,11 +52,12 @@ static spark_status find_holders(struct review *review)
     size_t index;
     json_t *export;
 
-    TRY(db_json(lab, &review->exports,
-                "SELECT id, name, kind, ifnull(path, 'no server yet') AS path, p.audited AS \"audited?\""
-                " FROM exports JOIN export_spans p ON export_id = id WHERE ifnull(removed_at, 1e18) > ?1"
-                " AND valid_from <= ?1 AND ifnull(valid_to, 1e18) > ?1 ORDER BY name",
-                review->moment));
+    TRY(db_json(
+        lab, &review->exports,
+        "SELECT id, name, kind, ifnull(path, 'no server yet') AS path, p.audited AS \"audited?\""
+        " FROM exports JOIN export_spans p ON export_id = id WHERE ifnull(removed_at, 1e18) > ?1"
+        " AND valid_from <= ?1 AND ifnull(valid_to, 1e18) > ?1 ORDER BY name",
+        review->moment));
     json_array_foreach (review->exports, index, export) {
         const struct question question = {.export_id = number_field(export, "id"),
                                           .since = review->moment,
@@ -129,8 +130,10 @@ static spark_status gather(struct review *review)
     int64_t first_day;
 
     /* The chart leaves out the time before there was a lab. */
-    TRY(db_integer(lab, &first_day, "SELECT max(?, ifnull(min(time), 0)) / ? FROM (SELECT min(time) AS time"
-                   " FROM journal UNION ALL SELECT min(earliest) FROM blocks)", since, MS_PER_DAY));
+    TRY(db_integer(lab, &first_day,
+                   "SELECT max(?, ifnull(min(time), 0)) / ? FROM (SELECT min(time) AS time"
+                   " FROM journal UNION ALL SELECT min(earliest) FROM blocks)",
+                   since, MS_PER_DAY));
     review->bar_days = 1 + llabs(review->moment / MS_PER_DAY - first_day) / MOST_BARS;
     TRY(verify_records(&review->verdict));
     TRY(verify_events(&review->verdict));
@@ -138,19 +141,20 @@ static spark_status gather(struct review *review)
     TRY(db_json(lab, &review->leavers, LEAVERS, since, until));
     TRY(db_json(lab, &review->roots, ROOTS, since, until));
     TRY(db_json(lab, &review->activity, ACTIVITY, since, until, first_day * MS_PER_DAY,
-                review->bar_days * MS_PER_DAY,
-                LOGIN_ACTIONS "mount-refused" FILE_ACTIONS));
+                review->bar_days * MS_PER_DAY, LOGIN_ACTIONS "mount-refused" FILE_ACTIONS));
     TRY(gaps_find(lab, &review->filter));
-    TRY(db_json(lab, &review->gaps,
-                "SELECT time AS \"since@\", until AS \"until@\", " DURATION("(until - time)")
-                " AS length, host, source, export, detail FROM gaps ORDER BY time"));
-    return db_json(lab, &review->changes,
-                   "SELECT seq, time AS \"time@\", actor, action, subject, detail, reason FROM journal"
-                   " WHERE time >= ? AND time < ? AND action IN ('export.grant', 'export.revoke',"
-                   " 'export.set', 'node.assign', 'node.release', 'node.accept-admin', 'user.hold',"
-                   " 'user.unhold', 'user.purge', 'config.set', 'audit.prune', 'audit.restart')"
-                   " ORDER BY seq DESC LIMIT ?",
-                   since, until, MOST_CHANGES);
+    TRY(db_json(
+        lab, &review->gaps,
+        "SELECT time AS \"since@\", until AS \"until@\", " DURATION(
+            "(until - time)") " AS length, host, source, export, detail FROM gaps ORDER BY time"));
+    return db_json(
+        lab, &review->changes,
+        "SELECT seq, time AS \"time@\", actor, action, subject, detail, reason FROM journal"
+        " WHERE time >= ? AND time < ? AND action IN ('export.grant', 'export.revoke',"
+        " 'export.set', 'node.assign', 'node.release', 'node.accept-admin', 'user.hold',"
+        " 'user.unhold', 'user.purge', 'config.set', 'audit.prune', 'audit.restart')"
+        " ORDER BY seq DESC LIMIT ?",
+        since, until, MOST_CHANGES);
 }
 
 static enum tone mode_tone(const json_t *row)
@@ -176,16 +180,16 @@ static void write_figures(struct review *review)
 
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
         buffer_add_number(&counts[i], (int64_t)json_array_size(lists[i]));
-    page_figures(&review->page,
-                 (const struct page_figure[]){
-                     {"The record", is_whole ? "whole" : "not whole", is_whole ? TONE_GOOD : TONE_BAD},
-                     {"Exports", buffer_text(&counts[0]), TONE_PLAIN},
-                     {"Leavers", buffer_text(&counts[1]), TONE_PLAIN},
-                     {"Root holders", buffer_text(&counts[2]), TONE_PLAIN},
-                     {"Gaps", buffer_text(&counts[3]),
-                      json_array_size(review->gaps) ? TONE_WARNING : TONE_GOOD},
-                     {0},
-                 });
+    page_figures(&review->page, (const struct page_figure[]){
+                                    {"The record", is_whole ? "whole" : "not whole",
+                                     is_whole ? TONE_GOOD : TONE_BAD},
+                                    {"Exports", buffer_text(&counts[0]), TONE_PLAIN},
+                                    {"Leavers", buffer_text(&counts[1]), TONE_PLAIN},
+                                    {"Root holders", buffer_text(&counts[2]), TONE_PLAIN},
+                                    {"Gaps", buffer_text(&counts[3]),
+                                     json_array_size(review->gaps) ? TONE_WARNING : TONE_GOOD},
+                                    {0},
+                                });
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
         review->page.body.failed |= counts[i].failed;
         buffer_free(&counts[i]);
@@ -204,7 +208,8 @@ static void write_holders(struct review *review)
     json_array_foreach (review->exports, index, export) {
         page_subheading(page, json_field(export, "name"));
         page_paragraph(page, "%s, %s, %s", json_field(export, "kind"), json_field(export, "path"),
-                       json_is_true(json_object_get(export, "audited")) ? "audited" : "not audited");
+                       json_is_true(json_object_get(export, "audited")) ? "audited"
+                                                                        : "not audited");
         page_table(page,
                    PAGE_COLUMNS({"login", "Login", NULL}, {"name", "Name", NULL},
                                 {"mode", "Mode", NULL}, {"since", "Since", NULL},
@@ -222,16 +227,18 @@ static void write_people(struct review *review)
                          "are logins, sudo and file access that succeeded after they left.");
     page_table(page,
                PAGE_COLUMNS({"login", "Login", NULL}, {"name", "Name", NULL},
-                            {"state", "Became", NULL}, {"left", "Left", NULL}, {"cause", "By", NULL},
-                            {"cut", "Cut off", NULL}, {"delay", "After", delay_tone},
+                            {"state", "Became", NULL}, {"left", "Left", NULL},
+                            {"cause", "By", NULL}, {"cut", "Cut off", NULL},
+                            {"delay", "After", delay_tone},
                             {"afterwards", "Events afterwards", afterwards_tone}),
                review->leavers, "Nobody left in this period.");
     page_section(page, "Root holders");
     page_paragraph(page, "Root on a server can read every file on it. Root on a node can act as "
                          "anyone whom the node serves, and can falsify its logs.");
     page_table(page,
-               PAGE_COLUMNS({"login", "Login", NULL}, {"hosts", "Hosts", NULL}, {"how", "How", NULL},
-                            {"since", "Since", NULL}, {"until", "Until", NULL}, {"cause", "By", NULL}),
+               PAGE_COLUMNS({"login", "Login", NULL}, {"hosts", "Hosts", NULL},
+                            {"how", "How", NULL}, {"since", "Since", NULL},
+                            {"until", "Until", NULL}, {"cause", "By", NULL}),
                review->roots, "Nobody but root itself.");
 }
 
@@ -252,16 +259,17 @@ static void write_activity(struct review *review)
     };
 
     page_section(page, "Activity");
-    page_paragraph(page, "What hosts witnessed, in events per %" PRId64 " %s (UTC).", review->bar_days,
-                   review->bar_days == 1 ? "day" : "days");
+    page_paragraph(page, "What hosts witnessed, in events per %" PRId64 " %s (UTC).",
+                   review->bar_days, review->bar_days == 1 ? "day" : "days");
     page_chart(page, &logins, review->activity);
     page_chart(page, &files, review->activity);
     page_section(page, "Gaps");
     page_paragraph(page, "In these periods, the absence of an event proves nothing.");
     page_table(page,
-               PAGE_COLUMNS({"since", "From", NULL}, {"until", "To", NULL}, {"length", "Length", NULL},
-                            {"host", "Host", NULL}, {"source", "Source", NULL},
-                            {"export", "Export", NULL}, {"detail", "Why", NULL}),
+               PAGE_COLUMNS({"since", "From", NULL}, {"until", "To", NULL},
+                            {"length", "Length", NULL}, {"host", "Host", NULL},
+                            {"source", "Source", NULL}, {"export", "Export", NULL},
+                            {"detail", "Why", NULL}),
                review->gaps, "There are none.");
 }
 
@@ -273,7 +281,8 @@ static spark_status write_record(struct review *review)
 
     TRY(anchor_describe(review->lab, &anchor));
     page_section(page, "Decisions");
-    page_paragraph(page, "Grants, assignments, holds and settings from the journal: the last %d at most.",
+    page_paragraph(page,
+                   "Grants, assignments, holds and settings from the journal: the last %d at most.",
                    MOST_CHANGES);
     page_table(page,
                PAGE_COLUMNS({"seq", "Entry", NULL}, {"time", "Time", NULL}, {"actor", "By", NULL},
@@ -281,11 +290,12 @@ static spark_status write_record(struct review *review)
                             {"detail", "Detail", NULL}, {"reason", "Reason", NULL}),
                review->changes, "There were none in this period.");
     page_section(page, "The record");
-    page_paragraph(page,
-                   "Checked: %" PRId64 " journal entries, %" PRId64 " facts and %" PRId64
-                   " events. Only an anchor that was kept elsewhere shows a rebuilt chain; this page "
-                   "can serve as one for `sparklab audit verify --anchor`:",
-                   verdict->entries, verdict->facts, verdict->events);
+    page_paragraph(
+        page,
+        "Checked: %" PRId64 " journal entries, %" PRId64 " facts and %" PRId64
+        " events. Only an anchor that was kept elsewhere shows a rebuilt chain; this page "
+        "can serve as one for `sparklab audit verify --anchor`:",
+        verdict->entries, verdict->facts, verdict->events);
     page_paragraph(page, "%s ", buffer_text(&anchor));
     page_table(page, PAGE_COLUMNS({"check", "Check", NULL}, {"detail", "Finding", NULL}),
                verdict->findings, "Nothing was found changed, removed or reordered.");
@@ -307,7 +317,8 @@ static spark_status report(spark_lab *lab, const spark_option *options, char **j
     if (!option_text(options, "since"))
         filter->since = filter->until - DEFAULT_DAYS * MS_PER_DAY;
     if (filter->since > filter->until)
-        return lab_fail(lab, SPARK_INVALID, "--since %s is in the future", option_text(options, "since"));
+        return lab_fail(lab, SPARK_INVALID, "--since %s is in the future",
+                        option_text(options, "since"));
     review.moment = filter->until - 1;
     TRY(gather(&review));
     write_figures(&review);
@@ -320,14 +331,15 @@ static spark_status report(spark_lab *lab, const spark_option *options, char **j
     TRY(buffer_check(&period, &lab->error));
     TRY(page_save(lab, &review.page, "Access review", buffer_text(&period),
                   option_text(options, "html")));
-    TRY(db_give_object(lab, json,
-                       "SELECT ? AS file, ? AS since, ? AS until, ? AS leavers, ? AS gaps, ? AS findings",
-                       option_text(options, "html"), since, until,
-                       (int64_t)json_array_size(review.leavers),
-                       (int64_t)json_array_size(review.gaps), review.verdict.finding_count));
+    TRY(db_give_object(
+        lab, json,
+        "SELECT ? AS file, ? AS since, ? AS until, ? AS leavers, ? AS gaps, ? AS findings",
+        option_text(options, "html"), since, until, (int64_t)json_array_size(review.leavers),
+        (int64_t)json_array_size(review.gaps), review.verdict.finding_count));
     if (review.verdict.finding_count)
-        return lab_fail(lab, SPARK_MISMATCH,
-                        "the page is written, but the record is not whole; see `sparklab audit verify`");
+        return lab_fail(
+            lab, SPARK_MISMATCH,
+            "the page is written, but the record is not whole; see `sparklab audit verify`");
     return SPARK_OK;
 }
 

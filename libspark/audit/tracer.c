@@ -39,7 +39,8 @@ static void want_tracer(struct script *script, const struct buffer *folders)
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
-        script_want_template(script, tracer_file(programs[i].path), programs[i].template_name, NULL);
+        script_want_template(script, tracer_file(programs[i].path), programs[i].template_name,
+                             NULL);
     script_want(script, tracer_file(folders_path), folders);
     script_want_template(script, tracer_file(unit_path), "audit/sparklab-trace.service", values);
 }

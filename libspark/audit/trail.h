@@ -4,7 +4,8 @@
 #include "store/chain.h"
 
 /* What an event's hash covers, in this order. */
-#define EVENT_COLUMNS "id, time, until, source, host, action, uid, login, node, client, export, path, detail"
+#define EVENT_COLUMNS                                                                              \
+    "id, time, until, source, host, action, uid, login, node, client, export, path, detail"
 #define EVENTS_HEAD "SELECT id, hash FROM events_head"
 /* An event's hash as the chain spells it. */
 #define EVENT_HASH "lower(hex(hash))"

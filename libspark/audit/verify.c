@@ -34,9 +34,9 @@ spark_status add_finding(struct verdict *verdict, const char *check, const char 
     TRY(buffer_check(&detail, error));
     if (!verdict->findings)
         verdict->findings = json_array();
-    return json_push(verdict->findings,
-                     json_pack("{ss so}", "check", check, "detail", json_text(buffer_text(&detail))),
-                     error);
+    return json_push(
+        verdict->findings,
+        json_pack("{ss so}", "check", check, "detail", json_text(buffer_text(&detail))), error);
 }
 
 spark_status add_missing(struct verdict *verdict, const char *check, const char *noun,
@@ -76,7 +76,8 @@ static spark_status verify_journal(struct verdict *verdict)
         if (seq > at.number + 1)
             TRY(add_missing(verdict, "journal", "entry", at.number + 1, seq - 1));
         else if (!streq(hash, rows_text(&rows, 1)))
-            TRY(add_finding(verdict, "journal", "entry %" PRId64 " was changed, moved or put in", seq));
+            TRY(add_finding(verdict, "journal", "entry %" PRId64 " was changed, moved or put in",
+                            seq));
         at.number = seq;
         chain_copy_hash(at.hash, rows_text(&rows, 1));
     }
@@ -84,7 +85,8 @@ static spark_status verify_journal(struct verdict *verdict)
     if (at.number < head.number)
         return add_missing(verdict, "journal", "entry", at.number + 1, head.number);
     if (at.number != head.number || !streq(at.hash, head.hash))
-        return add_finding(verdict, "journal", "the last entry is not the one that was last written");
+        return add_finding(verdict, "journal",
+                           "the last entry is not the one that was last written");
     return SPARK_OK;
 }
 
@@ -192,8 +194,9 @@ static spark_status check_anchor(struct verdict *verdict, const struct anchor *a
 
     TRY(db_text(verdict->lab, &lab_id, "SELECT lab_id FROM lab"));
     if (!streq(buffer_text(&lab_id), anchor->lab_id))
-        return add_finding(verdict, "anchor", "the anchor is of lab %s, and these records are of %s",
-                           anchor->lab_id, buffer_text(&lab_id));
+        return add_finding(verdict, "anchor",
+                           "the anchor is of lab %s, and these records are of %s", anchor->lab_id,
+                           buffer_text(&lab_id));
     TRY(check_head(verdict, "entry", &anchor->journal, "SELECT hash FROM journal WHERE seq = ?"));
     if (!has_events)
         return SPARK_OK;
@@ -221,11 +224,12 @@ static spark_status run_checks(struct verdict *verdict, const anchors *kept, boo
 
 static spark_status give_verdict(struct verdict *verdict, size_t anchor_count, char **json)
 {
-    json_auto_t *answer = json_pack(
-        "{sb sI sI sI sI sI so}", "ok", !verdict->finding_count, "entries",
-        (json_int_t)verdict->entries, "facts", (json_int_t)verdict->facts, "events",
-        (json_int_t)verdict->events, "pruned", (json_int_t)verdict->pruned, "anchors",
-        (json_int_t)anchor_count, "findings", verdict->findings ? TAKE(verdict->findings) : json_array());
+    json_auto_t *answer =
+        json_pack("{sb sI sI sI sI sI so}", "ok", !verdict->finding_count, "entries",
+                  (json_int_t)verdict->entries, "facts", (json_int_t)verdict->facts, "events",
+                  (json_int_t)verdict->events, "pruned", (json_int_t)verdict->pruned, "anchors",
+                  (json_int_t)anchor_count, "findings",
+                  verdict->findings ? TAKE(verdict->findings) : json_array());
 
     TRY(json_give(answer, json, &verdict->lab->error));
     if (!verdict->finding_count)

@@ -71,13 +71,15 @@ static spark_status check_block(struct walk *walk, int64_t id, int64_t time)
 
     if (id >> BLOCK_BITS != walk->block) {
         walk->block = id >> BLOCK_BITS;
-        TRY(db_integer(lab, &walk->earliest, "SELECT earliest FROM blocks WHERE id = ?", walk->block));
+        TRY(db_integer(lab, &walk->earliest, "SELECT earliest FROM blocks WHERE id = ?",
+                       walk->block));
         TRY(db_integer(lab, &walk->latest, "SELECT latest FROM blocks WHERE id = ?", walk->block));
     }
     if (walk->earliest <= time && time <= walk->latest)
         return SPARK_OK;
     return add_finding(walk->verdict, "events",
-                       "event %" PRId64 " lies outside the times of its block, so queries miss it", id);
+                       "event %" PRId64 " lies outside the times of its block, so queries miss it",
+                       id);
 }
 
 static spark_status check_event(struct walk *walk, const struct rows *row, struct buffer *link)
@@ -93,7 +95,8 @@ static spark_status check_event(struct walk *walk, const struct rows *row, struc
     chain_add_columns(link, row, EVENT_COLUMN_COUNT);
     TRY(digest_buffer(link, hash, &walk->verdict->lab->error));
     if (walk->is_linked && !streq(hash, rows_text(row, EVENT_COLUMN_COUNT)))
-        TRY(add_finding(walk->verdict, "events", "event %" PRId64 " was changed, moved or put in", id));
+        TRY(add_finding(walk->verdict, "events", "event %" PRId64 " was changed, moved or put in",
+                        id));
     walk->at.number = id > 0 ? id : 0;
     walk->is_linked = true;
     walk->verdict->events++;
@@ -118,6 +121,7 @@ spark_status verify_events(struct verdict *verdict)
     while (walk.at.number < head.number)
         TRY(cross_hole(&walk, head.number));
     if (walk.is_linked && (walk.at.number != head.number || !streq(walk.at.hash, head.hash)))
-        return add_finding(verdict, "events", "the last event is not the one that was last collected");
+        return add_finding(verdict, "events",
+                           "the last event is not the one that was last collected");
     return SPARK_OK;
 }

@@ -135,15 +135,17 @@ static spark_status step(struct walk *walk, int64_t time)
     " FROM facts, (VALUES (1), (2), (3), (4)) WHERE time > ?3 AND time < max(?4, now() + 1) ORDER BY 1"
 // clang-format on
 
-/* It starts with what the server had last taken, since a withdrawal counts only once it is enforced. */
+/* It starts with what the server had last taken, since a withdrawal counts only once it is
+ * enforced. */
 static spark_status walk_through(struct walk *walk)
 {
     const struct question *question = walk->question;
     AUTO_ROWS(points);
 
-    TRY(db_integer(walk->lab, &walk->start,
-                   "SELECT ifnull(max(clock), ?2) FROM enforcements WHERE server_id = ?1 AND time <= ?2",
-                   walk->server_id, question->since));
+    TRY(db_integer(
+        walk->lab, &walk->start,
+        "SELECT ifnull(max(clock), ?2) FROM enforcements WHERE server_id = ?1 AND time <= ?2",
+        walk->server_id, question->since));
     TRY(step(walk, walk->start));
     TRY(db_query(walk->lab, &points, TURNING_POINTS, question->export_id, question->home_of,
                  walk->start, question->until));
@@ -154,7 +156,8 @@ static spark_status walk_through(struct walk *walk)
         if (is_after && !walk->lasting)
             break;
         /* Afterwards, all that is still to learn is when the periods end. */
-        if (time == last || (is_after && who > 0 && who <= walk->last_user && !walk->users[who].period))
+        if (time == last ||
+            (is_after && who > 0 && who <= walk->last_user && !walk->users[who].period))
             continue;
         TRY(step(walk, time));
         last = time;
@@ -309,7 +312,8 @@ static spark_status answer(spark_lab *lab, const spark_option *options, char **j
         TRY(integers_add(&homes, filter.home_of, &lab->error));
     if (home && !homes.count)
         return lab_fail(lab, SPARK_INVALID,
-                        "there has never been a user '%.100s'; `sparklab user list` shows them", home);
+                        "there has never been a user '%.100s'; `sparklab user list` shows them",
+                        home);
     if (!exports.count && !homes.count)
         return lab_fail(lab, SPARK_INVALID, "%.200s is in no export and in no home",
                         option_text(options, "path"));

@@ -13,5 +13,6 @@ echo
 perl -e "$messages_program" -e "$fetch_program" -- \
     topics "$topics" backend "$backend" traced "$traced" page_bytes "$page_bytes" spool "$state/spool" \
     ssh_user "$ssh_user" own_key "$own_key" log_position "$log_position" log_covered "$log_covered" \
-    trace_position "$trace_position" trace_covered "$trace_covered" || give_up "its logs could not be read"
+    trace_position "$trace_position" trace_covered "$trace_covered" \
+    ganesha_position "$ganesha_position" ganesha_covered "$ganesha_covered" || give_up "its logs could not be read"
 say end ''

@@ -220,6 +220,21 @@ sub read_syslog {
     put_end($position, $failure);
 }
 
+sub ganesha_time {
+    my ($day, $month, $year, @clock) = $_[0] =~ m{\A(\d\d)/(\d\d)/(\d{4}) (\d\d):(\d\d):(\d\d) } or return;
+    return 1000 * (POSIX::mktime(reverse(@clock), $day, $month - 1, $year - 1900, 0, 0, -1) // return);
+}
+
+sub read_ganesha_log {
+    my $paths = rotations('/var/log/ganesha/ganesha.log');
+    return if !@$paths;
+    put(qw(@feed ganesha ganesha));
+    put_end(read_feed(kind => 'ganesha', position => $given{ganesha_position}, covered => $given{ganesha_covered},
+        floor => $given{ganesha_covered} - 1000, paths => $paths, time_of => \&ganesha_time,
+        take => sub { my @event = ganesha_event($_[0]); put(scalar ganesha_time($_[0]), @event) if @event },
+        loss => "Ganesha's log no longer goes back to the last collection"));
+}
+
 sub first_line_of {
     open my $file, '<', $_[0] or return '';
     return (<$file> // '') =~ s/\n\z//r;
@@ -256,5 +271,6 @@ sub read_spool {
 }
 
 -S '/run/systemd/journal/socket' ? read_journal() : read_syslog();
+read_ganesha_log() if $given{backend} eq 'ganesha';
 read_spool() if $wants{mounts};
 close STDOUT or die "cannot write: $!\n";

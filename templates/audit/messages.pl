@@ -1,4 +1,4 @@
-# What the messages of sshd, login, sudo and mountd mean. The first half of the program that
+# What the messages of sshd, login, sudo, mountd and Ganesha mean. The first half of the program that
 # collect.sh runs; fetch.pl is the second.
 #
 # A name that someone typed can hold anything, even the rest of a message. So each pattern spans the
@@ -61,6 +61,12 @@ sub mountd_event {
     return ('mount-refused', undef, $1, $2, "NFS v3: $3")
         if /\Arefused mount request from (\S+) for (.*?)(?: \(.*\))?: ([^:]*)\z/s;
     return;
+}
+
+sub ganesha_event {
+    my ($path, $client) = $_[0] =~ /\A[^\[]*\[\w+\] \w+ :\w+ :INFO :Access not allowed on Export_Id \d+ (.*) for client (\S+)$/
+        or return;
+    return ('mount-refused', undef, $client, $path, undef);
 }
 
 sub event_of {

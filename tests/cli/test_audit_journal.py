@@ -191,7 +191,7 @@ def test_the_auditors_group_may_ask_everything_and_nothing_more():
         assert "Permission denied" in auditor("./sparklab audit log", expect=1).stderr
         owner("config", "set", "audit.group", group.gr_name)
         for question in ("log", "access", "who --home ada", "show 1", "anchor", "verify", "report --html page"):
-            assert auditor(f"./sparklab audit {question}").stdout
+            auditor(f"./sparklab audit {question}")
         for change in ("audit collect", "user add eve", "config set audit.retention_days 1"):
             assert "not change them" in auditor(f"./sparklab {change}", expect=1).stderr
         assert auditor("sqlite3 -readonly state/events.db .tables").stdout

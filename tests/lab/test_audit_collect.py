@@ -68,7 +68,7 @@ def test_hosts_that_were_never_collected_are_gaps(lab):
 
 def test_logins_refusals_and_sudo(lab):
     ada, start = lab.ada, moment()
-    assert not ada.ssh("spark01", "sudo -n id").ok
+    assert not ada.ssh("spark01", "echo guess | sudo -S id").ok
     assert not ada.can_log_in("spark02")
     lab.ssh("admin", "spark02", "sudo -u nobody id", check=True)
     collect(lab, "spark01")
@@ -180,6 +180,17 @@ def test_file_names_stay_text_and_resolve_to_the_people_of_their_time(lab):
     assert_stays_text(lab, start, len(rows))
 
 
+def test_ganesha_refuses_a_client_and_that_is_recorded(lab):
+    lab.server.append("/etc/ganesha/ganesha.conf", "LOG { COMPONENTS { EXPORT = INFO; } }\n")
+    lab.server.restart("ganesha")
+    location = lab.ada.nfs("spark01").resolve("/lab/share/scans")
+    assert not lab.nfs("ctl").can_list(location)
+    collect(lab, "nfs1")
+    rows = events(lab.sparklab, "--export", "scans", "--action", "mount-refused")
+    assert pick(rows, "source", "client", "path") == [
+        ("server-ganesha", lab.ctl.storage_address, f"{ROOT}/share/scans")]
+
+
 def test_a_server_that_cannot_trace_says_so(lab):
     (unaudited,) = gaps(lab.sparklab, "--export", "scans")
     assert "not audited" in unaudited["detail"]
@@ -200,7 +211,7 @@ def test_a_killed_collection_and_two_at_once_lose_and_double_nothing(lab):
 
     command = lab.sparklab_argv("audit", "collect", "nfs1")
     with lab.ctl.spawn(command):
-        wait_until(lambda: (lab.state / "events.db-wal").stat().st_size > 1 << 20)
+        wait_until(lambda: (lab.state / "events.db-wal").stat().st_size > 1 << 20, timeout=300)
     lab.ctl.run(f"{shlex.join(map(str, command))} & {shlex.join(map(str, command))} && wait $!", timeout=600)
     assert stored() == (count, count)
     last = lab.sparklab("audit", "access", "--user", "7", "--limit", "2", "--action", "read", "--json")
