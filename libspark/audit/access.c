@@ -180,7 +180,7 @@ static spark_status answer(spark_lab *lab, const spark_option *options, char **j
     AUTO_BUFFER(ids);
     CLEANUP(search_free) struct search search = {.lab = lab, .filter = &filter};
 
-    TRY(snapshot_begin(lab));
+    TRY(trail_snapshot(lab));
     TRY(filter_read(lab, options, &filter));
     if (filter.action &&
         !action_is_among(filter.action, LOGIN_ACTIONS MOUNT_ACTIONS FILE_ACTIONS "gap "))

@@ -28,7 +28,7 @@ enum {
 struct source {
     const struct host *host;
     struct intake intake;
-    size_t bytes;
+    size_t bytes; /* that it has been asked for */
     const char *failure;
 };
 
@@ -107,7 +107,6 @@ static spark_status take_errand(struct collection *collection, struct source *so
                       " ON CONFLICT DO UPDATE SET trouble = ?2",
                       source->host->id, buffer_text(&errand->detail), source->host->is_server);
     }
-    source->bytes += errand->job.out.length;
     TRY(intake_answer(collection->lab, &collection->history, source->host, asked, &errand->job.out,
                       intake));
     if (intake->has_more && !source->host->is_server && source->bytes > NODE_BYTES) {
@@ -133,6 +132,7 @@ static spark_status run_round(struct collection *collection, size_t count)
             continue;
         TRY(errands_add(lab, &list, source->host, &script));
         TRY(describe(script, &collection->model, source->host, page));
+        source->bytes += page;
     }
     TRY(errands_run(lab, "collecting", &list));
     /* Only now: an event may be about a user whom a command added while the hosts were asked. */

@@ -29,9 +29,10 @@
 #define LABEL_END "iif(instr(detail, ': ') BETWEEN 1 AND " ARROW ", instr(detail, ': ') + 2, 1)"
 #define ENTRY_FIELDS                                                                               \
     "seq, time AS \"time@\", actor, action, subject, detail,"                                      \
-    " CASE WHEN " ARROW " THEN substr(detail, " LABEL_END ", " ARROW " - " LABEL_END ")"           \
+    " CASE WHEN action = 'user.rename' THEN substr(detail, length('was ') + 1)"                    \
+    " WHEN " ARROW " THEN substr(detail, " LABEL_END ", " ARROW " - " LABEL_END ")"           \
     " WHEN " TAKES_AWAY " THEN detail ELSE " REPLACED_FACT " END AS before,"                       \
-    " CASE WHEN " ARROW " THEN substr(detail, " ARROW " + 4)"                                      \
+    " CASE WHEN action = 'user.rename' THEN subject WHEN " ARROW " THEN substr(detail, " ARROW " + 4)" \
     " WHEN NOT " TAKES_AWAY " THEN nullif(detail, '') END AS after, reason"
 
 /* Under any login that the person had at the time. ?7 is a JSON array of users' ids. */

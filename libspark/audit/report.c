@@ -310,7 +310,7 @@ static spark_status report(spark_lab *lab, const spark_option *options, char **j
     char until[DATE_TEXT_SIZE];
     AUTO_BUFFER(period);
 
-    TRY(snapshot_begin(lab));
+    TRY(trail_snapshot(lab));
     TRY(filter_read(lab, options, filter));
     if (filter->until > lab->now)
         filter->until = lab->now + 1;

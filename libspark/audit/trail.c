@@ -3,6 +3,8 @@
 #include <openssl/crypto.h>
 #include <sqlite3.h>
 
+#include "store/change.h"
+
 bool action_is_among(const char *action, const char *actions)
 {
     size_t length = strlen(action);
@@ -19,6 +21,12 @@ void trail_free(struct trail *trail)
 {
     (void)sqlite3_finalize(trail->insert); /* It only repeats the error of the last step. */
     buffer_free(&trail->link);
+}
+
+spark_status trail_snapshot(spark_lab *lab)
+{
+    TRY(db_script(lab, "BEGIN; " EVENTS_HEAD));
+    return clock_read(lab);
 }
 
 spark_status trail_begin(spark_lab *lab, struct trail *trail)

@@ -55,6 +55,9 @@ MUST_USE spark_status trail_begin(spark_lab *lab, struct trail *trail);
 MUST_USE spark_status trail_append(struct trail *trail, const struct event *event);
 MUST_USE spark_status trail_commit(struct trail *trail);
 
+/* snapshot_begin() for both files. The journal then has the entry of every pruning that shows. */
+MUST_USE spark_status trail_snapshot(spark_lab *lab);
+
 /* The digest of the runs that `query` gives as first, last, hash_before and hash_after. */
 MUST_USE spark_status pruned_digest(spark_lab *lab, const char *query, int64_t seq,
                                     char digest[DIGEST_TEXT_SIZE]);

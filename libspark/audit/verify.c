@@ -209,7 +209,7 @@ static spark_status check_anchor(struct verdict *verdict, const struct anchor *a
 static spark_status run_checks(struct verdict *verdict, const anchors *kept, bool has_events,
                                bool is_quick)
 {
-    TRY(snapshot_begin(verdict->lab));
+    TRY(has_events ? trail_snapshot(verdict->lab) : snapshot_begin(verdict->lab));
     TRY(verify_schema(verdict, has_events));
     TRY(verify_records(verdict));
     if (has_events)

@@ -16,6 +16,18 @@ stop_tracer() {
     attempt "stop the tracer" systemctl disable --quiet --now "$tracer_unit"
 }
 
+# A tracer reports its own absence when it starts. If it never will again, this does.
+close_spool() {
+    local alive now segments=("$state"/spool/*.log) last=0
+    ! planning && read -r alive 2>/dev/null <"$state/spool/alive" || return 0
+    now=$(date +%s%3N)
+    ((${#segments[@]} == 0)) || last=${segments[-1]##*/}
+    printf -v last '%s/spool/%010d.log' "$state" $((10#${last%.log} + 1))
+    ((now - alive < 10000)) ||
+        printf '#%s end\n%s gap %s - - %s\n' "$now" "$alive" "$now" the%20tracer%20was%20not%20running >"$last" || return
+    rm -f "$state/spool/alive"
+}
+
 start_tracer() {
     local why=''
     if ! has_service_manager; then
@@ -46,7 +58,7 @@ put_tracer() {
         note "file access to $untraceable is not recorded: only the kernel's NFS server can be traced"
     if [[ -z $traced ]]; then
         tracer_will_change || return 0
-        stop_tracer && put_files tracer && ! planning && rm -f "$state/spool/alive"
+        stop_tracer && close_spool && put_files tracer
         return
     fi
     command -v bpftrace >/dev/null || install_packages bpftrace
@@ -63,7 +75,6 @@ put_tracer() {
 
 # What has been traced stays on the server, like all data.
 remove_tracer() {
-    stop_tracer
+    stop_tracer && close_spool
     remove_files tracer mountd
-    rm -f "$state/spool/alive"
 }
