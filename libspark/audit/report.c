@@ -259,7 +259,7 @@ static void write_activity(struct review *review)
     };
 
     page_section(page, "Activity");
-    page_paragraph(page, "What hosts witnessed, in events per %" PRId64 " %s (UTC).",
+    page_paragraph(page, "What hosts witnessed. Each bar is %" PRId64 " %s, in UTC.",
                    review->bar_days, review->bar_days == 1 ? "day" : "days");
     page_chart(page, &logins, review->activity);
     page_chart(page, &files, review->activity);

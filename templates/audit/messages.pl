@@ -50,13 +50,27 @@ sub sudo_event {
     return ($is_own ? 'manage' : 'sudo', $who, undef, undef, $is_own ? 'sudo' : "as $as: $command");
 }
 
+# On its way to an export, a client passes through the folders above it and sees nothing else there.
+sub is_only_above_exports {
+    our $exported //= do {
+        my $etab;
+        +{ map { (split)[0] => 1 } open($etab, '<', '/var/lib/nfs/etab') ? <$etab> : () };
+    };
+    my $folder = $_[0] =~ s{/?\z}{/}r;
+    return !$exported->{ $_[0] } && grep { index($_, $folder) == 0 } keys %$exported;
+}
+
 sub mountd_event {
     local $_ = shift;
     return ($2 eq 'attached' ? 'attach' : 'detach', undef, $3 // $4, undef, "NFS $1")
         if /\A(v4\.\d) client (attached|detached): \S+ from "(?:\[([^\]]+)\]|([^":]+)):\d+"\z/;
     return ('mount-refused', undef, $1, undef, 'nothing is exported to it') if /\Afailed authentication for IP (\S+)\z/;
-    return ($1 eq 'granted' ? 'mount' : 'mount-refused', undef, $3, $2, undef)
-        if /\A(granted|denied) access to (.*) for (\S+)\z/s;
+    if (my ($verdict, $path, $rules) = /\A(granted|denied) access to (.*) for (\S+)\z/s) {
+        # mountd names the client by all the rules that match it. Those of sparklab are addresses.
+        my ($address) = grep { /\A[\d.]+\z|\A[0-9a-f]*:[0-9a-f:.]+\z/ } split /,/, $rules;
+        return if $verdict eq 'granted' && is_only_above_exports($path);
+        return ($verdict eq 'granted' ? 'mount' : 'mount-refused', undef, $address // $rules, $path, undef);
+    }
     return ('mount', undef, $1, $2, 'NFS v3') if /\Aauthenticated mount request from (\S+):\d+ for (.*) \(.*\)\z/s;
     return ('mount-refused', undef, $1, $2, "NFS v3: $3")
         if /\Arefused mount request from (\S+) for (.*?)(?: \(.*\))?: ([^:]*)\z/s;

@@ -130,7 +130,8 @@ sub take_event {
     my ($cpu, $count, $action, $uid, $device, $top, $inode, $is_whole, $client) = @_;
     my @pieces = $count ? @{ delete $pieces{$cpu} // [] } : ();
     return $dropped++ if @pieces != $count || grep { !$_ } @pieces;
-    my ($address) = ($client // '') =~ /\A\[?([0-9a-f.:]+?)\]?:\d+\z/;
+    # Over TCP the address has a port, and over RDMA none.
+    my ($address) = ($client // '') =~ /\A(?|\[(.*)\]:\d+|([\d.]+):\d+|([0-9a-f.:]+))\z/;
     my $path = $folder_at{"$device $top"} . ($is_whole ? '' : '/?') . joined_path(@pieces);
     record(now(), $actions[$action], $uid, encoded($address // '-'), encoded($path),
         $is_whole ? '-' : encoded("inode $inode; the server does not know its whole path"));

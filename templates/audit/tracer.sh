@@ -34,13 +34,13 @@ start_tracer() {
         problem "file access cannot be traced, since systemd does not run here"
         return 1
     fi
-    mkdir -p -m 700 "$state/spool"
+    attempt "create the spool" install -d -m 700 "$state/spool" || return
     # From now on, time without probes is a gap.
     [[ -s $state/spool/alive ]] || date +%s%3N >"$state/spool/alive"
     rm -f "$state/spool/failure"
     attempt "reload systemd" systemctl daemon-reload &&
         attempt "enable the tracer" systemctl enable --quiet --no-reload "$tracer_unit" || return
-    patiently 330 systemctl restart "$tracer_unit" && return
+    patiently 630 systemctl restart "$tracer_unit" && return
     read_file "$state/spool/failure" && why=$content
     problem "file access is not being traced: ${why:-$output}"
     return 1

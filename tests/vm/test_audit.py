@@ -100,7 +100,8 @@ def test_a_client_that_is_no_node_is_refused_and_recorded(lab):
     url = f"nfs://{lab.server.storage_address}{STORED}?version=4"
     assert not lab.ctl.run(["nfs-ls", url], check=False).ok
     rows = collected(lab, "--since", start, "--action", "mount-refused")
-    assert set(pick(rows, "client", "node")) == {(lab.ctl.storage_address, None)}
+    # mountd knows it by the rule of the site's own export.
+    assert set(pick(rows, "source", "client", "node")) == {("server-journal", "198.19.1.0/24", None)}
 
 
 def test_time_without_the_tracer_is_a_gap(lab):
