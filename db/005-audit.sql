@@ -19,13 +19,14 @@ INSERT INTO watched_columns
 SELECT t.name, c.name FROM sqlite_schema t, pragma_table_info(t.name) c
 WHERE t.type = 'table' AND (
     EXISTS (SELECT 1 FROM pragma_table_info(t.name) WHERE name = 'valid_to')
-    OR t.name IN ('pools', 'ssh_keys', 'user_holds')
+    OR t.name IN ('pools', 'ssh_keys', 'uid_changes', 'user_holds')
     OR t.name IN ('groups', 'hosts') AND c.name IN ('id', 'kind', 'name', 'ldap_dn', 'removed_at')
     OR t.name = 'nodes' AND c.name IN ('id', 'quarantined', 'installed_at')
     OR t.name = 'users' AND c.name IN
-        ('id', 'login', 'uid', 'gid', 'by_hand', 'ends_at', 'removed', 'suspended', 'disabled')
+        ('id', 'login', 'uid', 'gid', 'directory_id', 'server_id',
+         'by_hand', 'ends_at', 'removed', 'suspended', 'disabled')
     OR t.name = 'exports' AND c.name IN
-        ('id', 'name', 'server_id', 'path', 'audited', 'reader_gid', 'writer_gid', 'removed_at'));
+        ('id', 'name', 'server_id', 'path', 'security', 'audited', 'reader_gid', 'writer_gid', 'removed_at'));
 
 -- The watched rows that a transaction took away (delta < 0) and put in, as JSON. They belong to its
 -- last entry, whose hash covers them. Summed up, they give the watched tables as they stand.
@@ -53,6 +54,29 @@ SELECT user_id, uid, login, valid_to,
     ifnull(lag(valid_to) OVER (PARTITION BY user_id ORDER BY valid_to NULLS LAST), 0) AS valid_from
 FROM (SELECT user_id, uid, f.login, valid_to FROM former_logins f JOIN users ON id = user_id
       UNION ALL SELECT id, uid, login, NULL FROM users);
+
+-- Who had which uid when. One that another person gave up counts from then on.
+CREATE VIEW uid_spans AS
+SELECT user_id, uid, valid_to,
+    max(ifnull(lag(valid_to) OVER (PARTITION BY user_id ORDER BY valid_to NULLS LAST), 0),
+        (SELECT ifnull(max(done_at), 0) FROM uid_changes
+         WHERE old_uid = s.uid AND done_at < ifnull(s.valid_to, 1e18))) AS valid_from
+FROM (SELECT user_id, old_uid AS uid, done_at AS valid_to FROM uid_changes WHERE done_at
+      UNION ALL SELECT id, uid, NULL FROM users) s;
+
+CREATE VIEW identity_spans AS
+SELECT l.user_id, l.login, u.uid, max(l.valid_from, u.valid_from) AS valid_from,
+    min(ifnull(l.valid_to, u.valid_to), ifnull(u.valid_to, l.valid_to)) AS valid_to
+FROM login_spans l JOIN uid_spans u USING (user_id);
+
+-- Every name that an export has had: a folder that is exported again keeps its id. `given_up` is
+-- when it took another name.
+CREATE VIEW export_names AS
+SELECT export_id, name COLLATE NOCASE AS name, iif(count(next) = count(*), max(next), NULL) AS given_up
+FROM (SELECT image ->> 'id' AS export_id, image ->> 'name' AS name,
+          lead(time) OVER (PARTITION BY image ->> 'id' ORDER BY seq) AS next
+      FROM journal_facts JOIN journal USING (seq) WHERE source = 'exports' AND delta > 0)
+GROUP BY export_id, name;
 
 -- When each export was audited, and when not.
 CREATE INDEX journal_facts_of_exports ON journal_facts (seq) WHERE source = 'exports';

@@ -15,14 +15,19 @@ struct match {
     int64_t id;
 };
 
+struct uid_span {
+    int64_t uid;
+    int64_t from, to;
+};
+
 struct search {
     spark_lab *lab;
     const struct filter *filter;
     struct buffer query;
-    struct buffer path; /* the filter's, or its export's folder */
-    integers uids;      /* besides them, the filter's user is looked for as a bare name */
-    size_t wanted;      /* one more than will be shown, to tell whether there are more */
-    int64_t floor;      /* nothing earlier can be among them */
+    struct buffer path;           /* the filter's, or its export's folder */
+    VECTOR(struct uid_span) uids; /* besides them, the filter's user is looked for as a bare name */
+    size_t wanted;                /* one more than will be shown, to tell whether there are more */
+    int64_t floor;                /* nothing earlier can be among them */
     VECTOR(struct match) matches;
 };
 
@@ -30,7 +35,7 @@ static void search_free(struct search *search)
 {
     buffer_free(&search->query);
     buffer_free(&search->path);
-    integers_free(&search->uids);
+    free(search->uids.items);
     free(search->matches.items);
 }
 
@@ -70,9 +75,27 @@ static spark_status write_query(struct search *search)
     if (filter->action)
         buffer_add(query, " AND action = ?7");
     if (filter->names_export)
-        buffer_add(query, " AND export = ?8");
+        buffer_add(
+            query,
+            " AND export IN (SELECT name FROM export_names WHERE export_id IN " EXPORTS_NAMED(
+                "?8") ")");
     buffer_add(query, " ORDER BY time DESC, id DESC LIMIT ?9");
     return buffer_check(query, &search->lab->error);
+}
+
+static spark_status add_uids(struct search *search, const char *query, int64_t key)
+{
+    AUTO_ROWS(rows);
+
+    TRY(db_query(search->lab, &rows, query, key, INT64_MAX));
+    while (rows_next(&rows)) {
+        struct uid_span *span = vector_push(&search->uids);
+        if (!span)
+            return fail_memory(&search->lab->error);
+        *span = (struct uid_span){rows_integer(&rows, 0), rows_integer(&rows, 1),
+                                  rows_integer(&rows, 2)};
+    }
+    return rows.status;
 }
 
 static spark_status prepare(struct search *search)
@@ -89,13 +112,16 @@ static spark_status prepare(struct search *search)
     if (filter->names_export && !filter->has_path)
         TRY(db_text(
             lab, &search->path,
-            "SELECT iif(min(path) = max(path), min(path), NULL) FROM exports WHERE name = ?",
+            "SELECT iif(min(path) = max(path), min(path), NULL) FROM exports WHERE id IN " EXPORTS_NAMED(
+                "?"),
             buffer_text(&filter->export)));
     EACH (id, &filter->user_ids)
-        TRY(db_integers(lab, &search->uids, "SELECT uid FROM users WHERE id = ?", *id));
+        TRY(add_uids(
+            search,
+            "SELECT uid, valid_from, ifnull(valid_to, ?2) FROM uid_spans WHERE user_id = ?1", *id));
     if (filter->user && !search->uids.count &&
         parse_number("uid", filter->user, 0, UINT32_MAX, &uid, &ignored) == SPARK_OK)
-        TRY(integers_add(&search->uids, uid, &lab->error));
+        TRY(add_uids(search, "SELECT ?, 0, ?", uid));
     TRY(buffer_check(&search->path, &lab->error));
     return write_query(search);
 }
@@ -109,11 +135,13 @@ static int latest_first(const void *first, const void *second)
                               : (a->id < b->id) - (a->id > b->id);
 }
 
-static spark_status search_block(struct search *search, int64_t block, struct db_value person)
+static spark_status search_block(struct search *search, int64_t block, struct db_value person,
+                                 int64_t from, int64_t to)
 {
     const struct filter *filter = search->filter;
     const struct db_value statement[] = {
-        DB_4(buffer_text(&search->query), block, search->floor, filter->until),
+        DB_4(buffer_text(&search->query), block, from > search->floor ? from : search->floor,
+             to < filter->until ? to : filter->until),
         person,
         DB_5(buffer_text(&search->path), filter->host, filter->action, buffer_text(&filter->export),
              (int64_t)search->wanted),
@@ -146,9 +174,11 @@ static spark_status search_blocks(struct search *search)
                  "SELECT id, latest FROM blocks WHERE earliest < ? ORDER BY latest DESC, id DESC",
                  filter->until));
     while (rows_next(&blocks) && rows_integer(&blocks, 1) >= search->floor) {
-        EACH (uid, &search->uids)
-            TRY(search_block(search, rows_integer(&blocks, 0), db_integer_value(*uid)));
-        TRY(search_block(search, rows_integer(&blocks, 0), db_text_value(filter->user)));
+        EACH (span, &search->uids)
+            TRY(search_block(search, rows_integer(&blocks, 0), db_integer_value(span->uid),
+                             span->from, span->to));
+        TRY(search_block(search, rows_integer(&blocks, 0), db_text_value(filter->user), 0,
+                         INT64_MAX));
     }
     return blocks.status;
 }

@@ -61,7 +61,7 @@ static spark_status read_host(spark_lab *lab, struct filter *filter)
 
 static spark_status find_export_name(spark_lab *lab, const char *name, struct buffer *found)
 {
-    TRY(db_text(lab, found, "SELECT max(name) FROM exports WHERE name = ?", name));
+    TRY(db_text(lab, found, "SELECT max(name) FROM export_names WHERE name = ?", name));
     if (!found->length)
         return lab_fail(
             lab, SPARK_INVALID,

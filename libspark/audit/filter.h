@@ -5,6 +5,8 @@
 
 #define FILTER_OPTIONS "user= node= export= path= action= since= until= limit="
 
+#define EXPORTS_NAMED(name) "(SELECT export_id FROM export_names WHERE name = " name ")"
+
 struct filter {
     int64_t since, until; /* until is not included */
     int64_t limit;        /* 0 is none */

@@ -22,10 +22,11 @@ static spark_status add_uncollected(spark_lab *lab)
         " WHEN trouble_text IS NOT NULL THEN 'not collected: ' || trouble_text"
         " WHEN covered THEN 'not collected since' ELSE 'never collected' END"
         " FROM (SELECT h.id, kind, name, enrolled_at, removed_at, column1, covered,"
-        " c.trouble AS trouble_text FROM hosts h, (VALUES ('log'), ('trace'))"
+        " c.trouble AS trouble_text FROM hosts h, (VALUES ('log'), ('trace'), ('ganesha'))"
         " LEFT JOIN cursors c ON host_id = h.id AND feed = column1) h"
         " WHERE enrolled_at AND (removed_at OR covered IS NULL OR trouble_text IS NOT NULL"
-        " OR covered < now() - ? * 60000) AND (column1 = 'log' OR EXISTS (SELECT 1 FROM exports e"
+        " OR covered < now() - ? * 60000) AND (column1 = 'log' OR column1 = 'ganesha' AND trouble_text IS NOT NULL"
+        " OR column1 = 'trace' AND EXISTS (SELECT 1 FROM exports e"
         " JOIN servers s ON s.id = server_id JOIN export_spans p ON export_id = e.id"
         " WHERE s.id = h.id AND backend = 'knfsd' AND p.audited AND ifnull(covered, 0) <"
         " min(ifnull(valid_to, now() + 1), ifnull(e.removed_at, now() + 1))))",
@@ -42,7 +43,7 @@ static spark_status add_untraced(spark_lab *lab, const struct filter *filter)
                " 'file access is not recorded: the export is not audited')"
                " FROM exports e JOIN export_spans p ON export_id = e.id"
                " LEFT JOIN servers s ON s.id = server_id LEFT JOIN hosts h ON h.id = server_id"
-               " WHERE iif(p.audited, backend != 'knfsd', e.name = ?)",
+               " WHERE iif(p.audited, backend != 'knfsd', e.id IN " EXPORTS_NAMED("?") ")",
                buffer_text(&filter->export)));
     /* The tracer starts only when the server takes the change. */
     TRY(db_run(
@@ -102,11 +103,11 @@ static spark_status drop_irrelevant(spark_lab *lab, const struct filter *filter)
                " THEN ?2 AND node = ifnull(?4, node) COLLATE NOCASE"
                " ELSE ?3 OR ?2 AND host = ifnull(?4, host) COLLATE NOCASE END",
                could_be(filter, FILE_ACTIONS), logins, mounts, filter->host));
-    return db_run(
-        lab,
-        "DELETE FROM gaps WHERE ?1 != '' AND (export != ?1 COLLATE NOCASE OR host NOT IN"
-        " (SELECT h.name FROM exports e JOIN hosts h ON h.id = server_id WHERE e.name = ?1))",
-        buffer_text(&filter->export));
+    return db_run(lab,
+                  "DELETE FROM gaps WHERE ?1 != '' AND NOT EXISTS (SELECT 1 FROM exports e"
+                  " LEFT JOIN hosts h ON h.id = server_id WHERE e.name = ifnull(export, e.name)"
+                  " AND (host IS NULL OR h.name = host) AND e.id IN " EXPORTS_NAMED("?1") ")",
+                  buffer_text(&filter->export));
 }
 
 spark_status gaps_find(spark_lab *lab, const struct filter *filter)

@@ -23,10 +23,10 @@ spark_status history_load(spark_lab *lab, struct history *history)
 {
     TRY(load_spans(
         lab, &history->by_uid,
-        "SELECT CAST(uid AS TEXT), login, uid, valid_from, valid_to FROM login_spans ORDER BY 1"));
+        "SELECT CAST(uid AS TEXT), login, uid, valid_from, valid_to FROM identity_spans ORDER BY 1"));
     /* Of two who had one login, the earlier comes first: a first login has no known beginning. */
     TRY(load_spans(lab, &history->by_login,
-                   "SELECT login, login, uid, valid_from, valid_to FROM login_spans"
+                   "SELECT login, login, uid, valid_from, valid_to FROM identity_spans"
                    " ORDER BY 1, valid_to NULLS LAST"));
     TRY(load_spans(lab, &history->by_address,
                    "SELECT a.address, name, id, valid_from, valid_to"

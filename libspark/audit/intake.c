@@ -10,6 +10,8 @@
 #include <inttypes.h>
 
 #include "audit/trail.h"
+#include "base/date.h"
+#include "base/names.h"
 #include "base/text.h"
 
 #define LATEST_TIME INT64_C(253402300799000) /* the end of the year 9999 */
@@ -17,6 +19,7 @@
 enum {
     FIELD_COUNT = 6,
     FIELD_LIMIT = 16384,
+    CLOCK_SLACK_MS = 60 * 60 * 1000,
 };
 
 /* Who may testify to what. So root on a node cannot pass its word off as a server's. */
@@ -121,6 +124,18 @@ static void name_client(const struct reader *reader, struct event *event)
     event->export = export_at(reader->history, reader->host->id, event->path, event->time);
 }
 
+/* SSSD can take a login in any case and with its domain, and sshd logs it as it was typed. */
+static const struct span *find_typed_login(const struct reader *reader, const char *typed,
+                                           int64_t time)
+{
+    char login[LOGIN_SIZE] = "";
+    size_t length = strcspn(typed, "@");
+
+    if (length < sizeof(login))
+        memcpy(login, typed, length);
+    return span_at(&reader->history->by_login, text_lower(login), time);
+}
+
 /* Fills in the people and places. False if this witness cannot know of such a thing. */
 static bool interpret(const struct reader *reader, const char *who, struct event *event)
 {
@@ -141,7 +156,7 @@ static bool interpret(const struct reader *reader, const char *who, struct event
         name_client(reader, event);
         return true;
     }
-    person = who ? span_at(&reader->history->by_login, who, event->time) : NULL;
+    person = who ? find_typed_login(reader, who, event->time) : NULL;
     event->login = who;
     event->uid = person ? person->number : NO_UID;
     return action_is_among(event->action, LOGIN_ACTIONS) && !event->path;
@@ -160,6 +175,8 @@ static struct event new_event(const struct reader *reader)
 static spark_status take_event(struct reader *reader, const char *fields[FIELD_COUNT])
 {
     struct event event = new_event(reader);
+    char date[DATE_TEXT_SIZE];
+    AUTO_BUFFER(detail);
 
     event.action = fields[1];
     event.detail = fields[5];
@@ -172,6 +189,16 @@ static spark_status take_event(struct reader *reader, const char *fields[FIELD_C
         reader->unreadable++;
         return SPARK_OK;
     }
+    /* An event in the future would head every answer, and never be pruned. */
+    if (event.time > reader->asked + CLOCK_SLACK_MS) {
+        buffer_printf(&detail, "the host dated it %s%s%s", date_format(event.time, date),
+                      event.detail ? "; " : "", event.detail ? event.detail : "");
+        TRY(buffer_check(&detail, &reader->trail.lab->error));
+        event.detail = buffer_text(&detail);
+        event.time = reader->asked;
+    }
+    if (event.until > reader->asked + CLOCK_SLACK_MS)
+        event.until = event.time > reader->asked ? event.time : reader->asked;
     *(event.until ? &reader->intake->gaps : &reader->intake->events) += 1;
     return trail_append(&reader->trail, &event);
 }
@@ -264,5 +291,7 @@ spark_status intake_answer(spark_lab *lab, const struct history *history, const 
     intake->gaps = before.gaps;
     intake->has_more = false;
     buffer_add_item(&intake->trouble, "; ", "its answer was incomplete");
-    return db_script(lab, "ROLLBACK");
+    TRY(db_script(lab, "ROLLBACK"));
+    return db_run(lab, "UPDATE cursors SET trouble = 'its answer was incomplete' WHERE host_id = ?",
+                  host->id);
 }

@@ -12,7 +12,7 @@ enum {
     BATCH = 250000
 };
 
-#define HELD_UIDS "SELECT uid FROM user_holds JOIN users ON id = user_id"
+#define HELD_UIDS "SELECT uid FROM user_holds JOIN uid_spans USING (user_id)"
 
 spark_status pruned_digest(spark_lab *lab, const char *query, int64_t seq,
                            char digest[DIGEST_TEXT_SIZE])

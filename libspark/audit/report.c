@@ -135,6 +135,7 @@ static spark_status gather(struct review *review)
                    " FROM journal UNION ALL SELECT min(earliest) FROM blocks)",
                    since, MS_PER_DAY));
     review->bar_days = 1 + llabs(review->moment / MS_PER_DAY - first_day) / MOST_BARS;
+    TRY(verify_schema(&review->verdict, true));
     TRY(verify_records(&review->verdict));
     TRY(verify_events(&review->verdict));
     TRY(find_holders(review));

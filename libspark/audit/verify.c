@@ -123,28 +123,35 @@ static void close_database(sqlite3 **database)
     (void)sqlite3_close(*database); /* It is in memory, so there is nothing to lose. */
 }
 
+/* Every definition in a file, and for the records the watched columns too. */
+#define DEFINITIONS(file)                                                                          \
+    "SELECT name, sql FROM " file ".sqlite_schema WHERE name NOT GLOB 'sqlite_*'"
+#define RECORDS_SCHEMA                                                                             \
+    DEFINITIONS("main")                                                                            \
+    " UNION ALL SELECT 'the watch on ' || source || '.' || name, '' FROM main.watched_columns"
+#define AS_JSON(query) "(SELECT json_group_array(json_array(name, sql)) FROM (" query "))"
+#define DIFFERENCES(query)                                                                         \
+    "SELECT DISTINCT name FROM (SELECT name, sql FROM (" query                                     \
+    ") UNION ALL SELECT value ->> 0, value ->> 1 FROM json_each(?)) GROUP BY name, sql HAVING count(*) != 2"
+
 static spark_status compare_schemas(struct verdict *verdict, sqlite3_stmt *wanted, bool has_events)
 {
-    int result;
+    AUTO_STRINGS(names);
 
-    while ((result = sqlite3_step(wanted)) == SQLITE_ROW) {
-        const char *name = (const char *)sqlite3_column_text(wanted, 0);
-        int64_t is_same;
-        if (sqlite3_column_int(wanted, 2) && !has_events)
-            continue;
-        TRY(db_integer(verdict->lab, &is_same,
-                       sqlite3_column_int(wanted, 2)
-                           ? "SELECT 1 FROM trail.sqlite_schema WHERE name = ? AND sql IS ?"
-                           : "SELECT 1 FROM main.sqlite_schema WHERE name = ? AND sql IS ?",
-                       name, (const char *)sqlite3_column_text(wanted, 1)));
-        if (!is_same)
-            TRY(add_finding(verdict, "schema", "%s is not defined as sparklab defines it", name));
-    }
-    return result == SQLITE_DONE ? SPARK_OK : fail_memory(&verdict->lab->error);
+    if (sqlite3_step(wanted) != SQLITE_ROW)
+        return fail_memory(&verdict->lab->error);
+    TRY(db_strings(verdict->lab, &names, DIFFERENCES(RECORDS_SCHEMA),
+                   (const char *)sqlite3_column_text(wanted, 0)));
+    if (has_events)
+        TRY(db_strings(verdict->lab, &names, DIFFERENCES(DEFINITIONS("trail")),
+                       (const char *)sqlite3_column_text(wanted, 1)));
+    EACH (name, &names)
+        TRY(add_finding(verdict, "schema", "%s is not defined as sparklab defines it", *name));
+    return SPARK_OK;
 }
 
-/* A changed view or index could hide rows that are all there. */
-static spark_status verify_schema(struct verdict *verdict, bool has_events)
+/* A changed view or index could hide rows, and an added trigger could make some. */
+spark_status verify_schema(struct verdict *verdict, bool has_events)
 {
     CLEANUP(close_database) sqlite3 *fresh = NULL;
     sqlite3_stmt *wanted = NULL;
@@ -156,9 +163,8 @@ static spark_status verify_schema(struct verdict *verdict, bool has_events)
     if (failed || sqlite3_exec(fresh, "ATTACH ':memory:' AS trail", NULL, NULL, NULL) ||
         sqlite3_exec(fresh, schema_text("db/events.sql"), NULL, NULL, NULL) ||
         sqlite3_prepare_v2(fresh,
-                           "SELECT name, sql, false FROM main.sqlite_schema"
-                           " UNION ALL SELECT name, sql, true FROM trail.sqlite_schema",
-                           -1, &wanted, NULL))
+                           "SELECT " AS_JSON(RECORDS_SCHEMA) ", " AS_JSON(DEFINITIONS("trail")), -1,
+                           &wanted, NULL))
         return lab_fail(verdict->lab, SPARK_FAILED, "cannot build a schema to compare with: %s",
                         sqlite3_errmsg(fresh));
 
@@ -185,6 +191,24 @@ static spark_status check_head(struct verdict *verdict, const char *noun,
     return add_finding(verdict, "anchor", "%s %" PRId64 " %s", noun, kept->number,
                        hash.length ? "is not the anchor's: the chain was rebuilt"
                                    : "of the anchor is gone: the chain was cut off");
+}
+
+/* Anyone with root can append the entry for a pruning, so a person must vouch for each. */
+static spark_status name_later_prunings(spark_lab *lab, const anchors *kept)
+{
+    AUTO_STRINGS(texts);
+
+    EACH (anchor, kept)
+        TRY(db_strings(
+            lab, &texts,
+            "SELECT format('entry %d (%s, by %s) pruned events that an anchor covers: %s', seq, time_text(time),"
+            " actor, substr(detail, 1, instr(detail, ', digest') - 1)) FROM journal"
+            " WHERE seq > ? AND seq IN (SELECT seq FROM pruned WHERE first <= ?)",
+            anchor->journal.number, anchor->events.number));
+    strings_sort_unique(&texts);
+    EACH (text, &texts)
+        lab_warn(lab, "%s; check that against the retention you expect", *text);
+    return SPARK_OK;
 }
 
 static spark_status check_anchor(struct verdict *verdict, const struct anchor *anchor,
@@ -216,6 +240,8 @@ static spark_status run_checks(struct verdict *verdict, const anchors *kept, boo
         TRY(verify_events(verdict));
     EACH (anchor, kept)
         TRY(check_anchor(verdict, anchor, has_events));
+    if (has_events)
+        TRY(name_later_prunings(verdict->lab, kept));
     TRY(add_findings(verdict, "file", "PRAGMA main.integrity_check"));
     if (has_events && !is_quick)
         TRY(add_findings(verdict, "file", "PRAGMA trail.integrity_check"));

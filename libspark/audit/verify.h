@@ -20,5 +20,6 @@ MUST_USE spark_status add_missing(struct verdict *verdict, const char *check, co
                                   int64_t first, int64_t last);
 
 /* These fail only when they cannot look. Call them inside a snapshot. */
+MUST_USE spark_status verify_schema(struct verdict *verdict, bool has_events);
 MUST_USE spark_status verify_records(struct verdict *verdict);
 MUST_USE spark_status verify_events(struct verdict *verdict);

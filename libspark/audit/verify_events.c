@@ -11,6 +11,7 @@ struct walk {
     int64_t block, earliest, latest;
 };
 
+/* Each needs its entry, with a day that some retention setting gives. */
 static spark_status check_prunings(struct verdict *verdict)
 {
     spark_lab *lab = verdict->lab;
@@ -21,10 +22,14 @@ static spark_status check_prunings(struct verdict *verdict)
         char digest[DIGEST_TEXT_SIZE];
         int64_t is_recorded;
         TRY(pruned_digest(lab, "SELECT * FROM pruned WHERE seq = ? ORDER BY first", *seq, digest));
-        TRY(db_integer(lab, &is_recorded,
-                       "SELECT 1 FROM journal WHERE seq = ? AND action = 'audit.prune'"
-                       " AND detail GLOB '* digest ' || ?",
-                       *seq, digest));
+        TRY(db_integer(
+            lab, &is_recorded,
+            "SELECT 1 FROM journal j WHERE seq = ? AND action = 'audit.prune'"
+            " AND detail GLOB '* digest ' || ? AND EXISTS (SELECT 1 FROM (SELECT ? AS days"
+            " UNION SELECT 0 + substr(detail, instr(detail, '-> ') + 3) FROM journal"
+            " WHERE subject = 'audit.retention_days' AND seq < j.seq) WHERE days AND j.time / 86400000 - days"
+            " - unixepoch(substr(j.detail, instr(j.detail, 'before ') + 7, 20)) / 86400 IN (0, 1))",
+            *seq, digest, setting_number(lab->settings, "audit.retention_days")));
         if (!is_recorded)
             TRY(add_finding(verdict, "events",
                             "events are marked as pruned by entry %" PRId64

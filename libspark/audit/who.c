@@ -303,8 +303,8 @@ static spark_status answer(spark_lab *lab, const spark_option *options, char **j
         return lab_fail(lab, SPARK_INVALID, "give one of --export, --home and --path");
     TRY(filter_read(lab, options, &filter));
     TRY(read_window(lab, options, &filter, &question));
-    /* An export that was removed and made again is two. */
-    TRY(db_integers(lab, &exports, "SELECT id FROM exports WHERE name = ? ORDER BY id",
+    TRY(db_integers(lab, &exports,
+                    "SELECT DISTINCT export_id FROM export_names WHERE name = ? ORDER BY 1",
                     buffer_text(&filter.export)));
     if (home)
         TRY(find_login_holders(lab, home, &homes));
@@ -318,8 +318,14 @@ static spark_status answer(spark_lab *lab, const spark_option *options, char **j
         return lab_fail(lab, SPARK_INVALID, "%.200s is in no export and in no home",
                         option_text(options, "path"));
     EACH (id, &exports) {
-        question.export_id = *id;
-        TRY(who_could(lab, &question, rows));
+        struct question part = question;
+        part.export_id = *id;
+        TRY(db_integer(
+            lab, &part.until,
+            "SELECT min(?1, max(ifnull(given_up, ?1))) FROM export_names WHERE export_id = ?2 AND name = ?3",
+            question.until, *id, buffer_text(&filter.export)));
+        if (part.since < part.until)
+            TRY(who_could(lab, &part, rows));
     }
     EACH (id, &homes) {
         question.home_of = *id;

@@ -116,7 +116,9 @@ void page_table(struct page *page, const struct page_column *columns, const json
     }
     buffer_add(out, "<div class=\"table\"><table>\n<thead><tr>");
     for (const struct page_column *column = columns; column->field; column++) {
-        bool is_number = json_is_number(json_object_get(json_array_get(rows, 0), column->field));
+        bool is_number = false;
+        for (size_t i = 0; i < json_array_size(rows) && !is_number; i++)
+            is_number = json_is_number(json_object_get(json_array_get(rows, i), column->field));
         buffer_add(out, is_number ? "<th data-number>" : "<th>");
         quote_html(out, column->title);
         buffer_add(out, "</th>");

@@ -33,12 +33,16 @@ spark_status journal_watch(spark_lab *lab)
         "INSERT INTO noted_facts VALUES (%Q, %s, %d);"));
     EACH (trigger, &triggers)
         TRY(db_script(lab, *trigger));
-    /* Without recursive triggers, a row that REPLACE removes would go unnoted. */
+    /*
+     * Without recursive triggers, a row that REPLACE removes would go unnoted. A server has
+     * enforced the records only if all of its script went well: it may have failed to lock a home.
+     */
     return db_script(
         lab,
         "PRAGMA recursive_triggers = ON;"
-        "CREATE TEMP TRIGGER IF NOT EXISTS note_enforcement AFTER UPDATE OF applied_clock ON main.hosts"
-        " WHEN NEW.kind = 'server' AND NEW.applied_clock > ifnull(OLD.applied_clock, 0) BEGIN"
+        "CREATE TEMP TRIGGER IF NOT EXISTS note_enforcement AFTER UPDATE OF applied_generation ON main.hosts"
+        " WHEN NEW.kind = 'server' AND NEW.applied_clock AND NEW.trouble IS NULL"
+        " AND NEW.contacted_at = now() BEGIN"
         " INSERT OR IGNORE INTO enforcements VALUES (NEW.id, NEW.applied_clock, now()); END;"
         "CREATE TEMP TABLE noted_facts (source TEXT, image TEXT, delta INTEGER)");
 }

@@ -62,19 +62,23 @@ sub is_genuine {
     my $uid = $entry->{_UID} // return;
     return 1 if $uid == 0;
     return if $entry->{SYSLOG_IDENTIFIER} ne 'sudo' || ($entry->{_COMM} // 'sudo') ne 'sudo';
-    return $entry->{_EXE} =~ m{\A/usr/bin/sudo} if $entry->{_EXE};
     return $uid == (getpwnam($who) // -1);
 }
 
 sub take_entry {
     my ($entry, $time) = @_;
     my ($program, $message) = map { $_ // '' } @$entry{qw(SYSLOG_IDENTIFIER MESSAGE)};
-    if (($entry->{_TRANSPORT} // '') eq 'driver' && $message =~ /\ASuppressed \d+ messages from (?:ssh|nfs|session|getty)/) {
+    if (($entry->{_TRANSPORT} // '') eq 'driver' && $message =~ /\ASuppressed \d+ messages from (?:ssh|nfs|session|getty|user\@)/) {
         # journald says so with the next message that it lets through; its window is 30 seconds.
         return put_gap($time - 30_000, $time, "journald: $message");
     }
     my @event = event_of($program, $message) or return;
     put($time, @event) if is_genuine($entry, $event[1]);
+}
+
+sub oldest_entry_time {
+    open my $journal, '-|', qw(journalctl --quiet --no-pager -o export --output-fields=_UID) or return 0;
+    return ((read_entry($journal) // {})->{__REALTIME_TIMESTAMP} // 0) / 1000;
 }
 
 sub read_journal {
@@ -83,8 +87,9 @@ sub read_journal {
     my $is_lost = defined $kind;
     my $floor = $last // $given{log_covered} - 1;
     put(qw(@feed log journal));
+    $is_lost ||= oldest_entry_time() > $given{log_covered};
     open my $journal, '-|', qw(journalctl --quiet --no-pager --all -o export),
-        '--output-fields=MESSAGE,SYSLOG_IDENTIFIER,_UID,_COMM,_EXE,_TRANSPORT',
+        '--output-fields=MESSAGE,SYSLOG_IDENTIFIER,_UID,_COMM,_TRANSPORT',
         $cursor ? "--cursor=$cursor" : '--since=@' . int($floor / 1000)
         or return put_end(undef, "cannot run journalctl: $!");
     my $position;
@@ -137,7 +142,10 @@ sub follow {
     my (%feed) = @_;
     my ($kind, $last, $name, $offset) = split /,/, $feed{position};
     my ($found, @files) = open_from(($kind // '') eq $feed{kind} ? $name : undef, $offset, @{ $feed{paths} });
-    my $is_lost = $kind && !$found;
+    my $oldest = @files ? $files[0]{first} // '' : '';
+    my $starts_late = $feed{kind} eq 'trace' ? $oldest =~ /segment (\d+)/ && $1 > 1
+        : ($feed{time_of}->($oldest) // 0) > $feed{covered};
+    my $is_lost = $kind ? !$found : $starts_late;
     my $floor = $found ? undef : $last // $feed{floor};
     my ($position, $latest);
     for my $file (@files) {

@@ -41,11 +41,20 @@ sub pam_event {
     return;
 }
 
+our %last_sudo;
+
+# sudo splits a long message. Its caller chooses the folder, which comes before USER= and may hold one.
 sub sudo_event {
     my ($who, $fields) = $_[0] =~ /\A *([^\s:]+) : (.*)\z/s or return;
-    return ('sudo', $who, undef, undef, $fields) if $fields =~ /\A\(command continued\) /;
-    my ($before, $as, $command) = $fields =~ /\A(.*?)\bUSER=(\S+) ; (?:.*? ; )??COMMAND=(.*)\z/s or return;
-    return ('sudo-refused', $who, undef, undef, "$1; as $as: $command") if $before =~ /\A(?![A-Z]+=)(.+?) ; /s;
+    if ($fields =~ /\A\(command continued\) /) {
+        return $last_sudo{$who} ? ($last_sudo{$who}, $who, undef, undef, $fields) : ();
+    }
+    my ($refusal) = $fields =~ /\A(?![A-Z]+=)(.+?) ; /s;
+    return if !$refusal && $fields !~ /\A[A-Z]+=/;
+    $last_sudo{$who} = $refusal ? 'sudo-refused' : 'sudo';
+    my ($as, $command) = $fields =~ /\bUSER=(\S+) ; (?:.*? ; )??COMMAND=(.*)\z/s;
+    return ($last_sudo{$who}, $who, undef, undef, $fields) if !$as || $fields =~ /USER=.*USER=/s;
+    return ('sudo-refused', $who, undef, undef, "$refusal; as $as: $command") if $refusal;
     my $is_own = $who eq $given{ssh_user} && $command =~ m{\A\S*/bash --norc -c '?LC_ALL=C; IFS= read -r -N \d+ script && eval \S+\z};
     return ($is_own ? 'manage' : 'sudo', $who, undef, undef, $is_own ? 'sudo' : "as $as: $command");
 }

@@ -116,6 +116,8 @@ def test_an_untouched_record_is_whole(history):
     ("DELETE FROM grants WHERE mode = 'rw'", "grants lacks a row"),
     ("DELETE FROM grants; DELETE FROM journal_facts WHERE source = 'grants'", "was changed"),
     ("DELETE FROM grants; DELETE FROM watched_columns WHERE source = 'grants'", "grants lacks a row"),
+    ("DELETE FROM watched_columns WHERE source = 'ssh_keys'", "the watch on ssh_keys"),
+    ("CREATE TRIGGER extra AFTER INSERT ON memberships BEGIN SELECT 1; END", "extra is not defined"),
     ("UPDATE users SET uid = 4242 WHERE login = 'bob'", "users has had a row"),
     ("UPDATE assignments SET sudo = 1", "assignments has had a row"),
     ("DROP VIEW audit_grants; CREATE VIEW audit_grants AS SELECT 1", "audit_grants is not defined"),

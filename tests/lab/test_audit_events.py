@@ -123,6 +123,7 @@ def test_retention_respects_holds_and_leaves_the_chain_whole(lab):
     lab.sparklab("user", "hold", "bob")
     lab.sparklab("config", "set", "audit.retention_days", "30")
     assert left() == ["bob"] * 6 + ["ada", "bob"]
+    assert "events that an anchor covers: 6 from" in lab.sparklab("audit", "verify", "--anchor", "anchor").stderr
     assert "retention" in [gap["source"] for gap in gaps(lab.sparklab)]
 
     with database(lab.work / "state/events.db") as trail:

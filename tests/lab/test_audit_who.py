@@ -81,5 +81,18 @@ def test_root_on_a_team_node_could_reach_a_teammates_home(lab):
     assert (teammate["login"], teammate["via"][:15]) == ("eli", "root on spark02")
 
 
+def test_a_folder_that_is_exported_again_keeps_its_past(lab):
+    lab.sparklab("user", "add", "fay", "--no-apply")
+    add_export(lab, "course", "--user", "fay")
+    then = moment()
+    lab.sparklab("export", "remove", "course")
+    lab.sparklab("export", "add", "course-fall", "--path", f"{ROOT}/share/course", "--no-apply")
+    lab.sparklab("export", "grant", "course-fall", "--user", "fay", "--rw")
+    for name in "course", "course-fall":
+        assert pick(who(lab, "--export", name, "--at", then), "login", "mode") == [("fay", "ro")]
+    assert who(lab, "--export", "course") == []
+    assert "not audited" in lab.sparklab("audit", "access", "--export", "course").stdout
+
+
 def test_the_record_of_all_that_is_whole(lab):
     assert lab.sparklab("audit", "verify", "--json").json["facts"] > 0
