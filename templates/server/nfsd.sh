@@ -49,7 +49,7 @@ tune_running_server() {
 manages_gids() { [[ $(nfsconf --get mountd manage-gids 2>/dev/null) == @([yYtT1]*|on) ]]; }
 
 # Restarted alone, mountd interrupts nothing.
-activate_mountd() {
+start_managing_gids() {
     note "manage-gids is now on for all of its exports: the server decides which groups a uid is in"
     ! has_service_manager || ! server_is_running ||
         attempt "restart mountd" systemctl restart --job-mode=ignore-dependencies nfs-mountd
@@ -59,8 +59,8 @@ tune_server() {
     local threads
     choose_threads
     wanted_content[$tuning_file]+="threads=$threads"$'\n'
-    planning || file_is_right "$tuning_file" || manages_gids || owe mountd
+    planning || file_is_right "$tuning_file" || manages_gids || owe gids
     put_files tuning || return
-    if ! planning && is_owed mountd; then activate_mountd && settle mountd; fi
+    if ! planning && is_owed gids; then start_managing_gids && settle gids; fi
     ! server_is_running || tune_running_server
 }
