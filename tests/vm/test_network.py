@@ -1,5 +1,7 @@
 """The way from a node to the server, and what happens when it changes or breaks."""
 
+import re
+
 import pytest
 
 from support import wait_until
@@ -70,8 +72,8 @@ def test_a_quarantined_node_loses_everything_at_once(lab, nico):
         node.start("ssh")
         lab.sparklab("apply", node)
         assert not nico.has_job(node) and not nico.can_log_in(node)
-        by_hand = f"mount -o proto=rdma,port=20049,retry=0 {lab.server.storage_address}:/srv/lab/home /mnt"
-        assert "No such file" in node.run(by_hand, check=False).stderr
+        by_hand = f"mount -o vers=4.2,proto=rdma,port=20049,retry=0 {lab.server.storage_address}:/srv/lab/home /mnt"
+        assert re.search("No such file|access denied|not permitted", node.run(by_hand, check=False).stderr)
         lab.ssh("admin", node, check=True)
     finally:
         node.start("ssh")

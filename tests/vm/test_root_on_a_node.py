@@ -26,7 +26,7 @@ def test_root_reaches_the_owners_files_and_no_others(running_lab):
         attempt = olga.ssh(own, f"{become} 'cat {victor.home}/diary'")
         assert not attempt.ok and "secret" not in attempt.stdout
 
-    mount = f"sudo mount -o proto=rdma,port=20049,retry=0 {lab.server.storage_address}:"
+    mount = f"sudo mount -o vers=4.2,proto=rdma,port=20049,retry=0 {lab.server.storage_address}:"
     for path in victor.stored_home, f"{ROOT}/share/victors":
         assert "No such file" in olga.ssh(own, f"{mount}{path} /mnt").stderr
     assert olga.ssh(own, f"{mount}{ROOT}/home /mnt && {as_victor} ls /mnt").expect(0).lines == ["olga"]
