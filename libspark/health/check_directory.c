@@ -5,6 +5,7 @@
 #include "directory/directory.h"
 #include "directory/kerberos.h"
 #include "health/checkup.h"
+#include "store/db.h"
 
 static void judge_expiry(const struct exam *exam, const char *what, int64_t ends_at,
                          const char *fix)
@@ -19,6 +20,33 @@ static void judge_expiry(const struct exam *exam, const char *what, int64_t ends
         exam_ok(exam, "%s is valid until %s", what, date_format(ends_at, date));
 }
 
+/* Leaves out local users, and those whom the administrator has let keep another uid. */
+static spark_status sample_linked_users(const struct checkup *checkup, integers *sample,
+                                        strings *directory_ids)
+{
+    const struct model *model = checkup->model;
+    spark_lab *lab = checkup->lab;
+    CLEANUP(bitset_free) struct bitset linked = {0};
+    AUTO_INTEGERS(ids);
+
+    TRY(bitset_init(&linked, model->users.count, &lab->error));
+    TRY(db_integers(lab, &ids,
+                    "SELECT id FROM users WHERE directory_id IS NOT NULL AND id NOT IN"
+                    " (SELECT user_id FROM conflicts WHERE kind = 'new-uid' AND accepted)"
+                    " ORDER BY id"));
+    EACH_MEMBER (position, &model->active)
+        if (integers_search(&ids, model->users.items[position].id))
+            bitset_add(&linked, position);
+    TRY(survey_sample(lab, &linked, sample));
+    EACH (position, sample) {
+        AUTO_BUFFER(id);
+        TRY(db_text(lab, &id, "SELECT directory_id FROM users WHERE id = ?",
+                    model->users.items[*position].id));
+        TRY(strings_add(directory_ids, buffer_text(&id), &lab->error));
+    }
+    return SPARK_OK;
+}
+
 static spark_status compare_uids(const struct exam *exam, struct directory *directory,
                                  struct error *error)
 {
@@ -26,23 +54,21 @@ static spark_status compare_uids(const struct exam *exam, struct directory *dire
     CLEANUP(census_free) struct census census = {0};
     AUTO_INTEGERS(sample);
     AUTO_INTEGERS(positions);
-    AUTO_STRINGS(logins);
+    AUTO_STRINGS(directory_ids);
 
-    if (!exam_try(exam, survey_sample(exam->checkup->lab, &model->active, &sample)))
+    if (!exam_try(exam, sample_linked_users(exam->checkup, &sample, &directory_ids)))
         return SPARK_OK;
     if (!sample.count) {
-        exam_skip(exam, "there are no users");
+        exam_skip(exam, "no user comes from the directory");
         return SPARK_OK;
     }
-    EACH (position, &sample)
-        TRY(strings_add(&logins, model->users.items[*position].login, error));
-    TRY(directory_find_people(directory, PERSON_BY_LOGIN, &logins, &census, &positions, error));
+    TRY(directory_find_people(directory, PERSON_BY_ID, &directory_ids, &census, &positions, error));
     exam_ok(exam, "%zu users were looked up, and the directory agrees with the records",
             sample.count);
     for (size_t i = 0; i < sample.count; i++) {
         const struct user *user = &model->users.items[sample.items[i]];
         if (positions.items[i] < 0)
-            exam_warn(exam, "run `sparklab sync`", "the directory has no single person %s",
+            exam_warn(exam, "run `sparklab sync`", "the directory no longer shows the entry of %s",
                       user->login);
         else if (census.people.items[positions.items[i]].uid != user->uid)
             exam_fail(exam, "run `sparklab sync`, and settle it with `sparklab user resolve`",

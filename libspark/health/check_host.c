@@ -44,7 +44,7 @@ static const struct survey *witness_against_us(const struct checkup *checkup)
     size_t count = 0;
 
     EACH (survey, &checkup->surveys) {
-        if (survey->failure)
+        if (survey->failure || survey->may_lag)
             continue;
         first = first ? first : survey;
         if (!skew_sign(checkup, survey) || skew_sign(checkup, survey) != skew_sign(checkup, first))
@@ -63,7 +63,7 @@ void check_own_clock(struct checkup *checkup)
     bool compared = false;
 
     EACH (survey, &checkup->surveys)
-        compared |= !survey->failure && !skew_sign(checkup, survey);
+        compared |= !survey->failure && !survey->may_lag && !skew_sign(checkup, survey);
     if (witness)
         exam_fail(&exam, SET_CLOCK, "it is %s every host's, %s's by %lld s",
                   witness->skew_ms > 0 ? "behind" : "ahead of", witness->host->name,
@@ -78,7 +78,9 @@ void check_clock(const struct exam *exam)
 {
     const struct survey *survey = exam->survey;
 
-    if (!skew_sign(exam->checkup, survey))
+    if (survey->may_lag)
+        exam_skip(exam, "it answered too slowly to tell");
+    else if (!skew_sign(exam->checkup, survey))
         exam_ok(exam, "it is within %" PRId64 " s of this machine's",
                 exam_setting(exam, "doctor.max_skew"));
     else if (witness_against_us(exam->checkup))
@@ -224,29 +226,51 @@ void check_clones(const struct exam *exam)
                   "it has the same machine-id as %s", buffer_text(&twins));
 }
 
+static void report_admin(const struct exam *exam, const char *login, const char *way)
+{
+    if (exam->survey->node->owners.count)
+        exam_warn(exam, "take that away, and reinstall the node before anyone else gets it",
+                  "%s can become root through %s, though it was not assigned with --sudo", login,
+                  way);
+    else
+        exam_fail(
+            exam,
+            "take them out of sudoers, sudo, docker and the like; or have them in the group sudo, and trust them with `sparklab node set HOSTS --accept-admins`",
+            "%s can become root through %s, and so read everyone's files", login, way);
+}
+
 void check_admins(const struct exam *exam)
 {
     const struct survey *survey = exam->survey;
-    AUTO_STRINGS(trusted);
+    AUTO_STRINGS(settled);
 
-    if (survey->node->owners.count) {
-        exam_skip(exam, "it is assigned, not shared");
-        return;
+    EACH (owner, &survey->node->owners) {
+        if (owner->sudo) {
+            exam_skip(exam, "it is assigned with --sudo");
+            return;
+        }
     }
     if (!exam_try(exam,
-                  db_strings(exam->checkup->lab, &trusted,
+                  db_strings(exam->checkup->lab, &settled,
                              "SELECT login FROM host_accounts WHERE host_id = ?1 AND accepted"
                              " UNION SELECT 'root' UNION SELECT ssh_user FROM hosts WHERE id = ?1",
                              survey->host->id)))
         return;
-    exam_ok(exam, "only its administrators can become root");
+    exam_ok(exam,
+            "only its administrators are in sudo, docker and the like, or have ALL in sudoers");
+    EACH_FACT (gap, survey, "admins_unread")
+        exam_skip(exam, "%s", json_field(gap, "text"));
+    EACH_FACT (admin, survey, "admin") {
+        const char *login = json_field(admin, "login");
+        if (strings_contain(&settled, login))
+            continue;
+        report_admin(exam, login, json_field(admin, "text"));
+        (void)exam_try(exam, strings_add(&settled, login, &exam->checkup->lab->error));
+    }
     EACH (account, &survey->accounts) {
         char login[80];
         (void)snprintf(login, sizeof(login), "%.*s", (int)strcspn(*account, " "), *account);
-        if (streq(strrchr(*account, ' '), " 1") && !strings_contain(&trusted, login))
-            exam_fail(
-                exam,
-                "take them out of sudo, docker and the like, or trust them with `sparklab node set HOSTS --accept-admins`",
-                "%s can become root, and so read everyone's files", login);
+        if (streq(strrchr(*account, ' '), " 1") && !strings_contain(&settled, login))
+            report_admin(exam, login, "its uid or a local group");
     }
 }

@@ -38,6 +38,9 @@ void check_link(const struct exam *exam)
             exam_fail(exam, "check the cable and the switch's port", "%s is %s", interface_of(link),
                       state);
     }
+    EACH_FACT (down, exam->survey, "member_down")
+        exam_warn(exam, "check the cable and the switch's port", "%s, a member of %s, is down",
+                  json_field(down, "member"), interface_of(down));
 }
 
 /* The commonest speed among its peers, or the higher of two: a server's own links, or the nodes'.

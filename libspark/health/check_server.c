@@ -1,10 +1,12 @@
 /* Checks of an NFS server. */
 #include <inttypes.h>
 
+#include "base/digest.h"
 #include "base/file.h"
 #include "base/size.h"
 #include "health/checkup.h"
 #include "remote/rpc.h"
+#include "storage/backend.h"
 #include "store/db.h"
 #include "store/quotas.h"
 
@@ -187,36 +189,89 @@ static bool overlap(const char *a, const char *b)
     return path_is_within(a, b) || path_is_within(b, a) || streq(a, "/");
 }
 
-static const char *overlapped_folder(const struct exam *exam, const char *path)
+static const char *first_overlapped(const strings *folders, const char *path)
+{
+    EACH (folder, folders)
+        if (overlap(path, *folder))
+            return *folder;
+    return NULL;
+}
+
+/* `former` gets the folders that sparklab made for exports that are gone. They keep their files. */
+static spark_status list_folders(spark_lab *lab, const struct server *server, strings *present,
+                                 strings *former)
+{
+    TRY(db_strings(lab, present,
+                   "SELECT ?2 UNION ALL"
+                   " SELECT path FROM exports WHERE server_id = ?1 AND removed_at IS NULL"
+                   " UNION ALL SELECT ?3 || '/share' UNION ALL SELECT ?3 || '/archive'"
+                   " UNION ALL SELECT ?4 WHERE ?4 != ''"
+                   " UNION ALL SELECT path FROM archives JOIN users ON id = user_id"
+                   " WHERE server_id = ?1 AND phase != 'purged' AND path IS NOT NULL",
+                   server->host.id, server->homes, server->root,
+                   lab_setting(lab, "archive.folder")));
+    return db_strings(lab, former,
+                      "SELECT path FROM exports WHERE server_id = ? AND removed_at AND NOT adopted",
+                      server->host.id);
+}
+
+static spark_status digest_wanted_exports(const struct exam *exam, char digest[DIGEST_TEXT_SIZE])
 {
     const struct server *server = exam->survey->server;
+    spark_lab *lab = exam->checkup->lab;
+    AUTO_SHARES(list);
+    AUTO_BUFFER(text);
 
-    if (overlap(path, server->homes))
-        return server->homes;
-    EACH (export, &exam->checkup->model->exports)
-        if (export->server == server && overlap(path, export->path))
-            return export->path;
-    return NULL;
+    TRY(shares_of_server(exam->checkup->model, server, &list, &lab->error));
+    TRY(backend_of(server)->render(lab, server, &list, NULL, &text));
+    return digest_buffer(&text, digest, &lab->error);
+}
+
+/* The host takes whatever is in sparklab's own file for sparklab's. */
+static void check_own_file(const struct exam *exam)
+{
+    const struct server *server = exam->survey->server;
+    const char *file = backend_of(server)->exports_file;
+    char digest[DIGEST_TEXT_SIZE];
+
+    if (digest_wanted_exports(exam, digest) != SPARK_OK)
+        exam_skip(exam, "%s cannot be checked: %s", file, exam->checkup->lab->error.message);
+    else if (fact_where(exam->survey, "own_exports", "digest", digest))
+        exam_ok(exam, "no other export reaches the lab's folders");
+    else if (server->host.applied_generation < server->host.wanted_generation)
+        exam_skip(exam, "%s cannot be checked until it has taken the latest records", file);
+    else
+        exam_fail(exam, "see how with `sparklab plan --diff`, and run `sparklab sync`",
+                  "%s differs from what the records allow", file);
 }
 
 void check_foreign_exports(const struct exam *exam)
 {
     const json_t *listing = fact_named(exam->survey, "exports");
+    AUTO_STRINGS(present);
+    AUTO_STRINGS(former);
 
+    if (!exam_try(exam, list_folders(exam->checkup->lab, exam->survey->server, &present, &former)))
+        return;
     if (!listing)
         exam_skip(exam, "sparklab cannot read the exports of this kind of server");
-    else if (fact_number(listing, "status") != 0)
-        exam_skip(exam, "its table of exports cannot be read");
     else
-        exam_ok(exam, "no other export reaches the lab's folders");
+        check_own_file(exam);
+    if (listing && fact_number(listing, "status") != 0)
+        exam_skip(exam, "not all of its exports can be read");
     EACH_FACT (export, exam->survey, "foreign") {
         const char *path = json_field(export, "text");
         const char *client = json_field(export, "client");
-        const char *ours = overlapped_folder(exam, path);
+        const char *ours = first_overlapped(&present, path);
+        const char *left = first_overlapped(&former, path);
         if (ours)
             exam_fail(exam, "remove that export from the server's own files, and reload the server",
                       "an export of %s%s%s, which sparklab did not make, opens %s", path,
                       *client ? " to " : "", client, ours);
+        else if (left)
+            exam_warn(exam, "remove that export, or move the folder to a path of its own",
+                      "an export of %s%s%s opens %s, the folder of a removed export", path,
+                      *client ? " to " : "", client, left);
         else if (fact_number(export, "neighbour") == 1)
             exam_warn(
                 exam, "move that folder to another filesystem, or export it with subtree_check",

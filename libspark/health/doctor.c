@@ -168,7 +168,8 @@ spark_status spark_doctor(spark_lab *lab, const char *hosts, const spark_option 
     TRY(model_load_now(lab, &model));
     TRY(surveys_take(lab, &model, hosts ? &ids : NULL, SURVEY_CHECKS, &checkup.surveys));
     TRY(examine(&checkup));
-    TRY(observations_keep(lab, write_findings, &checkup));
-    TRY(note_usage(&checkup));
+    if (observations_keep(lab, write_findings, &checkup) != SPARK_OK ||
+        note_usage(&checkup) != SPARK_OK)
+        lab_warn(lab, "`sparklab status` will not show all of this: %s", lab->error.message);
     return report(&checkup, json);
 }

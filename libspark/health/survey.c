@@ -189,27 +189,63 @@ static spark_status add_host(spark_lab *lab, const struct model *model, enum sur
                        : describe_server(script, model, wanted.server, kind);
 }
 
-/* The script ran between two readings of this machine's clock, which bound the difference. */
-static int64_t certain_skew(const struct survey *survey, int64_t asked_at, int64_t answered_at)
+/*
+ * The script ran between two readings of this machine's clock, which bound the difference. `least`
+ * is off by the time that the answer took to come, and `most` by the wait for the host's turn.
+ */
+static void bound_skew(const spark_lab *lab, struct survey *survey, const json_t *facts,
+                       int64_t asked_at, int64_t answered_at)
 {
-    double most = fact_number(fact_named(survey, "clock"), "began") * 1000 - (double)asked_at;
+    double limit = (double)setting_number(lab->settings, "doctor.max_skew") * 1000;
+    double most = fact_number(json_array_get(json_object_get(facts, "clock"), 0), "began") * 1000 -
+                  (double)asked_at;
     double least =
-        fact_number(fact_named(survey, "clock_end"), "ended") * 1000 - (double)answered_at;
+        fact_number(json_array_get(json_object_get(facts, "clock_end"), 0), "ended") * 1000 -
+        (double)answered_at;
 
-    return (int64_t)fmax(-1e15, fmin(1e15, least > 0 ? least : fmin(most, 0)));
+    survey->skew_ms = (int64_t)fmax(-1e15, fmin(1e15, least > 0 ? least : fmin(most, 0)));
+    survey->may_lag = least < -limit && (double)survey->skew_ms >= -limit;
 }
 
-static spark_status take_answer(struct survey *survey, struct errand *errand, int64_t asked_at,
-                                struct error *error)
+static spark_status take_answer(spark_lab *lab, struct survey *survey, struct errand *errand,
+                                int64_t asked_at)
 {
     if (errand->failure) {
         survey->failure = buffer_take(&errand->detail);
-        return survey->failure ? SPARK_OK : fail_memory(error);
+        return survey->failure ? SPARK_OK : fail_memory(&lab->error);
     }
-    TRY(facts_parse(&errand->reply.facts, &survey->facts, error));
+    TRY(facts_parse(&errand->reply.facts, &survey->facts, &lab->error));
     survey->accounts = errand->reply.accounts;
     errand->reply.accounts = (strings){0};
-    survey->skew_ms = certain_skew(survey, asked_at, errand->finished_at);
+    bound_skew(lab, survey, survey->facts, asked_at, errand->finished_at);
+    return SPARK_OK;
+}
+
+/* Asked for nothing else, no host waits long for its turn. */
+static spark_status ask_doubtful_clocks(spark_lab *lab, surveys *list)
+{
+    AUTO_ERRANDS(visits);
+    struct script *script;
+
+    EACH (survey, list) {
+        if (!survey->may_lag)
+            continue;
+        TRY(errands_add(lab, &visits, survey->host, &script));
+        script_include(script, "host/common.sh health/survey.sh");
+        buffer_add(&script->text, "survey\n");
+    }
+    if (!visits.count)
+        return SPARK_OK;
+
+    int64_t asked_at = date_now();
+    TRY(errands_run(lab, NULL, &visits));
+    EACH (visit, &visits) {
+        json_auto_t *facts = NULL;
+        TRY(facts_parse(&visit->reply.facts, &facts, &lab->error));
+        EACH (survey, list)
+            if (survey->host == visit->host && !visit->failure)
+                bound_skew(lab, survey, facts, asked_at, visit->finished_at);
+    }
     return SPARK_OK;
 }
 
@@ -232,8 +268,8 @@ spark_status surveys_take(spark_lab *lab, const struct model *model, const integ
     int64_t asked_at = date_now();
     TRY(errands_run(lab, "asking the hosts", &visits));
     for (size_t i = 0; i < list->count; i++)
-        TRY(take_answer(&list->items[i], &visits.items[i], asked_at, &lab->error));
-    return SPARK_OK;
+        TRY(take_answer(lab, &list->items[i], &visits.items[i], asked_at));
+    return kind == SURVEY_CHECKS ? ask_doubtful_clocks(lab, list) : SPARK_OK;
 }
 
 void surveys_free(surveys *list)

@@ -12,6 +12,7 @@ struct survey {
     strings accounts;
     /* How far its clock is at least ahead of this machine's; negative when it is behind. */
     int64_t skew_ms;
+    bool may_lag; /* it may be behind by more than doctor.max_skew, or only have answered late */
 };
 
 typedef VECTOR(struct survey) surveys;

@@ -6,10 +6,11 @@ use Cwd 'realpath';
 
 my ($backend, $table, $own_file, $homes) = @ARGV;
 my ($homes_device) = stat($homes);
+my $is_partial;
 
 sub text_of {
     local $/;
-    open(my $file, '<', $_[0]) or return '';
+    open(my $file, '<', $_[0]) or do { $is_partial = 1; return '' };
     return <$file> // '';
 }
 
@@ -26,9 +27,18 @@ sub rules_in {
     my ($text, %rules) = text_of($_[0]);
     while ($text =~ m{^(/\S*)\s+([^\s(]+)\((.*)\)}mg) {
         my ($path, $client, $options) = ($1, $2, $3);
+        # exportfs prints ids as signed numbers.
+        $options =~ s/(anon[ug]id=)(-\d+)/$1 . ($2 + 2**32)/ge;
         $rules{ ($path =~ s/\\([0-7]{3})/chr oct $1/ger) . " $client" } = { map { $_ => 1 } split /,/, $options };
     }
     return %rules;
+}
+
+sub is_as_strict {
+    my ($live, $own) = @_;
+    my @protections = grep { /^(ro|root_squash|(no_)?all_squash|(sec|anon[ug]id)=.*)\z/ } keys %$own;
+    my @loopholes = grep { /^(insecure|crossmnt|anon[ug]id=(?!(65534|4294967294)\z).*)\z/ } keys %$live;
+    return !grep({ !$live->{$_} } @protections) && !grep { !$own->{$_} } @loopholes;
 }
 
 # Of two rules for one path and client the kernel takes the first, which may be someone else's.
@@ -36,8 +46,7 @@ sub report_kernel_exports {
     my %own = rules_in($own_file);
     my %live = rules_in($table);
     for my $rule (sort keys %live) {
-        my @protections = grep { /^(ro|root_squash|all_squash|sec=.*)\z/ } keys %{ $own{$rule} // {} };
-        next if $own{$rule} && !grep { !$live{$rule}{$_} } @protections;
+        next if $own{$rule} && is_as_strict($live{$rule}, $own{$rule});
         report($rule =~ /^(.*) (\S+)\z/s, !$live{$rule}{no_subtree_check});
     }
 }
@@ -53,9 +62,11 @@ sub report_ganesha_exports {
         $name = ($file =~ s{[^/]*\z}{}r) . $name unless $name =~ m{^/};
         report_ganesha_exports($_) for $kind eq 'include' ? $name : glob(-d $name ? qq("$name/*") : qq("$name"));
     }
+    $is_partial = 1 if $text =~ /^\s*%url\b/m;
     my @paths = $text =~ m{\bPath\s*=\s*["']?(/[^"';\n]*?)["']?\s*;}gi;
     report($_, '', 0) for @paths;
 }
 
 -r $table or die "cannot read $table: $!\n";
 $backend eq 'knfsd' ? report_kernel_exports() : report_ganesha_exports($table);
+exit($is_partial ? 1 : 0);

@@ -36,12 +36,24 @@ add_values() {
     done
 }
 
+# report_members_down INTERFACE: a bond stays up while any one of its members is.
+report_members_down() {
+    local lower value
+    for lower in "/sys/class/net/$1"/lower_*; do
+        lower=${lower##*/lower_}
+        peek "/sys/class/net/$lower/operstate"
+        [[ $value != *down ]] || fact member_down "interface=$1 member=$lower"
+        report_members_down "$lower"
+    done
+}
+
 survey_links() {
     local address interface port rdma_port words state
     for address in $addresses; do
         words="address=$address"
         if find_link "$address"; then
             words+=" interface=$interface"
+            report_members_down "$interface"
             add_values "/sys/class/net/$interface" operstate speed mtu
             add_values "/sys/class/net/$port/device" {current,max}_link_{width,speed} numa_node
             if find_rdma_port; then
@@ -63,6 +75,20 @@ ecn_priorities() {
     done
 }
 
+# Sets $tos. The kernel shows it only while the device has a folder, and keeps it without one.
+read_roce_tos() {
+    local name=${rdma_port#/sys/class/infiniband/} value made=''
+    local folder=/sys/kernel/config/rdma_cm/${name%%/*}
+    [[ -d $folder ]] || ! mkdir "$folder" 2>/dev/null || made=yes
+    peek "$folder/${name#*/}/default_roce_tos"
+    [[ -z $made ]] || rmdir "$folder"
+    tos=$value
+    [[ -n $tos ]] || return
+    # NVIDIA's own driver can override it.
+    value=$(grep -so 'Global tclass=[0-9]*' "${rdma_port/\/ports\//\/tc\/}/traffic_class")
+    [[ -z $value ]] || tos+=" (forced to ${value#*=})"
+}
+
 survey_qos() {
     local address interface port rdma_port ecn tos
     for address in $addresses; do
@@ -77,14 +103,10 @@ survey_qos() {
         if [[ -d $ecn/roce_np/enable ]]; then
             fact ecn "interface=$port text=notifies on [$(ecn_priorities "$ecn/roce_np") ], reacts on [$(ecn_priorities "$ecn/roce_rp") ]"
         fi
-        if bounded "$patience" dcb -N app show dev "$port" dscp-prio && [[ -e /sys/class/net/$port/device/infiniband ]]; then
-            tos=''
-            if find_rdma_port; then
-                rdma_port=${rdma_port#/sys/class/infiniband/}
-                peek "/sys/kernel/config/rdma_cm/$rdma_port/default_roce_tos" && tos=$value
-            fi
+        if [[ -e /sys/class/net/$port/device/infiniband ]] && find_rdma_port && read_roce_tos &&
+            bounded "$patience" dcb -N app show dev "$port" dscp-prio; then
             output=${output#dscp-prio }
-            fact dscp "interface=$port text=RoCE's type of service is ${tos:-0}, and DSCP maps to priority as [${output%% }]"
+            fact dscp "interface=$port text=RoCE's type of service is $tos, and DSCP maps to priority as [${output%% }]"
         fi
     done
 }

@@ -5,7 +5,55 @@
 
 silent_targets=' '
 
-survey_admins() { report_accounts; }
+# Prints whom the rules in $output, which is LDIF, allow any command as root.
+list_sudoers() {
+    local line users='' any_command='' runs_as=root
+    while IFS= read -r line; do
+        case $line in
+        'sudoUser: '[!\!]*) users+=${line#* }$'\n' ;;
+        'sudoCommand: ALL') any_command=yes ;;
+        'sudoRunAsUser: '@(ALL|root|'#0')) runs_as=named-root ;;
+        sudoRunAs@(User|Group):*) [[ $runs_as == named-root ]] || runs_as=other ;;
+        '')
+            [[ -z $any_command || $runs_as == other ]] || printf '%s' "$users"
+            users='' any_command='' runs_as=root
+            ;;
+        esac
+    done <<<"${output//$'\n '/}"$'\n'
+}
+
+# report_members GROUP...: as the name service has them, which may ask a directory.
+report_members() {
+    local name gid members member
+    bounded "$patience" getent group -- "$@"
+    (($? != 124)) || fact admins_unread "text=looking groups up hangs"
+    while IFS=: read -r name _ gid members; do
+        [[ $gid == +([0-9]) ]] || continue
+        for member in ${members//,/ } $(awk -F: -v gid="$gid" '$4 == gid { print $1 }' /etc/passwd); do
+            fact admin "login=$member text=the group $name"
+        done
+    done <<<"$output"
+}
+
+survey_admins() {
+    local who groups=(docker lxd incus-admin libvirt disk)
+    report_accounts
+    if [[ ! -e /etc/sudoers ]]; then
+        :
+    elif bounded "$patience" cvtsudoers -b dc=sudoers -s defaults -f ldif /etc/sudoers; then
+        while IFS= read -r who; do
+            if [[ $who == %* ]]; then
+                groups+=("${who##%?(:)?(#)}")
+                continue
+            fi
+            [[ $who != '#'* ]] || ! bounded "$patience" id -nu "${who#?}" || who=$output
+            fact admin "login=${who// /_} text=sudoers"
+        done < <(list_sudoers)
+    else
+        fact admins_unread "text=cvtsudoers cannot read its sudoers"
+    fi
+    report_members "${groups[@]}"
+}
 
 # Asks for NFS's NULL procedure, and sends a packet as large as the interface allows.
 survey_routes() {

@@ -28,11 +28,20 @@ survey_nfsd() {
     if [[ $content == *'rdma 20049'* ]]; then fact listener rdma=yes; else fact listener rdma=no; fi
 }
 
+# Without what storage/ganesha.c adds for the machine that reads the exports back.
+digest_own_exports() {
+    sed -E -e 's/; Protocols = 3, 4; /; Protocols = 4; /' \
+        -e '/^ +CLIENT \{ Clients = [0-9a-f.:]+; Protocols = 3; Access_Type = MDONLY_RO; Squash = All_Squash; \}$/d' \
+        -- "$exports_file" 2>/dev/null | sha256sum
+}
+
 survey_exports() {
-    local table=/var/lib/nfs/etab
+    local table=/var/lib/nfs/etab digest
     [[ $backend != ganesha ]] || { find_ganesha; table=$ganesha_config; }
     [[ $backend == @(knfsd|ganesha) ]] || return 0
     bounded "$patience" perl -e "$exports_program" "$backend" "$table" "$exports_file" "$homes"
     fact exports "status=$?"
+    read -r digest _ < <(digest_own_exports)
+    fact own_exports "digest=$digest"
     printf '%s\n' "$output" >&3
 }

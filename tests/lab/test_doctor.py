@@ -2,8 +2,8 @@
 
 import pytest
 
-from support import add_export, configure, local_person, set_up
-from support.health import Checkup, broken, settings
+from support import CHECKOUT, add_export, configure, local_person, run, set_up
+from support.health import Checkup, broken, settings, unwritable
 
 
 @pytest.fixture(scope="module")
@@ -118,6 +118,7 @@ def test_another_uid_a_new_admin_and_clones(lab):
 
 
 @pytest.mark.parametrize("path, status", [("/srv", "fail"), ("/srv/lab/share/corpus/x", "fail"),
+                                          ("/srv/lab/archive", "fail"), ("/srv/lab/share/gone", "fail"),
                                           ("/srv/other", "warn"), ("/run", "ok")])
 def test_exports_that_others_made(lab, path, status):
     config = "/etc/ganesha/ganesha.conf"
@@ -126,6 +127,84 @@ def test_exports_that_others_made(lab, path, status):
     fault = f"mkdir -p {path}; echo '%include site.conf' >>{config}"
     with broken(lab.server, fault, f"sed -i '$d' {config}"):
         assert Checkup(lab, "nfs1").status("nfs1", "foreign-exports") == status
+
+
+@pytest.mark.parametrize("edit", [
+    "$a EXPORT { Export_Id = 999; Path = /srv/lab/home; Pseudo = /x; Access_Type = RW; }",
+    "s/Clients = 198.19.1.1;/Clients = *;/",
+    "s/Root_Squash/No_Root_Squash/",
+])
+def test_an_edit_of_sparklabs_own_exports(lab, edit):
+    own = "/etc/ganesha/sparklab.conf"
+    with broken(lab.server, ["sed", "-i.kept", edit, own], f"mv {own}.kept {own}"):
+        checkup = Checkup(lab, "nfs1")
+    assert checkup.named == {"nfs1 foreign-exports": "fail"}
+    assert own in checkup.detail("nfs1", "foreign-exports")
+
+
+def test_exports_that_cannot_be_read_are_not_ok(lab):
+    config = "/etc/ganesha/ganesha.conf"
+    with broken(lab.server, f"echo '%include absent.conf' >>{config}", f"sed -i '$d' {config}"):
+        assert Checkup(lab, "nfs1").status("nfs1", "foreign-exports") == "skip"
+
+
+ETAB = ("rw,sync,wdelay,hide,nocrossmnt,secure,root_squash,{0},no_subtree_check,secure_locks,acl,no_pnfs,"
+        "anonuid={1},anongid={1},sec=sys,rw,secure,root_squash,{0}").format
+OWN_SQUASH = "all_squash,anonuid=4000000000,anongid=4000000000"
+
+
+@pytest.mark.parametrize("own, live, is_foreign", [
+    ("root_squash,no_all_squash", ETAB("no_all_squash", 65534), False),
+    ("root_squash,no_all_squash", ETAB("no_all_squash", 5001), True),
+    ("root_squash,no_all_squash", ETAB("all_squash", 65534), True),
+    ("root_squash,no_all_squash", ETAB("no_all_squash", 65534).replace(",secure,", ",insecure,"), True),
+    (OWN_SQUASH, ETAB("all_squash", 4000000000 - 2**32), False),
+    (OWN_SQUASH, ETAB("all_squash", 5001), True),
+])
+def test_a_rule_that_the_kernel_took_in_place_of_ours(tmp_path, own, live, is_foreign):
+    (tmp_path / "own").write_text(f"/srv/lab/home 198.19.1.1(sec=sys,rw,sync,{own},no_subtree_check)\n")
+    (tmp_path / "etab").write_text(f"/srv/lab/home\t198.19.1.1({live})\n")
+    listed = run(["perl", CHECKOUT / "templates/health/exports.pl", "knfsd", tmp_path / "etab",
+                  tmp_path / "own", tmp_path])
+    assert ("foreign client=198.19.1.1" in listed.stdout) == is_foreign
+
+
+def test_whom_sudoers_makes_root(lab):
+    node = lab.nodes[0]
+    node.write("/etc/sudoers.d/site", f"""User_Alias STAFF = kim, %ops
+STAFF, #{lab.ada.uid} ALL = (ALL) ALL
+lee ALL = /usr/bin/nvidia-smi
+max ALL = (www-data) ALL
+""", 0o440)
+    with broken(node, "echo ops:x:991:noor >>/etc/group", "sed -i '$d' /etc/group; rm /etc/sudoers.d/site"):
+        checkup = Checkup(lab, node)
+    assert checkup.named == {"spark01 admins": "fail"}
+    assert {part.split()[0] for part in checkup.detail(node, "admins").split("; ")} == {"kim", "ada", "noor"}
+
+
+def test_an_owner_who_has_root_without_having_been_given_it(make_lab):
+    lab = set_up(make_lab(nodes=1))
+    [node] = lab.nodes
+    lab.sparklab("node", "assign", node, local_person(lab, "ada"))
+    assert Checkup(lab).status(node, "admins") == "ok"
+    node.append("/etc/group", "docker:x:990:ada\n")
+    assert Checkup(lab).status(node, "admins") == "warn"
+
+
+def test_a_clock_that_is_behind_on_a_node_that_waited_for_its_turn(lab):
+    slow = "printf '#!/bin/sh\\nexec sleep 999\\n' >/usr/sbin/getent; chmod +x /usr/sbin/getent"
+    late = """printf '#!/bin/sh\\nexec faketime -f -17 /bin/bash "$@"\\n' >/usr/sbin/bash; chmod +x /usr/sbin/bash"""
+    with settings(lab, {"ssh.parallel": "1", "doctor.max_skew": "8"}):
+        with broken(lab.nodes[0], slow, "rm /usr/sbin/getent"), broken(lab.nodes[1], late, "rm /usr/sbin/bash"):
+            checkup = Checkup(lab, "spark[01-02]")
+    assert checkup.status("spark01", "clock") == "ok"
+    assert checkup.status("spark02", "clock") == "fail" and "behind" in checkup.detail("spark02", "clock")
+
+
+def test_findings_that_cannot_be_stored_are_still_reported(lab):
+    with unwritable(lab, "findings"):
+        checkup = Checkup(lab, "nfs1")
+    assert checkup.status("nfs1", "nfs") == "ok" and "no room" in checkup.result.stderr
 
 
 def test_little_room_and_limits_that_nothing_enforces(lab):

@@ -2,8 +2,9 @@
 
 import pytest
 
-from support import add_node, configure, directory_person, enroll, use_directory
+from support import add_node, configure, directory_person, enroll, local_person, use_directory
 from support.health import Checkup, settings
+from support.realm import set_together
 
 
 @pytest.fixture(scope="module")
@@ -83,3 +84,21 @@ def test_a_hosts_keytab_is_proved_by_logging_in(lab):
         lab.kdc.kadmin("modprinc", "-pwexpire", "never", principal)
         lab.kdc.kadmin("cpw", "-randkey", principal)
         assert keytab()["status"] == "fail"
+
+
+def test_users_who_stayed_local_are_not_held_against_the_directory(make_lab):
+    lab = make_lab(nodes=0, servers=0, ldap=True)
+    directory = lab.directory
+    lab.sparklab("init")
+    set_together(lab, {
+        "directory.uri": directory.uri, "directory.ca_file": directory.ca_file,
+        "directory.bind_dn": directory.reader.dn,
+        "directory.password_file": directory.reader.password_file,
+    })
+    ada, _, _ = (local_person(lab, login) for login in ("ada", "eve", "guest"))
+    directory.add_person("ada", uid=ada.uid)
+    directory.add_person("eve")
+    lab.sparklab("directory", "migrate", "--to", "ldap", "--except", "eve", "--yes")
+    checkup = Checkup(lab)
+    assert checkup.named == {}
+    assert checkup.detail("controller", "uids").startswith("1 user")

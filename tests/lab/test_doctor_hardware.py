@@ -104,6 +104,36 @@ def test_the_node_that_differs_is_named(lab, changes, named):
     assert Checkup(lab).named == {f"spark02 {check}": status for check, status in named.items()}
 
 
+TOS = "/sys/kernel/config/rdma_cm/mlx5_0/ports/1/default_roce_tos"
+# As configfs, which fills a device's folder when that is made.
+CONFIGFS = {
+    "mkdir": f'#!/bin/sh\n/usr/bin/mkdir -p "$1/ports/1" && echo 106 >{TOS}\n',
+    "rmdir": '#!/bin/sh\nrm -r "$1"\n',
+}
+
+
+def test_the_type_of_service_is_read_and_never_guessed(lab):
+    node = lab.nodes[1]
+    fit(node, {TOS: None})
+    assert Checkup(lab, node).status(node, "dscp") == "skip"
+    for name, text in CONFIGFS.items():
+        node.write(f"/run/fit/{name}", text, 0o755)
+    with broken(node, "cp /run/fit/??dir /usr/sbin/", "rm /usr/sbin/mkdir /usr/sbin/rmdir"):
+        assert Checkup(lab, node).status(node, "dscp") == "ok"
+    assert not node.exists("/sys/kernel/config/rdma_cm/mlx5_0")
+    fit(node, {"/sys/class/infiniband/mlx5_0/tc/1/traffic_class": "Global tclass=0"})
+    assert Checkup(lab, node).named == {"spark02 dscp": "fail"}
+
+
+def test_a_bond_with_a_member_down(lab):
+    members = {f"{CARD}/lower_p0/x": "", f"{CARD}/lower_p1/x": "",
+               "/sys/class/net/p0/operstate": "up", "/sys/class/net/p1/operstate": "down"}
+    fit(lab.nodes[1], members)
+    checkup = Checkup(lab, "spark02")
+    assert checkup.status("spark02", "link") == "warn"
+    assert checkup.detail("spark02", "link") == "p1, a member of eth1, is down"
+
+
 def test_a_server_that_does_not_listen_for_rdma(lab):
     with broken(lab.server, "sed -i s/:20049/:18515/ /usr/sbin/rdma", "sed -i s/:18515/:20049/ /usr/sbin/rdma"):
         assert Checkup(lab, "spark01").named == {"nfs1 rdma-listener": "fail"}

@@ -6,6 +6,8 @@ import re
 
 from .process import run
 
+STATE = "/var/lib/sparklab"
+
 
 class Checkup:
     """One run of doctor."""
@@ -52,6 +54,21 @@ def settings(lab, values):
     finally:
         for key in values:
             lab.sparklab("config", "set", key, "", "--no-apply")
+
+
+def sql(lab, script, file="records.db"):
+    """Changes a database behind sparklab's back, to age a record or to make a write fail."""
+    program = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])"
+    lab.ctl.run(["/usr/bin/python3", "-c", program, f"{STATE}/{file}", script])
+
+
+@contextlib.contextmanager
+def unwritable(lab, table, statement="INSERT"):
+    sql(lab, f"CREATE TRIGGER refuse BEFORE {statement} ON {table} BEGIN SELECT raise(ABORT, 'no room'); END")
+    try:
+        yield
+    finally:
+        sql(lab, "DROP TRIGGER refuse")
 
 
 def samples(text):
