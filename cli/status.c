@@ -103,6 +103,7 @@ static void print_checks(const json_t *status)
 {
     const json_t *doctor = json_object_get(status, "doctor");
     const json_t *bench = json_object_get(status, "bench");
+    const char *outcome = json_is_true(json_object_get(bench, "passed")) ? "passed" : "failed";
 
     put(stdout, "%-10s", "audit");
     print_age("collected", field_text(status, "collected_at"), "nothing collected yet");
@@ -114,7 +115,7 @@ static void print_checks(const json_t *status)
             " fail",
             integer(doctor, "ok"), integer(doctor, "warn"), integer(doctor, "fail"));
     put(stdout, "\n%-10s", "bench");
-    print_age(json_is_true(json_object_get(bench, "passed")) ? "passed" : "failed",
+    print_age(json_is_true(json_object_get(bench, "judged")) ? outcome : "ran unjudged",
               field_text(bench, "started_at"), "has not run");
     put(stdout, "\n");
 }

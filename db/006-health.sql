@@ -10,9 +10,11 @@ CREATE UNIQUE INDEX open_node_grants ON node_grants (export_id, node_id) WHERE v
 
 -- A benchmark's export, until its data is gone from the server.
 CREATE TABLE scratch_exports (
-    export_id INTEGER PRIMARY KEY REFERENCES exports,
-    owed_hook TEXT -- the failover hook, while it may have a path down
+    export_id INTEGER PRIMARY KEY REFERENCES exports
 ) STRICT;
+
+-- Nodes that a benchmark could not clean. 0 stands for the path that its hook may have left down.
+CREATE TABLE bench_leftovers (host_id INTEGER PRIMARY KEY) STRICT;
 
 -- The rest are observations. They give no access, and are not journalled.
 
@@ -37,7 +39,8 @@ CREATE TABLE findings (
 CREATE VIEW current_findings AS
 SELECT coalesce(h.name, 'controller') AS host, coalesce(h.kind, 'controller') AS kind, f.*
 FROM findings f LEFT JOIN hosts h ON h.id = f.host_id
-WHERE h.removed_at IS NULL;
+WHERE h.removed_at IS NULL
+    AND f.host_id NOT IN (SELECT id FROM current_nodes WHERE state = 'retired');
 
 -- The homes and exports that were close to a limit when they were last measured.
 CREATE TABLE full_folders (

@@ -50,8 +50,20 @@ static spark_status gather_warnings(spark_lab *lab, strings *warnings)
         " FROM scratch_exports"));
     TRY(db_strings(
         lab, warnings,
-        "SELECT 'the directory has not been read for over a day; check the timer that runs"
-        " `sparklab sync`' FROM lab WHERE ? AND synced_at < now() - ?",
+        "SELECT 'a failover test may have left a path down; run `sparklab bench --clean`'"
+        " FROM bench_leftovers WHERE host_id = 0"));
+    TRY(add_nodes_warning(lab, "id IN (SELECT host_id FROM bench_leftovers)",
+                          "a benchmark may have left files there; run `sparklab bench --clean`",
+                          warnings));
+    TRY(add_nodes_warning(lab,
+                          "state = 'ready' AND EXISTS (SELECT 1 FROM findings)"
+                          " AND id NOT IN (SELECT host_id FROM findings)",
+                          "never checked; run `sparklab doctor`", warnings));
+    TRY(db_strings(
+        lab, warnings,
+        "SELECT 'no sync has gone through ' || iif(synced_at, 'for over a day', 'yet') || '; run"
+        " `sparklab sync` to see if the brake holds or the directory is down, and check its timer'"
+        " FROM lab WHERE ? AND coalesce(synced_at, 0) < now() - ?",
         lab_has_directory(lab), MS_PER_DAY));
     TRY(db_strings(
         lab, warnings,
@@ -73,14 +85,15 @@ static const struct section {
      "SELECT f.kind, f.name, percent FROM full_folders f JOIN current_servers s ON s.id = server_id"
      " ORDER BY percent DESC, f.name"},
     {"doctor", false,
-     "SELECT max(found_at) AS \"ran_at@\", sum(status = 'ok') AS ok, sum(status = 'skip') AS skip,"
+     "SELECT min(found_at) AS \"ran_at@\", sum(status = 'ok') AS ok, sum(status = 'skip') AS skip,"
      " sum(status = 'warn') AS warn, sum(status = 'fail') AS fail FROM current_findings"
      " GROUP BY true"},
     {"findings", true,
      "SELECT host, name AS \"check\", status, detail, fix, found_at AS \"found_at@\""
      " FROM current_findings WHERE status IN ('warn', 'fail') ORDER BY host_id, name"},
     {"bench", false,
-     "SELECT id, started_at AS \"started_at@\", report ->> 'passed' AS \"passed?\" FROM bench_runs"
+     "SELECT id, started_at AS \"started_at@\", report ->> 'passed' AS \"passed?\","
+     " report ->> 'passed' IS NOT NULL AS \"judged?\" FROM bench_runs"
      " ORDER BY id DESC LIMIT 1"},
     {"ending", true,
      "SELECT what, count(*) AS count, min(ends_at) AS \"first_at@\" FROM ("
@@ -104,6 +117,30 @@ static spark_status add_sections(spark_lab *lab, json_t *status)
     return SPARK_OK;
 }
 
+#define LOGS_IN_SERVICE                                                                            \
+    " FROM hosts h LEFT JOIN trail.cursors ON host_id = h.id AND feed = 'log'"                     \
+    " WHERE removed_at IS NULL AND enrolled_at"                                                    \
+    " AND h.id NOT IN (SELECT id FROM current_nodes WHERE state IN ('retired', 'reimaging'))"
+
+/* The host that is furthest behind counts. A lab that never collects gets no warning. */
+static spark_status read_collections(spark_lab *lab, int64_t *time, strings *warnings)
+{
+    AUTO_STRINGS(behind);
+    AUTO_BUFFER(folded);
+
+    TRY(db_integer(lab, time, "SELECT min(covered)" LOGS_IN_SERVICE));
+    TRY(db_strings(lab, &behind,
+                   "SELECT name" LOGS_IN_SERVICE " AND coalesce(covered, enrolled_at) < ?"
+                   " AND EXISTS (SELECT 1 FROM trail.cursors)",
+                   date_now() - MS_PER_DAY));
+    hostlist_fold(&behind, &folded);
+    return behind.count
+               ? strings_addf(warnings, &lab->error,
+                              "%s: not collected for over a day; run `sparklab audit collect`",
+                              buffer_text(&folded))
+               : SPARK_OK;
+}
+
 /* The events have a file of their own, whose loss must not take the whole answer with it. */
 static spark_status find_last_collection(spark_lab *lab, int64_t *time, strings *warnings)
 {
@@ -112,7 +149,7 @@ static spark_status find_last_collection(spark_lab *lab, int64_t *time, strings 
         return SPARK_OK;
     if (events_attach(lab, false) != SPARK_OK)
         return strings_add(warnings, lab->error.message, &lab->error);
-    return events_detach(lab, db_integer(lab, time, "SELECT max(covered) FROM trail.cursors"));
+    return events_detach(lab, read_collections(lab, time, warnings));
 }
 
 static spark_status describe_lab(spark_lab *lab, int64_t collected_at, strings *warnings,

@@ -16,6 +16,13 @@
 #include "store/db.h"
 #include "store/lookup.h"
 
+/* By Debian's and systemd's conventions. */
+enum {
+    FIRST_PERSON_UID = 1000,
+    FIRST_DYNAMIC_UID = 61184,
+    NOBODY_UID = 65534,
+};
+
 static void bench_free(struct bench *bench)
 {
     free(bench->members.items);
@@ -108,21 +115,34 @@ static spark_status choose_members(struct bench *bench, const char *hosts)
     return SPARK_OK;
 }
 
+/* Whose process this is, unless it is a service's. */
+static const char *person_behind(const struct bench *bench, const json_t *process)
+{
+    double uid = fact_number(process, "uid");
+
+    EACH (user, &bench->model->users)
+        if ((double)user->uid == uid)
+            return user->login;
+    return uid < FIRST_PERSON_UID || (uid >= FIRST_DYNAMIC_UID && uid <= NOBODY_UID)
+               ? NULL
+               : json_field(process, "text");
+}
+
 /* Appends what shows that the node is in use, if anything does. */
 static void describe_use(const struct bench *bench, const struct survey *look, struct buffer *uses)
 {
     const json_t *gpu_process = fact_named(look, "gpu_process");
 
     EACH_FACT (process, look, "process") {
-        EACH (user, &bench->model->users) {
-            if ((double)user->uid == fact_number(process, "uid") &&
-                !streq(user->login, look->host->ssh_user)) {
-                buffer_printf(uses, "%s%s (%s)", uses->length ? ", " : "", look->host->name,
-                              user->login);
-                return;
-            }
+        const char *login = person_behind(bench, process);
+        if (login && !streq(login, look->host->ssh_user)) {
+            buffer_printf(uses, "%s%s (%.60s)", uses->length ? ", " : "", look->host->name, login);
+            return;
         }
     }
+    if (fact_named(look, "gpu_unknown"))
+        buffer_printf(uses, "%s%s (perhaps: nvidia-smi fails there)", uses->length ? ", " : "",
+                      look->host->name);
     if (gpu_process)
         buffer_printf(uses, "%s%s (%.60s on its GPU)", uses->length ? ", " : "", look->host->name,
                       json_field(gpu_process, "text"));
@@ -329,7 +349,8 @@ spark_status spark_bench(spark_lab *lab, const char *hosts, const spark_option *
     TRY(measure_and_clean(&bench));
     TRY(history_compare(&bench));
     TRY(bench_judge(&bench));
-    TRY(history_keep(&bench, started_at));
+    if (history_keep(&bench, started_at) != SPARK_OK)
+        lab_warn(lab, "this run is not stored: %s", lab->error.message);
     return bench_deliver(lab, bench.report, options, json);
 }
 
@@ -337,7 +358,8 @@ spark_status spark_bench_clean(spark_lab *lab, const spark_option *options)
 {
     AUTO_CLOSE int lock = -1;
 
-    TRY(lab_enter(lab, options, ""));
+    TRY(lab_enter(lab, options, "force"));
     TRY(take_lock(lab, &lock));
-    return scratch_remove(lab);
+    TRY(scratch_remove(lab));
+    return scratch_settle(lab, option_flag(options, "force"));
 }

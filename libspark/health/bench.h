@@ -11,6 +11,7 @@ struct bench_plan {
     strings tests;
     strings workloads;
     bool quick;
+    bool names_tests; /* they were asked for, and so must run */
     int64_t seconds;
     int64_t jobs;
     int64_t depth;
@@ -70,8 +71,10 @@ double step_number(const struct errand *errand, const char *name, const char *ke
 
 /* bench_scratch.c */
 MUST_USE spark_status scratch_create(struct bench *bench);
-/* Undoes all that any run has left: the hook's outage, tools, mounts, the export and its files. */
+/* Undoes what any run has left: the hook's outage, tools, mounts, the export and its files. */
 MUST_USE spark_status scratch_remove(spark_lab *lab);
+/* Fails if scratch_remove() had to leave a node or the path, unless told to forget them. */
+MUST_USE spark_status scratch_settle(spark_lab *lab, bool give_up);
 /* Runs "HOOK down", having recorded that "HOOK up" is owed. */
 MUST_USE spark_status hook_take_down(struct bench *bench);
 /* Runs "HOOK up" if it is owed. */

@@ -53,8 +53,10 @@ spark_status history_compare(struct bench *bench)
     if (!setup)
         return fail_memory(error);
     TRY(db_integer(bench->lab, &id, "SELECT max(id) FROM bench_runs WHERE setup = ?", setup));
-    if (id)
-        TRY(load_run(bench->lab, id, &last));
+    if (id && load_run(bench->lab, id, &last) != SPARK_OK) {
+        lab_warn(bench->lab, "this run is not compared with the last: %s", error->message);
+        id = 0;
+    }
     EACH_JSON (row, bench->results) {
         const json_t *then = result_find(json_object_get(last, "results"), json_field(row, "id"));
         double before = result_number(then, "bytes_per_second");
@@ -115,7 +117,7 @@ spark_status bench_deliver(spark_lab *lab, json_t *report, const spark_option *o
     EACH_JSON (verdict, json_object_get(report, "verdicts"))
         if (streq(json_field(verdict, "status"), "fail"))
             buffer_add_item(&failed, ", ", json_field(verdict, "check"));
-    return json_is_true(json_object_get(report, "passed"))
+    return !json_is_false(json_object_get(report, "passed"))
                ? SPARK_OK
                : lab_fail(lab, SPARK_MISMATCH, "the benchmark failed on: %s", buffer_text(&failed));
 }
@@ -144,5 +146,6 @@ spark_status spark_bench_list(spark_lab *lab, const spark_option *options, char 
         " setup ->> 'nodes' AS nodes, setup ->> 'transport' AS transport,"
         " (SELECT max(value ->> 'bytes_per_second') FROM json_each(report, '$.results')"
         " WHERE value ->> 'id' LIKE '1m-read-%') AS read_bytes_per_second,"
-        " report ->> 'passed' AS \"passed?\" FROM bench_runs ORDER BY id");
+        " report ->> 'passed' AS \"passed?\","
+        " report ->> 'passed' IS NOT NULL AS \"judged?\" FROM bench_runs ORDER BY id");
 }

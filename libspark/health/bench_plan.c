@@ -60,6 +60,7 @@ spark_status bench_read_plan(struct bench *bench, const spark_option *options)
     spark_lab *lab = bench->lab;
     bool quick = plan->quick = option_flag(options, "quick");
 
+    plan->names_tests = option_text(options, "tests");
     plan->raw_folder = option_text(options, "raw");
     TRY(read_choices(lab, options, "tests", "link|sweep|model|checkpoint|failover", &plan->tests));
     TRY(read_choices(lab, options, "workloads", "1m|64k|16k|4k", &plan->workloads));

@@ -2,6 +2,9 @@
  * The scratch export, and the failover hook. Both are recorded before they take effect, so that
  * what a killed run has left is undone by the next.
  */
+#include <errno.h>
+
+#include "base/file.h"
 #include "base/hostlist.h"
 #include "base/quote.h"
 #include "health/bench.h"
@@ -9,7 +12,12 @@
 #include "records/common.h"
 #include "records/exports.h"
 
+/* A command for a switch often holds a password. */
+#define STATE_HOOK STATE_SECRETS "/bench-hook"
+
 enum {
+    THE_PATH = 0, /* in bench_leftovers */
+    HOOK_SIZE_LIMIT = 1 << 20,
     HOOK_LIMIT_MS = 120000,
     HOOK_OUTPUT_LIMIT = 1024,
 };
@@ -79,62 +87,94 @@ static spark_status run_hook(spark_lab *lab, const char *hook, const char *direc
     return SPARK_OK;
 }
 
-static spark_status write_owed_hook(spark_lab *lab, const void *hook)
+static spark_status add_leftover(spark_lab *lab, const void *id)
 {
-    return db_run(lab, "UPDATE scratch_exports SET owed_hook = ?", (const char *)hook);
+    return db_run(lab, "INSERT OR IGNORE INTO bench_leftovers VALUES (?)", *(const int64_t *)id);
+}
+
+static spark_status drop_leftover(spark_lab *lab, const void *id)
+{
+    return db_run(lab, "DELETE FROM bench_leftovers WHERE host_id = ?", *(const int64_t *)id);
+}
+
+static spark_status forget_hook(spark_lab *lab)
+{
+    AUTO_BUFFER(path);
+
+    TRY(observations_keep(lab, drop_leftover, &(int64_t){THE_PATH}));
+    TRY(lab_state_path(lab, STATE_HOOK, &path));
+    if (unlink(buffer_text(&path)) != 0 && errno != ENOENT)
+        return lab_fail(lab, SPARK_FAILED, "cannot remove %s: %s", buffer_text(&path),
+                        strerror(errno));
+    return SPARK_OK;
+}
+
+static spark_status path_may_be_down(spark_lab *lab, int64_t *answer)
+{
+    return db_integer(lab, answer, "SELECT count(*) FROM bench_leftovers WHERE host_id = ?",
+                      THE_PATH);
 }
 
 spark_status hook_take_down(struct bench *bench)
 {
     AUTO_FREE char *folder = getcwd(NULL, 0);
     AUTO_BUFFER(hook);
+    AUTO_BUFFER(path);
+    int64_t is_owed;
 
+    TRY(path_may_be_down(bench->lab, &is_owed));
+    if (is_owed)
+        return lab_fail(
+            bench->lab, SPARK_REFUSED,
+            "an earlier failover test may have left a path down; run `sparklab bench --clean`");
     /* A later run may have to call it from elsewhere. */
     buffer_add(&hook, "cd ");
     quote_shell(&hook, folder ? folder : "/");
-    buffer_add(&hook, "; export SPARKLAB_SERVER=");
+    buffer_add(&hook, " || exit; export SPARKLAB_SERVER=");
     quote_shell(&hook, bench->server->host.name);
     buffer_add(&hook, " SPARKLAB_NODES=");
     quote_shell(&hook, json_field(json_object_get(bench->report, "setup"), "nodes"));
     buffer_printf(&hook, "; %s", bench->plan.hook);
     TRY(buffer_check(&hook, &bench->lab->error));
-    TRY(observations_keep(bench->lab, write_owed_hook, buffer_text(&hook)));
+    TRY(lab_state_path(bench->lab, STATE_HOOK, &path));
+    TRY(file_replace(buffer_text(&path), &hook, 0600, &bench->lab->error));
+    TRY(observations_keep(bench->lab, add_leftover, &(int64_t){THE_PATH}));
     return run_hook(bench->lab, buffer_text(&hook), "down");
 }
 
-/* It is tried once. A hook that always fails must not keep every later run from starting. */
 spark_status hook_bring_up(spark_lab *lab)
 {
+    AUTO_BUFFER(path);
     AUTO_BUFFER(hook);
+    int64_t is_owed;
 
-    TRY(db_text(lab, &hook, "SELECT owed_hook FROM scratch_exports"));
-    if (!hook.length)
+    TRY(path_may_be_down(lab, &is_owed));
+    if (!is_owed)
         return SPARK_OK;
-
-    spark_status status = run_hook(lab, buffer_text(&hook), "up");
-    TRY(observations_keep(lab, write_owed_hook, NULL));
-    return status == SPARK_OK
-               ? status
-               : lab_fail(lab, status, "%s; the path may still be down", lab->error.message);
+    TRY(lab_state_path(lab, STATE_HOOK, &path));
+    if (file_read(buffer_text(&path), HOOK_SIZE_LIMIT, &hook, &lab->error) != SPARK_OK ||
+        run_hook(lab, buffer_text(&hook), "up") != SPARK_OK)
+        return lab_fail(lab, SPARK_FAILED, "%s; the path may still be down", lab->error.message);
+    return forget_hook(lab);
 }
 
-static spark_status clean_nodes(spark_lab *lab, const struct model *model, int64_t export_id)
+static spark_status clean_nodes(spark_lab *lab, const struct model *model, const integers *ids)
 {
-    AUTO_INTEGERS(ids);
     AUTO_ERRANDS(visits);
     struct script *script;
 
-    TRY(db_integers(lab, &ids, "SELECT node_id FROM node_grants WHERE export_id = ? AND " OPEN,
-                    export_id));
     EACH (node, &model->nodes)
-        if (integers_contain(&ids, node->host.id))
+        if (integers_contain(ids, node->host.id))
             TRY(step_add(lab, &visits, &node->host, &script));
     TRY(step_try(lab, "clean", &visits));
-    EACH (visit, &visits)
+    EACH (visit, &visits) {
         if (visit->failure)
-            lab_warn(lab,
-                     "%s may keep the scratch export mounted until its next benchmark or boot: %s",
-                     visit->host->name, buffer_text(&visit->detail));
+            lab_warn(
+                lab, "%s may keep the benchmark's mount, and a model in %s/.sparklab-bench: %s",
+                visit->host->name, lab_setting(lab, "lab.scratch"), buffer_text(&visit->detail));
+        TRY(observations_keep(lab, visit->failure ? add_leftover : drop_leftover,
+                              &visit->host->id));
+    }
     return SPARK_OK;
 }
 
@@ -183,16 +223,24 @@ static spark_status forget_export(spark_lab *lab, const void *id)
 spark_status scratch_remove(spark_lab *lab)
 {
     AUTO_MODEL(model);
+    AUTO_INTEGERS(nodes);
     int64_t id;
 
-    TRY(db_integer(lab, &id, "SELECT export_id FROM scratch_exports"));
-    if (!id)
-        return SPARK_OK;
-    lab_progress(lab, "cleaning up", 0, 1);
+    /* A hook that always fails, or a node that is off, must not keep other runs from starting. */
     if (hook_bring_up(lab) != SPARK_OK)
         lab_warn(lab, "%s", lab->error.message);
+    TRY(db_integer(lab, &id, "SELECT export_id FROM scratch_exports"));
+    TRY(db_integers(lab, &nodes,
+                    "SELECT node_id FROM node_grants WHERE export_id = ? AND " OPEN
+                    " UNION SELECT id FROM bench_leftovers JOIN current_nodes ON id = host_id",
+                    id));
+    if (!id && !nodes.count)
+        return SPARK_OK;
+    lab_progress(lab, "cleaning up", 0, 1);
     TRY(model_load_now(lab, &model));
-    TRY(clean_nodes(lab, &model, id));
+    TRY(clean_nodes(lab, &model, &nodes));
+    if (!id)
+        return SPARK_OK;
 
     /* A server that stays pending catches up at the next apply. */
     spark_status status = commit_or_undo(lab, withdraw_export(lab, id));
@@ -200,4 +248,21 @@ spark_status scratch_remove(spark_lab *lab)
         return status;
     TRY(clean_server(lab, &model, id));
     return observations_keep(lab, forget_export, &id);
+}
+
+spark_status scratch_settle(spark_lab *lab, bool give_up)
+{
+    AUTO_INTEGERS(ids);
+
+    TRY(db_integers(lab, &ids,
+                    "SELECT host_id FROM bench_leftovers"
+                    " WHERE host_id = ? OR host_id IN (SELECT id FROM current_nodes)",
+                    THE_PATH));
+    if (ids.count && !give_up)
+        return lab_fail(
+            lab, SPARK_FAILED,
+            "not all is cleaned up; try again, or see to it by hand and add --force to forget it");
+    EACH (id, &ids)
+        TRY(observations_keep(lab, drop_leftover, id));
+    return forget_hook(lab);
 }

@@ -116,7 +116,7 @@ static const char *figure(char text[FIGURE_SIZE], const json_t *row, const char 
 
 static void add_summary(struct sheet *sheet)
 {
-    bool passed = json_is_true(json_object_get(sheet->report, "passed"));
+    bool failed = json_is_false(json_object_get(sheet->report, "passed"));
     const json_t *verdicts = json_object_get(sheet->report, "verdicts");
     const json_t *read = widest(sheet, "1m-read-");
     char texts[5][FIGURE_SIZE];
@@ -129,12 +129,12 @@ static void add_summary(struct sheet *sheet)
         &sheet->page,
         (const struct page_figure[]){
             {"Result",
-             !passed ? "Failed"
-             : met   ? "Passed"
-                     : "Not judged",
-             !passed ? TONE_BAD
-             : met   ? TONE_GOOD
-                     : TONE_WARNING},
+             failed ? "Failed"
+             : met  ? "Passed"
+                    : "Not judged",
+             failed ? TONE_BAD
+             : met  ? TONE_GOOD
+                    : TONE_WARNING},
             {"Thresholds", texts[4], TONE_PLAIN},
             {"1M read, all nodes",
              figure(texts[0], read, "bytes_per_second", sheet->unit, sheet->unit_name), TONE_PLAIN},

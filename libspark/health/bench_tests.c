@@ -89,31 +89,51 @@ static spark_status measure_link(struct bench *bench, const struct member *membe
                      &bench->lab->error);
 }
 
-/* A firewall, or a host without iperf3, need not cost the other tests. */
-static spark_status skip_link_on_failure(struct bench *bench, spark_status status)
+/* `failed` gets the nodes that could not be measured, and `cause` the first one's reason. */
+static spark_status measure_links(struct bench *bench, json_t *per_node, strings *failed,
+                                  struct error *cause)
 {
-    return status == SPARK_OK || bench->lab->interrupted
-               ? status
-               : verdict_add(bench, "link", "skip", NULL, "%s", bench->lab->error.message);
+    int64_t seconds = at_most(bench->plan.seconds, bench->plan.quick ? 1 : LONGEST_LINK_SECONDS);
+    spark_lab *lab = bench->lab;
+
+    if (serve_iperf(bench, seconds) != SPARK_OK) {
+        *cause = lab->error;
+        return lab->interrupted ? SPARK_FAILED : SPARK_OK;
+    }
+    EACH (member, &bench->members) {
+        lab_progress(lab, "links", position_in(&bench->members, member), bench->members.count);
+        if (measure_link(bench, member, seconds, per_node) == SPARK_OK)
+            continue;
+        if (lab->interrupted)
+            return SPARK_FAILED;
+        if (!failed->count)
+            *cause = lab->error;
+        TRY(strings_add(failed, member->node->host.name, &lab->error));
+    }
+    return SPARK_OK;
 }
 
 static spark_status test_link(struct bench *bench)
 {
-    int64_t seconds = at_most(bench->plan.seconds, bench->plan.quick ? 1 : LONGEST_LINK_SECONDS);
     json_auto_t *per_node = json_array();
-    spark_status served = serve_iperf(bench, seconds);
+    struct error cause = {0};
+    AUTO_STRINGS(failed);
     AUTO_ERRANDS(visit);
     struct script *script;
 
-    TRY(skip_link_on_failure(bench, served));
-    for (size_t i = 0; served == SPARK_OK && i < bench->members.count; i++) {
-        lab_progress(bench->lab, "links", i, bench->members.count);
-        TRY(skip_link_on_failure(bench,
-                                 measure_link(bench, &bench->members.items[i], seconds, per_node)));
-    }
+    TRY(measure_links(bench, per_node, &failed, &cause));
     TRY(step_add(bench->lab, &visit, &bench->server->host, &script));
     TRY(step_run(bench, "stop", &visit));
-    return json_array_size(per_node) ? result_add_link(bench, per_node) : SPARK_OK;
+    /* A firewall, or a server without iperf3, need not cost the other tests. */
+    if (!json_array_size(per_node))
+        return bench->plan.names_tests
+                   ? lab_fail(bench->lab, SPARK_FAILED, "the test link cannot run: %s",
+                              cause.message)
+                   : verdict_add(bench, "link", "skip", NULL, "%s", cause.message);
+    if (failed.count)
+        TRY(verdict_add(bench, "iperf3", "fail", &failed, "not measured, while others were (%s)",
+                        cause.message));
+    return result_add_link(bench, per_node);
 }
 
 /* A read of a hole would never reach the disks. */

@@ -73,6 +73,9 @@ static spark_status judge_threshold(struct bench *bench, const struct threshold 
     }
     if (limit == 0)
         return verdict_add(bench, threshold->check, "skip", NULL, "%s is 0", threshold->setting);
+    if (!failing.count && streq(threshold->row, "link") &&
+        json_array_size(json_object_get(row, "per_node")) < bench->members.count)
+        return verdict_add(bench, threshold->check, "skip", NULL, "not every node was measured");
     if (!is_known && !failing.count)
         return verdict_add(bench, threshold->check, "skip", NULL, "%s",
                            threshold->is_maximum ? "fio measured no latency" : NO_LINE_RATE);
@@ -161,7 +164,8 @@ static spark_status add_checkpoint_costs(struct bench *bench)
 
 spark_status bench_judge(struct bench *bench)
 {
-    bool passed = true;
+    bool any_met = false;
+    bool any_missed = false;
 
     TRY(add_checkpoint_costs(bench));
     for (size_t i = 0; i < ARRAY_SIZE(thresholds); i++)
@@ -170,7 +174,12 @@ spark_status bench_judge(struct bench *bench)
     TRY(judge_change(bench));
     if (strings_contain(&bench->plan.tests, "failover") && !bench->plan.hook)
         TRY(verdict_add(bench, "failover", "skip", NULL, "no --failover-hook was given"));
-    EACH_JSON (verdict, bench->verdicts)
-        passed &= !streq(json_field(verdict, "status"), "fail");
-    return json_put(bench->report, "passed", json_boolean(passed), &bench->lab->error);
+    EACH_JSON (verdict, bench->verdicts) {
+        any_met |= streq(json_field(verdict, "status"), "ok");
+        any_missed |= streq(json_field(verdict, "status"), "fail");
+    }
+    if (any_met || any_missed)
+        return json_put(bench->report, "passed", json_boolean(!any_missed), &bench->lab->error);
+    lab_warn(bench->lab, "no threshold was judged, so the run has neither passed nor failed");
+    return json_put(bench->report, "passed", json_null(), &bench->lab->error);
 }

@@ -30,19 +30,17 @@ static const struct recorded {
     {{"host_pending", "Whether the host has yet to take the latest records."},
      {"host", "kind"},
      "SELECT name, kind, applied_generation < wanted_generation FROM hosts WHERE removed_at IS NULL"},
-    {{"last_sync_timestamp_seconds", "When the directory was last read."},
+    {{"last_doctor_timestamp_seconds", "When doctor made the oldest of its present findings."},
      {0},
-     "SELECT synced_at / 1000 FROM lab WHERE synced_at"},
-    {{"last_doctor_timestamp_seconds", "When doctor last ran."},
-     {0},
-     "SELECT found_at / 1000 FROM findings ORDER BY found_at DESC LIMIT 1"},
+     "SELECT found_at / 1000 FROM current_findings ORDER BY found_at LIMIT 1"},
     {{"doctor_status", "What doctor last found: 0 is ok, 1 skip, 2 warn and 3 fail."},
      {"host", "kind", "check"},
      "SELECT host, kind, name, CASE status WHEN 'ok' THEN 0 WHEN 'skip' THEN 1 WHEN 'warn' THEN 2"
      " ELSE 3 END FROM current_findings"},
     {{"last_bench_passed", "Whether the last benchmark met its thresholds."},
      {0},
-     "SELECT report ->> 'passed' FROM bench_runs ORDER BY id DESC LIMIT 1"},
+     "SELECT report ->> 'passed' AS passed FROM bench_runs"
+     " WHERE id = (SELECT max(id) FROM bench_runs) AND passed IS NOT NULL"},
     {{"generated_timestamp_seconds", "When these metrics were made."}, {0}, "SELECT now() / 1000"},
 };
 
@@ -149,6 +147,13 @@ static spark_status add_recorded(spark_lab *lab, struct exposition *out,
 
 static spark_status add_records(spark_lab *lab, struct exposition *out)
 {
+    static const struct recorded synced = {
+        {"last_sync_timestamp_seconds", "When a sync last went through; 0 before the first."},
+        {0},
+        "SELECT coalesce(synced_at, 0) / 1000 FROM lab"};
+
+    if (lab_has_directory(lab))
+        TRY(add_recorded(lab, out, &synced));
     for (size_t i = 0; i < ARRAY_SIZE(recorded); i++)
         TRY(add_recorded(lab, out, &recorded[i]));
     return SPARK_OK;
@@ -159,8 +164,8 @@ static spark_status add_collections(spark_lab *lab, struct exposition *out)
     static const struct recorded collected = {
         {"last_collection_timestamp_seconds", "Up to when the host's log has been collected."},
         {"host", "kind"},
-        "SELECT name, kind, covered / 1000 FROM hosts h JOIN trail.cursors ON host_id = h.id"
-        " WHERE feed = 'log' AND covered AND removed_at IS NULL"};
+        "SELECT name, kind, coalesce(covered, 0) / 1000 FROM hosts h JOIN trail.cursors"
+        " ON host_id = h.id WHERE feed = 'log' AND removed_at IS NULL"};
 
     if (events_attach(lab, false) == SPARK_OK)
         return events_detach(lab, add_recorded(lab, out, &collected));
@@ -266,7 +271,9 @@ static spark_status add_hosts(spark_lab *lab, struct exposition *out)
     TRY(usage_measure(lab, &model, &usage));
     add_capacities(out, &usage);
     add_quotas(out, &usage);
-    return observations_keep_usage(lab, &usage);
+    if (observations_keep_usage(lab, &usage) != SPARK_OK)
+        lab_warn(lab, "`sparklab status` will not show this usage: %s", lab->error.message);
+    return SPARK_OK;
 }
 
 spark_status spark_metrics(spark_lab *lab, const spark_option *options, char **text)

@@ -86,10 +86,16 @@ answer() {
 tool_failed() { give_up "$1 failed: $(tail -n 3 "$work/$2.log" | cut -c 1-300)"; }
 
 bench_look() {
-    local uid
-    for uid in $(ps -e -o ruid= | sort -un); do fact process "uid=$uid"; done
-    if has nvidia-smi && bounded 20 nvidia-smi --query-compute-apps=process_name --format=csv,noheader; then
+    local uid login
+    while read -r uid login; do
+        fact process "uid=$uid text=$login"
+    done < <(ps -e -o ruid= -o ruser:256= | sort -un)
+    if ! has nvidia-smi; then
+        :
+    elif bounded 20 nvidia-smi --query-compute-apps=process_name --format=csv,noheader; then
         each_line gpu_process
+    else
+        fact gpu_unknown "status=$?"
     fi
     survey_links
     report_room "$scratch"

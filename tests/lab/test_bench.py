@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import ROOT, configure, journal, local_person, run, set_up, wait_until
-from support.health import assert_totals_are_fios, broken, rows, samples, verdicts
+from support.health import STATE, assert_totals_are_fios, broken, rows, samples, unwritable, verdicts
 
 FOLDER = f"{ROOT}/share/sparklab-bench"
 SMALL = ["--jobs", "4", "--depth", "2", "--file-size", "1M", "--model-size", "2M"]
@@ -137,12 +137,12 @@ def test_a_slow_node_is_named_and_compared_with_the_last_run(lab):
         result = bench(lab, "spark[01-02]", *options, expect=3)
     second = result.json
     assert verdicts(second)["fairness"] == ("fail", ["spark02"]) and "fairness" in result.stderr
-    assert second["compared_with"] == first["id"] and not second["passed"]
+    assert second["compared_with"] == first["id"] and second["passed"] is False
     before, after = (rows(report)["4k-read-2"] for report in (first, second))
     change = 100 * (after["bytes_per_second"] / before["bytes_per_second"] - 1)
     assert after["change_percent"] == pytest.approx(change, abs=0.06)
     history = lab.sparklab("bench", "--history", "--json").json
-    assert [run["passed"] for run in history[-2:]] == [True, False]
+    assert [(run["judged"], run["passed"]) for run in history[-2:]] == [(False, False), (True, False)]
     assert samples(lab.sparklab("metrics", "--offline").stdout)["last_bench_passed"] == 0
 
 
@@ -153,6 +153,59 @@ def test_thresholds_name_the_nodes_that_miss_them(lab):
     assert found["link"] == ("fail", ["spark02", "spark03"])
     assert found["median"] == ("fail", ["spark02"])
     assert found["p99"] == ("ok", []) and found["change"] == ("skip", [])
+
+
+def tool(host, name, text):
+    """Puts a script in the way of a program, for the length of a block."""
+    host.write(f"/run/{name}.sh", text, 0o755)
+    return broken(host, f"cp /run/{name}.sh /usr/sbin/{name}", f"rm /usr/sbin/{name}")
+
+
+def test_a_slow_read_and_a_drop_since_the_last_run_fail(lab):
+    configure(lab, {"bench.line_rate": "1", "bench.min_read": "80"})
+    assert bench(lab, "spark02", *SWEEP).json["passed"] is True
+    assert lab.sparklab("bench", "--history", "--json").json[-1]["passed"]
+    configure(lab, {"bench.line_rate": "100000", "bench.max_drop": "10"})
+    with tool(lab.nodes[1], "fio", SLOW_FIO):
+        found = verdicts(bench(lab, "spark02", *SWEEP, expect=3).json)
+    assert found["read"] == ("fail", ["spark02"]) and found["change"] == ("fail", [])
+
+
+def test_a_link_that_cannot_be_measured_is_no_pass(lab):
+    configure(lab, {"bench.line_rate": "1", "bench.min_link": "95"})
+    with tool(lab.nodes[1], "iperf3", """#!/bin/sh\necho '{"error": "timed out"}'\n"""):
+        found = verdicts(bench(lab, "spark[01-02]", "--tests", "link", expect=3).json)
+        stderr = bench(lab, "spark02", "--tests", "link", expect=1).stderr
+    assert found == {"iperf3": ("fail", ["spark02"]), "link": ("skip", [])}
+    assert "the test link cannot run" in stderr and "timed out" in stderr
+    assert_nothing_is_left(lab)
+
+
+def test_a_run_that_is_not_judged_has_not_passed(lab):
+    result = bench(lab, "spark01", "--tests", "link")
+    assert result.json["passed"] is None and "neither passed nor failed" in result.stderr
+    assert "last_bench_passed" not in samples(lab.sparklab("metrics", "--offline").stdout)
+    assert "ran unjudged" in lab.sparklab("status").stdout
+
+
+def test_a_run_that_cannot_be_stored_is_still_reported(lab):
+    with unwritable(lab, "bench_runs"):
+        result = bench(lab, "spark01", "--tests", "link")
+    assert rows(result.json)["link"]["bytes_per_second"] > 0 and "not stored" in result.stderr
+
+
+@pytest.mark.parametrize("script, words", [("echo python3", "python3 on its GPU"),
+                                           ("exit 9", "nvidia-smi fails")])
+def test_a_gpu_that_is_not_known_to_be_idle_is_in_use(lab, script, words):
+    with tool(lab.nodes[0], "nvidia-smi", f"#!/bin/sh\n{script}\n"):
+        assert words in bench(lab, "spark01", *SWEEP, expect=4).stderr
+
+
+def test_a_job_of_an_account_that_is_not_the_labs_is_use(lab):
+    node = lab.nodes[0]
+    with broken(node, "setsid -f setpriv --reuid 1500 sleep 600 &>/dev/null", "kill $(pgrep -U 1500)"):
+        wait_until(lambda: node.run("pgrep -U 1500", check=False).ok)
+        assert "spark01 (1500)" in bench(lab, "spark01", *SWEEP, expect=4).stderr
 
 
 def test_a_node_in_use_is_refused_unless_forced(lab):
@@ -207,6 +260,59 @@ def test_a_mount_or_a_hook_that_fails_is_reported_and_cleaned_up(lab):
     stderr = bench(lab, "spark01", "--tests", "failover", "--failover-hook", "false", expect=1).stderr
     assert "hook failed at `down`" in stderr and "may still be down" in stderr
     assert_nothing_is_left(lab)
+    assert "--force" in lab.sparklab("bench", "--clean", expect=1).stderr
+    lab.sparklab("bench", "--clean", "--force")
+    assert "bench --clean" not in lab.sparklab("status").stdout
+
+
+def test_a_path_left_down_is_remembered_and_its_hook_is_kept_secret(lab):
+    lab.file("switch", 'echo "$2" >>switch.log; [ "$2" = down ] || [ -e mended ]\n')
+    failover = ["--tests", "failover", "--failover-hook", "sh switch community-s3cret"]
+    assert "may still be down" in bench(lab, "spark01", *failover, expect=1).stderr
+    assert "left a path down" in lab.sparklab("status").stdout
+    assert lab.ctl.run(["grep", "-rl", "s3cret", STATE]).lines == [f"{STATE}/secrets/bench-hook"]
+    lab.sparklab("bench", "--clean", expect=1)
+    bench(lab, "spark01", "--tests", "link")
+    assert "earlier failover" in bench(lab, "spark01", *failover, expect=4).stderr
+
+    lab.file("mended", "")
+    lab.sparklab("bench", "--clean")
+    calls = (lab.work / "switch.log").read_text().split()
+    assert calls.count("down") == 1 and calls[-1] == "up"
+    assert "bench --clean" not in lab.sparklab("status").stdout
+    assert not lab.ctl.exists(f"{STATE}/secrets/bench-hook")
+
+
+def test_after_a_kill_the_hook_runs_only_in_its_own_folder(lab):
+    folder = lab.work / "hooks"
+    folder.mkdir()
+    argv = lab.sparklab_argv("bench", "spark01", *SMALL, "--seconds", "600", "--tests", "failover",
+                             "--failover-hook", "echo >>killed.log")
+    with lab.ctl.spawn([folder if word == lab.work else word for word in argv]) as process:
+        wait_until((folder / "killed.log").exists, 120)
+        end(lab, process, signal.SIGKILL)
+    folder.rename(lab.work / "moved")
+    lab.sparklab("bench", "--clean", expect=1)
+    assert not (lab.work / "killed.log").exists()
+    (lab.work / "moved").rename(folder)
+    lab.sparklab("bench", "--clean")
+    assert (folder / "killed.log").read_text() == "down\nup\n"
+
+
+def test_a_node_that_is_silent_at_the_end_is_cleaned_later(lab):
+    node = lab.nodes[1]
+    with start_long_run(lab, *SWEEP) as process:
+        end(lab, process, signal.SIGKILL)
+    node.write("/scratch/.sparklab-bench/bench-model", "weights")
+    node.stop("sshd")
+    try:
+        assert "/scratch/.sparklab-bench" in lab.sparklab("bench", "--clean", expect=1).stderr
+    finally:
+        node.start("sshd")
+    assert "spark02: a benchmark may have left files" in lab.sparklab("status", expect=(0, 3)).stdout
+    lab.sparklab("bench", "--clean")
+    assert_nothing_is_left(lab)
+    assert "bench --clean" not in lab.sparklab("status", expect=(0, 3)).stdout
 
 
 @pytest.mark.parametrize("arguments, status, words", [

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from support import CHECKOUT, configure, directory_person, run, set_up
-from support.health import samples
+from support import CHECKOUT, configure, directory_person, run, set_up, wait_until
+from support.health import samples, sql, unwritable
 
 RULES = CHECKOUT / "examples/prometheus-alerts.yml"
 
@@ -73,6 +73,52 @@ def test_status_has_all_that_needs_attention(lab):
                     r"ending +1 account", r"doctor +ran .* 1 fail", r"bench +has not run",
                     r"spark02 +pending", r"fail +spark02 +ssh:"):
         assert re.search(pattern, shown), pattern
+
+
+def test_the_host_that_is_furthest_behind_gives_the_age(lab):
+    def status():
+        return lab.sparklab("status", "--json", expect=3).json
+
+    def metrics():
+        return samples(lab.sparklab("metrics", "--offline").stdout)
+
+    server = 'last_collection_timestamp_seconds{host="nfs1",kind="server"}'
+    assert status()["collected_at"] is None
+    lab.server.start("syslog")
+    wait_until(lambda: lab.server.run("logger -p auth.info begun; test -s /var/log/auth.log", check=False).ok)
+    lab.sparklab("audit", "collect", "nfs1")
+    assert lab.began - 1 <= metrics()[server] <= time.time()
+    assert status()["collected_at"] and status()["warnings"] == []
+
+    month = 30 * 86400 * 1000
+    sql(lab, f"UPDATE cursors SET covered = covered - {month} WHERE host_id = 1", "events.db")
+    sql(lab, f"UPDATE findings SET found_at = found_at - {month}; UPDATE lab SET synced_at = synced_at - {month}")
+    lab.sparklab("doctor", "spark01")
+    shown = lab.sparklab("status", expect=3).stdout
+    for pattern in (r"audit +collected 30 days ago", r"doctor +ran 30 days ago", r"read 30 days ago",
+                    r"nfs1: not collected for over a day", r"no sync has gone through for over a day.*brake"):
+        assert re.search(pattern, shown), pattern
+    assert metrics()["last_doctor_timestamp_seconds"] < lab.began - 86400
+
+
+def test_usage_that_cannot_be_stored_is_still_printed(lab):
+    with unwritable(lab, "servers", "UPDATE"):
+        result = lab.sparklab("metrics")
+    assert 'server_size_bytes{host="nfs1"}' in samples(result.stdout) and "no room" in result.stderr
+
+
+def test_a_lab_that_never_synced_a_node_never_checked_and_a_conflict(make_lab):
+    lab = set_up(make_lab(nodes=1, ldap=True))
+    lab.sparklab("doctor", "nfs1", expect=(0, 3))
+    shown = lab.sparklab("status").stdout
+    assert "no sync has gone through yet" in shown and "spark01: never checked" in shown
+    assert samples(lab.sparklab("metrics", "--offline").stdout)["last_sync_timestamp_seconds"] == 0
+
+    lab.sparklab("user", "add", directory_person(lab, "ada").login)
+    lab.directory.modify("ada", uidNumber=54321)
+    lab.sparklab("sync", expect=(0, 3))
+    shown = lab.sparklab("status").stdout
+    assert "1 conflict with the directory" in shown and "no sync" not in shown
 
 
 def test_an_empty_lab_and_bad_input(sparklab):
