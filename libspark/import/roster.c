@@ -132,8 +132,10 @@ static spark_status collect(roster_rows *rows, struct roster *roster, struct err
             char reason[sizeof(error->message)];
             quote_terminal_into(reason, sizeof(reason), row->reason);
             TRY(strings_addf(&roster->skipped, error, "line %zu: %s", row->entry.line, reason));
-        } else if (row->verdict == ROW_TAKEN) {
-            struct roster_entry *entry = vector_push(&roster->entries);
+        }
+        if (row->verdict == ROW_TAKEN || row->verdict == ROW_UNRESOLVED) {
+            roster_entries *list = row->verdict == ROW_TAKEN ? &roster->entries : &roster->unclear;
+            struct roster_entry *entry = vector_push(list);
             if (!entry)
                 return fail_memory(error);
             *entry = row->entry;
@@ -210,6 +212,9 @@ void roster_free(struct roster *roster)
     EACH (entry, &roster->entries)
         roster_entry_free(entry);
     free(roster->entries.items);
+    EACH (entry, &roster->unclear)
+        roster_entry_free(entry);
+    free(roster->unclear.items);
     free(roster->column);
     strings_free(&roster->skipped);
     *roster = (struct roster){0};

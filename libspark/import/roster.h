@@ -21,10 +21,13 @@ struct roster_entry {
     size_t line;
 };
 
+typedef VECTOR(struct roster_entry) roster_entries;
+
 struct roster {
-    VECTOR(struct roster_entry) entries; /* those enrolled, each once */
-    char *column;                        /* the header that was taken; "" for a plain list */
-    strings skipped;                     /* "line 7: dropout has the status 'Withdrawn'" */
+    roster_entries entries; /* those enrolled, each once */
+    roster_entries unclear; /* skipped, but not known to have left; their text is unchecked */
+    char *column;           /* the header that was taken; "" for a plain list */
+    strings skipped;        /* "line 7: dropout has the status 'Withdrawn'" */
 };
 
 /* Reads a file, or standard input for "-". A bad one is SPARK_INVALID and names file and line. */

@@ -175,6 +175,24 @@ static enum standing first_standing(const struct roster_layout *layout, size_t c
     return found;
 }
 
+/* An example of the column's unknown values if most rows have one, or else NULL. */
+static const char *prevailing_unknown(const struct roster_layout *layout, size_t column)
+{
+    const char *example = NULL;
+    size_t unknown = 0;
+    size_t rows = 0;
+
+    EACH_ROW_BELOW (row, layout->table, layout->header) {
+        const char *text = table_value(layout->table, row, column);
+        if (table_row_is_decoration(layout->table, layout->header, row, layout->key))
+            continue;
+        rows++;
+        if (*text && standing_of(text) == STANDING_UNKNOWN && !unknown++)
+            example = text;
+    }
+    return unknown * 2 > rows ? example : NULL;
+}
+
 static spark_status find_statuses(struct roster_layout *layout, strings *notes, struct error *error)
 {
     bool has_enrolment = find_column(layout, MEANS_ENROLMENT, NULL) != NO_COLUMN;
@@ -186,14 +204,22 @@ static spark_status find_statuses(struct roster_layout *layout, strings *notes, 
         if (!heading || heading->meaning < MEANS_ENROLMENT)
             continue;
         enum standing kind = first_standing(layout, column);
+        const char *unknown =
+            heading->meaning == MEANS_LEFT ? NULL : prevailing_unknown(layout, column);
         if (heading->meaning == MEANS_SOME_STATUS &&
-            (kind == STANDING_UNKNOWN || kind == STANDING_OF_WORK)) {
+            (kind == STANDING_UNKNOWN || kind == STANDING_OF_WORK || (unknown && has_enrolment))) {
             if (!has_enrolment && kind == STANDING_UNKNOWN)
                 TRY(strings_addf(notes, error,
                                  "line %zu: the column '%s' is ignored, as it has no known status",
                                  layout->header->line, text));
             continue;
         }
+        if (unknown)
+            return fail(
+                error, SPARK_INVALID,
+                "most rows have an unknown status under '%.60s', such as '%.60s'; change those"
+                " who are in the class to 'enrolled', or delete the column",
+                text, unknown);
         if (layout->status_count == ARRAY_SIZE(layout->statuses))
             return fail(error, SPARK_INVALID, "it has over four status columns; delete some");
         layout->statuses[layout->status_count++] =

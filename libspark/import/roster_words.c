@@ -42,9 +42,10 @@ const struct heading roster_headings[] = {
 enum standing standing_of(const char *status)
 {
     static const char left[] =
-        "*drop* *withdr* *wait* *delet* *inactiv* *deactiv* *suspend* *cancel* *removed* not* "
-        "unenrol* disenrol* deregist* unregist* unavailable disabled expired completed concluded "
-        "rejected left no n false 0 d w dd dw wd wl abgemeldet inaktiv inactif nein baja";
+        "*drop* *withdr* *delet* *inactiv* *deactiv* *suspend* *cancel* *removed* not* "
+        "unenrol* disenrol* deregist* unregist* unavailable disabled completed concluded "
+        "*denied* *declined* *reject* *refused* *revoked* *terminated* *expired never* nonenrol* "
+        "nonregist* nonactiv* nonattend* left no n false 0 d w dd dw wd wl abgemeldet inaktiv inactif nein baja";
     static const char enrolled[] =
         "enrol* reenrol* registered* *registered active* audit* current* added confirmed attending "
         "available enabled ok yes y true 1 x e re rw au angemeldet aktiv ja inscrit* actif activo";
@@ -54,17 +55,27 @@ enum standing standing_of(const char *status)
                     "graded ungraded missing submitted* notsubmitted nosubmission* notgraded late"))
         return STANDING_OF_WORK;
     if (key_matches(key, left))
-        return STANDING_LEFT;
-    return key_matches(key, enrolled) ? STANDING_ENROLLED : STANDING_UNKNOWN;
+        return key_matches(key, "reenrol* reinstat*") ? STANDING_UNKNOWN : STANDING_LEFT;
+    if (!key_matches(key, enrolled))
+        return key_matches(key, "*wait*") ? STANDING_LEFT : STANDING_UNKNOWN;
+    if (key_matches(key, "*fromwait* *fromthewait* *offwait*"))
+        return STANDING_ENROLLED;
+    return key_matches(key, "*wait* *pending* *request* *incomplete* *notattend*")
+               ? STANDING_UNKNOWN
+               : STANDING_ENROLLED;
 }
 
 enum roster_role roster_role_of(const char *role)
 {
     static const char staff[] =
-        "*teacher* *instructor* *teachingassistant* *professor* ta tas taenrollment gta uta headta "
-        "studentta tastudent courseassistant grader faculty staff lecturer tutor aide dozent* trainer*";
+        "*teacher* *instructor* *professor* ta tas taenrollment gta uta headta "
+        "courseassistant grader faculty staff lecturer tutor aide dozent* trainer*";
+    /* A "Student Teacher" takes the course. */
+    static const char learners[] =
+        "*student* *candidate* *trainee* *training* *preservice* *learner*";
 
-    if (word_matches(role, staff))
+    if (word_matches(role, "*teachingassistant* studentta tastudent graduatestudentinstructor") ||
+        (word_matches(role, staff) && !word_matches(role, learners)))
         return ROSTER_STAFF;
     if (word_matches(role, "observer* guest* parent guardian relative designer* studentview*"))
         return ROSTER_ONLOOKER;

@@ -11,6 +11,7 @@ void roster_import_free(struct roster_import *import)
     roster_free(&import->roster);
     census_free(&import->census);
     integers_free(&import->positions);
+    integers_free(&import->unclear_positions);
 }
 
 /* What the directory is asked for, and by which key. */
@@ -21,25 +22,38 @@ static const char *lookup_value(const struct roster_entry *entry, enum person_ke
 }
 
 static spark_status look_up(spark_lab *lab, struct directory *directory, enum person_key key,
-                            struct roster_import *import)
+                            const roster_entries *people, struct census *census,
+                            integers *positions)
 {
     AUTO_STRINGS(values);
     AUTO_INTEGERS(entries);
     AUTO_INTEGERS(found);
 
-    for (size_t i = 0; i < import->roster.entries.count; i++) {
+    for (size_t i = 0; i < people->count; i++) {
         enum person_key entry_key;
-        const char *value = lookup_value(&import->roster.entries.items[i], &entry_key);
-        if (entry_key != key)
+        const char *value = lookup_value(&people->items[i], &entry_key);
+        if (entry_key != key || !*value)
             continue;
         TRY(strings_add(&values, value, &lab->error));
         TRY(integers_add(&entries, (int64_t)i, &lab->error));
     }
     if (values.count)
-        TRY(directory_find_people(directory, key, &values, &import->census, &found, &lab->error));
+        TRY(directory_find_people(directory, key, &values, census, &found, &lab->error));
     for (size_t i = 0; i < found.count && i < entries.count; i++)
-        import->positions.items[entries.items[i]] = found.items[i];
+        positions->items[entries.items[i]] = found.items[i];
     return SPARK_OK;
+}
+
+static spark_status look_up_all(spark_lab *lab, struct directory *directory, bool by_id_too,
+                                const roster_entries *people, struct census *census,
+                                integers *positions)
+{
+    for (size_t i = 0; i < people->count; i++)
+        TRY(integers_add(positions, PERSON_NOT_FOUND, &lab->error));
+    TRY(look_up(lab, directory, PERSON_BY_LOGIN, people, census, positions));
+    TRY(look_up(lab, directory, PERSON_BY_EMAIL, people, census, positions));
+    return by_id_too ? look_up(lab, directory, PERSON_BY_STUDENT_ID, people, census, positions)
+                     : SPARK_OK;
 }
 
 spark_status roster_import_read(spark_lab *lab, struct directory *directory, const char *path,
@@ -63,11 +77,10 @@ spark_status roster_import_read(spark_lab *lab, struct directory *directory, con
         lab_note(lab, "%s: skipped %s", import->path, *row);
     if (!directory)
         return SPARK_OK;
-    for (size_t i = 0; i < import->roster.entries.count; i++)
-        TRY(integers_add(&import->positions, PERSON_NOT_FOUND, &lab->error));
-    TRY(look_up(lab, directory, PERSON_BY_LOGIN, import));
-    TRY(look_up(lab, directory, PERSON_BY_EMAIL, import));
-    TRY(look_up(lab, directory, PERSON_BY_STUDENT_ID, import));
+    TRY(look_up_all(lab, directory, options.can_find_student_ids, &import->roster.entries,
+                    &import->census, &import->positions));
+    TRY(look_up_all(lab, directory, options.can_find_student_ids, &import->roster.unclear,
+                    &import->census, &import->unclear_positions));
     TRY(people_add_holders(lab, directory, &import->census));
     warn_of_census(lab, &import->census);
     return SPARK_OK;
@@ -124,6 +137,25 @@ static spark_status directory_user(spark_lab *lab, const struct roster_import *i
     return SPARK_OK;
 }
 
+/* Staff reach everyone's handed-in work, so nobody becomes staff unmentioned. */
+static spark_status announce_staff(spark_lab *lab, const struct roster_import *import,
+                                   const struct roster_entry *entry,
+                                   const struct membership *membership)
+{
+    AUTO_BUFFER(login);
+
+    if (!entry->staff)
+        return SPARK_OK;
+    TRY(db_text(lab, &login,
+                "SELECT login FROM users WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM memberships"
+                " WHERE user_id = ?1 AND group_id = ?2 AND role = 'staff' AND " OPEN ")",
+                membership->user_id, membership->group_id));
+    if (login.length)
+        lab_note(lab, "%s: line %zu: %s is taken as staff", import->path, entry->line,
+                 buffer_text(&login));
+    return SPARK_OK;
+}
+
 static spark_status add_members(spark_lab *lab, const struct roster_import *import,
                                 int64_t group_id, integers *staying)
 {
@@ -138,14 +170,39 @@ static spark_status add_members(spark_lab *lab, const struct roster_import *impo
             continue;
         TRY(db_integer(lab, &removed, "SELECT removed FROM users WHERE id = ?",
                        membership.user_id));
-        if (removed)
+        if (removed) {
             lab_warn(
                 lab,
                 "%s: line %zu: this user was removed by hand; `sparklab user add %s` brings them back",
                 import->path, entry->line, *entry->login ? entry->login : "LOGIN");
-        else
+        } else {
+            TRY(announce_staff(lab, import, entry, &membership));
             TRY(membership_open(lab, &membership));
+        }
         TRY(integers_add(staying, membership.user_id, &lab->error));
+    }
+    return SPARK_OK;
+}
+
+/* A row that cannot be made out is no reason to lock a member's home. */
+static spark_status keep_unclear(spark_lab *lab, const struct roster_import *import,
+                                 int64_t group_id, integers *staying)
+{
+    for (size_t i = 0; i < import->roster.unclear.count; i++) {
+        const struct roster_entry *entry = &import->roster.unclear.items[i];
+        int64_t position =
+            import->unclear_positions.count ? import->unclear_positions.items[i] : PERSON_NOT_FOUND;
+        size_t before = staying->count;
+        TRY(db_integers(
+            lab, staying,
+            "SELECT id FROM users u WHERE (login = ?2 OR directory_id = ?3"
+            " OR ?2 = '' AND lower(email) = nullif(?4, '')) AND EXISTS (SELECT 1 FROM memberships"
+            " WHERE user_id = u.id AND group_id = ?1 AND source = 'roster' AND " OPEN ")",
+            group_id, entry->login, position < 0 ? "" : import->census.people.items[position].id,
+            entry->email));
+        if (staying->count > before)
+            lab_warn(lab, "%s: line %zu: this member stays until the row is clear", import->path,
+                     entry->line);
     }
     return SPARK_OK;
 }
@@ -167,6 +224,7 @@ spark_status roster_import_record(spark_lab *lab, const struct roster_import *im
     /* Someone whose entry cannot be read at present has not left. */
     EACH (id, &import->census.unusable)
         TRY(db_integers(lab, &staying, "SELECT id FROM users WHERE directory_id = ?", *id));
+    TRY(keep_unclear(lab, import, group_id, &staying));
     integers_sort_unique(&staying);
     TRY(brake_check_group(lab, brake, group_id, &present, &staying, is_empty, &leaving));
     EACH (id, &leaving)

@@ -10,6 +10,7 @@ struct roster_import {
     struct roster roster;
     struct census census;
     integers positions; /* with a directory: for each entry, its person in the census, or why not */
+    integers unclear_positions; /* the same for the unclear rows */
 };
 
 void roster_import_free(struct roster_import *import);

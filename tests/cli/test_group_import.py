@@ -1,5 +1,6 @@
 """Rosters with local identity, and the brake."""
 
+import re
 import zipfile
 
 import pytest
@@ -57,6 +58,20 @@ def test_a_roster_undoes_no_suspension_or_removal(course):
     course("user", "remove", "bob")
     assert "removed by hand" in import_roster(course, CLASS).stderr
     assert [course.states()[login] for login in ("ada", "bob")] == ["suspended", "removed"]
+
+
+def test_new_staff_are_named_once(course):
+    roster = "login,role\nada,Faculty\nbob,Student\n"
+    for named in ["ada"], []:
+        notes = course("group", "import", "cs101", "-", "--append", input=roster).stderr
+        assert re.findall(r"line 2: (\w+) is taken as staff", notes) == named
+
+
+def test_an_unknown_status_neither_drops_a_member_nor_admits_a_stranger(course):
+    statuses = dict.fromkeys(CLASS, "Enrolled") | {"gus": "Pending", "hal": "Dropped", "ivy": "Pending"}
+    roster = "login,status\n" + "".join(f"{login},{status}\n" for login, status in statuses.items())
+    assert "line 8: this member stays" in course("group", "import", "cs101", "-", input=roster).stderr
+    assert course.members("cs101") == CLASS[:-1]
 
 
 def test_append_removes_nobody(course):

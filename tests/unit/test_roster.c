@@ -173,6 +173,35 @@ TEST(statuses_and_roles)
     assert_reads("login,status\nada,withdrawn\n", "");
 }
 
+TEST(a_status_is_read_whole)
+{
+    assert_reads(
+        "login,status\nada,Enrolled from waitlist\nbob,Enrollment denied\ncy,Non-registered\n"
+        "di,Never registered\ned,Enrolled - waitlisted\nflo,Enrollment pending\n"
+        "gus,Dropped from waitlist\nhal,Enrollment cancelled\n",
+        "ada");
+    assert_skipped("bob has the status");
+    assert_skipped("cy has the status");
+    assert_int_equal(roster.unclear.count, 2);
+}
+
+TEST(a_column_of_mostly_unknown_statuses_is_refused)
+{
+    assert_fails(read_text("login,Status\nada,Full-time\nbob,Auditor\ncy,Full-time\n"),
+                 SPARK_INVALID, "unknown status under 'Status', such as 'Full-time'");
+    assert_reads("login,Status,Enrolled\nada,Full-time,yes\nbob,Auditor,yes\ncy,Full-time,no\n",
+                 "ada bob");
+}
+
+TEST(those_who_learn_to_teach_are_no_staff)
+{
+    assert_reads("login,role\nada,Student Teacher\nbob,Teacher Candidate\ncy,Student TA\n"
+                 "di,Graduate Student Instructor\ned,Non-editing teacher\n",
+                 "ada bob cy di ed");
+    assert_false(entry_of("ada")->staff || entry_of("bob")->staff);
+    assert_true(entry_of("cy")->staff && entry_of("di")->staff && entry_of("ed")->staff);
+}
+
 TEST(bad_rows_are_named_and_never_echoed)
 {
     static const char *const logins[][2] = {
@@ -243,6 +272,9 @@ int main(void)
         cmocka_unit_test_setup(standard_input, reset),
         cmocka_unit_test_setup(titles_totals_and_comments_are_no_people, reset),
         cmocka_unit_test_setup(statuses_and_roles, reset),
+        cmocka_unit_test_setup(a_status_is_read_whole, reset),
+        cmocka_unit_test_setup(a_column_of_mostly_unknown_statuses_is_refused, reset),
+        cmocka_unit_test_setup(those_who_learn_to_teach_are_no_staff, reset),
         cmocka_unit_test_setup(bad_rows_are_named_and_never_echoed, reset),
         cmocka_unit_test_setup(foreign_mail_is_never_a_login, reset),
         cmocka_unit_test_setup(ids_survive_spreadsheets, reset),
