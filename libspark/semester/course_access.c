@@ -19,9 +19,13 @@ spark_status course_note_item(spark_lab *lab, const struct course *course, const
                : SPARK_OK;
 }
 
-/* Notes the items that the file gives now, and finds those that only the last one gave. */
+/*
+ * Notes the items that the file gives now, and finds those that only the last one gave. One that is
+ * present without a note was given by hand, and stays so.
+ */
 static spark_status replace_items(spark_lab *lab, const struct course *course, const char *kind,
-                                  const integers *given, integers *withdrawn)
+                                  const integers *given, const integers *present,
+                                  integers *withdrawn)
 {
     AUTO_INTEGERS(before);
 
@@ -32,7 +36,8 @@ static spark_status replace_items(spark_lab *lab, const struct course *course, c
         if (!integers_contain(given, *id))
             TRY(integers_add(withdrawn, *id, &lab->error));
     EACH (id, given)
-        TRY(course_note_item(lab, course, kind, *id, true, NULL));
+        if (integers_contain(&before, *id) || !integers_contain(present, *id))
+            TRY(course_note_item(lab, course, kind, *id, true, NULL));
     return SPARK_OK;
 }
 
@@ -48,43 +53,39 @@ static spark_status record_pools(spark_lab *lab, const struct intake *intake)
         TRY(find_pool(lab, *name, &id));
         TRY(integers_add(&pools, id, &lab->error));
     }
-    TRY(replace_items(lab, course, "pool", &pools, &withdrawn));
     TRY(db_integers(lab, &present, "SELECT pool_id FROM pool_groups WHERE group_id = ? AND " OPEN,
                     course->group_id));
+    TRY(replace_items(lab, course, "pool", &pools, &present, &withdrawn));
     EACH (id, &present)
         if (!integers_contain(&withdrawn, *id))
             TRY(integers_add(&pools, *id, &lab->error));
     return group_join_pools(lab, course->group_id, &pools, true);
 }
 
-static spark_status grant_dataset(spark_lab *lab, const struct course *course, int64_t export_id)
-{
-    const struct grant_fact grant = {.export_id = export_id, .group_id = course->group_id};
-    int64_t granted;
-
-    /* One that was widened by hand stays so. */
-    TRY(db_integer(lab, &granted,
-                   "SELECT 1 FROM grants WHERE export_id = ? AND group_id = ? AND role IS NULL"
-                   " AND " OPEN,
-                   export_id, course->group_id));
-    return granted ? SPARK_OK : grant_open(lab, &grant);
-}
+#define GRANTED "SELECT export_id FROM grants WHERE group_id = ? AND role IS NULL AND " OPEN
 
 static spark_status record_datasets(spark_lab *lab, const struct intake *intake)
 {
     const struct course *course = &intake->course;
     AUTO_INTEGERS(datasets);
     AUTO_INTEGERS(withdrawn);
+    AUTO_INTEGERS(present);
+    AUTO_INTEGERS(widened);
 
+    TRY(db_integers(lab, &present, GRANTED, course->group_id));
+    TRY(db_integers(lab, &widened, GRANTED " AND mode = 'rw'", course->group_id));
     EACH (name, &intake->wanted->datasets) {
-        int64_t id;
-        TRY(find_export(lab, *name, &id));
-        TRY(integers_add(&datasets, id, &lab->error));
-        TRY(grant_dataset(lab, course, id));
+        struct grant_fact grant = {.group_id = course->group_id};
+        TRY(find_export(lab, *name, &grant.export_id));
+        TRY(integers_add(&datasets, grant.export_id, &lab->error));
+        if (!integers_contain(&present, grant.export_id))
+            TRY(grant_open(lab, &grant));
     }
-    TRY(replace_items(lab, course, "dataset", &datasets, &withdrawn));
+    TRY(replace_items(lab, course, "dataset", &datasets, &present, &withdrawn));
+    /* The file only lets members read, so a grant to write was given by hand. */
     EACH (id, &withdrawn)
-        TRY(grants_close(lab, *id, course->group_id, 0));
+        if (!integers_contain(&widened, *id))
+            TRY(grants_close(lab, *id, course->group_id, 0));
     return SPARK_OK;
 }
 

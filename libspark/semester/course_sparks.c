@@ -82,8 +82,17 @@ spark_status sparks_review(spark_lab *lab, const struct intake *intake)
     " AND NOT EXISTS (SELECT 1 FROM root_holders WHERE node_id = n.id AND user_id != ?2)"          \
     " AND NOT (?3 AND EXISTS (SELECT 1 FROM current_servers WHERE machine = n.machine))"
 
-static const char any_free_node[] = FREE_NODES " ORDER BY n.enrolled_at IS NULL, n.id LIMIT 1";
-static const char former_node[] = FREE_NODES
+/* A node stops being shared once it has an owner, even one whose term has yet to begin. */
+#define SERVES_OTHERS_FIRST \
+    "EXISTS (SELECT 1 FROM terms t, pool_nodes o JOIN pool_groups g USING (pool_id)" \
+    " WHERE t.id = c.term_id AND t.starts_at > now() AND o.node_id = n.id AND o." OPEN " AND g." OPEN \
+    " AND (g.group_id = 1 OR EXISTS (SELECT 1 FROM membership_spans WHERE group_id = g.group_id" \
+    " AND ifnull(starts_at, 0) < t.starts_at AND " NOT_OVER ")))"
+
+static const char busy_node[] = FREE_NODES " AND " SERVES_OTHERS_FIRST " LIMIT 1";
+static const char any_free_node[] = FREE_NODES " AND NOT " SERVES_OTHERS_FIRST
+    " ORDER BY n.enrolled_at IS NULL, n.id LIMIT 1";
+static const char former_node[] = FREE_NODES " AND NOT " SERVES_OTHERS_FIRST
     " AND ?2 = (SELECT user_id FROM assignments WHERE node_id = n.id ORDER BY valid_to DESC LIMIT 1)";
 // clang-format on
 
@@ -110,6 +119,7 @@ static spark_status warn_of_shortage(spark_lab *lab, const struct intake *intake
     AUTO_STRINGS(logins);
     AUTO_BUFFER(list);
     int64_t tainted;
+    int64_t busy;
 
     TRY(db_strings(lab, &logins,
                    "SELECT login FROM students_without_spark WHERE course_id = ? ORDER BY login",
@@ -117,6 +127,14 @@ static spark_status warn_of_shortage(spark_lab *lab, const struct intake *intake
     if (!logins.count)
         return SPARK_OK;
     name_some(&logins, &list);
+    TRY(db_integer(lab, &busy, busy_node, intake->course.id, 0, intake->wanted->assign_sudo));
+    if (busy) {
+        lab_warn(lab,
+                 "%s: Sparks of the pool %s serve others until the term begins, so there is"
+                 " none yet for %s; run this again on its first day",
+                 intake->wanted->name, intake->wanted->assign_pool, buffer_text(&list));
+        return SPARK_OK;
+    }
     TRY(db_integer(
         lab, &tainted,
         "SELECT count(*) FROM courses c JOIN pool_nodes p ON p.pool_id = c.assign_pool_id"

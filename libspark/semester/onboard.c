@@ -91,6 +91,23 @@ static spark_status list_people(spark_lab *lab, int64_t group_id, integers *ids)
                        group_id);
 }
 
+/* A course gives nothing outside the term's dates, and loses all at the close. */
+static spark_status check_not_standing(const struct onboarding *onboarding, int64_t group_id)
+{
+    if (onboarding->lab->change.yes)
+        return SPARK_OK;
+    return fail_if(
+        onboarding->lab, SPARK_REFUSED,
+        "SELECT format('the group %s exists already, and as a course its members, grants and pools"
+        " would hold only during the term and end with it; give the course another name, or agree"
+        " with --yes', name) FROM groups WHERE id = ?1"
+        " AND NOT EXISTS (SELECT 1 FROM courses WHERE group_id = ?1 AND " OPEN ")"
+        " AND (ldap_dn IS NOT NULL OR id IN (SELECT group_id FROM memberships WHERE " OPEN
+        " UNION ALL SELECT group_id FROM grants WHERE " OPEN
+        " UNION ALL SELECT group_id FROM pool_groups WHERE " OPEN "))",
+        group_id);
+}
+
 static spark_status record_course(struct onboarding *onboarding, struct intake *intake)
 {
     spark_lab *lab = onboarding->lab;
@@ -98,6 +115,7 @@ static spark_status record_course(struct onboarding *onboarding, struct intake *
 
     TRY(group_ensure(lab, intake->wanted->name, &group_id));
     TRY(find_plain_group(lab, intake->wanted->name, &group_id));
+    TRY(check_not_standing(onboarding, group_id));
     TRY(list_people(lab, group_id, &intake->people_before));
     TRY(course_open(lab, onboarding->term_id, group_id, &intake->course));
     TRY(db_run(lab, "UPDATE courses SET in_file = 1 WHERE id = ?", intake->course.id));

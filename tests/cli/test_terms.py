@@ -101,6 +101,49 @@ def test_a_later_file_takes_back_what_the_file_gave_and_nothing_given_by_hand(la
     assert lab.states()["tam"] == "removed"
 
 
+def test_what_was_given_by_hand_stays_even_if_a_file_once_named_it(lab):
+    lab("export", "add", "coco")
+    onboard(lab, {"cs101": {"roster": CLASS}})
+    lab("export", "grant", "imagenet", "--group", "cs101")
+    lab("group", "add", "cs101", "--pool", "research")
+    for _ in range(2):
+        onboard(lab, {"cs101": {"roster": CLASS, "pools": "teaching, research", "datasets": "imagenet, coco"}})
+    lab("export", "grant", "coco", "--group", "cs101", "--rw")
+    onboard(lab, {"cs101": {"roster": CLASS}})
+    assert (mode(lab, "ada", "imagenet"), mode(lab, "ada", "coco")) == ("ro", "rw")
+    assert lab.json("group", "show", "cs101")["pools"] == ["research"]
+
+
+def test_a_standing_group_becomes_a_course_only_by_agreement(lab):
+    lab("group", "add", "robotics", "--pool", "research")
+    lab("user", "add", "rob", "--group", "robotics")
+    courses = {"robotics": {"roster": ["ada"]}}
+    before = lab.snapshot()
+    assert "robotics exists already" in onboard(lab, courses, start="+1d", expect=4).stderr
+    assert lab.snapshot() == before
+    onboard(lab, courses, "--yes")
+    onboard(lab, courses)
+    assert lab.members("robotics") == ["ada", "rob"]
+
+
+def test_a_term_to_come_takes_no_spark_from_those_who_use_it_now(lab):
+    onboard(lab, {"cs101": {"roster": ["ada"], "pools": "teaching"}})
+    spring = {"cs201": {"roster": ["bob"], "assign": "teaching"}}
+    assert "none yet for bob" in onboard(lab, spring, name="spring", start="+30d").stderr
+    assert owners(lab) == {} and may_use(lab, "ada", "spark1")
+    onboard(lab, spring, name="spring")
+    assert owners(lab) == {"spark1": ["bob"]}
+
+
+def test_reopening_brings_back_only_what_the_file_gives(lab):
+    courses = {"cs101": {"roster": ["ada"]}}
+    onboard(lab, courses)
+    lab("user", "add", "guest", "--group", "cs101")
+    lab("term", "close", "fall")
+    onboard(lab, courses, "--reopen")
+    assert lab.members("cs101") == ["ada"]
+
+
 @pytest.mark.parametrize("second", [{"cs102": {"roster": CLASS[:2]}}, {}], ids=["cut-short", "left-out"])
 def test_the_brake_on_one_course_stops_the_whole_file(lab, second):
     onboard(lab, {"cs101": {"roster": CLASS}, "cs102": {"roster": CLASS}})
