@@ -81,6 +81,7 @@ CREATE TABLE servers (
     id INTEGER PRIMARY KEY REFERENCES hosts,
     root TEXT NOT NULL,
     adopted_homes TEXT, -- a folder of homes that was there before
+    homes_mount_point TEXT, -- of the filesystem that held it when it was adopted
     homes TEXT GENERATED ALWAYS AS (coalesce(adopted_homes, root || '/home')),
     security TEXT NOT NULL,
     size_bytes INTEGER, -- of the homes' filesystem, at the last contact

@@ -76,6 +76,7 @@ struct old_home {
 
 struct old_homes {
     VECTOR(struct old_home) list;
+    struct buffer mount_point;
     struct buffer obstacle; /* why the folder as a whole cannot be taken */
 };
 

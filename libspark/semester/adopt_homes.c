@@ -16,6 +16,7 @@ void old_homes_free(struct old_homes *homes)
         buffer_free(&home->detail);
     }
     free(homes->list.items);
+    buffer_free(&homes->mount_point);
     buffer_free(&homes->obstacle);
 }
 
@@ -72,11 +73,13 @@ static spark_status read_homes(struct adoption *adoption, const char *path, stru
     script_set(&script, "present_homes", adoption->server ? adoption->server->homes : NULL);
     script_set_template(&script, "homes_program", "semester/homes.pl", NULL);
     TRY(adoption_ask(adoption, &script, "describe_homes", &reply));
-    if (!reply_fact(&reply, "folder"))
+    if (!reply_fact(&reply, "folder") || !reply_fact(&reply, "mount_point"))
         return lab_fail(lab, SPARK_INVALID, "there is no folder %s on %s", path,
                         adoption->host->name);
     buffer_add(&adoption->homes, reply_fact(&reply, "folder"));
     TRY(buffer_check(&adoption->homes, &lab->error));
+    buffer_add(&homes->mount_point, reply_fact(&reply, "mount_point"));
+    TRY(buffer_check(&homes->mount_point, &lab->error));
     check_folder(adoption, &reply, &homes->obstacle);
     EACH (fact, &reply.facts)
         if (after_prefix(*fact, "home "))
@@ -281,6 +284,26 @@ static spark_status add_local_user(spark_lab *lab, const struct old_home *home)
                   id, needs_chown(home) ? 0 : home->gid, LOWEST_UID);
 }
 
+/* Homes that have moved to another filesystem are found there. A bare mount point has none. */
+static spark_status record_mount_point(const struct adoption *adoption,
+                                       const struct old_homes *homes)
+{
+    const struct host *host = &adoption->server->host;
+    const struct record server = {"servers", host->id, "server.set", host->name};
+    bool has_homes = false;
+
+    EACH (home, &homes->list)
+        has_homes |= home->verdict == VERDICT_MANAGED;
+    if (is_in_use(adoption) && !has_homes)
+        TRY(fail_if(adoption->lab, SPARK_REFUSED,
+                    "SELECT format('nothing is taken: the homes were on the filesystem at %s, and"
+                    " none of them is in %s now; mount it again', homes_mount_point, homes)"
+                    " FROM servers WHERE id = ? AND homes_mount_point != ?",
+                    host->id, buffer_text(&homes->mount_point)));
+    return record_set(adoption->lab, &server, "homes_mount_point",
+                      buffer_text(&homes->mount_point));
+}
+
 spark_status homes_take(const struct adoption *adoption, const struct old_homes *homes)
 {
     spark_lab *lab = adoption->lab;
@@ -291,6 +314,7 @@ spark_status homes_take(const struct adoption *adoption, const struct old_homes 
     if (lab_has_directory(lab))
         TRY(add_directory_users(lab, homes));
     TRY(change_start(lab));
+    TRY(record_mount_point(adoption, homes));
     if (!is_in_use(adoption))
         TRY(record_set(lab, (&(struct record){"servers", host->id, "server.set", host->name}),
                        "adopted_homes", buffer_text(&adoption->homes)));

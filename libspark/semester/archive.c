@@ -132,10 +132,11 @@ static spark_status record_restore(spark_lab *lab, int64_t user_id)
     AUTO_BUFFER(still_away);
 
     TRY(change_start(lab));
-    TRY(db_record(lab, "user.restore",
-                  "DELETE FROM archives WHERE user_id = ? RETURNING " USER_LOGIN
-                  ", coalesce('from ' || path, 'there was no home')",
-                  user_id));
+    TRY(db_record(
+        lab, "user.restore",
+        "DELETE FROM archives WHERE user_id = ? RETURNING " USER_LOGIN
+        ", coalesce('from ' || path, iif(phase = 'purging', 'what a purge had left', 'there was no home'))",
+        user_id));
     TRY(home_work_save(lab));
     TRY(db_text(lab, &still_away,
                 "SELECT login FROM current_users WHERE id = ? AND state = 'removed'", user_id));
@@ -152,14 +153,22 @@ static spark_status restore(struct home_work *work, int64_t user_id)
     AUTO_REPLY(restored);
     AUTO_REPLY(dropped);
     int64_t archived;
+    int64_t purging;
 
     TRY(db_integer(lab, &archived, "SELECT 1 FROM archives WHERE user_id = ?", user_id));
     if (!archived)
         return SPARK_OK;
     TRY(db_text(lab, &path, "SELECT path FROM archives WHERE user_id = ?", user_id));
-    if (path.length)
-        TRY(home_task(work, user_id, "restore", buffer_text(&path), &restored));
+    TRY(read_phase(lab, user_id, "purging", &purging));
+    if (path.length || purging)
+        TRY(home_task(work, user_id, path.length ? "restore" : "salvage", buffer_text(&path),
+                      &restored));
     TRY(record_restore(lab, user_id));
+    if (purging && !path.length) {
+        const struct user *user = model_find(&work->model.users, user_id);
+        lab_warn(lab, "a purge of %s had begun, so some or all of the files may be gone",
+                 user->login);
+    }
     if (path.length &&
         home_task(work, user_id, "drop_archive", buffer_text(&path), &dropped) != SPARK_OK)
         lab_warn(lab, "the home is restored, but %s is still there: %s", buffer_text(&path),

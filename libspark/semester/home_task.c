@@ -6,6 +6,7 @@
 #include "records/common.h"
 #include "semester/lock.h"
 #include "semester/steps.h"
+#include "storage/layout.h"
 #include "store/settle.h"
 
 spark_status choose_users(spark_lab *lab, const char *const *logins, const spark_option *options,
@@ -27,12 +28,16 @@ spark_status choose_users(spark_lab *lab, const char *const *logins, const spark
 #define ARCHIVE_FOLDER                                                                             \
     "coalesce(nullif(?2, ''), (SELECT root || '/archive' FROM servers WHERE id = u.server_id))"
 
+/* Labs may share a folder of archives, and their uids overlap. */
+#define LAB_MARK "(SELECT substr(lab_id, 1, 8) FROM lab)"
+
 /* The time at which the user left is in the name, so no archive of another stay is overwritten. */
 spark_status archive_path(spark_lab *lab, int64_t user_id, struct buffer *path)
 {
     return db_text(lab, path,
                    "SELECT coalesce((SELECT path FROM archives WHERE user_id = ?1),"
-                   " format('%s/%d.%s.%d.tar.zst', " ARCHIVE_FOLDER ", uid, login, valid_from))"
+                   " format('%s/%d.%s.%d.%s.tar.zst', " ARCHIVE_FOLDER
+                   ", uid, login, valid_from, " LAB_MARK "))"
                    " FROM users u JOIN user_states ON user_id = id AND " OPEN " WHERE id = ?1",
                    user_id, lab_setting(lab, "archive.folder"));
 }
@@ -44,13 +49,18 @@ static spark_status describe_archive(struct script *script, int64_t user_id)
     AUTO_ROWS(rows);
 
     TRY(db_query(lab, &rows,
-                 "SELECT " ARCHIVE_FOLDER ", sha256, phase != 'stored'"
+                 "SELECT " ARCHIVE_FOLDER ", sha256, phase != 'stored', " LAB_MARK ","
+                 " EXISTS (SELECT 1 FROM archives a JOIN users o ON o.id = a.user_id"
+                 " WHERE o.server_id = u.server_id"
+                 " AND instr(a.path, " ARCHIVE_FOLDER " || '/' || o.uid || '.') = 1)"
                  " FROM users u LEFT JOIN archives ON user_id = id WHERE id = ?1",
                  user_id, folder));
     while (rows_next(&rows)) {
         script_set(script, "archives", rows_text(&rows, 0));
         script_set(script, "sha256", rows_text(&rows, 1));
         script_set_number(script, "original_may_remain", rows_integer(&rows, 2));
+        script_set(script, "lab_mark", rows_text(&rows, 3));
+        script_set_number(script, "holds_archives", rows_integer(&rows, 4));
     }
     /* A folder of the site's choice may be on a filesystem that is not mounted. */
     script_set_number(script, "may_create", !*folder);
@@ -74,7 +84,7 @@ spark_status home_task(struct home_work *work, int64_t user_id, const char *task
     script_include(&script, "host/common.sh host/packages.sh semester/archive.sh");
     script_set(&script, "action", "apply");
     script_set_template(&script, "compare_program", "semester/compare.pl", NULL);
-    script_set(&script, "mount_point", user->server->mount_point);
+    TRY(describe_mounts(&script, user->server));
     script_set(&script, "homes", user->server->homes);
     script_set(&script, "login", user->login);
     script_set_number(&script, "uid", user->uid);

@@ -26,7 +26,7 @@ spark_status server_describe(struct script *script, const struct model *model,
     script_include(script, "server/main.sh");
     script_set(script, "role", "server");
     script_set(script, "ssh_user", server->host.ssh_user);
-    script_set(script, "mount_point", server->mount_point);
+    TRY(describe_mounts(script, server));
     script_set(script, "exports_file", exports_file);
     if (backend->describe)
         backend->describe(script, model, server);

@@ -4,6 +4,7 @@
 
 #include "host/accounts.h"
 #include "policy/shares.h"
+#include "store/db.h"
 
 static void add_homes(const struct model *model, const struct server *server, struct buffer *open,
                       struct buffer *locked)
@@ -54,4 +55,15 @@ void want_folders(struct script *script, const struct model *model, const struct
     script_set_buffer(script, "folders", &open);
     script_set_buffer(script, "locked_folders", &locked);
     script_set_template(script, "folders_program", "host/folders.pl", NULL);
+}
+
+spark_status describe_mounts(struct script *script, const struct server *server)
+{
+    AUTO_BUFFER(of_homes);
+
+    TRY(db_text(script->lab, &of_homes, "SELECT homes_mount_point FROM servers WHERE id = ?",
+                server->host.id));
+    script_set(script, "mount_point", server->mount_point);
+    script_set_buffer(script, "homes_mount_point", &of_homes);
+    return SPARK_OK;
 }

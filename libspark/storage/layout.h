@@ -6,3 +6,5 @@
 
 /* Sets $folders and $locked_folders, the input of host/folders.pl. */
 void want_folders(struct script *script, const struct model *model, const struct server *server);
+/* Sets the variables that `filesystem_is_away` reads. */
+MUST_USE spark_status describe_mounts(struct script *script, const struct server *server);

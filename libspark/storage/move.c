@@ -9,6 +9,7 @@
 #include "base/names.h"
 #include "records/common.h"
 #include "semester/home_task.h"
+#include "storage/layout.h"
 
 struct move {
     struct home_work work;
@@ -33,7 +34,7 @@ static spark_status run_step(const struct move *move, const struct server *serve
 
     script_include(&script, "host/common.sh host/files.sh server/move.sh");
     script_set(&script, "task", task);
-    script_set(&script, "mount_point", server->mount_point);
+    TRY(describe_mounts(&script, server));
     script_set(&script, "homes", server->homes);
     script_set(&script, "ssh_user", server->host.address ? server->host.ssh_user : NULL);
     script_set(&script, "login", move->user->login);

@@ -37,6 +37,13 @@ has_rdma_device_on() {
     [[ -d /sys/class/net/$1/device/infiniband ]] ||
         grep -qsxF "$1" /dev/null /sys/class/infiniband/*/ports/*/gid_attrs/ndevs/?
 }
+# Whether a filesystem of the server's root or homes is not mounted. Leaves its place in $away.
+filesystem_is_away() {
+    for away in "$mount_point" "$homes_mount_point"; do
+        [[ -z $away || $away == / ]] || mountpoint -q -- "$away" || return 0
+    done
+    return 1
+}
 has_service_manager() { [[ -d /run/systemd/system ]]; }
 
 # patiently SECONDS COMMAND...: runs a command that may be slow, and shows signs of life meanwhile.

@@ -16,6 +16,7 @@ use warnings;
 use Fcntl qw(O_RDONLY O_DIRECTORY O_NOFOLLOW S_ISDIR);
 
 my $planning = $ARGV[0] ne 'apply';
+my $inherited = 'default:user::rwx,default:group::rwx,default:other::r-x';
 $| = 1;
 
 sub changed { print "sparklab:changed folders $_[0]\n"; return !$planning }
@@ -116,13 +117,19 @@ sub create_personal {
     rename($new, $path) or die "cannot create $path: $!\n";
 }
 
+sub is_empty {
+    my ($path) = @_;
+    opendir(my $folder, $path) or die "cannot read $path: $!\n";
+    return !grep { !/^\.\.?\z/ } readdir $folder;
+}
+
 sub personal {
     my ($kind, $path, $uid, $gid) = @_;
     my $owner = $kind eq 'locked' ? 0 : $uid;
     my ($mode, $found_uid, $found_gid) = look($path);
     if (!defined $mode) {
         create_personal($path, $uid, $gid, $kind eq 'home') if $kind ne 'locked' && changed($path);
-    } elsif (!belongs_to($path, $uid) && ($found_uid || $found_gid)) {
+    } elsif (!belongs_to($path, $uid) && ($found_uid || $found_gid || !is_empty($path))) {
         return if $kind eq 'locked';
         die "$path belongs to uid " . ($found_uid || $found_gid)
             . ", not $uid: move it away, or chown it if it is this person's\n";
@@ -139,12 +146,27 @@ sub wanted_acl {
 }
 
 sub read_acls {
-    my @paths = grep {-d} @_ or return;
+    my @paths = grep {-d} @_;
+    my @acls;
+    # In batches, since a command line has a limit.
+    push @acls, read_some_acls(splice @paths, 0, 2000) while @paths;
+    return @acls;
+}
+
+sub read_some_acls {
+    my @paths = @_;
     local $/ = '';
     open(my $getfacl, '-|', 'getfacl', '-cnpE', '--', @paths) or die "cannot run getfacl: $!\n";
     my @acls = map { join(',', split /\n/) } <$getfacl>;
     close($getfacl) && @acls == @paths or die "cannot read the ACLs of the shared folders\n";
     return map { $paths[$_] => $acls[$_] } 0 .. $#paths;
+}
+
+sub handle_of { return "/proc/$$/fd/" . fileno($_[0]) }
+
+sub set_acl {
+    my ($folder, $path, $acl) = @_;
+    system('setfacl', '-k', '--set', $acl, handle_of($folder)) == 0 or die "cannot set the ACL of $path\n";
 }
 
 # Makes a folder root's, with exactly this group, mode and ACL.
@@ -159,10 +181,10 @@ sub guarded {
         mkdir($path, 0700) or die "cannot create $path: $!\n";
     }
     my $folder = open_folder($path);
-    my $handle = "/proc/$$/fd/" . fileno($folder);
+    my $handle = handle_of($folder);
     readlink($handle) eq $path or die "$path leads through a symbolic link to " . readlink($handle) . "\n";
     set_owner($folder, $path, 0, $gid, 02700);
-    system('setfacl', '-k', '--set', $acl, $handle) == 0 or die "cannot set the ACL of $path\n";
+    set_acl($folder, $path, $acl);
 }
 
 sub share {
@@ -174,7 +196,6 @@ sub share {
 # anything in the top or in hand-in, so no path that root takes here is in a user's hands.
 sub course {
     my ($acls, $path, $staff, $readers) = @_;
-    my $inherited = 'default:user::rwx,default:group::rwx,default:other::r-x';
     guarded($acls, $path, $readers, 02750, "user::rwx,group::r-x,group:$staff:r-x,mask::r-x,other::---", 1);
     # Where named entries count, the students can also read what was copied in with mode 0640.
     my $for_all = "default:user::rwx,default:group::rwx,default:group:$readers:r-x,default:mask::rwx,default:other::r-x";
@@ -182,22 +203,26 @@ sub course {
     guarded($acls, "$path/hand-in", $staff, 02751, "user::rwx,group::r-x,other::--x,$inherited", 1);
 }
 
+# The student owns the folder, and so can change its ACL. A new one inherits the right one.
 sub hand_in {
-    my ($path, $uid, $staff) = @_;
+    my ($acls, $path, $uid, $staff) = @_;
+    my $acl = "user::rwx,group::rwx,other::---,$inherited";
     my ($mode, $found_uid, $found_gid) = look($path);
-    return if defined $mode && $mode == 02770 && $found_uid == $uid && $found_gid == $staff;
+    return if defined $mode && $mode == 02770 && $found_uid == $uid && $found_gid == $staff && ($acls->{$path} // '') eq $acl;
     changed($path) or return;
     # The work of someone who had this login before stays, for the staff.
     if ($found_uid && $found_uid != $uid) {
         rename($path, "$path~$found_uid") or die "cannot rename $path: $!\n";
     }
     mkdir($path, 0700) or -d $path or die "cannot create $path: $!\n";
-    set_owner(open_folder($path), $path, $uid, $staff, 02770);
+    my $folder = open_folder($path);
+    set_acl($folder, $path, $acl) if defined $mode;
+    set_owner($folder, $path, $uid, $staff, 02770);
 }
 
 sub paths_with_acls {
     my ($kind, $path) = @_;
-    return $kind eq 'share' ? $path : $kind eq 'course' ? ($path, "$path/materials", "$path/hand-in") : ();
+    return $kind =~ /^(?:share|hand-in)\z/ ? $path : $kind eq 'course' ? ($path, "$path/materials", "$path/hand-in") : ();
 }
 
 sub report {
@@ -218,7 +243,7 @@ my %steps = (
     top => \&top,
     share => sub { share(\%acls, @_) },
     course => sub { course(\%acls, @_) },
-    'hand-in' => \&hand_in,
+    'hand-in' => sub { hand_in(\%acls, @_) },
 );
 for my $line (@lines) {
     my ($kind, @fields) = @$line;

@@ -43,11 +43,25 @@ check_archive() {
         give_up "$archive is damaged: its SHA-256 is not $sha256; put it back from a backup"
 }
 
+# The mark tells a folder of archives from the bare mount point beneath it.
+check_mark() {
+    [[ -e $1/$mark ]] ||
+        give_up "$1 lacks $mark: is its filesystem mounted? If the folder was replaced, create that file in it"
+}
+
+check_archive_folder() {
+    [[ $holds_archives == 0 ]] || check_mark "$archives"
+    ! findmnt --fstab --mountpoint "$archives" >/dev/null 2>&1 || mountpoint -q -- "$archives" ||
+        give_up "$archives is in /etc/fstab, but is not mounted"
+}
+
 prepare_archive_folder() {
+    check_archive_folder
     [[ -d $archives ]] || [[ $may_create == 0 ]] || must "create $archives" mkdir -m 700 -- "$archives"
     [[ -d $archives ]] || give_up "$archives does not exist; create it, or change archive.folder"
     [[ $(stat -L -c %u:%A -- "$archives") == 0:d????-??-? ]] ||
         give_up "others than root may write in $archives, so no archive is put there"
+    must "write in $archives" touch -- "$archives/$mark"
 }
 
 # A folder beside the home that only root can enter, and that passes nothing on to new files.
@@ -144,26 +158,37 @@ task_drop_archive() {
 }
 
 task_purge() {
+    check_archive_folder
+    [[ -z $archive ]] || check_mark "${archive%/*}"
     if is_there "$home"; then
         check_locked
         prepare_work
         must "move $home" mv -T -- "$home" "$work/original"
     fi
     remove_tree "$work"
-    [[ -z $archive || -d ${archive%/*} ]] || give_up "${archive%/*} is missing; is its filesystem mounted?"
     must "remove the archives" rm -f -- ${archive:+"$archive" "$archive.sha256"} \
-        "$archives/$uid".*.tar.zst?(.sha256|.partial)
+        "$archives/$uid".*."$lab_mark".tar.zst?(.sha256|.partial)
+}
+
+# Puts back what a purge that was cut off has left of a home without an archive.
+task_salvage() {
+    if is_there "$work/original"; then
+        ! is_there "$home" || give_up "$home is in the way of $work/original; move it away"
+        must "move $work/original back" mv -T -- "$work/original" "$home"
+        must "write $home" sync -- "$homes"
+    fi
+    remove_tree "$work"
 }
 
 has_tools() { hash setfacl zstd && perl -e 'require "syscall.ph"'; } 2>/dev/null
 
 run_task() {
     has_tools || install_packages acl perl zstd || give_up "archives need the packages acl, perl and zstd"
-    [[ -z $mount_point || $mount_point == / ]] || mountpoint -q -- "$mount_point" ||
-        give_up "$mount_point is not mounted"
+    ! filesystem_is_away || give_up "$away is not mounted"
     homes=$(realpath -e -- "$homes") || give_up "the folder of the homes is missing; run \`sparklab apply\` first"
     home=$homes/$login
     work=$homes/.sparklab-work.$uid
+    mark=.sparklab-$lab_mark
     umask 077
     exec 7>>"$state/archive.lock" && flock 7 || give_up "cannot lock $state/archive.lock"
     "task_$task"

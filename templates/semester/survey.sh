@@ -37,10 +37,18 @@ describe_folders() {
     say end ''
 }
 
+# Unlike `stat -c %m`, this names a bind mount by the place where it is mounted.
+mount_point_of() {
+    local path=$1
+    while [[ -n $path ]] && ! mountpoint -q -- "$path"; do path=${path%/*}; done
+    printf '%s' "${path:-/}"
+}
+
 describe_homes() {
     local real
     if [[ -d $homes ]] && real=$(realpath -e -- "$homes"); then
         fact folder "$real"
+        fact mount_point "$(mount_point_of "$real")"
         fact owner "$(stat -c %u -- "$real")"
         [[ ! -d $present_homes || $present_homes -ef $real || -z $(ls -- "$present_homes") ]] ||
             fact elsewhere "$present_homes"

@@ -27,8 +27,8 @@ grant_exports() {
 
 # Folders made while the filesystem is away would land on the system disk.
 check_filesystem() {
-    [[ -z $mount_point || $mount_point == / ]] || mountpoint -q -- "$mount_point" && return
-    problem "$mount_point is not mounted, so no folders were made"
+    filesystem_is_away || return 0
+    problem "$away is not mounted, so no folders were made"
     return 1
 }
 

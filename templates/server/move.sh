@@ -16,8 +16,7 @@ set_up_move() {
     key_mark=sparklab-move-$uid
     folder=$work/copy
     [[ -z $is_source ]] || folder=$home
-    [[ -z $mount_point || $mount_point == / ]] || mountpoint -q -- "$mount_point" ||
-        give_up "$mount_point is not mounted"
+    ! filesystem_is_away || give_up "$away is not mounted"
 }
 
 must() { output=$("${@:2}" 2>&1) || give_up "cannot $1: ${output:0:400}"; }

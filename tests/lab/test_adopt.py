@@ -142,3 +142,27 @@ def test_with_a_directory_its_people_get_their_homes(make_lab):
     lab.server.run(["mv", HOMES, "/srv/away"])
     assert "mounted" in lab.sparklab("apply", expect=3).stdout
     assert not lab.server.exists(HOMES)
+
+
+def test_nothing_is_done_to_adopted_homes_while_their_filesystem_is_away(make_lab):
+    lab = set_up(make_lab(nodes=0))
+    make_home(lab, "ada", 1500, account=1500)
+    make_home(lab, "bob", 1501, account=1501)
+    mount = ["mount", "--bind", HOMES, "/srv/bound homes"]
+    take = ["adopt", "--homes", mount[-1], "--take"]
+    lab.server.run(["mkdir", mount[-1]])
+    lab.server.run(mount)
+    lab.sparklab(*take)
+    lab.sparklab("user", "remove", "bob")
+
+    lab.server.run(["umount", mount[-1]])
+    assert "/srv/bound homes is not mounted" in lab.sparklab("apply", expect=3).stdout
+    for step in "archive", "purge":
+        assert "not mounted" in lab.sparklab("user", step, "bob", "--yes", expect=1).stderr
+    assert "not mounted" in lab.sparklab("user", "restore", "bob", expect=1).stderr
+    assert "mount it again" in lab.sparklab(*take, expect=4).stderr
+    assert lab.server.run(["ls", "-A", mount[-1]]).lines == []
+
+    lab.server.run(mount)
+    lab.sparklab("user", "restore", "bob", "--strict")
+    assert lab.server.read(f"{HOMES}/bob/thesis") == "bob"

@@ -159,3 +159,54 @@ def test_a_purge_stays_inside_the_home(lab, user):
 
     lab.sparklab("user", "add", user.login)
     assert show(lab, user)["uid"] == user.uid and lab.server.run(["ls", user.home]).lines == []
+
+
+def test_a_purge_spares_the_archive_of_another_labs_user_with_the_same_uid(lab, user):
+    lab.sparklab("user", "archive", user.login)
+    stem, lab_mark, *_ = show(lab, user)["archive"].rsplit(".", 3)
+    theirs, earlier = f"{stem}.0000beef.tar.zst", f"{stem}0.{lab_mark}.tar.zst"
+    lab.server.run(["touch", theirs, earlier])
+    lab.sparklab("user", "purge", user.login, "--yes")
+    assert traces(lab, user) == [theirs]
+
+
+def test_an_archive_disk_that_is_not_mounted_is_neither_written_to_nor_taken_for_purged(lab, user):
+    mount = "mount --bind /srv/disk /srv/cold"
+    lab.server.run(f"mkdir -m 700 /srv/disk /srv/cold && {mount}")
+    lab.sparklab("user", "add", "next")
+    lab.sparklab("user", "remove", "next", "--no-apply")
+    lab.sparklab("config", "set", "archive.folder", "/srv/cold", "--no-apply")
+    try:
+        lab.sparklab("user", "archive", user.login)
+        lab.server.run("umount /srv/cold")
+        assert "mounted" in lab.sparklab("user", "archive", "next", expect=1).stderr
+        for _ in range(2):
+            assert "mounted" in lab.sparklab("user", "purge", user.login, "--yes", expect=1).stderr
+        assert lab.server.run("ls -A /srv/cold").lines == [] and states(lab)[user.login] == "archived"
+        lab.server.run(mount)
+        lab.sparklab("user", "purge", user.login, "--yes")
+        assert lab.server.run("ls /srv/disk").lines == []
+    finally:
+        lab.sparklab("config", "set", "archive.folder", "", "--no-apply")
+
+
+def test_a_restore_brings_back_what_a_purge_that_was_cut_off_has_left(lab, user):
+    lab.server.write("/usr/sbin/rm", """#!/bin/bash
+        [[ ! -e ${!#}/original ]] && exec /usr/bin/rm "$@"
+    """, 0o755)
+    try:
+        lab.sparklab("user", "purge", user.login, "--yes", expect=1)
+    finally:
+        lab.server.run("/usr/bin/rm /usr/sbin/rm")
+    assert not lab.server.exists(user.home)
+    assert "may be gone" in lab.sparklab("user", "restore", user.login).stderr
+    assert traces(lab, user) == [user.home] and fingerprint(lab.server, user.home) == user.files
+
+
+def test_a_folder_of_roots_is_not_given_to_a_user_of_its_name_nor_purged_with_them(lab):
+    folder = f"{ROOT}/home/dumps"
+    lab.server.write(f"{folder}/payroll", "secret")
+    assert "move it away" in lab.sparklab("user", "add", "dumps", "--strict", expect=3).stdout
+    lab.sparklab("user", "remove", "dumps")
+    assert "left alone" in lab.sparklab("user", "purge", "dumps", "--yes", expect=1).stderr
+    assert lab.server.run(f"stat -c %u:%g {folder}; cat {folder}/payroll").lines == ["0:0", "secret"]

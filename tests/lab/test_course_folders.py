@@ -99,6 +99,23 @@ def test_apply_closes_a_hand_in_folder_that_was_opened_and_follows_no_link(lab, 
     lab.sparklab("apply", "nfs1")
 
 
+def test_apply_takes_away_an_acl_that_a_student_has_put_on_a_hand_in_folder(lab, people):
+    folder = f"{STORED}/hand-in/ada"
+    before = lab.server.run(["getfacl", "-n", folder]).lines
+    lab.sparklab("plan", "--check")
+    lab.server.run(["setfacl", "-m", f"u:{people[1].uid}:rwx,d:u:{people[1].uid}:rwx", folder])
+    lab.sparklab("apply", "nfs1")
+    assert lab.server.run(["getfacl", "-n", folder]).lines == before
+
+
+def test_a_member_whose_status_is_unknown_is_found_in_the_directory_and_stays(lab, people):
+    for status in "Enrolled", "Pending":
+        roster = lab.file("chess.csv", f"Email,Status\nada@lab.example,Enrolled\nbob@lab.example,{status}\n")
+        lab.sparklab("group", "import", "chess", roster, "--no-apply")
+        assert members(lab, "chess") == ["ada", "bob"]
+    lab.sparklab("group", "remove", "chess")
+
+
 def test_an_address_of_another_domain_is_not_taken_for_the_local_person(lab, people):
     lab.sparklab("config", "set", "lab.email_domains", "lab.example")
     roster = lab.file("club.csv", "Email\nada@lab.example\nolga@other.example\n")
