@@ -44,6 +44,17 @@ def test_the_help_leads_to_every_kind_of_command(helps):
         assert text.startswith(f"Usage: sparklab {name} ")
 
 
+def test_every_command_has_an_example_that_it_takes(helps, sparklab):
+    wrong = []
+    for name, text in helps.items():
+        [example] = section(text, "Example")
+        words = shlex.split(re.split(r" [|<>]", example)[0])[1:]
+        if not example.startswith(f"sparklab {name}") or not reaches_the_settings(sparklab, words):
+            wrong.append(example)
+    assert not wrong, "\n".join(wrong)
+    assert not reaches_the_settings(sparklab, ["user", "show", "ada", "--pool", "teaching"])
+
+
 @pytest.mark.parametrize("page", ["README.md", "docs/commands.md"])
 def test_the_commands_in_the_manual_exist(helps, page):
     lines = re.findall(r"^    (?:sudo )?sparklab ([a-z].*)", (CHECKOUT / page).read_text(), re.MULTILINE)
