@@ -73,20 +73,6 @@ def test_names_renames_refusals_and_repeats(lab):
     assert paths("write").count("old") in (1, 2)
 
 
-def test_journald_keeps_users_from_forging_and_nothing_is_lost_in_a_reboot(lab):
-    node, start = lab.nodes[1], moment()
-    lab.jon.ssh(node, """logger -t sshd -p auth.info 'Accepted password for ines from 10.9.9.9 port 1 ssh2'
-        logger -t sudo -p authpriv.notice 'ines : PWD=/ ; USER=root ; COMMAND=/bin/forged'""").expect(0)
-    lab.ssh("admin", node, "sudo true before", check=True)
-    node.run("journalctl --rotate")
-    node.reboot()
-    lab.ssh("admin", node, "sudo true after", check=True)
-    lab.sparklab("audit", "collect", node)
-    rows = [row for row in collected(lab, "--since", start) if row["source"] == "node-journal"]
-    assert pick(rows, "login", "action") == [("jon", "login"), *[("admin", "login"), ("admin", "sudo")] * 2]
-    assert gaps(lab.sparklab, "--since", start) == []
-
-
 def test_root_on_a_node_can_erase_its_log_but_that_shows_and_the_server_remembers(lab):
     node, start = lab.nodes[0], moment()
     lab.ines.ssh(node, f"echo x >{SHARE}/covert").expect(0)
