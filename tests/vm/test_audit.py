@@ -3,10 +3,10 @@
 import shlex
 
 import pytest
-from support.audit import HOSTILE, events, gaps, moment, pick
+from support.audit import HOSTILE, events, gaps, pick
 from support.first_steps import ROOT
 from support.people import directory_person
-from vmlab.steps import add_people
+from vmlab.steps import add_people, moment_everywhere
 
 SHARE, STORED = "/lab/share/trial", f"{ROOT}/share/trial"
 DEEP = "/".join(["d" * 100, "e" * 48, "f" * 255])
@@ -33,7 +33,7 @@ def collected(lab, *filters):
 
 def test_exactly_the_people_nodes_and_files_are_named(lab):
     first, second = lab.nodes
-    kim, start = directory_person(lab, "kim"), moment()
+    kim, start = directory_person(lab, "kim"), moment_everywhere(lab)
     lab.ines.ssh(first, f"echo 1 >{SHARE}/one; echo 2 >/lab/share/untraced/two; echo 3 >three").expect(0)
     lab.jon.ssh(second, f"cat {SHARE}/one && echo 4 >{SHARE}/four").expect(0)
     lab.ines.ssh(first, f"cat {SHARE}/four").expect(0)
@@ -58,7 +58,7 @@ def test_exactly_the_people_nodes_and_files_are_named(lab):
 
 def test_names_renames_refusals_and_repeats(lab):
     first, second = lab.nodes
-    start = moment()
+    start = moment_everywhere(lab)
     lab.ines.ssh(first, f"""cd {SHARE} && mkdir -p odd/{DEEP} && cd odd && touch -- {shlex.join(HOSTILE)} &&
         dd if=/dev/zero of=old bs=4k count=50 oflag=direct && mv old new && chmod 600 new""").expect(0)
     assert not lab.jon.ssh(second, f"cat {SHARE}/odd/new").ok
@@ -74,7 +74,7 @@ def test_names_renames_refusals_and_repeats(lab):
 
 
 def test_root_on_a_node_can_erase_its_log_but_that_shows_and_the_server_remembers(lab):
-    node, start = lab.nodes[0], moment()
+    node, start = lab.nodes[0], moment_everywhere(lab)
     lab.ines.ssh(node, f"echo x >{SHARE}/covert").expect(0)
     node.run("journalctl --rotate && journalctl --vacuum-size=1")
     assert {row["source"] for row in collected(lab, "--since", start, "--user", "ines")} == {"server-trace"}
@@ -82,7 +82,7 @@ def test_root_on_a_node_can_erase_its_log_but_that_shows_and_the_server_remember
 
 
 def test_a_client_that_is_no_node_is_refused_and_recorded(lab):
-    start = moment()
+    start = moment_everywhere(lab)
     url = f"nfs://{lab.server.storage_address}{STORED}?version=4"
     assert not lab.ctl.run(["nfs-ls", url], check=False).ok
     rows = collected(lab, "--since", start, "--action", "mount-refused")
@@ -92,7 +92,7 @@ def test_a_client_that_is_no_node_is_refused_and_recorded(lab):
 
 def test_time_without_the_tracer_is_a_gap(lab):
     assert any("tracer was not running" in gap["detail"] for gap in gaps(lab.sparklab, "--export", "trial"))
-    start = moment()
+    start = moment_everywhere(lab)
     lab.server.stop("sparklab-trace")
     lab.sparklab("audit", "collect", "store", expect=3)
     (gap,) = gaps(lab.sparklab, "--export", "trial", "--since", start)

@@ -1,7 +1,7 @@
 """Logins and sudo, as a node's journald keeps them."""
 
-from support.audit import events, gaps, moment, pick
-from vmlab.steps import add_people
+from support.audit import events, gaps, pick
+from vmlab.steps import add_people, moment_everywhere
 
 
 def test_users_cannot_forge_and_nothing_is_lost_in_a_reboot(running_lab):
@@ -10,7 +10,7 @@ def test_users_cannot_forge_and_nothing_is_lost_in_a_reboot(running_lab):
     # A guest's journal is in memory until it has this folder.
     node.run("mkdir -p /var/log/journal && journalctl --flush")
     lab.sparklab("audit", "collect")
-    start = moment()
+    start = moment_everywhere(lab)
     joan.ssh(node, """logger -t sshd -p auth.info 'Accepted password for ines from 10.9.9.9 port 1 ssh2'
         logger -t sudo -p authpriv.notice 'ines : PWD=/ ; USER=root ; COMMAND=/bin/forged'""").expect(0)
     lab.ssh("admin", node, "sudo true before", check=True)

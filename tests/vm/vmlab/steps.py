@@ -1,5 +1,9 @@
 """Steps that many tests in the VM lab take."""
 
+import time
+from datetime import datetime, timezone
+
+from support import wait_until
 from support.people import directory_person
 
 
@@ -26,3 +30,13 @@ def unmount_all(node):
 def host_detail(result, host):
     """What a change or an apply, run with --json, says of one host."""
     return next(entry for entry in result.json["hosts"] if entry["host"] == str(host))
+
+
+def moment_everywhere(lab):
+    """A time after all that has been done and before all that will be, by every host's clock."""
+    def clocks():
+        return [time.time(), *(float(guest.run(["date", "+%s.%N"]).stdout) for guest in [lab.server, *lab.nodes])]
+
+    moment = max(clocks()) + 0.01
+    wait_until(lambda: min(clocks()) > moment)
+    return datetime.fromtimestamp(moment, timezone.utc).isoformat(timespec="milliseconds")
