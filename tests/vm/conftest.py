@@ -42,6 +42,14 @@ def running_lab(vm_lab):
     return vm_lab
 
 
+@pytest.fixture(scope="module", autouse=True)
+def no_jobs_left(vm_lab):
+    """Podman, for one, leaves a process behind, which would keep a home mounted for later files."""
+    yield
+    for node in vm_lab.nodes:
+        node.run("ps -eo ruid=,pid= | awk '$1 > 10000 { print $2 }' | xargs -r kill -KILL", check=False)
+
+
 @pytest.fixture(scope="module")
 def stock_vm_lab(vm_lab):
     """The same lab, with every host made new for the test's file."""
