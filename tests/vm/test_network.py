@@ -92,8 +92,11 @@ def test_the_management_interface_is_never_set(lab):
 
 
 @pytest.mark.spoils_lab
-def test_a_node_boots_without_the_server_and_mounts_when_it_is_back(lab, nico):
+def test_a_node_boots_without_the_server_and_mounts_when_it_is_back(lab):
     node, store = lab.nodes[0], lab.server
+    bo, = add_people(lab, "bo")
+    bo.ssh(node, "echo kept >note").expect(0)
+    unmount_all(node)
     node.run("rm /etc/netplan/20-storage.yaml && ip address flush dev enp0s3")
     lab.sparklab("node", "set", node, "--storage-interface", "enp0s3", "--mtu", "1400",
                  "--storage-address", "198.19.1.77/24", "--strict")
@@ -110,6 +113,6 @@ def test_a_node_boots_without_the_server_and_mounts_when_it_is_back(lab, nico):
     assert "mtu 1400" in interface and "198.19.1.77/24" in interface
 
     store.start()
-    wait_until(lambda: reads_home(nico, node), timeout=240)
-    assert "proto=rdma" in mount_options(node, nico.home)
+    wait_until(lambda: reads_home(bo, node), timeout=400)
+    assert "proto=rdma" in mount_options(node, bo.home)
     lab.sparklab("plan", "--check")

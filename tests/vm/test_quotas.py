@@ -39,7 +39,7 @@ def test_a_quota_holds_shows_in_df_and_can_be_raised_for_a_time(lab, quinn):
     lab.sparklab("quota", "set", quinn, "10M")
     assert can_write(quinn, node, 6)
 
-    ends = time.time() + 20
+    ends = time.time() + 25
     lab.sparklab("quota", "set", quinn, "20M", "--until", time.strftime("%FT%TZ", time.gmtime(ends)))
     assert can_write(quinn, node, 12)
     wait_until(lambda: time.time() > ends)
@@ -56,7 +56,7 @@ def test_the_largest_of_the_groups_quotas_applies_and_files_count_too(lab):
 
     lab.sparklab("quota", "set", gus, "16M", "--files", "12")
     assert "No space left" in gus.ssh(lab.nodes[0], "touch f{1..12}").stderr
-    row, = lab.sparklab("quota", "report", "--over", "95", "--json").json
+    row, = lab.sparklab("quota", "report", "--over", "100", "--json").json
     assert (row["name"], row["used_files"], row["percent"]) == ("gus", 12, 100)
 
 

@@ -24,7 +24,8 @@ def mount_options(node, path):
 
 
 def unmount_all(node):
-    node.run("findmnt -rn -t nfs4 -o TARGET | xargs -r umount")
+    """Waits for logins that have just ended to let go."""
+    wait_until(lambda: node.run("findmnt -rn -t nfs4 -o TARGET | xargs -r umount", check=False).ok, timeout=120)
 
 
 def host_detail(result, host):
