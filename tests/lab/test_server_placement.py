@@ -63,7 +63,7 @@ def test_the_server_can_be_a_node_too(make_lab):
 def test_nothing_is_made_on_the_system_disk_while_the_array_is_away(make_lab):
     lab = make_lab(nodes=0)
     server = lab.server
-    server.run("mkdir /srv/lab/array && mount -t tmpfs none /srv/lab/array")
+    server.run("mkdir -p /srv/lab/array && mount -t tmpfs none /srv/lab/array")
     lab.sparklab("init")
     lab.sparklab("server", "add", server, "--address", server.address, "--root", "/srv/lab/array", *FIRST_CONTACT)
     server.run("umount /srv/lab/array")
