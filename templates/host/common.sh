@@ -15,7 +15,8 @@ trap '' HUP PIPE
 
 state=/var/lib/sparklab-host
 
-say() { printf 'sparklab:%s %s\n' "$1" "${2//$'\n'/ }" >&3; }
+# While $hushed, only signs of life go out.
+say() { [[ -n ${hushed-} && $1 != tick ]] || printf 'sparklab:%s %s\n' "$1" "${2//$'\n'/ }" >&3; }
 # changed TOPIC TEXT: something was changed or, in a plan, would be.
 changed() { say changed "$1 $2"; }
 # Something is not as wanted, so the host stays pending. The rest of the script goes on.

@@ -129,7 +129,7 @@ put_files() {
     done
     if replace_files "$topic" "${replaced[@]}"; then
         note "the previous ${replaced[*]} was put back"
-        "activate_$topic" 3>/dev/null && settle "$topic"
+        hushed=yes "activate_$topic" && settle "$topic"
     fi
     return 1
 }

@@ -74,5 +74,5 @@ def test_mail_addresses_can_match_and_two_users_never_become_one_person(lab):
     (["--to", "ldap", "--match", "nobody1=x"], "nobody1"), (["--to", "ldap", "--except", "nobody2"], "nobody2"),
 ])
 def test_a_bad_request_is_named(sparklab, options, words):
-    sparklab("init")
+    sparklab("init", "--state-dir", sparklab.folder / "state")
     assert words in sparklab("directory", "migrate", *options, expect=2).stderr
