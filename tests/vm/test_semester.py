@@ -1,6 +1,7 @@
 """A course, a full home and an archive on the kernel's NFS server, with XFS quotas."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -48,6 +49,9 @@ def test_students_read_the_materials_and_see_only_their_own_work(lab):
 def test_a_nearly_full_home_is_told_once_and_keeps_its_files_and_quota_through_an_archive(lab):
     fay, = add_people(lab, "fay", options=["--quota", "4M"])
     inbox = lab.file("full-homes", "")
+    # The guest runs this machine's Debian, without these two.
+    for tool in "getfattr", "setfattr":
+        lab.server.write(f"/usr/local/bin/{tool}", Path("/usr/bin", tool).read_bytes(), 0o755)
     fill_home(lab.server, fay.stored_home, fay.uid)
     lab.server.run(f"head -c 3500K /dev/zero >{fay.stored_home}/big && sync")
     files = fingerprint(lab.server, fay.stored_home)
