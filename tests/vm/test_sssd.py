@@ -29,6 +29,22 @@ def test_a_directory_password_leads_to_a_home_over_rdma_on_every_node(lab, grace
     assert not lab.ssh(grace.login, first, password="wrong").ok
 
 
+def test_a_configuration_that_stops_sssd_is_taken_back(lab, grace):
+    node = lab.nodes[0]
+    before = node.read(CONF)
+    (lab.work / "broken/identity").mkdir(parents=True)
+    lab.file("broken/identity/sssd.conf", "[sssd]\ndomains = missing\n")
+    lab.sparklab("config", "set", "lab.templates", lab.work / "broken", "--no-apply")
+    try:
+        refusal = lab.sparklab("apply", node, "--json", expect=3)
+        assert results(refusal)[node.name] == "failed" and "cannot restart sssd" in refusal.stdout
+        assert node.read(CONF) == before
+        assert lab.ssh(grace.login, node, password="grace-secret").ok
+    finally:
+        configure(lab, {"lab.templates": ""})
+        lab.sparklab("apply")
+
+
 def test_the_next_holder_of_a_login_does_not_land_in_the_mounted_home(lab):
     node = lab.nodes[0]
     first = directory_person(lab, "sssd-kim")
