@@ -10,22 +10,30 @@ void desired_free(struct desired *desired)
 {
     EACH (profile, &desired->profiles) {
         free(profile->key);
-        buffer_free(&profile->text);
+        script_free(&profile->script);
     }
     free(desired->profiles.items);
     free(desired->node_profiles);
     usage_report_free(&desired->limits);
-    buffer_free(&desired->node_code);
+    script_free(&desired->node_code);
     buffer_free(&desired->highest_ids);
     integers_free(&desired->affected);
     model_free(&desired->model);
     memset(desired, 0, sizeof(*desired));
 }
 
+static spark_status digest_script(const struct script *script, char digest[DIGEST_TEXT_SIZE])
+{
+    AUTO_BUFFER(whole);
+
+    buffer_add_buffer(&whole, &script->text);
+    buffer_add_buffer(&whole, &script->annex);
+    return digest_buffer(&whole, digest, &script->lab->error);
+}
+
 static spark_status find_profile(spark_lab *lab, struct desired *desired, const struct node *node)
 {
     size_t *position = &desired->node_profiles[position_in(&desired->model.nodes, node)];
-    AUTO_SCRIPT(script, lab);
     AUTO_BUFFER(key);
 
     node_profile_key(&desired->model, node, &key);
@@ -39,18 +47,15 @@ static spark_status find_profile(spark_lab *lab, struct desired *desired, const 
     struct profile *profile = vector_push(&desired->profiles);
     if (!profile || !(profile->key = buffer_take(&key)))
         return fail_memory(&lab->error);
-    TRY(node_describe_profile(&script, &desired->model, node));
-    profile->text = script.text;
-    script.text = (struct buffer){0};
-    return digest_buffer(&profile->text, profile->digest, &lab->error);
+    profile->script = (struct script){.lab = lab, .by_digest = true};
+    TRY(node_describe_profile(&profile->script, &desired->model, node));
+    return digest_script(&profile->script, profile->digest);
 }
 
 static spark_status make_profiles(spark_lab *lab, struct desired *desired)
 {
-    AUTO_SCRIPT(code, lab);
-
-    TRY(node_describe_code(&code));
-    buffer_add_buffer(&desired->node_code, &code.text);
+    desired->node_code = (struct script){.lab = lab, .by_digest = true};
+    TRY(node_describe_code(&desired->node_code));
     desired->node_profiles = calloc(desired->model.nodes.count + 1, sizeof(size_t));
     if (!desired->node_profiles)
         return fail_memory(&lab->error);
@@ -76,8 +81,8 @@ spark_status desired_describe_server(const struct desired *desired, const struct
 spark_status desired_describe_node(const struct desired *desired, const struct node *node,
                                    struct script *script)
 {
-    buffer_add_buffer(&script->text, &desired->node_code);
-    buffer_add_buffer(&script->text, &profile_of(desired, node)->text);
+    script_add(script, &desired->node_code);
+    script_add(script, &profile_of(desired, node)->script);
     script_set_number(script, "handover", node->handover);
     return node_describe_own(script, &desired->model, node);
 }
@@ -102,7 +107,7 @@ static spark_status compare_hosts(spark_lab *lab, struct desired *desired)
     char code_digest[DIGEST_TEXT_SIZE];
     AUTO_INTEGERS(changing_hands);
 
-    TRY(digest_buffer(&desired->node_code, code_digest, &lab->error));
+    TRY(digest_script(&desired->node_code, code_digest));
     TRY(db_integers(
         lab, &changing_hands,
         "SELECT node_id FROM node_holds WHERE kind = 'handover' AND valid_from = now()"));

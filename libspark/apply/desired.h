@@ -7,14 +7,14 @@
 
 struct profile {
     char *key;
-    struct buffer text;
+    struct script script;
     char digest[DIGEST_TEXT_SIZE];
 };
 
 struct desired {
     struct model model;
     struct usage_report limits;
-    struct buffer node_code;
+    struct script node_code;
     VECTOR(struct profile) profiles;
     size_t *node_profiles;     /* for each enrolled node of the model, its position in `profiles` */
     struct buffer highest_ids; /* for the stamp; see templates/host/common.sh */

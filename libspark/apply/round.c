@@ -63,6 +63,7 @@ static spark_status describe(const struct visit *visit, struct script *script)
     buffer_printf(&stamp, "%s %" PRId64 " %s", model->lab_id, model->generation,
                   visit->host->is_server ? buffer_text(&round->desired->highest_ids) : "0");
     script_set_buffer(script, "stamp", &stamp);
+    script_set_number(script, "annex_size", (int64_t)script->annex.length);
     buffer_add(&script->text, "main\n");
     return script_check(script);
 }
@@ -77,7 +78,9 @@ static spark_status prepare(struct remote_job *job, struct error *error)
     buffer_free(&job->input);
     job->input = script.text;
     script.text = (struct buffer){0};
-    return job_run_input_as_root(job, NULL, error);
+    TRY(job_run_input_as_root(job, NULL, error));
+    buffer_add_buffer(&job->input, &script.annex);
+    return buffer_check(&job->input, error);
 }
 
 static spark_status start(struct fleet *fleet, struct visit *visit)

@@ -1,16 +1,25 @@
 #include "host/script.h"
 
+#include "base/digest.h"
 #include "base/quote.h"
 
 void script_free(struct script *script)
 {
     buffer_free(&script->text);
+    buffer_free(&script->annex);
 }
 
 spark_status script_check(const struct script *script)
 {
     TRY(script->status);
+    TRY(buffer_check(&script->annex, &script->lab->error));
     return buffer_check(&script->text, &script->lab->error);
+}
+
+void script_add(struct script *script, const struct script *part)
+{
+    buffer_add_buffer(&script->text, &part->text);
+    buffer_add_buffer(&script->annex, &part->annex);
 }
 
 static void load(struct script *script, const char *name, const struct template_value *values,
@@ -41,11 +50,22 @@ void script_include_common(struct script *script)
     script_include(script, "host/common.sh host/files.sh host/packages.sh host/accounts.sh");
 }
 
+static void assign(struct buffer *out, const char *name, const char *value)
+{
+    buffer_printf(out, "%s=", name);
+    quote_shell(out, value ? value : "");
+    buffer_add_char(out, '\n');
+}
+
 void script_set(struct script *script, const char *name, const char *value)
 {
-    buffer_printf(&script->text, "%s=", name);
-    quote_shell(&script->text, value ? value : "");
-    buffer_add_char(&script->text, '\n');
+    assign(&script->text, name, value);
+}
+
+void script_set_in_annex(struct script *script, const char *name, const struct buffer *value)
+{
+    script->annex.failed |= value->failed;
+    assign(&script->annex, name, buffer_text(value));
 }
 
 void script_set_number(struct script *script, const char *name, int64_t value)
@@ -78,13 +98,22 @@ static void add_word(struct script *script, const char *word)
 
 void script_want(struct script *script, struct host_file file, const struct buffer *content)
 {
+    char digest[DIGEST_TEXT_SIZE] = "";
+
     script->text.failed |= content->failed;
-    buffer_add(&script->text, "want_file");
+    if (script->by_digest) {
+        if (script->status == SPARK_OK)
+            script->status = digest_buffer(content, digest, &script->lab->error);
+        buffer_add(&script->annex, "wanted_content[");
+        quote_shell(&script->annex, file.path);
+        assign(&script->annex, "]", buffer_text(content));
+    }
+    buffer_add(&script->text, script->by_digest ? "want_digest" : "want_file");
     add_word(script, file.topic);
     add_word(script, file.path);
     add_word(script, file.mode ? file.mode : "644");
     add_word(script, file.group ? file.group : "root");
-    add_word(script, buffer_text(content));
+    add_word(script, script->by_digest ? digest : buffer_text(content));
     buffer_add_char(&script->text, '\n');
 }
 

@@ -10,6 +10,12 @@
 struct script {
     spark_lab *lab;
     struct buffer text;
+    /*
+     * What the host reads only once it has found something to change; see host/files.sh. With
+     * `by_digest`, the contents of wanted files go here, and the text names their digests.
+     */
+    struct buffer annex;
+    bool by_digest;
     spark_status status;
 };
 
@@ -17,6 +23,8 @@ void script_free(struct script *script);
 #define AUTO_SCRIPT(name, owner) CLEANUP(script_free) struct script name = {.lab = (owner)}
 MUST_USE spark_status script_check(const struct script *script);
 
+/* Appends a part that was made separately. */
+void script_add(struct script *script, const struct script *part);
 /* Appends shell templates, named between spaces. */
 void script_include(struct script *script, const char *names);
 /* The functions that every script starts with. */
@@ -25,6 +33,7 @@ void script_include_common(struct script *script);
 void script_set(struct script *script, const char *name, const char *value);
 void script_set_number(struct script *script, const char *name, int64_t value);
 void script_set_buffer(struct script *script, const char *name, const struct buffer *value);
+void script_set_in_annex(struct script *script, const char *name, const struct buffer *value);
 /* Sets a variable to a template: filled in, or as it stands when `values` is NULL. */
 void script_set_template(struct script *script, const char *name, const char *template_name,
                          const struct template_value *values);

@@ -1,6 +1,7 @@
 #include "node/desired.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "host/accounts.h"
 #include "identity/hosts.h"
@@ -23,7 +24,10 @@ spark_status node_describe_code(struct script *script)
     spark_lab *lab = script->lab;
     const struct template_value group[] = {{"group", LOGIN_GROUP}, {0}};
     const struct template_value prefix[] = {{"prefix", lab_setting(lab, "lab.prefix")}, {0}};
+    AUTO_BUFFER(folders_program);
 
+    /* The annex follows on standard input, which the first template gives up. */
+    buffer_add(&script->text, "exec 4<&0\n");
     script_include_common(script);
     script_include(
         script,
@@ -32,7 +36,9 @@ spark_status node_describe_code(struct script *script)
     script_set(script, "role", "node");
     script_set(script, "prefix", lab_setting(lab, "lab.prefix"));
     script_set(script, "scratch", lab_setting(lab, "lab.scratch"));
-    script_set_template(script, "folders_program", "host/folders.pl", NULL);
+    TRY(template_load(lab_setting(lab, "lab.templates"), "host/folders.pl", &folders_program,
+                      &lab->error));
+    script_set_in_annex(script, "folders_program", &folders_program);
     script_want_template(script,
                          (struct host_file){"keys", NODE_FILES "/authorized-keys", "755", NULL},
                          "config/authorized-keys.sh", NULL);
@@ -50,26 +56,44 @@ spark_status node_describe_code(struct script *script)
 static void want_people(struct script *script, const struct model *model,
                         const struct bitset *admitted)
 {
-    const char *scratch = lab_setting(script->lab, "lab.scratch");
     AUTO_BUFFER(uids);
     AUTO_BUFFER(keys);
-    AUTO_BUFFER(folders);
 
     buffer_add(&uids, GENERATED_MARK);
     buffer_add(&keys, GENERATED_MARK);
-    buffer_printf(&folders, "top\t%s\t755\n", scratch);
     EACH_MEMBER (position, admitted) {
         const struct user *user = &model->users.items[position];
         buffer_add_number(&uids, user->uid);
         buffer_add_char(&uids, '\n');
         EACH (key, &user->ssh_keys)
             buffer_printf(&keys, "%s %s\n", user->login, *key);
-        add_personal_folder(&folders, "scratch", scratch, user);
     }
     script_want(script, (struct host_file){"users", "/var/lib/sparklab-host/users", NULL, NULL},
                 &uids);
     script_want(script, (struct host_file){"keys", NODE_FILES "/keys", NULL, NULL}, &keys);
-    script_set_buffer(script, "folders", &folders);
+}
+
+/* The owners are what one `stat` of the names prints when there is nothing to do. */
+static void want_scratch(struct script *script, const struct model *model,
+                         const struct bitset *admitted)
+{
+    const char *scratch = lab_setting(script->lab, "lab.scratch");
+    AUTO_BUFFER(folders);
+    AUTO_BUFFER(names);
+    AUTO_BUFFER(owners);
+
+    buffer_printf(&folders, "top\t%s\t755\n", scratch);
+    buffer_add(&names, ".");
+    buffer_printf(&owners, "%x:0", S_IFDIR | 0755);
+    EACH_MEMBER (position, admitted) {
+        const struct user *user = &model->users.items[position];
+        add_personal_folder(&folders, "scratch", scratch, user);
+        buffer_add_item(&names, " ", user->login);
+        buffer_printf(&owners, "\n%x:%" PRId64, S_IFDIR | 0700, user->uid);
+    }
+    script_set_in_annex(script, "folders", &folders);
+    script_set_buffer(script, "scratch_names", &names);
+    script_set_buffer(script, "scratch_owners", &owners);
 }
 
 spark_status node_describe_profile(struct script *script, const struct model *model,
@@ -81,6 +105,7 @@ spark_status node_describe_profile(struct script *script, const struct model *mo
     TRY(host_people_find(model, node->also_server, node, &people, &script->lab->error));
     want_accounts(script, model, &people);
     want_people(script, model, &people.admitted);
+    want_scratch(script, model, &people.admitted);
     want_maps(script, model, node, &people.admitted);
     want_subids(script, model, &people.admitted);
     return script_check(script);

@@ -43,15 +43,22 @@ void want_folders(struct script *script, const struct model *model, const struct
 {
     AUTO_BUFFER(open);
     AUTO_BUFFER(locked);
+    AUTO_BUFFER(share_paths);
 
     add_homes(model, server, &open, &locked);
-    EACH (export, &model->exports)
-        if (export->server == server && export->has_hand_in)
+    EACH (export, &model->exports) {
+        if (export->server != server)
+            continue;
+        if (export->has_hand_in) {
             add_course(model, export, &open);
-        else if (export->server == server)
-            buffer_printf(&open, "share\t%s\t%" PRId64 "\t%" PRId64 "\t%d\n", export->path,
-                          export_folder_gid(export),
-                          server->separates_roles ? export->reader_gid : 0, !export->adopted);
+            continue;
+        }
+        buffer_printf(&open, "share\t%s\t%" PRId64 "\t%" PRId64 "\t%d\n", export->path,
+                      export_folder_gid(export), server->separates_roles ? export->reader_gid : 0,
+                      !export->adopted);
+        buffer_add_item(&share_paths, "\n", export->path);
+    }
+    script_set_buffer(script, "share_paths", &share_paths);
     script_set_buffer(script, "folders", &open);
     script_set_buffer(script, "locked_folders", &locked);
     script_set_template(script, "folders_program", "host/folders.pl", NULL);

@@ -6,23 +6,27 @@ declare -A local_uids=() root_gids=()
 
 # Tells sparklab every local account, and who is as good as root.
 report_accounts() {
-    local name uid gid members member
+    local name uid gid members member line lines accounts=()
     local -A privileged=()
-    while IFS=: read -r name _ gid members; do
-        [[ $name == @(sudo|admin|wheel|docker|lxd|incus-admin|libvirt|disk) ]] || continue
-        root_gids[$gid]=$name
-        for member in ${members//,/ }; do privileged[$member]=1; done
-    done </etc/group
+    mapfile -t lines </etc/group
+    for line in "${lines[@]}"; do
+        case ${line%%:*} in sudo | admin | wheel | docker | lxd | incus-admin | libvirt | disk)
+            members=${line#*:*:}
+            gid=${members%%:*} members=${members#*:}
+            root_gids[${gid:-none}]=${line%%:*}
+            for member in ${members//,/ }; do privileged[$member]=1; done
+            ;;
+        esac
+    done
     while IFS=: read -r name _ uid gid _; do
         [[ $uid == +([0-9]) && -n $name ]] || continue
-        local_uids[$uid]=1
         [[ $uid != 0 && -z ${root_gids[${gid:-none}]-} ]] || privileged[$name]=1
-        say account "$name $uid ${privileged[$name]:-0}"
-        privileged[$name]=''
+        local_uids[$uid]=1 accounts+=("$name $uid ${privileged[$name]:-0}") privileged[$name]=''
     done </etc/passwd
     for name in "${!privileged[@]}"; do
-        [[ -z ${privileged[$name]} ]] || say account "$name - 1"
+        [[ -z ${privileged[$name]} ]] || accounts+=("$name - 1")
     done
+    printf 'sparklab:account %s\n' "${accounts[@]}" >&3
 }
 
 # Rearranges $words, a line of nsswitch.conf. Only sparklab's own SSSD knows where homes are, and no
@@ -75,10 +79,11 @@ check_sudoers() { attempt "use the new sudoers file" visudo -cqf "$1"; }
 
 # identity/check-account.sh turns them away.
 report_privileged_gids() {
-    local gid passwd=${wanted_content[/var/lib/extrausers/passwd]} pattern
+    local gid pattern
+    read_wanted /var/lib/extrausers/passwd
     for gid in "${!root_gids[@]}"; do
         pattern=$'\n'"([^:]+):x:[0-9]+:$gid:"
-        if [[ $passwd == *":$gid:"* && $passwd =~ $pattern ]]; then
+        if [[ $content == *":$gid:"* && $content =~ $pattern ]]; then
             note "${BASH_REMATCH[1]} cannot log in, since their gid $gid is that of the group ${root_gids[$gid]} here"
         fi
     done

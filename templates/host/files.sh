@@ -3,9 +3,13 @@
 # Files that sparklab owns. They are declared by topic and compared by content, mode and owner.
 # A topic may have two functions: check_TOPIC FILE, which vets a new file before it is put in place,
 # and activate_TOPIC, which makes the change count. If that fails, the old files are put back.
+#
+# The shell is slow with long texts, and most runs change nothing. So a file may be declared by its
+# SHA-256 alone. The contents follow the script in an annex, which is read once a file differs.
 
 declare -A topic_paths=() wanted_content=() wanted_status=() found_status=()
-declare -a all_paths=()
+declare -a all_paths=() digested_paths=()
+wanted_digests='' annex_size=0
 
 want_no_file() {
     topic_paths[$1]+="$2 "
@@ -19,16 +23,48 @@ want_file() {
     wanted_content[$2]=$5
 }
 
+# want_digest TOPIC PATH MODE GROUP DIGEST
+want_digest() {
+    want_no_file "$1" "$2"
+    wanted_status[$2]="$3 root $4 regular file"
+    digested_paths+=("$2")
+    wanted_digests+="$5  $2"$'\n'
+}
+
+open_annex() {
+    local annex
+    ((annex_size)) || return 0
+    IFS= read -r -N "$annex_size" -u 4 annex || give_up "the wanted state was cut short"
+    annex_size=0
+    eval "$annex"
+}
+
+digests_match() {
+    local path
+    for path in "${digested_paths[@]}"; do
+        [[ ${found_status[$path]-} == "${wanted_status[$path]}" ]] || return
+    done
+    [[ $(sha256sum -- "${digested_paths[@]}" 2>/dev/null)$'\n' == "$wanted_digests" ]]
+}
+
 look_at_files() {
-    local path status
-    while read -r path status; do
-        found_status[$path]=$status
-    done < <(stat -c '%n %a %U %G %F' -- "${all_paths[@]}" 2>/dev/null)
+    local - line IFS=$'\n'
+    set -f
+    for line in $(stat -c '%n %a %U %G %F' -- "${all_paths[@]}" 2>/dev/null); do
+        found_status[${line%% *}]=${line#* }
+    done
+    ((annex_size == 0)) || { [[ $action != undo ]] && digests_match; } || open_annex
+}
+
+# Leaves in $content what a file should hold. While the annex is shut, that is what it does hold.
+read_wanted() {
+    if [[ -n ${wanted_content[$1]+set} ]]; then content=${wanted_content[$1]}; else read_file "$1"; fi
 }
 
 file_is_right() {
     [[ ${found_status[$1]-} == "${wanted_status[$1]-}" ]] || return
-    [[ -z ${wanted_status[$1]-} ]] || { read_file "$1" && [[ $content == "${wanted_content[$1]}" ]]; }
+    [[ -z ${wanted_status[$1]-} || -z ${wanted_content[$1]+set} ]] ||
+        { read_file "$1" && test "$content" = "${wanted_content[$1]}"; }
 }
 
 show_difference() {
@@ -94,12 +130,19 @@ replace_files() {
 
 # put_files TOPIC. Afterwards $replaced lists the paths that changed.
 put_files() {
+    local path
+    replaced=()
+    for path in ${topic_paths[$1]-}; do
+        file_is_right "$path" || replaced+=("$path")
+    done
+    ((${#replaced[@]})) || is_owed "$1" || return 0
+    change_topic "$1"
+}
+
+change_topic() {
     local topic=$1 path
     local -A old_content=() old_status=()
-    replaced=()
-    for path in ${topic_paths[$topic]-}; do
-        file_is_right "$path" && continue
-        replaced+=("$path")
+    for path in "${replaced[@]}"; do
         changed "$topic" "$path"
         [[ $action != diff ]] || show_difference "$path"
         if read_file "$path"; then
@@ -107,10 +150,7 @@ put_files() {
             old_status[$path]=${wanted_status[$path]:-${found_status[$path]}}
         fi
     done
-    if ((${#replaced[@]} == 0)); then
-        is_owed "$topic" || return 0
-        changed "$topic" "a reload that an earlier run did not finish"
-    fi
+    ((${#replaced[@]})) || changed "$topic" "a reload that an earlier run did not finish"
     planning && return
     if ! declare -F "activate_$topic" >/dev/null; then
         replace_files "$topic" "${replaced[@]}"
@@ -165,6 +205,10 @@ without_marked_lines() {
     local line
     unmarked=''
     read_file "$1" || return
+    if [[ $content == *$'\n' && $content != *' # sparklab'* ]]; then
+        unmarked=$content
+        return
+    fi
     while IFS= read -r line || [[ -n $line ]]; do
         [[ $line == *' # sparklab' ]] || unmarked+=$line$'\n'
     done <"$1"

@@ -22,7 +22,7 @@ lab_passwd=/var/lib/extrausers/passwd
 note_stale_logins() {
     local login uid stale=''
     local -A staying=()
-    ! planning && read_file "$lab_passwd" && [[ $content != "${wanted_content[$lab_passwd]}" ]] || return 0
+    ! planning && ! file_is_right "$lab_passwd" && read_file "$lab_passwd" || return 0
     while IFS=: read -r login _ uid _; do staying[$login:$uid]=1; done <<<"${wanted_content[$lab_passwd]}"
     while IFS=: read -r login _ uid _; do
         [[ -n ${staying[$login:$uid]-} ]] || stale+="$login "

@@ -7,7 +7,7 @@ note_departures() {
     local uid
     local -A staying=()
     planning && return
-    read_file "$state/users" && [[ $content != "${wanted_content[$state/users]}" ]] || return 0
+    ! file_is_right "$state/users" && read_file "$state/users" || return 0
     for uid in ${wanted_content[$state/users]#*$'\n'}; do staying[$uid]=1; done
     for uid in ${content#*$'\n'}; do
         [[ -n ${staying[$uid]-} ]] || owe departed "$uid "
@@ -49,6 +49,7 @@ end_processes() {
 end_departed() {
     local uid uids=()
     ! planning && read_file "$state/owed/departed" || return 0
+    open_annex
     for uid in $content; do
         [[ -n ${local_uids[$uid]-} || ${wanted_content[$state/users]} == *$'\n'"$uid"$'\n'* ]] || uids+=("$uid")
     done

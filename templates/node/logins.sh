@@ -4,11 +4,22 @@
 
 pam_files=(/etc/pam.d/@(sshd|login|gdm-password|lightdm|sddm|xrdp-sesman|cron|atd))
 
+# A quick look at the whole text, which may say no to a file that is right.
+pam_is_hooked() {
+    local lines=$pam_lines$identity_pam_lines before after
+    read_file "$1" && [[ $content == *"$lines"* ]] || return
+    before=$'\n'${content%%"$lines"*}
+    after=${content:${#before}-1+${#lines}}
+    case $before in *$'\n'account* | *$'\n'-account* | *common-account*) return 1 ;; esac
+    [[ $before == *$'\n' && $before$after != *' # sparklab'* ]] &&
+        [[ $after == account[[:space:]]* || $after == '@include common-account'* ]]
+}
+
 # The lines go before all other account rules, since those may end the stack early.
 hook_pam() {
     local file line edited placed status=0
     for file in "${pam_files[@]}"; do
-        without_marked_lines "$file" || continue
+        ! pam_is_hooked "$file" && without_marked_lines "$file" || continue
         edited='' placed=''
         while IFS= read -r line; do
             if [[ -z $placed && $line == @(?(-)account[[:space:]]|@include*common-account)* ]]; then

@@ -14,7 +14,7 @@ converge_node() {
     end_departed
     put_mounts
     [[ $doors == open ]] || hand_over
-    put_folders "$folders"
+    put_scratch
 }
 
 undo_node() {

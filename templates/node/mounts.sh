@@ -33,9 +33,9 @@ unmount_all() {
 # compare_mount POINT SOURCE OPTIONS: leaves in $drift how it differs from its map, or "unmapped".
 compare_mount() {
     local folder=${1%/*} source option wanted
-    local map=${wanted_content[/etc/sparklab-node/auto.${folder##*/}]}
+    read_wanted "/etc/sparklab-node/auto.${folder##*/}"
     drift=unmapped
-    [[ $map =~ $'\n'"${1##*/}"\ -([^ ]+)\ ([^$'\n']+) ]] || return 0
+    [[ $content =~ $'\n'"${1##*/}"\ -([^ ]+)\ ([^$'\n']+) ]] || return 0
     local options=,${BASH_REMATCH[1]},
     # shellcheck disable=SC2162 # it undoes the map's backslashes
     read wanted <<<"${BASH_REMATCH[2]}"

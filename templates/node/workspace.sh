@@ -21,6 +21,16 @@ put_subids() {
     done
 }
 
+# One stat costs a fraction of starting Perl.
+put_scratch() {
+    local found
+    # shellcheck disable=SC2086 # a list of logins
+    found=$(cd -- "$scratch" 2>/dev/null && exec stat -c %f:%u -- $scratch_names 2>/dev/null) &&
+        test "$found" = "$scratch_owners" && return
+    open_annex
+    put_folders "$folders"
+}
+
 put_workspace() {
     put_files environment
     put_subids "$subids"

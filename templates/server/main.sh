@@ -34,12 +34,12 @@ check_filesystem() {
 
 # NFS servers follow links, so a rule for one would export whatever it leads to.
 shares_are_real() {
-    local kind path status=0
-    while IFS=$'\t' read -r kind path _; do
-        [[ $kind == share ]] && cd -P -- "$path" 2>/dev/null && [[ $PWD != "$path" ]] || continue
+    local path status=0
+    while IFS= read -r path; do
+        [[ -n $path ]] && cd -P -- "$path" 2>/dev/null && [[ $PWD != "$path" ]] || continue
         problem "no new access was given, since $path leads through a symbolic link to $PWD"
         status=1
-    done <<<"$folders"
+    done <<<"$share_paths"
     cd / && return "$status"
 }
 
