@@ -25,7 +25,8 @@ plan_hosts() {
     done
     for ((i = 1; i <= nodes; i++)); do
         printf -v node 'spark%0*d' $((nodes < 100 ? 2 : 3)) "$i"
-        add_host "$node" node "198.18.1.$i" "198.19.$(((i - 1) % subnets + 1)).$i"
+        # Servers begin at 241. Later nodes take numbers that the other subnet's nodes have.
+        add_host "$node" node "198.18.1.$i" "198.19.$(((i - 1) % subnets + 1)).$((i > 240 ? i - 239 : i))"
     done
 
     mkdir -p "${hosts[@]/#/$state/hosts/}"

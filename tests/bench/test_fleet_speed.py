@@ -1,0 +1,93 @@
+"""sparklab on 100 nodes, beside a bare login, pdsh, clush and Ansible. tests/bench/run runs it."""
+
+from functools import partial
+
+import pytest
+
+from fleet import Fleet
+from support import results
+from support.timing import measure, median, show, side_by_side
+from support.traces import contents, ssh_logins
+
+ROUNDS = 9
+
+
+@pytest.fixture(scope="module")
+def fleet(make_module_lab):
+    fleet = Fleet(make_module_lab(nodes=100, subnets=2))
+    floors = [fleet.floor() for _ in range(3)]
+    fleet.onboarding = fleet.sparklab("term", "onboard", fleet.term)
+    fleet.floor_then = median(floors + [fleet.floor() for _ in range(3)])
+    return fleet
+
+
+def test_the_first_onboarding(fleet):
+    show("the floor", fleet.floor_then)
+    show("term onboard, 600 students", fleet.onboarding, fleet.floor_then)
+    assert len(fleet.lab.sparklab("user", "list", "--state", "active", "--json").json) == 600
+    assert len(fleet.lab.sparklab("export", "list", "--json").json) == 20
+    fleet.lab.sparklab("plan", "--check")
+    assert fleet.onboarding.wall <= 4 * fleet.floor_then.wall
+
+
+def test_an_apply_with_nothing_to_change(fleet):
+    took = side_by_side(ROUNDS, floor=fleet.floor, apply=partial(fleet.sparklab, "apply"),
+                        pdsh=fleet.pdsh, clush=fleet.clush)
+    for name, timing in took.items():
+        show(name, timing, took["floor"])
+    assert took["apply"].wall < took["pdsh"].wall
+    assert took["apply"].wall <= 1.5 * took["floor"].wall
+
+
+def test_ansible_making_the_same_files(fleet):
+    fleet.write_playbook()
+    forks = min((4, 8, 16), key=lambda forks: fleet.ansible(forks, nodes=16).wall)
+    before = contents(fleet.lab.nodes[0], "/etc", "/var/lib/extrausers")
+    applies = [fleet.sparklab("apply") for _ in range(3)]
+    ansible = fleet.ansible(forks)
+    apply = median(applies + [fleet.sparklab("apply") for _ in range(3)])
+    show("apply", apply)
+    show(f"ansible-playbook, {forks} forks", ansible, apply)
+    assert contents(fleet.lab.nodes[0], "/etc", "/var/lib/extrausers") == before
+    assert ansible.wall >= 35 * apply.wall
+
+
+def test_250_nodes_with_256_open_files(fleet, make_lab):
+    large = Fleet(make_lab(nodes=250, subnets=2))
+    large.sparklab("term", "onboard", large.term)
+    limited = ["prlimit", "--nofile=256", *large.lab.sparklab_argv("apply")]
+    took = side_by_side(5, small=partial(fleet.sparklab, "apply"), large=partial(measure, large.lab, limited))
+    show("apply, 100 nodes", took["small"])
+    show("apply, 250 nodes, ulimit -n 256", took["large"], took["small"])
+    assert took["large"].wall / 250 <= 1.2 * took["small"].wall / 100
+
+
+def test_adding_a_user_with_a_node(fleet):
+    lab = fleet.lab
+    hosts = [lab.server, *lab.nodes]
+    chosen = lab.nodes[-ROUNDS:]
+    waiting = iter(chosen)
+
+    def add():
+        node = next(waiting)
+        return fleet.sparklab("user", "add", f"owner-{node}", "--node", node)
+
+    before = {host: ssh_logins(host) for host in hosts}
+    took = side_by_side(ROUNDS, ssh=fleet.ssh, add=add)
+    show("ssh true", took["ssh"])
+    show("user add --node", took["add"], took["ssh"])
+    assert {host for host in hosts if ssh_logins(host) != before[host]} == {lab.server, lab.nodes[0], *chosen}
+    assert took["add"].wall <= 4 * took["ssh"].wall
+
+
+def test_an_edit_of_the_same_size_and_time_is_found(fleet):
+    node = fleet.lab.nodes[37]
+    path = "/var/lib/extrausers/passwd"
+    right = node.read(path)
+    node.run(f"cp -p {path} /tmp/then")
+    node.write(path, right.replace("/bin/bash", "/bin/dash", 1))
+    node.run(f"touch -r /tmp/then {path}")
+    assert node.read(path) != right and len(set(node.run(["stat", "-c", "%s %y", path, "/tmp/then"]).lines)) == 1
+    found = results(fleet.lab.sparklab("apply", "--json"))
+    assert {host for host, result in found.items() if result != "unchanged"} == {node.name} and len(found) == 101
+    assert node.read(path) == right

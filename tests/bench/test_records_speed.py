@@ -1,0 +1,102 @@
+"""The controller's own work in a large lab. tests/bench/run runs it."""
+
+import sqlite3
+from functools import partial
+
+import pytest
+
+from support.controller import Controller
+from support.timing import measure, show, side_by_side
+
+GROUPS, EXPORTS = 200, 200
+ATTRIBUTES = "objectClass uid cn mail uidNumber gidNumber sshPublicKey entryUUID memberUid".split()
+
+
+def logins(users):
+    return [f"u{number:05}" for number in range(users)]
+
+
+def timed(controller, *args, expect=0):
+    argv = controller.lab.sparklab_argv("--config", controller.folder / "sparklab.conf", *args)
+    return measure(controller.lab, argv, expect)
+
+
+def test_a_sync_with_no_change(make_lab):
+    lab = make_lab(nodes=0, servers=0, ldap=True)
+    directory, people = lab.directory, logins(10_000)
+    directory.add_people(people)
+    controller = Controller.for_openldap(lab)
+    for number in range(GROUPS):
+        controller("group", "add", f"g{number}", "--ldap", directory.add_group(f"g{number}", people[number::GROUPS]),
+                   "--no-apply")
+    controller("sync")
+    assert len(controller.users()) == 10_000
+    search = ["env", f"LDAPTLS_CACERT={directory.ca_file}", "ldapsearch", "-LLL", "-x", "-ZZ", "-H", directory.uri,
+              "-D", directory.reader.dn, "-y", directory.reader.password_file, "-E", "pr=500/noprompt",
+              "-b", directory.base, "(|(objectClass=posixAccount)(objectClass=posixGroup))", *ATTRIBUTES]
+    assert lab.ctl.run(search).stdout.count("\nentryUUID: ") == 10_000 + GROUPS
+
+    took = side_by_side(9, search=partial(measure, lab, search), sync=partial(timed, controller, "sync"))
+    show("ldapsearch, 10,000 people and 200 groups", took["search"])
+    show("sync", took["sync"], took["search"])
+    assert controller("sync", "--json").json["changes"] == []
+    assert took["sync"].wall <= 2 * took["search"].wall
+
+
+def large_records(lab, nodes, users):
+    """One server, 200 groups and 200 exports. A fifth of the nodes is assigned, the rest in 20 pools."""
+    controller, people = Controller(lab), logins(users)
+    record = lambda *args: controller(*args, "--no-apply")
+    rows = [f"n{n:04},10.1.{n // 250}.{n % 250 + 1},10.2.{n // 250}.{n % 250 + 1},p{n % 20}\n" for n in range(nodes)]
+    record("node", "import", lab.file("nodes.csv", "name,address,storage_address,pool\n" + "".join(rows)))
+    for number in range(EXPORTS):
+        record("export", "add", f"e{number}")
+    for number in range(GROUPS):
+        record("group", "add", f"g{number}", "--pool", f"p{number % 20}")
+        record("export", "grant", f"e{number}", "--group", f"g{number}")
+    for number in range(GROUPS):
+        record("group", "import", f"g{number}", lab.file("roster", "\n".join(people[number::GROUPS]) + "\n"))
+    for number in range(nodes // 5):
+        record("node", "assign", f"n{number:04}", people[number])
+    controller("server", "add", lab.server, "--address", lab.server.address, "--root", "/srv/lab", "--force",
+               "--target", "10.2.255.1/16", "--ssh-user", "admin", "--accept-new", "--no-apply")
+    # These nodes do not exist, so they cannot be enrolled in the usual way.
+    with sqlite3.connect(controller.folder / "state/records.db") as records:
+        records.execute("UPDATE hosts SET enrolled_at = 1, ssh_user = 'admin', host_key = 'none' WHERE kind = 'node'")
+        records.execute("DELETE FROM node_holds")
+    records.close()
+    record("group", "add", "last")
+    assert {node["state"] for node in controller("node", "list", "--json").json} == {"ready"}
+    return controller
+
+
+@pytest.fixture(scope="module")
+def lab(make_module_lab):
+    return make_module_lab(nodes=0)
+
+
+@pytest.fixture(scope="module")
+def largest(lab):
+    return large_records(lab, 1000, 10_000)
+
+
+def test_the_desired_state(lab, largest):
+    sizes = {"1,000 nodes, 10,000 users": largest, "1,000 nodes, 1,000 users": large_records(lab, 1000, 1000),
+             "100 nodes, 10,000 users": large_records(lab, 100, 10_000)}
+    change = ["export", "grant", "e0", "--group", "everyone", "--dry-run"]
+    assert len(largest(*change, "--json").json["hosts"]) > 900
+    took = side_by_side(5, **{size: partial(timed, controller, *change) for size, controller in sizes.items()})
+    full, *tenths = took.values()
+    for size, timing in took.items():
+        show(f"desired state, {size}", timing, full)
+    assert full.wall < 1 and full.megabytes < 100
+    assert all(full.wall <= 12 * tenth.wall for tenth in tenths)
+
+
+def test_questions(largest):
+    questions = {"user show u05000": 0, "why u05000": 0, "why u05000 --node n0500 --export e0": 0, "status": 3}
+    took = side_by_side(15, **{words: partial(timed, largest, *words.split(), expect=status)
+                               for words, status in questions.items()})
+    for words, timing in took.items():
+        show(words, timing)
+    assert all(timing.wall < 0.030 for timing in took.values())
