@@ -49,6 +49,7 @@ spark_status node_describe_code(struct script *script)
         script, (struct host_file){"automounter", "/etc/auto.master.d/sparklab.autofs", NULL, NULL},
         "config/auto.master", prefix);
     want_scratch_environment(script);
+    want_welcome_program(script);
     TRY(want_read_ahead(script));
     return script_check(script);
 }
@@ -108,6 +109,7 @@ spark_status node_describe_profile(struct script *script, const struct model *mo
     want_scratch(script, model, &people.admitted);
     want_maps(script, model, node, &people.admitted);
     want_subids(script, model, &people.admitted);
+    TRY(want_welcome_facts(script, model, node, &people.admitted));
     return script_check(script);
 }
 

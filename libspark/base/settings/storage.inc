@@ -6,3 +6,4 @@
 {"nfs.subtree_check", "no", "have the kernel's server check each request against the folders above its file", FLAG},
 {"node.subids", "yes", "give users subordinate ids, for rootless containers", FLAG},
 {"node.first_subid", "2147483648", "the lowest of them", NUMBER(2147483648, 4000000000)},
+{"node.login_message", "yes", "tell users at login where their folders are, and when their access ends", FLAG},
