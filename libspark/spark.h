@@ -1,18 +1,34 @@
 /*
- * libspark: runs a lab of NVIDIA DGX Sparks on central NFS storage.
+ * libspark: runs a lab of NVIDIA DGX Sparks on central NFS storage. It never prints or exits.
  *
- * The library never prints and never exits. One handle serves one thread.
+ * Failure.  After any status but SPARK_OK, spark_message() says what failed, why, and what to do
+ *     about it. Every function that returns a status gives SPARK_INVALID for a bad value, an
+ *     unknown option or a name that the records lack, and SPARK_FAILED when memory, the records, a
+ *     host or the directory let it down. Its comment names its other failures.
  *
- * Failure.  A function that can fail returns a spark_status, and spark_message() then says what
- *           failed, why, and what to do about it.
- * Ownership.  Arguments stay the caller's and are not kept. A `char **json` receives text that the
- *           caller releases with free(), or NULL when there is nothing to tell.
+ * Ownership.  Arguments stay the caller's, and are not kept.
+ *
+ * Changes.  A change needs the right to write the records. It joins the one transaction of the
+ *     handle, which spark_commit() ends, and other writers wait until then. After a change has
+ *     failed, the transaction can only be rolled back. A long change commits each step as it goes,
+ *     so that a second call resumes it; it is SPARK_REFUSED while another is running.
+ *
+ * Queries.  A query puts its answer in `*json` or `*text`, and the caller releases it with free().
+ *     With nothing to tell, as after most failures, it leaves the pointer alone: set it to NULL
+ *     before the call, and free it whatever the status.
+ *
  * Options.  `options` is NULL or an array ended by an entry without a name. Names and values are
- *           those of the command line, without the dashes; a flag's value is NULL. A name that the
- *           function does not know is SPARK_INVALID.
- * Lists.    `logins` ends with NULL. `hosts` is a host list: "spark[01-08],@gpu".
- * Changes.  Functions that change the records join one transaction, which spark_commit() ends.
- *           After one of them has failed, the transaction can only be rolled back.
+ *     those of the command line, without the dashes. A flag's value is NULL, and an option with
+ *     several values is repeated.
+ *
+ * Lists.  `logins` ends with NULL. `hosts` is a host list, such as "spark[01-08],@gpu".
+ *
+ * Threads.  Make all calls from one thread at a time. Reading a date sets TZ for a moment, so other
+ *     threads must leave the environment and local time alone meanwhile.
+ *
+ * Versions.  Later versions may add functions, options, fields of JSON objects, and kinds of notice
+ *     and question, and take none away. Messages are for people, and may change. Names that start
+ *     with spark_ or SPARK_ are the library's.
  */
 #ifndef SPARK_H
 #define SPARK_H
@@ -32,6 +48,7 @@ typedef enum spark_status {
     SPARK_REFUSED = 4,  /* a safety rule said no; what was refused is unchanged */
 } spark_status;
 
+/* A lab: its settings, its records and the open transaction. */
 typedef struct spark_lab spark_lab;
 
 typedef struct spark_option {
@@ -41,6 +58,7 @@ typedef struct spark_option {
 
 /* The handle */
 
+/* Such as "0.1.0". The text is static, and the call cannot fail. */
 const char *spark_version(void);
 /*
  * Makes a handle for the lab with this configuration file; for NULL, $SPARKLAB_CONFIG or else
@@ -52,8 +70,9 @@ void spark_free(spark_lab *lab);
 /* The last failure, safe for a terminal. It belongs to the handle and lasts until the next call. */
 const char *spark_message(const spark_lab *lab);
 /*
- * Writes the configuration, database and SSH key where they are missing, and starts a change that
- * says so in the journal. Options: state-dir.
+ * A change, of which the files are written at once: the configuration, database and SSH key, where
+ * they are missing. For the lab of /etc/sparklab/sparklab.conf it switches the systemd timers on.
+ * SPARK_REFUSED for a state folder on NFS. Options: state-dir, no-timers.
  */
 spark_status spark_init(spark_lab *lab, const spark_option *options);
 
@@ -70,37 +89,51 @@ typedef enum spark_question {
 /* Texts are safe for a terminal and last for the call. A callback must not use the handle. */
 typedef void (*spark_notice_fn)(void *data, spark_notice kind, const char *text);
 typedef void (*spark_progress_fn)(void *data, const char *task, size_t done, size_t total);
-/* Writes a terminated answer and returns 0, or returns -1 when there is none. */
+/* Writes a terminated answer and returns 0, or -1 when there is none or the kind is unknown. */
 typedef int (*spark_question_fn)(void *data, spark_question kind, const char *prompt, char *answer,
                                  size_t size);
 
+/*
+ * Sets the callback for notes and warnings, which NULL drops. `data` stays the caller's, and must
+ * last while it is set. It cannot fail.
+ */
 void spark_on_notice(spark_lab *lab, spark_notice_fn callback, void *data);
+/* The same for progress. It cannot fail. */
 void spark_on_progress(spark_lab *lab, spark_progress_fn callback, void *data);
+/* The same for questions. Without a callback, what needs an answer is refused. It cannot fail. */
 void spark_on_question(spark_lab *lab, spark_question_fn callback, void *data);
 
 /* Transactions */
 
-/* Optional: says how the next commit goes. Options: reason, dry-run, no-apply, strict, yes. */
+/*
+ * Optional: says how the next commit goes. SPARK_INVALID for a bad option. Options: reason,
+ * dry-run, no-apply, strict, yes.
+ */
 spark_status spark_begin(spark_lab *lab, const spark_option *options);
 /*
  * Records the changes with their journal entries, then applies them to the hosts that they affect.
  * `json` gets an object with `changes`, `hosts` and `pending` whenever they were recorded, which
  * can be so even on failure: SPARK_MISMATCH says that a server (with strict, any host) lacks them.
+ * SPARK_REFUSED if a server could not enforce them. Either way the transaction is over.
  */
 spark_status spark_commit(spark_lab *lab, char **json);
+/* Forgets the changes since the last commit, and what spark_begin() said. It cannot fail. */
 void spark_rollback(spark_lab *lab);
 
 /* Settings. A key is "section.name". */
 
+/* A query: every setting, with its value and default. */
 spark_status spark_config_list(spark_lab *lab, const spark_option *options, char **json);
+/* A query: one setting. SPARK_INVALID for an unknown key. */
 spark_status spark_config_get(spark_lab *lab, const char *key, const spark_option *options,
                               char **json);
-/* A change. The empty value restores the default. */
+/* A change. The empty value restores the default. SPARK_REFUSED for another lab.state_dir. */
 spark_status spark_config_set(spark_lab *lab, const char *key, const char *value,
                               const spark_option *options);
 
 /* The directory */
 
+/* A query: connects, binds and says what it finds. SPARK_FAILED if that cannot be done. */
 spark_status spark_directory_test(spark_lab *lab, const spark_option *options, char **json);
 /*
  * A change: reads the directory into the records. When that fails or trips the brake, the rest (end
@@ -109,186 +142,260 @@ spark_status spark_directory_test(spark_lab *lab, const spark_option *options, c
  */
 spark_status spark_sync(spark_lab *lab, const spark_option *options);
 
-/* The people whom a sync could not take in, and why. */
+/* A query: the people whom a sync could not take in, and why. */
 spark_status spark_directory_conflicts(spark_lab *lab, const spark_option *options, char **json);
 /*
- * A change: matches the users of local identity with the directory's people, and asks. Options: to,
- * by, match, except, reown. With reown it commits on the way, and a second call resumes.
+ * A change: matches the users of local identity with the directory's people, and asks;
+ * SPARK_REFUSED without a yes. With reown it commits on the way, and a second call resumes.
+ * Options: to, by, match, except, reown.
  */
 spark_status spark_directory_migrate(spark_lab *lab, const spark_option *options);
 /*
- * Gives the hosts new Kerberos keys at once, and starts a change that says so in the journal.
- * `hosts` is NULL for all. Options: before, drop-old, take-over.
+ * A change, though the hosts get their new Kerberos keys at once. `hosts` is NULL for all. Options:
+ * before, drop-old, take-over.
  */
 spark_status spark_keytab_rotate(spark_lab *lab, const char *hosts, const spark_option *options);
+/* A query: the hosts' Kerberos keys. */
 spark_status spark_keytab_list(spark_lab *lab, const spark_option *options, char **json);
 
 /*
  * Servers. Adding one enrols it. Enrolment options: ssh-user, ssh-port, identity, accept-new,
- * new-host-key, no-install.
+ * new-host-key, no-install, force.
  */
 
-/* Options: address or local, root, backend, target, transport, quota-backend, security. */
+/*
+ * A change that enrols the server too, and fails as spark_server_enroll() does. Options: address or
+ * local, root, backend, target, transport, quota-backend, security, those of the custom backend and
+ * those of enrolment.
+ */
 spark_status spark_server_add(spark_lab *lab, const char *name, const spark_option *options);
+/*
+ * A change, which contacts the server at once. SPARK_FAILED if it cannot be reached or set up;
+ * SPARK_REFUSED for a host key that is not accepted, or another lab's server.
+ */
 spark_status spark_server_enroll(spark_lab *lab, const char *name, const spark_option *options);
-/* Options: address, target, transport, quota-backend, security. */
+/*
+ * A change. Options: address, target, transport, quota-backend, security, and those of the custom
+ * backend.
+ */
 spark_status spark_server_set(spark_lab *lab, const char *name, const spark_option *options);
-/* Takes sparklab's files off the server and leaves all data. Options: force. */
+/*
+ * A change: takes sparklab's files off the server and leaves all data. SPARK_REFUSED while it holds
+ * homes or exports. Options: force.
+ */
 spark_status spark_server_remove(spark_lab *lab, const char *name, const spark_option *options);
+/* A query: the servers. */
 spark_status spark_server_list(spark_lab *lab, const spark_option *options, char **json);
+/* A query: one server. */
 spark_status spark_server_show(spark_lab *lab, const char *name, const spark_option *options,
                                char **json);
 
 /* Nodes and pools */
 
-/* Options: address, storage-address, pool, mac. */
+/* A change: records nodes, and contacts none. Options: address, storage-address, pool, mac. */
 spark_status spark_node_add(spark_lab *lab, const char *hosts, const spark_option *options);
 /*
- * Options: those of enrolment, reinstalled, accept-admins. Hosts that could be enrolled are, and
- * spark_commit() fails for the others.
+ * A change, which contacts the nodes at once. Those that could be enrolled are, and spark_commit()
+ * fails for the others. SPARK_REFUSED if the host keys are not accepted. Options: those of
+ * enrolment, reinstalled, accept-admins.
  */
 spark_status spark_node_enroll(spark_lab *lab, const char *hosts, const spark_option *options);
-/* Options: address, storage-address, pool, mac, transport, storage-interface, mtu, accept-admins.
+/*
+ * A change. Options: address, storage-address, pool, mac, transport, storage-interface, mtu,
+ * accept-admins.
  */
 spark_status spark_node_set(spark_lab *lab, const char *hosts, const spark_option *options);
-/* Withdraws the exports; the commit then takes sparklab's files off the nodes. Options: force. */
+/*
+ * A change: withdraws the exports, and the commit takes sparklab's files off the nodes.
+ * SPARK_REFUSED for an assigned node. Options: force.
+ */
 spark_status spark_node_remove(spark_lab *lab, const char *hosts, const spark_option *options);
-/* Makes these people the only owners. Options: sudo, until. */
+/*
+ * A change: makes these people the only owners. SPARK_REFUSED where someone else has had root.
+ * Options: sudo, until.
+ */
 spark_status spark_node_assign(spark_lab *lab, const char *hosts, const char *const *logins,
                                const spark_option *options);
+/* A change: returns nodes to their pools. */
 spark_status spark_node_release(spark_lab *lab, const char *hosts, const spark_option *options);
-/* Withdraws all exports and logins until spark_node_resume(). Owners and pools stay recorded. */
+/* A change: withdraws all exports and logins. Owners and pools stay recorded. */
 spark_status spark_node_quarantine(spark_lab *lab, const char *hosts, const spark_option *options);
+/* A change: ends a quarantine. */
 spark_status spark_node_resume(spark_lab *lab, const char *hosts, const spark_option *options);
-/* Reads a table, an Ansible inventory or dnsmasq's leases. Options: pool. */
+/* A change: reads a table, an Ansible inventory or dnsmasq's leases. Options: pool. */
 spark_status spark_node_import(spark_lab *lab, const char *path, const spark_option *options);
+/* A query: the nodes. */
 spark_status spark_node_list(spark_lab *lab, const spark_option *options, char **json);
+/* A query: one node. */
 spark_status spark_node_show(spark_lab *lab, const char *name, const spark_option *options,
                              char **json);
 /*
- * Runs a shell command as root. SPARK_FAILED if it failed on any host; `json` has each host's
- * outcome either way. Options: timeout, no-sudo.
+ * A query that runs a shell command as root. SPARK_FAILED if it failed on any host; `json` has each
+ * host's outcome either way. Options: timeout, no-sudo.
  */
 spark_status spark_node_run(spark_lab *lab, const char *hosts, const char *command,
                             const spark_option *options, char **json);
 
+/* A change, which makes the pool if need be. */
 spark_status spark_pool_add_nodes(spark_lab *lab, const char *pool, const char *hosts,
                                   const spark_option *options);
+/* A change: takes nodes out of a pool. */
 spark_status spark_pool_remove_nodes(spark_lab *lab, const char *pool, const char *hosts,
                                      const spark_option *options);
+/* A query: the pools, with their nodes and groups. */
 spark_status spark_pool_list(spark_lab *lab, const spark_option *options, char **json);
 
 /* Users */
 
-/* Options: group, quota, until, ssh-key, node, uid, name, email. */
+/*
+ * A change. SPARK_REFUSED if a host's own account has the login or the uid. Options: group, quota,
+ * until, ssh-key, node, uid, name, email.
+ */
 spark_status spark_user_add(spark_lab *lab, const char *const *logins, const spark_option *options);
-/* Options: quota, until, ssh-key, no-ssh-keys, name, email, login. */
+/* A change. Options: quota, until, ssh-key, no-ssh-keys, name, email, login. */
 spark_status spark_user_set(spark_lab *lab, const char *const *logins, const spark_option *options);
-/* Keeps a hash of the password, apart from the records. NULL takes the password away. */
+/* A change: keeps a hash of the password, apart from the records. NULL takes it away. */
 spark_status spark_user_set_password(spark_lab *lab, const char *login, const char *password,
                                      const spark_option *options);
+/* A change: locks the homes and ends the logins. */
 spark_status spark_user_suspend(spark_lab *lab, const char *const *logins,
                                 const spark_option *options);
+/* A change: ends a suspension. */
 spark_status spark_user_resume(spark_lab *lab, const char *const *logins,
                                const spark_option *options);
-/* Ends all access and keeps the files. */
+/* A change: ends all access and keeps the files. */
 spark_status spark_user_remove(spark_lab *lab, const char *const *logins,
                                const spark_option *options);
 /*
- * Settles a conflict between a user and the directory. Options: same-person, as, someone-else,
- * login, accept, reown. With reown it commits on the way, and a second call resumes.
+ * A change: settles a conflict with the directory. SPARK_REFUSED if one person would get another's
+ * files. With reown it commits on the way, and a second call resumes. Options: same-person, as,
+ * someone-else, login, accept, reown.
  */
 spark_status spark_user_resolve(spark_lab *lab, const char *login, const spark_option *options);
-/* These four work for long, and commit each step as they go, so that a second call resumes. */
+/*
+ * A long change: moves homes. SPARK_REFUSED if the server has no room. Options: server, via, force.
+ */
 spark_status spark_user_move(spark_lab *lab, const char *const *logins,
                              const spark_option *options);
-/* For these three, the option due takes the place of `logins`. A purge needs yes, or an answer. */
+/*
+ * A long change: packs the homes. SPARK_REFUSED for someone who is active or suspended. Options:
+ * due, in place of `logins`.
+ */
 spark_status spark_user_archive(spark_lab *lab, const char *const *logins,
                                 const spark_option *options);
+/* A long change: unpacks them. SPARK_REFUSED after a purge. Options: due, as above. */
 spark_status spark_user_restore(spark_lab *lab, const char *const *logins,
                                 const spark_option *options);
+/*
+ * A long change: destroys the files. SPARK_REFUSED under a hold, and without the option yes of
+ * spark_begin() or an answer. Options: due, as above.
+ */
 spark_status spark_user_purge(spark_lab *lab, const char *const *logins,
                               const spark_option *options);
-/* A hold keeps a user's files and events from being destroyed. */
+/* A change: keeps the users' files and events from being destroyed. */
 spark_status spark_user_hold(spark_lab *lab, const char *const *logins,
                              const spark_option *options);
+/* A change: ends a hold. */
 spark_status spark_user_unhold(spark_lab *lab, const char *const *logins,
                                const spark_option *options);
-/* Options: state, group, due. */
+/* A query: the users. Options: state, group, due. */
 spark_status spark_user_list(spark_lab *lab, const spark_option *options, char **json);
+/* A query: one user. */
 spark_status spark_user_show(spark_lab *lab, const char *login, const spark_option *options,
                              char **json);
 
 /* Groups */
 
-/* Options: ldap, pool, quota, term. */
+/* A change. Options: ldap, pool, quota, term. */
 spark_status spark_group_add(spark_lab *lab, const char *name, const spark_option *options);
-/* Options: ldap, no-ldap, pool, no-pools, quota. */
+/* A change. Options: ldap, no-ldap, pool, no-pools, quota. */
 spark_status spark_group_set(spark_lab *lab, const char *name, const spark_option *options);
+/* A change: ends the group's memberships, pools and grants. */
 spark_status spark_group_remove(spark_lab *lab, const char *name, const spark_option *options);
-/* Options: staff, until. */
+/* A change. Options: staff, until. */
 spark_status spark_group_add_members(spark_lab *lab, const char *name, const char *const *logins,
                                      const spark_option *options);
+/* A change: takes people out of a group. */
 spark_status spark_group_remove_members(spark_lab *lab, const char *name, const char *const *logins,
                                         const spark_option *options);
-/* Reads a roster, or standard input for "-". Options: column, map, append, max-removals. */
+/*
+ * A change: reads a roster, or standard input for "-". SPARK_REFUSED if too many would leave.
+ * Options: column, map, append, max-removals.
+ */
 spark_status spark_group_import(spark_lab *lab, const char *name, const char *path,
                                 const spark_option *options);
+/* A query: the groups. */
 spark_status spark_group_list(spark_lab *lab, const spark_option *options, char **json);
+/* A query: one group. */
 spark_status spark_group_show(spark_lab *lab, const char *name, const spark_option *options,
                               char **json);
+/* A query: a group's present members. */
 spark_status spark_group_members(spark_lab *lab, const char *name, const spark_option *options,
                                  char **json);
 
 /* Exports */
 
-/* Options: kind, server, path, quota, security, audit. */
+/* A change. Options: kind, server, path, quota, security, audit. */
 spark_status spark_export_add(spark_lab *lab, const char *name, const spark_option *options);
-/* Options: kind, quota, security, audit, no-audit. */
+/* A change. Options: kind, quota, security, audit, no-audit. */
 spark_status spark_export_set(spark_lab *lab, const char *name, const spark_option *options);
-/* Ends all access and keeps the folder. */
+/* A change: ends all access and keeps the folder. */
 spark_status spark_export_remove(spark_lab *lab, const char *name, const spark_option *options);
-/* Options: group, user, rw, until. */
+/* A change. Options: group, user, rw, until. */
 spark_status spark_export_grant(spark_lab *lab, const char *name, const spark_option *options);
-/* Options: group, user. */
+/* A change. Options: group, user. */
 spark_status spark_export_revoke(spark_lab *lab, const char *name, const spark_option *options);
+/* A query: the exports. */
 spark_status spark_export_list(spark_lab *lab, const spark_option *options, char **json);
+/* A query: one export, with its grants. */
 spark_status spark_export_show(spark_lab *lab, const char *name, const spark_option *options,
                                char **json);
 
 /* Quotas */
 
-/* `login` is NULL with the option export or group. Options: export, group, files, until. */
+/*
+ * A change. `login` is NULL with the option export or group. Options: export, group, files, until.
+ */
 spark_status spark_quota_set(spark_lab *lab, const char *login, const char *size,
                              const spark_option *options);
-/* Asks the servers. Options: over. */
+/* A query that asks the servers. Options: over. */
 spark_status spark_quota_report(spark_lab *lab, const spark_option *options, char **json);
 
 /* Terms */
 
-/* Makes the records match a term's file. Options: max-removals, reopen. */
+/*
+ * A change: makes the records match a term's file. SPARK_REFUSED if too many would leave, or the
+ * term is closed. Options: max-removals, reopen.
+ */
 spark_status spark_term_onboard(spark_lab *lab, const char *path, const spark_option *options);
+/* A change: ends all that the term gave, and deletes no file. */
 spark_status spark_term_close(spark_lab *lab, const char *name, const spark_option *options);
+/* A query: the terms. */
 spark_status spark_term_list(spark_lab *lab, const spark_option *options, char **json);
+/* A query: one term, with its courses. */
 spark_status spark_term_show(spark_lab *lab, const char *name, const spark_option *options,
                              char **json);
 /*
- * Lists the exports and homes that a server has already, and what would become of each. With the
- * option take, it is a change. Other options: exports, homes, server, skip, orphans, chown.
+ * A query: the exports and homes that a server has already, and what would become of each. With the
+ * option take it is a change too, and SPARK_REFUSED if something is in the way. Other options:
+ * exports, homes, server, skip, orphans, chown.
  */
 spark_status spark_adopt(spark_lab *lab, const spark_option *options, char **json);
 
 /* The lab as a whole. With SPARK_MISMATCH, `json` is filled too. `hosts` is NULL for all. */
 
-/* What apply would change. Options: diff, check (SPARK_MISMATCH if there is anything). */
+/* A query: what apply would change. Options: diff, check (SPARK_MISMATCH if there is anything). */
 spark_status spark_plan(spark_lab *lab, const char *hosts, const spark_option *options,
                         char **json);
-/* Ends what has expired and makes the hosts match the records. Options: force. */
+/*
+ * Ends what has expired, commits that, and makes the hosts match the records. `json` is as for
+ * spark_commit(). SPARK_MISMATCH while hosts are pending. Options: force.
+ */
 spark_status spark_apply(spark_lab *lab, const char *hosts, const spark_option *options,
                          char **json);
-/* From the records alone; SPARK_MISMATCH while hosts are pending. */
+/* A query, from the records alone. SPARK_MISMATCH while hosts are pending. */
 spark_status spark_lab_status(spark_lab *lab, const spark_option *options, char **json);
-/* SPARK_MISMATCH when the answer is no. Options: node, export. */
+/* A query: what a person may reach. SPARK_MISMATCH when the answer is no. Options: node, export. */
 spark_status spark_why(spark_lab *lab, const char *login, const spark_option *options, char **json);
 
 /*
@@ -296,47 +403,68 @@ spark_status spark_why(spark_lab *lab, const char *login, const spark_option *op
  * options user, node, export, path, action, since, until and limit.
  */
 
-/* Who could. Options: one of export, home and path; at, or since and until. */
+/* A query: who could. Options: one of export, home and path; at, or since and until. */
 spark_status spark_audit_who(spark_lab *lab, const spark_option *options, char **json);
-/* Who did, and the gaps in that. Options: filters. */
+/* A query: who did, and the gaps in that. Options: filters. */
 spark_status spark_audit_access(spark_lab *lab, const spark_option *options, char **json);
-/* Who allowed it. Options: filters, subject, actor. */
+/* A query: who allowed it. Options: filters, subject, actor. */
 spark_status spark_audit_log(spark_lab *lab, const spark_option *options, char **json);
-/* The transaction that holds the journal's entry with this number, with its facts. */
+/* A query: the transaction that holds the journal's entry with this number, with its facts. */
 spark_status spark_audit_show(spark_lab *lab, const char *entry, const spark_option *options,
                               char **json);
-/* `hosts` is NULL for all. SPARK_MISMATCH, with `json`, if one could not be read to the present. */
+/*
+ * A query that stores the hosts' events. `hosts` is NULL for all. SPARK_MISMATCH, with `json`, if
+ * one could not be read to the present.
+ */
 spark_status spark_audit_collect(spark_lab *lab, const char *hosts, const spark_option *options,
                                  char **json);
+/* A query: the heads of the chains, to be kept elsewhere. */
 spark_status spark_audit_anchor(spark_lab *lab, const spark_option *options, char **json);
-/* SPARK_MISMATCH, with `json`, if the record is not whole. Options: anchor, quick. */
+/* A query. SPARK_MISMATCH, with `json`, if the record is not whole. Options: anchor, quick. */
 spark_status spark_audit_verify(spark_lab *lab, const spark_option *options, char **json);
-/* Writes a page; SPARK_MISMATCH as above. Options: html, since, until. */
+/* A query that writes a page. SPARK_MISMATCH as above. Options: html, since, until. */
 spark_status spark_audit_report(spark_lab *lab, const spark_option *options, char **json);
 
 /* Health. SPARK_MISMATCH says that a check or a threshold failed, and `json` is filled then too. */
 
-/* Checks the directory, the servers and these nodes; NULL stands for all. */
+/* A query: checks the directory, the servers and these nodes; NULL stands for all. */
 spark_status spark_doctor(spark_lab *lab, const char *hosts, const spark_option *options,
                           char **json);
 /*
- * Commits its scratch export, and its removal, by itself. Options: quick, tests, workloads,
- * seconds, jobs, depth, file-size, model-size, checkpoint-size, mtbf, gpus, failover-hook, server,
- * force, html, raw.
+ * A query, which commits its scratch export and its removal by itself. SPARK_REFUSED for nodes in
+ * use, too little room, or while another runs. Options: quick, tests, workloads, seconds, jobs,
+ * depth, file-size, model-size, checkpoint-size, mtbf, gpus, failover-hook, server, force, html,
+ * raw.
  */
 spark_status spark_bench(spark_lab *lab, const char *hosts, const spark_option *options,
                          char **json);
-/* Undoes what a benchmark that was killed has left. */
+/*
+ * Undoes what a benchmark that was killed has left, and commits that. SPARK_REFUSED while one runs.
+ * Options: force.
+ */
 spark_status spark_bench_clean(spark_lab *lab, const spark_option *options);
+/* A query: the stored runs. */
 spark_status spark_bench_list(spark_lab *lab, const spark_option *options, char **json);
-/* `run` is an id from the list, or "last". Options: html. */
+/* A query. `run` is an id from the list, or "last". Options: html. */
 spark_status spark_bench_show(spark_lab *lab, const char *run, const spark_option *options,
                               char **json);
-/* `text` gets Prometheus text, which the caller frees; with output, NULL. Options: output, offline.
- */
+/* A query whose answer is Prometheus text; with output there is none. Options: output, offline. */
 spark_status spark_metrics(spark_lab *lab, const spark_option *options, char **text);
-/* Asks a running spark_bench() to clean up and return. Safe in a signal handler. */
+/*
+ * Asks the running call to clean up and return SPARK_FAILED; spark_bench() heeds it. Safe in a
+ * signal handler, and it cannot fail.
+ */
 void spark_interrupt(spark_lab *lab);
+
+/* Other tools */
+
+/*
+ * A query whose answer is text for another tool; with output there is none. SPARK_INVALID without a
+ * known format. Options: format, port, output.
+ */
+spark_status spark_inventory(spark_lab *lab, const spark_option *options, char **text);
+
+/* Text */
 
 /* Folds names into a host list that the caller frees. NULL when memory ran out. */
 char *spark_fold_hosts(const char *const *names, size_t count);
