@@ -26,12 +26,42 @@ sparklab_LDADD = libspark-core.la $(CLI_LIBS)
 # A unit test is tests/unit/test_NAME.c, named in check_PROGRAMS by the module that it tests.
 check_PROGRAMS =
 TESTS = $(check_PROGRAMS)
+# The others start servers in namespaces, for which a package's build has no rights.
+unprivileged_tests = $(filter-out $(addprefix tests/unit/test_,keys remote% rpc),$(check_PROGRAMS))
 AM_DEFAULT_SOURCE_EXT = .c
 LDADD = libspark-core.la $(CMOCKA_LIBS)
 AM_TESTS_ENVIRONMENT = export TEST_DATA=$(abs_top_srcdir)/tests/data;
 
-EXTRA_DIST = autogen.sh build-aux/embed LICENSE libspark/libspark.sym $(embedded_files)
+EXTRA_DIST = autogen.sh build-aux/embed LICENSE libspark/libspark.sym $(embedded_files) \
+	.clang-format .clang-tidy templates/.shellcheckrc pytest.ini debian scripts \
+	tests/conftest.py tests/bench tests/cli tests/data tests/fuzz tests/lab tests/release \
+	tests/support tests/vm
 CLEANFILES = embedded.c
+
+dist-hook:
+	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
+
+# Fills in the paths at make time, since `make prefix=...` may still change them.
+substitute = $(AM_V_GEN)$(MKDIR_P) $(@D) && sed -e 's|@bindir[@]|$(bindir)|g' \
+	-e 's|@libdir[@]|$(libdir)|g' -e 's|@includedir[@]|$(includedir)|g' \
+	-e 's|@VERSION[@]|$(VERSION)|g' $< >$@.new && mv $@.new $@
+
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = libspark/libspark.pc
+EXTRA_DIST += libspark/libspark.pc.in
+CLEANFILES += libspark/libspark.pc
+libspark/libspark.pc: libspark/libspark.pc.in Makefile
+	$(substitute)
+
+bashcompletiondir = $(datadir)/bash-completion/completions
+dist_bashcompletion_DATA = completions/sparklab
+zshcompletiondir = $(datadir)/zsh/site-functions
+dist_zshcompletion_DATA = completions/_sparklab
+
+# As in the checkout, so that the links between them hold.
+guides = $(sort $(patsubst $(top_srcdir)/%,%,$(wildcard $(top_srcdir)/docs/*.md \
+	$(top_srcdir)/examples/*.* $(top_srcdir)/examples/*/*.*)))
+nobase_dist_doc_DATA = README.md $(guides)
 
 include cli/Makemodule.am
 include libspark/apply/Makemodule.am
@@ -42,6 +72,7 @@ include libspark/health/Makemodule.am
 include libspark/host/Makemodule.am
 include libspark/identity/Makemodule.am
 include libspark/import/Makemodule.am
+include libspark/inventory/Makemodule.am
 include libspark/node/Makemodule.am
 include libspark/policy/Makemodule.am
 include libspark/records/Makemodule.am
@@ -49,6 +80,8 @@ include libspark/remote/Makemodule.am
 include libspark/semester/Makemodule.am
 include libspark/storage/Makemodule.am
 include libspark/store/Makemodule.am
+include man/Makemodule.am
+include systemd/Makemodule.am
 
 embedded.c: $(embedded_files) build-aux/embed Makefile
 	$(AM_V_GEN)$(top_srcdir)/build-aux/embed $(top_srcdir) $(embedded_files) >$@.new && mv $@.new $@

@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 #include <stdbool.h>
+#include <string.h>
 
 #include "spark.h"
 
@@ -63,6 +64,8 @@ struct command {
     spark_status (*query)(spark_lab *, const spark_option *, char **);
     spark_status (*query_one)(spark_lab *, const char *, const spark_option *, char **);
     spark_status (*query_call)(struct call *, char **);
+    /* Its answer is in another tool's format, and is printed as it is. */
+    spark_status (*query_text)(spark_lab *, const spark_option *, char **);
 
     /* How a query's answer is shown: as a table, by a function, or else field by field. */
     const struct column *columns;
@@ -82,13 +85,18 @@ extern const struct noun *const nouns[];
 extern const struct noun init_noun, config_noun, directory_noun, server_noun, node_noun, pool_noun,
     user_noun, group_noun, export_noun, sync_noun, plan_noun, apply_noun, status_noun, why_noun,
     audit_noun, quota_noun, term_noun, adopt_noun, keytab_noun, doctor_noun, bench_noun,
-    metrics_noun;
+    metrics_noun, inventory_noun;
 
 #define OPTIONS(...) ((const struct option_spec[]){__VA_ARGS__, {0}})
 #define COLUMNS(...) ((const struct column[]){__VA_ARGS__, {0}})
 #define COMMANDS(...) ((const struct command[]){__VA_ARGS__, {0}})
 
-extern const struct option_spec enroll_options[];
+extern const struct option_spec global_options[], enroll_options[];
+
+static inline bool is(const char *word, const char *wanted)
+{
+    return strcmp(word, wanted) == 0;
+}
 
 bool command_is_change(const struct command *command);
 /* The options that the command line itself handles for this command. */

@@ -3,10 +3,17 @@
 #include <string.h>
 
 const struct noun *const nouns[] = {
-    &init_noun,   &config_noun, &directory_noun, &server_noun,  &node_noun,   &pool_noun,
-    &user_noun,   &group_noun,  &export_noun,    &quota_noun,   &term_noun,   &adopt_noun,
-    &keytab_noun, &sync_noun,   &plan_noun,      &apply_noun,   &status_noun, &why_noun,
-    &audit_noun,  &doctor_noun, &bench_noun,     &metrics_noun, NULL,
+    &init_noun,   &config_noun, &directory_noun, &server_noun,  &node_noun,      &pool_noun,
+    &user_noun,   &group_noun,  &export_noun,    &quota_noun,   &term_noun,      &adopt_noun,
+    &keytab_noun, &sync_noun,   &plan_noun,      &apply_noun,   &status_noun,    &why_noun,
+    &audit_noun,  &doctor_noun, &bench_noun,     &metrics_noun, &inventory_noun, NULL,
+};
+
+const struct option_spec global_options[] = {
+    {"config", "FILE", "the configuration file of the lab"},
+    {"help", NULL, "show the options and an example"},
+    {"version", NULL, "show the version"},
+    {0},
 };
 
 const struct option_spec enroll_options[] = {
@@ -22,7 +29,7 @@ const struct option_spec enroll_options[] = {
 
 bool command_is_change(const struct command *command)
 {
-    return !command->query && !command->query_one && !command->query_call;
+    return !command->query && !command->query_one && !command->query_call && !command->query_text;
 }
 
 const struct option_spec *shared_options(const struct command *command)
@@ -45,6 +52,8 @@ const struct option_spec *shared_options(const struct command *command)
 
     if (command_is_change(command))
         return for_change;
+    if (command->query_text)
+        return NULL;
     return command->columns ? for_query : for_query + 1;
 }
 

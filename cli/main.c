@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "complete.h"
 #include "help.h"
 #include "output.h"
 #include "parse.h"
@@ -36,6 +37,8 @@ static spark_status call_library(struct call *call, char **json)
         return command->query(call->lab, call->options, json);
     if (command->query_one)
         return command->query_one(call->lab, call->operands[0], call->options, json);
+    if (command->query_text)
+        return command->query_text(call->lab, call->options, json);
     if (command->query_call)
         return command->query_call(call, json);
 
@@ -74,7 +77,9 @@ static spark_status run(struct invocation *invocation)
 
     spark_status status = call_library(call, &json);
     clear_progress();
-    if (json)
+    if (json && call->command->query_text)
+        put(stdout, "%s", json);
+    else if (json)
         show_answer(call, json);
     /* A command that fails without the library has said why already. */
     if (status != SPARK_OK && *spark_message(call->lab) &&
@@ -104,6 +109,11 @@ int main(int argc, char **argv)
 
     /* All text is UTF-8 whatever the locale, and tables need to know its width. */
     (void)setlocale(LC_CTYPE, "C.UTF-8");
+
+    if (argc > 1 && is(argv[1], "__complete")) {
+        print_completions(argv + 2);
+        return 0;
+    }
 
     spark_status status = parse_command_line(argc, argv, &invocation);
     if (status == SPARK_OK)

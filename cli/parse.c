@@ -16,11 +16,6 @@ struct parser {
     char name[64]; /* "sparklab user add", as far as it is known */
 };
 
-static bool is(const char *word, const char *wanted)
-{
-    return strcmp(word, wanted) == 0;
-}
-
 static spark_status unknown_word(const struct parser *parser, const char *what, const char *dashes,
                                  const struct suggestion *suggestion)
 {
@@ -103,7 +98,6 @@ static spark_status keep_shared_option(struct parser *parser, spark_option optio
 
 static spark_status take_option(struct parser *parser, char *name)
 {
-    static const struct option_spec global[] = {{"config", "FILE", ""}, {0}};
     struct call *call = &parser->invocation->call;
     const struct command *command = call->command;
     char *value = strchr(name, '=');
@@ -114,7 +108,7 @@ static spark_status take_option(struct parser *parser, char *name)
         *value++ = '\0';
     if (command && !(own = find_option(command->options, &suggestion)))
         own = find_option(command->more_options, &suggestion);
-    const struct option_spec *spec = own ? own : find_option(global, &suggestion);
+    const struct option_spec *spec = own ? own : find_option(global_options, &suggestion);
     if (!spec && command)
         spec = find_option(shared_options(command), &suggestion);
     if (!spec && !command)

@@ -14,9 +14,11 @@ const struct noun init_noun = {
     NULL,
     COMMANDS({
         .summary = "Write the configuration, the database and sparklab's SSH key",
-        .details = "Identity starts as local. What exists already is kept.",
+        .details =
+            "Identity starts as local. What exists already is kept. For the lab of /etc/sparklab/sparklab.conf, the systemd timers are switched on.",
         .example = "init",
-        .options = OPTIONS({"state-dir", "DIR", "where the records go (/var/lib/sparklab)"}),
+        .options = OPTIONS({"state-dir", "DIR", "where the records go (/var/lib/sparklab)"},
+                           {"no-timers", NULL, "leave the systemd timers as they are"}),
         .change_call = init,
     }),
 };

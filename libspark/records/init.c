@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/options.h"
 #include "base/template.h"
+#include "records/timers.h"
 #include "remote/keys.h"
 #include "store/auditors.h"
 #include "store/change.h"
@@ -83,7 +84,7 @@ spark_status spark_init(spark_lab *lab, const spark_option *options)
     AUTO_BUFFER(state_dir);
     AUTO_BUFFER(secrets);
 
-    TRY(options_check(options, "state-dir=", &lab->error));
+    TRY(options_check(options, "state-dir= no-timers", &lab->error));
     if (option_text(options, "state-dir"))
         TRY(absolute_path(lab, option_text(options, "state-dir"), &state_dir));
     if (access(lab->config_path, F_OK) != 0 && errno == ENOENT)
@@ -99,5 +100,8 @@ spark_status spark_init(spark_lab *lab, const spark_option *options)
     if (!lab->db)
         TRY(store_open(lab, true));
     TRY(ensure_events(lab));
-    return ensure_key(lab);
+    TRY(ensure_key(lab));
+    if (!option_flag(options, "no-timers"))
+        timers_enable(lab);
+    return SPARK_OK;
 }

@@ -20,8 +20,7 @@ spark_lab *spark_new(const char *config_path)
     if (!config_path)
         config_path = secure_getenv("SPARKLAB_CONFIG");
     if (lab)
-        lab->config_path =
-            strdup(is_blank(config_path) ? "/etc/sparklab/sparklab.conf" : config_path);
+        lab->config_path = strdup(is_blank(config_path) ? DEFAULT_CONFIG : config_path);
     if (lab && lab->config_path)
         return lab;
     free(lab);

@@ -63,6 +63,7 @@ void lab_progress(spark_lab *lab, const char *task, size_t done, size_t total);
 bool lab_confirm(spark_lab *lab, const char *format, ...) PRINTF(2);
 bool lab_ask_secret(spark_lab *lab, struct buffer *secret, const char *format, ...) PRINTF(3);
 
+#define DEFAULT_CONFIG "/etc/sparklab/sparklab.conf"
 #define STATE_RECORDS "records.db"
 #define STATE_SECRETS "secrets"
 #define STATE_PASSWORDS STATE_SECRETS "/passwords.db"

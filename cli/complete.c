@@ -1,0 +1,174 @@
+#include "complete.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "output.h"
+#include "terminal.h"
+
+/* What the words before the last one have said. */
+struct line {
+    const char *config_path;
+    const struct noun *noun;
+    const struct command *command;
+    const struct option_spec *open_option; /* it still lacks its value */
+    size_t operand_count;
+    bool options_ended;
+    const char *typed;
+};
+
+/* Where the names for a placeholder are listed. NAME is one of those of the noun or option. */
+static const struct source {
+    const char *placeholder;
+    const char *owner;
+    spark_status (*list)(spark_lab *, const spark_option *, char **);
+    const char *field;
+    const char *prefix;
+} sources[] = {
+    {"LOGIN", "user", spark_user_list, "login", ""},
+    {"GROUP", "group", spark_group_list, "name", ""},
+    {"HOSTS", "", spark_node_list, "name", ""},
+    {"HOSTS", "", spark_pool_list, "name", "@"},
+    {"NODE", "node", spark_node_list, "name", ""},
+    {"POOL", "pool", spark_pool_list, "name", ""},
+    {"SERVER", "server", spark_server_list, "name", ""},
+    {"TERM", "term", spark_term_list, "name", ""},
+    {"KEY", "", spark_config_list, "key", ""},
+    {"", "export", spark_export_list, "name", ""},
+};
+
+static void offer(const struct line *line, const char *prefix, const char *word,
+                  const char *meaning)
+{
+    char *whole = NULL;
+
+    (void)must_have(asprintf(&whole, "%s%s", prefix, word) < 0 ? NULL : whole);
+    if (strncmp(whole, line->typed, strlen(line->typed)) == 0) {
+        put_text(stdout, whole);
+        put(stdout, "\t%s\n", meaning);
+    }
+    free(whole);
+}
+
+static void offer_names(const struct line *line, const struct source *source)
+{
+    spark_lab *lab = must_have(spark_new(line->config_path));
+    char *text = NULL;
+    size_t index;
+    json_t *row;
+
+    /* Someone who may not read the records just gets no names. */
+    json_auto_t *rows =
+        source->list(lab, NULL, &text) == SPARK_OK ? json_loads(text, 0, NULL) : NULL;
+    json_array_foreach (rows, index, row)
+        offer(line, source->prefix, field_text(row, source->field), "");
+    free(text);
+    spark_free(lab);
+}
+
+static void offer_values(const struct line *line, const char *placeholder, const char *owner)
+{
+    char *choices = must_have(strdup(placeholder));
+
+    if (is(placeholder, "FILE") || is(placeholder, "DIR"))
+        put(stdout, ":files\n");
+    for (char *rest = strchr(placeholder, '|') ? choices : NULL; rest;) {
+        const char *choice = strsep(&rest, "|");
+        if (*choice >= 'a' && *choice <= 'z')
+            offer(line, "", choice, "");
+    }
+    free(choices);
+    for (size_t i = 0; i < sizeof(sources) / sizeof(sources[0]); i++)
+        if (is(placeholder, "NAME") ? is(owner, sources[i].owner)
+                                    : *placeholder && is(placeholder, sources[i].placeholder))
+            offer_names(line, &sources[i]);
+}
+
+static void offer_operand(const struct line *line)
+{
+    char *usage = must_have(strdup(line->command->operands ? line->command->operands : ""));
+    char *rest = NULL;
+    char *word = strtok_r(usage, " []", &rest);
+
+    for (size_t i = 0; word && i < line->operand_count && !strstr(word, "..."); i++)
+        word = strtok_r(NULL, " []", &rest);
+    if (word) {
+        word[strcspn(word, ".")] = '\0';
+        offer_values(line, word, line->noun->name);
+    }
+    free(usage);
+}
+
+/* The options that hold at this point of the line, as the parser has them. */
+static const struct option_spec *option_at(const struct line *line, size_t index)
+{
+    const struct command *command = line->command;
+    const struct option_spec *const lists[] = {
+        command ? command->options : NULL,
+        command ? command->more_options : NULL,
+        command ? shared_options(command) : NULL,
+        global_options,
+    };
+
+    for (size_t i = 0; i < sizeof(lists) / sizeof(lists[0]); i++)
+        for (const struct option_spec *option = lists[i]; option && option->name; option++)
+            if (index-- == 0)
+                return option;
+    return NULL;
+}
+
+/* False after a word that the parser would refuse. */
+static bool take_word(struct line *line, const char *word)
+{
+    const struct option_spec *option = line->open_option;
+
+    if (option) {
+        line->config_path = is(option->name, "config") ? word : line->config_path;
+        line->open_option = NULL;
+    } else if (!line->options_ended && strncmp(word, "--", 2) == 0) {
+        line->options_ended = !word[2];
+        if (strncmp(word, "--config=", strlen("--config=")) == 0)
+            line->config_path = strchr(word, '=') + 1;
+        for (size_t i = 0; (option = option_at(line, i)); i++)
+            if (option->value && is(word + 2, option->name))
+                line->open_option = option;
+    } else if (!line->noun) {
+        for (const struct noun *const *noun = nouns; *noun; noun++)
+            line->noun = is(word, (*noun)->name) ? *noun : line->noun;
+        if (line->noun && !line->noun->commands->verb)
+            line->command = line->noun->commands;
+        return line->noun || is(word, "help");
+    } else if (!line->command) {
+        for (const struct command *command = line->noun->commands; command->summary; command++)
+            line->command = is(word, command->verb) ? command : line->command;
+        return line->command;
+    } else {
+        line->operand_count++;
+    }
+    return true;
+}
+
+void print_completions(char **words)
+{
+    struct line line = {0};
+    const struct option_spec *option;
+
+    for (; words[0] && words[1]; words++)
+        if (!take_word(&line, *words))
+            return;
+    line.typed = *words ? *words : "";
+    if (line.open_option)
+        offer_values(&line, line.open_option->value, line.open_option->name);
+    else if (*line.typed == '-' && !line.options_ended)
+        for (size_t i = 0; (option = option_at(&line, i)); i++)
+            offer(&line, "--", option->name, option->help);
+    else if (line.command)
+        offer_operand(&line);
+    else if (line.noun)
+        for (const struct command *command = line.noun->commands; command->summary; command++)
+            offer(&line, "", command->verb, command->summary);
+    else
+        for (const struct noun *const *noun = nouns; *noun; noun++)
+            offer(&line, "", (*noun)->name,
+                  (*noun)->summary ? (*noun)->summary : (*noun)->commands->summary);
+}
