@@ -5,6 +5,7 @@ import contextlib
 import pytest
 
 from support import Lab, Sparklab
+from support.helps import read_helps
 
 
 @contextlib.contextmanager
@@ -31,3 +32,11 @@ def make_module_lab():
 def sparklab(tmp_path):
     """The program with no lab: it runs in an empty folder, which also holds its config."""
     return Sparklab(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def helps(tmp_path_factory):
+    """The help of each command, by its name."""
+    program = Sparklab(tmp_path_factory.mktemp("help"))
+    program.env["ASAN_OPTIONS"] = "detect_leaks=0"  # The search for leaks is most of such a run.
+    return read_helps(program)

@@ -4,30 +4,9 @@ import re
 import shlex
 
 import pytest
-from support import CHECKOUT, PROGRAM, Sparklab, run
+from support import CHECKOUT, PROGRAM, run
+from support.helps import section
 from support.program import judge
-
-
-def section(text, heading):
-    """The indented lines under a heading of the help."""
-    found = re.search(rf"^{heading}\n((?:  .*\n)+)", text, re.MULTILINE)
-    return [line.strip() for line in found[1].splitlines()] if found else []
-
-
-@pytest.fixture(scope="module")
-def helps(tmp_path_factory):
-    """The help of each command, by its name."""
-    sparklab = Sparklab(tmp_path_factory.mktemp("help"))
-
-    def below(*words):
-        text = sparklab(*words, "--help").stdout
-        entries = section(text, "Commands")
-        if not entries:
-            yield " ".join(words), text
-        for entry in entries:
-            yield from below(*words, entry.split()[0])
-
-    return dict(below())
 
 
 def reaches_the_settings(sparklab, words):
@@ -55,13 +34,13 @@ def test_every_command_has_an_example_that_it_takes(helps, sparklab):
     assert not reaches_the_settings(sparklab, ["user", "show", "ada", "--pool", "teaching"])
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/commands.md"])
+@pytest.mark.parametrize("page", ["README.md", *sorted(f"docs/{page.name}" for page in (CHECKOUT / "docs").glob("*.md"))])
 def test_the_commands_in_the_manual_exist(helps, page):
     lines = re.findall(r"^    (?:sudo )?sparklab ([a-z].*)", (CHECKOUT / page).read_text(), re.MULTILINE)
-    assert lines
+    assert lines or page != "README.md"
     for line in lines:
         [name] = [name for name in helps if f"{line} ".startswith(f"{name} ")]
-        for option in re.findall(r" (--[a-z-]+)", line.split(" -- ")[0]):
+        for option in re.findall(r" (--[a-z-]+)", re.split(r" (?:--|#|\|) ", line)[0]):
             assert re.search(rf"^  {option} ", helps[name], re.MULTILINE), line
 
 
