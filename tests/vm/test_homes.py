@@ -3,7 +3,7 @@
 import pytest
 
 from support import wait_until
-from vmlab.steps import add_people, mount_options
+from vmlab.steps import add_people, logind_sessions, mount_options
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +46,8 @@ def test_caches_and_containers_go_to_local_scratch(lab, hana):
     answer = hana.ssh(node, 'echo "$TRITON_CACHE_DIR"; stat -c "%u %a" "$SCRATCH"').expect(0)
     assert answer.lines == [f"{scratch}/cache/triton", f"{hana.uid} 700"]
 
-    hana.ssh(node, f"podman unshare sh -c 'cd {scratch} && touch inner && chown 1000 inner'").expect(0)
+    with logind_sessions(node):
+        hana.ssh(node, f"podman unshare sh -c 'cd {scratch} && touch inner && chown 1000 inner'").expect(0)
     start = int(node.run(f"grep ^{hana}: /etc/subuid").stdout.split(":")[1])
     assert node.run(["stat", "-c", "%u", f"{scratch}/inner"]).lines == [str(start + 999)]
     assert node.exists(f"{scratch}/containers/overlay")
@@ -80,7 +81,8 @@ def test_a_suspension_takes_effect_now_even_where_no_node_answers(lab):
     answering, deaf = lab.nodes
     for node in lab.nodes:
         sam.ssh(node, "echo private >note").expect(0)
-        sam.start_job(node)
+        with logind_sessions(node):
+            sam.start_job(node)
     as_sam = ["setpriv", "--reuid", sam.uid, "--regid", sam.uid, "--clear-groups"]
     write = [*as_sam, "touch", f"{sam.home}/late"]
 

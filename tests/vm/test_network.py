@@ -50,7 +50,6 @@ def test_a_mount_that_its_map_has_left_behind_is_drift(lab, nico):
         assert f"{nico.home} is still mounted from {store.storage_address}" in host_detail(result, node)["detail"]
         lab.sparklab("plan", node, "--check", expect=3)
 
-        node.run(["loginctl", "kill-user", nico.uid, "--signal", "KILL"], check=False)
         node.run(["pkill", "-KILL", "-U", nico.uid], check=False)
         wait_until(lambda: not nico.has_job(node))
         lab.sparklab("apply", node)

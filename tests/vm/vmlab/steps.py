@@ -1,5 +1,6 @@
 """Steps that many tests in the VM lab take."""
 
+import contextlib
 import time
 from datetime import datetime, timezone
 
@@ -12,6 +13,16 @@ def add_people(lab, *logins, options=()):
     people = [directory_person(lab, login) for login in logins]
     lab.sparklab("user", "add", *logins, "--strict", *options)
     return people
+
+
+@contextlib.contextmanager
+def logind_sessions(node):
+    """Meanwhile, logins there get a session and a slice, as on a real Spark."""
+    node.run("sed -i '/pam_systemd/s/^#//' /etc/pam.d/common-session")
+    try:
+        yield
+    finally:
+        node.run("sed -i '/pam_systemd/s/^/#/' /etc/pam.d/common-session")
 
 
 def mount_options(node, path):
