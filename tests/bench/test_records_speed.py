@@ -1,14 +1,17 @@
 """The controller's own work in a large lab. tests/bench/run runs it."""
 
+import contextlib
 import sqlite3
 from functools import partial
 
 import pytest
 
+from support import FIRST_CONTACT
 from support.controller import Controller
+from support.terms import write_term
 from support.timing import measure, show, side_by_side
 
-GROUPS, EXPORTS = 200, 200
+GROUPS = 200
 ATTRIBUTES = "objectClass uid cn mail uidNumber gidNumber sshPublicKey entryUUID memberUid".split()
 
 
@@ -43,30 +46,31 @@ def test_a_sync_with_no_change(make_lab):
     assert took["sync"].wall <= 2 * took["search"].wall
 
 
+def edit_records(controller, statement):
+    with contextlib.closing(sqlite3.connect(controller.folder / "state/records.db")) as records, records:
+        records.execute(statement)
+
+
 def large_records(lab, nodes, users):
-    """One server, 200 groups and 200 exports. A fifth of the nodes is assigned, the rest in 20 pools."""
+    """One server, and 200 courses with an export each. Up to a fifth of the nodes are assigned."""
     controller, people = Controller(lab), logins(users)
-    record = lambda *args: controller(*args, "--no-apply")
-    rows = [f"n{n:04},10.1.{n // 250}.{n % 250 + 1},10.2.{n // 250}.{n % 250 + 1},p{n % 20}\n" for n in range(nodes)]
-    record("node", "import", lab.file("nodes.csv", "name,address,storage_address,pool\n" + "".join(rows)))
-    for number in range(EXPORTS):
-        record("export", "add", f"e{number}")
-    for number in range(GROUPS):
-        record("group", "add", f"g{number}", "--pool", f"p{number % 20}")
-        record("export", "grant", f"e{number}", "--group", f"g{number}")
-    for number in range(GROUPS):
-        record("group", "import", f"g{number}", lab.file("roster", "\n".join(people[number::GROUPS]) + "\n"))
-    for number in range(nodes // 5):
-        record("node", "assign", f"n{number:04}", people[number])
     controller("server", "add", lab.server, "--address", lab.server.address, "--root", "/srv/lab", "--force",
-               "--target", "10.2.255.1/16", "--ssh-user", "admin", "--accept-new", "--no-apply")
-    # These nodes do not exist, so they cannot be enrolled in the usual way.
-    with sqlite3.connect(controller.folder / "state/records.db") as records:
-        records.execute("UPDATE hosts SET enrolled_at = 1, ssh_user = 'admin', host_key = 'none' WHERE kind = 'node'")
-        records.execute("DELETE FROM node_holds")
-    records.close()
-    record("group", "add", "last")
+               "--target", "10.2.255.1/16", *FIRST_CONTACT, "--no-apply")
+    rows = [f"n{n:04},10.1.{n // 250}.{n % 250 + 1},10.2.{n // 250}.{n % 250 + 1},{f'p{n // 5 % 20}' if n % 5 else 'own'}\n"
+            for n in range(nodes)]
+    controller("node", "import", lab.file("nodes.csv", "name,address,storage_address,pool\n" + "".join(rows)), "--no-apply")
+    # These nodes do not exist, so they can neither be enrolled nor confirm a hand-over.
+    edit_records(controller, "UPDATE hosts SET enrolled_at = 1, ssh_user = 'admin', host_key = 'none' WHERE kind = 'node'")
+    controller("group", "add", "first", "--no-apply")
+    with_own_nodes = nodes // 5 // (users // GROUPS)
+    controller("term", "onboard", "--no-apply", write_term(lab, {f"g{number}": {
+        "roster": people[number::GROUPS], "pools": f"p{number % 20}",
+        **({"assign": "own"} if number < with_own_nodes else {}),
+    } for number in range(GROUPS)}))
+    edit_records(controller, "DELETE FROM node_holds")
+    controller("group", "add", "last", "--no-apply")
     assert {node["state"] for node in controller("node", "list", "--json").json} == {"ready"}
+    assert len(controller("export", "list", "--json").json) == GROUPS
     return controller
 
 
@@ -83,7 +87,7 @@ def largest(lab):
 def test_the_desired_state(lab, largest):
     sizes = {"1,000 nodes, 10,000 users": largest, "1,000 nodes, 1,000 users": large_records(lab, 1000, 1000),
              "100 nodes, 10,000 users": large_records(lab, 100, 10_000)}
-    change = ["export", "grant", "e0", "--group", "everyone", "--dry-run"]
+    change = ["export", "grant", "g0", "--group", "everyone", "--dry-run"]
     assert len(largest(*change, "--json").json["hosts"]) > 900
     took = side_by_side(5, **{size: partial(timed, controller, *change) for size, controller in sizes.items()})
     full, *tenths = took.values()
@@ -94,7 +98,7 @@ def test_the_desired_state(lab, largest):
 
 
 def test_questions(largest):
-    questions = {"user show u05000": 0, "why u05000": 0, "why u05000 --node n0500 --export e0": 0, "status": 3}
+    questions = {"user show u05000": 0, "why u05000": 0, "why u05000 --node n0501 --export g0": 0, "status": 3}
     took = side_by_side(15, **{words: partial(timed, largest, *words.split(), expect=status)
                                for words, status in questions.items()})
     for words, timing in took.items():
