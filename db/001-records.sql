@@ -76,6 +76,8 @@ CREATE TABLE host_accounts (
 ) STRICT;
 CREATE INDEX host_accounts_by_login ON host_accounts (login);
 CREATE INDEX host_accounts_by_uid ON host_accounts (uid);
+CREATE INDEX doubtful_host_accounts ON host_accounts (host_id, login)
+    WHERE privileged AND NOT accepted AND login != 'root';
 
 CREATE TABLE servers (
     id INTEGER PRIMARY KEY REFERENCES hosts,
@@ -142,6 +144,7 @@ CREATE TABLE node_states (
     valid_to INTEGER
 ) STRICT;
 CREATE UNIQUE INDEX open_node_states ON node_states (node_id) WHERE valid_to IS NULL;
+CREATE INDEX node_states_by_state ON node_states (state, valid_to, node_id) WHERE valid_to IS NULL;
 
 CREATE TABLE storage_addresses (
     node_id INTEGER NOT NULL REFERENCES nodes,
@@ -207,6 +210,8 @@ CREATE TABLE user_states (
     valid_to INTEGER
 ) STRICT;
 CREATE UNIQUE INDEX open_user_states ON user_states (user_id) WHERE valid_to IS NULL;
+CREATE INDEX user_states_by_state ON user_states (state, valid_to) WHERE valid_to IS NULL;
+CREATE INDEX user_states_by_end ON user_states (ends_at) WHERE valid_to IS NULL;
 
 CREATE TABLE former_logins (
     user_id INTEGER NOT NULL REFERENCES users,
@@ -241,6 +246,7 @@ CREATE TABLE memberships (
 CREATE UNIQUE INDEX open_memberships ON memberships (group_id, source, user_id)
     WHERE valid_to IS NULL;
 CREATE INDEX memberships_by_user ON memberships (user_id) WHERE valid_to IS NULL;
+CREATE INDEX memberships_by_end ON memberships (ends_at) WHERE valid_to IS NULL;
 
 -- A group that has a period gives its members something only within it.
 CREATE TABLE group_periods (
@@ -349,19 +355,32 @@ SELECT DISTINCT a.node_id, a.user_id
 FROM assignments a JOIN nodes n ON n.id = a.node_id
 WHERE a.sudo AND (a.valid_to IS NULL OR a.valid_to > max(n.installed_at, ifnull(a.starts_at, 0)));
 
--- A host's own accounts that have a user's login or uid, but not both.
+-- A host's own accounts that have a user's login or uid. All hosts have much the same accounts, so
+-- it hops through the indexes from one distinct value to the next.
+CREATE VIEW namesake_accounts AS
+WITH RECURSIVE
+    logins (login) AS (SELECT '' UNION ALL
+        SELECT (SELECT min(login) FROM host_accounts WHERE login > logins.login) FROM logins WHERE login NOTNULL),
+    uids (uid) AS (SELECT -1 UNION ALL
+        SELECT (SELECT min(uid) FROM host_accounts WHERE uid > uids.uid) FROM uids WHERE uid NOTNULL)
+SELECT a.* FROM logins CROSS JOIN users u USING (login) CROSS JOIN host_accounts a ON a.login = u.login
+UNION SELECT a.* FROM uids CROSS JOIN users u USING (uid) CROSS JOIN host_accounts a ON a.uid = u.uid;
+
+-- Those that have a user's login or uid, but not both.
 CREATE VIEW account_clashes AS
 SELECT a.host_id, h.name AS host, a.login AS local_login, a.uid AS local_uid, u.login, u.uid
-FROM host_accounts a JOIN hosts h ON h.id = a.host_id AND h.removed_at IS NULL
-JOIN users u ON u.login = a.login OR u.uid = a.uid
+FROM namesake_accounts a CROSS JOIN hosts h ON h.id = a.host_id AND h.removed_at IS NULL
+CROSS JOIN users u ON u.login = a.login OR u.uid = a.uid
 WHERE a.uid IS NOT NULL AND (u.login != a.login OR u.uid != a.uid) AND NOT u.removed;
 
 -- Accounts on a node that could reach other people's files, and that nobody has vouched for.
 CREATE VIEW unaccepted_accounts AS
 SELECT a.host_id, a.login
-FROM host_accounts a JOIN hosts h ON h.id = a.host_id AND h.kind = 'node' AND h.removed_at IS NULL
-WHERE NOT a.accepted AND a.login NOT IN ('root', h.ssh_user)
-    AND (a.privileged OR EXISTS (SELECT 1 FROM users u WHERE u.uid = a.uid AND u.login != a.login));
+FROM (SELECT host_id, login FROM host_accounts WHERE privileged AND NOT accepted AND login != 'root'
+    UNION ALL SELECT host_id, login FROM namesake_accounts a WHERE NOT privileged AND NOT accepted
+        AND EXISTS (SELECT 1 FROM users u WHERE u.uid = a.uid AND u.login != a.login)) a
+CROSS JOIN hosts h ON h.id = a.host_id AND h.kind = 'node' AND h.removed_at IS NULL
+WHERE a.login NOT IN ('root', h.ssh_user);
 
 -- The user's own limit, else the largest of the groups'. NULL stands for the lab's default.
 CREATE VIEW home_quotas AS

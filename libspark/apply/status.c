@@ -120,7 +120,7 @@ static spark_status add_sections(spark_lab *lab, json_t *status)
 #define LOGS_IN_SERVICE                                                                            \
     " FROM hosts h LEFT JOIN trail.cursors ON host_id = h.id AND feed = 'log'"                     \
     " WHERE removed_at IS NULL AND enrolled_at"                                                    \
-    " AND h.id NOT IN (SELECT id FROM current_nodes WHERE state IN ('retired', 'reimaging'))"
+    " AND h.id NOT IN (SELECT node_id FROM node_states WHERE " OPEN " AND state = 'reimaging')"
 
 /* The host that is furthest behind counts. A lab that never collects gets no warning. */
 static spark_status read_collections(spark_lab *lab, int64_t *time, strings *warnings)
@@ -162,7 +162,8 @@ static spark_status describe_lab(spark_lab *lab, int64_t collected_at, strings *
         lab, &rows,
         "SELECT ? AS identity, synced_at AS \"synced_at@\", nullif(?, 0) AS \"collected_at@\", generation,"
         " (SELECT count(*) FROM current_servers) AS servers,"
-        " (SELECT json_group_object(state, n) FROM (SELECT state, count(*) AS n FROM current_nodes GROUP BY 1)) AS \"nodes*\","
+        " (SELECT json_group_object(state, n) FROM (SELECT state, count(*) AS n FROM node_states WHERE " OPEN
+        " AND state != 'retired' GROUP BY 1)) AS \"nodes*\","
         " (SELECT json_group_object(state, n) FROM (SELECT state, count(*) AS n FROM user_states WHERE " OPEN
         " GROUP BY 1)) AS \"users*\","
         " (SELECT count(*) - 1 FROM groups WHERE removed_at IS NULL) AS groups,"

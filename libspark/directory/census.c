@@ -85,6 +85,15 @@ spark_status census_admit(struct census *census, const char *dn, struct candidat
     return lookup_table_set(&census->index->people, slot->id, *position, error);
 }
 
+const struct person *census_find(const struct census *census, const char *id)
+{
+    int64_t position;
+
+    return census->index && lookup_table_find(&census->index->people, id, &position)
+               ? &census->people.items[position]
+               : NULL;
+}
+
 void census_free(struct census *census)
 {
     EACH (person, &census->people)

@@ -27,6 +27,8 @@ struct census {
 };
 
 void census_free(struct census *census);
+/* The person with this id, or NULL. */
+const struct person *census_find(const struct census *census, const char *id);
 
 struct directory_group {
     const char *dn;   /* set by the caller */

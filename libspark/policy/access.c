@@ -71,6 +71,11 @@ static void gather_users(const struct model *model, const struct node *node, str
     bitset_keep_common(users, &model->active);
 }
 
+bool export_may_narrow(const struct export *export)
+{
+    return export->server && !export->server->separates_roles && !export->has_hand_in;
+}
+
 static struct reach reach_of(const struct audience *audience, const struct export *export)
 {
     size_t readers = bitset_count_common(&audience->users, &export->readers);
@@ -80,7 +85,7 @@ static struct reach reach_of(const struct audience *audience, const struct expor
         return (struct reach){.mode = MODE_WRITE};
     if (!writers)
         return (struct reach){.mode = readers ? MODE_READ : MODE_NONE};
-    if (writers < readers && export->server && !export->server->separates_roles)
+    if (writers < readers && export_may_narrow(export))
         return (struct reach){.mode = MODE_READ, .narrowed = true};
     return (struct reach){.mode = MODE_WRITE};
 }

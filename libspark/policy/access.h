@@ -30,3 +30,5 @@ enum local_standing {
 };
 
 enum local_standing user_local_standing(const struct user *user, const struct host *host);
+/* Whether it turns read-only on a node that has both readers and writers. */
+bool export_may_narrow(const struct export *export);

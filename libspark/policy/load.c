@@ -337,66 +337,97 @@ static bool take_node_grant(struct loader *in)
     return !export || integers_add(&export->nodes, next_integer(in), &ignored) == SPARK_OK;
 }
 
-/* In this order, each table finds what it refers to. ?1 is the model's time. */
+#define ACCOUNTS "SELECT host_id, login, uid, admitted, ?1 FROM "
+#define USERS                                                                                      \
+    "SELECT id, uid, gid, project_id, login, name, iif(s.ends_at <= ?1, 'removed', state),"        \
+    " server_id, starts_at FROM users JOIN user_states s ON id = user_id WHERE "
+#define MEMBERSHIPS                                                                                \
+    "SELECT group_id, user_id, role = 'staff' FROM memberships WHERE " NOT_ENDED                   \
+    " AND group_id NOT IN (SELECT group_id FROM group_periods WHERE " HELD                         \
+    " AND (starts_at > ?1 OR ends_at <= ?1)) AND "
+
+/*
+ * In this order, each table finds what it refers to. ?1 is the model's time. A model of the one
+ * user ?2 takes the second query where there is one; an empty one leaves the table out.
+ */
 static const struct source {
     bool (*take)(struct loader *in);
     const char *query;
+    const char *query_for_one;
 } sources[] = {
     {take_lab,
-     "SELECT lab_id, generation, highest, ?1 FROM lab, counters WHERE name = 'login_group'"},
-    {take_server, "SELECT " HOST_COLUMNS ", backend, root, homes, mount_point, transport, security,"
-                  " quota_backend, template, exports_file, check_command, reload_command"
-                  " FROM hosts h JOIN servers USING (id) WHERE " NOT_REMOVED " ORDER BY id"},
-    {take_node, "SELECT " HOST_COLUMNS
-                ", transport, storage_interface, storage_prefix, mtu, s.state, a.address"
-                " FROM hosts h JOIN nodes USING (id)"
-                " JOIN (SELECT * FROM node_states WHERE " HELD ") s ON s.node_id = h.id"
-                " LEFT JOIN (SELECT * FROM storage_addresses WHERE " HELD ") a ON a.node_id = h.id"
-                " WHERE " NOT_REMOVED " ORDER BY h.id"},
-    {take_hold, "SELECT node_id, id, kind = 'handover' FROM node_holds WHERE " HELD},
+     .query =
+         "SELECT lab_id, generation, highest, ?1 FROM lab, counters WHERE name = 'login_group'"},
+    {take_server,
+     .query = "SELECT " HOST_COLUMNS ", backend, root, homes, mount_point, transport, security,"
+              " quota_backend, template, exports_file, check_command, reload_command"
+              " FROM hosts h JOIN servers USING (id) WHERE " NOT_REMOVED " ORDER BY id"},
+    {take_node, .query = "SELECT " HOST_COLUMNS
+                         ", transport, storage_interface, storage_prefix, mtu, s.state, a.address"
+                         " FROM hosts h JOIN nodes USING (id)"
+                         " JOIN (SELECT * FROM node_states WHERE " HELD ") s ON s.node_id = h.id"
+                         " LEFT JOIN (SELECT * FROM storage_addresses WHERE " HELD
+                         ") a ON a.node_id = h.id"
+                         " WHERE " NOT_REMOVED " ORDER BY h.id"},
+    {take_hold, .query = "SELECT node_id, id, kind = 'handover' FROM node_holds WHERE " HELD},
     {take_target,
-     "SELECT node_id, t.server_id, address, ?1 FROM node_targets JOIN targets t ON t.id = target_id"},
+     .query =
+         "SELECT node_id, t.server_id, address, ?1 FROM node_targets JOIN targets t ON t.id = target_id",
+     .query_for_one = ""},
     /* System accounts matter here only where a user has the same login. */
     {take_account,
-     "SELECT host_id, login, uid, admitted, ?1 FROM host_accounts a WHERE uid IS NOT NULL"
-     " AND (uid >= 1000 OR admitted OR EXISTS (SELECT 1 FROM users WHERE login = a.login))"
-     " ORDER BY host_id, login"},
-    {take_user,
-     "SELECT id, uid, gid, project_id, login, name, iif(s.ends_at <= ?1, 'removed', state),"
-     " server_id, starts_at FROM user_states s JOIN users ON id = user_id WHERE " HELD
-     " ORDER BY id"},
+     .query = ACCOUNTS "host_accounts WHERE uid >= 1000 UNION " ACCOUNTS
+                       "namesake_accounts WHERE uid IS NOT NULL ORDER BY 1, 2",
+     .query_for_one =
+         ACCOUNTS "host_accounts WHERE uid IS NOT NULL AND (login = (SELECT login FROM users"
+                  " WHERE id = ?2) OR uid = (SELECT uid FROM users WHERE id = ?2))"},
+    {take_user, .query = USERS HELD " ORDER BY id",
+     .query_for_one =
+         USERS "valid_to IS NULL AND id IN (SELECT ?2 UNION SELECT user_id FROM assignments"
+               " WHERE valid_to IS NULL) ORDER BY id"},
     {take_former_login,
-     "SELECT user_id, login FROM former_logins WHERE valid_to <= ?1 ORDER BY valid_to DESC"},
-    {take_ssh_key, "SELECT DISTINCT user_id, public_key, ?1 FROM ssh_keys ORDER BY 1, 2"},
-    {take_group, "SELECT id, name FROM groups WHERE " NOT_REMOVED " ORDER BY id"},
-    {take_membership,
-     "SELECT group_id, user_id, role = 'staff' FROM memberships WHERE " HELD " AND " NOT_ENDED
-     " AND group_id NOT IN (SELECT group_id FROM group_periods WHERE " HELD
-     " AND (starts_at > ?1 OR ends_at <= ?1))"},
-    {take_pool, "SELECT id, name, ?1 FROM pools ORDER BY id"},
-    {take_pool_group, "SELECT pool_id, group_id FROM pool_groups WHERE " HELD " ORDER BY 2"},
-    {take_pool_node, "SELECT pool_id, node_id FROM pool_nodes WHERE " HELD " ORDER BY 1"},
+     .query =
+         "SELECT user_id, login FROM former_logins WHERE valid_to <= ?1 ORDER BY valid_to DESC",
+     .query_for_one = ""},
+    {take_ssh_key, .query = "SELECT DISTINCT user_id, public_key, ?1 FROM ssh_keys ORDER BY 1, 2",
+     .query_for_one = ""},
+    {take_group, .query = "SELECT id, name FROM groups WHERE " NOT_REMOVED " ORDER BY id"},
+    {take_membership, .query = MEMBERSHIPS HELD,
+     .query_for_one = MEMBERSHIPS "valid_to IS NULL AND user_id = ?2"},
+    {take_pool, .query = "SELECT id, name, ?1 FROM pools ORDER BY id"},
+    {take_pool_group,
+     .query = "SELECT pool_id, group_id FROM pool_groups WHERE " HELD " ORDER BY 2"},
+    {take_pool_node, .query = "SELECT pool_id, node_id FROM pool_nodes WHERE " HELD " ORDER BY 1"},
     {take_assignment,
-     "SELECT node_id, user_id, sudo, starts_at, ends_at FROM assignments WHERE " HELD
-     " ORDER BY 2"},
-    {take_export, "SELECT id, name, kind, server_id, path, security, adopted, audited, project_id,"
-                  " reader_gid, writer_gid"
-                  " FROM exports WHERE " NOT_REMOVED " ORDER BY id"},
-    {take_course, "SELECT export_id, iif(" HELD ", group_id, 0) FROM courses"
-                  " WHERE valid_from <= ?1 ORDER BY id"},
-    {take_node_grant, "SELECT export_id, node_id FROM node_grants WHERE " HELD},
-    {take_grant, "SELECT export_id, group_id, user_id, mode = 'rw', ends_at, role IS NOT NULL"
-                 " FROM grants WHERE " HELD " AND " NOT_ENDED},
+     .query = "SELECT node_id, user_id, sudo, starts_at, ends_at FROM assignments WHERE " HELD
+              " ORDER BY 2"},
+    {take_export,
+     .query = "SELECT id, name, kind, server_id, path, security, adopted, audited, project_id,"
+              " reader_gid, writer_gid"
+              " FROM exports WHERE " NOT_REMOVED " ORDER BY id"},
+    {take_course, .query = "SELECT export_id, iif(" HELD ", group_id, 0) FROM courses"
+                           " WHERE valid_from <= ?1 ORDER BY id"},
+    {take_node_grant, .query = "SELECT export_id, node_id FROM node_grants WHERE " HELD},
+    {take_grant, .query =
+                     "SELECT export_id, group_id, user_id, mode = 'rw', ends_at, role IS NOT NULL"
+                     " FROM grants WHERE " HELD " AND " NOT_ENDED},
 };
 
 static const struct source passwords = {
-    take_password, "SELECT id, hash, ?1 FROM secrets.passwords JOIN users USING (uid)"};
+    take_password, .query = "SELECT id, hash, ?1 FROM secrets.passwords JOIN users USING (uid)",
+    .query_for_one = ""};
 
-static spark_status load_table(spark_lab *lab, struct model *model, const struct source *source)
+static spark_status load_table(spark_lab *lab, struct model *model, const struct source *source,
+                               int64_t user_id)
 {
     struct loader in = {.model = model};
 
-    TRY(db_query(lab, &in.rows, source->query, model->time));
+    if (!user_id || !source->query_for_one)
+        TRY(db_query(lab, &in.rows, source->query, model->time));
+    else if (*source->query_for_one)
+        TRY(db_query(lab, &in.rows, source->query_for_one, model->time, user_id));
+    else
+        return SPARK_OK;
     while (rows_next(&in.rows)) {
         in.column = 0;
         if (!source->take(&in) || in.failed) {
@@ -407,13 +438,13 @@ static spark_status load_table(spark_lab *lab, struct model *model, const struct
     return in.rows.status;
 }
 
-spark_status model_load(spark_lab *lab, int64_t time, struct model *model)
+static spark_status load(spark_lab *lab, int64_t time, int64_t user_id, struct model *model)
 {
     model->time = time;
     for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
-        TRY(load_table(lab, model, &sources[i]));
+        TRY(load_table(lab, model, &sources[i], user_id));
     if (lab->writable)
-        TRY(load_table(lab, model, &passwords));
+        TRY(load_table(lab, model, &passwords, user_id));
 
     TRY(bitset_init(&model->active, model->users.count, &lab->error));
     EACH (user, &model->users)
@@ -423,6 +454,16 @@ spark_status model_load(spark_lab *lab, int64_t time, struct model *model)
         if (node->also_server)
             model->servers.items[position_in(&model->servers, node->also_server)].also_node = node;
     return access_derive(model, &lab->error);
+}
+
+spark_status model_load(spark_lab *lab, int64_t time, struct model *model)
+{
+    return load(lab, time, 0, model);
+}
+
+spark_status model_load_one(spark_lab *lab, int64_t user_id, struct model *model)
+{
+    return load(lab, lab->now, user_id, model);
 }
 
 spark_status model_load_now(spark_lab *lab, struct model *model)

@@ -233,6 +233,16 @@ static spark_status answer_inquiry(struct inquiry *inquiry, const struct node *n
                    : fail(error, SPARK_MISMATCH, "%s is not allowed", inquiry->user->login);
 }
 
+/* Readers on a node can cost a writer the right to write there. */
+static bool depends_on_others(const struct model *model, int64_t user_id, int64_t export_id)
+{
+    const struct user *user = model_find(&model->users, user_id);
+    const struct export *export = model_find(&model->exports, export_id);
+
+    return user && export && export_may_narrow(export) &&
+           user_mode(model, user, export) == MODE_WRITE;
+}
+
 static spark_status inquire(spark_lab *lab, const char *login, const spark_option *options,
                             char **json)
 {
@@ -246,7 +256,11 @@ static spark_status inquire(spark_lab *lab, const char *login, const spark_optio
         TRY(find_node(lab, option_text(options, "node"), &node_id));
     if (option_text(options, "export"))
         TRY(find_export(lab, option_text(options, "export"), &export_id));
-    TRY(model_load(lab, lab->now, &model));
+    TRY(model_load_one(lab, user_id, &model));
+    if (node_id && depends_on_others(&model, user_id, export_id)) {
+        model_free(&model);
+        TRY(model_load(lab, lab->now, &model));
+    }
 
     struct inquiry inquiry = {
         .lab = lab, .model = &model, .user = model_find(&model.users, user_id)};

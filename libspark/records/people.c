@@ -2,6 +2,7 @@
 
 #include "records/common.h"
 #include "records/conflicts.h"
+#include "records/unchanged.h"
 #include "store/counters.h"
 
 static spark_status insert_user(spark_lab *lab, const char *login, int64_t uid, int64_t gid,
@@ -120,10 +121,15 @@ spark_status person_refresh(spark_lab *lab, const struct person *person, int64_t
 
 spark_status people_refresh(spark_lab *lab, const struct census *census, integers *ids)
 {
-    TRY(people_rename(lab, census));
-    EACH (person, &census->people) {
-        int64_t id;
-        TRY(person_refresh(lab, person, &id));
+    AUTO_INTEGERS(unchanged);
+
+    TRY(people_find_unchanged(lab, census, &unchanged));
+    if (integers_contain(&unchanged, 0))
+        TRY(people_rename(lab, census));
+    for (size_t i = 0; i < unchanged.count; i++) {
+        int64_t id = unchanged.items[i];
+        if (!id)
+            TRY(person_refresh(lab, &census->people.items[i], &id));
         if (ids)
             TRY(integers_add(ids, id, &lab->error));
     }

@@ -1,21 +1,18 @@
 #include "records/renames.h"
 
 #include "records/common.h"
+#include "records/unchanged.h"
 
 spark_status people_add_missing(spark_lab *lab, struct directory *directory, const strings *ids,
                                 struct census *census)
 {
-    AUTO_STRINGS(present);
     AUTO_STRINGS(missing);
     AUTO_INTEGERS(positions);
 
     if (!ids->count)
         return SPARK_OK;
-    EACH (person, &census->people)
-        TRY(strings_add(&present, person->id, &lab->error));
-    strings_sort_unique(&present);
     EACH (id, ids)
-        if (!strings_search(&present, *id))
+        if (!census_find(census, *id))
             TRY(strings_add(&missing, *id, &lab->error));
     return directory_find_people(directory, PERSON_BY_ID, &missing, census, &positions,
                                  &lab->error);
@@ -23,11 +20,16 @@ spark_status people_add_missing(spark_lab *lab, struct directory *directory, con
 
 spark_status people_add_holders(spark_lab *lab, struct directory *directory, struct census *census)
 {
+    AUTO_INTEGERS(unchanged);
+
+    TRY(people_find_unchanged(lab, census, &unchanged));
     /* A holder's new login may have a holder in turn. */
     for (size_t done = 0; done < census->people.count;) {
         AUTO_STRINGS(holders);
         for (; done < census->people.count; done++) {
             const struct person *person = &census->people.items[done];
+            if (done < unchanged.count && unchanged.items[done])
+                continue;
             TRY(db_strings(
                 lab, &holders,
                 "SELECT directory_id FROM users WHERE (login = ? OR uid = ?) AND directory_id != ?",

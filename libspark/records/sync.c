@@ -55,11 +55,10 @@ static spark_status list_wanted(struct sync *sync)
         return fail_memory(&lab->error);
     for (size_t i = 0; i < sync->dns.count; i++)
         sync->groups[i].dn = sync->dns.items[i];
-    return db_strings(
-        lab, &sync->other_ids,
-        "SELECT directory_id FROM users u WHERE NOT removed AND (by_hand OR EXISTS"
-        " (SELECT 1 FROM memberships WHERE user_id = u.id AND source != 'directory' AND " OPEN
-        "))");
+    return db_strings(lab, &sync->other_ids,
+                      "SELECT directory_id FROM users WHERE NOT removed AND (by_hand OR id IN"
+                      " (SELECT user_id FROM memberships WHERE source != 'directory' AND " OPEN
+                      "))");
 }
 
 static spark_status read_directory(struct sync *sync)

@@ -17,6 +17,7 @@ enum {
     BUSY_TIMEOUT_MS = 10 * 60 * 1000
 };
 
+/* Constant while a statement runs, which is all that SQLite needs to use an index with it. */
 static void sql_now(sqlite3_context *context, int count, sqlite3_value **values)
 {
     const spark_lab *lab = sqlite3_user_data(context);
@@ -56,7 +57,8 @@ static spark_status configure(spark_lab *lab)
 
     if (sqlite3_busy_timeout(lab->db, BUSY_TIMEOUT_MS) ||
         sqlite3_file_control(lab->db, "main", SQLITE_FCNTL_PERSIST_WAL, &persist) ||
-        sqlite3_create_function(lab->db, "now", 0, SQLITE_UTF8, lab, sql_now, NULL, NULL) ||
+        sqlite3_create_function(lab->db, "now", 0, SQLITE_UTF8 | SQLITE_DETERMINISTIC, lab, sql_now,
+                                NULL, NULL) ||
         sqlite3_create_function(lab->db, "time_text", 1, SQLITE_UTF8, NULL, sql_time_text, NULL,
                                 NULL) ||
         sqlite3_create_function(lab->db, "size_text", 1, SQLITE_UTF8, NULL, sql_size_text, NULL,

@@ -80,7 +80,9 @@ static spark_status place_homes(spark_lab *lab)
     AUTO_INTEGERS(homeless);
     int64_t fallback;
 
-    TRY(db_integers(lab, &homeless, "SELECT id FROM users WHERE server_id IS NULL"));
+    TRY(db_integers(
+        lab, &homeless,
+        "SELECT id FROM users WHERE server_id IS NULL AND EXISTS (SELECT 1 FROM current_servers)"));
     if (!homeless.count)
         return SPARK_OK;
     TRY(quota_default(lab, &fallback));

@@ -18,13 +18,13 @@ static spark_status settle_returns(spark_lab *lab)
                   " AND (SELECT " USER_BELONGS " FROM users u WHERE u.id = archives.user_id)"
                   " RETURNING " USER_LOGIN ", 'was purged, and starts with an empty home'"));
     TRY(db_strings(lab, &logins,
-                   "SELECT login FROM archives JOIN users u ON u.id = user_id"
+                   "SELECT login FROM archives CROSS JOIN users u ON u.id = user_id"
                    " WHERE NOT came_back AND " USER_BELONGS));
     EACH (login, &logins)
         lab_warn(lab, "%s is archived, and has no access until `sparklab user restore %s`", *login,
                  *login);
-    return db_run(lab, "UPDATE archives SET came_back = NOT came_back FROM users u"
-                       " WHERE u.id = user_id AND came_back != " USER_BELONGS);
+    return db_run(lab, "UPDATE archives SET came_back = NOT came_back WHERE came_back !="
+                       " (SELECT " USER_BELONGS " FROM users u WHERE u.id = archives.user_id)");
 }
 
 /*
@@ -33,33 +33,39 @@ static spark_status settle_returns(spark_lab *lab)
  */
 // clang-format off
 #define WANTED_STATES                                                                              \
-    "(SELECT u.id, login, state AS present, first, min(ifnull(last, u.ends_at), ifnull(u.ends_at, last)) AS last," \
+    "SELECT u.id, login, state AS present, s.starts_at, s.ends_at,"                                \
+    " iif(by_hand, NULL, first) AS first,"                                                         \
+    " iif(by_hand, u.ends_at, min(ifnull(last, u.ends_at), ifnull(u.ends_at, last))) AS last,"     \
     " CASE WHEN phase = 'purged' THEN 'purged' WHEN phase IS NOT NULL THEN 'archived'"             \
-    "  WHEN NOT " USER_BELONGS " THEN 'removed'"                                                   \
-    "  WHEN u.suspended OR u.disabled OR u.moving_to OR u.id IN" \
-    "  (SELECT user_id FROM uid_changes WHERE done_at IS NULL)" \
-    "  THEN 'suspended' ELSE 'active' END AS wanted" \
-    " FROM current_users u LEFT JOIN archives a ON a.user_id = u.id"                               \
+    "  WHEN u.removed OR u.ends_at <= now() OR NOT by_hand AND m.user_id IS NULL THEN 'removed'"   \
+    "  WHEN u.suspended OR u.disabled OR u.moving_to OR u.id IN"                                   \
+    "  (SELECT user_id FROM uid_changes WHERE done_at IS NULL)"                                    \
+    "  THEN 'suspended' ELSE 'active' END AS wanted"                                               \
+    " FROM users u LEFT JOIN user_states s ON s.user_id = u.id AND s." OPEN                        \
+    " LEFT JOIN archives a ON a.user_id = u.id"                                                    \
     " LEFT JOIN (SELECT user_id, iif(count(starts_at) = count(*), min(starts_at), NULL) AS first," \
     "  iif(count(ends_at) = count(*), max(ends_at), NULL) AS last"                                 \
-    "  FROM membership_spans WHERE " NOT_OVER " GROUP BY user_id) m ON m.user_id = u.id AND NOT by_hand)"
+    "  FROM membership_spans WHERE " NOT_OVER " GROUP BY user_id) m ON m.user_id = u.id"
 #define IS_HERE "wanted IN ('active', 'suspended')"
 
 static spark_status settle_users(spark_lab *lab)
 {
+    TRY(db_script(lab,
+        "CREATE TEMP TABLE IF NOT EXISTS new_states (id INTEGER PRIMARY KEY, login, present, wanted, first, last);"
+        "DELETE FROM new_states;"
+        "INSERT INTO new_states SELECT id, login, present, wanted, first, last FROM (" WANTED_STATES ")"
+        " WHERE present IS NOT wanted OR " IS_HERE " AND (starts_at, ends_at) IS NOT (first, last)"));
     TRY(db_record(lab, "user.state",
-        "SELECT login, present || ' -> ' || wanted FROM " WANTED_STATES " WHERE present != wanted"));
+        "SELECT login, present || ' -> ' || wanted FROM new_states WHERE present != wanted"));
     TRY(db_run(lab,
-        "UPDATE user_states AS s SET valid_to = now() FROM " WANTED_STATES " w"
-        " WHERE w.id = s.user_id AND s." OPEN
-        " AND (state != wanted OR " IS_HERE " AND (starts_at, ends_at) IS NOT (first, last))"));
+        "UPDATE user_states SET valid_to = now() WHERE user_id IN (SELECT id FROM new_states) AND " OPEN));
     /* Grace counts from an end date that has passed, however late a transaction sees it. */
     return db_run(lab,
         "INSERT INTO user_states (user_id, state, starts_at, ends_at, valid_from)"
         " SELECT id, wanted, iif(" IS_HERE ", first, NULL), CASE WHEN " IS_HERE " THEN last"
         " WHEN wanted = 'removed' THEN (SELECT ends_at FROM user_states"
         "  WHERE user_id = w.id AND valid_to = now() AND ends_at <= now()) END, now()"
-        " FROM " WANTED_STATES " w WHERE present IS NULL");
+        " FROM new_states w");
 }
 // clang-format on
 
@@ -91,8 +97,8 @@ static spark_status settle_nodes(spark_lab *lab)
     " (SELECT 1 FROM assignments WHERE node_id = a.node_id AND user_id = a.user_id AND " OPEN ")"  \
     " OR a.valid_from = now() AND NOT EXISTS (SELECT 1 FROM assignments WHERE node_id = a.node_id" \
     " AND valid_from < now() AND (valid_to IS NULL OR valid_to = now()))"                          \
-    " OR a." OPEN " AND EXISTS (SELECT 1 FROM node_states WHERE node_id = a.node_id"               \
-    " AND state = 'new' AND valid_to = now()))"
+    " OR a." OPEN " AND a.node_id IN (SELECT node_id FROM node_states"                             \
+    " WHERE state = 'new' AND valid_to = now()))"
 
 static spark_status settle_handovers(spark_lab *lab)
 {

@@ -19,26 +19,32 @@ def logins(users):
     return [f"u{number:05}" for number in range(users)]
 
 
-def timed(controller, *args, expect=0):
+def timed(controller, *args):
     argv = controller.lab.sparklab_argv("--config", controller.folder / "sparklab.conf", *args)
-    return measure(controller.lab, argv, expect)
+    return measure(controller.lab, argv)
 
 
-def test_a_sync_with_no_change(make_lab):
-    lab = make_lab(nodes=0, servers=0, ldap=True)
+def synced_campus(lab):
+    """Gives the controller, and a search for the entries that it follows."""
     directory, people = lab.directory, logins(10_000)
     directory.add_people(people)
     controller = Controller.for_openldap(lab)
-    for number in range(GROUPS):
-        controller("group", "add", f"g{number}", "--ldap", directory.add_group(f"g{number}", people[number::GROUPS]),
-                   "--no-apply")
+    with directory.bulk():
+        dns = [directory.add_group(f"g{number}", people[number::GROUPS]) for number in range(GROUPS)]
+    for number, dn in enumerate(dns):
+        controller("group", "add", f"g{number}", "--ldap", dn, "--no-apply")
     controller("sync")
     assert len(controller.users()) == 10_000
     search = ["env", f"LDAPTLS_CACERT={directory.ca_file}", "ldapsearch", "-LLL", "-x", "-ZZ", "-H", directory.uri,
               "-D", directory.reader.dn, "-y", directory.reader.password_file, "-E", "pr=500/noprompt",
               "-b", directory.base, "(|(objectClass=posixAccount)(objectClass=posixGroup))", *ATTRIBUTES]
     assert lab.ctl.run(search).stdout.count("\nentryUUID: ") == 10_000 + GROUPS
+    return controller, search
 
+
+def test_a_sync_with_no_change(make_lab):
+    lab = make_lab(nodes=0, servers=0, ldap=True)
+    controller, search = synced_campus(lab)
     took = side_by_side(9, search=partial(measure, lab, search), sync=partial(timed, controller, "sync"))
     show("ldapsearch, 10,000 people and 200 groups", took["search"])
     show("sync", took["sync"], took["search"])
@@ -59,8 +65,11 @@ def large_records(lab, nodes, users):
     rows = [f"n{n:04},10.1.{n // 250}.{n % 250 + 1},10.2.{n // 250}.{n % 250 + 1},{f'p{n // 5 % 20}' if n % 5 else 'own'}\n"
             for n in range(nodes)]
     controller("node", "import", lab.file("nodes.csv", "name,address,storage_address,pool\n" + "".join(rows)), "--no-apply")
-    # These nodes do not exist, so they can neither be enrolled nor confirm a hand-over.
+    # These nodes do not exist, so they can neither be enrolled nor confirm anything. They get the
+    # local accounts that the server has.
     edit_records(controller, "UPDATE hosts SET enrolled_at = 1, ssh_user = 'admin', host_key = 'none' WHERE kind = 'node'")
+    edit_records(controller, "INSERT INTO host_accounts SELECT id, login, uid, privileged, admitted, accepted"
+                             " FROM hosts, host_accounts WHERE kind = 'node'")
     controller("group", "add", "first", "--no-apply")
     with_own_nodes = nodes // 5 // (users // GROUPS)
     controller("term", "onboard", "--no-apply", write_term(lab, {f"g{number}": {
@@ -69,6 +78,7 @@ def large_records(lab, nodes, users):
     } for number in range(GROUPS)}))
     edit_records(controller, "DELETE FROM node_holds")
     controller("group", "add", "last", "--no-apply")
+    edit_records(controller, "UPDATE hosts SET applied_generation = wanted_generation")
     assert {node["state"] for node in controller("node", "list", "--json").json} == {"ready"}
     assert len(controller("export", "list", "--json").json) == GROUPS
     return controller
@@ -98,9 +108,8 @@ def test_the_desired_state(lab, largest):
 
 
 def test_questions(largest):
-    questions = {"user show u05000": 0, "why u05000": 0, "why u05000 --node n0501 --export g0": 0, "status": 3}
-    took = side_by_side(15, **{words: partial(timed, largest, *words.split(), expect=status)
-                               for words, status in questions.items()})
+    questions = "--version", "user show u05000", "why u05000", "why u05000 --node n0501 --export g0", "status"
+    took = side_by_side(15, **{words: partial(timed, largest, *words.split()) for words in questions})
     for words, timing in took.items():
         show(words, timing)
     assert all(timing.wall < 0.030 for timing in took.values())

@@ -28,9 +28,9 @@ class Timing:
     megabytes: float
 
 
-def measure(lab, argv, expect=0):
+def measure(lab, argv):
     command = ["/usr/bin/python3", "-IS", "-c", STOPWATCH, *argv]
-    return Timing(**json.loads(lab.ctl.run(command, check=False, timeout=7200).expect(expect).stdout))
+    return Timing(**json.loads(lab.ctl.run(command, timeout=7200).stdout))
 
 
 def median(timings):

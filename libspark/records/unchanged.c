@@ -1,0 +1,42 @@
+#include "records/unchanged.h"
+
+#include "store/db.h"
+
+enum {
+    /* Below this, reading all users would cost more than it saves. */
+    LARGE_CENSUS = 200
+};
+
+static bool agrees(const struct rows *user, const struct person *person)
+{
+    const char *recorded_keys = rows_text(user, 8);
+    AUTO_BUFFER(keys);
+
+    strings_join(&person->ssh_keys, "\n", &keys);
+    return streq(rows_text(user, 2), person->login) && rows_integer(user, 3) == person->uid &&
+           rows_integer(user, 4) == person->gid && streq(rows_text(user, 5), person->name) &&
+           streq(rows_text(user, 6), person->email) && rows_integer(user, 7) == person->disabled &&
+           !keys.failed && streq(recorded_keys ? recorded_keys : "", buffer_text(&keys));
+}
+
+spark_status people_find_unchanged(spark_lab *lab, const struct census *census, integers *ids)
+{
+    AUTO_ROWS(rows);
+
+    for (size_t i = 0; i < census->people.count; i++)
+        TRY(integers_add(ids, 0, &lab->error));
+    if (ids->count < LARGE_CENSUS)
+        return SPARK_OK;
+    TRY(db_query(
+        lab, &rows,
+        "SELECT id, directory_id, login, uid, gid, name, email, disabled,"
+        " (SELECT group_concat(public_key, char(10)) FROM ssh_keys"
+        "  WHERE user_id = u.id AND source = 'directory') FROM users u"
+        " WHERE +directory_id NOTNULL AND directory_id NOT IN (SELECT directory_id FROM conflicts)"));
+    while (rows_next(&rows)) {
+        const struct person *person = census_find(census, rows_text(&rows, 1));
+        if (person && agrees(&rows, person))
+            ids->items[person - census->people.items] = rows_integer(&rows, 0);
+    }
+    return rows.status;
+}
