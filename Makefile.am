@@ -76,6 +76,7 @@ include libspark/inventory/Makemodule.am
 include libspark/node/Makemodule.am
 include libspark/policy/Makemodule.am
 include libspark/records/Makemodule.am
+include libspark/recovery/Makemodule.am
 include libspark/remote/Makemodule.am
 include libspark/semester/Makemodule.am
 include libspark/storage/Makemodule.am

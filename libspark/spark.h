@@ -456,6 +456,25 @@ spark_status spark_metrics(spark_lab *lab, const spark_option *options, char **t
  */
 void spark_interrupt(spark_lab *lab);
 
+/* Recovery */
+
+/*
+ * Writes the records, events, settings and secrets to one file with the mode 0600, while others may
+ * write. In a folder it chooses the name. SPARK_REFUSED if `path` is another kind of file. Options:
+ * keep, no-events.
+ */
+spark_status spark_db_backup(spark_lab *lab, const char *path, const spark_option *options,
+                             char **json);
+/*
+ * Replaces the lab's state and settings, which need not exist, with a backup's. SPARK_REFUSED while
+ * another handle has the lab open. If `json` says `in_doubt`, the records reach no host until
+ * spark_apply() is forced. Options: state-dir, reason, dry-run, yes.
+ */
+spark_status spark_db_restore(spark_lab *lab, const char *path, const spark_option *options,
+                              char **json);
+/* SPARK_MISMATCH, with `json`, if a file is damaged or the records contradict themselves. */
+spark_status spark_db_check(spark_lab *lab, const spark_option *options, char **json);
+
 /* Other tools */
 
 /*

@@ -5,6 +5,7 @@
 #include "base/options.h"
 #include "semester/notify.h"
 #include "store/change.h"
+#include "store/doubt.h"
 #include "store/lookup.h"
 
 static spark_status begin(spark_lab *lab, const char *hosts, struct desired *desired, integers *ids)
@@ -26,6 +27,8 @@ static spark_status apply(spark_lab *lab, const char *hosts, bool force, char **
     AUTO_INTEGERS(ids);
 
     TRY(begin(lab, hosts, &desired, &ids));
+    if (force)
+        TRY(doubt_accept(lab));
     TRY(change_finish(lab));
     TRY(converge(lab, &desired, &ids, force));
     notify_people(lab, true);

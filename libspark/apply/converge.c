@@ -8,6 +8,7 @@
 #include "identity/keytabs.h"
 #include "storage/limits.h"
 #include "store/change.h"
+#include "store/doubt.h"
 
 enum {
     /* A host is visited again each time another command has got there first with newer records. */
@@ -49,7 +50,9 @@ static spark_status take_ahead(spark_lab *lab, struct visit *visit, struct outco
         buffer_add(
             &visit->detail,
             "it has seen newer records than these, which may come from an old backup; `sparklab apply --force` makes these count");
-        return SPARK_OK;
+        /* Else further changes would carry these records past its generation. */
+        return visit->host->is_server ? doubt_raise(lab, "a server has seen newer ones", false)
+                                      : SPARK_OK;
     }
     if (!is_ours) {
         TRY(db_run(lab, "UPDATE lab SET generation = max(generation, ?)", seen[0]));

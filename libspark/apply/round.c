@@ -5,6 +5,7 @@
 #include "base/quote.h"
 #include "host/fleet.h"
 #include "storage/desired.h"
+#include "store/doubt.h"
 
 #define LOOPBACK "127.0.0.1"
 
@@ -183,6 +184,21 @@ static spark_status finish(struct visit *visit, bool *again)
     return visit->host->is_server && !visit->failure ? read_back(visit, again) : SPARK_OK;
 }
 
+/* A plan still looks, and so shows what records that are in doubt would change. */
+static spark_status refuse_in_doubt(struct round *round, bool *refused)
+{
+    AUTO_BUFFER(doubt);
+
+    if (streq(round->action, "apply") || streq(round->action, "undo"))
+        TRY(doubt_describe(round->lab, &doubt));
+    *refused = doubt.length;
+    for (size_t i = 0; *refused && i < round->visits.count; i++) {
+        round->visits.items[i].failure = "refused";
+        buffer_add_buffer(&round->visits.items[i].detail, &doubt);
+    }
+    return SPARK_OK;
+}
+
 spark_status round_run(struct round *round)
 {
     AUTO_FLEET(fleet);
@@ -190,8 +206,10 @@ spark_status round_run(struct round *round)
     const char *task = streq(round->action, "apply") ? "applying" : "checking";
     size_t servers = 0;
     size_t done = 0;
+    bool refused;
 
-    if (!round->visits.count)
+    TRY(refuse_in_doubt(round, &refused));
+    if (refused || !round->visits.count)
         return SPARK_OK;
     TRY(fleet_open(lab, &fleet));
     EACH (visit, &round->visits) {

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -103,6 +104,34 @@ spark_status file_replace(const char *path, const struct buffer *content, mode_t
     if (!sync_parent(temporary.data))
         return fail(error, SPARK_FAILED, "cannot flush %s: %s", path, strerror(errno));
     return SPARK_OK;
+}
+
+spark_status file_move_into_place(const char *from, const char *path, mode_t mode,
+                                  struct error *error)
+{
+    AUTO_FREE char *copy = strdup(path);
+    AUTO_CLOSE int file = open(from, O_RDONLY | O_CLOEXEC);
+
+    if (!copy || file < 0 || fchmod(file, mode) != 0 || fsync(file) != 0 ||
+        rename(from, path) != 0 || !sync_parent(copy))
+        return fail(error, SPARK_FAILED, "cannot write %s: %s", path, strerror(errno));
+    return SPARK_OK;
+}
+
+static int remove_entry(const char *path, const struct stat *about, int type, struct FTW *place)
+{
+    (void)about;
+    (void)type;
+    (void)place;
+    return remove(path);
+}
+
+bool folder_remove(const char *path)
+{
+    const int open_folders = 8;
+
+    return nftw(path, remove_entry, open_folders, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) == 0 ||
+           errno == ENOENT;
 }
 
 static bool create_one(const char *path, mode_t mode)

@@ -14,6 +14,11 @@ MUST_USE spark_status file_read_text(const char *path, size_t limit, struct buff
 /* Afterwards, a crash included, the file has its old content or all of the new. */
 MUST_USE spark_status file_replace(const char *path, const struct buffer *content, mode_t mode,
                                    struct error *error);
+/* The same for a finished file on that filesystem, which gets this mode. */
+MUST_USE spark_status file_move_into_place(const char *from, const char *path, mode_t mode,
+                                           struct error *error);
+/* Removes a folder and all in it, and follows no link. False, with errno, if anything is left. */
+bool folder_remove(const char *path);
 /* Creates a folder with this mode, and any missing parents. One that exists is left alone. */
 MUST_USE spark_status folder_create(const char *path, mode_t mode, struct error *error);
 /* Whether `path` is `folder` or lies under it. Both are absolute and normal. */

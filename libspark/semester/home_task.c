@@ -7,6 +7,7 @@
 #include "semester/lock.h"
 #include "semester/steps.h"
 #include "storage/layout.h"
+#include "store/doubt.h"
 #include "store/settle.h"
 
 spark_status choose_users(spark_lab *lab, const char *const *logins, const spark_option *options,
@@ -114,6 +115,8 @@ static spark_status check_all(const struct home_work *work, const char *const *l
     spark_lab *lab = work->lab;
 
     TRY(change_start(lab));
+    /* Someone who has left by old records may be back, and at work. */
+    TRY(doubt_check(lab));
     TRY(settle_states(lab));
     TRY(choose_users(lab, logins, options, work->step, ids));
     EACH (id, ids) {

@@ -19,9 +19,11 @@ spark_lab *spark_new(const char *config_path)
 
     if (!config_path)
         config_path = secure_getenv("SPARKLAB_CONFIG");
-    if (lab)
-        lab->config_path = strdup(is_blank(config_path) ? DEFAULT_CONFIG : config_path);
-    if (lab && lab->config_path)
+    if (!lab)
+        return NULL;
+    lab->state_lock = -1;
+    lab->config_path = strdup(is_blank(config_path) ? DEFAULT_CONFIG : config_path);
+    if (lab->config_path)
         return lab;
     free(lab);
     return NULL;
@@ -33,6 +35,7 @@ void spark_free(spark_lab *lab)
         return;
     spark_rollback(lab);
     store_close(lab);
+    store_unlock(lab);
     settings_free(lab->settings);
     free(lab->config_path);
     free(lab);

@@ -34,6 +34,7 @@ struct spark_lab {
     struct sqlite3 *db;
     VECTOR(struct sqlite3_stmt *) statements;
     bool writable;
+    int state_lock; /* see store_lock(); -1 when it is not held */
     volatile sig_atomic_t interrupted;
     int64_t now; /* stands still within a transaction; now() in SQL */
     struct change change;

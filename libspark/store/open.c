@@ -4,17 +4,25 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <linux/magic.h>
+#include <poll.h>
 #include <sqlite3.h>
+#include <sys/file.h>
 #include <sys/vfs.h>
 
 #include "base/date.h"
 #include "base/embedded.h"
 #include "base/size.h"
+#include "store/backup.h"
 #include "store/change.h"
+#include "store/journal.h"
 
 enum {
-    BUSY_TIMEOUT_MS = 10 * 60 * 1000
+    BUSY_TIMEOUT_MS = 10 * 60 * 1000,
+    LOCK_WAIT_MS = 10 * 1000,
+    LOCK_RETRY_MS = 20,
+    FIRST_CHAINED_SCHEMA = 4,
 };
 
 /* Constant while a statement runs, which is all that SQLite needs to use an index with it. */
@@ -102,9 +110,69 @@ static spark_status run_migration(spark_lab *lab, const struct embedded_file *fi
     return db_script(lab, buffer_text(&stamp));
 }
 
+static spark_status back_up_schema(spark_lab *lab, int64_t version, struct buffer *path)
+{
+    AUTO_BUFFER(label);
+
+    buffer_printf(&label, "schema-%" PRId64, version);
+    TRY(buffer_check(&label, &lab->error));
+    TRY(backup_own_path(lab, buffer_text(&label), path));
+    buffer_add(path, ".zip");
+    TRY(buffer_check(path, &lab->error));
+    if (backup_write(lab, buffer_text(path), false, NULL) == SPARK_OK)
+        return SPARK_OK;
+    return lab_fail(lab, SPARK_FAILED, "the records are not upgraded without a backup: %s",
+                    lab->error.message);
+}
+
+/* Entries from before there was a chain become its start. */
+static spark_status chain_old_entries(spark_lab *lab)
+{
+    struct chain_head head = {0};
+    AUTO_INTEGERS(entries);
+
+    TRY(db_integers(lab, &entries, "SELECT seq FROM journal ORDER BY seq"));
+    EACH (seq, &entries) {
+        head.number = *seq;
+        TRY(journal_hash(lab, *seq, head.hash, head.hash));
+        TRY(db_run(lab, "UPDATE journal SET hash = ? WHERE seq = ?", head.hash, *seq));
+    }
+    return db_run(lab, "UPDATE journal_head SET seq = ?, hash = ?", head.number, head.hash);
+}
+
+static spark_status journal_upgrade(spark_lab *lab, int64_t version, const char *backup)
+{
+    int64_t first;
+
+    TRY(journal_watch(lab));
+    TRY(db_integer(lab, &lab->now, "SELECT max(clock + 1, ?) FROM lab", date_now()));
+    TRY(journal_note_first_facts(lab));
+    if (version < FIRST_CHAINED_SCHEMA)
+        TRY(chain_old_entries(lab));
+    TRY(db_record(
+        lab, "db.migrate",
+        "SELECT 'records', format('schema %d -> %d; the backup is %s', ?, user_version, ?)"
+        " FROM pragma_user_version",
+        version, backup));
+    return journal_write(lab, &first);
+}
+
+/* The upgrade is no part of the change that the caller may have begun. */
+static spark_status journal_upgrade_apart(spark_lab *lab, int64_t version, const char *backup)
+{
+    struct change callers = lab->change;
+
+    lab->change = (struct change){0};
+    spark_status status = journal_upgrade(lab, version, backup);
+    json_decref(lab->change.entries);
+    lab->change = callers;
+    return status;
+}
+
 /* One transaction for all steps. After a failure, closing the database rolls it back. */
 static spark_status migrate(spark_lab *lab)
 {
+    AUTO_BUFFER(backup);
     int64_t version = 0;
     bool current = false;
 
@@ -118,10 +186,17 @@ static spark_status migrate(spark_lab *lab)
             lab_setting(lab, "lab.state_dir"));
     TRY(db_script(lab, "PRAGMA journal_mode = WAL; BEGIN IMMEDIATE"));
     TRY(read_version(lab, &version, &current));
+    if (version && !current)
+        TRY(back_up_schema(lab, version, &backup));
     for (const struct embedded_file *file = embedded_files; file->name; file++)
         if (migration_number(file) > version)
             TRY(run_migration(lab, file));
-    return db_script(lab, "COMMIT");
+    if (backup.length)
+        TRY(journal_upgrade_apart(lab, version, buffer_text(&backup)));
+    TRY(db_script(lab, "COMMIT"));
+    if (backup.length)
+        lab_note(lab, "the records are upgraded; %s has them as they were", buffer_text(&backup));
+    return SPARK_OK;
 }
 
 /* SQLite would choose its own mode for a new file. */
@@ -168,7 +243,7 @@ static spark_status prepare_events(spark_lab *lab, const char *path, bool create
         return lab_fail(lab, SPARK_FAILED, "%s %s", path,
                         version ? "comes from a newer sparklab: upgrade sparklab"
                                 : "is empty; `sparklab init` starts it anew");
-    TRY(db_script(lab, "PRAGMA trail.journal_mode = WAL; BEGIN"));
+    TRY(db_script(lab, "PRAGMA trail.page_size = 16384; PRAGMA trail.journal_mode = WAL; BEGIN"));
     TRY(db_script(lab, schema_text("db/events.sql")));
     return db_script(lab, "COMMIT");
 }
@@ -201,22 +276,83 @@ spark_status events_detach(spark_lab *lab, spark_status status)
     return status;
 }
 
+spark_status store_check_local(spark_lab *lab)
+{
+    AUTO_BUFFER(path);
+    struct statfs filesystem = {0};
+
+    TRY(lab_state_path(lab, STATE_RECORDS, &path));
+    char *nearest = path.data;
+    while (statfs(nearest, &filesystem) != 0 && errno == ENOENT && strlen(nearest) > 1)
+        nearest = dirname(nearest);
+    if (filesystem.f_type != NFS_SUPER_MAGIC)
+        return SPARK_OK;
+    return lab_fail(lab, SPARK_REFUSED,
+                    "%s is on NFS, where SQLite is not safe: put lab.state_dir on a local disk",
+                    nearest);
+}
+
+static bool lock_alone(int descriptor)
+{
+    int64_t deadline = monotonic_ms() + LOCK_WAIT_MS;
+
+    while (flock(descriptor, LOCK_EX | LOCK_NB) != 0) {
+        if (errno != EWOULDBLOCK || monotonic_ms() > deadline)
+            return false;
+        (void)poll(NULL, 0, LOCK_RETRY_MS);
+    }
+    return true;
+}
+
+spark_status store_lock(spark_lab *lab, bool alone)
+{
+    AUTO_BUFFER(path);
+
+    if (lab->state_lock >= 0 && !alone)
+        return SPARK_OK;
+    store_unlock(lab);
+    /* An auditor cannot open this file, and so cannot hold anyone up. */
+    TRY(lab_state_path(lab, STATE_SECRETS "/state.lock", &path));
+    lab->state_lock = open(buffer_text(&path), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (lab->state_lock < 0 && !alone && (errno == EACCES || errno == ENOENT || errno == EROFS))
+        return SPARK_OK;
+    if (lab->state_lock >= 0 &&
+        (alone ? lock_alone(lab->state_lock) : flock(lab->state_lock, LOCK_SH) == 0))
+        return SPARK_OK;
+
+    int cause = errno;
+    store_unlock(lab);
+    if (cause == EWOULDBLOCK)
+        return lab_fail(lab, SPARK_REFUSED,
+                        "another sparklab is using the records in %s; wait for it to end",
+                        lab_setting(lab, "lab.state_dir"));
+    return lab_fail(lab, SPARK_FAILED, "cannot lock %s: %s", buffer_text(&path), strerror(cause));
+}
+
+void store_unlock(spark_lab *lab)
+{
+    close_descriptor(&lab->state_lock);
+    lab->state_lock = -1;
+}
+
+void database_close(sqlite3 **database)
+{
+    (void)sqlite3_close(*database);
+}
+
 static spark_status open_records(spark_lab *lab, bool create)
 {
     AUTO_BUFFER(path);
-    struct statfs filesystem;
 
-    if (statfs(lab_setting(lab, "lab.state_dir"), &filesystem) == 0 &&
-        filesystem.f_type == NFS_SUPER_MAGIC)
-        return lab_fail(lab, SPARK_REFUSED,
-                        "%s is on NFS, where SQLite is not safe: put lab.state_dir on a local disk",
-                        lab_setting(lab, "lab.state_dir"));
+    TRY(store_check_local(lab));
+    TRY(store_lock(lab, false));
     TRY(lab_state_path(lab, STATE_RECORDS, &path));
     if (create)
         TRY(create_file(lab, buffer_text(&path), 0640));
     if (access(buffer_text(&path), R_OK) != 0)
-        return lab_fail(lab, SPARK_FAILED, "cannot open %s: %s; %s", buffer_text(&path),
-                        strerror(errno), errno == ENOENT ? "run `sparklab init`" : "try with sudo");
+        return lab_fail(
+            lab, SPARK_FAILED, "cannot open %s: %s; %s", buffer_text(&path), strerror(errno),
+            errno == ENOENT ? "run `sparklab init`, or `sparklab db restore`" : "try with sudo");
     if (sqlite3_open_v2(buffer_text(&path), &lab->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
                         NULL) != SQLITE_OK)
         return db_failure(lab);

@@ -6,6 +6,18 @@
 
 MUST_USE spark_status store_open(spark_lab *lab, bool create);
 void store_close(spark_lab *lab);
+/* SPARK_REFUSED if the state is on NFS, or would be once its folder is made. */
+MUST_USE spark_status store_check_local(spark_lab *lab);
+/*
+ * Whoever may write holds a shared lock from store_open() until the handle is freed. A restore
+ * takes it `alone`, and is SPARK_REFUSED if the others do not end soon.
+ */
+MUST_USE spark_status store_lock(spark_lab *lab, bool alone);
+void store_unlock(spark_lab *lab);
+
+/* For a connection beside the lab's own, with nothing uncommitted. */
+void database_close(struct sqlite3 **database);
+#define AUTO_DATABASE CLEANUP(database_close) struct sqlite3 *
 
 #define STATE_EVENTS "events.db"
 

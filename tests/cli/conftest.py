@@ -61,10 +61,21 @@ def small(empty):
     return empty
 
 
+def make_small(folder):
+    records = Records(folder)
+    fill(records)
+    return records
+
+
+@pytest.fixture(scope="module")
+def module_small(tmp_path_factory):
+    """The small lab, once for all the tests of a file."""
+    return make_small(tmp_path_factory.mktemp("small"))
+
+
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
     """The small lab with a server, for the tests of one file that change nothing."""
-    records = Records(tmp_path_factory.mktemp("shared"))
-    fill(records)
+    records = make_small(tmp_path_factory.mktemp("shared"))
     records("server", "add", "store", "--address", "127.0.0.2", "--root", "/srv/lab", "--no-apply")
     return records

@@ -40,6 +40,11 @@ def test_older_records_are_refused_until_apply_is_forced(lab):
     refusal = lab.sparklab("apply", "--json", expect=3)
     assert results(refusal) == {"nfs1": "refused", "spark01": "refused"}
     assert "--force" in refusal.stdout
+    # More changes must not carry the old records past the hosts' generation.
+    for group in ["one", "two", "three"]:
+        lab.sparklab("group", "add", group, "--no-apply")
+    assert "no new id" in lab.sparklab("user", "add", "cy", expect=4).stderr
+    lab.sparklab("apply", expect=3)
     assert footprint(lab) == before and bob.can_log_in("spark01")
 
     lab.sparklab("apply", "--force")

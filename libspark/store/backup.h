@@ -1,0 +1,32 @@
+/* Writes backups: ZIP archives in which the state's files have their usual names. */
+#pragma once
+
+#include "store/lab.h"
+
+#define BACKUP_MANIFEST "sparklab-backup.json"
+#define BACKUP_CONFIG "sparklab.conf"
+/* Followed by a setting's key, and for a folder by the path within it. */
+#define BACKUP_SITE "site/"
+/* How the folder is named in which a backup is made. */
+#define BACKUP_UNFINISHED ".sparklab-unfinished."
+/* Where sparklab keeps the backups that it takes by itself. */
+#define STATE_BACKUPS STATE_SECRETS "/backups"
+
+enum {
+    BACKUP_FORMAT = 1,
+    TIME_NAME_SIZE = 24,
+};
+
+/* The settings that name a file which goes into a backup. Ended by NULL. */
+extern const char *const backup_site_files[];
+
+/*
+ * Replaces `path` with a backup of what is committed. It waits for no writer, and holds none up.
+ * Damaged records are a failure. `manifest` may be NULL.
+ */
+MUST_USE spark_status backup_write(spark_lab *lab, const char *path, bool with_events,
+                                   json_t **manifest);
+/* Appends a new path in STATE_BACKUPS that starts with the label, and makes that folder. */
+MUST_USE spark_status backup_own_path(spark_lab *lab, const char *label, struct buffer *path);
+/* The present, as in 20270319T031500.250Z. Returns `out`. */
+const char *time_name(char out[TIME_NAME_SIZE]);

@@ -1,0 +1,15 @@
+/* Records that may be older than the lab, as those of a backup are. See db/007-recovery.sql. */
+#pragma once
+
+#include "store/lab.h"
+
+/* Within a change. `cause` completes "the records may be out of date, since". */
+MUST_USE spark_status doubt_raise(spark_lab *lab, const char *cause, bool ids_known);
+/* Appends why the records must not reach a host, and what to do; nothing if they may. */
+MUST_USE spark_status doubt_describe(spark_lab *lab, struct buffer *text);
+/* SPARK_REFUSED while the records are in doubt. */
+MUST_USE spark_status doubt_check(spark_lab *lab);
+/* SPARK_REFUSED while a server may know of ids that the records do not. */
+MUST_USE spark_status doubt_check_ids(spark_lab *lab);
+/* Within a change: the administrator wants these records to count. */
+MUST_USE spark_status doubt_accept(spark_lab *lab);
