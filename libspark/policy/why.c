@@ -184,15 +184,25 @@ static spark_status add_overview(struct inquiry *inquiry, json_t *answer, bool e
     struct error *error = &inquiry->lab->error;
     json_auto_t *exports = json_array();
     AUTO_STRINGS(nodes);
+    AUTO_STRINGS(unenrolled);
     AUTO_BUFFER(folded);
+    AUTO_BUFFER(waiting);
 
-    EACH (node, &inquiry->model->nodes)
-        if (may_log_in(inquiry, node))
-            TRY(strings_add(&nodes, node->host.name, error));
+    EACH (node, &inquiry->model->nodes) {
+        if (!may_log_in(inquiry, node))
+            continue;
+        TRY(strings_add(&nodes, node->host.name, error));
+        if (!node->host.enrolled)
+            TRY(strings_add(&unenrolled, node->host.name, error));
+    }
+    hostlist_fold(&unenrolled, &waiting);
     hostlist_fold(&nodes, &folded);
     if (explain)
         TRY(add_reason(inquiry, "%s may log in to %s", inquiry->user->login,
                        nodes.count ? buffer_text(&folded) : "no node"));
+    if (explain && unenrolled.count)
+        TRY(add_reason(inquiry, "on %s this takes effect after `sparklab node enroll`",
+                       buffer_text(&waiting)));
     EACH (export, &inquiry->model->exports) {
         const char *mode = mode_text(user_mode(inquiry->model, inquiry->user, export));
         if (mode)
