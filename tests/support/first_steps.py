@@ -40,21 +40,22 @@ def enroll(lab, nodes, *options, expect=0):
     return lab.sparklab("node", "enroll", hosts, *FIRST_CONTACT, *options, expect=expect)
 
 
-def set_up(lab, pools=()):
-    """Brings a lab to where its servers are added and its nodes enrolled, and returns it.
-
-    Identity is the lab's directory if it has one. The first nodes join the given pools, one each,
-    and the others the pool "default".
-    """
-    lab.sparklab("init")
-    if lab.directory:
-        use_directory(lab)
+def add_hosts(lab, pools=()):
+    """The first nodes join the given pools, one each, and the others the pool "default"."""
     for server in lab.servers:
         add_server(lab, server)
     for index, node in enumerate(lab.nodes):
         add_node(lab, node, pools[index] if index < len(pools) else None)
     if lab.nodes:
         enroll(lab, lab.nodes)
+
+
+def set_up(lab, pools=()):
+    """Adds the lab's servers and enrols its nodes, and returns it. Identity is its directory, if any."""
+    lab.sparklab("init")
+    if lab.directory:
+        use_directory(lab)
+    add_hosts(lab, pools)
     return lab
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.first_steps import add_node, add_server, enroll, use_directory
+from support.first_steps import add_hosts, use_directory
 from support.sssd import use_node_account
 from vmlab.testing import VmLab
 
@@ -35,10 +35,7 @@ def running_lab(vm_lab):
     vm_lab.sparklab("init")
     use_directory(vm_lab)
     use_node_account(vm_lab)
-    add_server(vm_lab)
-    for node in vm_lab.nodes:
-        add_node(vm_lab, node)
-    enroll(vm_lab, vm_lab.nodes)
+    add_hosts(vm_lab)
     return vm_lab
 
 

@@ -1,5 +1,6 @@
 """The guests of one running namespace lab. QEMU runs inside its switch, and so ends with it."""
 
+import contextlib
 import json
 import shlex
 import subprocess
@@ -26,6 +27,12 @@ sync
 
 def _output(argv, input=None):
     return subprocess.run(argv, input=input, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def _favour(machine):
+    """Other tests run side by side, but the guests' take turns, and so decide how long a run is."""
+    with contextlib.suppress(OSError):
+        Path(f"/proc/{machine.pid()}/autogroup").write_text("-4")
 
 
 class Fleet:
@@ -78,6 +85,7 @@ class Fleet:
         def restore(plan):
             machine = self.machine(plan.name)
             machine.thaw((self.folder / "booted" / plan.name).resolve())
+            _favour(machine)
             # The first command is slow, which would leave the clock behind.
             channel.call(machine.folder, "date")
             script = WELCOME.format(now=time.time(), key=shlex.quote(key),

@@ -15,6 +15,16 @@ def add_people(lab, *logins, options=()):
     return people
 
 
+def person_with_note(lab, login):
+    person, = add_people(lab, login)
+    person.ssh(lab.nodes[0], "echo kept >note").expect(0)
+    return person
+
+
+def reads_note(person, node):
+    return person.ssh(node, f"cat {person.home}/note").lines == ["kept"]
+
+
 @contextlib.contextmanager
 def logind_sessions(node):
     """Meanwhile, logins there get a session and a slice, as on a real Spark."""
