@@ -77,6 +77,7 @@ include libspark/node/Makemodule.am
 include libspark/policy/Makemodule.am
 include libspark/records/Makemodule.am
 include libspark/recovery/Makemodule.am
+include libspark/reimage/Makemodule.am
 include libspark/remote/Makemodule.am
 include libspark/semester/Makemodule.am
 include libspark/storage/Makemodule.am

@@ -84,7 +84,7 @@ extern const struct noun *const nouns[];
 
 extern const struct noun init_noun, config_noun, directory_noun, server_noun, node_noun, pool_noun,
     user_noun, group_noun, export_noun, sync_noun, plan_noun, apply_noun, status_noun, why_noun,
-    audit_noun, quota_noun, term_noun, adopt_noun, keytab_noun, doctor_noun, bench_noun,
+    audit_noun, quota_noun, term_noun, adopt_noun, keytab_noun, image_noun, doctor_noun, bench_noun,
     metrics_noun, inventory_noun, db_noun;
 
 #define OPTIONS(...) ((const struct option_spec[]){__VA_ARGS__, {0}})

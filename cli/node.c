@@ -170,6 +170,35 @@ const struct noun node_noun = {"node", "The Sparks", COMMANDS(
         .summary = "End a quarantine",
         .example = "node resume spark007",
         .change_one = spark_node_resume,
+    }, {
+        .verb = "reimage",
+        .operands = "HOSTS",
+        .summary = "Give nodes a new system, or clear what users left on them",
+        .details = "It checks the nodes and asks, then drains them, withdraws their exports, installs, configures, and tries a write as a real user. pxe boots an image from the network, usb makes a seed for someone at the desk, and hook runs reimage.install_hook. reset keeps the system, and is refused where a user had root. Homes, pools and owners stay. A node whose step fails stays out of service, and the same command resumes.",
+        .example = "node reimage 'spark[01-08]' --image fall26",
+        .options = OPTIONS(
+            {"method", "pxe|usb|hook|reset", "how; by default the setting reimage.method"},
+            {"image", "NAME", "by default the newest for each node's vendor"},
+            {"force", NULL, "even if a node does not answer, or is in use; its users are warned first"},
+            {"timeout", "SECONDS", "how long to wait for a new system"},
+            {"restart", NULL, "give up an unfinished reimage, and begin anew"},
+            {"cancel", NULL, "end an unfinished reimage, and return the node to service as it is"}),
+        .change_one = spark_node_reimage,
+    }, {
+        .verb = "replace",
+        .operands = "NAME",
+        .summary = "Put a new unit in a dead one's place",
+        .details = "The new unit is enrolled, gets the node's pools and owners, and is verified. The old one is not needed, and its serial stays in the history. For a unit that cannot be logged in to yet, give --blank and --mac, and then run `sparklab node reimage`.",
+        .example = "node replace spark007 --ssh-user admin",
+        .options = enroll_options,
+        .more_options = OPTIONS(
+            {"address", "ADDR", "where the new unit answers SSH, if not where the old one did"},
+            {"storage-address", "ADDR", "likewise, its address on the storage network"},
+            {"mac", "MAC", "the MAC that its management port must have"},
+            {"serial", "TEXT", "the serial that it must have"},
+            {"blank", NULL, "only record the new unit"},
+            ACCEPT_ADMINS),
+        .change_one = spark_node_replace,
     })};
 
 const struct noun pool_noun = {"pool", "Named sets of nodes", COMMANDS(

@@ -222,6 +222,19 @@ spark_status spark_node_release(spark_lab *lab, const char *hosts, const spark_o
 spark_status spark_node_quarantine(spark_lab *lab, const char *hosts, const spark_option *options);
 /* A change: ends a quarantine. */
 spark_status spark_node_resume(spark_lab *lab, const char *hosts, const spark_option *options);
+/*
+ * A change that commits each step as it goes, so that a second call resumes: reinstalls or resets
+ * nodes. It needs yes, or an answer. SPARK_REFUSED if a node is in use or is another unit; then
+ * nothing has begun. spark_commit() fails for nodes that stay out of service. Options: method,
+ * image, force, timeout, restart, cancel.
+ */
+spark_status spark_node_reimage(spark_lab *lab, const char *hosts, const spark_option *options);
+/*
+ * A change, resumable likewise: puts a new unit in a node's place. SPARK_REFUSED if the old one
+ * answers instead. Options: those of enrolment, address, storage-address, mac, serial, blank,
+ * accept-admins.
+ */
+spark_status spark_node_replace(spark_lab *lab, const char *name, const spark_option *options);
 /* A change: reads a table, an Ansible inventory or dnsmasq's leases. Options: pool. */
 spark_status spark_node_import(spark_lab *lab, const char *path, const spark_option *options);
 /* A query: the nodes. */
@@ -244,6 +257,24 @@ spark_status spark_pool_remove_nodes(spark_lab *lab, const char *pool, const cha
                                      const spark_option *options);
 /* A query: the pools, with their nodes and groups. */
 spark_status spark_pool_list(spark_lab *lab, const spark_option *options, char **json);
+
+/* Images */
+
+/*
+ * A change: records a file and its checksum. SPARK_INVALID if it is not of its kind, or has not the
+ * given sum. Options: kind, vendor, sha256, kernel, initrd.
+ */
+spark_status spark_image_add(spark_lab *lab, const char *name, const char *path,
+                             const spark_option *options);
+/* A change: keeps the files. SPARK_REFUSED while a reimage uses the image. */
+spark_status spark_image_remove(spark_lab *lab, const char *name, const spark_option *options);
+/* A query: the images. */
+spark_status spark_image_list(spark_lab *lab, const spark_option *options, char **json);
+/* A query. `text` gets the script that makes the golden images' installer; the caller frees it. */
+spark_status spark_image_installer(spark_lab *lab, const spark_option *options, char **text);
+/* A query. `text` gets dnsmasq's lines for these nodes, or for NULL all; the caller frees it. */
+spark_status spark_image_dnsmasq(spark_lab *lab, const char *hosts, const spark_option *options,
+                                 char **text);
 
 /* Users */
 

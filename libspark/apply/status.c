@@ -37,9 +37,11 @@ static spark_status gather_warnings(spark_lab *lab, strings *warnings)
                    " WHERE NOT EXISTS (SELECT 1 FROM current_servers)"));
     TRY(add_nodes_warning(lab, "state = 'new'", "not enrolled; run `sparklab node enroll`",
                           warnings));
+    TRY(add_nodes_warning(lab, "state = 'needs-reimage'",
+                          "a user has had root there; run `sparklab node reimage`", warnings));
     TRY(add_nodes_warning(
-        lab, "state = 'needs-reimage'",
-        "a user has had root there; reinstall, then `sparklab node enroll --reinstalled`",
+        lab, "state = 'reimaging'",
+        "out of service for a reimage; if that has stopped, `sparklab node reimage` resumes it",
         warnings));
     TRY(add_nodes_warning(
         lab, "enrolled_at AND storage_address IS NULL AND EXISTS (SELECT 1 FROM current_servers)",

@@ -10,4 +10,8 @@ enum {
 
 MUST_USE spark_status digest_buffer(const struct buffer *content, char digest[DIGEST_TEXT_SIZE],
                                     struct error *error);
+/* Reads a file of any size, and now and then tells `progress` how many of its bytes are done. */
+MUST_USE spark_status digest_file(const char *path,
+                                  void (*progress)(void *, size_t done, size_t total), void *data,
+                                  char digest[DIGEST_TEXT_SIZE], struct error *error);
 MUST_USE spark_status random_id(char id[RANDOM_ID_SIZE], struct error *error);

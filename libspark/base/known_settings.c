@@ -1,4 +1,5 @@
 /* Every setting that the configuration file may hold. */
+#include "base/address.h"
 #include "base/date.h"
 #include "base/limit.h"
 #include "base/names.h"
@@ -61,6 +62,16 @@ static spark_status check_endpoints(const char *value, struct error *error)
     return SPARK_OK;
 }
 
+static spark_status check_ipv4(const char *value, struct error *error)
+{
+    struct address address;
+
+    TRY(address_parse(value, &address, error));
+    if (address.is_ipv6 || address.prefix >= 0)
+        return fail(error, SPARK_INVALID, "bad value '%s': give one IPv4 address", value);
+    return SPARK_OK;
+}
+
 static spark_status check_attribute(const char *value, struct error *error)
 {
     return check_name("attribute", value, error);
@@ -80,6 +91,7 @@ const struct setting known_settings[] = {
 #include "base/settings/semester.inc"
 #include "base/settings/audit.inc"
 #include "base/settings/health.inc"
+#include "base/settings/reimage.inc"
     {0},
 };
 // clang-format on

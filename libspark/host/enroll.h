@@ -1,6 +1,7 @@
 /* The first contact with servers and nodes, made with the administrator's own credentials. */
 #pragma once
 
+#include "base/digest.h"
 #include "host/reply.h"
 #include "host/script.h"
 #include "policy/model.h"
@@ -15,7 +16,8 @@ struct enrollment {
     struct buffer detail;
     struct reply reply;
     struct remote_job job;
-    struct buffer new_key, ssh_user; /* hold what `host` points at afterwards */
+    struct buffer new_key, ssh_user;   /* hold what `host` points at afterwards */
+    char machine_id[DIGEST_TEXT_SIZE]; /* of a node, once it has been renewed */
     const struct enroll_run *run;
 };
 

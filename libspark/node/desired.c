@@ -122,6 +122,8 @@ static void want_login_rules(struct script *script, const struct node *node)
     EACH (account, &node->host.accounts)
         if (account->admitted && !streq(account->login, ssh_user))
             buffer_printf(&always, "+:%s:ALL\n", account->login);
+    if (node->in_maintenance)
+        buffer_add(&always, "-:ALL:ALL\n");
     script->text.failed |= always.failed;
     script_want_template(script, (struct host_file){"logins", ACCESS_FILE, NULL, NULL},
                          "config/access.conf",

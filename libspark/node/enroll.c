@@ -1,16 +1,17 @@
-/* Enrols nodes. */
-#include "host/enroll.h"
+#include "node/enroll.h"
 
 #include "base/hostlist.h"
 #include "base/names.h"
 #include "base/options.h"
 #include "host/accounts.h"
+#include "records/common.h"
 #include "records/nodes.h"
-#include "store/change.h"
-#include "store/lookup.h"
 
-static spark_status list_nodes(spark_lab *lab, const char *hosts, struct model *model,
-                               enrollments *list)
+/* From arming to the new host key, only the reimage knows which system is to be trusted. */
+#define AWAITS_SYSTEM "finished_at IS NULL AND step IN ('arm', 'reboot', 'install', 'host-key')"
+
+static spark_status list_nodes(spark_lab *lab, const char *hosts, bool reinstalled,
+                               struct model *model, enrollments *list)
 {
     AUTO_INTEGERS(ids);
 
@@ -21,6 +22,13 @@ static spark_status list_nodes(spark_lab *lab, const char *hosts, struct model *
         if (!node)
             return lab_fail(lab, SPARK_INVALID, "commit the nodes of '%s' before enrolling them",
                             hosts);
+        if (!reinstalled)
+            TRY(fail_if(
+                lab, SPARK_REFUSED,
+                "SELECT format('%s is being reimaged: resume that with `sparklab node reimage`, or if you have installed it yourself, pass --reinstalled', " NODE_NAME
+                ")"
+                " FROM reimages WHERE node_id = ? AND " AWAITS_SYSTEM,
+                *id));
         struct enrollment *enrollment = vector_push(list);
         if (!enrollment)
             return fail_memory(&lab->error);
@@ -29,7 +37,7 @@ static spark_status list_nodes(spark_lab *lab, const char *hosts, struct model *
     return SPARK_OK;
 }
 
-static const char *plain_fact(const struct enrollment *enrollment, const char *name)
+const char *enrollment_fact(const struct enrollment *enrollment, const char *name)
 {
     const char *value = reply_fact(&enrollment->reply, name);
     struct error ignored;
@@ -47,9 +55,11 @@ static spark_status record_hardware(spark_lab *lab, const struct enrollment *enr
     TRY(db_run(
         lab,
         "UPDATE nodes SET serial = coalesce(serial, ?), vendor = coalesce(?, vendor) WHERE id = ?",
-        plain_fact(enrollment, "serial"), plain_fact(enrollment, "vendor"), node.id));
-    if (plain_fact(enrollment, "serial"))
-        TRY(record_set(lab, &node, "serial", plain_fact(enrollment, "serial")));
+        enrollment_fact(enrollment, "serial"), enrollment_fact(enrollment, "vendor"), node.id));
+    if (enrollment_fact(enrollment, "serial"))
+        TRY(record_set(lab, &node, "serial", enrollment_fact(enrollment, "serial")));
+    TRY(db_run(lab, "UPDATE hosts SET machine_id = coalesce(nullif(?, ''), ?) WHERE id = ?",
+               enrollment->machine_id, enrollment_fact(enrollment, "machine_id"), node.id));
     if (!reported || mac_parse(reported, mac, &ignored) != SPARK_OK)
         return SPARK_OK;
     return db_run(lab, "UPDATE nodes SET mac = coalesce(mac, ?) WHERE id = ?", mac, node.id);
@@ -72,24 +82,36 @@ static spark_status check_identity(spark_lab *lab, struct enrollment *enrollment
     return SPARK_OK;
 }
 
-static spark_status record_node(spark_lab *lab, struct enrollment *enrollment,
-                                const spark_option *options)
+spark_status node_forget_system(spark_lab *lab, int64_t node_id, const char *name)
 {
-    bool reinstalled = option_flag(options, "reinstalled");
+    TRY(db_run(lab, "DELETE FROM host_accounts WHERE host_id = ?", node_id));
+    TRY(db_run(lab, "UPDATE hosts SET accounts_digest = NULL WHERE id = ?", node_id));
+    TRY(db_run(lab, "UPDATE keytabs SET issued_at = NULL WHERE host_id = ?", node_id));
+    return db_record(lab, "node.reinstalled",
+                     "UPDATE nodes SET installed_at = now() WHERE id = ?1 RETURNING ?2, ''",
+                     node_id, name);
+}
 
+spark_status node_record_enrollment(spark_lab *lab, struct enrollment *enrollment, bool reinstalled)
+{
+    const struct host *host = &enrollment->host;
+
+    TRY(change_start(lab));
     if (!enrollment->failure)
         TRY(check_identity(lab, enrollment, reinstalled));
     if (enrollment->failure)
-        return report_host(lab, enrollment->host.name, false, enrollment->failure,
+        return report_host(lab, host->name, false, enrollment->failure,
                            buffer_text(&enrollment->detail), &enrollment->reply);
+    if (reinstalled) {
+        TRY(node_forget_system(lab, host->id, host->name));
+        TRY(db_record(
+            lab, "node.reimage-step",
+            "UPDATE reimages SET step = 'configure', failure = NULL WHERE node_id = ?1 AND " AWAITS_SYSTEM
+            " RETURNING ?2, 'enrolled by hand -> configure'",
+            host->id, host->name));
+    }
     TRY(record_enrollment(lab, enrollment));
-    TRY(record_hardware(lab, enrollment));
-    if (reinstalled)
-        TRY(db_record(lab, "node.reinstalled",
-                      "UPDATE nodes SET installed_at = now() WHERE id = ?1 RETURNING ?2, ''",
-                      enrollment->host.id, enrollment->host.name));
-    return option_flag(options, "accept-admins") ? node_accept_accounts(lab, enrollment->host.id)
-                                                 : SPARK_OK;
+    return record_hardware(lab, enrollment);
 }
 
 static spark_status record_nodes(spark_lab *lab, enrollments *list, const spark_option *options)
@@ -99,9 +121,11 @@ static spark_status record_nodes(spark_lab *lab, enrollments *list, const spark_
 
     TRY(change_start(lab));
     EACH (enrollment, list) {
-        TRY(record_node(lab, enrollment, options));
+        TRY(node_record_enrollment(lab, enrollment, option_flag(options, "reinstalled")));
         if (enrollment->failure)
             TRY(strings_add(&failed, enrollment->host.name, &lab->error));
+        else if (option_flag(options, "accept-admins"))
+            TRY(node_accept_accounts(lab, enrollment->host.id));
     }
     TRY(warn_of_host_accounts(lab));
     hostlist_fold(&failed, &folded);
@@ -111,23 +135,30 @@ static spark_status record_nodes(spark_lab *lab, enrollments *list, const spark_
     return SPARK_OK;
 }
 
+spark_status nodes_contact(spark_lab *lab, enrollments *list, const spark_option *options)
+{
+    AUTO_SCRIPT(script, lab);
+
+    script_include_common(&script);
+    script_include(&script, "reimage/unit.sh node/enroll.sh");
+    script_set(&script, "role", "node");
+    TRY(enroll_hosts(&script, list, options));
+    return renew_clones(lab, list);
+}
+
 spark_status spark_node_enroll(spark_lab *lab, const char *hosts, const spark_option *options)
 {
     AUTO_MODEL(model);
     AUTO_ENROLLMENTS(list);
-    AUTO_SCRIPT(script, lab);
 
     TRY(lab_enter(lab, options, ENROLL_OPTIONS " reinstalled accept-admins"));
-    TRY(list_nodes(lab, hosts, &model, &list));
+    TRY(list_nodes(lab, hosts, option_flag(options, "reinstalled"), &model, &list));
     if (lab->change.dry_run) {
         TRY(change_start(lab));
         EACH (enrollment, &list)
             TRY(journal_add(lab, "node.enroll", enrollment->host.name, "%s", ""));
         return SPARK_OK;
     }
-    script_include_common(&script);
-    script_include(&script, "node/enroll.sh");
-    script_set(&script, "role", "node");
-    TRY(enroll_hosts(&script, &list, options));
+    TRY(nodes_contact(lab, &list, options));
     return record_nodes(lab, &list, options);
 }

@@ -35,7 +35,7 @@ const char *node_closed_because(const struct node *node)
         return "a user has had root on it, so it must be reinstalled first";
     if (streq(node->state, "quarantined"))
         return "it is quarantined";
-    if (!streq(node->state, "ready") && !streq(node->state, "new"))
+    if (!streq(node->state, "ready") && !streq(node->state, "new") && !node->in_maintenance)
         return "it is out of service";
     if (node->owners.count)
         return NULL;
@@ -48,8 +48,8 @@ const char *node_closed_because(const struct node *node)
 
 bool node_is_served(const struct node *node)
 {
-    return streq(node->state, "ready") && node->storage_address && !node->handover &&
-           !node->owner_expired;
+    return (streq(node->state, "ready") || node->in_maintenance) && node->storage_address &&
+           !node->handover && !node->owner_expired;
 }
 
 const struct user *node_sole_owner(const struct node *node)

@@ -123,6 +123,15 @@ static bool take_node(struct loader *in)
     return node->targets;
 }
 
+static bool take_maintenance(struct loader *in)
+{
+    struct node *node = model_find(&in->model->nodes, next_integer(in));
+
+    if (node)
+        node->in_maintenance = streq(node->state, "reimaging");
+    return true;
+}
+
 static bool take_hold(struct loader *in)
 {
     struct node *node = model_find(&in->model->nodes, next_integer(in));
@@ -369,7 +378,11 @@ static const struct source {
                          " LEFT JOIN (SELECT * FROM storage_addresses WHERE " HELD
                          ") a ON a.node_id = h.id"
                          " WHERE " NOT_REMOVED " ORDER BY h.id"},
-    {take_hold, .query = "SELECT node_id, id, kind = 'handover' FROM node_holds WHERE " HELD},
+    {take_hold,
+     .query =
+         "SELECT node_id, id, kind = 'handover' FROM node_holds WHERE kind != 'maintenance' AND " HELD},
+    {take_maintenance,
+     .query = "SELECT node_id FROM node_holds WHERE kind = 'maintenance' AND " HELD},
     {take_target,
      .query =
          "SELECT node_id, t.server_id, address, ?1 FROM node_targets JOIN targets t ON t.id = target_id",

@@ -112,7 +112,7 @@ static spark_status explain_pools(struct inquiry *inquiry, const struct node *no
 
 static bool may_log_in(const struct inquiry *inquiry, const struct node *node)
 {
-    return bitset_has(&node->audience->users, inquiry->position) &&
+    return !node->in_maintenance && bitset_has(&node->audience->users, inquiry->position) &&
            user_local_standing(inquiry->user, &node->host) != LOCAL_CLASH;
 }
 
@@ -122,6 +122,8 @@ static spark_status explain_node(struct inquiry *inquiry, const struct node *nod
 
     if (node_closed_because(node))
         return add_reason(inquiry, "%s takes nobody: %s", name, node_closed_because(node));
+    if (node->in_maintenance)
+        return add_reason(inquiry, "%s takes nobody: it is being reimaged", name);
     TRY(node->owners.count ? explain_owners(inquiry, node) : explain_pools(inquiry, node));
     if (user_local_standing(inquiry->user, &node->host) == LOCAL_CLASH)
         return add_reason(inquiry, "%s has an account of its own with the login or uid of %s", name,

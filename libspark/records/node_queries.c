@@ -35,6 +35,12 @@ spark_status spark_node_show(spark_lab *lab, const char *name, const spark_optio
         " (SELECT json_group_array(kind) FROM node_holds WHERE node_id = n.id AND " OPEN
         ") AS \"holds*\","
         " (SELECT json_group_array(login) FROM unaccepted_accounts WHERE host_id = n.id) AS \"unaccepted_accounts*\","
+        " (SELECT json_group_array(format('serial %s, MAC %s, until %s', ifnull(serial, 'unknown'), ifnull(mac, 'unknown'),"
+        " time_text(replaced_at))) FROM former_units WHERE node_id = n.id) AS \"former_units*\","
+        " (SELECT method FROM reimages WHERE node_id = n.id AND finished_at IS NULL) AS reimage_method,"
+        " (SELECT step FROM reimages WHERE node_id = n.id AND finished_at IS NULL) AS reimage_step,"
+        " (SELECT failure FROM reimages WHERE node_id = n.id AND finished_at IS NULL) AS reimage_failure,"
+        " nullif(installed_at, 0) AS \"reinstalled_at@\","
         " ssh_user, ssh_port, host_key, enrolled_at AS \"enrolled_at@\", contacted_at AS \"contacted_at@\", trouble"
         " FROM current_nodes n WHERE id = ?",
         id);

@@ -51,6 +51,14 @@ static spark_status set_values(spark_lab *lab, int64_t id, const struct parsed_v
                                    : SPARK_OK;
 }
 
+spark_status node_set_values(spark_lab *lab, int64_t id, const struct node_values *values)
+{
+    struct parsed_values parsed;
+
+    TRY(parse_values(lab, values, &parsed));
+    return set_values(lab, id, &parsed);
+}
+
 spark_status node_add(spark_lab *lab, const struct node_values *given, const integers *pools)
 {
     struct parsed_values parsed;
@@ -209,10 +217,15 @@ static spark_status set_node(spark_lab *lab, int64_t id, const struct node_value
                              const integers *pools, const spark_option *options)
 {
     const char *transport = option_text(options, "transport");
-    struct parsed_values parsed;
 
-    TRY(parse_values(lab, values, &parsed));
-    TRY(set_values(lab, id, &parsed));
+    if (values->address || values->mac)
+        TRY(fail_if(
+            lab, SPARK_REFUSED,
+            "SELECT format('%s is being installed from the network under its present address and MAC; finish or cancel that first', name)"
+            " FROM reimages JOIN current_nodes n ON n.id = node_id WHERE node_id = ?1 AND finished_at IS NULL"
+            " AND method = 'pxe' AND step IN ('reboot', 'install') AND failure IS NULL",
+            id));
+    TRY(node_set_values(lab, id, values));
     TRY(set_interface(lab, &(struct record){"nodes", id, "node.set", values->name}, options));
     if (values->address)
         TRY(integers_add(&lab->change.to_visit, id, &lab->error));

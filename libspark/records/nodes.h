@@ -15,6 +15,7 @@ struct node_values {
  * values. */
 MUST_USE spark_status node_add(spark_lab *lab, const struct node_values *values,
                                const integers *pools);
+MUST_USE spark_status node_set_values(spark_lab *lab, int64_t id, const struct node_values *values);
 /* Call it once all nodes of a change have their values. */
 MUST_USE spark_status nodes_refuse_duplicates(spark_lab *lab);
 /* Trusts the node's present privileged accounts. */

@@ -10,8 +10,9 @@ static spark_status check_owner(spark_lab *lab, int64_t node_id, int64_t user_id
         user_id));
     return fail_if(
         lab, SPARK_REFUSED,
-        "SELECT format('%s has had root on %s, so it gets no other owner until it is reinstalled"
-        " and enrolled with --reinstalled', " USER_LOGIN ", " NODE_NAME ") FROM root_holders"
+        "SELECT format('%s has had root on %s, so it gets no other owner until it has a new system:"
+        " release it and run `sparklab node reimage`, or reinstall it and enroll it with --reinstalled', " USER_LOGIN
+        ", " NODE_NAME ") FROM root_holders"
         " WHERE node_id = ?1 AND NOT EXISTS (SELECT 1 FROM root_holders WHERE node_id = ?1 AND user_id = ?2)",
         node_id, user_id);
 }

@@ -71,11 +71,27 @@ static spark_status settle_users(spark_lab *lab)
 
 #define HAS_OWNER "EXISTS (SELECT 1 FROM assignments WHERE node_id = h.id AND " OPEN ")"
 
+#define UNDER_REIMAGE "SELECT node_id FROM reimages WHERE finished_at IS NULL AND step != 'service'"
+
 #define WANTED_NODE_STATE                                                                          \
-    "CASE WHEN h.removed_at IS NOT NULL THEN 'retired' WHEN h.enrolled_at IS NULL THEN 'new'"      \
-    " WHEN (SELECT quarantined FROM nodes WHERE id = h.id) THEN 'quarantined'"                     \
+    "CASE WHEN h.removed_at IS NOT NULL THEN 'retired'"                                            \
+    " WHEN h.enrolled_at AND (SELECT quarantined FROM nodes WHERE id = h.id) THEN 'quarantined'"   \
+    " WHEN h.id IN (" UNDER_REIMAGE ") THEN 'reimaging' WHEN h.enrolled_at IS NULL THEN 'new'"     \
     " WHEN NOT " HAS_OWNER " AND h.id IN (SELECT node_id FROM root_holders) THEN 'needs-reimage'"  \
     " ELSE 'ready' END"
+
+/* Maintenance must not give a pool's exports to a node that an owner with root has just left. */
+static spark_status settle_reimages(spark_lab *lab)
+{
+    TRY(db_record(lab, "node.reimage-cancel",
+                  "UPDATE reimages SET finished_at = now(), outcome = 'cancelled'"
+                  " WHERE finished_at IS NULL AND node_id NOT IN (SELECT id FROM current_nodes)"
+                  " RETURNING " NODE_NAME ", 'the node is removed'"));
+    return db_run(lab, "UPDATE node_holds SET valid_to = now() FROM hosts h WHERE h.id = node_id"
+                       " AND node_holds.kind = 'maintenance' AND " OPEN
+                       " AND (h.id NOT IN (" UNDER_REIMAGE ")"
+                       " OR NOT " HAS_OWNER " AND h.id IN (SELECT node_id FROM root_holders))");
+}
 
 static spark_status settle_nodes(spark_lab *lab)
 {
@@ -132,6 +148,7 @@ spark_status settle_states(spark_lab *lab)
     TRY(settle_returns(lab));
     TRY(settle_users(lab));
     TRY(assignments_follow_groups(lab));
+    TRY(settle_reimages(lab));
     TRY(settle_nodes(lab));
     TRY(settle_handovers(lab));
     return settle_account_holds(lab);

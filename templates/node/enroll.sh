@@ -1,11 +1,13 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154 # reimage/unit.sh sets the serial
 #
 # What enrolment does on a node alone.
 
 prepare_node() {
-    local serial
     install_packages nfs-common autofs libnss-extrausers procps iproute2 sudo uidmap
-    serial=$(sed -n 's/^DGX_SERIAL_NUMBER="\?\([^"]*\).*/\1/p' /etc/dgx-release 2>/dev/null)
-    fact serial "${serial:-$(cat /sys/class/dmi/id/product_serial 2>/dev/null)}"
+    read_serial
+    fact serial "$serial"
     fact vendor "$(cat /sys/class/dmi/id/sys_vendor 2>/dev/null)"
+    [[ ! -s /etc/machine-id ]] || fact machine_id "$(sha256sum </etc/machine-id | cut -c1-32)"
+    # A reimage's token has served by now.
+    rm -rf /var/lib/sparklab-reimage
 }

@@ -1,0 +1,83 @@
+#include <stdlib.h>
+
+#include "command.h"
+#include "terminal.h"
+
+/* The text is a template, or was made of checked names. */
+static spark_status print_text(spark_status status, char *text)
+{
+    if (text)
+        put(stdout, "%s", text);
+    free(text);
+    return status;
+}
+
+static spark_status print_installer(struct call *call, char **json)
+{
+    char *text = NULL;
+
+    (void)json;
+    if (call->format != FORMAT_TEXT)
+        return usage_error("image installer prints only a shell script");
+
+    spark_status status = spark_image_installer(call->lab, call->options, &text);
+    return print_text(status, text);
+}
+
+static spark_status print_dnsmasq(struct call *call, char **json)
+{
+    char *text = NULL;
+
+    (void)json;
+    if (call->format != FORMAT_TEXT)
+        return usage_error("image dnsmasq prints only dnsmasq's configuration");
+
+    spark_status status = spark_image_dnsmasq(call->lab, call->operands[0], call->options, &text);
+    return print_text(status, text);
+}
+
+// clang-format off
+const struct noun image_noun = {"image", "Systems to reinstall nodes with", COMMANDS(
+    {
+        .verb = "add",
+        .operands = "NAME FILE",
+        .summary = "Record an image and its checksum",
+        .details = "The files stay where they are, and are checked before each use. Without --kind, an .iso is baseos, a tarball is fastos, and anything else must be a golden disk image. A network boot needs --kernel and --initrd: the vendor's own, or for a golden image those made by `sparklab image installer`.",
+        .example = "image add fall26 golden.img.gz --kernel installer/kernel --initrd installer/initrd",
+        .options = OPTIONS(
+            {"kind", "golden|baseos|fastos", "a whole disk, NVIDIA's BaseOS ISO, or a FastOS recovery tarball"},
+            {"vendor", "TEXT", "use it only for nodes whose vendor has this in its name"},
+            {"sha256", "SUM", "the checksum that the file must have"},
+            {"kernel", "FILE", "the kernel of its network installer"},
+            {"initrd", "FILE", "and that installer's initrd"}),
+        .change_two = spark_image_add,
+    }, {
+        .verb = "list",
+        .summary = "List the images",
+        .example = "image list",
+        .query = spark_image_list,
+        .columns = COLUMNS(
+            {"name", "NAME", COLUMN_TEXT}, {"kind", "KIND", COLUMN_TEXT},
+            {"vendor", "VENDOR", COLUMN_TEXT}, {"size_bytes", "SIZE", COLUMN_SIZE},
+            {"pxe", "PXE", COLUMN_TEXT}, {"path", "PATH", COLUMN_TEXT}),
+    }, {
+        .verb = "remove",
+        .operands = "NAME",
+        .summary = "Forget an image, and keep its files",
+        .example = "image remove spring26",
+        .change_one = spark_image_remove,
+    }, {
+        .verb = "installer",
+        .summary = "Print the script that makes the installer for golden images",
+        .details = "Run that script as root on a Spark with busybox-static, and name a folder. It writes a kernel and an initrd there, for `sparklab image add`.",
+        .example = "image installer",
+        .query_call = print_installer,
+    }, {
+        .verb = "dnsmasq",
+        .operands = "[HOSTS]",
+        .summary = "Print what the site's dnsmasq needs for network boots",
+        .details = "sparklab runs no DHCP or TFTP server. With these lines, a node that boots from the network gets GRUB, which boots its disk unless it is being reimaged. The lines that give each node its address come from `sparklab inventory --format dnsmasq`.",
+        .example = "image dnsmasq @teaching",
+        .query_call = print_dnsmasq,
+    })};
+// clang-format on

@@ -1,0 +1,11 @@
+/* Reimaging. */
+{"reimage.method", "pxe", "how `node reimage` works unless told", CHOICE("pxe|usb|hook|reset")},
+{"reimage.timeout", "7200", "seconds to wait for a new system, or for the install hook", NUMBER(1, 604800)},
+{"reimage.warning", "60", "seconds from warning a node's users until --force ends their work", NUMBER(0, 3000)},
+{"reimage.tftp_root", "/srv/tftp", "the folder that the site's TFTP server serves", PATH(check_plain)},
+{"reimage.boot_file", "grubnetaa64.efi.signed", "GRUB's network image in that folder", TEXT(check_plain)},
+{"reimage.address", "", "this machine's IPv4 address, as nodes reach it; unset, the one that routes to each", TEXT(check_ipv4)},
+{"reimage.gateway", "", "the nodes' router, which the FastOS installer must be told; unset, this machine", TEXT(check_ipv4)},
+{"reimage.port", "80", "the port on which images are served; another needs GRUB 2.12", NUMBER(1, 65535)},
+{"reimage.install_hook", "", "a shell command that has the site's installer take a node; auditors see it, so keep tokens in a script", TEXT(NULL)},
+{"reimage.power_hook", "", "a shell command that cuts and restores a node's power; auditors see it too", TEXT(NULL)},

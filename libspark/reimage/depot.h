@@ -1,0 +1,30 @@
+/* The HTTP server that hands each node its own installer, image and seed, while a command runs. */
+#pragma once
+
+#include "base/address.h"
+
+/* What one node may fetch. The server keeps copies. */
+struct shelf {
+    const char *address; /* the only one that it is served to */
+    const char *entry; /* GRUB's file for the node: nothing is served unless it is, or was, armed */
+    const char *folder; /* with the seed; the server leaves its marks there */
+    const char *kernel, *initrd, *image;
+};
+
+struct depot;
+
+/* Takes the port, and answers nobody yet. An empty address stands for all of this machine's. */
+MUST_USE spark_status depot_open(const char *address, int port, struct depot **depot,
+                                 struct error *error);
+MUST_USE spark_status depot_add(struct depot *depot, const struct shelf *shelf,
+                                struct error *error);
+/* Serves from a thread of its own, which shares nothing with the caller but files. */
+MUST_USE spark_status depot_start(struct depot *depot, struct error *error);
+void depot_close(struct depot *depot);
+
+/* What the installer can report. Ended by an entry without a word. */
+extern const struct installer_report {
+    const char *word;
+    bool is_failure;
+    const char *text;
+} installer_reports[];

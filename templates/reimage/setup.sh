@@ -1,0 +1,58 @@
+#!/bin/sh
+# shellcheck disable=SC1083,SC2034 # sparklab fills in the values
+#
+# Makes a new system one node of the lab. Run it once, as root, in that system or in a chroot of it.
+set -eu
+PATH=/usr/sbin:/usr/bin:/sbin:/bin
+
+name={{name}}
+mac={{mac}}
+user={{ssh_user}}
+key={{public_key}}
+old_machine={{old_machine}}
+token={{token}}
+
+refuse() {
+    echo "sparklab: this is not set up as $name: $1" >&2
+    exit 1
+}
+
+[ -z "$mac" ] || grep -qsxF "$mac" /sys/class/net/*/address || refuse "no port has the MAC $mac"
+[ -z "$old_machine" ] || ! grep -qsxF "$old_machine" /var/lib/sparklab-host/machine ||
+    refuse "it still has the old system"
+# A vendor's live installer runs seeds too, and is not the new system.
+! grep -qE 'boot=casper|pxeinstall=true' /proc/cmdline || refuse "it is only the installer"
+
+# What an image has kept of the unit that it was taken from.
+rm -rf /var/lib/sparklab-host /etc/krb5.keytab /etc/netplan/90-sparklab.yaml \
+    /etc/sudoers.d/sparklab-owners /var/lib/systemd/random-seed /etc/ssh/ssh_host_*
+tr -d - </proc/sys/kernel/random/uuid >/etc/machine-id
+[ ! -e /var/lib/dbus/machine-id ] || ln -sf /etc/machine-id /var/lib/dbus/machine-id
+for type in ed25519 ecdsa; do
+    ssh-keygen -q -t "$type" -N '' -C "root@$name" -f "/etc/ssh/ssh_host_${type}_key"
+done
+# Or cloud-init would replace the keys, and the name, at the first boot.
+if [ -d /etc/cloud/cloud.cfg.d ]; then
+    printf 'ssh_deletekeys: false\npreserve_hostname: true\n' >/etc/cloud/cloud.cfg.d/99-sparklab.cfg
+fi
+
+echo "$name" >/etc/hostname
+hostname "$name"
+sed -i '/^127\.0\.1\.1[[:space:]]/d' /etc/hosts
+grep -qwF "$name" /etc/hosts || echo "127.0.1.1 $name" >>/etc/hosts
+
+id "$user" >/dev/null 2>&1 || useradd --create-home --shell /bin/bash --password '*' "$user"
+home=$(getent passwd "$user" | cut -d: -f6)
+install -d -m 700 -o "$user" -g "$(id -g "$user")" "$home/.ssh"
+printf '\n%s\n' "$key" >>"$home/.ssh/authorized_keys"
+chown "$user:" "$home/.ssh/authorized_keys"
+chmod 600 "$home/.ssh/authorized_keys"
+echo "\"$user\" ALL=(ALL:ALL) NOPASSWD: ALL" >/etc/sudoers.d/sparklab-management
+chmod 440 /etc/sudoers.d/sparklab-management
+[ ! -d /run/systemd/system ] || systemctl try-restart ssh.service
+
+# Last, since it tells sparklab that all of the above is done.
+install -d -m 700 /var/lib/sparklab-reimage
+echo "$token" >/var/lib/sparklab-reimage/token.new
+mv /var/lib/sparklab-reimage/token.new /var/lib/sparklab-reimage/token
+sync

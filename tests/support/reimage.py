@@ -1,0 +1,58 @@
+"""What a site does around a reimage, for nodes of the namespace lab."""
+
+from pathlib import Path
+
+from .process import run
+
+
+def power_hook(lab):
+    """Only notes the call."""
+    return f'echo "$SPARKLAB_ACTION $SPARKLAB_NODE $SPARKLAB_MAC $SPARKLAB_IMAGE" >>{lab.work}/hooks.log'
+
+
+def install_hook(lab):
+    """Also leaves the seed's script as NODE.setup, for the test to install the node with."""
+    return f'{power_hook(lab)}; cp "$SPARKLAB_SEED/setup.sh" {lab.work}/$SPARKLAB_NODE.setup'
+
+
+def set_serial(node, serial):
+    """A machine whose firmware has a serial would give it to all nodes."""
+    node.run("! [ -d /sys/class/dmi/id ] || mount -t tmpfs none /sys/class/dmi")
+    node.write("/etc/dgx-release", f'DGX_SERIAL_NUMBER="{serial}"\n')
+
+
+def wipe(lab, node, serial=None):
+    """Gives the node a stock disk. The disks are in the memory of the lab's switch."""
+    state = Path(lab.info["state"])
+    switch = (state / "hosts/switch/init").read_text().split()[0]
+    node.stop()
+    run(["nsenter", "--target", switch, "--mount", "rm", "-rf", "--one-file-system", state / "disks" / node.name])
+    node.start()
+    set_serial(node, serial or node.name.upper())
+
+
+def set_up_system(node, setup):
+    node.run("sh", input=setup)
+
+
+def install(lab, node, setup, serial=None):
+    wipe(lab, node, serial)
+    set_up_system(node, setup)
+
+
+def hook_calls(lab):
+    """Those since the last look."""
+    log = lab.work / "hooks.log"
+    lines = log.read_text().splitlines() if log.exists() else []
+    log.unlink(missing_ok=True)
+    return [line.split() for line in lines]
+
+
+def read_until(process, text):
+    """Reads a running command's notes up to one with this text, and returns them."""
+    notes = ""
+    while text not in notes:
+        line = process.popen.stderr.readline().decode()
+        assert line, f"it ended without saying '{text}':\n{notes}"
+        notes += line
+    return notes
