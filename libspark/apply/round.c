@@ -64,6 +64,11 @@ static spark_status describe(const struct visit *visit, struct script *script)
     buffer_printf(&stamp, "%s %" PRId64 " %s", model->lab_id, model->generation,
                   visit->host->is_server ? buffer_text(&round->desired->highest_ids) : "0");
     script_set_buffer(script, "stamp", &stamp);
+    /* A host that is known to need its annex gets it before it takes the lock. */
+    if (visit->host->applied_generation < visit->host->wanted_generation) {
+        buffer_add_buffer(&script->text, &script->annex);
+        buffer_free(&script->annex);
+    }
     script_set_number(script, "annex_size", (int64_t)script->annex.length);
     buffer_add(&script->text, "main\n");
     return script_check(script);

@@ -109,7 +109,7 @@ spark_status node_describe_profile(struct script *script, const struct model *mo
     want_scratch(script, model, &people.admitted);
     want_maps(script, model, node, &people.admitted);
     want_subids(script, model, &people.admitted);
-    TRY(want_welcome_facts(script, model, node, &people.admitted));
+    want_welcome_facts(script, model, node, &people.admitted);
     return script_check(script);
 }
 

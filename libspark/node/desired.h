@@ -33,8 +33,8 @@ void want_storage_network(struct script *script, const struct model *model,
 
 void want_scratch_environment(struct script *script);
 void want_welcome_program(struct script *script);
-MUST_USE spark_status want_welcome_facts(struct script *script, const struct model *model,
-                                         const struct node *node, const struct bitset *users);
+void want_welcome_facts(struct script *script, const struct model *model, const struct node *node,
+                        const struct bitset *users);
 void want_subids(struct script *script, const struct model *model, const struct bitset *users);
 /* Adds to $pam_lines, so it comes after they are set. */
 void want_session_environment(struct script *script, const struct model *model,

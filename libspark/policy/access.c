@@ -1,5 +1,7 @@
 #include "policy/access.h"
 
+#include "store/lookup.h"
+
 static const struct bitset *granted_members(const struct grant *grant)
 {
     return grant->staff_only ? &grant->group->staff : &grant->group->members;
@@ -158,6 +160,42 @@ enum mode user_mode_on(const struct model *model, const struct user *user,
     if (!bitset_has(&node->audience->users, position_in(&model->users, user)))
         return MODE_NONE;
     return granted < exported ? granted : exported;
+}
+
+int64_t sooner_end(int64_t a, int64_t b)
+{
+    return !a || (b && b < a) ? b : a;
+}
+
+static bool pools_admit(const struct model *model, const struct node *node, int64_t group_id)
+{
+    EACH (pool, &node->pools)
+        EACH (group, &model->pools.items[*pool].groups)
+            if (model->groups.items[*group].id == group_id)
+                return true;
+    return false;
+}
+
+int64_t access_ends_at(const struct model *model, const struct user *user, const struct node *node)
+{
+    const struct owner *owner = NULL;
+    int64_t last = 0;
+
+    EACH (candidate, &node->owners)
+        if (candidate->user == user)
+            owner = candidate;
+    if (!owner && pools_admit(model, node, GROUP_EVERYONE))
+        return user->ends_at;
+
+    int64_t own_end = sooner_end(user->ends_at, owner ? owner->ends_at : 0);
+    EACH (tie, &user->groups) {
+        if (owner ? tie->group_id != owner->group_id : !pools_admit(model, node, tie->group_id))
+            continue;
+        if (!tie->ends_at)
+            return own_end;
+        last = tie->ends_at > last ? tie->ends_at : last;
+    }
+    return sooner_end(own_end, last);
 }
 
 const char *mode_text(enum mode mode)

@@ -32,3 +32,7 @@ enum local_standing {
 enum local_standing user_local_standing(const struct user *user, const struct host *host);
 /* Whether it turns read-only on a node that has both readers and writers. */
 bool export_may_narrow(const struct export *export);
+/* Of two ends, where 0 is none. */
+int64_t sooner_end(int64_t a, int64_t b);
+/* When someone who may use the node no longer will, by the dates on record. 0 is never. */
+int64_t access_ends_at(const struct model *model, const struct user *user, const struct node *node);

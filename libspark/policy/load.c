@@ -182,6 +182,7 @@ static bool take_user(struct loader *in)
     user->state = next_text(in);
     user->server = model_find(&in->model->servers, next_integer(in));
     user->starts_at = next_integer(in);
+    user->ends_at = next_integer(in);
     return true;
 }
 
@@ -228,6 +229,15 @@ static bool take_group(struct loader *in)
     return true;
 }
 
+static bool take_group_period(struct loader *in)
+{
+    struct group *group = model_find(&in->model->groups, next_integer(in));
+
+    if (group)
+        group->ends_at = next_integer(in);
+    return true;
+}
+
 static bool take_membership(struct loader *in)
 {
     struct group *group = model_find(&in->model->groups, next_integer(in));
@@ -238,7 +248,11 @@ static bool take_membership(struct loader *in)
     bitset_add(&group->members, position_in(&in->model->users, user));
     if (next_integer(in))
         bitset_add(&group->staff, position_in(&in->model->users, user));
-    return true;
+
+    struct group_tie *tie = vector_push(&user->groups);
+    if (tie)
+        *tie = (struct group_tie){group->id, sooner_end(next_integer(in), group->ends_at)};
+    return tie;
 }
 
 static bool take_pool(struct loader *in)
@@ -276,6 +290,7 @@ static bool take_assignment(struct loader *in)
     owner.sudo = next_integer(in);
     owner.starts_at = next_integer(in);
     owner.ends_at = next_integer(in);
+    owner.group_id = next_integer(in);
     if (!node || !owner.user)
         return true;
     if (owner.ends_at && owner.ends_at <= in->model->time) {
@@ -349,9 +364,9 @@ static bool take_node_grant(struct loader *in)
 #define ACCOUNTS "SELECT host_id, login, uid, admitted, ?1 FROM "
 #define USERS                                                                                      \
     "SELECT id, uid, gid, project_id, login, name, iif(s.ends_at <= ?1, 'removed', state),"        \
-    " server_id, starts_at FROM users JOIN user_states s ON id = user_id WHERE "
+    " server_id, starts_at, s.ends_at FROM users JOIN user_states s ON id = user_id WHERE "
 #define MEMBERSHIPS                                                                                \
-    "SELECT group_id, user_id, role = 'staff' FROM memberships WHERE " NOT_ENDED                   \
+    "SELECT group_id, user_id, role = 'staff', ends_at FROM memberships WHERE " NOT_ENDED          \
     " AND group_id NOT IN (SELECT group_id FROM group_periods WHERE " HELD                         \
     " AND (starts_at > ?1 OR ends_at <= ?1)) AND "
 
@@ -405,6 +420,7 @@ static const struct source {
     {take_ssh_key, .query = "SELECT DISTINCT user_id, public_key, ?1 FROM ssh_keys ORDER BY 1, 2",
      .query_for_one = ""},
     {take_group, .query = "SELECT id, name FROM groups WHERE " NOT_REMOVED " ORDER BY id"},
+    {take_group_period, .query = "SELECT group_id, ends_at FROM group_periods WHERE " HELD},
     {take_membership, .query = MEMBERSHIPS HELD,
      .query_for_one = MEMBERSHIPS "valid_to IS NULL AND user_id = ?2"},
     {take_pool, .query = "SELECT id, name, ?1 FROM pools ORDER BY id"},
@@ -412,8 +428,9 @@ static const struct source {
      .query = "SELECT pool_id, group_id FROM pool_groups WHERE " HELD " ORDER BY 2"},
     {take_pool_node, .query = "SELECT pool_id, node_id FROM pool_nodes WHERE " HELD " ORDER BY 1"},
     {take_assignment,
-     .query = "SELECT node_id, user_id, sudo, starts_at, ends_at FROM assignments WHERE " HELD
-              " ORDER BY 2"},
+     .query =
+         "SELECT node_id, user_id, sudo, starts_at, ends_at, group_id FROM assignments WHERE " HELD
+         " ORDER BY 2"},
     {take_export,
      .query = "SELECT id, name, kind, server_id, path, security, adopted, audited, project_id,"
               " reader_gid, writer_gid"

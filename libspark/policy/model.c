@@ -50,6 +50,7 @@ void model_free(struct model *model)
     EACH (user, &model->users) {
         strings_free(&user->former_logins);
         strings_free(&user->ssh_keys);
+        free(user->groups.items);
     }
     EACH (group, &model->groups) {
         bitset_free(&group->members);

@@ -58,6 +58,12 @@ struct server {
     const struct node *also_node; /* the node that is the same machine */
 };
 
+/* Here and below, an end of 0 is none. */
+struct group_tie {
+    int64_t group_id;
+    int64_t ends_at; /* the membership's own end, or the term's if that is sooner */
+};
+
 struct user {
     int64_t id;
     int64_t uid;
@@ -67,6 +73,8 @@ struct user {
     const char *name;
     const char *state;
     int64_t starts_at; /* a user in the state active is not in model.active before this */
+    int64_t ends_at;
+    VECTOR(struct group_tie) groups;
     const struct server *server;
     strings former_logins;
     strings ssh_keys;
@@ -76,6 +84,7 @@ struct user {
 struct group {
     int64_t id;
     const char *name;
+    int64_t ends_at;
     struct bitset members; /* whatever their state; none outside the group's term */
     struct bitset staff;   /* those of them with that role */
 };
@@ -131,6 +140,7 @@ struct owner {
     bool sudo;
     int64_t starts_at; /* until then the node is only kept for them */
     int64_t ends_at;
+    int64_t group_id; /* the course that gave it, or 0 */
 };
 
 struct node {

@@ -34,7 +34,9 @@ want_digest() {
 open_annex() {
     local annex
     ((annex_size)) || return 0
-    IFS= read -r -N "$annex_size" -u 4 annex || give_up "the wanted state was cut short"
+    # A connection that has died unnoticed must not keep the lock held. The last byte is a newline.
+    annex=$(timeout 120 head -c "$annex_size" <&4) && ((${#annex} + 1 == annex_size)) ||
+        give_up "the wanted state did not arrive whole"
     annex_size=0
     eval "$annex"
 }

@@ -113,3 +113,8 @@ def test_questions(largest):
     for words, timing in took.items():
         show(words, timing)
     assert all(timing.wall < 0.030 for timing in took.values())
+
+    largest("export", "add", "plain", "--no-apply")
+    largest("export", "grant", "plain", "--user", "u05000", "--rw", "--no-apply")
+    writer = partial(timed, largest, "why", "u05000", "--node", "n0501", "--export", "plain")
+    show("why, for a writer on Ganesha", side_by_side(15, why=writer)["why"])

@@ -134,6 +134,27 @@ def test_a_spoilt_entry_stays_a_member_unless_it_is_disabled_too(ldap, ctl):
     assert ctl.members("spoiling") == [*CROWD[:6], "spoilt"]
 
 
+def test_each_kind_of_change_is_noticed_in_a_crowd(lab, ldap, ctl):
+    old_key, new_key = (lab.new_key(name).public for name in ("old", "new"))
+    changes = {"cn": "Other Name", "mail": "other@lab.example", "gidNumber": 7001, "uidNumber": 77001,
+               "sshPublicKey": new_key, "pwdAccountLockedTime": "000001010000Z"}
+    logins = {attribute: f"with-{attribute.lower()}" for attribute in changes}
+    for login in *logins.values(), "before":
+        ldap.add_person(login, key=old_key)
+    ctl.follow("many", ldap.add_group("many", [*CROWD[:250], *logins.values(), "before"]))
+    for attribute, login in logins.items():
+        ldap.modify(login, **{attribute: changes[attribute]})
+    ldap.rename("before", "after")
+    assert "with-uidnumber" in ctl("sync").stderr
+
+    def shown(attribute):
+        return ctl("user", "show", logins[attribute], "--json").json
+
+    assert (shown("cn")["name"], shown("mail")["email"], shown("gidNumber")["gid"]) == tuple(changes.values())[:3]
+    assert shown("sshPublicKey")["ssh_keys"] == [new_key] and shown("pwdAccountLockedTime")["state"] == "suspended"
+    assert ctl("user", "show", "after", "--json").json["former_logins"] == ["before"]
+
+
 def test_attributes_can_be_overridden(ldap, ctl):
     ldap.add_person("e123", carLicense="Lin", roomNumber=31000, title="Dr Lin")
     dn = ldap.add_group("odd", kind="groupOfNames", seeAlso=ldap.dn("e123"))
