@@ -60,6 +60,15 @@ static void print_runs(const struct call *call, const json_t *runs)
     }
 }
 
+static spark_status reimage(struct call *call)
+{
+    if (!has_option(call->options, "cancel"))
+        return spark_node_reimage(call->lab, call->operands[0], call->options);
+    if (has_option(call->options, "restart"))
+        return usage_error("give only one of --cancel and --restart");
+    return spark_node_cancel_reimage(call->lab, call->operands[0], NULL);
+}
+
 // clang-format off
 #define ADDRESS_OPTIONS                                                                            \
     {"address", "ADDR", "where it answers SSH; a range gives each node its own"},                  \
@@ -183,7 +192,7 @@ const struct noun node_noun = {"node", "The Sparks", COMMANDS(
             {"timeout", "SECONDS", "how long to wait for a new system"},
             {"restart", NULL, "give up an unfinished reimage, and begin anew"},
             {"cancel", NULL, "end an unfinished reimage, and return the node to service as it is"}),
-        .change_one = spark_node_reimage,
+        .change_call = reimage,
     }, {
         .verb = "replace",
         .operands = "NAME",

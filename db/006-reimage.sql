@@ -16,7 +16,7 @@ CREATE TABLE images (
 ) STRICT;
 CREATE UNIQUE INDEX images_by_name ON images (name) WHERE removed_at IS NULL;
 
--- Nodes that one command began have the same started_at. The token is among the secrets.
+-- The token is among the secrets.
 CREATE TABLE reimages (
     id INTEGER PRIMARY KEY,
     node_id INTEGER NOT NULL REFERENCES nodes,
@@ -26,6 +26,8 @@ CREATE TABLE reimages (
     step TEXT NOT NULL, -- the one that is not done yet
     failure TEXT, -- why that step failed
     boot_id TEXT, -- of the old system when it was last seen; NULL if it did not answer
+    enrolled INTEGER NOT NULL DEFAULT 0, -- the new system has been
+    batch INTEGER, -- the same for the nodes that one command began; a restart keeps it
     started_at INTEGER NOT NULL,
     finished_at INTEGER,
     outcome TEXT CHECK (outcome IN ('done', 'cancelled', 'superseded'))
@@ -38,6 +40,7 @@ CREATE TABLE former_units (
     serial TEXT,
     mac TEXT,
     vendor TEXT,
+    tainted_machine TEXT, -- the mark of its system, if a user had root on that
     replaced_at INTEGER NOT NULL
 ) STRICT;
 

@@ -226,9 +226,15 @@ spark_status spark_node_resume(spark_lab *lab, const char *hosts, const spark_op
  * A change that commits each step as it goes, so that a second call resumes: reinstalls or resets
  * nodes. It needs yes, or an answer. SPARK_REFUSED if a node is in use or is another unit; then
  * nothing has begun. spark_commit() fails for nodes that stay out of service. Options: method,
- * image, force, timeout, restart, cancel.
+ * image, force, timeout, restart.
  */
 spark_status spark_node_reimage(spark_lab *lab, const char *hosts, const spark_option *options);
+/*
+ * A change: ends unfinished reimages, and returns the nodes to service. SPARK_REFUSED for one whose
+ * old system is gone and whose new one is not configured.
+ */
+spark_status spark_node_cancel_reimage(spark_lab *lab, const char *hosts,
+                                       const spark_option *options);
 /*
  * A change, resumable likewise: puts a new unit in a node's place. SPARK_REFUSED if the old one
  * answers instead. Options: those of enrolment, address, storage-address, mac, serial, blank,

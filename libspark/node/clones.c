@@ -170,12 +170,38 @@ static spark_status take_renewal(spark_lab *lab, const struct unit *unit,
     return SPARK_OK;
 }
 
+/* A caller's open change takes the entries instead. */
+static spark_status commit_unless(spark_lab *lab, bool was_open)
+{
+    AUTO_DESIRED(desired);
+
+    if (was_open)
+        return SPARK_OK;
+    TRY(desired_settle(lab, &desired));
+    return change_finish(lab);
+}
+
+/* Before any host is touched, so that after a crash the journal explains a key that has changed. */
+static spark_status record_clones(const struct census *census)
+{
+    spark_lab *lab = census->lab;
+
+    TRY(change_start(lab));
+    EACH (value, &census->cloned)
+        TRY(db_run(lab, "INSERT OR IGNORE INTO cloned_identities VALUES (?)", *value));
+    EACH (unit, &census->units)
+        if (unit->renews_key)
+            TRY(journal_add(
+                lab, "node.cloned", unit->host->name,
+                "its host key is being renewed; if that is cut short, enroll it with --new-host-key"));
+    return SPARK_OK;
+}
+
 spark_status renew_clones(spark_lab *lab, enrollments *list)
 {
     CLEANUP(census_free) struct census census = {.lab = lab};
     bool was_open = lab->change.open;
     AUTO_ERRANDS(renewals);
-    AUTO_DESIRED(desired);
 
     TRY(take_census(&census, list));
     EACH (unit, &census.units) {
@@ -186,17 +212,14 @@ spark_status renew_clones(spark_lab *lab, enrollments *list)
     }
     if (!renewals.count)
         return SPARK_OK;
+    TRY(record_clones(&census));
+    TRY(commit_unless(lab, was_open));
     TRY(errands_run(lab, "renewing", &renewals));
     TRY(change_start(lab));
-    EACH (value, &census.cloned)
-        TRY(db_run(lab, "INSERT OR IGNORE INTO cloned_identities VALUES (?)", *value));
 
     const struct errand *errand = renewals.items;
     EACH (unit, &census.units)
         if (unit->renews_key || unit->renews_id)
             TRY(take_renewal(lab, unit, errand++));
-    if (was_open)
-        return SPARK_OK;
-    TRY(desired_settle(lab, &desired));
-    return change_finish(lab);
+    return commit_unless(lab, was_open);
 }

@@ -75,7 +75,8 @@ static spark_status check_identity(spark_lab *lab, struct enrollment *enrollment
         "SELECT 'it is the same machine as ' || name FROM current_nodes WHERE machine = ?1 AND id != ?2"
         " UNION ALL SELECT 'a user has had root on it, and it has not been reinstalled since'"
         " FROM hosts WHERE machine = ?1 AND (id != ?2 OR ?3) AND id IN (SELECT node_id FROM root_holders)"
-        " LIMIT 1",
+        " UNION ALL SELECT 'a user had root on it before it was replaced, and it has not been reinstalled since'"
+        " FROM former_units WHERE tainted_machine = ?1 LIMIT 1",
         machine, enrollment->host.id, reinstalled));
     if (enrollment->detail.length)
         enrollment->failure = "refused";
@@ -104,10 +105,13 @@ spark_status node_record_enrollment(spark_lab *lab, struct enrollment *enrollmen
                            buffer_text(&enrollment->detail), &enrollment->reply);
     if (reinstalled) {
         TRY(node_forget_system(lab, host->id, host->name));
+        TRY(db_run(lab,
+                   "UPDATE reimages SET enrolled = 1 WHERE node_id = ? AND finished_at IS NULL",
+                   host->id));
         TRY(db_record(
             lab, "node.reimage-step",
-            "UPDATE reimages SET step = 'configure', failure = NULL WHERE node_id = ?1 AND " AWAITS_SYSTEM
-            " RETURNING ?2, 'enrolled by hand -> configure'",
+            "UPDATE reimages SET step = 'configure', failure = NULL WHERE node_id = ?1"
+            " AND finished_at IS NULL AND step NOT IN ('configure', 'verify', 'service') RETURNING ?2, 'enrolled by hand -> configure'",
             host->id, host->name));
     }
     TRY(record_enrollment(lab, enrollment));

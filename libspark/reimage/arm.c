@@ -1,9 +1,17 @@
 /* The steps that start an install: by GRUB, by the site's hook, or by a person with a stick. */
+#include <poll.h>
+
+#include "base/date.h"
 #include "host/fleet.h"
 #include "reimage/netboot.h"
 #include "reimage/seed.h"
 #include "reimage/steps.h"
 #include "store/change.h"
+
+enum {
+    /* An installer that has failed asks every three seconds whether it is armed again. */
+    INSTALLER_WAIT_MS = 10000
+};
 
 static void describe_hook(struct script *script, const struct job *job, const char *action)
 {
@@ -65,7 +73,9 @@ static spark_status arm(struct run *run, const struct job *job, errands *local)
 
     TRY(seed_write(run, job));
     if (job_uses(job, "pxe"))
-        return netboot_arm(run, job);
+        TRY(netboot_arm(run, job));
+    if (job_uses(job, "pxe") && !streq(job_text(job, "kind"), "fastos"))
+        return SPARK_OK;
     TRY(add_local(run, job, local, &script));
     if (job_uses(job, "hook")) {
         describe_hook(script, job, "install");
@@ -107,6 +117,12 @@ void instruct_person(struct run *run, const struct job *job)
             lab,
             "  1. Copy user-data and meta-data from %s to a FAT32 stick labelled OEMDATA. It is for this node alone.",
             folder);
+    if (job_uses(job, "pxe")) {
+        lab_note(
+            lab,
+            "  2. Plug it in before the new system first boots, and leave it until sparklab goes on.");
+        return;
+    }
     lab_note(lab, "  2. Switch the node off. Plug in that stick, and one with %s.",
              *path ? path : "the vendor's recovery image");
     lab_note(
@@ -123,8 +139,18 @@ static spark_status take_silence(struct run *run, const struct job *job, errands
 {
     struct script *script;
 
-    if (seed_has(job, MARK_FETCHED) || (job_uses(job, "hook") && *job_text(job, "boot_id")))
+    while (job_uses(job, "pxe") && job->had_failed && !seed_has(job, MARK_FETCHED) &&
+           monotonic_ms() < job->armed_at + INSTALLER_WAIT_MS)
+        (void)poll(NULL, 0, 100);
+    if (seed_has(job, MARK_FETCHED))
         return SPARK_OK;
+    if (job_uses(job, "hook") && *job_text(job, "boot_id")) {
+        lab_warn(
+            run->lab,
+            "%s has stopped answering; unless the hook has rebooted it, stop this and pass --restart",
+            job_text(job, "name"));
+        return SPARK_OK;
+    }
     if (!*lab_setting(run->lab, "reimage.power_hook")) {
         lab_warn(
             run->lab,
@@ -166,13 +192,16 @@ spark_status step_reboot(struct run *run)
     EACH_AT(job, run, STEP_REBOOT)
     {
         struct script *script;
-        if (job_uses(job, "usb") || seed_has(job, MARK_FETCHED))
+        char digest[DIGEST_TEXT_SIZE];
+        if (job_uses(job, "usb") || !seed_has(job, SEED_TOKEN) || seed_has(job, MARK_FETCHED))
             continue;
+        job->armed_at = monotonic_ms();
         /* A run that failed here has taken the entry away. */
         if (job_uses(job, "pxe"))
             TRY(netboot_arm(run, job));
         TRY(job_add_errand(run, job, &list, "reimage/reboot.sh", &script));
-        script_set(script, "old_machine", job_text(job, "machine"));
+        TRY(seed_digest_token(run->lab, job, digest));
+        script_set(script, "token_digest", digest);
         script_set(script, "old_serial", job_text(job, "serial"));
         buffer_add(&script->text, "reboot_node\n");
     }

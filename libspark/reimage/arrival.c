@@ -137,7 +137,7 @@ static spark_status take_look(struct run *run, struct job *job, const struct err
 static spark_status begin_waiting(struct run *run, struct job *job)
 {
     job->deadline = monotonic_ms() + run->timeout_ms;
-    if (job_uses(job, "usb"))
+    if (job_uses(job, "usb") || (job_uses(job, "pxe") && streq(job_text(job, "kind"), "fastos")))
         instruct_person(run, job);
     /* A run that gave up has taken the entry away. Once the installer is fetched it stays away. */
     return job_uses(job, "pxe") ? netboot_arm(run, job) : SPARK_OK;
@@ -174,7 +174,8 @@ static spark_status vet(struct run *run, const struct job *job, const struct err
     else
         TRY(db_text(
             run->lab, doubt,
-            "SELECT 'it has the host key of ' || name FROM hosts WHERE host_key = ? LIMIT 1",
+            "SELECT 'it has the host key of ' || name FROM hosts WHERE host_key = ?1"
+            " UNION ALL SELECT 'it has a factory''s host key' FROM cloned_identities WHERE value = ?1 LIMIT 1",
             buffer_text(&job->new_key)));
     return buffer_check(doubt, &run->lab->error);
 }
@@ -190,8 +191,10 @@ static spark_status accept_key(struct run *run, struct job *job, const struct er
     TRY(change_start(lab));
     TRY(vet(run, job, look, &doubt));
     if (doubt.length) {
-        job_fail(job, "its host key is not accepted: %s; mend that, or pass --restart",
-                 buffer_text(&doubt));
+        job_fail(
+            job,
+            "its host key is not accepted: %s; mend that, or install it again at the desk with --restart --method usb",
+            buffer_text(&doubt));
         return SPARK_OK;
     }
     TRY(ssh_key_fingerprint(buffer_text(&job->new_key), &fingerprint, &lab->error));

@@ -76,10 +76,6 @@ static spark_status check_records(struct run *run, struct job *job)
     TRY(choose_image(run, job));
     if (job_uses(job, "reset"))
         return check_reset(run, job);
-    if (node->also_server)
-        return lab_fail(lab, SPARK_REFUSED,
-                        "%s is also the server %s, so a reinstall would destroy the lab's files",
-                        name, node->also_server->host.name);
     if (job_uses(job, "hook") && !*lab_setting(lab, "reimage.install_hook"))
         return lab_fail(lab, SPARK_INVALID,
                         "set reimage.install_hook to the command that installs a node");
@@ -92,18 +88,7 @@ static spark_status check_records(struct run *run, struct job *job)
             lab, SPARK_INVALID,
             "%s was never enrolled: set ssh.user to the management account that it is to get",
             name);
-    return SPARK_OK;
-}
-
-/* The program would wipe itself, and the records with it. */
-static spark_status refuse_controller(struct run *run, const struct job *job,
-                                      const struct errand *errand)
-{
-    if (job_uses(job, "reset") || !*errand->job.peer_address ||
-        !streq(errand->job.peer_address, errand->job.local_address))
-        return SPARK_OK;
-    return lab_fail(run->lab, SPARK_REFUSED, "%s is the machine that sparklab runs on",
-                    errand->host->name);
+    return refuse_vital_host(run, job);
 }
 
 static spark_status take_silence(struct run *run, const struct job *job,
@@ -146,7 +131,6 @@ static spark_status take_answer(struct run *run, struct job *job, const struct e
     const char *boot = reply_fact(&errand->reply, "boot");
     AUTO_BUFFER(difference);
 
-    TRY(refuse_controller(run, job, errand));
     if (errand->failure)
         return take_silence(run, job, errand);
     job_compare_unit(job, &errand->reply, &difference);
@@ -199,6 +183,7 @@ static spark_status tell_what_stays(struct run *run, const struct job *job)
 {
     const struct node *node = job_node(run, job);
     AUTO_BUFFER(owners);
+    int64_t is_fastos;
 
     TRY(db_text(run->lab, &owners,
                 "SELECT " USER_LOGIN " || iif(sudo, ' (with root)', '') FROM assignments"
@@ -207,6 +192,12 @@ static spark_status tell_what_stays(struct run *run, const struct job *job)
     if (owners.length)
         lab_note(run->lab, "%s stays assigned to %s; to hand it over, release it first",
                  node->host.name, buffer_text(&owners));
+    TRY(db_integer(run->lab, &is_fastos, "SELECT kind = 'fastos' FROM images WHERE id = ?",
+                   job_number(job, "image_id")));
+    if (is_fastos && job_uses(job, "pxe"))
+        lab_warn(run->lab,
+                 "%s will need someone at its desk: FastOS takes its seed only from a stick",
+                 node->host.name);
     if (*job_text(job, "image"))
         lab_note(run->lab, "%s gets the image %s", node->host.name, job_text(job, "image"));
     return SPARK_OK;
@@ -242,12 +233,12 @@ static spark_status begin(struct run *run, struct job *job)
     TRY(change_start(lab));
     TRY(db_record(
         lab, "node.reimage",
-        "INSERT INTO reimages (node_id, method, image_id, image, step, boot_id, started_at)"
-        " VALUES (?1, ?2, nullif(?3, 0), nullif(?4, ''), 'drain', nullif(?5, ''), now())"
+        "INSERT INTO reimages (node_id, method, image_id, image, step, boot_id, batch, started_at)"
+        " VALUES (?1, ?2, nullif(?3, 0), nullif(?4, ''), 'drain', nullif(?5, ''), coalesce(nullif(?6, 0), now()), now())"
         " RETURNING " NODE_NAME ", method || coalesce(', image ' || image, '') || coalesce("
         "(SELECT ', sha256 ' || sha256 FROM images i WHERE i.id = ?3), '')",
         job->node_id, job_text(job, "method"), job_number(job, "image_id"), job_text(job, "image"),
-        buffer_text(&job->boot_id)));
+        buffer_text(&job->boot_id), job_number(job, "batch")));
     TRY(db_run(
         lab,
         "UPDATE hosts SET ssh_user = coalesce(ssh_user, ?), ssh_port = coalesce(ssh_port, ?) WHERE id = ?",

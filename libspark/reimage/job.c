@@ -85,7 +85,7 @@ static spark_status read_job(struct run *run, struct job *job)
         lab, &rows,
         "SELECT h.name, h.address, h.peer_address, h.machine, h.host_key, h.removed_at, h.trouble,"
         " h.applied_generation < h.wanted_generation AS pending, n.mac, n.serial, n.vendor,"
-        " r.id, r.method, r.image, r.image_id, r.step, r.boot_id, r.started_at,"
+        " r.id, r.method, r.image, r.image_id, r.step, r.boot_id, r.batch, r.enrolled, r.failure,"
         " i.kind, i.path, i.sha256, i.kernel, i.initrd FROM hosts h JOIN nodes n USING (id)"
         " LEFT JOIN reimages r ON r.node_id = h.id AND finished_at IS NULL"
         " LEFT JOIN images i ON i.id = image_id WHERE h.id = ?",

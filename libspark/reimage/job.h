@@ -36,9 +36,10 @@ struct job {
     struct buffer new_key;
     char address[ADDRESS_TEXT_SIZE];
     bool was_rebooted; /* by this command, over SSH */
+    bool had_failed;   /* in an earlier command */
     bool is_given_up;  /* its failure is recorded */
     unsigned marks_told;
-    int64_t deadline;
+    int64_t armed_at, deadline;
 };
 
 struct run {

@@ -3,6 +3,7 @@
 #include "reimage/steps.h"
 #include "store/change.h"
 
+#define UNFLUSHED "its users' last writes may be lost"
 #define EVICTION "node/mounts.sh node/evict.sh "
 
 /* The log goes with the disk. A collection ends its handle's change, so it gets one of its own. */
@@ -58,6 +59,10 @@ spark_status step_drain(struct run *run)
             TRY(strings_add(&drained, errand->host->name, &lab->error));
         else if (errand->failure && !option_flag(run->options, "force"))
             job_fail(job, "%s; --force goes on", buffer_text(&errand->detail));
+        else if (errand->failure && !reply_fact(&errand->reply, "flushed") &&
+                 !strstr(job_text(job, "failure"), UNFLUSHED))
+            job_fail(job, "%s; " UNFLUSHED ", and only a second try with --force accepts that",
+                     buffer_text(&errand->detail));
         else if (errand->failure)
             lab_warn(lab, "%s: %s", errand->host->name, buffer_text(&errand->detail));
     }
@@ -101,7 +106,7 @@ spark_status step_reset(struct run *run)
     EACH_AT(job, run, STEP_RESET)
     {
         struct script *script;
-        TRY(job_add_errand(run, job, &list, EVICTION "reimage/reset.sh", &script));
+        TRY(job_add_errand(run, job, &list, EVICTION "reimage/check.sh reimage/reset.sh", &script));
         buffer_add(&script->text, "reset_node\n");
     }
     TRY(errands_run(run->lab, "resetting", &list));

@@ -96,9 +96,10 @@ static spark_status report_failures(struct run *run)
     }
     hostlist_fold(&failed, &folded);
     if (failed.count)
-        change_defer_failure(lab, lab_fail(lab, SPARK_FAILED,
-                                           "%s stay%s out of service; the same command resumes",
-                                           buffer_text(&folded), failed.count == 1 ? "s" : ""));
+        change_defer_failure(
+            lab, lab_fail(lab, SPARK_FAILED, "%s stay%s out of service; the same command%s resumes",
+                          buffer_text(&folded), failed.count == 1 ? "s" : "",
+                          option_flag(run->options, "restart") ? " without --restart" : ""));
     return SPARK_OK;
 }
 
@@ -130,24 +131,37 @@ static bool is_asked_otherwise(const struct run *run, const struct job *job, con
     return asked && strcasecmp(asked, job_text(job, option)) != 0;
 }
 
-/* Running the command for a row again must not wipe those of the row that it has finished. */
+/*
+ * Running the command for a row again must not wipe those of the row that it has finished. Any
+ * other mix of unfinished and fresh nodes could mean either, so it is refused.
+ */
 static spark_status pass_over_finished(struct run *run, struct job *job)
 {
+    const struct job *unfinished = NULL;
+
     EACH (other, &run->jobs) {
         int64_t finished;
         if (!job_number(other, "id"))
             continue;
+        unfinished = other;
         TRY(db_integer(
             run->lab, &finished,
-            "SELECT 1 FROM reimages WHERE node_id = ? AND started_at = ? AND outcome = 'done'",
-            job->node_id, job_number(other, "started_at")));
-        if (finished) {
-            lab_note(run->lab, "%s was finished by an earlier run", job_text(job, "name"));
+            "SELECT batch = ?2 AND outcome = 'done' AND NOT EXISTS (SELECT 1 FROM assignments"
+            " WHERE node_id = ?1 AND valid_from > finished_at) FROM reimages WHERE node_id = ?1 ORDER BY id DESC",
+            job->node_id, job_number(other, "batch")));
+        if (finished && !option_flag(run->options, "restart")) {
+            lab_note(run->lab, "%s was finished by an earlier run, and is left alone",
+                     job_text(job, "name"));
             job->step = STEP_DONE;
-            break;
+            return SPARK_OK;
         }
     }
-    return SPARK_OK;
+    if (!unfinished)
+        return SPARK_OK;
+    return lab_fail(
+        run->lab, SPARK_REFUSED,
+        "%s has an unfinished reimage, and %s would begin a new one: name them in separate commands",
+        job_text(unfinished, "name"), job_text(job, "name"));
 }
 
 static spark_status sort_jobs(struct run *run)
@@ -155,6 +169,7 @@ static spark_status sort_jobs(struct run *run)
     spark_lab *lab = run->lab;
 
     EACH (job, &run->jobs) {
+        job->had_failed = *job_text(job, "failure");
         if (job->step == STEP_CHECK) {
             TRY(pass_over_finished(run, job));
         } else if (option_flag(run->options, "restart")) {
@@ -194,7 +209,7 @@ static spark_status vet_cancel(struct run *run, const struct job *job, const str
     return SPARK_OK;
 }
 
-static spark_status cancel(struct run *run)
+static spark_status cancel_jobs(struct run *run)
 {
     AUTO_ERRANDS(list);
 
@@ -226,17 +241,23 @@ spark_status spark_node_reimage(spark_lab *lab, const char *hosts, const spark_o
 {
     AUTO_RUN(run, lab, options);
 
-    TRY(lab_enter(lab, options, "method= image= force timeout= restart cancel"));
+    TRY(lab_enter(lab, options, "method= image= force timeout= restart"));
     TRY(option_check_choice(options, "method", "pxe|usb|hook|reset", &lab->error));
-    if (option_flag(options, "cancel") && option_flag(options, "restart"))
-        return lab_fail(lab, SPARK_INVALID, "give only one of --cancel and --restart");
     TRY(run_open(&run, hosts));
-    if (option_flag(options, "cancel"))
-        return cancel(&run);
     TRY(sort_jobs(&run));
     TRY(step_check(&run));
     if (lab->change.dry_run)
         return SPARK_OK;
     TRY(netboot_serve(&run));
     return run_steps(&run);
+}
+
+spark_status spark_node_cancel_reimage(spark_lab *lab, const char *hosts,
+                                       const spark_option *options)
+{
+    AUTO_RUN(run, lab, options);
+
+    TRY(lab_enter(lab, options, ""));
+    TRY(run_open(&run, hosts));
+    return cancel_jobs(&run);
 }

@@ -41,12 +41,17 @@ static spark_status swap_units(struct run *run, struct job *job, const char *ser
                                        .storage_address =
                                            option_text(run->options, "storage-address")};
 
+    if (values.address && !values.storage_address)
+        lab_warn(lab,
+                 "make sure that the old %s is off: the exports still go to its storage address",
+                 values.name);
     TRY(change_start(lab));
     if (job_number(job, "id"))
         TRY(job_finish(run, job, "superseded"));
     TRY(db_record(
         lab, "node.replace",
-        "INSERT INTO former_units SELECT id, serial, mac, vendor, now() FROM nodes WHERE id = ?1"
+        "INSERT INTO former_units SELECT id, serial, mac, vendor, (SELECT machine FROM hosts WHERE id = ?1"
+        " AND id IN (SELECT node_id FROM root_holders)), now() FROM nodes WHERE id = ?1"
         " RETURNING ?2, format('serial %s, MAC %s -> serial %s, MAC %s', ifnull(serial, 'unknown'),"
         " ifnull(mac, 'unknown'), ifnull(?3, 'unknown'), ifnull(?4, 'unknown'))",
         job->node_id, values.name, serial, mac));
@@ -71,6 +76,12 @@ static spark_status replace_with_blank(struct run *run, struct job *job, const c
                    ? lab_fail(lab, SPARK_INVALID, "%s has the MAC %s already; give the new unit's",
                               name, mac)
                    : SPARK_OK;
+    if (job_node(run, job)->host.enrolled && !lab->change.yes && !lab->change.dry_run &&
+        !lab_confirm(lab, "Forget the unit that is %s now, with its host key?", name))
+        return lab_fail(
+            lab, SPARK_REFUSED,
+            "this forgets the unit that is %s now, with its host key: answer yes, or pass --yes",
+            name);
     TRY(swap_units(run, job, option_text(run->options, "serial"), mac));
     TRY(node_forget_system(lab, job->node_id, name));
     lab_note(lab, "`sparklab node reimage %s` gives it a system", name);

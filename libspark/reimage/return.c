@@ -10,7 +10,7 @@
 #include "store/change.h"
 
 enum {
-    /* So many users are tried while their homes are full. */
+    /* So many users are tried while their homes are full or closed. */
     WITNESS_LIMIT = 3
 };
 
@@ -21,11 +21,8 @@ static spark_status enroll_new_systems(struct run *run)
 
     EACH_AT(job, run, STEP_CONFIGURE)
     {
-        int64_t is_enrolled;
         TRY(seed_remove(lab, job));
-        TRY(db_integer(lab, &is_enrolled, "SELECT installed_at >= ? FROM nodes WHERE id = ?",
-                       job_number(job, "started_at"), job->node_id));
-        if (is_enrolled || job_uses(job, "reset"))
+        if (job_number(job, "enrolled") || job_uses(job, "reset"))
             continue;
         struct enrollment *enrollment = vector_push(&list);
         if (!enrollment)
@@ -139,11 +136,13 @@ static void take_write(const struct run *run, struct trial *trial, const struct 
                  errand->host->name);
     else if (how)
         (void)snprintf(trial->how, sizeof(trial->how), "%s", how);
-    else if (reply_fact(&errand->reply, "full") && choose_user(run, trial))
+    else if (reply_fact(&errand->reply, "unwritable") && choose_user(run, trial))
         trial->is_over = false;
     else if (streq(trial->server->security, "sys"))
-        job_fail(trial->job, "the homes that were tried on %s are full; give one of them room",
-                 trial->server->host.name);
+        job_fail(
+            trial->job,
+            "the homes that were tried on %s are full or not writable; `sparklab doctor` may say why",
+            trial->server->host.name);
 }
 
 static spark_status write_homes(struct run *run, trials *list)
@@ -181,6 +180,8 @@ static spark_status confirm_writes(struct run *run, const trials *list, const st
     buffer_add(&script.text, "say end ''\n");
 
     bool has_answered = !is_needed || run_errand(&server->host, &script, &reply) == SPARK_OK;
+    EACH (note, &reply.notes)
+        lab_warn(run->lab, "%s: %s", server->host.name, *note);
     TRY(reply_facts(&reply, "arrived", &arrived, &run->lab->error));
     EACH (trial, list) {
         if (trial->server != server || !*trial->how || job_has_failed(trial->job))

@@ -35,6 +35,16 @@ bool seed_has_token(const struct job *job, const char *token)
            CRYPTO_memcmp(token, own.data, own.length) == 0;
 }
 
+spark_status seed_digest_token(spark_lab *lab, const struct job *job, char digest[DIGEST_TEXT_SIZE])
+{
+    AUTO_BUFFER(path);
+    AUTO_BUFFER(line);
+
+    TRY(file_read(path_in(job, SEED_TOKEN, &path), RANDOM_ID_SIZE, &line, &lab->error));
+    buffer_add_char(&line, '\n');
+    return digest_buffer(&line, digest, &lab->error);
+}
+
 static spark_status put_file(spark_lab *lab, const struct job *job, const char *name,
                              const struct buffer *content)
 {

@@ -19,3 +19,6 @@ MUST_USE spark_status seed_render(spark_lab *lab, const struct job *job, const c
 MUST_USE spark_status seed_remove(spark_lab *lab, const struct job *job);
 bool seed_has(const struct job *job, const char *name);
 bool seed_has_token(const struct job *job, const char *token);
+/* Lets a system tell whether it has the token, without giving that away. */
+MUST_USE spark_status seed_digest_token(spark_lab *lab, const struct job *job,
+                                        char digest[DIGEST_TEXT_SIZE]);

@@ -20,6 +20,8 @@ MUST_USE spark_status step_configure(struct run *run);
 MUST_USE spark_status step_verify(struct run *run);
 MUST_USE spark_status step_service(struct run *run);
 
+/* SPARK_REFUSED if the node is a server, or this machine. */
+MUST_USE spark_status refuse_vital_host(struct run *run, const struct job *job);
 /* Says what to do at the desk of a node that is installed from a stick. */
 void instruct_person(struct run *run, const struct job *job);
 /* Takes all jobs as far as they go. The commit returns the failures. */

@@ -20,13 +20,26 @@ name_people() {
     for uid in "${people[@]}"; do names+=${names:+, }$(id -nu -- "$uid" 2>/dev/null || echo "uid $uid"); done
 }
 
+is_local_folder() {
+    [[ -d $1 && $(findmnt -no FSTYPE -T "$1") != *@(nfs|autofs|cifs|smb|fuse|ceph|lustre|gpfs|beegfs)* ]]
+}
+
+# More than a new account starts with.
+holds_data() {
+    [[ -n $(find "$1" -xdev -name .ssh -prune -o -type f ! -name '.bash*' ! -name .profile -print -quit 2>/dev/null) ]]
+}
+
 report_local_data() {
     local folder folders=("$scratch"/* /tmp /var/tmp /var/lib/docker/volumes /var/lib/containers)
-    [[ $method == reset ]] || folders+=(/home/* /raid /data /srv)
+    if [[ $method != reset ]]; then
+        folders+=(/home/* /root /opt /srv /raid /data)
+        while read -r folder; do
+            [[ $folder == /?(boot*|home) || " ${folders[*]} " == *" $folder "* ]] || folders+=("$folder")
+        done < <(findmnt -lno TARGET -t ext4,xfs,btrfs,zfs)
+    fi
     local deadline=$((SECONDS + 60))
     for folder in "${folders[@]}"; do
-        [[ -d $folder && $(findmnt -no FSTYPE -T "$folder") != *@(nfs|autofs|cifs)* ]] || continue
-        [[ -n $(find "$folder" -xdev -name '.*' -prune -o -type f -print -quit 2>/dev/null) ]] || continue
+        is_local_folder "$folder" && holds_data "$folder" || continue
         # shellcheck disable=SC2016 # for the inner shell
         if ((SECONDS < deadline)) && patiently 20 sh -c 'du -sh -- "$1" 2>/dev/null | cut -f1' sh "$folder"; then
             fact data "$folder ($output)"

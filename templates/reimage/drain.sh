@@ -53,6 +53,6 @@ drain_node() {
         fact ended "$names"
         ask_to_end
     fi
-    flush_mounts && unmount_all
+    flush_mounts && fact flushed yes && unmount_all
     say end ''
 }

@@ -9,9 +9,15 @@ sha256={{sha256}}
 image={{image_url}}
 unpack={{unpack}}
 
-# sparklab may have been stopped, so whatever it is asked is asked until it answers.
+was_refused() { grep -q 'server returned error' /tmp/complaint; }
+
+# sparklab may have been stopped, so it is asked until it answers. Fails if the answer is no.
+# The option -T makes Debian's BusyBox crash.
 fetch() {
-    until wget -q -T 30 -O "$2" "$url/$1"; do sleep 3; done
+    until timeout 60 wget -q -O "$2" "$url/$1" 2>/tmp/complaint; do
+        ! was_refused || return 1
+        sleep 3
+    done
 }
 
 stop() {
@@ -19,14 +25,14 @@ stop() {
     umount /target/dev /target/proc /target/sys /target 2>/dev/null
     fetch "report/$1" /dev/null
     # A disk that is untouched can still be booted.
-    [ -e /tmp/touched ]
-    exit $((!$?))
+    [ -e /tmp/touched ] || exit 0
+    exit 1
 }
 
 check_unit() {
     found=$(sed 's/ *$//' /sys/class/dmi/id/product_serial 2>/dev/null)
-    case $(echo "$found" | tr '[:upper:]' '[:lower:]') in
-    '' | 0 | none | 'default string' | 'not specified' | 'to be filled'* | 'system serial number') ;;
+    case $(echo "$found" | tr '[:upper:]' '[:lower:]' | sed 's/^0*$//') in
+    '' | none | 'default string' | 'not specified' | 'to be filled'* | 'system serial number') ;;
     *) [ -z "$serial" ] || [ "$found" = "$serial" ] || stop wrong-unit ;;
     esac
 }
@@ -49,8 +55,8 @@ write_disk() {
     rm -f /tmp/stream /tmp/cut
     mkfifo /tmp/stream
     sha256sum </tmp/stream >/tmp/sum &
-    { wget -q -T 60 -O - "$image" || : >/tmp/cut; } | tee /tmp/stream | {
-        $unpack | dd of="$disk" bs=1M conv=fsync 2>/dev/null && return
+    { wget -q -O - "$image" 2>/tmp/complaint || : >/tmp/cut; } | tee /tmp/stream | {
+        $unpack | dd of="$disk" bs=1M iflag=fullblock conv=fsync 2>/dev/null && return
         # Read to the end, so that a cut transfer can be told from a failed write.
         cat >/dev/null
         return 1
@@ -58,6 +64,10 @@ write_disk() {
     written=$?
     wait
     [ ! -e /tmp/cut ]
+}
+
+fill_with_zeros() {
+    head -c "$(blockdev --getsize64 "$disk")" /dev/zero | dd of="$disk" bs=1M iflag=fullblock conv=fsync 2>/dev/null
 }
 
 mount_root() {
@@ -80,11 +90,15 @@ grow_root() {
 
 check_unit
 find_disk
+fetch seed/setup.sh /tmp/setup || stop no-seed
 echo "sparklab: writing $disk"
 : >/tmp/touched
 # What lies beyond the image is the last users' data.
-blkdiscard "$disk" || fetch report/not-erased /dev/null
-until write_disk; do sleep 3; done
+blkdiscard "$disk" || fill_with_zeros || stop not-erased
+until write_disk; do
+    ! was_refused || stop withdrawn
+    sleep 3
+done
 [ "$(cut -d' ' -f1 /tmp/sum)" = "$sha256" ] || stop bad-checksum
 [ "$written" = 0 ] || stop cannot-write
 mount_root
@@ -92,10 +106,9 @@ for folder in dev proc sys; do mount -o bind "/$folder" "/target/$folder"; done
 grow_root || fetch report/not-grown /dev/null
 # The image may have been taken from this very node.
 rm -rf /target/var/lib/sparklab-host
-fetch seed/setup.sh /tmp/setup
 inside sh </tmp/setup || stop setup-failed
 umount /target/dev /target/proc /target/sys /target || stop cannot-write
 sync
 # The new system can be found without this, so it is said only once.
-wget -q -T 10 -O /dev/null "$url/report/written"
+timeout 10 wget -q -O /dev/null "$url/report/written"
 echo "sparklab: installed"

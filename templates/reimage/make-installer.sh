@@ -71,7 +71,7 @@ ip link set "$port" up
 # Without a client id, so that it is known by its MAC, as the firmware was.
 until udhcpc -i "$port" -C -f -q -n -T 1 -t 20 -s /bin/lease; do :; done
 echo "sparklab: waiting for $url"
-until wget -q -T 30 -O /tmp/install "$url/install" 2>/dev/null && sh /tmp/install; do sleep 3; done
+until timeout 60 wget -q -O /tmp/install "$url/install" 2>/dev/null && sh /tmp/install; do sleep 3; done
 reboot -f
 END
 chmod 755 init bin/lease

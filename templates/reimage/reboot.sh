@@ -26,7 +26,7 @@ boot_network_next() {
 reboot_node() {
     report_unit
     # An image may bring the very host key that the old system had.
-    if ! grep -qsxF "$old_machine" "$state/machine" && [[ -e /var/lib/sparklab-reimage/token ]]; then
+    if [[ $(sha256sum /var/lib/sparklab-reimage/token 2>/dev/null) == "$token_digest "* ]]; then
         fact reinstalled yes
         say end ''
         return

@@ -19,10 +19,11 @@ remove_users_files() {
     for uid in "${!local_uids[@]}"; do theirs+=(! -uid "$uid"); done
     for place in "$scratch" /tmp /var/tmp /dev/shm /dev/mqueue /run/lock /var/crash /var/mail \
         /var/spool/cron /var/lib/systemd/coredump; do
-        [[ ! -d $place ]] || places+=("$place/")
+        ! is_local_folder "$place" || places+=("$place/")
     done
     while IFS=' ' read -r -d '' uid path; do
-        is_users "$uid" && paths+=("$path")
+        # What is mounted there is not on this disk, whoever owns its top.
+        is_users "$uid" && ! { [[ -d $path && ! -L $path ]] && mountpoint -q -- "$path"; } && paths+=("$path")
     done < <(find "${places[@]}" -xdev -mindepth 1 "${theirs[@]}" -printf '%U %p\0' -prune)
     ((${#paths[@]})) || return 0
     printf '%s\0' "${paths[@]}" >"$state/to-remove"

@@ -25,8 +25,13 @@ write_with_libnfs() {
         give_up "no service manager runs there, so nothing mounts $home"
     source=$(awk -v login="$login" '$1 == login { print $3 }' /etc/sparklab-node/auto.home)
     printf '%s' "$file" >"$state/verify"
-    attempt "write as $login" nfs-cp "$state/verify" "nfs://${source/:\//\/}/$file?version=4&uid=$uid&gid=$gid" &&
+    if patiently 90 nfs-cp "$state/verify" "nfs://${source/:\//\/}/$file?version=4&uid=$uid&gid=$gid"; then
         fact wrote "without a mount"
+    elif [[ $output == *NFS4ERR_@(ACCESS|DQUOT|NOSPC)* ]]; then
+        fact unwritable yes
+    else
+        problem "$login cannot write in $home: $output"
+    fi
     rm -f "$state/verify"
 }
 
@@ -42,8 +47,8 @@ write_home() {
         check_transport && fact mounted yes
     elif as_user sh -c 'printf %s "$2" | dd of="$1/$2" conv=fsync,excl status=none' sh "$home" "$file"; then
         check_transport && fact wrote "through the automounter"
-    elif [[ $output == *@(quota exceeded|No space left)* ]]; then
-        check_transport && fact full yes
+    elif [[ $output == *@(quota exceeded|No space left|Permission denied)* ]]; then
+        check_transport && fact unwritable yes
     else
         problem "$login cannot write in $home over $transport: $output"
     fi
@@ -55,5 +60,5 @@ confirm_write() {
     local path=$homes/$login/$file
     [[ -f $path && $(stat -c %u -- "$path") == "$uid" && $(timeout 20 head -c 200 -- "$path") == "$file" ]] &&
         fact arrived "$file"
-    rm -f -- "${path%.*}".* || problem "cannot remove $path"
+    rm -f -- "${path%.*}".* || note "cannot remove all of ${path%.*}.*"
 }

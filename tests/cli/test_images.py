@@ -67,3 +67,13 @@ def test_dnsmasq_offers_grub_to_the_nodes_alone(lab):
     lines = lab("image", "dnsmasq").lines
     assert lines[-3:] == ["dhcp-boot=tag:spark,grubnetaa64.efi.signed",
                           "dhcp-mac=set:spark,4c:bb:47:00:00:01", "# The MAC of two is not known."]
+
+
+def test_neither_a_server_nor_the_controller_is_reinstalled(lab):
+    lab("config", "set", "ssh.user", "admin")
+    lab("server", "add", "store", "--address", "127.0.0.2", "--root", "/srv/lab", "--backend", "knfsd",
+        "--transport", "tcp", "--target", "127.0.2.250/24", "--no-apply")
+    lab("node", "add", "twin", "--address", "127.0.0.2", "--mac", "02:00:00:00:00:01", "--no-apply")
+    lab("node", "add", "self", "--address", "localhost", "--mac", "02:00:00:00:00:02", "--no-apply")
+    for node, cause in ("twin", "also the server store"), ("self", "that sparklab runs on"):
+        assert cause in lab("node", "reimage", node, "--method", "usb", "--yes", "--force", expect=4).stderr

@@ -12,6 +12,11 @@ from support.program import judge
 from support.reimage import hook_calls, install, install_hook, power_hook, read_until, set_serial, set_up_system, wipe
 from support.reports import journal
 
+NOTES = {"drain": "closing logins", "withdraw": "withdrawing", "arm": "arming", "reboot": "starting the install",
+         "install": "old system is running", "host-key": "checking the new system", "configure": "configuring",
+         "verify": "verifying", "service": "returning to service"}
+ORDER = [*NOTES, None]
+
 
 @pytest.fixture(scope="module")
 def lab(make_module_lab):
@@ -47,6 +52,11 @@ def start(lab, hosts, *options):
     return lab.ctl.spawn(lab.sparklab_argv("node", "reimage", hosts, "--yes", *options))
 
 
+def wait_until_gone(lab):
+    """A killed sparklab may outlive what started it by a moment, and keep its lock."""
+    wait_until(lambda: not lab.ctl.run("pgrep -x sparklab", check=False).ok)
+
+
 def host_key(node):
     return " ".join(node.read("/etc/ssh/ssh_host_ed25519_key.pub").split()[:2])
 
@@ -61,8 +71,9 @@ def take_order(lab, node):
 def test_the_check_refuses_before_anything_changes(lab):
     node, before = lab.nodes[0], journal(lab)
     node.write("/scratch/ada/results", "x" * 20000)
+    node.write("/scratch/bob/.cache/model", "x")
     asked = lab.sparklab("node", "reimage", node, expect=4).stderr
-    assert "--yes" in asked and re.search(r"will lose .*/scratch/ada \(\d+K\)", asked)
+    assert "--yes" in asked and re.search(r"will lose .*/scratch/ada \(\d+K\), /scratch/bob", asked)
     assert "node.reimage" in reimage(lab, node, "--dry-run").stdout
 
     set_serial(node, "OTHER")
@@ -80,13 +91,18 @@ def test_a_reset_warns_ends_logins_and_clears_what_users_left(lab):
     key = host_key(node)
     ada.start_job(node)
     node.run("mkdir -m 1777 /tmp/common /srv/saved && touch /tmp/roots")
+    node.run(f"mkdir /scratch/site && mount -t tmpfs -o uid={ada.uid} site /scratch/site && touch /scratch/site/kept")
+    # Neither of these may keep the node from being verified.
+    lab.server.run(f"chmod 500 {ada.stored_home}; mkdir {lab.bob.stored_home}/.sparklab-verify-{{1,2,3}}.x")
     left = ["/scratch/ada/containers", f"/tmp/krb5cc_{ada.uid}", "/tmp/common/a b", "/var/tmp/x", "/dev/shm/x"]
     ada.ssh(node, "ipcmk -M 1024 && touch " + " ".join(f"'{path}'" for path in left)).expect(0)
     login = lab.ssh_argv("ada", node, "trap '' HUP; trap 'touch /srv/saved/work; exit' TERM; touch /tmp/in; sleep 999 & wait", ada.key)
     with lab.ctl.spawn([login[0], "-tt", *login[1:]]) as session:
         wait_until(lambda: node.exists("/tmp/in"))
-        reimage(lab, node, "--method", "reset", "--force")
+        assert "bob wrote to nfs1" in reimage(lab, node, "--method", "reset", "--force").stdout
         seen = session.wait().stdout
+    lab.server.run(f"chmod 700 {ada.stored_home}; rmdir {lab.bob.stored_home}/.sparklab-verify-*.x")
+    assert node.exists("/scratch/site/kept")
     assert "spark01 is being reset" in seen and node.exists("/srv/saved/work")
     assert not ada.has_job(node) and not any(map(node.exists, left))
     assert str(ada.uid) not in node.read("/proc/sysvipc/shm")
@@ -104,21 +120,22 @@ def test_killed_at_each_step_it_finishes_and_root_is_forgotten(lab):
     lab.sparklab("node", "release", node, "--no-apply")
     assert "bob has had root" in reimage(lab, node, "--method", "reset", expect=4).stderr
 
-    def kill_at(note):
-        with start(lab, node, "--reason", "end of term") as command:
-            read_until(command, note)
-        # The lock goes with the process, which may outlive what started it by a moment.
-        wait_until(lambda: not lab.ctl.run("pgrep -x sparklab", check=False).ok)
-        return show(lab, node)
+    def kill_at(*steps):
+        """A run that outruns its kill has passed the next step too, which is then left out."""
+        step = steps[0]
+        while step in steps:
+            with start(lab, node, "--reason", "end of term") as command:
+                read_until(command, NOTES[step])
+            wait_until_gone(lab)
+            stopped_at = show(lab, node)["reimage_step"]
+            assert ORDER.index(stopped_at) >= ORDER.index(step)
+            step = stopped_at if stopped_at != step else ORDER[ORDER.index(step) + 1]
+        return stopped_at
 
-    for note in "closing logins", "withdrawing", "arming", "starting the install", "old system is running":
-        assert kill_at(note)["state"] == "reimaging"
+    assert kill_at("drain", "withdraw", "arm", "reboot", "install") == "install"
     assert not ada.nfs(node).can_read(lab.thesis)
     install(lab, node, take_order(lab, node))
-    for note in "checking the new system", "configuring", "verifying", "returning to service":
-        if not kill_at(note)["reimage_step"]:
-            break
-    else:
+    if kill_at("host-key", "configure", "verify", "service"):
         reimage(lab, node)
 
     assert [call[:2] for call in hook_calls(lab)] == [["install", "spark01"]]
@@ -188,6 +205,7 @@ def test_a_failed_verify_keeps_one_node_out_and_the_row_resumes_without_the_othe
     assert "spark02: out of service" in lab.sparklab("status", expect=None).stdout
 
     good.write("/marker", "")
+    assert "separate commands" in reimage(lab, "spark[01-02]", "--restart", expect=4).stderr
     assert "spark01 was finished" in reimage(lab, "spark[01-02]").stderr
     assert good.exists("/marker") and lab.ada.can_log_in(bad) and len(hook_calls(lab)) == 2
 
@@ -247,11 +265,18 @@ def test_a_silent_node_is_power_cycled_and_served_once_and_alone(lab):
         assert fetch("kernel", host=other) is None and fetch("seed/user-data") is None
         assert fetch("kernel") == "the kernel" and entry.exists()
         assert fetch("initrd") == "the initrd" and not entry.exists()
-    wait_until(lambda: not lab.ctl.run("pgrep -x sparklab", check=False).ok)
+    wait_until_gone(lab)
 
     with start(lab, node, *pxe) as command:
         read_until(command, "waiting for the new")
         assert not entry.exists() and hook_calls(lab) == []
+        assert fetch("report/bad-checksum") == ""
+        assert "step install: the image arrived with another checksum" in judge(command.wait(), 1).stdout
+
+    with start(lab, node, *pxe) as command:
+        wait_until(lambda: fetch("initrd"), 120)
+        read_until(command, "waiting for the new")
+        assert hook_calls(lab) == []
         assert "being reimaged" in lab.sparklab("image", "remove", "base", expect=4).stderr
         assert (fetch("image.iso"), fetch("image.iso", "-r", "4-")) == ("the base.iso", "base.iso")
         assert fetch("seed/token") is None and fetch("seed/user-data", host=other) is None
@@ -278,7 +303,12 @@ def test_a_new_unit_takes_a_dead_ones_place(lab):
 
     bobs_home = bob.nfs(node).resolve(bob.home)
     node.run("ip link set eth0 address 02:00:00:00:00:99")
-    lab.sparklab("node", "replace", node, "--blank", "--mac", "02-00-00-00-00-99", "--serial", "THIRD")
+    lab.sparklab("node", "assign", node, bob, "--sudo", "--no-apply")
+    blank = "node", "replace", node, "--blank", "--mac", "02-00-00-00-00-99", "--serial", "THIRD"
+    assert "--yes" in lab.sparklab(*blank, expect=4).stderr
+    lab.sparklab(*blank, "--yes")
+    lab.ctl.run("ip neigh flush all")
+    assert "had root on it before it was replaced" in enroll(lab, [node], expect=1).stdout
     assert show(lab, node)["state"] == "new" and not bob.nfs(node).can_list(bobs_home)
     with start(lab, node) as command:
         read_until(command, "starting the install")

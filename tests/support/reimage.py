@@ -1,8 +1,10 @@
 """What a site does around a reimage, for nodes of the namespace lab."""
 
+import os
+import select
 from pathlib import Path
 
-from .process import run
+from .process import TIMEOUT, run
 
 
 def power_hook(lab):
@@ -50,9 +52,9 @@ def hook_calls(lab):
 
 def read_until(process, text):
     """Reads a running command's notes up to one with this text, and returns them."""
-    notes = ""
-    while text not in notes:
-        line = process.popen.stderr.readline().decode()
-        assert line, f"it ended without saying '{text}':\n{notes}"
-        notes += line
-    return notes
+    notes, stream = b"", process.popen.stderr.fileno()
+    while text.encode() not in notes:
+        more = select.select([stream], [], [], TIMEOUT)[0] and os.read(stream, 65536)
+        assert more, f"it did not say '{text}':\n{notes.decode()}"
+        notes += more
+    return notes.decode()

@@ -15,6 +15,7 @@ from .testing import Guest
 RECIPE = cache.HERE.parent / "uefi/make-golden"
 MAKE_INSTALLER = CHECKOUT / "templates/reimage/make-installer.sh"
 NETWORK_GRUB = Path("/usr/lib/grub/x86_64-efi/monolithic/grubnetx64.efi")
+HTTP_MODULE = Path("/usr/lib/grub/x86_64-efi/http.mod")
 FIRMWARE = Path("/usr/share/OVMF")
 DISK_SIZE = "1G"
 
@@ -32,17 +33,18 @@ class UefiMachine(Machine):
     def __init__(self, folder, accelerator, interfaces, enter_network, serial, network_first):
         super().__init__(folder, None, accelerator, interfaces, enter_network)
         self.serial = serial
-        self.order = {"net2": int(not network_first), "disk0": int(network_first)}
+        self.network_first = network_first
         folder.mkdir()
         shutil.copy(FIRMWARE / "OVMF_VARS_4M.fd", folder / "variables")
         subprocess.run(["qemu-img", "create", "-q", "-f", "qcow2", "-F", "raw", "-b",
                         golden() / "golden.raw", folder / "disk0.qcow2", DISK_SIZE], check=True)
 
     def _devices(self):
+        order = {"net2": int(not self.network_first), "disk0": int(self.network_first)}
         for option, value in super()._devices():
             if option == "-drive":
                 value += ",discard=unmap"
-            for name, index in self.order.items():
+            for name, index in order.items():
                 if option == "-device" and f"={name}," in value:
                     value += f",bootindex={index}"
             yield option, value
@@ -72,8 +74,9 @@ class UefiGuest(Guest):
         super().__init__(lab.name, UefiMachine(fleet.folder / plan.name, fleet.accelerator, plan.interfaces,
                                                fleet.enter_switch, self.serial, network_first), **plan.info)
 
-    def power_on(self):
+    def power_on(self, network_first=False):
         """Unlike start(), does not wait."""
+        self._machine.network_first |= network_first
         self._machine.power_on()
 
     @property
