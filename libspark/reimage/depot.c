@@ -158,20 +158,24 @@ static int64_t range_start(struct MHD_Connection *connection, int64_t size)
 
 static enum MHD_Result send_file(struct MHD_Connection *connection, const char *path)
 {
-    AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
     struct stat status;
     char range[80];
 
-    if (file < 0 || fstat(file, &status) != 0)
+    if (file < 0 || fstat(file, &status) != 0) {
+        close_descriptor(&file);
         return send_status(connection, MHD_HTTP_NOT_FOUND);
+    }
 
     int64_t size = status.st_size;
     int64_t start = range_start(connection, size);
+    /* The response takes the file over. */
     struct MHD_Response *response =
         MHD_create_response_from_fd_at_offset64((uint64_t)(size - start), file, (uint64_t)start);
-    if (!response)
+    if (!response) {
+        close_descriptor(&file);
         return MHD_NO;
-    file = -1;
+    }
     (void)snprintf(range, sizeof(range), "bytes %" PRId64 "-%" PRId64 "/%" PRId64, start, size - 1,
                    size);
     if (start &&

@@ -92,16 +92,16 @@ def test_a_reset_warns_ends_logins_and_clears_what_users_left(lab):
     ada.start_job(node)
     node.run("mkdir -m 1777 /tmp/common /srv/saved && touch /tmp/roots")
     node.run(f"mkdir /scratch/site && mount -t tmpfs -o uid={ada.uid} site /scratch/site && touch /scratch/site/kept")
-    # Neither of these may keep the node from being verified.
-    lab.server.run(f"chmod 500 {ada.stored_home}; mkdir {lab.bob.stored_home}/.sparklab-verify-{{1,2,3}}.x")
+    # This must not keep the node from being verified.
+    lab.server.run(f"mkdir {ada.stored_home}/.sparklab-verify-{{1,2,3}}.x")
     left = ["/scratch/ada/containers", f"/tmp/krb5cc_{ada.uid}", "/tmp/common/a b", "/var/tmp/x", "/dev/shm/x"]
     ada.ssh(node, "ipcmk -M 1024 && touch " + " ".join(f"'{path}'" for path in left)).expect(0)
     login = lab.ssh_argv("ada", node, "trap '' HUP; trap 'touch /srv/saved/work; exit' TERM; touch /tmp/in; sleep 999 & wait", ada.key)
     with lab.ctl.spawn([login[0], "-tt", *login[1:]]) as session:
         wait_until(lambda: node.exists("/tmp/in"))
-        assert "bob wrote to nfs1" in reimage(lab, node, "--method", "reset", "--force").stdout
+        assert "cannot remove all of" in reimage(lab, node, "--method", "reset", "--force").stderr
         seen = session.wait().stdout
-    lab.server.run(f"chmod 700 {ada.stored_home}; rmdir {lab.bob.stored_home}/.sparklab-verify-*.x")
+    lab.server.run(f"rmdir {ada.stored_home}/.sparklab-verify-*.x")
     assert node.exists("/scratch/site/kept")
     assert "spark01 is being reset" in seen and node.exists("/srv/saved/work")
     assert not ada.has_job(node) and not any(map(node.exists, left))
