@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 
 from support import CHECKOUT, add_server, enroll
@@ -78,15 +79,23 @@ class Fleet:
             files = [{"src": str(self.lab.file(f"{node}{path.replace('/', '%')}", content)), "dest": path,
                       "mode": f"0{mode}", "group": group} for path, mode, group, content in zip(*[words] * 4)]
             hosts[node.address] = {"files": files}
+        self.file_count = sum(len(host["files"]) for host in hosts.values())
         self.lab.file("inventory.json", json.dumps({"all": {"hosts": hosts}}))
         copy = {key: "{{ item.%s }}" % key for key in ("src", "dest", "mode", "group")}
         self.lab.file("play.json", json.dumps([{
             "hosts": "all", "become": True, "gather_facts": False, "strategy": "free",
-            "tasks": [{"copy": {**copy, "owner": "root"}, "loop": "{{ files }}"}],
+            "tasks": [{"copy": {**copy, "owner": "root"}, "loop": "{{ files[:count | int] }}"}],
         }]))
 
-    def ansible(self, forks, nodes=None):
+    def ansible(self, forks, seconds, nodes=None, files=99):
+        """Stops it after that many seconds."""
         settings = ["ANSIBLE_PIPELINING=1", "ANSIBLE_PYTHON_INTERPRETER=/usr/bin/python3",
-                    f"ANSIBLE_SSH_ARGS={SSH_OPTIONS} -o ControlMaster=auto -o ControlPersist=15s"]
-        return measure(self.lab, ["env", "-C", self.lab.work, *settings, "ansible-playbook", "-i", "inventory.json",
-                                  "-u", "admin", "-f", str(forks), "-l", ",".join(self.addresses[:nodes]), "play.json"])
+                    f"ANSIBLE_SSH_ARGS={SSH_OPTIONS} -o ControlMaster=auto -o ControlPersist=5s"]
+        script = 'timeout "$@" >ansible.log 2>&1 || [ $? = 124 ]'
+        timing = measure(self.lab, ["env", "-C", self.lab.work, *settings, "sh", "-c", script, "-", str(seconds),
+                                    "ansible-playbook", "-i", "inventory.json", "-u", "admin", "-f", str(forks),
+                                    "-l", ",".join(self.addresses[:nodes]), "-e", f"count={files}", "play.json"])
+        log = (self.lab.work / "ansible.log").read_text()
+        assert not re.search(r"^(changed|failed|fatal):", log, re.MULTILINE), log[-4000:]
+        self.files_checked = len(re.findall(r"^ok: ", log, re.MULTILINE))
+        return timing
