@@ -25,6 +25,7 @@ static const struct {
     const char *template_name;
 } programs[] = {
     {TRACER_FOLDER "trace.pl", "audit/trace.pl"},
+    {TRACER_FOLDER "fields.pl", "audit/fields.pl"},
     {TRACER_FOLDER "probes.bt", "audit/probes.bt"},
 };
 static const char unit_path[] = "/etc/systemd/system/sparklab-trace.service";

@@ -1,7 +1,7 @@
 # Runs on an NFS server as the unit sparklab-trace: starts bpftrace, and turns what it prints into
 # the lines that `sparklab audit collect` fetches (see libspark/audit/intake.c).
 #
-#     trace.pl SPOOL MEGABYTES WINDOW_SECONDS    with probes.bt and folders beside it
+#     trace.pl SPOOL MEGABYTES WINDOW_SECONDS    with probes.bt, fields.pl and folders beside it
 #
 # SPOOL/alive holds the last time at which the probes were known to run, so that the next start can
 # report the gap. SPOOL/failure says why they do not run.
@@ -35,32 +35,6 @@ sub replace_file {
         or die "cannot write $path: $!\n";
 }
 
-# Older bpftrace cannot read a module's types, so this reads the kernel's description (BTF) itself.
-sub member_offset {
-    my ($module, $struct, $member) = @_;
-    my ($types, $names) = ('', '');
-    for my $btf (map { content_of("/sys/kernel/btf/$_") } 'vmlinux', $module) {
-        my ($header, $types_at, $types_size, $names_at, $names_size) = unpack 'x4 L5', $btf;
-        $types = substr $btf, $header + $types_at, $types_size;
-        $names .= substr $btf, $header + $names_at, $names_size;
-    }
-    # What follows a type's 12 bytes, by its kind: once, and for each of its members.
-    my %once = (1 => 4, 3 => 12, 14 => 4, 17 => 4);
-    my %each = (4 => 12, 5 => 12, 6 => 8, 13 => 8, 15 => 12, 19 => 12);
-    for (my $at = 0; $at < length $types;) {
-        my ($name, $info) = unpack "x$at L2", $types;
-        my ($kind, $count) = (($info >> 24) & 31, $info & 0xffff);
-        if ($kind == 4 && unpack("x$name Z*", $names) eq $struct) {
-            for my $member_at (map { $at + 12 * $_ } 1 .. $count) {
-                my ($member_name, undef, $bits) = unpack "x$member_at L3", $types;
-                return ($bits & 0xffffff) / 8 if unpack("x$member_name Z*", $names) eq $member;
-            }
-        }
-        $at += 12 + ($once{$kind} // 0) + $count * ($each{$kind} // 0);
-    }
-    die "this kernel does not describe $struct.$member\n";
-}
-
 # The folder's device and inode as the kernel numbers them.
 sub identify {
     my ($path) = @_;
@@ -73,9 +47,11 @@ sub identify {
 sub program {
     my @tops = @_;
     my $probes = content_of("$here/probes.bt") =~ s{^ *//.*}{}mgr;
+    require "$here/fields.pl";
+    load_types(map { content_of("/sys/kernel/btf/$_") } qw(vmlinux nfsd));
+    $probes =~ s/\bFIELD\(([^,]+), ([\w.]+)\)/field_expression("$1", "$2")/ge;
     my %word = (
         WINDOW => $window,
-        EXPORT_DENTRY_OFFSET => member_offset(qw(nfsd svc_export ex_path)) + 8,
         IS_AUDITED => join(' || ', map { sprintf '($device == %s && $top == %s)', split } @tops),
         map { (uc $actions[$_] =~ tr/-/_/r) => $_ } 0 .. $#actions,
     );
@@ -166,6 +142,8 @@ sub trace {
     replace_file("$ENV{RUNTIME_DIRECTORY}/program.bt", program(sort keys %folder_at));
     # The limit on keys has had two names.
     @ENV{qw(BPFTRACE_MAP_KEYS_MAX BPFTRACE_MAX_MAP_KEYS BPFTRACE_PERF_RB_PAGES)} = (131072, 131072, 2048);
+    # Otherwise bpftrace 0.17 searches the kernel's types anew for each module and each cast.
+    local $ENV{BPFTRACE_BTF} = '/sys/kernel/btf/vmlinux';
     $child = open $bpftrace, '-|', "exec bpftrace -q -B line $ENV{RUNTIME_DIRECTORY}/program.bt 2>&1"
         or die "cannot run bpftrace: $!\n";
     # bpftrace gets the same signal, and what it still prints must be kept.
