@@ -7,6 +7,7 @@
 #include "host/errand.h"
 #include "records/common.h"
 #include "records/people.h"
+#include "storage/layout.h"
 
 #define UNDER_WAY "FROM uid_changes c JOIN users u ON u.id = c.user_id WHERE done_at IS NULL"
 
@@ -76,14 +77,13 @@ static void add_personal_paths(const struct work *work, const char *parent, stru
     }
 }
 
-static void describe_walk(const struct work *work, const char *mount_point,
-                          const struct buffer *paths, struct script *script)
+static void describe_walk(const struct work *work, const struct buffer *paths,
+                          struct script *script)
 {
     AUTO_BUFFER(changes);
 
     strings_join(&work->changes, " ", &changes);
     script_include(script, "host/common.sh");
-    script_set(script, "mount_point", mount_point);
     script_set_buffer(script, "changes", &changes);
     script_set_buffer(script, "paths", paths);
     script_set_template(script, "reown_program", "identity/reown.pl", NULL);
@@ -104,7 +104,8 @@ static spark_status walk_server(const struct work *work, const struct server *se
     TRY(db_strings(lab, &folders, "SELECT DISTINCT path FROM exports WHERE server_id = ?",
                    server->host.id));
     strings_join(&folders, "\n", &paths);
-    describe_walk(work, server->mount_point, &paths, &script);
+    TRY(describe_mounts(&script, server));
+    describe_walk(work, &paths, &script);
     return run_long_errand(&server->host, "reown", &script, &reply);
 }
 
@@ -122,7 +123,9 @@ static spark_status walk_nodes(const struct work *work)
         if (!node->host.enrolled)
             continue;
         TRY(errands_add(lab, &walks, &node->host, &script));
-        describe_walk(work, NULL, &paths, script);
+        script_set(script, "mount_point", NULL);
+        script_set(script, "homes_mount_point", NULL);
+        describe_walk(work, &paths, script);
     }
     TRY(errands_run(lab, "re-owning scratch", &walks));
     EACH (walk, &walks)

@@ -2,8 +2,7 @@
 #
 # Runs reown.pl. Where the filesystem is away, finding no files must not pass for success.
 
-[[ -z $mount_point || $mount_point == / ]] || mountpoint -q -- "$mount_point" ||
-    give_up "$mount_point is not mounted"
+! filesystem_is_away || give_up "$away is not mounted"
 # One handle is open for each level of the tree.
 ulimit -n "$(ulimit -Hn)"
 patiently 0 perl -e "$reown_program" < <(printf '%s\n' "$changes" "$paths") || problem "$output"

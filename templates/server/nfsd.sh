@@ -51,8 +51,7 @@ manages_gids() { [[ $(nfsconf --get mountd manage-gids 2>/dev/null) == @([yYtT1]
 # Restarted alone, mountd interrupts nothing.
 start_managing_gids() {
     note "manage-gids is now on for all of its exports: the server decides which groups a uid is in"
-    ! has_service_manager || ! server_is_running ||
-        attempt "restart mountd" systemctl restart --job-mode=ignore-dependencies nfs-mountd
+    activate_mountd
 }
 
 tune_server() {

@@ -3,6 +3,7 @@
 import pytest
 
 from support import ROOT, Person, add_export, directory_person, journal, members, set_up, states
+from support.health import sql
 
 NODE = "spark01"
 
@@ -155,6 +156,11 @@ def test_an_interrupted_change_of_uid_keeps_the_user_out_until_it_is_finished(la
         lab.server.start("sshd")
     assert "user resolve ivy --reown" in lab.sparklab("sync").stderr
     assert states(lab)["ivy"] == "suspended" and not ivy.can_log_in(NODE)
+
+    sql(lab, "UPDATE servers SET homes_mount_point = '/srv/away'")
+    assert "stay suspended" in lab.sparklab("user", "resolve", "ivy", "--reown", expect=1).stderr
+    sql(lab, "UPDATE servers SET homes_mount_point = NULL")
+    assert owner(lab.server, f"{ivy.stored_home}/thesis") == ivy.uid
 
     lab.sparklab("user", "resolve", "ivy", "--reown")
     ivy.uid = 77002
