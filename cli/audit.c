@@ -163,6 +163,7 @@ const struct noun audit_noun = {"audit", "Who could, who did, who allowed it, an
     .example = "audit verify --anchor anchors.txt",
     .options = OPTIONS(
         {"anchor", "FILE", "also check against every anchor in this file"},
+        {"accept", "SEQ,...", "these prunings were meant, though they go beyond an anchor's retention"},
         {"quick", NULL, "do not check the events' indexes"}),
     .query = spark_audit_verify,
     .print = print_verdict,

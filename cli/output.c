@@ -74,8 +74,12 @@ char *readable_value(const json_t *value, enum column_type type)
 {
     char *text = NULL;
     size_t length;
-    FILE *out = must_have(open_memstream(&text, &length));
 
+    /* A stream for each cell would be a third of the time of a long table. */
+    if (json_is_string(value) || json_is_null(value))
+        return must_have(strdup(json_is_null(value) ? "" : json_string_value(value)));
+
+    FILE *out = must_have(open_memstream(&text, &length));
     write_value(out, value, type);
     return must_have(fclose(out) == 0 ? text : NULL);
 }
@@ -128,8 +132,11 @@ static void print_csv_cell(const char *text, bool is_first, bool is_number)
     bool quoted = is_formula || strpbrk(escaped, ",;\"");
 
     put(stdout, "%s%s%s", is_first ? "" : ",", quoted ? "\"" : "", is_formula ? "'" : "");
-    for (const char *at = escaped; *at; at++)
-        put(stdout, *at == '"' ? "\"%c" : "%c", *at);
+    for (const char *at = escaped; *at; at++) {
+        if (*at == '"')
+            (void)putchar('"');
+        (void)putchar(*at);
+    }
     put(stdout, "%s", quoted ? "\"" : "");
     free(escaped);
 }

@@ -19,14 +19,18 @@ INSERT INTO watched_columns
 SELECT t.name, c.name FROM sqlite_schema t, pragma_table_info(t.name) c
 WHERE t.type = 'table' AND (
     EXISTS (SELECT 1 FROM pragma_table_info(t.name) WHERE name = 'valid_to')
-    OR t.name IN ('pools', 'ssh_keys', 'uid_changes', 'user_holds')
+    OR t.name IN ('host_accounts', 'pools', 'ssh_keys', 'uid_changes', 'user_holds')
     OR t.name IN ('groups', 'hosts') AND c.name IN ('id', 'kind', 'name', 'ldap_dn', 'removed_at')
     OR t.name = 'nodes' AND c.name IN ('id', 'quarantined', 'installed_at')
+    OR t.name = 'servers' AND c.name IN
+        ('id', 'root', 'adopted_homes', 'security', 'backend',
+         'template', 'exports_file', 'check_command', 'reload_command')
     OR t.name = 'users' AND c.name IN
         ('id', 'login', 'uid', 'gid', 'directory_id', 'server_id',
          'by_hand', 'ends_at', 'removed', 'suspended', 'disabled')
     OR t.name = 'exports' AND c.name IN
-        ('id', 'name', 'server_id', 'path', 'security', 'audited', 'reader_gid', 'writer_gid', 'removed_at'));
+        ('id', 'name', 'kind', 'server_id', 'path', 'security', 'audited', 'reader_gid', 'writer_gid',
+         'removed_at'));
 
 -- The watched rows that a transaction took away (delta < 0) and put in, as JSON. They belong to its
 -- last entry, whose hash covers them. Summed up, they give the watched tables as they stand.

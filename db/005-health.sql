@@ -13,6 +13,8 @@ CREATE TABLE scratch_exports (
     export_id INTEGER PRIMARY KEY REFERENCES exports
 ) STRICT;
 
+INSERT INTO watched_columns SELECT 'node_grants', name FROM pragma_table_info('node_grants');
+
 -- Nodes that a benchmark could not clean. 0 stands for the path that its hook may have left down.
 CREATE TABLE bench_leftovers (host_id INTEGER PRIMARY KEY) STRICT;
 

@@ -26,9 +26,9 @@ CREATE TABLE trail.blocks (
 ) STRICT;
 CREATE INDEX trail.events_by_time ON events (id >> 16, time);
 CREATE INDEX trail.events_by_person ON events (id >> 16, ifnull(uid, login), time);
-CREATE INDEX trail.events_by_path ON events (id >> 16, path, time);
-CREATE INDEX trail.events_by_node ON events (id >> 16, node, time);
-CREATE INDEX trail.events_by_action ON events (id >> 16, action, time);
+CREATE INDEX trail.events_by_path ON events (id >> 16, path, time, export);
+-- Indexes are most of what an event costs. Actions are few, so this one serves for nodes too.
+CREATE INDEX trail.events_by_action ON events (id >> 16, action, node, time);
 CREATE INDEX trail.gaps_by_end ON events (until) WHERE until IS NOT NULL;
 
 CREATE TABLE trail.events_head (

@@ -7,7 +7,9 @@
 #include "store/open.h"
 
 enum {
-    ANSWER_LIMIT = 250000
+    ANSWER_LIMIT = 250000,
+    FEW_EVENTS = 64,
+    DENSE_MATCHES = 256,
 };
 
 struct match {
@@ -24,17 +26,22 @@ struct search {
     spark_lab *lab;
     const struct filter *filter;
     struct buffer query;
+    struct buffer query_by_time;  /* only where the best index is not in order of time */
     struct buffer path;           /* the filter's, or its export's folder */
+    struct buffer export_names;   /* all that the filter's export has had, in JSON */
     VECTOR(struct uid_span) uids; /* besides them, the filter's user is looked for as a bare name */
     size_t wanted;                /* one more than will be shown, to tell whether there are more */
     int64_t floor;                /* nothing earlier can be among them */
+    bool is_dense; /* some block had many matches, so the best index narrows little */
     VECTOR(struct match) matches;
 };
 
 static void search_free(struct search *search)
 {
     buffer_free(&search->query);
+    buffer_free(&search->query_by_time);
     buffer_free(&search->path);
+    buffer_free(&search->export_names);
     free(search->uids.items);
     free(search->matches.items);
 }
@@ -47,20 +54,33 @@ static const char *best_index(const struct search *search)
         return "person";
     if (search->path.length)
         return "path";
-    if (filter->host && !filter->host_is_server)
-        return "node";
-    return filter->action ? "action" : "time";
+    return filter->action || (filter->host && !filter->host_is_server) ? "action" : "time";
 }
 
-static spark_status write_query(struct search *search)
+/* As a list, which lets the index of actions find a node. */
+static void add_ordinary_actions(struct buffer *query)
+{
+    const char *separator = " AND action IN (";
+
+    for (const char *at = LOGIN_ACTIONS MOUNT_ACTIONS FILE_ACTIONS; *(at += strspn(at, " "));) {
+        int length = (int)strcspn(at, " ");
+        if (!after_prefix(at, "manage ")) {
+            buffer_printf(query, "%s'%.*s'", separator, length, at);
+            separator = ", ";
+        }
+        at += length;
+    }
+    buffer_add_char(query, ')');
+}
+
+static spark_status write_query(struct search *search, const char *index, struct buffer *query)
 {
     const struct filter *filter = search->filter;
-    struct buffer *query = &search->query;
 
     buffer_printf(query,
                   "SELECT time, id FROM events INDEXED BY events_by_%s"
                   " WHERE id >> 16 = ?1 AND time >= ?2 AND time < ?3",
-                  best_index(search));
+                  index);
     if (filter->user)
         buffer_add(query, " AND ifnull(uid, login) = ?4");
     /* "0" is the character after "/". */
@@ -68,17 +88,14 @@ static spark_status write_query(struct search *search)
         buffer_add(query,
                    " AND path >= ?5 AND path < ?5 || '0' AND (path = ?5 OR path > ?5 || '/')");
     else if (!filter->user && !filter->action)
-        buffer_add(query, " AND action NOT IN ('gap', 'manage')");
+        add_ordinary_actions(query);
     if (filter->host)
         buffer_add(query,
                    filter->host_is_server ? " AND host = ?6 COLLATE NOCASE" : " AND node = ?6");
     if (filter->action)
         buffer_add(query, " AND action = ?7");
     if (filter->names_export)
-        buffer_add(
-            query,
-            " AND export IN (SELECT name FROM export_names WHERE export_id IN " EXPORTS_NAMED(
-                "?8") ")");
+        buffer_add(query, " AND export IN (SELECT value FROM json_each(?8))");
     buffer_add(query, " ORDER BY time DESC, id DESC LIMIT ?9");
     return buffer_check(query, &search->lab->error);
 }
@@ -115,6 +132,11 @@ static spark_status prepare(struct search *search)
             "SELECT iif(min(path) = max(path), min(path), NULL) FROM exports WHERE id IN " EXPORTS_NAMED(
                 "?"),
             buffer_text(&filter->export)));
+    if (filter->names_export)
+        TRY(db_text(lab, &search->export_names,
+                    "SELECT json_group_array(name) FROM export_names"
+                    " WHERE export_id IN " EXPORTS_NAMED("?"),
+                    buffer_text(&filter->export)));
     EACH (id, &filter->user_ids)
         TRY(add_uids(
             search,
@@ -123,7 +145,9 @@ static spark_status prepare(struct search *search)
         parse_number("uid", filter->user, 0, UINT32_MAX, &uid, &ignored) == SPARK_OK)
         TRY(add_uids(search, "SELECT ?, 0, ?", uid));
     TRY(buffer_check(&search->path, &lab->error));
-    return write_query(search);
+    if (streq(best_index(search), "path") || streq(best_index(search), "action"))
+        TRY(write_query(search, "time", &search->query_by_time));
+    return write_query(search, best_index(search), &search->query);
 }
 
 static int latest_first(const void *first, const void *second)
@@ -135,16 +159,30 @@ static int latest_first(const void *first, const void *second)
                               : (a->id < b->id) - (a->id > b->id);
 }
 
-static spark_status search_block(struct search *search, int64_t block, struct db_value person,
-                                 int64_t from, int64_t to)
+/* One late event keeps an old block in the search, and must not cost a scan of it. */
+static spark_status choose_query(struct search *search, int64_t block, const char **query)
+{
+    int64_t has_many = 1;
+
+    if (search->is_dense && search->query_by_time.length)
+        TRY(db_integer(search->lab, &has_many,
+                       "SELECT count(*) = ?4 FROM (SELECT 1 FROM events INDEXED BY events_by_time"
+                       " WHERE id >> 16 = ?1 AND time >= ?2 AND time < ?3 LIMIT ?4)",
+                       block, search->floor, search->filter->until, (int64_t)FEW_EVENTS));
+    *query = buffer_text(has_many ? &search->query : &search->query_by_time);
+    return SPARK_OK;
+}
+
+static spark_status search_block(struct search *search, const char *query, int64_t block,
+                                 struct db_value person, int64_t from, int64_t to)
 {
     const struct filter *filter = search->filter;
     const struct db_value statement[] = {
-        DB_4(buffer_text(&search->query), block, from > search->floor ? from : search->floor,
+        DB_4(query, block, from > search->floor ? from : search->floor,
              to < filter->until ? to : filter->until),
         person,
-        DB_5(buffer_text(&search->path), filter->host, filter->action, buffer_text(&filter->export),
-             (int64_t)search->wanted),
+        DB_5(buffer_text(&search->path), filter->host, filter->action,
+             buffer_text(&search->export_names), (int64_t)search->wanted),
         {.type = DB_END},
     };
     size_t before = search->matches.count;
@@ -157,6 +195,7 @@ static spark_status search_block(struct search *search, int64_t block, struct db
             return fail_memory(&search->lab->error);
         *match = (struct match){rows_integer(&rows, 0), rows_integer(&rows, 1)};
     }
+    search->is_dense |= search->matches.count - before > DENSE_MATCHES;
     if (search->matches.count > before && search->matches.count >= search->wanted) {
         qsort(search->matches.items, search->matches.count, sizeof(struct match), latest_first);
         search->matches.count = search->wanted;
@@ -174,10 +213,12 @@ static spark_status search_blocks(struct search *search)
                  "SELECT id, latest FROM blocks WHERE earliest < ? ORDER BY latest DESC, id DESC",
                  filter->until));
     while (rows_next(&blocks) && rows_integer(&blocks, 1) >= search->floor) {
+        const char *query;
+        TRY(choose_query(search, rows_integer(&blocks, 0), &query));
         EACH (span, &search->uids)
-            TRY(search_block(search, rows_integer(&blocks, 0), db_integer_value(span->uid),
+            TRY(search_block(search, query, rows_integer(&blocks, 0), db_integer_value(span->uid),
                              span->from, span->to));
-        TRY(search_block(search, rows_integer(&blocks, 0), db_text_value(filter->user), 0,
+        TRY(search_block(search, query, rows_integer(&blocks, 0), db_text_value(filter->user), 0,
                          INT64_MAX));
     }
     return blocks.status;

@@ -80,8 +80,8 @@ static spark_status add_pruned(spark_lab *lab)
     return db_run(
         lab, "INSERT INTO gaps SELECT NULL, min(cutoff, (SELECT min(time) FROM journal)), cutoff,"
              " 'retention', NULL, NULL, NULL, 'earlier events were pruned, except under a hold'"
-             " FROM (SELECT 1000 * max(unixepoch(substr(detail, instr(detail, 'before ') + 7, 20)))"
-             " AS cutoff FROM journal WHERE seq IN (SELECT seq FROM pruned)) WHERE cutoff");
+             " FROM (SELECT 1000 * max(" PRUNED_UNTIL ")"
+             " AS cutoff FROM journal j WHERE seq IN (SELECT seq FROM pruned)) WHERE cutoff");
 }
 
 static bool could_be(const struct filter *filter, const char *actions)

@@ -92,6 +92,20 @@ static spark_status prune_batch(spark_lab *lab, int64_t cutoff, int64_t *count, 
     return db_script(lab, "COMMIT");
 }
 
+/* A retention that was written into the file gets its entry here, for anchors to cover. */
+static spark_status journal_retention(spark_lab *lab, int64_t days)
+{
+    int64_t journalled;
+
+    TRY(db_integer(lab, &journalled, RETENTION_AT, INT64_MAX));
+    if (journalled == days)
+        return SPARK_OK;
+    TRY(change_start_note(lab));
+    TRY(journal_add(lab, "audit.retention", "audit.retention_days", "%" PRId64 " -> %" PRId64,
+                    journalled, days));
+    return change_finish(lab);
+}
+
 spark_status trail_prune(spark_lab *lab, int64_t *count)
 {
     int64_t days = setting_number(lab->settings, "audit.retention_days");
@@ -99,6 +113,7 @@ spark_status trail_prune(spark_lab *lab, int64_t *count)
     int64_t cutoff = (lab->now / MS_PER_DAY - days) * MS_PER_DAY;
 
     *count = 0;
+    TRY(journal_retention(lab, days));
     if (!days)
         return SPARK_OK;
     TRY(db_script(lab, "CREATE TEMP TABLE IF NOT EXISTS runs"

@@ -153,7 +153,7 @@ static spark_status gather(struct review *review)
         "SELECT seq, time AS \"time@\", actor, action, subject, detail, reason FROM journal"
         " WHERE time >= ? AND time < ? AND action IN ('export.grant', 'export.revoke',"
         " 'export.set', 'node.assign', 'node.release', 'node.accept-admin', 'user.hold',"
-        " 'user.unhold', 'user.purge', 'config.set', 'audit.prune', 'audit.restart')"
+        " 'user.unhold', 'user.purge', 'config.set', 'audit.prune', 'audit.retention', 'audit.restart')"
         " ORDER BY seq DESC LIMIT ?",
         since, until, MOST_CHANGES);
 }

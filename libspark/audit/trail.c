@@ -1,6 +1,5 @@
 #include "audit/trail.h"
 
-#include <openssl/crypto.h>
 #include <sqlite3.h>
 
 #include "store/change.h"
@@ -21,6 +20,7 @@ void trail_free(struct trail *trail)
 {
     (void)sqlite3_finalize(trail->insert); /* It only repeats the error of the last step. */
     buffer_free(&trail->link);
+    digester_free(&trail->digester);
 }
 
 spark_status trail_snapshot(spark_lab *lab)
@@ -91,17 +91,15 @@ static bool take_values(struct trail *trail, const struct event *event)
 spark_status trail_append(struct trail *trail, const struct event *event)
 {
     spark_lab *lab = trail->lab;
-    unsigned char hash[DIGEST_TEXT_SIZE / 2];
 
     if ((trail->head.number + 1) >> BLOCK_BITS != trail->head.number >> BLOCK_BITS)
         TRY(close_block(trail));
     trail->head.number++;
     if (!take_values(trail, event))
         return db_failure(lab);
-    TRY(digest_buffer(&trail->link, trail->head.hash, &lab->error));
-    if (!OPENSSL_hexstr2buf_ex(hash, sizeof(hash), NULL, trail->head.hash, '\0') ||
-        sqlite3_bind_blob(trail->insert, EVENT_COLUMN_COUNT + 1, hash, sizeof(hash),
-                          SQLITE_STATIC) ||
+    TRY(digest_next(&trail->digester, &trail->link, trail->head.hash, &lab->error));
+    if (sqlite3_bind_blob(trail->insert, EVENT_COLUMN_COUNT + 1, trail->digester.bytes,
+                          sizeof(trail->digester.bytes), SQLITE_STATIC) ||
         sqlite3_step(trail->insert) != SQLITE_DONE || sqlite3_reset(trail->insert))
         return db_failure(lab);
     if (!trail->latest || event->time < trail->earliest)

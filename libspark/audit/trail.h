@@ -1,6 +1,7 @@
 /* Appends to the chain of collected events. The events' file must be attached. */
 #pragma once
 
+#include "base/digester.h"
 #include "store/chain.h"
 
 /* What an event's hash covers, in this order. */
@@ -44,6 +45,7 @@ struct trail {
     struct sqlite3_stmt *insert;
     struct chain_head head;
     struct buffer link;
+    struct digester digester;
     int64_t earliest, latest; /* of the new events in the head's block; 0 without any */
 };
 
@@ -57,6 +59,14 @@ MUST_USE spark_status trail_commit(struct trail *trail);
 
 /* snapshot_begin() for both files. The journal then has the entry of every pruning that shows. */
 MUST_USE spark_status trail_snapshot(spark_lab *lab);
+
+/* From the journal's entry j: a pruning's cutoff in seconds, and the days that a setting gave. */
+#define PRUNED_UNTIL "unixepoch(substr(j.detail, instr(j.detail, 'before ') + 7, 20))"
+#define RETENTION_SET "(0 + substr(j.detail, instr(j.detail, '-> ') + 3))"
+/* The retention that the journal has up to its entry ?1. */
+#define RETENTION_AT                                                                               \
+    "SELECT " RETENTION_SET                                                                        \
+    " FROM journal j WHERE seq <= ?1 AND subject = 'audit.retention_days' AND action IN ('config.set', 'audit.retention') ORDER BY seq DESC LIMIT 1"
 
 /* The digest of the runs that `query` gives as first, last, hash_before and hash_after. */
 MUST_USE spark_status pruned_digest(spark_lab *lab, const char *query, int64_t seq,

@@ -7,6 +7,7 @@
 #include "audit/trail.h"
 #include "base/embedded.h"
 #include "base/options.h"
+#include "base/text.h"
 #include "store/change.h"
 #include "store/journal.h"
 #include "store/open.h"
@@ -193,7 +194,59 @@ static spark_status check_head(struct verdict *verdict, const char *noun,
                                    : "of the anchor is gone: the chain was cut off");
 }
 
-/* Anyone with root can append the entry for a pruning, so a person must vouch for each. */
+/*
+ * Anyone with root can change the retention, and append the entry for a pruning. So each is held to
+ * the retention that the last anchor before it covers; later anchors vouch for nothing.
+ */
+static spark_status check_pruning(struct verdict *verdict, const anchors *kept, int64_t seq)
+{
+    const struct anchor *last = NULL;
+    int64_t goes_too_far = 0;
+
+    EACH (anchor, kept)
+        if (anchor->journal.number < seq &&
+            (!last || anchor->journal.number > last->journal.number))
+            last = anchor;
+    if (last)
+        TRY(db_integer(
+            verdict->lab, &goes_too_far,
+            "SELECT days <= 0 OR " PRUNED_UNTIL " / 86400 > min(time, now()) / 86400000 - days"
+            " FROM journal j, (SELECT ifnull((" RETENTION_AT "), 0) AS days) WHERE seq = ?2",
+            last->journal.number, seq));
+    if (!goes_too_far)
+        return SPARK_OK;
+    return add_finding(verdict, "anchor",
+                       "entry %" PRId64 " pruned events that the retention at the anchor before it"
+                       " would have kept; if that was meant, give --accept %" PRId64,
+                       seq, seq);
+}
+
+static spark_status check_later_prunings(struct verdict *verdict, const anchors *kept,
+                                         const integers *accepted)
+{
+    AUTO_INTEGERS(entries);
+
+    TRY(db_integers(verdict->lab, &entries, "SELECT DISTINCT seq FROM pruned"));
+    EACH (seq, &entries)
+        if (!integers_contain(accepted, *seq))
+            TRY(check_pruning(verdict, kept, *seq));
+    return SPARK_OK;
+}
+
+static spark_status read_accepted(spark_lab *lab, const spark_option *options, integers *accepted)
+{
+    AUTO_STRINGS(texts);
+    int64_t seq;
+
+    TRY(option_values(options, "accept", ", ", &texts, &lab->error));
+    EACH (text, &texts) {
+        TRY(parse_number("entry", *text, 1, INT64_MAX, &seq, &lab->error));
+        TRY(integers_add(accepted, seq, &lab->error));
+    }
+    return SPARK_OK;
+}
+
+/* What is gone cannot show that it was old, so a person must vouch for each. */
 static spark_status name_later_prunings(spark_lab *lab, const anchors *kept)
 {
     AUTO_STRINGS(texts);
@@ -230,8 +283,8 @@ static spark_status check_anchor(struct verdict *verdict, const struct anchor *a
                       " WHERE ?1 BETWEEN first AND last))");
 }
 
-static spark_status run_checks(struct verdict *verdict, const anchors *kept, bool has_events,
-                               bool is_quick)
+static spark_status run_checks(struct verdict *verdict, const anchors *kept,
+                               const integers *accepted, bool has_events, bool is_quick)
 {
     TRY(has_events ? trail_snapshot(verdict->lab) : snapshot_begin(verdict->lab));
     TRY(verify_schema(verdict, has_events));
@@ -240,8 +293,10 @@ static spark_status run_checks(struct verdict *verdict, const anchors *kept, boo
         TRY(verify_events(verdict));
     EACH (anchor, kept)
         TRY(check_anchor(verdict, anchor, has_events));
-    if (has_events)
+    if (has_events) {
+        TRY(check_later_prunings(verdict, kept, accepted));
         TRY(name_later_prunings(verdict->lab, kept));
+    }
     TRY(add_findings(verdict, "file", "PRAGMA main.integrity_check"));
     if (has_events && !is_quick)
         TRY(add_findings(verdict, "file", "PRAGMA trail.integrity_check"));
@@ -270,8 +325,10 @@ spark_status spark_audit_verify(spark_lab *lab, const spark_option *options, cha
 {
     CLEANUP(anchors_free) anchors kept = {0};
     AUTO_VERDICT(verdict, lab);
+    AUTO_INTEGERS(accepted);
 
-    TRY(lab_enter(lab, options, "anchor= quick"));
+    TRY(lab_enter(lab, options, "anchor= accept= quick"));
+    TRY(read_accepted(lab, options, &accepted));
     if (option_text(options, "anchor"))
         TRY(anchors_read(option_text(options, "anchor"), &kept, &lab->error));
 
@@ -282,7 +339,7 @@ spark_status spark_audit_verify(spark_lab *lab, const spark_option *options, cha
         TRY(add_finding(&verdict, "events", "%s", lab->error.message));
     else
         TRY(status);
-    status = run_checks(&verdict, &kept, has_events, option_flag(options, "quick"));
+    status = run_checks(&verdict, &kept, &accepted, has_events, option_flag(options, "quick"));
     if (status == SPARK_FAILED)
         status = add_finding(&verdict, "file", "the check could not go on: %s", lab->error.message);
     TRY(has_events ? events_detach(lab, status) : snapshot_end(lab, status));

@@ -7,6 +7,7 @@
 struct walk {
     struct verdict *verdict;
     struct chain_head at;
+    struct digester *digester;
     bool is_linked; /* false after a hole, where the hash before the next event is unknown */
     int64_t block, earliest, latest;
 };
@@ -26,9 +27,9 @@ static spark_status check_prunings(struct verdict *verdict)
             lab, &is_recorded,
             "SELECT 1 FROM journal j WHERE seq = ? AND action = 'audit.prune'"
             " AND detail GLOB '* digest ' || ? AND EXISTS (SELECT 1 FROM (SELECT ? AS days"
-            " UNION SELECT 0 + substr(detail, instr(detail, '-> ') + 3) FROM journal"
-            " WHERE subject = 'audit.retention_days' AND seq < j.seq) WHERE days AND j.time / 86400000 - days"
-            " - unixepoch(substr(j.detail, instr(j.detail, 'before ') + 7, 20)) / 86400 IN (0, 1))",
+            " UNION SELECT " RETENTION_SET " FROM journal j"
+            " WHERE subject = 'audit.retention_days' AND seq < ?1) WHERE days AND j.time / 86400000 - days"
+            " - " PRUNED_UNTIL " / 86400 IN (0, 1))",
             *seq, digest, setting_number(lab->settings, "audit.retention_days")));
         if (!is_recorded)
             TRY(add_finding(verdict, "events",
@@ -98,7 +99,7 @@ static spark_status check_event(struct walk *walk, const struct rows *row, struc
     buffer_truncate(link, 0);
     chain_add_text(link, walk->at.hash);
     chain_add_columns(link, row, EVENT_COLUMN_COUNT);
-    TRY(digest_buffer(link, hash, &walk->verdict->lab->error));
+    TRY(digest_next(walk->digester, link, hash, &walk->verdict->lab->error));
     if (walk->is_linked && !streq(hash, rows_text(row, EVENT_COLUMN_COUNT)))
         TRY(add_finding(walk->verdict, "events", "event %" PRId64 " was changed, moved or put in",
                         id));
@@ -111,7 +112,9 @@ static spark_status check_event(struct walk *walk, const struct rows *row, struc
 
 spark_status verify_events(struct verdict *verdict)
 {
-    struct walk walk = {.verdict = verdict, .is_linked = true, .block = INT64_MIN};
+    CLEANUP(digester_free) struct digester digester = {0};
+    struct walk walk = {
+        .verdict = verdict, .digester = &digester, .is_linked = true, .block = INT64_MIN};
     struct chain_head head;
     AUTO_ROWS(rows);
     AUTO_BUFFER(link);

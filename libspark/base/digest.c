@@ -7,6 +7,8 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 
+#include "base/digester.h"
+
 enum {
     BLOCK_SIZE = 1 << 20
 };
@@ -22,16 +24,33 @@ static void write_hex(const unsigned char *bytes, size_t count, char *out)
     *out = '\0';
 }
 
+spark_status digest_next(struct digester *digester, const struct buffer *content,
+                         char digest[DIGEST_TEXT_SIZE], struct error *error)
+{
+    const EVP_MD *algorithm = digester->context ? NULL : EVP_sha256();
+
+    TRY(buffer_check(content, error));
+    if (!digester->context && !(digester->context = EVP_MD_CTX_new()))
+        return fail_memory(error);
+    if (!EVP_DigestInit_ex2(digester->context, algorithm, NULL) ||
+        !EVP_DigestUpdate(digester->context, buffer_text(content), content->length) ||
+        !EVP_DigestFinal_ex(digester->context, digester->bytes, NULL))
+        return fail(error, SPARK_FAILED, "libcrypto cannot compute SHA-256");
+    write_hex(digester->bytes, sizeof(digester->bytes), digest);
+    return SPARK_OK;
+}
+
+void digester_free(struct digester *digester)
+{
+    EVP_MD_CTX_free(TAKE(digester->context));
+}
+
 spark_status digest_buffer(const struct buffer *content, char digest[DIGEST_TEXT_SIZE],
                            struct error *error)
 {
-    unsigned char bytes[SHA256_DIGEST_LENGTH];
+    CLEANUP(digester_free) struct digester digester = {0};
 
-    TRY(buffer_check(content, error));
-    if (!SHA256((const unsigned char *)buffer_text(content), content->length, bytes))
-        return fail(error, SPARK_FAILED, "libcrypto cannot compute SHA-256");
-    write_hex(bytes, sizeof(bytes), digest);
-    return SPARK_OK;
+    return digest_next(&digester, content, digest, error);
 }
 
 static void free_context(EVP_MD_CTX **context)

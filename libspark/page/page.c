@@ -1,6 +1,6 @@
 #include "page/page.h"
 
-#include "base/file.h"
+#include "base/output_file.h"
 #include "base/quote.h"
 #include "base/template.h"
 
@@ -156,5 +156,5 @@ spark_status page_save(spark_lab *lab, const struct page *page, const char *titl
     };
     TRY(template_render(lab_setting(lab, "lab.templates"), "page/frame.html", values, &html,
                         &lab->error));
-    return file_replace(path, &html, 0640, &lab->error);
+    return output_file_replace(path, &html, 0640, &lab->error);
 }

@@ -7,11 +7,15 @@
 #include "base/quote.h"
 #include "base/text.h"
 
-/* For each watched table: its columns, and an expression for a row in which @ stands for that row.
+/*
+ * For each watched table: its columns, and an expression for a row in which @ stands for that row.
+ * It is NULL for a host's account that has no rights, which is only an observation.
  */
-#define WATCHED_TABLES                                                                               \
-    "(SELECT source, group_concat(format('\"%w\"', name)) AS names,"                                 \
-    " 'json_patch(''{}'', json_object(' || group_concat(format('%Q, @.\"%w\"', name, name)) || '))'" \
+#define WATCHED_TABLES                                                                             \
+    "(SELECT source, group_concat(format('\"%w\"', name)) AS names,"                               \
+    " format('iif(%s, json_patch(''{}'', json_object(%s)), NULL)',"                                \
+    " iif(source = 'host_accounts', '@.admitted OR @.accepted OR @.privileged', 'true'),"          \
+    " group_concat(format('%Q, @.\"%w\"', name, name)))"                                           \
     " AS image FROM (SELECT * FROM watched_columns ORDER BY source, name) GROUP BY source)"
 
 spark_status journal_watch(spark_lab *lab)
@@ -52,7 +56,7 @@ spark_status journal_present_facts(spark_lab *lab, struct buffer *query)
     return db_text(
         lab, query,
         "SELECT ifnull(group_concat(format('SELECT %Q AS source, %s || '''' AS image"
-        " FROM main.\"%w\" r', source, replace(image, '@', 'r'), source), ' UNION ALL '),"
+        " FROM main.\"%w\" r WHERE image NOT NULL', source, replace(image, '@', 'r'), source), ' UNION ALL '),"
         " 'SELECT NULL AS source, NULL AS image WHERE false') FROM " WATCHED_TABLES);
 }
 
@@ -156,10 +160,11 @@ spark_status journal_write(spark_lab *lab, int64_t *first)
                    head.number));
 
     int64_t last = head.number + (count ? count : 1);
-    TRY(db_run(lab,
-               "INSERT OR REPLACE INTO journal_facts SELECT ?, source, image, sum(delta)"
-               " FROM noted_facts GROUP BY source, image HAVING sum(delta) != 0",
-               last));
+    TRY(db_run(
+        lab,
+        "INSERT OR REPLACE INTO journal_facts SELECT ?, source, image, sum(delta)"
+        " FROM noted_facts WHERE image NOT NULL GROUP BY source, image HAVING sum(delta) != 0",
+        last));
     TRY(db_run(lab, "DELETE FROM noted_facts"));
     TRY(db_text(lab, &tables, "SELECT DISTINCT source FROM journal_facts WHERE seq = ?", last));
     if (!count && !tables.length)
