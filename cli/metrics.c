@@ -1,24 +1,4 @@
-#include <stdlib.h>
-
 #include "command.h"
-#include "terminal.h"
-
-static spark_status print_metrics(struct call *call, char **json)
-{
-    char *text = NULL;
-
-    (void)json;
-    if (call->format != FORMAT_TEXT)
-        return usage_error("metrics prints only Prometheus's text format");
-
-    spark_status status = spark_metrics(call->lab, call->options, &text);
-    clear_progress();
-    /* The library has escaped each label. */
-    if (text)
-        put(stdout, "%s", text);
-    free(text);
-    return status;
-}
 
 // clang-format off
 const struct noun metrics_noun = {"metrics", NULL, COMMANDS({
@@ -27,6 +7,6 @@ const struct noun metrics_noun = {"metrics", NULL, COMMANDS({
     .example = "metrics --output /var/lib/prometheus/node-exporter/sparklab.prom",
     .options = OPTIONS({"output", "FILE", "replace this file in one step, as the textfile collector needs"},
                        {"offline", NULL, "ask no host, and print what the records hold"}),
-    .query_call = print_metrics,
+    .query_text = spark_metrics,
 })};
 // clang-format on

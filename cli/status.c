@@ -87,6 +87,25 @@ static void print_full_folders(const json_t *folders)
     put(stdout, "%s", count ? "\n" : "");
 }
 
+static void print_terms(const json_t *terms)
+{
+    size_t index;
+    json_t *term;
+
+    json_array_foreach (terms, index, term) {
+        const char *state = field_text(term, "state");
+        bool is_upcoming = strcmp(state, "upcoming") == 0;
+        put(stdout, "%-10s", index ? "" : "terms");
+        put_text(stdout, field_text(term, "name"));
+        put(stdout, ": %s, %s %s%s\n", state,
+            is_upcoming                     ? "from"
+            : strcmp(state, "running") == 0 ? "until"
+                                            : "at",
+            field_text(term, is_upcoming ? "starts_at" : "ends_at"),
+            strcmp(state, "ended") == 0 ? ", not closed yet" : "");
+    }
+}
+
 static void print_ending(const json_t *ending)
 {
     size_t index;
@@ -137,6 +156,7 @@ static void print_status(const struct call *call, const json_t *status)
         print_counts(status, counted[i]);
     print_storage(json_object_get(status, "storage"));
     print_full_folders(json_object_get(status, "full_folders"));
+    print_terms(json_object_get(status, "terms"));
     print_ending(json_object_get(status, "ending"));
     print_checks(status);
     put(stdout, json_array_size(pending) ? "\n" : "\nno host is pending\n");

@@ -97,6 +97,9 @@ static const struct section {
      "SELECT id, started_at AS \"started_at@\", report ->> 'passed' AS \"passed?\","
      " report ->> 'passed' IS NOT NULL AS \"judged?\" FROM bench_runs"
      " ORDER BY id DESC LIMIT 1"},
+    {"terms", true,
+     "SELECT name, " TERM_PHASE " AS state, starts_at AS \"starts_at@\", ends_at AS \"ends_at@\""
+     " FROM terms WHERE closed_at IS NULL ORDER BY starts_at"},
     {"ending", true,
      "SELECT what, count(*) AS count, min(ends_at) AS \"first_at@\" FROM ("
      "SELECT 'account' AS what, ends_at FROM user_states WHERE " OPEN " AND state != 'removed'"

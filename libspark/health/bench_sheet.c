@@ -121,10 +121,13 @@ static void add_summary(struct sheet *sheet)
     const json_t *read = widest(sheet, "1m-read-");
     char texts[5][FIGURE_SIZE];
     size_t met = 0;
+    size_t judged = 0;
 
-    EACH_JSON (verdict, verdicts)
+    EACH_JSON (verdict, verdicts) {
         met += tone_of(verdict) == TONE_GOOD;
-    (void)snprintf(texts[4], FIGURE_SIZE, "%zu of %zu met", met, json_array_size(verdicts));
+        judged += !streq(json_field(verdict, "status"), "skip");
+    }
+    (void)snprintf(texts[4], FIGURE_SIZE, "%zu of %zu met", met, judged);
     page_figures(
         &sheet->page,
         (const struct page_figure[]){
@@ -135,7 +138,7 @@ static void add_summary(struct sheet *sheet)
              failed ? TONE_BAD
              : met  ? TONE_GOOD
                     : TONE_WARNING},
-            {"Thresholds", texts[4], TONE_PLAIN},
+            {"Thresholds", judged ? texts[4] : "none judged", TONE_PLAIN},
             {"1M read, all nodes",
              figure(texts[0], read, "bytes_per_second", sheet->unit, sheet->unit_name), TONE_PLAIN},
             {"1M write, all nodes",

@@ -280,6 +280,7 @@ void check_foreign_exports(const struct exam *exam)
     }
 }
 
+/* The address for SSH is a target too where it was detected, but no node is expected there. */
 void check_balance(const struct exam *exam)
 {
     AUTO_ROWS(rows);
@@ -293,7 +294,9 @@ void check_balance(const struct exam *exam)
             db_query(
                 exam->checkup->lab, &rows,
                 "SELECT address, (SELECT count(*) FROM node_targets JOIN current_nodes n"
-                " ON n.id = node_id WHERE target_id = t.id) FROM targets t WHERE server_id = ? ORDER BY id",
+                " ON n.id = node_id WHERE target_id = t.id) AS nodes FROM targets t WHERE server_id = ?1"
+                " AND (nodes OR NOT EXISTS (SELECT 1 FROM hosts h WHERE h.id = ?1"
+                " AND t.address IN (h.address, h.peer_address))) ORDER BY id",
                 exam->survey->host->id)))
         return;
     for (; rows_next(&rows); targets++) {
@@ -306,7 +309,7 @@ void check_balance(const struct exam *exam)
     if (!exam_try(exam, rows.status))
         return;
     if (targets < 2)
-        exam_skip(exam, "it has only one target");
+        exam_skip(exam, "it has only one target, apart from an address for SSH that no node uses");
     else if (most - fewest > 1 && most * 2 > fewest * 3)
         exam_warn(exam, "move nodes to another subnet with `sparklab node set --storage-address`",
                   "its nodes are spread unevenly: %s", buffer_text(&spread));

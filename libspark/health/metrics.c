@@ -1,8 +1,8 @@
 /* Prometheus's text format, for the textfile collector of the node exporter. */
 #include <inttypes.h>
 
-#include "base/file.h"
 #include "base/options.h"
+#include "base/output_file.h"
 #include "base/quote.h"
 #include "health/observations.h"
 #include "health/survey.h"
@@ -291,6 +291,6 @@ spark_status spark_metrics(spark_lab *lab, const spark_option *options, char **t
     TRY(snapshot_end(lab, add_records(lab, &out)));
     TRY(buffer_check(&out.text, &lab->error));
     if (path)
-        return file_replace(path, &out.text, 0644, &lab->error);
+        return output_file_replace(path, &out.text, 0644, &lab->error);
     return !text || (*text = buffer_take(&out.text)) ? SPARK_OK : fail_memory(&lab->error);
 }

@@ -2,10 +2,17 @@
 #
 # The interfaces that hold a host's storage addresses, and the hardware under them.
 
+declare -A interface_with=()
+
 # find_link ADDRESS: sets $interface, and $port, which is another under a VLAN or a bond.
 find_link() {
     local lower
-    read -r _ interface _ < <(ip -o address show to "$1") || return
+    if [[ -z ${interface_with[$1]+known} ]]; then
+        read -r _ interface _ < <(ip -o address show to "$1")
+        interface_with[$1]=$interface
+    fi
+    interface=${interface_with[$1]}
+    [[ -n $interface ]] || return
     port=$interface
     while lower=("/sys/class/net/$port"/lower_*) && ((${#lower[@]})); do port=${lower[0]##*/lower_}; done
 }
@@ -92,7 +99,7 @@ read_roce_tos() {
 survey_qos() {
     local address interface port rdma_port ecn tos
     for address in $addresses; do
-        find_link "$address" || continue
+        find_link "$address" && find_rdma_port || continue
         if bounded "$patience" dcb pfc show dev "$port" prio-pfc && [[ $output == prio-pfc* ]]; then
             output=${output//?([0-7]:off|prio-pfc)*( )/}
             output=${output//:on/ }
@@ -103,7 +110,7 @@ survey_qos() {
         if [[ -d $ecn/roce_np/enable ]]; then
             fact ecn "interface=$port text=notifies on [$(ecn_priorities "$ecn/roce_np") ], reacts on [$(ecn_priorities "$ecn/roce_rp") ]"
         fi
-        if [[ -e /sys/class/net/$port/device/infiniband ]] && find_rdma_port && read_roce_tos &&
+        if [[ -e /sys/class/net/$port/device/infiniband ]] && read_roce_tos &&
             bounded "$patience" dcb -N app show dev "$port" dscp-prio; then
             output=${output#dscp-prio }
             fact dscp "interface=$port text=RoCE's type of service is $tos, and DSCP maps to priority as [${output%% }]"

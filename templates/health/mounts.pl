@@ -49,8 +49,13 @@ sub start_probe {
     setpgrp();
     open($_, '+<', '/dev/null') for \*STDIN, \*STDOUT;
     open(STDERR, '>&', \*STDOUT);
-    $ENV{POINT} = $mount->{point} =~ s/\\([0-7]{3})/chr oct $1/ger;
-    my $complaint = `stat -f -c '' -- "\$POINT" 2>&1`;
+    my $is_parent = open(my $stat, '-|') // exit 1;
+    if (!$is_parent) {
+        open(STDERR, '>&', \*STDOUT);
+        exec('stat', '-f', '-c', '', '--', $mount->{point} =~ s/\\([0-7]{3})/chr oct $1/ger) or exit 127;
+    }
+    my $complaint = join('', <$stat>);
+    close($stat);
     syswrite($answers, "$index " . ($? ? $complaint =~ s/.*: |\n//gsr : 'ok') . "\n");
     exit;
 }

@@ -25,14 +25,18 @@ list_sudoers() {
 # report_members GROUP...: as the name service has them, which may ask a directory.
 report_members() {
     local name gid members member
+    local -A group_with=()
     bounded "$patience" getent group -- "$@"
     (($? != 124)) || fact admins_unread "text=looking groups up hangs"
     while IFS=: read -r name _ gid members; do
         [[ $gid == +([0-9]) ]] || continue
-        for member in ${members//,/ } $(awk -F: -v gid="$gid" '$4 == gid { print $1 }' /etc/passwd); do
-            fact admin "login=$member text=the group $name"
-        done
+        group_with[$gid]=$name
+        for member in ${members//,/ }; do fact admin "login=$member text=the group $name"; done
     done <<<"$output"
+    while IFS=: read -r member _ _ gid _ || [[ -n $member ]]; do
+        name=${group_with[${gid:-none}]-}
+        [[ -z $name ]] || fact admin "login=$member text=the group $name"
+    done </etc/passwd
 }
 
 survey_admins() {
@@ -92,6 +96,10 @@ survey_automounter() {
 
 # mounts.pl touches mounts only in processes of their own, which it does not wait for.
 survey_mounts() {
+    if read_file /proc/self/mounts && [[ $content != *' nfs '* && $content != *' nfs4 '* ]]; then
+        fact mounts status=0
+        return
+    fi
     bounded $((patience + 5)) perl -e "$mounts_program" probe "$patience" "$silent_targets"
     fact mounts "status=$?"
     printf '%s\n' "$output" >&3

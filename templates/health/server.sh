@@ -12,7 +12,8 @@ survey_filesystem() {
     local space=$output point type options
     bounded "$patience" findmnt -rno TARGET,FSTYPE,OPTIONS -T "$folder"
     read -r point type options <<<"${output##*$'\n'}"
-    fact filesystem "$space type=$type options=$options text=$(printf '%b' "$point")"
+    printf -v point '%b' "$point"
+    fact filesystem "$space type=$type options=$options text=$point"
 }
 
 survey_nfsd() {

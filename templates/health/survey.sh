@@ -4,22 +4,28 @@
 # words, of which the last may be text=ANYTHING.
 
 # bounded SECONDS COMMAND...: leaves what it printed in $output, and gives 124 when time ran out.
-# Unlike `timeout` alone, it does not wait for a process that is stuck in the kernel.
+# Unlike `timeout`, it does not wait for a process that is stuck in the kernel, and is no program
+# to start. The command has a process group of its own.
 bounded() {
-    local pipe piece status=124 deadline=$((SECONDS + $1 + 1))
+    local pipe group piece status='' deadline=$((${EPOCHREALTIME/./} + $1 * 1000000))
     output=''
-    exec {pipe}< <(exec 2>/dev/null 3>&-; timeout -s KILL "$@" 2>&1; printf '\0%s\n' "$?")
-    while ((SECONDS <= deadline)); do
-        if IFS= read -r -d '' -t 0.5 -u "$pipe" piece; then
-            read -r -u "$pipe" status
-            deadline=-1
-        fi
+    exec {pipe}< <(
+        exec 2>/dev/null 3>&-
+        set -m
+        { echo "$BASHPID" && exec "${@:2}"; } 2>&1 &
+        wait "$!"
+        printf '\0%s\n' "$?"
+    )
+    read -r -u "$pipe" group
+    while [[ -z $status ]] && ((${EPOCHREALTIME/./} < deadline)); do
+        ! IFS= read -r -d '' -t 0.5 -u "$pipe" piece || read -r -u "$pipe" status
         output+=$piece
         say tick ''
     done
+    [[ -n $status ]] || kill -KILL -- "-$group" 2>/dev/null
     exec {pipe}<&-
     output=${output%$'\n'}
-    return $((status == 137 ? 124 : status))
+    return "${status:-124}"
 }
 
 # each_line NAME: makes a fact of every line of $output.
