@@ -5,48 +5,70 @@
 
 import json
 import statistics
+from collections import defaultdict
 
+import pytest
+from support.audit import events
 from support.first_steps import add_node, add_server, enroll
 from support.people import local_person
 from vmlab.testing import VmLab
 
+ROUNDS, RUNS = 2, 3
 # Direct I/O, so that every request reaches the server.
-LOADS = {"1 MiB reads": "--rw=read --bs=1m", "4 KiB reads": "--rw=randread --bs=4k"}
-CREATE = "import os, time; t = time.time(); [os.mknod(f'{t}-{n}') for n in range(200)]; print(200 / (time.time() - t))"
+MEASURE = """
+import json, mmap, os, sys, time
+
+def rate(step):
+    start, count = time.monotonic(), 0
+    while time.monotonic() - start < 1.5:
+        step(count)
+        count += 1
+    return count / (time.monotonic() - start)
+
+os.chdir(sys.argv[1])
+large, small = mmap.mmap(-1, 1 << 20), mmap.mmap(-1, 4096)
+file = os.open("data", os.O_RDWR | os.O_CREAT | os.O_DIRECT)
+os.write(file, large)
+print(json.dumps({"1 MiB reads": rate(lambda n: os.preadv(file, [large], 0)),
+                  "4 KiB reads": rate(lambda n: os.preadv(file, [small], n % 256 * 4096)),
+                  "new files": rate(lambda n: os.mknod(f"{os.getpid()}-{n}"))}))
+"""
 
 
-def rates(node, uid, export):
-    user = f"cd /lab/share/{export} && setpriv --reuid={uid} --regid={uid} --init-groups"
-    found = {}
-    for name, load in LOADS.items():
-        fio = f"{user} fio --name=load --size=16m --direct=1 {load} --time_based --runtime=3 --output-format=json"
-        found[name] = json.loads(node.run(fio).stdout)["jobs"][0]["read"]["iops"]
-    found["new files"] = float(node.run(f'{user} python3 -c "{CREATE}"').stdout)
-    return found
-
-
-def median_rates(*where):
-    runs = [rates(*where) for _ in range(3)]
-    return {name: statistics.median(run[name] for run in runs) for name in runs[0]}
-
-
-def test_the_cost_of_tracing():
+@pytest.fixture
+def lab():
     with VmLab() as lab:
-        node = lab.nodes[0]
-        lab.sparklab("init")
-        add_server(lab)
-        add_node(lab, node)
-        enroll(lab, [node])
-        uid = local_person(lab, "ada").uid
-        for name, options in ("audited", ["--audit"]), ("plain", []):
-            lab.sparklab("export", "add", name, *options, "--no-apply")
-            lab.sparklab("export", "grant", name, "--user", "ada", "--rw", "--no-apply")
-        lab.sparklab("apply", timeout=600)
-        traced = {export: median_rates(node, uid, export) for export in ("audited", "plain")}
+        yield lab
+
+
+def test_the_cost_of_tracing(lab):
+    node = lab.nodes[0]
+    lab.sparklab("init")
+    add_server(lab)
+    add_node(lab, node)
+    enroll(lab, [node])
+    uid = local_person(lab, "ada").uid
+    for name, options in ("audited", ["--audit"]), ("plain", []):
+        lab.sparklab("export", "add", name, *options, "--no-apply")
+        lab.sparklab("export", "grant", name, "--user", "ada", "--rw", "--no-apply")
+    lab.sparklab("apply", timeout=600)
+    rates = defaultdict(lambda: defaultdict(list))
+
+    def measure(case, export):
+        user = ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--init-groups"]
+        for load, rate in json.loads(node.run([*user, "python3", "-c", MEASURE, f"/lab/share/{export}"]).stdout).items():
+            rates[load][case].append(rate)
+
+    for _ in range(ROUNDS):
+        lab.server.start("sparklab-trace")
+        for export in ["audited", "plain"] * RUNS:
+            measure(f"traced, {export}", export)
         lab.server.stop("sparklab-trace")
-        untraced = median_rates(node, uid, "audited")
-        for name, rate in untraced.items():
-            print(f"{name}: {rate:.0f} a second without the tracer; with it",
-                  *(f"{export} {found[name] / rate:.2f}" for export, found in traced.items()))
-        lab.sparklab("audit", "collect", "store", expect=3)
-        assert len(lab.sparklab("audit", "access", "--action", "create", "--csv").lines) > 600
+        for _ in range(RUNS):
+            measure("no tracer", "audited")
+    for load, cases in rates.items():
+        for case, runs in cases.items():
+            print(f"{load:<12} {case:<16} {statistics.median(runs):6.1f} a second ({min(runs):.1f} to {max(runs):.1f}):"
+                  f" {statistics.median(runs) / statistics.median(cases['no tracer']):.2f}")
+    lab.sparklab("audit", "collect", "store", expect=3)
+    assert {event["export"] for event in events(lab.sparklab, "--action", "create")} == {"audited"}

@@ -110,21 +110,41 @@ def test_an_untouched_record_is_whole(history):
     ("DELETE FROM journal WHERE seq = (SELECT max(seq) FROM journal)", "is missing"),
     ("INSERT INTO journal SELECT 99, time, actor, action, subject, detail, reason, hash FROM journal LIMIT 1",
      "not the one that was last written"),
-    ("INSERT INTO grants (export_id, user_id, mode, valid_from) VALUES (1, 2, 'rw', 1)",
-     "grants has had a row that the journal does not account for"),
     ("UPDATE grants SET valid_to = NULL WHERE mode = 'rw'", "grants has had a row"),
     ("DELETE FROM grants WHERE mode = 'rw'", "grants lacks a row"),
     ("DELETE FROM grants; DELETE FROM journal_facts WHERE source = 'grants'", "was changed"),
     ("DELETE FROM grants; DELETE FROM watched_columns WHERE source = 'grants'", "grants lacks a row"),
-    ("DELETE FROM watched_columns WHERE source = 'ssh_keys'", "the watch on ssh_keys"),
-    ("CREATE TRIGGER extra AFTER INSERT ON memberships BEGIN SELECT 1; END", "extra is not defined"),
-    ("UPDATE users SET uid = 4242 WHERE login = 'bob'", "users has had a row"),
-    ("UPDATE assignments SET sudo = 1", "assignments has had a row"),
-    ("DROP VIEW audit_grants; CREATE VIEW audit_grants AS SELECT 1", "audit_grants is not defined"),
 ])
 def test_tampering_is_found(copy, script, finding):
     tamper(copy, script)
     assert finding in findings(copy)
+
+
+def test_access_and_definitions_that_the_journal_lacks_are_found(copy):
+    forgeries = {
+        "INSERT INTO grants (export_id, user_id, mode, valid_from) VALUES (1, 2, 'rw', 1)":
+            "grants has had a row that the journal does not account for",
+        "INSERT INTO node_grants VALUES (1, 1, 1, NULL)": "node_grants has had a row",
+        "INSERT INTO host_accounts VALUES (1, 'eve', 1500, 1, 0, 0), (1, 'daemon', 1, 0, 0, 0)":
+            "host_accounts has had a row",
+        "INSERT INTO servers (id, root, security) VALUES (1, '/', 'sys')": "servers has had a row",
+        "UPDATE users SET uid = 4242 WHERE login = 'bob'": "users has had a row",
+        "UPDATE assignments SET sudo = 1": "assignments has had a row",
+        "DELETE FROM watched_columns WHERE source = 'ssh_keys'": "the watch on ssh_keys",
+        "CREATE TRIGGER extra AFTER INSERT ON memberships BEGIN SELECT 1; END": "extra is not defined",
+        "DROP VIEW audit_grants; CREATE VIEW audit_grants AS SELECT 1": "audit_grants is not defined",
+    }
+    tamper(copy, ";".join(forgeries))
+    found = findings(copy)
+    assert [finding for finding in forgeries.values() if f": {finding}" not in found] == []
+    assert "daemon" not in found
+
+
+def test_every_table_with_periods_is_watched(history):
+    with database(history.folder / "state/records.db") as records:
+        assert records.execute("""SELECT t.name, c.name FROM sqlite_schema t, pragma_table_info(t.name) c
+            WHERE t.type = 'table' AND 'valid_to' IN (SELECT name FROM pragma_table_info(t.name))
+            EXCEPT SELECT * FROM watched_columns""").fetchall() == []
 
 
 def test_later_changes_do_not_cover_tampering_up(copy):

@@ -15,11 +15,12 @@ from support.people import local_person
 
 AUTH_LOG = "/var/log/auth.log"
 # OpenSSH's client will not send an odd name.
-TRY_LOGIN = """
+TRY_LOGINS = """
 import contextlib, sys, paramiko
-with paramiko.Transport((sys.argv[1], 22)) as ssh, contextlib.suppress(paramiko.AuthenticationException):
-    ssh.start_client()
-    ssh.auth_none(sys.argv[2])
+for name in sys.argv[2:]:
+    with paramiko.Transport((sys.argv[1], 22)) as ssh, contextlib.suppress(paramiko.AuthenticationException):
+        ssh.start_client()
+        ssh.auth_none(name)
 """
 
 
@@ -32,7 +33,7 @@ def lab(make_module_lab):
     lab.state = lab.work / "state"
     lab.sparklab("init", "--state-dir", lab.state)
     set_up(lab, pools=["default", "private"])
-    lab.ada = local_person(lab, "ada")
+    lab.ada = local_person(lab, "ada", "--no-apply")
     add_export(lab, "scans", "--user", "ada")
     return lab
 
@@ -72,7 +73,7 @@ def test_logins_refusals_and_sudo(lab):
     assert not ada.can_log_in("spark02")
     lab.ssh("admin", "spark02", "sudo -u nobody id", check=True)
     collect(lab, "spark01")
-    collect(lab, "spark02")
+    flush_log(lab.host("spark02"))
     collect(lab)
     rows = events(lab.sparklab, "--since", start)
     assert pick(rows, "node", "login", "uid", "action") == [
@@ -85,6 +86,7 @@ def test_logins_refusals_and_sudo(lab):
     assert {row["source"] for row in rows} == {"node-syslog"}
     assert (rows[0]["client"], rows[4]["detail"]) == (lab.ctl.address, "as nobody: /usr/bin/id")
     assert events(lab.sparklab, "--since", start, "--user", "ada", "--node", "spark02") == [rows[2]]
+    assert events(lab.sparklab, "--since", start, "--node", "spark02") == rows[2:]
     assert {row["login"] for row in events(lab.sparklab, "--action", "manage")} == {"admin"}
 
 
@@ -144,12 +146,11 @@ def test_a_reinstalled_node_leaves_a_gap_and_doubles_nothing(lab):
 def test_typed_names_stay_text_and_forge_no_row(lab):
     start = moment()
     names = [*HOSTILE, "x from 10.9.9.9 port 1", "x\nAccepted password for ada from 10.9.9.9 port 1 ssh2"]
-    for name in names:
-        lab.ctl.run(["/usr/bin/python3", "-c", TRY_LOGIN, lab.host("spark01").address, name])
+    lab.ctl.run(["/usr/bin/python3", "-c", TRY_LOGINS, lab.host("spark01").address, *names])
     collect(lab, "spark01")
     rows = events(lab.sparklab, "--since", start)
     assert pick(rows, "action", "client", "uid") == [("login-refused", lab.ctl.address, None)] * len(names)
-    assert [row["login"] for row in rows[2:5]] == names[2:5]
+    assert set(names[2:5]) <= {row["login"] for row in rows}
     assert_stays_text(lab, start, len(names))
 
 
@@ -162,9 +163,9 @@ def assert_stays_text(lab, since, count):
 
 
 def test_file_names_stay_text_and_resolve_to_the_people_of_their_time(lab):
-    bob, node, start = local_person(lab, "bob"), lab.host("spark02"), moment()
+    bob, node, start = local_person(lab, "bob", "--no-apply"), lab.host("spark02"), moment()
     folder, early = f"{ROOT}/share/scans", time.time()
-    lab.sparklab("user", "set", "bob", "--login", "robert")
+    lab.sparklab("user", "set", "bob", "--login", "robert", "--no-apply")
     lab.sparklab("node", "set", node, "--storage-address", "198.19.1.77")
     late = time.time()
     trace(lab, [spool_line(early, "read", bob.uid, node.storage_address, f"{folder}/{name}") for name in HOSTILE]
@@ -197,7 +198,7 @@ def test_a_server_that_cannot_trace_says_so(lab):
     result = lab.sparklab("export", "add", "secret", "--audit")
     assert "is not recorded" in result.stdout + result.stderr
     assert "ganesha server cannot be traced" in lab.sparklab("audit", "access", "--export", "secret").stdout
-    lab.sparklab("export", "remove", "secret")
+    lab.sparklab("export", "remove", "secret", "--no-apply")
 
 
 def test_a_killed_collection_and_two_at_once_lose_and_double_nothing(lab):

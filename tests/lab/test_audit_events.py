@@ -5,7 +5,7 @@ import shutil
 import time
 
 import pytest
-from support import Sparklab
+from support import PROGRAM, Sparklab, run
 from support.audit import HOSTILE, database, events, findings, gaps, pick, rebuild_events, spool_line, trace
 from support.first_steps import ROOT, add_export, set_up
 
@@ -79,6 +79,43 @@ def test_only_an_anchor_shows_a_careful_forgery(copy, script, finding):
     assert finding in findings(copy, "--anchor", "anchor")
 
 
+def add_anchor(copy):
+    with open(copy.folder / "anchor", "a") as anchors:
+        anchors.write(copy("audit", "anchor").stdout)
+
+
+def prune(copy, days):
+    """With a retention that is written into the file, and a host that is never contacted."""
+    copy.config.write_text(f"[lab]\nstate_dir = {copy.folder}/state\n[audit]\nretention_days = {days}\n")
+    return copy("audit", "collect", "unenrolled", expect=3).stderr
+
+
+def test_a_pruning_is_held_to_the_retention_of_the_anchor_before_it(copy):
+    def blamed(*options):
+        answer = copy("audit", "verify", "--anchor", "anchor", *options, "--json", expect=(0, 3)).json
+        return [finding["detail"].split("--accept ")[1] for finding in answer["findings"]]
+
+    copy("node", "add", "unenrolled", "--address", "127.0.1.1", "--no-apply")
+    assert "pruned 2 events" in prune(copy, 44)
+    add_anchor(copy)
+    assert "pruned 10 events" in prune(copy, 30)
+    add_anchor(copy)
+    prunings = [str(entry["seq"]) for entry in copy("audit", "log", "--action", "audit.prune", "--json").json]
+    assert blamed() == prunings
+    assert blamed("--accept", ",".join(prunings)) == []
+
+    # Waiting does not mend it: the same, two months later.
+    later = ["faketime", "-f", "+60d", PROGRAM, "audit", "verify", "--anchor", "anchor", "--accept", prunings[0]]
+    env = {**copy.env, "ASAN_OPTIONS": "verify_asan_link_order=0:detect_leaks=0"}
+    assert f"--accept {prunings[1]}" in run(later, False, env=env, cwd=copy.folder).expect(3).stdout
+
+
+def test_a_retention_in_the_file_is_journalled_once(copy):
+    copy("node", "add", "unenrolled", "--address", "127.0.1.1", "--no-apply")
+    assert "pruned" not in prune(copy, 365) + prune(copy, 365)
+    assert pick(copy("audit", "log", "--action", "audit.retention", "--json").json, "detail") == [("0 -> 365",)]
+
+
 class Page(html.parser.HTMLParser):
     def __init__(self, text):
         super().__init__()
@@ -122,6 +159,7 @@ def test_retention_respects_holds_and_leaves_the_chain_whole(lab):
 
     lab.sparklab("user", "hold", "bob")
     lab.sparklab("config", "set", "audit.retention_days", "30")
+    lab.file("anchor", (lab.work / "anchor").read_text() + lab.sparklab("audit", "anchor").stdout)
     assert left() == ["bob"] * 6 + ["ada", "bob"]
     assert "events that an anchor covers: 6 from" in lab.sparklab("audit", "verify", "--anchor", "anchor").stderr
     assert "retention" in [gap["source"] for gap in gaps(lab.sparklab)]

@@ -1,8 +1,9 @@
 """Who could: the answer at each time, against what the server really allowed."""
 
 import pytest
-from support.audit import moment, pick
+from support.audit import findings, moment, pick
 from support.first_steps import ROOT, add_export, set_up
+from support.health import sql
 from support.people import local_person
 
 GRACE = {"SUDO_USER": "grace"}
@@ -18,10 +19,10 @@ def who(lab, *options):
 
 
 def test_the_answer_is_right_before_between_and_after(lab):
-    ada = local_person(lab, "ada")
-    lab.sparklab("group", "add", "vision")
-    lab.sparklab("export", "add", "scans")
-    lab.sparklab("group", "add-member", "vision", "ada", "--reason", "joined the study")
+    ada = local_person(lab, "ada", "--no-apply")
+    lab.sparklab("group", "add", "vision", "--no-apply")
+    lab.sparklab("export", "add", "scans", "--no-apply")
+    lab.sparklab("group", "add-member", "vision", "ada", "--reason", "joined the study", "--no-apply")
     before = moment()
     lab.sparklab("export", "grant", "scans", "--group", "vision", "--reason", "IRB 42", env=GRACE)
     assert ada.nfs("spark01").can_list("/lab/share/scans")
@@ -47,7 +48,7 @@ def test_the_answer_is_right_before_between_and_after(lab):
 
 
 def test_a_withdrawal_counts_once_the_server_has_it(lab):
-    bob = local_person(lab, "bob")
+    bob = local_person(lab, "bob", "--no-apply")
     path = add_export(lab, "notes", "--user", "bob")
     lab.sparklab("export", "revoke", "notes", "--user", "bob", "--no-apply")
     assert bob.nfs("spark01").can_list(path)
@@ -72,7 +73,7 @@ def test_end_dates_and_suspension_end_a_period(lab):
 
 
 def test_root_on_a_team_node_could_reach_a_teammates_home(lab):
-    dee, eli = local_person(lab, "dee"), local_person(lab, "eli")
+    dee, eli = local_person(lab, "dee", "--no-apply"), local_person(lab, "eli")
     assert pick(who(lab, "--home", "dee"), "login", "mode") == [("dee", "rw")]
     lab.sparklab("node", "assign", "spark02", dee, eli, "--sudo")
     assert dee.nfs("spark02").can_list(dee.home)
@@ -94,5 +95,8 @@ def test_a_folder_that_is_exported_again_keeps_its_past(lab):
     assert "not audited" in lab.sparklab("audit", "access", "--export", "course").stdout
 
 
-def test_the_record_of_all_that_is_whole(lab):
+def test_the_record_of_all_that_is_whole_until_it_is_changed(lab):
     assert lab.sparklab("audit", "verify", "--json").json["facts"] > 0
+    sql(lab, "UPDATE host_accounts SET privileged = 0; UPDATE servers SET reload_command = 'true'")
+    found = findings(lab.sparklab)
+    assert "host_accounts lacks a row" in found and "servers has had a row" in found

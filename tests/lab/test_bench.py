@@ -1,52 +1,39 @@
-"""bench with real fio, iperf3 and Ganesha. This kernel has no NFS client, so a node's `mount` binds
-the server's folder instead; tests/vm/test_health.py mounts over RDMA."""
+"""bench with real fio, iperf3 and Ganesha. tests/vm/test_health.py mounts over RDMA."""
 
 import math
 import re
 import signal
-import sys
-from pathlib import Path
 
 import pytest
 
-from support import ROOT, configure, journal, local_person, run, set_up, wait_until
+from support import ROOT, journal, local_person, set_up, wait_until
+from support.bench import stand_in_for_nfs
 from support.health import STATE, assert_totals_are_fios, broken, rows, samples, unwritable, verdicts
 
 FOLDER = f"{ROOT}/share/sparklab-bench"
 SMALL = ["--jobs", "4", "--depth", "2", "--file-size", "1M", "--model-size", "2M"]
 SWEEP = ["--tests", "sweep", "--workloads", "1M"]
-MOUNT = """#!/bin/bash
-[[ $* == *nfs4* ]] || exec /usr/bin/mount "$@"
-echo "$*" >/run/mounted
-exec /usr/bin/mount --bind /mnt/lab/share/sparklab-bench "${@: -1}"
-"""
-SLOW_FIO = """#!/bin/sh
+# At full speed, the tools would only keep this machine's processors busy.
+PACED_FIO = """#!/bin/sh
 job=/run/sparklab-bench/node/job.fio
-grep -q runtime= $job && sed -i '1a rate_iops=2' $job
+grep -q runtime= $job && sed -i "1a rate_iops=$(cat /run/pace 2>/dev/null || echo 40)" $job
 exec /usr/bin/fio "$@"
 """
-# Copies the server's /srv to the node's /mnt with open_tree(2) and move_mount(2).
-GRAFT = """
-import ctypes, os, sys
-libc = ctypes.CDLL(None)
-server, node = (os.open(f"/proc/{pid}/ns/mnt", os.O_RDONLY) for pid in sys.argv[1:])
-assert libc.setns(server, 0) == 0
-tree = libc.syscall(428, -100, b"/srv", 1)
-assert libc.setns(node, 0) == 0 and libc.syscall(429, tree, b"", -100, b"/mnt", 4) == 0
+PACED_IPERF = """#!/bin/sh
+[ ! -e /run/no-link ] || exec echo '{"error": "timed out"}'
+exec /usr/bin/iperf3 "$@" --bitrate 10M
 """
+CONFIG = "/etc/sparklab/sparklab.conf"
 THRESHOLDS = ["min_link", "min_read", "min_fairness", "max_median", "max_p99", "max_pause"]
-
-
-def init_of(lab, host):
-    return (Path(lab.work).parent / "hosts" / host.name / "init").read_text().split()[0]
 
 
 @pytest.fixture(scope="module")
 def lab(make_module_lab):
     lab = set_up(make_module_lab(nodes=3, subnets=2))
+    stand_in_for_nfs(lab)
     for node in lab.nodes:
-        run([sys.executable, "-c", GRAFT, init_of(lab, lab.server), init_of(lab, node)])
-        node.write("/usr/sbin/mount", MOUNT, 0o755)
+        node.write("/usr/sbin/fio", PACED_FIO, 0o755)
+        node.write("/usr/sbin/iperf3", PACED_IPERF, 0o755)
     lab.ada = local_person(lab, "ada")
     return lab
 
@@ -54,9 +41,14 @@ def lab(make_module_lab):
 @pytest.fixture(autouse=True)
 def no_thresholds(lab):
     """This machine's speed must decide no test."""
-    config = lab.ctl.read("/etc/sparklab/sparklab.conf").split("\n[bench]")[0]
-    lab.ctl.write("/etc/sparklab/sparklab.conf",
-                  config + "\n[bench]\n" + "".join(f"{name} = 0\n" for name in THRESHOLDS))
+    set_limits(lab, {})
+
+
+def set_limits(lab, values):
+    """Sets these in [bench], and turns the other thresholds off."""
+    kept = lab.ctl.read(CONFIG).split("\n[bench]")[0]
+    values = {**dict.fromkeys(THRESHOLDS, 0), **values}
+    lab.ctl.write(CONFIG, kept + "\n[bench]\n" + "".join(f"{name} = {value}\n" for name, value in values.items()))
 
 
 def bench(lab, hosts, *options, expect=0):
@@ -117,7 +109,7 @@ def test_a_whole_run(lab):
     assert costs["lost_percent"] == pytest.approx(min(100, 200 * stall / interval), abs=0.001)
 
     html = sheet.read_text()
-    assert html.count("<svg") == 5 and "Not measured here" in html
+    assert html.count("<svg") == 5 and "Not measured here" in html and "none judged" in html
     assert not re.search(r"<script|src=|href=\"[^#]|url\(", html)
     assert_nothing_is_left(lab)
     actions = [entry["action"] for entry in journal(lab)]
@@ -126,33 +118,38 @@ def test_a_whole_run(lab):
     assert lab.sparklab("bench", "--show", "last", "--json").json == report
     assert "4K random read" in lab.sparklab("bench", "--show", report["id"], "--verbose").stdout
     assert len(lab.sparklab("bench", "--show", "last", "--csv").lines) == 1 + len(found)
+    lab.sparklab("audit", "verify")
 
 
 def test_a_slow_node_is_named_and_compared_with_the_last_run(lab):
-    options = ["--tests", "sweep", "--workloads", "4K", "--quick"]
-    first = bench(lab, "spark[01-02]", *options).json
-    configure(lab, {"bench.min_fairness": "50"})
-    lab.nodes[1].write("/usr/sbin/fio", SLOW_FIO)
-    with broken(lab.nodes[1], "chmod +x /usr/sbin/fio", "rm /usr/sbin/fio"):
-        result = bench(lab, "spark[01-02]", *options, expect=3)
+    set_limits(lab, {"line_rate": "1", "min_read": "80"})
+    first = bench(lab, "spark[01-02]", *SWEEP).json
+    set_limits(lab, {"line_rate": "100000", "min_read": "80", "min_fairness": "50", "max_drop": "10"})
+    with broken(lab.nodes[0], "echo 2 >/run/pace", "rm /run/pace"):
+        result = bench(lab, "spark[01-02]", *SWEEP, expect=3)
     second = result.json
-    assert verdicts(second)["fairness"] == ("fail", ["spark02"]) and "fairness" in result.stderr
-    assert second["compared_with"] == first["id"] and second["passed"] is False
-    before, after = (rows(report)["4k-read-2"] for report in (first, second))
+    found = verdicts(second)
+    assert found["fairness"] == found["read"] == ("fail", ["spark01"]) and "fairness" in result.stderr
+    assert found["change"] == ("fail", [])
+    assert second["compared_with"] == first["id"] and (first["passed"], second["passed"]) == (True, False)
+    before, after = (rows(report)["1m-read-2"] for report in (first, second))
     change = 100 * (after["bytes_per_second"] / before["bytes_per_second"] - 1)
     assert after["change_percent"] == pytest.approx(change, abs=0.06)
     history = lab.sparklab("bench", "--history", "--json").json
-    assert [(run["judged"], run["passed"]) for run in history[-2:]] == [(False, False), (True, False)]
+    assert [(run["judged"], run["passed"]) for run in history[-2:]] == [(True, True), (True, False)]
     assert samples(lab.sparklab("metrics", "--offline").stdout)["last_bench_passed"] == 0
 
 
-def test_thresholds_name_the_nodes_that_miss_them(lab):
-    configure(lab, {"bench.line_rate": "10000000", "bench.min_link": "95", "bench.max_median": "1",
-                    "bench.max_p99": "1000000000", "bench.max_drop": "100"})
-    found = verdicts(bench(lab, "spark[02-03]", "--tests", "link,checkpoint", expect=3).json)
+def test_thresholds_name_the_nodes_that_miss_them_even_if_the_run_cannot_be_stored(lab):
+    set_limits(lab, {"line_rate": "10000000", "min_link": "95", "max_median": "1",
+                    "max_p99": "1000000000", "max_drop": "100"})
+    with unwritable(lab, "bench_runs"):
+        result = bench(lab, "spark[02-03]", "--tests", "link,checkpoint", expect=3)
+    found = verdicts(result.json)
     assert found["link"] == ("fail", ["spark02", "spark03"])
     assert found["median"] == ("fail", ["spark02"])
     assert found["p99"] == ("ok", []) and found["change"] == ("skip", [])
+    assert "not stored" in result.stderr
 
 
 def tool(host, name, text):
@@ -161,19 +158,9 @@ def tool(host, name, text):
     return broken(host, f"cp /run/{name}.sh /usr/sbin/{name}", f"rm /usr/sbin/{name}")
 
 
-def test_a_slow_read_and_a_drop_since_the_last_run_fail(lab):
-    configure(lab, {"bench.line_rate": "1", "bench.min_read": "80"})
-    assert bench(lab, "spark02", *SWEEP).json["passed"] is True
-    assert lab.sparklab("bench", "--history", "--json").json[-1]["passed"]
-    configure(lab, {"bench.line_rate": "100000", "bench.max_drop": "10"})
-    with tool(lab.nodes[1], "fio", SLOW_FIO):
-        found = verdicts(bench(lab, "spark02", *SWEEP, expect=3).json)
-    assert found["read"] == ("fail", ["spark02"]) and found["change"] == ("fail", [])
-
-
 def test_a_link_that_cannot_be_measured_is_no_pass(lab):
-    configure(lab, {"bench.line_rate": "1", "bench.min_link": "95"})
-    with tool(lab.nodes[1], "iperf3", """#!/bin/sh\necho '{"error": "timed out"}'\n"""):
+    set_limits(lab, {"line_rate": "1", "min_link": "95"})
+    with broken(lab.nodes[1], "touch /run/no-link", "rm /run/no-link"):
         found = verdicts(bench(lab, "spark[01-02]", "--tests", "link", expect=3).json)
         stderr = bench(lab, "spark02", "--tests", "link", expect=1).stderr
     assert found == {"iperf3": ("fail", ["spark02"]), "link": ("skip", [])}
@@ -181,43 +168,28 @@ def test_a_link_that_cannot_be_measured_is_no_pass(lab):
     assert_nothing_is_left(lab)
 
 
-def test_a_run_that_is_not_judged_has_not_passed(lab):
-    result = bench(lab, "spark01", "--tests", "link")
-    assert result.json["passed"] is None and "neither passed nor failed" in result.stderr
-    assert "last_bench_passed" not in samples(lab.sparklab("metrics", "--offline").stdout)
-    assert "ran unjudged" in lab.sparklab("status").stdout
+def test_a_busy_or_doubtful_gpu_and_a_job_of_any_account_are_use(lab):
+    first, second, third = lab.nodes
+    with (tool(first, "nvidia-smi", "#!/bin/sh\necho python3\n"), tool(second, "nvidia-smi", "#!/bin/sh\nexit 9\n"),
+          broken(third, "setsid -f setpriv --reuid 1500 sleep 600 &>/dev/null", "kill $(pgrep -U 1500)")):
+        wait_until(lambda: third.run("pgrep -U 1500", check=False).ok)
+        stderr = bench(lab, "spark[01-03]", *SWEEP, expect=4).stderr
+    assert "spark01 (python3 on its GPU), spark02 (perhaps: nvidia-smi fails there), spark03 (1500)" in stderr
 
 
-def test_a_run_that_cannot_be_stored_is_still_reported(lab):
-    with unwritable(lab, "bench_runs"):
-        result = bench(lab, "spark01", "--tests", "link")
-    assert rows(result.json)["link"]["bytes_per_second"] > 0 and "not stored" in result.stderr
-
-
-@pytest.mark.parametrize("script, words", [("echo python3", "python3 on its GPU"),
-                                           ("exit 9", "nvidia-smi fails")])
-def test_a_gpu_that_is_not_known_to_be_idle_is_in_use(lab, script, words):
-    with tool(lab.nodes[0], "nvidia-smi", f"#!/bin/sh\n{script}\n"):
-        assert words in bench(lab, "spark01", *SWEEP, expect=4).stderr
-
-
-def test_a_job_of_an_account_that_is_not_the_labs_is_use(lab):
-    node = lab.nodes[0]
-    with broken(node, "setsid -f setpriv --reuid 1500 sleep 600 &>/dev/null", "kill $(pgrep -U 1500)"):
-        wait_until(lambda: node.run("pgrep -U 1500", check=False).ok)
-        assert "spark01 (1500)" in bench(lab, "spark01", *SWEEP, expect=4).stderr
-
-
-def test_a_node_in_use_is_refused_unless_forced(lab):
+def test_a_node_in_use_is_refused_unless_forced_and_an_unjudged_run_has_not_passed(lab):
     lab.ada.start_job("spark03")
     try:
         before = journal(lab)
-        assert "spark03 (ada)" in bench(lab, "spark[01-03]", *SWEEP, expect=4).stderr
+        assert "spark03 (ada)" in bench(lab, "spark03", *SWEEP, expect=4).stderr
         assert journal(lab) == before
-        bench(lab, "spark03", "--tests", "model", "--force")
+        result = bench(lab, "spark03", "--tests", "link", "--force")
         assert lab.ada.has_job("spark03")
     finally:
         lab.nodes[2].run(f"kill $(pgrep -U {lab.ada.uid})")
+    assert result.json["passed"] is None and "neither passed nor failed" in result.stderr
+    assert "last_bench_passed" not in samples(lab.sparklab("metrics", "--offline").stdout)
+    assert "ran unjudged" in lab.sparklab("status").stdout
 
 
 def test_an_interrupt_removes_the_export_which_only_its_nodes_could_write(lab):
@@ -231,16 +203,26 @@ def test_an_interrupt_removes_the_export_which_only_its_nodes_could_write(lab):
     assert_nothing_is_left(lab)
 
 
-def test_a_killed_run_ends_its_tools_and_is_cleaned_up_later(lab):
+def test_a_killed_run_ends_its_tools_and_is_cleaned_up_later_a_silent_node_too(lab):
+    silent = lab.nodes[1]
     with start_long_run(lab, *SWEEP) as process:
         end(lab, process, signal.SIGKILL)
     wait_until(lambda: not has_fio(lab.nodes[0]))
     assert "bench --clean" in lab.sparklab("status").stdout
     lab.server.write(f"{FOLDER}/notes", "not the benchmark's")
-    assert "is kept" in lab.sparklab("bench", "--clean").stderr
+    silent.write("/scratch/.sparklab-bench/bench-model", "weights")
+    silent.stop("sshd")
+    try:
+        stderr = lab.sparklab("bench", "--clean", expect=1).stderr
+    finally:
+        silent.start("sshd")
+    assert "is kept" in stderr and "/scratch/.sparklab-bench" in stderr
     assert lab.server.run(["ls", "-A", FOLDER]).lines == ["notes"]
     lab.server.run(["rm", "-r", FOLDER])
+    assert "spark02: a benchmark may have left files" in lab.sparklab("status", expect=(0, 3)).stdout
+    lab.sparklab("bench", "--clean")
     assert_nothing_is_left(lab)
+    assert "bench --clean" not in lab.sparklab("status", expect=(0, 3)).stdout
 
 
 def test_the_path_comes_back_up_after_an_interrupt(lab):
@@ -297,22 +279,6 @@ def test_after_a_kill_the_hook_runs_only_in_its_own_folder(lab):
     (lab.work / "moved").rename(folder)
     lab.sparklab("bench", "--clean")
     assert (folder / "killed.log").read_text() == "down\nup\n"
-
-
-def test_a_node_that_is_silent_at_the_end_is_cleaned_later(lab):
-    node = lab.nodes[1]
-    with start_long_run(lab, *SWEEP) as process:
-        end(lab, process, signal.SIGKILL)
-    node.write("/scratch/.sparklab-bench/bench-model", "weights")
-    node.stop("sshd")
-    try:
-        assert "/scratch/.sparklab-bench" in lab.sparklab("bench", "--clean", expect=1).stderr
-    finally:
-        node.start("sshd")
-    assert "spark02: a benchmark may have left files" in lab.sparklab("status", expect=(0, 3)).stdout
-    lab.sparklab("bench", "--clean")
-    assert_nothing_is_left(lab)
-    assert "bench --clean" not in lab.sparklab("status", expect=(0, 3)).stdout
 
 
 @pytest.mark.parametrize("arguments, status, words", [

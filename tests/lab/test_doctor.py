@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import CHECKOUT, add_export, configure, local_person, run, set_up
+from support import CHECKOUT, add_export, add_server, configure, local_person, run, set_up
 from support.health import Checkup, broken, settings, unwritable
 
 
@@ -11,7 +11,7 @@ def lab(make_module_lab):
     lab = set_up(make_module_lab(nodes=3))
     # The server's disk is this machine's, however full that is.
     configure(lab, {"doctor.min_free": "0", "doctor.timeout": "5"})
-    lab.ada = local_person(lab, "ada")
+    lab.ada = local_person(lab, "ada", "--no-apply")
     add_export(lab, "corpus", "--user", "ada")
     return lab
 
@@ -41,25 +41,21 @@ def test_a_wrong_mtu_is_laid_at_the_host_that_differs(lab, name):
     assert "1400" in checkup.detail(name, "mtu") and "1500" in checkup.detail(name, "mtu")
 
 
-def drop(lab, rule):
+def drop(lab, *rules):
     chain = "add table ip t; add chain ip t c { type filter hook input priority 0; }"
-    return broken(lab.server, ["nft", f"{chain}; add rule ip t c {rule} drop"], "nft delete table ip t")
+    script = "; ".join([chain, *(f"add rule ip t c {rule} drop" for rule in rules)])
+    return broken(lab.server, ["nft", script], "nft delete table ip t")
 
 
-def test_a_path_that_drops_large_packets(lab):
-    with drop(lab, f"ip saddr {lab.nodes[2].storage_address} ip length > 1200"):
-        assert Checkup(lab).named == {"spark03 path-mtu": "fail"}
-
-
-def test_a_node_that_cannot_reach_the_server(lab):
-    with drop(lab, f"ip saddr {lab.nodes[0].storage_address}"):
-        checkup = Checkup(lab, "spark01")
-    assert checkup.named == {"spark01 reach": "fail"}
+def test_a_path_that_drops_large_packets_and_one_that_drops_all(lab):
+    first, _, third = (node.storage_address for node in lab.nodes)
+    with drop(lab, f"ip saddr {third} ip length > 1200", f"ip saddr {first}"):
+        assert Checkup(lab).named == {"spark03 path-mtu": "fail", "spark01 reach": "fail"}
 
 
 def test_a_link_that_is_down(lab):
     with broken(lab.nodes[0], "ip link set eth1 down", "ip link set eth1 up"):
-        checkup = Checkup(lab)
+        checkup = Checkup(lab, "spark[01-02]")
     assert checkup.named == {"spark01 link": "fail"}
     assert checkup.status("spark01", "reach") == "skip"
 
@@ -68,7 +64,7 @@ def test_a_stopped_server_is_named_once_and_shows_in_status(lab):
     lab.server.stop("ganesha")
     try:
         assert Checkup(lab).named == {"nfs1 nfs": "fail"}
-        shown = lab.sparklab("doctor", expect=3)
+        shown = lab.sparklab("doctor", "nfs1", expect=3)
     finally:
         lab.server.start("ganesha")
     assert shown.lines[0].split()[:3] == ["fail", "nfs1", "nfs:"] and "fix: start" in shown.lines[1]
@@ -80,20 +76,13 @@ def test_a_stopped_server_is_named_once_and_shows_in_status(lab):
 def test_nothing_is_ok_on_a_node_that_does_not_answer(lab):
     lab.nodes[1].stop("sshd")
     try:
-        checkup = Checkup(lab)
+        checkup = Checkup(lab, "spark[01-02]")
     finally:
         lab.nodes[1].start("sshd")
     assert checkup.named == {"spark02 ssh": "fail"}
     others = {row["status"] for (host, check), row in checkup.findings.items()
               if host == "spark02" and check != "ssh"}
     assert others == {"skip"}
-
-
-def test_a_tool_that_hangs_does_not_hold_doctor(lab):
-    fault = "printf '#!/bin/sh\\nexec sleep 999\\n' >/usr/sbin/getent; chmod +x /usr/sbin/getent"
-    with broken(lab.nodes[0], fault, "rm /usr/sbin/getent"):
-        checkup = Checkup(lab, "spark01")
-    assert checkup.named == {"spark01 uids": "fail"} and "hangs" in checkup.detail("spark01", "uids")
 
 
 def test_another_uid_a_new_admin_and_clones(lab):
@@ -176,29 +165,35 @@ STAFF, #{lab.ada.uid} ALL = (ALL) ALL
 lee ALL = /usr/bin/nvidia-smi
 max ALL = (www-data) ALL
 """, 0o440)
-    with broken(node, "echo ops:x:991:noor >>/etc/group", "sed -i '$d' /etc/group; rm /etc/sudoers.d/site"):
+    fault = "echo ops:x:991:noor >>/etc/group; printf omar:x:1600:991::/:/bin/sh >>/etc/passwd"
+    with broken(node, fault, "sed -i '$d' /etc/group /etc/passwd; rm /etc/sudoers.d/site"):
         checkup = Checkup(lab, node)
     assert checkup.named == {"spark01 admins": "fail"}
-    assert {part.split()[0] for part in checkup.detail(node, "admins").split("; ")} == {"kim", "ada", "noor"}
+    assert {part.split()[0] for part in checkup.detail(node, "admins").split("; ")} == {"kim", "ada", "noor", "omar"}
 
 
-def test_an_owner_who_has_root_without_having_been_given_it(make_lab):
-    lab = set_up(make_lab(nodes=1))
-    [node] = lab.nodes
-    lab.sparklab("node", "assign", node, local_person(lab, "ada"))
-    assert Checkup(lab).status(node, "admins") == "ok"
-    node.append("/etc/group", "docker:x:990:ada\n")
-    assert Checkup(lab).status(node, "admins") == "warn"
+def late_clock(host, seconds):
+    script = f"""#!/bin/sh\nexec faketime -f -{seconds} /bin/bash "$@"\n"""
+    return broken(host, ["sh", "-c", 'echo "$0" >/usr/sbin/bash; chmod +x /usr/sbin/bash', script], "rm /usr/sbin/bash")
 
 
-def test_a_clock_that_is_behind_on_a_node_that_waited_for_its_turn(lab):
-    slow = "printf '#!/bin/sh\\nexec sleep 999\\n' >/usr/sbin/getent; chmod +x /usr/sbin/getent"
-    late = """printf '#!/bin/sh\\nexec faketime -f -17 /bin/bash "$@"\\n' >/usr/sbin/bash; chmod +x /usr/sbin/bash"""
+def test_a_tool_that_hangs_and_a_late_clock_on_a_node_that_waited_for_it(lab):
+    first, second, _ = lab.nodes
+    slow = "printf '#!/bin/sh\\nsleep 999\\n' >/usr/sbin/getent; chmod +x /usr/sbin/getent"
     with settings(lab, {"ssh.parallel": "1", "doctor.max_skew": "8"}):
-        with broken(lab.nodes[0], slow, "rm /usr/sbin/getent"), broken(lab.nodes[1], late, "rm /usr/sbin/bash"):
+        with broken(first, slow, "rm /usr/sbin/getent"), late_clock(second, 17):
             checkup = Checkup(lab, "spark[01-02]")
-    assert checkup.status("spark01", "clock") == "ok"
-    assert checkup.status("spark02", "clock") == "fail" and "behind" in checkup.detail("spark02", "clock")
+    assert checkup.named == {"spark01 uids": "fail", "spark02 clock": "fail"}
+    assert "hangs" in checkup.detail(first, "uids") and "behind" in checkup.detail(second, "clock")
+    assert checkup.status(first, "clock") == "ok"
+    assert not first.run("pgrep -fx 'sleep 999'", check=False).ok
+
+
+def test_a_controller_whose_clock_differs_from_every_hosts(lab):
+    with late_clock(lab.server, 600), late_clock(lab.nodes[0], 600):
+        checkup = Checkup(lab, "spark01")
+    assert checkup.named == {"controller clock": "fail"}
+    assert "ahead of every host's" in checkup.detail("controller", "clock")
 
 
 def test_findings_that_cannot_be_stored_are_still_reported(lab):
@@ -211,13 +206,21 @@ def test_little_room_and_limits_that_nothing_enforces(lab):
     with settings(lab, {"doctor.min_free": "100", "quota.default": "1G"}):
         named = Checkup(lab, "nfs1").named
     configure(lab, {"doctor.min_free": "0"})
-    lab.sparklab("apply")
     assert named["nfs1 space"] == named["nfs1 quotas"] == "warn"
+
+
+def test_an_owner_who_has_root_without_having_been_given_it(lab):
+    node = lab.nodes[2]
+    lab.sparklab("node", "assign", node, lab.ada)
+    assert Checkup(lab, node).status(node, "admins") == "ok"
+    with broken(node, "echo docker:x:990:ada >>/etc/group", "sed -i '$d' /etc/group"):
+        assert Checkup(lab, node).status(node, "admins") == "warn"
 
 
 def test_targets_that_are_used_unevenly(make_lab):
     lab = make_lab(nodes=0, subnets=2)
-    set_up(lab)
+    lab.sparklab("init")
+    add_server(lab, lab.server, f"--target={lab.server.address}/22")
     lab.sparklab("node", "add", "a[1-4]", "--address", "198.18.2.[1-4]",
                  "--storage-address", "198.19.1.[101-104]")
     assert Checkup(lab, "nfs1").status("nfs1", "balance") == "warn"

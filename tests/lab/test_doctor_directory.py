@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import add_node, configure, directory_person, enroll, local_person, use_directory
+from support import add_node, configure, directory_person, enroll, local_person, use_directory, wait_until
 from support.health import Checkup, settings
 from support.realm import set_together
 
@@ -35,6 +35,20 @@ def test_a_service_that_is_down(lab, service, check, skipped):
         lab.directory.host.start(service)
     assert checkup.named == {f"controller {check}": "fail"}
     assert checkup.status("controller", skipped) == "skip"
+
+
+def test_a_kdc_whose_clock_is_wrong(lab):
+    host, tool, kdc = lab.directory.host, "/usr/local/lib/lab/directory", ["/var/lib/lab-directory", "kdc"]
+    host.stop("kdc")
+    try:
+        # Kerberos itself lets this much pass.
+        with host.spawn(["faketime", "-f", "+120", tool, "run", *kdc]):
+            wait_until(lambda: host.run([tool, "probe", *kdc], check=False).ok)
+            checkup = Checkup(lab)
+    finally:
+        host.start("kdc")
+    assert checkup.named == {"controller kdc": "fail"}
+    assert "ahead of this machine's" in checkup.detail("controller", "kdc")
 
 
 def test_a_certificate_that_expires_within_the_notice(lab):

@@ -43,6 +43,7 @@ def fit(host, changes=()):
     lines = ["[ -d /run/fit ] || mount -t tmpfs sys /sys",
              f"rm -rf /sys/* /run/fit {GDSCHECK} /etc/cufile.json"]
     files = {path: text for path, text in {**SPARK, **dict(changes)}.items() if text is not None}
+    host.is_changed = bool(changes)
     lines.append("mkdir -p " + " ".join({path.rpartition("/")[0] for path in files}))
     lines += [f"echo {shlex.quote(text)} >{path}" for path, text in files.items()]
     host.run(["bash", "-ec", "\n".join([*lines, f"[ ! -e {GDSCHECK} ] || chmod +x {GDSCHECK}"])])
@@ -75,7 +76,9 @@ def fitted_lab(make_module_lab):
 @pytest.fixture
 def lab(fitted_lab):
     yield fitted_lab
-    fit(fitted_lab.nodes[1])
+    for node in fitted_lab.nodes:
+        if node.is_changed:
+            fit(node)
 
 
 def test_a_fleet_that_is_alike_passes(lab):
@@ -148,34 +151,30 @@ NFS_LINE = " NFS                : Unsupported"
 SUPPORTED = COMPAT.replace(NFS_LINE, " NFS                : Supported")
 
 
-@pytest.mark.parametrize("changes, status", [
-    (gdscheck(COMPAT), "fail"),
-    (gdscheck(SUPPORTED), "ok"),
-    (gdscheck(COMPAT.replace(NFS_LINE, " NFS                : nvfs, compat")), "ok"),
-    (gdscheck(COMPAT.replace("Unsupported", "compat")), "fail"),
-    (gdscheck(SUPPORTED.replace("force_compat_mode : false", "force_compat_mode : true")), "fail"),
-    (gdscheck("cuInit Failed, error CUDA_ERROR_NO_DEVICE\n"), "fail"),
-    (H100, "skip"),
-    ({**gdscheck(COMPAT), f"{GPU}/device": "0x2e12"}, "ok"),
-])
-def test_gdscheck_is_judged_by_its_content(lab, changes, status):
-    fit(lab.nodes[1], changes)
-    assert Checkup(lab, "spark02").status("spark02", "gds") == status
+def cufile(properties):
+    return {"/etc/cufile.json": '{\r\n\t// "force_compat_mode": true\r\n\t"logging": { "dir": "/var//log" /* a\n b */ },\n'
+                                f'\t"properties": {{ {properties} }} // "\n}}'}
 
 
-@pytest.mark.parametrize("gpu, properties, status", [
-    ({}, '"allow_compat_mode": true', "ok"),
-    ({}, '"allow_compat_mode": false', "fail"),
-    (H100, '"allow_compat_mode": false, "rdma_dev_addr_list": ["198.19.1.2"]', "ok"),
-    (H100, '"force_compat_mode": true', "fail"),
-    (H100, '"rdma_dev_addr_list": ["198.19.9.9"]', "warn"),
-    (H100, '"allow_compat_mode": true,', "fail"),
+# For each node: what it has, and what the checks gds and cufile must say.
+@pytest.mark.parametrize("fleet", [
+    [(gdscheck(COMPAT) | cufile('"force_compat_mode": true'), "fail", "fail"),
+     (gdscheck(SUPPORTED) | cufile('"allow_compat_mode": false, "rdma_dev_addr_list": ["198.19.1.2"]'), "ok", "ok"),
+     (H100 | cufile('"rdma_dev_addr_list": ["198.19.9.9"]'), "skip", "warn")],
+    [(gdscheck(COMPAT.replace(NFS_LINE, " NFS                : nvfs, compat")) | cufile('"allow_compat_mode": true,'),
+      "ok", "fail"),
+     (gdscheck(COMPAT.replace("Unsupported", "compat")), "fail", "skip"),
+     (gdscheck(COMPAT) | {f"{GPU}/device": "0x2e12"} | cufile('"allow_compat_mode": true'), "ok", "ok")],
+    [(gdscheck(SUPPORTED.replace("force_compat_mode : false", "force_compat_mode : true")), "fail", "skip"),
+     (gdscheck("cuInit Failed, error CUDA_ERROR_NO_DEVICE\n"), "fail", "skip"),
+     (cufile('"allow_compat_mode": false'), "ok", "fail")],
 ])
-def test_cufile_json_is_read_with_its_comments(lab, gpu, properties, status):
-    text = ('{\r\n\t// "force_compat_mode": true\r\n\t"logging": { "dir": "/var//log" /* a\n b */ },\n'
-            f'\t"properties": {{ {properties} }} // "\n}}')
-    fit(lab.nodes[1], {**gpu, "/etc/cufile.json": text})
-    assert Checkup(lab, "spark02").status("spark02", "cufile") == status
+def test_gdscheck_and_cufile_json_are_judged_by_their_content(lab, fleet):
+    for node, (changes, _, _) in zip(lab.nodes, fleet):
+        fit(node, changes)
+    checkup = Checkup(lab)
+    assert [(checkup.status(node, "gds"), checkup.status(node, "cufile")) for node in lab.nodes] == [
+        (gds, config) for _, gds, config in fleet]
 
 
 def test_pause_and_error_counters_become_metrics(lab):

@@ -17,11 +17,15 @@ def lab(make_module_lab):
     lab = set_up(make_module_lab(nodes=2, ldap=True))
     lab.began = time.time()
     configure(lab, {"doctor.min_free": "0"})
+    lab.new_status = lab.sparklab("status").stdout
+    lab.new_metrics = samples(lab.sparklab("metrics", "--offline").stdout)
     directory_person(lab, "ada")
-    lab.sparklab("user", "add", "ada", "--quota", "2G", "--until", "+3d")
+    lab.sparklab("user", "add", "ada", "--quota", "2G", "--until", "+3d", "--no-apply")
     lab.sparklab("sync")
     lab.nodes[1].stop()
     lab.sparklab("user", "add", directory_person(lab, "bob").login)
+    lab.sparklab("doctor", "nfs1")
+    lab.unchecked_status = lab.sparklab("status", expect=3).stdout
     lab.sparklab("doctor", expect=3)
     return lab
 
@@ -107,17 +111,16 @@ def test_usage_that_cannot_be_stored_is_still_printed(lab):
     assert 'server_size_bytes{host="nfs1"}' in samples(result.stdout) and "no room" in result.stderr
 
 
-def test_a_lab_that_never_synced_a_node_never_checked_and_a_conflict(make_lab):
-    lab = set_up(make_lab(nodes=1, ldap=True))
-    lab.sparklab("doctor", "nfs1", expect=(0, 3))
-    shown = lab.sparklab("status").stdout
-    assert "no sync has gone through yet" in shown and "spark01: never checked" in shown
-    assert samples(lab.sparklab("metrics", "--offline").stdout)["last_sync_timestamp_seconds"] == 0
+def test_a_lab_that_never_synced_and_nodes_that_were_never_checked(lab):
+    assert "no sync has gone through yet" in lab.new_status
+    assert lab.new_metrics["last_sync_timestamp_seconds"] == 0
+    assert "spark[01-02]: never checked" in lab.unchecked_status
 
-    lab.sparklab("user", "add", directory_person(lab, "ada").login)
+
+def test_a_conflict_with_the_directory(lab):
     lab.directory.modify("ada", uidNumber=54321)
     lab.sparklab("sync", expect=(0, 3))
-    shown = lab.sparklab("status").stdout
+    shown = lab.sparklab("status", expect=3).stdout
     assert "1 conflict with the directory" in shown and "no sync" not in shown
 
 
@@ -127,3 +130,15 @@ def test_an_empty_lab_and_bad_input(sparklab):
     assert {row["status"] for row in sparklab("doctor", "--json").json} == {"skip"}
     assert "/no/such" in sparklab("metrics", "--output", "/no/such/x.prom", expect=(1, 2)).stderr
     sparklab("metrics", "--json", expect=2)
+
+
+def test_output_follows_a_link_and_replaces_only_a_plain_file(sparklab):
+    link, pipe = sparklab.folder / "link", sparklab.folder / "pipe"
+    sparklab("init", "--state-dir", "state")
+    (sparklab.folder / "real").touch()
+    link.symlink_to("real")
+    run(["mkfifo", pipe])
+    for command in ["metrics", "--output"], ["audit", "report", "--html"]:
+        sparklab(*command, link)
+        assert "not a plain file" in sparklab(*command, pipe, expect=2).stderr
+        assert link.is_symlink() and "sparklab" in link.read_text() and pipe.is_fifo()

@@ -1,59 +1,12 @@
-"""Who did, as the kernel's NFS server, mountd and journald witness it."""
+"""More of what the tracer and journald witness. It takes minutes, so it runs only when named."""
 
 import shlex
 
-import pytest
 from support.audit import HOSTILE, events, gaps, pick
-from support.first_steps import ROOT
-from support.people import directory_person
-from vmlab.steps import add_people, moment_everywhere
+from test_audit import SHARE, STORED, collected, lab  # noqa: F401
+from vmlab.steps import moment_everywhere
 
-SHARE, STORED = "/lab/share/trial", f"{ROOT}/share/trial"
 DEEP = "/".join(["d" * 100, "e" * 48, "f" * 255])
-
-
-@pytest.fixture(scope="module")
-def lab(running_lab):
-    lab = running_lab
-    lab.ines, lab.jon = add_people(lab, "ines", "jon")
-    for name, options in ("trial", ["--audit"]), ("untraced", []):
-        lab.sparklab("export", "add", name, *options, "--no-apply")
-        for person in lab.ines, lab.jon:
-            lab.sparklab("export", "grant", name, "--user", person, "--rw", "--no-apply")
-    lab.sparklab("apply", timeout=600)
-    yield lab
-    lab.sparklab("export", "set", "trial", "--no-audit")
-    assert not lab.server.run("pgrep -x bpftrace || ls /etc/systemd/system/sparklab-trace*", check=False).ok
-
-
-def collected(lab, *filters):
-    lab.sparklab("audit", "collect")
-    return events(lab.sparklab, *filters)
-
-
-def test_exactly_the_people_nodes_and_files_are_named(lab):
-    first, second = lab.nodes
-    kim, start = directory_person(lab, "kim"), moment_everywhere(lab)
-    lab.ines.ssh(first, f"echo 1 >{SHARE}/one; echo 2 >/lab/share/untraced/two; echo 3 >three").expect(0)
-    lab.jon.ssh(second, f"cat {SHARE}/one && echo 4 >{SHARE}/four").expect(0)
-    lab.ines.ssh(first, f"cat {SHARE}/four").expect(0)
-    assert not kim.can_log_in(first)
-
-    rows = collected(lab, "--since", start)
-    traced = [row for row in rows if row["source"] == "server-trace"]
-    assert set(pick([row for row in traced if row["action"] != "open"], "login", "node", "action", "path")) == {
-        ("ines", "spark01", "create", f"{STORED}/one"), ("ines", "spark01", "write", f"{STORED}/one"),
-        ("jon", "spark02", "read", f"{STORED}/one"),
-        ("jon", "spark02", "create", f"{STORED}/four"), ("jon", "spark02", "write", f"{STORED}/four"),
-        ("ines", "spark01", "read", f"{STORED}/four"),
-    }
-    assert set(pick(traced, "uid", "export")) == {(lab.ines.uid, "trial"), (lab.jon.uid, "trial")}
-    assert pick([row for row in rows if row["source"] == "node-journal"], "login", "node", "action") == [
-        ("ines", "spark01", "login"), ("jon", "spark02", "login"), ("ines", "spark01", "login"),
-        ("kim", "spark01", "login-refused")]
-    mounts = events(lab.sparklab, "--export", "trial", "--action", "mount")
-    assert set(pick(mounts, "source", "node")) == {("server-journal", "spark01"), ("server-journal", "spark02")}
-    assert gaps(lab.sparklab, "--since", start) == []
 
 
 def test_names_renames_refusals_and_repeats(lab):
@@ -88,6 +41,24 @@ def test_a_client_that_is_no_node_is_refused_and_recorded(lab):
     rows = collected(lab, "--since", start, "--action", "mount-refused")
     # mountd knows it by the rule of the site's own export.
     assert set(pick(rows, "source", "client", "node")) == {("server-journal", "198.19.1.0/24", None)}
+
+
+def test_users_cannot_forge_and_nothing_is_lost_in_a_reboot(lab):
+    node = lab.nodes[1]
+    # A guest's journal is in memory until it has this folder.
+    node.run("mkdir -p /var/log/journal && journalctl --flush")
+    lab.sparklab("audit", "collect", node)
+    start = moment_everywhere(lab)
+    lab.jon.ssh(node, """logger -t sshd -p auth.info 'Accepted password for ines from 10.9.9.9 port 1 ssh2'
+        logger -t sudo -p authpriv.notice 'ines : PWD=/ ; USER=root ; COMMAND=/bin/forged'""").expect(0)
+    lab.ssh("admin", node, "sudo true before", check=True)
+    node.run("journalctl --rotate")
+    node.reboot()
+    lab.ssh("admin", node, "sudo true after", check=True)
+    lab.sparklab("audit", "collect", node)
+    rows = [row for row in collected(lab, "--since", start, "--node", node) if row["source"] == "node-journal"]
+    assert pick(rows, "login", "action") == [("jon", "login"), *[("admin", "login"), ("admin", "sudo")] * 2]
+    assert gaps(lab.sparklab, "--since", start, "--node", node) == []
 
 
 def test_time_without_the_tracer_is_a_gap(lab):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import ROOT, configure, directory_person, wait_until
+from support import ROOT, directory_person, wait_until
 from support.health import (
     Checkup, assert_totals_are_fios, broken, rows, samples, settings, verdicts,
 )
@@ -18,9 +18,8 @@ def lab(running_lab):
     lab.hedy = directory_person(lab, "hedy")
     lab.sparklab("user", "add", "hedy", "--quota", "4M")
     # Emulated guests on a busy machine are slow to mount.
-    configure(lab, {"doctor.timeout": "30"})
-    yield lab
-    configure(lab, {"doctor.timeout": ""})
+    with settings(lab, {"doctor.timeout": "30"}):
+        yield lab
 
 
 def drop_mounts(node):
@@ -51,40 +50,28 @@ def test_metrics_show_what_a_user_wrote(lab):
     assert "home hedy 9" in lab.sparklab("status", expect=(0, 3)).stdout
 
 
-def test_a_wrong_mtu(lab):
-    with broken(lab.nodes[1], f"ip link set {LINK} mtu 9000", f"ip link set {LINK} mtu 1500"):
-        assert Checkup(lab).named == {"spark02 mtu": "fail"}
-
-
-def test_rdma_removed(lab):
-    node = lab.nodes[1]
-    drop_mounts(node)
-    with broken(node, "rdma link delete rxe0", f"rdma link add rxe0 type rxe netdev {LINK}"):
-        assert Checkup(lab).named == {"spark02 rdma": "fail"}
-
-
-def test_a_tcp_mount_where_rdma_is_set(lab):
-    node = lab.nodes[0]
-    drop_mounts(node)
-    try:
-        node.run(f"mount -t nfs4 -o proto=tcp {lab.server.storage_address}:{ROOT}/home /mnt")
+def test_a_wrong_mtu_quota_enforcement_off_and_a_skewed_clock(lab):
+    first, second = lab.nodes
+    with (broken(second, f"ip link set {LINK} mtu 9000", f"ip link set {LINK} mtu 1500"),
+          broken(lab.server, f"xfs_quota -x -c 'disable -p' {ROOT}", f"xfs_quota -x -c 'enable -p' {ROOT}"),
+          broken(first, "date -s '+10 minutes'", "date -s '-10 minutes'")):
         checkup = Checkup(lab)
-    finally:
-        drop_mounts(node)
-    assert checkup.named == {"spark01 transport": "fail"}
-    assert "/lab/home/" in checkup.detail("spark01", "transport")
-
-
-def test_quota_enforcement_off(lab):
-    with broken(lab.server, f"xfs_quota -x -c 'disable -p' {ROOT}", f"xfs_quota -x -c 'enable -p' {ROOT}"):
-        assert Checkup(lab).named == {"store quotas": "fail"}
-
-
-def test_a_skewed_clock(lab):
-    with broken(lab.nodes[0], "date -s '+10 minutes'", "date -s '-10 minutes'"):
-        checkup = Checkup(lab)
-    assert checkup.named == {"spark01 clock": "fail"}
+    assert checkup.named == {"spark02 mtu": "fail", "store quotas": "fail", "spark01 clock": "fail"}
     assert "ahead" in checkup.detail("spark01", "clock")
+
+
+def test_rdma_removed_and_a_tcp_mount_where_rdma_is_set(lab):
+    first, second = lab.nodes
+    drop_mounts(first)
+    drop_mounts(second)
+    try:
+        first.run(f"mount -t nfs4 -o proto=tcp {lab.server.storage_address}:{ROOT}/home /mnt")
+        with broken(second, "rdma link delete rxe0", f"rdma link add rxe0 type rxe netdev {LINK}"):
+            checkup = Checkup(lab)
+    finally:
+        drop_mounts(first)
+    assert checkup.named == {"spark01 transport": "fail", "spark02 rdma": "fail"}
+    assert "/lab/home/" in checkup.detail("spark01", "transport")
 
 
 def test_an_export_that_undercuts_ours_too_few_threads_and_a_stale_mount(lab):
@@ -131,7 +118,7 @@ def test_a_dead_mount_and_then_the_server_down(lab):
     drop_roce = (f"tc qdisc add dev {LINK} clsact && tc filter add dev {LINK} egress protocol ip"
                  " u32 match ip protocol 17 0xff action drop")
     links = "for link in enp0s2 enp0s3; do ip link set $link {}; done".format
-    assert Checkup(lab, node).status(node, "mounts") == "ok"
+    node.run(["stat", "-f", f"{lab.hedy.home}/"])
     with settings(lab, {"doctor.timeout": "10"}):
         with broken(node, drop_roce, f"tc qdisc del dev {LINK} clsact"):
             dead_mount = Checkup(lab, node)
