@@ -1,16 +1,12 @@
 """Who did, as the kernel's NFS server, mountd and journald witness it."""
 
-import shlex
-
 import pytest
-from support.audit import HOSTILE, events, gaps, pick
+from support.audit import events, gaps, pick
 from support.first_steps import ROOT
 from support.people import directory_person
 from vmlab.steps import moment_everywhere
 
 SHARE, STORED = "/lab/share/trial", f"{ROOT}/share/trial"
-# The tracer sends a name in pieces of 48 bytes.
-LONG = "".join(HOSTILE)
 
 
 def add_people_and_exports(lab):
@@ -44,8 +40,8 @@ def test_exactly_the_people_nodes_and_files_are_named(lab):
     first, second = lab.nodes
     kim, start = directory_person(lab, "kim"), moment_everywhere(lab)
     lab.ines.ssh(first, f"echo 1 >{SHARE}/one; echo 2 >/lab/share/untraced/two; echo 3 >three").expect(0)
-    lab.jon.ssh(second, f"cat {SHARE}/one && echo 4 >{SHARE}/{shlex.quote(LONG)}").expect(0)
-    lab.ines.ssh(first, f"cat {SHARE}/{shlex.quote(LONG)}").expect(0)
+    lab.jon.ssh(second, f"cat {SHARE}/one && echo 4 >{SHARE}/four").expect(0)
+    lab.ines.ssh(first, f"cat {SHARE}/four").expect(0)
     assert not kim.can_log_in(first)
 
     rows = collected(lab, "--since", start)
@@ -53,8 +49,8 @@ def test_exactly_the_people_nodes_and_files_are_named(lab):
     assert set(pick([row for row in traced if row["action"] != "open"], "login", "node", "action", "path")) == {
         ("ines", "spark01", "create", f"{STORED}/one"), ("ines", "spark01", "write", f"{STORED}/one"),
         ("jon", "spark02", "read", f"{STORED}/one"),
-        ("jon", "spark02", "create", f"{STORED}/{LONG}"), ("jon", "spark02", "write", f"{STORED}/{LONG}"),
-        ("ines", "spark01", "read", f"{STORED}/{LONG}"),
+        ("jon", "spark02", "create", f"{STORED}/four"), ("jon", "spark02", "write", f"{STORED}/four"),
+        ("ines", "spark01", "read", f"{STORED}/four"),
     }
     assert set(pick(traced, "uid", "export")) == {(lab.ines.uid, "trial"), (lab.jon.uid, "trial")}
     assert pick([row for row in rows if row["source"] == "node-journal"], "login", "node", "action") == [

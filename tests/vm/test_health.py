@@ -118,7 +118,7 @@ def test_a_dead_mount_and_then_the_server_down(lab):
     drop_roce = (f"tc qdisc add dev {LINK} clsact && tc filter add dev {LINK} egress protocol ip"
                  " u32 match ip protocol 17 0xff action drop")
     links = "for link in enp0s2 enp0s3; do ip link set $link {}; done".format
-    node.run(["stat", "-f", f"{lab.hedy.home}/"])
+    assert Checkup(lab, node).status(node, "mounts") == "ok"
     with settings(lab, {"doctor.timeout": "10"}):
         with broken(node, drop_roce, f"tc qdisc del dev {LINK} clsact"):
             dead_mount = Checkup(lab, node)
