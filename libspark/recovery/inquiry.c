@@ -255,6 +255,9 @@ static spark_status take_answer(struct answer *answer, const int64_t own[STAMP_S
         return take_stampless(answer);
     if (!numbers || *numbers != ' ' || !parse_reported_numbers(numbers + 1, seen, count))
         return take_silence(answer, "its stamp is not this lab's");
+    /* Else it could push the generation to where no stamp is believed any more. */
+    if (!host->is_server && seen[STAMP_GENERATION] > INT32_MAX)
+        return take_silence(answer, "its stamp cannot be true");
     for (size_t i = 0; i < count; i++) {
         is_ahead |= seen[i] > own[i];
         raise_to(&answer->inquiry->highest[i], seen[i]);

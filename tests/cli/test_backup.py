@@ -8,7 +8,7 @@ import sqlite3
 import zipfile
 
 import pytest
-from support import PROGRAM, wait_until
+from support import PROGRAM, run, wait_until
 from support.process import Process
 
 
@@ -238,3 +238,17 @@ def test_check_names_each_kind_of_fault(copy):
                     "references: a row of memberships", "schema: open_grants", "file: secrets/passwords.db",
                     "mode 644", "file: events.db"]:
         assert finding in found
+
+
+def test_a_state_on_nfs_is_refused(original, sparklab):
+    """This kernel may have no NFS, so strace gives statfs its answer: NFS_SUPER_MAGIC."""
+    def on_nfs(records, *args):
+        strace = ["strace", "-o", "/dev/null", "-e", "inject=statfs:poke_exit=@arg2=6969000000000000"]
+        env = {**records.env, "ASAN_OPTIONS": "detect_leaks=0"}
+        return run([*strace, PROGRAM, *args], False, env=env).expect(4).stderr
+
+    state = sparklab.folder / "state"
+    assert "is on NFS" in on_nfs(original, "user", "add", "dee")
+    assert "is on NFS" in on_nfs(sparklab, "db", "restore", original.backup, "--state-dir", state)
+    assert "is on NFS" in on_nfs(sparklab, "init", "--state-dir", state)
+    assert not (state / "records.db").exists()
