@@ -274,6 +274,8 @@ spark_status spark_user_remove(spark_lab *lab, const char *const *logins,
 
     TRY(change_enter(lab, options, ""));
     TRY(find_users(lab, logins, &ids));
+    /* Taking access away is never refused for what it leaves behind. */
+    lab->change.may_narrow = true;
     EACH (id, &ids) {
         TRY(db_record(lab, "user.remove",
                       "UPDATE users SET removed = 1, by_hand = 0 WHERE id = ? AND NOT removed"

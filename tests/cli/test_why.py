@@ -94,3 +94,12 @@ def test_ganesha_is_not_given_readers_and_writers_on_one_node(small):
     before = small.snapshot()
     assert "both readers and writers" in small(*grant, expect=4).stderr
     assert small.snapshot() == before
+
+
+def test_removing_an_owner_is_not_refused_for_those_who_then_share_the_node(small):
+    small("server", "add", "store", "--address", "127.0.0.2", "--root", "/srv/lab",
+          "--backend", "ganesha", "--no-apply")
+    small("node", "assign", "spark[1-2]", "cy", "--no-apply")
+    small("export", "grant", "imagenet", "--user", "ada", "--rw", "--no-apply")
+    assert "read-only there" in small("user", "remove", "cy", "--no-apply").stderr
+    assert small.states()["cy"] == "removed"
