@@ -1,0 +1,238 @@
+"""Cut connections, full disks, crowds of commands and hosts that talk nonsense.
+
+Each test ends in recover(): one apply converges, the records are whole, and so are people's files.
+"""
+
+import contextlib
+import shlex
+
+import pytest
+
+from support import add_export, results, set_up, states, wait_until
+from support.access import View, Watch, path_on
+from support.faults import Belongings, recover
+from support.program import judge
+from support.traces import contents
+
+STATE = "/var/lib/sparklab"
+NODE = "spark01"
+
+
+@pytest.fixture(scope="module")
+def lab(make_module_lab):
+    lab = set_up(make_module_lab(nodes=1))
+    lab.sparklab("user", "add", "ada", "bob", "--no-apply")
+    add_export(lab, "scans", "--user", "ada")
+    lab.belongings = Belongings(lab, ["ada", "bob"])
+    return lab
+
+
+@pytest.fixture(autouse=True)
+def recovery(lab):
+    """A test is one step from one state of access to another."""
+    with Watch(lab):
+        yield
+        recover(lab)
+
+
+def view(lab, host):
+    return View.read(path_on(lab, host, "/"))
+
+
+def swap_roles(lab):
+    """Records a change that takes access away and gives some, in every file on both hosts."""
+    loses, gains = ("ada", "bob") if view(lab, lab.server).members("lab-scans-ro") == {"ada"} else ("bob", "ada")
+    lab.sparklab("user", "remove", loses, "--no-apply")
+    lab.sparklab("user", "add", gains, "--no-apply")
+    lab.sparklab("export", "grant", "scans", "--user", gains, *["--rw"] * (gains == "bob"), "--no-apply")
+
+
+@contextlib.contextmanager
+def changed(host, script, undo):
+    try:
+        host.run(f"set -e; {script}")
+        yield
+    finally:
+        host.run(undo)
+
+
+def small_disk(host, folder):
+    """The folder's files are on a filesystem of 8 MB, and go back afterwards."""
+    return changed(
+        host,
+        f"cp -a {folder} /run/kept; mount -t tmpfs -o size=8M small {folder}; cp -a /run/kept/. {folder}",
+        f"set -e; rm -rf /run/kept {folder}/filler; cp -a {folder} /run/kept; umount {folder};"
+        f" find {folder} -mindepth 1 -delete; cp -a /run/kept/. {folder}; rm -r /run/kept")
+
+
+def fill(host, folder, leaving=0):
+    host.run(f"cat /dev/zero >>{folder}/filler; truncate -s -{leaving} {folder}/filler")
+
+
+def cut(condition):
+    return (f"nft 'table inet cut {{ chain in {{ type filter hook input priority 0; tcp dport 22 {condition} drop; }};"
+            " chain out { type filter hook output priority 0; }; }'")
+
+
+def test_a_script_that_is_cut_off_on_its_way_does_nothing(lab):
+    swap_roles(lab)
+    before = view(lab, lab.server)
+    with changed(lab.server, cut("quota over 12 kbytes"), "nft delete table inet cut"):
+        logins = lab.server.read("/var/log/sshd.log").count("Accepted ")
+        assert results(lab.sparklab("apply", "--json", expect=3))["nfs1"] in ("failed", "unreachable")
+        assert lab.server.read("/var/log/sshd.log").count("Accepted ") == logins + 1
+        assert view(lab, lab.server) == before
+
+
+def test_a_script_whose_connection_is_cut_after_its_first_file_runs_to_its_end(lab):
+    swap_roles(lab)
+    before = view(lab, lab.server)
+    reset = "nft add rule inet cut out tcp sport 22 reject with tcp reset"
+    lab.server.write("/usr/sbin/mv", f"""#!/bin/bash
+        /usr/bin/mv "$@" || exit
+        [[ $* == *stamp* || -e /run/cut ]] || {{ {cut("")} && {reset} && touch /run/cut; }}
+    """, 0o755)
+    with changed(lab.server, "true", "rm /usr/sbin/mv /run/cut && nft delete table inet cut"):
+        assert results(lab.sparklab("apply", "--json", expect=3))["nfs1"] in ("failed", "unreachable")
+        lab.server.run("flock /var/lib/sparklab-host/lock true")
+        after = view(lab, lab.server)
+        assert after.groups != before.groups and after.exports != before.exports
+        lab.sparklab("status", expect=3)
+
+
+@pytest.mark.parametrize("host, folder, fault", [
+    ("nfs1", "/etc/ganesha", "full"),
+    ("nfs1", "/var/lib/extrausers", "read-only"),
+    (NODE, "/var/lib/extrausers", "full"),
+    (NODE, "/var/lib/sparklab-host", "read-only"),
+])
+def test_a_disk_that_takes_nothing_leaves_the_old_files_whole(lab, host, folder, fault):
+    host = lab.host(host)
+    swap_roles(lab)
+    before = contents(host, folder)
+    with small_disk(host, folder):
+        if fault == "full":
+            fill(host, folder)
+        else:
+            host.run(["mount", "-o", "remount,ro", folder])
+        [answer] = [row for row in lab.sparklab("apply", "--json", expect=3).json["hosts"] if row["host"] == host.name]
+        assert answer["result"] == "failed" and "full or read-only" in answer["detail"]
+        assert {line for line in contents(host, folder) if "filler" not in line} == before
+
+
+def test_with_the_controllers_disk_full_a_change_is_whole_or_not_there(lab):
+    with small_disk(lab.ctl, STATE):
+        outcomes = []
+        # With each step it gets further: the commit, the hosts' answers, and the end.
+        for room in range(0, 1024, 40):
+            fill(lab.ctl, STATE, f"{room}K")
+            login = f"room{room}"
+            result = lab.sparklab("user", "add", login, expect=(0, 1))
+            assert result.ok or "full" in result.stderr
+            lab.ctl.run(f"rm {STATE}/filler")
+            outcomes.append((result.ok, login in states(lab)))
+            assert login in states(lab) or f"\n{login}:" not in view(lab, lab.server).passwd
+            if result.ok:
+                break
+        assert outcomes[0] == (False, False) and outcomes[-1] == (True, True)
+
+        lab.ctl.run(f"mkdir {STATE}/saved")
+        lab.sparklab("db", "backup", f"{STATE}/saved/lab.zip")
+        whole = contents(lab.ctl, f"{STATE}/saved")
+        fill(lab.ctl, STATE, "64K")
+        assert "full" in lab.sparklab("db", "backup", f"{STATE}/saved/lab.zip", expect=1).stderr
+        assert contents(lab.ctl, f"{STATE}/saved") == whole
+
+
+def test_twenty_commands_at_once_all_take_effect_while_the_timers_run(lab):
+    crowd = [f"crowd{number}" for number in range(8)]
+    lab.sparklab("group", "add", "crowd", "--no-apply")
+    commands = [["user", "add", login, "--group", "crowd"] for login in crowd]
+    commands += [["export", "add", f"folder{number}"] for number in range(4)]
+    commands += [["group", "add", f"team{number}"] for number in range(4)]
+    commands += [["config", "set", key, "33"] for key in ["doctor.timeout", "notify.timeout", "doctor.max_skew"]]
+    commands += [["quota", "set", "ada", "7G"]]
+    timers = [["sync"], ["audit", "collect"], ["db", "backup", "crowded.zip"]]
+
+    with contextlib.ExitStack() as running:
+        processes = [running.enter_context(lab.ctl.spawn(lab.sparklab_argv(*words))) for words in commands + timers]
+        for process in processes:
+            result = process.wait()
+            # These hosts keep no log that could be collected.
+            assert "locked" not in judge(result, (0, 3) if "collect" in result.argv else 0).stderr
+
+    # Before any further apply.
+    lab.sparklab("plan", "--check")
+    assert view(lab, NODE).members("lab-users") >= set(crowd) <= view(lab, lab.server).open_homes()
+    assert len({user["uid"] for user in lab.sparklab("group", "members", "crowd", "--json").json}) == len(crowd)
+    assert len(lab.server.run("ls -d /srv/lab/share/folder?").lines) == 4
+    assert lab.sparklab("group", "list").stdout.count("team") == 4
+    assert lab.ctl.read("/etc/sparklab/sparklab.conf").count("= 33") == 3
+    assert lab.sparklab("user", "show", "ada", "--json").json["quota_bytes"] == 7 << 30
+    lab.sparklab("--config", "elsewhere.conf", "db", "restore", "crowded.zip", "--state-dir", lab.work / "elsewhere")
+    lab.sparklab("--config", "elsewhere.conf", "audit", "verify")
+
+
+def test_an_older_state_that_arrives_late_does_not_land_over_a_newer_one(lab):
+    """The watch would see the moment in which `late` could log in."""
+    hosts = [lab.server, lab.host(NODE)]
+    for host in hosts:
+        host.write("/usr/local/bin/sudo", """#!/bin/bash
+            if mkdir /tmp/held 2>/dev/null; then until [[ -e /tmp/go ]]; do echo; sleep 0.2; done; fi
+            exec /usr/bin/sudo "$@"
+        """, 0o755)
+    try:
+        with lab.ctl.spawn(lab.sparklab_argv("user", "add", "late")) as older:
+            wait_until(lambda: all(path_on(lab, host, "/tmp/held").exists() for host in hosts), timeout=120)
+            lab.sparklab("user", "suspend", "late", "--strict")
+            newer = [view(lab, host) for host in hosts]
+            for host in hosts:
+                path_on(lab, host, "/tmp/go").touch()
+            judge(older.wait(), 0)
+        assert [view(lab, host) for host in hosts] == newer and "\nlate:" in newer[0].passwd
+    finally:
+        for host in hosts:
+            host.run("rm -rf /usr/local/bin/sudo /tmp/held /tmp/go")
+
+
+def talking(lab, script):
+    """The management account's shell runs this before any command."""
+    return changed(lab.host(NODE), f"cd ~admin; cp -p .bashrc .kept; printf %s {shlex.quote(script)} >.bashrc",
+                   "cd ~admin; mv .kept .bashrc")
+
+
+def is_plain(result):
+    return all(character == "\n" or character.isprintable() for character in result.stdout + result.stderr)
+
+
+def test_a_banner_and_garbage_change_nothing_and_reach_no_terminal(lab):
+    noise = r"\033]0;title\a\033[2J\r\0\377\302\233\342\200\256"
+    swap_roles(lab)
+    with talking(lab, f"printf 'Welcome {noise}\\n%70000s{noise}'; printf '{noise}' >&2"):
+        assert is_plain(lab.sparklab("apply", "--verbose"))
+    kinds = "changed problem note diff account fact settled"
+    with talking(lab, f"printf 'sparklab:%s x{noise} 1 1\\n' {kinds}; printf '{noise}' >&2; exit 1"):
+        for command in [["apply", "--verbose"], ["status"], ["plan", "--diff", "--check"]]:
+            result = lab.sparklab(*command, expect=3)
+            assert is_plain(result) and "\\x1b" in result.stdout
+        assert is_plain(lab.sparklab("node", "run", NODE, "--", "true", expect=1))
+
+
+def test_a_node_that_claims_to_be_ahead_stops_no_other_host_and_uses_up_no_ids(lab):
+    with talking(lab, "echo sparklab:ahead 4294967295 4294967290 4294967290 65535; echo 'sparklab:end '; exit"):
+        assert results(lab.sparklab("user", "add", "next", "--json")) == {"nfs1": "changed", NODE: "refused"}
+        assert results(lab.sparklab("apply", "nfs1", "--json")) == {"nfs1": "unchanged"}
+    lab.sparklab("user", "add", "last", "--no-apply")
+    uids = {user["login"]: user["uid"] for user in lab.sparklab("user", "list", "--json").json}
+    assert uids["last"] == uids["next"] + 1
+
+
+@pytest.mark.parametrize("flood", ["yes 'sparklab:diff \033[2J and on'", "cat /dev/zero >&2"], ids=["stdout", "stderr"])
+def test_a_host_that_never_stops_talking_fails_within_bounded_memory(lab, flood):
+    measure = ("import resource, subprocess, sys; status = subprocess.call(sys.argv[1:]);"
+               "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr); sys.exit(status)")
+    argv = lab.sparklab_argv("apply", "--json", env={"ASAN_OPTIONS": "quarantine_size_mb=1"})
+    with talking(lab, flood):
+        result = judge(lab.ctl.run(["python3", "-c", measure, *argv], check=False), 3)
+    assert results(result) == {"nfs1": "unchanged", NODE: "failed"} and is_plain(result)
+    assert int(result.stderr.split()[-1]) < 200 << 10, "kilobytes"

@@ -1,0 +1,68 @@
+"""How every test of a fault must end, and how large the seeded ones are."""
+
+import os
+import random
+
+from .access import HOMES, path_on
+from .reports import results
+
+SEED = os.environ.get("SPARKLAB_SEED", "1")
+
+
+def seeded(name):
+    return random.Random(f"{SEED} {name}")
+
+
+def size(variable, usual):
+    return int(os.environ.get(variable, usual))
+
+
+class Belongings:
+    """Files in people's homes, on whichever server those are."""
+
+    def __init__(self, lab, logins):
+        self.lab = lab
+        self.files = {}
+        for login in logins:
+            [home] = self.homes(login)
+            (home / "work").mkdir()
+            (home / "work/weights").write_bytes(seeded(login).randbytes(50_000))
+            (home / "notes").write_text(f"by {login}\n")
+            (home / "latest").symlink_to("work/weights")
+            for path in home.rglob("*"):
+                os.lchown(path, home.stat().st_gid, home.stat().st_gid)
+            self.files[login] = self.describe(home)
+
+    def homes(self, login):
+        places = (path_on(self.lab, server, f"{HOMES}/{login}") for server in self.lab.servers)
+        return [place for place in places if place.exists()]
+
+    @staticmethod
+    def describe(home):
+        def content(path):
+            return os.readlink(path) if path.is_symlink() else path.is_file() and path.read_bytes()
+
+        return {str(path.relative_to(home)): (path.lstat().st_uid, path.lstat().st_mode, content(path))
+                for path in home.rglob("*")}
+
+    def check(self, away=()):
+        for login, files in self.files.items():
+            found = [self.describe(home) for home in self.homes(login)]
+            assert found == ([] if login in away else [files]), f"the home of {login}"
+
+
+def check_records(lab):
+    lab.sparklab("db", "check")
+    lab.sparklab("audit", "verify")
+
+
+def converge(lab):
+    """One apply is enough."""
+    lab.sparklab("apply")
+    assert set(results(lab.sparklab("plan", "--check", "--json")).values()) == {"unchanged"}
+
+
+def recover(lab):
+    converge(lab)
+    check_records(lab)
+    lab.belongings.check()
