@@ -30,6 +30,8 @@ static spark_status apply(spark_lab *lab, const char *hosts, bool force, char **
     if (force)
         TRY(doubt_accept(lab));
     TRY(change_finish(lab));
+
+    int64_t generation = desired.model.generation;
     TRY(converge(lab, &desired, &ids, force));
     notify_people(lab, true);
     TRY(give_report(lab, json));
@@ -38,7 +40,7 @@ static spark_status apply(spark_lab *lab, const char *hosts, bool force, char **
         if (host && !host->enrolled)
             return lab_fail(lab, SPARK_MISMATCH, "%s is not enrolled", host->name);
     }
-    return fail_if_pending(lab, &ids, false);
+    return fail_if_behind(lab, generation, &ids, false);
 }
 
 static spark_status report_plan(spark_lab *lab, struct round *round, bool check, char **json)

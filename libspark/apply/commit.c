@@ -112,13 +112,15 @@ static spark_status commit(spark_lab *lab, char **json)
     TRY(change_enter(lab, NULL, ""));
     TRY(desired_settle(lab, &desired));
     TRY(check_roles(lab, &desired.model));
+
+    int64_t generation = desired.model.generation;
     TRY(carry_out(lab, &desired));
     TRY(give_report(lab, json));
     if (change->verdict != SPARK_OK)
         return lab_fail(lab, change->verdict, "%s", change->verdict_error.message);
     if (change->dry_run || (change->no_apply && !change->strict))
         return SPARK_OK;
-    return fail_if_pending(lab, NULL, !change->strict);
+    return fail_if_behind(lab, generation, NULL, !change->strict);
 }
 
 spark_status spark_commit(spark_lab *lab, char **json)

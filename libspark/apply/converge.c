@@ -243,11 +243,20 @@ spark_status give_report(spark_lab *lab, char **json)
 
 spark_status fail_if_pending(spark_lab *lab, const integers *host_ids, bool servers_only)
 {
+    return fail_if_behind(lab, INT64_MAX, host_ids, servers_only);
+}
+
+spark_status fail_if_behind(spark_lab *lab, int64_t generation, const integers *host_ids,
+                            bool servers_only)
+{
     AUTO_ROWS(rows);
     AUTO_STRINGS(names);
     AUTO_BUFFER(folded);
 
-    TRY(db_query(lab, &rows, "SELECT id, name, kind = 'server' " PENDING_HOSTS));
+    TRY(db_query(lab, &rows,
+                 "SELECT id, name, kind = 'server' " PENDING_HOSTS
+                 " AND (applied_generation < ? OR trouble IS NOT NULL)",
+                 generation));
     while (rows_next(&rows))
         if (rows_integer(&rows, 2) ||
             (!servers_only && (!host_ids || integers_contain(host_ids, rows_integer(&rows, 0)))))

@@ -16,3 +16,6 @@ MUST_USE spark_status clean_removed_hosts(spark_lab *lab);
 MUST_USE spark_status give_report(spark_lab *lab, char **json);
 /* SPARK_MISMATCH, naming them, if a server is pending, or one of these nodes (NULL for any). */
 MUST_USE spark_status fail_if_pending(spark_lab *lab, const integers *host_ids, bool servers_only);
+/* The same, but not for a host that has this generation and only lacks another command's change. */
+MUST_USE spark_status fail_if_behind(spark_lab *lab, int64_t generation, const integers *host_ids,
+                                     bool servers_only);

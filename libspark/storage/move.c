@@ -67,8 +67,10 @@ static spark_status apply_now(const struct move *move)
     TRY(desired_settle(lab, &desired));
     TRY(change_finish(lab));
     TRY(db_integers(lab, &nodes, "SELECT id FROM current_nodes WHERE pending AND enrolled_at"));
+
+    int64_t generation = desired.model.generation;
     TRY(converge(lab, &desired, &nodes, false));
-    if (fail_if_pending(lab, &nodes, move->force) == SPARK_OK)
+    if (fail_if_behind(lab, generation, &nodes, move->force) == SPARK_OK)
         return SPARK_OK;
     return lab_fail(lab, SPARK_MISMATCH, "%s. Run this again then%s", lab->error.message,
                     move->force ? "" : ", or with --force if those nodes are switched off");

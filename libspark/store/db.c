@@ -1,13 +1,28 @@
 #include "store/db.h"
 
 #include <sqlite3.h>
+#include <sys/statvfs.h>
 
 #include "base/date.h"
+
+/* SQLite calls it an I/O error when the files beside a database cannot grow. */
+static bool is_for_lack_of_room(const spark_lab *lab)
+{
+    const uint64_t little = 1 << 20;
+    int code = sqlite3_errcode(lab->db);
+    struct statvfs disk;
+
+    if (code != SQLITE_IOERR && code != SQLITE_CANTOPEN)
+        return code == SQLITE_FULL;
+    return statvfs(lab_setting(lab, "lab.state_dir"), &disk) == 0 &&
+           (uint64_t)disk.f_bavail * disk.f_frsize < little;
+}
 
 spark_status db_failure(spark_lab *lab)
 {
     return lab_fail(lab, SPARK_FAILED, "the records in %s: %s", lab_setting(lab, "lab.state_dir"),
-                    sqlite3_errmsg(lab->db));
+                    is_for_lack_of_room(lab) ? "the disk is full; make room, and run this again"
+                                             : sqlite3_errmsg(lab->db));
 }
 
 spark_status db_script(spark_lab *lab, const char *sql)

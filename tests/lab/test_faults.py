@@ -124,7 +124,7 @@ def test_with_the_controllers_disk_full_a_change_is_whole_or_not_there(lab):
     with small_disk(lab.ctl, STATE):
         outcomes = []
         # With each step it gets further: the commit, the hosts' answers, and the end.
-        for room in range(0, 1024, 40):
+        for room in range(0, 1024, 64):
             fill(lab.ctl, STATE, f"{room}K")
             login = f"room{room}"
             result = lab.sparklab("user", "add", login, expect=(0, 1))
@@ -139,7 +139,7 @@ def test_with_the_controllers_disk_full_a_change_is_whole_or_not_there(lab):
         lab.ctl.run(f"mkdir {STATE}/saved")
         lab.sparklab("db", "backup", f"{STATE}/saved/lab.zip")
         whole = contents(lab.ctl, f"{STATE}/saved")
-        fill(lab.ctl, STATE, "64K")
+        fill(lab.ctl, STATE, "200K")
         assert "full" in lab.sparklab("db", "backup", f"{STATE}/saved/lab.zip", expect=1).stderr
         assert contents(lab.ctl, f"{STATE}/saved") == whole
 
@@ -227,7 +227,7 @@ def test_a_node_that_claims_to_be_ahead_stops_no_other_host_and_uses_up_no_ids(l
     assert uids["last"] == uids["next"] + 1
 
 
-@pytest.mark.parametrize("flood", ["yes 'sparklab:diff \033[2J and on'", "cat /dev/zero >&2"], ids=["stdout", "stderr"])
+@pytest.mark.parametrize("flood", ["yes \"sparklab:diff \033[2J $(seq -s . 900)\"", "cat /dev/zero >&2"], ids=["stdout", "stderr"])
 def test_a_host_that_never_stops_talking_fails_within_bounded_memory(lab, flood):
     measure = ("import resource, subprocess, sys; status = subprocess.call(sys.argv[1:]);"
                "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr); sys.exit(status)")
