@@ -45,6 +45,14 @@ static spark_status take_ahead(spark_lab *lab, struct visit *visit, struct outco
         "SELECT generation > ?5 AND generation >= ?1 AND NOT EXISTS (SELECT 1 FROM counters WHERE highest <"
         " CASE name WHEN 'id' THEN ?2 WHEN 'project' THEN ?3 WHEN 'ganesha' THEN ?4 END) FROM lab",
         seen[0], seen[1], seen[2], seen[3], visit->round->desired->model.generation));
+    if (!visit->host->is_server &&
+        seen[0] > visit->round->desired->model.generation + CREDIBLE_LEAD) {
+        visit->failure = "refused";
+        buffer_add(
+            &visit->detail,
+            "its stamp cannot be true; reinstall it, or remove /var/lib/sparklab-host/stamp.node there");
+        return SPARK_OK;
+    }
     visit->failure = is_ours || outcome->force ? "pending" : "refused";
     if (!is_ours && !outcome->force) {
         buffer_add(

@@ -103,12 +103,12 @@ static spark_status start(struct fleet *fleet, struct visit *visit)
  * New people must not get onto a node while a server still exports to it what was meant for the old
  * ones, squashed to one owner or open to root. On any other node, the order gives nobody anything.
  */
-static bool must_follow_servers(const struct visit *visit)
+static bool must_follow_servers(const struct visit *visit, bool after_restore)
 {
     const struct node *node = (const struct node *)visit->host;
 
     return !visit->host->is_server && !streq(visit->round->action, "undo") &&
-           (node->handover || node->owners.count > 1);
+           (after_restore || node->handover || node->owners.count > 1);
 }
 
 static const struct visit *server_behind(const struct round *round)
@@ -211,18 +211,20 @@ spark_status round_run(struct round *round)
     const char *task = streq(round->action, "apply") ? "applying" : "checking";
     size_t servers = 0;
     size_t done = 0;
+    int64_t after_restore;
     bool refused;
 
     TRY(refuse_in_doubt(round, &refused));
     if (refused || !round->visits.count)
         return SPARK_OK;
+    TRY(doubt_lingers(lab, &after_restore));
     TRY(fleet_open(lab, &fleet));
     EACH (visit, &round->visits) {
         if (!visit->host->enrolled) {
             visit->failure = "pending";
             buffer_printf(&visit->detail, "not enrolled: run `sparklab %s enroll`",
                           visit->host->is_server ? "server" : "node");
-        } else if (!must_follow_servers(visit)) {
+        } else if (!must_follow_servers(visit, after_restore)) {
             TRY(start(&fleet, visit));
             servers += visit->host->is_server;
         }

@@ -6,6 +6,7 @@
 #include "host/errand.h"
 #include "policy/access.h"
 #include "store/db.h"
+#include "store/doubt.h"
 
 /* One host's answer, as templates/recovery/inquiry.sh gives it. */
 struct answer {
@@ -221,6 +222,8 @@ static spark_status take_silence(const struct answer *answer, const char *cause)
 
     lab_warn(answer->lab, "%s did not say which records it has seen: %s", host->name, cause);
     answer->inquiry->ids_unknown |= host->is_server;
+    if (!host->is_server && ((const struct node *)host)->owners.count)
+        TRY(integers_add(&answer->inquiry->taken, host->id, &answer->lab->error));
     return strings_add(&answer->inquiry->silent, host->name, &answer->lab->error);
 }
 
@@ -229,9 +232,10 @@ static spark_status take_stampless(struct answer *answer)
 {
     const struct host *host = answer->errand->host;
 
-    if (!host->is_server || !host->applied_generation)
+    if (host->applied_generation <= 0)
         return SPARK_OK;
-    TRY(read_list(answer, "sparklab-has:home ", &answer->homes));
+    if (host->is_server)
+        TRY(read_list(answer, "sparklab-has:home ", &answer->homes));
     EACH (line, &answer->homes) {
         const char *group = after_prefix(*line, "0:");
         raise_to(&answer->inquiry->highest[STAMP_ID], strtoll(group ? group : *line, NULL, 10));
@@ -256,7 +260,7 @@ static spark_status take_answer(struct answer *answer, const int64_t own[STAMP_S
     if (!numbers || *numbers != ' ' || !parse_reported_numbers(numbers + 1, seen, count))
         return take_silence(answer, "its stamp is not this lab's");
     /* Else it could push the generation to where no stamp is believed any more. */
-    if (!host->is_server && seen[STAMP_GENERATION] > INT32_MAX)
+    if (!host->is_server && seen[STAMP_GENERATION] > own[STAMP_GENERATION] + CREDIBLE_LEAD)
         return take_silence(answer, "its stamp cannot be true");
     for (size_t i = 0; i < count; i++) {
         is_ahead |= seen[i] > own[i];
@@ -304,6 +308,8 @@ spark_status inquire(spark_lab *lab, struct inquiry *inquiry)
     EACH (node, &model.nodes)
         TRY(add_host(lab, &list, &node->host, NULL));
     TRY(errands_run(lab, "asking the hosts", &list));
+    if (!list.count)
+        lab_note(lab, "these records have no enrolled host, so none was asked what it has seen");
     EACH (errand, &list) {
         CLEANUP(answer_free)
         struct answer answer = {.lab = lab, .inquiry = inquiry, .model = &model, .errand = errand};

@@ -18,7 +18,7 @@ struct inquiry {
     strings silent;              /* hosts that did not say what they have seen */
     bool ids_unknown;            /* a server is among those */
     integers rooted;     /* nodes on which someone has root whom the records do not know as such */
-    integers taken;      /* assigned nodes that let others in than their owners */
+    integers taken;      /* assigned nodes that let others in than their owners, or may */
     json_t *differences; /* each with host and detail */
 };
 

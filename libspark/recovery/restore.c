@@ -13,10 +13,11 @@ struct restore {
     struct inquiry inquiry;
 
     /* Of the records that are there now. */
-    bool is_present;
     struct buffer loss; /* what replacing them costs; empty if nothing */
     json_t *lost;       /* their journal's entries since the backup */
     bool may_be_newer;
+    bool is_other_lab;
+    strings unfit_nodes; /* quarantined, or a user has got root on them since the backup */
     struct buffer kept;
 };
 
@@ -27,17 +28,20 @@ static void restore_free(struct restore *restore)
     buffer_free(&restore->loss);
     buffer_free(&restore->kept);
     json_decref(restore->lost);
+    strings_free(&restore->unfit_nodes);
 }
 
 static spark_status read_present(struct restore *restore)
 {
     const json_t *manifest = restore->stage.backup.manifest;
     spark_lab *lab = restore->stage.lab;
+    int64_t clock = json_integer_value(json_object_get(manifest, "clock"));
     int64_t is_same_lab;
 
     TRY(store_open(lab, false));
     TRY(db_integer(lab, &is_same_lab, "SELECT lab_id = ? FROM lab",
                    json_field(manifest, "lab_id")));
+    restore->is_other_lab = !is_same_lab;
     if (!is_same_lab)
         return db_text(
             lab, &restore->loss,
@@ -48,7 +52,12 @@ static spark_status read_present(struct restore *restore)
     TRY(db_json(lab, &restore->lost,
                 "SELECT seq, time AS 'time@', actor, action, subject, detail, reason FROM journal"
                 " WHERE time > ? AND action NOT IN ('db.migrate', 'db.restore') ORDER BY seq",
-                json_integer_value(json_object_get(manifest, "clock"))));
+                clock));
+    TRY(db_strings(lab, &restore->unfit_nodes,
+                   "SELECT name FROM current_nodes n WHERE quarantined OR EXISTS (SELECT 1"
+                   " FROM root_holders JOIN assignments a USING (node_id, user_id)"
+                   " WHERE node_id = n.id AND a.sudo AND a.valid_from > ?)",
+                   clock));
     restore->may_be_newer = json_array_size(restore->lost);
     if (restore->may_be_newer)
         buffer_printf(&restore->loss, "have changes that the backup lacks (journal entries: %zu)",
@@ -63,8 +72,7 @@ static spark_status look_at_present(struct restore *restore)
     AUTO_BUFFER(path);
 
     TRY(lab_state_path(lab, STATE_RECORDS, &path));
-    restore->is_present = access(path.data, F_OK) == 0;
-    if (restore->is_present && read_present(restore) != SPARK_OK)
+    if (access(path.data, F_OK) == 0 && read_present(restore) != SPARK_OK)
         buffer_printf(&restore->loss, "cannot be read (%s)", lab->error.message);
     return buffer_check(&restore->loss, &lab->error);
 }
@@ -100,14 +108,21 @@ static void describe_doubt(const struct restore *restore, struct buffer *cause)
 }
 
 /* What people have done on a node since must not reach those whom the old records put there. */
-static spark_status guard_nodes(spark_lab *lab, const struct inquiry *inquiry)
+static spark_status guard_nodes(spark_lab *lab, const struct restore *restore)
 {
+    const struct inquiry *inquiry = &restore->inquiry;
+    AUTO_INTEGERS(unfit);
+
+    EACH (name, &restore->unfit_nodes)
+        TRY(db_integers(lab, &unfit, "SELECT id FROM current_nodes WHERE name = ?", *name));
     EACH (id, &inquiry->rooted)
-        TRY(db_record(
-            lab, "node.quarantine",
-            "UPDATE nodes SET quarantined = 1 WHERE id = ?1 AND NOT quarantined RETURNING"
-            " (SELECT name FROM hosts WHERE id = ?1), 'a user got root on it after the backup'",
-            *id));
+        TRY(integers_add(&unfit, *id, &lab->error));
+    EACH (id, &unfit)
+        TRY(db_record(lab, "node.quarantine",
+                      "UPDATE nodes SET quarantined = 1 WHERE id = ?1 AND NOT quarantined RETURNING"
+                      " (SELECT name FROM hosts WHERE id = ?1),"
+                      " 'it was quarantined, or a user got root on it, after the backup'",
+                      *id));
     EACH (id, &inquiry->taken)
         TRY(db_record(lab, "node.handover",
                       "INSERT INTO node_holds (node_id, kind, valid_from)"
@@ -117,12 +132,12 @@ static spark_status guard_nodes(spark_lab *lab, const struct inquiry *inquiry)
     return settle_states(lab);
 }
 
-static spark_status record_doubt(spark_lab *lab, const struct inquiry *inquiry, const char *cause)
+static spark_status record_doubt(spark_lab *lab, const struct restore *restore, const char *cause)
 {
     AUTO_BUFFER(trouble);
 
-    TRY(doubt_raise(lab, cause, !inquiry->ids_unknown));
-    TRY(guard_nodes(lab, inquiry));
+    TRY(doubt_raise(lab, cause, !restore->inquiry.ids_unknown));
+    TRY(guard_nodes(lab, restore));
     TRY(doubt_describe(lab, &trouble));
     return db_run(lab,
                   "UPDATE hosts SET trouble = ?,"
@@ -152,7 +167,7 @@ static spark_status record_restore(const struct restore *restore, const char *re
                " WHEN 'project' THEN ? WHEN 'ganesha' THEN ? ELSE 0 END)",
                highest[STAMP_ID], highest[STAMP_PROJECT], highest[STAMP_GANESHA]));
     if (cause.length)
-        TRY(record_doubt(lab, &restore->inquiry, buffer_text(&cause)));
+        TRY(record_doubt(lab, restore, buffer_text(&cause)));
     return SPARK_OK;
 }
 
@@ -173,6 +188,24 @@ static spark_status give_answer(const struct restore *restore, bool in_doubt, ch
     return json_give(answer, json, &stage->lab->error);
 }
 
+static spark_status prepare_staged(struct restore *restore)
+{
+    spark_lab *staged = restore->stage.staged;
+    AUTO_FREE char *templates = strdup(lab_setting(staged, "lab.templates"));
+
+    if (!templates)
+        return fail_memory(&staged->error);
+    /* Another lab's events must not stay beside a backup that has none. */
+    if (restore->is_other_lab) {
+        TRY(events_attach(staged, true));
+        TRY(events_detach(staged, SPARK_OK));
+    }
+    /* Merely looking at a backup runs no script that it names. */
+    TRY(settings_set(staged->settings, "lab.templates", "", &staged->error));
+    TRY(inquire(staged, &restore->inquiry));
+    return settings_set(staged->settings, "lab.templates", templates, &staged->error);
+}
+
 static spark_status run_restore(spark_lab *lab, const char *path, const spark_option *options,
                                 char **json)
 {
@@ -186,12 +219,11 @@ static spark_status run_restore(spark_lab *lab, const char *path, const spark_op
     TRY(look_at_present(&restore));
     if (!stage->is_rehearsal)
         TRY(confirm(&restore, options));
-    TRY(stage_pass(stage, inquire(stage->staged, &restore.inquiry)));
+    TRY(stage_pass(stage, prepare_staged(&restore)));
     TRY(stage_pass(stage, record_restore(&restore, option_or(options, "reason", ""))));
     TRY(stage_pass(stage, doubt_describe(stage->staged, &doubt)));
     if (!stage->is_rehearsal) {
-        if (restore.is_present)
-            TRY(stage_keep_present(stage, &restore.kept));
+        TRY(stage_keep_present(stage, &restore.kept));
         TRY(stage_pass(stage, change_finish(stage->staged)));
         TRY(stage_install(stage));
     }

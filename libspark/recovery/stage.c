@@ -14,7 +14,6 @@ enum {
     CONFIG_LIMIT = 1 << 20
 };
 
-/* The records come first: they carry the doubt that keeps all the rest from the hosts. */
 static const struct member {
     const char *name;
     mode_t mode;
@@ -179,12 +178,27 @@ static spark_status link_file(spark_lab *lab, const char *name, const char *suff
     return SPARK_OK;
 }
 
+static spark_status find_present(spark_lab *lab, bool *found)
+{
+    *found = access(lab->config_path, F_OK) == 0;
+    for (size_t i = 0; i < ARRAY_SIZE(members); i++) {
+        AUTO_BUFFER(path);
+        TRY(lab_state_path(lab, members[i].name, &path));
+        *found |= access(path.data, F_OK) == 0;
+    }
+    return SPARK_OK;
+}
+
 spark_status stage_keep_present(struct stage *stage, struct buffer *path)
 {
     spark_lab *lab = stage->lab;
     AUTO_BUFFER(config);
     AUTO_BUFFER(kept_config);
+    bool is_present;
 
+    TRY(find_present(lab, &is_present));
+    if (!is_present)
+        return SPARK_OK;
     store_close(lab);
     TRY(backup_own_path(lab, "replaced", path));
     buffer_add(path, ".zip");
@@ -256,6 +270,8 @@ static spark_status open_installed(spark_lab *lab)
 spark_status stage_install(struct stage *stage)
 {
     spark_lab *staged = stage->staged;
+    spark_lab *lab = stage->lab;
+    AUTO_BUFFER(mark);
 
     /* The staged log is left behind, so all of it must be in the file. */
     if (sqlite3_wal_checkpoint_v2(staged->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL))
@@ -263,8 +279,12 @@ spark_status stage_install(struct stage *stage)
     store_close(staged);
     store_close(stage->lab);
     TRY(unpacker_place_site_files(&stage->backup, staged->settings));
+    TRY(lab_state_path(lab, STATE_HALF_RESTORED, &mark));
+    TRY(file_replace(mark.data, &(struct buffer){0}, 0600, &lab->error));
     for (size_t i = 0; i < ARRAY_SIZE(members); i++)
         TRY(install_member(stage, &members[i]));
     TRY(install_config(stage));
+    if (unlink(mark.data) != 0)
+        return lab_fail(lab, SPARK_FAILED, "cannot remove %s: %s", mark.data, strerror(errno));
     return open_installed(stage->lab);
 }

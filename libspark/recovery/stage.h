@@ -20,7 +20,8 @@ void stage_free(struct stage *stage);
 MUST_USE spark_status stage_open(struct stage *stage, const char *path, const char *state_dir);
 /* Passes on the status of a call with the staged lab, and its message. */
 MUST_USE spark_status stage_pass(const struct stage *stage, spark_status status);
-/* Keeps the lab's present state, as a backup or else as the files that it is. Appends where. */
+/* Keeps the lab's present state, if it has any, as a backup or else as the files that it is.
+ * Appends where. */
 MUST_USE spark_status stage_keep_present(struct stage *stage, struct buffer *path);
 /* Puts the staged files in the lab's place. After a crash, restoring again finishes that. */
 MUST_USE spark_status stage_install(struct stage *stage);

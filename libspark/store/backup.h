@@ -12,6 +12,9 @@
 /* Where sparklab keeps the backups that it takes by itself. */
 #define STATE_BACKUPS STATE_SECRETS "/backups"
 
+/* While this file is there, the state may be a mixture, and is not opened. */
+#define STATE_HALF_RESTORED STATE_SECRETS "/half-restored"
+
 enum {
     BACKUP_FORMAT = 1,
     TIME_NAME_SIZE = 24,

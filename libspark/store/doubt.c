@@ -43,6 +43,13 @@ spark_status doubt_check_ids(spark_lab *lab)
                     buffer_text(&servers));
 }
 
+spark_status doubt_lingers(spark_lab *lab, int64_t *lingers)
+{
+    return db_integer(lab, lingers,
+                      "SELECT 1 FROM doubts d CROSS JOIN hosts h WHERE h.kind = 'server'"
+                      " AND h.removed_at IS NULL AND ifnull(h.contacted_at, 0) <= d.since");
+}
+
 spark_status doubt_accept(spark_lab *lab)
 {
     return db_record(lab, "db.accept",

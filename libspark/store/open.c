@@ -340,12 +340,25 @@ void database_close(sqlite3 **database)
     (void)sqlite3_close(*database);
 }
 
+static spark_status check_whole(spark_lab *lab)
+{
+    AUTO_BUFFER(mark);
+
+    TRY(lab_state_path(lab, STATE_HALF_RESTORED, &mark));
+    if (access(mark.data, F_OK) != 0)
+        return SPARK_OK;
+    return lab_fail(lab, SPARK_FAILED,
+                    "a restore into %s was cut off; run `sparklab db restore` again",
+                    lab_setting(lab, "lab.state_dir"));
+}
+
 static spark_status open_records(spark_lab *lab, bool create)
 {
     AUTO_BUFFER(path);
 
     TRY(store_check_local(lab));
     TRY(store_lock(lab, false));
+    TRY(check_whole(lab));
     TRY(lab_state_path(lab, STATE_RECORDS, &path));
     if (create)
         TRY(create_file(lab, buffer_text(&path), 0640));

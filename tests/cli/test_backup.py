@@ -168,6 +168,7 @@ def test_a_bad_backup_is_refused_and_changes_nothing(original, copy):
 def test_newer_records_are_replaced_only_with_consent_and_can_be_had_back(original, copy):
     copy("user", "add", "dee")
     copy("user", "suspend", "ada")
+    copy("node", "assign", "spark1", "dee", "--sudo")
     newer = copy.json("user", "list")
     assert "--yes" in copy("db", "restore", original.backup, expect=4).stderr
     assert "user.suspend" in copy("db", "restore", original.backup, "--dry-run").stdout
@@ -176,6 +177,7 @@ def test_newer_records_are_replaced_only_with_consent_and_can_be_had_back(origin
     answer = copy.json("db", "restore", original.backup, "--yes")
     assert answer["in_doubt"] and ("user.suspend", "ada") in [(e["action"], e["subject"]) for e in answer["lost"]]
     assert copy.states() == {"ada": "active", "bob": "active", "cy": "active"}
+    assert [entry["subject"] for entry in copy.json("audit", "log", "--action", "node.quarantine")] == ["spark1"]
     copy("user", "add", "eve")
     assert copy.json("user", "show", "eve")["uid"] > max(user["uid"] for user in newer)
     assert "apply --force" in copy("db", "check").stderr
@@ -200,6 +202,22 @@ def test_records_that_cannot_be_read_are_found_replaced_and_kept(original, copy)
     assert (copy.folder / kept / "records.db").read_text().startswith("what a failing disk")
     assert copy.states() == original.states()
     copy("db", "check")
+
+
+def test_what_is_left_beside_missing_records_is_kept(original, copy):
+    copy.database.unlink()
+    events = (copy.state_dir / "events.db").stat().st_ino
+    kept = copy.folder / copy.json("db", "restore", original.backup)["replaced"]
+    assert (kept / "events.db").stat().st_ino == events and (kept / "sparklab.conf").exists()
+
+
+def test_a_restore_that_is_killed_leaves_no_mixture_in_use(original, empty):
+    strace = ["strace", "-o", "/dev/null", "-P", empty.state_dir / "secrets/restoring/secrets/id_ed25519",
+              "-e", "inject=/^rename:signal=KILL"]
+    assert not run([*strace, PROGRAM, "db", "restore", original.backup], False, env=empty.env).ok
+    assert "cut off" in empty("sync", expect=1).stderr
+    empty("db", "restore", original.backup, "--yes")
+    assert empty.states() == original.states()
 
 
 def test_a_restore_waits_for_a_command_that_is_running(original, copy):

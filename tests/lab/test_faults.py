@@ -98,6 +98,7 @@ def test_a_script_whose_connection_is_cut_after_its_first_file_runs_to_its_end(l
         after = view(lab, lab.server)
         assert after.groups != before.groups and after.exports != before.exports
         lab.sparklab("status", expect=3)
+    assert results(lab.sparklab("apply", "nfs1", "--json")) == {"nfs1": "unchanged"}
 
 
 @pytest.mark.parametrize("host, folder, fault", [
@@ -109,7 +110,7 @@ def test_a_script_whose_connection_is_cut_after_its_first_file_runs_to_its_end(l
 def test_a_disk_that_takes_nothing_leaves_the_old_files_whole(lab, host, folder, fault):
     host = lab.host(host)
     swap_roles(lab)
-    before = contents(host, folder)
+    before, access = contents(host, folder), view(lab, host).access()
     with small_disk(host, folder):
         if fault == "full":
             fill(host, folder)
@@ -118,6 +119,7 @@ def test_a_disk_that_takes_nothing_leaves_the_old_files_whole(lab, host, folder,
         [answer] = [row for row in lab.sparklab("apply", "--json", expect=3).json["hosts"] if row["host"] == host.name]
         assert answer["result"] == "failed" and "full or read-only" in answer["detail"]
         assert {line for line in contents(host, folder) if "filler" not in line} == before
+        assert view(lab, host).access() <= access
 
 
 def test_with_the_controllers_disk_full_a_change_is_whole_or_not_there(lab):
@@ -147,26 +149,34 @@ def test_with_the_controllers_disk_full_a_change_is_whole_or_not_there(lab):
 def test_twenty_commands_at_once_all_take_effect_while_the_timers_run(lab):
     crowd = [f"crowd{number}" for number in range(8)]
     lab.sparklab("group", "add", "crowd", "--no-apply")
+    lab.sparklab("user", "add", "going", "gone")
     commands = [["user", "add", login, "--group", "crowd"] for login in crowd]
     commands += [["export", "add", f"folder{number}"] for number in range(4)]
-    commands += [["group", "add", f"team{number}"] for number in range(4)]
+    commands += [["group", "add", f"team{number}"] for number in range(2)]
+    commands += [["user", "suspend", "going"], ["user", "remove", "gone"]]
     commands += [["config", "set", key, "33"] for key in ["doctor.timeout", "notify.timeout", "doctor.max_skew"]]
     commands += [["quota", "set", "ada", "7G"]]
     timers = [["sync"], ["audit", "collect"], ["db", "backup", "crowded.zip"]]
 
+    # A collection may find a host without logs, and say so with 3.
+    repeat = 'until [[ -e /run/done ]]; do "$@" >/dev/null || [[ $? = 3 && $* = *collect ]] || exit; sleep 1; done'
     with contextlib.ExitStack() as running:
-        processes = [running.enter_context(lab.ctl.spawn(lab.sparklab_argv(*words))) for words in commands + timers]
-        for process in processes:
-            result = process.wait()
-            # These hosts keep no log that could be collected.
-            assert "locked" not in judge(result, (0, 3) if "collect" in result.argv else 0).stderr
+        def start(*argv):
+            return running.enter_context(lab.ctl.spawn(argv))
+
+        loops = [start("bash", "-c", repeat, "-", *lab.sparklab_argv(*words)) for words in timers]
+        ended = [process.wait() for process in [start(*lab.sparklab_argv(*words)) for words in commands]]
+        lab.ctl.run("touch /run/done")
+        for result in ended + [loop.wait() for loop in loops]:
+            assert "locked" not in judge(result, 0).stderr
 
     # Before any further apply.
     lab.sparklab("plan", "--check")
     assert view(lab, NODE).members("lab-users") >= set(crowd) <= view(lab, lab.server).open_homes()
     assert len({user["uid"] for user in lab.sparklab("group", "members", "crowd", "--json").json}) == len(crowd)
     assert len(lab.server.run("ls -d /srv/lab/share/folder?").lines) == 4
-    assert lab.sparklab("group", "list").stdout.count("team") == 4
+    assert lab.sparklab("group", "list").stdout.count("team") == 2
+    assert not {"going", "gone"} & (view(lab, NODE).members("lab-users") | view(lab, lab.server).open_homes())
     assert lab.ctl.read("/etc/sparklab/sparklab.conf").count("= 33") == 3
     assert lab.sparklab("user", "show", "ada", "--json").json["quota_bytes"] == 7 << 30
     lab.sparklab("--config", "elsewhere.conf", "db", "restore", "crowded.zip", "--state-dir", lab.work / "elsewhere")
@@ -221,7 +231,8 @@ def test_a_banner_and_garbage_change_nothing_and_reach_no_terminal(lab):
 def test_a_node_that_claims_to_be_ahead_stops_no_other_host_and_uses_up_no_ids(lab):
     with talking(lab, "echo sparklab:ahead 4294967295 4294967290 4294967290 65535; echo 'sparklab:end '; exit"):
         assert results(lab.sparklab("user", "add", "next", "--json")) == {"nfs1": "changed", NODE: "refused"}
-        assert results(lab.sparklab("apply", "nfs1", "--json")) == {"nfs1": "unchanged"}
+        assert results(lab.sparklab("apply", "--force", "--json", expect=3)) == {"nfs1": "unchanged", NODE: "refused"}
+        assert int(lab.server.read("/var/lib/sparklab-host/stamp.server").split()[1]) < 10_000
     lab.sparklab("user", "add", "last", "--no-apply")
     uids = {user["login"]: user["uid"] for user in lab.sparklab("user", "list", "--json").json}
     assert uids["last"] == uids["next"] + 1

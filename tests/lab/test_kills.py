@@ -10,7 +10,7 @@ import signal
 
 import pytest
 
-from support import set_up
+from support import members, set_up
 from support.access import Watch
 from support.faults import Belongings, check_records, converge, seeded, size
 from support.program import judge
@@ -92,6 +92,7 @@ def traced(lab, command, *options):
     return result, collections.Counter(re.findall(r"^\d+ +(\w+)\(", log.read_text(), re.MULTILINE))
 
 
+GROUP = {onboard: "cs1", sync: "vision"}
 # The percentage of the points that each gets.
 SHARES = {onboard: 25, sync: 25, apply: 25, archive: 15, move: 10}
 
@@ -109,6 +110,7 @@ def test_a_command_that_is_killed_loses_nothing_and_gives_nothing_away(lab, work
                 [call] = dice.choices(list(counts[kind]), [CALLS[call] for call in counts[kind]])
                 point = ["-e", f"inject={call}:signal=KILL:when={dice.randint(1, counts[kind][call])}"]
             print(*command, *point)
+            before = work in GROUP and members(lab, GROUP[work])
             result, made = traced(lab, command, *point)
             if judge(result, (0, 128 + signal.SIGKILL)).ok:
                 counts[kind] = made
@@ -116,8 +118,12 @@ def test_a_command_that_is_killed_loses_nothing_and_gives_nothing_away(lab, work
                 kills += 1
                 converge(lab)
                 check_records(lab)
+                left = work in GROUP and members(lab, GROUP[work])
+                if work not in (archive, move):
+                    lab.belongings.check()
                 if work is not apply:
                     lab.sparklab(*command)
+                assert not left or left in (before, members(lab, GROUP[work])), "half a change"
         lab.belongings.check(away)
         if kills == wanted and not away:
             break

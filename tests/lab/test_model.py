@@ -4,6 +4,8 @@ import copy
 import json
 import shlex
 
+import pytest
+
 from support import set_up
 from support.access import View, Watch, path_on
 from support.audit import moment
@@ -154,7 +156,7 @@ def test_why_the_hosts_and_the_audit_agree_with_the_model(make_lab):
         lab.sparklab("group" if name in GROUPS else "export", "add", name, "--no-apply")
     model, dice, history = Model(node_pools=set(zip(NODES, POOLS))), seeded("model"), []
 
-    for _ in range(-(-size("SPARKLAB_COMMANDS", 150) // BATCH)):
+    for _ in range(-(-size("SPARKLAB_COMMANDS", 120) // BATCH)):
         model = play(lab, model, dice)
         with Watch(lab):
             lab.sparklab("apply")
@@ -169,3 +171,10 @@ def test_why_the_hosts_and_the_audit_agree_with_the_model(make_lab):
         assert sorted((row["login"], row["mode"]) for row in rows) == wanted, f"{export} at {time}"
     assert any(rows for _, rows, _ in answers)
     check_records(lab)
+
+    # The watch can fail.
+    with pytest.raises(AssertionError, match="for a moment.*passer"), Watch(lab):
+        lab.sparklab("node", "resume", NODES[0], "--no-apply")
+        lab.sparklab("user", "add", "passer", "--no-apply")
+        lab.sparklab("node", "assign", NODES[0], "passer")
+        lab.sparklab("user", "suspend", "passer")

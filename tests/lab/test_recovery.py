@@ -91,7 +91,9 @@ def test_no_id_is_given_out_until_the_server_has_told_its_own(lab):
     lose_controller(lab)
     lab.server.stop("sshd")
     assert lab.sparklab("db", "restore", "old.zip", "--json").json["silent"] == ["nfs1"]
-    lab.sparklab("apply", "--force", "nfs1", expect=3)
+    # No node lets anyone in while the server may still export to it what was meant for others.
+    forced = results(lab.sparklab("apply", "--force", "--json", expect=3))
+    assert forced == {"nfs1": "unreachable", "spark01": "pending", "spark02": "pending"}
     assert "no new id" in lab.sparklab("user", "add", "eve", expect=4).stderr
     lab.server.start("sshd")
     lab.sparklab("apply", "--force")
@@ -109,11 +111,11 @@ def test_nodes_that_changed_hands_since_are_not_simply_handed_back(lab):
     lab.sparklab("node", "assign", "spark02", "bob", "--sudo")
     bob.start_job("spark01")
     lose_controller(lab)
+    lab.host("spark01").stop("sshd")
     shown = lab.sparklab("db", "restore", "old.zip").stdout
     assert "have root, so the node is quarantined: bob" in shown
 
     # With the node away, nothing can have ended bob's job, which would count as ada's.
-    lab.host("spark01").stop("sshd")
     lab.sparklab("apply", "--force", expect=3)
     assert not bob.nfs("spark01").can_list(home)
     lab.host("spark01").start("sshd")

@@ -91,12 +91,23 @@ class Watch:
 
     def __init__(self, lab):
         self._roots = {host.name: path_on(lab, host, "/") for host in lab.servers + lab.nodes}
-        self.views = {name: [] for name in self._roots}
+        self._addresses = {node.name: node.storage_address for node in lab.nodes}
+        self.moments = []
 
     def _look(self):
-        for name, root in self._roots.items():
-            if (view := View.read(root)) not in self.views[name][-1:]:
-                self.views[name].append(view)
+        views = None
+        while (again := {name: View.read(root) for name, root in self._roots.items()}) != views:
+            views = again
+        if views not in self.moments[-1:]:
+            self.moments.append(views)
+
+    def _access(self, views):
+        """What each host gives, and what a node's users get from an export squashed to someone else."""
+        held = {(name, *access) for name, view in views.items() for access in view.access()}
+        squashed = {rule for view in views.values() for rule in view.rules() if rule[3]}
+        return held | {(node, login, label, "as", owner) for node, address in self._addresses.items()
+                       for login in views[node].members("lab-users")
+                       for label, client, _, owner in squashed if client == address and owner != login}
 
     def _follow(self):
         try:
@@ -128,9 +139,10 @@ class Watch:
         if failure:
             return
         self._look()
-        for name, views in self.views.items():
-            allowed = views[0].access() | views[-1].access()
-            for view in views:
-                assert not view.access() - allowed, f"for a moment, on {name}"
+        allowed = self._access(self.moments[0]) | self._access(self.moments[-1])
+        for views in self.moments:
+            extra = self._access(views) - allowed
+            assert not extra, f"for a moment: {sorted(extra)}"
+            for name, view in views.items():
                 for text in filter(None, [view.groups, view.passwd, view.exports]):
                     assert text.endswith("\n") and text.count("{") == text.count("}"), f"half a file on {name}"
