@@ -134,6 +134,20 @@ static spark_status provide_keytabs(const struct round *round, struct outcome *o
     return keytabs_provide(round->lab, &round->desired->model, &wanting, &outcome->again);
 }
 
+/* Nodes that have waited for a server get another turn when that server does. */
+static spark_status retry_followers(const struct round *round, struct outcome *outcome)
+{
+    bool server_goes_again = false;
+
+    EACH (visit, &round->visits)
+        server_goes_again |=
+            visit->host->is_server && integers_contain(&outcome->again, visit->host->id);
+    EACH (visit, &round->visits)
+        if (server_goes_again && visit->host->enrolled && !visit->started)
+            TRY(integers_add(&outcome->again, visit->host->id, &round->lab->error));
+    return SPARK_OK;
+}
+
 static spark_status visit_hosts(spark_lab *lab, const struct desired *desired,
                                 const integers *host_ids, struct outcome *outcome)
 {
@@ -152,6 +166,7 @@ static spark_status visit_hosts(spark_lab *lab, const struct desired *desired,
     TRY(change_start(lab));
     EACH (visit, &round.visits)
         TRY(take_visit(lab, visit, outcome));
+    TRY(retry_followers(&round, outcome));
     if (outcome->accounts_changed)
         TRY(warn_of_host_accounts(lab));
     outcome->records_changed |= outcome->accounts_changed || journal_is_behind(lab);

@@ -226,6 +226,9 @@ static spark_status run_restore(spark_lab *lab, const char *path, const spark_op
         TRY(stage_keep_present(stage, &restore.kept));
         TRY(stage_pass(stage, change_finish(stage->staged)));
         TRY(stage_install(stage));
+        /* Not done here, since a drill must not set two controllers to work on one lab. */
+        if (!restore.kept.length)
+            lab_note(lab, "once the old controller is off, `sparklab init` switches the timers on");
     }
     if (doubt.length && !stage->is_rehearsal)
         lab_warn(lab, "no host is changed for now: %s", buffer_text(&doubt));

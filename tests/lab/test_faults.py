@@ -21,7 +21,7 @@ NODE = "spark01"
 @pytest.fixture(scope="module")
 def lab(make_module_lab):
     lab = set_up(make_module_lab(nodes=1))
-    lab.sparklab("user", "add", "ada", "bob", "--no-apply")
+    lab.sparklab("user", "add", "ada", "bob", "going", "gone", "--no-apply")
     add_export(lab, "scans", "--user", "ada")
     lab.belongings = Belongings(lab, ["ada", "bob"])
     return lab
@@ -149,7 +149,6 @@ def test_with_the_controllers_disk_full_a_change_is_whole_or_not_there(lab):
 def test_twenty_commands_at_once_all_take_effect_while_the_timers_run(lab):
     crowd = [f"crowd{number}" for number in range(8)]
     lab.sparklab("group", "add", "crowd", "--no-apply")
-    lab.sparklab("user", "add", "going", "gone")
     commands = [["user", "add", login, "--group", "crowd"] for login in crowd]
     commands += [["export", "add", f"folder{number}"] for number in range(4)]
     commands += [["group", "add", f"team{number}"] for number in range(2)]
