@@ -64,7 +64,7 @@ static spark_status prune(spark_lab *lab, const char *folder, const char *stem, 
     TRY(buffer_check(&pattern, &lab->error));
     TRY(list_folder(lab, folder, buffer_text(&pattern), &paths));
     EACH (path, &paths) {
-        if ((int64_t)(paths.count - removed->count) <= keep || streq(*path, newest))
+        if ((int64_t)(paths.count - removed->count) <= keep || strcmp(*path, newest) == 0)
             continue;
         if (unlink(*path) != 0 && errno != ENOENT)
             return lab_fail(lab, SPARK_FAILED, "%s is written, but %s cannot be removed: %s",
