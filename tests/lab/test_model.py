@@ -172,7 +172,8 @@ def test_why_the_hosts_and_the_audit_agree_with_the_model(make_lab):
     assert any(rows for _, rows, _ in answers)
     check_records(lab)
 
-    # The watch can fail.
+    # The watch can fail. Without exports, nothing that follows can be refused.
+    run_all(lab, [["export", "remove", export, "--no-apply"] for export in EXPORTS])
     with pytest.raises(AssertionError, match="for a moment.*passer"), Watch(lab):
         lab.sparklab("node", "resume", NODES[0], "--no-apply")
         lab.sparklab("user", "add", "passer", "--no-apply")
