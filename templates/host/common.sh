@@ -50,21 +50,12 @@ has_service_manager() { [[ -d /run/systemd/system ]]; }
 # patiently SECONDS COMMAND...: runs a command that may be slow, and shows signs of life meanwhile.
 # What it printed is left in $output.
 patiently() {
-    local pipe piece child status=0
-    exec {pipe}< <(exec timeout -k 2 "$@" 2>&1 3>&- 4<&- 9>&-)
-    child=$! output=''
-    # A read that times out has a status above 128, and the end of the output has 1.
-    while ((status == 0 || status > 128)); do
-        IFS= read -r -N 65536 -t 0.5 -u "$pipe" piece
-        status=$?
-        output+=$piece
-        ((${#output} < 1000)) || output=${output: -1000}
-        ((status == 1)) || say tick ''
-    done
-    exec {pipe}<&-
-    wait "$child"
+    local ticker status
+    while sleep 0.5 3>&- && kill -0 $$; do say tick ''; done >/dev/null 2>&1 9>&- &
+    ticker=$!
+    output=$(timeout -k 2 "$@" 2>&1 3>&- 4<&- 9>&-)
     status=$?
-    while [[ $output == *$'\n' ]]; do output=${output%?}; done
+    kill "$ticker" 2>/dev/null
     ((status != 124)) || output="no answer within $1 seconds"
     ((${#output} < 400)) || output=...${output: -400}
     return "$status"
