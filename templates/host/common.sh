@@ -45,6 +45,9 @@ filesystem_is_away() {
     done
     return 1
 }
+is_local_folder() {
+    [[ -d $1 && $(findmnt -no FSTYPE -T "$1") != *@(nfs|autofs|cifs|smb|fuse|ceph|lustre|gpfs|beegfs)* ]]
+}
 has_service_manager() { [[ -d /run/systemd/system ]]; }
 
 # patiently SECONDS COMMAND...: runs a command that may be slow, and shows signs of life meanwhile.

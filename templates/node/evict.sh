@@ -56,18 +56,23 @@ end_departed() {
     end_processes "${uids[@]}" && settle departed
 }
 
-# Neither an owner nor one of the node's own accounts, of which systemd makes some on the fly.
-is_stranger() {
-    (($1 >= 1000 && ($1 < 61184 || $1 > 65535))) &&
-        [[ -z ${local_uids[$1]-} && " $owner_uids " != *" $1 "* ]]
-}
+# Not one of the node's own accounts, of which systemd makes some on the fly. Containers' ids count.
+is_users() { (($1 >= 1000 && ($1 < 61184 || $1 > 65535))) && [[ -z ${local_uids[$1]-} ]]; }
+is_stranger() { is_users "$1" && [[ " $owner_uids " != *" $1 "* ]]; }
+
+# What is mounted there is not on this disk, whoever owns its top.
+is_mount_point() { [[ -d $1 && ! -L $1 ]] && mountpoint -q -- "$1"; }
 
 remove_strangers_scratch() {
     local uid folder status=0
-    local folders=()
+    local places=() folders=()
+    for folder in "$scratch" /tmp /var/tmp /dev/shm; do
+        ! is_local_folder "$folder" || places+=("$folder/")
+    done
+    ((${#places[@]})) || return 0
     while IFS=' ' read -r -d '' uid folder; do
-        is_stranger "$uid" && folders+=("$folder")
-    done < <(find "$scratch/" /tmp/ /var/tmp/ /dev/shm/ -mindepth 1 -maxdepth 1 -printf '%U %p\0')
+        is_stranger "$uid" && ! is_mount_point "$folder" && folders+=("$folder")
+    done < <(find "${places[@]}" -mindepth 1 -maxdepth 1 -printf '%U %p\0')
     ((${#folders[@]})) || return 0
     patiently 3000 rm -rf --one-file-system -- "${folders[@]}" || status=1
     ((status == 0)) || problem "cannot remove the last users' scratch: $output"

@@ -20,10 +20,6 @@ name_people() {
     for uid in "${people[@]}"; do names+=${names:+, }$(id -nu -- "$uid" 2>/dev/null || echo "uid $uid"); done
 }
 
-is_local_folder() {
-    [[ -d $1 && $(findmnt -no FSTYPE -T "$1") != *@(nfs|autofs|cifs|smb|fuse|ceph|lustre|gpfs|beegfs)* ]]
-}
-
 # More than a new account starts with.
 holds_data() {
     [[ -n $(find "$1" -xdev -name .ssh -prune -o -type f ! -name '.bash*' ! -name .profile -print -quit 2>/dev/null) ]]

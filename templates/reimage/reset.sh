@@ -2,9 +2,6 @@
 #
 # Clears all that the lab's users can have left on a node without being root.
 
-# Containers' files belong to subordinate ids, and count too.
-is_users() { (($1 >= 1000 && ($1 < 61184 || $1 > 65535))) && [[ -z ${local_uids[$1]-} ]]; }
-
 end_everyone() {
     local uid uids=()
     for uid in $(ps -eo ruid=,euid= | tr -s ' ' '\n' | sort -u); do
@@ -22,8 +19,7 @@ remove_users_files() {
         ! is_local_folder "$place" || places+=("$place/")
     done
     while IFS=' ' read -r -d '' uid path; do
-        # What is mounted there is not on this disk, whoever owns its top.
-        is_users "$uid" && ! { [[ -d $path && ! -L $path ]] && mountpoint -q -- "$path"; } && paths+=("$path")
+        is_users "$uid" && ! is_mount_point "$path" && paths+=("$path")
     done < <(find "${places[@]}" -xdev -mindepth 1 "${theirs[@]}" -printf '%U %p\0' -prune)
     ((${#paths[@]})) || return 0
     printf '%s\0' "${paths[@]}" >"$state/to-remove"

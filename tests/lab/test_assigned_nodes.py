@@ -110,6 +110,7 @@ def test_a_new_owners_home_waits_until_the_node_confirms_that_it_is_clear(lab, p
     old_home, new_home = old.nfs(OWN).resolve(old.home), new.nfs(SECOND).resolve(new.home)
     old.start_job(OWN)
     old.ssh(OWN, f"touch /scratch/{old}/checkpoint").expect(0)
+    node.run(f"mkdir /scratch/site && mount -t tmpfs -o uid={old.uid} site /scratch/site && touch /scratch/site/kept")
     assert old.nfs(OWN).can_list(old_home)
 
     node.stop("sshd")
@@ -125,6 +126,7 @@ def test_a_new_owners_home_waits_until_the_node_confirms_that_it_is_clear(lab, p
 
     lab.sparklab("apply")
     assert not old.has_job(OWN) and not node.exists(f"/scratch/{old}/checkpoint")
+    node.run("rm /scratch/site/kept && umount /scratch/site && rmdir /scratch/site")
     assert not old.can_log_in(OWN) and not old.nfs(OWN).can_list(old_home)
     assert new.can_log_in(OWN) and new.nfs(OWN).can_list(new.home)
 
