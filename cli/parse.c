@@ -33,6 +33,14 @@ static void extend_name(struct parser *parser, const char *word)
     (void)snprintf(parser->name + used, sizeof(parser->name) - used, " %s", word);
 }
 
+static bool has_verb(const struct noun *noun, const char *word)
+{
+    for (const struct command *command = noun->commands; command->verb; command++)
+        if (is(word, command->verb))
+            return true;
+    return false;
+}
+
 static spark_status take_noun(struct parser *parser, const char *word)
 {
     struct suggestion suggestion = {.typed = word};
@@ -47,6 +55,10 @@ static spark_status take_noun(struct parser *parser, const char *word)
         extend_name(parser, word);
         return SPARK_OK;
     }
+    for (const struct noun *const *noun = nouns; *noun && *parser->rest; noun++)
+        if (strncmp(*parser->rest, (*noun)->name, strlen((*noun)->name)) == 0 &&
+            has_verb(*noun, word))
+            return usage_error("the noun comes first: did you mean '%s %s'?", (*noun)->name, word);
     return unknown_word(parser, "command", "", &suggestion);
 }
 
@@ -156,10 +168,12 @@ static spark_status check_operand_count(const struct parser *parser)
         word += strcspn(word, " ");
     }
     if (call->operand_count < fewest)
-        return usage_error("too few arguments; usage: %s %s", parser->name, usage);
+        return usage_error("too few arguments; usage: %s %s, as in: sparklab %s", parser->name,
+                           usage, call->command->example);
     if (call->operand_count > most && !strstr(usage, "..."))
-        return usage_error("unexpected argument '%s'; usage: %s %s", call->operands[most],
-                           parser->name, usage);
+        return usage_error("unexpected argument '%s'; usage: %s%s%s, as in: sparklab %s",
+                           call->operands[most], parser->name, *usage ? " " : "", usage,
+                           call->command->example);
     return SPARK_OK;
 }
 
@@ -186,6 +200,9 @@ spark_status parse_command_line(int argc, char **argv, struct invocation *invoca
             invocation->wants_version = true;
         else if (word[1] == '-')
             status = take_option(&parser, word + 2);
+        else if (call->command && call->command->operands && strstr(call->command->operands, "--"))
+            status = usage_error("put '--' before a command that has options, as in: sparklab %s",
+                                 call->command->example);
         else
             status = usage_error(
                 "bad argument '%s': a name cannot start with '-', and options start with '--'",

@@ -34,6 +34,12 @@ static spark_status write_config(spark_lab *lab, const char *state_dir)
     if (!folder || !lab->settings)
         return fail_memory(&lab->error);
     TRY(settings_set(lab->settings, "lab.state_dir", state_dir, &lab->error));
+    if (geteuid() != 0 && streq(lab->config_path, DEFAULT_CONFIG) &&
+        access("/etc/sparklab", W_OK) != 0)
+        return lab_fail(
+            lab, SPARK_FAILED,
+            "only root may write %s: run this with sudo, or name a file of your own with --config and a folder with --state-dir",
+            lab->config_path);
     TRY(folder_create(lab_setting(lab, "lab.state_dir"), 0750, &lab->error));
     TRY(folder_create(dirname(folder), 0755, &lab->error));
     TRY(template_load(NULL, "config/sparklab.conf", &text, &lab->error));

@@ -26,7 +26,7 @@ spark_status spark_pool_add_nodes(spark_lab *lab, const char *pool, const char *
     if (open_to_all)
         lab_warn(
             lab,
-            "everyone may still use those that are also in the pool default; `sparklab pool remove-node default %s` ends that",
+            "everyone may still use those that are also in the pool default; `sparklab pool remove-node default '%s'` ends that",
             hosts);
     return SPARK_OK;
 }

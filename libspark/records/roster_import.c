@@ -71,8 +71,9 @@ spark_status roster_import_read(spark_lab *lab, struct directory *directory, con
     import->path = streq(path, "-") ? "standard input" : path;
     TRY(roster_read(path, &options, &import->roster, &lab->error));
     if (*import->roster.column)
-        lab_note(lab, "%s: took %zu people from the column '%s'", import->path,
-                 import->roster.entries.count, import->roster.column);
+        lab_note(lab, "%s: took %zu %s from the column '%s'", import->path,
+                 import->roster.entries.count,
+                 import->roster.entries.count == 1 ? "person" : "people", import->roster.column);
     EACH (row, &import->roster.skipped)
         lab_note(lab, "%s: skipped %s", import->path, *row);
     if (!directory)

@@ -196,8 +196,14 @@ spark_status spark_user_add(spark_lab *lab, const char *const *logins, const spa
     TRY(lab_enter(lab, options, "group* quota= until= ssh-key* node= uid= name= email="));
     TRY(read_request(lab, logins, &request));
     TRY(users_by_login(lab, logins, &parsed, &ids));
+
+    bool has_new_user = integers_contain(&ids, 0);
     for (size_t i = 0; i < ids.count; i++)
         TRY(add_user(lab, parsed.items[i], &request, &ids.items[i]));
+    if (has_new_user && !lab_has_directory(lab) && !option_text(options, "ssh-key"))
+        lab_note(
+            lab,
+            "to log in, a new user needs a key (`sparklab user set LOGIN --ssh-key FILE`) or a password (`sparklab user passwd LOGIN`)");
     if (!option_text(options, "node"))
         return SPARK_OK;
     TRY(find_node(lab, option_text(options, "node"), &node_id));

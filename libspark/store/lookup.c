@@ -9,8 +9,9 @@ static spark_status find(spark_lab *lab, const char *noun, const char *sql, cons
 {
     TRY(db_integer(lab, id, sql, name));
     if (!*id)
-        return lab_fail(lab, SPARK_INVALID,
-                        "there is no %s '%.100s'; `sparklab %s list` shows them", noun, name, noun);
+        return lab_fail(
+            lab, SPARK_INVALID, "there is no %s '%.100s'; `sparklab %s list` shows them%s", noun,
+            name, noun, streq(noun, "pool") ? ", and `sparklab pool add-node` makes one" : "");
     return SPARK_OK;
 }
 

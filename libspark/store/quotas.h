@@ -11,7 +11,7 @@ enum {
 /* Follows the name of a server. */
 #define QUOTAS_OFF                                                                                        \
     "enforces no quotas. They need XFS with the option prjquota: add it in /etc/fstab, unmount and mount" \
-    " (a remount is not enough), then run `sparklab server set --quota-backend xfs`"
+    " (a remount is not enough), then run `sparklab server set NAME --quota-backend xfs`"
 
 struct quota {
     const char *holder; /* "user", "group" or "export" */
