@@ -12,25 +12,21 @@
 
 /* A way to mount an export, and the nodes that take it. */
 struct way {
-    struct buffer options;
-    struct buffer source; /* ADDRESS:/PATH */
+    char *options;
+    char *source; /* ADDRESS:/PATH */
     strings nodes;
     bool writable;
 };
 
 typedef VECTOR(struct way) ways;
 
-static void way_free(struct way *way)
-{
-    buffer_free(&way->options);
-    buffer_free(&way->source);
-    strings_free(&way->nodes);
-}
-
 static void ways_free(ways *list)
 {
-    EACH (way, list)
-        way_free(way);
+    EACH (way, list) {
+        free(way->options);
+        free(way->source);
+        strings_free(&way->nodes);
+    }
     free(list->items);
 }
 
@@ -38,23 +34,22 @@ static void ways_free(ways *list)
 static spark_status find_way(struct listing *listing, const struct export *export,
                              const struct node *node, ways *list, struct way **found)
 {
-    CLEANUP(way_free) struct way wanted = {0};
+    AUTO_BUFFER(options);
+    AUTO_BUFFER(source);
 
-    if (!node_mount_of(&listing->model, node, export, &wanted.options, &wanted.source))
+    if (!node_mount_of(&listing->model, node, export, &options, &source))
         return SPARK_OK;
-    TRY(buffer_check(&wanted.options, &listing->lab->error));
-    TRY(buffer_check(&wanted.source, &listing->lab->error));
+    TRY(buffer_check(&options, &listing->lab->error));
+    TRY(buffer_check(&source, &listing->lab->error));
     EACH (way, list)
-        if (streq(buffer_text(&way->options), buffer_text(&wanted.options)) &&
-            streq(buffer_text(&way->source), buffer_text(&wanted.source)))
+        if (streq(way->options, buffer_text(&options)) && streq(way->source, buffer_text(&source)))
             *found = way;
     if (*found)
         return SPARK_OK;
     if (!(*found = vector_push(list)))
         return fail_memory(&listing->lab->error);
-    **found = wanted;
-    wanted = (struct way){0};
-    return SPARK_OK;
+    **found = (struct way){.options = buffer_take(&options), .source = buffer_take(&source)};
+    return (*found)->options && (*found)->source ? SPARK_OK : fail_memory(&listing->lab->error);
 }
 
 static spark_status find_ways(struct listing *listing, const struct export *export, ways *list)
@@ -129,11 +124,11 @@ static void add_volume_name(struct buffer *out, const struct export *export, siz
 
 static void add_mount(struct buffer *out, const struct way *way)
 {
-    const char *source = buffer_text(&way->source);
+    const char *source = way->source;
     const char *path = strstr(source, ":/") + 1;
 
     buffer_add(out, "  mountOptions:\n");
-    for (const char *option = buffer_text(&way->options); *option; option += *option == ',') {
+    for (const char *option = way->options; *option; option += *option == ',') {
         add_string(out, "    - ", option, strcspn(option, ","));
         option += strcspn(option, ",");
     }
