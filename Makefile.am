@@ -26,8 +26,8 @@ sparklab_LDADD = libspark-core.la $(CLI_LIBS)
 # A unit test is tests/unit/test_NAME.c, named in check_PROGRAMS by the module that it tests.
 check_PROGRAMS =
 TESTS = $(check_PROGRAMS)
-# The others start servers in namespaces, for which a package's build has no rights.
-unprivileged_tests = $(filter-out $(addprefix tests/unit/test_,keys remote% rpc),$(check_PROGRAMS))
+# The others run real servers and tools in namespaces, for which a package's build has no rights.
+unprivileged_tests = $(filter-out $(addprefix tests/unit/test_,exports_file keys remote% rpc),$(check_PROGRAMS))
 AM_DEFAULT_SOURCE_EXT = .c
 LDADD = libspark-core.la $(CMOCKA_LIBS)
 AM_TESTS_ENVIRONMENT = export TEST_DATA=$(abs_top_srcdir)/tests/data;

@@ -160,6 +160,22 @@ def test_the_tab_key_completes(prefix, shared, shell, tmp_path):
     assert (tmp_path / "lines").read_text().splitlines() == list(TYPED.values())
 
 
+def test_the_units_are_sound_and_run_commands_that_exist(prefix, helps, tmp_path):
+    for unit in prefix.glob("lib/systemd/system/*"):
+        (tmp_path / unit.name).write_text(unit.read_text().replace("=/usr/local/", f"={prefix}/"))
+    units = list(tmp_path.iterdir())
+    result = run(["systemd-analyze", "verify", "--man=no", *units], False)
+    assert "sparklab" not in result.stdout + result.stderr and result.ok
+
+    commands = set()
+    for timer in tmp_path.glob("*.timer"):
+        [line] = re.findall(r"^ExecStart=\S+ (.*)", timer.with_suffix(".service").read_text(), re.MULTILINE)
+        [name] = [name for name in helps if f"{line} ".startswith(f"{name} ")]
+        assert set(re.findall(r"--[a-z-]+", line)) <= set(options_in(helps[name]))
+        commands.add(name)
+    assert commands == {"sync", "audit collect", "metrics", "db backup"}
+
+
 def test_no_symbol_has_gone_or_changed_its_version(prefix):
     published.check("symbols", [symbol.replace("@@", "@") for symbol in symbols_of(prefix)])
 
