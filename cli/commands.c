@@ -38,7 +38,7 @@ const struct option_spec *shared_options(const struct command *command)
     static const struct option_spec for_change[] = {
         {"reason", "TEXT", "why, for the journal"},
         {"dry-run", NULL, "only show what would change"},
-        {"no-apply", NULL, "only record it, and leave the hosts for `sparklab apply`"},
+        {"no-apply", NULL, "only record it, and leave the hosts for the next apply or sync"},
         {"strict", NULL, "exit with 3 if a node is still pending"},
         {"yes", NULL, "do not ask before data is destroyed"},
         {"verbose", NULL, "list every change"},

@@ -23,6 +23,8 @@ struct listing {
     struct buffer text;
 };
 
+/* Not an assigned node, where anybody's job would reach the files as its owner. */
+bool node_takes_jobs(const struct node *node);
 bool node_is_in_pool(const struct model *model, const struct node *node, const struct pool *pool);
 /*
  * A distinct name for each pool, in the model's order. Characters of `refused` become '_', and a

@@ -16,6 +16,8 @@ struct way {
     char *source; /* ADDRESS:/PATH */
     strings nodes;
     bool writable;
+    const char *target;
+    bool tcp_by_choice;
 };
 
 typedef VECTOR(struct way) ways;
@@ -32,7 +34,7 @@ static void ways_free(ways *list)
 
 /* Leaves `*found` NULL if the node has no target on the export's server. */
 static spark_status find_way(struct listing *listing, const struct export *export,
-                             const struct node *node, ways *list, struct way **found)
+                             const struct node *node, bool writable, ways *list, struct way **found)
 {
     AUTO_BUFFER(options);
     AUTO_BUFFER(source);
@@ -42,13 +44,20 @@ static spark_status find_way(struct listing *listing, const struct export *expor
     TRY(buffer_check(&options, &listing->lab->error));
     TRY(buffer_check(&source, &listing->lab->error));
     EACH (way, list)
-        if (streq(way->options, buffer_text(&options)) && streq(way->source, buffer_text(&source)))
+        if (way->writable == writable && streq(way->options, buffer_text(&options)) &&
+            streq(way->source, buffer_text(&source)))
             *found = way;
     if (*found)
         return SPARK_OK;
     if (!(*found = vector_push(list)))
         return fail_memory(&listing->lab->error);
-    **found = (struct way){.options = buffer_take(&options), .source = buffer_take(&source)};
+    **found =
+        (struct way){.options = buffer_take(&options),
+                     .source = buffer_take(&source),
+                     .writable = writable,
+                     .target = node->targets[position_in(&listing->model.servers, export->server)],
+                     .tcp_by_choice = streq(export->server->transport, "rdma") &&
+                                      !node_uses_rdma(node, export->server)};
     return (*found)->options && (*found)->source ? SPARK_OK : fail_memory(&listing->lab->error);
 }
 
@@ -59,37 +68,28 @@ static spark_status find_ways(struct listing *listing, const struct export *expo
     EACH (node, &model->nodes) {
         enum mode mode = node->audience->exports[position_in(&model->exports, export)].mode;
         struct way *way = NULL;
-        if (mode != MODE_NONE)
-            TRY(find_way(listing, export, node, list, &way));
-        if (!way)
-            continue;
-        way->writable |= mode == MODE_WRITE;
-        TRY(strings_add(&way->nodes, node->host.name, &listing->lab->error));
+        if (mode != MODE_NONE && node_takes_jobs(node))
+            TRY(find_way(listing, export, node, mode == MODE_WRITE, list, &way));
+        if (way)
+            TRY(strings_add(&way->nodes, node->host.name, &listing->lab->error));
     }
     return SPARK_OK;
 }
 
 /* For an export that no node has yet: as a shared node would mount it from the first target. */
 static spark_status find_likely_way(struct listing *listing, const struct export *export,
-                                    ways *list)
+                                    const char *first_target, ways *list)
 {
     const struct model *model = &listing->model;
     AUTO_FREE const char **targets = calloc(model->servers.count, sizeof(char *));
     const struct audience nobody = {0};
     struct way *way = NULL;
-    AUTO_BUFFER(first);
 
     if (!targets)
         return fail_memory(&listing->lab->error);
-    TRY(db_text(listing->lab, &first,
-                "SELECT address FROM targets WHERE server_id = ? ORDER BY id LIMIT 1",
-                export->server->host.id));
-    targets[position_in(&model->servers, export->server)] = first.length ? first.data : NULL;
-    TRY(find_way(listing, export, &(struct node){.targets = targets, .audience = &nobody}, list,
-                 &way));
-    if (way)
-        way->writable = bitset_count_common(&export->writers, &export->writers);
-    return SPARK_OK;
+    targets[position_in(&model->servers, export->server)] = first_target;
+    return find_way(listing, export, &(struct node){.targets = targets, .audience = &nobody},
+                    bitset_count_common(&export->writers, &export->writers), list, &way);
 }
 
 /* A JSON string is a YAML string too. */
@@ -102,8 +102,12 @@ static void add_string(struct buffer *out, const char *before, const char *text,
     buffer_printf(out, "%s%s\n", before, quoted ? quoted : "");
 }
 
-/* A name that had to be changed gets the export's number, so that it is nobody else's. */
-static void add_volume_name(struct buffer *out, const struct export *export, size_t way_number)
+/*
+ * A name that had to be changed gets the export's number, so that it is nobody else's. Its endings
+ * say how it is mounted, so that one name never comes to mean another way.
+ */
+static void add_volume_name(struct buffer *out, const struct export *export, const struct way *way,
+                            const char *first_target)
 {
     size_t length = strlen(export->name);
     AUTO_BUFFER(name);
@@ -116,8 +120,12 @@ static void add_volume_name(struct buffer *out, const struct export *export, siz
     buffer_add_char(&name, '-');
     for (size_t i = 0; i < length; i++)
         buffer_add_bytes(&name, strchr("._", export->name[i]) ? "-" : &export->name[i], 1);
-    if (way_number > 1)
-        buffer_printf(&name, ".%zu", way_number);
+    if (!streq(way->target, first_target)) {
+        buffer_add(&name, ".via-");
+        for (const char *next = way->target; *next; next++)
+            buffer_add_bytes(&name, strchr(".:", *next) ? "-" : next, 1);
+    }
+    buffer_printf(&name, "%s%s", way->tcp_by_choice ? ".tcp" : "", way->writable ? ".rw" : "");
     out->failed |= name.failed;
     buffer_printf(out, "  name: %s\n", name.failed ? "" : text_lower(name.data));
 }
@@ -159,18 +167,23 @@ static spark_status add_volumes(struct listing *listing, const struct export *ex
 {
     CLEANUP(ways_free) ways list = {0};
     struct buffer *out = &listing->text;
+    AUTO_BUFFER(first_target);
     int64_t bytes;
 
+    if (export->server)
+        TRY(db_text(listing->lab, &first_target,
+                    "SELECT address FROM targets WHERE server_id = ? ORDER BY id LIMIT 1",
+                    export->server->host.id));
     TRY(find_ways(listing, export, &list));
-    if (!list.count && export->server)
-        TRY(find_likely_way(listing, export, &list));
+    if (!list.count && export->server && first_target.length)
+        TRY(find_likely_way(listing, export, buffer_text(&first_target), &list));
     if (!list.count)
         lab_warn(listing->lab, "%s is left out: it has no server with a target yet", export->name);
     TRY(db_integer(listing->lab, &bytes, "SELECT bytes FROM export_quotas WHERE export_id = ?",
                    export->id));
     EACH (way, &list) {
         buffer_add(out, "---\napiVersion: v1\nkind: PersistentVolume\nmetadata:\n");
-        add_volume_name(out, export, position_in(&list, way) + 1);
+        add_volume_name(out, export, way, buffer_text(&first_target));
         buffer_add(out, "  labels:\n    app.kubernetes.io/managed-by: sparklab\n  annotations:\n");
         add_string(out, "    sparklab/export: ", export->name, strlen(export->name));
         buffer_printf(out,

@@ -4,13 +4,6 @@
 #include "base/hostlist.h"
 #include "host/script.h"
 #include "inventory/formats.h"
-#include "policy/access.h"
-
-/* The pools of an assigned or closed node have lapsed, so it must not be given jobs either. */
-static bool takes_jobs(const struct node *node)
-{
-    return !node->owners.count && !node_closed_because(node);
-}
 
 static spark_status add_partition(struct listing *listing, const struct pool *pool,
                                   const char *name)
@@ -19,7 +12,7 @@ static spark_status add_partition(struct listing *listing, const struct pool *po
     AUTO_STRINGS(members);
 
     EACH (node, &listing->model.nodes)
-        if (takes_jobs(node) && node_is_in_pool(&listing->model, node, pool))
+        if (node_takes_jobs(node) && node_is_in_pool(&listing->model, node, pool))
             TRY(strings_add(&members, node->host.name, &listing->lab->error));
     buffer_printf(out, "PartitionName=%s Nodes=%s", name, members.count ? "" : "\"\"");
     hostlist_fold(&members, out);

@@ -7,21 +7,23 @@
 void want_welcome_program(struct script *script)
 {
     spark_lab *lab = script->lab;
+    const struct host_file program = {"environment", NODE_FILES "/welcome", "755", NULL};
     const struct host_file hook = {"environment", "/etc/profile.d/sparklab.sh", NULL, NULL};
 
-    script_want_template(script,
-                         (struct host_file){"environment", NODE_FILES "/welcome", "755", NULL},
-                         "config/welcome.sh", NULL);
-    if (setting_flag(lab->settings, "node.login_message"))
+    if (setting_flag(lab->settings, "node.login_message")) {
+        script_want_template(script, program, "config/welcome.sh", NULL);
         script_want_template(script, hook, "config/profile.sh", NULL);
-    else
+    } else {
+        script_want_absent(script, program);
         script_want_absent(script, hook);
+    }
 }
 
 void want_welcome_facts(struct script *script, const struct model *model, const struct node *node,
                         const struct bitset *users)
 {
     spark_lab *lab = script->lab;
+    bool shown = setting_flag(lab->settings, "node.login_message");
     AUTO_BUFFER(facts);
 
     buffer_printf(&facts, GENERATED_MARK "prefix %s\nscratch %s\n", lab_setting(lab, "lab.prefix"),
@@ -39,7 +41,7 @@ void want_welcome_facts(struct script *script, const struct model *model, const 
     EACH_MEMBER (position, users) {
         const struct user *user = &model->users.items[position];
         int64_t end = access_ends_at(model, user, node);
-        if (end)
+        if (end && shown)
             buffer_printf(&facts, "ends %s %" PRId64 "\n", user->login, end / 1000);
     }
     script_want(script, (struct host_file){"environment", NODE_FILES "/welcome-facts", NULL, NULL},

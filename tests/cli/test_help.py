@@ -69,3 +69,9 @@ def test_help_and_version_need_no_lab(sparklab):
     assert sparklab("help", "user", "add").stdout == sparklab("user", "add", "-h").stdout
     assert re.fullmatch(r"sparklab \d+\.\d+\.\d+\n", sparklab("--version").stdout)
     assert list(sparklab.folder.iterdir()) == []
+
+
+def test_the_links_of_the_guides_lead_somewhere():
+    broken = [f"{page.name}: {target}" for page in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")]
+              for target in re.findall(r"\]\(([^):#]+)[)#]", page.read_text()) if not (page.parent / target).exists()]
+    assert broken == []

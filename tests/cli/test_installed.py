@@ -169,10 +169,10 @@ def test_the_units_are_sound_and_run_commands_that_exist(prefix, helps, tmp_path
 
     commands = set()
     for timer in tmp_path.glob("*.timer"):
-        [line] = re.findall(r"^ExecStart=\S+ (.*)", timer.with_suffix(".service").read_text(), re.MULTILINE)
-        [name] = [name for name in helps if f"{line} ".startswith(f"{name} ")]
-        assert set(re.findall(r"--[a-z-]+", line)) <= set(options_in(helps[name]))
-        commands.add(name)
+        for line in re.findall(r"^ExecStart=\S+ (.*)", timer.with_suffix(".service").read_text(), re.MULTILINE):
+            [name] = [name for name in helps if f"{line} ".startswith(f"{name} ")]
+            assert set(re.findall(r"--[a-z-]+", line)) <= set(options_in(helps[name]))
+            commands.add(name)
     assert commands == {"sync", "audit collect", "metrics", "db backup"}
 
 

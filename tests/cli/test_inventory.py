@@ -1,5 +1,7 @@
 """The inventory formats, read by the tools that they are for. tests/release has the heavy ones."""
 
+import os
+
 import pytest
 import yaml
 from support import Sparklab, awkward_lab, run
@@ -65,10 +67,11 @@ def test_prometheus_discovers_the_hosts(lab):
     assert labels["spark01"]["pools"] == ",gpu-a,all,"
 
 
-def test_partitions_leave_out_an_assigned_node(lab):
+def test_partitions_leave_out_assigned_and_unenrolled_nodes(lab):
     lines = written(lab, "slurm").read_text().splitlines()
     assert "NodeName=spark02 NodeAddr=127.0.1.2" in lines
-    assert {"PartitionName=gpu-a Nodes=spark01", "PartitionName=pool_default Nodes=store Default=YES"} <= set(lines)
+    assert {"PartitionName=gpu-a Nodes=spark01", 'PartitionName=2nd Nodes=""',
+            "PartitionName=pool_default Nodes=store Default=YES"} <= set(lines)
 
 
 def test_volumes_mount_as_the_nodes_do_and_only_there(lab):
@@ -79,15 +82,16 @@ def test_volumes_mount_as_the_nodes_do_and_only_there(lab):
         [term] = volumes[name]["nodeAffinity"]["required"]["nodeSelectorTerms"]
         return term["matchExpressions"][0]["values"]
 
-    assert list(volumes) == ["sparklab-imagenet", "sparklab-imagenet.2", "sparklab2-my-project",
-                             "sparklab2-my-project.2", "sparklab-my-project"]
+    second = "sparklab-imagenet.via-127-0-3-250"
+    assert list(volumes) == ["sparklab-imagenet", second, "sparklab2-my-project.rw",
+                             "sparklab2-my-project.via-127-0-3-250.rw", "sparklab-my-project"]
     first = volumes["sparklab-imagenet"]
     assert first["nfs"] == {"server": "127.0.2.250", "path": "/srv/data/CS 4800 {é} 'raw'", "readOnly": True}
     assert {"vers=4.2", "proto=rdma", "port=20049", "hard"} <= set(first["mountOptions"])
     assert first["capacity"] == {"storage": str(2 << 40)} and first["accessModes"] == ["ReadOnlyMany"]
-    assert (nodes("sparklab-imagenet"), nodes("sparklab-imagenet.2")) == (["spark01", "spark02"], ["spark03"])
-    assert volumes["sparklab-imagenet.2"]["nfs"]["server"] == "127.0.3.250"
-    assert "ReadWriteMany" in volumes["sparklab2-my-project"]["accessModes"]
+    assert (nodes("sparklab-imagenet"), nodes(second)) == (["spark01"], ["spark03"])
+    assert volumes[second]["nfs"]["server"] == "127.0.3.250"
+    assert "ReadWriteMany" in volumes["sparklab2-my-project.rw"]["accessModes"]
 
 
 def test_an_export_without_a_server_is_named_and_left_out(small):
@@ -104,3 +108,13 @@ def test_an_export_without_a_server_is_named_and_left_out(small):
 def test_bad_options_are_refused(lab, options, cause):
     result = lab("inventory", *options, expect=2)
     assert cause in result.stderr and result.stdout == ""
+
+
+def test_output_goes_through_a_link_and_replaces_only_a_plain_file(lab, tmp_path):
+    (tmp_path / "real").touch()
+    (tmp_path / "link").symlink_to("real")
+    os.mkfifo(tmp_path / "pipe")
+    lab("inventory", "--format", "slurm", "--output", tmp_path / "link")
+    assert (tmp_path / "real").read_text() == lab("inventory", "--format", "slurm", "--output", "-").stdout != ""
+    assert "not a plain file" in lab("inventory", "--format", "slurm", "--output", tmp_path / "pipe", expect=2).stderr
+    assert (tmp_path / "pipe").is_fifo() and (tmp_path / "link").is_symlink()

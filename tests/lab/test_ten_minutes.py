@@ -68,5 +68,28 @@ def test_a_login_says_where_things_are_and_when_access_ends(lab, ada):
     assert "% full" in ada.ssh(first, WELCOME).stdout
 
 
+def test_the_message_does_not_wait_for_a_home_that_never_answers(lab, ada):
+    # Nobody serves this FUSE mount, so whatever looks at it waits, as with a dead NFS server.
+    shell = f"PWD={ada.home}; . /etc/profile.d/sparklab.sh"
+    shown = lab.nodes[1].run(f"""
+        mknod /run/fuse c 10 229 && exec 3<>/run/fuse && mkdir -p {ada.home} &&
+        mount -ci -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0,allow_other dead {ada.home} &&
+        script -qec "setpriv --reuid ada --regid {ada.uid} --init-groups bash --norc -ic '{shell}'" /dev/null
+        umount -cl {ada.home}""", timeout=120).stdout
+    assert "the server does not answer" in shown and "/scratch/ada" in shown
+
+
+def test_the_end_of_a_term_and_of_an_account_are_shown(lab, ada):
+    lab.file("c0.txt", "ada\n")
+    lab.file("t0.ini", "[term]\nname = t0\nstart = 2020-01-01\nend = 2097-05-06\n"
+                       "[course c0]\nroster = c0.txt\npools = c0\n")
+    lab.sparklab("config", "set", "lab.timezone", "Asia/Tokyo", "--no-apply")
+    lab.sparklab("node", "set", "spark1", "--pool", "c0", "--no-apply")
+    lab.sparklab("term", "onboard", "t0.ini")
+    assert "until 2097-05-06 23:59" in ada.ssh(lab.nodes[0], WELCOME).stdout
+    lab.sparklab("user", "set", "ada", "--until", "2096-02-03")
+    assert "until 2096-02-03 23:59" in ada.ssh(lab.nodes[0], WELCOME).stdout
+
+
 def test_no_field_of_an_answer_has_gone(lab, ada, helps):
     published.check("fields", published.fields(lab, helps))

@@ -1,5 +1,8 @@
 """Records whose names are hard for other tools. No host is contacted."""
 
+import contextlib
+import sqlite3
+
 
 def fill(sparklab):
     def change(*words):
@@ -26,4 +29,8 @@ def fill(sparklab):
     change("export", "add", "my_project")
     change("export", "grant", "my_project", "--user", "ada", "--rw")
     change("export", "add", "my-project")
+    # As if all nodes but 12h had been enrolled.
+    with contextlib.closing(sqlite3.connect(sparklab.folder / "state/records.db")) as records, records:
+        records.execute("UPDATE node_states SET state = 'ready' WHERE node_id NOT IN"
+                        " (SELECT id FROM hosts WHERE name = '12h')")
     return sparklab

@@ -11,12 +11,13 @@ TERM = "[term]\nname = t1\nstart = 2020-01-01\nend = 2099-01-01\n[course c1]\nro
 
 # Each runs with --json, in this order, in the lab that the ten-minute guide leaves.
 ASKED = [
-    "user add cy --quota 1G", "term onboard t1.ini --no-apply", "apply", "plan --diff", "status",
+    "user add cy --quota 1G", "term onboard t1.ini --no-apply", "plan --diff", "status", "apply",
     "config list", "config get ssh.timeout", "server list", "server show store", "node list", "node show spark1",
     "node run spark1 -- true", "pool list", "user list", "user show ada", "group list", "group show c1",
     "group members c1", "export list", "export show imagenet", "quota report", "term list", "term show t1",
     "why ada", "why ada --node spark1 --export imagenet", "audit collect", "audit log", "audit show 1",
     "audit who --export imagenet", "audit access", "audit anchor", "audit verify", "doctor spark1",
+    "audit report --html report.html", "db backup lab.backup", "db check", "db restore lab.backup --dry-run",
 ]
 
 
