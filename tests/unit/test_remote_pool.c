@@ -191,6 +191,25 @@ TEST(a_busy_job_does_not_put_off_the_deadline_of_another)
     remote_pool_free(&pool);
 }
 
+/* POSIX lets posix_spawn() tell of it by the status 127 instead, as it does under qemu-user. */
+TEST(a_command_too_long_for_exec_fails)
+{
+    AUTO_JOB(job, 0, "");
+
+    buffer_printf(&job.command, "%*s", 4 * MEGABYTE, "");
+    run_job(&job);
+    if (job.outcome == REMOTE_EXITED)
+        assert_int_equal(job.exit_status, 127);
+    else
+        assert_outcome(&job, REMOTE_BROKEN, "cannot start /bin/sh");
+}
+
+static spark_status give_up(struct remote_job *job, struct error *cause)
+{
+    (void)job;
+    return fail(cause, SPARK_FAILED, "not ready");
+}
+
 TEST(the_callers_time_counts_against_no_job)
 {
     CLEANUP(remote_pool_free) struct remote_pool *pool = NULL;
@@ -198,15 +217,16 @@ TEST(the_callers_time_counts_against_no_job)
     AUTO_JOB(at_once, 0, "");
     struct remote_job *finished;
 
-    /* Too long for exec, so it finishes before the loop has given the other its input. */
-    buffer_printf(&at_once.command, "%*s", 4 * MEGABYTE, "");
+    /* It finishes before the loop has given the other its input. */
+    at_once.prepare = give_up;
     buffer_add(&waiting.input, "still here");
     waiting.limit_ms = 3000;
     assert_ok(remote_pool_new(2, PATIENT_MS, &pool, &error));
     assert_ok(remote_pool_add(pool, &waiting, &error));
     assert_ok(remote_pool_add(pool, &at_once, &error));
+    assert_fails(remote_pool_next(pool, &finished, &error), SPARK_FAILED, "not ready");
     assert_ok(remote_pool_next(pool, &finished, &error));
-    assert_outcome(&at_once, REMOTE_BROKEN, "cannot start /bin/sh");
+    assert_ptr_equal(finished, &at_once);
     assert_int_equal(poll(NULL, 0, (int)waiting.limit_ms + 1), 0);
     assert_ok(remote_pool_next(pool, &finished, &error));
     assert_exited(&waiting, 0, "still here");
@@ -254,6 +274,7 @@ int main(void)
         cmocka_unit_test(a_host_may_fall_silent_at_any_point),
         cmocka_unit_test(endless_text_in_place_of_ssh_is_cut_off),
         cmocka_unit_test(a_busy_job_does_not_put_off_the_deadline_of_another),
+        cmocka_unit_test(a_command_too_long_for_exec_fails),
         cmocka_unit_test(the_callers_time_counts_against_no_job),
         cmocka_unit_test(no_more_jobs_run_at_once_than_asked),
         cmocka_unit_test(many_jobs_fit_under_a_low_limit_on_open_files),
