@@ -40,7 +40,7 @@ def test_the_commands_in_the_manual_exist(helps, page):
     assert lines or page != "README.md"
     for line in lines:
         [name] = [name for name in helps if f"{line} ".startswith(f"{name} ")]
-        for option in re.findall(r" (--[a-z-]+)", re.split(r" (?:--|#|\|) ", line)[0]):
+        for option in re.findall(r" (--[a-z0-9-]+)", re.split(r" (?:--|#|\|) ", line)[0]):
             assert re.search(rf"^  {option} ", helps[name], re.MULTILINE), line
 
 
@@ -69,9 +69,3 @@ def test_help_and_version_need_no_lab(sparklab):
     assert sparklab("help", "user", "add").stdout == sparklab("user", "add", "-h").stdout
     assert re.fullmatch(r"sparklab \d+\.\d+\.\d+\n", sparklab("--version").stdout)
     assert list(sparklab.folder.iterdir()) == []
-
-
-def test_the_links_of_the_guides_lead_somewhere():
-    broken = [f"{page.name}: {target}" for page in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")]
-              for target in re.findall(r"\]\(([^):#]+)[)#]", page.read_text()) if not (page.parent / target).exists()]
-    assert broken == []

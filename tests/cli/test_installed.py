@@ -182,7 +182,7 @@ def test_no_symbol_has_gone_or_changed_its_version(prefix):
 
 def test_no_command_or_option_has_gone(helps):
     """An option is listed with "=" if it takes a value."""
-    options = {f"{name} {option.split()[0]}{'=' * bool(re.match(r'[a-z-]+ [^ ]', option))}"
+    options = {f"{name} {option.split()[0]}{'=' * bool(re.match(r'[a-z0-9-]+ [^ ]', option))}"
                for name, text in helps.items() for option in section(text, "Options")}
     published.check("commands", {*helps, *options})
 

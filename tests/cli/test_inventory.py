@@ -30,7 +30,7 @@ def test_ansible_finds_hosts_and_pools_and_has_no_complaint(lab):
     hosts = result.json["_meta"]["hostvars"]
     assert hosts["store-server"] == {"ansible_host": "127.0.0.2", "ansible_user": "1_000", "ansible_port": 2222}
     assert hosts["Spark03"] == {**hosts["store-server"], "ansible_host": "fd00::3", "storage_address": "127.0.3.3",
-                                "mac": "02:00:00:00:00:03", "sparklab_state": "new"}
+                                "mac": "02:00:00:00:00:03", "sparklab_state": "ready"}
 
 
 def test_ssh_takes_address_account_and_port(lab):
@@ -89,7 +89,7 @@ def test_volumes_mount_as_the_nodes_do_and_only_there(lab):
     assert first["nfs"] == {"server": "127.0.2.250", "path": "/srv/data/CS 4800 {é} 'raw'", "readOnly": True}
     assert {"vers=4.2", "proto=rdma", "port=20049", "hard"} <= set(first["mountOptions"])
     assert first["capacity"] == {"storage": str(2 << 40)} and first["accessModes"] == ["ReadOnlyMany"]
-    assert (nodes("sparklab-imagenet"), nodes(second)) == (["spark01"], ["spark03"])
+    assert (nodes("sparklab-imagenet"), nodes(second)) == (["spark01", "store"], ["spark03"])
     assert volumes[second]["nfs"]["server"] == "127.0.3.250"
     assert "ReadWriteMany" in volumes["sparklab2-my-project.rw"]["accessModes"]
 

@@ -18,7 +18,7 @@ def fill(sparklab):
     change("node", "set", "spark01", "--mac", "02:00:00:00:00:01")
     change("node", "add", "Spark03", "--address", "fd00::3", "--storage-address", "127.0.3.3",
            "--pool", "gpu_a", "--mac", "02:00:00:00:00:03")
-    change("node", "add", "store", "--address", "127.0.1.4")
+    change("node", "add", "store", "--address", "127.0.1.4", "--storage-address", "127.0.2.4")
     change("node", "add", "12h", "--address", "127.0.1.5", "--mac", "02:00:00:00:00:05", "--pool", "2nd")
     change("group", "add", "cs101", "--pool", "gpu-a", "--pool", "gpu_a")
     change("user", "add", "ada", "--group", "cs101")
