@@ -13,15 +13,19 @@
  *     failed, the transaction can only be rolled back. A long change commits each step as it goes,
  *     so that a second call resumes it; it is SPARK_REFUSED while another is running.
  *
- * Queries.  A query puts its answer in `*json` or `*text`, and the caller releases it with free().
- *     With nothing to tell, as after most failures, it leaves the pointer alone: set it to NULL
- *     before the call, and free it whatever the status.
+ * Queries.  A query needs no commit, though its comment may name things that it does. It puts its
+ *     answer in `*json` or `*text`, and the caller releases that with free(). With nothing to tell,
+ *     as after most failures, a function may leave the pointer alone: set it to NULL before each
+ *     call, and free it whatever the status.
  *
  * Options.  `options` is NULL or an array ended by an entry without a name. Names and values are
  *     those of the command line, without the dashes. A flag's value is NULL, and an option with
  *     several values is repeated.
  *
  * Lists.  `logins` ends with NULL. `hosts` is a host list, such as "spark[01-08],@gpu".
+ *
+ * Handles.  A handle reads the settings once, and its open records keep a restore away. So a
+ *     program that runs for long makes a new handle for each job.
  *
  * Threads.  Make all calls from one thread at a time. Reading a date sets TZ for a moment, so other
  *     threads must leave the environment and local time alone meanwhile.
@@ -70,9 +74,10 @@ void spark_free(spark_lab *lab);
 /* The last failure, safe for a terminal. It belongs to the handle and lasts until the next call. */
 const char *spark_message(const spark_lab *lab);
 /*
- * A change, of which the files are written at once: the configuration, database and SSH key, where
- * they are missing. For the lab of /etc/sparklab/sparklab.conf it switches the systemd timers on.
- * SPARK_REFUSED for a state folder on NFS. Options: state-dir, no-timers.
+ * A change, of which the files are written at once, whatever spark_begin() has said: the
+ * configuration, database and SSH key, where they are missing. For the lab of
+ * /etc/sparklab/sparklab.conf it switches the systemd timers on too. SPARK_REFUSED for a state
+ * folder on NFS. Options: state-dir, no-timers.
  */
 spark_status spark_init(spark_lab *lab, const spark_option *options);
 
@@ -457,7 +462,7 @@ spark_status spark_audit_collect(spark_lab *lab, const char *hosts, const spark_
                                  char **json);
 /* A query: the heads of the chains, to be kept elsewhere. */
 spark_status spark_audit_anchor(spark_lab *lab, const spark_option *options, char **json);
-/* A query. SPARK_MISMATCH, with `json`, if the record is not whole. Options: anchor, quick. */
+/* A query. SPARK_MISMATCH, with `json`, if it is not whole. Options: anchor, quick, accept. */
 spark_status spark_audit_verify(spark_lab *lab, const spark_option *options, char **json);
 /* A query that writes a page. SPARK_MISMATCH as above. Options: html, since, until. */
 spark_status spark_audit_report(spark_lab *lab, const spark_option *options, char **json);
@@ -496,20 +501,21 @@ void spark_interrupt(spark_lab *lab);
 /* Recovery */
 
 /*
- * Writes the records, events, settings and secrets to one file with the mode 0600, while others may
- * write. In a folder it chooses the name. SPARK_REFUSED if `path` is another kind of file. Options:
- * keep, no-events.
+ * A query that writes the records, events, settings and secrets to one file with the mode 0600,
+ * while others may write. In a folder it chooses the name. SPARK_REFUSED if `path` is another kind
+ * of file. Options: keep, no-events.
  */
 spark_status spark_db_backup(spark_lab *lab, const char *path, const spark_option *options,
                              char **json);
 /*
  * Replaces the lab's state and settings, which need not exist, with a backup's. SPARK_REFUSED while
  * another handle has the lab open. If `json` says `in_doubt`, the records reach no host until
- * spark_apply() is forced. Options: state-dir, reason, dry-run, yes.
+ * spark_apply() is forced; it is the caller's, as a query's. Options: state-dir, reason, dry-run,
+ * yes.
  */
 spark_status spark_db_restore(spark_lab *lab, const char *path, const spark_option *options,
                               char **json);
-/* SPARK_MISMATCH, with `json`, if a file is damaged or the records contradict themselves. */
+/* A query. SPARK_MISMATCH, with `json`, for a damaged file or records that do not agree. */
 spark_status spark_db_check(spark_lab *lab, const spark_option *options, char **json);
 
 /* Other tools */
