@@ -1,10 +1,9 @@
 /* Gathers the hosts, and hands them to the format that was asked for. */
 #include <errno.h>
 #include <strings.h>
-#include <sys/stat.h>
 
-#include "base/file.h"
 #include "base/options.h"
+#include "base/output_file.h"
 #include "base/text.h"
 #include "inventory/formats.h"
 #include "policy/access.h"
@@ -157,19 +156,6 @@ static spark_status read_options(struct listing *listing, const spark_option *op
                 : SPARK_OK;
 }
 
-/* A new file is renamed into place, which must not happen to a link or a device. */
-static spark_status save_listing(struct listing *listing, const char *path)
-{
-    AUTO_FREE char *resolved = realpath(path, NULL);
-    const char *destination = resolved ? resolved : path;
-    struct stat file;
-
-    if (lstat(destination, &file) == 0 && !S_ISREG(file.st_mode))
-        return lab_fail(listing->lab, SPARK_INVALID,
-                        "%s is not a plain file: name one, or leave --output out", path);
-    return file_replace(destination, &listing->text, 0644, &listing->lab->error);
-}
-
 spark_status spark_inventory(spark_lab *lab, const spark_option *options, char **text)
 {
     CLEANUP(listing_free) struct listing listing = {lab, .exporter_port = NODE_EXPORTER_PORT};
@@ -180,7 +166,8 @@ spark_status spark_inventory(spark_lab *lab, const spark_option *options, char *
     TRY(snapshot_begin(lab));
     TRY(snapshot_end(lab, write_listing(&listing, format)));
     if (!streq(option_or(options, "output", "-"), "-"))
-        return save_listing(&listing, option_text(options, "output"));
+        return output_file_replace(option_text(options, "output"), &listing.text, 0644,
+                                   &lab->error);
     if (text && !(*text = buffer_take(&listing.text)))
         return fail_memory(&lab->error);
     return SPARK_OK;
