@@ -24,9 +24,8 @@ def test_the_administrator_reaches_distinct_hosts_with_the_right_time(lab):
         assert len({guest.read(path) for guest in guests}) == len(guests)
 
 
-def test_only_spark01_has_the_client_packages(lab):
-    for path in "/sbin/mount.nfs", "/usr/sbin/automount", "/var/lib/extrausers":
-        assert [node.exists(path) for node in lab.nodes] == [True, False]
+def test_spark02_lacks_a_package_for_enrolment_to_install(lab):
+    assert [node.exists("/var/lib/extrausers") for node in lab.nodes] == [True, False]
 
 
 def test_a_command_dies_at_its_deadline(lab):

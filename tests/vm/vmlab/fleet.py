@@ -11,15 +11,12 @@ from . import cache, channel
 from .layout import BRIDGES, DOMAIN, GUESTS, for_each_guest
 from .machine import Machine
 
-# The clock comes first: it stopped when the guest was frozen. A logind session, and a systemd
-# for each user, would take most of a login's time.
+# The clock comes first: it stopped when the guest was frozen.
 WELCOME = """set -e
 date --set=@{now} >/dev/null
 cat >/etc/hosts
 install -d -m 700 -o admin -g admin /home/admin/.ssh
 echo {key} | install -m 600 -o admin -g admin /dev/stdin /home/admin/.ssh/authorized_keys
-ln -sf /dev/null /etc/systemd/system/user@.service
-sed -i '/pam_systemd/s/^/#/' /etc/pam.d/common-session
 usermod --password {password_hash} admin
 sync
 """

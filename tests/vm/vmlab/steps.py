@@ -32,7 +32,7 @@ def logind_sessions(node):
     try:
         yield
     finally:
-        node.run("sed -i '/pam_systemd/s/^/#/' /etc/pam.d/common-session")
+        node.run("sed -i '/pam_systemd/s/^/#/' /etc/pam.d/common-session && systemctl stop systemd-logind")
 
 
 def mount_options(node, path):
