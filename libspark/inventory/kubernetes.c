@@ -170,13 +170,14 @@ static spark_status add_volumes(struct listing *listing, const struct export *ex
     AUTO_BUFFER(first_target);
     int64_t bytes;
 
-    if (export->server)
+    if (export->server) {
         TRY(db_text(listing->lab, &first_target,
                     "SELECT address FROM targets WHERE server_id = ? ORDER BY id LIMIT 1",
                     export->server->host.id));
-    TRY(find_ways(listing, export, &list));
-    if (!list.count && export->server && first_target.length)
-        TRY(find_likely_way(listing, export, buffer_text(&first_target), &list));
+        TRY(find_ways(listing, export, &list));
+        if (!list.count && first_target.length)
+            TRY(find_likely_way(listing, export, buffer_text(&first_target), &list));
+    }
     if (!list.count)
         lab_warn(listing->lab, "%s is left out: it has no server with a target yet", export->name);
     TRY(db_integer(listing->lab, &bytes, "SELECT bytes FROM export_quotas WHERE export_id = ?",
