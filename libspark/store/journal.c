@@ -55,8 +55,8 @@ spark_status journal_present_facts(spark_lab *lab, struct buffer *query)
 {
     return db_text(
         lab, query,
-        "SELECT ifnull(group_concat(format('SELECT %Q AS source, %s || '''' AS image"
-        " FROM main.\"%w\" r WHERE image NOT NULL', source, replace(image, '@', 'r'), source), ' UNION ALL '),"
+        "SELECT ifnull(group_concat(format('SELECT * FROM (SELECT %Q AS source, %s || '''' AS image"
+        " FROM main.\"%w\" r) WHERE image NOT NULL', source, replace(image, '@', 'r'), source), ' UNION ALL '),"
         " 'SELECT NULL AS source, NULL AS image WHERE false') FROM " WATCHED_TABLES);
 }
 
