@@ -64,13 +64,13 @@ spark_status bench_read_plan(struct bench *bench, const spark_option *options)
     plan->raw_folder = option_text(options, "raw");
     TRY(read_choices(lab, options, "tests", "link|sweep|model|checkpoint|failover", &plan->tests));
     TRY(read_choices(lab, options, "workloads", "1m|64k|16k|4k", &plan->workloads));
-    TRY(read_number(lab, options, "seconds", quick ? 2 : 60, 1800, &plan->seconds));
+    TRY(read_number(lab, options, "seconds", quick ? 1 : 60, 1800, &plan->seconds));
     TRY(read_number(lab, options, "jobs", 16, 1024, &plan->jobs));
     TRY(read_number(lab, options, "depth", 16, 1024, &plan->depth));
     TRY(read_number(lab, options, "mtbf", 10000, 100000000, &plan->mtbf_hours));
     TRY(read_number(lab, options, "gpus", 0, 100000000, &plan->gpus));
-    TRY(read_size(lab, options, "file-size", quick ? "256M" : "4G", &plan->file_bytes));
-    TRY(read_size(lab, options, "model-size", quick ? "2G" : "78G", &plan->model_bytes));
+    TRY(read_size(lab, options, "file-size", quick ? "64M" : "4G", &plan->file_bytes));
+    TRY(read_size(lab, options, "model-size", quick ? "512M" : "78G", &plan->model_bytes));
     TRY(read_size(lab, options, "checkpoint-size", "140G", &plan->checkpoint_bytes));
     return read_hook(bench, options);
 }

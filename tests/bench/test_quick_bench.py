@@ -1,4 +1,4 @@
-"""`bench` on eight nodes over IPv6, and how long --quick takes. It needs 9 GB of disk.
+"""`bench` on eight nodes over IPv6, and how long --quick takes. It needs 3 GB of disk.
 
     sudo /usr/bin/python3 -m pytest -s tests/bench/test_quick_bench.py
 """
