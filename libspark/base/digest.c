@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <openssl/evp.h>
-#include <openssl/sha.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 
@@ -53,38 +52,32 @@ spark_status digest_buffer(const struct buffer *content, char digest[DIGEST_TEXT
     return digest_next(&digester, content, digest, error);
 }
 
-static void free_context(EVP_MD_CTX **context)
-{
-    EVP_MD_CTX_free(*context);
-}
-
 spark_status digest_file(const char *path, void (*progress)(void *, size_t done, size_t total),
                          void *data, char digest[DIGEST_TEXT_SIZE], struct error *error)
 {
-    CLEANUP(free_context) EVP_MD_CTX *context = EVP_MD_CTX_new();
+    CLEANUP(digester_free) struct digester digester = {.context = EVP_MD_CTX_new()};
     AUTO_FREE char *block = malloc(BLOCK_SIZE);
     AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
-    unsigned char bytes[SHA256_DIGEST_LENGTH];
     struct stat status;
     ssize_t count;
 
     if (file < 0 || fstat(file, &status) != 0)
         return fail(error, SPARK_INVALID, "cannot read %s: %s", path, strerror(errno));
-    if (!context || !block || !EVP_DigestInit_ex(context, EVP_sha256(), NULL))
+    if (!digester.context || !block || !EVP_DigestInit_ex(digester.context, EVP_sha256(), NULL))
         return fail_memory(error);
     for (size_t done = 0; (count = read(file, block, BLOCK_SIZE)) != 0;) {
         if (count < 0 && errno == EINTR)
             continue;
         if (count < 0)
             return fail(error, SPARK_FAILED, "cannot read %s: %s", path, strerror(errno));
-        if (!EVP_DigestUpdate(context, block, (size_t)count))
+        if (!EVP_DigestUpdate(digester.context, block, (size_t)count))
             return fail(error, SPARK_FAILED, "libcrypto cannot compute SHA-256");
         done += (size_t)count;
         progress(data, done, (size_t)status.st_size);
     }
-    if (!EVP_DigestFinal_ex(context, bytes, NULL))
+    if (!EVP_DigestFinal_ex(digester.context, digester.bytes, NULL))
         return fail(error, SPARK_FAILED, "libcrypto cannot compute SHA-256");
-    write_hex(bytes, sizeof(bytes), digest);
+    write_hex(digester.bytes, sizeof(digester.bytes), digest);
     return SPARK_OK;
 }
 
