@@ -8,6 +8,7 @@
 #include "identity/keytabs.h"
 #include "storage/limits.h"
 #include "store/change.h"
+#include "store/counters.h"
 #include "store/doubt.h"
 
 enum {
@@ -66,10 +67,7 @@ static spark_status take_ahead(spark_lab *lab, struct visit *visit, struct outco
         TRY(db_run(lab, "UPDATE lab SET generation = max(generation, ?)", seen[0]));
         /* Only a server is believed about ids: a user may have root on a node. */
         if (visit->host->is_server)
-            TRY(db_run(lab,
-                       "UPDATE counters SET highest = max(highest, CASE name WHEN 'id' THEN ?"
-                       " WHEN 'project' THEN ? WHEN 'ganesha' THEN ? ELSE 0 END)",
-                       seen[1], seen[2], seen[3]));
+            TRY(counters_raise(lab, seen[1], seen[2], seen[3]));
         TRY(journal_add(lab, "apply.force", visit->host->name, "over its generation %" PRId64,
                         seen[0]));
     }

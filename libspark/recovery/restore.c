@@ -4,6 +4,7 @@
 #include "recovery/inquiry.h"
 #include "recovery/stage.h"
 #include "store/change.h"
+#include "store/counters.h"
 #include "store/doubt.h"
 #include "store/open.h"
 #include "store/settle.h"
@@ -162,10 +163,7 @@ static spark_status record_restore(const struct restore *restore, const char *re
                     json_field(backup->manifest, "made_at"),
                     unpacker_has(backup, STATE_EVENTS) ? "" : ", without the collected events"));
     TRY(db_run(lab, "UPDATE lab SET generation = max(generation, ?)", highest[STAMP_GENERATION]));
-    TRY(db_run(lab,
-               "UPDATE counters SET highest = max(highest, CASE name WHEN 'id' THEN ?"
-               " WHEN 'project' THEN ? WHEN 'ganesha' THEN ? ELSE 0 END)",
-               highest[STAMP_ID], highest[STAMP_PROJECT], highest[STAMP_GANESHA]));
+    TRY(counters_raise(lab, highest[STAMP_ID], highest[STAMP_PROJECT], highest[STAMP_GANESHA]));
     if (cause.length)
         TRY(record_doubt(lab, restore, buffer_text(&cause)));
     return SPARK_OK;

@@ -47,3 +47,11 @@ spark_status allocate_ganesha_id(spark_lab *lab, int64_t *id)
 {
     return allocate(lab, "ganesha", FIRST_GANESHA_ID, UINT16_MAX, id);
 }
+
+spark_status counters_raise(spark_lab *lab, int64_t unix_id, int64_t project_id, int64_t ganesha_id)
+{
+    return db_run(lab,
+                  "UPDATE counters SET highest = max(highest, CASE name WHEN 'id' THEN ?"
+                  " WHEN 'project' THEN ? WHEN 'ganesha' THEN ? ELSE 0 END)",
+                  unix_id, project_id, ganesha_id);
+}

@@ -7,3 +7,6 @@
 MUST_USE spark_status allocate_unix_id(spark_lab *lab, int64_t *id);
 MUST_USE spark_status allocate_project_id(spark_lab *lab, int64_t *id);
 MUST_USE spark_status allocate_ganesha_id(spark_lab *lab, int64_t *id);
+/* Takes note that numbers up to these were given out. No counter goes down. */
+MUST_USE spark_status counters_raise(spark_lab *lab, int64_t unix_id, int64_t project_id,
+                                     int64_t ganesha_id);
