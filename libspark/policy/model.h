@@ -156,8 +156,7 @@ struct node {
     int64_t handover;   /* the id of the hold that waits for its confirmation */
     bool owner_expired; /* an assignment has run out, and no transaction has seen that yet */
     bool has_unknown_accounts;
-    bool
-        in_maintenance; /* a reimage is draining or testing it: it has its exports, but no logins */
+    bool in_maintenance;  /* a reimage drains or tests it: it has its exports, but no logins */
     const char **targets; /* for each of model.servers, the address that it mounts from, or NULL */
     const struct server *also_server;
     const struct audience *audience;

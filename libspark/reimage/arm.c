@@ -91,11 +91,11 @@ spark_status step_arm(struct run *run)
 {
     AUTO_ERRANDS(local);
 
-    EACH_AT(job, run, STEP_ARM)
-    TRY(arm(run, job, &local));
+    EACH_AT (job, run, STEP_ARM)
+        TRY(arm(run, job, &local));
     TRY(run_local(run, "arming", &local));
-    EACH_AT(job, run, STEP_ARM)
-    TRY(job_move(run, job, STEP_REBOOT));
+    EACH_AT (job, run, STEP_ARM)
+        TRY(job_move(run, job, STEP_REBOOT));
     return SPARK_OK;
 }
 
@@ -189,8 +189,7 @@ spark_status step_reboot(struct run *run)
     AUTO_ERRANDS(list);
     AUTO_ERRANDS(cycles);
 
-    EACH_AT(job, run, STEP_REBOOT)
-    {
+    EACH_AT (job, run, STEP_REBOOT) {
         struct script *script;
         char digest[DIGEST_TEXT_SIZE];
         if (job_uses(job, "usb") || !seed_has(job, SEED_TOKEN) || seed_has(job, MARK_FETCHED))
@@ -214,8 +213,7 @@ spark_status step_reboot(struct run *run)
         if (!cycle->failure)
             TRY(journal_add(run->lab, "node.power-cycle", cycle->host->name,
                             "by reimage.power_hook"));
-    EACH_AT(job, run, STEP_REBOOT)
-    {
+    EACH_AT (job, run, STEP_REBOOT) {
         TRY(db_run(run->lab,
                    "UPDATE reimages SET boot_id = coalesce(nullif(?, ''), boot_id) WHERE id = ?",
                    buffer_text(&job->boot_id), job_number(job, "id")));

@@ -30,8 +30,7 @@ static spark_status look_at(struct run *run, enum step step, errands *looks)
     spark_lab *lab = run->lab;
     AUTO_FLEET(fleet);
 
-    EACH_AT(job, run, step)
-    {
+    EACH_AT (job, run, step) {
         struct script *script;
         TRY(errands_add(lab, looks, &job_node(run, job)->host, &script));
         script_include(script, "host/common.sh reimage/unit.sh");
@@ -147,8 +146,7 @@ spark_status step_install(struct run *run)
 {
     AUTO_ERRANDS(looks);
 
-    EACH_AT(job, run, STEP_INSTALL)
-    {
+    EACH_AT (job, run, STEP_INSTALL) {
         if (!seed_has(job, SEED_TOKEN))
             TRY(go_back_to_arm(run, job));
         else if (!job->deadline)

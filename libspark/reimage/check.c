@@ -154,8 +154,7 @@ static spark_status ask_nodes(struct run *run)
 {
     AUTO_ERRANDS(list);
 
-    EACH_AT(job, run, STEP_CHECK)
-    {
+    EACH_AT (job, run, STEP_CHECK) {
         struct script *script;
         TRY(job_add_errand(run, job, &list, "reimage/check.sh", &script));
         buffer_add(&script->text, "check_node\n");
@@ -208,8 +207,7 @@ static spark_status ask_administrator(struct run *run, const char *names)
     spark_lab *lab = run->lab;
     bool wipes = false;
 
-    EACH_AT(job, run, STEP_CHECK)
-    {
+    EACH_AT (job, run, STEP_CHECK) {
         wipes |= !job_uses(job, "reset");
         TRY(tell_what_stays(run, job));
     }
@@ -251,8 +249,8 @@ spark_status step_check(struct run *run)
     AUTO_BUFFER(names);
 
     TRY(run_name_nodes(run, STEP_CHECK, &names));
-    EACH_AT(job, run, STEP_CHECK)
-    TRY(check_records(run, job));
+    EACH_AT (job, run, STEP_CHECK)
+        TRY(check_records(run, job));
     TRY(netboot_check(run));
     if (names.length)
         TRY(ask_nodes(run));
@@ -260,7 +258,7 @@ spark_status step_check(struct run *run)
     if (!names.length)
         return SPARK_OK;
     TRY(ask_administrator(run, buffer_text(&names)));
-    EACH_AT(job, run, STEP_CHECK)
-    TRY(begin(run, job));
+    EACH_AT (job, run, STEP_CHECK)
+        TRY(begin(run, job));
     return run->lab->change.dry_run ? SPARK_OK : run_commit(run);
 }

@@ -180,9 +180,9 @@ spark_status run_apply(struct run *run, enum step step)
 
     TRY(settle(run));
     /* An old system that did not answer would only cost a timeout. */
-    EACH_AT(job, run, step)
-    if (step >= STEP_CONFIGURE || *job_text(job, "boot_id"))
-        TRY(integers_add(&ids, job->node_id, &run->lab->error));
+    EACH_AT (job, run, step)
+        if (step >= STEP_CONFIGURE || *job_text(job, "boot_id"))
+            TRY(integers_add(&ids, job->node_id, &run->lab->error));
     TRY(converge(run->lab, &run->desired, &ids, false));
     return run_read(run);
 }
@@ -191,8 +191,8 @@ spark_status run_name_nodes(const struct run *run, enum step step, struct buffer
 {
     AUTO_STRINGS(list);
 
-    EACH_AT(job, run, step)
-    TRY(strings_add(&list, job_text(job, "name"), &run->lab->error));
+    EACH_AT (job, run, step)
+        TRY(strings_add(&list, job_text(job, "name"), &run->lab->error));
     hostlist_fold(&list, names);
     return buffer_check(names, &run->lab->error);
 }

@@ -49,9 +49,9 @@ spark_status step_drain(struct run *run)
 
     /* A system that is too broken to take this can still be drained and reinstalled. */
     TRY(run_apply(run, STEP_DRAIN));
-    EACH_AT(job, run, STEP_DRAIN)
-    if (*job_text(job, "boot_id"))
-        TRY(add_drain(run, job, &list));
+    EACH_AT (job, run, STEP_DRAIN)
+        if (*job_text(job, "boot_id"))
+            TRY(add_drain(run, job, &list));
     TRY(errands_run(lab, "draining", &list));
     EACH (errand, &list) {
         struct job *job = run_job_of(run, errand->host);
@@ -73,8 +73,7 @@ spark_status step_drain(struct run *run)
         if (reply_fact(&errand->reply, "ended"))
             TRY(journal_add(lab, "node.evict", errand->host->name, "%s",
                             reply_fact(&errand->reply, "ended")));
-    EACH_AT(job, run, STEP_DRAIN)
-    {
+    EACH_AT (job, run, STEP_DRAIN) {
         TRY(job_hold(run, job, false));
         TRY(job_move(run, job, STEP_WITHDRAW));
     }
@@ -89,8 +88,7 @@ spark_status step_withdraw(struct run *run)
     TRY(db_text(
         run->lab, &behind,
         "SELECT name || coalesce(' (' || trouble || ')', '') FROM current_servers WHERE pending AND enrolled_at"));
-    EACH_AT(job, run, STEP_WITHDRAW)
-    {
+    EACH_AT (job, run, STEP_WITHDRAW) {
         if (behind.length)
             job_fail(job, "%s may still export to it; mend that first", buffer_text(&behind));
         else
@@ -103,8 +101,7 @@ spark_status step_reset(struct run *run)
 {
     AUTO_ERRANDS(list);
 
-    EACH_AT(job, run, STEP_RESET)
-    {
+    EACH_AT (job, run, STEP_RESET) {
         struct script *script;
         TRY(job_add_errand(run, job, &list, EVICTION "reimage/check.sh reimage/reset.sh", &script));
         buffer_add(&script->text, "reset_node\n");

@@ -19,8 +19,7 @@ static spark_status enroll_new_systems(struct run *run)
     spark_lab *lab = run->lab;
     AUTO_ENROLLMENTS(list);
 
-    EACH_AT(job, run, STEP_CONFIGURE)
-    {
+    EACH_AT (job, run, STEP_CONFIGURE) {
         TRY(seed_remove(lab, job));
         if (job_number(job, "enrolled") || job_uses(job, "reset"))
             continue;
@@ -40,22 +39,22 @@ static spark_status enroll_new_systems(struct run *run)
     return SPARK_OK;
 }
 
-static void fail_if_behind(struct run *run, enum step step)
+static void fail_jobs_behind(struct run *run, enum step step)
 {
-    EACH_AT(job, run, step)
-    if (job_number(job, "pending"))
-        job_fail(job, "%s",
-                 *job_text(job, "trouble") ? job_text(job, "trouble")
-                                           : "it has not taken the records");
+    EACH_AT (job, run, step)
+        if (job_number(job, "pending"))
+            job_fail(job, "%s",
+                     *job_text(job, "trouble") ? job_text(job, "trouble")
+                                               : "it has not taken the records");
 }
 
 spark_status step_configure(struct run *run)
 {
     TRY(enroll_new_systems(run));
     TRY(run_apply(run, STEP_CONFIGURE));
-    fail_if_behind(run, STEP_CONFIGURE);
-    EACH_AT(job, run, STEP_CONFIGURE)
-    TRY(job_move(run, job, STEP_VERIFY));
+    fail_jobs_behind(run, STEP_CONFIGURE);
+    EACH_AT (job, run, STEP_CONFIGURE)
+        TRY(job_move(run, job, STEP_VERIFY));
     return SPARK_OK;
 }
 
@@ -252,17 +251,17 @@ spark_status step_verify(struct run *run)
 {
     CLEANUP(trials_free) trials list = {0};
 
-    EACH_AT(job, run, STEP_VERIFY)
-    TRY(job_hold(run, job, true));
+    EACH_AT (job, run, STEP_VERIFY)
+        TRY(job_hold(run, job, true));
     TRY(run_apply(run, STEP_VERIFY));
-    fail_if_behind(run, STEP_VERIFY);
-    EACH_AT(job, run, STEP_VERIFY)
-    TRY(plan_trials(run, job, &list));
+    fail_jobs_behind(run, STEP_VERIFY);
+    EACH_AT (job, run, STEP_VERIFY)
+        TRY(plan_trials(run, job, &list));
     TRY(write_homes(run, &list));
     EACH (server, &run->desired.model.servers)
         TRY(confirm_writes(run, &list, server));
-    EACH_AT(job, run, STEP_VERIFY)
-    TRY(record_trials(run, job, &list));
+    EACH_AT (job, run, STEP_VERIFY)
+        TRY(record_trials(run, job, &list));
     return SPARK_OK;
 }
 
@@ -270,7 +269,7 @@ spark_status step_verify(struct run *run)
 spark_status step_service(struct run *run)
 {
     TRY(run_apply(run, STEP_SERVICE));
-    EACH_AT(job, run, STEP_SERVICE)
-    TRY(job_finish(run, job, "done"));
+    EACH_AT (job, run, STEP_SERVICE)
+        TRY(job_finish(run, job, "done"));
     return SPARK_OK;
 }
