@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 from support import CHECKOUT, PROGRAM, run
-from support.helps import section
+from support.helps import command_of, section
 from support.program import judge
 
 
@@ -39,7 +39,7 @@ def test_the_commands_in_the_manual_exist(helps, page):
     lines = re.findall(r"^    (?:sudo )?sparklab ([a-z].*)", (CHECKOUT / page).read_text(), re.MULTILINE)
     assert lines or page != "README.md"
     for line in lines:
-        [name] = [name for name in helps if f"{line} ".startswith(f"{name} ")]
+        name = command_of(helps, line)
         for option in re.findall(r" (--[a-z0-9-]+)", re.split(r" (?:--|#|\|) ", line)[0]):
             assert re.search(rf"^  {option} ", helps[name], re.MULTILINE), line
 

@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 from support import CHECKOUT, PROGRAM, published, run
-from support.helps import options_in, section
+from support.helps import command_of, options_in, section
 from support.program import judge
 
 BUILD = PROGRAM.parent
@@ -170,7 +170,7 @@ def test_the_units_are_sound_and_run_commands_that_exist(prefix, helps, tmp_path
     commands = set()
     for timer in tmp_path.glob("*.timer"):
         for line in re.findall(r"^ExecStart=\S+ (.*)", timer.with_suffix(".service").read_text(), re.MULTILINE):
-            [name] = [name for name in helps if f"{line} ".startswith(f"{name} ")]
+            name = command_of(helps, line)
             assert set(re.findall(r"--[a-z-]+", line)) <= set(options_in(helps[name]))
             commands.add(name)
     assert commands == {"sync", "audit collect", "metrics", "db backup"}

@@ -21,3 +21,9 @@ def read_helps(sparklab, *words):
     for entry in entries:
         helps |= read_helps(sparklab, *words, entry.split()[0])
     return helps
+
+
+def command_of(helps, line):
+    """The name of the one command that the line starts with."""
+    [name] = [name for name in helps if f"{line} ".startswith(f"{name} ")]
+    return name

@@ -5,6 +5,7 @@ With SPARKLAB_PUBLISH=1, the tests add what is new to the lists. They never take
 
 import os
 
+from .helps import command_of
 from .process import CHECKOUT
 
 TERM = "[term]\nname = t1\nstart = 2020-01-01\nend = 2099-01-01\n[course c1]\nroster = c1.txt\npools = default\n"
@@ -49,7 +50,7 @@ def fields(lab, helps):
     lab.file("t1.ini", TERM)
     found = set()
     for line in ASKED:
-        [name] = [name for name in helps if f"{line} ".startswith(f"{name} ")]
+        name = command_of(helps, line)
         answer = lab.sparklab(*name.split(), "--json", *line[len(name):].split(), expect=(0, 3)).json
         found |= {f"{name} {path}" for path in paths_in(answer)}
     return found
