@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-TIMEOUT = 900
+TIMEOUT = 420
 
 
 @dataclass

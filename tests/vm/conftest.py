@@ -10,6 +10,7 @@ from vmlab.testing import VmLab
 def pytest_collection_modifyitems(items):
     """Setting the running lab up is slow, so all that spoils it comes after all that shares it."""
     items.sort(key=lambda item: ("stock_vm_lab" in item.fixturenames,
+                                 bool(item.get_closest_marker("cuts_rdma")),
                                  bool(item.get_closest_marker("spoils_lab"))))
 
 

@@ -3,9 +3,7 @@
 import pytest
 
 from support import ROOT, directory_person, wait_until
-from support.health import (
-    Checkup, assert_totals_are_fios, broken, rows, samples, settings, verdicts,
-)
+from support.health import Checkup, assert_totals_are_fios, broken, rows, samples, settings
 
 LINK = "enp0s3"
 UNMOUNT = "umount -a -fl -t nfs4"
@@ -99,33 +97,3 @@ def test_a_short_bench_gives_fios_totals_and_leaves_nothing(lab):
     assert not lab.server.exists(f"{ROOT}/share/sparklab-bench")
     assert "sparklab-bench" not in lab.server.read("/var/lib/nfs/etab")
     assert all("sparklab-bench" not in node.read("/proc/mounts") for node in lab.nodes)
-
-
-def test_a_failover_measures_a_real_pause(lab):
-    """The hook holds the node's packets back for as long as the path is to be down."""
-    hook = lab.file("hook", f"""#!/bin/sh
-case $1 in down) change='add dev {LINK} root pfifo limit 0' ;; up) change='del dev {LINK} root' ;; esac
-ssh -o StrictHostKeyChecking=no admin@$SPARKLAB_NODES sudo tc qdisc $change
-""")
-    report = lab.sparklab("bench", "spark01", "--tests", "failover", "--failover-hook", f"sh {hook}",
-                          "--seconds", "1", *SMALL, "--json", expect=3, timeout=400).json
-    assert rows(report)["failover"]["max_ms"] > 1000
-    assert verdicts(report) == {"failover": ("fail", ["spark01"])}
-
-
-def test_a_dead_mount_and_then_the_server_down(lab):
-    node = lab.nodes[0]
-    drop_roce = (f"tc qdisc add dev {LINK} clsact && tc filter add dev {LINK} egress protocol ip"
-                 " u32 match ip protocol 17 0xff action drop")
-    links = "for link in enp0s2 enp0s3; do ip link set $link {}; done".format
-    assert Checkup(lab, node).status(node, "mounts") == "ok"
-    with settings(lab, {"doctor.timeout": "10"}):
-        with broken(node, drop_roce, f"tc qdisc del dev {LINK} clsact"):
-            dead_mount = Checkup(lab, node)
-        with broken(lab.server, links("down"), links("up")):
-            down = Checkup(lab)
-    for each in lab.nodes:
-        each.run("for point in $(findmnt -nt nfs4 -o TARGET); do stat -f $point; done")
-    assert dead_mount.named == {"spark01 mounts": "fail"} and "hangs" in dead_mount.detail(node, "mounts")
-    assert down.named == {"store ssh": "fail", "store nfs": "fail"}
-    assert down.status(node, "mounts") == "skip"

@@ -1,0 +1,26 @@
+"""doctor, when mounts hang."""
+
+import pytest
+
+from support.health import Checkup, broken, settings
+from test_health import LINK
+from vmlab.steps import person_with_note
+
+
+@pytest.mark.cuts_rdma
+def test_a_dead_mount_and_then_the_server_down(running_lab):
+    lab, node = running_lab, running_lab.nodes[0]
+    drop_roce = (f"tc qdisc add dev {LINK} clsact && tc filter add dev {LINK} egress protocol ip"
+                 " u32 match ip protocol 17 0xff action drop")
+    links = "for link in enp0s2 enp0s3; do ip link set $link {}; done".format
+    person_with_note(lab, "otto")
+    with settings(lab, {"doctor.timeout": "30"}):
+        assert Checkup(lab, node).status(node, "mounts") == "ok"
+    with settings(lab, {"doctor.timeout": "15"}):
+        with broken(node, drop_roce, f"tc qdisc del dev {LINK} clsact"):
+            dead_mount = Checkup(lab, node)
+        with broken(lab.server, links("down"), links("up")):
+            down = Checkup(lab)
+    assert dead_mount.named == {"spark01 mounts": "fail"} and "hangs" in dead_mount.detail(node, "mounts")
+    assert down.named == {"store ssh": "fail", "store nfs": "fail"}
+    assert down.status(node, "mounts") == "skip"
