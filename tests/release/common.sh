@@ -4,7 +4,8 @@ set -euo pipefail
 
 cache=${SPARKLAB_TEST_CACHE:-/var/cache/sparklab-tests}/release
 mkdir -p "$cache/archives/partial"
-work=$(mktemp -d /var/tmp/sparklab-release.XXXXXX)
+# Not in /var/tmp, which the hosts of a lab do not see.
+work=$(mktemp -d "$cache/work.XXXXXX")
 trap 'rm -rf --one-file-system "$work"' EXIT
 
 # Debian comes from wherever, and however, this machine's apt gets it.
