@@ -3,6 +3,8 @@
 #include "base/digest.h"
 #include "base/quote.h"
 
+#define RARE_CODE_MARK "\n# A node that is in order needs nothing below.\n"
+
 void script_free(struct script *script)
 {
     buffer_free(&script->text);
@@ -33,16 +35,41 @@ static void load(struct script *script, const char *name, const struct template_
                                 : template_load(folder, name, out, error);
 }
 
+/* Each function leaves a stand-in, which reads the annex and then calls the real one. */
+static void defer_functions(struct script *script, const char *code)
+{
+    for (const char *end = code; end; end = strchr(end + 1, '\n')) {
+        const char *name = end + 1;
+        int length = (int)strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_");
+        if (length && after_prefix(name + length, "()"))
+            buffer_printf(&script->text, "%.*s() { from_annex \"$@\"; }\n", length, name);
+    }
+    buffer_add(&script->annex, code);
+}
+
+static void include(struct script *script, const char *name)
+{
+    AUTO_BUFFER(code);
+
+    load(script, name, NULL, &code);
+    buffer_add_char(&code, '\n');
+    script->text.failed |= code.failed;
+
+    const char *text = buffer_text(&code);
+    const char *rare = script->by_digest ? strstr(text, RARE_CODE_MARK) : NULL;
+    buffer_add_bytes(&script->text, text, rare ? (size_t)(rare - text) + 1 : code.length);
+    if (rare)
+        defer_functions(script, rare);
+}
+
 void script_include(struct script *script, const char *names)
 {
     AUTO_STRINGS(list);
 
     if (script->status == SPARK_OK)
         script->status = strings_split(&list, names, " ", &script->lab->error);
-    EACH (name, &list) {
-        load(script, *name, NULL, &script->text);
-        buffer_add_char(&script->text, '\n');
-    }
+    EACH (name, &list)
+        include(script, *name);
 }
 
 void script_include_common(struct script *script)

@@ -10,7 +10,7 @@ report_accounts() {
     local -A privileged=()
     mapfile -t lines </etc/group
     for line in "${lines[@]}"; do
-        case ${line%%:*} in sudo | admin | wheel | docker | lxd | incus-admin | libvirt | disk)
+        case $line in sudo:* | admin:* | wheel:* | docker:* | lxd:* | incus-admin:* | libvirt:* | disk:*)
             members=${line#*:*:}
             gid=${members%%:*} members=${members#*:}
             root_gids[${gid:-none}]=${line%%:*}
@@ -19,7 +19,7 @@ report_accounts() {
         esac
     done
     while IFS=: read -r name _ uid gid _; do
-        [[ $uid == +([0-9]) && -n $name ]] || continue
+        [[ -n $name && -n $uid && $uid != *[!0-9]* ]] || continue
         [[ $uid != 0 && -z ${root_gids[${gid:-none}]-} ]] || privileged[$name]=1
         local_uids[$uid]=1 accounts+=("$name $uid ${privileged[$name]:-0}") privileged[$name]=''
     done </etc/passwd
@@ -57,7 +57,7 @@ edit_nsswitch() {
             line=${line/ extrausers/}
             [[ $line != passwd:* || ! -e $state/added-sss ]] || line=${line/ sss/}
         else
-            words=${words%%*([[:space:]])}
+            [[ $words != *[[:space:]] ]] || words=${words%%*([[:space:]])}
             rest=${line:${#words}}
             [[ $words == *extrausers* ]] || words+=' extrausers'
             place_beside_sss
@@ -67,15 +67,6 @@ edit_nsswitch() {
     done </etc/nsswitch.conf
     [[ ${edited%$'\n'} == "${content%$'\n'}" ]] || edit_file accounts /etc/nsswitch.conf "$edited"
 }
-
-activate_accounts() {
-    [[ ! -S /run/nscd/socket ]] || attempt "clear the cache of nscd" sh -c 'nscd -i passwd && nscd -i group'
-    # The kernel's NFS server keeps each uid's groups for half an hour.
-    [[ $role != server ]] || owe flush
-    return 0
-}
-
-check_sudoers() { attempt "use the new sudoers file" visudo -cqf "$1"; }
 
 # identity/check-account.sh turns them away.
 report_privileged_gids() {
@@ -96,6 +87,17 @@ put_accounts() {
     fi
     put_files accounts && edit_nsswitch add
 }
+
+# A node that is in order needs nothing below.
+
+activate_accounts() {
+    [[ ! -S /run/nscd/socket ]] || attempt "clear the cache of nscd" sh -c 'nscd -i passwd && nscd -i group'
+    # The kernel's NFS server keeps each uid's groups for half an hour.
+    [[ $role != server ]] || owe flush
+    return 0
+}
+
+check_sudoers() { attempt "use the new sudoers file" visudo -cqf "$1"; }
 
 is_only_role() {
     local stamps=("$state"/stamp.@(node|server))

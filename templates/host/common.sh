@@ -38,64 +38,12 @@ has_rdma_device_on() {
     [[ -d /sys/class/net/$1/device/infiniband ]] ||
         grep -qsxF "$1" /dev/null /sys/class/infiniband/*/ports/*/gid_attrs/ndevs/?
 }
-# Whether a filesystem of the server's root or homes is not mounted. Leaves its place in $away.
-filesystem_is_away() {
-    for away in "$mount_point" "$homes_mount_point"; do
-        [[ -z $away || $away == / ]] || mountpoint -q -- "$away" || return 0
-    done
-    return 1
-}
-is_local_folder() {
-    [[ -d $1 && $(findmnt -no FSTYPE -T "$1") != *@(nfs|autofs|cifs|smb|fuse|ceph|lustre|gpfs|beegfs)* ]]
-}
 has_service_manager() { [[ -d /run/systemd/system ]]; }
-
-# patiently SECONDS COMMAND...: runs a command that may be slow, and shows signs of life meanwhile.
-# What it printed is left in $output.
-patiently() {
-    local ticker status
-    while sleep 0.5 3>&- && kill -0 $$; do say tick ''; done >/dev/null 2>&1 9>&- &
-    ticker=$!
-    output=$(timeout -k 2 "$@" 2>&1 3>&- 4<&- 9>&-)
-    status=$?
-    kill "$ticker" 2>/dev/null
-    ((status != 124)) || output="no answer within $1 seconds"
-    ((${#output} < 400)) || output=...${output: -400}
-    return "$status"
-}
-
-# attempt WHAT COMMAND...: the same, and a failure is reported as "cannot WHAT".
-attempt() {
-    patiently 120 "${@:2}" || {
-        problem "cannot $1: $output"
-        return 1
-    }
-}
-
-# wait_until SECONDS COMMAND...
-wait_until() {
-    local deadline=$((SECONDS + $1 + 1))
-    until "${@:2}"; do
-        ((SECONDS < deadline)) || return 1
-        say tick ''
-        sleep 0.02
-    done
-}
 
 # Leaves a file's text in $content. Fails if there is no such file, or it holds a NUL byte.
 read_file() {
     content=''
     [[ -f $1 ]] && ! IFS= read -r -d '' content <"$1"
-}
-
-# restart_service UNIT: where nothing manages services, the files are all that can be done.
-restart_service() {
-    if has_service_manager; then
-        attempt "enable $1" systemctl enable --quiet --no-reload "$1" &&
-            attempt "restart $1" systemctl restart "$1"
-    else
-        note "no service manager runs, so the files for $1 take effect at its next start"
-    fi
 }
 
 # Work that is owed is marked on disk first, so that a script which dies leaves it to the next.
@@ -148,4 +96,60 @@ main() {
         "converge_$role"
     fi
     say end ''
+}
+
+# A node that is in order needs nothing below.
+
+# Whether a filesystem of the server's root or homes is not mounted. Leaves its place in $away.
+filesystem_is_away() {
+    for away in "$mount_point" "$homes_mount_point"; do
+        [[ -z $away || $away == / ]] || mountpoint -q -- "$away" || return 0
+    done
+    return 1
+}
+
+is_local_folder() {
+    [[ -d $1 && $(findmnt -no FSTYPE -T "$1") != *@(nfs|autofs|cifs|smb|fuse|ceph|lustre|gpfs|beegfs)* ]]
+}
+
+# patiently SECONDS COMMAND...: runs a command that may be slow, and shows signs of life meanwhile.
+# What it printed is left in $output.
+patiently() {
+    local ticker status
+    while sleep 0.5 3>&- && kill -0 $$; do say tick ''; done >/dev/null 2>&1 9>&- &
+    ticker=$!
+    output=$(exec timeout -k 2 "$@" 2>&1 3>&- 4<&- 9>&-)
+    status=$?
+    kill "$ticker" 2>/dev/null
+    ((status != 124)) || output="no answer within $1 seconds"
+    ((${#output} < 400)) || output=...${output: -400}
+    return "$status"
+}
+
+# attempt WHAT COMMAND...: the same, and a failure is reported as "cannot WHAT".
+attempt() {
+    patiently 120 "${@:2}" || {
+        problem "cannot $1: $output"
+        return 1
+    }
+}
+
+# wait_until SECONDS COMMAND...
+wait_until() {
+    local deadline=$((SECONDS + $1 + 1))
+    until "${@:2}"; do
+        ((SECONDS < deadline)) || return 1
+        say tick ''
+        sleep 0.02
+    done
+}
+
+# restart_service UNIT: where nothing manages services, the files are all that can be done.
+restart_service() {
+    if has_service_manager; then
+        attempt "enable $1" systemctl enable --quiet --no-reload "$1" &&
+            attempt "restart $1" systemctl restart "$1"
+    else
+        note "no service manager runs, so the files for $1 take effect at its next start"
+    fi
 }

@@ -6,6 +6,8 @@
 #
 # The shell is slow with long texts, and most runs change nothing. So a file may be declared by its
 # SHA-256 alone. The contents follow the script in an annex, which is read once a file differs.
+# So do the functions below a template's line "A node that is in order needs nothing below". The
+# annex can be read only once, so the first call of one of them must not be in a subshell.
 
 declare -A topic_paths=() wanted_content=() wanted_status=() found_status=()
 declare -a all_paths=() digested_paths=()
@@ -41,18 +43,24 @@ open_annex() {
     eval "$annex"
 }
 
+# Called by the stand-in of a function that is in the annex.
+from_annex() {
+    open_annex
+    "${FUNCNAME[1]}" "$@"
+}
+
 digests_match() {
     local path
     for path in "${digested_paths[@]}"; do
         [[ ${found_status[$path]-} == "${wanted_status[$path]}" ]] || return
     done
-    [[ $(sha256sum -- "${digested_paths[@]}" 2>/dev/null)$'\n' == "$wanted_digests" ]]
+    test "$(exec sha256sum -- "${digested_paths[@]}" 2>/dev/null)"$'\n' = "$wanted_digests"
 }
 
 look_at_files() {
     local - line IFS=$'\n'
     set -f
-    for line in $(stat -c '%n %a %U %G %F' -- "${all_paths[@]}" 2>/dev/null); do
+    for line in $(exec stat -c '%n %a %U %G %F' -- "${all_paths[@]}" 2>/dev/null); do
         found_status[${line%% *}]=${line#* }
     done
     ((annex_size == 0)) || { [[ $action != undo ]] && digests_match; } || open_annex
@@ -68,6 +76,33 @@ file_is_right() {
     [[ -z ${wanted_status[$1]-} || -z ${wanted_content[$1]+set} ]] ||
         { read_file "$1" && test "$content" = "${wanted_content[$1]}"; }
 }
+
+# put_files TOPIC. Afterwards $replaced lists the paths that changed.
+put_files() {
+    local path
+    replaced=()
+    for path in ${topic_paths[$1]-}; do
+        file_is_right "$path" || replaced+=("$path")
+    done
+    ((${#replaced[@]})) || is_owed "$1" || return 0
+    change_topic "$1"
+}
+
+# Leaves a file's text in $unmarked, less the lines that sparklab has added to it.
+without_marked_lines() {
+    local line
+    unmarked=''
+    read_file "$1" || return
+    if [[ $content == *$'\n' && $content != *' # sparklab'* ]]; then
+        unmarked=$content
+        return
+    fi
+    while IFS= read -r line || [[ -n $line ]]; do
+        [[ $line == *' # sparklab' ]] || unmarked+=$line$'\n'
+    done <"$1"
+}
+
+# A node that is in order needs nothing below.
 
 show_difference() {
     local path=$1 line status=${wanted_status[$1]-absent}
@@ -130,17 +165,6 @@ replace_files() {
     done
 }
 
-# put_files TOPIC. Afterwards $replaced lists the paths that changed.
-put_files() {
-    local path
-    replaced=()
-    for path in ${topic_paths[$1]-}; do
-        file_is_right "$path" || replaced+=("$path")
-    done
-    ((${#replaced[@]})) || is_owed "$1" || return 0
-    change_topic "$1"
-}
-
 change_topic() {
     local topic=$1 path
     local -A old_content=() old_status=()
@@ -200,20 +224,6 @@ edit_file() {
     rm -f -- "$staged"
     problem "cannot edit $path: is the disk full or read-only?"
     return 1
-}
-
-# Leaves a file's text in $unmarked, less the lines that sparklab has added to it.
-without_marked_lines() {
-    local line
-    unmarked=''
-    read_file "$1" || return
-    if [[ $content == *$'\n' && $content != *' # sparklab'* ]]; then
-        unmarked=$content
-        return
-    fi
-    while IFS= read -r line || [[ -n $line ]]; do
-        [[ $line == *' # sparklab' ]] || unmarked+=$line$'\n'
-    done <"$1"
 }
 
 remove_marked_lines() {

@@ -2,6 +2,8 @@
 #
 # Stock packages. Asking dpkg is slow, so a script that runs often first looks for a file of theirs.
 
+# A node that is in order needs nothing below.
+
 # Fails if one stays missing. A host that was enrolled with --no-install only gets a note.
 install_packages() {
     local package status missing=()

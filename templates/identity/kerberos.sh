@@ -16,14 +16,6 @@ include_realm() {
     fi
 }
 
-# The line goes before the file does: Kerberos stops working over an include that is missing.
-exclude_realm() {
-    if read_file /etc/krb5.conf && [[ $content == *"$realm_line"$'\n'* ]]; then
-        edit_file krb5 /etc/krb5.conf "${content/"$realm_line"$'\n'/}" || return
-    fi
-    remove_files krb5
-}
-
 # A keytab holds each principal as counted strings, so no Kerberos program is needed to find one.
 keytab_has() {
     [[ -s $keytab ]] &&
@@ -54,17 +46,6 @@ name_servers() {
 }
 
 runs_kernel_server() { [[ $role == server && $nfs_backend == knfsd ]]; }
-
-activate_idmap() {
-    has_service_manager || return 0
-    # It fails where no name has been looked up yet.
-    patiently 30 nfsidmap -c
-    [[ ! -e /proc/fs/nfsd/threads ]] || attempt "restart nfs-idmapd" systemctl try-restart nfs-idmapd
-}
-
-activate_gss() {
-    ! has_service_manager || attempt "restart rpc-svcgssd" systemctl try-restart rpc-svcgssd
-}
 
 # keep_gss_running PROGRAM UNIT...: they start at boot by themselves, once there is a keytab.
 keep_gss_running() {
@@ -99,6 +80,27 @@ put_kerberos() {
     check_keytab || return
     put_secure_nfs
     return 0
+}
+
+# A node that is in order needs nothing below.
+
+# The line goes before the file does: Kerberos stops working over an include that is missing.
+exclude_realm() {
+    if read_file /etc/krb5.conf && [[ $content == *"$realm_line"$'\n'* ]]; then
+        edit_file krb5 /etc/krb5.conf "${content/"$realm_line"$'\n'/}" || return
+    fi
+    remove_files krb5
+}
+
+activate_idmap() {
+    has_service_manager || return 0
+    # It fails where no name has been looked up yet.
+    patiently 30 nfsidmap -c
+    [[ ! -e /proc/fs/nfsd/threads ]] || attempt "restart nfs-idmapd" systemctl try-restart nfs-idmapd
+}
+
+activate_gss() {
+    ! has_service_manager || attempt "restart rpc-svcgssd" systemctl try-restart rpc-svcgssd
 }
 
 remove_kerberos_settings() {

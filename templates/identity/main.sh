@@ -11,11 +11,6 @@ put_identity() {
     [[ $keys == missing && $sssd_owner == sparklab ]] || put_sssd
 }
 
-remove_identity() {
-    [[ $role == server ]] || remove_sssd
-    remove_kerberos
-}
-
 lab_passwd=/var/lib/extrausers/passwd
 
 # Notes, before the accounts are replaced, the logins that will no longer have the uid they had.
@@ -41,4 +36,11 @@ release_stale_homes() {
     done </proc/self/mounts
     ((${#points[@]} == 0)) || attempt "unmount the homes of former logins" umount -cil -- "${points[@]}" || return
     settle stale-homes
+}
+
+# A node that is in order needs nothing below.
+
+remove_identity() {
+    [[ $role == server ]] || remove_sssd
+    remove_kerberos
 }

@@ -14,6 +14,34 @@ note_departures() {
     done
 }
 
+end_departed() {
+    local uid uids=()
+    ! planning && read_file "$state/owed/departed" || return 0
+    open_annex
+    for uid in $content; do
+        [[ -n ${local_uids[$uid]-} || ${wanted_content[$state/users]} == *$'\n'"$uid"$'\n'* ]] || uids+=("$uid")
+    done
+    end_processes "${uids[@]}" && settle departed
+}
+
+# The new owner's exports will make every process here act as that owner, so none may be left over.
+hand_over() {
+    local uid strangers=()
+    [[ $handover != 0 ]] || return 0
+    if ! read_file "$state/handed-over" || [[ $content != "${stamp%% *} $handover" ]]; then
+        changed handover "the last users' processes, mounts and scratch go"
+        planning && return
+        for uid in $(ps -eo ruid=,euid= | tr -s ' ' '\n' | sort -u); do
+            is_stranger "$uid" && strangers+=("$uid")
+        done
+        end_processes "${strangers[@]}" && unmount_all && remove_strangers_scratch || return
+        printf '%s' "${stamp%% *} $handover" >"$state/handed-over"
+    fi
+    say cleared "$handover"
+}
+
+# A node that is in order needs nothing below.
+
 # kill_processes UID...: fails as long as there was one to kill.
 kill_processes() {
     local IFS=, pids
@@ -46,26 +74,21 @@ end_processes() {
     return 1
 }
 
-end_departed() {
-    local uid uids=()
-    ! planning && read_file "$state/owed/departed" || return 0
-    open_annex
-    for uid in $content; do
-        [[ -n ${local_uids[$uid]-} || ${wanted_content[$state/users]} == *$'\n'"$uid"$'\n'* ]] || uids+=("$uid")
-    done
-    end_processes "${uids[@]}" && settle departed
-}
-
 # Not one of the node's own accounts, of which systemd makes some on the fly. Containers' ids count.
 is_users() { (($1 >= 1000 && ($1 < 61184 || $1 > 65535))) && [[ -z ${local_uids[$1]-} ]]; }
+
 is_stranger() { is_users "$1" && [[ " $owner_uids " != *" $1 "* ]]; }
 
-# What is mounted there is not on this disk, whoever owns its top.
-is_mount_point() { [[ -d $1 && ! -L $1 ]] && mountpoint -q -- "$1"; }
+# What is mounted there is not on this disk, whoever owns its top. Asking takes a process, so a plain
+# name is first looked for in $mounts.
+is_mount_point() {
+    [[ -d $1 && ! -L $1 ]] && [[ $1 == *[[:space:]\\#]* || $mounts == *"/${1##*/} "* ]] && mountpoint -q -- "$1"
+}
 
 remove_strangers_scratch() {
-    local uid folder status=0
+    local uid folder mounts status=0
     local places=() folders=()
+    mounts=$(</proc/self/mounts) || return
     for folder in "$scratch" /tmp /var/tmp /dev/shm; do
         ! is_local_folder "$folder" || places+=("$folder/")
     done
@@ -77,20 +100,4 @@ remove_strangers_scratch() {
     patiently 3000 rm -rf --one-file-system -- "${folders[@]}" || status=1
     ((status == 0)) || problem "cannot remove the last users' scratch: $output"
     return "$status"
-}
-
-# The new owner's exports will make every process here act as that owner, so none may be left over.
-hand_over() {
-    local uid strangers=()
-    [[ $handover != 0 ]] || return 0
-    if ! read_file "$state/handed-over" || [[ $content != "${stamp%% *} $handover" ]]; then
-        changed handover "the last users' processes, mounts and scratch go"
-        planning && return
-        for uid in $(ps -eo ruid=,euid= | tr -s ' ' '\n' | sort -u); do
-            is_stranger "$uid" && strangers+=("$uid")
-        done
-        end_processes "${strangers[@]}" && unmount_all && remove_strangers_scratch || return
-        printf '%s' "${stamp%% *} $handover" >"$state/handed-over"
-    fi
-    say cleared "$handover"
 }

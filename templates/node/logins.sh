@@ -37,22 +37,6 @@ hook_pam() {
     return "$status"
 }
 
-sshd_is_back() { [[ /run/sshd.pid -nt $state/sshd-reloaded ]]; }
-
-activate_sshd() {
-    local pid
-    # sshd is not running all the time where systemd starts it on demand.
-    mkdir -p /run/sshd
-    attempt "use the new sshd settings" sshd -t || return
-    [[ -r /run/sshd.pid ]] && read -r pid </run/sshd.pid && [[ -e /proc/$pid ]] || return 0
-    : >"$state/sshd-reloaded"
-    # File times move in ticks, and sshd can be back within one.
-    sleep 0.02
-    kill -HUP "$pid" && wait_until 10 sshd_is_back && return
-    problem "sshd did not come back after a reload"
-    return 1
-}
-
 # Asking sshd costs as much as all other checks together, so it waits until its files change.
 check_sshd_obeys() {
     local file changed_since=''
@@ -79,6 +63,24 @@ put_logins() {
     put_files sshd
     check_sshd_obeys
     return "$status"
+}
+
+# A node that is in order needs nothing below.
+
+sshd_is_back() { [[ /run/sshd.pid -nt $state/sshd-reloaded ]]; }
+
+activate_sshd() {
+    local pid
+    # sshd is not running all the time where systemd starts it on demand.
+    mkdir -p /run/sshd
+    attempt "use the new sshd settings" sshd -t || return
+    [[ -r /run/sshd.pid ]] && read -r pid </run/sshd.pid && [[ -e /proc/$pid ]] || return 0
+    : >"$state/sshd-reloaded"
+    # File times move in ticks, and sshd can be back within one.
+    sleep 0.02
+    kill -HUP "$pid" && wait_until 10 sshd_is_back && return
+    problem "sshd did not come back after a reload"
+    return 1
 }
 
 remove_logins() {

@@ -17,6 +17,8 @@ converge_node() {
     put_scratch
 }
 
+# A node that is in order needs nothing below.
+
 undo_node() {
     local uid
     if read_file "$state/users"; then

@@ -2,15 +2,6 @@
 #
 # The autofs maps, and the mounts that were made from them.
 
-# autofs reads its maps at each lookup; only a new master map needs a restart.
-activate_automounter() { restart_service autofs; }
-
-# The module reads its file only when it is loaded.
-activate_client() {
-    local parameter=/sys/module/nfs/parameters/nfs4_unique_id
-    [[ $action == undo || ! -w $parameter ]] || printf '%s' "$client_id" >"$parameter"
-}
-
 # Lists the NFS mounts as "POINT SOURCE OPTIONS", without touching any of them.
 list_mounts() {
     local source point type options
@@ -22,12 +13,6 @@ list_mounts() {
             other_mounts+=("$point $source $options")
         fi
     done </proc/self/mounts
-}
-
-unmount_all() {
-    list_mounts
-    ((${#lab_mounts[@]} == 0)) ||
-        attempt "unmount the last users' folders" umount -cil -- "${lab_mounts[@]%% *}"
 }
 
 # compare_mount POINT SOURCE OPTIONS: leaves in $drift how it differs from its map, or "unmapped".
@@ -95,4 +80,21 @@ put_mounts() {
     put_files maps && put_files automounter
     check_mounts
     forget_cached_access
+}
+
+# A node that is in order needs nothing below.
+
+# autofs reads its maps at each lookup; only a new master map needs a restart.
+activate_automounter() { restart_service autofs; }
+
+# The module reads its file only when it is loaded.
+activate_client() {
+    local parameter=/sys/module/nfs/parameters/nfs4_unique_id
+    [[ $action == undo || ! -w $parameter ]] || printf '%s' "$client_id" >"$parameter"
+}
+
+unmount_all() {
+    list_mounts
+    ((${#lab_mounts[@]} == 0)) ||
+        attempt "unmount the last users' folders" umount -cil -- "${lab_mounts[@]%% *}"
 }

@@ -22,25 +22,6 @@ overlaps_management() {
     [[ $(ip -o address show to "$storage_subnet") == *" $peer_address/"* ]]
 }
 
-# Tries the new file together with the site's, in a copy.
-check_network() {
-    local copy status=0
-    copy=$(mktemp -d) || return
-    mkdir "$copy/etc" && cp -a /etc/netplan "$copy/etc/" && cp -p "$1" "$copy$netplan_file" &&
-        attempt "use the new netplan file" netplan generate --root-dir "$copy" || status=1
-    rm -rf "$copy"
-    return "$status"
-}
-
-# run_ip WHAT ARGUMENT...
-run_ip() {
-    changed network "$storage_interface: $1"
-    planning && return
-    # NetworkManager would take the address off again.
-    [[ ! -d /run/NetworkManager ]] || patiently 20 nmcli device set "$storage_interface" managed no
-    attempt "set $1 on $storage_interface" ip "${@:2}"
-}
-
 set_running_interface() {
     local folder=/sys/class/net/$storage_interface addresses
     addresses=$(ip -o address show dev "$storage_interface")
@@ -94,4 +75,25 @@ put_network() {
     # In a plan, the way may be about to be made.
     planning && ((${#replaced[@]})) && return
     for target in $targets; do check_way "${target%=*}" "${target#*=}"; done
+}
+
+# A node that is in order needs nothing below.
+
+# Tries the new file together with the site's, in a copy.
+check_network() {
+    local copy status=0
+    copy=$(mktemp -d) || return
+    mkdir "$copy/etc" && cp -a /etc/netplan "$copy/etc/" && cp -p "$1" "$copy$netplan_file" &&
+        attempt "use the new netplan file" netplan generate --root-dir "$copy" || status=1
+    rm -rf "$copy"
+    return "$status"
+}
+
+# run_ip WHAT ARGUMENT...
+run_ip() {
+    changed network "$storage_interface: $1"
+    planning && return
+    # NetworkManager would take the address off again.
+    [[ ! -d /run/NetworkManager ]] || patiently 20 nmcli device set "$storage_interface" managed no
+    attempt "set $1 on $storage_interface" ip "${@:2}"
 }

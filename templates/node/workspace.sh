@@ -36,6 +36,8 @@ put_workspace() {
     put_subids "$subids"
 }
 
+# A node that is in order needs nothing below.
+
 remove_workspace() {
     remove_files environment
     put_subids ''
