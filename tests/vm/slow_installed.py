@@ -54,9 +54,11 @@ def test_init_switches_the_timers_on_and_their_jobs_run(running_lab):
     try:
         assert states("is-enabled") == {"enabled"} and states("is-active") == {"active"}
         guest.run("mkdir -p /var/lib/prometheus/node-exporter")
-        guest.run(["systemctl", "start", *(timer.replace(".timer", ".service") for timer in TIMERS)])
-        metrics = guest.run("sparklab metrics --offline").stdout
-        assert re.search(r"^sparklab_last_sync_timestamp_seconds [1-9]", metrics, re.MULTILINE)
+        for service in (timer.replace(".timer", ".service") for timer in TIMERS):
+            guest.run(["systemctl", "start", service])
+            # A unit whose condition fails "starts" too, but has no process that exited.
+            ending = guest.run(["systemctl", "show", "-p", "ExecMainCode,ExecMainStatus", service])
+            assert ending.lines == ["ExecMainCode=1", "ExecMainStatus=0"], service
         assert "sparklab_users" in guest.read("/var/lib/prometheus/node-exporter/sparklab.prom")
         assert guest.run("find /var/backups/sparklab -type f -size +0").lines
     finally:
