@@ -13,9 +13,7 @@ static spark_status add_report(struct call *call, char **json)
 
     if (text && call->format != FORMAT_CSV) {
         json_auto_t *report = must_have(json_loads(text, 0, NULL));
-        (void)must_have(json_object_set_new(report, "findings", json_loads(*json, 0, NULL)) == 0
-                            ? report
-                            : NULL);
+        set_field(report, "findings", json_loads(*json, 0, NULL));
         free(*json);
         *json = must_have(json_dumps(report, 0));
     }
@@ -53,7 +51,7 @@ static spark_status adopt(struct call *call, char **json)
                                                                    : status;
 }
 
-static void print_findings(const struct call *call, const json_t *answer)
+static void print_adoption(const struct call *call, const json_t *answer)
 {
     bool is_report = json_is_object(answer);
 
@@ -81,7 +79,7 @@ const struct noun adopt_noun = {"adopt", "Take over the exports and homes that a
             {"reason", "TEXT", "why, for the journal"},
             {"dry-run", NULL, "with --take, only show what would change"}),
         .query_call = adopt,
-        .print = print_findings,
+        .print = print_adoption,
         .columns = COLUMNS(
             {"kind", "KIND", COLUMN_TEXT}, {"name", "NAME", COLUMN_TEXT}, {"path", "PATH", COLUMN_TEXT},
             {"client", "CLIENT", COLUMN_TEXT}, {"uid", "UID", COLUMN_NUMBER}, {"flags", "FLAGS", COLUMN_TEXT},

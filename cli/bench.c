@@ -1,6 +1,5 @@
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "findings.h"
 #include "output.h"
@@ -68,7 +67,7 @@ static spark_status run_benchmark(struct call *call, char **json)
 static const char *take_option(struct call *call, const char *name)
 {
     for (spark_option *option = call->options; option->name; option++) {
-        if (strcmp(option->name, name) != 0)
+        if (!is(option->name, name))
             continue;
         const char *value = option->value ? option->value : "";
         for (; option->name; option++)
@@ -115,16 +114,11 @@ static double number(const json_t *object, const char *key)
     return json_number_value(json_object_get(object, key));
 }
 
-static void set(json_t *row, const char *key, json_t *value)
-{
-    (void)must_have(json_object_set_new(row, key, value) == 0 ? row : NULL);
-}
-
 /* Gives a column the same decimals in every row. */
 static void fix_decimals(json_t *row, const char *key, int decimals)
 {
     if (json_is_number(json_object_get(row, key)))
-        set(row, key, json_sprintf("%.*f", decimals, number(row, key)));
+        set_field(row, key, json_sprintf("%.*f", decimals, number(row, key)));
 }
 
 static json_t *add_row(json_t *rows, json_t *result)
@@ -151,16 +145,16 @@ static void print_results(const json_t *results, bool each_node)
     json_array_foreach (results, index, result) {
         const json_t *nodes = json_object_get(result, "per_node");
         json_t *total = add_row(rows, result);
-        bool is_sum = strcmp(field_text(result, "test"), "link") != 0;
+        bool is_sum = !is(field_text(result, "test"), "link");
         double each = number(result, "bytes_per_second") / (is_sum ? number(result, "nodes") : 1);
-        set(total, "each", json_integer((json_int_t)each));
+        set_field(total, "each", json_integer((json_int_t)each));
         if (!is_sum)
-            set(total, "bytes_per_second", json_null());
+            set_field(total, "bytes_per_second", json_null());
         for (size_t i = 0; each_node && i < json_array_size(nodes); i++) {
             json_t *row = add_row(rows, json_array_get(nodes, i));
-            set(row, "name", json_sprintf("  %s", field_text(row, "node")));
-            set(row, "each", json_incref(json_object_get(row, "bytes_per_second")));
-            set(row, "bytes_per_second", json_null());
+            set_field(row, "name", json_sprintf("  %s", field_text(row, "node")));
+            set_field(row, "each", json_incref(json_object_get(row, "bytes_per_second")));
+            set_field(row, "bytes_per_second", json_null());
         }
     }
     print_table(result_columns, rows);

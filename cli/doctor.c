@@ -1,4 +1,3 @@
-#include <string.h>
 
 #include "findings.h"
 #include "output.h"
@@ -9,7 +8,7 @@ static size_t count_with(const json_t *findings, const char *status)
     size_t count = 0;
 
     for (size_t i = 0; i < json_array_size(findings); i++)
-        count += strcmp(field_text(json_array_get(findings, i), "status"), status) == 0;
+        count += is(field_text(json_array_get(findings, i), "status"), status);
     return count;
 }
 

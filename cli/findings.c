@@ -1,17 +1,15 @@
 #include "findings.h"
 
-#include <string.h>
-
 #include "output.h"
 #include "report.h"
 #include "terminal.h"
 
 void print_grade(const char *status)
 {
-    enum colour colour = strcmp(status, "ok") == 0     ? GREEN
-                         : strcmp(status, "warn") == 0 ? YELLOW
-                         : strcmp(status, "fail") == 0 ? RED
-                                                       : PLAIN;
+    enum colour colour = is(status, "ok")     ? GREEN
+                         : is(status, "warn") ? YELLOW
+                         : is(status, "fail") ? RED
+                                              : PLAIN;
 
     put(stdout, "%s%-4s%s", paint(stdout, colour), status, paint(stdout, PLAIN));
 }
@@ -24,7 +22,7 @@ void print_findings(const json_t *findings, const char *status, bool with_fixes)
     json_t *finding;
 
     json_array_foreach (folded, index, finding) {
-        if (strcmp(field_text(finding, "status"), status) != 0)
+        if (!is(field_text(finding, "status"), status))
             continue;
         print_grade(status);
         put(stdout, "  %-*s  %s: ", widest_host(folded), field_text(finding, "host"),

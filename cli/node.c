@@ -49,11 +49,10 @@ static void print_runs(const struct call *call, const json_t *runs)
     json_array_foreach (folded, index, item) {
         const json_t *status = json_object_get(item, "status");
         if (json_is_integer(status))
-            (void)json_object_set_new(
-                item, "detail",
-                json_sprintf("exit status %" JSON_INTEGER_FORMAT "%s", json_integer_value(status),
-                             json_is_true(json_object_get(item, "truncated")) ? " (output cut)"
-                                                                              : ""));
+            set_field(item, "detail",
+                      json_sprintf(
+                          "exit status %" JSON_INTEGER_FORMAT "%s", json_integer_value(status),
+                          json_is_true(json_object_get(item, "truncated")) ? " (output cut)" : ""));
         print_outcome(item, 0);
         print_lines(stdout, field_text(item, "stdout"));
         print_lines(stderr, field_text(item, "stderr"));

@@ -13,6 +13,16 @@ const char *field_text(const json_t *object, const char *key)
     return text ? text : "";
 }
 
+json_int_t field_integer(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+void set_field(json_t *object, const char *key, json_t *value)
+{
+    (void)must_have(json_object_set_new(object, key, value) == 0 ? object : NULL);
+}
+
 static void write_size(FILE *out, json_int_t bytes)
 {
     static const char units[] = "BKMGTPE";

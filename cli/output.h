@@ -5,6 +5,10 @@
 
 /* The string under the key, or "". */
 const char *field_text(const json_t *object, const char *key);
+/* The integer under the key, or 0. */
+json_int_t field_integer(const json_t *object, const char *key);
+/* Takes the value over. Like must_have(), it ends the program when memory has run out. */
+void set_field(json_t *object, const char *key, json_t *value);
 /* A value as people read it, not yet escaped for a terminal. The caller frees it. */
 char *readable_value(const json_t *value, enum column_type type);
 

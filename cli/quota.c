@@ -1,5 +1,4 @@
 #include <stdlib.h>
-#include <string.h>
 
 #include "output.h"
 #include "terminal.h"
@@ -30,8 +29,8 @@ static json_t *bar_of(const json_t *row)
 
 static void print_promise(const json_t *row)
 {
-    json_int_t size = json_integer_value(json_object_get(row, "quota_bytes"));
-    json_int_t unlimited = json_integer_value(json_object_get(row, "unlimited"));
+    json_int_t size = field_integer(row, "quota_bytes");
+    json_int_t unlimited = field_integer(row, "unlimited");
     const json_t *promised = json_object_get(row, "promised_bytes");
     char *text = readable_value(promised, COLUMN_SIZE);
 
@@ -53,10 +52,10 @@ static void print_use(const struct call *call, const json_t *answer)
     json_t *row;
 
     json_array_foreach (rows, index, row)
-        (void)json_object_set_new(row, "percent", must_have(bar_of(row)));
+        set_field(row, "percent", bar_of(row));
     print_table(call->command->columns, rows);
     json_array_foreach (rows, index, row) {
-        if (strcmp(field_text(row, "kind"), "server") != 0)
+        if (!is(field_text(row, "kind"), "server"))
             continue;
         put(stdout, "%s", gap);
         gap = "";

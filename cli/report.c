@@ -13,11 +13,6 @@ enum {
     WIDEST_PADDING = 32,
 };
 
-static void set(json_t *object, const char *key, json_t *value)
-{
-    (void)must_have(json_object_set_new(object, key, value) == 0 ? object : NULL);
-}
-
 static void push(json_t *array, json_t *value)
 {
     (void)must_have(json_array_append(array, value) == 0 ? array : NULL);
@@ -43,15 +38,15 @@ json_t *fold_hosts(const json_t *hosts, const char *const *fields)
     json_array_foreach (hosts, index, item) {
         char *key = key_of(item, fields);
         if (!json_object_get(groups, key)) {
-            set(groups, key, json_copy(item));
-            set(json_object_get(groups, key), "host", json_array());
+            set_field(groups, key, json_copy(item));
+            set_field(json_object_get(groups, key), "host", json_array());
         }
         push(json_object_get(json_object_get(groups, key), "host"), json_object_get(item, "host"));
         free(key);
     }
     json_object_foreach (groups, name, item) {
         char *list = readable_value(json_object_get(item, "host"), COLUMN_HOSTS);
-        set(item, "host", json_string(list));
+        set_field(item, "host", json_string(list));
         push(folded, item);
         free(list);
     }
@@ -73,11 +68,11 @@ int widest_host(const json_t *folded)
 
 static enum colour colour_of(const char *result)
 {
-    if (strcmp(result, "unchanged") == 0)
+    if (is(result, "unchanged"))
         return PLAIN;
-    if (strcmp(result, "changed") == 0 || strcmp(result, "ok") == 0)
+    if (is(result, "changed") || is(result, "ok"))
         return GREEN;
-    return strcmp(result, "pending") == 0 || strcmp(result, "would-change") == 0 ? YELLOW : RED;
+    return is(result, "pending") || is(result, "would-change") ? YELLOW : RED;
 }
 
 void print_outcome(const json_t *folded, int width)
@@ -102,9 +97,9 @@ static void print_change(const json_t *change)
 
 static json_int_t count_in(json_t *counts, const char *action)
 {
-    json_int_t count = json_integer_value(json_object_get(counts, action)) + 1;
+    json_int_t count = field_integer(counts, action) + 1;
 
-    set(counts, action, json_integer(count));
+    set_field(counts, action, json_integer(count));
     return count;
 }
 
@@ -120,7 +115,7 @@ static void print_changes(const json_t *changes, bool verbose)
         (void)count_in(totals, field_text(item, "action"));
     json_array_foreach (changes, index, item) {
         action = field_text(item, "action");
-        if (verbose || json_integer_value(json_object_get(totals, action)) <= CHANGES_LISTED ||
+        if (verbose || field_integer(totals, action) <= CHANGES_LISTED ||
             count_in(seen, action) <= CHANGES_SAMPLED)
             print_change(item);
     }

@@ -23,13 +23,8 @@ static void print_counts(const json_t *status, const char *key)
         separator = ", ";
     }
     if (!*separator)
-        put(stdout, "%" JSON_INTEGER_FORMAT, json_integer_value(json_object_get(status, key)));
+        put(stdout, "%" JSON_INTEGER_FORMAT, field_integer(status, key));
     put(stdout, "\n");
-}
-
-static json_int_t integer(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
 }
 
 /* Prints "LEAD 3 hours ago", or `never` for a time that is missing. */
@@ -63,10 +58,10 @@ static void print_storage(const json_t *servers)
         char *room = readable_value(json_object_get(server, "free_bytes"), COLUMN_SIZE);
         put(stdout, "%-10s%s: %s over %s", index ? "" : "storage", field_text(server, "server"),
             field_text(server, "backend"), field_text(server, "transport"));
-        if (integer(server, "size_bytes") > 0)
+        if (field_integer(server, "size_bytes") > 0)
             put(stdout, ", %s of %s free (%.0f%%)", room, size,
-                100 * (double)integer(server, "free_bytes") /
-                    (double)integer(server, "size_bytes"));
+                100 * (double)field_integer(server, "free_bytes") /
+                    (double)field_integer(server, "size_bytes"));
         put(stdout, "\n");
         free(size);
         free(room);
@@ -80,7 +75,8 @@ static void print_full_folders(const json_t *folders)
     for (size_t i = 0; i < count && i < FOLDERS_SHOWN; i++) {
         const json_t *folder = json_array_get(folders, i);
         put(stdout, "%s%s %s %" JSON_INTEGER_FORMAT "%%", i ? ", " : "full      ",
-            field_text(folder, "kind"), field_text(folder, "name"), integer(folder, "percent"));
+            field_text(folder, "kind"), field_text(folder, "name"),
+            field_integer(folder, "percent"));
     }
     if (count > FOLDERS_SHOWN)
         put(stdout, " and %zu more", count - FOLDERS_SHOWN);
@@ -94,15 +90,15 @@ static void print_terms(const json_t *terms)
 
     json_array_foreach (terms, index, term) {
         const char *state = field_text(term, "state");
-        bool is_upcoming = strcmp(state, "upcoming") == 0;
+        bool is_upcoming = is(state, "upcoming");
         put(stdout, "%-10s", index ? "" : "terms");
         put_text(stdout, field_text(term, "name"));
         put(stdout, ": %s, %s %s%s\n", state,
-            is_upcoming                     ? "from"
-            : strcmp(state, "running") == 0 ? "until"
-                                            : "at",
+            is_upcoming            ? "from"
+            : is(state, "running") ? "until"
+                                   : "at",
             field_text(term, is_upcoming ? "starts_at" : "ends_at"),
-            strcmp(state, "ended") == 0 ? ", not closed yet" : "");
+            is(state, "ended") ? ", not closed yet" : "");
     }
 }
 
@@ -113,8 +109,8 @@ static void print_ending(const json_t *ending)
 
     json_array_foreach (ending, index, kind)
         put(stdout, "%s%" JSON_INTEGER_FORMAT " %s%s", index ? ", " : "ending    ",
-            integer(kind, "count"), field_text(kind, "what"),
-            integer(kind, "count") > 1 ? "s" : "");
+            field_integer(kind, "count"), field_text(kind, "what"),
+            field_integer(kind, "count") > 1 ? "s" : "");
     put(stdout, "%s", json_array_size(ending) ? " within a week\n" : "");
 }
 
@@ -132,7 +128,8 @@ static void print_checks(const json_t *status)
         put(stdout,
             ": %" JSON_INTEGER_FORMAT " ok, %" JSON_INTEGER_FORMAT " warn, %" JSON_INTEGER_FORMAT
             " fail",
-            integer(doctor, "ok"), integer(doctor, "warn"), integer(doctor, "fail"));
+            field_integer(doctor, "ok"), field_integer(doctor, "warn"),
+            field_integer(doctor, "fail"));
     put(stdout, "\n%-10s", "bench");
     print_age(json_is_true(json_object_get(bench, "judged")) ? outcome : "ran unjudged",
               field_text(bench, "started_at"), "has not run");
@@ -149,7 +146,7 @@ static void print_status(const struct call *call, const json_t *status)
 
     (void)call;
     put(stdout, "%-10s%s", "identity", field_text(status, "identity"));
-    if (strcmp(field_text(status, "identity"), "local") != 0)
+    if (!is(field_text(status, "identity"), "local"))
         print_age(", read", field_text(status, "synced_at"), ", not read yet");
     put(stdout, "\n");
     for (size_t i = 0; i < sizeof(counted) / sizeof(counted[0]); i++)

@@ -64,7 +64,7 @@ void clear_progress(void)
     progress_is_shown = false;
 }
 
-static void print_labelled(enum colour colour, const char *label, const char *text)
+static void print_message(enum colour colour, const char *label, const char *text)
 {
     clear_progress();
     (void)fflush(stdout);
@@ -75,7 +75,7 @@ static void print_labelled(enum colour colour, const char *label, const char *te
 
 void print_error(const char *message)
 {
-    print_labelled(RED, "sparklab:", message);
+    print_message(RED, "sparklab:", message);
 }
 
 spark_status usage_error(const char *format, ...)
@@ -94,8 +94,8 @@ spark_status usage_error(const char *format, ...)
 static void show_notice(void *data, spark_notice kind, const char *text)
 {
     (void)data;
-    print_labelled(kind == SPARK_WARNING ? YELLOW : BOLD,
-                   kind == SPARK_WARNING ? "warning:" : "note:", text);
+    print_message(kind == SPARK_WARNING ? YELLOW : BOLD,
+                  kind == SPARK_WARNING ? "warning:" : "note:", text);
 }
 
 static void show_progress(void *data, const char *task, size_t done, size_t total)
