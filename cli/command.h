@@ -98,7 +98,20 @@ static inline bool is(const char *word, const char *wanted)
     return strcmp(word, wanted) == 0;
 }
 
+/* NULL for a word that is none. */
+const struct noun *find_noun(const char *word);
+const struct command *find_verb(const struct noun *noun, const char *word);
+/* The command of a noun that is one by itself, or NULL. */
+const struct command *sole_command(const struct noun *noun);
+const char *noun_summary(const struct noun *noun);
+
 bool command_is_change(const struct command *command);
 /* The options that the command line itself handles for this command. */
 const struct option_spec *shared_options(const struct command *command);
+/*
+ * Counts through the options that a command accepts, and gives NULL past the last. Without a
+ * command, there are only the global ones. `is_own`, which may be NULL, tells whether it is the
+ * command's to handle.
+ */
+const struct option_spec *option_at(const struct command *command, size_t index, bool *is_own);
 bool has_option(const spark_option *options, const char *name);

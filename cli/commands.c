@@ -1,7 +1,5 @@
 #include "command.h"
 
-#include <string.h>
-
 const struct noun *const nouns[] = {
     &init_noun,  &config_noun, &directory_noun, &server_noun, &node_noun,    &pool_noun,
     &image_noun, &user_noun,   &group_noun,     &export_noun, &quota_noun,   &term_noun,
@@ -27,6 +25,33 @@ const struct option_spec enroll_options[] = {
     {"force", NULL, "take the host over from another lab"},
     {0},
 };
+
+const struct noun *find_noun(const char *word)
+{
+    const struct noun *const *noun = nouns;
+
+    while (*noun && !is(word, (*noun)->name))
+        noun++;
+    return *noun;
+}
+
+const struct command *find_verb(const struct noun *noun, const char *word)
+{
+    for (const struct command *command = noun->commands; command->verb; command++)
+        if (is(word, command->verb))
+            return command;
+    return NULL;
+}
+
+const struct command *sole_command(const struct noun *noun)
+{
+    return noun->commands->verb ? NULL : noun->commands;
+}
+
+const char *noun_summary(const struct noun *noun)
+{
+    return noun->summary ? noun->summary : noun->commands->summary;
+}
 
 bool command_is_change(const struct command *command)
 {
@@ -58,10 +83,32 @@ const struct option_spec *shared_options(const struct command *command)
     return command->columns ? for_query : for_query + 1;
 }
 
+const struct option_spec *option_at(const struct command *command, size_t index, bool *is_own)
+{
+    const struct {
+        const struct option_spec *options;
+        bool is_own;
+    } lists[] = {
+        {command ? command->options : NULL, true},
+        {command ? command->more_options : NULL, true},
+        {command ? shared_options(command) : NULL, false},
+        {global_options, false},
+    };
+
+    for (size_t i = 0; i < sizeof(lists) / sizeof(lists[0]); i++) {
+        if (is_own)
+            *is_own = lists[i].is_own;
+        for (const struct option_spec *option = lists[i].options; option && option->name; option++)
+            if (index-- == 0)
+                return option;
+    }
+    return NULL;
+}
+
 bool has_option(const spark_option *options, const char *name)
 {
     for (; options->name; options++)
-        if (strcmp(options->name, name) == 0)
+        if (is(options->name, name))
             return true;
     return false;
 }

@@ -99,24 +99,6 @@ static void offer_operand(const struct line *line)
     free(usage);
 }
 
-/* The options that hold at this point of the line, as the parser has them. */
-static const struct option_spec *option_at(const struct line *line, size_t index)
-{
-    const struct command *command = line->command;
-    const struct option_spec *const lists[] = {
-        command ? command->options : NULL,
-        command ? command->more_options : NULL,
-        command ? shared_options(command) : NULL,
-        global_options,
-    };
-
-    for (size_t i = 0; i < sizeof(lists) / sizeof(lists[0]); i++)
-        for (const struct option_spec *option = lists[i]; option && option->name; option++)
-            if (index-- == 0)
-                return option;
-    return NULL;
-}
-
 /* False after a word that the parser would refuse. */
 static bool take_word(struct line *line, const char *word)
 {
@@ -129,18 +111,15 @@ static bool take_word(struct line *line, const char *word)
         line->options_ended = !word[2];
         if (strncmp(word, "--config=", strlen("--config=")) == 0)
             line->config_path = strchr(word, '=') + 1;
-        for (size_t i = 0; (option = option_at(line, i)); i++)
+        for (size_t i = 0; (option = option_at(line->command, i, NULL)); i++)
             if (option->value && is(word + 2, option->name))
                 line->open_option = option;
     } else if (!line->noun) {
-        for (const struct noun *const *noun = nouns; *noun; noun++)
-            line->noun = is(word, (*noun)->name) ? *noun : line->noun;
-        if (line->noun && !line->noun->commands->verb)
-            line->command = line->noun->commands;
+        line->noun = find_noun(word);
+        line->command = line->noun ? sole_command(line->noun) : NULL;
         return line->noun || is(word, "help");
     } else if (!line->command) {
-        for (const struct command *command = line->noun->commands; command->summary; command++)
-            line->command = is(word, command->verb) ? command : line->command;
+        line->command = find_verb(line->noun, word);
         return line->command;
     } else {
         line->operand_count++;
@@ -160,7 +139,7 @@ void print_completions(char **words)
     if (line.open_option)
         offer_values(&line, line.open_option->value, line.open_option->name);
     else if (*line.typed == '-' && !line.options_ended)
-        for (size_t i = 0; (option = option_at(&line, i)); i++)
+        for (size_t i = 0; (option = option_at(line.command, i, NULL)); i++)
             offer(&line, "--", option->name, option->help);
     else if (line.command)
         offer_operand(&line);
@@ -169,6 +148,5 @@ void print_completions(char **words)
             offer(&line, "", command->verb, command->summary);
     else
         for (const struct noun *const *noun = nouns; *noun; noun++)
-            offer(&line, "", (*noun)->name,
-                  (*noun)->summary ? (*noun)->summary : (*noun)->commands->summary);
+            offer(&line, "", (*noun)->name, noun_summary(*noun));
 }

@@ -76,8 +76,7 @@ static void print_program(FILE *stream)
                 "Runs a lab of NVIDIA DGX Sparks on central NFS storage.\n");
     print_heading(stream, "Commands");
     for (const struct noun *const *noun = nouns; *noun; noun++)
-        put(stream, "  %-12s%s\n", (*noun)->name,
-            (*noun)->summary ? (*noun)->summary : (*noun)->commands->summary);
+        put(stream, "  %-12s%s\n", (*noun)->name, noun_summary(*noun));
     print_heading(stream, "A first lab");
     put(stream, "  sparklab init\n"
                 "  sparklab server add store --address 10.0.0.2 --root /srv/lab\n"

@@ -33,58 +33,50 @@ static void extend_name(struct parser *parser, const char *word)
     (void)snprintf(parser->name + used, sizeof(parser->name) - used, " %s", word);
 }
 
-static bool has_verb(const struct noun *noun, const char *word)
-{
-    for (const struct command *command = noun->commands; command->verb; command++)
-        if (is(word, command->verb))
-            return true;
-    return false;
-}
-
 static spark_status take_noun(struct parser *parser, const char *word)
 {
+    struct invocation *invocation = parser->invocation;
     struct suggestion suggestion = {.typed = word};
 
-    for (const struct noun *const *noun = nouns; *noun; noun++) {
-        suggestion_consider(&suggestion, (*noun)->name);
-        if (!is(word, (*noun)->name))
-            continue;
-        parser->invocation->noun = *noun;
-        if (!(*noun)->commands->verb)
-            parser->invocation->call.command = (*noun)->commands;
+    invocation->noun = find_noun(word);
+    if (invocation->noun) {
+        invocation->call.command = sole_command(invocation->noun);
         extend_name(parser, word);
         return SPARK_OK;
     }
-    for (const struct noun *const *noun = nouns; *noun && *parser->rest; noun++)
-        if (strncmp(*parser->rest, (*noun)->name, strlen((*noun)->name)) == 0 &&
-            has_verb(*noun, word))
+    for (const struct noun *const *noun = nouns; *noun; noun++) {
+        if (*parser->rest && strncmp(*parser->rest, (*noun)->name, strlen((*noun)->name)) == 0 &&
+            find_verb(*noun, word))
             return usage_error("the noun comes first: did you mean '%s %s'?", (*noun)->name, word);
+        suggestion_consider(&suggestion, (*noun)->name);
+    }
     return unknown_word(parser, "command", "", &suggestion);
 }
 
 static spark_status take_verb(struct parser *parser, const char *word)
 {
+    struct invocation *invocation = parser->invocation;
     struct suggestion suggestion = {.typed = word};
 
-    for (const struct command *command = parser->invocation->noun->commands; command->summary;
-         command++) {
-        suggestion_consider(&suggestion, command->verb);
-        if (is(word, command->verb)) {
-            parser->invocation->call.command = command;
-            extend_name(parser, word);
-            return SPARK_OK;
-        }
+    invocation->call.command = find_verb(invocation->noun, word);
+    if (invocation->call.command) {
+        extend_name(parser, word);
+        return SPARK_OK;
     }
+    for (const struct command *command = invocation->noun->commands; command->verb; command++)
+        suggestion_consider(&suggestion, command->verb);
     return unknown_word(parser, "command", "", &suggestion);
 }
 
-static const struct option_spec *find_option(const struct option_spec *options,
-                                             struct suggestion *suggestion)
+static const struct option_spec *find_option(const struct command *command,
+                                             struct suggestion *suggestion, bool *is_own)
 {
-    for (; options && options->name; options++) {
-        if (is(suggestion->typed, options->name))
-            return options;
-        suggestion_consider(suggestion, options->name);
+    const struct option_spec *option;
+
+    for (size_t i = 0; (option = option_at(command, i, is_own)); i++) {
+        if (is(suggestion->typed, option->name))
+            return option;
+        suggestion_consider(suggestion, option->name);
     }
     return NULL;
 }
@@ -114,15 +106,11 @@ static spark_status take_option(struct parser *parser, char *name)
     const struct command *command = call->command;
     char *value = strchr(name, '=');
     struct suggestion suggestion = {.typed = name};
-    const struct option_spec *own = NULL;
+    bool is_own = false;
 
     if (value)
         *value++ = '\0';
-    if (command && !(own = find_option(command->options, &suggestion)))
-        own = find_option(command->more_options, &suggestion);
-    const struct option_spec *spec = own ? own : find_option(global_options, &suggestion);
-    if (!spec && command)
-        spec = find_option(shared_options(command), &suggestion);
+    const struct option_spec *spec = find_option(command, &suggestion, &is_own);
     if (!spec && !command)
         return usage_error("the option '--%s' must come after the command", name);
     if (!spec)
@@ -134,7 +122,7 @@ static spark_status take_option(struct parser *parser, char *name)
         return usage_error("--%s needs a value: --%s %s", name, name, spec->value);
     if (spec->value && !value)
         value = *parser->rest++;
-    if (!own || is(spec->name, "verbose"))
+    if (!is_own || is(spec->name, "verbose"))
         return keep_shared_option(parser, (spark_option){spec->name, value});
     call->options[parser->option_count++] = (spark_option){spec->name, value};
     return SPARK_OK;
