@@ -64,8 +64,9 @@ struct command {
     spark_status (*query)(spark_lab *, const spark_option *, char **);
     spark_status (*query_one)(spark_lab *, const char *, const spark_option *, char **);
     spark_status (*query_call)(struct call *, char **);
-    /* Its answer is in another tool's format, and is printed as it is. */
+    /* The answer of these two is in another tool's format, and is printed as it is. */
     spark_status (*query_text)(spark_lab *, const spark_option *, char **);
+    spark_status (*query_text_one)(spark_lab *, const char *, const spark_option *, char **);
 
     /* How a query's answer is shown: as a table, by a function, or else field by field. */
     const struct column *columns;
@@ -106,6 +107,7 @@ const struct command *sole_command(const struct noun *noun);
 const char *noun_summary(const struct noun *noun);
 
 bool command_is_change(const struct command *command);
+bool command_gives_text(const struct command *command);
 /* The options that the command line itself handles for this command. */
 const struct option_spec *shared_options(const struct command *command);
 /*

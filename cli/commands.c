@@ -55,7 +55,13 @@ const char *noun_summary(const struct noun *noun)
 
 bool command_is_change(const struct command *command)
 {
-    return !command->query && !command->query_one && !command->query_call && !command->query_text;
+    return !command->query && !command->query_one && !command->query_call &&
+           !command_gives_text(command);
+}
+
+bool command_gives_text(const struct command *command)
+{
+    return command->query_text || command->query_text_one;
 }
 
 const struct option_spec *shared_options(const struct command *command)
@@ -78,7 +84,7 @@ const struct option_spec *shared_options(const struct command *command)
 
     if (command_is_change(command))
         return for_change;
-    if (command->query_text)
+    if (command_gives_text(command))
         return NULL;
     return command->columns ? for_query : for_query + 1;
 }

@@ -1,40 +1,5 @@
-#include <stdlib.h>
 
 #include "command.h"
-#include "terminal.h"
-
-/* The text is a template, or was made of checked names. */
-static spark_status print_text(spark_status status, char *text)
-{
-    if (text)
-        put(stdout, "%s", text);
-    free(text);
-    return status;
-}
-
-static spark_status print_installer(struct call *call, char **json)
-{
-    char *text = NULL;
-
-    (void)json;
-    if (call->format != FORMAT_TEXT)
-        return usage_error("image installer prints only a shell script");
-
-    spark_status status = spark_image_installer(call->lab, call->options, &text);
-    return print_text(status, text);
-}
-
-static spark_status print_dnsmasq(struct call *call, char **json)
-{
-    char *text = NULL;
-
-    (void)json;
-    if (call->format != FORMAT_TEXT)
-        return usage_error("image dnsmasq prints only dnsmasq's configuration");
-
-    spark_status status = spark_image_dnsmasq(call->lab, call->operands[0], call->options, &text);
-    return print_text(status, text);
-}
 
 // clang-format off
 const struct noun image_noun = {"image", "Systems to reinstall nodes with", COMMANDS(
@@ -71,13 +36,13 @@ const struct noun image_noun = {"image", "Systems to reinstall nodes with", COMM
         .summary = "Print the script that makes the installer for golden images",
         .details = "Run that script as root on a Spark with busybox-static, and name a folder. It writes a kernel and an initrd there, for `sparklab image add`.",
         .example = "image installer",
-        .query_call = print_installer,
+        .query_text = spark_image_installer,
     }, {
         .verb = "dnsmasq",
         .operands = "[HOSTS]",
         .summary = "Print what the site's dnsmasq needs for network boots",
         .details = "sparklab runs no DHCP or TFTP server. With these lines, a node that boots from the network gets GRUB, which boots its disk unless it is being reimaged. The lines that give each node its address come from `sparklab inventory --format dnsmasq`.",
         .example = "image dnsmasq @teaching",
-        .query_call = print_dnsmasq,
+        .query_text_one = spark_image_dnsmasq,
     })};
 // clang-format on

@@ -39,6 +39,8 @@ static spark_status call_library(struct call *call, char **json)
         return command->query_one(call->lab, call->operands[0], call->options, json);
     if (command->query_text)
         return command->query_text(call->lab, call->options, json);
+    if (command->query_text_one)
+        return command->query_text_one(call->lab, call->operands[0], call->options, json);
     if (command->query_call)
         return command->query_call(call, json);
 
@@ -77,7 +79,7 @@ static spark_status run(struct invocation *invocation)
 
     spark_status status = call_library(call, &json);
     clear_progress();
-    if (json && call->command->query_text)
+    if (json && command_gives_text(call->command))
         put(stdout, "%s", json);
     else if (json)
         show_answer(call, json);

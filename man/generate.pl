@@ -58,7 +58,7 @@ sub shared_options {
     my ($command) = @_;
     return lines '.Pp', 'This is a change, and takes the options that', '.Xr sparklab 8', 'lists for those.'
         unless grep {/^query/} keys %$command;
-    return '' if $command->{query_text};
+    return '' if grep {/^query_text/} keys %$command;
     return lines '.Pp', 'It takes', $command->{columns} ? ('.Fl -csv', 'and') : (), '.Fl -json .';
 }
 
