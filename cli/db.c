@@ -66,7 +66,7 @@ const struct noun db_noun = {"db", "Back up, restore and check the controller's 
     .verb = "backup",
     .operands = "FILE",
     .summary = "Write the records, events, settings and secrets to one file",
-    .details = "It is safe while other commands run. The file has the mode 0600, and gives root on every host.\n"
+    .details = "It is safe while other commands run. The file has the mode 0600, and gives root on every host. "
                "If FILE is a folder, or ends in a slash, the backup goes there under a name with the time.",
     .example = "db backup /var/backups/sparklab/ --keep 14",
     .options = OPTIONS(
@@ -78,8 +78,8 @@ const struct noun db_noun = {"db", "Back up, restore and check the controller's 
     .verb = "restore",
     .operands = "FILE",
     .summary = "Make this machine the controller that a backup was taken of",
-    .details = "It needs no `init`, keeps a copy of what it replaces, and changes no host. If the lab has gone on\n"
-               "since the backup, it lists who would get access back, and the records reach no host until\n"
+    .details = "It needs no `init`, keeps a copy of what it replaces, and changes no host. If the lab has gone on "
+               "since the backup, it lists who would get access back, and the records reach no host until "
                "`apply --force`. No id that was used meanwhile is given out again.",
     .example = "db restore lab.zip --dry-run",
     .options = OPTIONS(

@@ -28,12 +28,12 @@ static void print_wrapped(FILE *stream, const char *text)
     size_t column = 0;
 
     while (*text) {
-        size_t length = strcspn(text, " ");
+        size_t length = strcspn(text, " \n");
         if (column)
             put(stream, column + length >= LINE_WIDTH ? "\n" : " ");
         column = column && column + length < LINE_WIDTH ? column + 1 + length : length;
         put(stream, "%.*s", (int)length, text);
-        text += length + (text[length] == ' ');
+        text += length + (text[length] != '\0');
     }
     put(stream, "\n");
 }
