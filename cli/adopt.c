@@ -1,5 +1,4 @@
 #include <stdlib.h>
-#include <string.h>
 
 #include "output.h"
 #include "report.h"
@@ -21,24 +20,21 @@ static spark_status add_report(struct call *call, char **json)
     return status;
 }
 
-/* The command line takes this command for a query, so it leaves a change's options among its own.
- */
+/* The parser takes this command for a query, so the options of a change are among its own. */
 static spark_status begin(struct call *call)
 {
-    spark_option *kept = call->options;
-    spark_option shared[] = {{0}, {0}, {0}};
-    size_t count = 0;
+    spark_option *own = call->options;
+    spark_option *shared = call->change_options;
 
-    if (has_option(call->options, "dry-run"))
-        shared[count++].name = "dry-run";
     for (const spark_option *option = call->options; option->name; option++) {
-        if (strcmp(option->name, "reason") == 0)
-            shared[count] = *option;
-        else if (strcmp(option->name, "dry-run") != 0)
-            *kept++ = *option;
+        if (is(option->name, "reason") || is(option->name, "dry-run") ||
+            is(option->name, "no-apply") || is(option->name, "strict"))
+            *shared++ = *option;
+        else
+            *own++ = *option;
     }
-    *kept = (spark_option){0};
-    return spark_begin(call->lab, shared);
+    *own = (spark_option){0};
+    return spark_begin(call->lab, call->change_options);
 }
 
 static spark_status adopt(struct call *call, char **json)
@@ -77,7 +73,9 @@ const struct noun adopt_noun = {"adopt", "Take over the exports and homes that a
             {"orphans", NULL, "make users for homes that have no account, with local identity"},
             {"chown", NULL, "change owners where they are in the way"},
             {"reason", "TEXT", "why, for the journal"},
-            {"dry-run", NULL, "with --take, only show what would change"}),
+            {"dry-run", NULL, "with --take, only show what would change"},
+            {"no-apply", NULL, "with --take, only record it, and leave the hosts for the next apply or sync"},
+            {"strict", NULL, "with --take, exit with 3 if a node is still pending"}),
         .query_call = adopt,
         .print = print_adoption,
         .columns = COLUMNS(
