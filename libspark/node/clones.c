@@ -1,7 +1,7 @@
 /* Factory images have come with one set of SSH host keys and one machine-id for all units. */
 #include <stdio.h>
 
-#include "apply/desired.h"
+#include "apply/checkpoint.h"
 #include "host/errand.h"
 #include "node/enroll.h"
 #include "remote/keys.h"
@@ -170,17 +170,6 @@ static spark_status take_renewal(spark_lab *lab, const struct unit *unit,
     return SPARK_OK;
 }
 
-/* A caller's open change takes the entries instead. */
-static spark_status commit_unless(spark_lab *lab, bool was_open)
-{
-    AUTO_DESIRED(desired);
-
-    if (was_open)
-        return SPARK_OK;
-    TRY(desired_settle(lab, &desired));
-    return change_finish(lab);
-}
-
 /* Before any host is touched, so that after a crash the journal explains a key that has changed. */
 static spark_status record_clones(const struct census *census)
 {
@@ -200,6 +189,7 @@ static spark_status record_clones(const struct census *census)
 spark_status renew_clones(spark_lab *lab, enrollments *list)
 {
     CLEANUP(census_free) struct census census = {.lab = lab};
+    /* A caller's open change takes the entries, and then nothing is committed here. */
     bool was_open = lab->change.open;
     AUTO_ERRANDS(renewals);
 
@@ -213,7 +203,8 @@ spark_status renew_clones(spark_lab *lab, enrollments *list)
     if (!renewals.count)
         return SPARK_OK;
     TRY(record_clones(&census));
-    TRY(commit_unless(lab, was_open));
+    if (!was_open)
+        TRY(checkpoint(lab));
     TRY(errands_run(lab, "renewing", &renewals));
     TRY(change_start(lab));
 
@@ -221,5 +212,5 @@ spark_status renew_clones(spark_lab *lab, enrollments *list)
     EACH (unit, &census.units)
         if (unit->renews_key || unit->renews_id)
             TRY(take_renewal(lab, unit, errand++));
-    return commit_unless(lab, was_open);
+    return was_open ? SPARK_OK : checkpoint(lab);
 }

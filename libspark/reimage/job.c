@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "apply/checkpoint.h"
 #include "apply/converge.h"
 #include "base/hostlist.h"
 #include "base/options.h"
@@ -156,19 +157,11 @@ spark_status run_open(struct run *run, const char *hosts)
     return run_read(run);
 }
 
-static spark_status settle(struct run *run)
-{
-    TRY(change_start(run->lab));
-    desired_free(&run->desired);
-    TRY(desired_settle(run->lab, &run->desired));
-    return change_finish(run->lab);
-}
-
 spark_status run_commit(struct run *run)
 {
     if (!run->lab->change.open)
         return SPARK_OK;
-    TRY(settle(run));
+    TRY(checkpoint_into(run->lab, &run->desired));
     EACH (job, &run->jobs)
         TRY(read_job(run, job));
     return SPARK_OK;
@@ -178,7 +171,7 @@ spark_status run_apply(struct run *run, enum step step)
 {
     AUTO_INTEGERS(ids);
 
-    TRY(settle(run));
+    TRY(checkpoint_into(run->lab, &run->desired));
     /* An old system that did not answer would only cost a timeout. */
     EACH_AT (job, run, step)
         if (step >= STEP_CONFIGURE || *job_text(job, "boot_id"))

@@ -1,11 +1,11 @@
 /* What `adopt` makes of a folder of homes. Each home is named after its person's login. */
 #include <inttypes.h>
 
+#include "apply/checkpoint.h"
 #include "base/names.h"
 #include "records/common.h"
 #include "records/people.h"
 #include "semester/adopt.h"
-#include "semester/home_task.h"
 
 void old_homes_free(struct old_homes *homes)
 {
@@ -349,7 +349,7 @@ spark_status homes_change_owners(const struct adoption *adoption, const struct o
     if (lab->change.no_apply)
         return lab_fail(lab, SPARK_INVALID,
                         "--no-apply cannot be used: --chown is work on the server");
-    TRY(home_work_save(lab));
+    TRY(checkpoint(lab));
     adoption_script(&script);
     script_set_buffer(&script, "homes", &adoption->homes);
     script_set_buffer(&script, "owners", &owners);

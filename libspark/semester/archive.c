@@ -1,4 +1,5 @@
 /* Packs the homes of people who have left, and brings them back. */
+#include "apply/checkpoint.h"
 #include "base/digest.h"
 #include "base/text.h"
 #include "records/common.h"
@@ -49,7 +50,7 @@ static spark_status record_archive(spark_lab *lab, int64_t user_id, const char *
         " SET sha256 = ?3, bytes = ?4 WHERE sha256 != ?3 RETURNING " USER_LOGIN
         ", iif(path IS NULL, 'there was no home', format('%s, %s, SHA-256 %s', path, size_text(bytes), sha256))",
         user_id, path, sha256, bytes));
-    return home_work_save(lab);
+    return checkpoint(lab);
 }
 
 static spark_status pack(struct home_work *work, int64_t user_id, const char *path)
@@ -74,7 +75,7 @@ static spark_status pack(struct home_work *work, int64_t user_id, const char *pa
     TRY(read_departure(lab, user_id, &away_after));
     if (away_before && away_after == away_before)
         return record_archive(lab, user_id, path, sha256, bytes);
-    TRY(home_work_save(lab));
+    TRY(checkpoint(lab));
     return lab_fail(lab, SPARK_REFUSED,
                     "they came back meanwhile, so the home stays; %s can be deleted", path);
 }
@@ -107,7 +108,7 @@ static spark_status archive(struct home_work *work, int64_t user_id)
                   "UPDATE archives SET phase = 'stored' WHERE user_id = ? RETURNING " USER_LOGIN
                   ", 'the original is removed'",
                   user_id));
-    return home_work_save(lab);
+    return checkpoint(lab);
 }
 
 spark_status spark_user_archive(spark_lab *lab, const char *const *logins,
@@ -137,7 +138,7 @@ static spark_status record_restore(spark_lab *lab, int64_t user_id)
         "DELETE FROM archives WHERE user_id = ? RETURNING " USER_LOGIN
         ", coalesce('from ' || path, iif(phase = 'purging', 'what a purge had left', 'there was no home'))",
         user_id));
-    TRY(home_work_save(lab));
+    TRY(checkpoint(lab));
     TRY(db_text(lab, &still_away,
                 "SELECT login FROM current_users WHERE id = ? AND state = 'removed'", user_id));
     if (still_away.length)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "apply/checkpoint.h"
 #include "apply/converge.h"
 #include "records/common.h"
 #include "semester/lock.h"
@@ -10,8 +11,9 @@
 #include "store/doubt.h"
 #include "store/settle.h"
 
-spark_status choose_users(spark_lab *lab, const char *const *logins, const spark_option *options,
-                          const char *step, integers *ids)
+/* The users that a command names, or with the option `due` all who are due for this step. */
+static spark_status choose_users(spark_lab *lab, const char *const *logins,
+                                 const spark_option *options, const char *step, integers *ids)
 {
     bool named = logins && *logins;
 
@@ -101,14 +103,6 @@ spark_status home_task(struct home_work *work, int64_t user_id, const char *task
     return status;
 }
 
-spark_status home_work_save(spark_lab *lab)
-{
-    AUTO_DESIRED(desired);
-
-    TRY(desired_settle(lab, &desired));
-    return change_finish(lab);
-}
-
 static spark_status check_all(const struct home_work *work, const char *const *logins,
                               const spark_option *options, integers *ids)
 {
@@ -145,15 +139,13 @@ static spark_status rehearse(const struct home_work *work, const integers *ids)
     return SPARK_OK;
 }
 
-/* Commits the checks' transaction, and has the servers lock the homes of those who have just left.
- */
+/* Commits the checks, and has the servers lock the homes of those who have just left. */
 static spark_status lock_homes(struct home_work *work)
 {
     const integers only_servers = {0};
     AUTO_DESIRED(desired);
 
-    TRY(desired_settle(work->lab, &desired));
-    TRY(change_finish(work->lab));
+    TRY(checkpoint_into(work->lab, &desired));
     TRY(converge(work->lab, &desired, &only_servers, false));
     return model_load_now(work->lab, &work->model);
 }

@@ -26,7 +26,5 @@ MUST_USE spark_status home_work_run(struct home_work *work, const char *const *l
 /* Runs a task of templates/semester/archive.sh. Without a server there is no home, and no reply. */
 MUST_USE spark_status home_task(struct home_work *work, int64_t user_id, const char *task,
                                 const char *archive, struct reply *reply);
-/* Commits the open transaction. The hosts follow at the command's own commit. */
-MUST_USE spark_status home_work_save(spark_lab *lab);
 /* Appends the path of the user's archive: the recorded one, or else where a new one belongs. */
 MUST_USE spark_status archive_path(spark_lab *lab, int64_t user_id, struct buffer *path);

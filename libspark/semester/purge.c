@@ -1,4 +1,5 @@
 /* Destroys the homes of people who have left, and the holds that forbid it. */
+#include "apply/checkpoint.h"
 #include "records/common.h"
 #include "semester/home_task.h"
 #include "semester/name_some.h"
@@ -51,7 +52,7 @@ static spark_status begin_purge(spark_lab *lab, int64_t user_id)
             " ON CONFLICT DO UPDATE SET phase = 'purging' RETURNING " USER_LOGIN
             ", (SELECT 'uid ' || uid FROM users WHERE id = user_id) || coalesce(', ' || path, '')",
             user_id));
-    TRY(home_work_save(lab));
+    TRY(checkpoint(lab));
     return verdict;
 }
 
@@ -90,7 +91,7 @@ static spark_status purge(struct home_work *work, int64_t user_id)
                " WHERE user_id = ?",
                user_id));
     TRY(forget_person(lab, user_id));
-    return home_work_save(lab);
+    return checkpoint(lab);
 }
 
 spark_status spark_user_purge(spark_lab *lab, const char *const *logins,

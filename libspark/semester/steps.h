@@ -25,7 +25,3 @@
     " WHEN " NEXT_STEP " IS NOT NULL THEN (SELECT made_at + iif(phase = 'stored' AND NOT "         \
     USER_BELONGS ", 86400000 * " keep_days ", 0) FROM archives WHERE user_id = u.id) END"
 // clang-format on
-
-/* The users that a command names, or with the option `due` all who are due for this step. */
-MUST_USE spark_status choose_users(spark_lab *lab, const char *const *logins,
-                                   const spark_option *options, const char *step, integers *ids);

@@ -4,6 +4,7 @@
  */
 #include <inttypes.h>
 
+#include "apply/checkpoint.h"
 #include "apply/converge.h"
 #include "base/address.h"
 #include "base/names.h"
@@ -63,9 +64,7 @@ static spark_status apply_now(const struct move *move)
     AUTO_DESIRED(desired);
     AUTO_INTEGERS(nodes);
 
-    TRY(change_start(lab));
-    TRY(desired_settle(lab, &desired));
-    TRY(change_finish(lab));
+    TRY(checkpoint_into(lab, &desired));
     TRY(db_integers(lab, &nodes, "SELECT id FROM current_nodes WHERE pending AND enrolled_at"));
 
     int64_t generation = desired.model.generation;
@@ -92,11 +91,11 @@ static spark_status record_step(const struct move *move, const char *action, con
     TRY(db_integer(lab, &present, "SELECT count(*) FROM current_servers WHERE id IN (?, ?)",
                    move->from->host.id, move->server_id));
     if (present != 2) {
-        TRY(home_work_save(lab));
+        TRY(checkpoint(lab));
         return lab_fail(lab, SPARK_FAILED, "one of the two servers has been removed");
     }
     TRY(db_record(lab, action, buffer_text(&sql), move->user->id, move->server_id, detail));
-    return home_work_save(lab);
+    return checkpoint(lab);
 }
 
 /* Removes the copy that is not the home: an unfinished new one, or the original. */
@@ -121,7 +120,7 @@ static spark_status clear_copy(struct move *move, const struct server *keeper,
                   "UPDATE users SET copy_on = NULL WHERE id = ? RETURNING login,"
                   " 'the copy on ' || ? || ' is removed'",
                   move->user->id, other->host.name));
-    return home_work_save(lab);
+    return checkpoint(lab);
 }
 
 static spark_status check_room(const struct move *move, const struct reply *source,
