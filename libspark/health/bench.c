@@ -2,9 +2,7 @@
 #include "health/bench.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <math.h>
-#include <sys/file.h>
 
 #include "base/date.h"
 #include "base/file.h"
@@ -14,6 +12,7 @@
 #include "node/desired.h"
 #include "policy/access.h"
 #include "store/db.h"
+#include "store/lock.h"
 #include "store/lookup.h"
 
 /* By Debian's and systemd's conventions. */
@@ -34,17 +33,12 @@ static void bench_free(struct bench *bench)
 /* The lock lasts as long as the descriptor, and so ends with a run that is killed. */
 static spark_status take_lock(spark_lab *lab, int *descriptor)
 {
-    AUTO_BUFFER(path);
-
     if (lab->change.open)
         return lab_fail(lab, SPARK_INVALID, "commit or roll back the open change first");
-    TRY(lab_state_path(lab, STATE_SECRETS "/bench.lock", &path));
-    *descriptor = open(buffer_text(&path), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (*descriptor >= 0 && flock(*descriptor, LOCK_EX | LOCK_NB) == 0)
-        return SPARK_OK;
-    if (errno == EWOULDBLOCK)
+    TRY(lock_try(lab, "bench.lock", descriptor));
+    if (*descriptor < 0)
         return lab_fail(lab, SPARK_REFUSED, "another benchmark is running; wait for it to end");
-    return lab_fail(lab, SPARK_FAILED, "cannot lock %s: %s", buffer_text(&path), strerror(errno));
+    return SPARK_OK;
 }
 
 static spark_status choose_server(struct bench *bench, const spark_option *options)

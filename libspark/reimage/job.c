@@ -9,8 +9,8 @@
 #include "base/text.h"
 #include "reimage/depot.h"
 #include "reimage/seed.h"
-#include "semester/lock.h"
 #include "store/change.h"
+#include "store/lock.h"
 #include "store/lookup.h"
 
 const char *const step_names[] = {"check",   "drain",    "withdraw",  "reset",  "arm",     "reboot",

@@ -5,10 +5,10 @@
 #include "apply/checkpoint.h"
 #include "apply/converge.h"
 #include "records/common.h"
-#include "semester/lock.h"
 #include "semester/steps.h"
 #include "storage/layout.h"
 #include "store/doubt.h"
+#include "store/lock.h"
 #include "store/settle.h"
 
 /* The users that a command names, or with the option `due` all who are due for this step. */

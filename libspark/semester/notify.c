@@ -2,9 +2,9 @@
 
 #include "base/date.h"
 #include "remote/remote.h"
-#include "semester/lock.h"
 #include "storage/usage.h"
 #include "store/change.h"
+#include "store/lock.h"
 
 enum {
     /* A command that is set up later does not greet those who have long been here. */
