@@ -4,6 +4,7 @@
 #include "storage/desired.h"
 #include "storage/limits.h"
 #include "store/change.h"
+#include "store/counters.h"
 #include "store/settle.h"
 
 void desired_free(struct desired *desired)
@@ -132,11 +133,7 @@ static spark_status compare_hosts(spark_lab *lab, struct desired *desired)
 static spark_status read_stamp(spark_lab *lab, struct desired *desired)
 {
     TRY(db_integer(lab, &desired->model.generation, "SELECT generation FROM lab"));
-    return db_text(lab, &desired->highest_ids,
-                   "SELECT format('%d %d %d',"
-                   " (SELECT highest FROM counters WHERE name = 'id'),"
-                   " (SELECT highest FROM counters WHERE name = 'project'),"
-                   " (SELECT highest FROM counters WHERE name = 'ganesha'))");
+    return db_text(lab, &desired->highest_ids, "SELECT format('%d %d %d', " HIGHEST_IDS ")");
 }
 
 spark_status desired_settle(spark_lab *lab, struct desired *desired)

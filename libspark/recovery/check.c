@@ -8,6 +8,7 @@
 #include "base/options.h"
 #include "remote/keys.h"
 #include "store/change.h"
+#include "store/counters.h"
 #include "store/doubt.h"
 #include "store/open.h"
 
@@ -19,7 +20,6 @@ enum {
     "SELECT name, reader_gid AS gid FROM exports UNION ALL SELECT name, writer_gid FROM exports"
 #define ALL_PROJECTS                                                                               \
     "SELECT login AS name, project_id FROM users UNION ALL SELECT name, project_id FROM exports"
-#define HIGHEST(counter) "(SELECT highest FROM counters WHERE name = '" counter "')"
 
 /* Each row of a query is a finding. */
 static const struct rule {

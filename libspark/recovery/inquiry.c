@@ -5,6 +5,7 @@
 #include "base/quote.h"
 #include "host/errand.h"
 #include "policy/access.h"
+#include "store/counters.h"
 #include "store/db.h"
 #include "store/doubt.h"
 
@@ -47,10 +48,7 @@ spark_status stamp_raise_to_records(spark_lab *lab, int64_t numbers[STAMP_SIZE])
 {
     AUTO_ROWS(rows);
 
-    TRY(db_query(lab, &rows,
-                 "SELECT generation, (SELECT highest FROM counters WHERE name = 'id'),"
-                 " (SELECT highest FROM counters WHERE name = 'project'),"
-                 " (SELECT highest FROM counters WHERE name = 'ganesha') FROM lab"));
+    TRY(db_query(lab, &rows, "SELECT generation, " HIGHEST_IDS " FROM lab"));
     while (rows_next(&rows))
         for (int i = 0; i < STAMP_SIZE; i++)
             if (rows_integer(&rows, i) > numbers[i])

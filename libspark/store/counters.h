@@ -3,6 +3,10 @@
 
 #include "store/lab.h"
 
+/* In SQL: the highest number given out of one kind, and of the three kinds in a server's stamp. */
+#define HIGHEST(counter) "(SELECT highest FROM counters WHERE name = '" counter "')"
+#define HIGHEST_IDS HIGHEST("id") ", " HIGHEST("project") ", " HIGHEST("ganesha")
+
 /* A uid or gid that no user and no host's own account has. */
 MUST_USE spark_status allocate_unix_id(spark_lab *lab, int64_t *id);
 MUST_USE spark_status allocate_project_id(spark_lab *lab, int64_t *id);
