@@ -3,6 +3,10 @@
 #include "base/date.h"
 #include "host/fleet.h"
 
+enum {
+    LOCAL_OUTPUT_LIMIT = 1 << 20
+};
+
 void errands_free(errands *list)
 {
     EACH (errand, list) {
@@ -28,18 +32,38 @@ spark_status errands_add(spark_lab *lab, errands *list, const struct host *host,
     return SPARK_OK;
 }
 
-static spark_status start(struct fleet *fleet, struct errand *errand, bool is_long)
+spark_status errand_prepare(const struct fleet *fleet, struct errand *errand)
 {
-    struct error *error = &fleet->lab->error;
-
     TRY(script_check(&errand->script));
+    remote_job_clear(&errand->job);
     fleet_address_job(fleet, errand->host, &errand->job);
     errand->job.data = errand;
-    if (is_long)
-        errand->job.limit_ms = 0;
     buffer_add_buffer(&errand->job.input, &errand->script.text);
-    TRY(job_run_input_as_root(&errand->job, NULL, error));
-    return remote_pool_add(fleet->pool, &errand->job, error);
+    return job_run_input_as_root(&errand->job, NULL, &fleet->lab->error);
+}
+
+spark_status errand_take_answer(spark_lab *lab, struct errand *errand)
+{
+    errand->finished_at = date_now();
+    TRY(reply_parse(&errand->job, &errand->reply, &lab->error));
+    errand->failure = reply_failure(&errand->job, &errand->reply, &errand->detail);
+    return SPARK_OK;
+}
+
+static spark_status take_answers(const struct fleet *fleet, const char *task, size_t total)
+{
+    spark_lab *lab = fleet->lab;
+
+    for (size_t done = 0; done < total; done++) {
+        struct remote_job *job;
+        if (task)
+            lab_progress(lab, task, done, total);
+        TRY(remote_pool_next(fleet->pool, &job, &lab->error));
+        TRY(errand_take_answer(lab, job->data));
+    }
+    if (task)
+        lab_progress(lab, task, total, total);
+    return SPARK_OK;
 }
 
 static spark_status run_all(spark_lab *lab, const char *task, errands *list, bool is_long)
@@ -49,32 +73,41 @@ static spark_status run_all(spark_lab *lab, const char *task, errands *list, boo
 
     TRY(fleet_open(lab, &fleet));
     EACH (errand, list) {
-        if (errand->host->enrolled) {
-            TRY(start(&fleet, errand, is_long));
-            total++;
-        } else {
+        if (!errand->host->enrolled) {
             errand->failure = "failed";
             buffer_add(&errand->detail, "not enrolled");
+            continue;
         }
+        TRY(errand_prepare(&fleet, errand));
+        if (is_long)
+            errand->job.limit_ms = 0;
+        TRY(remote_pool_add(fleet.pool, &errand->job, &lab->error));
+        total++;
     }
-    for (size_t done = 0; done < total; done++) {
-        struct remote_job *job;
-        if (task)
-            lab_progress(lab, task, done, total);
-        TRY(remote_pool_next(fleet.pool, &job, &lab->error));
-        struct errand *errand = job->data;
-        errand->finished_at = date_now();
-        TRY(reply_parse(job, &errand->reply, &lab->error));
-        errand->failure = reply_failure(job, &errand->reply, &errand->detail);
-    }
-    if (task)
-        lab_progress(lab, task, total, total);
-    return SPARK_OK;
+    return take_answers(&fleet, task, total);
 }
 
 spark_status errands_run(spark_lab *lab, const char *task, errands *list)
 {
     return run_all(lab, task, list, false);
+}
+
+spark_status errands_run_here(spark_lab *lab, const char *task, int64_t limit_ms, errands *list)
+{
+    AUTO_FLEET(fleet);
+
+    TRY(fleet_open(lab, &fleet));
+    EACH (errand, list) {
+        struct remote_job *job = &errand->job;
+        TRY(script_check(&errand->script));
+        *job = (struct remote_job){
+            .limit_ms = limit_ms, .output_limit = LOCAL_OUTPUT_LIMIT, .data = errand};
+        buffer_add_buffer(&job->input, &errand->script.text);
+        buffer_add(&job->command, "exec ");
+        job_run_input(job);
+        TRY(remote_pool_add(fleet.pool, job, &lab->error));
+    }
+    return take_answers(&fleet, task, list->count);
 }
 
 static spark_status run_one(const struct host *host, const struct script *script, bool is_long,

@@ -37,3 +37,13 @@ MUST_USE spark_status errands_add(spark_lab *lab, errands *list, const struct ho
                                   struct script **script);
 /* Runs all side by side. Fails only for trouble on this machine; each has its own outcome. */
 MUST_USE spark_status errands_run(spark_lab *lab, const char *task, errands *list);
+/* The same, but each script runs on this machine, as the caller, on its host's behalf. */
+MUST_USE spark_status errands_run_here(spark_lab *lab, const char *task, int64_t limit_ms,
+                                       errands *list);
+
+struct fleet;
+
+/* For a loop of the caller's own: sets the job afresh, to be adjusted and added to the pool. */
+MUST_USE spark_status errand_prepare(const struct fleet *fleet, struct errand *errand);
+/* Sets the outcome, once the job has finished. */
+MUST_USE spark_status errand_take_answer(spark_lab *lab, struct errand *errand);

@@ -41,6 +41,14 @@ void fleet_address_job(const struct fleet *fleet, const struct host *host, struc
     job->output_limit = OUTPUT_LIMIT;
 }
 
+/* Reading by length is fast on a pipe, and runs nothing of a script that was cut short. */
+void job_run_input(struct remote_job *job)
+{
+    buffer_printf(&job->command,
+                  "bash --norc -c 'LC_ALL=C; IFS= read -r -N %zu script && eval \"$script\"'",
+                  job->input.length);
+}
+
 spark_status job_run_input_as_root(struct remote_job *job, const char *sudo_password,
                                    struct error *error)
 {
@@ -48,10 +56,7 @@ spark_status job_run_input_as_root(struct remote_job *job, const char *sudo_pass
 
     if (!is_root)
         buffer_add(&job->command, sudo_password ? "sudo -k -S -p '' " : "sudo -n ");
-    /* Reading by length is fast on a pipe, and runs nothing of a script that was cut short. */
-    buffer_printf(&job->command,
-                  "bash --norc -c 'LC_ALL=C; IFS= read -r -N %zu script && eval \"$script\"'",
-                  job->input.length);
+    job_run_input(job);
     if (sudo_password && !is_root) {
         struct buffer input = {0};
         buffer_printf(&input, "%s\n", sudo_password);

@@ -19,9 +19,8 @@ void fleet_close(struct fleet *fleet);
 
 /* Sets where a job goes, and the limits that suit a script. */
 void fleet_address_job(const struct fleet *fleet, const struct host *host, struct remote_job *job);
-/*
- * Sets the command that runs the job's input as a bash script, as root, once all of it has arrived.
- * With a password for sudo, that is put before the input.
- */
+/* Appends the command that runs the job's input as a bash script, once all of it has arrived. */
+void job_run_input(struct remote_job *job);
+/* The same as root. With a password for sudo, that is put before the input. */
 MUST_USE spark_status job_run_input_as_root(struct remote_job *job, const char *sudo_password,
                                             struct error *error);

@@ -2,7 +2,6 @@
 #include <poll.h>
 
 #include "base/date.h"
-#include "host/fleet.h"
 #include "reimage/netboot.h"
 #include "reimage/seed.h"
 #include "reimage/steps.h"
@@ -42,28 +41,10 @@ static spark_status add_local(struct run *run, const struct job *job, errands *l
 
 static spark_status run_local(struct run *run, const char *task, errands *list)
 {
-    struct error *error = &run->lab->error;
-    AUTO_FLEET(fleet);
-
-    TRY(fleet_open(run->lab, &fleet));
-    EACH (errand, list) {
-        TRY(script_check(&errand->script));
-        errand->job = (struct remote_job){
-            .limit_ms = run->timeout_ms, .output_limit = 1 << 20, .data = errand};
-        buffer_add_buffer(&errand->job.input, &errand->script.text);
-        buffer_add(&errand->job.command, "exec bash --norc -c 'eval \"$(cat)\"'");
-        TRY(remote_pool_add(fleet.pool, &errand->job, error));
-    }
-    for (size_t done = 0; done < list->count; done++) {
-        struct remote_job *finished;
-        lab_progress(run->lab, task, done, list->count);
-        TRY(remote_pool_next(fleet.pool, &finished, error));
-        struct errand *errand = finished->data;
-        TRY(reply_parse(finished, &errand->reply, error));
-        errand->failure = reply_failure(finished, &errand->reply, &errand->detail);
+    TRY(errands_run_here(run->lab, task, run->timeout_ms, list));
+    EACH (errand, list)
         if (errand->failure)
             job_fail(run_job_of(run, errand->host), "%s", buffer_text(&errand->detail));
-    }
     return SPARK_OK;
 }
 
@@ -133,8 +114,7 @@ void instruct_person(struct run *run, const struct job *job)
         "  4. Take the recovery stick out as it reboots. Leave OEMDATA in until sparklab goes on.");
 }
 
-/* A node that does not answer may be on its way already: it is left alone if there is a sign of it.
- */
+/* A silent node may be on its way already, and is left alone if there is a sign of that. */
 static spark_status take_silence(struct run *run, const struct job *job, errands *cycles)
 {
     struct script *script;

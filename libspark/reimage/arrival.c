@@ -12,16 +12,10 @@
 
 static spark_status start_look(struct fleet *fleet, struct errand *look, const char *host_key)
 {
-    struct error *error = &fleet->lab->error;
-
-    remote_job_clear(&look->job);
-    fleet_address_job(fleet, look->host, &look->job);
+    TRY(errand_prepare(fleet, look));
     look->job.host_key = host_key;
     look->job.limit_ms = 3 * look->job.silence_ms;
-    look->job.data = look;
-    buffer_add_buffer(&look->job.input, &look->script.text);
-    TRY(job_run_input_as_root(&look->job, NULL, error));
-    return remote_pool_add(fleet->pool, &look->job, error);
+    return remote_pool_add(fleet->pool, &look->job, &fleet->lab->error);
 }
 
 /* Leaves the key that each node showed in its job, and what it said under that key in the list. */
@@ -35,7 +29,6 @@ static spark_status look_at(struct run *run, enum step step, errands *looks)
         TRY(errands_add(lab, looks, &job_node(run, job)->host, &script));
         script_include(script, "host/common.sh reimage/unit.sh");
         buffer_add(&script->text, "report_arrival\n");
-        TRY(script_check(script));
         buffer_truncate(&job->new_key, 0);
     }
     TRY(fleet_open(lab, &fleet));
@@ -54,8 +47,7 @@ static spark_status look_at(struct run *run, enum step step, errands *looks)
             TRY(start_look(&fleet, look, job->new_key.data));
             continue;
         }
-        TRY(reply_parse(finished, &look->reply, &lab->error));
-        look->failure = reply_failure(finished, &look->reply, &look->detail);
+        TRY(errand_take_answer(lab, look));
     }
 }
 
