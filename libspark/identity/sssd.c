@@ -12,6 +12,7 @@
 #define AUTHORITY_FILE "/etc/sssd/sparklab-ca.pem"
 #define SYSTEM_AUTHORITIES "/etc/ssl/certs/ca-certificates.crt"
 #define CHECK_PROGRAM NODE_FILES "/check-account"
+#define SOCKET_FILE(responder) "/etc/systemd/system/sssd-" responder ".socket.d/sparklab.conf"
 
 enum {
     AUTHORITY_LIMIT = 1 << 20,
@@ -19,8 +20,6 @@ enum {
 
 static const struct host_file config_file = {"sssd", "/etc/sssd/sssd.conf", "600", NULL};
 static const struct host_file authority_file = {"sssd", AUTHORITY_FILE, NULL, NULL};
-static const struct host_file no_pac_file = {
-    "sssd", "/etc/systemd/system/sssd-pac.socket.d/sparklab.conf", NULL, NULL};
 
 /* The parts of sssd.conf. The first value that cannot be written there sticks in `status`. */
 struct config {
@@ -241,11 +240,33 @@ static spark_status describe_parts(struct config *config)
     return config->status;
 }
 
+/* Debian and Ubuntu enable a socket for every responder. */
+static void keep_sockets_off(struct script *script, bool for_logins, bool for_tickets)
+{
+    const struct {
+        const char *path;
+        bool is_off;
+    } sockets[] = {
+        {SOCKET_FILE("nss"), for_logins},
+        {SOCKET_FILE("pam"), for_logins},
+        {SOCKET_FILE("pam-priv"), for_logins},
+        {SOCKET_FILE("pac"), for_tickets},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(sockets); i++) {
+        const struct host_file file = {"sssd", sockets[i].path, NULL, NULL};
+        if (sockets[i].is_off)
+            script_want_template(script, file, "identity/no-socket.conf", NULL);
+        else
+            script_want_absent(script, file);
+    }
+}
+
 static void want_no_config(struct script *script)
 {
     script_want_absent(script, config_file);
     script_want_absent(script, authority_file);
-    script_want_absent(script, no_pac_file);
+    keep_sockets_off(script, false, false);
 }
 
 static spark_status want_config(struct script *script)
@@ -275,10 +296,7 @@ static spark_status want_config(struct script *script)
         script_want(script, authority_file, &config.authority);
     else
         script_want_absent(script, authority_file);
-    if (keytab_source(lab) == KEYTABS_NONE)
-        script_want_absent(script, no_pac_file);
-    else
-        script_want_template(script, no_pac_file, "identity/no-pac.conf", NULL);
+    keep_sockets_off(script, true, keytab_source(lab) != KEYTABS_NONE);
     script_want(script, config_file, &text);
     buffer_printf(&packages, "sssd-ldap libnss-sss libpam-sss%s%s",
                   keytab_source(lab) == KEYTABS_NONE ? "" : " sssd-krb5",

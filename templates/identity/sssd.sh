@@ -68,7 +68,7 @@ restart_sssd() {
     if has_service_manager; then
         patiently 120 systemctl stop sssd
         # A start that failed a moment ago must not count against this one.
-        patiently 30 systemctl reset-failed sssd
+        patiently 30 systemctl reset-failed sssd 'sssd-*'
     fi
     rm -f /var/lib/sss/db/{cache,timestamps}_sparklab.ldb /var/lib/sss/mc/* "$state/sssd-checked"
     if [[ -e $sssd_conf ]]; then

@@ -1,5 +1,7 @@
 """SSSD on nodes. No service manager runs here, so the tests start it on the files as pushed."""
 
+import re
+
 import pytest
 
 from support import configure, directory_person, results, set_up
@@ -43,6 +45,22 @@ def test_a_directory_password_logs_in_to_a_home_under_the_prefix(lab, node):
     assert not lab.ssh("ada", node, password="wrong").ok
     assert not lab.ssh("outsider", node, password="outsider-secret").ok
     assert results(lab.sparklab("apply", "--json"))[node.name] == "unchanged"
+
+
+def test_no_socket_that_sssd_would_refuse_is_started(lab, node):
+    """Runs the units' own check, and has systemd judge their conditions."""
+    def would_start(socket):
+        unit = node.run(f"cat /lib/systemd/system/{socket} /etc/systemd/system/{socket}.d/*", check=False).stdout
+        conditions = re.findall(r"(?m)^Condition.*", unit)
+        return not conditions or node.run(["systemd-analyze", "condition", *conditions], check=False).ok
+
+    checks = node.run("cd /lib/systemd/system && grep -H ^ExecStartPre=/ sssd-*.socket").lines
+    refused = [socket for socket, check in (line.split(":ExecStartPre=") for line in checks)
+               if not node.run(check, check=False).ok]
+    assert refused and not any(map(would_start, refused))
+    configure(lab, {"sssd.manage": "no"})
+    lab.sparklab("apply")
+    assert all(map(would_start, refused))
 
 
 def test_a_login_that_the_directory_gave_away_lets_nobody_in(lab, node):
