@@ -144,7 +144,7 @@ spark_status nodes_contact(spark_lab *lab, enrollments *list, const spark_option
     AUTO_SCRIPT(script, lab);
 
     script_include_common(&script);
-    script_include(&script, "reimage/unit.sh node/enroll.sh");
+    script_include(&script, "reimage/serial.sh reimage/unit.sh node/enroll.sh");
     script_set(&script, "role", "node");
     TRY(enroll_hosts(&script, list, options));
     return renew_clones(lab, list);

@@ -27,7 +27,7 @@ static spark_status look_at(struct run *run, enum step step, errands *looks)
     EACH_AT (job, run, step) {
         struct script *script;
         TRY(errands_add(lab, looks, &job_node(run, job)->host, &script));
-        script_include(script, "host/common.sh reimage/unit.sh");
+        script_include(script, "host/common.sh reimage/serial.sh reimage/unit.sh");
         buffer_add(&script->text, "report_arrival\n");
         buffer_truncate(&job->new_key, 0);
     }

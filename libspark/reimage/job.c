@@ -237,7 +237,7 @@ spark_status job_add_errand(struct run *run, const struct job *job, errands *lis
 
     TRY(errands_add(run->lab, list, &node->host, script));
     script_include_common(*script);
-    script_include(*script, "reimage/unit.sh");
+    script_include(*script, "reimage/serial.sh reimage/unit.sh");
     script_include(*script, templates);
     script_set(*script, "action", "apply");
     script_set(*script, "method", job_text(job, "method"));

@@ -198,7 +198,9 @@ spark_status netboot_serve(struct run *run)
 static spark_status write_install_script(spark_lab *lab, const struct job *job,
                                          const char *image_url)
 {
+    const char *site = lab_setting(lab, "lab.templates");
     const char *unpack;
+    AUTO_BUFFER(script);
     AUTO_BUFFER(serial);
     AUTO_BUFFER(command);
 
@@ -207,12 +209,15 @@ static spark_status write_install_script(spark_lab *lab, const struct job *job,
     quote_shell(&command, unpack);
     TRY(buffer_check(&serial, &lab->error));
     TRY(buffer_check(&command, &lab->error));
-    return seed_render(lab, job, "reimage/install.sh", "install",
-                       (const struct template_value[]){{"serial", serial.data},
-                                                       {"sha256", job_text(job, "sha256")},
-                                                       {"image_url", image_url},
-                                                       {"unpack", command.data},
-                                                       {0}});
+    TRY(template_load(site, "reimage/serial.sh", &script, &lab->error));
+    TRY(template_render(site, "reimage/install.sh",
+                        (const struct template_value[]){{"serial", serial.data},
+                                                        {"sha256", job_text(job, "sha256")},
+                                                        {"image_url", image_url},
+                                                        {"unpack", command.data},
+                                                        {0}},
+                        &script, &lab->error));
+    return seed_put(lab, job, "install", &script);
 }
 
 /* The vendors' installers go by the ending. */

@@ -45,21 +45,21 @@ spark_status seed_digest_token(spark_lab *lab, const struct job *job, char diges
     return digest_buffer(&line, digest, &lab->error);
 }
 
-static spark_status put_file(spark_lab *lab, const struct job *job, const char *name,
-                             const struct buffer *content)
+spark_status seed_put(spark_lab *lab, const struct job *job, const char *name,
+                      const struct buffer *content)
 {
     AUTO_BUFFER(path);
 
     return file_replace(path_in(job, name, &path), content, 0600, &lab->error);
 }
 
-spark_status seed_render(spark_lab *lab, const struct job *job, const char *template,
-                         const char *name, const struct template_value *values)
+static spark_status seed_render(spark_lab *lab, const struct job *job, const char *template,
+                                const char *name, const struct template_value *values)
 {
     AUTO_BUFFER(text);
 
     TRY(template_render(lab_setting(lab, "lab.templates"), template, values, &text, &lab->error));
-    return put_file(lab, job, name, &text);
+    return seed_put(lab, job, name, &text);
 }
 
 static spark_status render_setup(struct run *run, const struct job *job, const char *token,
@@ -106,7 +106,7 @@ spark_status seed_write(struct run *run, const struct job *job)
     TRY(random_id(token, &lab->error));
     TRY(random_id(instance, &lab->error));
     TRY(render_setup(run, job, token, &setup));
-    TRY(put_file(lab, job, "setup.sh", &setup));
+    TRY(seed_put(lab, job, "setup.sh", &setup));
 
     AUTO_FREE unsigned char *encoded = malloc(setup.length / 3 * 4 + 5);
     if (!encoded)
@@ -125,7 +125,7 @@ spark_status seed_write(struct run *run, const struct job *job)
     TRY(seed_render(lab, job, "reimage/meta-data", "meta-data", values));
     /* Last, since it stands for all of them. */
     buffer_add(&secret, token);
-    return put_file(lab, job, SEED_TOKEN, &secret);
+    return seed_put(lab, job, SEED_TOKEN, &secret);
 }
 
 spark_status seed_remove(spark_lab *lab, const struct job *job)

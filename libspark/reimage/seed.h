@@ -12,9 +12,9 @@
 
 /* Makes the token and the seed, unless an earlier run has. */
 MUST_USE spark_status seed_write(struct run *run, const struct job *job);
-/* Renders a template of reimage/ into the folder. */
-MUST_USE spark_status seed_render(spark_lab *lab, const struct job *job, const char *template,
-                                  const char *name, const struct template_value *values);
+/* Writes a file into the folder. */
+MUST_USE spark_status seed_put(spark_lab *lab, const struct job *job, const char *name,
+                               const struct buffer *content);
 /* Voids the token, and takes the job's boot entry away. */
 MUST_USE spark_status seed_remove(spark_lab *lab, const struct job *job);
 bool seed_has(const struct job *job, const char *name);

@@ -1,6 +1,6 @@
 # shellcheck shell=dash disable=SC1083,SC2154,SC3040 # for BusyBox; sparklab fills in the values
 #
-# Runs in the installer, which has set $url. Writes a golden image to the disk, and sets it up.
+# Runs after serial.sh in the installer, which has set $url. Writes a golden image, and sets it up.
 # The installer reboots if this ends well, and else waits for sparklab to arm it again.
 set -u -o pipefail
 
@@ -30,11 +30,8 @@ stop() {
 }
 
 check_unit() {
-    found=$(sed 's/ *$//' /sys/class/dmi/id/product_serial 2>/dev/null)
-    case $(echo "$found" | tr '[:upper:]' '[:lower:]' | sed 's/^0*$//') in
-    '' | none | 'default string' | 'not specified' | 'to be filled'* | 'system serial number') ;;
-    *) [ -z "$serial" ] || [ "$found" = "$serial" ] || stop wrong-unit ;;
-    esac
+    found=$(firmware_serial) || return 0
+    [ -z "$serial" ] || [ "$found" = "$serial" ] || stop wrong-unit
 }
 
 # Never a USB disk, and never a guess between two.

@@ -4,9 +4,7 @@
 
 # The firmware's serial goes first: /etc/dgx-release is copied along with a disk.
 read_serial() {
-    serial=$(cat /sys/class/dmi/id/product_serial 2>/dev/null)
-    serial=${serial%%+([[:space:]])}
-    [[ ${serial,,} != @(|+(0)|none|default string|not specified|to be filled*|system serial number) ]] ||
+    serial=$(firmware_serial) ||
         serial=$(sed -n 's/^DGX_SERIAL_NUMBER="\?\([^"]*\).*/\1/p' /etc/dgx-release 2>/dev/null)
 }
 
