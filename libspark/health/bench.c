@@ -203,7 +203,7 @@ static spark_status look_at_server(struct bench *bench)
 
 static const char *transport_of(const struct bench *bench, const struct member *member)
 {
-    return node_uses_rdma(member->node, bench->server) ? "rdma" : "tcp";
+    return node_transport(member->node, bench->server);
 }
 
 static spark_status check_transport(const struct bench *bench, const struct member *member,

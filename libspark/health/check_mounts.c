@@ -86,7 +86,7 @@ void check_transport(const struct exam *exam)
         const char *transport = json_field(mount, "transport");
         if (!server || !*transport)
             continue;
-        const char *wanted = node_uses_rdma(exam->survey->node, server->server) ? "rdma" : "tcp";
+        const char *wanted = node_transport(exam->survey->node, server->server);
         seen = true;
         if (streq(transport, wanted))
             exam_ok(exam, "its mounts from %s use %s", server->host->name, wanted);

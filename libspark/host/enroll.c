@@ -284,16 +284,14 @@ static spark_status add_common_variables(struct script *script, const spark_opti
 {
     spark_lab *lab = script->lab;
     AUTO_BUFFER(lab_id);
-    AUTO_BUFFER(path);
     AUTO_BUFFER(key);
 
     TRY(db_text(lab, &lab_id, "SELECT lab_id FROM lab"));
-    TRY(lab_state_path(lab, STATE_SSH_KEY ".pub", &path));
-    TRY(file_read_text(buffer_text(&path), 16384, &key, &lab->error));
+    TRY(fleet_public_key(lab, &key));
     script_include(script, "host/enroll.sh");
     script_set(script, "action", "enroll");
     script_set_buffer(script, "lab_id", &lab_id);
-    script_set(script, "public_key", key.length ? text_trim(key.data) : "");
+    script_set(script, "public_key", buffer_text(&key));
     script_set(script, "force", option_flag(options, "force") ? "yes" : "");
     script_set(script, "no_install", option_flag(options, "no-install") ? "yes" : "");
     return script_check(script);

@@ -2,8 +2,12 @@
 
 #include <errno.h>
 
+#include "base/file.h"
+#include "base/text.h"
+
 enum {
     OUTPUT_LIMIT = 8 << 20,
+    PUBLIC_KEY_LIMIT = 16384,
     SCRIPT_LIMIT_MS = 60 * 60 * 1000,
 };
 
@@ -27,6 +31,17 @@ void fleet_close(struct fleet *fleet)
 {
     remote_pool_free(&fleet->pool);
     buffer_free(&fleet->key_path);
+}
+
+spark_status fleet_public_key(spark_lab *lab, struct buffer *key)
+{
+    AUTO_BUFFER(path);
+
+    TRY(lab_state_path(lab, STATE_SSH_KEY ".pub", &path));
+    TRY(file_read_text(buffer_text(&path), PUBLIC_KEY_LIMIT, key, &lab->error));
+    if (key->length)
+        buffer_truncate(key, strlen(text_trim(key->data)));
+    return SPARK_OK;
 }
 
 void fleet_address_job(const struct fleet *fleet, const struct host *host, struct remote_job *job)

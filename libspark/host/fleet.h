@@ -17,6 +17,9 @@ MUST_USE spark_status fleet_open(spark_lab *lab, struct fleet *fleet);
 void fleet_close(struct fleet *fleet);
 #define AUTO_FLEET(name) CLEANUP(fleet_close) struct fleet name = {0}
 
+/* Sets the empty buffer to sparklab's line for authorized_keys. */
+MUST_USE spark_status fleet_public_key(spark_lab *lab, struct buffer *key);
+
 /* Sets where a job goes, and the limits that suit a script. */
 void fleet_address_job(const struct fleet *fleet, const struct host *host, struct remote_job *job);
 /* Appends the command that runs the job's input as a bash script, once all of it has arrived. */

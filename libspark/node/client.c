@@ -59,8 +59,7 @@ void want_storage_network(struct script *script, const struct model *model, cons
     EACH (server, &model->servers) {
         const char *target = node->targets[position_in(&model->servers, server)];
         if (target)
-            buffer_printf(&targets, "%s=%s ", target,
-                          node_uses_rdma(node, server) ? "rdma" : "tcp");
+            buffer_printf(&targets, "%s=%s ", target, node_transport(node, server));
     }
     script_set_buffer(script, "targets", &targets);
     script_set(script, "storage_address", node->storage_address);

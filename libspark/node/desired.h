@@ -25,6 +25,8 @@ bool node_mount_of(const struct model *model, const struct node *node, const str
                    struct buffer *options, struct buffer *source);
 /* Whether its mounts from this server are meant to go over RDMA. */
 bool node_uses_rdma(const struct node *node, const struct server *server);
+/* The same as a word: "rdma" or "tcp". */
+const char *node_transport(const struct node *node, const struct server *server);
 
 MUST_USE spark_status want_read_ahead(struct script *script);
 void want_client_id(struct script *script, const struct model *model, const struct node *node);

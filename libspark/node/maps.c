@@ -9,8 +9,12 @@ bool node_uses_rdma(const struct node *node, const struct server *server)
     return streq(server->transport, "rdma") && !streq(node->transport, "tcp");
 }
 
-/* Appends the options and "ADDRESS:", the same for everything from one server. False without a
- * target. */
+const char *node_transport(const struct node *node, const struct server *server)
+{
+    return node_uses_rdma(node, server) ? "rdma" : "tcp";
+}
+
+/* Appends the options and "ADDRESS:", alike for all mounts of a server. False without a target. */
 static bool add_way(struct buffer *options, struct buffer *source, const struct model *model,
                     const struct node *node, const struct server *server, const char *security)
 {
@@ -21,7 +25,7 @@ static bool add_way(struct buffer *options, struct buffer *source, const struct 
     if (!target)
         return false;
     buffer_printf(options, "vers=%s,proto=%s%s%s,hard,nosuid,nodev,sec=%s",
-                  backend_of(server)->nfs_version, rdma ? "rdma" : "tcp", ipv6 ? "6" : "",
+                  backend_of(server)->nfs_version, node_transport(node, server), ipv6 ? "6" : "",
                   rdma ? ",port=20049" : "", security);
     buffer_printf(source, "%s%s%s:", ipv6 ? "[" : "", target, ipv6 ? "]" : "");
     return true;

@@ -1,5 +1,6 @@
 #include "records/brake.h"
 
+#include "base/abridge.h"
 #include "records/common.h"
 
 enum {
@@ -37,10 +38,8 @@ spark_status brake_check(spark_lab *lab, const struct brake *brake, const char *
     EACH (id, leaving)
         TRY(db_strings(lab, &logins, "SELECT login FROM users WHERE id = ?", *id));
     strings_sort_unique(&logins);
-    for (size_t i = 0; i < logins.count && i < NAMES_SHOWN; i++)
-        buffer_add_item(&list, " ", logins.items[i]);
+    strings_abridge(&logins, " ", NAMES_SHOWN, &list);
     if (logins.count > NAMES_SHOWN) {
-        buffer_printf(&list, " and %zu more", logins.count - NAMES_SHOWN);
         strings_join(&logins, " ", &whole_list);
         lab_warn(lab, "these would leave %s: %s", place, buffer_text(&whole_list));
     }

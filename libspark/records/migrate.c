@@ -181,8 +181,7 @@ static spark_status confirm(const struct migration *migration)
                      person->name, person->uid);
         else
             lab_warn(lab, "%s stays a local user: the directory has %s for '%s'", match->login,
-                     match->position == PERSON_AMBIGUOUS ? "several people" : "nobody usable",
-                     match->wanted);
+                     person_shortfall(match->position), match->wanted);
     }
     if (!count || lab->change.yes || lab->change.dry_run ||
         lab_confirm(lab, "Give these %zu people of the directory those users' files and rights?",

@@ -196,6 +196,11 @@ spark_status person_admit(spark_lab *lab, const struct person *person, int64_t *
     return user_set_keys(lab, *id, "directory", &person->ssh_keys);
 }
 
+const char *person_shortfall(int64_t position)
+{
+    return position == PERSON_AMBIGUOUS ? "several people" : "nobody usable";
+}
+
 void warn_of_census(spark_lab *lab, const struct census *census)
 {
     EACH (problem, &census->problems)
@@ -221,9 +226,7 @@ static spark_status users_from_directory(spark_lab *lab, const strings *logins, 
         int64_t id;
         if (positions.items[i] < 0)
             return lab_fail(lab, SPARK_INVALID, "the directory has %s with the login '%s'",
-                            positions.items[i] == PERSON_AMBIGUOUS ? "several people"
-                                                                   : "nobody usable",
-                            logins->items[i]);
+                            person_shortfall(positions.items[i]), logins->items[i]);
         id = known.items[positions.items[i]];
         if (!id)
             TRY(person_admit(lab, &census.people.items[positions.items[i]], &id, &conflict));

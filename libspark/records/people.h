@@ -32,6 +32,8 @@ MUST_USE spark_status person_link(spark_lab *lab, const struct person *person, i
  */
 MUST_USE spark_status person_admit(spark_lab *lab, const struct person *person, int64_t *id,
                                    struct buffer *conflict);
+/* Completes "the directory has", for a position in a census that is negative. */
+const char *person_shortfall(int64_t position);
 void warn_of_census(spark_lab *lab, const struct census *census);
 
 /*

@@ -88,7 +88,7 @@ static spark_status find_parties(struct dispute *dispute, const char *login)
     TRY(read_entries(dispute, chosen ? chosen : login, &named));
     if (chosen && named < 0)
         return lab_fail(lab, SPARK_INVALID, "the directory has %s with the login '%s'",
-                        named == PERSON_AMBIGUOUS ? "several people" : "nobody usable", chosen);
+                        person_shortfall(named), chosen);
     dispute->own_is_unreadable = strings_contain(&dispute->census.unusable, own_id);
     EACH (person, &dispute->census.people) {
         bool is_rival =

@@ -126,8 +126,7 @@ static spark_status directory_user(spark_lab *lab, const struct roster_import *i
 
     *id = 0;
     if (position < 0)
-        buffer_printf(&problem, "the directory has %s for %s",
-                      position == PERSON_AMBIGUOUS ? "several people" : "nobody usable",
+        buffer_printf(&problem, "the directory has %s for %s", person_shortfall(position),
                       lookup_value(entry, &key));
     else
         TRY(person_refresh(lab, &import->census.people.items[position], id));

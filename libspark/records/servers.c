@@ -48,7 +48,7 @@ static spark_status set_custom(spark_lab *lab, const struct record *server,
     TRY(check_custom(lab, options, &template));
     if (template.length)
         TRY(record_set(lab, server, "template", buffer_text(&template)));
-    for (size_t i = 0; i < sizeof(columns) / sizeof(columns[0]); i++)
+    for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
         if (option_text(options, columns[i][0]))
             TRY(record_set(lab, server, columns[i][1], option_text(options, columns[i][0])));
     return fail_if(lab, SPARK_INVALID,

@@ -1,4 +1,5 @@
 /* The first step: is this the right unit, is it free, what will be lost, and is the image whole? */
+#include "base/abridge.h"
 #include "base/hostlist.h"
 #include "base/names.h"
 #include "base/options.h"
@@ -114,10 +115,7 @@ static spark_status tell_of_data(struct run *run, const struct errand *errand)
     AUTO_BUFFER(list);
 
     TRY(reply_facts(&errand->reply, "data", &data, &run->lab->error));
-    for (size_t i = 0; i < data.count && i < DATA_LISTED; i++)
-        buffer_add_item(&list, ", ", data.items[i]);
-    if (data.count > DATA_LISTED)
-        buffer_printf(&list, " and %zu more", data.count - DATA_LISTED);
+    strings_abridge(&data, ", ", DATA_LISTED, &list);
     if (data.count)
         lab_warn(run->lab, "%s will lose %s", errand->host->name, buffer_text(&list));
     return SPARK_OK;

@@ -95,7 +95,7 @@ static bool choose_user(const struct run *run, struct trial *trial)
 
 static const char *transport_of(const struct run *run, const struct trial *trial)
 {
-    return node_uses_rdma(job_node(run, trial->job), trial->server) ? "rdma" : "tcp";
+    return node_transport(job_node(run, trial->job), trial->server);
 }
 
 static spark_status describe_trial(const struct run *run, const struct trial *trial,

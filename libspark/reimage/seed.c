@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/quote.h"
 #include "base/text.h"
+#include "host/fleet.h"
 #include "reimage/netboot.h"
 
 static const char *path_in(const struct job *job, const char *name, struct buffer *path)
@@ -66,16 +67,14 @@ static spark_status render_setup(struct run *run, const struct job *job, const c
                                  struct buffer *setup)
 {
     spark_lab *lab = run->lab;
-    AUTO_BUFFER(path);
     AUTO_BUFFER(key);
 
-    TRY(lab_state_path(lab, STATE_SSH_KEY ".pub", &path));
-    TRY(file_read_text(buffer_text(&path), 16384, &key, &lab->error));
+    TRY(fleet_public_key(lab, &key));
 
     struct template_value values[] = {{"name", job_text(job, "name")},
                                       {"mac", job_text(job, "mac")},
                                       {"ssh_user", job_node(run, job)->host.ssh_user},
-                                      {"public_key", key.length ? text_trim(key.data) : ""},
+                                      {"public_key", buffer_text(&key)},
                                       {"old_machine", job_text(job, "machine")},
                                       {"token", token},
                                       {0}};

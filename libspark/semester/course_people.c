@@ -147,7 +147,7 @@ static spark_status find_staff(spark_lab *lab, const struct intake *intake, size
     if (position >= 0)
         return take_person(lab, &intake->census.people.items[position], id);
     lab_warn(lab, "%s: the directory has %s for %s of the staff", intake->wanted->name,
-             position == PERSON_AMBIGUOUS ? "several people" : "nobody usable", login);
+             person_shortfall(position), login);
     /* The file still names them. If the account is gone, `sync` suspends the user. */
     return db_integer(lab, id,
                       "SELECT user_id FROM memberships JOIN users u ON u.id = user_id"

@@ -1,8 +1,12 @@
 /* One Spark for each student of a course. Assignments made by hand are left alone. */
+#include "base/abridge.h"
 #include "records/common.h"
 #include "records/nodes.h"
-#include "semester/name_some.h"
 #include "semester/onboard.h"
+
+enum {
+    NAMES_SHOWN = 20
+};
 
 /* `ends_at` is 0 once the term is over. */
 static spark_status term_end(spark_lab *lab, const struct course *course, int64_t *ends_at)
@@ -126,7 +130,7 @@ static spark_status warn_of_shortage(spark_lab *lab, const struct intake *intake
                    intake->course.id));
     if (!logins.count)
         return SPARK_OK;
-    name_some(&logins, &list);
+    strings_abridge(&logins, " ", NAMES_SHOWN, &list);
     TRY(db_integer(lab, &busy, busy_node, intake->course.id, 0, intake->wanted->assign_sudo));
     if (busy) {
         lab_warn(lab,

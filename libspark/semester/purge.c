@@ -1,10 +1,14 @@
 /* Destroys the homes of people who have left, and the holds that forbid it. */
 #include "apply/checkpoint.h"
+#include "base/abridge.h"
 #include "records/common.h"
 #include "semester/home_task.h"
-#include "semester/name_some.h"
 #include "semester/steps.h"
 #include "store/settle.h"
+
+enum {
+    NAMES_SHOWN = 20
+};
 
 static spark_status check_purgeable(spark_lab *lab, int64_t user_id)
 {
@@ -28,7 +32,7 @@ static spark_status confirm(spark_lab *lab, const integers *user_ids)
     EACH (id, user_ids)
         TRY(db_strings(lab, &logins,
                        "SELECT login FROM current_users WHERE id = ? AND state != 'purged'", *id));
-    name_some(&logins, &list);
+    strings_abridge(&logins, " ", NAMES_SHOWN, &list);
     if (!logins.count || lab->change.yes ||
         lab_confirm(lab, "Destroy the homes and archives of %s for good?", buffer_text(&list)))
         return SPARK_OK;

@@ -301,7 +301,7 @@ static spark_status check_client(const char *text, struct client usual, struct e
     AUTO_BUFFER(first);
 
     TRY(fill_sample(text, 'a', usual, &first, error));
-    for (size_t i = 0; i < sizeof(others) / sizeof(others[0]); i++) {
+    for (size_t i = 0; i < ARRAY_SIZE(others); i++) {
         AUTO_BUFFER(second);
         TRY(fill_sample(text, others[i].path_end, others[i].client, &second, error));
         if (streq(buffer_text(&first), buffer_text(&second)))
