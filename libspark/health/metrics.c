@@ -279,10 +279,7 @@ static spark_status add_hosts(spark_lab *lab, struct exposition *out)
 spark_status spark_metrics(spark_lab *lab, const spark_option *options, char **text)
 {
     CLEANUP(exposition_free) struct exposition out = {0};
-    const char *path = option_text(options, "output");
 
-    if (text)
-        *text = NULL;
     TRY(lab_enter(lab, options, "output= offline"));
     if (!option_flag(options, "offline"))
         TRY(add_hosts(lab, &out));
@@ -290,7 +287,5 @@ spark_status spark_metrics(spark_lab *lab, const spark_option *options, char **t
     TRY(snapshot_begin(lab));
     TRY(snapshot_end(lab, add_records(lab, &out)));
     TRY(buffer_check(&out.text, &lab->error));
-    if (path)
-        return output_file_replace(path, &out.text, 0644, &lab->error);
-    return !text || (*text = buffer_take(&out.text)) ? SPARK_OK : fail_memory(&lab->error);
+    return output_give(&out.text, option_text(options, "output"), text, &lab->error);
 }

@@ -165,10 +165,5 @@ spark_status spark_inventory(spark_lab *lab, const spark_option *options, char *
     TRY(read_options(&listing, options, &format));
     TRY(snapshot_begin(lab));
     TRY(snapshot_end(lab, write_listing(&listing, format)));
-    if (!streq(option_or(options, "output", "-"), "-"))
-        return output_file_replace(option_text(options, "output"), &listing.text, 0644,
-                                   &lab->error);
-    if (text && !(*text = buffer_take(&listing.text)))
-        return fail_memory(&lab->error);
-    return SPARK_OK;
+    return output_give(&listing.text, option_text(options, "output"), text, &lab->error);
 }

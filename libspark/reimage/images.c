@@ -6,6 +6,7 @@
 
 #include "base/digest.h"
 #include "base/names.h"
+#include "base/output_file.h"
 #include "base/template.h"
 #include "base/text.h"
 #include "records/common.h"
@@ -193,7 +194,7 @@ spark_status spark_image_installer(spark_lab *lab, const spark_option *options, 
     TRY(lab_enter(lab, options, ""));
     TRY(template_load(lab_setting(lab, "lab.templates"), "reimage/make-installer.sh", &script,
                       &lab->error));
-    return (*text = buffer_take(&script)) ? SPARK_OK : fail_memory(&lab->error);
+    return output_give(&script, NULL, text, &lab->error);
 }
 
 #define IMAGES_AND_NODE "FROM images i, current_nodes n WHERE n.id = ?2 AND i.removed_at IS NULL"

@@ -5,6 +5,7 @@
 #include <netdb.h>
 
 #include "base/file.h"
+#include "base/output_file.h"
 #include "base/quote.h"
 #include "base/text.h"
 #include "reimage/depot.h"
@@ -94,7 +95,7 @@ spark_status spark_image_dnsmasq(spark_lab *lab, const char *hosts, const spark_
     TRY(hosts ? find_nodes(lab, hosts, &ids)
               : db_integers(lab, &ids, "SELECT id FROM current_nodes ORDER BY id"));
     TRY(render_dnsmasq(lab, &ids, &lines));
-    return (*text = buffer_take(&lines)) ? SPARK_OK : fail_memory(&lab->error);
+    return output_give(&lines, NULL, text, &lab->error);
 }
 
 static spark_status tell_of_dnsmasq(spark_lab *lab, const integers *ids)
