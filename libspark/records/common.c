@@ -36,6 +36,14 @@ spark_status option_set_text(spark_lab *lab, const struct record *record,
     return record_set(lab, record, name, text);
 }
 
+spark_status refuse_both(spark_lab *lab, const spark_option *options, const char *one,
+                         const char *other)
+{
+    if (option_flag(options, one) && option_flag(options, other))
+        return lab_fail(lab, SPARK_INVALID, "give only one of --%s and --%s", one, other);
+    return SPARK_OK;
+}
+
 spark_status require_options(spark_lab *lab, const spark_option *options)
 {
     if (!options || !options->name)

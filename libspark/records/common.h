@@ -13,6 +13,9 @@ MUST_USE spark_status option_pools(spark_lab *lab, const spark_option *options, 
 /* Sets the column of this name from the option of this name, if it was given. */
 MUST_USE spark_status option_set_text(spark_lab *lab, const struct record *record,
                                       const spark_option *options, const char *name);
+/* For options that contradict each other. */
+MUST_USE spark_status refuse_both(spark_lab *lab, const spark_option *options, const char *one,
+                                  const char *other);
 /* For a `set` that would do nothing, which is more likely a slip than meant. */
 MUST_USE spark_status require_options(spark_lab *lab, const spark_option *options);
 /*

@@ -92,6 +92,8 @@ spark_status spark_group_set(spark_lab *lab, const char *name, const spark_optio
 
     TRY(change_enter(lab, options, "ldap= no-ldap pool* no-pools quota="));
     TRY(require_options(lab, options));
+    TRY(refuse_both(lab, options, "ldap", "no-ldap"));
+    TRY(refuse_both(lab, options, "pool", "no-pools"));
     TRY(find_group(lab, name, &id));
     return set_details(lab, id, name, options, true);
 }

@@ -218,6 +218,7 @@ spark_status spark_user_set(spark_lab *lab, const char *const *logins, const spa
 
     TRY(change_enter(lab, options, "quota= until= ssh-key* no-ssh-keys name= email= login="));
     TRY(require_options(lab, options));
+    TRY(refuse_both(lab, options, "ssh-key", "no-ssh-keys"));
     TRY(read_request(lab, logins, &request));
     TRY(find_users(lab, logins, &ids));
     EACH (id, &ids) {
