@@ -90,19 +90,35 @@ static int take_entry(void *data, const char *section, const char *name, const c
     return reading->status == SPARK_OK;
 }
 
+struct dialect {
+    int max_line;
+    bool has_inline_comments, has_continuations, stops_on_error;
+};
+
+/* Debian's inih takes its options from variables, which a program that uses it too shares. */
+static struct dialect swap_dialect(struct dialect wanted)
+{
+    struct dialect before = {ini_max_line, ini_allow_inline_comments, ini_allow_multiline,
+                             ini_stop_on_first_error};
+
+    ini_max_line = wanted.max_line;
+    ini_allow_inline_comments = wanted.has_inline_comments;
+    ini_allow_multiline = wanted.has_continuations;
+    ini_stop_on_first_error = wanted.stops_on_error;
+    return before;
+}
+
 spark_status ini_visit(const char *origin, const char *text, ini_visitor visitor, void *data,
                        struct error *error)
 {
     struct reading reading = {
         .rest = text, .entry.section = "", .visitor = visitor, .data = data, .error = error};
 
-    /* Debian's inih takes its options from these variables. */
-    ini_max_line = LINE_LIMIT;
-    ini_allow_inline_comments = false;
-    ini_allow_multiline = false;
-    ini_stop_on_first_error = true;
+    struct dialect callers =
+        swap_dialect((struct dialect){.max_line = LINE_LIMIT, .stops_on_error = true});
 
     int bad_line = ini_parse_stream(read_line, &reading, take_entry, &reading);
+    (void)swap_dialect(callers);
     free(reading.section);
     if (reading.status != SPARK_OK)
         return fail(error, reading.status, "%s:%d: %s", origin, reading.entry.line, error->message);
