@@ -101,8 +101,7 @@ static bool parse_offset(const char *at, int *seconds)
     return !*at && hours < 24 && minutes < 60;
 }
 
-/* The C library knows other zones only through TZ, so that is changed for the length of the call.
- */
+/* The C library knows other zones only through TZ, so that is changed during the call. */
 static time_t make_time_in_zone(struct tm *day, const char *timezone)
 {
     day->tm_isdst = -1;

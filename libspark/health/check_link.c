@@ -43,8 +43,7 @@ void check_link(const struct exam *exam)
                   json_field(down, "member"), interface_of(down));
 }
 
-/* The commonest speed among its peers, or the higher of two: a server's own links, or the nodes'.
- */
+/* The commonest speed, or the higher of two, among a server's own links or the nodes'. */
 static double usual_speed(const struct exam *exam)
 {
     double usual = 0;

@@ -17,8 +17,7 @@ void issuer_close(struct issuer *issuer);
 #define AUTO_ISSUER(name, owner)                                                                   \
     CLEANUP(issuer_close) struct issuer name = {.lab = (owner), .lock = -1}
 
-/* A number that grows with each change of the host's keys in an MIT realm; 0 for an unknown host.
- */
+/* It grows with each change of the host's keys in an MIT realm; 0 for an unknown host. */
 MUST_USE spark_status issuer_key_version(struct issuer *issuer, const char *name, int64_t *version);
 /*
  * The script that goes first, so that no key changes for a host that cannot take the new one. A

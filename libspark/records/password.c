@@ -1,5 +1,4 @@
-/* Passwords of local identity. Only their hashes are kept, in a database that auditors cannot read.
- */
+/* Passwords of local identity. Only their hashes are kept, where auditors cannot read them. */
 #include <crypt.h>
 
 #include "records/common.h"

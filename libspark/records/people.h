@@ -21,8 +21,7 @@ MUST_USE spark_status user_set_keys(spark_lab *lab, int64_t id, const char *sour
 
 /* Brings the person's user up to date, if there is one. `id` is 0 if not. */
 MUST_USE spark_status person_refresh(spark_lab *lab, const struct person *person, int64_t *id);
-/* The same for a whole census. `ids`, which may be NULL, gets a user or 0 for each of its people.
- */
+/* The same for a whole census. `ids`, which may be NULL, gets a user or 0 for each person. */
 MUST_USE spark_status people_refresh(spark_lab *lab, const struct census *census, integers *ids);
 /* Declares that a user is this person. A refresh then brings the person's details. */
 MUST_USE spark_status person_link(spark_lab *lab, const struct person *person, int64_t id);

@@ -1,5 +1,4 @@
-/* Settles a conflict between a user and the directory, by what the directory says at this moment.
- */
+/* Settles a conflict between a user and the directory, by what the directory says now. */
 #include <inttypes.h>
 #include <stdio.h>
 

@@ -18,8 +18,7 @@ void roster_import_free(struct roster_import *import);
 MUST_USE spark_status roster_import_read(spark_lab *lab, struct directory *directory,
                                          const char *path, const char *column, const char *map_path,
                                          struct roster_import *import);
-/* Within the change: replaces the members that rosters gave, or adds to them when `brake` is NULL.
- */
+/* Within the change: replaces the members that rosters gave, or without `brake` adds to them. */
 MUST_USE spark_status roster_import_record(spark_lab *lab, const struct roster_import *import,
                                            int64_t group_id, const struct brake *brake);
 /* With local identity: the user with this login, who is made if need be. */

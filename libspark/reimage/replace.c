@@ -1,5 +1,4 @@
-/* `node replace`: a new unit takes over a node's name, pools and owners. The old one is not asked.
- */
+/* `node replace`: a new unit takes a node's name, pools and owners. The old one is not asked. */
 #include "base/names.h"
 #include "node/enroll.h"
 #include "records/common.h"

@@ -86,8 +86,7 @@ static spark_status read_phase(spark_lab *lab, int64_t user_id, const char *phas
                       user_id);
 }
 
-/* The original goes only once the records say that it is archived, so that nobody gets a new home.
- */
+/* The original goes only once it is on record as archived, so that nobody gets a new home. */
 static spark_status archive(struct home_work *work, int64_t user_id)
 {
     spark_lab *lab = work->lab;

@@ -3,6 +3,5 @@
 
 #include "store/lab.h"
 
-/* Replaces the path by its real one. A folder that is missing, or a system one, is SPARK_INVALID.
- */
+/* Replaces the path by its real one. A missing folder, or a system one, is SPARK_INVALID. */
 MUST_USE spark_status server_resolve_folder(spark_lab *lab, int64_t server_id, struct buffer *path);

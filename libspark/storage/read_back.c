@@ -99,8 +99,7 @@ spark_status server_read_back(spark_lab *lab, const struct model *model,
     CLEANUP(rpc_exports_free) rpc_exports listing = {0};
     AUTO_SHARES(wanted);
     struct error error;
-    /* The kernel's list has the site's own rules too; the script has checked its table for extras.
-     */
+    /* The kernel's list has the site's own rules too; the script has looked for extras. */
     bool is_all_ours = backend_of(server)->mounts_by_label;
     bool has_list = backend_of(server)->lists_exports;
 

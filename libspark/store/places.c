@@ -140,8 +140,7 @@ static spark_status choose_storage_address(spark_lab *lab, const targets *all, i
     return SPARK_OK;
 }
 
-/* The least used target on the node's subnet, unless the present one is on it. Else it is routed.
- */
+/* On the node's subnet, the present target or else the least used. Failing that, a routed one. */
 static struct target *choose_target(const targets *all, int64_t server_id,
                                     const struct address *address, int64_t present_id)
 {
