@@ -20,8 +20,7 @@ CHANGES = 0x3C6
 
 def path_on(lab, host, path):
     """The host's file as this machine sees it, which costs no process. It must not be a link."""
-    init = (lab.work.parent / "hosts" / str(host) / "init").read_text().split()[0]
-    return Path(f"/proc/{init}/root{path}")
+    return Path(f"/proc/{lab.init_pid(host)}/root{path}")
 
 
 @dataclass(frozen=True)

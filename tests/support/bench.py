@@ -22,9 +22,6 @@ assert libc.setns(node, 0) == 0 and libc.syscall(429, tree, b"", -100, b"/mnt", 
 
 
 def stand_in_for_nfs(lab):
-    def init_of(host):
-        return (lab.work.parent / "hosts" / host.name / "init").read_text().split()[0]
-
     for node in lab.nodes:
-        run([sys.executable, "-c", GRAFT, init_of(lab.server), init_of(node)])
+        run([sys.executable, "-c", GRAFT, lab.init_pid(lab.server), lab.init_pid(node)])
         node.write("/usr/sbin/mount", MOUNT, 0o755)

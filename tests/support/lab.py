@@ -59,6 +59,10 @@ class Lab:
     def host(self, name):
         return {host.name: host for host in self.hosts}[str(name)]
 
+    def init_pid(self, host):
+        """Of the host's first process, through which its namespaces and files can be reached."""
+        return Path(self.info["state"], "hosts", str(host), "init").read_text().split()[0]
+
     def sparklab_argv(self, *args, env=None):
         """The command that lab.sparklab runs on ctl, for ctl.spawn."""
         settings = [f"{k}={v}" for k, v in {**SANITIZER_OPTIONS, **(env or {})}.items()]

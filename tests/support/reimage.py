@@ -25,10 +25,9 @@ def set_serial(node, serial):
 
 def wipe(lab, node, serial=None):
     """Gives the node a stock disk. The disks are in the memory of the lab's switch."""
-    state = Path(lab.info["state"])
-    switch = (state / "hosts/switch/init").read_text().split()[0]
+    disk = Path(lab.info["state"], "disks", node.name)
     node.stop()
-    run(["nsenter", "--target", switch, "--mount", "rm", "-rf", "--one-file-system", state / "disks" / node.name])
+    run(["nsenter", "--target", lab.init_pid("switch"), "--mount", "rm", "-rf", "--one-file-system", disk])
     node.start()
     set_serial(node, serial or node.name.upper())
 
