@@ -11,6 +11,7 @@ from support.people import local_person
 from support.program import judge
 from support.reimage import hook_calls, install, install_hook, power_hook, read_until, set_serial, set_up_system, wipe
 from support.reports import journal
+from support.terminal import converse
 
 NOTES = {"drain": "closing logins", "withdraw": "withdrawing", "arm": "arming", "reboot": "starting the install",
          "install": "old system is running", "host-key": "checking the new system", "configure": "configuring",
@@ -199,6 +200,7 @@ def test_a_failed_verify_keeps_one_node_out_and_the_row_resumes_without_the_othe
         set_up_system(bad, take_order(lab, bad))
         result = judge(command.wait(), 1)
     assert "step verify" in result.stdout and "the same command resumes" in result.stderr
+    assert "reimaging [" not in result.stderr
     bad.run("nft delete table ip t")
     assert (show(lab, good)["state"], show(lab, bad)["reimage_step"]) == ("ready", "verify")
     assert not lab.ada.can_log_in(bad) and not lab.ada.nfs(bad).can_read(lab.thesis)
@@ -221,10 +223,11 @@ def test_a_failing_hook_is_reported_and_the_reimage_can_be_cancelled(lab):
     assert lab.ada.can_log_in(node) and lab.ada.nfs(node).can_read(lab.thesis)
 
 
-def test_a_stick_carries_the_seed_and_the_command_picks_up(lab):
+def test_a_stick_carries_the_seed_while_the_terminal_shows_progress(lab):
     node = lab.nodes[0]
-    with start(lab, node, "--method", "usb") as command:
-        notes = read_until(command, "Leave OEMDATA in")
+
+    def go_to_the_desk(notes):
+        assert "Leave OEMDATA in" in notes
         volume = re.search(r"Write (\S+) to a USB stick", notes)[1]
         assert "serial SPARK01" in notes
         assert lab.ctl.run(["blkid", "-p", "-o", "value", "-s", "LABEL", "-s", "VERSION", volume]).lines == ["OEMDATA", "FAT32"]
@@ -232,8 +235,19 @@ def test_a_stick_carries_the_seed_and_the_command_picks_up(lab):
         user_data = lab.ctl.run(["mtype", "-i", volume, "::user-data"]).stdout
         assert user_data.startswith("#cloud-config\n")
         install(lab, node, base64.b64decode(re.search(r"content: (\S+)", user_data)[1]))
-        judge(command.wait(), 0)
-    assert lab.ada.can_log_in(node) and not lab.ctl.exists(volume)
+
+    shown = converse(lab, ["node", "reimage", node, "--method", "usb"],
+                     [("Destroy everything", "y"), ("reimaging [", go_to_the_desk)], env={"TERM": "xterm"}).stderr
+    assert lab.ada.can_log_in(node) and not lab.ctl.exists(re.search(r"Write (\S+) to", shown)[1])
+
+    bars = re.findall(r"([a-z]+) \[(#*)(-*)\] (\d+)/(\d+)(\r\x1b\[K)?", shown)
+    assert {"checking", "draining", "arming", "reimaging", "enrolling", "verifying"} <= {bar[0] for bar in bars}
+    assert any(task == "reimaging" and full for task, full, *_ in bars)
+    for task, full, empty, done, total, erased in bars:
+        assert len(full) == len(full + empty) * int(done) // int(total)
+        assert erased, f"the bar of {task} stays on the screen"
+    told = [shown.index(f"{node}: {note}") for step, note in NOTES.items() if step != "install"]
+    assert told == sorted(told)
 
 
 def test_a_silent_node_is_power_cycled_and_served_once_and_alone(lab):

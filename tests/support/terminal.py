@@ -18,10 +18,13 @@ def _read(terminal, shown):
         return b""
 
 
-def converse(lab, args, answers, expect=0):
-    """Types each (prompt, answer) in turn. The result's stderr is all that the terminal showed."""
+def converse(lab, args, answers, expect=0, env=None):
+    """Types each (prompt, answer) in turn. The result's stderr is all that the terminal showed.
+
+    An answer may be a function instead, which is called with what has been shown so far.
+    """
     __tracebackhide__ = True
-    argv = [str(word) for word in lab.ctl.argv(lab.sparklab_argv(*args))]
+    argv = [str(word) for word in lab.ctl.argv(lab.sparklab_argv(*args, env=env))]
     terminal, device = os.openpty()
     streams = {"stdin": device, "stdout": device, "stderr": device}
     process = subprocess.Popen(argv, cwd="/", start_new_session=True, **streams)
@@ -31,7 +34,11 @@ def converse(lab, args, answers, expect=0):
         while chunk := _read(terminal, shown):
             shown += chunk
             if waiting and waiting[0][0].encode() in shown[answered:]:
-                os.write(terminal, waiting.pop(0)[1].encode() + b"\n")
+                answer = waiting.pop(0)[1]
+                if callable(answer):
+                    answer(decode(shown))
+                else:
+                    os.write(terminal, answer.encode() + b"\n")
                 answered = len(shown)
         result = Result(argv, process.wait(TIMEOUT), "", decode(shown))
     finally:
