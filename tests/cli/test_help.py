@@ -23,6 +23,13 @@ def test_the_help_leads_to_every_kind_of_command(helps):
         assert text.startswith(f"Usage: sparklab {name} ")
 
 
+def test_the_details_fill_their_lines(helps):
+    for name, text in helps.items():
+        details = text.split("\n\n")[1].splitlines()[1:]
+        for line, following in zip(details, details[1:]):
+            assert len(line) <= 90 < len(f"{line} {following.split()[0]}"), name
+
+
 def test_every_command_has_an_example_that_it_takes(helps, sparklab):
     wrong = []
     for name, text in helps.items():

@@ -4,6 +4,7 @@ import gzip
 import hashlib
 
 import pytest
+from support import CHECKOUT, run
 
 DISK = bytes(512) + b"EFI PART" + bytes(5000)
 
@@ -77,3 +78,14 @@ def test_neither_a_server_nor_the_controller_is_reinstalled(lab):
     lab("node", "add", "self", "--address", "localhost", "--mac", "02:00:00:00:00:02", "--no-apply")
     for node, cause in ("twin", "also the server store"), ("self", "that sparklab runs on"):
         assert cause in lab("node", "reimage", node, "--method", "usb", "--yes", "--force", expect=4).stderr
+
+
+@pytest.mark.parametrize("firmware, serial", [
+    ("1983925  \n", "1983925"), ("NONE-7\n", "NONE-7"), ("007\n", "007"), (" \n", None), ("0000\n", None),
+    ("Default string\n", None), ("To Be Filled By O.E.M.\n", None), (None, None)])
+def test_a_placeholder_in_the_firmware_is_no_serial(tmp_path, firmware, serial):
+    if firmware:
+        (tmp_path / "product_serial").write_text(firmware)
+    function = (CHECKOUT / "templates/reimage/serial.sh").read_text().replace("/sys/class/dmi/id", str(tmp_path))
+    result = run(["sh", "-c", f"{function}\nfirmware_serial"], check=False)
+    assert (result.ok, result.lines) == ((True, [serial]) if serial else (False, []))

@@ -94,7 +94,9 @@ def test_bad_input_is_named(lab, options, complaint):
 def test_taking_over_moves_nothing_and_changes_owners_only_when_asked(lab):
     before = listing(lab)
     take = ["adopt", "--exports", "/etc/exports", "--homes", HOMES, "--take", "--skip", "data", "--json"]
-    lab.sparklab(*take)
+    recorded = lab.sparklab(*take, "--no-apply").json
+    assert recorded["changes"] and lab.server.name in recorded["pending"]
+    lab.sparklab(*take, "--strict")
     assert listing(lab) == before and lab.server.read("/etc/exports") == EXPORTS
     assert states(lab) == {"ada": "active"}
     assert [export["name"] for export in lab.sparklab("export", "list", "--json").json] == ["CS-4800", "models"]

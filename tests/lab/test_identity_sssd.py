@@ -48,11 +48,10 @@ def test_a_directory_password_logs_in_to_a_home_under_the_prefix(lab, node):
 
 
 def test_no_socket_that_sssd_would_refuse_is_started(lab, node):
-    """Runs the units' own check, and has systemd judge their conditions."""
+    """A socket whose own check fails leaves the node degraded, unless a condition keeps it off."""
     def would_start(socket):
         unit = node.run(f"cat /lib/systemd/system/{socket} /etc/systemd/system/{socket}.d/*", check=False).stdout
-        conditions = re.findall(r"(?m)^Condition.*", unit)
-        return not conditions or node.run(["systemd-analyze", "condition", *conditions], check=False).ok
+        return not any(map(node.exists, re.findall(r"(?m)^ConditionPathExists=!(.*)", unit)))
 
     checks = node.run("cd /lib/systemd/system && grep -H ^ExecStartPre=/ sssd-*.socket").lines
     refused = [socket for socket, check in (line.split(":ExecStartPre=") for line in checks)

@@ -130,6 +130,7 @@ def test_an_empty_lab_and_bad_input(sparklab):
     assert {row["status"] for row in sparklab("doctor", "--json").json} == {"skip"}
     assert "/no/such" in sparklab("metrics", "--output", "/no/such/x.prom", expect=(1, 2)).stderr
     sparklab("metrics", "--json", expect=2)
+    assert samples(sparklab("metrics", "--output", "-").stdout) and not (sparklab.folder / "-").exists()
 
 
 def test_output_follows_a_link_and_replaces_only_a_plain_file(sparklab):

@@ -1,8 +1,11 @@
 /* Sizes, dates, addresses, names and limits as people type them. */
 #include "unit.h"
 
+#include <ini.h>
+
 #include "base/address.h"
 #include "base/date.h"
+#include "base/inifile.h"
 #include "base/limit.h"
 #include "base/names.h"
 #include "base/size.h"
@@ -138,6 +141,26 @@ TEST(limits_are_counts_or_shares)
     assert_fails(limit_parse("101%", &limit, &error), SPARK_INVALID, "101%");
 }
 
+static spark_status expect_dn(const struct ini_entry *entry, void *count, struct error *unused)
+{
+    (void)unused;
+    assert_string_equal(entry->value, "cn=a ;b");
+    ++*(int *)count;
+    return SPARK_OK;
+}
+
+TEST(the_options_of_inih_are_left_as_the_caller_had_them)
+{
+    int count = 0;
+
+    ini_max_line = 8;
+    ini_allow_inline_comments = true;
+    assert_ok(ini_visit("test", "dn = cn=a ;b\n", expect_dn, &count, &error));
+    assert_int_equal(count, 1);
+    assert_int_equal(ini_max_line, 8);
+    assert_true(ini_allow_inline_comments);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -150,6 +173,7 @@ int main(void)
         cmocka_unit_test(system_folders_are_not_data),
         cmocka_unit_test(public_keys_must_be_whole),
         cmocka_unit_test(limits_are_counts_or_shares),
+        cmocka_unit_test(the_options_of_inih_are_left_as_the_caller_had_them),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
