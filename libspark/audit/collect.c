@@ -1,6 +1,7 @@
 /* Gathers events from all hosts side by side, a page from each at a time. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sqlite3.h>
 #include <sys/file.h>
 
 #include "audit/intake.h"
@@ -91,11 +92,41 @@ static spark_status describe(struct script *script, const struct model *model,
     return script_check(script);
 }
 
+static spark_status commit_page(spark_lab *lab)
+{
+    return sqlite3_get_autocommit(lab->db) ? SPARK_OK : db_script(lab, "COMMIT");
+}
+
+/* Gives NULL if it failed. */
+static void *run_commit(void *database)
+{
+    return sqlite3_exec(database, "COMMIT", NULL, NULL, NULL) == SQLITE_OK ? database : NULL;
+}
+
+/*
+ * The hosts read their next pages while the last one goes to disk; asking them needs no database.
+ * If that commit fails, their answers are dropped.
+ */
+static spark_status commit_and_ask(spark_lab *lab, errands *list)
+{
+    pthread_t thread;
+    void *committed = NULL;
+
+    if (sqlite3_get_autocommit(lab->db) || thread_start(&thread, run_commit, lab->db) != 0) {
+        TRY(commit_page(lab));
+        return errands_run(lab, "collecting", list);
+    }
+
+    spark_status status = errands_run(lab, "collecting", list);
+    return pthread_join(thread, &committed) == 0 && committed ? status : db_failure(lab);
+}
+
 static spark_status take_errand(struct collection *collection, struct source *source,
                                 struct errand *errand, int64_t asked)
 {
     struct intake *intake = &source->intake;
 
+    TRY(commit_page(collection->lab));
     intake->has_more = false;
     buffer_truncate(&intake->trouble, 0);
     source->failure = errand->failure;
@@ -134,7 +165,7 @@ static spark_status run_round(struct collection *collection, size_t count)
         TRY(describe(script, &collection->model, source->host, page));
         source->bytes += page;
     }
-    TRY(errands_run(lab, "collecting", &list));
+    TRY(commit_and_ask(lab, &list));
     /* Only now: an event may be about a user whom a command added while the hosts were asked. */
     history_free(&collection->history);
     collection->history = (struct history){0};
@@ -229,6 +260,7 @@ static spark_status collect(spark_lab *lab, const char *hosts, char **json)
             break;
         TRY(run_round(&collection, count));
     }
+    TRY(commit_page(lab));
     TRY(finish(lab));
     return give_outcome(&collection, json);
 }

@@ -285,7 +285,7 @@ spark_status intake_answer(spark_lab *lab, const struct history *history, const 
         at = (size_t)(end - answer->data) + 1;
     }
     if (reader.has_section && !reader.witness)
-        return trail_commit(&reader.trail);
+        return trail_finish(&reader.trail);
     /* Events without the cursor after them would come again. */
     intake->events = before.events;
     intake->gaps = before.gaps;

@@ -16,8 +16,9 @@ struct intake {
 };
 
 /*
- * Stores the events and the cursors after them in one transaction, and adds to `intake`. `asked` is
- * a time before the host began to read. The answer is cut up in place.
+ * Writes the events and the cursors after them in one transaction, and adds to `intake`. If that is
+ * still open, the caller commits it. `asked` is a time before the host began to read. The answer is
+ * cut up in place.
  */
 MUST_USE spark_status intake_answer(spark_lab *lab, const struct history *history,
                                     const struct host *host, int64_t asked, struct buffer *answer,

@@ -2,7 +2,12 @@
 
 #include <sqlite3.h>
 
+#include "audit/batch.h"
 #include "store/change.h"
+
+enum {
+    BATCH_EVENTS = 1024
+};
 
 bool action_is_among(const char *action, const char *actions)
 {
@@ -16,11 +21,29 @@ bool action_is_among(const char *action, const char *actions)
     return false;
 }
 
+static void *run_hasher(void *data)
+{
+    struct hasher *hasher = data;
+
+    hasher->status = batch_hash(&hasher->batch, hasher->hash, &hasher->error);
+    return NULL;
+}
+
+static void wait_for_hasher(struct trail *trail)
+{
+    if (trail->is_hashing)
+        (void)pthread_join(trail->thread, NULL); /* It fails only for a thread that is not ours. */
+    trail->is_hashing = false;
+}
+
 void trail_free(struct trail *trail)
 {
-    (void)sqlite3_finalize(trail->insert); /* It only repeats the error of the last step. */
-    buffer_free(&trail->link);
-    digester_free(&trail->digester);
+    wait_for_hasher(trail);
+    /* These only repeat the error of the last step. */
+    (void)sqlite3_finalize(trail->inserts.one);
+    (void)sqlite3_finalize(trail->inserts.many);
+    batch_free(&trail->gathered);
+    batch_free(&trail->hasher.batch);
 }
 
 spark_status trail_snapshot(spark_lab *lab)
@@ -31,18 +54,15 @@ spark_status trail_snapshot(spark_lab *lab)
 
 spark_status trail_begin(spark_lab *lab, struct trail *trail)
 {
+    struct chain_head head;
+
     trail->lab = lab;
     TRY(db_script(lab, "BEGIN"));
-    TRY(chain_read_head(lab, EVENTS_HEAD, &trail->head));
+    TRY(chain_read_head(lab, EVENTS_HEAD, &head));
+    chain_copy_hash(trail->hasher.hash, head.hash);
     /* Events that someone has slipped in stay where they are, for `audit verify` to find. */
-    TRY(db_integer(lab, &trail->head.number, "SELECT max(?, ifnull(max(id), 0)) FROM events",
-                   trail->head.number));
-    if (sqlite3_prepare_v2(lab->db,
-                           "INSERT OR FAIL INTO events (" EVENT_COLUMNS ", hash)"
-                           " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                           -1, &trail->insert, NULL) != SQLITE_OK)
-        return db_failure(lab);
-    return SPARK_OK;
+    return db_integer(lab, &trail->last_id, "SELECT max(?, ifnull(max(id), 0)) FROM events",
+                      head.number);
 }
 
 static spark_status close_block(struct trail *trail)
@@ -51,68 +71,50 @@ static spark_status close_block(struct trail *trail)
         TRY(db_run(trail->lab,
                    "INSERT INTO blocks VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE"
                    " SET earliest = min(earliest, ?2), latest = max(latest, ?3)",
-                   trail->head.number >> BLOCK_BITS, trail->earliest, trail->latest));
+                   trail->last_id >> BLOCK_BITS, trail->earliest, trail->latest));
     trail->earliest = trail->latest = 0;
     return SPARK_OK;
 }
 
-static struct db_value number_if(bool is_known, int64_t number)
+/* Gives the gathered events to the hasher, and stores those that it had. */
+static spark_status advance(struct trail *trail)
 {
-    return is_known ? db_integer_value(number) : db_text_value(NULL);
-}
+    struct hasher *hasher = &trail->hasher;
 
-/* Each value goes to the statement and to the hash at once, so that the two cannot differ. */
-static bool take_values(struct trail *trail, const struct event *event)
-{
-    const struct db_value values[EVENT_COLUMN_COUNT] = {
-        DB_1(trail->head.number),
-        DB_1(event->time),
-        number_if(event->until, event->until),
-        DB_3(event->source, event->host, event->action),
-        number_if(event->uid != NO_UID, event->uid),
-        DB_6(event->login, event->node, event->client, event->export, event->path, event->detail),
-    };
-    int failed = 0;
-
-    buffer_truncate(&trail->link, 0);
-    chain_add_text(&trail->link, trail->head.hash);
-    for (int i = 0; i < EVENT_COLUMN_COUNT; i++) {
-        if (values[i].type == DB_INTEGER) {
-            chain_add_number(&trail->link, values[i].integer);
-            failed |= sqlite3_bind_int64(trail->insert, i + 1, values[i].integer);
-        } else {
-            chain_add_text(&trail->link, values[i].text);
-            failed |= sqlite3_bind_text(trail->insert, i + 1, values[i].text, -1, SQLITE_STATIC);
-        }
+    wait_for_hasher(trail);
+    if (hasher->status != SPARK_OK) {
+        trail->lab->error = hasher->error;
+        return hasher->status;
     }
-    return !failed;
+
+    event_batch hashed = hasher->batch;
+    hasher->batch = trail->gathered;
+    trail->gathered = hashed;
+    trail->is_hashing = hasher->batch.count == BATCH_EVENTS &&
+                        thread_start(&trail->thread, run_hasher, hasher) == 0;
+    if (!trail->is_hashing)
+        (void)run_hasher(hasher);
+    return batch_store(trail->lab, &trail->gathered, &trail->inserts);
 }
 
 spark_status trail_append(struct trail *trail, const struct event *event)
 {
-    spark_lab *lab = trail->lab;
-
-    if ((trail->head.number + 1) >> BLOCK_BITS != trail->head.number >> BLOCK_BITS)
+    if ((trail->last_id + 1) >> BLOCK_BITS != trail->last_id >> BLOCK_BITS)
         TRY(close_block(trail));
-    trail->head.number++;
-    if (!take_values(trail, event))
-        return db_failure(lab);
-    TRY(digest_next(&trail->digester, &trail->link, trail->head.hash, &lab->error));
-    if (sqlite3_bind_blob(trail->insert, EVENT_COLUMN_COUNT + 1, trail->digester.bytes,
-                          sizeof(trail->digester.bytes), SQLITE_STATIC) ||
-        sqlite3_step(trail->insert) != SQLITE_DONE || sqlite3_reset(trail->insert))
-        return db_failure(lab);
+    TRY(batch_add(&trail->gathered, ++trail->last_id, event, &trail->lab->error));
     if (!trail->latest || event->time < trail->earliest)
         trail->earliest = event->time;
     if (event->time > trail->latest)
         trail->latest = event->time;
-    return SPARK_OK;
+    return trail->gathered.count == BATCH_EVENTS ? advance(trail) : SPARK_OK;
 }
 
-spark_status trail_commit(struct trail *trail)
+spark_status trail_finish(struct trail *trail)
 {
+    /* Once to hash the last events, and once to store them. */
+    TRY(advance(trail));
+    TRY(advance(trail));
     TRY(close_block(trail));
-    TRY(db_run(trail->lab, "UPDATE events_head SET id = ?, hash = ?", trail->head.number,
-               trail->head.hash));
-    return db_script(trail->lab, "COMMIT");
+    return db_run(trail->lab, "UPDATE events_head SET id = ?, hash = ?", trail->last_id,
+                  trail->hasher.hash);
 }

@@ -1,7 +1,7 @@
 /* Appends to the chain of collected events. The events' file must be attached. */
 #pragma once
 
-#include "base/digester.h"
+#include "base/thread.h"
 #include "store/chain.h"
 
 /* What an event's hash covers, in this order. */
@@ -40,13 +40,29 @@ struct event {
     const char *detail;
 };
 
+typedef VECTOR(struct batch_row) event_batch;
+
+struct inserts {
+    struct sqlite3_stmt *one, *many;
+};
+
+/* Hashes one batch while the one before it is stored. While it runs, all of this is its own. */
+struct hasher {
+    event_batch batch;
+    char hash[DIGEST_TEXT_SIZE];
+    spark_status status;
+    struct error error;
+};
+
 struct trail {
     spark_lab *lab;
-    struct sqlite3_stmt *insert;
-    struct chain_head head;
-    struct buffer link;
-    struct digester digester;
-    int64_t earliest, latest; /* of the new events in the head's block; 0 without any */
+    int64_t last_id;
+    event_batch gathered;
+    struct hasher hasher;
+    pthread_t thread;
+    bool is_hashing;
+    struct inserts inserts;
+    int64_t earliest, latest; /* of the new events in the last one's block; 0 without any */
 };
 
 void trail_free(struct trail *trail);
@@ -54,8 +70,10 @@ void trail_free(struct trail *trail);
 
 /* Begins a transaction that writes to the events alone, and so holds up no change. */
 MUST_USE spark_status trail_begin(spark_lab *lab, struct trail *trail);
+/* The event's texts, except its detail, must last until the trail is freed. */
 MUST_USE spark_status trail_append(struct trail *trail, const struct event *event);
-MUST_USE spark_status trail_commit(struct trail *trail);
+/* Writes all that was appended. The transaction stays open. */
+MUST_USE spark_status trail_finish(struct trail *trail);
 
 /* snapshot_begin() for both files. The journal then has the entry of every pruning that shows. */
 MUST_USE spark_status trail_snapshot(spark_lab *lab);

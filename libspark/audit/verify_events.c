@@ -3,6 +3,7 @@
 
 #include "audit/trail.h"
 #include "audit/verify.h"
+#include "base/digester.h"
 
 struct walk {
     struct verdict *verdict;

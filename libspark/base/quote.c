@@ -56,8 +56,13 @@ void quote_terminal(struct buffer *out, const char *text)
 {
     while (*text) {
         char escaped[ESCAPED_SIZE];
-        size_t length = escape_character(&text, escaped);
-        buffer_add_bytes(out, escaped, length);
+        size_t plain = 0;
+        while (text[plain] >= ' ' && text[plain] <= '~')
+            plain++;
+        buffer_add_bytes(out, text, plain);
+        text += plain;
+        if (*text)
+            buffer_add_bytes(out, escaped, escape_character(&text, escaped));
     }
 }
 

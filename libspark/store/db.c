@@ -5,6 +5,9 @@
 
 #include "base/date.h"
 
+/* What can end the name of a column; see db_json(). */
+#define TYPE_MARKERS "*?@"
+
 /* SQLite calls it an I/O error when the files beside a database cannot grow. */
 static bool is_for_lack_of_room(const spark_lab *lab)
 {
@@ -166,7 +169,7 @@ static json_t *row_json(const struct rows *rows)
 
     for (int column = 0; column < sqlite3_column_count(rows->statement); column++) {
         const char *name = sqlite3_column_name(rows->statement, column);
-        size_t length = name ? strcspn(name, "*?@") : 0;
+        size_t length = name ? strcspn(name, TYPE_MARKERS) : 0;
         if (!name || json_object_setn_new(object, name, length,
                                           column_json(rows, column, name[length])) != 0)
             return NULL;
@@ -189,10 +192,75 @@ spark_status db_json_statement(spark_lab *lab, json_t **out, const struct db_val
     return SPARK_OK;
 }
 
+/* Text that JSON can hold as it is. */
+static bool needs_no_escape(const char *text)
+{
+    while (*text >= ' ' && *text <= '~' && *text != '"' && *text != '\\')
+        text++;
+    return !*text;
+}
+
+static void write_column(struct buffer *out, const struct rows *rows, int column, char marker)
+{
+    int type = sqlite3_column_type(rows->statement, column);
+    char date[DATE_TEXT_SIZE];
+    const char *text = NULL;
+
+    if (marker == '@' && type != SQLITE_NULL)
+        text = date_format(rows_integer(rows, column), date);
+    else if (!marker && type == SQLITE_TEXT)
+        text = rows_text(rows, column);
+
+    if (text && needs_no_escape(text)) {
+        buffer_add_char(out, '"');
+        buffer_add(out, text);
+        buffer_add_char(out, '"');
+    } else if (!marker && type == SQLITE_INTEGER) {
+        buffer_add_number(out, rows_integer(rows, column));
+    } else if (marker != '?' && type == SQLITE_NULL) {
+        buffer_add(out, "null");
+    } else {
+        json_auto_t *value = column_json(rows, column, marker);
+        AUTO_FREE char *written = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
+        out->failed |= !written;
+        buffer_add(out, written ? written : "");
+    }
+}
+
+/* What row_json() gives, as text. For a long list, making the objects costs more than the query. */
+static void write_row(struct buffer *out, const struct rows *rows)
+{
+    for (int column = 0; column < sqlite3_column_count(rows->statement); column++) {
+        const char *name = sqlite3_column_name(rows->statement, column);
+        if (!name) {
+            out->failed = true;
+            return;
+        }
+        size_t length = strcspn(name, TYPE_MARKERS);
+        buffer_add(out, column ? ",\"" : "{\"");
+        buffer_add_bytes(out, name, length);
+        buffer_add(out, "\":");
+        write_column(out, rows, column, name[length]);
+    }
+    buffer_add_char(out, '}');
+}
+
 spark_status db_give(spark_lab *lab, char **json, bool first_only, const struct db_value *statement)
 {
-    json_auto_t *array = NULL;
+    AUTO_ROWS(rows);
+    AUTO_BUFFER(text);
 
-    TRY(db_json_statement(lab, &array, statement));
-    return json_give(first_only ? json_array_get(array, 0) : array, json, &lab->error);
+    TRY(db_query_statement(lab, &rows, statement));
+    buffer_add(&text, first_only ? "" : "[");
+    for (bool first = true; rows_next(&rows); first = false) {
+        if (!first && first_only)
+            continue;
+        buffer_add(&text, first ? "" : ",");
+        write_row(&text, &rows);
+    }
+    TRY(rows.status);
+    buffer_add(&text, first_only ? "" : "]");
+    if (json && (!text.length || !(*json = buffer_take(&text))))
+        return fail_memory(&lab->error);
+    return SPARK_OK;
 }

@@ -243,7 +243,7 @@ static spark_status prepare_events(spark_lab *lab, const char *path, bool create
         return lab_fail(lab, SPARK_FAILED, "%s %s", path,
                         version ? "comes from a newer sparklab: upgrade sparklab"
                                 : "is empty; `sparklab init` starts it anew");
-    TRY(db_script(lab, "PRAGMA trail.page_size = 16384; PRAGMA trail.journal_mode = WAL; BEGIN"));
+    TRY(db_script(lab, "PRAGMA trail.page_size = 8192; PRAGMA trail.journal_mode = WAL; BEGIN"));
     TRY(db_script(lab, schema_text("db/events.sql")));
     return db_script(lab, "COMMIT");
 }

@@ -137,7 +137,17 @@ sub open_from {
     return (0, @files);
 }
 
-# Gives each whole line after the position to $take, and returns the new position.
+# Adds the lines that follow to one that has been read, as far as the page has room.
+sub add_more_lines {
+    my ($handle, $lines) = @_;
+    defined read $handle, $$lines, $room < 1 << 16 ? $room : 1 << 16, length $$lines or die "cannot read: $!\n";
+    $$lines .= <$handle> // '' if substr($$lines, -1) ne "\n";
+}
+
+sub last_line_of { return substr $_[0], 1 + rindex $_[0], "\n", length($_[0]) - 2 }
+
+# Gives each whole line after the position to `take`, and returns the new position. A feed that is
+# `in_bulk` gets many at once.
 sub follow {
     my (%feed) = @_;
     my ($kind, $last, $name, $offset) = split /,/, $feed{position};
@@ -151,8 +161,10 @@ sub follow {
     for my $file (@files) {
         my $handle = $file->{handle};
         while (!page_is_full() && defined(my $line = delete $file->{first} // <$handle>)) {
-            last if substr($line, -1) ne "\n";
-            $entries_left--;
+            add_more_lines($handle, \$line) if $feed{in_bulk} && !defined $floor && substr($line, -1) eq "\n";
+            my $unfinished = substr $line, 1 + rindex($line, "\n"), length $line, '';
+            last if $line eq '';
+            $entries_left -= $line =~ tr/\n//;
             $file->{offset} += length $line;
             if (defined $floor) {
                 my $time = $feed{time_of}->($line) // 0;
@@ -164,11 +176,12 @@ sub follow {
             }
             ($position, $latest) = ($file, $line);
             $feed{take}->($line);
+            last if $unfinished ne '';
         }
     }
     die "$nothing_newer\n" if $is_lost && defined $floor;
     return if !$position || !defined $latest && !page_is_full();
-    $last = ($latest && $feed{time_of}->($latest)) // $last // $feed{floor};
+    $last = ($latest && $feed{time_of}->(last_line_of($latest))) // $last // $feed{floor};
     return join ',', $feed{kind}, $last, @$position{qw(name offset)};
 }
 
@@ -273,7 +286,7 @@ sub read_spool {
     my ($position, $failure) = read_feed(kind => 'trace', position => $given{trace_position},
         covered => $given{trace_covered}, floor => 0, paths => [ sort glob "$given{spool}/*.log" ],
         time_of => sub { $_[0] =~ /\A#?(\d+) / ? $1 : undef },
-        take => sub { $room -= length $_[0]; print $_[0] if ord $_[0] != ord '#' },
+        in_bulk => 1, take => sub { $room -= length $_[0]; print $_[0] =~ s/^#.*\n//mgr },
         loss => 'the spool no longer goes back to the last collection; see audit.spool_megabytes');
     put_end($position, $failure || (page_is_full() ? undef : $trouble));
 }

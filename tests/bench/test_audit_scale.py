@@ -2,19 +2,24 @@
 
     sudo SPARKLAB=/path/to/sparklab /usr/bin/python3 -m pytest -s tests/bench/test_audit_scale.py
 
-$EVENTS sets another number. It needs 5 GB of disk. The events come from a server's spool, over SSH.
+It needs 5 GB of disk. The events come from a server's spool, over SSH. $EVENTS sets another number.
+$KEEP names a folder in which the first run leaves a copy of its events, and from which later runs
+take them. Empty it after a change to the events' schema.
 """
 
 import json
 import os
 import random
+import shutil
 import statistics
 import time
+from pathlib import Path
 
-from support.audit import SPOOL
+from support.audit import SPOOL, database
 from support.first_steps import ROOT, set_up
 
 EVENTS = int(os.environ.get("EVENTS", 10_000_000))
+KEEP = Path(os.environ["KEEP"], str(EVENTS)) if os.environ.get("KEEP") else None
 ADDED = EVENTS // 20
 YEAR_MS = 365 * 86_400_000
 USERS, NODES, EXPORTS = 1000, 100, 10
@@ -59,8 +64,39 @@ def write_spool(folder, first, count, uids, start):
         (folder / f"{at:010}.log").write_text(f"#{start} segment {at}\n" + "".join(lines))
 
 
+def collect(lab, spool, first, count, uids, start):
+    write_spool(spool, first, count, uids, start)
+    os.sync()
+    figures = measure(lab, "audit", "collect")
+    show(f"collect {count} onto {first}", figures)
+    print(f"  {count / figures['wall']:.0f} a second, {count / figures['cpu']:.0f} a second of cpu")
+    assert figures["megabytes"] < 64
+
+
+def fill(lab, spool, uids):
+    """Brings in all but the events that are added later. Gives the time of the first."""
+    events = lab.work / "state/events.db"
+    if KEEP and (KEEP / "start").exists():
+        shutil.copyfile(KEEP / "events.db", events)
+        shutil.copy(next(KEEP.glob("*.log")), spool)
+        with database(events) as trail:
+            trail.execute("DELETE FROM cursors WHERE feed != 'trace'")
+        return int((KEEP / "start").read_text())
+    start = int(time.time() * 1000) - YEAR_MS
+    collect(lab, spool, 0, EVENTS, uids, start)
+    if KEEP:
+        KEEP.mkdir(parents=True, exist_ok=True)
+        shutil.copy(events, KEEP)
+        # The cursor lies in the last segment.
+        shutil.copy(max(spool.glob("*.log")), KEEP)
+        (KEEP / "start").write_text(str(start))
+    return start
+
+
 def other_commands(lab, label):
     return {"user list": median(lab, [["user", "list"]] * 5),
+            "status": median(lab, [["status"]] * 5),
+            "metrics": median(lab, [["metrics", "--offline"]] * 5),
             "group add": median(lab, [["group", "add", f"{label}{n}"] for n in range(5)])}
 
 
@@ -68,10 +104,12 @@ def test_ten_million_events(make_lab):
     lab = make_lab(nodes=0)
     lab.server.start("syslog")
     lab.server.restart("sshd")
-    lab.sparklab("init", "--state-dir", lab.work / "state")
+    # An address names a node only from the time at which the node was added.
+    long_ago = ["faketime", "-f", "-400d"]
+    lab.ctl.run(long_ago + lab.sparklab_argv("init", "--state-dir", lab.work / "state"))
+    lab.ctl.run(long_ago + lab.sparklab_argv("node", "add", f"n[1-{NODES}]", "--address", f"198.18.3.[1-{NODES}]",
+                                             "--storage-address", f"10.0.0.[1-{NODES}]"))
     set_up(lab)
-    lab.sparklab("node", "add", f"n[1-{NODES}]", "--address", f"198.18.3.[1-{NODES}]",
-                 "--storage-address", f"10.0.0.[1-{NODES}]")
     lab.sparklab("user", "add", *(f"u{n}" for n in range(USERS)), "--no-apply")
     for n in range(EXPORTS):
         lab.sparklab("export", "add", f"set{n}", "--no-apply")
@@ -80,15 +118,16 @@ def test_ten_million_events(make_lab):
     spool = lab.work.parent / "hosts" / lab.server.name / "srv/spool"
     spool.mkdir()
     lab.server.run(["ln", "-s", "/srv/spool", SPOOL])
-    start = int(time.time() * 1000) - YEAR_MS
 
     before = other_commands(lab, "before")
-    for first, count in (0, EVENTS), (EVENTS, ADDED):
-        write_spool(spool, first, count, uids, start)
-        figures = measure(lab, "audit", "collect")
-        show(f"collect {count} onto {first}", figures)
-        print(f"  {count / figures['wall']:.0f} a second, {count / figures['cpu']:.0f} a second of cpu")
-        assert figures["megabytes"] < 64
+    start = fill(lab, spool, uids)
+    collect(lab, spool, EVENTS, ADDED, uids, start)
+    with database(lab.work / "state/events.db") as trail:
+        last = trail.execute("SELECT login, node, export FROM events WHERE source = 'server-trace' ORDER BY id DESC")
+        assert all(last.fetchone())
+        last.close()
+        reads = "SELECT count(*) FROM events INDEXED BY events_by_action WHERE action IN ('open', 'read', 'write')"
+        assert trail.execute(reads).fetchone() == (EVENTS + ADDED,)
     for name, figures in other_commands(lab, "after").items():
         show(f"{name}, without events", before[name])
         show(f"{name}, with events", figures)
@@ -100,6 +139,7 @@ def test_ten_million_events(make_lab):
         "--path FILE": [["--path", f"/lab/share/set1/shard{n}/image7.jpg"] for n in range(5)],
         "--path FOLDER": [["--path", f"/lab/share/set1/shard{n}"] for n in range(5)],
         "--export": [["--export", f"set{n}"] for n in range(5)],
+        "--node": [["--node", f"n{n}"] for n in range(1, 6)],
         "one day": [["--since", day, "--until", day] for day in days],
         "--user, one day": [["--user", "u7", "--since", day, "--until", day] for day in days],
         "--user --json": [["--user", f"u{n}", "--json"] for n in range(5)],
