@@ -17,18 +17,18 @@ CREATE TABLE trail.events (
     hash BLOB NOT NULL
 ) STRICT;
 
--- Each index starts with the number of a block of 65,536 events. New events then touch only the
+-- Each index starts with the number of a block of 32,768 events. New events then touch only the
 -- last few pages, however many there are, at the price of one look-up per block in a query.
 CREATE TABLE trail.blocks (
     id INTEGER PRIMARY KEY,
     earliest INTEGER NOT NULL,
     latest INTEGER NOT NULL
 ) STRICT;
-CREATE INDEX trail.events_by_time ON events (id >> 16, time);
-CREATE INDEX trail.events_by_person ON events (id >> 16, ifnull(uid, login), time);
-CREATE INDEX trail.events_by_path ON events (id >> 16, path, time, export);
+CREATE INDEX trail.events_by_time ON events (id >> 15, time);
+CREATE INDEX trail.events_by_person ON events (id >> 15, ifnull(uid, login), time);
+CREATE INDEX trail.events_by_path ON events (id >> 15, path, time, export);
 -- Indexes are most of what an event costs. Actions are few, so this one serves for nodes too.
-CREATE INDEX trail.events_by_action ON events (id >> 16, action, node, time);
+CREATE INDEX trail.events_by_action ON events (id >> 15, action, node, time);
 CREATE INDEX trail.gaps_by_end ON events (until) WHERE until IS NOT NULL;
 
 CREATE TABLE trail.events_head (
@@ -61,7 +61,7 @@ CREATE TABLE trail.cursors (
 CREATE VIEW trail.audit_events AS
 SELECT e.id, strftime('%Y-%m-%dT%H:%M:%SZ', time / 1000, 'unixepoch') AS time, time AS time_ms, source,
     host, action, uid, login, node, client, export, path, detail, lower(hex(hash)) AS hash
-FROM blocks b CROSS JOIN events e ON e.id >> 16 = +b.id
+FROM blocks b CROSS JOIN events e ON e.id >> 15 = +b.id
 WHERE until IS NULL;
 
 CREATE VIEW trail.audit_gaps AS

@@ -79,7 +79,7 @@ static spark_status write_query(struct search *search, const char *index, struct
 
     buffer_printf(query,
                   "SELECT time, id FROM events INDEXED BY events_by_%s"
-                  " WHERE id >> 16 = ?1 AND time >= ?2 AND time < ?3",
+                  " WHERE id >> 15 = ?1 AND time >= ?2 AND time < ?3",
                   index);
     if (filter->user)
         buffer_add(query, " AND ifnull(uid, login) = ?4");
@@ -167,7 +167,7 @@ static spark_status choose_query(struct search *search, int64_t block, const cha
     if (search->is_dense && search->query_by_time.length)
         TRY(db_integer(search->lab, &has_many,
                        "SELECT count(*) = ?4 FROM (SELECT 1 FROM events INDEXED BY events_by_time"
-                       " WHERE id >> 16 = ?1 AND time >= ?2 AND time < ?3 LIMIT ?4)",
+                       " WHERE id >> 15 = ?1 AND time >= ?2 AND time < ?3 LIMIT ?4)",
                        block, search->floor, search->filter->until, (int64_t)FEW_EVENTS));
     *query = buffer_text(has_many ? &search->query : &search->query_by_time);
     return SPARK_OK;

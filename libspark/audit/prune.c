@@ -44,7 +44,7 @@ static spark_status find_runs(spark_lab *lab, int64_t cutoff, int64_t *count)
         " FROM (SELECT min(id) AS first, max(id) AS last"
         " FROM (SELECT id, id - row_number() OVER (ORDER BY id) AS run"
         " FROM (SELECT e.id FROM blocks b CROSS JOIN events e INDEXED BY events_by_time"
-        " ON e.id >> 16 = +b.id WHERE earliest < ?1 AND time < ?1"
+        " ON e.id >> 15 = +b.id WHERE earliest < ?1 AND time < ?1"
         " AND iif(until, until < ?1 AND NOT EXISTS (SELECT 1 FROM user_holds),"
         " uid IS NULL OR uid NOT IN (" HELD_UIDS ")) LIMIT ?2)) GROUP BY run) r",
         cutoff, BATCH));
@@ -86,7 +86,7 @@ static spark_status prune_batch(spark_lab *lab, int64_t cutoff, int64_t *count, 
     TRY(db_run(lab, "DELETE FROM events WHERE id IN (SELECT id FROM runs"
                     " CROSS JOIN events ON id BETWEEN first AND last)"));
     TRY(db_run(lab, "DELETE FROM blocks AS b WHERE NOT EXISTS"
-                    " (SELECT 1 FROM events e WHERE e.id >> 16 = +b.id)"));
+                    " (SELECT 1 FROM events e WHERE e.id >> 15 = +b.id)"));
     *count += found;
     *done = found < BATCH;
     return db_script(lab, "COMMIT");

@@ -90,7 +90,7 @@ static spark_status find_holders(struct review *review)
     "  AND valid_from = left_at), 'removed') AS state, ifnull((SELECT actor || iif(reason = '', '', ': ' || reason)" \
     "  FROM journal WHERE time = left_at), 'an end date') AS cause, cut AS \"cut@\","              \
     " CASE WHEN cut THEN " DURATION("(cut - left_at)") " WHEN servers THEN 'not yet' ELSE 'no server' END AS delay," \
-    " (SELECT count(*) FROM blocks b CROSS JOIN events e INDEXED BY events_by_person ON e.id >> 16 = +b.id" \
+    " (SELECT count(*) FROM blocks b CROSS JOIN events e INDEXED BY events_by_person ON e.id >> 15 = +b.id" \
     "  AND ifnull(e.uid, e.login) = +u.uid WHERE latest > left_at AND time > left_at AND time < ifnull((SELECT" \
     "  min(valid_from) FROM user_states WHERE user_id = u.id AND state = 'active' AND valid_from > left_at), 1e18)" \
     "  AND action NOT IN ('login-refused', 'sudo-refused', 'deny')) AS afterwards"                 \
@@ -111,7 +111,7 @@ static spark_status find_holders(struct review *review)
     "WITH RECURSIVE bars (start) AS (SELECT ?3 UNION ALL SELECT start + ?4 FROM bars WHERE start + ?4 < ?2)," \
     " actions AS (SELECT value AS action FROM json_each('[\"' || replace(trim(?5), ' ', '\",\"') || '\"]'))," \
     " counts AS MATERIALIZED (SELECT start, action, (SELECT count(*) FROM blocks b CROSS JOIN events e"   \
-    "  INDEXED BY events_by_action ON e.id >> 16 = +b.id AND e.action = a.action"                  \
+    "  INDEXED BY events_by_action ON e.id >> 15 = +b.id AND e.action = a.action"                  \
     "  WHERE earliest < start + ?4 AND latest >= start AND time >= max(start, ?1) AND time < min(start + ?4, ?2)) AS n" \
     "  FROM bars, actions a)"                                                                      \
     " SELECT strftime('%m-%d', start / 1000, 'unixepoch') AS day,"                                 \

@@ -14,7 +14,7 @@
 enum {
     EVENT_COLUMN_COUNT = 13,
     NO_UID = -1,
-    BLOCK_BITS = 16, /* as in db/events.sql */
+    BLOCK_BITS = 15, /* as in db/events.sql */
 };
 
 /* The actions that each kind of witness can report, between spaces. */

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from support import PROGRAM, Sparklab
-from support.audit import database, findings, pick, rebuild_journal
+from support.audit import database, findings, moment, pick, rebuild_journal
 from support.process import run
 from support.program import judge
 
@@ -68,6 +68,13 @@ def test_the_log_is_filtered_by_node_and_path(history):
     assert {entry["subject"] for entry in log(history, "--node", "spark1")} == {"spark1"}
     assert log(history, "--path", "/lab/share/scans//a/") == log(history, "--export", "scans")
     assert pick(log(history, "--user", "ada", "--actor", "grace"), "reason") == [("ticket 7",)]
+
+
+def test_the_log_is_filtered_by_time(copy):
+    earlier, between = log(copy), moment()
+    copy("group", "add", "later")
+    assert log(copy, "--until", between) == earlier
+    assert pick(log(copy, "--since", between), "subject") == [("later",)]
 
 
 def test_a_change_is_shown_with_its_facts(history):

@@ -9,7 +9,7 @@ import time
 
 import pytest
 from support import wait_until
-from support.audit import HOSTILE, database, events, gaps, moment, pick, spool_line, trace
+from support.audit import HOSTILE, SPOOL, database, events, gaps, moment, pick, spool_line, trace
 from support.first_steps import ROOT, add_export, enroll, set_up
 from support.people import local_person
 
@@ -181,6 +181,15 @@ def test_file_names_stay_text_and_resolve_to_the_people_of_their_time(lab):
     assert_stays_text(lab, start, len(rows))
 
 
+def test_a_line_that_the_tracer_is_still_writing_is_taken_once_it_is_whole(lab):
+    lines = [spool_line(time.time(), "read", 8, "198.19.1.1", f"/{n}") for n in range(5)]
+    segment = trace(lab, [*lines[:3], lines[3][:-4]])
+    for rest, count in (lines[3][-4:-2], 3), (lines[3][-2:] + lines[4], 3), ("", 5):
+        collect(lab, "nfs1")
+        assert pick(events(lab.sparklab, "--user", "8"), "path") == [(f"/{n}",) for n in range(count)]
+        lab.server.append(segment, rest)
+
+
 def test_ganesha_refuses_a_client_and_that_is_recorded(lab):
     lab.server.append("/etc/ganesha/ganesha.conf", "LOG { COMPONENTS { EXPORT = INFO; } }\n")
     lab.server.restart("ganesha")
@@ -192,6 +201,20 @@ def test_ganesha_refuses_a_client_and_that_is_recorded(lab):
         ("server-ganesha", lab.ctl.storage_address, f"{ROOT}/share/scans")]
 
 
+def test_mountd_is_believed_on_a_server_only(lab):
+    """The namespace lab has no mountd, so its messages are replayed."""
+    node, start = lab.host("spark01"), moment()
+    messages = [f'v4.2 client attached: 0x2b1c from "{node.storage_address}:875"',
+                f"denied access to {ROOT}/share/scans for {node.storage_address}",
+                f'v4.2 client detached: 0x2b1c from "{node.storage_address}:875"']
+    for host in lab.server, node:
+        host.run(["logger", "-t", "rpc.mountd", "-p", "auth.info"], input="\n".join(messages))
+        collect(lab, host.name)
+    assert pick(events(lab.sparklab, "--since", start), "host", "node", "action", "export") == [
+        ("nfs1", "spark01", "attach", None), ("nfs1", "spark01", "mount-refused", "scans"),
+        ("nfs1", "spark01", "detach", None)]
+
+
 def test_a_server_that_cannot_trace_says_so(lab):
     (unaudited,) = gaps(lab.sparklab, "--export", "scans")
     assert "not audited" in unaudited["detail"]
@@ -201,7 +224,23 @@ def test_a_server_that_cannot_trace_says_so(lab):
     lab.sparklab("export", "remove", "secret", "--no-apply")
 
 
-def test_a_killed_collection_and_two_at_once_lose_and_double_nothing(lab):
+def test_what_the_server_dropped_garbled_or_lost_is_a_gap(lab):
+    start, now = moment(), time.time()
+    trace(lab, [f"{int(now * 1000)} gap {int(now * 1000) + 1} - - dropped%203\n", "garbage\n",
+                spool_line(now + 86_400, "read", 9, "198.19.1.1", "/ahead")])
+    collect(lab, "nfs1")
+    (ahead,) = events(lab.sparklab, "--user", "9", "--until", moment())
+    assert ahead["detail"].startswith("the host dated it")
+    assert events(lab.sparklab, "--user", "9", "--until", start) == []
+
+    lab.server.run(f"rm {SPOOL}/*.log")
+    trace(lab, [spool_line(now + 86_401, "read", 9, "198.19.1.1", "/later")])
+    collect(lab, "nfs1")
+    assert sorted(gap["detail"].split(";")[0] for gap in gaps(lab.sparklab, "--since", start)) == [
+        "1 of the host's lines could not be read", "dropped 3", "the spool no longer goes back to the last collection"]
+
+
+def test_a_failed_or_killed_collection_and_two_at_once_lose_and_double_nothing(lab):
     count, now = 70_000, time.time()
     folder = f"{ROOT}/share/scans/{'bulk' * 20}"
     trace(lab, [spool_line(now, "read", 7, "198.19.1.1", f"{folder}/{n}") for n in range(count)])
@@ -211,6 +250,9 @@ def test_a_killed_collection_and_two_at_once_lose_and_double_nothing(lab):
             return trail.execute("SELECT count(*), count(DISTINCT path) FROM audit_events WHERE uid = 7").fetchone()
 
     command = lab.sparklab_argv("audit", "collect", "nfs1")
+    # The first page cannot be committed, while the second is already being fetched.
+    failed = lab.ctl.run(f"trap '' XFSZ; ulimit -f 1000; {shlex.join(map(str, command))}", check=False).expect(1)
+    assert "I/O error" in failed.stderr and events(lab.sparklab, "--user", "7") == []
     with lab.ctl.spawn(command):
         wait_until(lambda: (lab.state / "events.db-wal").stat().st_size > 1 << 20, timeout=300)
     lab.ctl.run(f"{shlex.join(map(str, command))} & {shlex.join(map(str, command))} && wait $!", timeout=600)

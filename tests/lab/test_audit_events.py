@@ -1,6 +1,7 @@
 """The chain of events: tampering, retention, and the review page."""
 
 import html.parser
+import re
 import shutil
 import time
 
@@ -8,6 +9,7 @@ import pytest
 from support import PROGRAM, Sparklab, run
 from support.audit import HOSTILE, database, events, findings, gaps, pick, rebuild_events, spool_line, trace
 from support.first_steps import ROOT, add_export, set_up
+from support.process import CHECKOUT
 
 DAY = 24 * 60 * 60
 FOLDER = f"{ROOT}/share/scans"
@@ -116,6 +118,28 @@ def test_a_retention_in_the_file_is_journalled_once(copy):
     assert pick(copy("audit", "log", "--action", "audit.retention", "--json").json, "detail") == [("0 -> 365",)]
 
 
+def test_a_host_that_is_overdue_is_a_gap(copy):
+    assert gaps(copy) == []
+    tamper(copy, "UPDATE cursors SET covered = covered - 61 * 60000")
+    assert pick(gaps(copy), "host", "detail") == [("nfs1", "not collected since")]
+
+
+def test_the_views_are_as_the_manual_has_them(copy):
+    views = re.findall(r"\| `(audit_\w+)` \| (.*) \|", (CHECKOUT / "docs/audit.md").read_text())
+    with database(copy.folder / "state/records.db") as files:
+        files.execute("ATTACH ? AS trail", [str(copy.folder / "state/events.db")])
+        assert len(views) == 7
+        for view, columns in views:
+            found = [column[0] for column in files.execute(f"SELECT * FROM {view}").description]
+            assert found == re.findall(r"`(\w+)`", columns)
+        for condition, index in [("time_ms BETWEEN 1 AND 2", "time"), ("path = '/x'", "path"),
+                                 ("ifnull(uid, login) = 5", "person"), ("action = 'read' AND node = 'n'", "action")]:
+            plan = files.execute(f"EXPLAIN QUERY PLAN SELECT * FROM audit_events WHERE {condition}").fetchall()
+            assert f"INDEX events_by_{index} (" in str(plan)
+        assert files.execute("SELECT login FROM audit_events WHERE path = ? ORDER BY id",
+                             [f"{FOLDER}/42"]).fetchall() == [("ada",), ("bob",)]
+
+
 class Page(html.parser.HTMLParser):
     def __init__(self, text):
         super().__init__()
@@ -146,9 +170,11 @@ def test_the_review_page(copy):
     assert cause.endswith("graduated") and delay.endswith(" s")
     assert "admin" in page.sections["Root holders"]
 
-    tamper(copy, "DELETE FROM events WHERE id = 9")
+    tamper(copy, "DELETE FROM events WHERE id = 9; DELETE FROM cursors")
     copy("audit", "report", "--html", "review.html", expect=3)
-    assert "event 9 is missing" in Page((copy.folder / "review.html").read_text()).sections["The record"]
+    page = Page((copy.folder / "review.html").read_text())
+    assert "event 9 is missing" in page.sections["The record"]
+    assert "never collected" in page.sections["Gaps"]
 
 
 def test_retention_respects_holds_and_leaves_the_chain_whole(lab):

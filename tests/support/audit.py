@@ -82,4 +82,6 @@ def rebuild_events(connection):
 def trace(lab, lines):
     """The namespace lab has no kernel to trace, so this stands in for the tracer's spool."""
     name = time.time_ns()
-    lab.server.write(f"{SPOOL}/{name}.log", f"#{name // 10**6} segment\n" + "".join(lines))
+    path = f"{SPOOL}/{name}.log"
+    lab.server.write(path, f"#{name // 10**6} segment\n" + "".join(lines))
+    return path
