@@ -77,8 +77,7 @@ static json_t *nodes_of(struct sheet *sheet, const json_t *result)
 static void draw_bars(struct sheet *sheet, const char *title, const char *unit, const char *label,
                       const char *field, const json_t *rows)
 {
-    page_chart(&sheet->page,
-               &(struct chart){CHART_BARS, title, label, CHART_SERIES({field, unit}), 0, NULL},
+    page_chart(&sheet->page, &(struct chart){CHART_BARS, title, label, CHART_SERIES({field, unit})},
                rows);
 }
 
@@ -189,7 +188,7 @@ static void draw_scaling(struct sheet *sheet, const json_t *reads, const json_t 
                    name, streq(field, "iops") ? "IOPS" : sheet->unit_name);
     page_chart(&sheet->page,
                &(struct chart){CHART_BARS, title, "label",
-                               CHART_SERIES({"read", "read"}, {"write", "write"}), 0, NULL},
+                               CHART_SERIES({"read", "read"}, {"write", "write"})},
                points);
 }
 

@@ -38,7 +38,7 @@ static const char *label_at(const struct plot *plot, size_t row)
 
 static double highest_value(const struct plot *plot)
 {
-    double highest = plot->chart->mark;
+    double highest = 0;
 
     for (size_t row = 0; row < json_array_size(plot->rows); row++) {
         double below = 0;
@@ -76,18 +76,13 @@ static double y_of(const struct plot *plot, double value)
     return HEIGHT - BOTTOM - value / (plot->step * plot->steps) * (HEIGHT - BOTTOM - TOP);
 }
 
-static void draw_level(const struct plot *plot, const char *class, double value)
-{
-    buffer_printf(plot->out, "<path class=\"%s\" d=\"M%d %.1fH%d\"/>\n", class, LEFT,
-                  y_of(plot, value), WIDTH - RIGHT);
-}
-
 static void draw_grid(const struct plot *plot)
 {
     for (int i = 0; i <= plot->steps; i++) {
         double value = plot->step * i;
         double unit = value >= 1e6 ? 1e6 : value >= 1e4 ? 1e3 : 1;
-        draw_level(plot, "grid", value);
+        buffer_printf(plot->out, "<path class=\"grid\" d=\"M%d %.1fH%d\"/>\n", LEFT,
+                      y_of(plot, value), WIDTH - RIGHT);
         buffer_printf(plot->out, "<text x=\"%d\" y=\"%.1f\" text-anchor=\"end\">%g%s</text>\n",
                       LEFT - 8, y_of(plot, value) + 4, value / unit,
                       unit > 1e3 ? "M"
@@ -114,14 +109,14 @@ static void draw_labels(const struct plot *plot)
     }
 }
 
-/* Ends a shape with the text that a browser shows when the pointer rests on it. */
-static void end_shape(const struct plot *plot, const char *element, size_t row, size_t series)
+/* Ends a bar with the text that a browser shows when the pointer rests on it. */
+static void end_bar(const struct plot *plot, size_t row, size_t series)
 {
     buffer_printf(plot->out, " class=\"series-%zu\"><title>", series % COLOURS);
     quote_html(plot->out, label_at(plot, row));
     buffer_add(plot->out, ", ");
     quote_html(plot->out, plot->chart->series[series].title);
-    buffer_printf(plot->out, ": %.10g</title></%s>\n", value_at(plot, row, series), element);
+    buffer_printf(plot->out, ": %.10g</title></rect>\n", value_at(plot, row, series));
 }
 
 static void draw_bars(const struct plot *plot, size_t row)
@@ -140,28 +135,9 @@ static void draw_bars(const struct plot *plot, size_t row)
         buffer_printf(plot->out, "<rect x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.1f\"",
                       stacked ? left : left + width * (double)series, y_of(plot, below + value),
                       width, y_of(plot, 0) - y_of(plot, value));
-        end_shape(plot, "rect", row, series);
+        end_bar(plot, row, series);
         if (stacked)
             below += value;
-    }
-}
-
-static void draw_line(const struct plot *plot, size_t series)
-{
-    buffer_printf(plot->out, "<path class=\"line series-%zu\" d=\"", series % COLOURS);
-    for (size_t row = 0; row < json_array_size(plot->rows); row++) {
-        bool joined = row && value_at(plot, row - 1, series) >= 0;
-        if (value_at(plot, row, series) >= 0)
-            buffer_printf(plot->out, "%c%.1f %.1f", joined ? 'L' : 'M', x_of(plot, row),
-                          y_of(plot, value_at(plot, row, series)));
-    }
-    buffer_add(plot->out, "\"/>\n");
-    for (size_t row = 0; row < json_array_size(plot->rows); row++) {
-        if (value_at(plot, row, series) < 0)
-            continue;
-        buffer_printf(plot->out, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"3\"", x_of(plot, row),
-                      y_of(plot, value_at(plot, row, series)));
-        end_shape(plot, "circle", row, series);
     }
 }
 
@@ -173,11 +149,6 @@ static void add_caption(const struct plot *plot)
     for (size_t series = 0; series < plot->series_count; series++) {
         buffer_printf(plot->out, "<span><i class=\"series-%zu\"></i>", series % COLOURS);
         quote_html(plot->out, plot->chart->series[series].title);
-        buffer_add(plot->out, "</span>");
-    }
-    if (plot->chart->mark > 0 && plot->chart->mark_title) {
-        buffer_add(plot->out, "<span><i class=\"mark\"></i>");
-        quote_html(plot->out, plot->chart->mark_title);
         buffer_add(plot->out, "</span>");
     }
     buffer_add(plot->out, "</figcaption>\n");
@@ -201,11 +172,7 @@ void page_chart(struct page *page, const struct chart *chart, const json_t *rows
     buffer_add(plot.out, "\">\n");
     draw_grid(&plot);
     draw_labels(&plot);
-    for (size_t row = 0; chart->kind != CHART_LINES && row < json_array_size(rows); row++)
+    for (size_t row = 0; row < json_array_size(rows); row++)
         draw_bars(&plot, row);
-    for (size_t series = 0; chart->kind == CHART_LINES && series < plot.series_count; series++)
-        draw_line(&plot, series);
-    if (chart->mark > 0)
-        draw_level(&plot, "mark", chart->mark);
     buffer_add(plot.out, "</svg>\n</figure>\n");
 }

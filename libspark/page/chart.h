@@ -1,4 +1,4 @@
-/* Bar and line charts, drawn into a page as SVG. */
+/* Bar charts, drawn into a page as SVG. */
 #pragma once
 
 #include "page/page.h"
@@ -6,7 +6,6 @@
 enum chart_kind {
     CHART_BARS,         /* the series stand side by side */
     CHART_STACKED_BARS, /* they add up */
-    CHART_LINES,
 };
 
 struct chart_series {
@@ -21,12 +20,10 @@ struct chart {
     const char *title;                 /* with the unit, such as "Read, MB/s" */
     const char *label_field;           /* the text under each row's place */
     const struct chart_series *series; /* six have colours of their own */
-    double mark;                       /* if above 0, a dashed line at this value */
-    const char *mark_title;
 };
 
 /*
  * `rows` is an array of objects, drawn from left to right on an axis that starts at 0. A value that
- * is missing or no number is left out, and breaks a line. Without rows nothing is drawn.
+ * is missing or no number is left out. Without rows nothing is drawn.
  */
 void page_chart(struct page *page, const struct chart *chart, const json_t *rows);

@@ -13,7 +13,6 @@ struct page {
 };
 
 void page_free(struct page *page);
-#define AUTO_PAGE(name) CLEANUP(page_free) struct page name = {0}
 
 /* For text and for attribute values. Control characters are shown as a terminal would get them. */
 void quote_html(struct buffer *out, const char *text);
