@@ -125,32 +125,32 @@ static spark_status add_term(const struct schema *schema, const char *dn, string
 }
 
 /* The entries that are wanted under one base. */
-struct errand {
+struct branch {
     strings terms;
     char *base;
 };
 
-struct errands {
-    VECTOR(struct errand) list;
+struct branches {
+    VECTOR(struct branch) list;
     struct lookup_table by_base;
 };
 
-static void errands_free(struct errands *errands)
+static void branches_free(struct branches *branches)
 {
-    EACH (errand, &errands->list) {
-        strings_free(&errand->terms);
-        free(errand->base);
+    EACH (branch, &branches->list) {
+        strings_free(&branch->terms);
+        free(branch->base);
     }
-    free(errands->list.items);
-    lookup_table_free(&errands->by_base);
+    free(branches->list.items);
+    lookup_table_free(&branches->by_base);
 }
 
 /* A nested group may lie outside the search base, and is then sought under its own parent. */
-static spark_status add_errand(struct reading *reading, const char *dn, struct errands *errands,
+static spark_status add_branch(struct reading *reading, const char *dn, struct branches *branches,
                                struct error *error)
 {
     const struct schema *schema = &reading->directory->schema;
-    int64_t index = (int64_t)errands->list.count;
+    int64_t index = (int64_t)branches->list.count;
 
     if (!dn_fold(dn, &reading->folded))
         return SPARK_OK;
@@ -160,39 +160,39 @@ static spark_status add_errand(struct reading *reading, const char *dn, struct e
                            : dn_parent(reading->folded.data);
     if (!*base)
         return SPARK_OK;
-    if (lookup_table_find(&errands->by_base, base, &index))
-        return add_term(schema, dn, &errands->list.items[index].terms, error);
+    if (lookup_table_find(&branches->by_base, base, &index))
+        return add_term(schema, dn, &branches->list.items[index].terms, error);
 
-    struct errand *errand = vector_push(&errands->list);
-    if (!errand)
+    struct branch *branch = vector_push(&branches->list);
+    if (!branch)
         return fail_memory(error);
-    errand->base = strdup(base);
-    if (!errand->base)
+    branch->base = strdup(base);
+    if (!branch->base)
         return fail_memory(error);
-    TRY(lookup_table_set(&errands->by_base, base, index, error));
-    return add_term(schema, dn, &errand->terms, error);
+    TRY(lookup_table_set(&branches->by_base, base, index, error));
+    return add_term(schema, dn, &branch->terms, error);
 }
 
 spark_status reading_fetch(struct reading *reading, const integers *records, struct error *error)
 {
-    CLEANUP(errands_free) struct errands errands = {0};
+    CLEANUP(branches_free) struct branches branches = {0};
 
     EACH (number, records) {
         struct record *record = &reading->records.items[*number];
         if (record->kind == RECORD_UNSEEN && !record->is_asked_for)
-            TRY(add_errand(reading, record->dn, &errands, error));
+            TRY(add_branch(reading, record->dn, &branches, error));
         record->is_asked_for = true;
     }
-    EACH (errand, &errands.list) {
+    EACH (branch, &branches.list) {
         struct search search = reading_search(reading);
         search.visit = visit_entry;
         search.data = reading;
-        if (!streq(errand->base, reading->directory->schema.folded_base.data)) {
-            search.base = errand->base;
+        if (!streq(branch->base, reading->directory->schema.folded_base.data)) {
+            search.base = branch->base;
             search.scope = LDAP_SCOPE_ONELEVEL;
             search.base_may_be_missing = true;
         }
-        TRY(search_each(reading->directory, &search, &errand->terms, error));
+        TRY(search_each(reading->directory, &search, &branch->terms, error));
     }
     return SPARK_OK;
 }

@@ -5,7 +5,7 @@
 #include <sys/file.h>
 
 #include "directory/computers.h"
-#include "directory/keytab.h"
+#include "directory/kadmin.h"
 #include "identity/realm.h"
 #include "remote/key_format.h"
 

@@ -1,4 +1,4 @@
-#include "directory/keytab.h"
+#include "directory/kadmin.h"
 
 #include <errno.h>
 #include <kadm5/admin.h>
@@ -273,8 +273,7 @@ static bool is_kept(const struct host_principals *host, const krb5_keytab_entry 
     return true;
 }
 
-/* The newest version of the principal in a keytab; 0 if it has none, or the realm has started over.
- */
+/* The principal's newest version in a keytab; 0 if it has none, or the realm has started over. */
 static spark_status find_previous(const struct realm *realm, krb5_keytab present,
                                   krb5_principal principal, krb5_kvno *previous,
                                   struct error *error)
