@@ -70,6 +70,11 @@ def test_dnsmasq_offers_grub_to_the_nodes_alone(lab):
                           "dhcp-mac=set:spark,4c:bb:47:00:00:01", "# The MAC of two is not known."]
 
 
+def test_the_installers_maker_is_printed_as_a_script_that_runs(lab):
+    result = run(["sh"], check=False, input=lab("image", "installer").stdout)
+    assert not result.ok and "name the folder" in result.stderr
+
+
 def test_neither_a_server_nor_the_controller_is_reinstalled(lab):
     lab("config", "set", "ssh.user", "admin")
     lab("server", "add", "store", "--address", "127.0.0.2", "--root", "/srv/lab", "--backend", "knfsd",
