@@ -15,8 +15,7 @@ static bool was_narrowed(const struct model *past, const struct node *node,
            node_then->audience->exports[position_in(&past->exports, export_then)].narrowed;
 }
 
-/* Refuses a change that puts readers and writers together where the server cannot tell them apart.
- */
+/* Refuses a change that puts readers and writers together where the server cannot part them. */
 static spark_status check_roles(spark_lab *lab, const struct model *model)
 {
     AUTO_MODEL(past);

@@ -29,8 +29,7 @@ void desired_free(struct desired *desired);
  * wanted state is new as pending.
  */
 MUST_USE spark_status desired_settle(spark_lab *lab, struct desired *desired);
-/* The state of an earlier time, for taking sparklab's files off a host that has been removed since.
- */
+/* The state of an earlier time, for taking sparklab's files off a host removed since. */
 MUST_USE spark_status desired_recall(spark_lab *lab, int64_t time, struct desired *desired);
 /* Appends a server's functions and wanted state. For `witness`, see struct backend. */
 MUST_USE spark_status desired_describe_server(const struct desired *desired,

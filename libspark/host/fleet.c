@@ -70,7 +70,7 @@ spark_status job_run_input_as_root(struct remote_job *job, const char *sudo_pass
     bool is_root = job->address ? streq(job->user, "root") : geteuid() == 0;
 
     if (!is_root)
-        buffer_add(&job->command, sudo_password ? "sudo -k -S -p '' " : "sudo -n ");
+        buffer_add(&job->command, sudo_password ? "exec sudo -k -S -p '' " : "exec sudo -n ");
     job_run_input(job);
     if (sudo_password && !is_root) {
         struct buffer input = {0};

@@ -7,7 +7,8 @@ claim_host() {
     for file in "$state"/stamp.@(node|server); do
         read -r other _ <"$file"
         [[ $other != "$lab_id" ]] || continue
-        [[ -n $force ]] || give_up "it belongs to another lab ($other); --force takes it over"
+        [[ -n $force ]] ||
+            give_up "it belongs to another lab ($other); \`sparklab db restore\` of its backup goes on with that lab, and --force takes the host over"
         rm -f "$file"
     done
     for file in /var/lib/extrausers/{passwd,group,shadow}; do
