@@ -203,8 +203,7 @@ enum ssh_progress login_step(struct ssh_task *ssh)
         return SSH_CONTINUE;
     }
     login->index++;
-    /* sshd hangs up at MaxAuthTries, and an agent's many keys must not hide the right credential.
-     */
+    /* sshd hangs up at MaxAuthTries, and an agent's many keys must not hide the right one. */
     return ssh->dismissed ? SSH_RECONNECT : SSH_CONTINUE;
 }
 

@@ -31,8 +31,7 @@ void wire_receive(struct wire *wire)
     if (count > 0) {
         wire->unread_start = 0;
         wire->unread_end = (size_t)count;
-        /* sshd holds back a second small packet until the first is acknowledged: 40 ms otherwise.
-         */
+        /* Or sshd would hold its next small packet back for 40 ms, until this one's ACK. */
         (void)setsockopt(wire->socket, IPPROTO_TCP, TCP_QUICKACK, &on, sizeof(on));
     } else if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
         wire->ended = true;
