@@ -2,7 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
+#include <fts.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -118,20 +118,26 @@ spark_status file_move_into_place(const char *from, const char *path, mode_t mod
     return SPARK_OK;
 }
 
-static int remove_entry(const char *path, const struct stat *about, int type, struct FTW *place)
-{
-    (void)about;
-    (void)type;
-    (void)place;
-    return remove(path);
-}
-
+/* Not nftw(), whose FTW_MOUNT passes over the files of an overlay, as in a container. */
 bool folder_remove(const char *path)
 {
-    const int open_folders = 8;
+    char *const paths[] = {(char *)path, NULL};
+    FTS *tree = fts_open(paths, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);
+    int problem = 0;
 
-    return nftw(path, remove_entry, open_folders, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) == 0 ||
-           errno == ENOENT;
+    if (!tree)
+        return false;
+    while (!problem) {
+        errno = 0;
+        const FTSENT *entry = fts_read(tree);
+        if (!entry || (entry->fts_info != FTS_D && remove(entry->fts_path) != 0))
+            problem = errno == ENOENT ? 0 : errno;
+        if (!entry)
+            break;
+    }
+    (void)fts_close(tree);
+    errno = problem;
+    return !problem;
 }
 
 static bool create_one(const char *path, mode_t mode)

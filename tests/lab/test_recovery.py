@@ -41,6 +41,8 @@ def test_a_new_controller_has_nothing_to_change(lab):
     lab.sparklab("status")
     assert set(results(lab.sparklab("apply", "--json")).values()) == {"unchanged"}
     assert footprint(lab) == before
+    # The controller's disk is an overlay, as in a container.
+    assert not lab.ctl.exists("/var/lib/sparklab/secrets/restoring")
 
 
 def test_an_old_backup_gives_nothing_back_until_the_administrator_says_so(lab):
