@@ -39,10 +39,28 @@ static size_t edit_distance(const char *a, const char *b)
 static bool is_synonym(const char *typed, const char *candidate)
 {
     static const char *const pairs[][2] = {
-        {"delete", "remove"},   {"del", "remove"},    {"rm", "remove"},       {"create", "add"},
-        {"new", "add"},         {"ls", "list"},       {"info", "show"},       {"get", "show"},
-        {"modify", "set"},      {"edit", "set"},      {"password", "passwd"}, {"exec", "run"},
-        {"disable", "suspend"}, {"enable", "resume"},
+        {"delete", "remove"},
+        {"del", "remove"},
+        {"rm", "remove"},
+        {"create", "add"},
+        {"new", "add"},
+        {"ls", "list"},
+        {"info", "show"},
+        {"get", "show"},
+        {"modify", "set"},
+        {"edit", "set"},
+        {"password", "passwd"},
+        {"exec", "run"},
+        {"disable", "suspend"},
+        {"enable", "resume"},
+        {"unsuspend", "resume"},
+        {"unassign", "release"},
+        {"unquarantine", "resume"},
+        {"reinstall", "reimage"},
+        {"ip", "address"},
+        {"key", "ssh-key"},
+        {"ta", "staff"},
+        {"expires", "until"},
     };
 
     for (size_t i = 0; i < sizeof(pairs) / sizeof(pairs[0]); i++)
@@ -55,11 +73,17 @@ void suggestion_consider(struct suggestion *suggestion, const char *candidate)
 {
     const char *typed = suggestion->typed;
     size_t distance = is_synonym(typed, candidate) ? 0 : edit_distance(typed, candidate);
+    size_t length = strlen(typed);
+    /* Any looser, and --ro would be taken for --rw, or rename for resume. */
+    bool is_close = distance <= (length > 6 ? 2 : length > 2 ? 1 : 0);
 
-    if (distance > 2 && strlen(typed) >= 3 && strncmp(candidate, typed, strlen(typed)) == 0)
+    if (strncmp(typed, "un", 2) == 0 && strcmp(typed + 2, candidate) == 0)
+        return;
+    if (!is_close && length >= 3 && strncmp(candidate, typed, length) == 0) {
+        is_close = true;
         distance = 2;
-    if (distance <= 2 && distance < strlen(typed) &&
-        (!suggestion->best || distance < suggestion->distance)) {
+    }
+    if (is_close && (!suggestion->best || distance < suggestion->distance)) {
         suggestion->best = candidate;
         suggestion->distance = distance;
     }

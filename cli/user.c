@@ -105,6 +105,12 @@ const struct noun user_noun = {"user", "People", COMMANDS(
         .example = "user suspend ada --reason 'shared her key'",
         .change_many = spark_user_suspend,
     }, {
+        .verb = "resume",
+        .operands = "LOGIN...",
+        .summary = "End a suspension",
+        .example = "user resume ada",
+        .change_many = spark_user_resume,
+    }, {
         .verb = "move",
         .operands = "LOGIN...",
         .summary = "Move their homes to another server",
@@ -115,12 +121,6 @@ const struct noun user_noun = {"user", "People", COMMANDS(
             {"via", "ADDRESS", "a faster address for SSH between the two servers"},
             {"force", NULL, "go on even if some nodes do not answer"}),
         .change_many = spark_user_move,
-    }, {
-        .verb = "resume",
-        .operands = "LOGIN...",
-        .summary = "End a suspension",
-        .example = "user resume ada",
-        .change_many = spark_user_resume,
     }, {
         .verb = "resolve",
         .operands = "LOGIN",

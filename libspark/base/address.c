@@ -50,6 +50,13 @@ spark_status check_host_address(const char *text, struct error *error)
 {
     struct address address;
 
+    if (strchr(text, '@'))
+        return fail(error, SPARK_INVALID,
+                    "bad address '%.100s': give only the host, and the account with --ssh-user",
+                    text);
+    if (strchr(text, '.') && strchr(text, '-') && !text[strspn(text, "0123456789.-")])
+        return fail(error, SPARK_INVALID,
+                    "bad address '%.100s': a range goes in brackets, as in 10.0.0.[11-20]", text);
     if (text[strspn(text, "0123456789./")] && !strchr(text, ':'))
         return check_host_name(text, error);
     TRY(address_parse(text, &address, error));

@@ -48,7 +48,8 @@ static bool parse_distance(const char *text, int64_t now, int64_t *time)
     const char *at = text + 1;
     int count;
 
-    if (!read_digits(&at, 1, 5, &count) || !at[0] || at[1] || !strchr(units, *at))
+    if (!read_digits(&at, 1, 5, &count) || !at[0] || (at[1] && !streq(at, "min")) ||
+        !strchr(units, *at))
         return false;
     *time = now + (*text == '-' ? -count : count) * seconds[strchr(units, *at) - units] * 1000;
     return true;
@@ -142,12 +143,17 @@ spark_status date_parse(const char *text, enum day_edge edge, const char *timezo
 {
     bool relative = *text == '+' || *text == '-';
 
+    /* An end that was meant to be months away would come in minutes. */
+    if (*text == '+' && text[strlen(text) - 1] == 'm')
+        return fail(error, SPARK_INVALID,
+                    "bad date '%s': 'm' could be minutes or months; give +30min, +90d or +12w",
+                    text);
     if (relative ? parse_distance(text, now, time) && *time > 0
                  : parse_moment(text, edge, timezone, time))
         return SPARK_OK;
     return fail(
         error, SPARK_INVALID,
-        "bad date '%s': give a day that exists as 2027-03-19, a time as 2027-03-19T17:00:00Z, or a distance as +14d",
+        "bad date '%s': give a day that exists as 2027-03-19, a time as 2027-03-19T17:00:00Z, or a distance as +14d or -7d",
         text);
 }
 
@@ -172,5 +178,6 @@ spark_status timezone_check(const char *name, struct error *error)
         return SPARK_OK;
     return fail(
         error, SPARK_INVALID,
-        "unknown time zone '%s': give a name under /usr/share/zoneinfo, such as Europe/Oslo", name);
+        "unknown time zone '%s': give a name under /usr/share/zoneinfo (the package tzdata), such as Europe/Oslo",
+        name);
 }

@@ -37,11 +37,35 @@ void settings_free(struct settings *settings)
     free(settings);
 }
 
+/* Those whose name holds the one that was typed, or else all of its section. */
+static void list_near_keys(const char *key, struct buffer *near)
+{
+    const char *dot = strchr(key, '.');
+    const char *name = dot ? dot + 1 : key;
+    size_t section_length = (size_t)(name - key);
+
+    for (const struct setting *setting = known_settings; *name && setting->key; setting++)
+        if (strncasecmp(setting->key, key, section_length) == 0 &&
+            strcasestr(strchr(setting->key, '.'), name))
+            buffer_add_item(near, ", ", setting->key);
+    if (near->length || !dot)
+        return;
+    for (const struct setting *setting = known_settings; setting->key; setting++)
+        if (strncasecmp(setting->key, key, section_length) == 0)
+            buffer_add_item(near, ", ", setting->key);
+}
+
 spark_status settings_find(const char *key, const struct setting **setting, struct error *error)
 {
     for (*setting = known_settings; (*setting)->key; (*setting)++)
         if (strcasecmp((*setting)->key, key) == 0)
             return SPARK_OK;
+
+    AUTO_BUFFER(near);
+    list_near_keys(key, &near);
+    if (near.length)
+        return fail(error, SPARK_INVALID, "unknown setting '%s'; perhaps %s", key,
+                    buffer_text(&near));
     return fail(error, SPARK_INVALID, "unknown setting '%s': `sparklab config list` shows them all",
                 key);
 }

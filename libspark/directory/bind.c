@@ -33,7 +33,7 @@ static spark_status choose_auth(struct directory *directory, struct error *error
 
     if (directory->auth == AUTH_SIMPLE && (!has_account || !has_password))
         return fail(error, SPARK_INVALID,
-                    "a simple bind needs %s; set it with 'sparklab config set'",
+                    "a simple bind needs %s; set it with `sparklab config set`",
                     has_account ? "directory.password_file" : "directory.bind_dn");
     if (directory->auth == AUTH_GSSAPI && !has_keytab && *setting(directory, "directory.principal"))
         return fail(

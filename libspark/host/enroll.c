@@ -247,6 +247,24 @@ static const struct enrollment *first_that(const struct enroll_run *run,
     return NULL;
 }
 
+static void add_way_out(const struct enroll_run *run, struct enrollment *enrollment)
+{
+    bool has_password = run->password.length;
+
+    if (was_refused_login(enrollment))
+        buffer_printf(&enrollment->detail,
+                      "; name the account with --ssh-user and its key with --identity, or %s",
+                      has_password ? "try the password again"
+                                   : "run this on a terminal to give a password");
+    else if (was_refused_sudo(enrollment))
+        buffer_printf(&enrollment->detail, "; the account must be allowed to use sudo, and %s",
+                      has_password ? "the password must be its own"
+                                   : "its password needs a terminal");
+    else if (enrollment->failure && enrollment->job.outcome == REMOTE_UNREACHABLE)
+        buffer_printf(&enrollment->detail, "; check that it is on, and answers SSH at %s",
+                      enrollment->host.address);
+}
+
 /* One password is asked for, and tried on every host that wants one. */
 static spark_status run_script(struct enroll_run *run)
 {
@@ -267,16 +285,8 @@ static spark_status run_script(struct enroll_run *run)
         run->sudo_needs_password = true;
         TRY(visit(run, was_refused_sudo));
     }
-    EACH (enrollment, run->list) {
-        if (was_refused_login(enrollment))
-            buffer_add(
-                &enrollment->detail,
-                "; name the account with --ssh-user and its key with --identity, or run this on a terminal to give a password");
-        if (was_refused_sudo(enrollment))
-            buffer_add(
-                &enrollment->detail,
-                "; the account must be allowed to use sudo, and its password needs a terminal");
-    }
+    EACH (enrollment, run->list)
+        add_way_out(run, enrollment);
     return SPARK_OK;
 }
 

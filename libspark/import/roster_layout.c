@@ -277,8 +277,9 @@ spark_status roster_layout_refuse(const struct roster_layout *layout,
                       table_nth(layout->table, header, n));
     TRY(buffer_check(&found, error));
     if (options->column)
-        return fail(error, SPARK_INVALID, "there is no column '%s'%s; give --column a header",
-                    options->column, buffer_text(&found));
+        return fail(error, SPARK_INVALID,
+                    "there is no column '%s'%s; name the column by its header", options->column,
+                    buffer_text(&found));
     return fail(
         error, SPARK_INVALID,
         "no column of logins or mail addresses is recognised%s; name its header with --column, or give --map a table of student ids and logins",

@@ -137,8 +137,10 @@ static spark_status take_entry(const struct ini_entry *entry, void *data, struct
     if (!entry->name)
         return open_section(reading, entry, error);
     if (!reading->course && !reading->term_line)
-        return fail(error, SPARK_INVALID, "'%.100s' is in no section; put [term] above it",
-                    entry->name);
+        return fail(
+            error, SPARK_INVALID,
+            "'%.40s' is in no section; a term's file starts with [term], and names each roster under a [course NAME]",
+            entry->name);
 
     struct vocabulary keys = {.headings = reading->course ? course_keys : term_keys};
     const struct heading *key = heading_find(&keys, entry->name);

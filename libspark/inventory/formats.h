@@ -26,6 +26,8 @@ struct listing {
 /* Not an assigned node, where anybody's job would reach the files as its owner. */
 bool node_takes_jobs(const struct node *node);
 bool node_is_in_pool(const struct model *model, const struct node *node, const struct pool *pool);
+/* A pool's record outlives its last node and group. */
+bool pool_is_in_use(const struct model *model, const struct pool *pool);
 /*
  * A distinct name for each pool, in the model's order. Characters of `refused` become '_', and a
  * name that is among `reserved` or starts with one of `refused_first` gets "pool_" before it.

@@ -58,9 +58,12 @@ spark_status write_ansible(struct listing *listing)
         if (listed->node)
             add_ansible_host(out, listed);
     EACH (group, &groups) {
+        const struct pool *pool = &model->pools.items[position_in(&groups, group)];
+        if (!pool_is_in_use(model, pool))
+            continue;
         buffer_printf(out, "\n[%s]\n", *group);
         EACH (node, &model->nodes)
-            if (node_is_in_pool(model, node, &model->pools.items[position_in(&groups, group)]))
+            if (node_is_in_pool(model, node, pool))
                 buffer_printf(out, "%s\n", node->host.name);
     }
     return SPARK_OK;

@@ -35,6 +35,14 @@ bool node_is_in_pool(const struct model *model, const struct node *node, const s
     return integers_contain(&node->pools, (int64_t)position_in(&model->pools, pool));
 }
 
+bool pool_is_in_use(const struct model *model, const struct pool *pool)
+{
+    EACH (node, &model->nodes)
+        if (node_is_in_pool(model, node, pool))
+            return true;
+    return pool->groups.count;
+}
+
 static bool is_reserved(const struct naming *naming, const char *name)
 {
     for (const char *const *word = naming->reserved; *word; word++)

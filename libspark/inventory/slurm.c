@@ -11,6 +11,8 @@ static spark_status add_partition(struct listing *listing, const struct pool *po
     struct buffer *out = &listing->text;
     AUTO_STRINGS(members);
 
+    if (!pool_is_in_use(&listing->model, pool))
+        return SPARK_OK;
     EACH (node, &listing->model.nodes)
         if (node_takes_jobs(node) && node_is_in_pool(&listing->model, node, pool))
             TRY(strings_add(&members, node->host.name, &listing->lab->error));

@@ -63,6 +63,21 @@ spark_status fail_if_statement(spark_lab *lab, spark_status status,
     return rows.status;
 }
 
+spark_status warn_if_shut_out(spark_lab *lab, int64_t user_id)
+{
+    AUTO_BUFFER(warning);
+
+    TRY(db_text(lab, &warning,
+                "SELECT format('%s is %s, and has no access until `sparklab user %s %s`', login,"
+                " state, CASE state WHEN 'suspended' THEN 'resume' WHEN 'archived' THEN 'restore'"
+                " ELSE 'add' END, login) FROM current_users WHERE id = ? AND state != 'active'"
+                " AND NOT disabled",
+                user_id));
+    if (warning.length)
+        lab_warn(lab, "%s", buffer_text(&warning));
+    return SPARK_OK;
+}
+
 spark_status find_removed_host(spark_lab *lab, const char *kind, const char *name, integers *ids)
 {
     return db_integers(

@@ -18,6 +18,8 @@ MUST_USE spark_status refuse_both(spark_lab *lab, const spark_option *options, c
                                   const char *other);
 /* For a `set` that would do nothing, which is more likely a slip than meant. */
 MUST_USE spark_status require_options(spark_lab *lab, const spark_option *options);
+/* For a change that gives this user something, which their state may keep from them. */
+MUST_USE spark_status warn_if_shut_out(spark_lab *lab, int64_t user_id);
 /*
  * Fails with the text that the query returns, if it returns any:
  *     TRY(fail_if(lab, SPARK_INVALID, "SELECT name || ' is taken' FROM ... WHERE id = ?", id));

@@ -205,8 +205,10 @@ spark_status spark_export_grant(spark_lab *lab, const char *name, const spark_op
     TRY(find_export(lab, name, &pattern.export_id));
     TRY(option_until(lab, options, &pattern.ends_at));
     TRY(list_grantees(lab, options, &pattern, &list));
-    EACH (grant, &list)
+    EACH (grant, &list) {
         TRY(grant_open(lab, grant));
+        TRY(warn_if_shut_out(lab, grant->user_id));
+    }
     return SPARK_OK;
 }
 
@@ -224,6 +226,8 @@ spark_status spark_export_revoke(spark_lab *lab, const char *name, const spark_o
         TRY(grants_close(lab, grant->export_id, grant->group_id, grant->user_id));
     EACH (grant, &list) {
         AUTO_BUFFER(groups);
+        AUTO_BUFFER(login);
+        TRY(db_text(lab, &login, "SELECT login FROM users WHERE id = ?", grant->user_id));
         TRY(db_text(
             lab, &groups,
             "SELECT " GROUP_NAME " FROM grants WHERE export_id = ?1 AND ?2 AND " IN_FORCE
@@ -232,7 +236,7 @@ spark_status spark_export_revoke(spark_lab *lab, const char *name, const spark_o
             ")",
             grant->export_id, grant->user_id));
         if (groups.length)
-            lab_warn(lab, "a user named here still reaches %s through %s", name,
+            lab_warn(lab, "%s still reaches %s through the group %s", buffer_text(&login), name,
                      buffer_text(&groups));
     }
     return SPARK_OK;

@@ -184,8 +184,9 @@ static spark_status confirm(const struct migration *migration)
                      person_shortfall(match->position), match->wanted);
     }
     if (!count || lab->change.yes || lab->change.dry_run ||
-        lab_confirm(lab, "Give these %zu people of the directory those users' files and rights?",
-                    count))
+        lab_confirm(
+            lab,
+            "Give each person of the directory the files and rights of the user matched above?"))
         return SPARK_OK;
     return lab_fail(
         lab, SPARK_REFUSED,

@@ -124,9 +124,10 @@ static spark_status read_column(spark_lab *lab, const spark_option *options, con
         return SPARK_OK;
     TRY(hostlist_expand(text, column, &lab->error));
     if (column->count != count)
-        return lab_fail(lab, SPARK_INVALID,
-                        "--%s %s gives %zu values for %zu nodes; each needs its own", name, text,
-                        column->count, count);
+        return lab_fail(
+            lab, SPARK_INVALID,
+            "--%s %s gives %zu for %zu node%s; each needs its own, so give a list or a range of the same length",
+            name, text, column->count, count, count == 1 ? "" : "s");
     return SPARK_OK;
 }
 

@@ -74,6 +74,8 @@ spark_status spark_node_assign(spark_lab *lab, const char *hosts, const char *co
     TRY(find_users(lab, logins, &users));
     EACH (node, &nodes)
         TRY(node_assign(lab, *node, &users, sudo, ends_at));
+    EACH (user, &users)
+        TRY(warn_if_shut_out(lab, *user));
     if (users.count > 1)
         lab_warn(
             lab,

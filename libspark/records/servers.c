@@ -163,9 +163,12 @@ spark_status spark_server_add(spark_lab *lab, const char *name, const spark_opti
     TRY(check_host_name(name, &lab->error));
     TRY(check_options(lab, options, &targets));
     TRY(check_new_backend(lab, options));
-    if (!host.address == !option_flag(options, "local") || !option_text(options, "root"))
+    if (!host.address == !option_flag(options, "local"))
         return lab_fail(lab, SPARK_INVALID,
-                        "a server needs --root, and one of --address and --local");
+                        "say where the server is: --address HOST, or --local for this machine");
+    if (!option_text(options, "root"))
+        return lab_fail(lab, SPARK_INVALID,
+                        "say where on the server the homes and exports go, as in --root /srv/lab");
     TRY(data_path_parse(option_text(options, "root"), &root, &lab->error));
     TRY(find_same(lab, name, NULL, options, &host.id));
     if (enroll && !host.id)
@@ -245,7 +248,7 @@ static spark_status remove_server(spark_lab *lab, int64_t id, bool force)
     if (!force)
         TRY(fail_if(
             lab, SPARK_REFUSED,
-            "SELECT format('%s holds %d homes and %d exports; with --force their files stay there, the exports"
+            "SELECT format('%s still holds homes (%d) or exports (%d); with --force their files stay there, the exports"
             " are removed, and the users get new, empty homes', name, homes, ?2) FROM (SELECT name, (SELECT count(*)"
             " FROM current_users WHERE server_id = ?1 AND state != 'removed') AS homes FROM hosts WHERE id = ?1)"
             " WHERE homes OR ?2",

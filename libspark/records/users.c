@@ -17,6 +17,9 @@ static spark_status read_key_file(spark_lab *lab, const char *path, strings *key
     AUTO_STRINGS(lines);
     size_t before = keys->count;
 
+    if (strstr(path, " AAAA"))
+        return lab_fail(lab, SPARK_INVALID,
+                        "--ssh-key takes a file, not the key itself: save the key in one");
     TRY(file_read_text(path, KEY_FILE_LIMIT, &text, &lab->error));
     TRY(strings_split(&lines, buffer_text(&text), "\n", &lab->error));
     EACH (line, &lines) {

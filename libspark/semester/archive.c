@@ -157,7 +157,7 @@ static spark_status restore(struct home_work *work, int64_t user_id)
 
     TRY(db_integer(lab, &archived, "SELECT 1 FROM archives WHERE user_id = ?", user_id));
     if (!archived)
-        return SPARK_OK;
+        return warn_if_shut_out(lab, user_id);
     TRY(db_text(lab, &path, "SELECT path FROM archives WHERE user_id = ?", user_id));
     TRY(read_phase(lab, user_id, "purging", &purging));
     if (path.length || purging)

@@ -11,8 +11,9 @@ static spark_status find_holder(spark_lab *lab, const char *login, const spark_o
     const char *group = option_text(options, "group");
 
     if (!!login + !!export + !!group != 1)
-        return lab_fail(lab, SPARK_INVALID,
-                        "say whose quota it is: give one of a login, --export and --group");
+        return lab_fail(
+            lab, SPARK_INVALID,
+            "say whose quota it is, and its size: LOGIN SIZE, or SIZE with one of --export and --group");
     quota->holder = login ? "user" : export ? "export" : "group";
     if (login)
         return find_user(lab, login, &quota->holder_id);

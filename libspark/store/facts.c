@@ -178,11 +178,24 @@ spark_status group_join_pools(spark_lab *lab, int64_t group_id, const integers *
                 "UPDATE pool_groups SET valid_to = now() WHERE pool_id = ? AND group_id = ? AND " OPEN
                 " RETURNING " GROUP_NAME ", " POOL_NAME,
                 *pool, group_id));
-    EACH (pool, pools)
+    EACH (pool, pools) {
+        AUTO_BUFFER(empty);
+        if (integers_contain(&present, *pool))
+            continue;
         TRY(db_record(lab, "group.add-pool",
                       "INSERT INTO pool_groups VALUES (?, ?, now(), NULL) ON CONFLICT DO NOTHING"
                       " RETURNING " GROUP_NAME ", " POOL_NAME,
                       *pool, group_id));
+        TRY(db_text(lab, &empty,
+                    "SELECT name FROM pools WHERE id = ?1 AND NOT EXISTS"
+                    " (SELECT 1 FROM pool_nodes WHERE pool_id = ?1 AND " OPEN ")",
+                    *pool));
+        if (empty.length)
+            lab_warn(lab,
+                     "the pool %s has no nodes, so it lets nobody log in; check its name with"
+                     " `sparklab pool list`, or fill it with `sparklab pool add-node`",
+                     buffer_text(&empty));
+    }
     return SPARK_OK;
 }
 

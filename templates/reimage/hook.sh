@@ -9,7 +9,7 @@ run_hook() {
     exec 9>>"$mark.lock" && flock 9 || give_up "cannot lock $mark.lock"
     if [[ ! -e $mark.done ]]; then
         PATH=${callers_path:-$PATH} /bin/sh -c "$hook" >"$mark.log" 2>&1 3>&- 9>&- ||
-            give_up "the $SPARKLAB_ACTION hook exited with $?: $(tail -n 1 "$mark.log")"
+            give_up "the $SPARKLAB_ACTION hook exited with $?: $(tail -n 1 "$mark.log" | grep . || echo 'it gave no reason')"
         : >"$mark.done"
     fi
     say end ''

@@ -50,6 +50,7 @@ def fingerprints(node):
 
 def test_an_unknown_host_key_is_shown_and_needs_a_yes(lab, node, ada):
     command = ["node", "enroll", node, "--ssh-user", "admin"]
+    assert f"answers SSH at {node.address}" in lab.sparklab(*command, "--ssh-port", "1", expect=1).stdout
     refusal = lab.sparklab(*command, expect=4).stderr
     assert "--accept-new" in refusal and any(key in refusal for key in fingerprints(node))
     converse(lab, command, [("Trust this key?", "no")], expect=4)
@@ -64,7 +65,7 @@ def test_a_password_serves_for_the_login_and_for_sudo(lab, node, ada):
     node.run(f"rm -r /etc/sudoers.d/admin {ADMINS_KEYS}")
     command = ["node", "enroll", node, "--ssh-user", "admin", "--accept-new"]
     assert "terminal" in lab.sparklab(*command, expect=1).stdout
-    converse(lab, command, [("Password of admin", "wrong")], expect=1)
+    assert "try the password again" in converse(lab, command, [("Password of admin", "wrong")], expect=1).stderr
     assert state(lab, node) == "new"
 
     assert password not in converse(lab, command, [("Password of admin", password)]).stderr
