@@ -3,6 +3,7 @@
 #include <locale.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "complete.h"
 #include "help.h"
@@ -59,6 +60,9 @@ static void show_answer(const struct call *call, const char *json)
         print_json(answer);
     else if (call->format == FORMAT_CSV)
         print_csv(command->columns, answer);
+    else if (command->columns && json_is_array(answer) && !json_array_size(answer) &&
+             isatty(STDOUT_FILENO))
+        put(stderr, "nothing to list\n");
     else if (command->print)
         command->print(call, answer);
     else if (command_is_change(command))

@@ -33,6 +33,20 @@ static void extend_name(struct parser *parser, const char *word)
     (void)snprintf(parser->name + used, sizeof(parser->name) - used, " %s", word);
 }
 
+static const struct noun *only_noun_with(const char *verb)
+{
+    const struct noun *found = NULL;
+
+    for (const struct noun *const *noun = nouns; *noun; noun++) {
+        if (!find_verb(*noun, verb))
+            continue;
+        if (found)
+            return NULL;
+        found = *noun;
+    }
+    return found;
+}
+
 static spark_status take_noun(struct parser *parser, const char *word)
 {
     struct invocation *invocation = parser->invocation;
@@ -50,6 +64,9 @@ static spark_status take_noun(struct parser *parser, const char *word)
             return usage_error("the noun comes first: did you mean '%s %s'?", (*noun)->name, word);
         suggestion_consider(&suggestion, (*noun)->name);
     }
+    if (only_noun_with(word))
+        return usage_error("the noun comes first: did you mean '%s %s'?",
+                           only_noun_with(word)->name, word);
     return unknown_word(parser, "command", "", &suggestion);
 }
 
@@ -158,6 +175,10 @@ static spark_status check_operand_count(const struct parser *parser)
     if (call->operand_count < fewest)
         return usage_error("too few arguments; usage: %s %s, as in: sparklab %s", parser->name,
                            usage, call->command->example);
+    if (call->operand_count > most && (is(usage, "HOSTS") || is(usage, "[HOSTS]")))
+        return usage_error(
+            "unexpected argument '%s': several hosts are one word, as in 'a,b' or 'spark[1-8]'",
+            call->operands[most]);
     if (call->operand_count > most && !strstr(usage, "..."))
         return usage_error("unexpected argument '%s'; usage: %s%s%s, as in: sparklab %s",
                            call->operands[most], parser->name, *usage ? " " : "", usage,

@@ -139,7 +139,7 @@ static spark_status find_same(spark_lab *lab, const char *name, const char *root
 {
     TRY(fail_if(
         lab, SPARK_INVALID,
-        "SELECT iif(name = ?1, format('%s exists, as %s at %s:%s; `sparklab server set` changes a server', name,"
+        "SELECT iif(name = ?1, format('%s exists, as %s at %s:%s; `sparklab server set` changes its address, but another root or backend needs `sparklab server remove` first', name,"
         " ifnull(backend, 'a server'), ifnull(address, 'this machine'), root),"
         " format('duplicate address %s: the server %s has it', ifnull(address, '--local'), name))"
         " FROM current_servers WHERE iif(name = ?1, address IS NOT ?2 OR root != ?3 OR backend != ?4"

@@ -1,5 +1,6 @@
 """What a new administrator types first, and whether the answer shows the way."""
 
+import shlex
 import time
 from datetime import datetime
 
@@ -25,6 +26,9 @@ from support import PROGRAM, run
     ("node add spark3 --address 127.0.1.3-5", "a range goes in brackets"),
     ("node add spark[3-4] --address 127.0.1.3", "gives 1 for 2 nodes"),
     ("user set ada --until +3m", "minutes or months"),
+    ("backup lab.zip", "did you mean 'db backup'?"),
+    ("node enroll spark1 spark2", "several hosts are one word"),
+    ("server add store --address 127.0.0.2 --root /srv/other --no-apply", "`sparklab server remove` first"),
     ("quota set ada", "LOGIN SIZE"),
     ("user unsuspend ada", "did you mean 'resume'?"),
     ("user set ada --key ada.pub", "did you mean '--ssh-key'?"),
@@ -42,6 +46,13 @@ def test_an_unknown_name_among_none_or_many(empty):
     assert "`sparklab user add` makes one" in empty("user", "show", "ada", expect=2).stderr
     empty("user", "add", *(f"student{n}" for n in range(20)))
     assert "'ada'; `sparklab user list` shows them" in empty("user", "show", "ada", expect=2).stderr
+
+
+def test_an_empty_listing_says_so_on_a_terminal_only(shared):
+    piped = shared("term", "list")
+    assert piped.stdout + piped.stderr == ""
+    shown = run(["script", "-qec", shlex.join([str(PROGRAM), "term", "list"]), "/dev/null"], env=shared.env)
+    assert shown.stdout.strip() == "nothing to list"
 
 
 def test_a_pasted_key_is_not_taken_for_a_missing_file(shared):
