@@ -37,7 +37,8 @@ void settings_free(struct settings *settings)
     free(settings);
 }
 
-/* Those whose name holds the one that was typed, or else all of its section. */
+/* Those whose name holds the one that was typed, or else those of its section that start like it.
+ */
 static void list_near_keys(const char *key, struct buffer *near)
 {
     const char *dot = strchr(key, '.');
@@ -51,7 +52,7 @@ static void list_near_keys(const char *key, struct buffer *near)
     if (near->length || !dot)
         return;
     for (const struct setting *setting = known_settings; setting->key; setting++)
-        if (strncasecmp(setting->key, key, section_length) == 0)
+        if (strncasecmp(setting->key, key, section_length + 2) == 0)
             buffer_add_item(near, ", ", setting->key);
 }
 

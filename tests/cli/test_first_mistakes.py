@@ -17,7 +17,7 @@ from support import PROGRAM, run
     ("node enroll spark01", "there is no node 'spark01', only spark[1-2]; `sparklab node add` makes one"),
     ("export grant imagnet --group cs101", "there is no export 'imagnet', only imagenet"),
     ("user show bbo", "there is no user 'bbo', only ada, bob, cy"),
-    ("config set ssh.usr admin", "perhaps ssh.user, ssh.port,"),
+    ("config set ssh.usr admin", "perhaps ssh.user\n"),
     ("config set timezone UTC", "perhaps lab.timezone"),
     ("config set directory.password x", "perhaps directory.password_file\n"),
     ("server add other --address 127.0.0.9 --no-apply", "as in --root /srv/lab"),
