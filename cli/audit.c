@@ -30,16 +30,14 @@ static void print_access(const struct call *call, const json_t *rows)
     json_t *row;
 
     json_array_foreach (rows, index, row) {
-        int failed = 0;
         if (*field_text(row, "until"))
-            failed |= json_object_set_new(
+            set_field(
                 row, "detail",
                 json_sprintf("until %s: %s", field_text(row, "until"), field_text(row, "detail")));
         if (*field_text(row, "until") && *field_text(row, "export"))
-            failed |= json_object_set(row, "path", json_object_get(row, "export"));
+            set_field(row, "path", json_incref(json_object_get(row, "export")));
         if (!*field_text(row, "login"))
-            failed |= json_object_set(row, "login", json_object_get(row, "uid"));
-        (void)must_have(failed ? NULL : row);
+            set_field(row, "login", json_incref(json_object_get(row, "uid")));
     }
     print_table(call->command->columns, rows);
 }
@@ -49,11 +47,6 @@ static void print_anchor(const struct call *call, const json_t *answer)
     (void)call;
     put_text(stdout, field_text(answer, "anchor"));
     put(stdout, "\n");
-}
-
-static json_int_t count_of(const json_t *answer, const char *key)
-{
-    return json_integer_value(json_object_get(answer, key));
 }
 
 static void print_verdict(const struct call *call, const json_t *answer)
@@ -67,10 +60,11 @@ static void print_verdict(const struct call *call, const json_t *answer)
         return;
     }
     put(stdout, "%swhole%s: %lld journal entries, %lld facts, %lld events, %lld pruned; ",
-        paint(stdout, GREEN), paint(stdout, PLAIN), count_of(answer, "entries"),
-        count_of(answer, "facts"), count_of(answer, "events"), count_of(answer, "pruned"));
-    put(stdout, count_of(answer, "anchors") ? "it agrees with every anchor\n"
-                                            : "only --anchor would show a rebuilt chain\n");
+        paint(stdout, GREEN), paint(stdout, PLAIN), field_integer(answer, "entries"),
+        field_integer(answer, "facts"), field_integer(answer, "events"),
+        field_integer(answer, "pruned"));
+    put(stdout, field_integer(answer, "anchors") ? "it agrees with every anchor\n"
+                                                 : "only --anchor would show a rebuilt chain\n");
 }
 
 static const struct option_spec filter_options[] = {

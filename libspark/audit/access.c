@@ -251,6 +251,8 @@ static spark_status answer(spark_lab *lab, const spark_option *options, char **j
     AUTO_BUFFER(ids);
     CLEANUP(search_free) struct search search = {.lab = lab, .filter = &filter};
 
+    /* Few pages are read twice, and fresh memory for each costs more than reading it. */
+    TRY(db_script(lab, "PRAGMA trail.cache_size = 64"));
     TRY(trail_snapshot(lab));
     TRY(filter_read(lab, options, &filter));
     if (filter.action &&

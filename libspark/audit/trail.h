@@ -66,7 +66,6 @@ struct trail {
 };
 
 void trail_free(struct trail *trail);
-#define AUTO_TRAIL(name) CLEANUP(trail_free) struct trail name = {0}
 
 /* Begins a transaction that writes to the events alone, and so holds up no change. */
 MUST_USE spark_status trail_begin(spark_lab *lab, struct trail *trail);

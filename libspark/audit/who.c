@@ -171,6 +171,12 @@ static spark_status walk_through(struct walk *walk)
     " FROM journal WHERE time = " fact ".valid_from), 'not in the journal')"
 #define IN_PERIOD(fact)                                                                            \
     fact ".valid_from < ?4 AND ifnull(" fact ".valid_to, 1e18) > ?3 AND ifnull(" fact ".ends_at, 1e18) > ?3"
+/* The state of user ?1 at ?3. A row that only moved a date continues the one before it. */
+#define UNBROKEN_STATE                                                                             \
+    "(SELECT * FROM user_states s WHERE user_id = ?1 AND valid_from <= ?3 AND NOT EXISTS (SELECT 1" \
+    "  FROM user_states p WHERE p.user_id = ?1 AND p.valid_to = s.valid_from AND p.valid_from < p.valid_to" \
+    "  AND p.state = s.state AND ifnull(p.ends_at, 1e18) > p.valid_to"                             \
+    "  AND max(ifnull(p.starts_at, 0), ifnull(s.starts_at, 0)) <= p.valid_to) ORDER BY valid_from DESC LIMIT 1)"
 
 /* Each chain that gave user ?1 export ?2 between ?3 and ?4, or else root on node ?5, or their home. */
 #define CHAINS                                                                                     \
@@ -189,7 +195,7 @@ static spark_status walk_through(struct walk *walk)
     " UNION ALL SELECT 'root on ' || " NODE_NAME " || ', a team''s node (' || " MADE_BY("a") " || ')'," \
     " valid_from, valid_from, 2 FROM assignments a WHERE user_id = ?1 AND node_id = ?5 AND sudo AND " IN_PERIOD("a") \
     " UNION ALL SELECT 'their own home (' || " MADE_BY("s") " || ')', valid_from, valid_from, 2"   \
-    " FROM user_states s WHERE user_id = ?1 AND ?2 = 0 AND ?5 = 0 AND state = 'active' AND " IN_PERIOD("s")
+    " FROM " UNBROKEN_STATE " s WHERE ?2 = 0 AND ?5 = 0"
 
 /* ?6 is the mode, ?7 the period's start if the walk saw it, ?8 its end, and ?9 the server. */
 #define PERIOD_ROW                                                                                 \
@@ -200,8 +206,7 @@ static spark_status walk_through(struct walk *walk)
     "  ORDER BY valid_to), login) AS login, uid, ?6 AS mode,"                                      \
     " (SELECT group_concat(text, '; ') FROM chains) AS via,"                                       \
     " ifnull(nullif(?7, 0), (SELECT max(valid_from, ifnull(starts_at, 0), (SELECT ifnull(min(began), 0)" \
-    "  FROM chains WHERE writes OR ?6 = 'ro')) FROM user_states WHERE user_id = ?1 AND valid_from <= ?3" \
-    "  ORDER BY valid_from DESC)) AS \"since@\","                                                  \
+    "  FROM chains WHERE writes OR ?6 = 'ro')) FROM " UNBROKEN_STATE ")) AS \"since@\","           \
     " (SELECT actor FROM origin) AS granted_by, (SELECT reason FROM origin) AS reason,"            \
     " nullif(?8, 0) AS \"withdrawn@\", iif(?8, ifnull((SELECT actor || iif(reason = '', '', ': ' || reason)" \
     "  FROM journal WHERE time = ?8), 'an end date'), NULL) AS withdrawn_by,"                      \

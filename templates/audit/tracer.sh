@@ -55,7 +55,7 @@ tracer_will_change() {
 put_tracer() {
     put_files mountd
     [[ -z $untraceable ]] ||
-        note "file access to $untraceable is not recorded: only the kernel's NFS server can be traced"
+        note "file access to $untraceable is not recorded: only the kernel's NFS server can be traced; \`sparklab export set NAME --no-audit\` ends this note"
     if [[ -z $traced ]]; then
         tracer_will_change || return 0
         stop_tracer && close_spool && put_files tracer

@@ -1,6 +1,7 @@
 """Who could: the answer at each time, against what the server really allowed."""
 
 import pytest
+from support import wait_until
 from support.audit import findings, moment, pick
 from support.first_steps import ROOT, add_export, set_up
 from support.health import sql
@@ -70,6 +71,16 @@ def test_end_dates_and_suspension_end_a_period(lab):
     periods = who(lab, "--export", "loan", "--since", start, "--until", "+9d")
     assert [period["withdrawn_by"] == "an end date" for period in periods] == [False, True]
     assert who(lab, "--export", "loan", "--at", "+1d")[0]["login"] == "cy"
+
+
+def test_moving_an_end_date_does_not_begin_a_period(lab):
+    lab.sparklab("user", "add", "gus", "--reason", "enrolled", "--no-apply")
+    start = moment()
+    (first,) = who(lab, "--home", "gus")
+    wait_until(lambda: moment()[:19] > start[:19])
+    lab.sparklab("user", "set", "gus", "--until", "+9d")
+    for window in [], ["--since", start]:
+        assert pick(who(lab, "--home", "gus", *window), "since", "via") == [(first["since"], first["via"])]
 
 
 def test_root_on_a_team_node_could_reach_a_teammates_home(lab):
