@@ -1,5 +1,4 @@
-/* Who did: the collected events. It looks through the blocks from the latest, until it has enough.
- */
+/* Who did: the collected events. It looks through the blocks, and keeps the latest matches. */
 #include "audit/gaps.h"
 #include "audit/trail.h"
 #include "base/text.h"
@@ -209,11 +208,14 @@ static spark_status search_blocks(struct search *search)
     const struct filter *filter = search->filter;
     AUTO_ROWS(blocks);
 
+    /* Not in the order of `latest`, in which one late event would put an old block first. */
     TRY(db_query(search->lab, &blocks,
-                 "SELECT id, latest FROM blocks WHERE earliest < ? ORDER BY latest DESC, id DESC",
+                 "SELECT id, latest FROM blocks WHERE earliest < ? ORDER BY id DESC",
                  filter->until));
-    while (rows_next(&blocks) && rows_integer(&blocks, 1) >= search->floor) {
+    while (rows_next(&blocks)) {
         const char *query;
+        if (rows_integer(&blocks, 1) < search->floor)
+            continue;
         TRY(choose_query(search, rows_integer(&blocks, 0), &query));
         EACH (span, &search->uids)
             TRY(search_block(search, query, rows_integer(&blocks, 0), db_integer_value(span->uid),

@@ -1,11 +1,11 @@
 #include "remote/lookup.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
+
+#include "base/thread.h"
 
 struct lookup {
     atomic_int holders;
@@ -42,16 +42,12 @@ static void *run(void *data)
     return NULL;
 }
 
-/* The thread takes no signals, which stay the program's business. Gives an errno value. */
+/* Gives an errno value. */
 static int start_thread(struct lookup *lookup)
 {
-    sigset_t all, before;
     pthread_t thread;
+    int problem = thread_start(&thread, run, lookup);
 
-    (void)sigfillset(&all);
-    (void)pthread_sigmask(SIG_SETMASK, &all, &before);
-    int problem = pthread_create(&thread, NULL, run, lookup);
-    (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (!problem)
         (void)pthread_detach(thread);
     return problem;
