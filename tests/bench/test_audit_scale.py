@@ -1,4 +1,4 @@
-"""Collection and queries with ten million events. Run it with an optimised build:
+"""Collection and queries with ten million events. Run it idle, with an optimised build:
 
     sudo SPARKLAB=/path/to/sparklab /usr/bin/python3 -m pytest -s tests/bench/test_audit_scale.py
 
@@ -71,6 +71,7 @@ def collect(lab, spool, first, count, uids, start):
     show(f"collect {count} onto {first}", figures)
     print(f"  {count / figures['wall']:.0f} a second, {count / figures['cpu']:.0f} a second of cpu")
     assert figures["megabytes"] < 64
+    return count / figures["wall"]
 
 
 def fill(lab, spool, uids):
@@ -121,7 +122,7 @@ def test_ten_million_events(make_lab):
 
     before = other_commands(lab, "before")
     start = fill(lab, spool, uids)
-    collect(lab, spool, EVENTS, ADDED, uids, start)
+    rate = collect(lab, spool, EVENTS, ADDED, uids, start)
     with database(lab.work / "state/events.db") as trail:
         last = trail.execute("SELECT login, node, export FROM events WHERE source = 'server-trace' ORDER BY id DESC")
         assert all(last.fetchone())
@@ -144,7 +145,13 @@ def test_ten_million_events(make_lab):
         "--user, one day": [["--user", "u7", "--since", day, "--until", day] for day in days],
         "--user --json": [["--user", f"u{n}", "--json"] for n in range(5)],
     }
-    for name, variants in questions.items():
-        show(f"access {name}", median(lab, [["audit", "access", *options] for options in variants]))
+    answers = {name: median(lab, [["audit", "access", *options] for options in variants])
+               for name, variants in questions.items()}
+    for name, figures in answers.items():
+        show(f"access {name}", figures)
     show("verify --quick", measure(lab, "audit", "verify", "--quick"))
     print(f"events.db: {(lab.work / 'state/events.db').stat().st_size / (EVENTS + ADDED):.0f} bytes an event")
+
+    # Last, so that a busy machine still gives all the figures.
+    slow = [name for name in ("--user", "--path FILE", "--path FOLDER", "one day") if answers[name]["wall"] >= 0.1]
+    assert (slow, rate >= 50_000) == ([], True)
