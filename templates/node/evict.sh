@@ -79,21 +79,27 @@ is_users() { (($1 >= 1000 && ($1 < 61184 || $1 > 65535))) && [[ -z ${local_uids[
 
 is_stranger() { is_users "$1" && [[ " $owner_uids " != *" $1 "* ]]; }
 
-# What is mounted there is not on this disk, whoever owns its top. Asking takes a process, so a plain
-# name is first looked for in $mounts.
+# What is mounted there is not on this disk, whoever owns its top.
 is_mount_point() {
-    [[ -d $1 && ! -L $1 ]] && [[ $1 == *[[:space:]\\#]* || $mounts == *"/${1##*/} "* ]] && mountpoint -q -- "$1"
+    local content
+    [[ -d $1 && ! -L $1 ]] || return
+    # Asking takes a process, so a name that the kernel would not escape is looked for first.
+    if [[ $1 != *[[:space:]\\#]* ]] && read_file /proc/self/mounts; then
+        [[ $content == *"/${1##*/} "* ]] || return
+    fi
+    mountpoint -q -- "$1"
 }
 
 remove_strangers_scratch() {
-    local uid folder mounts status=0
+    local entry uid folder status=0
     local places=() folders=()
-    mounts=$(</proc/self/mounts) || return
     for folder in "$scratch" /tmp /var/tmp /dev/shm; do
         ! is_local_folder "$folder" || places+=("$folder/")
     done
     ((${#places[@]})) || return 0
-    while IFS=' ' read -r -d '' uid folder; do
+    # Split by hand, since read would drop the blanks that a name ends with.
+    while IFS= read -r -d '' entry; do
+        uid=${entry%% *} folder=${entry#* }
         is_stranger "$uid" && ! is_mount_point "$folder" && folders+=("$folder")
     done < <(find "${places[@]}" -mindepth 1 -maxdepth 1 -printf '%U %p\0')
     ((${#folders[@]})) || return 0

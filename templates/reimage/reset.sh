@@ -18,7 +18,8 @@ remove_users_files() {
         /var/spool/cron /var/lib/systemd/coredump; do
         ! is_local_folder "$place" || places+=("$place/")
     done
-    while IFS=' ' read -r -d '' uid path; do
+    while IFS= read -r -d '' path; do
+        uid=${path%% *} path=${path#* }
         is_users "$uid" && ! is_mount_point "$path" && paths+=("$path")
     done < <(find "${places[@]}" -xdev -mindepth 1 "${theirs[@]}" -printf '%U %p\0' -prune)
     ((${#paths[@]})) || return 0

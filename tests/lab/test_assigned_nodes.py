@@ -95,6 +95,7 @@ def test_a_hand_over_leaves_the_old_users_no_files_and_no_services_at_boot(lab, 
     node, linger = lab.host(OWN), "/var/lib/systemd/linger"
     ada.ssh(OWN, "touch /tmp/adas /dev/shm/adas").expect(0)
     bob.ssh(OWN, "touch /tmp/bobs /dev/shm/bobs && mkdir /var/tmp/bobs && ln -s /etc /tmp/bobs-link").expect(0)
+    bob.ssh(OWN, "touch '/tmp/roots ' '/var/tmp/ '").expect(0)
     node.run(f"mkdir -p {linger} && touch {linger}/{{ada,admin,bob}} /tmp/roots")
     lab.sparklab("node", "assign", OWN, ada)
     left = node.run(f"find /tmp /var/tmp /dev/shm {linger} -mindepth 1").lines

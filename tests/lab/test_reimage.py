@@ -95,7 +95,7 @@ def test_a_reset_warns_ends_logins_and_clears_what_users_left(lab):
     node.run(f"mkdir /scratch/site && mount -t tmpfs -o uid={ada.uid} site /scratch/site && touch /scratch/site/kept")
     # This must not keep the node from being verified.
     lab.server.run(f"mkdir {ada.stored_home}/.sparklab-verify-{{1,2,3}}.x")
-    left = ["/scratch/ada/containers", f"/tmp/krb5cc_{ada.uid}", "/tmp/common/a b", "/var/tmp/x", "/dev/shm/x"]
+    left = ["/scratch/ada/containers", f"/tmp/krb5cc_{ada.uid}", "/tmp/common/a b", "/tmp/roots ", "/var/tmp/x", "/dev/shm/x"]
     ada.ssh(node, "ipcmk -M 1024 && touch " + " ".join(f"'{path}'" for path in left)).expect(0)
     login = lab.ssh_argv("ada", node, "trap '' HUP; trap 'touch /srv/saved/work; exit' TERM; touch /tmp/in; sleep 999 & wait", ada.key)
     with lab.ctl.spawn([login[0], "-tt", *login[1:]]) as session:
