@@ -58,7 +58,15 @@ put_sssd() {
 }
 
 remove_sssd() {
-    sssd_conf_is_ours || return 0
+    local path sockets=''
+    if ! sssd_conf_is_ours; then
+        # The site's own configuration stays, and may need the sockets that sparklab kept off.
+        for path in ${topic_paths[sssd]-}; do
+            [[ $path != /etc/systemd/* || -z ${found_status[$path]-} ]] || sockets+="$path "
+        done
+        [[ -n $sockets ]] || return 0
+        topic_paths[sssd]=$sockets
+    fi
     remove_files sssd
 }
 

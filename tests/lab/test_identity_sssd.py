@@ -123,6 +123,19 @@ def test_a_sites_own_configuration_is_kept_and_homes_stay_under_the_prefix(lab, 
     lab.sparklab("apply")
 
 
+def test_a_sites_configuration_that_replaces_ours_gets_the_sockets_back(lab, node):
+    drop_ins = "find /etc/systemd/system -path '*.socket.d/sparklab.conf'"
+    lab.sparklab("apply")
+    assert node.run(drop_ins).lines
+    own = node.read(CONF).split("\n", 1)[1]
+    node.write(CONF, own, mode=0o600)
+    lab.sparklab("config", "set", "sssd.manage", "no", "--strict")
+    assert node.run(drop_ins).lines == [] and node.read(CONF) == own
+    assert node.exists("/etc/sssd/sparklab-ca.pem")
+    node.run(["rm", CONF])
+    lab.sparklab("config", "set", "sssd.manage", "auto", "--strict")
+
+
 def test_removing_the_node_takes_it_all_back(lab, node):
     lab.sparklab("node", "remove", node, "--yes")
     assert not node.exists(CONF) and not node.exists("/etc/sssd/sparklab-ca.pem")
