@@ -61,7 +61,7 @@ class View:
 
     def rules(self):
         """Each (label, client, mode, the login that it is squashed to or None)."""
-        logins = dict(re.findall(r"^(?=[^:]+:x:(\d+):)([^:]+)", self.passwd, re.MULTILINE))
+        logins = dict(re.findall(r"^(?=[^:\n]+:x:(\d+):)([^:]+)", self.passwd, re.MULTILINE))
         rules = set()
         for block in self.exports.split("EXPORT {")[1:]:
             label = re.search(r'Pseudo = "?/[^/]+/([^";]+)', block)[1]
