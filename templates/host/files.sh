@@ -137,6 +137,19 @@ stage_file() {
     [[ $group == root ]] || chown "$owner:$group" "$staged"
 }
 
+# As `attempt` would, but with one process in place of five. sync speaks only when it fails.
+flush_files() {
+    local piece complaint='' status=129
+    while ((status > 128)); do
+        IFS= read -r -d '' -t 0.5 piece
+        status=$? complaint+=$piece
+        ((status <= 128)) || say tick ''
+    done < <(exec sync -- "$@" 2>&1 3>&- 4<&- 9>&-)
+    ((status <= 128)) && [[ -z $complaint ]] && return
+    problem "cannot flush files: $complaint"
+    return 1
+}
+
 # All new files are whole and on disk before the first takes its place.
 replace_files() {
     local topic=$1 path staged ready=() status=0
@@ -151,7 +164,7 @@ replace_files() {
             "check_$topic" "$staged" || status=1
         fi
     done
-    if ((status)) || { ((${#ready[@]})) && ! attempt "flush files" sync -- "${ready[@]}"; }; then
+    if ((status)) || { ((${#ready[@]})) && ! flush_files "${ready[@]}"; }; then
         rm -f -- "${ready[@]}"
         return 1
     fi

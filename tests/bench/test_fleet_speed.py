@@ -6,7 +6,7 @@ import pytest
 
 from fleet import Fleet
 from support import results
-from support.timing import measure, median, show, side_by_side
+from support.timing import judge_known_miss, measure, median, show, side_by_side
 from support.traces import ssh_logins
 
 ROUNDS = 5
@@ -19,13 +19,6 @@ def fleet(make_module_lab):
     fleet.onboarding = fleet.sparklab("term", "onboard", fleet.term)
     fleet.floor_then = median(floors + [fleet.floor() for _ in range(3)])
     return fleet
-
-
-def judge_known_miss(ratio, target, reached):
-    """docs/performance.md says why the target is missed. What has been reached must hold."""
-    assert ratio <= reached
-    if ratio > target:
-        pytest.xfail(f"{ratio:.2f} times, against a target of {target}")
 
 
 def test_the_first_onboarding(fleet):
@@ -44,7 +37,7 @@ def test_an_apply_with_nothing_to_change(fleet):
         show(name, timing, took["floor"])
     assert set(results(fleet.lab.sparklab("apply", "--json")).values()) == {"unchanged"}
     assert took["apply"].cpu < took["pdsh"].cpu
-    judge_known_miss(took["apply"].wall / took["floor"].wall, target=1.5, reached=2.5)
+    judge_known_miss(took["apply"].wall / took["floor"].wall, target=1.5, reached=2.1)
 
 
 def test_ansible_making_the_same_files(fleet):
@@ -86,7 +79,7 @@ def test_adding_a_user_with_a_node(fleet):
     took = side_by_side(ROUNDS, ssh=fleet.ssh, add=add)
     show("ssh true", took["ssh"])
     show("user add --node", took["add"], took["ssh"])
-    judge_known_miss(took["add"].wall / took["ssh"].wall, target=4, reached=12)
+    judge_known_miss(took["add"].wall / took["ssh"].wall, target=4, reached=7)
 
 
 def test_an_edit_of_the_same_size_and_time_is_found(fleet):
