@@ -13,7 +13,7 @@ def test_a_dead_mount_and_then_the_server_down(running_lab):
     drop_roce = (f"tc qdisc add dev {LINK} clsact && tc filter add dev {LINK} egress protocol ip"
                  " u32 match ip protocol 17 0xff action drop")
     links = "for link in enp0s2 enp0s3; do ip link set $link {}; done".format
-    person_with_note(lab, "otto")
+    person_with_note(lab, "odile")
     with settings(lab, {"doctor.timeout": "30"}):
         assert Checkup(lab, node).status(node, "mounts") == "ok"
     with settings(lab, {"doctor.timeout": "15"}):

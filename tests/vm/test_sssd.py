@@ -27,7 +27,7 @@ def test_a_directory_password_leads_to_a_home_over_rdma_on_every_node(lab, grace
     assert "proto=rdma" in options
     assert lab.ssh(grace.login, second, "cat note", password="grace-secret").lines == ["hello"]
     assert not lab.ssh(grace.login, first, password="wrong").ok
-    assert first.run("systemctl --failed --no-legend 'sssd*'").lines == []
+    assert first.run("systemctl list-units --failed --no-legend 'sssd*'").lines == []
 
 
 def test_a_configuration_that_stops_sssd_is_taken_back(lab, grace):
