@@ -55,7 +55,7 @@ def test_the_widest_grant_counts(small):
 
 def test_revoking_one_grant_warns_of_the_other(small):
     small("export", "grant", "imagenet", "--user", "ada", "--rw")
-    assert "through cs101" in small("export", "revoke", "imagenet", "--user", "ada").stderr
+    assert "through the group cs101" in small("export", "revoke", "imagenet", "--user", "ada").stderr
     assert mode(small, "ada") == "ro"
 
 
