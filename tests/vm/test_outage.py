@@ -3,7 +3,7 @@
 import pytest
 
 from support.health import Checkup, broken, settings
-from test_health import LINK
+from test_health import LINK, UNMOUNT
 from vmlab.steps import person_with_note
 
 
@@ -13,14 +13,21 @@ def test_a_dead_mount_and_then_the_server_down(running_lab):
     drop_roce = (f"tc qdisc add dev {LINK} clsact && tc filter add dev {LINK} egress protocol ip"
                  " u32 match ip protocol 17 0xff action drop")
     links = "for link in enp0s2 enp0s3; do ip link set $link {}; done".format
+    node.run(UNMOUNT)
     person_with_note(lab, "odile")
     with settings(lab, {"doctor.timeout": "30"}):
-        assert Checkup(lab, node).status(node, "mounts") == "ok"
+        before = Checkup(lab)
+    assert before.status(node, "mounts") == "ok"
+
+    def news(checkup):
+        """All other tests have used this lab, and may have left it with findings."""
+        return dict(checkup.named.items() - before.named.items())
+
     with settings(lab, {"doctor.timeout": "15"}):
         with broken(node, drop_roce, f"tc qdisc del dev {LINK} clsact"):
             dead_mount = Checkup(lab, node)
         with broken(lab.server, links("down"), links("up")):
             down = Checkup(lab)
-    assert dead_mount.named == {"spark01 mounts": "fail"} and "hangs" in dead_mount.detail(node, "mounts")
-    assert down.named == {"store ssh": "fail", "store nfs": "fail"}
+    assert news(dead_mount) == {"spark01 mounts": "fail"} and "hangs" in dead_mount.detail(node, "mounts")
+    assert news(down) == {"store ssh": "fail", "store nfs": "fail"}
     assert down.status(node, "mounts") == "skip"
