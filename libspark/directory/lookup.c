@@ -17,6 +17,7 @@ struct lookup {
     const char *attribute;
     VECTOR(struct question) questions;
     struct lookup_table by_value;
+    size_t match_count;
     struct buffer text;
     struct buffer folded;
 };
@@ -59,6 +60,7 @@ static spark_status match(struct lookup *lookup, const char *value, int64_t reco
 
     if (!value || !lookup_table_find(&lookup->by_value, fold(lookup, value), &number))
         return SPARK_OK;
+    lookup->match_count++;
     return integers_add(&lookup->questions.items[number].matches, record, error);
 }
 
@@ -79,11 +81,21 @@ static spark_status visit_person(const struct entry *entry, void *data, struct e
     return SPARK_OK;
 }
 
+static struct search search_of(struct lookup *lookup)
+{
+    struct search search = reading_search(lookup->reading);
+
+    search.filter = lookup->reading->directory->schema.person_filter;
+    search.visit = visit_person;
+    search.data = lookup;
+    return search;
+}
+
 /* Asks the server the questions that have no answer yet. */
 static spark_status search_by(struct lookup *lookup, const char *attribute, struct error *error)
 {
     struct directory *directory = lookup->reading->directory;
-    struct search search = reading_search(lookup->reading);
+    struct search search = search_of(lookup);
     bool is_guid = lookup->key == PERSON_BY_ID && strcasestr(attribute, "GUID");
     unsigned char guid[GUID_SIZE];
     AUTO_STRINGS(terms);
@@ -102,10 +114,23 @@ static spark_status search_by(struct lookup *lookup, const char *attribute, stru
             TRY(strings_add(&terms, term.data, error));
     }
     lookup->attribute = attribute;
-    search.filter = directory->schema.person_filter;
-    search.visit = visit_person;
-    search.data = lookup;
     return search_each(directory, &search, &terms, error);
+}
+
+/* What it leaves unanswered is still asked for by name, so it can never make anyone go missing. */
+static spark_status sweep_logins(struct lookup *lookup, struct error *error)
+{
+    struct directory *directory = lookup->reading->directory;
+    struct search search = search_of(lookup);
+    bool is_whole;
+
+    lookup->attribute = directory->schema.login;
+    TRY(search_sweep(directory, &search, lookup->attribute, lookup->questions.count,
+                     &lookup->match_count, &is_whole, error));
+    /* The part that was not read may have a namesake. */
+    for (size_t i = 0; !is_whole && i < lookup->questions.count; i++)
+        lookup->questions.items[i].matches.count = 0;
+    return SPARK_OK;
 }
 
 /* The server's own kind of id goes first: the others are seldom there, and never indexed. */
@@ -129,6 +154,8 @@ static spark_status search_by_key(struct lookup *lookup, struct error *error)
 
     if (lookup->key == PERSON_BY_ID)
         return search_by_id(lookup, error);
+    if (lookup->key == PERSON_BY_LOGIN)
+        TRY(sweep_logins(lookup, error));
     if (lookup->key != PERSON_BY_STUDENT_ID)
         return search_by(lookup, lookup->key == PERSON_BY_LOGIN ? schema->login : schema->mail,
                          error);

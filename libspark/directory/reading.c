@@ -173,10 +173,46 @@ static spark_status add_branch(struct reading *reading, const char *dn, struct b
     return add_term(schema, dn, &branch->terms, error);
 }
 
+struct sweep {
+    struct reading *reading;
+    size_t named; /* the records below this number were there before */
+    size_t found;
+};
+
+static spark_status visit_swept(const struct entry *entry, void *data, struct error *error)
+{
+    struct sweep *sweep = data;
+    int64_t record;
+
+    TRY(reading_take(sweep->reading, entry, &record, error));
+    sweep->found += (size_t)record < sweep->named;
+    return SPARK_OK;
+}
+
+/* Those that it does not meet stay unseen, and are asked for by name. */
+static spark_status sweep_unseen(struct reading *reading, const integers *records,
+                                 struct error *error)
+{
+    struct sweep sweep = {.reading = reading, .named = reading->records.count};
+    struct search search = reading_search(reading);
+    AUTO_INTEGERS(unseen);
+    bool is_whole;
+
+    EACH (number, records)
+        if (reading->records.items[*number].kind == RECORD_UNSEEN)
+            TRY(integers_add(&unseen, *number, error));
+    integers_sort_unique(&unseen);
+    search.visit = visit_swept;
+    search.data = &sweep;
+    return search_sweep(reading->directory, &search, reading->directory->schema.login, unseen.count,
+                        &sweep.found, &is_whole, error);
+}
+
 spark_status reading_fetch(struct reading *reading, const integers *records, struct error *error)
 {
     CLEANUP(branches_free) struct branches branches = {0};
 
+    TRY(sweep_unseen(reading, records, error));
     EACH (number, records) {
         struct record *record = &reading->records.items[*number];
         if (record->kind == RECORD_UNSEEN && !record->is_asked_for)

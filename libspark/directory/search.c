@@ -7,7 +7,9 @@ enum {
      */
     BATCH_SIZE = 32,
     /* How many searches are under way at once, which hides the round trips of small batches. */
-    WINDOW = 8,
+    WINDOW = 16,
+    /* A sweep costs a server half as much for each entry as batches do, but may waste a page. */
+    SMALLEST_SWEEP = 1000,
 };
 
 static void free_message(LDAPMessage **message)
@@ -152,6 +154,7 @@ static spark_status receive_page(struct directory *directory, struct search *sea
         transport_renew_deadline(directory);
         switch (ldap_result(directory->ldap, id, LDAP_MSG_ONE, NULL, &message)) {
         case LDAP_RES_SEARCH_ENTRY:
+            search->entries++;
             TRY(take_entry(directory, search, message, error));
             break;
         case LDAP_RES_SEARCH_REFERENCE:
@@ -179,6 +182,36 @@ spark_status search_run(struct directory *directory, struct search *search, stru
         TRY(receive_page(directory, search, id, &cookie, error));
     } while (cookie.bv_len);
     return SPARK_OK;
+}
+
+spark_status search_sweep(struct directory *directory, const struct search *search,
+                          const char *attribute, size_t wanted, const size_t *found, bool *is_whole,
+                          struct error *error)
+{
+    CLEANUP(free_cookie) struct berval cookie = {0};
+    struct search sweep = *search;
+    struct error cause = {""};
+    AUTO_BUFFER(filter);
+    spark_status status;
+    int id;
+
+    *is_whole = false;
+    if (wanted < SMALLEST_SWEEP)
+        return SPARK_OK;
+    buffer_printf(&filter, "(&%s(%s=*))", directory->schema.person_filter, attribute);
+    TRY(buffer_check(&filter, error));
+    sweep.filter = filter.data;
+    do {
+        TRY(request_page(directory, &sweep, &cookie, &id, error));
+        status = receive_page(directory, &sweep, id, &cookie, &cause);
+    } while (status == SPARK_OK && cookie.bv_len && sweep.entries <= 2 * *found);
+    *is_whole = status == SPARK_OK && !cookie.bv_len;
+
+    /* The codes above these are a server's refusals, after which the connection is still good. */
+    if (status == SPARK_OK || sweep.code > LDAP_PROTOCOL_ERROR)
+        return SPARK_OK;
+    *error = cause;
+    return status;
 }
 
 /*

@@ -13,7 +13,8 @@ struct search {
     bool first_only;          /* asks whether there is any entry at all */
     spark_status (*visit)(const struct entry *entry, void *data, struct error *error);
     void *data;
-    int code; /* afterwards, the LDAP result */
+    int code;       /* afterwards, the LDAP result */
+    size_t entries; /* and how many were visited */
 };
 
 MUST_USE spark_status search_run(struct directory *directory, struct search *search,
@@ -27,6 +28,15 @@ MUST_USE spark_status search_run_all(struct directory *directory, struct search 
  */
 MUST_USE spark_status search_each(struct directory *directory, const struct search *search,
                                   const strings *terms, struct error *error);
-/* The same for terms that match many. A batch that meets the size limit is asked in halves. */
+/*
+ * A short cut for finding `wanted` people, if they are many: reads all who have the attribute, for
+ * as long as every other one is wanted. The visits count those in `*found`. It is no failure if it
+ * stops early or meets a limit; then `*is_whole` is false.
+ */
+MUST_USE spark_status search_sweep(struct directory *directory, const struct search *search,
+                                   const char *attribute, size_t wanted, const size_t *found,
+                                   bool *is_whole, struct error *error);
+/* As search_each(), for terms that match many. A batch that meets the size limit is asked in
+ * halves. */
 MUST_USE spark_status search_each_broad(struct directory *directory, const struct search *search,
                                         const strings *terms, struct error *error);

@@ -18,17 +18,37 @@ spark_status people_add_missing(spark_lab *lab, struct directory *directory, con
                                  &lab->error);
 }
 
+/* Both sorted. */
+static spark_status list_what_the_absent_hold(spark_lab *lab, const struct census *census,
+                                              strings *logins, integers *uids)
+{
+    AUTO_INTEGERS(absent);
+
+    TRY(people_find_absent(lab, census, &absent));
+    EACH (id, &absent) {
+        TRY(db_strings(lab, logins, "SELECT login FROM users WHERE id = ?", *id));
+        TRY(db_integers(lab, uids, "SELECT uid FROM users WHERE id = ?", *id));
+    }
+    strings_sort_unique(logins);
+    integers_sort_unique(uids);
+    return SPARK_OK;
+}
+
 spark_status people_add_holders(spark_lab *lab, struct directory *directory, struct census *census)
 {
-    AUTO_INTEGERS(unchanged);
+    bool is_large = census_is_large(census);
+    AUTO_STRINGS(held_logins);
+    AUTO_INTEGERS(held_uids);
 
-    TRY(people_find_unchanged(lab, census, &unchanged));
+    if (is_large)
+        TRY(list_what_the_absent_hold(lab, census, &held_logins, &held_uids));
     /* A holder's new login may have a holder in turn. */
     for (size_t done = 0; done < census->people.count;) {
         AUTO_STRINGS(holders);
         for (; done < census->people.count; done++) {
             const struct person *person = &census->people.items[done];
-            if (done < unchanged.count && unchanged.items[done])
+            if (is_large && !strings_search(&held_logins, person->login) &&
+                !integers_search(&held_uids, person->uid))
                 continue;
             TRY(db_strings(
                 lab, &holders,

@@ -5,6 +5,7 @@
 #include "records/common.h"
 #include "records/conflicts.h"
 #include "records/people.h"
+#include "records/unchanged.h"
 
 enum {
     LEFT_OUT = -1
@@ -65,6 +66,7 @@ static spark_status read_directory(struct sync *sync)
 {
     struct error *error = &sync->lab->error;
     AUTO_DIRECTORY(directory);
+    AUTO_INTEGERS(absent);
     AUTO_STRINGS(members);
 
     TRY(directory_open(sync->lab->settings, &directory, error));
@@ -72,9 +74,13 @@ static spark_status read_directory(struct sync *sync)
     TRY(directory_find_people(directory, PERSON_BY_ID, &sync->other_ids, &sync->census,
                               &sync->other_positions, error));
     /* The brake may keep those who have left a group, and then it matters if they are disabled. */
-    TRY(db_strings(sync->lab, &members,
-                   "SELECT directory_id FROM users WHERE id IN"
-                   " (SELECT user_id FROM memberships WHERE source = 'directory' AND " OPEN ")"));
+    TRY(people_find_absent(sync->lab, &sync->census, &absent));
+    EACH (id, &absent)
+        TRY(db_strings(
+            sync->lab, &members,
+            "SELECT directory_id FROM users u WHERE id = ? AND EXISTS (SELECT 1 FROM memberships"
+            " WHERE user_id = u.id AND source = 'directory' AND " OPEN ")",
+            *id));
     TRY(people_add_missing(sync->lab, directory, &members, &sync->census));
     return people_add_holders(sync->lab, directory, &sync->census);
 }

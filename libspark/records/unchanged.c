@@ -3,9 +3,24 @@
 #include "store/db.h"
 
 enum {
-    /* Below this, reading all users would cost more than it saves. */
     LARGE_CENSUS = 200
 };
+
+bool census_is_large(const struct census *census)
+{
+    return census->people.count >= LARGE_CENSUS;
+}
+
+spark_status people_find_absent(spark_lab *lab, const struct census *census, integers *ids)
+{
+    AUTO_ROWS(rows);
+
+    TRY(db_query(lab, &rows, "SELECT id, directory_id FROM users WHERE directory_id NOTNULL"));
+    while (rows_next(&rows))
+        if (!rows_text(&rows, 1) || !census_find(census, rows_text(&rows, 1)))
+            TRY(integers_add(ids, rows_integer(&rows, 0), &lab->error));
+    return rows.status;
+}
 
 static bool agrees(const struct rows *user, const struct person *person)
 {
@@ -25,7 +40,7 @@ spark_status people_find_unchanged(spark_lab *lab, const struct census *census, 
 
     for (size_t i = 0; i < census->people.count; i++)
         TRY(integers_add(ids, 0, &lab->error));
-    if (ids->count < LARGE_CENSUS)
+    if (!census_is_large(census))
         return SPARK_OK;
     TRY(db_query(
         lab, &rows,

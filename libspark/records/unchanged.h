@@ -4,6 +4,11 @@
 #include "directory/directory.h"
 #include "store/lab.h"
 
+/* For a smaller census, reading all users would cost more than it saves. */
+bool census_is_large(const struct census *census);
+/* Appends the ids of the users from the directory whom the census lacks. */
+MUST_USE spark_status people_find_absent(spark_lab *lab, const struct census *census,
+                                         integers *ids);
 /*
  * Gives, for each person of the census, a user whose record agrees with them in everything, or 0.
  * A small census gets only zeros.
