@@ -23,15 +23,6 @@ void desired_free(struct desired *desired)
     memset(desired, 0, sizeof(*desired));
 }
 
-static spark_status digest_script(const struct script *script, char digest[DIGEST_TEXT_SIZE])
-{
-    AUTO_BUFFER(whole);
-
-    buffer_add_buffer(&whole, &script->text);
-    buffer_add_buffer(&whole, &script->annex);
-    return digest_buffer(&whole, digest, &script->lab->error);
-}
-
 static spark_status find_profile(spark_lab *lab, struct desired *desired, const struct node *node)
 {
     size_t *position = &desired->node_profiles[position_in(&desired->model.nodes, node)];
@@ -48,14 +39,14 @@ static spark_status find_profile(spark_lab *lab, struct desired *desired, const 
     struct profile *profile = vector_push(&desired->profiles);
     if (!profile || !(profile->key = buffer_take(&key)))
         return fail_memory(&lab->error);
-    profile->script = (struct script){.lab = lab, .by_digest = true};
+    profile->script = (struct script){.lab = lab, .keeps_glance = true};
     TRY(node_describe_profile(&profile->script, &desired->model, node));
-    return digest_script(&profile->script, profile->digest);
+    return digest_buffer(&profile->script.text, profile->digest, &lab->error);
 }
 
 static spark_status make_profiles(spark_lab *lab, struct desired *desired)
 {
-    desired->node_code = (struct script){.lab = lab, .by_digest = true};
+    desired->node_code = (struct script){.lab = lab, .keeps_glance = true};
     TRY(node_describe_code(&desired->node_code));
     desired->node_profiles = calloc(desired->model.nodes.count + 1, sizeof(size_t));
     if (!desired->node_profiles)
@@ -82,9 +73,11 @@ spark_status desired_describe_server(const struct desired *desired, const struct
 spark_status desired_describe_node(const struct desired *desired, const struct node *node,
                                    struct script *script)
 {
+    script->keeps_glance = true;
     script_add(script, &desired->node_code);
     script_add(script, &profile_of(desired, node)->script);
     script_set_number(script, "handover", node->handover);
+    script_set(script, "wanted_digest", node->host.wanted_digest);
     return node_describe_own(script, &desired->model, node);
 }
 
@@ -92,11 +85,14 @@ spark_status desired_describe_node(const struct desired *desired, const struct n
 static spark_status compare(spark_lab *lab, struct desired *desired, struct host *host,
                             const struct buffer *description, bool is_owed)
 {
+    strings *texts = &desired->model.texts;
     char digest[DIGEST_TEXT_SIZE];
 
     TRY(digest_buffer(description, digest, &lab->error));
     if (streq(digest, host->wanted_digest) && !is_owed)
         return SPARK_OK;
+    TRY(strings_add(texts, digest, &lab->error));
+    host->wanted_digest = texts->items[texts->count - 1];
     host->wanted_generation = desired->model.generation + 1;
     TRY(db_run(lab, "UPDATE hosts SET wanted_digest = ?, wanted_generation = ? WHERE id = ?",
                digest, host->wanted_generation, host->id));
@@ -108,7 +104,7 @@ static spark_status compare_hosts(spark_lab *lab, struct desired *desired)
     char code_digest[DIGEST_TEXT_SIZE];
     AUTO_INTEGERS(changing_hands);
 
-    TRY(digest_script(&desired->node_code, code_digest));
+    TRY(digest_buffer(&desired->node_code.text, code_digest, &lab->error));
     TRY(db_integers(
         lab, &changing_hands,
         "SELECT node_id FROM node_holds WHERE kind = 'handover' AND valid_from = now()"));

@@ -64,14 +64,17 @@ static spark_status describe(const struct visit *visit, struct script *script)
     buffer_printf(&stamp, "%s %" PRId64 " %s", model->lab_id, model->generation,
                   visit->host->is_server ? buffer_text(&round->desired->highest_ids) : "0");
     script_set_buffer(script, "stamp", &stamp);
-    /* A host that is known to need its annex gets it before it takes the lock. */
-    if (visit->host->applied_generation < visit->host->wanted_generation) {
-        buffer_add_buffer(&script->text, &script->annex);
-        buffer_free(&script->annex);
-    }
-    script_set_number(script, "annex_size", (int64_t)script->annex.length);
     buffer_add(&script->text, "main\n");
     return script_check(script);
+}
+
+static bool deserves_a_glance(const struct visit *visit, const struct script *script)
+{
+    const struct host *host = visit->host;
+
+    return script->keeps_glance && !script->glance.is_ruled_out &&
+           host->applied_generation >= host->wanted_generation &&
+           !streq(visit->round->action, "undo");
 }
 
 static spark_status prepare(struct remote_job *job, struct error *error)
@@ -82,10 +85,16 @@ static spark_status prepare(struct remote_job *job, struct error *error)
     if (describe(visit, &script) != SPARK_OK)
         return fail(error, SPARK_FAILED, "%s", script.lab->error.message);
     buffer_free(&job->input);
-    job->input = script.text;
-    script.text = (struct buffer){0};
+    if (!deserves_a_glance(visit, &script)) {
+        job->input = script.text;
+        script.text = (struct buffer){0};
+        return job_run_input_as_root(job, NULL, error);
+    }
+    TRY(glance_render(&script.glance, script.text.length, &job->input, error));
     TRY(job_run_input_as_root(job, NULL, error));
-    buffer_add_buffer(&job->input, &script.annex);
+    buffer_add_buffer(&job->input, &script.text);
+    job->held_back = script.text.length;
+    job->cue = GLANCE_CUE;
     return buffer_check(&job->input, error);
 }
 
@@ -94,6 +103,7 @@ static spark_status start(struct fleet *fleet, struct visit *visit)
     visit->started = true;
     remote_job_clear(&visit->job);
     fleet_address_job(fleet, visit->host, &visit->job);
+    visit->job.marks_its_end = true;
     visit->job.prepare = prepare;
     visit->job.data = visit;
     return remote_pool_add(fleet->pool, &visit->job, &fleet->lab->error);

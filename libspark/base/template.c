@@ -9,15 +9,30 @@ enum {
     TEMPLATE_LIMIT = 1 << 20
 };
 
+/* A file that cannot be looked for counts as there, so that reading it tells why. */
+static bool find_override(const char *site_folder, const char *name, struct buffer *path)
+{
+    if (is_blank(site_folder))
+        return false;
+    buffer_printf(path, "%s/%s", site_folder, name);
+    return path->failed || access(buffer_text(path), F_OK) == 0 || errno != ENOENT;
+}
+
+bool template_is_overridden(const char *site_folder, const char *name)
+{
+    AUTO_BUFFER(path);
+
+    return find_override(site_folder, name, &path);
+}
+
 spark_status template_load(const char *site_folder, const char *name, struct buffer *out,
                            struct error *error)
 {
-    if (!is_blank(site_folder)) {
-        AUTO_BUFFER(path);
-        buffer_printf(&path, "%s/%s", site_folder, name);
+    AUTO_BUFFER(path);
+
+    if (find_override(site_folder, name, &path)) {
         TRY(buffer_check(&path, error));
-        if (access(buffer_text(&path), F_OK) == 0 || errno != ENOENT)
-            return file_read_text(buffer_text(&path), TEMPLATE_LIMIT, out, error);
+        return file_read_text(buffer_text(&path), TEMPLATE_LIMIT, out, error);
     }
     for (const struct embedded_file *file = embedded_files; file->name; file++) {
         if (streq(after_prefix(file->name, "templates/"), name)) {

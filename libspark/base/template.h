@@ -22,3 +22,4 @@ MUST_USE spark_status template_fill(const char *origin, const char *text,
 MUST_USE spark_status template_render(const char *site_folder, const char *name,
                                       const struct template_value *values, struct buffer *out,
                                       struct error *error);
+bool template_is_overridden(const char *site_folder, const char *name);

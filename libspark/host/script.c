@@ -1,27 +1,31 @@
 #include "host/script.h"
 
+#include <sys/stat.h>
+
 #include "base/digest.h"
 #include "base/quote.h"
 
-#define RARE_CODE_MARK "\n# A node that is in order needs nothing below.\n"
+enum {
+    /* On Debian and Ubuntu. Elsewhere no glance succeeds, which costs only time. */
+    SHADOW_GID = 42
+};
 
 void script_free(struct script *script)
 {
     buffer_free(&script->text);
-    buffer_free(&script->annex);
+    glance_free(&script->glance);
 }
 
 spark_status script_check(const struct script *script)
 {
     TRY(script->status);
-    TRY(buffer_check(&script->annex, &script->lab->error));
     return buffer_check(&script->text, &script->lab->error);
 }
 
 void script_add(struct script *script, const struct script *part)
 {
     buffer_add_buffer(&script->text, &part->text);
-    buffer_add_buffer(&script->annex, &part->annex);
+    glance_add(&script->glance, &part->glance);
 }
 
 static void load(struct script *script, const char *name, const struct template_value *values,
@@ -35,31 +39,31 @@ static void load(struct script *script, const char *name, const struct template_
                                 : template_load(folder, name, out, error);
 }
 
-/* Each function leaves a stand-in, which reads the annex and then calls the real one. */
-static void defer_functions(struct script *script, const char *code)
+static void load_code(struct script *script, const char *name, struct buffer *code)
 {
-    for (const char *end = code; end; end = strchr(end + 1, '\n')) {
-        const char *name = end + 1;
-        int length = (int)strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_");
-        if (length && after_prefix(name + length, "()"))
-            buffer_printf(&script->text, "%.*s() { from_annex \"$@\"; }\n", length, name);
-    }
-    buffer_add(&script->annex, code);
+    load(script, name, NULL, code);
+    script->text.failed |= code->failed;
+    script->glance.is_ruled_out |=
+        template_is_overridden(lab_setting(script->lab, "lab.templates"), name);
 }
 
-static void include(struct script *script, const char *name)
+void script_include_for(struct script *script, enum glance_topic topic, const char *name)
 {
     AUTO_BUFFER(code);
 
-    load(script, name, NULL, &code);
-    buffer_add_char(&code, '\n');
-    script->text.failed |= code.failed;
+    load_code(script, name, &code);
+    buffer_add_buffer(&script->text, &code);
+    buffer_add_char(&script->text, '\n');
+    if (script->keeps_glance)
+        glance_take_code(&script->glance, topic, buffer_text(&code));
+}
 
-    const char *text = buffer_text(&code);
-    const char *rare = script->by_digest ? strstr(text, RARE_CODE_MARK) : NULL;
-    buffer_add_bytes(&script->text, text, rare ? (size_t)(rare - text) + 1 : code.length);
-    if (rare)
-        defer_functions(script, rare);
+void script_include_glance(struct script *script)
+{
+    AUTO_BUFFER(code);
+
+    load_code(script, "node/glance.sh", &code);
+    glance_close_code(&script->glance, buffer_text(&code));
 }
 
 void script_include(struct script *script, const char *names)
@@ -69,37 +73,34 @@ void script_include(struct script *script, const char *names)
     if (script->status == SPARK_OK)
         script->status = strings_split(&list, names, " ", &script->lab->error);
     EACH (name, &list)
-        include(script, *name);
+        script_include_for(script, GLANCE_ALWAYS, *name);
 }
 
 void script_include_common(struct script *script)
 {
     script_include(script, "host/common.sh host/files.sh host/packages.sh host/accounts.sh");
-}
-
-static void assign(struct buffer *out, const char *name, const char *value)
-{
-    buffer_printf(out, "%s=", name);
-    quote_shell(out, value ? value : "");
-    buffer_add_char(out, '\n');
+    script_set_template(script, "clerk_program", "host/clerk.pl", NULL);
 }
 
 void script_set(struct script *script, const char *name, const char *value)
 {
-    assign(&script->text, name, value);
+    quote_assignment(&script->text, name, value ? value : "");
+    if (script->keeps_glance)
+        quote_assignment(&script->glance.variables, name, value ? value : "");
 }
 
-void script_set_in_annex(struct script *script, const char *name, const struct buffer *value)
+void script_set_bulk(struct script *script, const char *name, const struct buffer *value)
 {
-    script->annex.failed |= value->failed;
-    assign(&script->annex, name, buffer_text(value));
+    script->text.failed |= value->failed;
+    quote_assignment(&script->text, name, buffer_text(value));
 }
 
 void script_set_number(struct script *script, const char *name, int64_t value)
 {
-    buffer_printf(&script->text, "%s=", name);
-    buffer_add_number(&script->text, value);
-    buffer_add_char(&script->text, '\n');
+    AUTO_BUFFER(digits);
+
+    buffer_add_number(&digits, value);
+    script_set_buffer(script, name, &digits);
 }
 
 void script_set_buffer(struct script *script, const char *name, const struct buffer *value)
@@ -114,7 +115,7 @@ void script_set_template(struct script *script, const char *name, const char *te
     AUTO_BUFFER(text);
 
     load(script, template_name, values, &text);
-    script_set_buffer(script, name, &text);
+    script_set_bulk(script, name, &text);
 }
 
 static void add_word(struct script *script, const char *word)
@@ -125,23 +126,23 @@ static void add_word(struct script *script, const char *word)
 
 void script_want(struct script *script, struct host_file file, const struct buffer *content)
 {
+    const char *mode = file.mode ? file.mode : "644";
     char digest[DIGEST_TEXT_SIZE] = "";
 
     script->text.failed |= content->failed;
-    if (script->by_digest) {
-        if (script->status == SPARK_OK)
-            script->status = digest_buffer(content, digest, &script->lab->error);
-        buffer_add(&script->annex, "wanted_content[");
-        quote_shell(&script->annex, file.path);
-        assign(&script->annex, "]", buffer_text(content));
-    }
-    buffer_add(&script->text, script->by_digest ? "want_digest" : "want_file");
+    buffer_add(&script->text, "want_file");
     add_word(script, file.topic);
     add_word(script, file.path);
-    add_word(script, file.mode ? file.mode : "644");
+    add_word(script, mode);
     add_word(script, file.group ? file.group : "root");
-    add_word(script, script->by_digest ? digest : buffer_text(content));
+    add_word(script, buffer_text(content));
     buffer_add_char(&script->text, '\n');
+    if (!script->keeps_glance || script->status != SPARK_OK)
+        return;
+    script->status = digest_buffer(content, digest, &script->lab->error);
+    glance_expect(&script->glance, file.path, S_IFREG | (mode_t)strtoul(mode, NULL, 8), 0,
+                  file.group ? SHADOW_GID : 0);
+    glance_expect_digest(&script->glance, file.path, digest);
 }
 
 void script_want_template(struct script *script, struct host_file file, const char *template_name,
@@ -153,10 +154,17 @@ void script_want_template(struct script *script, struct host_file file, const ch
     script_want(script, file, &content);
 }
 
-void script_want_absent(struct script *script, struct host_file file)
+void script_want_absent_or_foreign(struct script *script, struct host_file file)
 {
     buffer_add(&script->text, "want_no_file");
     add_word(script, file.topic);
     add_word(script, file.path);
     buffer_add_char(&script->text, '\n');
+}
+
+void script_want_absent(struct script *script, struct host_file file)
+{
+    script_want_absent_or_foreign(script, file);
+    if (script->keeps_glance)
+        glance_expect_nothing(&script->glance, file.path);
 }

@@ -54,7 +54,7 @@ static spark_status describe_code(struct script *script)
 {
     enum keytab_source source = keytab_source(script->lab);
 
-    script_include(script, "identity/kerberos.sh");
+    script_include_for(script, GLANCE_KERBEROS, "identity/kerberos.sh");
     script_set(script, "realm", lab_setting(script->lab, "kerberos.realm"));
     script_set(script, "keytab_owner", source > KEYTABS_SITE ? "sparklab" : "site");
     if (source != KEYTABS_NONE)
@@ -96,6 +96,7 @@ static spark_status describe_host(struct script *script, const struct host *host
     script_set_buffer(script, "kerberos_name", &name);
     script_set(script, "keytab_is_stale", is_stale ? "yes" : NULL);
     script_set(script, "secure_nfs", is_secure ? "yes" : NULL);
+    script->glance.needs[GLANCE_KERBEROS] = has_realm || is_secure;
     want_name_mapping(script, has_realm && is_secure);
     return script_check(script);
 }

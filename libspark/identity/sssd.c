@@ -264,7 +264,7 @@ static void keep_sockets_off(struct script *script, bool for_logins, bool for_ti
 
 static void want_no_config(struct script *script)
 {
-    script_want_absent(script, config_file);
+    script_want_absent_or_foreign(script, config_file);
     script_want_absent(script, authority_file);
     keep_sockets_off(script, false, false);
 }
@@ -319,10 +319,11 @@ spark_status sssd_describe(struct script *script)
 {
     bool has_directory = lab_has_directory(script->lab);
 
-    script_include(script, "identity/sssd.sh");
+    script_include_for(script, GLANCE_SSSD, "identity/sssd.sh");
     want_account_check(script);
     if (has_directory && is_managed(script->lab)) {
         script_set(script, "sssd_owner", "sparklab");
+        script->glance.needs[GLANCE_SSSD] = true;
         TRY(want_config(script));
     } else {
         script_set(script, "sssd_owner", has_directory ? "site" : NULL);

@@ -39,6 +39,7 @@ static void want_interface(struct script *script, const struct node *node)
         script_want_absent(script, file);
         return;
     }
+    script->glance.needs[GLANCE_NETWORK] = true;
     buffer_printf(&address, "%s/%" PRId64, node->storage_address, node->storage_prefix);
     if (node->mtu)
         buffer_printf(&mtu, "      mtu: %" PRId64 "\n", node->mtu);
@@ -58,8 +59,10 @@ void want_storage_network(struct script *script, const struct model *model, cons
 
     EACH (server, &model->servers) {
         const char *target = node->targets[position_in(&model->servers, server)];
-        if (target)
-            buffer_printf(&targets, "%s=%s ", target, node_transport(node, server));
+        if (!target)
+            continue;
+        buffer_printf(&targets, "%s=%s ", target, node_transport(node, server));
+        script->glance.needs[GLANCE_NETWORK] |= node_uses_rdma(node, server);
     }
     script_set_buffer(script, "targets", &targets);
     script_set(script, "storage_address", node->storage_address);

@@ -24,21 +24,17 @@ spark_status node_describe_code(struct script *script)
     spark_lab *lab = script->lab;
     const struct template_value group[] = {{"group", LOGIN_GROUP}, {0}};
     const struct template_value prefix[] = {{"prefix", lab_setting(lab, "lab.prefix")}, {0}};
-    AUTO_BUFFER(folders_program);
 
-    /* The annex follows on standard input, which the first template gives up. */
-    buffer_add(&script->text, "exec 4<&0\n");
     script_include_common(script);
-    script_include(
-        script,
-        "node/logins.sh node/network.sh node/mounts.sh node/workspace.sh node/evict.sh node/main.sh");
+    script_include(script,
+                   "node/logins.sh node/mounts.sh node/workspace.sh node/evict.sh node/main.sh");
+    script_include_for(script, GLANCE_NETWORK, "node/network.sh");
     TRY(identity_describe_node_code(script));
+    script_include_glance(script);
     script_set(script, "role", "node");
     script_set(script, "prefix", lab_setting(lab, "lab.prefix"));
     script_set(script, "scratch", lab_setting(lab, "lab.scratch"));
-    TRY(template_load(lab_setting(lab, "lab.templates"), "host/folders.pl", &folders_program,
-                      &lab->error));
-    script_set_in_annex(script, "folders_program", &folders_program);
+    script_set_template(script, "folders_program", "host/folders.pl", NULL);
     script_want_template(script,
                          (struct host_file){"keys", NODE_FILES "/authorized-keys", "755", NULL},
                          "config/authorized-keys.sh", NULL);
@@ -74,27 +70,20 @@ static void want_people(struct script *script, const struct model *model,
     script_want(script, (struct host_file){"keys", NODE_FILES "/keys", NULL, NULL}, &keys);
 }
 
-/* The owners are what one `stat` of the names prints when there is nothing to do. */
 static void want_scratch(struct script *script, const struct model *model,
                          const struct bitset *admitted)
 {
     const char *scratch = lab_setting(script->lab, "lab.scratch");
     AUTO_BUFFER(folders);
-    AUTO_BUFFER(names);
-    AUTO_BUFFER(owners);
 
     buffer_printf(&folders, "top\t%s\t755\n", scratch);
-    buffer_add(&names, ".");
-    buffer_printf(&owners, "%x:0", S_IFDIR | 0755);
+    glance_expect(&script->glance, ".", S_IFDIR | 0755, 0, 0);
     EACH_MEMBER (position, admitted) {
         const struct user *user = &model->users.items[position];
         add_personal_folder(&folders, "scratch", scratch, user);
-        buffer_add_item(&names, " ", user->login);
-        buffer_printf(&owners, "\n%x:%" PRId64, S_IFDIR | 0700, user->uid);
+        glance_expect(&script->glance, user->login, S_IFDIR | 0700, user->uid, user->gid);
     }
-    script_set_in_annex(script, "folders", &folders);
-    script_set_buffer(script, "scratch_names", &names);
-    script_set_buffer(script, "scratch_owners", &owners);
+    script_set_bulk(script, "folders", &folders);
 }
 
 spark_status node_describe_profile(struct script *script, const struct model *model,

@@ -60,7 +60,7 @@ void want_subids(struct script *script, const struct model *model, const struct 
         if (wanted && start + SUBIDS_PER_USER < UINT32_MAX && !integers_contain(&taken, user->id))
             buffer_printf(&lines, "%s:%" PRId64 ":%d\n", user->login, start, SUBIDS_PER_USER);
     }
-    script_set_buffer(script, "subids", &lines);
+    script_set_bulk(script, "subids", &lines);
 }
 
 static void add_pam_lines(struct script *script, const char *group, const char *file)

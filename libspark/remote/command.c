@@ -26,11 +26,16 @@ bool command_prepare(struct ssh_task *ssh)
         task_finish(task, REMOTE_BROKEN, "%s", error.message);
         return false;
     }
-    /* The subshell confines the command's exit, exec, traps and redirections. */
-    buffer_add(&command->line, "(eval ' '");
-    quote_shell(&command->line, buffer_text(&task->job->command));
-    buffer_printf(&command->line, ") && printf '\\%03o%%s' %s >&2", MARKER_START,
-                  command->marker + 1);
+    if (task->job->marks_its_end) {
+        buffer_add_buffer(&command->line, &task->job->command);
+        command->marker_seen = true;
+    } else {
+        /* The subshell confines the command's exit, exec, traps and redirections. */
+        buffer_add(&command->line, "(eval ' '");
+        quote_shell(&command->line, buffer_text(&task->job->command));
+        buffer_printf(&command->line, ") && printf '\\%03o%%s' %s >&2", MARKER_START,
+                      command->marker + 1);
+    }
     if (command->line.failed)
         task_finish(task, REMOTE_BROKEN, "out of memory");
     else if (command->line.length > LINE_LIMIT)
@@ -113,13 +118,24 @@ static bool read_stream(struct ssh_task *ssh, int stream)
     return count > 0;
 }
 
+static size_t bytes_held_back(struct remote_job *job)
+{
+    size_t length = job->held_back ? strlen(job->cue) : 0;
+
+    if (length && job->out.length >= length &&
+        memcmp(job->out.data + job->out.length - length, job->cue, length) == 0)
+        job->held_back = 0;
+    return job->held_back;
+}
+
 static bool write_input(struct ssh_task *ssh)
 {
     struct command *command = &ssh->command;
     const struct buffer *input = &ssh->task.job->input;
-    size_t left = input->length - command->written;
+    size_t held_back = bytes_held_back(ssh->task.job);
+    size_t left = input->length - held_back - command->written;
 
-    if (command->input_closed || wire_is_full(&ssh->wire))
+    if (command->input_closed || wire_is_full(&ssh->wire) || (!left && held_back))
         return false;
     if (!left) {
         int result = libssh2_channel_send_eof(command->channel);

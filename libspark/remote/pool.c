@@ -121,6 +121,7 @@ void remote_job_clear(struct remote_job *job)
     buffer_free(&job->seen_host_key);
     job->outcome = REMOTE_BROKEN;
     job->exit_status = -1;
+    job->held_back = 0;
     job->truncated = false;
     job->detail[0] = job->local_address[0] = job->peer_address[0] = '\0';
 }

@@ -35,6 +35,8 @@ struct remote_job {
     int64_t limit_ms;    /* how long it may run in all; 0 is for ever, as long as the host lives */
     size_t output_limit; /* for each stream */
     bool drop_excess;    /* output past the limit is dropped, instead of ending the job */
+    /* Its output shows whether it ran to its end, so a status of 0 needs no shell to confirm it. */
+    bool marks_its_end;
     void *data;
     /* Optional: fills command and input once logged in, so that waiting jobs take no memory. */
     spark_status (*prepare)(struct remote_job *job, struct error *error);
@@ -42,6 +44,9 @@ struct remote_job {
     /* Filled by the caller or by prepare(); freed when the job finishes. */
     struct buffer command; /* for the account's shell */
     struct buffer input;
+    /* Over SSH, the last `held_back` bytes of the input wait until the output ends with `cue`. */
+    size_t held_back;
+    const char *cue;
 
     /* Results. */
     enum remote_outcome outcome;

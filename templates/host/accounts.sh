@@ -4,6 +4,8 @@
 
 declare -A local_uids=() root_gids=()
 
+# A node that is in order needs nothing below.
+
 # Tells sparklab every local account, and who is as good as root.
 report_accounts() {
     local name uid gid members member line lines accounts=()
@@ -26,7 +28,8 @@ report_accounts() {
     for name in "${!privileged[@]}"; do
         [[ -z ${privileged[$name]} ]] || accounts+=("$name - 1")
     done
-    printf 'sparklab:account %s\n' "${accounts[@]}" >&3
+    printf -v accounts_report 'sparklab:account %s\n' "${accounts[@]}"
+    printf '%s' "$accounts_report" >&3
 }
 
 # Rearranges $words, a line of nsswitch.conf. Only sparklab's own SSSD knows where homes are, and no
@@ -70,8 +73,7 @@ edit_nsswitch() {
 
 # identity/check-account.sh turns them away.
 report_privileged_gids() {
-    local gid pattern
-    read_wanted /var/lib/extrausers/passwd
+    local gid pattern content=${wanted_content[/var/lib/extrausers/passwd]}
     for gid in "${!root_gids[@]}"; do
         pattern=$'\n'"([^:]+):x:[0-9]+:$gid:"
         if [[ $content == *":$gid:"* && $content =~ $pattern ]]; then
@@ -87,8 +89,6 @@ put_accounts() {
     fi
     put_files accounts && edit_nsswitch add
 }
-
-# A node that is in order needs nothing below.
 
 activate_accounts() {
     [[ ! -S /run/nscd/socket ]] || attempt "clear the cache of nscd" sh -c 'nscd -i passwd && nscd -i group'

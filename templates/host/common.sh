@@ -15,8 +15,12 @@ trap '' HUP PIPE
 
 state=/var/lib/sparklab-host
 
-# While $hushed, only signs of life go out.
-say() { [[ -n ${hushed-} && $1 != tick ]] || printf 'sparklab:%s %s\n' "$1" "${2//$'\n'/ }" >&3; }
+# While $hushed, only signs of life go out. $said ends up as "problem" or "note" if there was one.
+said=''
+say() {
+    [[ $said == problem || $said == note ]] || said=$1
+    [[ -n ${hushed-} && $1 != tick ]] || printf 'sparklab:%s %s\n' "$1" "${2//$'\n'/ }" >&3
+}
 # changed TOPIC TEXT: something was changed or, in a plan, would be.
 changed() { say changed "$1 $2"; }
 # Something is not as wanted, so the host stays pending. The rest of the script goes on.
@@ -49,7 +53,6 @@ read_file() {
 # Work that is owed is marked on disk first, so that a script which dies leaves it to the next.
 owe() { printf '%s' "${2-}" >>"$state/owed/$1"; }
 is_owed() { [[ -e $state/owed/$1 ]]; }
-settle() { rm -f -- "$state/owed/$1"; }
 
 take_lock() {
     [[ -d $state/owed ]] || mkdir -p "$state/owed" "$state/backup" || give_up "cannot create $state"
@@ -84,6 +87,8 @@ check_stamp() {
     } || give_up "cannot write $file: is the disk full or read-only?"
 }
 
+# A node that is in order needs nothing below.
+
 main() {
     planning || take_lock
     check_stamp
@@ -91,14 +96,14 @@ main() {
     if [[ $action == undo ]]; then
         "undo_$role"
         leave_host
+    elif [[ $role == node ]]; then
+        converge_and_keep_verdict
     else
         report_accounts
-        "converge_$role"
+        converge_server
     fi
     say end ''
 }
-
-# A node that is in order needs nothing below.
 
 # Whether a filesystem of the server's root or homes is not mounted. Leaves its place in $away.
 filesystem_is_away() {

@@ -3,89 +3,15 @@
 # Files that sparklab owns. They are declared by topic and compared by content, mode and owner.
 # A topic may have two functions: check_TOPIC FILE, which vets a new file before it is put in place,
 # and activate_TOPIC, which makes the change count. If that fails, the old files are put back.
-#
-# The shell is slow with long texts, and most runs change nothing. So a file may be declared by its
-# SHA-256 alone. The contents follow the script in an annex, which is read once a file differs.
-# So do the functions below a template's line "A node that is in order needs nothing below". The
-# annex can be read only once, so the first call of one of them must not be in a subshell.
 
 declare -A topic_paths=() wanted_content=() wanted_status=() found_status=()
-declare -a all_paths=() digested_paths=()
-wanted_digests='' annex_size=0
+declare -a all_paths=()
+# Whether a file has changed that a verdict would vouch for; see node/main.sh.
+has_edited=''
 
-want_no_file() {
-    topic_paths[$1]+="$2 "
-    all_paths+=("$2")
-}
-
-# want_file TOPIC PATH MODE GROUP CONTENT
-want_file() {
-    want_no_file "$1" "$2"
-    wanted_status[$2]="$3 root $4 regular file"
-    wanted_content[$2]=$5
-}
-
-# want_digest TOPIC PATH MODE GROUP DIGEST
-want_digest() {
-    want_no_file "$1" "$2"
-    wanted_status[$2]="$3 root $4 regular file"
-    digested_paths+=("$2")
-    wanted_digests+="$5  $2"$'\n'
-}
-
-open_annex() {
-    local annex
-    ((annex_size)) || return 0
-    # A connection that has died unnoticed must not keep the lock held. The last byte is a newline.
-    annex=$(timeout 120 head -c "$annex_size" <&4) && ((${#annex} + 1 == annex_size)) ||
-        give_up "the wanted state did not arrive whole"
-    annex_size=0
-    eval "$annex"
-}
-
-# Called by the stand-in of a function that is in the annex.
-from_annex() {
-    open_annex
-    "${FUNCNAME[1]}" "$@"
-}
-
-digests_match() {
-    local path
-    for path in "${digested_paths[@]}"; do
-        [[ ${found_status[$path]-} == "${wanted_status[$path]}" ]] || return
-    done
-    test "$(exec sha256sum -- "${digested_paths[@]}" 2>/dev/null)"$'\n' = "$wanted_digests"
-}
-
-look_at_files() {
-    local - line IFS=$'\n'
-    set -f
-    for line in $(exec stat -c '%n %a %U %G %F' -- "${all_paths[@]}" 2>/dev/null); do
-        found_status[${line%% *}]=${line#* }
-    done
-    ((annex_size == 0)) || { [[ $action != undo ]] && digests_match; } || open_annex
-}
-
-# Leaves in $content what a file should hold. While the annex is shut, that is what it does hold.
+# Leaves in $content what a file should hold. At a glance, that is what it does hold.
 read_wanted() {
     if [[ -n ${wanted_content[$1]+set} ]]; then content=${wanted_content[$1]}; else read_file "$1"; fi
-}
-
-file_is_right() {
-    [[ ${found_status[$1]-} == "${wanted_status[$1]-}" ]] || return
-    [[ -z ${wanted_status[$1]-} || -z ${wanted_content[$1]+set} ]] ||
-        { read_file "$1" && test "$content" = "${wanted_content[$1]}"; }
-}
-
-# put_files TOPIC. Afterwards $replaced lists the paths that changed.
-put_files() {
-    local path
-    replaced=()
-    for path in ${topic_paths[$1]-}; do
-        file_is_right "$path" || replaced+=("$path")
-    done
-    ((${#replaced[@]})) || is_owed "$1" || return 0
-    change_topic "$1"
 }
 
 # Leaves a file's text in $unmarked, less the lines that sparklab has added to it.
@@ -103,6 +29,61 @@ without_marked_lines() {
 }
 
 # A node that is in order needs nothing below.
+
+want_no_file() {
+    topic_paths[$1]+="$2 "
+    all_paths+=("$2")
+}
+
+# want_file TOPIC PATH MODE GROUP CONTENT
+want_file() {
+    want_no_file "$1" "$2"
+    wanted_status[$2]="$3 root $4 regular file"
+    wanted_content[$2]=$5
+}
+
+look_at_files() {
+    local - line IFS=$'\n'
+    set -f
+    for line in $(exec stat -c '%n %a %U %G %F' -- "${all_paths[@]}" 2>/dev/null); do
+        found_status[${line%% *}]=${line#* }
+    done
+}
+
+file_is_right() {
+    [[ ${found_status[$1]-} == "${wanted_status[$1]-}" ]] || return
+    [[ -z ${wanted_status[$1]-} ]] || { read_file "$1" && test "$content" = "${wanted_content[$1]}"; }
+}
+
+# put_files TOPIC. Afterwards $replaced lists the paths that changed.
+put_files() {
+    local path
+    replaced=()
+    for path in ${topic_paths[$1]-}; do
+        file_is_right "$path" || replaced+=("$path")
+    done
+    ((${#replaced[@]})) || is_owed "$1" || return 0
+    change_topic "$1"
+}
+
+# clerk VERB ARGUMENT...: see clerk.pl. Why it failed is left in $output. Not for subshells.
+clerk() {
+    local piece status
+    [[ -n ${clerk_pipes[1]-} ]] || coproc clerk_pipes { exec perl -e "$clerk_program" 2>&1 3>&- 4<&-; }
+    output='perl does not run'
+    printf '%s\0' "$@" 2>/dev/null 1>&"${clerk_pipes[1]--}" || return
+    output=''
+    while :; do
+        IFS= read -r -t 0.5 -u "${clerk_pipes[0]--}" piece 2>/dev/null
+        status=$? output+=${piece-}
+        ((status > 128)) || break
+        say tick ''
+    done
+    ((status == 0)) || output=${output:-perl has ended}
+    [[ -z $output ]]
+}
+
+settle() { clerk remove "$state/owed/$1"; }
 
 show_difference() {
     local path=$1 line status=${wanted_status[$1]-absent}
@@ -122,32 +103,11 @@ show_difference() {
 staged_name() { staged=${1%/*}/.${1##*/}.sparklab-new; }
 
 stage_file() {
-    local path=$1 mode owner group staged
-    read -r mode owner group _ <<<"${wanted_status[$path]}"
-    staged_name "$path"
-    [[ -d ${path%/*} ]] || mkdir -p "${path%/*}" || return
-    [[ ! -e $staged ]] || rm -f -- "$staged" || return
-    printf -v mode '%03o' $((~8#$mode & 0777))
-    umask "$mode"
-    printf '%s' "${wanted_content[$path]}" 2>/dev/null >"$staged"
-    local written=$?
-    umask 022
-    ((written == 0)) || return
-    [[ ${wanted_status[$path]} != 7* ]] || chmod "${wanted_status[$path]%% *}" "$staged" || return
-    [[ $group == root ]] || chown "$owner:$group" "$staged"
-}
-
-# As `attempt` would, but with one process in place of five. sync speaks only when it fails.
-flush_files() {
-    local piece complaint='' status=129
-    while ((status > 128)); do
-        IFS= read -r -d '' -t 0.5 piece
-        status=$? complaint+=$piece
-        ((status <= 128)) || say tick ''
-    done < <(exec sync -- "$@" 2>&1 3>&- 4<&- 9>&-)
-    ((status <= 128)) && [[ -z $complaint ]] && return
-    problem "cannot flush files: $complaint"
-    return 1
+    local mode owner group staged
+    staged_name "$1"
+    read -r mode owner group _ <<<"${wanted_status[$1]}"
+    [[ -d ${1%/*} ]] || output=$(mkdir -p "${1%/*}" 2>&1) || return
+    clerk create "$staged" "$mode" "$owner" "$group" "${wanted_content[$1]}"
 }
 
 # All new files are whole and on disk before the first takes its place.
@@ -158,20 +118,20 @@ replace_files() {
         staged_name "$path"
         ready+=("$staged")
         if ! stage_file "$path"; then
-            problem "cannot write $path: is the disk full or read-only?"
+            problem "cannot write $path ($output): is the disk full or read-only?"
             status=1
         elif declare -F "check_$topic" >/dev/null; then
             "check_$topic" "$staged" || status=1
         fi
     done
-    if ((status)) || { ((${#ready[@]})) && ! flush_files "${ready[@]}"; }; then
+    if ((status)); then
         rm -f -- "${ready[@]}"
         return 1
     fi
     for path in "${@:2}"; do
         staged_name "$path"
-        if [[ -n ${wanted_status[$path]-} ]]; then mv -fT -- "$staged" "$path"; else rm -f -- "$path"; fi || {
-            problem "cannot replace $path"
+        if [[ -n ${wanted_status[$path]-} ]]; then clerk rename "$staged" "$path"; else clerk remove "$path"; fi || {
+            problem "cannot replace $path: $output"
             return 1
         }
         found_status[$path]=${wanted_status[$path]-}
@@ -230,10 +190,11 @@ edit_file() {
             while IFS= read -r line; do say diff "$line"; done
     fi
     planning && return
+    has_edited=yes
     [[ ! -L $path ]] || path=$(readlink -f -- "$path")
     staged_name "$path"
     { [[ -e $backup ]] || cp -p -- "$path" "$backup"; } && cp -p -- "$path" "$staged" &&
-        printf '%s' "$3" >"$staged" && sync -- "$staged" && mv -fT -- "$staged" "$path" && return
+        clerk overwrite "$staged" "$3" && clerk rename "$staged" "$path" && return
     rm -f -- "$staged"
     problem "cannot edit $path: is the disk full or read-only?"
     return 1

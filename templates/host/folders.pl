@@ -106,15 +106,22 @@ sub copy_skeleton {
     }
 }
 
-# A new folder is filled under another name, while it is still root's, and appears whole.
-sub create_personal {
-    my ($path, $uid, $gid, $with_skeleton) = @_;
+# A new home is filled under another name, while it is still root's, and appears whole.
+sub create_home {
+    my ($path, $uid, $gid) = @_;
     (my $new = $path) =~ s{([^/]+)\z}{.$1.$uid.sparklab-new};
     mkdir($new, 0700) or -d $new or die "cannot create $path: $!\n";
     my $folder = open_folder($new);
-    copy_skeleton($new, $uid, $gid) if $with_skeleton;
+    copy_skeleton($new, $uid, $gid);
     set_owner($folder, $path, $uid, $gid, 0700);
     rename($new, $path) or die "cannot create $path: $!\n";
+}
+
+# One that a crash leaves empty and root's is taken over at the next run.
+sub create_scratch {
+    my ($path, $uid, $gid) = @_;
+    mkdir($path, 0700) or die "cannot create $path: $!\n";
+    set_owner(open_folder($path), $path, $uid, $gid, 0700);
 }
 
 sub is_empty {
@@ -128,7 +135,8 @@ sub personal {
     my $owner = $kind eq 'locked' ? 0 : $uid;
     my ($mode, $found_uid, $found_gid) = look($path);
     if (!defined $mode) {
-        create_personal($path, $uid, $gid, $kind eq 'home') if $kind ne 'locked' && changed($path);
+        return if $kind eq 'locked' || !changed($path);
+        ($kind eq 'home' ? \&create_home : \&create_scratch)->($path, $uid, $gid);
     } elsif (!belongs_to($path, $uid) && ($found_uid || $found_gid || !is_empty($path))) {
         return if $kind eq 'locked';
         die "$path belongs to uid " . ($found_uid || $found_gid)

@@ -6,12 +6,14 @@ put_identity() {
     local keys=ready
     put_kerberos || keys=missing
     [[ $role == node ]] || return 0
-    release_stale_homes
+    planning || release_stale_homes
     # Without its keytab SSSD would not start, and its new files would be taken back.
     [[ $keys == missing && $sssd_owner == sparklab ]] || put_sssd
 }
 
 lab_passwd=/var/lib/extrausers/passwd
+
+# A node that is in order needs nothing below.
 
 # Notes, before the accounts are replaced, the logins that will no longer have the uid they had.
 note_stale_logins() {
@@ -30,15 +32,13 @@ note_stale_logins() {
 # A mount follows its folder through a rename, so the next person with the login would land in it.
 release_stale_homes() {
     local point type points=()
-    ! planning && read_file "$state/owed/stale-homes" || return 0
+    read_file "$state/owed/stale-homes" || return 0
     while read -r _ point type _; do
         [[ $type == nfs* && $point == "$prefix"/home/* && " $content" == *" ${point##*/} "* ]] && points+=("$point")
     done </proc/self/mounts
     ((${#points[@]} == 0)) || attempt "unmount the homes of former logins" umount -cil -- "${points[@]}" || return
     settle stale-homes
 }
-
-# A node that is in order needs nothing below.
 
 remove_identity() {
     [[ $role == server ]] || remove_sssd

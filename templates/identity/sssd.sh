@@ -67,6 +67,7 @@ remove_sssd() {
         [[ -n $sockets ]] || return 0
         topic_paths[sssd]=$sockets
     fi
+    has_edited=yes
     remove_files sssd
 }
 

@@ -2,22 +2,23 @@
 #
 # Whoever loses a node loses their processes on it, and at a hand-over their scratch as well.
 
+# A node that is in order needs nothing below.
+
 # Notes, before the list is replaced, who could log in until now and may not any more.
 note_departures() {
-    local uid
+    local uid departed=''
     local -A staying=()
-    planning && return
     ! file_is_right "$state/users" && read_file "$state/users" || return 0
     for uid in ${wanted_content[$state/users]#*$'\n'}; do staying[$uid]=1; done
     for uid in ${content#*$'\n'}; do
-        [[ -n ${staying[$uid]-} ]] || owe departed "$uid "
+        [[ -n ${staying[$uid]-} ]] || departed+="$uid "
     done
+    [[ -z $departed ]] || owe departed "$departed"
 }
 
 end_departed() {
     local uid uids=()
-    ! planning && read_file "$state/owed/departed" || return 0
-    open_annex
+    read_file "$state/owed/departed" || return 0
     for uid in $content; do
         [[ -n ${local_uids[$uid]-} || ${wanted_content[$state/users]} == *$'\n'"$uid"$'\n'* ]] || uids+=("$uid")
     done
@@ -27,7 +28,6 @@ end_departed() {
 # The new owner's exports will make every process here act as that owner, so none may be left over.
 hand_over() {
     local uid strangers=()
-    [[ $handover != 0 ]] || return 0
     if ! read_file "$state/handed-over" || [[ $content != "${stamp%% *} $handover" ]]; then
         changed handover "the last users' processes, mounts and scratch go"
         planning && return
@@ -39,8 +39,6 @@ hand_over() {
     fi
     say cleared "$handover"
 }
-
-# A node that is in order needs nothing below.
 
 # kill_processes UID...: fails as long as there was one to kill.
 kill_processes() {

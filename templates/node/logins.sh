@@ -4,6 +4,41 @@
 
 pam_files=(/etc/pam.d/@(sshd|login|gdm-password|lightdm|sddm|xrdp-sesman|cron|atd))
 
+# Asking sshd costs as much as all other checks together, so it waits until its files change.
+check_sshd_obeys() {
+    local file
+    for file in /etc/ssh/sshd_config /etc/ssh/sshd_config.d/*.conf; do
+        [[ $state/sshd-checked -nt $file ]] || {
+            ask_sshd
+            return
+        }
+    done
+}
+
+# Fails if someone might still get in who should not.
+put_logins() {
+    local status=0
+    put_files sudoers || status=1
+    put_files keys
+    # Without its file, pam_access would refuse everyone that it is asked about.
+    put_files logins && hook_pam || status=1
+    put_files sshd
+    check_sshd_obeys
+    return "$status"
+}
+
+# A node that is in order needs nothing below.
+
+ask_sshd() {
+    if [[ $(sshd -T 2>/dev/null) == *$'\nusepam no'* ]]; then
+        problem "sshd has UsePAM off, so nothing limits who logs in: turn it on in /etc/ssh/sshd_config"
+    elif ! grep -qiE '^\s*Include\s+(/etc/ssh/)?sshd_config\.d/' /etc/ssh/sshd_config; then
+        problem "/etc/ssh/sshd_config does not include sshd_config.d, so users' keys do not work"
+    elif ! planning; then
+        : >"$state/sshd-checked"
+    fi
+}
+
 # A quick look at the whole text, which may say no to a file that is right.
 pam_is_hooked() {
     local lines=$pam_lines$identity_pam_lines before after
@@ -36,36 +71,6 @@ hook_pam() {
     done
     return "$status"
 }
-
-# Asking sshd costs as much as all other checks together, so it waits until its files change.
-check_sshd_obeys() {
-    local file changed_since=''
-    for file in /etc/ssh/sshd_config /etc/ssh/sshd_config.d/*.conf; do
-        [[ $state/sshd-checked -nt $file ]] || changed_since=1
-    done
-    [[ -n $changed_since ]] || return 0
-    if [[ $(sshd -T 2>/dev/null) == *$'\nusepam no'* ]]; then
-        problem "sshd has UsePAM off, so nothing limits who logs in: turn it on in /etc/ssh/sshd_config"
-    elif ! grep -qiE '^\s*Include\s+(/etc/ssh/)?sshd_config\.d/' /etc/ssh/sshd_config; then
-        problem "/etc/ssh/sshd_config does not include sshd_config.d, so users' keys do not work"
-    elif ! planning; then
-        : >"$state/sshd-checked"
-    fi
-}
-
-# Fails if someone might still get in who should not.
-put_logins() {
-    local status=0
-    put_files sudoers || status=1
-    put_files keys
-    # Without its file, pam_access would refuse everyone that it is asked about.
-    put_files logins && hook_pam || status=1
-    put_files sshd
-    check_sshd_obeys
-    return "$status"
-}
-
-# A node that is in order needs nothing below.
 
 sshd_is_back() { [[ /run/sshd.pid -nt $state/sshd-reloaded ]]; }
 

@@ -2,6 +2,8 @@
 #
 # What users find at a login: variables that point at scratch, and ids for rootless containers.
 
+# A node that is in order needs nothing below.
+
 subid_start='# sparklab: start of generated lines'
 subid_end='# sparklab: end of generated lines'
 
@@ -9,7 +11,10 @@ subid_end='# sparklab: end of generated lines'
 put_subids() {
     local file edited block=${1:+$subid_start$'\n'$1$subid_end$'\n'}
     for file in /etc/subuid /etc/subgid; do
-        [[ -e $file || -z $block ]] || planning || : >"$file"
+        if [[ ! -e $file && -n $block ]]; then
+            changed containers "$file"
+            planning || : >"$file"
+        fi
         read_file "$file" || continue
         [[ -z $block || $content != *"$block"* ]] || continue
         edited=$content
@@ -21,22 +26,12 @@ put_subids() {
     done
 }
 
-# One stat costs a fraction of starting Perl.
-put_scratch() {
-    local found
-    # shellcheck disable=SC2086 # a list of logins
-    found=$(cd -- "$scratch" 2>/dev/null && exec stat -c %f:%u -- $scratch_names 2>/dev/null) &&
-        test "$found" = "$scratch_owners" && return
-    open_annex
-    put_folders "$folders"
-}
-
 put_workspace() {
     put_files environment
     put_subids "$subids"
 }
 
-# A node that is in order needs nothing below.
+put_scratch() { put_folders "$folders"; }
 
 remove_workspace() {
     remove_files environment

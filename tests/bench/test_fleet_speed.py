@@ -6,10 +6,10 @@ import pytest
 
 from fleet import Fleet
 from support import results
-from support.timing import judge_known_miss, measure, median, show, side_by_side
+from support.timing import measure, median, show, side_by_side
 from support.traces import ssh_logins
 
-ROUNDS = 5
+ROUNDS = 9
 
 
 @pytest.fixture(scope="module")
@@ -36,8 +36,7 @@ def test_an_apply_with_nothing_to_change(fleet):
     for name, timing in took.items():
         show(name, timing, took["floor"])
     assert set(results(fleet.lab.sparklab("apply", "--json")).values()) == {"unchanged"}
-    assert took["apply"].cpu < took["pdsh"].cpu
-    judge_known_miss(took["apply"].wall / took["floor"].wall, target=1.5, reached=2.1)
+    assert took["apply"].wall <= 1.5 * took["floor"].wall and took["apply"].wall < took["pdsh"].wall
 
 
 def test_ansible_making_the_same_files(fleet):
@@ -79,7 +78,7 @@ def test_adding_a_user_with_a_node(fleet):
     took = side_by_side(ROUNDS, ssh=fleet.ssh, add=add)
     show("ssh true", took["ssh"])
     show("user add --node", took["add"], took["ssh"])
-    judge_known_miss(took["add"].wall / took["ssh"].wall, target=4, reached=7)
+    assert took["add"].wall <= 4 * took["ssh"].wall
 
 
 def test_an_edit_of_the_same_size_and_time_is_found(fleet):

@@ -9,7 +9,7 @@ import shlex
 import pytest
 
 from support import add_export, results, set_up, states, wait_until
-from support.access import View, Watch, path_on
+from support.access import GROUPS, View, Watch, path_on
 from support.faults import Belongings, recover
 from support.program import judge
 from support.traces import contents
@@ -88,11 +88,12 @@ def test_a_script_whose_connection_is_cut_after_its_first_file_runs_to_its_end(l
     swap_roles(lab)
     before = view(lab, lab.server)
     reset = "nft add rule inet cut out tcp sport 22 reject with tcp reset"
-    lab.server.write("/usr/sbin/mv", f"""#!/bin/bash
-        /usr/bin/mv "$@" || exit
-        [[ $* == *stamp* || -e /run/cut ]] || {{ {cut("")} && {reset} && touch /run/cut; }}
+    # Perl makes the folders, between the groups and the rules.
+    lab.server.write("/usr/sbin/perl", f"""#!/bin/bash
+        cmp -s /run/group {GROUPS} || [[ -e /run/cut ]] || {{ {cut("")} && {reset} && touch /run/cut; }}
+        exec /usr/bin/perl "$@"
     """, 0o755)
-    with changed(lab.server, "true", "rm /usr/sbin/mv /run/cut && nft delete table inet cut"):
+    with changed(lab.server, f"cp {GROUPS} /run/group", "rm /usr/sbin/perl /run/cut && nft delete table inet cut"):
         assert results(lab.sparklab("apply", "--json", expect=3))["nfs1"] in ("failed", "unreachable")
         lab.server.run("flock /var/lib/sparklab-host/lock true")
         after = view(lab, lab.server)

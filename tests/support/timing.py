@@ -4,8 +4,6 @@ import json
 import statistics
 from dataclasses import dataclass, fields
 
-import pytest
-
 # Runs there, so that entering the host's namespaces is not counted.
 STOPWATCH = """
 import json, os, subprocess, sys, time
@@ -52,10 +50,3 @@ def show(what, timing, reference=None):
     ratio = f"{timing.wall / reference.wall:7.2f} x" if reference else ""
     print(f"\n{what:<52} {timing.wall * 1000:9.1f} ms {timing.cpu * 1000:8.0f} ms cpu {timing.megabytes:4.0f} MB {ratio}",
           end="", flush=True)
-
-
-def judge_known_miss(ratio, target, reached):
-    """docs/performance.md says why the target is missed. What has been reached must hold."""
-    assert ratio <= reached
-    if ratio > target:
-        pytest.xfail(f"{ratio:.2f} times, against a target of {target}")
