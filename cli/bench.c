@@ -89,6 +89,17 @@ static void keep_results(char **json)
     *json = must_have(json_dumps(results, 0));
 }
 
+static spark_status clean_up(struct call *call, char **json)
+{
+    spark_status status = spark_bench_clean(call->lab, call->options);
+
+    if (call->format == FORMAT_JSON) {
+        json_auto_t *answer = must_have(json_pack("{sb}", "cleaned", status == SPARK_OK));
+        *json = must_have(json_dumps(answer, 0));
+    }
+    return status;
+}
+
 static spark_status bench(struct call *call, char **json)
 {
     bool history = take_option(call, "history");
@@ -100,7 +111,7 @@ static spark_status bench(struct call *call, char **json)
     if (history)
         return spark_bench_list(call->lab, call->options, json);
     if (clean)
-        return spark_bench_clean(call->lab, call->options);
+        return clean_up(call, json);
 
     spark_status status =
         run ? spark_bench_show(call->lab, run, call->options, json) : run_benchmark(call, json);

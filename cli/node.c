@@ -63,8 +63,9 @@ static spark_status reimage(struct call *call)
 {
     if (!has_option(call->options, "cancel"))
         return spark_node_reimage(call->lab, call->operands[0], call->options);
-    if (has_option(call->options, "restart"))
-        return usage_error("give only one of --cancel and --restart");
+    for (const spark_option *option = call->options; option->name; option++)
+        if (!is(option->name, "cancel"))
+            return usage_error("give only one of --cancel and --%s", option->name);
     return spark_node_cancel_reimage(call->lab, call->operands[0], NULL);
 }
 

@@ -89,8 +89,7 @@ static spark_status plan(spark_lab *lab, const char *hosts, const spark_option *
 
 static spark_status enter(spark_lab *lab, const spark_option *options, const char *allowed)
 {
-    if (lab->change.open)
-        return lab_fail(lab, SPARK_INVALID, "commit or roll back the open change first");
+    TRY(lab_refuse_open_change(lab));
     return lab_enter(lab, options, allowed);
 }
 

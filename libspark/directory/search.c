@@ -8,7 +8,8 @@ enum {
     BATCH_SIZE = 32,
     /* How many searches are under way at once, which hides the round trips of small batches. */
     WINDOW = 16,
-    /* A sweep costs a server half as much for each entry as batches do, but may waste a page. */
+    /* A sweep costs a server half as much for each entry as batches do, but one that stops is lost.
+     */
     SMALLEST_SWEEP = 1000,
 };
 
@@ -64,7 +65,9 @@ static spark_status search_failed(const struct directory *directory, struct sear
 static int send_request(const struct directory *directory, const struct search *search,
                         struct berval *cookie, int *id)
 {
-    ber_int_t page_size = (ber_int_t)setting_number(directory->settings, "directory.page_size");
+    ber_int_t page_size =
+        search->is_given_up ? 0
+                            : (ber_int_t)setting_number(directory->settings, "directory.page_size");
     LDAPControl *controls[2] = {0};
     int code = LDAP_SUCCESS;
 
@@ -184,6 +187,22 @@ spark_status search_run(struct directory *directory, struct search *search, stru
     return SPARK_OK;
 }
 
+/* Some servers refuse a paged search while another is open. What this one answers does not matter.
+ */
+static spark_status give_up_paging(struct directory *directory, struct search *search,
+                                   struct berval *cookie, struct error *error)
+{
+    struct error ignored;
+    int id;
+
+    search->is_given_up = true;
+    TRY(request_page(directory, search, cookie, &id, error));
+    if (receive_page(directory, search, id, cookie, &ignored) == SPARK_OK ||
+        !transport_is_lost(directory, search->code))
+        return SPARK_OK;
+    return search_failed(directory, search, search->code, error);
+}
+
 spark_status search_sweep(struct directory *directory, const struct search *search,
                           const char *attribute, size_t wanted, const size_t *found, bool *is_whole,
                           struct error *error)
@@ -206,6 +225,8 @@ spark_status search_sweep(struct directory *directory, const struct search *sear
         status = receive_page(directory, &sweep, id, &cookie, &cause);
     } while (status == SPARK_OK && cookie.bv_len && sweep.entries <= 2 * *found);
     *is_whole = status == SPARK_OK && !cookie.bv_len;
+    if (status == SPARK_OK && cookie.bv_len)
+        return give_up_paging(directory, &sweep, &cookie, error);
 
     /* The codes above these are a server's refusals, after which the connection is still good. */
     if (status == SPARK_OK || sweep.code > LDAP_PROTOCOL_ERROR)

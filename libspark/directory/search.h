@@ -11,6 +11,7 @@ struct search {
     char **attributes;
     bool base_may_be_missing; /* then a base that is not on this server is an empty answer */
     bool first_only;          /* asks whether there is any entry at all */
+    bool is_given_up;         /* asks the server to drop the remaining pages */
     spark_status (*visit)(const struct entry *entry, void *data, struct error *error);
     void *data;
     int code;       /* afterwards, the LDAP result */

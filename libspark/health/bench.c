@@ -33,8 +33,7 @@ static void bench_free(struct bench *bench)
 /* The lock lasts as long as the descriptor, and so ends with a run that is killed. */
 static spark_status take_lock(spark_lab *lab, int *descriptor)
 {
-    if (lab->change.open)
-        return lab_fail(lab, SPARK_INVALID, "commit or roll back the open change first");
+    TRY(lab_refuse_open_change(lab));
     TRY(lock_try(lab, "bench.lock", descriptor));
     if (*descriptor < 0)
         return lab_fail(lab, SPARK_REFUSED, "another benchmark is running; wait for it to end");

@@ -10,8 +10,8 @@
 
 void glance_free(struct glance *glance)
 {
-    for (size_t topic = 0; topic < GLANCE_TOPICS; topic++)
-        buffer_free(&glance->code[topic]);
+    for (size_t section = 0; section < GLANCE_SECTIONS; section++)
+        buffer_free(&glance->code[section]);
     buffer_free(&glance->left_out);
     buffer_free(&glance->stand_ins);
     buffer_free(&glance->variables);
@@ -23,9 +23,9 @@ void glance_free(struct glance *glance)
 
 void glance_add(struct glance *glance, const struct glance *part)
 {
-    for (size_t topic = 0; topic < GLANCE_TOPICS; topic++) {
-        buffer_add_buffer(&glance->code[topic], &part->code[topic]);
-        glance->needs[topic] |= part->needs[topic];
+    for (size_t section = 0; section < GLANCE_SECTIONS; section++) {
+        buffer_add_buffer(&glance->code[section], &part->code[section]);
+        glance->needs[section] |= part->needs[section];
     }
     buffer_add_buffer(&glance->stand_ins, &part->stand_ins);
     buffer_add_buffer(&glance->variables, &part->variables);
@@ -49,11 +49,11 @@ static void add_bare(struct buffer *out, const char *line, const char *end)
     }
 }
 
-void glance_take_code(struct glance *glance, enum glance_topic topic, const char *template)
+void glance_take_code(struct glance *glance, enum glance_section section, const char *template)
 {
     const char *rare = strstr(template, RARE_CODE_MARK);
 
-    add_bare(&glance->code[topic], template, rare ? rare : strchr(template, '\0'));
+    add_bare(&glance->code[section], template, rare ? rare : strchr(template, '\0'));
     for (; rare; rare = strchr(rare + 1, '\n')) {
         int length = (int)strspn(rare + 1, NAME_CHARACTERS);
         if (length && after_prefix(rare + 1 + length, "()"))
@@ -63,8 +63,8 @@ void glance_take_code(struct glance *glance, enum glance_topic topic, const char
 
 static bool is_mentioned(const struct glance *glance, const char *name, size_t length)
 {
-    for (size_t topic = 0; topic < GLANCE_TOPICS; topic++)
-        if (memmem(buffer_text(&glance->code[topic]), glance->code[topic].length, name, length))
+    for (size_t section = 0; section < GLANCE_SECTIONS; section++)
+        if (memmem(buffer_text(&glance->code[section]), glance->code[section].length, name, length))
             return true;
     return false;
 }
@@ -74,7 +74,7 @@ void glance_close_code(struct glance *glance, const char *template)
     for (const char *name = buffer_text(&glance->left_out); *name;) {
         size_t length = strcspn(name, " ");
         if (is_mentioned(glance, name, length))
-            buffer_printf(&glance->stand_ins, "%.*s() { said=more; }\n", (int)length, name);
+            buffer_printf(&glance->stand_ins, "%.*s() { needs_more; }\n", (int)length, name);
         name += length + 1;
     }
     glance->stand_ins.failed |= glance->left_out.failed;
@@ -120,9 +120,9 @@ spark_status glance_render(const struct glance *glance, size_t script_size, stru
     buffer_add(out, "exec 4<&0\n");
     buffer_add_buffer(out, &glance->code[GLANCE_ALWAYS]);
     buffer_add_buffer(out, &glance->stand_ins);
-    for (size_t topic = GLANCE_ALWAYS + 1; topic < GLANCE_TOPICS; topic++)
-        if (glance->needs[topic])
-            buffer_add_buffer(out, &glance->code[topic]);
+    for (size_t section = GLANCE_ALWAYS + 1; section < GLANCE_SECTIONS; section++)
+        if (glance->needs[section])
+            buffer_add_buffer(out, &glance->code[section]);
     buffer_add_buffer(out, &glance->variables);
     assign(out, "listed_names", &glance->listed_names);
     assign(out, "digested_names", &glance->digested_names);

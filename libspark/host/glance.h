@@ -9,17 +9,17 @@
 #include "base/buffer.h"
 
 /* Code that only some nodes need. Each byte costs the shell time. */
-enum glance_topic {
+enum glance_section {
     GLANCE_ALWAYS,
     GLANCE_KERBEROS,
     GLANCE_SSSD,
     GLANCE_NETWORK,
-    GLANCE_TOPICS,
+    GLANCE_SECTIONS,
 };
 
 struct glance {
-    struct buffer code[GLANCE_TOPICS];
-    bool needs[GLANCE_TOPICS];
+    struct buffer code[GLANCE_SECTIONS];
+    bool needs[GLANCE_SECTIONS];
     struct buffer left_out; /* the names of the other functions */
     struct buffer stand_ins;
     struct buffer variables;
@@ -31,7 +31,7 @@ struct glance {
 void glance_free(struct glance *glance);
 void glance_add(struct glance *glance, const struct glance *part);
 /* Takes what stands above the template's line "A node that is in order needs nothing below". */
-void glance_take_code(struct glance *glance, enum glance_topic topic, const char *template);
+void glance_take_code(struct glance *glance, enum glance_section section, const char *template);
 /* Once all code is taken, with the text of node/glance.sh. */
 void glance_close_code(struct glance *glance, const char *template);
 

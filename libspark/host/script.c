@@ -47,7 +47,7 @@ static void load_code(struct script *script, const char *name, struct buffer *co
         template_is_overridden(lab_setting(script->lab, "lab.templates"), name);
 }
 
-void script_include_for(struct script *script, enum glance_topic topic, const char *name)
+void script_include_for(struct script *script, enum glance_section section, const char *name)
 {
     AUTO_BUFFER(code);
 
@@ -55,7 +55,7 @@ void script_include_for(struct script *script, enum glance_topic topic, const ch
     buffer_add_buffer(&script->text, &code);
     buffer_add_char(&script->text, '\n');
     if (script->keeps_glance)
-        glance_take_code(&script->glance, topic, buffer_text(&code));
+        glance_take_code(&script->glance, section, buffer_text(&code));
 }
 
 void script_include_glance(struct script *script)
@@ -114,7 +114,10 @@ void script_set_template(struct script *script, const char *name, const char *te
 {
     AUTO_BUFFER(text);
 
-    load(script, template_name, values, &text);
+    if (values)
+        load(script, template_name, values, &text);
+    else
+        load_code(script, template_name, &text);
     script_set_bulk(script, name, &text);
 }
 

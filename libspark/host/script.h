@@ -24,8 +24,8 @@ MUST_USE spark_status script_check(const struct script *script);
 void script_add(struct script *script, const struct script *part);
 /* Appends shell templates, named between spaces. */
 void script_include(struct script *script, const char *names);
-/* The same for one that a glance needs only on the nodes that have a use for its topic. */
-void script_include_for(struct script *script, enum glance_topic topic, const char *name);
+/* The same for one that a glance needs only on the nodes that have a use for it. */
+void script_include_for(struct script *script, enum glance_section section, const char *name);
 /* After the last template. */
 void script_include_glance(struct script *script);
 /* The functions that every script starts with. */
@@ -36,7 +36,7 @@ void script_set_number(struct script *script, const char *name, int64_t value);
 void script_set_buffer(struct script *script, const char *name, const struct buffer *value);
 /* For a variable that a glance does without. */
 void script_set_bulk(struct script *script, const char *name, const struct buffer *value);
-/* The same with a template: filled in, or as it stands when `values` is NULL. */
+/* The same with a template: filled in, or as a program when `values` is NULL. */
 void script_set_template(struct script *script, const char *name, const char *template_name,
                          const struct template_value *values);
 
@@ -52,5 +52,5 @@ void script_want(struct script *script, struct host_file file, const struct buff
 void script_want_template(struct script *script, struct host_file file, const char *template_name,
                           const struct template_value *values);
 void script_want_absent(struct script *script, struct host_file file);
-/* The same for a file of which the site may have its own. The script must tell the two apart. */
+/* The same for a file that may stay if the site has its own. A glance leaves that to the script. */
 void script_want_absent_or_foreign(struct script *script, struct host_file file);

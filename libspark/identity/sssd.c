@@ -265,7 +265,7 @@ static void keep_sockets_off(struct script *script, bool for_logins, bool for_ti
 static void want_no_config(struct script *script)
 {
     script_want_absent_or_foreign(script, config_file);
-    script_want_absent(script, authority_file);
+    script_want_absent_or_foreign(script, authority_file);
     keep_sockets_off(script, false, false);
 }
 
@@ -351,7 +351,7 @@ spark_status sssd_describe_node(struct script *script, const struct model *model
     AUTO_BUFFER(text);
 
     if (!lab_has_directory(lab) || !is_managed(lab)) {
-        script_want_absent(script, file);
+        script_want_absent_or_foreign(script, file);
         return script_check(script);
     }
     TRY(db_strings(lab, &hidden, "SELECT login FROM users WHERE directory_id IS NULL"));

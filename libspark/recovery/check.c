@@ -161,8 +161,7 @@ spark_status spark_db_check(spark_lab *lab, const spark_option *options, char **
     AUTO_BUFFER(path);
 
     TRY(options_check(options, "", &lab->error));
-    if (lab->change.open)
-        return lab_fail(lab, SPARK_INVALID, "commit or roll back the open change first");
+    TRY(lab_refuse_open_change(lab));
     TRY(lab_load_settings(lab));
     TRY(lab_state_path(lab, STATE_RECORDS, &path));
 

@@ -237,8 +237,7 @@ spark_status spark_db_restore(spark_lab *lab, const char *path, const spark_opti
                               char **json)
 {
     TRY(options_check(options, "state-dir= reason= dry-run yes", &lab->error));
-    if (lab->change.open)
-        return lab_fail(lab, SPARK_INVALID, "commit or roll back the open change first");
+    TRY(lab_refuse_open_change(lab));
 
     spark_status status = run_restore(lab, path, options, json);
     /* The next call reads whatever is there now. */

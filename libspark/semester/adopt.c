@@ -104,8 +104,7 @@ static spark_status read_request(struct adoption *adoption, const spark_option *
     spark_lab *lab = adoption->lab;
     bool take = option_flag(options, "take");
 
-    if (lab->change.open)
-        return lab_fail(lab, SPARK_INVALID, "commit or roll back the open change first");
+    TRY(lab_refuse_open_change(lab));
     TRY(lab_enter(lab, options, "exports= homes= server= take chown orphans skip*"));
     TRY(option_values(options, "skip", ",", &adoption->skipped, &lab->error));
     TRY(choose_host(adoption, option_text(options, "server")));

@@ -178,8 +178,7 @@ spark_status home_work_run(struct home_work *work, const char *const *logins,
     AUTO_CLOSE int lock = -1;
     AUTO_INTEGERS(ids);
 
-    if (lab->change.open)
-        return lab_fail(lab, SPARK_INVALID, "commit or roll back the open change first");
+    TRY(lab_refuse_open_change(lab));
     TRY(lab_enter(lab, options, "due"));
     if (lab->change.no_apply)
         return lab_fail(lab, SPARK_INVALID,

@@ -76,6 +76,13 @@ spark_status lab_enter(spark_lab *lab, const spark_option *options, const char *
     return lab->change.open ? SPARK_OK : clock_read(lab);
 }
 
+spark_status lab_refuse_open_change(spark_lab *lab)
+{
+    if (lab->change.open)
+        return lab_fail(lab, SPARK_INVALID, "commit or roll back the open change first");
+    return SPARK_OK;
+}
+
 const char *lab_setting(const spark_lab *lab, const char *key)
 {
     return setting_text(lab->settings, key);

@@ -51,6 +51,8 @@ struct spark_lab {
 
 /* What every public function does first: checks its options, and opens the lab if need be. */
 MUST_USE spark_status lab_enter(spark_lab *lab, const spark_option *options, const char *allowed);
+/* For work that needs transactions of its own. */
+MUST_USE spark_status lab_refuse_open_change(spark_lab *lab);
 MUST_USE spark_status lab_load_settings(spark_lab *lab);
 const char *lab_setting(const spark_lab *lab, const char *key);
 bool lab_has_directory(const spark_lab *lab);

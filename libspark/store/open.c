@@ -252,8 +252,7 @@ spark_status events_attach(spark_lab *lab, bool create)
 {
     AUTO_BUFFER(path);
 
-    if (lab->change.open)
-        return lab_fail(lab, SPARK_INVALID, "commit or roll back the open change first");
+    TRY(lab_refuse_open_change(lab));
     TRY(lab_state_path(lab, STATE_EVENTS, &path));
     if (create)
         TRY(create_file(lab, buffer_text(&path), 0640));

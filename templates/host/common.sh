@@ -15,17 +15,22 @@ trap '' HUP PIPE
 
 state=/var/lib/sparklab-host
 
-# While $hushed, only signs of life go out. $said ends up as "problem" or "note" if there was one.
-said=''
+# While $hushed, only signs of life go out.
 say() {
-    [[ $said == problem || $said == note ]] || said=$1
+    has_spoken=yes
     [[ -n ${hushed-} && $1 != tick ]] || printf 'sparklab:%s %s\n' "$1" "${2//$'\n'/ }" >&3
 }
 # changed TOPIC TEXT: something was changed or, in a plan, would be.
 changed() { say changed "$1 $2"; }
 # Something is not as wanted, so the host stays pending. The rest of the script goes on.
-problem() { say problem "$1"; }
-note() { say note "$1"; }
+problem() {
+    has_complained=yes
+    say problem "$1"
+}
+note() {
+    has_complained=yes
+    say note "$1"
+}
 fact() { say fact "$1 $2"; }
 give_up() {
     problem "$1"

@@ -68,19 +68,17 @@ put_files() {
 
 # clerk VERB ARGUMENT...: see clerk.pl. Why it failed is left in $output. Not for subshells.
 clerk() {
-    local piece status
-    [[ -n ${clerk_pipes[1]-} ]] || coproc clerk_pipes { exec perl -e "$clerk_program" 2>&1 3>&- 4<&-; }
-    output='perl does not run'
-    printf '%s\0' "$@" 2>/dev/null 1>&"${clerk_pipes[1]--}" || return
+    # It shares the lock, so that its last step cannot land after the next script's first.
+    [[ -n ${clerk_pipes[1]-} ]] || coproc clerk_pipes { exec perl -e "$clerk_program" 2>/dev/null 3>&- 4<&-; }
+    local answers=${clerk_pipes[0]--}
     output=''
-    while :; do
-        IFS= read -r -t 0.5 -u "${clerk_pipes[0]--}" piece 2>/dev/null
-        status=$? output+=${piece-}
-        ((status > 128)) || break
-        say tick ''
-    done
-    ((status == 0)) || output=${output:-perl has ended}
-    [[ -z $output ]]
+    if printf '%s\0' "$@" 1>&"${clerk_pipes[1]--}"; then
+        # A read can take its line and still time out, so only the empty one is read that way.
+        until read -r -t 0.5 -u "$answers" _ || (($? <= 128)) || read -r -t 0 -u "$answers"; do say tick ''; done
+        while [[ -z $output ]] && IFS= read -r -u "$answers" output; do :; done
+    fi 2>/dev/null
+    output=${output:-perl does not run}
+    [[ $output == ok ]]
 }
 
 settle() { clerk remove "$state/owed/$1"; }
@@ -193,10 +191,11 @@ edit_file() {
     has_edited=yes
     [[ ! -L $path ]] || path=$(readlink -f -- "$path")
     staged_name "$path"
+    output='no copy could be made'
     { [[ -e $backup ]] || cp -p -- "$path" "$backup"; } && cp -p -- "$path" "$staged" &&
         clerk overwrite "$staged" "$3" && clerk rename "$staged" "$path" && return
     rm -f -- "$staged"
-    problem "cannot edit $path: is the disk full or read-only?"
+    problem "cannot edit $path ($output): is the disk full or read-only?"
     return 1
 }
 

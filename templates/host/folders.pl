@@ -141,9 +141,9 @@ sub personal {
         return if $kind eq 'locked';
         die "$path belongs to uid " . ($found_uid || $found_gid)
             . ", not $uid: move it away, or chown it if it is this person's\n";
-    } elsif ($mode != 0700 || $found_uid != $owner || ($kind eq 'locked' && $found_gid != $gid)) {
+    } elsif ($mode != 0700 || $found_uid != $owner || ($kind ne 'home' && $found_gid != $gid)) {
         changed($kind eq 'locked' ? "$path is locked" : $path) or return;
-        set_owner(open_folder($path), $path, $owner, $owner && $found_uid ? $found_gid : $gid, 0700);
+        set_owner(open_folder($path), $path, $owner, $kind eq 'home' && $found_uid ? $found_gid : $gid, 0700);
     }
 }
 

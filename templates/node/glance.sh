@@ -8,6 +8,8 @@
 # checks as a plan would. If anything differs, is said, or calls a function that was left out, it
 # asks for the whole script.
 
+needs_more() { has_spoken=yes; }
+
 # These look at nothing but what the glance has compared.
 put_files() { :; }
 file_is_right() { :; }
@@ -17,9 +19,9 @@ hook_pam() { :; }
 put_scratch() { :; }
 
 # Nor do these, unless the node has a use for them. Then the real ones follow.
-put_kerberos() { [[ -z $realm$secure_nfs ]] || said=more; }
-put_sssd() { [[ $sssd_owner != sparklab ]] || said=more; }
-put_network() { [[ -z $storage_interface && $targets != *=rdma* ]] || said=more; }
+put_kerberos() { [[ -z $realm$secure_nfs ]] || needs_more; }
+put_sssd() { [[ $sssd_owner != sparklab ]] || needs_more; }
+put_network() { [[ -z $storage_interface && $targets != *=rdma* ]] || needs_more; }
 
 # files_are_as_wanted DIGESTS: with those of $judged_files that the last verdict has.
 # shellcheck disable=SC2086 # lists of names without spaces
@@ -33,13 +35,13 @@ files_are_as_wanted() {
 }
 
 is_in_order() {
-    local action=plan hushed=yes said='' verdict owed
+    local action=plan hushed=yes has_spoken='' verdict owed
     [[ -f $state/verdict ]] && mapfile -d '' verdict <"$state/verdict" &&
         [[ ${verdict[2]-} == "$wanted_digest" ]] && files_are_as_wanted "${verdict[0]}" || return
     converge_node
     # There is no lock, so this comes last: another script owes its work before it replaces a file.
     owed=("$state"/owed/*)
-    [[ -z $said && ${#owed[@]} == 0 ]] && printf '%s' "${verdict[1]}" >&3
+    [[ -z $has_spoken && ${#owed[@]} == 0 ]] && printf '%s' "${verdict[1]}" >&3
 }
 
 # Fails with the whole script in $script, which is read before the lock is taken.
@@ -55,6 +57,8 @@ glance() {
         return 0
     fi
     say more ''
-    IFS= read -r -N "$script_size" -t 120 script <&4 || give_up "the wanted state did not arrive whole"
+    # The last byte is a newline.
+    script=$(timeout 120 head -c "$script_size" <&4) && ((${#script} + 1 == script_size)) ||
+        give_up "the wanted state did not arrive whole"
     return 1
 }

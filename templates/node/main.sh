@@ -27,14 +27,15 @@ converge_node() {
 converge_and_keep_verdict() {
     local digests=''
     if ! planning; then
+        [[ ! -s $state/verdict ]] || : >"$state/verdict"
         # These change with the people, which must not cost the node its verdict.
-        put_subids "$subids"
+        put_subids "$subids" || subids_failed=yes
         has_edited=''
         digests=$(exec sha256sum -- "${judged_files[@]}" 2>/dev/null)
     fi
     report_accounts
     converge_node
-    [[ -n $digests && -z $has_edited && $said != problem && $said != note ]] || return 0
+    [[ -n $digests && -z $has_edited && -z ${has_complained-} ]] || return 0
     # One that is cut short lacks its last field, and counts for nothing. sssd.conf holds a secret.
     umask 077
     printf '%s\0' "$digests" "$accounts_report" "$wanted_digest" 2>/dev/null >"$state/verdict"

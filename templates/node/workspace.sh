@@ -9,7 +9,7 @@ subid_end='# sparklab: end of generated lines'
 
 # put_subids LINES: these files have no folder for additions, so ours stand between two marks.
 put_subids() {
-    local file edited block=${1:+$subid_start$'\n'$1$subid_end$'\n'}
+    local file edited status=0 block=${1:+$subid_start$'\n'$1$subid_end$'\n'}
     for file in /etc/subuid /etc/subgid; do
         if [[ ! -e $file && -n $block ]]; then
             changed containers "$file"
@@ -22,13 +22,14 @@ put_subids() {
             edited=$(sed "/^$subid_start\$/,/^$subid_end\$/d" "$file") || continue
         fi
         [[ -z $edited || $edited == *$'\n' ]] || edited+=$'\n'
-        [[ $edited$block == "$content" ]] || edit_file containers "$file" "$edited$block"
+        [[ $edited$block == "$content" ]] || edit_file containers "$file" "$edited$block" || status=1
     done
+    return "$status"
 }
 
 put_workspace() {
     put_files environment
-    put_subids "$subids"
+    [[ -n ${subids_failed-} ]] || put_subids "$subids"
 }
 
 put_scratch() { put_folders "$folders"; }

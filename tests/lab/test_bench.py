@@ -243,7 +243,7 @@ def test_a_mount_or_a_hook_that_fails_is_reported_and_cleaned_up(lab):
     assert "hook failed at `down`" in stderr and "may still be down" in stderr
     assert_nothing_is_left(lab)
     assert "--force" in lab.sparklab("bench", "--clean", expect=1).stderr
-    lab.sparklab("bench", "--clean", "--force")
+    assert lab.sparklab("bench", "--clean", "--force", "--json").json == {"cleaned": True}
     assert "bench --clean" not in lab.sparklab("status").stdout
 
 

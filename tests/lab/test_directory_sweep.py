@@ -46,8 +46,8 @@ def test_a_hard_limit_loses_nobody(lab, ctl, kind):
     ldap.configure(olcLimits=f'dn.exact="{ldap.limited.dn}" size=500')
     try:
         ctl.set(bind_dn=ldap.limited.dn, password_file=ldap.limited.password_file)
-        assert read(lab, ctl, kind)[0] == len(CROWD)
-        assert "err=4 " in ldap.log()
+        members, sizes, _ = read(lab, ctl, kind)
+        assert members == len(CROWD) and sum(sizes) > 500 + len(CROWD) * (kind == "posixGroup") and len(sizes) > 15
     finally:
         ldap.configure(olcLimits=usual)
 
@@ -64,6 +64,13 @@ def test_it_stops_among_strangers_and_still_finds_a_namesake_further_on(lab, ctl
         ldap.remove(twin)
     assert members == 2 and f"passed over '{CROWD[0]}'" in warnings
     assert 100 in sizes and sum(sizes) < 150
+
+
+def test_it_stops_among_strangers_for_members_by_dn_too(lab, ctl):
+    lab.directory.add_group("gone", [CROWD[-1], *(f"nobody{number}" for number in range(1000))], kind="groupOfNames")
+    ctl.set(page_size=100)
+    members, sizes, _ = read(lab, ctl, "gone")
+    assert members == 1 and 100 in sizes and sum(sizes) < 150
 
 
 def test_a_login_passes_from_someone_who_has_left_to_a_newcomer(lab, ctl):

@@ -61,6 +61,7 @@ DRIFT = {
     "a pipe": (f"rm {KEYS}; mkfifo {KEYS}", f"stat -c %F {KEYS}"),
     "an unwanted file": (": >/etc/sudoers.d/sparklab-owners", "ls /etc/sudoers.d"),
     "open scratch": ("chmod 755 /scratch/ada", "stat -c %a /scratch/ada"),
+    "the group of scratch": ("chgrp admin /scratch/ada", "stat -c %g /scratch/ada"),
     "no scratch": ("mv /scratch /tmp/scratch", "ls /scratch || true"),
     "no subuid": ("rm /etc/subuid", "cat /etc/subuid || true"),
     "a new way to log in": ("echo @include common-account >/etc/pam.d/sddm", "grep -Ls sparklab /etc/pam.d/sddm || true"),
@@ -82,6 +83,13 @@ def test_what_a_run_had_to_mend_does_not_pass_when_it_comes_back(lab, node, dama
     for _ in range(2):
         node.run(damage)
         assert results(lab.sparklab("apply", NODE, "--json")) == {NODE: "changed"}
+
+
+def test_a_run_that_fails_leaves_no_verdict(lab, node):
+    node.write("/etc/pam.d/atd", "auth required pam_deny.so\n")
+    lab.sparklab("apply", NODE, expect=3)
+    node.run("rm /etc/pam.d/atd")
+    assert node.read(f"{STATE}/verdict") == ""
 
 
 def test_a_new_administrator_is_reported_by_a_glance_too(lab, node):

@@ -5,6 +5,7 @@ import pytest
 from support import add_node, enroll, journal, results, set_up
 from support.realm import KEYTAB, key_versions, keytab_works, use_realm
 from support.sssd import start_sssd
+from support.traces import passes_at_a_glance
 
 NODE = "host/spark01.lab.example"
 
@@ -44,7 +45,14 @@ def test_every_host_gets_keys_of_its_own_once(lab, node):
     assert keytab_states(lab) == {"nfs1": "issued", "spark01": "issued"}
     before = journal(lab)
     assert set(results(lab.sparklab("apply", "--json")).values()) == {"unchanged"}
-    assert journal(lab) == before
+    assert passes_at_a_glance(lab, node) and journal(lab) == before
+
+
+def test_a_glance_sees_that_the_realm_is_no_longer_included(lab, node):
+    assert passes_at_a_glance(lab, node)
+    node.run("sed -i /sparklab-krb5/d /etc/krb5.conf")
+    assert results(lab.sparklab("apply", node, "--json")) == {node.name: "changed"}
+    assert keytab_works(node, NODE)
 
 
 def test_sssd_binds_with_the_keytab_and_a_password_login_gets_a_ticket(lab, node):

@@ -219,6 +219,7 @@ def test_a_failing_hook_is_reported_and_the_reimage_can_be_cancelled(lab):
     configure(lab, {"reimage.install_hook": install_hook(lab)})
     assert not lab.ada.can_log_in(node)
     assert "--restart" in reimage(lab, node, "--method", "usb", expect=4).stderr
+    assert "--force" in reimage(lab, node, "--cancel", "--force", expect=2).stderr
     reimage(lab, node, "--cancel")
     assert lab.ada.can_log_in(node) and lab.ada.nfs(node).can_read(lab.thesis)
 

@@ -50,3 +50,12 @@ def footprint(lab):
     for host in lab.servers + lab.nodes:
         marks |= {f"{host} {mark}" for mark in inodes(host) | {sshd_start(host)}}
     return marks
+
+
+def passes_at_a_glance(lab, node):
+    """Whether an apply, after one that may renew the node's verdict, needs no more than the short script."""
+    def verdict():
+        lab.sparklab("apply", node)
+        return node.run("find /var/lib/sparklab-host/verdict -size +0 -printf %T@").stdout
+
+    return "" != verdict() == verdict()

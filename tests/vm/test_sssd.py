@@ -4,6 +4,7 @@ import pytest
 
 from support import configure, directory_person, results
 from support.sssd import CONF, use_node_account
+from support.traces import passes_at_a_glance
 
 
 @pytest.fixture(scope="module")
@@ -28,6 +29,15 @@ def test_a_directory_password_leads_to_a_home_over_rdma_on_every_node(lab, grace
     assert lab.ssh(grace.login, second, "cat note", password="grace-secret").lines == ["hello"]
     assert not lab.ssh(grace.login, first, password="wrong").ok
     assert first.run("systemctl list-units --failed --no-legend 'sssd*'").lines == []
+
+
+def test_a_glance_passes_a_node_with_mounts_over_rdma_until_sssd_stops(lab, grace):
+    node = lab.nodes[0]
+    grace.ssh(node, "true").expect(0)
+    assert passes_at_a_glance(lab, node)
+    node.run("systemctl stop sssd")
+    assert "it was not running" in lab.sparklab("apply", node, "--json").stdout
+    assert lab.ssh(grace.login, node, password="grace-secret").ok
 
 
 def test_a_configuration_that_stops_sssd_is_taken_back(lab, grace):
