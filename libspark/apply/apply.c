@@ -74,9 +74,12 @@ static spark_status plan(spark_lab *lab, const char *hosts, const spark_option *
 {
     AUTO_DESIRED(desired);
     AUTO_INTEGERS(ids);
+    AUTO_FLEET(fleet);
     CLEANUP(round_free)
-    struct round round = {
-        .lab = lab, .desired = &desired, .action = option_flag(options, "diff") ? "diff" : "plan"};
+    struct round round = {.lab = lab,
+                          .desired = &desired,
+                          .fleet = &fleet,
+                          .action = option_flag(options, "diff") ? "diff" : "plan"};
 
     lab->change.dry_run = true;
     TRY(begin(lab, hosts, &desired, &ids));

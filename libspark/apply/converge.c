@@ -146,10 +146,11 @@ static spark_status retry_followers(const struct round *round, struct outcome *o
     return SPARK_OK;
 }
 
-static spark_status visit_hosts(spark_lab *lab, const struct desired *desired,
+static spark_status visit_hosts(spark_lab *lab, struct fleet *fleet, const struct desired *desired,
                                 const integers *host_ids, struct outcome *outcome)
 {
-    CLEANUP(round_free) struct round round = {.lab = lab, .desired = desired, .action = "apply"};
+    CLEANUP(round_free)
+    struct round round = {.lab = lab, .desired = desired, .action = "apply", .fleet = fleet};
 
     EACH (server, &desired->model.servers)
         if (server->host.applied_generation < server->host.wanted_generation)
@@ -173,11 +174,12 @@ static spark_status visit_hosts(spark_lab *lab, const struct desired *desired,
 
 spark_status converge(spark_lab *lab, struct desired *desired, const integers *host_ids, bool force)
 {
+    AUTO_FLEET(fleet);
     AUTO_INTEGERS(next);
 
     for (int round = 0; round < ROUND_LIMIT && (!round || next.count); round++) {
         CLEANUP(outcome_free) struct outcome outcome = {.force = force, .is_first = !round};
-        TRY(visit_hosts(lab, desired, round ? &next : host_ids, &outcome));
+        TRY(visit_hosts(lab, &fleet, desired, round ? &next : host_ids, &outcome));
         next.count = 0;
         if (outcome.records_changed) {
             desired_free(desired);
@@ -216,7 +218,9 @@ static spark_status take_cleaning(spark_lab *lab, struct visit *visit)
 static spark_status clean_removed_at(spark_lab *lab, int64_t time)
 {
     AUTO_DESIRED(desired);
-    CLEANUP(round_free) struct round round = {.lab = lab, .desired = &desired, .action = "undo"};
+    AUTO_FLEET(fleet);
+    CLEANUP(round_free)
+    struct round round = {.lab = lab, .desired = &desired, .action = "undo", .fleet = &fleet};
     AUTO_INTEGERS(removed);
 
     TRY(db_integers(lab, &removed, "SELECT id FROM hosts WHERE removed_at = ?", time));

@@ -3,16 +3,21 @@
 #include <inttypes.h>
 
 #include "base/quote.h"
-#include "host/fleet.h"
 #include "storage/desired.h"
 #include "store/doubt.h"
 
 #define LOOPBACK "127.0.0.1"
 
+enum {
+    /* In a larger round, the time of one login hardly counts. */
+    SMALL_ROUND = 8
+};
+
 void round_free(struct round *round)
 {
     EACH (visit, &round->visits) {
         remote_job_clear(&visit->job);
+        remote_job_clear(&visit->early_login);
         reply_free(&visit->reply);
         buffer_free(&visit->detail);
     }
@@ -98,12 +103,27 @@ static spark_status prepare(struct remote_job *job, struct error *error)
     return buffer_check(&job->input, error);
 }
 
+static bool is_small(const struct round *round)
+{
+    return round->visits.count <= SMALL_ROUND &&
+           (int64_t)round->visits.count <= setting_number(round->lab->settings, "ssh.parallel");
+}
+
+static spark_status log_in_early(struct fleet *fleet, struct visit *visit)
+{
+    fleet_address_job(fleet, visit->host, &visit->early_login);
+    visit->early_login.only_logs_in = visit->early_login.keeps_connection = true;
+    return remote_pool_add(fleet->pool, &visit->early_login, &fleet->lab->error);
+}
+
 static spark_status start(struct fleet *fleet, struct visit *visit)
 {
     visit->started = true;
     remote_job_clear(&visit->job);
     fleet_address_job(fleet, visit->host, &visit->job);
     visit->job.marks_its_end = true;
+    /* A hand-over brings a server a second visit. */
+    visit->job.keeps_connection = visit->host->is_server && is_small(visit->round);
     visit->job.prepare = prepare;
     visit->job.data = visit;
     return remote_pool_add(fleet->pool, &visit->job, &fleet->lab->error);
@@ -216,7 +236,7 @@ static spark_status refuse_in_doubt(struct round *round, bool *refused)
 
 spark_status round_run(struct round *round)
 {
-    AUTO_FLEET(fleet);
+    struct fleet *fleet = round->fleet;
     spark_lab *lab = round->lab;
     const char *task = streq(round->action, "apply") ? "applying" : "checking";
     size_t servers = 0;
@@ -228,30 +248,36 @@ spark_status round_run(struct round *round)
     if (refused || !round->visits.count)
         return SPARK_OK;
     TRY(doubt_lingers(lab, &after_restore));
-    TRY(fleet_open(lab, &fleet));
+    if (!fleet->pool)
+        TRY(fleet_open(lab, fleet));
     EACH (visit, &round->visits) {
         if (!visit->host->enrolled) {
             visit->failure = "pending";
             buffer_printf(&visit->detail, "not enrolled: run `sparklab %s enroll`",
                           visit->host->is_server ? "server" : "node");
         } else if (!must_follow_servers(visit, after_restore)) {
-            TRY(start(&fleet, visit));
+            TRY(start(fleet, visit));
             servers += visit->host->is_server;
         }
     }
+    EACH (visit, &round->visits)
+        if (servers && !visit->started && !visit->failure && is_small(round))
+            TRY(log_in_early(fleet, visit));
     for (;;) {
         struct remote_job *job;
         bool again = false;
         if (!servers)
-            TRY(start_followers(&fleet, round));
+            TRY(start_followers(fleet, round));
         lab_progress(lab, task, done, round->visits.count);
-        TRY(remote_pool_next(fleet.pool, &job, &lab->error));
+        TRY(remote_pool_next(fleet->pool, &job, &lab->error));
         if (!job)
             break;
+        if (job->only_logs_in)
+            continue;
         struct visit *visit = job->data;
         TRY(finish(visit, &again));
         if (again)
-            TRY(start(&fleet, visit));
+            TRY(start(fleet, visit));
         servers -= !again && visit->host->is_server;
         done += !again;
     }

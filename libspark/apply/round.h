@@ -2,11 +2,13 @@
 #pragma once
 
 #include "apply/desired.h"
+#include "host/fleet.h"
 #include "host/reply.h"
 
 struct visit {
     const struct host *host;
     struct remote_job job;
+    struct remote_job early_login; /* while the node waits for a server */
     struct reply reply;
     const char *failure; /* NULL when the host is as wanted; else a result, explained in `detail` */
     struct buffer detail;
@@ -18,7 +20,8 @@ struct visit {
 struct round {
     spark_lab *lab;
     const struct desired *desired;
-    const char *action; /* "apply", "plan", "diff" or "undo" */
+    const char *action;  /* "apply", "plan", "diff" or "undo" */
+    struct fleet *fleet; /* opened when first needed; it may serve further rounds */
     VECTOR(struct visit) visits;
 };
 

@@ -17,6 +17,7 @@
 
 enum {
     SPARE_DESCRIPTORS = 24, /* left to the caller */
+    MOST_PARKED = 16,
     NS_PER_MS = 1000 * 1000,
 };
 
@@ -28,6 +29,8 @@ struct remote_pool {
     VECTOR(struct remote_job *) queue;
     size_t queue_head;
     VECTOR(struct task *) tasks;
+    struct task *parked[MOST_PARKED];
+    size_t parked_count;
     VECTOR(struct pollfd) watches;
     const volatile sig_atomic_t *stop;
 };
@@ -87,6 +90,8 @@ void remote_pool_free(struct remote_pool **pool)
         return;
     EACH (task, &old->tasks)
         release_task(old, *task);
+    while (old->parked_count)
+        release_task(old, old->parked[--old->parked_count]);
     keyring_free(&old->context.keyring);
     free(old->queue.items);
     free(old->tasks.items);
@@ -126,30 +131,47 @@ void remote_job_clear(struct remote_job *job)
     job->detail[0] = job->local_address[0] = job->peer_address[0] = '\0';
 }
 
+static struct task *take_parked(struct remote_pool *pool, const struct remote_job *job)
+{
+    for (size_t i = 0; i < pool->parked_count; i++) {
+        struct task *task = pool->parked[i];
+        if (!task->runner->suits(task, job))
+            continue;
+        pool->parked[i] = pool->parked[--pool->parked_count];
+        pool->free_descriptors += task->descriptors;
+        return task;
+    }
+    return NULL;
+}
+
 static spark_status start_task(struct remote_pool *pool, const struct runner *runner,
                                struct error *error)
 {
-    struct task *task = calloc(1, runner->size);
+    struct remote_job *job = pool->queue.items[pool->queue_head];
     /* NOLINTNEXTLINE(bugprone-sizeof-expression): the elements are pointers */
-    struct task **slot = task ? vector_push(&pool->tasks) : NULL;
+    struct task **slot = vector_push(&pool->tasks);
 
-    if (!slot) {
-        free(task);
+    if (!slot)
+        return fail_memory(error);
+
+    struct task *parked = take_parked(pool, job);
+    struct task *task = *slot = parked ? parked : calloc(1, runner->size);
+    if (!task) {
+        pool->tasks.count--;
         return fail_memory(error);
     }
-    *slot = task;
-    task->runner = runner;
-    task->context = &pool->context;
-    task->job = pool->queue.items[pool->queue_head++];
-    task->began = pool->context.now;
-    task->wake = INT64_MAX;
+    *task = (struct task){.runner = runner,
+                          .context = &pool->context,
+                          .job = job,
+                          .began = pool->context.now,
+                          .wake = INT64_MAX};
     for (size_t i = 0; i < TASK_WATCHES; i++)
         task->watches[i].fd = -1;
-    if (pool->queue_head == pool->queue.count)
+    if (++pool->queue_head == pool->queue.count)
         pool->queue_head = pool->queue.count = 0;
-    task->descriptors = runner->descriptors(task->job);
+    task->descriptors = runner->descriptors(job);
     pool->free_descriptors -= task->descriptors;
-    runner->start(task);
+    (parked ? runner->resume : runner->start)(task);
     return SPARK_OK;
 }
 
@@ -167,6 +189,17 @@ static spark_status start_tasks(struct remote_pool *pool, struct error *error)
     return SPARK_OK;
 }
 
+static bool park(struct remote_pool *pool, struct task *task)
+{
+    if (!task->job->keeps_connection || task->job->outcome != REMOTE_EXITED ||
+        !task->runner->park || pool->parked_count == MOST_PARKED ||
+        pool->free_descriptors < MOST_PARKED || !task->runner->park(task))
+        return false;
+    task->job = NULL;
+    pool->parked[pool->parked_count++] = task;
+    return true;
+}
+
 static struct remote_job *take_finished(struct remote_pool *pool)
 {
     EACH (slot, &pool->tasks) {
@@ -175,7 +208,8 @@ static struct remote_job *take_finished(struct remote_pool *pool)
         if (!task->finished)
             continue;
         *slot = pool->tasks.items[--pool->tasks.count];
-        release_task(pool, task);
+        if (!park(pool, task))
+            release_task(pool, task);
         buffer_free(&job->command);
         buffer_free(&job->input);
         return job;

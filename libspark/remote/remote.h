@@ -37,6 +37,10 @@ struct remote_job {
     bool drop_excess;    /* output past the limit is dropped, instead of ending the job */
     /* Its output shows whether it ran to its end, so a status of 0 needs no shell to confirm it. */
     bool marks_its_end;
+    /* The pool's next job for that account may then do without a login, if there is room to wait.
+     */
+    bool keeps_connection;
+    bool only_logs_in; /* and then counts as having exited with 0 */
     void *data;
     /* Optional: fills command and input once logged in, so that waiting jobs take no memory. */
     spark_status (*prepare)(struct remote_job *job, struct error *error);

@@ -6,6 +6,8 @@ enum {
     BYTES_BEFORE_COMMAND = 1024 * 1024,
     /* The socket, then a name lookup's event and socket or the agent's. */
     MOST_DESCRIPTORS = 3,
+    /* A firewall may have forgotten an idle connection, and then says nothing. */
+    RESUME_PATIENCE_MS = 1000,
 };
 
 static void begin_session(struct ssh_task *ssh)
@@ -55,6 +57,14 @@ static enum ssh_progress step_stage(struct ssh_task *ssh)
     return ssh->stage == SSH_LOGIN ? login_step(ssh) : command_step(ssh);
 }
 
+static void begin_command(struct ssh_task *ssh)
+{
+    if (ssh->task.job->only_logs_in)
+        task_exited(&ssh->task, 0);
+    else
+        (void)command_prepare(ssh);
+}
+
 /* Any call may decode packets that are meant for another, so this goes on until none does. */
 static enum ssh_progress run_stages(struct ssh_task *ssh)
 {
@@ -63,7 +73,7 @@ static enum ssh_progress run_stages(struct ssh_task *ssh)
         enum ssh_progress progress = step_stage(ssh);
 
         if (progress == SSH_DONE && ++ssh->stage == SSH_COMMAND)
-            (void)command_prepare(ssh);
+            begin_command(ssh);
         if (progress == SSH_RECONNECT || (progress == SSH_WAIT && consumed == ssh->wire.consumed))
             return progress;
     }
@@ -84,6 +94,43 @@ static void converse(struct ssh_task *ssh)
         task_finish(task, REMOTE_UNREACHABLE, "the host sends something other than SSH");
 }
 
+static void ssh_close(struct task *task)
+{
+    struct ssh_task *ssh = (struct ssh_task *)task;
+
+    session_close(ssh);
+    dial_close(&ssh->dial);
+    buffer_free(&ssh->command.line);
+    buffer_free(&ssh->account);
+}
+
+static void begin_dialing(struct ssh_task *ssh)
+{
+    const struct remote_job *job = ssh->task.job;
+
+    dial_init(&ssh->dial, job->address, job->port, task_deadline(&ssh->task));
+    after_dialing(ssh, dial_step(&ssh->dial, false, ssh->task.context->now));
+}
+
+/* Nothing of the job is sent before a channel is open, so a dead connection can simply be replaced.
+ */
+static void try_parked_connection(struct ssh_task *ssh)
+{
+    struct remote_job *job = ssh->task.job;
+
+    ssh->command.channel = libssh2_channel_open_session(ssh->session);
+    if (ssh->command.channel && dial_addresses(&ssh->dial, job->local_address, job->peer_address)) {
+        ssh->stage = SSH_COMMAND;
+        begin_command(ssh);
+    } else if (ssh->command.channel || ssh->wire.ended || ssh->dismissed ||
+               ssh->task.context->now >= ssh->task.began + RESUME_PATIENCE_MS ||
+               libssh2_session_last_errno(ssh->session) != LIBSSH2_ERROR_EAGAIN) {
+        ssh_close(&ssh->task);
+        *ssh = (struct ssh_task){.task = ssh->task};
+        begin_dialing(ssh);
+    }
+}
+
 static void ssh_step(struct task *task)
 {
     struct ssh_task *ssh = (struct ssh_task *)task;
@@ -93,7 +140,9 @@ static void ssh_step(struct task *task)
         after_dialing(ssh, dial_step(&ssh->dial, events != 0, task->context->now));
     else if (events & ~POLLOUT)
         wire_receive(&ssh->wire);
-    if (ssh->session && !task->finished)
+    if (ssh->stage == SSH_RESUMING)
+        try_parked_connection(ssh);
+    if (ssh->session && ssh->stage != SSH_RESUMING && !task->finished)
         converse(ssh);
     if (!ssh->session) {
         task->watches[0] = dial_watch(&ssh->dial);
@@ -106,6 +155,8 @@ static void ssh_step(struct task *task)
     wire_flush(&ssh->wire);
     task->watches[0] = (struct pollfd){.fd = ssh->wire.socket, .events = wire_events(&ssh->wire)};
     task->wake = was_full && !wire_is_full(&ssh->wire) ? task->context->now : INT64_MAX;
+    if (ssh->stage == SSH_RESUMING)
+        task->wake = task->began + RESUME_PATIENCE_MS;
 }
 
 static void ssh_start(struct task *task)
@@ -124,6 +175,8 @@ static void ssh_expire(struct task *task)
         task_finish(task, REMOTE_UNREACHABLE, "%s", dial_delay(&ssh->dial));
     else if (ssh->stage == SSH_HANDSHAKE)
         task_finish(task, REMOTE_UNREACHABLE, "connected, but got no SSH handshake in time");
+    else if (ssh->stage == SSH_RESUMING)
+        task_finish(task, REMOTE_UNREACHABLE, "the host has stopped answering");
     else if (ssh->stage == SSH_LOGIN)
         task_finish(task, REMOTE_UNREACHABLE, "the login as %s got no answer in time",
                     task->job->user);
@@ -131,13 +184,34 @@ static void ssh_expire(struct task *task)
         task_finish(task, REMOTE_BROKEN, "the host did not start the command in time");
 }
 
-static void ssh_close(struct task *task)
+static void describe_account(const struct remote_job *job, struct buffer *out)
+{
+    buffer_printf(out, "%s\n%s\n%d\n%s", job->user, job->address, job->port, job->host_key);
+}
+
+static bool ssh_park(struct task *task)
 {
     struct ssh_task *ssh = (struct ssh_task *)task;
 
-    session_close(ssh);
-    dial_close(&ssh->dial);
+    if (ssh->command.channel && libssh2_channel_free(ssh->command.channel) != 0)
+        return false;
     buffer_free(&ssh->command.line);
+    ssh->command = (struct command){0};
+    ssh->stage = SSH_RESUMING;
+    wire_flush(&ssh->wire);
+    buffer_free(&ssh->account);
+    describe_account(task->job, &ssh->account);
+    return !ssh->account.failed;
+}
+
+static bool ssh_suits(const struct task *parked, const struct remote_job *job)
+{
+    AUTO_BUFFER(account);
+
+    if (job->address && job->host_key)
+        describe_account(job, &account);
+    return !account.failed &&
+           streq(buffer_text(&account), buffer_text(&((const struct ssh_task *)parked)->account));
 }
 
 static int ssh_descriptors(const struct remote_job *job)
@@ -156,5 +230,8 @@ const struct runner ssh_runner = {
     .start = ssh_start,
     .step = ssh_step,
     .expire = ssh_expire,
+    .park = ssh_park,
+    .suits = ssh_suits,
+    .resume = ssh_step,
     .close = ssh_close,
 };

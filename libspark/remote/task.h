@@ -29,6 +29,11 @@ struct runner {
     void (*step)(struct task *task);
     /* Finishes a task whose command did not start in time; NULL if commands start at once. */
     void (*expire)(struct task *task);
+    /* Readies a task whose job has exited for another, or gives false; NULL if it never can. */
+    bool (*park)(struct task *task);
+    bool (*suits)(const struct task *parked, const struct remote_job *job);
+    /* Takes the place of start() for a parked task. */
+    void (*resume)(struct task *task);
     /* Releases everything, at any stage, without waiting for the other side. */
     void (*close)(struct task *task);
 };

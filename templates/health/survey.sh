@@ -14,7 +14,8 @@ bounded() {
         set -m
         { echo "$BASHPID" && exec "${@:2}"; } 2>&1 &
         wait "$!"
-        printf '\0%s\n' "$?"
+        # Twice, since a read can take one and still time out.
+        printf '\0\0%s\n' "$?"
     )
     read -r -u "$pipe" group
     while [[ -z $status ]] && ((${EPOCHREALTIME/./} < deadline)); do

@@ -58,10 +58,16 @@ sub top {
     set_owner(open_folder("$path/."), $path, 0, 0, $mode);
 }
 
+# A locked home is root's, and has its owner's uid as its group.
+sub is_of {
+    my ($uid, $found_uid, $found_gid) = @_;
+    return ($found_uid || $found_gid) == $uid;
+}
+
 sub belongs_to {
     my ($path, $uid) = @_;
     my @status = lstat($path) or return 0;
-    return S_ISDIR($status[2]) && ($status[4] == $uid || ($status[4] == 0 && $status[5] == $uid));
+    return S_ISDIR($status[2]) && is_of($uid, @status[4, 5]);
 }
 
 sub parked_name { return $_[0] =~ s{[^/]+\z}{.$_[1].sparklab-renamed}r }
@@ -80,8 +86,8 @@ sub park {
 
 # A node never hears of the rename of someone who has left it, so their scratch is still in the way.
 sub clear_scratch {
-    my ($kind, $path, $uid) = @_;
-    my $found_uid = $kind eq 'scratch' && (lstat $path)[4] or return;
+    my (undef, $path, $uid) = @_;
+    my $found_uid = (lstat $path)[4] or return;
     return if $found_uid == $uid || !changed("$path -> $path~$found_uid");
     rename($path, "$path~$found_uid") or die "cannot rename $path: $!\n";
 }
@@ -137,7 +143,7 @@ sub personal {
     if (!defined $mode) {
         return if $kind eq 'locked' || !changed($path);
         ($kind eq 'home' ? \&create_home : \&create_scratch)->($path, $uid, $gid);
-    } elsif (!belongs_to($path, $uid) && ($found_uid || $found_gid || !is_empty($path))) {
+    } elsif (!is_of($uid, $found_uid, $found_gid) && ($found_uid || $found_gid || !is_empty($path))) {
         return if $kind eq 'locked';
         die "$path belongs to uid " . ($found_uid || $found_gid)
             . ", not $uid: move it away, or chown it if it is this person's\n";
@@ -165,7 +171,7 @@ sub read_some_acls {
     my @paths = @_;
     local $/ = '';
     open(my $getfacl, '-|', 'getfacl', '-cnpE', '--', @paths) or die "cannot run getfacl: $!\n";
-    my @acls = map { join(',', split /\n/) } <$getfacl>;
+    my @acls = map { s/\n+\z//r =~ tr/\n/,/r } <$getfacl>;
     close($getfacl) && @acls == @paths or die "cannot read the ACLs of the shared folders\n";
     return map { $paths[$_] => $acls[$_] } 0 .. $#paths;
 }
@@ -233,27 +239,26 @@ sub paths_with_acls {
     return $kind =~ /^(?:share|hand-in)\z/ ? $path : $kind eq 'course' ? ($path, "$path/materials", "$path/hand-in") : ();
 }
 
-sub report {
-    my ($step) = @_;
-    eval { $step->(); 1 } or print "sparklab:problem $@";
+sub run_step {
+    my ($step, @arguments) = @_;
+    eval { $step->(@arguments); 1 } or print "sparklab:problem $@";
 }
 
 my @lines = map { chomp; [split /\t/] } <STDIN>;
 my %acls;
 
 # Renames go first: they free the old name for the person who has it now.
-my @renamed = grep { $_->[0] =~ /^(?:home|scratch|locked|hand-in)\z/ && @$_ > 4 } @lines;
-for my $line (@renamed) { report(sub { park(@$line) }) }
-for my $line (@lines)   { report(sub { clear_scratch(@$line) }) }
-for my $line (@renamed) { report(sub { unpark(@$line) }) }
-report(sub { %acls = read_acls(map { paths_with_acls(@$_) } @lines) });
-my %steps = (
-    top => \&top,
-    share => sub { share(\%acls, @_) },
-    course => sub { course(\%acls, @_) },
-    'hand-in' => sub { hand_in(\%acls, @_) },
-);
+my @renamed = grep { @$_ > 4 && $_->[0] =~ /^(?:home|scratch|locked|hand-in)\z/ } @lines;
+run_step(\&park, @$_) for @renamed;
+run_step(\&clear_scratch, @$_) for grep { $_->[0] eq 'scratch' } @lines;
+run_step(\&unpark, @$_) for @renamed;
+run_step(sub { %acls = read_acls(map { paths_with_acls(@$_) } @lines) });
+my %guarded_steps = (share => \&share, course => \&course, 'hand-in' => \&hand_in);
 for my $line (@lines) {
     my ($kind, @fields) = @$line;
-    report(sub { $steps{$kind} ? $steps{$kind}->(@fields) : personal(@$line) });
+    if ($guarded_steps{$kind}) {
+        run_step($guarded_steps{$kind}, \%acls, @fields);
+    } else {
+        run_step($kind eq 'top' ? (\&top, @fields) : (\&personal, @$line));
+    }
 }

@@ -137,11 +137,12 @@ def test_adding_a_user_with_a_node_contacts_only_that_node_and_the_server(make_l
     lab.sparklab("group", "add", "cs101", "--pool", "teaching")
     lab.sparklab("user", "add", "student", "--group", "cs101")
     key = lab.new_key("ada")
-    before = [ssh_logins(node) for node in lab.nodes[1:]]
+    hosts = [lab.server, *lab.nodes]
+    before = list(map(ssh_logins, hosts))
     options = ["--node", "spark01", "--ssh-key", key.public_path, "--json"]
     added = lab.sparklab("user", "add", "ada", *options)
     assert results(added) == {"nfs1": "changed", "spark01": "changed"}
-    assert [ssh_logins(node) for node in lab.nodes[1:]] == before
+    assert [ssh_logins(host) - logins for host, logins in zip(hosts, before)] == [1, 1, 0, 0]
     uid = int(lab.ssh("ada", "spark01", "id -u", key=key, check=True).stdout)
     assert lab.nfs("spark01", uid).can_list("/lab/home/ada")
 

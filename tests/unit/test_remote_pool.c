@@ -68,6 +68,57 @@ static void assert_healthy_host_overtakes(struct remote_job *stuck)
     assert_outcome(stuck, REMOTE_BROKEN, "");
 }
 
+static void finish_in(struct remote_pool *pool, struct remote_job *job)
+{
+    struct remote_job *finished;
+
+    assert_ok(remote_pool_add(pool, job, &error));
+    assert_ok(remote_pool_next(pool, &finished, &error));
+    assert_ptr_equal(finished, job);
+}
+
+/* Gives the process of sshd that serves the connection. */
+static pid_t connection_for_a_job(struct remote_pool *pool)
+{
+    AUTO_JOB(job, sshd.port, "echo $PPID");
+
+    job.keeps_connection = true;
+    finish_in(pool, &job);
+    assert_exited(&job, 0, buffer_text(&job.out));
+    assert_string_equal(job.peer_address, "127.0.0.1");
+
+    pid_t process = (pid_t)strtol(buffer_text(&job.out), NULL, 10);
+    assert_true(process > 1);
+    return process;
+}
+
+TEST(a_kept_connection_serves_the_same_account_and_no_other)
+{
+    CLEANUP(remote_pool_free) struct remote_pool *pool = NULL;
+    AUTO_JOB(stranger, sshd.port, "true");
+
+    assert_ok(remote_pool_new(1, PATIENT_MS, &pool, &error));
+    pid_t first = connection_for_a_job(pool);
+    stranger.user = "stranger";
+    finish_in(pool, &stranger);
+    assert_outcome(&stranger, REMOTE_LOGIN_FAILED, "");
+    assert_int_equal(connection_for_a_job(pool), first);
+}
+
+TEST(a_kept_connection_that_has_died_or_gone_silent_is_replaced)
+{
+    CLEANUP(remote_pool_free) struct remote_pool *pool = NULL;
+
+    assert_ok(remote_pool_new(1, PATIENT_MS, &pool, &error));
+    pid_t killed = connection_for_a_job(pool);
+    assert_int_equal(kill(killed, SIGKILL), 0);
+
+    pid_t stopped = connection_for_a_job(pool);
+    assert_int_equal(kill(stopped, SIGSTOP), 0);
+    assert_int_not_equal(connection_for_a_job(pool), stopped);
+    assert_int_equal(kill(stopped, SIGKILL), 0);
+}
+
 TEST(a_silent_host_holds_up_no_other)
 {
     int port = 0;
