@@ -320,6 +320,8 @@ int main(void)
         cmocka_unit_test(each_reason_for_no_connection_is_named),
         cmocka_unit_test(every_address_of_a_name_is_tried),
         cmocka_unit_test(ipv6_works),
+        cmocka_unit_test(a_kept_connection_serves_the_same_account_and_no_other),
+        cmocka_unit_test(a_kept_connection_that_has_died_or_gone_silent_is_replaced),
         cmocka_unit_test(a_silent_host_holds_up_no_other),
         cmocka_unit_test(a_dropped_connection_is_tried_again_but_not_for_ever),
         cmocka_unit_test(a_host_may_fall_silent_at_any_point),
