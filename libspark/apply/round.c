@@ -112,7 +112,10 @@ static bool is_small(const struct round *round)
 static spark_status log_in_early(struct fleet *fleet, struct visit *visit)
 {
     fleet_address_job(fleet, visit->host, &visit->early_login);
-    visit->early_login.only_logs_in = visit->early_login.keeps_connection = true;
+    buffer_add(&visit->early_login.command, "true");
+    visit->early_login.keeps_connection = true;
+    visit->early_login.data = visit;
+    visit->is_logging_in = true;
     return remote_pool_add(fleet->pool, &visit->early_login, &fleet->lab->error);
 }
 
@@ -160,13 +163,18 @@ static spark_status start_followers(struct fleet *fleet, struct round *round)
     EACH (visit, &round->visits) {
         if (visit->started || visit->failure)
             continue;
-        if (!behind) {
-            TRY(start(fleet, visit));
+        if (behind) {
+            visit->failure = "pending";
+            buffer_printf(&visit->detail, "it changes hands once %s has withdrawn its old exports",
+                          behind->host->name);
+        } else if (visit->is_logging_in) {
             continue;
+        } else if (visit->early_login.data && visit->early_login.outcome != REMOTE_EXITED) {
+            /* A second try would cost a second timeout. */
+            visit->failure = reply_failure(&visit->early_login, &visit->reply, &visit->detail);
+        } else {
+            TRY(start(fleet, visit));
         }
-        visit->failure = "pending";
-        buffer_printf(&visit->detail, "it changes hands once %s has withdrawn its old exports",
-                      behind->host->name);
     }
     return SPARK_OK;
 }
@@ -234,53 +242,92 @@ static spark_status refuse_in_doubt(struct round *round, bool *refused)
     return SPARK_OK;
 }
 
-spark_status round_run(struct round *round)
+static bool is_over(const struct visit *visit)
 {
-    struct fleet *fleet = round->fleet;
-    spark_lab *lab = round->lab;
-    const char *task = streq(round->action, "apply") ? "applying" : "checking";
-    size_t servers = 0;
-    size_t done = 0;
-    int64_t after_restore;
-    bool refused;
+    return visit->started ? visit->finished : visit->failure != NULL;
+}
 
-    TRY(refuse_in_doubt(round, &refused));
-    if (refused || !round->visits.count)
-        return SPARK_OK;
-    TRY(doubt_lingers(lab, &after_restore));
-    if (!fleet->pool)
-        TRY(fleet_open(lab, fleet));
+static bool servers_are_over(const struct round *round)
+{
+    EACH (visit, &round->visits)
+        if (visit->host->is_server && !is_over(visit))
+            return false;
+    return true;
+}
+
+static size_t count_over(const struct round *round)
+{
+    size_t count = 0;
+
+    EACH (visit, &round->visits)
+        count += is_over(visit);
+    return count;
+}
+
+static spark_status start_leaders(struct round *round)
+{
+    int64_t after_restore;
+
+    TRY(doubt_lingers(round->lab, &after_restore));
     EACH (visit, &round->visits) {
         if (!visit->host->enrolled) {
             visit->failure = "pending";
             buffer_printf(&visit->detail, "not enrolled: run `sparklab %s enroll`",
                           visit->host->is_server ? "server" : "node");
         } else if (!must_follow_servers(visit, after_restore)) {
-            TRY(start(fleet, visit));
-            servers += visit->host->is_server;
+            TRY(start(round->fleet, visit));
         }
     }
+    if (!is_small(round) || servers_are_over(round))
+        return SPARK_OK;
     EACH (visit, &round->visits)
-        if (servers && !visit->started && !visit->failure && is_small(round))
-            TRY(log_in_early(fleet, visit));
-    for (;;) {
-        struct remote_job *job;
-        bool again = false;
-        if (!servers)
-            TRY(start_followers(fleet, round));
-        lab_progress(lab, task, done, round->visits.count);
-        TRY(remote_pool_next(fleet->pool, &job, &lab->error));
-        if (!job)
-            break;
-        if (job->only_logs_in)
-            continue;
-        struct visit *visit = job->data;
-        TRY(finish(visit, &again));
-        if (again)
-            TRY(start(fleet, visit));
-        servers -= !again && visit->host->is_server;
-        done += !again;
+        if (!visit->started && !visit->failure)
+            TRY(log_in_early(round->fleet, visit));
+    return SPARK_OK;
+}
+
+static spark_status take_next_answer(struct round *round)
+{
+    struct remote_job *job;
+    bool again = false;
+
+    TRY(remote_pool_next(round->fleet->pool, &job, &round->lab->error));
+
+    struct visit *visit = job->data;
+    if (job == &visit->early_login) {
+        visit->is_logging_in = false;
+        return SPARK_OK;
     }
-    lab_progress(lab, task, round->visits.count, round->visits.count);
+    TRY(finish(visit, &again));
+    visit->finished = !again;
+    return again ? start(round->fleet, visit) : SPARK_OK;
+}
+
+spark_status round_run(struct round *round)
+{
+    spark_lab *lab = round->lab;
+    const char *task = streq(round->action, "apply") ? "applying" : "checking";
+    bool refused;
+
+    TRY(refuse_in_doubt(round, &refused));
+    if (refused || !round->visits.count)
+        return SPARK_OK;
+    if (!round->fleet->pool)
+        TRY(fleet_open(lab, round->fleet));
+    TRY(start_leaders(round));
+    for (;;) {
+        if (servers_are_over(round))
+            TRY(start_followers(round->fleet, round));
+
+        size_t over = count_over(round);
+        lab_progress(lab, task, over, round->visits.count);
+        if (over == round->visits.count)
+            break;
+        TRY(take_next_answer(round));
+    }
+    /* A login that is no longer needed is not waited for, and must not outlive its job. */
+    EACH (visit, &round->visits)
+        if (visit->is_logging_in)
+            fleet_close(round->fleet);
     return SPARK_OK;
 }

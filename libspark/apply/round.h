@@ -12,7 +12,9 @@ struct visit {
     struct reply reply;
     const char *failure; /* NULL when the host is as wanted; else a result, explained in `detail` */
     struct buffer detail;
+    bool is_logging_in;
     bool started;
+    bool finished;
     bool must_reload; /* the running server was found to differ from its files */
     struct round *round;
 };

@@ -13,7 +13,7 @@ struct fleet {
 };
 
 MUST_USE spark_status fleet_open(spark_lab *lab, struct fleet *fleet);
-/* Abandons unfinished jobs, so it must come before they are freed. */
+/* Abandons unfinished jobs without touching them. The fleet may be opened again. */
 void fleet_close(struct fleet *fleet);
 #define AUTO_FLEET(name) CLEANUP(fleet_close) struct fleet name = {0}
 

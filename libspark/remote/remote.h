@@ -40,7 +40,6 @@ struct remote_job {
     /* The pool's next job for that account may then do without a login, if there is room to wait.
      */
     bool keeps_connection;
-    bool only_logs_in; /* and then counts as having exited with 0 */
     void *data;
     /* Optional: fills command and input once logged in, so that waiting jobs take no memory. */
     spark_status (*prepare)(struct remote_job *job, struct error *error);

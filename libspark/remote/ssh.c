@@ -6,8 +6,6 @@ enum {
     BYTES_BEFORE_COMMAND = 1024 * 1024,
     /* The socket, then a name lookup's event and socket or the agent's. */
     MOST_DESCRIPTORS = 3,
-    /* A firewall may have forgotten an idle connection, and then says nothing. */
-    RESUME_PATIENCE_MS = 1000,
 };
 
 static void begin_session(struct ssh_task *ssh)
@@ -57,14 +55,6 @@ static enum ssh_progress step_stage(struct ssh_task *ssh)
     return ssh->stage == SSH_LOGIN ? login_step(ssh) : command_step(ssh);
 }
 
-static void begin_command(struct ssh_task *ssh)
-{
-    if (ssh->task.job->only_logs_in)
-        task_exited(&ssh->task, 0);
-    else
-        (void)command_prepare(ssh);
-}
-
 /* Any call may decode packets that are meant for another, so this goes on until none does. */
 static enum ssh_progress run_stages(struct ssh_task *ssh)
 {
@@ -73,7 +63,7 @@ static enum ssh_progress run_stages(struct ssh_task *ssh)
         enum ssh_progress progress = step_stage(ssh);
 
         if (progress == SSH_DONE && ++ssh->stage == SSH_COMMAND)
-            begin_command(ssh);
+            (void)command_prepare(ssh);
         if (progress == SSH_RECONNECT || (progress == SSH_WAIT && consumed == ssh->wire.consumed))
             return progress;
     }
@@ -112,6 +102,12 @@ static void begin_dialing(struct ssh_task *ssh)
     after_dialing(ssh, dial_step(&ssh->dial, false, ssh->task.context->now));
 }
 
+/* A firewall may have forgotten an idle connection, and then says nothing. */
+static int64_t resume_deadline(const struct task *task)
+{
+    return task->began + task->context->timeout_ms / 4;
+}
+
 /* Nothing of the job is sent before a channel is open, so a dead connection can simply be replaced.
  */
 static void try_parked_connection(struct ssh_task *ssh)
@@ -121,9 +117,9 @@ static void try_parked_connection(struct ssh_task *ssh)
     ssh->command.channel = libssh2_channel_open_session(ssh->session);
     if (ssh->command.channel && dial_addresses(&ssh->dial, job->local_address, job->peer_address)) {
         ssh->stage = SSH_COMMAND;
-        begin_command(ssh);
+        (void)command_prepare(ssh);
     } else if (ssh->command.channel || ssh->wire.ended || ssh->dismissed ||
-               ssh->task.context->now >= ssh->task.began + RESUME_PATIENCE_MS ||
+               ssh->task.context->now >= resume_deadline(&ssh->task) ||
                libssh2_session_last_errno(ssh->session) != LIBSSH2_ERROR_EAGAIN) {
         ssh_close(&ssh->task);
         *ssh = (struct ssh_task){.task = ssh->task};
@@ -156,7 +152,7 @@ static void ssh_step(struct task *task)
     task->watches[0] = (struct pollfd){.fd = ssh->wire.socket, .events = wire_events(&ssh->wire)};
     task->wake = was_full && !wire_is_full(&ssh->wire) ? task->context->now : INT64_MAX;
     if (ssh->stage == SSH_RESUMING)
-        task->wake = task->began + RESUME_PATIENCE_MS;
+        task->wake = resume_deadline(task);
 }
 
 static void ssh_start(struct task *task)
@@ -175,8 +171,6 @@ static void ssh_expire(struct task *task)
         task_finish(task, REMOTE_UNREACHABLE, "%s", dial_delay(&ssh->dial));
     else if (ssh->stage == SSH_HANDSHAKE)
         task_finish(task, REMOTE_UNREACHABLE, "connected, but got no SSH handshake in time");
-    else if (ssh->stage == SSH_RESUMING)
-        task_finish(task, REMOTE_UNREACHABLE, "the host has stopped answering");
     else if (ssh->stage == SSH_LOGIN)
         task_finish(task, REMOTE_UNREACHABLE, "the login as %s got no answer in time",
                     task->job->user);

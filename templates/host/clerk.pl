@@ -51,5 +51,5 @@ sub next_word {
 for (;;) {
     my ($count, $work) = @{ $verbs{ next_word() } };
     my @arguments = map { next_word() } 1 .. $count;
-    print "\n" . (eval { $work->(@arguments) } ? "ok\n" : $@ || "$!\n");
+    print "\n" . (eval { $work->(@arguments) } ? "ok\n" : $@ || ("$!" || 'it failed') . "\n");
 }

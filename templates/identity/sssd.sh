@@ -20,7 +20,7 @@ keep_sssd_running() {
     elif has_service_manager && ! sssd_is_running; then
         changed sssd "it was not running"
         planning || activate_sssd
-    elif [[ ! -e $state/sssd-checked ]] && has_service_manager; then
+    elif [[ ! -e $state/sssd-checked ]] && has_service_manager && read_file "$lab_passwd" && [[ $content == *:x:* ]]; then
         catch_up_on_sssd_check
     fi
 }

@@ -35,7 +35,7 @@ files_are_as_wanted() {
 }
 
 is_in_order() {
-    local action=plan hushed=yes has_spoken='' verdict owed
+    local action=plan hushed=yes has_spoken='' has_complained='' verdict owed
     [[ -f $state/verdict ]] && mapfile -d '' verdict <"$state/verdict" &&
         [[ ${verdict[2]-} == "$wanted_digest" ]] && files_are_as_wanted "${verdict[0]}" || return
     converge_node

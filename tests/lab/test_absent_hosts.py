@@ -125,3 +125,15 @@ def test_a_session_that_ends_before_the_script_has_run_is_a_failure(lab, ending)
     finally:
         node.write(startup, usual)
     lab.sparklab("apply", node)
+
+
+def test_a_hand_over_survives_a_silent_node_and_a_server_that_is_away(lab):
+    node = lab.nodes[0]
+    heir = local_person(lab, "heir")
+    with short_timeout(lab), silent(node):
+        with sshd_stopped(lab.server):
+            answer = lab.sparklab("node", "assign", node, heir, "--json", expect=3)
+            assert results(answer) == {"nfs1": "unreachable", node.name: "pending"}
+        assert results(lab.sparklab("apply", node, "--json", expect=3))[node.name] == "unreachable"
+    lab.sparklab("apply")
+    assert heir.can_log_in(node) and heir.nfs(node).can_list(heir.home)

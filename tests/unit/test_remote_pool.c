@@ -109,7 +109,7 @@ TEST(a_kept_connection_that_has_died_or_gone_silent_is_replaced)
 {
     CLEANUP(remote_pool_free) struct remote_pool *pool = NULL;
 
-    assert_ok(remote_pool_new(1, PATIENT_MS, &pool, &error));
+    assert_ok(remote_pool_new(1, PATIENT_MS / 3, &pool, &error));
     pid_t killed = connection_for_a_job(pool);
     assert_int_equal(kill(killed, SIGKILL), 0);
 
