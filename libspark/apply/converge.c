@@ -141,7 +141,7 @@ static spark_status retry_followers(const struct round *round, struct outcome *o
         server_goes_again |=
             visit->host->is_server && integers_contain(&outcome->again, visit->host->id);
     EACH (visit, &round->visits)
-        if (server_goes_again && visit->host->enrolled && !visit->started)
+        if (server_goes_again && visit->is_held_back)
             TRY(integers_add(&outcome->again, visit->host->id, &round->lab->error));
     return SPARK_OK;
 }

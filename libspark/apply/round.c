@@ -165,14 +165,10 @@ static spark_status start_followers(struct fleet *fleet, struct round *round)
             continue;
         if (behind) {
             visit->failure = "pending";
+            visit->is_held_back = true;
             buffer_printf(&visit->detail, "it changes hands once %s has withdrawn its old exports",
                           behind->host->name);
-        } else if (visit->is_logging_in) {
-            continue;
-        } else if (visit->early_login.data && visit->early_login.outcome != REMOTE_EXITED) {
-            /* A second try would cost a second timeout. */
-            visit->failure = reply_failure(&visit->early_login, &visit->reply, &visit->detail);
-        } else {
+        } else if (!visit->is_logging_in) {
             TRY(start(fleet, visit));
         }
     }
@@ -296,6 +292,9 @@ static spark_status take_next_answer(struct round *round)
     struct visit *visit = job->data;
     if (job == &visit->early_login) {
         visit->is_logging_in = false;
+        /* A failure before the node's turn may be stale. A later one is not waited out twice. */
+        if (job->outcome != REMOTE_EXITED && !visit->failure && servers_are_over(round))
+            visit->failure = reply_failure(job, &visit->reply, &visit->detail);
         return SPARK_OK;
     }
     TRY(finish(visit, &again));

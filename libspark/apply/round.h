@@ -13,6 +13,7 @@ struct visit {
     const char *failure; /* NULL when the host is as wanted; else a result, explained in `detail` */
     struct buffer detail;
     bool is_logging_in;
+    bool is_held_back; /* by a server that still has its old exports */
     bool started;
     bool finished;
     bool must_reload; /* the running server was found to differ from its files */

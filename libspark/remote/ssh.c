@@ -6,6 +6,7 @@ enum {
     BYTES_BEFORE_COMMAND = 1024 * 1024,
     /* The socket, then a name lookup's event and socket or the agent's. */
     MOST_DESCRIPTORS = 3,
+    LONGEST_RESUME_MS = 2000,
 };
 
 static void begin_session(struct ssh_task *ssh)
@@ -105,11 +106,12 @@ static void begin_dialing(struct ssh_task *ssh)
 /* A firewall may have forgotten an idle connection, and then says nothing. */
 static int64_t resume_deadline(const struct task *task)
 {
-    return task->began + task->context->timeout_ms / 4;
+    int64_t share = task->context->timeout_ms / 4;
+
+    return task->began + (share < LONGEST_RESUME_MS ? share : LONGEST_RESUME_MS);
 }
 
-/* Nothing of the job is sent before a channel is open, so a dead connection can simply be replaced.
- */
+/* Nothing of the job is sent before a channel is open, so a dead connection can be replaced. */
 static void try_parked_connection(struct ssh_task *ssh)
 {
     struct remote_job *job = ssh->task.job;
@@ -123,6 +125,7 @@ static void try_parked_connection(struct ssh_task *ssh)
                libssh2_session_last_errno(ssh->session) != LIBSSH2_ERROR_EAGAIN) {
         ssh_close(&ssh->task);
         *ssh = (struct ssh_task){.task = ssh->task};
+        ssh->task.began = ssh->task.context->now;
         begin_dialing(ssh);
     }
 }
@@ -192,6 +195,7 @@ static bool ssh_park(struct task *task)
     buffer_free(&ssh->command.line);
     ssh->command = (struct command){0};
     ssh->stage = SSH_RESUMING;
+    ssh->wire.consumed = 0;
     wire_flush(&ssh->wire);
     buffer_free(&ssh->account);
     describe_account(task->job, &ssh->account);

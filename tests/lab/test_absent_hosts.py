@@ -4,10 +4,11 @@ import contextlib
 
 import pytest
 
-from support import configure, local_person, results, set_up
+from support import configure, local_person, results, set_up, wait_until
 from support.traces import inodes, ssh_logins
 
 SSH_TIMEOUT = 5
+TRIES_TO_CONNECT = 5
 
 
 @pytest.fixture(scope="module")
@@ -44,8 +45,8 @@ def silent(host):
 
 
 @contextlib.contextmanager
-def short_timeout(lab):
-    configure(lab, {"ssh.timeout": SSH_TIMEOUT})
+def ssh_timeout(lab, seconds=SSH_TIMEOUT):
+    configure(lab, {"ssh.timeout": seconds})
     try:
         yield
     finally:
@@ -58,7 +59,7 @@ def pending(lab):
 
 def test_a_node_that_is_off_and_one_that_is_silent_catch_up_later(lab):
     well, off, mute = lab.nodes
-    with short_timeout(lab), switched_off(off), silent(mute):
+    with ssh_timeout(lab), switched_off(off), silent(mute):
         ada = local_person(lab, "ada", "--no-apply")
         # Less than the default of 20 s, so it ends only if the setting counts.
         outcome = results(lab.sparklab("apply", "--json", expect=3, timeout=18))
@@ -86,7 +87,7 @@ def test_a_pending_node_fails_a_change_only_with_strict(lab):
 
 
 def test_with_the_server_off_a_change_is_pending_and_the_administrator_logs_in(lab):
-    with short_timeout(lab), switched_off(lab.server):
+    with ssh_timeout(lab), switched_off(lab.server):
         assert "nfs1" in lab.sparklab("user", "add", "dee", expect=3).stderr
         for node in lab.nodes:
             assert lab.ssh("admin", node, "touch here && pwd && sudo -n id -u").lines == [
@@ -127,13 +128,30 @@ def test_a_session_that_ends_before_the_script_has_run_is_a_failure(lab, ending)
     lab.sparklab("apply", node)
 
 
-def test_a_hand_over_survives_a_silent_node_and_a_server_that_is_away(lab):
+def test_a_hand_over_that_a_server_holds_back_does_not_wait_for_a_silent_node(lab):
     node = lab.nodes[0]
     heir = local_person(lab, "heir")
-    with short_timeout(lab), silent(node):
-        with sshd_stopped(lab.server):
+    with silent(node):
+        with ssh_timeout(lab, 3600), sshd_stopped(lab.server):
             answer = lab.sparklab("node", "assign", node, heir, "--json", expect=3)
             assert results(answer) == {"nfs1": "unreachable", node.name: "pending"}
-        assert results(lab.sparklab("apply", node, "--json", expect=3))[node.name] == "unreachable"
+        with ssh_timeout(lab):
+            assert results(lab.sparklab("apply", node, "--json", expect=3))[node.name] == "unreachable"
     lab.sparklab("apply")
     assert heir.can_log_in(node) and heir.nfs(node).can_list(heir.home)
+
+
+def test_a_node_that_comes_up_while_it_waits_for_the_server_changes_hands(lab):
+    def refused_connections():
+        names, counts = (line.split() for line in lab.ctl.read("/proc/net/snmp").splitlines() if line.startswith("Tcp:"))
+        return int(counts[names.index("AttemptFails")])
+
+    node = lab.nodes[1]
+    heir = local_person(lab, "patient")
+    before = refused_connections()
+    with ssh_timeout(lab, 3600), contextlib.ExitStack() as stack:
+        with silent(lab.server), sshd_stopped(node):
+            assigning = stack.enter_context(lab.ctl.spawn(lab.sparklab_argv("node", "assign", node, heir)))
+            wait_until(lambda: refused_connections() >= before + TRIES_TO_CONNECT, what="the early login to give up")
+        assigning.wait().expect(0)
+    assert heir.can_log_in(node)

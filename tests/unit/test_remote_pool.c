@@ -105,11 +105,24 @@ TEST(a_kept_connection_serves_the_same_account_and_no_other)
     assert_int_equal(connection_for_a_job(pool), first);
 }
 
+TEST(a_kept_connection_serves_on_after_much_output)
+{
+    CLEANUP(remote_pool_free) struct remote_pool *pool = NULL;
+    AUTO_JOB(talkative, sshd.port, "head -c 2M /dev/zero");
+
+    assert_ok(remote_pool_new(1, PATIENT_MS, &pool, &error));
+    pid_t first = connection_for_a_job(pool);
+    talkative.keeps_connection = talkative.drop_excess = true;
+    finish_in(pool, &talkative);
+    assert_outcome(&talkative, REMOTE_EXITED, "");
+    assert_int_equal(connection_for_a_job(pool), first);
+}
+
 TEST(a_kept_connection_that_has_died_or_gone_silent_is_replaced)
 {
     CLEANUP(remote_pool_free) struct remote_pool *pool = NULL;
 
-    assert_ok(remote_pool_new(1, PATIENT_MS / 3, &pool, &error));
+    assert_ok(remote_pool_new(1, PATIENT_MS, &pool, &error));
     pid_t killed = connection_for_a_job(pool);
     assert_int_equal(kill(killed, SIGKILL), 0);
 
