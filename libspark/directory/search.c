@@ -8,8 +8,7 @@ enum {
     BATCH_SIZE = 32,
     /* How many searches are under way at once, which hides the round trips of small batches. */
     WINDOW = 16,
-    /* A sweep costs a server half as much for each entry as batches do, but one that stops is lost.
-     */
+    /* A sweep costs a server half as much an entry as batches do, but one that stops is lost. */
     SMALLEST_SWEEP = 1000,
 };
 
@@ -62,6 +61,22 @@ static spark_status search_failed(const struct directory *directory, struct sear
                 buffer_text(&cause), remedy_for(code));
 }
 
+/* libldap's own function refuses a size of 0, by which RFC 2696 gives a search up. */
+static int make_page_control(ber_int_t size, struct berval *cookie, LDAPControl **control)
+{
+    BerElement *encoder = ber_alloc_t(LBER_USE_DER);
+    struct berval value;
+    int code = LDAP_NO_MEMORY;
+
+    if (encoder &&
+        ber_printf(encoder, "{io}", size, cookie->bv_len ? cookie->bv_val : "", cookie->bv_len) >=
+            0 &&
+        ber_flatten2(encoder, &value, 0) == 0)
+        code = ldap_control_create(LDAP_CONTROL_PAGEDRESULTS, 0, &value, 1, control);
+    ber_free(encoder, 1);
+    return code;
+}
+
 static int send_request(const struct directory *directory, const struct search *search,
                         struct berval *cookie, int *id)
 {
@@ -73,7 +88,7 @@ static int send_request(const struct directory *directory, const struct search *
 
     /* Not critical: a server that cannot page gives everything, or says that it hit its limit. */
     if (search->scope != LDAP_SCOPE_BASE && !search->first_only)
-        code = ldap_create_page_control(directory->ldap, page_size, cookie, 0, &controls[0]);
+        code = make_page_control(page_size, cookie, &controls[0]);
     if (code == LDAP_SUCCESS)
         code = ldap_search_ext(directory->ldap, search->base, search->scope, search->filter,
                                search->attributes, 0, controls, NULL, NULL,
@@ -187,8 +202,7 @@ spark_status search_run(struct directory *directory, struct search *search, stru
     return SPARK_OK;
 }
 
-/* Some servers refuse a paged search while another is open. What this one answers does not matter.
- */
+/* Some servers refuse a paged search while another is open. The answer does not matter. */
 static spark_status give_up_paging(struct directory *directory, struct search *search,
                                    struct berval *cookie, struct error *error)
 {
