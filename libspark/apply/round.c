@@ -50,6 +50,21 @@ static const char *witness_of(const struct visit *visit)
     return visit->host->address ? visit->job.local_address : LOOPBACK;
 }
 
+/* Such a node gets no exports yet, so it only waits for its old ones to be gone. */
+static bool waits_to_change_hands(const struct visit *visit)
+{
+    return !visit->host->is_server && ((const struct node *)visit->host)->handover &&
+           !visit->started && !visit->failure;
+}
+
+static bool has_waiting_hand_over(const struct round *round)
+{
+    EACH (visit, &round->visits)
+        if (waits_to_change_hands(visit))
+            return streq(round->action, "apply") && !round->after_restore;
+    return false;
+}
+
 static spark_status describe(const struct visit *visit, struct script *script)
 {
     const struct round *round = visit->round;
@@ -61,6 +76,7 @@ static spark_status describe(const struct visit *visit, struct script *script)
         TRY(desired_describe_server(round->desired, server, witness_of(visit), script));
         TRY(server_describe_interim(script, model, server, witness_of(visit)));
         script_set(script, "must_reload", visit->must_reload ? "yes" : "");
+        script_set(script, "is_awaited", visit->job.milestone ? "yes" : "");
     } else {
         TRY(desired_describe_node(round->desired, (const struct node *)visit->host, script));
     }
@@ -127,6 +143,10 @@ static spark_status start(struct fleet *fleet, struct visit *visit)
     visit->job.marks_its_end = true;
     /* A hand-over brings a server a second visit. */
     visit->job.keeps_connection = visit->host->is_server && is_small(visit->round);
+    visit->job.milestone = visit->host->is_server && has_waiting_hand_over(visit->round)
+                               ? "sparklab:settled withdrawal\n"
+                               : NULL;
+    visit->had_nothing_to_withdraw = false;
     visit->job.prepare = prepare;
     visit->job.data = visit;
     return remote_pool_add(fleet->pool, &visit->job, &fleet->lab->error);
@@ -136,12 +156,12 @@ static spark_status start(struct fleet *fleet, struct visit *visit)
  * New people must not get onto a node while a server still exports to it what was meant for the old
  * ones, squashed to one owner or open to root. On any other node, the order gives nobody anything.
  */
-static bool must_follow_servers(const struct visit *visit, bool after_restore)
+static bool must_follow_servers(const struct visit *visit)
 {
     const struct node *node = (const struct node *)visit->host;
 
     return !visit->host->is_server && !streq(visit->round->action, "undo") &&
-           (after_restore || node->handover || node->owners.count > 1);
+           (visit->round->after_restore || node->handover || node->owners.count > 1);
 }
 
 static const struct visit *server_behind(const struct round *round)
@@ -175,6 +195,42 @@ static spark_status start_followers(struct fleet *fleet, struct round *round)
     return SPARK_OK;
 }
 
+static spark_status start_hand_overs(struct round *round)
+{
+    EACH (visit, &round->visits)
+        if (visit->host->is_server && !visit->had_nothing_to_withdraw)
+            return SPARK_OK;
+    EACH (visit, &round->visits)
+        if (waits_to_change_hands(visit) && !visit->is_logging_in)
+            TRY(start(round->fleet, visit));
+    return SPARK_OK;
+}
+
+static spark_status ask_running_server(const struct visit *visit, enum server_answer *answer,
+                                       struct buffer *detail)
+{
+    return server_read_back(visit->round->lab, &visit->round->desired->model,
+                            (const struct server *)visit->host,
+                            visit->host->address ? visit->job.peer_address : LOOPBACK,
+                            witness_of(visit), answer, detail);
+}
+
+/* The milestone's text could stand inside another line, so the reply so far decides. */
+static spark_status take_early_word(struct visit *visit)
+{
+    CLEANUP(reply_free) struct reply so_far = {0};
+    enum server_answer answer = SERVER_AGREES;
+    AUTO_BUFFER(detail);
+
+    TRY(reply_parse(&visit->job, &so_far, &visit->round->lab->error));
+    if (!strings_contain(&so_far.settled, "withdrawal"))
+        return SPARK_OK;
+    if (witness_of(visit))
+        TRY(ask_running_server(visit, &answer, &detail));
+    visit->had_nothing_to_withdraw = answer == SERVER_AGREES;
+    return SPARK_OK;
+}
+
 /* Sets `again` when a reload may mend what the server's own export list shows. */
 static spark_status read_back(struct visit *visit, bool *again)
 {
@@ -188,9 +244,7 @@ static spark_status read_back(struct visit *visit, bool *again)
     if (!witness_of(visit) || streq(round->action, "undo") || visit->reply.ahead.count ||
         (!applying && visit->reply.changes.count))
         return SPARK_OK;
-    TRY(server_read_back(round->lab, &round->desired->model, (const struct server *)visit->host,
-                         visit->host->address ? visit->job.peer_address : LOOPBACK,
-                         witness_of(visit), &answer, &raw));
+    TRY(ask_running_server(visit, &answer, &raw));
     quote_terminal(&detail, buffer_text(&raw));
     if (answer == SERVER_SILENT)
         return strings_addf(
@@ -265,12 +319,13 @@ static spark_status start_leaders(struct round *round)
     int64_t after_restore;
 
     TRY(doubt_lingers(round->lab, &after_restore));
+    round->after_restore = after_restore;
     EACH (visit, &round->visits) {
         if (!visit->host->enrolled) {
             visit->failure = "pending";
             buffer_printf(&visit->detail, "not enrolled: run `sparklab %s enroll`",
                           visit->host->is_server ? "server" : "node");
-        } else if (!must_follow_servers(visit, after_restore)) {
+        } else if (!must_follow_servers(visit)) {
             TRY(start(round->fleet, visit));
         }
     }
@@ -297,6 +352,8 @@ static spark_status take_next_answer(struct round *round)
             visit->failure = reply_failure(job, &visit->reply, &visit->detail);
         return SPARK_OK;
     }
+    if (job->is_at_milestone)
+        return take_early_word(visit);
     TRY(finish(visit, &again));
     visit->finished = !again;
     return again ? start(round->fleet, visit) : SPARK_OK;
@@ -317,6 +374,8 @@ spark_status round_run(struct round *round)
     for (;;) {
         if (servers_are_over(round))
             TRY(start_followers(round->fleet, round));
+        else
+            TRY(start_hand_overs(round));
 
         size_t over = count_over(round);
         lab_progress(lab, task, over, round->visits.count);

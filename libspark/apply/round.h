@@ -13,7 +13,8 @@ struct visit {
     const char *failure; /* NULL when the host is as wanted; else a result, explained in `detail` */
     struct buffer detail;
     bool is_logging_in;
-    bool is_held_back; /* by a server that still has its old exports */
+    bool is_held_back;            /* by a server that still has its old exports */
+    bool had_nothing_to_withdraw; /* a server's word, given before its visit is over */
     bool started;
     bool finished;
     bool must_reload; /* the running server was found to differ from its files */
@@ -25,6 +26,7 @@ struct round {
     const struct desired *desired;
     const char *action;  /* "apply", "plan", "diff" or "undo" */
     struct fleet *fleet; /* opened when first needed; it may serve further rounds */
+    bool after_restore;
     VECTOR(struct visit) visits;
 };
 

@@ -18,6 +18,8 @@
 enum {
     SPARE_DESCRIPTORS = 24, /* left to the caller */
     MOST_PARKED = 16,
+    MILESTONE_WITHIN =
+        16 * 1024, /* bytes of output, so that a flood is not searched again and again */
     NS_PER_MS = 1000 * 1000,
 };
 
@@ -127,7 +129,7 @@ void remote_job_clear(struct remote_job *job)
     job->outcome = REMOTE_BROKEN;
     job->exit_status = -1;
     job->held_back = 0;
-    job->truncated = false;
+    job->truncated = job->is_at_milestone = false;
     job->detail[0] = job->local_address[0] = job->peer_address[0] = '\0';
 }
 
@@ -212,7 +214,22 @@ static struct remote_job *take_finished(struct remote_pool *pool)
             release_task(pool, task);
         buffer_free(&job->command);
         buffer_free(&job->input);
+        job->is_at_milestone = false;
         return job;
+    }
+    return NULL;
+}
+
+static struct remote_job *find_at_milestone(const struct remote_pool *pool)
+{
+    EACH (task, &pool->tasks) {
+        struct remote_job *job = (*task)->job;
+        size_t length = job->out.length < MILESTONE_WITHIN ? job->out.length : MILESTONE_WITHIN;
+        if (job->milestone && !job->is_at_milestone &&
+            memmem(buffer_text(&job->out), length, job->milestone, strlen(job->milestone))) {
+            job->is_at_milestone = true;
+            return job;
+        }
     }
     return NULL;
 }
@@ -336,6 +353,8 @@ spark_status remote_pool_next(struct remote_pool *pool, struct remote_job **fini
         TRY(start_tasks(pool, error));
         TRY(report_failed_prepare(&pool->context, error));
         *finished = take_finished(pool);
+        if (!*finished)
+            *finished = find_at_milestone(pool);
         if (*finished || !pool->tasks.count)
             return SPARK_OK;
         TRY(turn(pool, error));

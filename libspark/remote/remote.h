@@ -50,8 +50,12 @@ struct remote_job {
     /* Over SSH, the last `held_back` bytes of the input wait until the output ends with `cue`. */
     size_t held_back;
     const char *cue;
+    /* Optional: when this text shows early in the output, the pool gives the job once beforehand.
+     */
+    const char *milestone;
 
     /* Results. */
+    bool is_at_milestone; /* it still runs, and only `out` and the addresses are set */
     enum remote_outcome outcome;
     int exit_status;
     struct buffer out, err; /* as the host sent them: not safe for a terminal */
@@ -75,9 +79,10 @@ void remote_pool_stop_on(struct remote_pool *pool, const volatile sig_atomic_t *
 MUST_USE spark_status remote_pool_add(struct remote_pool *pool, struct remote_job *job,
                                       struct error *error);
 /*
- * Works until some job has finished and gives it, or NULL when none is left. Time that the caller
- * spends between calls does not count against any job. Fails only for trouble on this machine,
- * or with the error of a prepare(); a further call then gives that job, as REMOTE_BROKEN.
+ * Works until some job has finished, or reached its milestone, and gives it; NULL when none is
+ * left. Time that the caller spends between calls does not count against any job. Fails only for
+ * trouble on this machine, or with the error of a prepare(); a further call then gives that job, as
+ * REMOTE_BROKEN.
  */
 MUST_USE spark_status remote_pool_next(struct remote_pool *pool, struct remote_job **finished,
                                        struct error *error);

@@ -6,7 +6,7 @@ enum {
     BYTES_BEFORE_COMMAND = 1024 * 1024,
     /* The socket, then a name lookup's event and socket or the agent's. */
     MOST_DESCRIPTORS = 3,
-    LONGEST_RESUME_MS = 2000,
+    LONGEST_RESUME_MS = 5000,
 };
 
 static void begin_session(struct ssh_task *ssh)

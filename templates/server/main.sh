@@ -17,6 +17,12 @@ withdraw_exports() {
     return "$status"
 }
 
+# Nodes that change hands need not wait for the rest of the script if no old rule is left.
+release_waiting_nodes() {
+    [[ -n $is_awaited ]] && file_is_right "$exports_file" && ! is_owed exports && exports_are_live || return 0
+    say settled withdrawal
+}
+
 grant_exports() {
     if [[ -n $must_reload ]] || { file_is_right "$exports_file" && ! exports_are_live; }; then
         changed exports "the running server differs from $exports_file ${differences-}"
@@ -57,6 +63,7 @@ converge_server() {
     local mounted=yes withdrawn=yes
     check_filesystem || mounted=''
     hook_server
+    release_waiting_nodes
     withdraw_exports || withdrawn=''
     [[ -z $mounted ]] || put_folders "$locked_folders"
     [[ -n $withdrawn ]] || give_up "no new access was given, since old access could not be withdrawn"

@@ -6,6 +6,7 @@ import pytest
 
 from fleet import Fleet
 from support import results
+from support.people import Person
 from support.timing import measure, median, show, side_by_side
 from support.traces import ssh_logins
 
@@ -61,23 +62,27 @@ def test_250_nodes_with_256_open_files(fleet, make_lab):
 
 def test_adding_a_user_with_a_node(fleet):
     lab = fleet.lab
-    waiting = iter(lab.nodes[-ROUNDS:])
+    vacant, in_a_pool = iter(lab.nodes[-ROUNDS:]), iter(lab.nodes)
     for node in lab.sparklab("node", "list", "--json").json[-ROUNDS:]:
         lab.sparklab("pool", "remove-node", *node["pools"], node["name"])
 
     def logins():
         return {host: ssh_logins(host) for host in [lab.server, *lab.nodes]}
 
-    def add():
-        node = next(waiting)
-        before = logins()
-        timing = fleet.sparklab("user", "add", f"owner-{node}", "--node", node)
+    def add(nodes):
+        node = next(nodes)
+        login, before = f"owner-{node}", logins()
+        key = lab.new_key(login)
+        timing = fleet.sparklab("user", "add", login, "--node", node, "--ssh-key", key.public_path)
         assert {host for host, count in logins().items() if count != before[host]} == {lab.server, node}
+        owner = Person(lab, login, lab.sparklab("user", "show", login, "--json").json["uid"], key)
+        assert owner.can_log_in(node) and owner.nfs(node).can_list(owner.home)
         return timing
 
-    took = side_by_side(ROUNDS, ssh=fleet.ssh, add=add)
+    took = side_by_side(ROUNDS, ssh=fleet.ssh, add=partial(add, vacant), take=partial(add, in_a_pool))
     show("ssh true", took["ssh"])
     show("user add --node", took["add"], took["ssh"])
+    show("user add --node, taking it from a pool", took["take"], took["ssh"])
     assert took["add"].wall <= 4 * took["ssh"].wall
 
 

@@ -151,7 +151,7 @@ def test_a_node_that_comes_up_while_it_waits_for_the_server_changes_hands(lab):
     before = refused_connections()
     with ssh_timeout(lab, 3600), contextlib.ExitStack() as stack:
         with silent(lab.server), sshd_stopped(node):
-            assigning = stack.enter_context(lab.ctl.spawn(lab.sparklab_argv("node", "assign", node, heir)))
+            assigning = stack.enter_context(lab.ctl.spawn(lab.sparklab_argv("node", "assign", node, heir, "--json")))
             wait_until(lambda: refused_connections() >= before + TRIES_TO_CONNECT, what="the early login to give up")
-        assigning.wait().expect(0)
+        assert results(assigning.wait().expect(0))[node.name] == "changed"
     assert heir.can_log_in(node)

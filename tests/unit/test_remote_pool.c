@@ -132,6 +132,27 @@ TEST(a_kept_connection_that_has_died_or_gone_silent_is_replaced)
     assert_int_equal(kill(stopped, SIGKILL), 0);
 }
 
+TEST(a_job_is_given_once_at_its_milestone_and_again_at_its_end)
+{
+    CLEANUP(remote_pool_free) struct remote_pool *pool = NULL;
+    AUTO_JOB(job, sshd.port,
+             "echo $$; trap 'echo done; exit' USR1; echo halfway; while sleep 0.05; do :; done");
+    struct remote_job *finished;
+
+    job.milestone = "halfway\n";
+    assert_ok(remote_pool_new(1, PATIENT_MS, &pool, &error));
+    finish_in(pool, &job);
+    assert_true(job.is_at_milestone);
+
+    pid_t shell = (pid_t)strtol(buffer_text(&job.out), NULL, 10);
+    assert_true(shell > 1);
+    assert_int_equal(kill(shell, SIGUSR1), 0);
+    assert_ok(remote_pool_next(pool, &finished, &error));
+    assert_ptr_equal(finished, &job);
+    assert_false(job.is_at_milestone);
+    assert_non_null(strstr(buffer_text(&job.out), "halfway\ndone\n"));
+}
+
 TEST(a_silent_host_holds_up_no_other)
 {
     int port = 0;

@@ -1,0 +1,81 @@
+"""A node changes hands before the server's visit is over only if the server exports nothing to it."""
+
+import contextlib
+
+import pytest
+
+from support import configure, local_person, results, set_up, wait_until
+from support.people import Person
+
+EXPORTS = "/etc/ganesha/sparklab.conf"
+# The script asks for the free space shortly before it settles the exports.
+STALLING_STAT = """#!/bin/sh
+[ "$1" = -f ] || exec /usr/bin/stat "$@"
+[ -e /run/doomed ] || : >/run/stalled
+while [ -e /run/stalled ]; do sleep 0.05; done
+kill -KILL "$(ps -o ppid= -p $PPID | tr -d ' ')" $PPID
+"""
+
+
+@pytest.fixture(scope="module")
+def lab(make_module_lab):
+    lab = set_up(make_module_lab(nodes=3))
+    configure(lab, {"ssh.timeout": 3600})
+    lab.sparklab("pool", "remove-node", "default", "spark[01-03]")
+    return lab
+
+
+@contextlib.contextmanager
+def adding_an_owner_while_the_server_stalls_and_dies(lab, login, node, expected):
+    """A new user makes the server pending, whatever it exports to the node."""
+    key = lab.new_key(login)
+    command = lab.sparklab_argv("user", "add", login, "--node", node, "--ssh-key", key.public_path, "--json")
+    lab.server.write("/usr/sbin/stat", STALLING_STAT, mode=0o755)
+    try:
+        with lab.ctl.spawn(command) as adding:
+            wait_until(lambda: lab.server.exists("/run/stalled"), what="the server's script to stall")
+            heir = Person(lab, login, lab.sparklab("user", "show", login, "--json").json["uid"], key)
+            yield heir
+            lab.server.run("mv /run/stalled /run/doomed")
+            assert results(adding.wait().expect(3)) == {"nfs1": "failed", node.name: expected}
+    finally:
+        lab.server.run("rm -f /usr/sbin/stat /run/stalled /run/doomed")
+    assert heir.can_log_in(node) == (expected == "changed")
+    lab.sparklab("apply")
+    assert heir.can_log_in(node) and heir.nfs(node).can_list(heir.home)
+
+
+def test_a_node_without_exports_goes_ahead(lab):
+    node = lab.nodes[0]
+    with adding_an_owner_while_the_server_stalls_and_dies(lab, "early", node, "changed") as heir:
+        wait_until(lambda: heir.can_log_in(node), what="the node to change hands")
+        assert not heir.nfs(node).can_list(heir.home)
+
+
+def test_a_node_with_a_rule_in_the_file_waits(lab):
+    node = lab.nodes[1]
+    # The running server is not asked, so the file alone must hold the node back.
+    configure(lab, {"nfs.read_back": "no"})
+    try:
+        local_person(lab, "owner", "--node", node)
+        lab.sparklab("node", "release", node, "--no-apply")
+        with adding_an_owner_while_the_server_stalls_and_dies(lab, "heir", node, "pending") as heir:
+            assert not heir.can_log_in(node)
+    finally:
+        configure(lab, {"nfs.read_back": ""})
+    lab.sparklab("apply")
+
+
+def test_a_node_with_a_rule_that_only_the_running_server_has_waits(lab):
+    node = lab.nodes[2]
+    owner = local_person(lab, "former", "--node", node)
+    home = owner.nfs(node).resolve(owner.home)
+    with_rule = lab.server.read(EXPORTS)
+    lab.sparklab("node", "release", node)
+    without_rule = lab.server.read(EXPORTS)
+    lab.server.write(EXPORTS, with_rule)
+    lab.server.run("kill -HUP $(cat /run/ganesha/ganesha.pid)")
+    wait_until(lambda: owner.nfs(node).can_list(home))
+    lab.server.write(EXPORTS, without_rule)
+    with adding_an_owner_while_the_server_stalls_and_dies(lab, "later", node, "pending") as heir:
+        assert not heir.can_log_in(node)
