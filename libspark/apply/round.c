@@ -50,11 +50,16 @@ static const char *witness_of(const struct visit *visit)
     return visit->host->address ? visit->job.local_address : LOOPBACK;
 }
 
-/* Such a node gets no exports yet, so it only waits for its old ones to be gone. */
+/*
+ * Such a node gets no exports yet, so it only waits for its old ones to be gone. One that is also a
+ * server would wait for that script's lock anyway.
+ */
 static bool waits_to_change_hands(const struct visit *visit)
 {
-    return !visit->host->is_server && ((const struct node *)visit->host)->handover &&
-           !visit->started && !visit->failure;
+    const struct node *node = (const struct node *)visit->host;
+
+    return !visit->host->is_server && node->handover && !node->also_server && !visit->started &&
+           !visit->failure;
 }
 
 static bool has_waiting_hand_over(const struct round *round)

@@ -50,8 +50,7 @@ struct remote_job {
     /* Over SSH, the last `held_back` bytes of the input wait until the output ends with `cue`. */
     size_t held_back;
     const char *cue;
-    /* Optional: when this text shows early in the output, the pool gives the job once beforehand.
-     */
+    /* Optional: once this text shows early in the output, the pool gives the running job. */
     const char *milestone;
 
     /* Results. */

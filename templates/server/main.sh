@@ -18,8 +18,10 @@ withdraw_exports() {
 }
 
 # Nodes that change hands need not wait for the rest of the script if no old rule is left.
+# While a withdrawal is unfinished they do, or their next rules could meet the old groups.
 release_waiting_nodes() {
-    [[ -n $is_awaited ]] && file_is_right "$exports_file" && ! is_owed exports && exports_are_live || return 0
+    [[ -n $is_awaited && -z $interim_exports ]] || return 0
+    file_is_right "$exports_file" && ! is_owed exports && exports_are_live || return 0
     say settled withdrawal
 }
 

@@ -19,9 +19,9 @@ kill -KILL "$(ps -o ppid= -p $PPID | tr -d ' ')" $PPID
 
 @pytest.fixture(scope="module")
 def lab(make_module_lab):
-    lab = set_up(make_module_lab(nodes=3))
+    lab = set_up(make_module_lab(nodes=4))
     configure(lab, {"ssh.timeout": 3600})
-    lab.sparklab("pool", "remove-node", "default", "spark[01-03]")
+    lab.sparklab("pool", "remove-node", "default", "spark[01-04]")
     return lab
 
 
@@ -78,4 +78,20 @@ def test_a_node_with_a_rule_that_only_the_running_server_has_waits(lab):
     wait_until(lambda: owner.nfs(node).can_list(home))
     lab.server.write(EXPORTS, without_rule)
     with adding_an_owner_while_the_server_stalls_and_dies(lab, "later", node, "pending") as heir:
+        assert not heir.can_log_in(node)
+
+
+def test_a_node_waits_while_the_change_that_withdrew_its_rule_is_unfinished(lab):
+    """The server's groups may still be the old ones, which the node's next rules must not meet."""
+    node = lab.nodes[3]
+    local_person(lab, "leaver", "--node", node)
+    lab.sparklab("node", "release", node, "--no-apply")
+    lab.server.write("/usr/sbin/stat", STALLING_STAT, mode=0o755)
+    lab.server.write("/run/doomed", "")
+    try:
+        lab.sparklab("apply", node, expect=3)
+    finally:
+        lab.server.run("rm /usr/sbin/stat /run/doomed")
+    assert "/leaver" not in lab.server.read(EXPORTS)
+    with adding_an_owner_while_the_server_stalls_and_dies(lab, "next", node, "pending") as heir:
         assert not heir.can_log_in(node)

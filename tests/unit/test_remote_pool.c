@@ -139,6 +139,7 @@ TEST(a_job_is_given_once_at_its_milestone_and_again_at_its_end)
              "echo $$; trap 'echo done; exit' USR1; echo halfway; while sleep 0.05; do :; done");
     struct remote_job *finished;
 
+    job.marks_its_end = true; /* so that $$ is the shell with the trap */
     job.milestone = "halfway\n";
     assert_ok(remote_pool_new(1, PATIENT_MS, &pool, &error));
     finish_in(pool, &job);
