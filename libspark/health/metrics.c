@@ -26,7 +26,8 @@ static const struct recorded {
      "'[\"new\", \"ready\", \"reimaging\", \"needs-reimage\", \"quarantined\", \"retired\"]')"},
     {{"users", "Users in each state."},
      {"state"},
-     "SELECT state, count(*) FROM user_states WHERE " OPEN " GROUP BY 1"},
+     "SELECT value, (SELECT count(*) FROM user_states WHERE state = value AND " OPEN
+     ") FROM json_each('[\"active\", \"suspended\", \"removed\", \"archived\", \"purged\"]')"},
     {{"host_pending", "Whether the host has yet to take the latest records."},
      {"host", "kind"},
      "SELECT name, kind, applied_generation < wanted_generation FROM hosts WHERE removed_at IS NULL"},

@@ -40,6 +40,7 @@ def test_the_metrics_of_a_lab_with_a_node_down(lab):
     assert found['doctor_status{host="spark02",kind="node",check="ssh"}'] == 3
     assert found['doctor_status{host="spark01",kind="node",check="ssh"}'] == 0
     assert (found['nodes{state="ready"}'], found['nodes{state="new"}']) == (2, 0)
+    assert (found['users{state="active"}'], found['users{state="suspended"}']) == (2, 0)
     assert found['quota_limit_bytes{host="nfs1",kind="home",name="ada"}'] == 2 << 30
     size, blocks = map(int, lab.server.run("stat -f -c '%S %b' /srv").stdout.split())
     assert found['server_size_bytes{host="nfs1"}'] == size * blocks
