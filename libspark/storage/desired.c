@@ -40,12 +40,11 @@ spark_status server_describe(struct script *script, const struct model *model,
 
 static spark_status render_interim(spark_lab *lab, const struct model *model,
                                    const struct server *server, const char *witness,
-                                   struct buffer *exports)
+                                   bool *withdrawn, struct buffer *exports)
 {
     AUTO_MODEL(past);
     AUTO_SHARES(before);
     AUTO_SHARES(common);
-    bool withdrawn;
 
     TRY(model_load(lab, server->host.applied_clock, &past));
     const struct server *then = model_find(&past.servers, server->host.id);
@@ -53,9 +52,9 @@ static spark_status render_interim(spark_lab *lab, const struct model *model,
         return SPARK_OK;
     TRY(shares_of_server(&past, then, &before, &lab->error));
     TRY(shares_of_server(model, server, &common, &lab->error));
-    shares_keep_common(&common, &before, &withdrawn);
-    return withdrawn ? backend_of(server)->render(lab, server, &common, witness, exports)
-                     : SPARK_OK;
+    shares_keep_common(&common, &before, withdrawn);
+    return *withdrawn ? backend_of(server)->render(lab, server, &common, witness, exports)
+                      : SPARK_OK;
 }
 
 spark_status server_describe_interim(struct script *script, const struct model *model,
@@ -63,9 +62,11 @@ spark_status server_describe_interim(struct script *script, const struct model *
 {
     const struct host *host = &server->host;
     AUTO_BUFFER(exports);
+    bool withdrawn = false;
 
     if (host->applied_clock && host->applied_generation < host->wanted_generation)
-        TRY(render_interim(script->lab, model, server, witness, &exports));
+        TRY(render_interim(script->lab, model, server, witness, &withdrawn, &exports));
+    script_set(script, "withdraws_rules", withdrawn ? "yes" : "");
     script_set_buffer(script, "interim_exports", &exports);
     return script_check(script);
 }

@@ -46,6 +46,7 @@ look_at_files() {
     local - line IFS=$'\n'
     set -f
     for line in $(exec stat -c '%n %a %U %G %F' -- "${all_paths[@]}" 2>/dev/null); do
+        line=${line/% regular empty file/ regular file}
         found_status[${line%% *}]=${line#* }
     done
 }

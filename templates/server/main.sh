@@ -8,7 +8,9 @@ activate_exports() { reload_exports; }
 
 withdraw_exports() {
     local final=${wanted_content[$exports_file]} withdrawing=yes keep_new_files=${keeps_interim-}
-    [[ -n $interim_exports && -e $exports_file ]] && ! planning && ! file_is_right "$exports_file" || return 0
+    [[ -n $withdraws_rules && -e $exports_file ]] && ! planning || return 0
+    # After a run that was cut short, the file can be right while the server still has the old rules.
+    ! file_is_right "$exports_file" || is_owed exports || return 0
     wanted_content[$exports_file]=$interim_exports
     put_files exports
     local status=$?
@@ -20,7 +22,7 @@ withdraw_exports() {
 # Nodes that change hands need not wait for the rest of the script if no old rule is left.
 # While a withdrawal is unfinished they do, or their next rules could meet the old groups.
 release_waiting_nodes() {
-    [[ -n $is_awaited && -z $interim_exports ]] || return 0
+    [[ -n $is_awaited && -z $withdraws_rules ]] || return 0
     file_is_right "$exports_file" && ! is_owed exports && exports_are_live || return 0
     say settled withdrawal
 }
