@@ -26,6 +26,7 @@ static spark_status apply(spark_lab *lab, const char *hosts, bool force, char **
     AUTO_DESIRED(desired);
     AUTO_INTEGERS(ids);
 
+    lab->change.no_apply = false;
     TRY(begin(lab, hosts, &desired, &ids));
     if (force)
         TRY(doubt_accept(lab));

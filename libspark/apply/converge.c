@@ -7,6 +7,7 @@
 #include "host/accounts.h"
 #include "identity/keytabs.h"
 #include "storage/limits.h"
+#include "store/attempts.h"
 #include "store/change.h"
 #include "store/counters.h"
 #include "store/doubt.h"
@@ -90,6 +91,16 @@ static spark_status take_confirmation(spark_lab *lab, const struct visit *visit,
                      node->handover);
 }
 
+static bool was_never_reached(const struct visit *visit)
+{
+    enum remote_outcome outcome = visit->job.outcome;
+
+    /* With must_reload, this was a second try. */
+    return !visit->started || (!visit->must_reload &&
+                               (outcome == REMOTE_UNREACHABLE || outcome == REMOTE_KEY_MISMATCH ||
+                                outcome == REMOTE_LOGIN_FAILED));
+}
+
 static spark_status take_visit(spark_lab *lab, struct visit *visit, struct outcome *outcome)
 {
     const struct host *host = visit->host;
@@ -102,9 +113,9 @@ static spark_status take_visit(spark_lab *lab, struct visit *visit, struct outco
         TRY(record_space(lab, host->id, &visit->reply));
     TRY(record_host_accounts(lab, host->id, &visit->reply, false, &outcome->accounts_changed));
     if (strings_contain(&visit->reply.settled, "exports"))
-        TRY(db_run(lab,
-                   "UPDATE hosts SET applied_clock = max(ifnull(applied_clock, 0), ?) WHERE id = ?",
-                   model->time, host->id));
+        TRY(attempts_confirm(lab, host->id, model->time));
+    else if (host->is_server && was_never_reached(visit))
+        TRY(attempts_forget(lab, host->id, model->time));
     /* A host that could not be checked is pending, even if it had these records before. */
     if (!visit->failure)
         TRY(db_run(

@@ -3,6 +3,7 @@
 #include "node/desired.h"
 #include "storage/desired.h"
 #include "storage/limits.h"
+#include "store/attempts.h"
 #include "store/change.h"
 #include "store/counters.h"
 #include "store/settle.h"
@@ -141,6 +142,8 @@ spark_status desired_settle(spark_lab *lab, struct desired *desired)
     EACH (server, &desired->model.servers)
         TRY(limits_load(lab, &desired->model, server, &desired->limits));
     TRY(compare_hosts(lab, desired));
+    if (!lab->change.no_apply)
+        TRY(attempts_note(lab));
     if (desired->affected.count || journal_is_behind(lab))
         TRY(db_run(lab, "UPDATE lab SET generation = generation + 1, clock = now()"));
     return read_stamp(lab, desired);

@@ -58,7 +58,7 @@ static bool take_lab(struct loader *in)
 
 #define HOST_COLUMNS                                                                               \
     "h.id, h.name, h.address, ssh_port, ssh_user, host_key, machine, enrolled_at, wanted_digest,"  \
-    " wanted_generation, applied_generation, applied_clock, trouble IS NOT NULL"
+    " wanted_generation, applied_generation, trouble IS NOT NULL"
 
 static void take_host(struct loader *in, struct host *host)
 {
@@ -73,7 +73,6 @@ static void take_host(struct loader *in, struct host *host)
     host->wanted_digest = next_text(in);
     host->wanted_generation = next_integer(in);
     host->applied_generation = next_integer(in);
-    host->applied_clock = next_integer(in);
     host->troubled = next_integer(in);
 }
 

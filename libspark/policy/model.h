@@ -36,7 +36,6 @@ struct host {
     const char *wanted_digest;
     int64_t wanted_generation;
     int64_t applied_generation;
-    int64_t applied_clock;
     bool troubled;
     VECTOR(struct local_account) accounts;
 };

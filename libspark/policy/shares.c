@@ -243,7 +243,7 @@ static size_t keep_common_clients(struct share *share, const struct share *befor
     return whole;
 }
 
-void shares_keep_common(shares *wanted, const shares *before, bool *withdrawn)
+bool shares_keep_common(shares *wanted, const shares *before)
 {
     size_t had = 0;
     size_t whole = 0;
@@ -256,5 +256,5 @@ void shares_keep_common(shares *wanted, const shares *before, bool *withdrawn)
                                                                sizeof(*share), compare_shares)
                                                      : NULL);
     drop_empty(wanted);
-    *withdrawn = whole < had;
+    return whole < had;
 }

@@ -24,9 +24,9 @@ MUST_USE spark_status shares_of_server(const struct model *model, const struct s
                                        shares *list, struct error *error);
 /*
  * Cuts `wanted` down to what `before` allowed too, which is safe with the old groups and with the
- * new. `withdrawn` tells whether `before` allowed anything more than that.
+ * new. Returns whether `before` allowed anything more than that.
  */
-void shares_keep_common(shares *wanted, const shares *before, bool *withdrawn);
+bool shares_keep_common(shares *wanted, const shares *before);
 void shares_free(shares *list);
 #define AUTO_SHARES(name) CLEANUP(shares_free) shares name = {0}
 

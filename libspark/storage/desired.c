@@ -5,6 +5,7 @@
 #include "identity/hosts.h"
 #include "storage/backend.h"
 #include "storage/layout.h"
+#include "store/attempts.h"
 
 spark_status server_describe(struct script *script, const struct model *model,
                              const struct server *server, const char *witness)
@@ -38,34 +39,44 @@ spark_status server_describe(struct script *script, const struct model *model,
     return script_check(script);
 }
 
-static spark_status render_interim(spark_lab *lab, const struct model *model,
-                                   const struct server *server, const char *witness,
-                                   bool *withdrawn, struct buffer *exports)
+/* Cuts `common` down to what the records of that time allowed too. */
+static spark_status narrow_to_time(spark_lab *lab, const struct model *model,
+                                   const struct server *server, int64_t clock, shares *common,
+                                   bool *withdrawn)
 {
     AUTO_MODEL(past);
     AUTO_SHARES(before);
-    AUTO_SHARES(common);
+    AUTO_SHARES(both);
 
-    TRY(model_load(lab, server->host.applied_clock, &past));
+    TRY(model_load(lab, clock, &past));
     const struct server *then = model_find(&past.servers, server->host.id);
     if (!then)
         return SPARK_OK;
     TRY(shares_of_server(&past, then, &before, &lab->error));
-    TRY(shares_of_server(model, server, &common, &lab->error));
-    shares_keep_common(&common, &before, withdrawn);
-    return *withdrawn ? backend_of(server)->render(lab, server, &common, witness, exports)
-                      : SPARK_OK;
+    TRY(shares_of_server(model, server, &both, &lab->error));
+    *withdrawn |= shares_keep_common(&both, &before);
+    shares_keep_common(common, &both);
+    return SPARK_OK;
 }
 
 spark_status server_describe_interim(struct script *script, const struct model *model,
                                      const struct server *server, const char *witness)
 {
     const struct host *host = &server->host;
+    spark_lab *lab = script->lab;
+    AUTO_INTEGERS(clocks);
+    AUTO_SHARES(common);
     AUTO_BUFFER(exports);
     bool withdrawn = false;
 
-    if (host->applied_clock && host->applied_generation < host->wanted_generation)
-        TRY(render_interim(script->lab, model, server, witness, &withdrawn, &exports));
+    if (host->applied_generation < host->wanted_generation) {
+        TRY(attempts_before(lab, host->id, host->wanted_generation, &clocks));
+        TRY(shares_of_server(model, server, &common, &lab->error));
+    }
+    EACH (clock, &clocks)
+        TRY(narrow_to_time(lab, model, server, *clock, &common, &withdrawn));
+    if (withdrawn)
+        TRY(backend_of(server)->render(lab, server, &common, witness, &exports));
     script_set(script, "withdraws_rules", withdrawn ? "yes" : "");
     script_set_buffer(script, "interim_exports", &exports);
     return script_check(script);

@@ -8,8 +8,8 @@
 MUST_USE spark_status server_describe(struct script *script, const struct model *model,
                                       const struct server *server, const char *witness);
 /*
- * Sets $withdraws_rules, and if so $interim_exports: what both this model and the records that the
- * server last took allow. A site's template may render that as no text at all.
+ * Sets $withdraws_rules, and if so $interim_exports: what this model and all records that the
+ * server may be enforcing allow. A site's template may render that as no text at all.
  */
 MUST_USE spark_status server_describe_interim(struct script *script, const struct model *model,
                                               const struct server *server, const char *witness);

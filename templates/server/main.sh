@@ -8,7 +8,9 @@ activate_exports() { reload_exports; }
 
 withdraw_exports() {
     local final=${wanted_content[$exports_file]} withdrawing=yes keep_new_files=${keeps_interim-}
-    [[ -n $withdraws_rules && -e $exports_file ]] && ! planning || return 0
+    [[ -n $withdraws_rules ]] && ! planning || return 0
+    # Rules outlive their file, but a server that was installed anew has none.
+    [[ -e $exports_file || -e $state/started ]] || return 0
     # After a run that was cut short, the file can be right while the server still has the old rules.
     ! file_is_right "$exports_file" || is_owed exports || return 0
     wanted_content[$exports_file]=$interim_exports

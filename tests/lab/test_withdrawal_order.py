@@ -8,8 +8,9 @@ from support.first_steps import add_node, add_server, enroll
 RULES = "/etc/ganesha/site-rules.conf"
 SHARE = "/lab/share/cs"
 # The command runs under `timeout`, whose parent is the script.
-RELOAD = ('if [ -e /run/doomed ]; then kill -KILL $(ps -o ppid= -p $PPID); exit 1; fi; '
-          'echo >>/run/reloads; kill -HUP "$(cat /run/ganesha/ganesha.pid)"')
+RELOAD = ('die() { kill -KILL $(ps -o ppid= -p $PPID); exit 1; }; [ ! -e /run/die-before ] || die; '
+          'echo >>/run/reloads; kill -HUP "$(cat /run/ganesha/ganesha.pid)"; '
+          '[ ! -e /run/die-after ] || ! grep -q Export_Id "$1" || die')
 WITH_HEADING = (CHECKOUT / "examples/ganesha.template").read_text()
 # This one gives an empty file when nothing is exported.
 BARE = WITH_HEADING[WITH_HEADING.index("{{#export}}"):]
@@ -28,30 +29,60 @@ def lab(request, make_lab):
     return lab
 
 
-def test_new_groups_never_meet_rules_whose_withdrawal_was_cut_short(lab):
-    node = lab.nodes[0]
-    reader, newcomer = local_person(lab, "reader"), local_person(lab, "newcomer")
+@pytest.fixture
+def reader(lab):
+    reader = local_person(lab, "reader")
     lab.sparklab("export", "add", "cs")
     lab.sparklab("export", "grant", "cs", "--user", reader)
-    wait_until(lambda: reader.nfs(node).can_list(SHARE))
+    wait_until(lambda: reader.nfs(lab.nodes[0]).can_list(SHARE))
+    return reader
+
+
+@pytest.fixture
+def newcomer(lab):
+    return local_person(lab, "newcomer")
+
+
+def withdraw_the_node_and_grant(lab, reader, newcomer):
+    """Before, the newcomer has no grant; afterwards, no node. The first two runs die before they reload."""
+    node = lab.nodes[0]
     share = reader.nfs(node).resolve(SHARE)
     groups = lab.server.run(["id", "-G", newcomer.login]).stdout
-
-    # Before, the newcomer has no grant; afterwards, no node.
     lab.sparklab("pool", "remove-node", "default", node, "--no-apply")
     lab.sparklab("export", "grant", "cs", "--user", newcomer, "--no-apply")
-    lab.server.write("/run/doomed", "")
+    lab.server.write("/run/die-before", "")
     # The second run finds the file as it should be, and the server still with the old rules.
     for _ in range(2):
         assert results(lab.sparklab("apply", "--json", expect=3))["nfs1"] == "failed"
-        assert "Export_Id" not in lab.server.read(RULES) and reader.nfs(node).can_list(share)
+        assert reader.nfs(node).can_list(share) and not newcomer.nfs(node).can_list(share)
         assert lab.server.run(["id", "-G", newcomer.login]).stdout == groups
-        assert not newcomer.nfs(node).can_list(share)
+        assert "Export_Id" not in lab.server.read(RULES)
 
-    lab.server.run("rm /run/doomed")
+    lab.server.run("rm /run/die-before")
     lab.sparklab("apply")
     wait_until(lambda: not reader.nfs(node).can_list(share))
     assert lab.server.run(["id", "-G", newcomer.login]).stdout != groups
     reloads = lab.server.read("/run/reloads")
     assert set(results(lab.sparklab("apply", "--json")).values()) == {"unchanged"}
     assert lab.server.read("/run/reloads") == reloads
+
+
+def test_new_groups_never_meet_rules_whose_withdrawal_was_cut_short(lab, reader, newcomer):
+    withdraw_the_node_and_grant(lab, reader, newcomer)
+
+
+def test_nor_rules_whose_file_was_deleted(lab, reader, newcomer):
+    lab.server.run(["rm", RULES])
+    withdraw_the_node_and_grant(lab, reader, newcomer)
+
+
+def test_nor_rules_that_the_server_took_without_confirming_them(lab, reader, newcomer):
+    node = lab.nodes[0]
+    share = reader.nfs(node).resolve(SHARE)
+    lab.sparklab("pool", "remove-node", "default", node)
+    wait_until(lambda: not reader.nfs(node).can_list(share))
+    lab.server.write("/run/die-after", "")
+    lab.sparklab("pool", "add-node", "default", node, expect=3)
+    lab.server.run("rm /run/die-after")
+    wait_until(lambda: reader.nfs(node).can_list(share))
+    withdraw_the_node_and_grant(lab, reader, newcomer)
