@@ -48,11 +48,11 @@ static spark_status narrow_to_time(spark_lab *lab, const struct model *model,
     AUTO_SHARES(before);
     AUTO_SHARES(both);
 
-    TRY(model_load(lab, clock, &past));
-    const struct server *then = model_find(&past.servers, server->host.id);
-    if (!then)
-        return SPARK_OK;
-    TRY(shares_of_server(&past, then, &before, &lab->error));
+    if (clock)
+        TRY(model_load(lab, clock, &past));
+    const struct server *then = clock ? model_find(&past.servers, server->host.id) : NULL;
+    if (then)
+        TRY(shares_of_server(&past, then, &before, &lab->error));
     TRY(shares_of_server(model, server, &both, &lab->error));
     *withdrawn |= shares_keep_common(&both, &before);
     shares_keep_common(common, &both);

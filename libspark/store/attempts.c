@@ -2,10 +2,11 @@
 
 spark_status attempts_note(spark_lab *lab)
 {
-    return db_run(lab,
-                  "INSERT OR IGNORE INTO attempts SELECT id, now(), wanted_generation FROM hosts"
-                  " WHERE kind = 'server' AND enrolled_at AND removed_at IS NULL"
-                  " AND applied_generation < wanted_generation");
+    TRY(db_run(lab, "INSERT OR IGNORE INTO attempts SELECT id, now(), wanted_generation FROM hosts"
+                    " WHERE kind = 'server' AND enrolled_at AND removed_at IS NULL"
+                    " AND applied_generation < wanted_generation"));
+    /* Else the next change could get the same time, if the machine's clock was set back. */
+    return db_run(lab, "UPDATE lab SET clock = now() WHERE now() IN (SELECT clock FROM attempts)");
 }
 
 spark_status attempts_confirm(spark_lab *lab, int64_t server_id, int64_t clock)
@@ -26,7 +27,7 @@ spark_status attempts_before(spark_lab *lab, int64_t server_id, int64_t generati
 {
     /* One statement, since another command may be moving a time from one table to the other. */
     return db_integers(lab, clocks,
-                       "SELECT applied_clock FROM hosts WHERE id = ?1 AND applied_clock"
+                       "SELECT ifnull(applied_clock, 0) FROM hosts WHERE id = ?1"
                        " UNION SELECT min(clock) FROM attempts"
                        " WHERE server_id = ?1 AND generation < ?2 GROUP BY generation",
                        server_id, generation);

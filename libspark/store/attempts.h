@@ -13,6 +13,9 @@ MUST_USE spark_status attempts_note(spark_lab *lab);
 MUST_USE spark_status attempts_confirm(spark_lab *lab, int64_t server_id, int64_t clock);
 /* The records of that time never reached the server. */
 MUST_USE spark_status attempts_forget(spark_lab *lab, int64_t server_id, int64_t clock);
-/* Appends a time for each state that the server may be in, before the one of that generation. */
+/*
+ * Appends a time for each state that the server may be in, before the one of that generation.
+ * 0 stands for having no rules yet.
+ */
 MUST_USE spark_status attempts_before(spark_lab *lab, int64_t server_id, int64_t generation,
                                       integers *clocks);

@@ -9,8 +9,11 @@ activate_exports() { reload_exports; }
 withdraw_exports() {
     local final=${wanted_content[$exports_file]} withdrawing=yes keep_new_files=${keeps_interim-}
     [[ -n $withdraws_rules ]] && ! planning || return 0
-    # Rules outlive their file, but a server that was installed anew has none.
-    [[ -e $exports_file || -e $state/started ]] || return 0
+    if [[ ! -e $exports_file ]]; then
+        # Rules outlive their file, but a server that was installed anew has none.
+        [[ -e $state/started ]] || return 0
+        shares_are_real || return
+    fi
     # After a run that was cut short, the file can be right while the server still has the old rules.
     ! file_is_right "$exports_file" || is_owed exports || return 0
     wanted_content[$exports_file]=$interim_exports

@@ -3,7 +3,8 @@
 import pytest
 
 from support import CHECKOUT, local_person, results, wait_until
-from support.first_steps import add_node, add_server, enroll
+from support.first_steps import ROOT, add_node, add_server, enroll
+from support.health import sql
 
 RULES = "/etc/ganesha/site-rules.conf"
 SHARE = "/lab/share/cs"
@@ -16,14 +17,18 @@ WITH_HEADING = (CHECKOUT / "examples/ganesha.template").read_text()
 BARE = WITH_HEADING[WITH_HEADING.index("{{#export}}"):]
 
 
-@pytest.fixture(params=[WITH_HEADING, BARE], ids=["with a heading", "bare"])
+def add_custom_server(lab, template, *options, expect=0):
+    lab.server.append("/etc/ganesha/ganesha.conf", f'%include "{RULES}"\n')
+    add_server(lab, lab.server, "--backend", "custom", "--exports-file", RULES, "--reload-command", RELOAD,
+               "--template", lab.file("site.template", template), *options, expect=expect)
+
+
+@pytest.fixture
 def lab(request, make_lab):
     lab = make_lab(nodes=1)
     lab.server.write(RULES, "")
-    lab.server.append("/etc/ganesha/ganesha.conf", f'%include "{RULES}"\n')
     lab.sparklab("init")
-    add_server(lab, lab.server, "--backend", "custom", "--exports-file", RULES, "--reload-command", RELOAD,
-               "--template", lab.file("site.template", request.param))
+    add_custom_server(lab, getattr(request, "param", WITH_HEADING))
     add_node(lab, lab.nodes[0])
     enroll(lab, lab.nodes)
     return lab
@@ -67,6 +72,7 @@ def withdraw_the_node_and_grant(lab, reader, newcomer):
     assert lab.server.read("/run/reloads") == reloads
 
 
+@pytest.mark.parametrize("lab", [WITH_HEADING, BARE], ids=["with a heading", "bare"], indirect=True)
 def test_new_groups_never_meet_rules_whose_withdrawal_was_cut_short(lab, reader, newcomer):
     withdraw_the_node_and_grant(lab, reader, newcomer)
 
@@ -76,13 +82,41 @@ def test_nor_rules_whose_file_was_deleted(lab, reader, newcomer):
     withdraw_the_node_and_grant(lab, reader, newcomer)
 
 
-def test_nor_rules_that_the_server_took_without_confirming_them(lab, reader, newcomer):
+@pytest.mark.parametrize("clock_was_set_back", [False, True])
+def test_nor_rules_that_the_server_took_without_confirming_them(lab, reader, newcomer, clock_was_set_back):
     node = lab.nodes[0]
     share = reader.nfs(node).resolve(SHARE)
     lab.sparklab("pool", "remove-node", "default", node)
     wait_until(lambda: not reader.nfs(node).can_list(share))
     lab.server.write("/run/die-after", "")
-    lab.sparklab("pool", "add-node", "default", node, expect=3)
+    if clock_was_set_back:
+        sql(lab, "UPDATE lab SET clock = clock + clock / 100000")
+    lab.sparklab("pool", "add-node", "default", node, "--no-apply")
+    lab.sparklab("apply", expect=3)
     lab.server.run("rm /run/die-after")
     wait_until(lambda: reader.nfs(node).can_list(share))
     withdraw_the_node_and_grant(lab, reader, newcomer)
+
+
+def test_a_deleted_file_is_not_refilled_with_a_rule_for_a_link(lab, reader):
+    lab.server.run(["mkdir", f"{ROOT}/moved"])
+    lab.sparklab("export", "add", "moved", "--path", f"{ROOT}/moved")
+    lab.sparklab("export", "grant", "moved", "--user", reader)
+    lab.server.run(f"rm {RULES} && rmdir {ROOT}/moved && ln -s /etc {ROOT}/moved")
+    assert "symbolic link" in lab.sparklab("export", "revoke", "cs", "--user", reader, expect=3).stdout
+    assert not lab.server.exists(RULES)
+
+
+def test_a_server_that_never_took_any_rules_gets_none_before_their_folders(make_lab):
+    lab = make_lab(nodes=2)
+    lab.server.write(RULES, "# the site's own\n")
+    lab.sparklab("init")
+    for node in lab.nodes:
+        add_node(lab, node)
+    enroll(lab, lab.nodes)
+    lab.sparklab("user", "add", "early")
+    add_custom_server(lab, WITH_HEADING, "--check-command", f'! grep -q Export_Id "$1" || test -d {ROOT}/home', expect=3)
+    lab.server.write(RULES, "")
+    lab.sparklab("pool", "remove-node", "default", lab.nodes[1])
+    later = local_person(lab, "later")
+    wait_until(lambda: later.nfs(lab.nodes[0]).can_list(later.home))
