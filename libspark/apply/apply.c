@@ -26,6 +26,7 @@ static spark_status apply(spark_lab *lab, const char *hosts, bool force, char **
     AUTO_DESIRED(desired);
     AUTO_INTEGERS(ids);
 
+    /* The hosts are visited whatever spark_begin() was told, so the attempt must be noted. */
     lab->change.no_apply = false;
     TRY(begin(lab, hosts, &desired, &ids));
     if (force)

@@ -50,7 +50,7 @@ static spark_status narrow_to_time(spark_lab *lab, const struct model *model,
 
     if (clock)
         TRY(model_load(lab, clock, &past));
-    const struct server *then = clock ? model_find(&past.servers, server->host.id) : NULL;
+    const struct server *then = model_find(&past.servers, server->host.id);
     if (then)
         TRY(shares_of_server(&past, then, &before, &lab->error));
     TRY(shares_of_server(model, server, &both, &lab->error));

@@ -1,5 +1,4 @@
-/* Which records a server may be enforcing: those that it last confirmed, or any sent to it since.
- */
+/* Which records a server may be enforcing: those it last confirmed, or any sent to it since. */
 #pragma once
 
 #include "store/db.h"

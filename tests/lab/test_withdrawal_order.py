@@ -120,3 +120,20 @@ def test_a_server_that_never_took_any_rules_gets_none_before_their_folders(make_
     lab.sparklab("pool", "remove-node", "default", lab.nodes[1])
     later = local_person(lab, "later")
     wait_until(lambda: later.nfs(lab.nodes[0]).can_list(later.home))
+
+
+def test_a_state_that_never_reached_the_server_takes_no_rule_away(lab, reader):
+    lab.sparklab("export", "add", "old")
+    lab.sparklab("export", "grant", "old", "--user", reader)
+    lab.server.run(["nft", "table inet shut { chain input { type filter hook input priority 0;"
+                           " tcp dport 22 reject with tcp reset; }; }"])
+    revoked = lab.sparklab("export", "revoke", "cs", "--user", reader, "--json", expect=3)
+    assert results(revoked)["nfs1"] == "unreachable"
+    lab.server.run("nft delete table inet shut")
+
+    lab.sparklab("export", "grant", "cs", "--user", reader, "--no-apply")
+    # The run dies with the rules of its withdrawal in the file.
+    lab.server.write("/run/die-before", "")
+    lab.sparklab("export", "revoke", "old", "--user", reader, expect=3)
+    rules = lab.server.read(RULES)
+    assert "/share/cs" in rules and "/share/old" not in rules
