@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/quote.h"
-#include "storage/desired.h"
 #include "store/doubt.h"
 
 #define LOOPBACK "127.0.0.1"
@@ -19,6 +18,7 @@ void round_free(struct round *round)
         remote_job_clear(&visit->job);
         remote_job_clear(&visit->early_login);
         reply_free(&visit->reply);
+        integers_free(&visit->withdrawal.seals);
         buffer_free(&visit->detail);
     }
     free(round->visits.items);
@@ -70,7 +70,7 @@ static bool has_waiting_hand_over(const struct round *round)
     return false;
 }
 
-static spark_status describe(const struct visit *visit, struct script *script)
+static spark_status describe(struct visit *visit, struct script *script)
 {
     const struct round *round = visit->round;
     const struct model *model = &round->desired->model;
@@ -79,7 +79,7 @@ static spark_status describe(const struct visit *visit, struct script *script)
     if (visit->host->is_server) {
         const struct server *server = (const struct server *)visit->host;
         TRY(desired_describe_server(round->desired, server, witness_of(visit), script));
-        TRY(server_describe_interim(script, model, server, witness_of(visit)));
+        TRY(server_describe_interim(script, model, server, witness_of(visit), &visit->withdrawal));
         script_set(script, "must_reload", visit->must_reload ? "yes" : "");
         script_set(script, "is_awaited", visit->job.milestone ? "yes" : "");
     } else {
@@ -105,12 +105,20 @@ static bool deserves_a_glance(const struct visit *visit, const struct script *sc
 
 static spark_status prepare(struct remote_job *job, struct error *error)
 {
-    const struct visit *visit = job->data;
+    struct visit *visit = job->data;
     AUTO_SCRIPT(script, visit->round->lab);
 
     if (describe(visit, &script) != SPARK_OK)
         return fail(error, SPARK_FAILED, "%s", script.lab->error.message);
     buffer_free(&job->input);
+    if (visit->withdrawal.needs_verdict && streq(visit->round->action, "apply")) {
+        job->milestone = "sparklab:awaiting verdict\n";
+        job->awaits_answer = true;
+        /* The verdict follows on standard input, which the first template gives up. */
+        buffer_add(&job->input, "exec 4<&0\n");
+        buffer_add_buffer(&job->input, &script.text);
+        return job_run_input_as_root(job, NULL, error);
+    }
     if (!deserves_a_glance(visit, &script)) {
         job->input = script.text;
         script.text = (struct buffer){0};
@@ -211,12 +219,16 @@ static spark_status start_hand_overs(struct round *round)
     return SPARK_OK;
 }
 
+static const char *address_of(const struct visit *visit)
+{
+    return visit->host->address ? visit->job.peer_address : LOOPBACK;
+}
+
 static spark_status ask_running_server(const struct visit *visit, enum server_answer *answer,
                                        struct buffer *detail)
 {
     return server_read_back(visit->round->lab, &visit->round->desired->model,
-                            (const struct server *)visit->host,
-                            visit->host->address ? visit->job.peer_address : LOOPBACK,
+                            (const struct server *)visit->host, address_of(visit),
                             witness_of(visit), answer, detail);
 }
 
@@ -233,6 +245,26 @@ static spark_status take_early_word(struct visit *visit)
     if (witness_of(visit))
         TRY(ask_running_server(visit, &answer, &detail));
     visit->had_nothing_to_withdraw = answer == SERVER_AGREES;
+    return SPARK_OK;
+}
+
+/* A server that cannot be asked is let through; read_back() says so. */
+static spark_status give_verdict(struct visit *visit)
+{
+    AUTO_BUFFER(raw);
+    AUTO_BUFFER(verdict);
+
+    buffer_add_char(&verdict, '\n');
+    if (server_read_back_withdrawal(address_of(visit), &visit->withdrawal, &raw) ==
+        SERVER_DIFFERS) {
+        buffer_add(&verdict, "after a reload ");
+        quote_terminal(&verdict, buffer_text(&raw));
+        buffer_add(&verdict, "; the NFS server's log should say why\n");
+    } else {
+        buffer_add(&verdict, "ok\n");
+    }
+    TRY(buffer_check(&verdict, &visit->round->lab->error));
+    remote_pool_answer(visit->round->fleet->pool, &visit->job, buffer_text(&verdict));
     return SPARK_OK;
 }
 
@@ -358,7 +390,7 @@ static spark_status take_next_answer(struct round *round)
         return SPARK_OK;
     }
     if (job->is_at_milestone)
-        return take_early_word(visit);
+        return job->awaits_answer ? give_verdict(visit) : take_early_word(visit);
     TRY(finish(visit, &again));
     visit->finished = !again;
     return again ? start(round->fleet, visit) : SPARK_OK;

@@ -4,12 +4,14 @@
 #include "apply/desired.h"
 #include "host/fleet.h"
 #include "host/reply.h"
+#include "storage/desired.h"
 
 struct visit {
     const struct host *host;
     struct remote_job job;
     struct remote_job early_login; /* while the node waits for a server */
     struct reply reply;
+    struct withdrawal withdrawal;
     const char *failure; /* NULL when the host is as wanted; else a result, explained in `detail` */
     struct buffer detail;
     bool is_logging_in;

@@ -18,8 +18,6 @@
 enum {
     SPARE_DESCRIPTORS = 24, /* left to the caller */
     MOST_PARKED = 16,
-    MILESTONE_WITHIN =
-        16 * 1024, /* bytes of output, so that a flood is not searched again and again */
     NS_PER_MS = 1000 * 1000,
 };
 
@@ -129,7 +127,7 @@ void remote_job_clear(struct remote_job *job)
     job->outcome = REMOTE_BROKEN;
     job->exit_status = -1;
     job->held_back = 0;
-    job->truncated = job->is_at_milestone = false;
+    job->truncated = job->is_at_milestone = job->awaits_answer = false;
     job->detail[0] = job->local_address[0] = job->peer_address[0] = '\0';
 }
 
@@ -220,13 +218,36 @@ static struct remote_job *take_finished(struct remote_pool *pool)
     return NULL;
 }
 
+void remote_pool_answer(struct remote_pool *pool, struct remote_job *job, const char *text)
+{
+    EACH (task, &pool->tasks) {
+        if ((*task)->job != job || !job->awaits_answer)
+            continue;
+        job->awaits_answer = false;
+        buffer_add(&job->input, text);
+        if (job->input.failed)
+            task_finish(*task, REMOTE_BROKEN, "out of memory");
+        (*task)->wake = pool->context.now;
+    }
+}
+
+static bool shows_milestone(struct task *task)
+{
+    const struct remote_job *job = task->job;
+    size_t length = strlen(job->milestone);
+    size_t start = task->searched;
+
+    if (job->out.length < start + length)
+        return false;
+    task->searched = job->out.length - length + 1;
+    return memmem(job->out.data + start, job->out.length - start, job->milestone, length);
+}
+
 static struct remote_job *find_at_milestone(const struct remote_pool *pool)
 {
     EACH (task, &pool->tasks) {
         struct remote_job *job = (*task)->job;
-        size_t length = job->out.length < MILESTONE_WITHIN ? job->out.length : MILESTONE_WITHIN;
-        if (job->milestone && !job->is_at_milestone &&
-            memmem(buffer_text(&job->out), length, job->milestone, strlen(job->milestone))) {
+        if (job->milestone && !job->is_at_milestone && shows_milestone(*task)) {
             job->is_at_milestone = true;
             return job;
         }

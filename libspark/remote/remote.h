@@ -50,8 +50,9 @@ struct remote_job {
     /* Over SSH, the last `held_back` bytes of the input wait until the output ends with `cue`. */
     size_t held_back;
     const char *cue;
-    /* Optional: once this text shows early in the output, the pool gives the running job. */
+    /* Optional: once this text shows in the output, the pool gives the running job. */
     const char *milestone;
+    bool awaits_answer; /* its input stays open until remote_pool_answer() */
 
     /* Results. */
     bool is_at_milestone; /* it still runs, and only `out` and the addresses are set */
@@ -85,5 +86,7 @@ MUST_USE spark_status remote_pool_add(struct remote_pool *pool, struct remote_jo
  */
 MUST_USE spark_status remote_pool_next(struct remote_pool *pool, struct remote_job **finished,
                                        struct error *error);
+/* Ends the input of a job that awaits an answer with `text`. If memory runs out, the job fails. */
+void remote_pool_answer(struct remote_pool *pool, struct remote_job *job, const char *text);
 /* Frees the job's buffers and resets its results. */
 void remote_job_clear(struct remote_job *job);

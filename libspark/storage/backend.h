@@ -13,6 +13,7 @@ struct backend {
     void (*describe)(struct script *script, const struct model *model, const struct server *server);
     const char *exports_file; /* NULL when the site names it */
     bool lists_exports;       /* its MOUNT service is known to list them */
+    bool seals_exports; /* given a witness, as it may reject a reload in silence; see seal.h */
     /*
      * Appends the text of the exports file. `witness`, if not NULL, is the address from which
      * sparklab will ask for the export list.

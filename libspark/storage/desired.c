@@ -5,6 +5,7 @@
 #include "identity/hosts.h"
 #include "storage/backend.h"
 #include "storage/layout.h"
+#include "storage/seal.h"
 #include "store/attempts.h"
 
 spark_status server_describe(struct script *script, const struct model *model,
@@ -29,6 +30,7 @@ spark_status server_describe(struct script *script, const struct model *model,
     script_set(script, "ssh_user", server->host.ssh_user);
     TRY(describe_mounts(script, server));
     script_set(script, "exports_file", exports_file);
+    script_set_template(script, "common_members_program", "server/common-members.pl", NULL);
     if (backend->describe)
         backend->describe(script, model, server);
     want_accounts(script, model, &people);
@@ -59,8 +61,20 @@ static spark_status narrow_to_time(spark_lab *lab, const struct model *model,
     return SPARK_OK;
 }
 
+/* The final rules count too, since a run that nobody confirmed may have got that far. */
+static spark_status list_harmless_seals(const struct model *model, const struct server *server,
+                                        const shares *common, integers *seals, struct error *error)
+{
+    AUTO_SHARES(final);
+
+    TRY(shares_of_server(model, server, &final, error));
+    TRY(seals_add(seals, &final, error));
+    return seals_add(seals, common, error);
+}
+
 spark_status server_describe_interim(struct script *script, const struct model *model,
-                                     const struct server *server, const char *witness)
+                                     const struct server *server, const char *witness,
+                                     struct withdrawal *withdrawal)
 {
     const struct host *host = &server->host;
     spark_lab *lab = script->lab;
@@ -77,6 +91,11 @@ spark_status server_describe_interim(struct script *script, const struct model *
         TRY(narrow_to_time(lab, model, server, *clock, &common, &withdrawn));
     if (withdrawn)
         TRY(backend_of(server)->render(lab, server, &common, witness, &exports));
+    withdrawal->needs_verdict = withdrawn && witness && backend_of(server)->seals_exports;
+    withdrawal->seals.count = 0;
+    if (withdrawal->needs_verdict)
+        TRY(list_harmless_seals(model, server, &common, &withdrawal->seals, &lab->error));
+    script_set(script, "awaits_verdict", withdrawal->needs_verdict ? "yes" : "");
     script_set(script, "withdraws_rules", withdrawn ? "yes" : "");
     script_set_buffer(script, "interim_exports", &exports);
     return script_check(script);

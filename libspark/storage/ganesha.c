@@ -3,6 +3,7 @@
 
 #include "base/quote.h"
 #include "storage/backend.h"
+#include "storage/seal.h"
 
 /*
  * Ganesha lists an export only to those who have some access to it over NFSv3. The witness gets the
@@ -32,6 +33,17 @@ static void add_clients(struct buffer *out, const struct share *share, const cha
             witness);
 }
 
+static spark_status add_seal(struct buffer *out, const struct share *share, struct error *error)
+{
+    int64_t seal;
+
+    TRY(seal_of(share, &seal, error));
+    buffer_add(out, "    CLIENT { Clients = ");
+    seal_add_address(out, seal);
+    buffer_add(out, "; Access_Type = None; }\n");
+    return SPARK_OK;
+}
+
 static spark_status add_export(spark_lab *lab, const struct server *server,
                                const struct share *share, const char *witness, const char *template,
                                struct buffer *out)
@@ -50,6 +62,8 @@ static spark_status add_export(spark_lab *lab, const struct server *server,
     quote_ganesha(&quoted_path, share->path);
     quote_ganesha(&quoted_pseudo, buffer_text(&pseudo));
     add_clients(&clients, share, witness);
+    if (witness)
+        TRY(add_seal(&clients, share, &lab->error));
     out->failed |= id.failed || quoted_path.failed || quoted_pseudo.failed || clients.failed;
     return template_fill("config/ganesha-export.conf", template,
                          (const struct template_value[]){{"id", buffer_text(&id)},
@@ -81,5 +95,6 @@ const struct backend ganesha_backend = {
     .mounts_by_label = true,
     .exports_file = "/etc/ganesha/sparklab.conf",
     .lists_exports = true,
+    .seals_exports = true,
     .render = render,
 };

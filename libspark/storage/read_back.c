@@ -3,6 +3,7 @@
 #include "remote/rpc.h"
 #include "storage/backend.h"
 #include "storage/desired.h"
+#include "storage/seal.h"
 
 enum {
     PROBE_TIMEOUT_MS = 5000
@@ -35,10 +36,12 @@ static bool lists_client(const struct rpc_export *listed, const char *address)
 
 static bool is_wanted_client(const struct share *share, const char *listed, const char *witness)
 {
+    int64_t seal;
+
     EACH (client, &share->clients)
         if (names_address(listed, client->address))
             return true;
-    return names_address(listed, witness);
+    return names_address(listed, witness) || seal_parse(listed, &seal);
 }
 
 static bool share_differs(const struct share *share, const rpc_exports *listing,
@@ -92,12 +95,42 @@ static bool has_leftover(const struct model *model, const struct server *server,
     return false;
 }
 
+static bool has_stale_seal(const rpc_exports *listing, const integers *seals, struct buffer *detail)
+{
+    int64_t seal;
+
+    EACH (listed, listing) {
+        EACH (client, &listed->clients) {
+            if (seal_parse(*client, &seal) && !integers_contain(seals, seal)) {
+                buffer_printf(detail, "it still has its old rules for %.200s", listed->path);
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+enum server_answer server_read_back_withdrawal(const char *address,
+                                               const struct withdrawal *withdrawal,
+                                               struct buffer *detail)
+{
+    CLEANUP(rpc_exports_free) rpc_exports listing = {0};
+    struct error error;
+
+    if (rpc_mount_exports(address, PROBE_TIMEOUT_MS, &listing, &error) != SPARK_OK) {
+        buffer_add(detail, error.message);
+        return SERVER_SILENT;
+    }
+    return has_stale_seal(&listing, &withdrawal->seals, detail) ? SERVER_DIFFERS : SERVER_AGREES;
+}
+
 spark_status server_read_back(spark_lab *lab, const struct model *model,
                               const struct server *server, const char *address, const char *witness,
                               enum server_answer *answer, struct buffer *detail)
 {
     CLEANUP(rpc_exports_free) rpc_exports listing = {0};
     AUTO_SHARES(wanted);
+    AUTO_INTEGERS(seals);
     struct error error;
     /* The kernel's list has the site's own rules too; the script has looked for extras. */
     bool is_all_ours = backend_of(server)->mounts_by_label;
@@ -117,7 +150,13 @@ spark_status server_read_back(spark_lab *lab, const struct model *model,
     EACH (share, &wanted)
         if (share_differs(share, &listing, is_all_ours ? witness : NULL, detail))
             return SPARK_OK;
-    if (!is_all_ours || !has_leftover(model, server, &wanted, &listing, detail))
-        *answer = SERVER_AGREES;
+    if (is_all_ours && has_leftover(model, server, &wanted, &listing, detail))
+        return SPARK_OK;
+    if (backend_of(server)->seals_exports) {
+        TRY(seals_add(&seals, &wanted, &lab->error));
+        if (has_stale_seal(&listing, &seals, detail))
+            return SPARK_OK;
+    }
+    *answer = SERVER_AGREES;
     return SPARK_OK;
 }

@@ -33,6 +33,7 @@ survey_nfsd() {
 digest_own_exports() {
     sed -E -e 's/; Protocols = 3, 4; /; Protocols = 4; /' \
         -e '/^ +CLIENT \{ Clients = [0-9a-f.:]+; Protocols = 3; Access_Type = MDONLY_RO; Squash = All_Squash; \}$/d' \
+        -e '/^ +CLIENT \{ Clients = 100:0:0:0:[0-9a-f:]+; Access_Type = None; \}$/d' \
         -- "$exports_file" 2>/dev/null | sha256sum
 }
 

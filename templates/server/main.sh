@@ -24,6 +24,33 @@ withdraw_exports() {
     return "$status"
 }
 
+# Ganesha rejects a reload in silence, so sparklab asks it from outside before the groups change.
+withdrawal_is_confirmed() {
+    local verdict='' deadline=$((SECONDS + 30))
+    [[ -n $awaits_verdict ]] && ! planning || return 0
+    say awaiting verdict
+    # A read can take its line and still time out, so an empty one comes first.
+    until read -r -t 0.5 -u 4 _ || (($? <= 128)) || ((SECONDS >= deadline)); do say tick ''; done
+    while [[ -z $verdict ]] && read -r -t 0 -u 4 && IFS= read -r -u 4 verdict; do :; done
+    exec 4<&-
+    [[ $verdict != ok ]] || return 0
+    problem "${verdict:-sparklab did not say whether the old rules are gone}"
+    owe exports
+    return 1
+}
+
+# Taking people out of groups gives nobody anything, whatever rules are in force.
+shrink_groups() {
+    local file=/var/lib/extrausers/group kept
+    [[ -s $file ]] || return 0
+    kept=$(printf '%s' "${wanted_content[$file]}" | perl -e "$common_members_program" "$file") || return
+    wanted_content[$file]=$kept$'\n'
+    topic_paths[accounts]=$file
+    put_files accounts && flush_if_owed
+}
+
+flush_if_owed() { planning || ! is_owed flush || { flush_groups && settle flush; }; }
+
 # Nodes that change hands need not wait for the rest of the script if no old rule is left.
 # While a withdrawal is unfinished they do, or their next rules could meet the old groups.
 release_waiting_nodes() {
@@ -75,10 +102,13 @@ converge_server() {
     release_waiting_nodes
     withdraw_exports || withdrawn=''
     [[ -z $mounted ]] || put_folders "$locked_folders"
-    [[ -n $withdrawn ]] || give_up "no new access was given, since old access could not be withdrawn"
+    if [[ -z $withdrawn ]] || ! withdrawal_is_confirmed; then
+        shrink_groups
+        give_up "no new access was given, since old access could not be withdrawn"
+    fi
     # New rules must not meet old groups.
     put_accounts || give_up "no new access was given, since the groups could not be changed"
-    if ! planning && is_owed flush; then flush_groups && settle flush; fi
+    flush_if_owed
     [[ -z $mounted ]] || put_folders "$folders"
     [[ -z $mounted ]] || { run_quotas "$action"; report_space; }
     put_identity

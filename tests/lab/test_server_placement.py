@@ -34,6 +34,11 @@ def test_sparklab_runs_on_the_server_itself(make_lab):
     assert results(sparklab("apply", "--json")) == {"here": "unchanged", "spark01": "unchanged"}
     assert footprint(lab) == before
 
+    # A withdrawal waits for sparklab's word that Ganesha has taken it.
+    home = ada.nfs(node).resolve(ada.home)
+    sparklab("pool", "remove-node", "default", node)
+    assert not ada.nfs(node).can_list(home)
+
 
 def test_the_server_can_be_a_node_too(make_lab):
     lab = set_up(make_lab(nodes=1))
