@@ -6,6 +6,9 @@
 #include "store/doubt.h"
 
 #define LOOPBACK "127.0.0.1"
+#define NOT_READ_BACK                                                                              \
+    "its exports could not be read back from here (%s); if a firewall is why, set nfs.read_back to no"
+#define NOT_RELOADED "after a reload %s; the NFS server's log should say why"
 
 enum {
     /* In a larger round, the time of one login hardly counts. */
@@ -248,21 +251,23 @@ static spark_status take_early_word(struct visit *visit)
     return SPARK_OK;
 }
 
-/* A server that cannot be asked is let through; read_back() says so. */
+/* A word and a reason. The script knows whether a silent or unsealed server has cause to be. */
 static spark_status give_verdict(struct visit *visit)
 {
     AUTO_BUFFER(raw);
+    AUTO_BUFFER(detail);
     AUTO_BUFFER(verdict);
+    enum server_answer answer =
+        server_read_back_withdrawal(address_of(visit), &visit->withdrawal, &raw);
 
-    buffer_add_char(&verdict, '\n');
-    if (server_read_back_withdrawal(address_of(visit), &visit->withdrawal, &raw) ==
-        SERVER_DIFFERS) {
-        buffer_add(&verdict, "after a reload ");
-        quote_terminal(&verdict, buffer_text(&raw));
-        buffer_add(&verdict, "; the NFS server's log should say why\n");
-    } else {
-        buffer_add(&verdict, "ok\n");
-    }
+    quote_terminal(&detail, buffer_text(&raw));
+    if (answer == SERVER_AGREES)
+        buffer_add(&verdict, "\nok\n");
+    else if (answer == SERVER_SILENT)
+        buffer_printf(&verdict, "\nsilent " NOT_READ_BACK "\n", buffer_text(&detail));
+    else
+        buffer_printf(&verdict, "\n%s " NOT_RELOADED "\n",
+                      answer == SERVER_UNSEALED ? "unsealed" : "stale", buffer_text(&detail));
     TRY(buffer_check(&verdict, &visit->round->lab->error));
     remote_pool_answer(visit->round->fleet->pool, &visit->job, buffer_text(&verdict));
     return SPARK_OK;
@@ -284,10 +289,7 @@ static spark_status read_back(struct visit *visit, bool *again)
     TRY(ask_running_server(visit, &answer, &raw));
     quote_terminal(&detail, buffer_text(&raw));
     if (answer == SERVER_SILENT)
-        return strings_addf(
-            &visit->reply.notes, error,
-            "its exports could not be read back from here (%s); if a firewall is why, set nfs.read_back to no",
-            buffer_text(&detail));
+        return strings_addf(&visit->reply.notes, error, NOT_READ_BACK, buffer_text(&detail));
     if (answer == SERVER_AGREES)
         return SPARK_OK;
     if (!applying)
@@ -297,8 +299,7 @@ static spark_status read_back(struct visit *visit, bool *again)
     strings_free(&visit->reply.settled);
     if (!*again) {
         visit->failure = "failed";
-        buffer_printf(&visit->detail, "after a reload %s; the NFS server's log should say why",
-                      buffer_text(&detail));
+        buffer_printf(&visit->detail, NOT_RELOADED, buffer_text(&detail));
     }
     return SPARK_OK;
 }

@@ -6,6 +6,12 @@
 #define HELD "valid_from <= ?1 AND (valid_to IS NULL OR valid_to > ?1)"
 #define NOT_ENDED "(ends_at IS NULL OR ends_at > ?1)"
 #define NOT_REMOVED "(removed_at IS NULL OR removed_at > ?1)"
+#define SECURITY_THEN(table)                                                                       \
+    "(SELECT security FROM (SELECT f.security, valid_to FROM former_security f"                    \
+    " WHERE owner_table = '" table "' AND owner_id = " table ".id AND valid_to > ?1"               \
+    " UNION ALL SELECT " table ".security, NULL) ORDER BY valid_to NULLS LAST LIMIT 1)"
+#define SERVER_SECURITY SECURITY_THEN("servers")
+#define EXPORT_SECURITY SECURITY_THEN("exports")
 
 /* A row whose columns are taken from left to right. Running out of memory sticks. */
 struct loader {
@@ -381,10 +387,11 @@ static const struct source {
     {take_lab,
      .query =
          "SELECT lab_id, generation, highest, ?1 FROM lab, counters WHERE name = 'login_group'"},
-    {take_server,
-     .query = "SELECT " HOST_COLUMNS ", backend, root, homes, mount_point, transport, security,"
-              " quota_backend, template, exports_file, check_command, reload_command"
-              " FROM hosts h JOIN servers USING (id) WHERE " NOT_REMOVED " ORDER BY id"},
+    {take_server, .query =
+                      "SELECT " HOST_COLUMNS
+                      ", backend, root, homes, mount_point, transport, " SERVER_SECURITY
+                      ", quota_backend, template, exports_file, check_command, reload_command"
+                      " FROM hosts h JOIN servers USING (id) WHERE " NOT_REMOVED " ORDER BY id"},
     {take_node, .query = "SELECT " HOST_COLUMNS
                          ", transport, storage_interface, storage_prefix, mtu, s.state, a.address"
                          " FROM hosts h JOIN nodes USING (id)"
@@ -430,10 +437,9 @@ static const struct source {
      .query =
          "SELECT node_id, user_id, sudo, starts_at, ends_at, group_id FROM assignments WHERE " HELD
          " ORDER BY 2"},
-    {take_export,
-     .query = "SELECT id, name, kind, server_id, path, security, adopted, audited, project_id,"
-              " reader_gid, writer_gid"
-              " FROM exports WHERE " NOT_REMOVED " ORDER BY id"},
+    {take_export, .query = "SELECT id, name, kind, server_id, path, " EXPORT_SECURITY ","
+                           " adopted, audited, project_id, reader_gid, writer_gid"
+                           " FROM exports WHERE " NOT_REMOVED " ORDER BY id"},
     {take_course, .query = "SELECT export_id, iif(" HELD ", group_id, 0) FROM courses"
                            " WHERE valid_from <= ?1 ORDER BY id"},
     {take_node_grant, .query = "SELECT export_id, node_id FROM node_grants WHERE " HELD},

@@ -243,6 +243,27 @@ static size_t keep_common_clients(struct share *share, const struct share *befor
     return whole;
 }
 
+/* From the one that lets most requests in. */
+static const char *const flavours[] = {"sys", "krb5", "krb5i", "krb5p"};
+
+static size_t strictness(const char *security)
+{
+    size_t rank = 0;
+
+    while (rank + 1 < ARRAY_SIZE(flavours) && !streq(flavours[rank], security))
+        rank++;
+    return rank;
+}
+
+/* Returns whether the old flavour is as strict as the new. */
+static bool keep_stricter_security(struct share *share, const struct share *before)
+{
+    if (strictness(before->security) < strictness(share->security))
+        return false;
+    share->security = flavours[strictness(before->security)];
+    return true;
+}
+
 bool shares_keep_common(shares *wanted, const shares *before)
 {
     size_t had = 0;
@@ -250,11 +271,14 @@ bool shares_keep_common(shares *wanted, const shares *before)
 
     EACH (share, before)
         had += share->clients.count;
-    EACH (share, wanted)
-        whole +=
-            keep_common_clients(share, before->count ? bsearch(share, before->items, before->count,
-                                                               sizeof(*share), compare_shares)
-                                                     : NULL);
+    EACH (share, wanted) {
+        const struct share *old = before->count ? bsearch(share, before->items, before->count,
+                                                          sizeof(*share), compare_shares)
+                                                : NULL;
+        size_t unharmed = keep_common_clients(share, old);
+        if (old && keep_stricter_security(share, old))
+            whole += unharmed;
+    }
     drop_empty(wanted);
     return whole < had;
 }

@@ -36,6 +36,19 @@ spark_status option_set_text(spark_lab *lab, const struct record *record,
     return record_set(lab, record, name, text);
 }
 
+spark_status record_set_security(spark_lab *lab, const struct record *record, const char *security)
+{
+    AUTO_BUFFER(keep);
+
+    buffer_printf(&keep,
+                  "INSERT OR IGNORE INTO former_security SELECT ?1, id, security, now() FROM %s"
+                  " WHERE id = ?2 AND security IS NOT ?3",
+                  record->table);
+    TRY(buffer_check(&keep, &lab->error));
+    TRY(db_run(lab, buffer_text(&keep), record->table, record->id, security));
+    return record_set(lab, record, "security", security);
+}
+
 spark_status refuse_both(spark_lab *lab, const spark_option *options, const char *one,
                          const char *other)
 {

@@ -13,6 +13,9 @@ MUST_USE spark_status option_pools(spark_lab *lab, const spark_option *options, 
 /* Sets the column of this name from the option of this name, if it was given. */
 MUST_USE spark_status option_set_text(spark_lab *lab, const struct record *record,
                                       const spark_option *options, const char *name);
+/* For a server or an export. The old value is kept, for the models of earlier times. */
+MUST_USE spark_status record_set_security(spark_lab *lab, const struct record *record,
+                                          const char *security);
 /* For options that contradict each other. */
 MUST_USE spark_status refuse_both(spark_lab *lab, const spark_option *options, const char *one,
                                   const char *other);

@@ -63,7 +63,7 @@ static spark_status set_values(spark_lab *lab, const struct record *export,
 
     TRY(option_check_choice(options, "security", "sys|krb5|krb5i|krb5p|server", &lab->error));
     if (security)
-        TRY(record_set(lab, export, "security", streq(security, "server") ? NULL : security));
+        TRY(record_set_security(lab, export, streq(security, "server") ? NULL : security));
     TRY(refuse_both(lab, options, "audit", "no-audit"));
     if (option_flag(options, "audit") || option_flag(options, "no-audit"))
         TRY(record_set(lab, export, "audited", option_flag(options, "audit")));

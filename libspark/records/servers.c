@@ -102,7 +102,8 @@ static spark_status set_values(spark_lab *lab, int64_t id, const char *name,
     const struct record server = {"servers", id, "server.set", name};
 
     TRY(option_set_text(lab, &server, options, "transport"));
-    TRY(option_set_text(lab, &server, options, "security"));
+    if (option_text(options, "security"))
+        TRY(record_set_security(lab, &server, option_text(options, "security")));
     if (option_text(options, "quota-backend"))
         TRY(record_set(lab, &server, "quota_backend", option_text(options, "quota-backend")));
     if (targets->count)

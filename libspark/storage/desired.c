@@ -81,6 +81,7 @@ spark_status server_describe_interim(struct script *script, const struct model *
     AUTO_INTEGERS(clocks);
     AUTO_SHARES(common);
     AUTO_BUFFER(exports);
+    AUTO_BUFFER(paths);
     bool withdrawn = false;
 
     if (host->applied_generation < host->wanted_generation) {
@@ -93,8 +94,13 @@ spark_status server_describe_interim(struct script *script, const struct model *
         TRY(backend_of(server)->render(lab, server, &common, witness, &exports));
     withdrawal->needs_verdict = withdrawn && witness && backend_of(server)->seals_exports;
     withdrawal->seals.count = 0;
-    if (withdrawal->needs_verdict)
+    withdrawal->keeps_exports = common.count;
+    if (withdrawal->needs_verdict) {
         TRY(list_harmless_seals(model, server, &common, &withdrawal->seals, &lab->error));
+        EACH (share, &common)
+            buffer_add_item(&paths, "\n", share->path);
+    }
+    script_set_buffer(script, "interim_paths", &paths);
     script_set(script, "awaits_verdict", withdrawal->needs_verdict ? "yes" : "");
     script_set(script, "withdraws_rules", withdrawn ? "yes" : "");
     script_set_buffer(script, "interim_exports", &exports);

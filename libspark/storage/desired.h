@@ -11,6 +11,7 @@ MUST_USE spark_status server_describe(struct script *script, const struct model 
 struct withdrawal {
     bool needs_verdict; /* only the export list tells whether the server has taken it */
     integers seals;     /* if so, those of the rules that may meet the new groups */
+    bool keeps_exports; /* so that a list without any of them shows no reload */
 };
 
 /*
@@ -23,8 +24,9 @@ MUST_USE spark_status server_describe_interim(struct script *script, const struc
 
 enum server_answer {
     SERVER_AGREES,
-    SERVER_SILENT,  /* it cannot be asked from here */
-    SERVER_DIFFERS, /* its export list is not the wanted one */
+    SERVER_SILENT,   /* it cannot be asked from here */
+    SERVER_DIFFERS,  /* its export list is not the wanted one */
+    SERVER_UNSEALED, /* of a withdrawal only: the list shows neither old rules nor new */
 };
 
 /* Asks the NFS server itself. Unless it agrees, `detail` says more. */

@@ -95,19 +95,33 @@ static bool has_leftover(const struct model *model, const struct server *server,
     return false;
 }
 
-static bool has_stale_seal(const rpc_exports *listing, const integers *seals, struct buffer *detail)
+static bool find_seal(const struct rpc_export *listed, int64_t *seal)
 {
+    EACH (client, &listed->clients)
+        if (seal_parse(*client, seal))
+            return true;
+    return false;
+}
+
+static enum server_answer compare_seals(const rpc_exports *listing, const integers *seals,
+                                        bool expects_some, struct buffer *detail)
+{
+    bool has_some = false;
     int64_t seal;
 
     EACH (listed, listing) {
-        EACH (client, &listed->clients) {
-            if (seal_parse(*client, &seal) && !integers_contain(seals, seal)) {
-                buffer_printf(detail, "it still has its old rules for %.200s", listed->path);
-                return true;
-            }
+        if (!find_seal(listed, &seal))
+            continue;
+        if (!integers_contain(seals, seal)) {
+            buffer_printf(detail, "it still has its old rules for %.200s", listed->path);
+            return SERVER_DIFFERS;
         }
+        has_some = true;
     }
-    return false;
+    if (has_some || !expects_some)
+        return SERVER_AGREES;
+    buffer_add(detail, "its export list shows none of the new rules");
+    return SERVER_UNSEALED;
 }
 
 enum server_answer server_read_back_withdrawal(const char *address,
@@ -121,7 +135,7 @@ enum server_answer server_read_back_withdrawal(const char *address,
         buffer_add(detail, error.message);
         return SERVER_SILENT;
     }
-    return has_stale_seal(&listing, &withdrawal->seals, detail) ? SERVER_DIFFERS : SERVER_AGREES;
+    return compare_seals(&listing, &withdrawal->seals, withdrawal->keeps_exports, detail);
 }
 
 spark_status server_read_back(spark_lab *lab, const struct model *model,
@@ -154,7 +168,7 @@ spark_status server_read_back(spark_lab *lab, const struct model *model,
         return SPARK_OK;
     if (backend_of(server)->seals_exports) {
         TRY(seals_add(&seals, &wanted, &lab->error));
-        if (has_stale_seal(&listing, &seals, detail))
+        if (compare_seals(&listing, &seals, wanted.count, detail) != SERVER_AGREES)
             return SPARK_OK;
     }
     *answer = SERVER_AGREES;

@@ -6,14 +6,14 @@
 
 activate_exports() { reload_exports; }
 
+# Rules outlive their file, but a server that was installed anew has none.
+is_installed_anew() { [[ -z ${found_status[$exports_file]-} && ! -e $state/started ]]; }
+
 withdraw_exports() {
     local final=${wanted_content[$exports_file]} withdrawing=yes keep_new_files=${keeps_interim-}
-    [[ -n $withdraws_rules ]] && ! planning || return 0
-    if [[ ! -e $exports_file ]]; then
-        # Rules outlive their file, but a server that was installed anew has none.
-        [[ -e $state/started ]] || return 0
-        shares_are_real || return
-    fi
+    [[ -n $withdraws_rules ]] && ! planning && ! is_installed_anew || return 0
+    [[ -s $exports_file || -z $interim_exports ]] || shares_are_real || return
+    [[ -z $must_reload ]] || owe exports
     # After a run that was cut short, the file can be right while the server still has the old rules.
     ! file_is_right "$exports_file" || is_owed exports || return 0
     wanted_content[$exports_file]=$interim_exports
@@ -24,16 +24,33 @@ withdraw_exports() {
     return "$status"
 }
 
+# Ganesha passes over an export whose folder is missing.
+has_exports_to_list() {
+    local path
+    [[ -n $awaits_verdict ]] && ! is_installed_anew || return
+    while IFS= read -r path; do
+        [[ ! -d $path ]] || return 0
+    done <<<"$interim_paths"
+    return 1
+}
+
 # Ganesha rejects a reload in silence, so sparklab asks it from outside before the groups change.
 withdrawal_is_confirmed() {
     local verdict='' deadline=$((SECONDS + 30))
     [[ -n $awaits_verdict ]] && ! planning || return 0
     say awaiting verdict
     # A read can take its line and still time out, so an empty one comes first.
-    until read -r -t 0.5 -u 4 _ || (($? <= 128)) || ((SECONDS >= deadline)); do say tick ''; done
+    until read -r -t 0.5 -u 4 _ || (($? <= 128)) || read -r -t 0 -u 4 || ((SECONDS >= deadline)); do
+        say tick ''
+    done
     while [[ -z $verdict ]] && read -r -t 0 -u 4 && IFS= read -r -u 4 verdict; do :; done
     exec 4<&-
-    [[ $verdict != ok ]] || return 0
+    case $verdict in
+    ok) return 0 ;;
+    silent\ *) server_is_running || return 0 ;;
+    unsealed\ *) [[ -n $must_list ]] || return 0 ;;
+    esac
+    verdict=${verdict#* }
     problem "${verdict:-sparklab did not say whether the old rules are gone}"
     owe exports
     return 1
@@ -41,9 +58,10 @@ withdrawal_is_confirmed() {
 
 # Taking people out of groups gives nobody anything, whatever rules are in force.
 shrink_groups() {
-    local file=/var/lib/extrausers/group kept
+    local file=/var/lib/extrausers/group users=/var/lib/extrausers/passwd kept
     [[ -s $file ]] || return 0
-    kept=$(printf '%s' "${wanted_content[$file]}" | perl -e "$common_members_program" "$file") || return
+    kept=$(printf '%s' "${wanted_content[$users]}" "${wanted_content[$file]}" |
+        perl -e "$common_members_program" "$users" "$file") || return
     wanted_content[$file]=$kept$'\n'
     topic_paths[accounts]=$file
     put_files accounts && flush_if_owed
@@ -96,10 +114,11 @@ check_running() {
 }
 
 converge_server() {
-    local mounted=yes withdrawn=yes
+    local mounted=yes withdrawn=yes must_list=yes
     check_filesystem || mounted=''
     hook_server
     release_waiting_nodes
+    has_exports_to_list || must_list=''
     withdraw_exports || withdrawn=''
     [[ -z $mounted ]] || put_folders "$locked_folders"
     if [[ -z $withdrawn ]] || ! withdrawal_is_confirmed; then

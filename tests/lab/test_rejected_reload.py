@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import ROOT, add_export, local_person, results, set_up, wait_until
+from support import ROOT, add_export, configure, local_person, results, set_up, wait_until
 from support.health import broken
 
 CONFIG = "/etc/ganesha/ganesha.conf"
@@ -90,9 +90,77 @@ def test_so_is_one_that_stays_read_only(lab, node, reader, share):
     wait_until(lambda: reader.nfs(node).can_write(f"{share}/after"))
 
 
-def test_a_server_that_cannot_be_asked_still_withdraws(lab, node, reader, share):
+@pytest.mark.parametrize("kind, name", [("export", "cs"), ("server", "nfs1")])
+def test_a_rule_without_kerberos_does_not_meet_the_new_groups(lab, node, reader, share, kind, name):
+    newcomer = local_person(lab, "newcomer")
+    lab.sparklab(kind, "set", name, "--security", "krb5", "--no-apply")
+    lab.sparklab("export", "grant", "cs", "--user", newcomer, "--no-apply")
+    with mistake(lab):
+        failed = lab.sparklab("apply", expect=3)
+        assert reader.nfs(node).can_list(share) and not newcomer.nfs(node).can_list(share)
+        assert "it still has its old rules for" in failed.stdout
+
+
+def test_a_list_that_hides_the_old_rules_confirms_nothing(lab, node, reader, share):
+    """Rules that were written without a witness are not listed to the controller."""
+    newcomer = local_person(lab, "newcomer")
+    configure(lab, {"nfs.read_back": "no"})
+    lab.sparklab("apply")
+    configure(lab, {"nfs.read_back": ""})
+    lab.sparklab("export", "set", "cs", "--security", "krb5", "--no-apply")
+    lab.sparklab("export", "grant", "cs", "--user", newcomer, "--no-apply")
+    with mistake(lab):
+        failed = lab.sparklab("apply", expect=3)
+        assert reader.nfs(node).can_list(share) and not newcomer.nfs(node).can_list(share)
+        assert "its export list shows none of the new rules" in failed.stdout
+
+    lab.sparklab("export", "set", "cs", "--security", "server")
+    wait_until(lambda: newcomer.nfs(node).can_list(share))
+
+
+@pytest.mark.parametrize("loss", ["rm -r /var/lib/sparklab-host /etc/ganesha/sparklab.conf"
+                                  f" && sed -i '/ # sparklab$/d' {CONFIG}",
+                                  f"rm -r {ROOT}/home {ROOT}/share"], ids=["system disk", "data disk"])
+def test_a_server_with_nothing_to_list_is_not_held_up(lab, node, reader, share, loss):
+    add_export(lab, "withdrawn", "--user", reader)
+    lab.server.run(loss)
+    lab.server.restart("ganesha")
+    lab.sparklab("export", "revoke", "withdrawn", "--user", reader)
+    wait_until(lambda: reader.nfs(node).can_list(share))
+
+
+def test_nor_is_one_that_is_stopped(lab, node, reader, share):
+    newcomer = local_person(lab, "newcomer")
+    lab.server.stop("ganesha")
+    lab.sparklab("export", "grant", "cs", "--user", newcomer, "--no-apply")
+    failed = lab.sparklab("pool", "remove-node", "default", node, expect=3)
+    assert "is not running" in failed.stdout and "no new access" not in failed.stdout
+    assert "lab-cs-ro" in lab.server.run(["id", "-Gn", newcomer.login]).stdout
+
+
+def test_groups_shrink_by_person_and_not_by_login(lab, node, reader, share):
+    leaver = local_person(lab, "leaver")
+    lab.sparklab("export", "grant", "cs", "--user", leaver)
+    add_export(lab, "withdrawn", "--user", reader)
+    lab.sparklab("export", "revoke", "withdrawn", "--user", reader, "--no-apply")
+    lab.sparklab("export", "revoke", "cs", "--user", leaver, "--no-apply")
+    lab.sparklab("user", "set", reader, "--login", "renamed", "--no-apply")
+    with mistake(lab):
+        assert "no new access was given" in lab.sparklab("apply", expect=3).stdout
+        assert reader.nfs(node).can_list(share) and not leaver.nfs(node).can_list(share)
+
+
+def test_a_server_that_cannot_be_asked_withdraws_but_gives_nothing(lab, node, reader, share):
+    newcomer = local_person(lab, "newcomer")
+    groups = lab.server.run(["id", "-G", newcomer.login]).stdout
     rule = (f"table inet shut {{ chain input {{ type filter hook input priority 0; ip saddr {lab.ctl.address}"
             " tcp dport != 22 reject with tcp reset; }; }")
     lab.server.run(["nft", rule])
-    assert "could not be read back" in lab.sparklab("pool", "remove-node", "default", node).stderr
+    lab.sparklab("export", "grant", "cs", "--user", newcomer, "--no-apply")
+    assert "set nfs.read_back to no" in lab.sparklab("pool", "remove-node", "default", node, expect=3).stdout
     assert not reader.nfs(node).can_list(share)
+    assert lab.server.run(["id", "-G", newcomer.login]).stdout == groups
+
+    configure(lab, {"nfs.read_back": "no"})
+    lab.sparklab("apply")
+    assert lab.server.run(["id", "-G", newcomer.login]).stdout != groups
