@@ -255,15 +255,6 @@ static size_t strictness(const char *security)
     return rank;
 }
 
-/* Returns whether the old flavour is as strict as the new. */
-static bool keep_stricter_security(struct share *share, const struct share *before)
-{
-    if (strictness(before->security) < strictness(share->security))
-        return false;
-    share->security = flavours[strictness(before->security)];
-    return true;
-}
-
 bool shares_keep_common(shares *wanted, const shares *before)
 {
     size_t had = 0;
@@ -276,8 +267,13 @@ bool shares_keep_common(shares *wanted, const shares *before)
                                                           sizeof(*share), compare_shares)
                                                 : NULL;
         size_t unharmed = keep_common_clients(share, old);
-        if (old && keep_stricter_security(share, old))
-            whole += unharmed;
+        if (!old || strictness(old->security) < strictness(share->security))
+            continue;
+        whole += unharmed;
+        /* A weaker flavour must not meet the old groups, and a new template may lack the old one.
+         */
+        if (!streq(old->security, share->security))
+            share->clients.count = 0;
     }
     drop_empty(wanted);
     return whole < had;

@@ -82,12 +82,32 @@ report_privileged_gids() {
     done
 }
 
+# The files are replaced one by one, and meanwhile a login that passes to another uid would give its
+# old holder the groups of the new one, and the new one's password the old uid.
+drop_reused_logins() {
+    local file=/var/lib/extrausers/passwd line name uid kept='' status
+    local final=${wanted_content[$file]}
+    local -A uids=()
+    ! planning && read_file "$file" && test "${final:0:${#content}}" != "$content" || return 0
+    while IFS=: read -r name _ uid _; do [[ -z $name ]] || uids[$name]=$uid; done <<<"$final"
+    while IFS= read -r line; do
+        name=${line%%:*} uid=${line#*:*:}
+        [[ $line == ?*:* && -n $name && ${uids[$name]-${uid%%:*}} != "${uid%%:*}" ]] || kept+=$line$'\n'
+    done <"$file"
+    test "$kept" != "$content" || return 0
+    wanted_content[$file]=$kept
+    replace_files accounts "$file"
+    status=$?
+    wanted_content[$file]=$final
+    return "$status"
+}
+
 put_accounts() {
     if [[ $role == node ]]; then
         report_privileged_gids
         note_stale_logins
     fi
-    put_files accounts && edit_nsswitch add
+    drop_reused_logins && put_files accounts && edit_nsswitch add
 }
 
 activate_accounts() {

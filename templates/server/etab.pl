@@ -1,5 +1,5 @@
 # Compares sparklab's exports file, the argument, with the table that the kernel is served from.
-# With a second argument, it looks only for rules that should not be there.
+# With a second argument, a rule that is missing does not count.
 # The input lists the folders that sparklab manages. Prints the first differences and fails if any.
 use strict;
 use warnings;
@@ -35,7 +35,7 @@ my %live = rules_in('/var/lib/nfs/etab');
 my %managed = map { chomp; $_ => 1 } <STDIN>;
 my @differences;
 
-for my $rule ($ARGV[1] ? () : sort keys %wanted) {
+for my $rule (grep { !$ARGV[1] || $live{$_} } sort keys %wanted) {
     my %has = map { $_ => 1 } split /,/, $live{$rule} // '';
     # The table names only the absence of this one.
     $has{subtree_check} = 1 if %has && !$has{no_subtree_check};

@@ -72,12 +72,12 @@ hook_server() {
         shorten_group_cache "$unmarked"
     fi
     edited+="%include \"$exports_file\" # sparklab"$'\n'
+    # An include that is missing would keep Ganesha from starting.
+    planning || [[ -e $exports_file ]] || : >"$exports_file"
     [[ $edited != "$content" ]] || return 0
     if [[ $edited == *'Expiration = 1;'*'# sparklab'* && $content != *'Expiration = 1;'* ]]; then
         note "restart Ganesha once: until then, a change of groups can take half an hour to count"
     fi
-    # An include that is missing would keep Ganesha from starting.
-    planning || [[ -e $exports_file ]] || : >"$exports_file"
     planning || owe exports
     edit_file exports "$ganesha_config" "$edited"
 }

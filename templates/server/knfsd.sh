@@ -5,7 +5,7 @@
 # exportfs takes what it can of any file, so to put the old one back would only give access back.
 keeps_interim=yes
 
-# Leaves the differences in $differences. While withdrawing, only rules that should be gone count.
+# Leaves the differences in $differences. While withdrawing, a rule that is missing does no harm.
 exports_are_live() {
     differences=$(printf '%s' "$managed_paths" | perl -e "$etab_program" "$exports_file" "${withdrawing-}")
 }

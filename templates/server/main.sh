@@ -11,11 +11,19 @@ is_installed_anew() { [[ -z ${found_status[$exports_file]-} && ! -e $state/start
 
 withdraw_exports() {
     local final=${wanted_content[$exports_file]} withdrawing=yes keep_new_files=${keeps_interim-}
-    [[ -n $withdraws_rules ]] && ! planning && ! is_installed_anew || return 0
+    [[ -n $withdraws_rules ]] && ! planning || return 0
+    if is_installed_anew; then
+        # If it only looks that way, the empty file that hook_server made takes its rules away.
+        [[ ! -e $exports_file ]] || reload_exports
+        return
+    fi
     [[ -s $exports_file || -z $interim_exports ]] || shares_are_real || return
-    [[ -z $must_reload ]] || owe exports
     # After a run that was cut short, the file can be right while the server still has the old rules.
-    ! file_is_right "$exports_file" || is_owed exports || return 0
+    if file_is_right "$exports_file" && ! is_owed exports; then
+        # Folders may have been missing when the server read it.
+        [[ -z $awaits_verdict ]] || reload_exports
+        return
+    fi
     wanted_content[$exports_file]=$interim_exports
     put_files exports
     local status=$?

@@ -129,6 +129,14 @@ def test_a_server_with_nothing_to_list_is_not_held_up(lab, node, reader, share, 
     wait_until(lambda: reader.nfs(node).can_list(share))
 
 
+def test_nor_is_one_that_lost_its_files_but_still_has_its_rules(lab, node, reader, share):
+    withdrawn = reader.nfs(node).resolve(add_export(lab, "withdrawn", "--user", reader))
+    lab.server.run("rm -r /var/lib/sparklab-host /etc/ganesha/sparklab.conf")
+    lab.sparklab("export", "revoke", "withdrawn", "--user", reader)
+    assert not reader.nfs(node).can_list(withdrawn)
+    wait_until(lambda: reader.nfs(node).can_list(share))
+
+
 def test_nor_is_one_that_is_stopped(lab, node, reader, share):
     newcomer = local_person(lab, "newcomer")
     lab.server.stop("ganesha")

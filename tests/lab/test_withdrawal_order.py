@@ -137,3 +137,32 @@ def test_a_state_that_never_reached_the_server_takes_no_rule_away(lab, reader):
     lab.sparklab("export", "revoke", "old", "--user", reader, expect=3)
     rules = lab.server.read(RULES)
     assert "/share/cs" in rules and "/share/old" not in rules
+
+
+def test_a_login_that_passes_on_gives_its_old_holder_nothing(lab, reader, newcomer):
+    node, shadow = lab.nodes[0], "/var/lib/extrausers/shadow"
+    share = reader.nfs(node).resolve(SHARE)
+    lab.sparklab("user", "set", newcomer, "--login", "other", "--no-apply")
+    lab.sparklab("user", "set", reader, "--login", "newcomer", "--no-apply")
+    # The run stops between the group file and the passwd file.
+    lab.server.run(f"rm {shadow} && mkdir {shadow}")
+    assert f"cannot replace {shadow}" in lab.sparklab("apply", expect=3).stdout
+    lab.server.restart("ganesha")
+    assert not newcomer.nfs(node).can_list(share)
+
+    lab.server.run(["rmdir", shadow])
+    lab.sparklab("apply")
+    wait_until(lambda: reader.nfs(node).can_list(share))
+    assert not newcomer.nfs(node).can_list(share)
+
+
+def test_kerberos_can_go_together_with_its_place_in_the_template(lab, reader):
+    lab.sparklab("export", "add", "old")
+    lab.sparklab("export", "grant", "old", "--user", reader)
+    lab.sparklab("export", "set", "cs", "--security", "krb5", expect=3)
+    lab.sparklab("export", "set", "cs", "--security", "server", "--no-apply")
+    lab.sparklab("export", "revoke", "old", "--user", reader, "--no-apply")
+    assert "{{security}}" in WITH_HEADING
+    lab.sparklab("server", "set", "nfs1", "--template",
+                 lab.file("plain.template", WITH_HEADING.replace("{{security}}", "sys")))
+    wait_until(lambda: reader.nfs(lab.nodes[0]).can_list(SHARE))

@@ -20,7 +20,7 @@ static void make_list(shares *list, const char *security, bool writable)
     *client = (struct client){.address = "10.0.0.1", .writable = writable};
 }
 
-TEST(the_stricter_security_holds_between_two_states)
+TEST(a_stricter_security_comes_first_and_a_weaker_one_last)
 {
     static const char *const flavours[] = {"sys", "krb5", "krb5i", "krb5p"};
 
@@ -31,8 +31,9 @@ TEST(the_stricter_security_holds_between_two_states)
             make_list(&before, flavours[old], true);
             make_list(&wanted, flavours[next], true);
             assert_int_equal(shares_keep_common(&wanted, &before), next > old);
-            assert_int_equal(wanted.count, 1);
-            assert_string_equal(wanted.items[0].security, flavours[next > old ? next : old]);
+            assert_int_equal(wanted.count, next >= old);
+            EACH (share, &wanted)
+                assert_string_equal(share->security, flavours[next]);
         }
     }
 }
@@ -82,7 +83,7 @@ TEST(other_clients_are_no_seals)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_stricter_security_holds_between_two_states),
+        cmocka_unit_test(a_stricter_security_comes_first_and_a_weaker_one_last),
         cmocka_unit_test(a_seal_tells_what_an_export_list_does_not),
         cmocka_unit_test(a_seal_is_read_however_it_is_spelled),
         cmocka_unit_test(other_clients_are_no_seals),

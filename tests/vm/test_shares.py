@@ -4,6 +4,7 @@ import pytest
 
 from support import wait_until
 from support.first_steps import ROOT
+from support.health import broken
 from vmlab.steps import add_people, host_detail
 
 
@@ -97,3 +98,17 @@ def test_exports_that_the_kernel_takes_differently_are_rolled_back(lab, people):
         lab.server.run(["rm", theirs])
     lab.sparklab("apply")
     wendy.ssh(node, "ls /lab/share/contested").expect(0)
+
+
+def test_groups_wait_until_the_kernel_has_a_stricter_security(lab, people):
+    wendy, otto, node = people[0], people[3], lab.nodes[0]
+    record(lab, "export", "add", "strict")
+    lab.sparklab("export", "grant", "strict", "--user", wendy, "--strict")
+    record(lab, "export", "set", "strict", "--security", "krb5")
+    record(lab, "export", "grant", "strict", "--user", otto)
+    with broken(lab.server, "mount --bind /bin/false /usr/sbin/exportfs", "umount /usr/sbin/exportfs"):
+        assert "lacks sec=krb5" in host_detail(lab.sparklab("apply", "store", "--json", expect=3), "store")["detail"]
+        assert "lab-strict-ro" not in lab.server.run(["id", "-Gn", otto.login]).stdout
+        assert is_denied(otto.ssh(node, "ls /lab/share/strict/"))
+    record(lab, "export", "remove", "strict")
+    lab.sparklab("apply")
