@@ -20,14 +20,10 @@ find_ganesha() {
 
 # One thread takes the signal and reloads. It is done when it waits for the next.
 ganesha_has_reloaded() {
-    local task name waiting_in
+    local places=("/proc/$ganesha_pid"/task/*/wchan)
     grep -qE '^ShdPnd:\s+0+$' "/proc/$ganesha_pid/status" || return
-    for task in "/proc/$ganesha_pid"/task/*; do
-        read -r name 2>/dev/null <"$task/comm" && [[ $name == sigmgr ]] || continue
-        read -r waiting_in <"$task/wchan"
-        [[ $waiting_in == *sigtimedwait* ]] || { [[ $waiting_in == 0 ]] && grep -q '^State:.S' "$task/status"; }
-        return
-    done
+    # If the kernel does not tell where any thread waits, only the export list can show more.
+    grep -qs sigtimedwait "${places[@]}" || ! grep -qsvx 0 "${places[@]}"
 }
 
 reload_exports() {

@@ -20,9 +20,9 @@ withdraw_exports() {
     [[ -s $exports_file || -z $interim_exports ]] || shares_are_real || return
     # After a run that was cut short, the file can be right while the server still has the old rules.
     if file_is_right "$exports_file" && ! is_owed exports; then
-        # Folders may have been missing when the server read it.
-        [[ -z $awaits_verdict ]] || reload_exports
-        return
+        [[ -n $awaits_verdict ]] || return 0
+        # Ganesha may have read it while folders were missing, and then has nothing to show.
+        owe exports
     fi
     wanted_content[$exports_file]=$interim_exports
     put_files exports

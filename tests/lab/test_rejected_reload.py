@@ -51,6 +51,15 @@ def test_new_groups_do_not_meet_the_old_rules(lab, node, reader, share):
     assert set(results(lab.sparklab("apply", "--json")).values()) == {"unchanged"}
 
 
+def test_a_slow_reload_is_waited_for(lab, node, reader, share):
+    """The next reload has to read a pipe, whose writer takes its time."""
+    lab.server.run(f"mkfifo /run/slow.conf && sed -i '1i %include \"/run/slow.conf\"' {CONFIG}")
+    with lab.server.spawn("exec 3>/run/slow.conf; rm /run/slow.conf; echo '#' >/run/slow.conf; sleep 3; echo '#' >&3") as writer:
+        lab.sparklab("pool", "remove-node", "default", node)
+        assert not reader.nfs(node).can_list(share)
+        writer.wait().expect(0)
+
+
 def test_people_still_leave_groups_and_homes_are_locked(lab, node, reader, share):
     leaver, newcomer, suspended = (local_person(lab, login) for login in ("leaver", "newcomer", "suspended"))
     lab.sparklab("export", "grant", "cs", "--user", leaver)
