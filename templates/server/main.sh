@@ -20,9 +20,9 @@ withdraw_exports() {
     [[ -s $exports_file || -z $interim_exports ]] || shares_are_real || return
     # After a run that was cut short, the file can be right while the server still has the old rules.
     if file_is_right "$exports_file" && ! is_owed exports; then
-        [[ -n $awaits_verdict ]] || return 0
         # Ganesha may have read it while folders were missing, and then has nothing to show.
-        owe exports
+        [[ -z $awaits_verdict ]] || { shrink_groups && reload_exports; }
+        return
     fi
     wanted_content[$exports_file]=$interim_exports
     put_files exports
@@ -66,13 +66,18 @@ withdrawal_is_confirmed() {
 
 # Taking people out of groups gives nobody anything, whatever rules are in force.
 shrink_groups() {
-    local file=/var/lib/extrausers/group users=/var/lib/extrausers/passwd kept
+    local file=/var/lib/extrausers/group users=/var/lib/extrausers/passwd kept status
+    local final=${wanted_content[$file]} paths=${topic_paths[accounts]}
     [[ -s $file ]] || return 0
-    kept=$(printf '%s' "${wanted_content[$users]}" "${wanted_content[$file]}" |
+    kept=$(printf '%s' "${wanted_content[$users]}" "$final" |
         perl -e "$common_members_program" "$users" "$file") || return
     wanted_content[$file]=$kept$'\n'
     topic_paths[accounts]=$file
     put_files accounts && flush_if_owed
+    status=$?
+    wanted_content[$file]=$final
+    topic_paths[accounts]=$paths
+    return "$status"
 }
 
 flush_if_owed() { planning || ! is_owed flush || { flush_groups && settle flush; }; }

@@ -3,7 +3,7 @@
 import pytest
 
 from support import ROOT, add_export, configure, local_person, results, set_up, wait_until
-from support.health import broken
+from support.health import broken, sql
 
 CONFIG = "/etc/ganesha/ganesha.conf"
 
@@ -143,6 +143,21 @@ def test_nor_is_one_that_lost_its_files_but_still_has_its_rules(lab, node, reade
     lab.server.run("rm -r /var/lib/sparklab-host /etc/ganesha/sparklab.conf")
     lab.sparklab("export", "revoke", "withdrawn", "--user", reader)
     assert not reader.nfs(node).can_list(withdrawn)
+    wait_until(lambda: reader.nfs(node).can_list(share))
+
+
+def test_nor_is_one_that_started_before_its_folders_were_there(lab, node, reader, share):
+    add_export(lab, "withdrawn", "--user", reader)
+    sql(lab, "CREATE TABLE earlier AS SELECT id, applied_generation, applied_clock FROM hosts")
+    lab.sparklab("export", "revoke", "withdrawn", "--user", reader)
+    # As if the controller had died before it recorded the server's answer.
+    sql(lab, "UPDATE hosts SET (applied_generation, applied_clock) ="
+             " (SELECT applied_generation, applied_clock FROM earlier WHERE id = hosts.id)")
+    sql(lab, "DROP TABLE earlier")
+    lab.server.run(f"mkdir {ROOT}/away && mv {ROOT}/home {ROOT}/share {ROOT}/away")
+    lab.server.restart("ganesha")
+    lab.server.run(f"mv {ROOT}/away/* {ROOT}")
+    lab.sparklab("apply")
     wait_until(lambda: reader.nfs(node).can_list(share))
 
 
