@@ -1,7 +1,9 @@
-"""What needs a real systemd or a real mount: the timers, and the login message without a server."""
+"""What needs a real systemd or a real mount: the timers, the login message, a state on NFS."""
 
 import re
 import shlex
+
+import pytest
 
 from support import PROGRAM, run, wait_until
 from vmlab.steps import add_people
@@ -41,10 +43,33 @@ def install_on(lab, guest):
     lab.ctl.run(f"tar -C {stage}/usr/local --exclude='libspark.*' -cf - bin lib | {shlex.join(map(str, unpack))}")
 
 
-def test_init_switches_the_timers_on_and_their_jobs_run(running_lab):
-    guest = running_lab.nodes[1]
-    install_on(running_lab, guest)
+@pytest.fixture(scope="module")
+def guest(running_lab):
+    install_on(running_lab, running_lab.nodes[1])
+    return running_lab.nodes[1]
 
+
+def test_a_state_in_a_home_on_nfs_is_refused(running_lab, guest):
+    [ida] = add_people(running_lab, "ida")
+    local = "/scratch/ida"
+
+    def sparklab(config, words):
+        return ida.ssh(guest, f"sparklab --config {local}/{config}.conf {words}")
+
+    assert "is on NFS" in sparklab("new", f"init --state-dir {ida.home}/new").expect(4).stderr
+    sparklab("lab", f"init --state-dir {local}/state").expect(0)
+    sparklab("lab", "user add dee").expect(0)
+    sparklab("lab", f"db backup {local}/backup").expect(0)
+    assert "is on NFS" in sparklab("new", f"db restore {local}/backup --state-dir {ida.home}/new").expect(4).stderr
+    assert not running_lab.server.exists(f"{ida.stored_home}/new/records.db")
+
+    ida.ssh(guest, f"mv {local}/state ~/moved && ln -s ~/moved {local}/state").expect(0)
+    assert "is on NFS" in sparklab("lab", "user list").expect(4).stderr
+    ida.ssh(guest, f"rm {local}/state && mv ~/moved {local}/state").expect(0)
+    assert "dee" in sparklab("lab", "user list").expect(0).stdout
+
+
+def test_init_switches_the_timers_on_and_their_jobs_run(guest):
     def states(question):
         return set(guest.run(["systemctl", question, *TIMERS], check=False).lines)
 
