@@ -16,7 +16,7 @@ sub uids_in { return map { /^([^:]+):x:(\d+):\d+:/ } @_ }
 my $group_line = qr/^([^:]+:x:(\d+):)([^:\n]*)$/;
 my @input = <STDIN>;
 my %wanted_uid = uids_in(@input);
-my %present_uid = uids_in(lines_of($ARGV[0]));
+my %present_uid = -e $ARGV[0] ? uids_in(lines_of($ARGV[0])) : ();
 my %stays;
 
 # Someone with an account of the host's own is in neither passwd file.

@@ -2,6 +2,9 @@
 #
 # The backend for NFS-Ganesha.
 
+# A reload that is late still happens, so to put the old file back would only give access back.
+keeps_interim=yes
+
 # Finds the running daemon, and the configuration file that it was given.
 find_ganesha() {
     local name arguments=() i

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154 # sparklab appends the variables
 #
 # The order of work on a server. At no moment does anyone have access that they had neither before
-# nor after: first the export rules shrink to what both states allow, then homes are locked and the
+# nor after: first homes are locked and the export rules shrink to what both states allow, then the
 # groups change, and only then do folders and new rules come.
 
 activate_exports() { reload_exports; }
@@ -132,8 +132,8 @@ converge_server() {
     hook_server
     release_waiting_nodes
     has_exports_to_list || must_list=''
-    withdraw_exports || withdrawn=''
     [[ -z $mounted ]] || put_folders "$locked_folders"
+    withdraw_exports || withdrawn=''
     if [[ -z $withdrawn ]] || ! withdrawal_is_confirmed; then
         shrink_groups
         give_up "no new access was given, since old access could not be withdrawn"

@@ -1,5 +1,7 @@
 """With a mistake in its configuration, Ganesha keeps its old rules and tells only its log."""
 
+import contextlib
+
 import pytest
 
 from support import ROOT, add_export, configure, local_person, results, set_up, wait_until
@@ -33,6 +35,13 @@ def mistake(lab):
     return broken(lab.server, f"sed -i '1i }} mistake {{' {CONFIG}", f"sed -i 1d {CONFIG}")
 
 
+def hold_next_reload(lab, meanwhile):
+    """Ganesha has to read a pipe, whose writer first runs these commands."""
+    pipe = "/run/slow.conf"
+    lab.server.run(f"mkfifo {pipe} && sed -i '1i %include \"{pipe}\"' {CONFIG}")
+    return lab.server.spawn(f"exec 3>{pipe}; rm {pipe}; echo '#' >{pipe}; {meanwhile}; echo '#' >&3")
+
+
 def test_new_groups_do_not_meet_the_old_rules(lab, node, reader, share):
     newcomer = local_person(lab, "newcomer")
     lab.sparklab("pool", "remove-node", "default", node, "--no-apply")
@@ -52,12 +61,20 @@ def test_new_groups_do_not_meet_the_old_rules(lab, node, reader, share):
 
 
 def test_a_slow_reload_is_waited_for(lab, node, reader, share):
-    """The next reload has to read a pipe, whose writer takes its time."""
-    lab.server.run(f"mkfifo /run/slow.conf && sed -i '1i %include \"/run/slow.conf\"' {CONFIG}")
-    with lab.server.spawn("exec 3>/run/slow.conf; rm /run/slow.conf; echo '#' >/run/slow.conf; sleep 3; echo '#' >&3") as writer:
+    with hold_next_reload(lab, "sleep 3") as writer:
         lab.sparklab("pool", "remove-node", "default", node)
         assert not reader.nfs(node).can_list(share)
         writer.wait().expect(0)
+
+
+def test_a_reload_that_outlasts_the_wait_still_withdraws(lab, node, reader, share):
+    with hold_next_reload(lab, "until test -e /run/go; do sleep 0.1; done") as writer:
+        failed = lab.sparklab("pool", "remove-node", "default", node, expect=3, timeout=240)
+        lab.server.run("touch /run/go")
+        writer.wait().expect(0)
+    assert "did not finish reloading" in failed.stdout
+    wait_until(lambda: not reader.nfs(node).can_list(share))
+    lab.sparklab("apply")
 
 
 def test_people_still_leave_groups_and_homes_are_locked(lab, node, reader, share):
@@ -146,19 +163,55 @@ def test_nor_is_one_that_lost_its_files_but_still_has_its_rules(lab, node, reade
     wait_until(lambda: reader.nfs(node).can_list(share))
 
 
-def test_nor_is_one_that_started_before_its_folders_were_there(lab, node, reader, share):
-    add_export(lab, "withdrawn", "--user", reader)
+@contextlib.contextmanager
+def answer_lost(lab):
+    """As if the controller had died before it recorded the server's answer."""
     sql(lab, "CREATE TABLE earlier AS SELECT id, applied_generation, applied_clock FROM hosts")
-    lab.sparklab("export", "revoke", "withdrawn", "--user", reader)
-    # As if the controller had died before it recorded the server's answer.
+    yield
     sql(lab, "UPDATE hosts SET (applied_generation, applied_clock) ="
              " (SELECT applied_generation, applied_clock FROM earlier WHERE id = hosts.id)")
     sql(lab, "DROP TABLE earlier")
+
+
+def test_nor_is_one_that_started_before_its_folders_were_there(lab, node, reader, share):
+    add_export(lab, "withdrawn", "--user", reader)
+    with answer_lost(lab):
+        lab.sparklab("export", "revoke", "withdrawn", "--user", reader)
     lab.server.run(f"mkdir {ROOT}/away && mv {ROOT}/home {ROOT}/share {ROOT}/away")
     lab.server.restart("ganesha")
     lab.server.run(f"mv {ROOT}/away/* {ROOT}")
     lab.sparklab("apply")
     wait_until(lambda: reader.nfs(node).can_list(share))
+
+
+def test_nor_is_one_that_lost_its_accounts(lab, node, reader, share):
+    add_export(lab, "withdrawn", "--user", reader)
+    with answer_lost(lab):
+        lab.sparklab("export", "revoke", "withdrawn", "--user", reader)
+    lab.server.run("rm /var/lib/extrausers/passwd")
+    lab.sparklab("apply")
+    wait_until(lambda: reader.nfs(node).can_list(share))
+
+
+def test_a_repeated_reload_meets_no_old_groups_or_open_homes(lab, node, reader, share):
+    """The file has the final rules already, but they may never have been in force."""
+    leaver, newcomer, suspended = (local_person(lab, login) for login in ("leaver", "newcomer", "suspended"))
+    add_export(lab, "withdrawn", "--user", reader)
+    with answer_lost(lab):
+        lab.sparklab("export", "revoke", "withdrawn", "--user", reader, "--no-apply")
+        new = add_export(lab, "new", "--user", reader)
+        lab.sparklab("export", "grant", "new", "--user", leaver)
+    lab.sparklab("export", "revoke", "new", "--user", leaver, "--no-apply")
+    lab.sparklab("export", "grant", "new", "--user", newcomer, "--no-apply")
+    lab.sparklab("user", "suspend", suspended, "--no-apply")
+
+    look = (f"grep ^lab-new-ro: /var/lib/extrausers/group | cut -d: -f4; stat -c %u {suspended.stored_home};"
+            " grep -c /share/new /etc/ganesha/sparklab.conf")
+    with hold_next_reload(lab, look) as witness:
+        lab.sparklab("apply")
+        members, owner, rules = witness.wait().expect(0).lines
+    assert (members, owner) == (reader.login, "0") and int(rules) > 0
+    assert [person.nfs(node).can_list(new) for person in (reader, leaver, newcomer)] == [True, False, True]
 
 
 def test_nor_is_one_that_is_stopped(lab, node, reader, share):
