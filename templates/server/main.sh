@@ -1,13 +1,15 @@
 # shellcheck shell=bash disable=SC2154 # sparklab appends the variables
 #
 # The order of work on a server. At no moment does anyone have access that they had neither before
-# nor after: first homes are locked and the export rules shrink to what both states allow, then the
+# nor after: first the export rules shrink to what both states allow, then homes are locked and the
 # groups change, and only then do folders and new rules come.
 
 activate_exports() { reload_exports; }
 
 # Rules outlive their file, but a server that was installed anew has none.
 is_installed_anew() { [[ -z ${found_status[$exports_file]-} && ! -e $state/started ]]; }
+
+lock_homes() { [[ -z $mounted ]] || put_folders "$locked_folders"; }
 
 withdraw_exports() {
     local final=${wanted_content[$exports_file]} withdrawing=yes keep_new_files=${keeps_interim-}
@@ -21,7 +23,8 @@ withdraw_exports() {
     # After a run that was cut short, the file can be right while the server still has the old rules.
     if file_is_right "$exports_file" && ! is_owed exports; then
         # Ganesha may have read it while folders were missing, and then has nothing to show.
-        [[ -z $awaits_verdict ]] || { shrink_groups && reload_exports; }
+        # These are the final rules, so what else takes access away comes before them.
+        [[ -z $awaits_verdict ]] || { lock_homes; shrink_groups && reload_exports; }
         return
     fi
     wanted_content[$exports_file]=$interim_exports
@@ -132,8 +135,9 @@ converge_server() {
     hook_server
     release_waiting_nodes
     has_exports_to_list || must_list=''
-    [[ -z $mounted ]] || put_folders "$locked_folders"
+    # The rules go first, since a frozen filesystem would hold up the locks.
     withdraw_exports || withdrawn=''
+    lock_homes
     if [[ -z $withdrawn ]] || ! withdrawal_is_confirmed; then
         shrink_groups
         give_up "no new access was given, since old access could not be withdrawn"
