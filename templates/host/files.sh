@@ -214,8 +214,11 @@ append_key() {
         sh -c 'umask 077 && mkdir -p "${1%/*}" && printf "%s\n" "$2" >>"$1"' sh "$1" "$line"
 }
 
-# Creates and checks folders, by the lines that host/folders.pl describes.
+# Creates and checks folders, by the lines that host/folders.pl describes. Fails if a home that
+# should be locked may still be open.
 put_folders() {
     [[ -n $1 ]] || return 0
-    printf '%s' "$1" | perl -e "$folders_program" "$action" 9>&- || problem "cannot check the folders"
+    printf '%s' "$1" | perl -e "$folders_program" "$action" 9>&- && return
+    (($? == 200)) || problem "cannot check the folders"
+    return 1
 }

@@ -10,13 +10,15 @@
 #   hand-in  PATH UID STAFF FORMER...  one student's place in a course, which the staff share
 #
 # FORMER are paths that the folder had under earlier logins. Owners and modes are set through an
-# open handle, so that no symbolic link can lead the change elsewhere.
+# open handle, so that no symbolic link can lead the change elsewhere. The exit status is 200,
+# which `die` never gives, if a home could not be locked.
 use strict;
 use warnings;
 use Fcntl qw(O_RDONLY O_DIRECTORY O_NOFOLLOW S_ISDIR);
 
 my $planning = $ARGV[0] ne 'apply';
 my $inherited = 'default:user::rwx,default:group::rwx,default:other::r-x';
+my $homes_left_open = 0;
 $| = 1;
 
 sub changed { print "sparklab:changed folders $_[0]\n"; return !$planning }
@@ -30,6 +32,13 @@ sub open_folder {
 sub set_owner {
     my ($folder, $path, $uid, $gid, $mode) = @_;
     chown($uid, $gid, $folder) && chmod($mode, $folder) or die "cannot set the owner of $path: $!\n";
+}
+
+sub lock_home {
+    my ($path, $uid) = @_;
+    $homes_left_open++;
+    set_owner(open_folder($path), $path, 0, $uid, 0700);
+    $homes_left_open--;
 }
 
 sub make_parents {
@@ -80,7 +89,7 @@ sub park {
     return if @there && (belongs_to($path, $uid) || !($there[4] || $there[5]));
     my ($old) = grep { belongs_to($_, $uid) } $parked, map { ($_, "$_~$uid") } @former or return;
     changed("$old -> $path") or return;
-    set_owner(open_folder($old), $old, 0, $uid, 0700) if $kind eq 'locked';
+    lock_home($old, $uid) if $kind eq 'locked';
     rename($old, $parked) or die "cannot rename $old: $!\n";
 }
 
@@ -149,6 +158,7 @@ sub personal {
             . ", not $uid: move it away, or chown it if it is this person's\n";
     } elsif ($mode != 0700 || $found_uid != $owner || ($kind ne 'home' && $found_gid != $gid)) {
         changed($kind eq 'locked' ? "$path is locked" : $path) or return;
+        return lock_home($path, $uid) if $kind eq 'locked';
         set_owner(open_folder($path), $path, $owner, $kind eq 'home' && $found_uid ? $found_gid : $gid, 0700);
     }
 }
@@ -262,3 +272,4 @@ for my $line (@lines) {
         run_step($kind eq 'top' ? (\&top, @fields) : (\&personal, @$line));
     }
 }
+exit($homes_left_open ? 200 : 0);

@@ -1,15 +1,23 @@
 # shellcheck shell=bash disable=SC2154 # sparklab appends the variables
 #
 # The order of work on a server. At no moment does anyone have access that they had neither before
-# nor after: first the export rules shrink to what both states allow, then homes are locked and the
-# groups change, and only then do folders and new rules come.
+# nor after: first the export rules shrink to what both states allow, then the groups change and homes
+# are locked, and only then do folders and new rules come. Locks are the last of what takes access
+# away, since a frozen filesystem holds them up.
 
 activate_exports() { reload_exports; }
 
 # Rules outlive their file, but a server that was installed anew has none.
 is_installed_anew() { [[ -z ${found_status[$exports_file]-} && ! -e $state/started ]]; }
 
-lock_homes() { [[ -z $mounted ]] || put_folders "$locked_folders"; }
+# Tries once in a run. Fails if a home may still be open, as on a filesystem that is away.
+lock_homes() {
+    if [[ -n $locked_folders && -z $locks ]]; then
+        locks=failed
+        [[ -n $mounted ]] && put_folders "$locked_folders" && locks=held
+    fi
+    [[ $locks != failed ]]
+}
 
 withdraw_exports() {
     local final=${wanted_content[$exports_file]} withdrawing=yes keep_new_files=${keeps_interim-}
@@ -23,9 +31,13 @@ withdraw_exports() {
     # After a run that was cut short, the file can be right while the server still has the old rules.
     if file_is_right "$exports_file" && ! is_owed exports; then
         # Ganesha may have read it while folders were missing, and then has nothing to show.
-        # These are the final rules, so what else takes access away comes before them.
-        [[ -z $awaits_verdict ]] || { lock_homes; shrink_groups && reload_exports; }
-        return
+        [[ -n $awaits_verdict ]] || return 0
+        # These are the final rules, so what else takes access away comes before any that are new.
+        shrink_groups || return
+        if [[ $interim_exports == "$final" ]] || lock_homes; then
+            reload_exports
+            return
+        fi
     fi
     wanted_content[$exports_file]=$interim_exports
     put_files exports
@@ -85,15 +97,20 @@ shrink_groups() {
 
 flush_if_owed() { planning || ! is_owed flush || { flush_groups && settle flush; }; }
 
+exports_are_final() { file_is_right "$exports_file" && ! is_owed exports && exports_are_live; }
+
 # Nodes that change hands need not wait for the rest of the script if no old rule is left.
 # While a withdrawal is unfinished they do, or their next rules could meet the old groups.
 release_waiting_nodes() {
-    [[ -n $is_awaited && -z $withdraws_rules ]] || return 0
-    file_is_right "$exports_file" && ! is_owed exports && exports_are_live || return 0
+    [[ -n $is_awaited && -z $withdraws_rules ]] && exports_are_final || return 0
     say settled withdrawal
 }
 
 grant_exports() {
+    if ! lock_homes && ! exports_are_final; then
+        problem "no new rules were loaded, since a home may still be open that should be locked"
+        return 1
+    fi
     if [[ -n $must_reload ]] || { file_is_right "$exports_file" && ! exports_are_live; }; then
         changed exports "the running server differs from $exports_file ${differences-}"
         planning || owe exports
@@ -129,22 +146,25 @@ check_running() {
     return 1
 }
 
+give_no_access() {
+    lock_homes
+    give_up "no new access was given, since $1"
+}
+
 converge_server() {
-    local mounted=yes withdrawn=yes must_list=yes
+    local mounted=yes must_list=yes locks=''
     check_filesystem || mounted=''
     hook_server
     release_waiting_nodes
     has_exports_to_list || must_list=''
-    # The rules go first, since a frozen filesystem would hold up the locks.
-    withdraw_exports || withdrawn=''
-    lock_homes
-    if [[ -z $withdrawn ]] || ! withdrawal_is_confirmed; then
+    if ! withdraw_exports || ! withdrawal_is_confirmed; then
         shrink_groups
-        give_up "no new access was given, since old access could not be withdrawn"
+        give_no_access "old access could not be withdrawn"
     fi
     # New rules must not meet old groups.
-    put_accounts || give_up "no new access was given, since the groups could not be changed"
+    put_accounts || give_no_access "the groups could not be changed"
     flush_if_owed
+    lock_homes
     [[ -z $mounted ]] || put_folders "$folders"
     [[ -z $mounted ]] || { run_quotas "$action"; report_space; }
     put_identity
