@@ -11,14 +11,15 @@
 #
 # FORMER are paths that the folder had under earlier logins. Owners and modes are set through an
 # open handle, so that no symbolic link can lead the change elsewhere. The exit status is 200,
-# which `die` never gives, if a home could not be locked.
+# which `die` never gives, if anything went wrong with a home that should be locked.
 use strict;
 use warnings;
 use Fcntl qw(O_RDONLY O_DIRECTORY O_NOFOLLOW S_ISDIR);
 
 my $planning = $ARGV[0] ne 'apply';
+my $no_such_file = 2;
 my $inherited = 'default:user::rwx,default:group::rwx,default:other::r-x';
-my $homes_left_open = 0;
+my $exit_status = 0;
 $| = 1;
 
 sub changed { print "sparklab:changed folders $_[0]\n"; return !$planning }
@@ -32,13 +33,6 @@ sub open_folder {
 sub set_owner {
     my ($folder, $path, $uid, $gid, $mode) = @_;
     chown($uid, $gid, $folder) && chmod($mode, $folder) or die "cannot set the owner of $path: $!\n";
-}
-
-sub lock_home {
-    my ($path, $uid) = @_;
-    $homes_left_open++;
-    set_owner(open_folder($path), $path, 0, $uid, 0700);
-    $homes_left_open--;
 }
 
 sub make_parents {
@@ -89,7 +83,7 @@ sub park {
     return if @there && (belongs_to($path, $uid) || !($there[4] || $there[5]));
     my ($old) = grep { belongs_to($_, $uid) } $parked, map { ($_, "$_~$uid") } @former or return;
     changed("$old -> $path") or return;
-    lock_home($old, $uid) if $kind eq 'locked';
+    set_owner(open_folder($old), $old, 0, $uid, 0700) if $kind eq 'locked';
     rename($old, $parked) or die "cannot rename $old: $!\n";
 }
 
@@ -150,6 +144,7 @@ sub personal {
     my $owner = $kind eq 'locked' ? 0 : $uid;
     my ($mode, $found_uid, $found_gid) = look($path);
     if (!defined $mode) {
+        die "cannot look at $path: $!\n" if $kind eq 'locked' && $! != $no_such_file;
         return if $kind eq 'locked' || !changed($path);
         ($kind eq 'home' ? \&create_home : \&create_scratch)->($path, $uid, $gid);
     } elsif (!is_of($uid, $found_uid, $found_gid) && ($found_uid || $found_gid || !is_empty($path))) {
@@ -158,7 +153,6 @@ sub personal {
             . ", not $uid: move it away, or chown it if it is this person's\n";
     } elsif ($mode != 0700 || $found_uid != $owner || ($kind ne 'home' && $found_gid != $gid)) {
         changed($kind eq 'locked' ? "$path is locked" : $path) or return;
-        return lock_home($path, $uid) if $kind eq 'locked';
         set_owner(open_folder($path), $path, $owner, $kind eq 'home' && $found_uid ? $found_gid : $gid, 0700);
     }
 }
@@ -251,7 +245,9 @@ sub paths_with_acls {
 
 sub run_step {
     my ($step, @arguments) = @_;
-    eval { $step->(@arguments); 1 } or print "sparklab:problem $@";
+    return if eval { $step->(@arguments); 1 };
+    print "sparklab:problem $@";
+    $exit_status = 200 if ($arguments[0] // '') eq 'locked';
 }
 
 my @lines = map { chomp; [split /\t/] } <STDIN>;
@@ -272,4 +268,4 @@ for my $line (@lines) {
         run_step($kind eq 'top' ? (\&top, @fields) : (\&personal, @$line));
     }
 }
-exit($homes_left_open ? 200 : 0);
+exit $exit_status;

@@ -1,9 +1,9 @@
 # shellcheck shell=bash disable=SC2154 # sparklab appends the variables
 #
 # The order of work on a server. At no moment does anyone have access that they had neither before
-# nor after: first the export rules shrink to what both states allow, then the groups change and homes
-# are locked, and only then do folders and new rules come. Locks are the last of what takes access
-# away, since a frozen filesystem holds them up.
+# nor after: first the export rules shrink to what both states allow, then people leave groups and homes
+# are locked, and only then do new members, folders and new rules come. Locks are the last of what
+# takes access away, since a frozen filesystem holds them up.
 
 activate_exports() { reload_exports; }
 
@@ -40,6 +40,8 @@ withdraw_exports() {
         fi
     fi
     wanted_content[$exports_file]=$interim_exports
+    # Ganesha may have read these, too, while folders were missing.
+    [[ -z $awaits_verdict ]] || ! file_is_right "$exports_file" || owe exports
     put_files exports
     local status=$?
     wanted_content[$exports_file]=$final
@@ -161,10 +163,12 @@ converge_server() {
         shrink_groups
         give_no_access "old access could not be withdrawn"
     fi
+    # Its owner may have opened a home to a group that is about to grow.
+    [[ -z $locked_folders ]] || planning || shrink_groups || give_no_access "the groups could not be changed"
+    lock_homes
     # New rules must not meet old groups.
     put_accounts || give_no_access "the groups could not be changed"
     flush_if_owed
-    lock_homes
     [[ -z $mounted ]] || put_folders "$folders"
     [[ -z $mounted ]] || { run_quotas "$action"; report_space; }
     put_identity

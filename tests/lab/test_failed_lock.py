@@ -2,10 +2,12 @@
 
 import pytest
 
-from support import ROOT, local_person, results, set_up, wait_until
+from support import ROOT, add_export, local_person, results, set_up, wait_until
 from support.health import broken
 
 HOMES = f"{ROOT}/home"
+ARRAY = f"{ROOT}/array"
+MOUNT = f"mount --bind {ROOT}/disk {ARRAY}"
 
 
 @pytest.fixture
@@ -15,6 +17,11 @@ def lab(make_lab):
 
 def read_only_homes(lab):
     return broken(lab.server, f"mount --bind {HOMES} {HOMES} && mount -o remount,bind,ro {HOMES}", f"umount -l {HOMES}")
+
+
+def adopt_array(lab):
+    lab.server.run(f"mkdir -p {ARRAY} {ROOT}/disk && {MOUNT}")
+    lab.sparklab("adopt", "--homes", ARRAY, "--take")
 
 
 def suspend_and_add_node(lab, person, node):
@@ -42,6 +49,7 @@ def test_new_rules_wait_for_the_lock(lab):
 def test_a_withdrawal_does_not_wait_for_the_lock(lab):
     node = lab.nodes[0]
     ada = local_person(lab, "ada")
+    local_person(lab, "bob")  # or no homes would be exported
     home = ada.nfs(node).resolve(ada.home)
     assert ada.nfs(node).can_list(home)
     lab.sparklab("user", "suspend", ada, "--no-apply")
@@ -52,15 +60,13 @@ def test_a_withdrawal_does_not_wait_for_the_lock(lab):
 
 def test_new_rules_wait_while_the_homes_are_away(lab):
     """Or the home would come back open, under rules that it was never open to."""
-    server, node, array = lab.server, lab.nodes[0], f"{ROOT}/array"
-    mount = f"mount --bind {ROOT}/disk {array}"
-    server.run(f"mkdir -p {array} {ROOT}/disk && {mount}")
-    lab.sparklab("adopt", "--homes", array, "--take")
+    server, node = lab.server, lab.nodes[0]
+    adopt_array(lab)
     ada, bob = local_person(lab, "ada"), local_person(lab, "bob")
     adas_home, bobs_home = (person.nfs(node).resolve(person.home) for person in (ada, bob))
     suspend_and_add_node(lab, ada, node)
 
-    with broken(server, f"umount -l {array}", mount):
+    with broken(server, f"umount -l {ARRAY}", MOUNT):
         failed = lab.sparklab("apply", expect=3)
     server.restart("ganesha")
     assert not ada.nfs(node).can_list(adas_home)
@@ -69,3 +75,51 @@ def test_new_rules_wait_while_the_homes_are_away(lab):
     lab.sparklab("apply")
     wait_until(lambda: bob.nfs(node).can_list(bobs_home))
     assert not ada.nfs(node).can_list(adas_home)
+
+
+def test_one_apply_is_enough_once_the_filesystem_is_back(lab):
+    """Ganesha has read the rules of the withdrawal while none of their folders was there."""
+    server, node = lab.server, lab.nodes[0]
+    adopt_array(lab)
+    ada, bob = local_person(lab, "ada"), local_person(lab, "bob")
+    for name in "old", "new":
+        add_export(lab, name, "--user", bob)
+    lab.sparklab("export", "revoke", "new", "--user", bob)
+    lab.sparklab("user", "suspend", ada)
+    lab.sparklab("export", "revoke", "old", "--user", bob, "--no-apply")
+    lab.sparklab("export", "grant", "new", "--user", bob, "--no-apply")
+    with broken(server, f"umount -l {ARRAY} && mv {ARRAY} {ROOT}/away", f"mv {ROOT}/away {ARRAY} && {MOUNT}"):
+        server.restart("ganesha")
+        assert "a home may still be open" in lab.sparklab("apply", expect=3).stdout
+    lab.sparklab("apply")
+    wait_until(lambda: bob.nfs(node).can_list("/lab/share/new"))
+
+
+def test_nobody_joins_a_group_before_the_lock(lab):
+    """Its owner may have opened the home to that group."""
+    ada, bob = local_person(lab, "ada"), local_person(lab, "bob")
+    add_export(lab, "cs", "--user", ada)
+    lab.server.run(f"chgrp lab-cs-ro {ada.stored_home} && chmod 750 {ada.stored_home}")
+    lab.sparklab("user", "suspend", ada, "--no-apply")
+    lab.sparklab("export", "grant", "cs", "--user", bob, "--no-apply")
+    # Perl sets the locks, so each of its starts is a moment to look.
+    lab.server.write("/usr/sbin/perl", f"""#!/bin/bash
+        setpriv --reuid {bob.uid} --regid {bob.uid} --init-groups ls {ada.stored_home} &>/dev/null </dev/null
+        echo $? >>/run/tries
+        exec /usr/bin/perl "$@"
+    """, 0o755)
+    lab.sparklab("apply")
+    assert set(lab.server.read("/run/tries").split()) == {"2"}
+
+
+def test_a_home_behind_a_link_counts_as_open(lab):
+    node = lab.nodes[0]
+    ada = local_person(lab, "ada")
+    local_person(lab, "bob")  # or no homes would be exported
+    home = ada.nfs(node).resolve(ada.home)
+    suspend_and_add_node(lab, ada, node)
+    lab.server.run(f"cd {HOMES} && mv ada moved && ln -s moved ada")
+    assert "a home may still be open" in lab.sparklab("apply", expect=3).stdout
+    lab.server.run(f"cd {HOMES} && rm ada && mv moved ada")
+    assert not ada.nfs(node).can_list(home)
+    lab.sparklab("apply")
