@@ -7,7 +7,7 @@ from vmlab.steps import add_people
 
 def test_people_leave_groups_while_a_home_cannot_be_locked(running_lab):
     lab, node = running_lab, running_lab.nodes[0]
-    leaver, stayer, suspended = add_people(lab, "lea", "stan", "susi")
+    leaver, stayer, suspended = add_people(lab, "frida", "fritz", "frost")
     share = add_export(lab, "thawed", "--user", stayer)
     lab.sparklab("export", "grant", "thawed", "--user", leaver, "--strict")
     leaver.ssh(node, f"cat {share}/data").expect(0)
