@@ -4,6 +4,7 @@ import pytest
 
 from support.first_steps import add_hosts, use_directory
 from support.sssd import use_node_account
+from vmlab.steps import end_jobs
 from vmlab.testing import VmLab
 
 
@@ -42,10 +43,8 @@ def running_lab(vm_lab):
 
 @pytest.fixture(scope="module", autouse=True)
 def no_jobs_left(vm_lab):
-    """Podman, for one, leaves a process behind, which would keep a home mounted for later files."""
     yield
-    for node in vm_lab.nodes:
-        node.run("ps -eo ruid=,pid= | awk '$1 > 10000 { print $2 }' | xargs -r kill -KILL", check=False)
+    end_jobs(vm_lab)
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,9 @@ import re
 
 import pytest
 
-from support import directory_person
+from support import directory_person, wait_until
 from support.realm import set_together, use_realm
+from vmlab.steps import end_jobs
 
 PASSWORD = "kerberos-secret"
 
@@ -17,7 +18,10 @@ def lab(running_lab):
     use_realm(lab, "--strict")
     yield lab
     lab.sparklab("server", "set", lab.server, "--security", "sys", "--no-apply")
-    set_together(lab, {"kerberos.admin_principal": "", "kerberos.realm": ""}, "--strict")
+    set_together(lab, {"kerberos.admin_principal": "", "kerberos.realm": ""}, "--no-apply")
+    # A home that is still busy keeps its old security, and leaves its node pending.
+    end_jobs(lab)
+    wait_until(lambda: lab.sparklab("apply", expect=(0, 3)).ok, timeout=240)
 
 
 @pytest.fixture(scope="module")

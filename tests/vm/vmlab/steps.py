@@ -35,6 +35,12 @@ def logind_sessions(node):
         node.run("sed -i '/pam_systemd/s/^/#/' /etc/pam.d/common-session && systemctl stop systemd-logind")
 
 
+def end_jobs(lab):
+    """Podman, for one, leaves a process behind, which would keep a home mounted."""
+    for node in lab.nodes:
+        node.run("ps -eo ruid=,pid= | awk '$1 > 10000 { print $2 }' | xargs -r kill -KILL", check=False)
+
+
 def mount_options(node, path):
     """The options of the NFS mount at this path, as the kernel has them; None without one."""
     for line in node.read("/proc/self/mounts").splitlines():
