@@ -3,16 +3,19 @@
 import pytest
 
 from support import ROOT, add_export, local_person, results, set_up, wait_until
+from support.access import HOMES
+from support.faults import check_records
 from support.health import broken
 
-HOMES = f"{ROOT}/home"
 ARRAY = f"{ROOT}/array"
 MOUNT = f"mount --bind {ROOT}/disk {ARRAY}"
 
 
 @pytest.fixture
 def lab(make_lab):
-    return set_up(make_lab(nodes=1))
+    lab = set_up(make_lab(nodes=1))
+    yield lab
+    check_records(lab)
 
 
 def read_only_homes(lab):

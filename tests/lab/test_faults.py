@@ -11,6 +11,7 @@ import pytest
 from support import add_export, results, set_up, states, wait_until
 from support.access import GROUPS, View, Watch, path_on
 from support.faults import Belongings, recover
+from support.health import broken
 from support.program import judge
 from support.traces import contents
 
@@ -47,13 +48,8 @@ def swap_roles(lab):
     lab.sparklab("export", "grant", "scans", "--user", gains, *["--rw"] * (gains == "bob"), "--no-apply")
 
 
-@contextlib.contextmanager
 def changed(host, script, undo):
-    try:
-        host.run(f"set -e; {script}")
-        yield
-    finally:
-        host.run(undo)
+    return broken(host, f"set -e; {script}", undo)
 
 
 def small_disk(host, folder):
