@@ -11,7 +11,8 @@
 /* In SQL: whether a number is the gid of one of the lab's own groups. */
 #define IS_LAB_GID(number)                                                                         \
     "(EXISTS (SELECT 1 FROM exports WHERE reader_gid = " number " OR writer_gid = " number ")"     \
-    " OR " number " = (SELECT highest FROM counters WHERE name = 'login_group'))"
+    " OR " number " IN (SELECT highest FROM counters"                                              \
+    " WHERE name IN ('login_group', 'everyone_group')))"
 
 /* A user of local identity. A `uid` of 0 allocates one. */
 MUST_USE spark_status user_create_local(spark_lab *lab, const char *login, int64_t uid,
