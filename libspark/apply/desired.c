@@ -65,10 +65,10 @@ static const struct profile *profile_of(const struct desired *desired, const str
 }
 
 spark_status desired_describe_server(const struct desired *desired, const struct server *server,
-                                     const char *witness, struct script *script)
+                                     struct script *script)
 {
     limits_describe(script, server, &desired->limits);
-    return server_describe(script, &desired->model, server, witness);
+    return server_describe(script, &desired->model, server);
 }
 
 spark_status desired_describe_node(const struct desired *desired, const struct node *node,
@@ -111,7 +111,7 @@ static spark_status compare_hosts(spark_lab *lab, struct desired *desired)
         "SELECT node_id FROM node_holds WHERE kind = 'handover' AND valid_from = now()"));
     EACH (server, &desired->model.servers) {
         AUTO_SCRIPT(script, lab);
-        TRY(desired_describe_server(desired, server, NULL, &script));
+        TRY(desired_describe_server(desired, server, &script));
         TRY(compare(lab, desired, &server->host, &script.text, false));
     }
     EACH (node, &desired->model.nodes) {

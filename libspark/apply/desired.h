@@ -31,10 +31,9 @@ void desired_free(struct desired *desired);
 MUST_USE spark_status desired_settle(spark_lab *lab, struct desired *desired);
 /* The state of an earlier time, for taking sparklab's files off a host removed since. */
 MUST_USE spark_status desired_recall(spark_lab *lab, int64_t time, struct desired *desired);
-/* Appends a server's functions and wanted state. For `witness`, see struct backend. */
+/* Appends a server's functions and wanted state. */
 MUST_USE spark_status desired_describe_server(const struct desired *desired,
-                                              const struct server *server, const char *witness,
-                                              struct script *script);
+                                              const struct server *server, struct script *script);
 /* Appends a node's functions and wanted state. */
 MUST_USE spark_status desired_describe_node(const struct desired *desired, const struct node *node,
                                             struct script *script);

@@ -21,7 +21,6 @@ void round_free(struct round *round)
         remote_job_clear(&visit->job);
         remote_job_clear(&visit->early_login);
         reply_free(&visit->reply);
-        integers_free(&visit->withdrawal.seals);
         buffer_free(&visit->detail);
     }
     free(round->visits.items);
@@ -46,11 +45,9 @@ spark_status round_add(struct round *round, int64_t host_id)
     return SPARK_OK;
 }
 
-static const char *witness_of(const struct visit *visit)
+static bool reads_back(const struct visit *visit)
 {
-    if (!setting_flag(visit->round->lab->settings, "nfs.read_back"))
-        return NULL;
-    return visit->host->address ? visit->job.local_address : LOOPBACK;
+    return setting_flag(visit->round->lab->settings, "nfs.read_back");
 }
 
 /*
@@ -81,8 +78,8 @@ static spark_status describe(struct visit *visit, struct script *script)
 
     if (visit->host->is_server) {
         const struct server *server = (const struct server *)visit->host;
-        TRY(desired_describe_server(round->desired, server, witness_of(visit), script));
-        TRY(server_describe_interim(script, model, server, witness_of(visit), &visit->withdrawal));
+        TRY(desired_describe_server(round->desired, server, script));
+        TRY(server_describe_interim(script, model, server));
         script_set(script, "must_reload", visit->must_reload ? "yes" : "");
         script_set(script, "is_awaited", visit->job.milestone ? "yes" : "");
     } else {
@@ -114,14 +111,6 @@ static spark_status prepare(struct remote_job *job, struct error *error)
     if (describe(visit, &script) != SPARK_OK)
         return fail(error, SPARK_FAILED, "%s", script.lab->error.message);
     buffer_free(&job->input);
-    if (visit->withdrawal.needs_verdict && streq(visit->round->action, "apply")) {
-        job->milestone = "sparklab:awaiting verdict\n";
-        job->awaits_answer = true;
-        /* The verdict follows on standard input, which the first template gives up. */
-        buffer_add(&job->input, "exec 4<&0\n");
-        buffer_add_buffer(&job->input, &script.text);
-        return job_run_input_as_root(job, NULL, error);
-    }
     if (!deserves_a_glance(visit, &script)) {
         job->input = script.text;
         script.text = (struct buffer){0};
@@ -170,14 +159,16 @@ static spark_status start(struct fleet *fleet, struct visit *visit)
 
 /*
  * New people must not get onto a node while a server still exports to it what was meant for the old
- * ones, squashed to one owner or open to root. On any other node, the order gives nobody anything.
+ * ones, squashed to one owner or open to root. A node that is a server too would change that
+ * server's groups. On any other node, the order gives nobody anything.
  */
 static bool must_follow_servers(const struct visit *visit)
 {
     const struct node *node = (const struct node *)visit->host;
 
     return !visit->host->is_server && !streq(visit->round->action, "undo") &&
-           (visit->round->after_restore || node->handover || node->owners.count > 1);
+           (visit->round->after_restore || node->handover || node->owners.count > 1 ||
+            node->also_server);
 }
 
 static const struct visit *server_behind(const struct round *round)
@@ -202,7 +193,7 @@ static spark_status start_followers(struct fleet *fleet, struct round *round)
         if (behind) {
             visit->failure = "pending";
             visit->is_held_back = true;
-            buffer_printf(&visit->detail, "it changes hands once %s has withdrawn its old exports",
+            buffer_printf(&visit->detail, "it waits until %s has withdrawn its old exports",
                           behind->host->name);
         } else if (!visit->is_logging_in) {
             TRY(start(fleet, visit));
@@ -231,8 +222,7 @@ static spark_status ask_running_server(const struct visit *visit, enum server_an
                                        struct buffer *detail)
 {
     return server_read_back(visit->round->lab, &visit->round->desired->model,
-                            (const struct server *)visit->host, address_of(visit),
-                            witness_of(visit), answer, detail);
+                            (const struct server *)visit->host, address_of(visit), answer, detail);
 }
 
 /* The milestone's text could stand inside another line, so the reply so far decides. */
@@ -245,31 +235,9 @@ static spark_status take_early_word(struct visit *visit)
     TRY(reply_parse(&visit->job, &so_far, &visit->round->lab->error));
     if (!strings_contain(&so_far.settled, "withdrawal"))
         return SPARK_OK;
-    if (witness_of(visit))
+    if (reads_back(visit))
         TRY(ask_running_server(visit, &answer, &detail));
     visit->had_nothing_to_withdraw = answer == SERVER_AGREES;
-    return SPARK_OK;
-}
-
-/* A word and a reason. The script knows whether a silent or unsealed server has cause to be. */
-static spark_status give_verdict(struct visit *visit)
-{
-    AUTO_BUFFER(raw);
-    AUTO_BUFFER(detail);
-    AUTO_BUFFER(verdict);
-    enum server_answer answer =
-        server_read_back_withdrawal(address_of(visit), &visit->withdrawal, &raw);
-
-    quote_terminal(&detail, buffer_text(&raw));
-    if (answer == SERVER_AGREES)
-        buffer_add(&verdict, "\nok\n");
-    else if (answer == SERVER_SILENT)
-        buffer_printf(&verdict, "\nsilent " NOT_READ_BACK "\n", buffer_text(&detail));
-    else
-        buffer_printf(&verdict, "\n%s " NOT_RELOADED "\n",
-                      answer == SERVER_UNSEALED ? "unsealed" : "stale", buffer_text(&detail));
-    TRY(buffer_check(&verdict, &visit->round->lab->error));
-    remote_pool_answer(visit->round->fleet->pool, &visit->job, buffer_text(&verdict));
     return SPARK_OK;
 }
 
@@ -283,7 +251,7 @@ static spark_status read_back(struct visit *visit, bool *again)
     AUTO_BUFFER(raw);
     AUTO_BUFFER(detail);
 
-    if (!witness_of(visit) || streq(round->action, "undo") || visit->reply.ahead.count ||
+    if (!reads_back(visit) || streq(round->action, "undo") || visit->reply.ahead.count ||
         (!applying && visit->reply.changes.count))
         return SPARK_OK;
     TRY(ask_running_server(visit, &answer, &raw));
@@ -391,7 +359,7 @@ static spark_status take_next_answer(struct round *round)
         return SPARK_OK;
     }
     if (job->is_at_milestone)
-        return job->awaits_answer ? give_verdict(visit) : take_early_word(visit);
+        return take_early_word(visit);
     TRY(finish(visit, &again));
     visit->finished = !again;
     return again ? start(round->fleet, visit) : SPARK_OK;

@@ -11,7 +11,6 @@ struct visit {
     struct remote_job job;
     struct remote_job early_login; /* while the node waits for a server */
     struct reply reply;
-    struct withdrawal withdrawal;
     const char *failure; /* NULL when the host is as wanted; else a result, explained in `detail` */
     struct buffer detail;
     bool is_logging_in;

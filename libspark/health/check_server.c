@@ -223,7 +223,7 @@ static spark_status digest_wanted_exports(const struct exam *exam, char digest[D
     AUTO_BUFFER(text);
 
     TRY(shares_of_server(exam->checkup->model, server, &list, &lab->error));
-    TRY(backend_of(server)->render(lab, server, &list, NULL, &text));
+    TRY(backend_of(server)->render(lab, server, &list, &text));
     return digest_buffer(&text, digest, &lab->error);
 }
 

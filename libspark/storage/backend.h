@@ -12,14 +12,10 @@ struct backend {
     /* Optional: sets the variables that its shell functions need. */
     void (*describe)(struct script *script, const struct model *model, const struct server *server);
     const char *exports_file; /* NULL when the site names it */
-    bool lists_exports;       /* its MOUNT service is known to list them */
-    bool seals_exports; /* given a witness, as it may reject a reload in silence; see seal.h */
-    /*
-     * Appends the text of the exports file. `witness`, if not NULL, is the address from which
-     * sparklab will ask for the export list.
-     */
+    bool lists_exports;       /* its MOUNT service lists them to anyone */
+    /* Appends the text of the exports file. */
     spark_status (*render)(spark_lab *lab, const struct server *server, const shares *list,
-                           const char *witness, struct buffer *out);
+                           struct buffer *out);
 };
 
 extern const struct backend knfsd_backend;

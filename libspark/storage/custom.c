@@ -15,22 +15,16 @@ static spark_status number(const void *context, const struct share *share, int64
 }
 
 static spark_status render(spark_lab *lab, const struct server *server, const shares *list,
-                           const char *witness, struct buffer *out)
+                           struct buffer *out)
 {
     const struct share_numbering numbering = {number, &(struct origin){lab, server}};
 
-    (void)witness;
     return export_template_fill(server->custom.template, list, &numbering, out, &lab->error);
 }
 
 static void describe(struct script *script, const struct model *model, const struct server *server)
 {
-    AUTO_BUFFER(empty);
-
     (void)model;
-    if (script->status == SPARK_OK)
-        script->status = render(script->lab, server, &(shares){0}, NULL, &empty);
-    script_set_buffer(script, "no_exports", &empty);
     script_set(script, "check_command", server->custom.check);
     script_set(script, "reload_command", server->custom.reload);
 }

@@ -5,11 +5,10 @@
 #include "identity/hosts.h"
 #include "storage/backend.h"
 #include "storage/layout.h"
-#include "storage/seal.h"
 #include "store/attempts.h"
 
 spark_status server_describe(struct script *script, const struct model *model,
-                             const struct server *server, const char *witness)
+                             const struct server *server)
 {
     const struct backend *backend = backend_of(server);
     const char *exports_file =
@@ -18,10 +17,12 @@ spark_status server_describe(struct script *script, const struct model *model,
     AUTO_PEOPLE(people);
     AUTO_SHARES(list);
     AUTO_BUFFER(exports);
+    AUTO_BUFFER(no_exports);
 
     TRY(host_people_find(model, server, server->also_node, &people, &lab->error));
     TRY(shares_of_server(model, server, &list, &lab->error));
-    TRY(backend->render(lab, server, &list, witness, &exports));
+    TRY(backend->render(lab, server, &list, &exports));
+    TRY(backend->render(lab, server, &(shares){0}, &no_exports));
 
     script_include_common(script);
     script_include(script, backend->script);
@@ -30,6 +31,7 @@ spark_status server_describe(struct script *script, const struct model *model,
     script_set(script, "ssh_user", server->host.ssh_user);
     TRY(describe_mounts(script, server));
     script_set(script, "exports_file", exports_file);
+    script_set_buffer(script, "no_exports", &no_exports);
     script_set_template(script, "common_members_program", "server/common-members.pl", NULL);
     if (backend->describe)
         backend->describe(script, model, server);
@@ -61,27 +63,14 @@ static spark_status narrow_to_time(spark_lab *lab, const struct model *model,
     return SPARK_OK;
 }
 
-/* The final rules count too, since a run that nobody confirmed may have got that far. */
-static spark_status list_harmless_seals(const struct model *model, const struct server *server,
-                                        const shares *common, integers *seals, struct error *error)
-{
-    AUTO_SHARES(final);
-
-    TRY(shares_of_server(model, server, &final, error));
-    TRY(seals_add(seals, &final, error));
-    return seals_add(seals, common, error);
-}
-
 spark_status server_describe_interim(struct script *script, const struct model *model,
-                                     const struct server *server, const char *witness,
-                                     struct withdrawal *withdrawal)
+                                     const struct server *server)
 {
     const struct host *host = &server->host;
     spark_lab *lab = script->lab;
     AUTO_INTEGERS(clocks);
     AUTO_SHARES(common);
     AUTO_BUFFER(exports);
-    AUTO_BUFFER(paths);
     bool withdrawn = false;
 
     if (host->applied_generation < host->wanted_generation) {
@@ -91,17 +80,7 @@ spark_status server_describe_interim(struct script *script, const struct model *
     EACH (clock, &clocks)
         TRY(narrow_to_time(lab, model, server, *clock, &common, &withdrawn));
     if (withdrawn)
-        TRY(backend_of(server)->render(lab, server, &common, witness, &exports));
-    withdrawal->needs_verdict = withdrawn && witness && backend_of(server)->seals_exports;
-    withdrawal->seals.count = 0;
-    withdrawal->keeps_exports = common.count;
-    if (withdrawal->needs_verdict) {
-        TRY(list_harmless_seals(model, server, &common, &withdrawal->seals, &lab->error));
-        EACH (share, &common)
-            buffer_add_item(&paths, "\n", share->path);
-    }
-    script_set_buffer(script, "interim_paths", &paths);
-    script_set(script, "awaits_verdict", withdrawal->needs_verdict ? "yes" : "");
+        TRY(backend_of(server)->render(lab, server, &common, &exports));
     script_set(script, "withdraws_rules", withdrawn ? "yes" : "");
     script_set_buffer(script, "interim_exports", &exports);
     return script_check(script);

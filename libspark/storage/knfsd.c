@@ -41,13 +41,12 @@ static void add_rule(struct buffer *out, const struct share *share, const struct
 }
 
 static spark_status render(spark_lab *lab, const struct server *server, const shares *list,
-                           const char *witness, struct buffer *out)
+                           struct buffer *out)
 {
     const char *mount_point = server->mount_point;
     /* exportfs has no escapes inside options. */
     bool can_guard = mount_point && !streq(mount_point, "/") && !strpbrk(mount_point, " ,()");
 
-    (void)witness;
     buffer_add(out, GENERATED_MARK);
     EACH (share, list) {
         AUTO_BUFFER(path);

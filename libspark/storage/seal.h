@@ -6,8 +6,5 @@
 
 #include "policy/shares.h"
 
-MUST_USE spark_status seal_of(const struct share *share, int64_t *seal, struct error *error);
-MUST_USE spark_status seals_add(integers *seals, const shares *list, struct error *error);
-void seal_add_address(struct buffer *out, int64_t seal);
-/* Whether a client in an export list is a seal, however the server spells addresses. */
-bool seal_parse(const char *listed, int64_t *seal);
+/* Appends that address, as an export list spells it. */
+MUST_USE spark_status seal_add(struct buffer *out, const struct share *share, struct error *error);

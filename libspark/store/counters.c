@@ -45,7 +45,7 @@ spark_status allocate_project_id(spark_lab *lab, int64_t *id)
 
 spark_status allocate_ganesha_id(spark_lab *lab, int64_t *id)
 {
-    return allocate(lab, "ganesha", FIRST_GANESHA_ID, UINT16_MAX, id);
+    return allocate(lab, "ganesha", FIRST_GANESHA_ID, GANESHA_MARK_ID - 1, id);
 }
 
 spark_status counters_raise(spark_lab *lab, int64_t unix_id, int64_t project_id, int64_t ganesha_id)

@@ -7,6 +7,10 @@
 #define HIGHEST(counter) "(SELECT highest FROM counters WHERE name = '" counter "')"
 #define HIGHEST_IDS HIGHEST("id") ", " HIGHEST("project") ", " HIGHEST("ganesha")
 
+enum {
+    GANESHA_MARK_ID = UINT16_MAX /* never given out; see storage/ganesha.c */
+};
+
 /* A uid or gid that no user and no host's own account has. */
 MUST_USE spark_status allocate_unix_id(spark_lab *lab, int64_t *id);
 MUST_USE spark_status allocate_project_id(spark_lab *lab, int64_t *id);

@@ -25,19 +25,32 @@ find_ganesha() {
 ganesha_has_reloaded() {
     local places=("/proc/$ganesha_pid"/task/*/wchan)
     grep -qE '^ShdPnd:\s+0+$' "/proc/$ganesha_pid/status" || return
+    grep -qs sigtimedwait "${places[@]}" && return
     # If the kernel does not tell where any thread waits, only the export list can show more.
-    grep -qs sigtimedwait "${places[@]}" || ! grep -qsvx 0 "${places[@]}"
+    ! grep -qsvx 0 "${places[@]}" && exports_are_live
 }
 
-reload_exports() {
+# Leaves the difference in $differences. While withdrawing, an export that is missing does no harm.
+exports_are_live() {
+    local output addresses
     find_ganesha || return 0
-    kill -HUP "$ganesha_pid" && wait_until 60 ganesha_has_reloaded && return
-    problem "Ganesha did not finish reloading its exports"
+    read -ra addresses <<<"$own_addresses"
+    patiently 30 perl -e "$seals_program" "$exports_file" "${withdrawing-}" "${addresses[@]}" && return
+    differences=$output
     return 1
 }
 
-# Ganesha tells nothing of its exports here; sparklab asks its MOUNT service instead.
-exports_are_live() { return 0; }
+# Ganesha rejects a reload in silence, so what it lists afterwards decides.
+reload_exports() {
+    find_ganesha || return 0
+    if ! kill -HUP "$ganesha_pid" || ! wait_until 60 ganesha_has_reloaded; then
+        problem "Ganesha did not finish reloading its exports"
+        return 1
+    fi
+    exports_are_live && return
+    problem "after a reload $differences; Ganesha's log should say why"
+    return 1
+}
 
 flush_groups() {
     [[ -S /run/dbus/system_bus_socket ]] && find_ganesha || return 0
@@ -72,7 +85,7 @@ hook_server() {
     fi
     edited+="%include \"$exports_file\" # sparklab"$'\n'
     # An include that is missing would keep Ganesha from starting.
-    planning || [[ -e $exports_file ]] || : >"$exports_file"
+    planning || [[ -e $exports_file ]] || printf '%s' "$no_exports" >"$exports_file"
     [[ $edited != "$content" ]] || return 0
     if [[ $edited == *'Expiration = 1;'*'# sparklab'* && $content != *'Expiration = 1;'* ]]; then
         note "restart Ganesha once: until then, a change of groups can take half an hour to count"

@@ -23,62 +23,20 @@ withdraw_exports() {
     local final=${wanted_content[$exports_file]} withdrawing=yes keep_new_files=${keeps_interim-}
     [[ -n $withdraws_rules ]] && ! planning || return 0
     if is_installed_anew; then
-        # If it only looks that way, the empty file that hook_server made takes its rules away.
+        # If it only looks that way, the file that hook_server made takes its rules away.
         [[ ! -e $exports_file ]] || reload_exports
         return
     fi
     [[ -s $exports_file || -z $interim_exports ]] || shares_are_real || return
     # After a run that was cut short, the file can be right while the server still has the old rules.
-    if file_is_right "$exports_file" && ! is_owed exports; then
-        # Ganesha may have read it while folders were missing, and then has nothing to show.
-        [[ -n $awaits_verdict ]] || return 0
-        # These are the final rules, so what else takes access away comes before any that are new.
-        shrink_groups || return
-        if [[ $interim_exports == "$final" ]] || lock_homes; then
-            reload_exports
-            return
-        fi
-    fi
+    ! exports_are_final || return 0
     wanted_content[$exports_file]=$interim_exports
-    # Ganesha may have read these, too, while folders were missing.
-    [[ -z $awaits_verdict ]] || ! file_is_right "$exports_file" || owe exports
+    ! file_is_right "$exports_file" || exports_are_live || owe exports
     put_files exports
     local status=$?
     wanted_content[$exports_file]=$final
     wanted_status[$exports_file]='644 root root regular file'
     return "$status"
-}
-
-# Ganesha passes over an export whose folder is missing.
-has_exports_to_list() {
-    local path
-    [[ -n $awaits_verdict ]] && ! is_installed_anew || return
-    while IFS= read -r path; do
-        [[ ! -d $path ]] || return 0
-    done <<<"$interim_paths"
-    return 1
-}
-
-# Ganesha rejects a reload in silence, so sparklab asks it from outside before the groups change.
-withdrawal_is_confirmed() {
-    local verdict='' deadline=$((SECONDS + 30))
-    [[ -n $awaits_verdict ]] && ! planning || return 0
-    say awaiting verdict
-    # A read can take its line and still time out, so an empty one comes first.
-    until read -r -t 0.5 -u 4 _ || (($? <= 128)) || read -r -t 0 -u 4 || ((SECONDS >= deadline)); do
-        say tick ''
-    done
-    while [[ -z $verdict ]] && read -r -t 0 -u 4 && IFS= read -r -u 4 verdict; do :; done
-    exec 4<&-
-    case $verdict in
-    ok) return 0 ;;
-    silent\ *) server_is_running || return 0 ;;
-    unsealed\ *) [[ -n $must_list ]] || return 0 ;;
-    esac
-    verdict=${verdict#* }
-    problem "${verdict:-sparklab did not say whether the old rules are gone}"
-    owe exports
-    return 1
 }
 
 # Taking people out of groups gives nobody anything, whatever rules are in force.
@@ -154,12 +112,11 @@ give_no_access() {
 }
 
 converge_server() {
-    local mounted=yes must_list=yes locks=''
+    local mounted=yes locks=''
     check_filesystem || mounted=''
     hook_server
     release_waiting_nodes
-    has_exports_to_list || must_list=''
-    if ! withdraw_exports || ! withdrawal_is_confirmed; then
+    if ! withdraw_exports; then
         shrink_groups
         give_no_access "old access could not be withdrawn"
     fi

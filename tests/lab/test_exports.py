@@ -36,8 +36,8 @@ def export_ids(lab):
 
 
 def served_paths(lab):
-    """What the running server tells the controller."""
-    listing = lab.ctl.run(["showmount", "-e", "--no-headers", lab.server.address])
+    """What the running server lists."""
+    listing = lab.server.run(["showmount", "-e", "--no-headers", "127.0.0.1"])
     return [line.rsplit(None, 1)[0] for line in listing.lines]
 
 

@@ -127,19 +127,21 @@ def test_a_rule_without_kerberos_does_not_meet_the_new_groups(lab, node, reader,
         assert "it still has its old rules for" in failed.stdout
 
 
-def test_a_list_that_hides_the_old_rules_confirms_nothing(lab, node, reader, share):
-    """Rules that were written without a witness are not listed to the controller."""
+@pytest.mark.parametrize("withdrawal", [["export", "set", "cs", "--security", "krb5"], ["node", "quarantine", "spark01"]],
+                         ids=["of one export", "of all"])
+def test_a_list_that_hides_the_old_rules_confirms_nothing(lab, node, reader, share, withdrawal):
+    """The rules that 0.1.0 wrote are not listed to the server itself."""
     newcomer = local_person(lab, "newcomer")
-    configure(lab, {"nfs.read_back": "no"})
-    lab.sparklab("apply")
-    configure(lab, {"nfs.read_back": ""})
-    lab.sparklab("export", "set", "cs", "--security", "krb5", "--no-apply")
+    lab.server.run(r"sed -i '/127.0.0.1/d' /etc/ganesha/sparklab.conf")
+    lab.server.restart("ganesha")
+    lab.sparklab(*withdrawal, "--no-apply")
     lab.sparklab("export", "grant", "cs", "--user", newcomer, "--no-apply")
     with mistake(lab):
         failed = lab.sparklab("apply", expect=3)
         assert reader.nfs(node).can_list(share) and not newcomer.nfs(node).can_list(share)
         assert "its export list shows none of the new rules" in failed.stdout
 
+    lab.sparklab("node", "resume", node, "--no-apply")
     lab.sparklab("export", "set", "cs", "--security", "server")
     wait_until(lambda: newcomer.nfs(node).can_list(share))
 
@@ -194,13 +196,15 @@ def test_nor_is_one_that_lost_its_accounts(lab, node, reader, share):
 
 
 def test_a_repeated_reload_meets_no_old_groups_or_open_homes(lab, node, reader, share):
-    """The file has the final rules already, but they may never have been in force."""
+    """The file has the final rules already, but they are not in force."""
     leaver, newcomer, suspended = (local_person(lab, login) for login in ("leaver", "newcomer", "suspended"))
     add_export(lab, "withdrawn", "--user", reader)
     with answer_lost(lab):
         lab.sparklab("export", "revoke", "withdrawn", "--user", reader, "--no-apply")
         new = add_export(lab, "new", "--user", reader)
         lab.sparklab("export", "grant", "new", "--user", leaver)
+    with broken(lab.server, f"mv {ROOT}/share/new {ROOT}/away", f"mv {ROOT}/away {ROOT}/share/new"):
+        lab.server.restart("ganesha")
     lab.sparklab("export", "revoke", "new", "--user", leaver, "--no-apply")
     lab.sparklab("export", "grant", "new", "--user", newcomer, "--no-apply")
     lab.sparklab("user", "suspend", suspended, "--no-apply")
@@ -210,7 +214,7 @@ def test_a_repeated_reload_meets_no_old_groups_or_open_homes(lab, node, reader, 
     with hold_next_reload(lab, look) as witness:
         lab.sparklab("apply")
         members, owner, rules = witness.wait().expect(0).lines
-    assert (members, owner) == (reader.login, "0") and int(rules) > 0
+    assert (members, owner) == ("reader,newcomer", "0") and int(rules) > 0
     assert [person.nfs(node).can_list(new) for person in (reader, leaver, newcomer)] == [True, False, True]
 
 
@@ -235,17 +239,39 @@ def test_groups_shrink_by_person_and_not_by_login(lab, node, reader, share):
         assert reader.nfs(node).can_list(share) and not leaver.nfs(node).can_list(share)
 
 
-def test_a_server_that_cannot_be_asked_withdraws_but_gives_nothing(lab, node, reader, share):
+def test_a_reload_is_checked_behind_a_firewall_and_without_read_back(lab, node, reader, share):
     newcomer = local_person(lab, "newcomer")
-    groups = lab.server.run(["id", "-G", newcomer.login]).stdout
+    configure(lab, {"nfs.read_back": "no"})
     rule = (f"table inet shut {{ chain input {{ type filter hook input priority 0; ip saddr {lab.ctl.address}"
             " tcp dport != 22 reject with tcp reset; }; }")
     lab.server.run(["nft", rule])
     lab.sparklab("export", "grant", "cs", "--user", newcomer, "--no-apply")
-    assert "set nfs.read_back to no" in lab.sparklab("pool", "remove-node", "default", node, expect=3).stdout
+    with mistake(lab):
+        assert "it still has its old rules for" in lab.sparklab("pool", "remove-node", "default", node, expect=3).stdout
+        assert reader.nfs(node).can_list(share) and not newcomer.nfs(node).can_list(share)
+
+    lab.sparklab("apply")
+    assert not reader.nfs(node).can_list(share)
+
+
+def test_a_ganesha_that_listens_on_its_storage_address_alone_is_asked_there(lab, node, reader, share):
+    lab.server.run(["sed", "-i", f"/^NFS_CORE_PARAM/a Bind_Addr = {lab.server.storage_addresses[0]};", CONFIG])
+    lab.server.restart("ganesha")
+    assert reader.nfs(node).can_list(share)
+    lab.sparklab("export", "revoke", "cs", "--user", reader)
+    assert not reader.nfs(node).can_list(share)
+
+
+def test_a_server_that_cannot_be_asked_withdraws_but_gives_nothing(lab, node, reader, share):
+    newcomer = local_person(lab, "newcomer")
+    groups = lab.server.run(["id", "-G", newcomer.login]).stdout
+    lab.sparklab("export", "grant", "cs", "--user", newcomer, "--no-apply")
+    lab.server.run(["nft", "table inet shut { chain input { type filter hook input priority 0;"
+                           " iif lo th dport 111 reject; }; }"])
+    assert "it needs rpcbind" in lab.sparklab("pool", "remove-node", "default", node, expect=3).stdout
     assert not reader.nfs(node).can_list(share)
     assert lab.server.run(["id", "-G", newcomer.login]).stdout == groups
 
-    configure(lab, {"nfs.read_back": "no"})
+    lab.server.run("nft delete table inet shut")
     lab.sparklab("apply")
     assert lab.server.run(["id", "-G", newcomer.login]).stdout != groups

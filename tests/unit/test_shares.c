@@ -38,46 +38,24 @@ TEST(a_stricter_security_comes_first_and_a_weaker_one_last)
     }
 }
 
-static int64_t seal_for(const char *security, bool writable)
+static bool has_same_seal(const char *security, bool writable)
 {
     AUTO_SHARES(list);
-    int64_t seal = 0;
+    AUTO_BUFFER(usual);
+    AUTO_BUFFER(other);
 
+    make_list(&list, "sys", true);
     make_list(&list, security, writable);
-    assert_ok(seal_of(&list.items[0], &seal, &error));
-    return seal;
+    assert_ok(seal_add(&usual, &list.items[0], &error));
+    assert_ok(seal_add(&other, &list.items[1], &error));
+    return streq(buffer_text(&usual), buffer_text(&other));
 }
 
 TEST(a_seal_tells_what_an_export_list_does_not)
 {
-    assert_int_equal(seal_for("sys", true), seal_for("sys", true));
-    assert_int_not_equal(seal_for("sys", true), seal_for("sys", false));
-    assert_int_not_equal(seal_for("sys", true), seal_for("krb5", true));
-}
-
-TEST(a_seal_is_read_however_it_is_spelled)
-{
-    AUTO_BUFFER(written);
-
-    seal_add_address(&written, 0xa00000000000b);
-
-    const char *const spellings[] = {buffer_text(&written), "100::a:0:0:b", "0100::A:0:0:B/128"};
-    for (size_t i = 0; i < ARRAY_SIZE(spellings); i++) {
-        int64_t seal = 0;
-        assert_true(seal_parse(spellings[i], &seal));
-        assert_int_equal(seal, 0xa00000000000b);
-    }
-}
-
-TEST(other_clients_are_no_seals)
-{
-    const char *const clients[] = {
-        "",         "*",          "10.0.0.1",
-        "100::/64", "100:1::a:b", "100:0:0:0:0:0:0:0:0:0:0:0:0:0:0:0:0:0:0:0:0:0:0:0:0:0:0:1"};
-    int64_t seal;
-
-    for (size_t i = 0; i < ARRAY_SIZE(clients); i++)
-        assert_false(seal_parse(clients[i], &seal));
+    assert_true(has_same_seal("sys", true));
+    assert_false(has_same_seal("sys", false));
+    assert_false(has_same_seal("krb5", true));
 }
 
 int main(void)
@@ -85,8 +63,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_stricter_security_comes_first_and_a_weaker_one_last),
         cmocka_unit_test(a_seal_tells_what_an_export_list_does_not),
-        cmocka_unit_test(a_seal_is_read_however_it_is_spelled),
-        cmocka_unit_test(other_clients_are_no_seals),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
