@@ -51,7 +51,7 @@ const char *node_closed_because(const struct node *node)
 bool node_is_served(const struct node *node)
 {
     return (streq(node->state, "ready") || node->in_maintenance) && node->storage_address &&
-           !node->handover && !node->owner_expired;
+           !node->handover && !node->awaits_address && !node->owner_expired;
 }
 
 const struct user *node_sole_owner(const struct node *node)

@@ -141,9 +141,12 @@ static bool take_hold(struct loader *in)
 {
     struct node *node = model_find(&in->model->nodes, next_integer(in));
     int64_t id = next_integer(in);
+    const char *kind = next_text(in);
 
-    if (node && next_integer(in))
+    if (node && streq(kind, "handover"))
         node->handover = id;
+    else if (node && streq(kind, "address"))
+        node->awaits_address = true;
     else if (node)
         node->has_unknown_accounts = true;
     return true;
@@ -400,8 +403,7 @@ static const struct source {
                          ") a ON a.node_id = h.id"
                          " WHERE " NOT_REMOVED " ORDER BY h.id"},
     {take_hold,
-     .query =
-         "SELECT node_id, id, kind = 'handover' FROM node_holds WHERE kind != 'maintenance' AND " HELD},
+     .query = "SELECT node_id, id, kind FROM node_holds WHERE kind != 'maintenance' AND " HELD},
     {take_maintenance,
      .query = "SELECT node_id FROM node_holds WHERE kind = 'maintenance' AND " HELD},
     {take_target,

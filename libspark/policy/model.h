@@ -152,8 +152,9 @@ struct node {
     int64_t mtu;
     integers pools; /* positions in model.pools */
     VECTOR(struct owner) owners;
-    int64_t handover;   /* the id of the hold that waits for its confirmation */
-    bool owner_expired; /* an assignment has run out, and no transaction has seen that yet */
+    int64_t handover;    /* the id of the hold that waits for its confirmation */
+    bool owner_expired;  /* an assignment has run out, and no transaction has seen that yet */
+    bool awaits_address; /* another node may still have its storage address */
     bool has_unknown_accounts;
     bool in_maintenance;  /* a reimage drains or tests it: it has its exports, but no logins */
     const char **targets; /* for each of model.servers, the address that it mounts from, or NULL */
