@@ -189,6 +189,8 @@ spark_status spark_server_set(spark_lab *lab, const char *name, const spark_opti
  * homes or exports. Options: force.
  */
 spark_status spark_server_remove(spark_lab *lab, const char *name, const spark_option *options);
+/* A change: gives up a removed server that cannot be cleaned, so that it is no longer pending. */
+spark_status spark_server_forget(spark_lab *lab, const char *name, const spark_option *options);
 /* A query: the servers. */
 spark_status spark_server_list(spark_lab *lab, const spark_option *options, char **json);
 /* A query: one server. */
@@ -215,6 +217,11 @@ spark_status spark_node_set(spark_lab *lab, const char *hosts, const spark_optio
  * SPARK_REFUSED for an assigned node. Options: force.
  */
 spark_status spark_node_remove(spark_lab *lab, const char *hosts, const spark_option *options);
+/*
+ * A change: says that removed nodes are gone for good. They are no longer pending, and other nodes
+ * may get exports at their addresses.
+ */
+spark_status spark_node_forget(spark_lab *lab, const char *hosts, const spark_option *options);
 /*
  * A change: makes these people the only owners. SPARK_REFUSED where someone else has had root.
  * Options: sudo, until.

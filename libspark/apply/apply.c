@@ -36,6 +36,8 @@ static spark_status apply(spark_lab *lab, const char *hosts, bool force, char **
     int64_t generation = desired.model.generation;
     TRY(converge(lab, &desired, &ids, force));
     notify_people(lab, true);
+    lab->change.apply_to_all = !hosts;
+    TRY(clean_removed_hosts(lab));
     TRY(give_report(lab, json));
     EACH (id, &ids) {
         const struct host *host = model_find_host(&desired.model, *id);
