@@ -106,6 +106,37 @@ static void add_with_unix_line_ends(struct buffer *out, const char *text)
     }
 }
 
+static bool has_utf8_letter(const char *bytes, size_t length)
+{
+    uint32_t code_point;
+
+    for (size_t i = 0; i < length; i++) {
+        char next[5] = "";
+        memcpy(next, bytes + i, length - i < 4 ? length - i : 4);
+        if (utf8_next(next, &code_point) > 1)
+            return true;
+    }
+    return false;
+}
+
+/* `text` is what came before the bad byte. */
+static spark_status refuse_byte(const struct buffer *text, const char *encoding,
+                                struct error *error)
+{
+    size_t line = 1;
+    size_t column = 1;
+
+    for (const char *at = buffer_text(text); *at; at++) {
+        bool ends_line = *at == '\n' || (*at == '\r' && at[1] != '\n');
+        line += ends_line;
+        column = ends_line ? 1 : column + (((unsigned char)*at & 0xc0) != 0x80);
+    }
+    return fail(
+        error, SPARK_INVALID,
+        "line %zu, character %zu is not %s, as the rest is; type it again, and save the file as UTF-8",
+        line, column, encoding);
+}
+
 spark_status text_decode(const char *bytes, size_t length, struct buffer *out, struct error *error)
 {
     AUTO_BUFFER(text);
@@ -116,6 +147,11 @@ spark_status text_decode(const char *bytes, size_t length, struct buffer *out, s
     bytes += mark_length;
     length -= mark_length;
     converted = convert(encoding ? encoding : "UTF-8", bytes, length, &text);
+    TRY(buffer_check(&text, error));
+    /* Reading such a file as Windows-1252 would garble every other letter with an accent. */
+    if (!converted &&
+        (mark_length || (!memchr(bytes, 0, length) && has_utf8_letter(bytes, length))))
+        return refuse_byte(&text, encoding ? encoding : "UTF-8", error);
     if (!converted && !encoding) {
         buffer_truncate(&text, 0);
         converted = convert("CP1252", bytes, length, &text);

@@ -12,7 +12,8 @@ bool text_is_plain(const char *text);
 
 /*
  * Appends a file's content as UTF-8 with \n line ends. Reads UTF-8, UTF-16 and UTF-32 by their
- * byte order marks, UTF-16 without one, and else Windows-1252. Binary data is SPARK_INVALID.
+ * byte order marks, UTF-16 without one, and else Windows-1252. Binary data is SPARK_INVALID,
+ * as is a bad byte in a file that is marked as Unicode or has UTF-8 letters elsewhere.
  */
 MUST_USE spark_status text_decode(const char *bytes, size_t length, struct buffer *out,
                                   struct error *error);
