@@ -136,6 +136,9 @@ void directory_close(struct directory **directory)
     strings_free(&closing->uris);
     strings_free(&closing->failed_servers);
     strings_free(&closing->references);
+    free(closing->known.items);
+    lookup_table_free(&closing->known_by_id);
+    lookup_table_free(&closing->shows_states);
     free(closing->identity);
     free(closing);
 }

@@ -4,6 +4,7 @@
 #include <ldap.h>
 
 #include "directory/directory.h"
+#include "directory/lookup_table.h"
 #include "directory/schema.h"
 
 enum auth {
@@ -31,7 +32,14 @@ struct directory {
     struct schema schema;
     struct sid_map *sid_map; /* NULL when uids come from an attribute */
     strings references;      /* parts of the tree that searches were told are elsewhere */
+
+    VECTOR(struct known_person) known;
+    struct lookup_table known_by_id;
+    struct lookup_table shows_states; /* folded DNs, under which someone's state was readable */
 };
+
+/* hidden.c: what directory_remember() was told, or NULL. */
+const struct known_person *directory_recall(const struct directory *directory, const char *id);
 
 /* transport.c: sets directory->ldap to a connection on which every wait has a deadline. */
 MUST_USE spark_status transport_open(struct directory *directory, const LDAPURLDesc *url,

@@ -1,6 +1,11 @@
 /* What an open connection is, and whether it sees anything. */
+#include "base/date.h"
+#include "directory/hidden.h"
 #include "directory/kerberos.h"
-#include "directory/search.h"
+
+enum {
+    SAMPLE_SIZE = 20
+};
 
 static const char *const product_names[] = {
     [PRODUCT_OTHER] = "LDAP",
@@ -55,12 +60,47 @@ static spark_status sees_any(struct directory *directory, const char *filter, bo
         .filter = filter,
         .attributes = (char *[]){LDAP_NO_ATTRS, NULL},
         .base_may_be_missing = true,
-        .first_only = true,
+        .size_limit = 1,
         .visit = note_entry,
         .data = seen,
     };
 
     return search_run(directory, &search, error);
+}
+
+static spark_status take_entry(const struct entry *entry, void *reading, struct error *error)
+{
+    int64_t record;
+
+    return reading_take(reading, entry, &record, error);
+}
+
+/* Goes by the majority: an account may always read its own state, and never a protected one's. */
+static spark_status sample_states(struct directory *directory, const char *filter,
+                                  struct directory_facts *facts, struct error *error)
+{
+    CLEANUP(census_free) struct census census = {0};
+    CLEANUP(reading_free)
+    struct reading reading = {.directory = directory, .census = &census, .now = date_now()};
+    struct search search = reading_search(&reading);
+    size_t enabled = 0;
+    size_t unknown = 0;
+
+    search.filter = filter;
+    search.may_be_refused = true;
+    search.size_limit = SAMPLE_SIZE;
+    search.visit = take_entry;
+    search.data = &reading;
+    TRY(search_run(directory, &search, error));
+    EACH (record, &reading.records) {
+        if (record->kind != RECORD_PERSON || record->candidate.person.disabled)
+            continue;
+        TRY(hidden_check_person(directory, record->dn, &record->candidate, error));
+        unknown += record->candidate.person.state_is_unknown;
+        enabled += !record->candidate.person.state_is_unknown && !record->candidate.flaw;
+    }
+    facts->state_remedy = unknown > enabled ? hidden_state_remedy(&directory->schema) : NULL;
+    return SPARK_OK;
 }
 
 spark_status directory_describe(struct directory *directory, struct directory_facts *facts,
@@ -89,5 +129,6 @@ spark_status directory_describe(struct directory *directory, struct directory_fa
                   schema->login);
     TRY(buffer_check(&people, error));
     TRY(sees_any(directory, people.data, &facts->sees_people, error));
+    TRY(sample_states(directory, people.data, facts, error));
     return sees_any(directory, groups, &facts->sees_groups, error);
 }

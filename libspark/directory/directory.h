@@ -15,6 +15,9 @@ struct person {
     char *student_id;
     strings ssh_keys; /* each has passed check_public_key() */
     bool disabled;    /* disabled, locked for good, or expired */
+    /* What this account may not read is empty or false above, and means nothing. */
+    bool state_is_unknown, keys_are_unknown, email_is_unknown;
+    char first_login[LOGIN_SIZE]; /* if the entry now lists another login before the known one */
 };
 
 /* What one or more reads have found. Each person is in it once. */
@@ -22,7 +25,9 @@ struct census {
     VECTOR(struct person) people;
     strings problems; /* entries that were passed over, each with the reason, for a person */
     strings unusable; /* ids of people who exist but were passed over, such as for a bad uid */
-    strings disabled; /* ids of people who were passed over, and are disabled too */
+    strings disabled; /* ids of disabled people who were passed over, or are outside the base */
+    const char *state_remedy; /* the right to ask for, if someone's state is unknown */
+    bool has_referrals;       /* someone who is not found may be on another server */
     struct census_index *index;
 };
 
@@ -30,10 +35,19 @@ void census_free(struct census *census);
 /* The person with this id, or NULL. */
 const struct person *census_find(const struct census *census, const char *id);
 
+/* What may be missing from a group's members, for a part that could not be read. */
+enum gap {
+    GAP_NONE,
+    GAP_PEOPLE, /* people whose own entries cannot be read */
+    GAP_GROUPS, /* anyone */
+};
+
 struct directory_group {
     const char *dn;   /* set by the caller */
     bool found;       /* false when the group does not exist or cannot be seen */
     integers members; /* positions in census.people, sorted; the caller frees them */
+    enum gap gap;
+    char unread[256]; /* names a part that could not be read, for a message */
 };
 
 enum person_key {
@@ -55,6 +69,17 @@ MUST_USE spark_status directory_open(const struct settings *settings, struct dir
                                      struct error *error);
 /* Takes the variable's address, to serve as a cleanup function. */
 void directory_close(struct directory **directory);
+
+/* What the caller has on record of a person. */
+struct known_person {
+    char login[LOGIN_SIZE];
+    bool disabled, has_keys, has_email;
+    bool has_group; /* a gid other than the uid */
+};
+
+/* From then on, reads check that what this person seems to have lost is not merely hidden. */
+MUST_USE spark_status directory_remember(struct directory *directory, const char *id,
+                                         const struct known_person *person, struct error *error);
 
 /*
  * Reads the groups' members, through nested groups and primary groups, in batches. An answer that
@@ -80,6 +105,7 @@ struct directory_facts {
     int64_t certificate_ends_at;   /* 0 without TLS */
     bool sees_people;              /* at least one person is readable under the base */
     bool sees_groups;
+    const char *state_remedy; /* the right to ask for, if it cannot tell who is disabled */
 };
 
 MUST_USE spark_status directory_describe(struct directory *directory, struct directory_facts *facts,

@@ -1,8 +1,10 @@
 /* Reads groups one level of nesting at a time, then walks down from each to its people. */
+#include <stdio.h>
+
 #include "base/date.h"
 #include "directory/census.h"
 #include "directory/dn.h"
-#include "directory/reading.h"
+#include "directory/hidden.h"
 
 struct group_reading {
     struct reading reading;
@@ -131,10 +133,14 @@ static spark_status add_members_by_login(struct group_reading *state, const inte
         struct group_record *group = record_at(state, *number)->group;
         EACH (login, &group->listed.logins) {
             int64_t person;
-            if (!lookup_table_find(&state->by_login, *login, &person) || person == PERSON_NOT_FOUND)
+            if (!lookup_table_find(&state->by_login, *login, &person) ||
+                person == PERSON_NOT_FOUND) {
                 TRY(report_missing(state, *number, *login, error));
-            else if (person >= 0)
+                if (state->reading.directory->references.count && !group->gap)
+                    group->gap = GAP_PEOPLE;
+            } else if (person >= 0) {
                 TRY(integers_add(&group->members, person, error));
+            }
         }
     }
     return SPARK_OK;
@@ -187,6 +193,7 @@ static spark_status read_level(struct group_reading *state, struct error *error)
     EACH (number, &groups) {
         const struct record *record = record_at(state, *number);
         TRY(members_complete(state->reading.directory, record->dn, &record->group->listed, error));
+        TRY(hidden_check_list(state->reading.directory, record, error));
     }
     TRY(add_primary_members(&state->reading, &groups, error));
     TRY(add_members_by_login(state, &groups, error));
@@ -196,10 +203,31 @@ static spark_status read_level(struct group_reading *state, struct error *error)
     return SPARK_OK;
 }
 
+static spark_status note_gap(struct group_reading *state, const struct record *record,
+                             struct directory_group *top, struct error *error)
+{
+    enum gap gap = GAP_NONE;
+
+    if (record->group)
+        gap = record->group->gap;
+    else if (record->kind == RECORD_UNSEEN)
+        TRY(hidden_member_gap(&state->reading, record, &gap, error));
+    else if (record->kind == RECORD_PERSON && record->candidate.flaw &&
+             !record->candidate.person.id)
+        gap = GAP_PEOPLE;
+    if (gap > top->gap) {
+        top->gap = gap;
+        (void)snprintf(top->unread, sizeof(top->unread), "%s%s",
+                       record->group ? "all members of " : "", record->dn);
+    }
+    return SPARK_OK;
+}
+
 /* Admits everyone under a group. `walk` differs from call to call, and is never 0. */
 static spark_status collect_people(struct group_reading *state, int64_t top, size_t walk,
-                                   integers *positions, struct error *error)
+                                   struct directory_group *group, struct error *error)
 {
+    integers *positions = &group->members;
     AUTO_INTEGERS(pending);
 
     TRY(integers_add(&pending, top, error));
@@ -211,6 +239,7 @@ static spark_status collect_people(struct group_reading *state, int64_t top, siz
             TRY(reading_admit(&state->reading, pending.items[i], &position, error));
         if (position >= 0)
             TRY(integers_add(positions, position, error));
+        TRY(note_gap(state, record, group, error));
         if (!record->group || record->group->last_walk == walk)
             continue;
         record->group->last_walk = walk;
@@ -236,7 +265,7 @@ spark_status directory_read_groups(struct directory *directory, struct directory
     for (size_t i = 0; i < tops.count; i++) {
         groups[i].found = tops.items[i] >= 0;
         if (groups[i].found)
-            TRY(collect_people(&state, tops.items[i], i + 1, &groups[i].members, error));
+            TRY(collect_people(&state, tops.items[i], i + 1, &groups[i], error));
     }
     return reading_report_references(&state.reading, error);
 }

@@ -15,6 +15,7 @@ struct lookup {
     struct reading *reading;
     enum person_key key;
     const char *attribute;
+    bool is_outside; /* it now searches the whole tree, and not only the base */
     VECTOR(struct question) questions;
     struct lookup_table by_value;
     size_t match_count;
@@ -88,6 +89,10 @@ static struct search search_of(struct lookup *lookup)
     search.filter = lookup->reading->directory->schema.person_filter;
     search.visit = visit_person;
     search.data = lookup;
+    if (lookup->is_outside) {
+        search.base = lookup->reading->directory->schema.folded_tree.data;
+        search.may_be_refused = true;
+    }
     return search;
 }
 
@@ -148,12 +153,32 @@ static spark_status search_by_id(struct lookup *lookup, struct error *error)
     return SPARK_OK;
 }
 
+/* An account is often moved when it is disabled. reading_take() notes those. */
+static spark_status search_outside(struct lookup *lookup, struct error *error)
+{
+    struct directory *directory = lookup->reading->directory;
+    const strings references = directory->references;
+
+    if (streq(directory->schema.folded_tree.data, directory->schema.folded_base.data))
+        return SPARK_OK;
+    /* Referrals out there are none of the lab's business. */
+    directory->references = (strings){0};
+    lookup->is_outside = true;
+
+    spark_status status = search_by_id(lookup, error);
+    strings_free(&directory->references);
+    directory->references = references;
+    return status;
+}
+
 static spark_status search_by_key(struct lookup *lookup, struct error *error)
 {
     const struct schema *schema = &lookup->reading->directory->schema;
 
-    if (lookup->key == PERSON_BY_ID)
-        return search_by_id(lookup, error);
+    if (lookup->key == PERSON_BY_ID) {
+        TRY(search_by_id(lookup, error));
+        return search_outside(lookup, error);
+    }
     if (lookup->key == PERSON_BY_LOGIN)
         TRY(sweep_logins(lookup, error));
     if (lookup->key != PERSON_BY_STUDENT_ID)
@@ -224,6 +249,37 @@ spark_status lookup_people(struct reading *reading, enum person_key key, const s
     return SPARK_OK;
 }
 
+/* A known person whom the id does not find has not gone, if the login finds an entry with no id. */
+static spark_status find_hidden_ids(struct reading *reading, const strings *ids,
+                                    const integers *records, struct error *error)
+{
+    AUTO_STRINGS(missing);
+    AUTO_STRINGS(logins);
+    AUTO_INTEGERS(found);
+
+    for (size_t i = 0; i < records->count; i++) {
+        const struct known_person *known = directory_recall(reading->directory, ids->items[i]);
+        if (records->items[i] != PERSON_NOT_FOUND || !known || known->disabled)
+            continue;
+        TRY(strings_add(&missing, ids->items[i], error));
+        TRY(strings_add(&logins, known->login, error));
+    }
+    TRY(lookup_people(reading, PERSON_BY_LOGIN, &logins, &found, error));
+    for (size_t i = 0; i < found.count && i < missing.count; i++) {
+        if (found.items[i] < 0)
+            continue;
+        struct record *record = &reading->records.items[found.items[i]];
+        if (!record->candidate.flaw || record->candidate.person.id)
+            continue;
+        TRY(census_report(reading->census, error, "passed over %s: %s", record->dn,
+                          record->candidate.flaw));
+        TRY(record->candidate.person.disabled
+                ? strings_add(&reading->census->disabled, missing.items[i], error)
+                : census_mark_unusable(reading->census, missing.items[i], error));
+    }
+    return SPARK_OK;
+}
+
 spark_status directory_find_people(struct directory *directory, enum person_key key,
                                    const strings *values, struct census *census,
                                    integers *positions, struct error *error)
@@ -233,6 +289,8 @@ spark_status directory_find_people(struct directory *directory, enum person_key 
     AUTO_INTEGERS(records);
 
     TRY(lookup_people(&reading, key, values, &records, error));
+    if (key == PERSON_BY_ID)
+        TRY(find_hidden_ids(&reading, values, &records, error));
     EACH (record, &records) {
         int64_t position = *record;
         if (*record >= 0)

@@ -95,30 +95,39 @@ static spark_status read_id(const struct schema *schema, const struct entry *ent
     return person->id ? SPARK_OK : fail_memory(error);
 }
 
-/* Of several logins, the one in the entry's name counts, as in SSSD; else the first. */
-static const struct berval *main_login(const struct entry *entry, const struct berval *logins)
+/* Of several logins, the one in the entry's name counts, as in SSSD. NULL if none is there. */
+static const struct berval *naming_login(const struct entry *entry, const struct berval *logins)
 {
     AUTO_BUFFER(attribute);
     AUTO_BUFFER(name);
 
-    if (logins[1].bv_val && dn_first_part(buffer_text(&entry->dn), &attribute, &name))
+    if (!logins[1].bv_val)
+        return logins;
+    if (dn_first_part(buffer_text(&entry->dn), &attribute, &name))
         for (const struct berval *login = logins; is_value(login); login++)
             if (value_is(login, buffer_text(&name)))
                 return login;
-    return logins;
+    return NULL;
 }
 
 static spark_status read_login(const struct schema *schema, const struct entry *entry,
-                               struct person *person, struct error *error)
+                               struct candidate *candidate, struct error *error)
 {
     const struct berval *logins = entry_values(entry, schema->login);
+    char login[LOGIN_SIZE];
     AUTO_BUFFER(text);
 
     if (!logins)
         return fail(error, SPARK_INVALID, "it has no login (%s)", schema->login);
-    value_text(main_login(entry, logins), &text);
+
+    const struct berval *named = naming_login(entry, logins);
+    for (const struct berval *value = logins; !named && is_value(value); value++)
+        if (login_parse(value_text(value, &text), login, error) == SPARK_OK)
+            TRY(strings_add(&candidate->logins, login, error));
+    value_text(named ? named : logins, &text);
     TRY(buffer_check(&text, error));
-    return login_parse(buffer_text(&text), person->login, error);
+    return login_parse(candidate->logins.count ? candidate->logins.items[0] : buffer_text(&text),
+                       candidate->person.login, error);
 }
 
 bool primary_group_sid(const struct entry *entry, char sid[SID_TEXT_SIZE])
@@ -182,9 +191,17 @@ spark_status candidate_read(const struct schema *schema, struct sid_map *sid_map
     spark_status status = read_id(schema, entry, person, error);
 
     person->disabled = is_disabled(entry, now);
+    /* Every account of Active Directory has both, so one that is missing is hidden. */
+    person->state_is_unknown =
+        schema->is_ad && !person->disabled &&
+        (!entry_values(entry, "userAccountControl") || !entry_values(entry, "accountExpires"));
+    for (size_t i = 0; i < LOCK_ATTRIBUTES; i++)
+        candidate->has_lock_attribute[i] = entry_values(entry, lock_attributes[i].name);
+    candidate->hides_gid = !schema->is_ad && entry_has(entry, "objectClass", "posixAccount") &&
+                           !entry_values(entry, "gidNumber");
     candidate->has_uid = sid_map || entry_values(entry, schema->uid);
     if (status == SPARK_OK)
-        status = read_login(schema, entry, person, error);
+        status = read_login(schema, entry, candidate, error);
     if (status == SPARK_OK)
         status = read_numbers(schema, sid_map, entry, person, error);
     if (status == SPARK_INVALID) {
@@ -213,5 +230,6 @@ void person_free(struct person *person)
 void candidate_free(struct candidate *candidate)
 {
     person_free(&candidate->person);
+    strings_free(&candidate->logins);
     free(TAKE(candidate->flaw));
 }

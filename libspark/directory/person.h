@@ -11,6 +11,9 @@ struct candidate {
     char *flaw;           /* why the entry cannot be used, or NULL */
     bool has_uid;         /* an account, and not only an address book's entry */
     bool has_bad_key;
+    bool hides_gid; /* a posixAccount must have one */
+    bool has_lock_attribute[LOCK_ATTRIBUTES];
+    strings logins; /* the usable ones, if there are several and the DN names none */
 };
 
 /* Fails only when memory runs out. `sid_map` is NULL when uids come from an attribute. */

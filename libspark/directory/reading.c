@@ -2,6 +2,7 @@
 
 #include "directory/census.h"
 #include "directory/dn.h"
+#include "directory/hidden.h"
 
 void reading_free(struct reading *reading)
 {
@@ -16,6 +17,7 @@ void reading_free(struct reading *reading)
     }
     free(reading->records.items);
     lookup_table_free(&reading->by_dn);
+    lookup_table_free(&reading->places);
     buffer_free(&reading->folded);
 }
 
@@ -52,6 +54,9 @@ static spark_status take_group(const struct schema *schema, const struct entry *
         group->gid = -1;
     if (!sid_format(entry_values(entry, "objectSid"), group->sid))
         group->sid[0] = '\0';
+    group->hides_gid = !schema->is_ad && entry_has(entry, "objectClass", "posixGroup") &&
+                       !entry_values(entry, "gidNumber");
+    schema_member_lists(schema, entry, group->lists);
     return members_read(schema, entry, &group->listed, error);
 }
 
@@ -73,16 +78,18 @@ spark_status reading_take(struct reading *reading, const struct entry *entry, in
     if (kind == ENTRY_GROUP)
         return take_group(schema, entry, taken, error);
     if (kind == ENTRY_OTHER) {
-        taken->kind = RECORD_OTHER;
+        /* Every entry has a class. Without it, this may be anything. */
+        taken->kind = entry_values(entry, "objectClass") ? RECORD_OTHER : RECORD_UNSEEN;
         return SPARK_OK;
     }
-    if (!dn_is_within(reading->folded.data, schema->folded_base.data)) {
-        taken->kind = RECORD_OUTSIDER;
-        return SPARK_OK;
-    }
-    taken->kind = RECORD_PERSON;
-    return candidate_read(schema, directory->sid_map, entry, reading->now, &taken->candidate,
-                          error);
+    taken->kind = dn_is_within(reading->folded.data, schema->folded_base.data) ? RECORD_PERSON
+                                                                               : RECORD_OUTSIDER;
+    TRY(candidate_read(schema, directory->sid_map, entry, reading->now, &taken->candidate, error));
+
+    const struct person *person = &taken->candidate.person;
+    if (taken->kind == RECORD_OUTSIDER && person->disabled && person->id)
+        TRY(strings_add(&reading->census->disabled, person->id, error));
+    return SPARK_OK;
 }
 
 static spark_status visit_entry(const struct entry *entry, void *reading, struct error *error)
@@ -208,15 +215,46 @@ static spark_status sweep_unseen(struct reading *reading, const integers *record
                         &sweep.found, &is_whole, error);
 }
 
+/* A search finds nothing if its attribute is hidden, and does not say why it found nothing. */
+static spark_status read_by_dn(struct reading *reading, const integers *asked, struct error *error)
+{
+    AUTO_FREE struct search *searches = calloc(asked->count + 1, sizeof(*searches));
+    AUTO_INTEGERS(unseen);
+
+    if (!searches)
+        return fail_memory(error);
+    EACH (number, asked) {
+        if (reading->records.items[*number].kind != RECORD_UNSEEN)
+            continue;
+        searches[unseen.count] = (struct search){
+            .base = reading->records.items[*number].dn,
+            .scope = LDAP_SCOPE_BASE,
+            .filter = "(objectClass=*)",
+            .attributes = reading->directory->schema.attributes,
+            .may_be_refused = true,
+            .visit = visit_entry,
+            .data = reading,
+        };
+        TRY(integers_add(&unseen, *number, error));
+    }
+    TRY(search_run_all(reading->directory, searches, unseen.count, error));
+    for (size_t i = 0; i < unseen.count; i++)
+        reading->records.items[unseen.items[i]].answer = searches[i].code;
+    return SPARK_OK;
+}
+
 spark_status reading_fetch(struct reading *reading, const integers *records, struct error *error)
 {
     CLEANUP(branches_free) struct branches branches = {0};
+    AUTO_INTEGERS(asked);
 
     TRY(sweep_unseen(reading, records, error));
     EACH (number, records) {
         struct record *record = &reading->records.items[*number];
-        if (record->kind == RECORD_UNSEEN && !record->is_asked_for)
+        if (record->kind == RECORD_UNSEEN && !record->is_asked_for) {
             TRY(add_branch(reading, record->dn, &branches, error));
+            TRY(integers_add(&asked, *number, error));
+        }
         record->is_asked_for = true;
     }
     EACH (branch, &branches.list) {
@@ -230,7 +268,7 @@ spark_status reading_fetch(struct reading *reading, const integers *records, str
         }
         TRY(search_each(reading->directory, &search, &branch->terms, error));
     }
-    return SPARK_OK;
+    return read_by_dn(reading, &asked, error);
 }
 
 spark_status reading_admit(struct reading *reading, int64_t record, int64_t *position,
@@ -238,9 +276,13 @@ spark_status reading_admit(struct reading *reading, int64_t record, int64_t *pos
 {
     struct record *person = &reading->records.items[record];
 
-    if (!person->is_admitted)
+    if (!person->is_admitted) {
+        TRY(hidden_check_person(reading->directory, person->dn, &person->candidate, error));
+        if (!person->candidate.flaw && person->candidate.person.state_is_unknown)
+            reading->census->state_remedy = hidden_state_remedy(&reading->directory->schema);
         TRY(census_admit(reading->census, person->dn, &person->candidate, &person->position,
                          error));
+    }
     person->is_admitted = true;
     *position = person->position;
     return SPARK_OK;
@@ -248,6 +290,9 @@ spark_status reading_admit(struct reading *reading, int64_t record, int64_t *pos
 
 spark_status reading_report_references(struct reading *reading, struct error *error)
 {
+    /* In Active Directory they are other domains, whose people were never the lab's. */
+    reading->census->has_referrals |=
+        reading->directory->references.count && !reading->directory->schema.is_ad;
     EACH (uri, &reading->directory->references)
         TRY(census_report(reading->census, error,
                           "passed over %s: that part of the directory is on another server", *uri));

@@ -7,7 +7,7 @@
 #include "directory/search.h"
 
 enum record_kind {
-    RECORD_UNSEEN, /* named by someone; after it was asked for, it does not exist */
+    RECORD_UNSEEN, /* named by someone; after it was asked for, missing or hidden */
     RECORD_PERSON,
     RECORD_GROUP,
     RECORD_OUTSIDER, /* a person outside the search base */
@@ -18,7 +18,10 @@ struct group_record {
     struct member_list listed;
     int64_t gid; /* -1 when it has none */
     char sid[SID_TEXT_SIZE];
-    integers members; /* records */
+    integers members;                /* records */
+    const char *lists[ALTERNATIVES]; /* the attributes that would hold them */
+    bool hides_gid;                  /* a posixGroup must have one */
+    enum gap gap;                    /* in its own list */
     bool is_queued;
     size_t last_walk;
 };
@@ -27,6 +30,7 @@ struct record {
     char *dn;
     enum record_kind kind;
     bool is_asked_for;
+    int answer; /* the LDAP result, if it stayed unseen when asked for by its DN */
     struct candidate candidate;
     bool is_admitted;
     int64_t position; /* once admitted: in census.people, or PERSON_NOT_FOUND */
@@ -39,7 +43,8 @@ struct reading {
     int64_t now;
     VECTOR(struct record) records; /* their addresses change as it grows */
     struct lookup_table by_dn;
-    struct buffer folded; /* the DN that was last looked up */
+    struct lookup_table places; /* see hidden.c */
+    struct buffer folded;       /* the DN that was last looked up */
 };
 
 void reading_free(struct reading *reading);

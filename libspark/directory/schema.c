@@ -33,6 +33,13 @@ static const struct schema ad_schema = {
     .person_filter = "(sAMAccountType=805306368)",
 };
 
+const struct lock_attribute lock_attributes[LOCK_ATTRIBUTES] = {
+    {"pwdAccountLockedTime", "000001010000Z"},
+    {"shadowExpire", "1"},
+    {"nsAccountLock", "TRUE"},
+    {"krbPrincipalExpiration", "19700101000000Z"},
+};
+
 static void override(const struct settings *settings, const char *key, const char **attribute)
 {
     if (*setting_text(settings, key))
@@ -69,8 +76,8 @@ static void list_attributes(struct schema *schema)
         ask_for(schema, (const char *[]){"objectSid", "primaryGroupID", "userAccountControl",
                                          "accountExpires", NULL});
     else
-        ask_for(schema, (const char *[]){"nsAccountLock", "pwdAccountLockedTime", "shadowExpire",
-                                         "krbPrincipalExpiration", NULL});
+        for (size_t i = 0; i < LOCK_ATTRIBUTES; i++)
+            ask_for(schema, (const char *[]){lock_attributes[i].name, NULL});
 }
 
 spark_status schema_choose_attributes(struct schema *schema, const struct settings *settings,
@@ -107,6 +114,22 @@ static enum product product_of(const struct entry *root)
     return entry_has(root, "objectClass", "OpenLDAProotDSE") ? PRODUCT_OPENLDAP : PRODUCT_OTHER;
 }
 
+static spark_status find_tree(struct schema *schema, const struct berval *contexts,
+                              struct error *error)
+{
+    AUTO_BUFFER(base);
+    AUTO_BUFFER(text);
+
+    for (; dn_fold(buffer_text(&schema->base), &base) && is_value(contexts); contexts++) {
+        if (dn_fold(value_text(contexts, &text), &schema->folded_tree) &&
+            dn_is_within(buffer_text(&base), buffer_text(&schema->folded_tree)))
+            break;
+        buffer_truncate(&schema->folded_tree, 0);
+    }
+    TRY(buffer_check(&base, error));
+    return buffer_check(&text, error);
+}
+
 static spark_status visit_root(const struct entry *root, void *data, struct error *error)
 {
     struct schema *schema = data;
@@ -116,7 +139,9 @@ static spark_status visit_root(const struct entry *root, void *data, struct erro
     AUTO_BUFFER(text);
 
     schema->product = product_of(root);
-    if (schema->base.length || (!preferred && !all))
+    if (schema->base.length)
+        return find_tree(schema, all, error);
+    if (!preferred && !all)
         return SPARK_OK;
     if (preferred || !all[1].bv_val) {
         value_text(preferred ? preferred : all, &schema->base);
@@ -156,6 +181,9 @@ spark_status schema_read(struct directory *directory, struct error *error)
                     schema->is_ad ? "not " : "", schema->is_ad ? "ldap" : "ad");
     if (!dn_fold(buffer_text(&schema->base), &schema->folded_base))
         return fail(error, SPARK_INVALID, "the server does not name its tree; set directory.base");
+    if (!schema->folded_tree.length)
+        buffer_add(&schema->folded_tree, buffer_text(&schema->folded_base));
+    TRY(buffer_check(&schema->folded_tree, error));
     return buffer_check(&schema->folded_base, error);
 }
 
@@ -163,6 +191,7 @@ void schema_free(struct schema *schema)
 {
     buffer_free(&schema->base);
     buffer_free(&schema->folded_base);
+    buffer_free(&schema->folded_tree);
     buffer_free(&schema->first_range);
 }
 
@@ -173,6 +202,21 @@ static bool has_any_class(const struct entry *entry, const char *const *classes)
             if (value_is(value, *name))
                 return true;
     return false;
+}
+
+void schema_member_lists(const struct schema *schema, const struct entry *entry,
+                         const char *lists[ALTERNATIVES])
+{
+    static const char *const by_dn[] = {"groupOfNames", "groupOfMembers", "groupOfEntries", NULL};
+    size_t count = 0;
+
+    if (!schema->members[1] || has_any_class(entry, by_dn))
+        lists[count++] = schema->members[0];
+    if (schema->members[1] && entry_has(entry, "objectClass", "groupOfUniqueNames"))
+        lists[count++] = "uniqueMember";
+    if (schema->members[1] && !count)
+        lists[count++] = "memberUid";
+    lists[count] = NULL;
 }
 
 /* FreeIPA repeats every person under cn=compat, and keeps future and past ones apart. */

@@ -7,7 +7,14 @@
 enum {
     ALTERNATIVES = 4, /* the size of a list of attributes, with the NULL that ends it */
     ATTRIBUTE_LIMIT = 40,
+    LOCK_ATTRIBUTES = 4,
 };
+
+/* Outside Active Directory, these say that an account is disabled. */
+extern const struct lock_attribute {
+    const char *name;
+    const char *example; /* a valid value */
+} lock_attributes[LOCK_ATTRIBUTES];
 
 enum product {
     PRODUCT_OTHER,
@@ -23,6 +30,7 @@ struct schema {
     bool maps_sids;
     struct buffer base;
     struct buffer folded_base;
+    struct buffer folded_tree; /* the server's naming context that holds the base */
 
     /* Of ids, names and ssh_keys the first that an entry has counts; of members, all. */
     const char *ids[ALTERNATIVES];
@@ -55,4 +63,7 @@ MUST_USE spark_status schema_choose_attributes(struct schema *schema,
                                                const struct settings *settings,
                                                struct error *error);
 void schema_free(struct schema *schema);
+/* Fills `lists` with the attributes in which a group of this entry's classes has its members. */
+void schema_member_lists(const struct schema *schema, const struct entry *entry,
+                         const char *lists[ALTERNATIVES]);
 enum entry_kind schema_classify(const struct schema *schema, const struct entry *entry);

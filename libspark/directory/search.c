@@ -87,12 +87,11 @@ static int send_request(const struct directory *directory, const struct search *
     int code = LDAP_SUCCESS;
 
     /* Not critical: a server that cannot page gives everything, or says that it hit its limit. */
-    if (search->scope != LDAP_SCOPE_BASE && !search->first_only)
+    if (search->scope != LDAP_SCOPE_BASE && !search->size_limit)
         code = make_page_control(page_size, cookie, &controls[0]);
     if (code == LDAP_SUCCESS)
         code = ldap_search_ext(directory->ldap, search->base, search->scope, search->filter,
-                               search->attributes, 0, controls, NULL, NULL,
-                               search->first_only ? 1 : LDAP_NO_LIMIT, id);
+                               search->attributes, 0, controls, NULL, NULL, search->size_limit, id);
     ldap_control_free(controls[0]);
     return code;
 }
@@ -130,9 +129,11 @@ static spark_status take_reference(struct directory *directory, LDAPMessage *mes
 
 static bool is_expected(const struct search *search, int code)
 {
+    if (search->may_be_refused && code != LDAP_BUSY && code != LDAP_UNAVAILABLE)
+        return true;
     if (code == LDAP_NO_SUCH_OBJECT || code == LDAP_REFERRAL || code == LDAP_INVALID_DN_SYNTAX)
         return search->base_may_be_missing;
-    return code == LDAP_SUCCESS || (code == LDAP_SIZELIMIT_EXCEEDED && search->first_only);
+    return code == LDAP_SUCCESS || (code == LDAP_SIZELIMIT_EXCEEDED && search->size_limit);
 }
 
 /* Leaves the cookie of the next page, which is empty after the last. */

@@ -10,7 +10,8 @@ struct search {
     const char *filter;
     char **attributes;
     bool base_may_be_missing; /* then a base that is not on this server is an empty answer */
-    bool first_only;          /* asks whether there is any entry at all */
+    bool may_be_refused;      /* then whatever the server says is the answer */
+    int size_limit;           /* asks only for a sample of so many entries; 0 for all */
     bool is_given_up;         /* asks the server to drop the remaining pages */
     spark_status (*visit)(const struct entry *entry, void *data, struct error *error);
     void *data;

@@ -34,6 +34,24 @@ static bool agrees(const struct rows *user, const struct person *person)
            !keys.failed && streq(recorded_keys ? recorded_keys : "", buffer_text(&keys));
 }
 
+#define USERS_TO_COMPARE                                                                           \
+    "SELECT id, directory_id, login, uid, gid, name, email, disabled,"                             \
+    " (SELECT group_concat(public_key, char(10)) FROM ssh_keys"                                    \
+    "  WHERE user_id = u.id AND source = 'directory') FROM users u WHERE +directory_id NOTNULL"
+
+spark_status people_find_difference(spark_lab *lab, const struct census *census, bool *differs)
+{
+    AUTO_ROWS(rows);
+
+    *differs = false;
+    TRY(db_query(lab, &rows, USERS_TO_COMPARE));
+    while (rows_next(&rows)) {
+        const struct person *person = census_find(census, rows_text(&rows, 1));
+        *differs |= person && !agrees(&rows, person);
+    }
+    return rows.status;
+}
+
 spark_status people_find_unchanged(spark_lab *lab, const struct census *census, integers *ids)
 {
     AUTO_ROWS(rows);
@@ -42,12 +60,8 @@ spark_status people_find_unchanged(spark_lab *lab, const struct census *census, 
         TRY(integers_add(ids, 0, &lab->error));
     if (!census_is_large(census))
         return SPARK_OK;
-    TRY(db_query(
-        lab, &rows,
-        "SELECT id, directory_id, login, uid, gid, name, email, disabled,"
-        " (SELECT group_concat(public_key, char(10)) FROM ssh_keys"
-        "  WHERE user_id = u.id AND source = 'directory') FROM users u"
-        " WHERE +directory_id NOTNULL AND directory_id NOT IN (SELECT directory_id FROM conflicts)"));
+    TRY(db_query(lab, &rows,
+                 USERS_TO_COMPARE " AND directory_id NOT IN (SELECT directory_id FROM conflicts)"));
     while (rows_next(&rows)) {
         const struct person *person = census_find(census, rows_text(&rows, 1));
         if (person && agrees(&rows, person))

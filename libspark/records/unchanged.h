@@ -9,6 +9,9 @@ bool census_is_large(const struct census *census);
 /* Appends the ids of the users from the directory whom the census lacks. */
 MUST_USE spark_status people_find_absent(spark_lab *lab, const struct census *census,
                                          integers *ids);
+/* Whether recording the census would change any user. */
+MUST_USE spark_status people_find_difference(spark_lab *lab, const struct census *census,
+                                             bool *differs);
 /*
  * Gives, for each person of the census, a user whose record agrees with them in everything, or 0.
  * A small census gets only zeros.
