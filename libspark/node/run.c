@@ -3,6 +3,7 @@
 #include "base/quote.h"
 #include "base/text.h"
 #include "host/fleet.h"
+#include "store/change.h"
 #include "store/lookup.h"
 
 enum {
@@ -97,6 +98,20 @@ static spark_status give_outcomes(spark_lab *lab, const jobs *list, char **json)
     return SPARK_OK;
 }
 
+/* Before it runs, so that neither a kill nor the command itself can keep it out. */
+static spark_status journal_jobs(spark_lab *lab, const jobs *list, const char *command,
+                                 bool as_root)
+{
+    TRY(change_start_note(lab));
+    EACH (job, list) {
+        const struct host *host = job->data;
+        if (host->enrolled)
+            TRY(journal_add(lab, "node.run", host->name, "as %s: %s",
+                            as_root ? "root" : host->ssh_user, command));
+    }
+    return change_finish(lab);
+}
+
 spark_status spark_node_run(spark_lab *lab, const char *hosts, const char *command,
                             const spark_option *options, char **json)
 {
@@ -106,6 +121,7 @@ spark_status spark_node_run(spark_lab *lab, const char *hosts, const char *comma
     AUTO_FLEET(fleet);
     int64_t seconds;
 
+    TRY(lab_refuse_open_change(lab));
     TRY(lab_enter(lab, options, "timeout= no-sudo"));
     TRY(parse_number("timeout", option_or(options, "timeout", "0"), 0, 10000000, &seconds,
                      &lab->error));
@@ -117,9 +133,13 @@ spark_status spark_node_run(spark_lab *lab, const char *hosts, const char *comma
     EACH (id, &ids) {
         const struct host *host = model_find_host(&model, *id);
         if (!host)
-            return lab_fail(lab, SPARK_INVALID, "commit the nodes of '%s' first", hosts);
+            return lab_fail(lab, SPARK_INVALID, "a node of '%s' has just been removed", hosts);
         TRY(add_job(&fleet, host, command, !option_flag(options, "no-sudo"), &list));
     }
+
+    spark_status status = journal_jobs(lab, &list, command, !option_flag(options, "no-sudo"));
+    spark_rollback(lab);
+    TRY(status);
     TRY(run_jobs(&fleet, &list, seconds));
     return give_outcomes(lab, &list, json);
 }
