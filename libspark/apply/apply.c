@@ -3,6 +3,7 @@
 #include "apply/round.h"
 #include "base/hostlist.h"
 #include "base/options.h"
+#include "host/accounts.h"
 #include "semester/notify.h"
 #include "store/change.h"
 #include "store/doubt.h"
@@ -47,51 +48,126 @@ static spark_status apply(spark_lab *lab, const char *hosts, bool force, char **
     return fail_if_behind(lab, generation, &ids, false);
 }
 
-static spark_status report_plan(spark_lab *lab, struct round *round, bool check, char **json)
+static spark_status report_round(spark_lab *lab, struct round *round, strings *differing)
 {
-    AUTO_STRINGS(differing);
-    AUTO_BUFFER(folded);
-
     EACH (visit, &round->visits) {
+        const struct host *host = visit->host;
         if (visit->reply.ahead.count) {
             visit->failure = "refused";
             buffer_add(&visit->detail, "it has seen newer records than these");
         }
+        if (!visit->failure && !visit->reply.changes.count && strings_contain(differing, host->name))
+            continue;
         const char *result = visit->failure               ? visit->failure
                              : visit->reply.changes.count ? "would-change"
                                                           : NULL;
-        TRY(report_host(lab, visit->host->name, visit->host->is_server, result,
-                        buffer_text(&visit->detail), &visit->reply));
-        if (result)
-            TRY(strings_add(&differing, visit->host->name, &lab->error));
+        TRY(report_host(lab, host->name, host->is_server, result, buffer_text(&visit->detail),
+                        &visit->reply));
+        if (result && !strings_contain(differing, host->name))
+            TRY(strings_add(differing, host->name, &lab->error));
     }
-    TRY(give_report(lab, json));
-    hostlist_fold(&differing, &folded);
-    if (check && differing.count)
-        return lab_fail(lab, SPARK_MISMATCH, "%s would change, or could not be checked",
-                        buffer_text(&folded));
     return SPARK_OK;
+}
+
+/* Records what apply would learn from this answer: the host's accounts, and a hand-over's end. */
+static spark_status assume_visit(spark_lab *lab, const struct visit *visit, bool *accounts_changed)
+{
+    const struct node *node = (const struct node *)visit->host;
+
+    TRY(record_host_accounts(lab, visit->host->id, &visit->reply, false, accounts_changed));
+    if (visit->host->is_server || !node->handover || visit->failure)
+        return SPARK_OK;
+    return db_record(lab, "node.cleared",
+                     "UPDATE node_holds SET valid_to = now() WHERE node_id = ?"
+                     " AND kind = 'handover' AND " OPEN " RETURNING " NODE_NAME
+                     ", 'its last users are gone'",
+                     node->host.id);
+}
+
+/* The wanted state of apply's second round, in a transaction that is rolled back. */
+static spark_status foresee(spark_lab *lab, const struct round *first, struct desired *next)
+{
+    bool accounts_changed = false;
+
+    json_decref(TAKE(lab->change.entries));
+    TRY(change_start(lab));
+    TRY(desired_settle(lab, next));
+    desired_free(next);
+    /* It stands for a later transaction, or the same hand-overs would begin again. */
+    lab->now++;
+
+    size_t entries = json_array_size(lab->change.entries);
+    EACH (visit, &first->visits)
+        TRY(assume_visit(lab, visit, &accounts_changed));
+    if (accounts_changed)
+        TRY(warn_of_host_accounts(lab));
+    if (accounts_changed || json_array_size(lab->change.entries) > entries)
+        TRY(desired_settle(lab, next));
+    change_undo(lab);
+    return SPARK_OK;
+}
+
+/* Nothing was changed in between, so a host's second answer repeats much of its first. */
+static void drop_repeats(struct round *second, struct round *first)
+{
+    EACH (old, &first->visits) {
+        strings_sort_unique(&old->reply.changes);
+        EACH (visit, &second->visits) {
+            strings *changes = &visit->reply.changes;
+            size_t kept = 0;
+            if (visit->host->id != old->host->id)
+                continue;
+            EACH (change, changes)
+                if (strings_search(&old->reply.changes, *change))
+                    free(*change);
+                else
+                    changes->items[kept++] = *change;
+            changes->count = kept;
+        }
+    }
 }
 
 static spark_status plan(spark_lab *lab, const char *hosts, const spark_option *options,
                          char **json)
 {
     AUTO_DESIRED(desired);
+    AUTO_DESIRED(next);
     AUTO_INTEGERS(ids);
+    AUTO_STRINGS(differing);
+    AUTO_BUFFER(folded);
     AUTO_FLEET(fleet);
     CLEANUP(round_free)
-    struct round round = {.lab = lab,
+    struct round first = {.lab = lab,
                           .desired = &desired,
                           .fleet = &fleet,
                           .action = option_flag(options, "diff") ? "diff" : "plan"};
+    CLEANUP(round_free) struct round second = first;
 
     lab->change.dry_run = true;
     TRY(begin(lab, hosts, &desired, &ids));
     change_undo(lab);
+    EACH (server, &desired.model.servers)
+        if (server->host.applied_generation < server->host.wanted_generation)
+            TRY(round_add(&first, server->host.id));
     EACH (id, &ids)
-        TRY(round_add(&round, *id));
-    TRY(round_run(&round));
-    return report_plan(lab, &round, option_flag(options, "check"), json);
+        TRY(round_add(&first, *id));
+    TRY(round_run(&first));
+    TRY(report_round(lab, &first, &differing));
+
+    TRY(foresee(lab, &first, &next));
+    second.desired = &next;
+    EACH (id, &next.affected)
+        TRY(round_add(&second, *id));
+    TRY(round_run(&second));
+    drop_repeats(&second, &first);
+    TRY(report_round(lab, &second, &differing));
+
+    TRY(give_report(lab, json));
+    hostlist_fold(&differing, &folded);
+    if (option_flag(options, "check") && differing.count)
+        return lab_fail(lab, SPARK_MISMATCH, "%s would change, or could not be checked",
+                        buffer_text(&folded));
+    return SPARK_OK;
 }
 
 static spark_status enter(spark_lab *lab, const spark_option *options, const char *allowed)
