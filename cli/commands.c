@@ -71,7 +71,7 @@ const struct option_spec *shared_options(const struct command *command)
         {"dry-run", NULL, "only show what would change"},
         {"no-apply", NULL, "only record it, and leave the hosts for the next apply or sync"},
         {"strict", NULL, "exit with 3 if a node is still pending"},
-        {"yes", NULL, "do not ask before data is destroyed"},
+        {"yes", NULL, "do not ask before data is destroyed, or people's work is ended"},
         {"verbose", NULL, "list every change"},
         {"json", NULL, "print JSON"},
         {0},

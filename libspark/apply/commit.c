@@ -1,9 +1,13 @@
 /* Ends a change: checks it against the policy, records it, and applies it. */
+#include "apply/commit.h"
+
 #include "apply/converge.h"
+#include "apply/losses.h"
 #include "host/reply.h"
 #include "policy/access.h"
 #include "semester/notify.h"
 #include "store/change.h"
+#include "store/redo.h"
 
 static bool was_narrowed(const struct model *past, const struct node *node,
                          const struct export *export)
@@ -13,6 +17,16 @@ static bool was_narrowed(const struct model *past, const struct node *node,
 
     return node_then && export_then &&
            node_then->audience->exports[position_in(&past->exports, export_then)].narrowed;
+}
+
+/* A node also goes back to its pools by an end date, or because its owner has left. */
+static bool came_back_by_itself(const spark_lab *lab, const struct model *past,
+                                const struct node *node)
+{
+    const struct node *then = model_find(&past->nodes, node->host.id);
+
+    return then && (then->owner_expired || then->owners.count > node->owners.count) &&
+           !change_has_entry(lab, "node.assign", node->host.name);
 }
 
 /* Refuses a change that puts readers and writers together where the server cannot part them. */
@@ -28,7 +42,7 @@ static spark_status check_roles(spark_lab *lab, const struct model *model)
                 TRY(model_load(lab, lab->now - 1, &past));
             if (was_narrowed(&past, node, export))
                 continue;
-            if (!lab->change.may_narrow)
+            if (!lab->change.may_narrow && !came_back_by_itself(lab, &past, node))
                 return lab_fail(
                     lab, SPARK_REFUSED,
                     "%s would have both readers and writers on %s, and the %s server %s cannot keep the readers from writing: give all there the same mode, or put the writers on nodes of their own",
@@ -38,7 +52,8 @@ static spark_status check_roles(spark_lab *lab, const struct model *model)
                 lab,
                 "%s now has both readers and writers on %s, which %s cannot tell apart: it is read-only there",
                 export->name, node->host.name, export->server->host.name);
-            break;
+            if (lab->change.may_narrow)
+                break;
         }
     }
     return SPARK_OK;
@@ -74,12 +89,47 @@ static spark_status report_unvisited(spark_lab *lab, const struct desired *desir
     return SPARK_OK;
 }
 
-static spark_status save_settings(spark_lab *lab)
+static spark_status settle(spark_lab *lab, struct desired *desired)
 {
-    EACH (key, &lab->change.saved_keys)
-        TRY(settings_save(lab->settings, *key, lab->config_path, &lab->error));
-    strings_free(&lab->change.saved_keys);
-    return SPARK_OK;
+    TRY(change_start(lab));
+    change_end_command(lab);
+    desired_free(desired);
+    TRY(desired_settle(lab, desired));
+    return check_roles(lab, &desired->model);
+}
+
+static spark_status ask(spark_lab *lab, const strings *sentences)
+{
+    AUTO_BUFFER(all);
+
+    strings_join(sentences, "; ", &all);
+    TRY(buffer_check(&all, &lab->error));
+    if (!sentences->count || lab_confirm(lab, "%s. Go ahead?", buffer_text(&all)))
+        return SPARK_OK;
+    return lab_fail(lab, SPARK_REFUSED, "nothing was changed: %.1900s; --yes agrees to that",
+                    buffer_text(&all));
+}
+
+/* Asks before people lose work. Other commands may write while it waits for nodes or an answer. */
+static spark_status check_losses(spark_lab *lab, struct desired *desired)
+{
+    CLEANUP(losses_free) struct losses losses = {0};
+
+    if (lab->change.yes && !lab->change.dry_run)
+        return SPARK_OK;
+    TRY(losses_find(lab, &desired->model, &losses));
+    if (!losses.stakes.count && !losses.sentences.count)
+        return SPARK_OK;
+    change_undo(lab);
+    TRY(losses_look(lab, &losses));
+    if (lab->change.dry_run) {
+        EACH (sentence, &losses.sentences)
+            lab_warn(lab, "%s", *sentence);
+        return SPARK_OK;
+    }
+    TRY(ask(lab, &losses.sentences));
+    TRY(change_redo(lab));
+    return settle(lab, desired);
 }
 
 static spark_status carry_out(spark_lab *lab, struct desired *desired)
@@ -90,7 +140,6 @@ static spark_status carry_out(spark_lab *lab, struct desired *desired)
         change_undo(lab);
         return report_unvisited(lab, desired, "would-change", NULL);
     }
-    TRY(save_settings(lab));
     TRY(change_finish(lab));
     if (lab->change.no_apply)
         return report_unvisited(lab, desired, "pending", "not applied, as asked");
@@ -105,12 +154,9 @@ static spark_status commit(spark_lab *lab, char **json)
     const struct change *change = &lab->change;
     AUTO_DESIRED(desired);
 
-    if (change->open && *lab->error.message)
-        return lab_fail(lab, SPARK_INVALID, "nothing was recorded, since a step failed: %s",
-                        lab->error.message);
-    TRY(change_enter(lab, NULL, ""));
-    TRY(desired_settle(lab, &desired));
-    TRY(check_roles(lab, &desired.model));
+    TRY(lab_open(lab, NULL, ""));
+    TRY(settle(lab, &desired));
+    TRY(check_losses(lab, &desired));
 
     int64_t generation = desired.model.generation;
     TRY(carry_out(lab, &desired));
@@ -122,7 +168,7 @@ static spark_status commit(spark_lab *lab, char **json)
     return fail_if_behind(lab, generation, NULL, !change->strict);
 }
 
-spark_status spark_commit(spark_lab *lab, char **json)
+spark_status commit_change(spark_lab *lab, char **json)
 {
     if (json)
         *json = NULL;
@@ -130,4 +176,10 @@ spark_status spark_commit(spark_lab *lab, char **json)
     spark_status status = commit(lab, json);
     spark_rollback(lab);
     return status;
+}
+
+spark_status spark_commit(spark_lab *lab, char **json)
+{
+    lab_new_call(lab);
+    return commit_change(lab, json);
 }

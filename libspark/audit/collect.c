@@ -289,6 +289,8 @@ spark_status spark_audit_collect(spark_lab *lab, const char *hosts, const spark_
 
     TRY(lab_enter(lab, options, ""));
     TRY(change_check_writable(lab));
+    /* The time stamps events and prunes them. They wait on the hosts meanwhile. */
+    TRY(clock_require(lab));
     TRY(take_lock(lab, &lock));
     TRY(events_attach(lab, false));
 

@@ -11,6 +11,7 @@
 #include "base/size.h"
 #include "node/desired.h"
 #include "policy/access.h"
+#include "store/change.h"
 #include "store/db.h"
 #include "store/lock.h"
 #include "store/lookup.h"
@@ -351,7 +352,7 @@ spark_status spark_bench_clean(spark_lab *lab, const spark_option *options)
 {
     AUTO_CLOSE int lock = -1;
 
-    TRY(lab_enter(lab, options, "force"));
+    TRY(change_prepare(lab, options, "force"));
     TRY(take_lock(lab, &lock));
     TRY(scratch_remove(lab));
     return scratch_settle(lab, option_flag(options, "force"));

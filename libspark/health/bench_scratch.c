@@ -4,6 +4,7 @@
  */
 #include <errno.h>
 
+#include "apply/commit.h"
 #include "base/file.h"
 #include "base/hostlist.h"
 #include "base/quote.h"
@@ -33,6 +34,8 @@ static spark_status record_export(struct bench *bench)
         lab, SPARK_REFUSED,
         "SELECT 'the export ' || name || ' is in the way of the benchmark''s own; remove it'"
         " FROM exports WHERE name = '" SCRATCH_EXPORT "' AND removed_at IS NULL"));
+    if (lab->interrupted)
+        return lab_fail(lab, SPARK_FAILED, "interrupted");
     TRY(spark_export_add(lab, SCRATCH_EXPORT, options));
     TRY(find_export(lab, SCRATCH_EXPORT, &id));
     TRY(db_run(lab, "INSERT INTO scratch_exports (export_id) VALUES (?)", id));
@@ -47,7 +50,7 @@ static spark_status record_export(struct bench *bench)
 static spark_status commit_or_undo(spark_lab *lab, spark_status status)
 {
     if (status == SPARK_OK)
-        return spark_commit(lab, NULL);
+        return commit_change(lab, NULL);
     spark_rollback(lab);
     return status;
 }

@@ -356,7 +356,7 @@ spark_status spark_keytab_rotate(spark_lab *lab, const char *hosts, const spark_
     AUTO_MODEL(model);
     AUTO_ISSUER(issuer, lab);
 
-    TRY(lab_enter(lab, options, "before= drop-old take-over"));
+    TRY(change_prepare(lab, options, "before= drop-old take-over"));
     if (keytab_source(lab) <= KEYTABS_SITE)
         return lab_fail(
             lab, SPARK_INVALID,

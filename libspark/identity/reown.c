@@ -153,8 +153,6 @@ static spark_status shut_users_out(struct work *work)
     TRY(desired_settle(lab, &work->desired));
     EACH (id, &work->desired.affected)
         TRY(integers_add(&affected, *id, &lab->error));
-    EACH (key, &lab->change.saved_keys)
-        TRY(settings_save(lab->settings, *key, lab->config_path, &lab->error));
     TRY(change_finish(lab));
     return converge(lab, &work->desired, &affected, false);
 }

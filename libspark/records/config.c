@@ -14,6 +14,7 @@ spark_status spark_config_list(spark_lab *lab, const spark_option *options, char
 {
     json_auto_t *list = json_array();
 
+    lab_new_call(lab);
     TRY(options_check(options, "", &lab->error));
     TRY(lab_load_settings(lab));
     for (const struct setting *setting = known_settings; setting->key; setting++)
@@ -26,6 +27,7 @@ spark_status spark_config_get(spark_lab *lab, const char *key, const spark_optio
 {
     const struct setting *setting;
 
+    lab_new_call(lab);
     TRY(options_check(options, "", &lab->error));
     TRY(lab_load_settings(lab));
     TRY(settings_find(key, &setting, &lab->error));

@@ -136,8 +136,7 @@ static spark_status end_dropped_course(struct onboarding *onboarding, int64_t gr
                 "SELECT name || ', which ' || ? || ' no longer names' FROM groups WHERE id = ?",
                 onboarding->path, group_id));
     TRY(brake_check(lab, &onboarding->brake, buffer_text(&place), &people, people.count, true));
-    TRY(course_end(lab, group_id));
-    return assignments_follow_groups(lab);
+    return course_end(lab, group_id);
 }
 
 static spark_status review_other_courses(struct onboarding *onboarding)
@@ -208,7 +207,7 @@ spark_status spark_term_onboard(spark_lab *lab, const char *path, const spark_op
     CLEANUP(onboarding_free)
     struct onboarding onboarding = {.lab = lab, .path = streq(path, "-") ? "standard input" : path};
 
-    TRY(lab_enter(lab, options, "max-removals= reopen"));
+    TRY(change_prepare(lab, options, "max-removals= reopen"));
     TRY(brake_read(lab, options, &onboarding.brake));
     TRY(term_file_read(path, lab_setting(lab, "lab.timezone"), lab->now, &onboarding.file,
                        &lab->error));

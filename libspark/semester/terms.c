@@ -105,6 +105,7 @@ static spark_status end_access(spark_lab *lab, int64_t group_id)
     const integers no_pools = {0};
 
     TRY(memberships_close(lab, group_id, 0, NULL));
+    TRY(assignments_follow_groups(lab));
     TRY(grants_close(lab, 0, group_id, 0));
     TRY(group_join_pools(lab, group_id, &no_pools, true));
     TRY(quota_set(lab, &no_quota));

@@ -1,17 +1,14 @@
 #include "store/change.h"
 
+#include <errno.h>
 #include <sqlite3.h>
+#include <stdio.h>
 
-#include "base/date.h"
 #include "base/names.h"
 #include "base/options.h"
 #include "store/auditors.h"
 #include "store/journal.h"
-
-spark_status clock_read(spark_lab *lab)
-{
-    return db_integer(lab, &lab->now, "SELECT max(clock, ?) FROM lab", date_now());
-}
+#include "store/redo.h"
 
 spark_status snapshot_begin(spark_lab *lab)
 {
@@ -56,28 +53,84 @@ spark_status change_check_writable(spark_lab *lab)
 spark_status change_start_note(spark_lab *lab)
 {
     TRY(change_check_writable(lab));
+    TRY(clock_confirm(lab));
     TRY(journal_watch(lab));
+    redo_free(&lab->change.redo);
     TRY(db_script(lab, "BEGIN IMMEDIATE"));
-    lab->change.open = true;
+    lab->change.open = lab->call_is_change = true;
     /* From here on, a message means that a step has failed and the commit must refuse. */
     lab->error.message[0] = '\0';
     /* No two transactions share a time, so a time identifies one. */
-    TRY(db_integer(lab, &lab->now, "SELECT max(clock + 1, ?) FROM lab", date_now()));
+    TRY(db_integer(lab, &lab->now, "SELECT max(clock + 1, ?) FROM lab", clock_now(lab)));
     return journal_note_first_facts(lab);
 }
 
 spark_status change_start(spark_lab *lab)
 {
-    if (lab->change.open)
+    struct change *change = &lab->change;
+
+    if (*change->failed_step.message)
+        return lab_fail(lab, SPARK_INVALID, "nothing was recorded, since a step failed: %s",
+                        change->failed_step.message);
+    if (!lab->call_is_change)
+        lab->error.message[0] = '\0';
+    lab->call_is_change = true;
+    if (change->open)
         return SPARK_OK;
     TRY(change_start_note(lab));
-    return close_expired(lab);
+    change->redo.first_expiry = json_array_size(change->entries);
+    TRY(close_expired(lab));
+    change->redo.first_own = json_array_size(change->entries);
+    change->redo.is_keeping = !change->apply_to_all;
+    return SPARK_OK;
+}
+
+spark_status change_prepare(spark_lab *lab, const spark_option *options, const char *allowed)
+{
+    lab_new_call(lab);
+    lab->call_is_change = true;
+    lab->error.message[0] = '\0';
+    TRY(lab_open(lab, options, allowed));
+    if (lab->change.open)
+        return SPARK_OK;
+    /* Dates such as +14d count from here. */
+    TRY(clock_confirm(lab));
+    return clock_read(lab);
 }
 
 spark_status change_enter(spark_lab *lab, const spark_option *options, const char *allowed)
 {
-    TRY(lab_enter(lab, options, allowed));
+    TRY(change_prepare(lab, options, allowed));
     return change_start(lab);
+}
+
+void change_note_failure(spark_lab *lab)
+{
+    struct change *change = &lab->change;
+
+    /* After some faults of the disk SQLite rolls back by itself, even in a query. */
+    if (change->open && !*change->failed_step.message &&
+        (lab->call_is_change || sqlite3_get_autocommit(lab->db)))
+        change->failed_step = lab->error;
+}
+
+void change_end_command(spark_lab *lab)
+{
+    lab->change.redo.is_keeping = false;
+    lab->change.redo.own_end = json_array_size(lab->change.entries);
+}
+
+bool change_has_entry(const spark_lab *lab, const char *action, const char *subject)
+{
+    const struct change *change = &lab->change;
+
+    for (size_t i = change->redo.first_own; i < change->redo.own_end; i++) {
+        const json_t *entry = json_array_get(change->entries, i);
+        if (streq(json_field(entry, "action"), action) &&
+            (!subject || streq(json_field(entry, "subject"), subject)))
+            return true;
+    }
+    return false;
 }
 
 bool journal_is_behind(const spark_lab *lab)
@@ -85,16 +138,49 @@ bool journal_is_behind(const spark_lab *lab)
     return lab->change.journalled < json_array_size(lab->change.entries);
 }
 
+static spark_status save_and_commit(spark_lab *lab)
+{
+    EACH (key, &lab->change.saved_keys)
+        TRY(settings_save(lab->settings, *key, lab->config_path, &lab->error));
+    return db_script(lab, "COMMIT");
+}
+
+/* The old file waits under a second name, since putting that back needs no room on the disk. */
+static spark_status commit_with_settings(spark_lab *lab)
+{
+    AUTO_FREE char *path = realpath(lab->config_path, NULL);
+    AUTO_BUFFER(old);
+
+    if (!path)
+        return lab_fail(lab, SPARK_FAILED, "cannot read %s: %s", lab->config_path, strerror(errno));
+    buffer_printf(&old, "%s.%d", path, getpid());
+    TRY(buffer_check(&old, &lab->error));
+    if ((unlink(old.data) != 0 && errno != ENOENT) || link(path, old.data) != 0)
+        return lab_fail(lab, SPARK_FAILED, "cannot write %s: %s", path, strerror(errno));
+
+    spark_status status = save_and_commit(lab);
+    if (status == SPARK_OK)
+        strings_free(&lab->change.saved_keys);
+    else if (rename(old.data, path) != 0)
+        return lab_fail(lab, status, "%s; and %s cannot be put back as %s: %s", lab->error.message,
+                        old.data, path, strerror(errno));
+    /* Renaming a file onto itself leaves both names. */
+    if (unlink(old.data) != 0 && errno != ENOENT)
+        lab_warn(lab, "cannot remove %s: %s", old.data, strerror(errno));
+    return status;
+}
+
 spark_status change_finish(spark_lab *lab)
 {
     int64_t first;
     int64_t has_new_auditors;
 
+    redo_free(&lab->change.redo);
     TRY(journal_write(lab, &first));
     TRY(db_integer(lab, &has_new_auditors,
                    "SELECT 1 FROM journal WHERE time = now()"
                    " AND (action, subject) = ('config.set', 'audit.group')"));
-    TRY(db_script(lab, "COMMIT"));
+    TRY(lab->change.saved_keys.count ? commit_with_settings(lab) : db_script(lab, "COMMIT"));
     lab->change.open = false;
     if (first)
         TRY(journal_announce(lab, first));
@@ -128,6 +214,7 @@ spark_status spark_begin(spark_lab *lab, const spark_option *options)
     struct change *change = &lab->change;
     const char *reason = option_or(options, "reason", "");
 
+    lab_new_call(lab);
     TRY(options_check(options, "reason= dry-run no-apply strict yes", &lab->error));
     TRY(check_text("reason", reason, &lab->error));
     free(change->reason);
@@ -153,7 +240,10 @@ void spark_rollback(spark_lab *lab)
     integers_free(&change->to_visit);
     integers_free(&change->to_clean);
     strings_free(&change->saved_keys);
+    redo_free(&change->redo);
     memset(change, 0, sizeof(*change));
+    /* The next change looks at the clock again. */
+    memset(&lab->clock, 0, sizeof(lab->clock));
 }
 
 spark_status journal_add(spark_lab *lab, const char *action, const char *subject,

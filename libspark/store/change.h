@@ -1,10 +1,7 @@
 /* The write transaction and its journal. Records change in no other way. */
 #pragma once
 
-#include "store/db.h"
-
-/* Sets the lab's time from the machine's clock, but never before the last commit. */
-MUST_USE spark_status clock_read(spark_lab *lab);
+#include "store/clock.h"
 
 /* Between these two, all queries see the records of one moment. The end passes its status on. */
 MUST_USE spark_status snapshot_begin(spark_lab *lab);
@@ -19,12 +16,21 @@ MUST_USE spark_status change_start(spark_lab *lab);
  */
 MUST_USE spark_status change_start_note(spark_lab *lab);
 MUST_USE spark_status change_check_writable(spark_lab *lab);
-/* lab_enter() and change_start(), for a function with nothing slow to do. */
+/* What a change does first, in place of lab_enter(). It takes no lock. */
+MUST_USE spark_status change_prepare(spark_lab *lab, const spark_option *options,
+                                     const char *allowed);
+/* change_prepare() and change_start(), for a function with nothing slow to do. */
 MUST_USE spark_status change_enter(spark_lab *lab, const spark_option *options,
                                    const char *allowed);
+/* Between calls: if the last was a change and failed, the transaction can only be rolled back. */
+void change_note_failure(spark_lab *lab);
+/* The command has said all. What is recorded from here on follows from it. */
+void change_end_command(spark_lab *lab);
+/* After that: whether the command itself made such an entry. A NULL subject is any. */
+bool change_has_entry(const spark_lab *lab, const char *action, const char *subject);
 /* Whether the open transaction has anything for the journal. */
 bool journal_is_behind(const spark_lab *lab);
-/* Writes the journal and commits. */
+/* Writes the journal and the changed settings, and commits: all of that, or none. */
 MUST_USE spark_status change_finish(spark_lab *lab);
 /* Rolls the transaction back, and keeps what was asked for and listed. */
 void change_undo(spark_lab *lab);

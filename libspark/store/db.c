@@ -4,6 +4,7 @@
 #include <sys/statvfs.h>
 
 #include "base/date.h"
+#include "store/redo.h"
 
 /* What can end the name of a column; see db_json(). */
 #define TYPE_MARKERS "*?@"
@@ -30,6 +31,7 @@ spark_status db_failure(spark_lab *lab)
 
 spark_status db_script(spark_lab *lab, const char *sql)
 {
+    TRY(redo_keep_script(lab, sql));
     return sqlite3_exec(lab->db, sql, NULL, NULL, NULL) == SQLITE_OK ? SPARK_OK : db_failure(lab);
 }
 
@@ -67,7 +69,7 @@ spark_status db_query_statement(spark_lab *lab, struct rows *rows, const struct 
         if (result != SQLITE_OK)
             return db_failure(lab);
     }
-    return SPARK_OK;
+    return redo_keep(lab, statement, sqlite3_stmt_readonly(rows->statement), &rows->step);
 }
 
 bool rows_next(struct rows *rows)
@@ -78,6 +80,7 @@ bool rows_next(struct rows *rows)
         rows->status = db_failure(rows->lab);
     if (result != SQLITE_ROW)
         rows_close(rows);
+    redo_note_row(rows, result != SQLITE_ROW);
     return result == SQLITE_ROW;
 }
 

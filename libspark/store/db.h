@@ -55,6 +55,7 @@ static inline struct db_value db_integer_value(int64_t integer)
 struct rows {
     spark_lab *lab;
     struct sqlite3_stmt *statement;
+    size_t step;         /* see redo_keep() */
     spark_status status; /* check it once rows_next() has returned false */
 };
 

@@ -67,7 +67,20 @@ spark_status lab_load_settings(spark_lab *lab)
     return status;
 }
 
+void lab_new_call(spark_lab *lab)
+{
+    change_note_failure(lab);
+    lab->call_is_change = false;
+    lab->interrupted = 0;
+}
+
 spark_status lab_enter(spark_lab *lab, const spark_option *options, const char *allowed)
+{
+    lab_new_call(lab);
+    return lab_open(lab, options, allowed);
+}
+
+spark_status lab_open(spark_lab *lab, const spark_option *options, const char *allowed)
 {
     TRY(options_check(options, allowed, &lab->error));
     TRY(lab_load_settings(lab));
@@ -78,9 +91,11 @@ spark_status lab_enter(spark_lab *lab, const spark_option *options, const char *
 
 spark_status lab_refuse_open_change(spark_lab *lab)
 {
-    if (lab->change.open)
-        return lab_fail(lab, SPARK_INVALID, "commit or roll back the open change first");
-    return SPARK_OK;
+    if (!lab->change.open)
+        return SPARK_OK;
+    /* The commit that this advises must still be possible. */
+    lab_new_call(lab);
+    return lab_fail(lab, SPARK_INVALID, "commit or roll back the open change first");
 }
 
 const char *lab_setting(const spark_lab *lab, const char *key)

@@ -9,11 +9,19 @@
 struct sqlite3;
 struct sqlite3_stmt;
 
+/* What the command itself has done in the open transaction; see store/redo.h. */
+struct redo {
+    VECTOR(struct redo_step) steps;
+    bool is_keeping;
+    /* Positions in the change's entries. Those from own_end on followed from it at the commit. */
+    size_t first_expiry, first_own, own_end;
+};
+
 /* What has been asked for and done since the last commit or rollback. */
 struct change {
     bool open; /* the write transaction has begun */
     bool dry_run, no_apply, strict;
-    bool yes;          /* data may be destroyed without asking */
+    bool yes;          /* data may be destroyed, and work ended, without asking */
     bool apply_to_all; /* check every host, and not only those that the change affects */
     bool may_narrow;   /* it follows an outside source, so a policy conflict must not stop it */
     char *reason;
@@ -26,6 +34,8 @@ struct change {
     /* A part that failed while the rest goes ahead. The commit returns it. */
     spark_status verdict;
     struct error verdict_error;
+    struct error failed_step; /* once it is set, the transaction can only be rolled back */
+    struct redo redo;
 };
 
 struct spark_lab {
@@ -36,6 +46,12 @@ struct spark_lab {
     bool writable;
     int state_lock; /* see store_lock(); -1 when it is not held */
     volatile sig_atomic_t interrupted;
+    bool call_is_change;
+    struct {
+        int64_t checked_at;
+        int64_t lead; /* by which the machine's clock is ahead of what the hosts confirm */
+        struct error fault;
+    } clock;     /* see store/clock.h */
     int64_t now; /* stands still within a transaction; now() in SQL */
     struct change change;
     struct error error;
@@ -49,8 +65,12 @@ struct spark_lab {
 
 #define lab_fail(lab, status, ...) fail(&(lab)->error, (status), __VA_ARGS__)
 
-/* What every public function does first: checks its options, and opens the lab if need be. */
+/* Draws the line under the last call: its failure if it was a change, and its interrupt. */
+void lab_new_call(spark_lab *lab);
+/* What a query does first: that, checks its options, and opens the lab if need be. */
 MUST_USE spark_status lab_enter(spark_lab *lab, const spark_option *options, const char *allowed);
+/* The same without lab_new_call(). */
+MUST_USE spark_status lab_open(spark_lab *lab, const spark_option *options, const char *allowed);
 /* For work that needs transactions of its own. */
 MUST_USE spark_status lab_refuse_open_change(spark_lab *lab);
 MUST_USE spark_status lab_load_settings(spark_lab *lab);

@@ -21,7 +21,8 @@ def _read(terminal, shown):
 def converse(lab, args, answers, expect=0, env=None):
     """Types each (prompt, answer) in turn. The result's stderr is all that the terminal showed.
 
-    An answer may be a function instead, which is called with what has been shown so far.
+    An answer may be a function instead, which is called with what has been shown so far. If it
+    returns a text, that is typed.
     """
     __tracebackhide__ = True
     argv = [str(word) for word in lab.ctl.argv(lab.sparklab_argv(*args, env=env))]
@@ -36,8 +37,8 @@ def converse(lab, args, answers, expect=0, env=None):
             if waiting and waiting[0][0].encode() in shown[answered:]:
                 answer = waiting.pop(0)[1]
                 if callable(answer):
-                    answer(decode(shown))
-                else:
+                    answer = answer(decode(shown))
+                if isinstance(answer, str):
                     os.write(terminal, answer.encode() + b"\n")
                 answered = len(shown)
         result = Result(argv, process.wait(TIMEOUT), "", decode(shown))

@@ -1,0 +1,135 @@
+#include "store/redo.h"
+
+#include <sqlite3.h>
+
+#include "store/change.h"
+
+struct redo_step {
+    struct db_value *statement; /* with its own copy of each text */
+    bool is_script;
+    bool is_whole; /* it was read to its end */
+    size_t rows;
+    uint64_t digest;
+};
+
+void redo_free(struct redo *redo)
+{
+    EACH (step, &redo->steps) {
+        for (struct db_value *value = step->statement; value && value->type != DB_END; value++)
+            free((char *)value->text);
+        free(step->statement);
+    }
+    free(redo->steps.items);
+    *redo = (struct redo){0};
+}
+
+static bool is_keeping(const spark_lab *lab)
+{
+    return lab->change.open && lab->change.redo.is_keeping && lab->call_is_change;
+}
+
+spark_status redo_keep(spark_lab *lab, const struct db_value *statement, bool only_reads,
+                       size_t *step)
+{
+    size_t count = 0;
+
+    *step = 0;
+    if (!is_keeping(lab))
+        return SPARK_OK;
+    /* A reading of the records as of this transaction's time means nothing at another. */
+    for (; statement[count].type != DB_END; count++)
+        if (only_reads && statement[count].integer == lab->now)
+            return SPARK_OK;
+
+    struct redo_step *kept = vector_push(&lab->change.redo.steps);
+    if (!kept || !(kept->statement = calloc(count + 1, sizeof(*statement))))
+        return fail_memory(&lab->error);
+    for (size_t i = 0; i < count; i++) {
+        kept->statement[i] = statement[i];
+        if (statement[i].text && !(kept->statement[i].text = strdup(statement[i].text)))
+            return fail_memory(&lab->error);
+    }
+    *step = lab->change.redo.steps.count;
+    return SPARK_OK;
+}
+
+spark_status redo_keep_script(spark_lab *lab, const char *sql)
+{
+    size_t step;
+
+    TRY(redo_keep(lab, DB_STATEMENT(sql), false, &step));
+    if (step)
+        lab->change.redo.steps.items[step - 1].is_script = true;
+    return SPARK_OK;
+}
+
+/* FNV-1a. It only has to notice another administrator's command. */
+static void add_bytes(uint64_t *digest, const void *bytes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        *digest = (*digest ^ ((const unsigned char *)bytes)[i]) * UINT64_C(0x100000001b3);
+}
+
+void redo_note_row(const struct rows *rows, bool is_end)
+{
+    struct redo *redo = &rows->lab->change.redo;
+
+    if (!rows->step || rows->step > redo->steps.count)
+        return;
+
+    struct redo_step *step = &redo->steps.items[rows->step - 1];
+    step->is_whole = is_end;
+    if (is_end)
+        return;
+    step->rows++;
+    for (int column = 0; column < sqlite3_column_count(rows->statement); column++) {
+        int type = sqlite3_column_type(rows->statement, column);
+        const char *text = type == SQLITE_TEXT ? rows_text(rows, column) : NULL;
+        int64_t number = type == SQLITE_INTEGER ? rows_integer(rows, column) : 0;
+        add_bytes(&step->digest, &type, sizeof(type));
+        if (text)
+            add_bytes(&step->digest, text, strlen(text) + 1);
+        else if (number != rows->lab->now)
+            add_bytes(&step->digest, &number, sizeof(number));
+    }
+}
+
+static spark_status repeat(spark_lab *lab, const struct redo_step *step)
+{
+    const struct redo *again = &lab->change.redo;
+    AUTO_ROWS(rows);
+
+    if (step->is_script)
+        return db_script(lab, step->statement->text);
+
+    size_t position = again->steps.count;
+    TRY(db_query_statement(lab, &rows, step->statement));
+    for (size_t row = 0; (step->is_whole || row < step->rows) && rows_next(&rows);)
+        row++;
+    TRY(rows.status);
+    if (position < again->steps.count && again->steps.items[position].rows == step->rows &&
+        again->steps.items[position].digest == step->digest)
+        return SPARK_OK;
+    return lab_fail(
+        lab, SPARK_REFUSED,
+        "nothing was changed, since the records that this rests on have changed meanwhile; run it again");
+}
+
+spark_status change_redo(spark_lab *lab)
+{
+    struct change *change = &lab->change;
+    CLEANUP(redo_free) struct redo before = change->redo;
+    json_auto_t *entries = TAKE(change->entries);
+
+    change->redo = (struct redo){0};
+    change->entries = json_array();
+    /* What expired, and what followed from the command, is worked out anew. */
+    for (size_t i = 0; i < before.first_expiry; i++)
+        TRY(json_push(change->entries, json_incref(json_array_get(entries, i)), &lab->error));
+    TRY(change_start(lab));
+    EACH (step, &before.steps)
+        TRY(repeat(lab, step));
+    for (size_t i = before.first_own; i < before.own_end; i++)
+        TRY(json_push(change->entries, json_incref(json_array_get(entries, i)), &lab->error));
+    return SPARK_OK;
+}
