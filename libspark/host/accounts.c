@@ -19,6 +19,7 @@ spark_status host_people_find(const struct model *model, const struct server *se
     TRY(bitset_init(&people->known, model->users.count, error));
     TRY(bitset_init(&people->local, model->users.count, error));
     TRY(bitset_init(&people->admitted, model->users.count, error));
+    people->has_group_of_all = server && server->separates_roles;
     if (node)
         bitset_add_all(&people->admitted, &node->audience->users);
     bitset_add_all(&people->known, &people->admitted);
@@ -78,6 +79,10 @@ static void add_lab_groups(struct buffer *group, const struct model *model,
 {
     buffer_add(group, LOGIN_GROUP);
     add_group_line(group, model, model->login_gid, &people->admitted, &people->known);
+    if (people->has_group_of_all) {
+        buffer_add(group, "lab-all");
+        add_group_line(group, model, ALL_USERS_GID, &people->known, &people->known);
+    }
     EACH (export, &model->exports) {
         /* Left out where nobody is in them, so that a new export changes no other host. */
         if (bitset_next_common(&export->readers, &people->known, 0) == SIZE_MAX)

@@ -8,11 +8,20 @@
 /* Its members may log in to the node. */
 #define LOGIN_GROUP "lab-users"
 
+/*
+ * The group of every user, on a server that heeds ACLs. No file has it: it only serves to refuse.
+ * The number lies between SSSD's ids and the subordinate ones.
+ */
+enum {
+    ALL_USERS_GID = INT32_MAX - 1
+};
+
 /* Which users a host knows. */
 struct host_people {
     struct bitset known;    /* have an account, sparklab's or a local one */
     struct bitset local;    /* those of them whose account is the host's own */
     struct bitset admitted; /* those of them who may log in */
+    bool has_group_of_all;
 };
 
 /* A server knows everyone, and a node its audience. Either may be NULL, or both one machine. */

@@ -26,6 +26,9 @@ static spark_status derive_export(const struct model *model, struct export *expo
             bitset_add(role, position_in(&model->users, grant->user));
     }
     bitset_add_all(&export->readers, &export->writers);
+    /* A course's writers are its staff, who reach all that is handed in. */
+    EACH_MEMBER (position, &export->students)
+        bitset_remove(&export->writers, position);
     bitset_keep_common(&export->readers, &model->active);
     bitset_keep_common(&export->writers, &model->active);
     return SPARK_OK;

@@ -106,6 +106,15 @@ static bool take_server(struct loader *in)
     return true;
 }
 
+static bool take_held_folder(struct loader *in)
+{
+    struct server *server = model_find(&in->model->servers, next_integer(in));
+
+    if (server)
+        next_into(in, &server->held_folders);
+    return true;
+}
+
 static bool take_node(struct loader *in)
 {
     struct node *node = vector_push(&in->model->nodes);
@@ -315,8 +324,9 @@ static bool take_assignment(struct loader *in)
 static bool take_export(struct loader *in)
 {
     struct export *export = vector_push(&in->model->exports);
+    struct error ignored;
 
-    if (!export)
+    if (!export || bitset_init(&export->students, in->model->users.count, &ignored) != SPARK_OK)
         return false;
     export->id = next_integer(in);
     export->name = next_text(in);
@@ -340,6 +350,16 @@ static bool take_course(struct loader *in)
         export->has_hand_in = true;
         export->course = model_find(&in->model->groups, next_integer(in));
     }
+    return true;
+}
+
+static bool take_student(struct loader *in)
+{
+    struct export *export = model_find(&in->model->exports, next_integer(in));
+    struct user *user = model_find(&in->model->users, next_integer(in));
+
+    if (export && user)
+        bitset_add(&export->students, position_in(&in->model->users, user));
     return true;
 }
 
@@ -377,6 +397,10 @@ static bool take_node_grant(struct loader *in)
     "SELECT group_id, user_id, role = 'staff', ends_at FROM memberships WHERE " NOT_ENDED          \
     " AND group_id NOT IN (SELECT group_id FROM group_periods WHERE " HELD                         \
     " AND (starts_at > ?1 OR ends_at <= ?1)) AND "
+#define STUDENTS(which)                                                                            \
+    "SELECT export_id, user_id FROM (SELECT * FROM courses WHERE " HELD ") JOIN"                   \
+    " (SELECT * FROM memberships WHERE " HELD " AND " NOT_ENDED which ") USING (group_id)"         \
+    " GROUP BY 1, 2 HAVING max(role) != 'staff'"
 
 /*
  * In this order, each table finds what it refers to. ?1 is the model's time. A model of the one
@@ -395,6 +419,8 @@ static const struct source {
                       ", backend, root, homes, mount_point, transport, " SERVER_SECURITY
                       ", quota_backend, template, exports_file, check_command, reload_command"
                       " FROM hosts h JOIN servers USING (id) WHERE " NOT_REMOVED " ORDER BY id"},
+    {take_held_folder,
+     .query = "SELECT server_id, path FROM folder_holds WHERE " HELD " ORDER BY 2"},
     {take_node, .query = "SELECT " HOST_COLUMNS
                          ", transport, storage_interface, storage_prefix, mtu, s.state, a.address"
                          " FROM hosts h JOIN nodes USING (id)"
@@ -444,6 +470,7 @@ static const struct source {
                            " FROM exports WHERE " NOT_REMOVED " ORDER BY id"},
     {take_course, .query = "SELECT export_id, iif(" HELD ", group_id, 0) FROM courses"
                            " WHERE valid_from <= ?1 ORDER BY id"},
+    {take_student, .query = STUDENTS(""), .query_for_one = STUDENTS(" AND user_id = ?2")},
     {take_node_grant, .query = "SELECT export_id, node_id FROM node_grants WHERE " HELD},
     {take_grant, .query =
                      "SELECT export_id, group_id, user_id, mode = 'rw', ends_at, role IS NOT NULL"

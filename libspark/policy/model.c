@@ -24,8 +24,10 @@ struct host *model_find_host(const struct model *model, int64_t id)
 
 static void free_hosts(struct model *model)
 {
-    EACH (server, &model->servers)
+    EACH (server, &model->servers) {
         free(server->host.accounts.items);
+        strings_free(&server->held_folders);
+    }
     EACH (node, &model->nodes) {
         free(node->host.accounts.items);
         integers_free(&node->pools);
@@ -61,6 +63,7 @@ void model_free(struct model *model)
     EACH (export, &model->exports) {
         free(export->grants.items);
         integers_free(&export->nodes);
+        bitset_free(&export->students);
         bitset_free(&export->readers);
         bitset_free(&export->writers);
     }

@@ -54,6 +54,7 @@ struct server {
     } custom; /* for that backend */
     /* Whether permissions on its folders can keep readers from writing. */
     bool separates_roles;
+    strings held_folders;         /* could not be made right, and so are not exported */
     const struct node *also_node; /* the node that is the same machine */
 };
 
@@ -119,8 +120,9 @@ struct export
     int64_t reader_gid;
     int64_t writer_gid;
     VECTOR(struct grant) grants;
-    integers nodes;        /* ids of nodes that may write to it as nobody, whoever is on them */
-    struct bitset readers; /* everyone with access, writers included */
+    integers nodes;         /* ids of nodes that may write to it as nobody, whoever is on them */
+    struct bitset students; /* of its course, in or out of the term: no grant lets them write */
+    struct bitset readers;  /* everyone with access, writers included */
     struct bitset writers;
 };
 

@@ -1,5 +1,6 @@
 #include "policy/shares.h"
 
+#include "base/file.h"
 #include "policy/access.h"
 
 enum {
@@ -182,6 +183,14 @@ static bool add_exports(const struct model *model, const struct server *server, 
     return true;
 }
 
+bool folder_is_held(const struct server *server, const char *path)
+{
+    EACH (held, &server->held_folders)
+        if (path_is_within(path, *held))
+            return true;
+    return false;
+}
+
 /* A rule without clients would export to the world. */
 static void drop_empty(shares *list)
 {
@@ -212,6 +221,9 @@ spark_status shares_of_server(const struct model *model, const struct server *se
     if (!add_homes_root(model, server, list) || !add_own_homes(model, server, list) ||
         !add_exports(model, server, list))
         return fail_memory(error);
+    EACH (share, list)
+        if (folder_is_held(server, share->path))
+            share->clients.count = 0;
     drop_empty(list);
     qsort(list->items, list->count, sizeof(struct share), compare_shares);
     EACH (share, list)

@@ -30,6 +30,8 @@ bool shares_keep_common(shares *wanted, const shares *before);
 void shares_free(shares *list);
 #define AUTO_SHARES(name) CLEANUP(shares_free) shares name = {0}
 
+/* Whether it, or a folder above it, could not be made right. */
+bool folder_is_held(const struct server *server, const char *path);
 /* The first part of the label under which the node finds the export: "share" or "staff". */
 const char *export_tree(const struct model *model, const struct export *export,
                         const struct node *node);

@@ -115,7 +115,7 @@ spark_status spark_export_add(spark_lab *lab, const char *name, const spark_opti
     CLEANUP(request_free) struct export_request request = {.name = name};
     int64_t id;
 
-    TRY(lab_enter(lab, options, "kind= server= path= quota= security= audit"));
+    TRY(change_prepare(lab, options, "kind= server= path= quota= security= audit"));
     TRY(check_name("export", name, &lab->error));
     TRY(option_check_choice(options, "kind", KINDS, &lab->error));
     TRY(choose_place(lab, options, &request));
@@ -196,6 +196,19 @@ static spark_status list_grantees(spark_lab *lab, const spark_option *options,
     return SPARK_OK;
 }
 
+/* The policy lets no student write, so such a grant would not do what it says. */
+static spark_status refuse_writing_students(spark_lab *lab, const struct grant_fact *grant)
+{
+    return fail_if(
+        lab, SPARK_REFUSED,
+        "SELECT format('whoever writes to %s reaches all that is handed in, so its students cannot;"
+        " `sparklab group add-member %s LOGIN --staff` makes someone staff', " EXPORT_NAME
+        ", " GROUP_NAME
+        ") FROM courses c WHERE export_id = ?1 AND ?4 AND (?2 IN (?5, group_id) OR EXISTS"
+        " (SELECT 1 FROM course_people WHERE course_id = c.id AND NOT is_staff AND user_id = ?3))",
+        grant->export_id, grant->group_id, grant->user_id, grant->writable, GROUP_EVERYONE);
+}
+
 spark_status spark_export_grant(spark_lab *lab, const char *name, const spark_option *options)
 {
     struct grant_fact pattern = {.writable = option_flag(options, "rw")};
@@ -206,6 +219,7 @@ spark_status spark_export_grant(spark_lab *lab, const char *name, const spark_op
     TRY(option_until(lab, options, &pattern.ends_at));
     TRY(list_grantees(lab, options, &pattern, &list));
     EACH (grant, &list) {
+        TRY(refuse_writing_students(lab, grant));
         TRY(grant_open(lab, grant));
         TRY(warn_if_shut_out(lab, grant->user_id));
     }

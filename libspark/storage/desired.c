@@ -26,7 +26,7 @@ spark_status server_describe(struct script *script, const struct model *model,
 
     script_include_common(script);
     script_include(script, backend->script);
-    script_include(script, "server/main.sh");
+    script_include(script, "server/folders.sh server/main.sh");
     script_set(script, "role", "server");
     script_set(script, "ssh_user", server->host.ssh_user);
     TRY(describe_mounts(script, server));
@@ -81,6 +81,7 @@ spark_status server_describe_interim(struct script *script, const struct model *
         TRY(narrow_to_time(lab, model, server, *clock, &common, &withdrawn));
     if (withdrawn)
         TRY(backend_of(server)->render(lab, server, &common, &exports));
+    script_set(script, "checks_everything", lab->change.apply_to_all ? "yes" : "");
     script_set(script, "withdraws_rules", withdrawn ? "yes" : "");
     script_set_buffer(script, "interim_exports", &exports);
     return script_check(script);

@@ -9,8 +9,9 @@ MUST_USE spark_status server_describe(struct script *script, const struct model 
                                       const struct server *server);
 
 /*
- * Sets $withdraws_rules, and if so $interim_exports: what this model and all records that the
- * server may be enforcing allow. A site's template may render that as no text at all.
+ * What depends on the visit. Sets $withdraws_rules, and if so $interim_exports: what this model and
+ * all records that the server may be enforcing allow. A site's template may render that as no text
+ * at all.
  */
 MUST_USE spark_status server_describe_interim(struct script *script, const struct model *model,
                                               const struct server *server);

@@ -55,6 +55,7 @@ void limits_describe(struct script *script, const struct server *server,
                       folder->limit_files);
     }
     script_include(script, "server/space.sh");
+    script_set_template(script, "watchdog_program", "server/watchdog.pl", NULL);
     script_set(script, "homes", server->homes);
     script_set_buffer(script, "quotas", &lines);
     if (lines.length) {

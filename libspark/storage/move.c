@@ -213,7 +213,7 @@ spark_status spark_user_move(spark_lab *lab, const char *const *logins, const sp
         .force = option_flag(options, "force"),
     };
 
-    TRY(lab_enter(lab, options, "server= via= force"));
+    TRY(change_prepare(lab, options, "server= via= force"));
     if (!option_text(options, "server"))
         return lab_fail(lab, SPARK_INVALID, "say where to, with --server");
     if (move.via)

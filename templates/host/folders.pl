@@ -1,28 +1,44 @@
-# Creates and checks all of a host's folders in one process. The argument is the script's action.
-# Each line of input has these fields, between tabs:
+# Creates and checks all of a host's folders in one process. The arguments are the script's action
+# and, on a server, a file to lock. Each line of input has these fields, between tabs:
 #
-#   top      PATH MODE [ADOPTED]       belongs to root; an adopted one is never created
-#   home     PATH UID GID FORMER...    0700, and starts as a copy of /etc/skel
-#   scratch  PATH UID GID FORMER...    0700
-#   locked   PATH UID UID FORMER...    a home that nobody can enter; its group tells whose it is
-#   share    PATH GID READERS CREATE   2770, with default ACLs; READERS is a gid, or 0
-#   course   PATH STAFF READERS        the top, materials and hand-in; both fields are gids
-#   hand-in  PATH UID STAFF FORMER...  one student's place in a course, which the staff share
+#   top      PATH MODE [ADOPTED]            belongs to root; an adopted one is never created
+#   home     PATH UID GID FORMER...         0700, and starts as a copy of /etc/skel
+#   scratch  PATH UID GID FORMER...         0700
+#   locked   PATH UID UID FORMER...         a home that nobody can enter; its group tells whose it is
+#   share    PATH GID READERS ALL CREATE    2770, with default ACLs
+#   course   PATH STAFF READERS ALL         the top, materials and hand-in
+#   hand-in  PATH UID STAFF FORMER...       one student's place in a course, which the staff share
+#   held     PATH                           no export rule names it, so it may be wrong
+#   admin    LOGIN                          nothing on the way to this account's keys may change
 #
-# FORMER are paths that the folder had under earlier logins. Owners and modes are set through an
-# open handle, so that no symbolic link can lead the change elsewhere. The exit status is 200,
-# which `die` never gives, if anything went wrong with a home that should be locked.
+# READERS, STAFF and ALL are gids; ALL has every user, and is 0 where the NFS server ignores named
+# entries of ACLs. FORMER are paths that the folder had under earlier logins. Owners and modes are
+# set through an open handle, so that no symbolic link can lead the change elsewhere. The exit status
+# is 200, which `die` never gives, if a folder that may be exported is left wrong.
 use strict;
 use warnings;
-use Fcntl qw(O_RDONLY O_DIRECTORY O_NOFOLLOW S_ISDIR);
+use Fcntl qw(O_RDONLY O_DIRECTORY O_NOFOLLOW S_ISDIR LOCK_EX);
 
-my $planning = $ARGV[0] ne 'apply';
+my $planning = ($ARGV[0] // 'apply') ne 'apply';
 my $no_such_file = 2;
 my $inherited = 'default:user::rwx,default:group::rwx,default:other::r-x';
-my $exit_status = 0;
+my %spared;
 $| = 1;
 
 sub changed { print "sparklab:changed folders $_[0]\n"; return !$planning }
+
+sub inode_of { return join(':', (stat $_[0])[0, 1]) }
+
+# sshd refuses an account's keys unless their folders have the right owners and modes. A link or a
+# bind mount gives a folder another name, but the same inode.
+sub spare {
+    my ($login) = @_;
+    my $home = (getpwnam $login)[7] // return;
+    for (my ($path, $left) = ($home, 64); -d $path && $left--; $path .= '/..') {
+        $spared{ inode_of($path) } = $login;
+    }
+    $spared{ inode_of("$home/.ssh") } = $login if -d "$home/.ssh";
+}
 
 sub open_folder {
     my ($path) = @_;
@@ -32,7 +48,11 @@ sub open_folder {
 
 sub set_owner {
     my ($folder, $path, $uid, $gid, $mode) = @_;
+    my $login = $spared{ inode_of($folder) };
+    die "$path is left as it is, since $login could no longer log in\n" if $login;
     chown($uid, $gid, $folder) && chmod($mode, $folder) or die "cannot set the owner of $path: $!\n";
+    my @found = stat($folder);
+    ($found[2] & 0777) == ($mode & 0777) && $found[4] == $uid or die "the filesystem of $path keeps no owners and modes\n";
 }
 
 sub make_parents {
@@ -67,10 +87,19 @@ sub is_of {
     return ($found_uid || $found_gid) == $uid;
 }
 
+# Whose a hand-in folder is. One that is root's names its student in its ACL, which outlasts a chown.
+sub student_of {
+    my ($owner, $acl, $expected) = @_;
+    my @named = ($acl // '') =~ /(?:^|,)user:(\d+):/g;
+    return (grep { $_ == $expected } @named)[0] || $owner || $named[0] || 0;
+}
+
 sub belongs_to {
-    my ($path, $uid) = @_;
+    my ($kind, $path, $uid) = @_;
     my @status = lstat($path) or return 0;
-    return S_ISDIR($status[2]) && is_of($uid, @status[4, 5]);
+    S_ISDIR($status[2]) or return 0;
+    return is_of($uid, @status[4, 5]) if $kind ne 'hand-in' || $status[4];
+    return student_of(0, (read_acls($path))[1], $uid) == $uid;
 }
 
 sub parked_name { return $_[0] =~ s{[^/]+\z}{.$_[1].sparklab-renamed}r }
@@ -80,8 +109,8 @@ sub park {
     my ($kind, $path, $uid, undef, @former) = @_;
     my $parked = parked_name($path, $uid);
     my @there = lstat($path);
-    return if @there && (belongs_to($path, $uid) || !($there[4] || $there[5]));
-    my ($old) = grep { belongs_to($_, $uid) } $parked, map { ($_, "$_~$uid") } @former or return;
+    return if @there && (belongs_to($kind, $path, $uid) || !($there[4] || $there[5]));
+    my ($old) = grep { belongs_to($kind, $_, $uid) } $parked, map { ($_, "$_~$uid") } @former or return;
     changed("$old -> $path") or return;
     set_owner(open_folder($old), $old, 0, $uid, 0700) if $kind eq 'locked';
     rename($old, $parked) or die "cannot rename $old: $!\n";
@@ -96,9 +125,9 @@ sub clear_scratch {
 }
 
 sub unpark {
-    my (undef, $path, $uid) = @_;
+    my ($kind, $path, $uid) = @_;
     my $parked = parked_name($path, $uid);
-    return if $planning || !belongs_to($parked, $uid);
+    return if $planning || !belongs_to($kind, $parked, $uid);
     die "$path is taken, so the folder that belongs there waits at $parked\n" if lstat($path);
     rename($parked, $path) or die "cannot rename $parked to $path: $!\n";
 }
@@ -157,10 +186,19 @@ sub personal {
     }
 }
 
-sub wanted_acl {
-    my ($readers) = @_;
-    my @entries = ('user::rwx', 'group::rwx', $readers ? ("group:$readers:r-x", 'mask::rwx') : (), 'other::---');
-    return join(',', @entries, map {"default:$_"} @entries);
+# The text of an ACL in getfacl's order. Those who are in a named group never count as "other", so
+# the entry for all users keeps outsiders out when tar or rsync gives the folder a wider mode.
+sub access_acl {
+    my ($group_mode, $all, @readers) = @_;
+    my %named = ((map { $_ => 'r-x' } @readers), $all ? ($all => '---') : ());
+    return join(',', 'user::rwx', "group::$group_mode", (map {"group:$_:$named{$_}"} sort { $a <=> $b } keys %named),
+        %named ? "mask::$group_mode" : (), 'other::---');
+}
+
+sub share_acl {
+    my ($readers, $all) = @_;
+    my @readers = $all ? $readers : ();
+    return join(',', access_acl('rwx', $all, @readers), map {"default:$_"} split /,/, access_acl('rwx', 0, @readers));
 }
 
 sub read_acls {
@@ -206,66 +244,141 @@ sub guarded {
 }
 
 sub share {
-    my ($acls, $path, $gid, $readers, $create) = @_;
-    guarded($acls, $path, $gid, 02770, wanted_acl($readers), $create);
+    my ($acls, $path, $gid, $readers, $all, $create) = @_;
+    guarded($acls, $path, $gid, 02770, share_acl($readers, $all), $create);
 }
 
 # The top keeps outsiders out, so under it "other" means the students. Only root can add or rename
 # anything in the top or in hand-in, so no path that root takes here is in a user's hands.
 sub course {
-    my ($acls, $path, $staff, $readers) = @_;
-    guarded($acls, $path, $readers, 02750, "user::rwx,group::r-x,group:$staff:r-x,mask::r-x,other::---", 1);
+    my ($acls, $path, $staff, $readers, $all, $create) = @_;
+    guarded($acls, $path, $readers, 02750, access_acl('r-x', $all, $staff), $create);
     # Where named entries count, the students can also read what was copied in with mode 0640.
     my $for_all = "default:user::rwx,default:group::rwx,default:group:$readers:r-x,default:mask::rwx,default:other::r-x";
-    guarded($acls, "$path/materials", $staff, 02775, "user::rwx,group::rwx,other::r-x,$for_all", 1);
-    guarded($acls, "$path/hand-in", $staff, 02751, "user::rwx,group::r-x,other::--x,$inherited", 1);
+    guarded($acls, "$path/materials", $staff, 02775, "user::rwx,group::rwx,other::r-x,$for_all", $create);
+    guarded($acls, "$path/hand-in", $staff, 02751, "user::rwx,group::r-x,other::--x,$inherited", $create);
 }
 
-# The student owns the folder, and so can change its ACL. A new one inherits the right one.
-sub hand_in {
-    my ($acls, $path, $uid, $staff) = @_;
-    my $acl = "user::rwx,group::rwx,other::---,$inherited";
+# Whoever owns a folder can open it. So it is root's, unless only its mode can let the student in.
+sub close_hand_in {
+    my ($acls, $path, $student, $staff, $names_count) = @_;
+    my $owner = $names_count ? 0 : $student;
+    my $entries = $owner == $student ? 'group::rwx' : "user:$student:rwx,group::rwx,mask::rwx";
+    my $acl = "user::rwx,$entries,other::---,$inherited";
     my ($mode, $found_uid, $found_gid) = look($path);
-    return if defined $mode && $mode == 02770 && $found_uid == $uid && $found_gid == $staff && ($acls->{$path} // '') eq $acl;
+    return if defined $mode && $mode == 02770 && $found_uid == $owner && $found_gid == $staff && ($acls->{$path} // '') eq $acl;
     changed($path) or return;
-    # The work of someone who had this login before stays, for the staff.
-    if ($found_uid && $found_uid != $uid) {
-        rename($path, "$path~$found_uid") or die "cannot rename $path: $!\n";
-    }
-    mkdir($path, 0700) or -d $path or die "cannot create $path: $!\n";
+    defined $mode or mkdir($path, 0700) or die "cannot create $path: $!\n";
     my $folder = open_folder($path);
-    set_acl($folder, $path, $acl) if defined $mode;
-    set_owner($folder, $path, $uid, $staff, 02770);
+    # The ACL goes first, so that the folder never stops telling whose it is.
+    set_acl($folder, $path, $acl) if defined $mode || $owner != $student;
+    set_owner($folder, $path, $owner, $staff, 02770);
 }
 
-sub paths_with_acls {
-    my ($kind, $path) = @_;
-    return $kind =~ /^(?:share|hand-in)\z/ ? $path : $kind eq 'course' ? ($path, "$path/materials", "$path/hand-in") : ();
+sub hand_in {
+    my ($acls, $path, $uid, $staff, $names_count) = @_;
+    my (undef, $found_uid) = look($path);
+    my $student = student_of($found_uid, $acls->{$path}, $uid);
+    # The work of someone who had this login before stays, for the staff.
+    if ($student && $student != $uid) {
+        changed("$path -> $path~$student") or return;
+        rename($path, "$path~$student") or die "cannot rename $path: $!\n";
+    }
+    close_hand_in($acls, $path, $uid, $staff, $names_count);
 }
+
+# For any folder in hand-in, whoever's it is: that of a student who has left, too.
+sub keep_hand_in {
+    my ($acls, $path, $expected, $staff, $names_count) = @_;
+    my (undef, $found_uid) = look($path) or return;
+    close_hand_in($acls, $path, student_of($found_uid, $acls->{$path}, $expected), $staff, $names_count);
+}
+
+sub folders_in {
+    my ($parent) = @_;
+    !-l $parent && opendir(my $listing, $parent) or return;
+    return grep { lstat && -d _ } map {"$parent/$_"} grep { !/^\.\.?\z|[\x00-\x1f]/ } readdir $listing;
+}
+
+sub parts_of {
+    my ($kind, $path) = @_;
+    return $kind eq 'course' ? ($path, "$path/materials", "$path/hand-in") : $kind eq 'share' ? $path : ();
+}
+
+sub parent_of { return $_[0] =~ s{/[^/]*\z}{}r }
+
+my $ticked_at = time;
 
 sub run_step {
     my ($step, @arguments) = @_;
-    return if eval { $step->(@arguments); 1 };
+    print "sparklab:tick \n" if time != $ticked_at;
+    $ticked_at = time;
+    return 1 if eval { $step->(@arguments); 1 };
     print "sparklab:problem $@";
-    $exit_status = 200 if ($arguments[0] // '') eq 'locked';
+    return 0;
 }
 
-my @lines = map { chomp; [split /\t/] } <STDIN>;
-my %acls;
+sub of_kind {
+    my ($pattern, @lines) = @_;
+    return grep { $_->[0] =~ /^(?:$pattern)\z/ } @lines;
+}
 
-# Renames go first: they free the old name for the person who has it now.
-my @renamed = grep { @$_ > 4 && $_->[0] =~ /^(?:home|scratch|locked|hand-in)\z/ } @lines;
-run_step(\&park, @$_) for @renamed;
-run_step(\&clear_scratch, @$_) for grep { $_->[0] eq 'scratch' } @lines;
-run_step(\&unpark, @$_) for @renamed;
-run_step(sub { %acls = read_acls(map { paths_with_acls(@$_) } @lines) });
-my %guarded_steps = (share => \&share, course => \&course, 'hand-in' => \&hand_in);
-for my $line (@lines) {
-    my ($kind, @fields) = @$line;
-    if ($guarded_steps{$kind}) {
-        run_step($guarded_steps{$kind}, \%acls, @fields);
-    } else {
-        run_step($kind eq 'top' ? (\&top, @fields) : (\&personal, @$line));
+# Renames go first: they free the old name for the person who has it now. Gives the lines that failed.
+sub rename_folders {
+    my @renamed = grep { @$_ > 4 } of_kind('home|scratch|locked|hand-in', @_);
+    my @failed = grep { !run_step(\&park, @$_) } @renamed;
+    run_step(\&clear_scratch, @$_) for of_kind('scratch', @_);
+    return @failed, grep { !run_step(\&unpark, @$_) } @renamed;
+}
+
+# Fails if the course may be open to the wrong people. A hand-in folder that is missing opens nothing.
+sub put_course {
+    my ($acls, $course, $places, $found) = @_;
+    my (undef, $path, $staff, undef, $all) = @$course;
+    run_step(\&course, $acls, @$course[1 .. 4], 1) or return 0;
+    my %listed = map { $_->[1] => 1 } @$places;
+    my @open = grep { !$listed{$_} && !run_step(\&keep_hand_in, $acls, $_, 0, $staff, $all) } @$found;
+    push @open, grep { !run_step(\&hand_in, $acls, @$_[1 .. 3], $all) && lstat($_->[1]) && -d _ } @$places;
+    return !@open;
+}
+
+# Gives the paths that are left wrong.
+sub put_folders {
+    my @lines = @_;
+    my @wrong = map { $_->[1] } of_kind('locked', rename_folders(@lines));
+    my (%acls, %places);
+    my %found = map { $_->[1] => [folders_in("$_->[1]/hand-in")] } of_kind('course', @lines);
+    push @{ $places{ parent_of(parent_of($_->[1])) } }, $_ for of_kind('hand-in', @lines);
+    run_step(sub { %acls = read_acls((map { parts_of(@$_) } @lines), map {@$_} values %found) });
+    for my $line (of_kind('top|home|scratch|locked|share|course', @lines)) {
+        my ($kind, $path, @fields) = @$line;
+        my $is_right = $kind eq 'course' ? put_course(\%acls, $line, $places{$path} // [], $found{$path})
+            : $kind eq 'share' ? run_step(\&share, \%acls, $path, @fields)
+            : $kind eq 'top'   ? run_step(\&top, $path, @fields)
+            :                    run_step(\&personal, @$line);
+        push @wrong, $path unless $is_right;
     }
+    return @wrong;
 }
-exit $exit_status;
+
+sub read_lines {
+    my ($input) = @_;
+    my @lines = map { chomp; [split /\t/] } grep {/\S/} <$input>;
+    spare($_) for $ENV{SUDO_USER} // (), map { $_->[1] } of_kind('admin', @lines);
+    return @lines;
+}
+
+# server/guard.pl loads the functions alone.
+return 1 if caller;
+
+my $lock;
+if (!$planning && $ARGV[1]) {
+    umask(077);
+    open($lock, '>>', $ARGV[1]) && flock($lock, LOCK_EX) or die "cannot lock $ARGV[1]: $!\n";
+    umask(022);
+}
+my @lines = read_lines(\*STDIN);
+my %held = map { $_->[1] => 1 } of_kind('held', @lines);
+my @wrong = put_folders(@lines);
+print "sparklab:fact wrong_folder $_\n" for @wrong;
+exit((grep { !$held{$_} } @wrong) ? 200 : 0);

@@ -5,5 +5,5 @@
 ! filesystem_is_away || give_up "$away is not mounted"
 # One handle is open for each level of the tree.
 ulimit -n "$(ulimit -Hn)"
-patiently 0 perl -e "$reown_program" < <(printf '%s\n' "$changes" "$paths") || problem "$output"
+patiently 0 perl -e "$reown_program" "${has_acls-}" < <(printf '%s\n' "$changes" "$paths") || problem "$output"
 say end ''

@@ -52,13 +52,30 @@ reload_exports() {
     return 1
 }
 
+has_passed() { ((EPOCHSECONDS > $1)); }
+
+# Without D-Bus, those who have left a group are waited out of the cache.
 flush_groups() {
-    [[ -S /run/dbus/system_bus_socket ]] && find_ganesha || return 0
-    patiently 10 dbus-send --system --print-reply --dest=org.ganesha.nfsd /org/ganesha/nfsd/admin \
-        org.ganesha.nfsd.admin.purge_gids
-    # The cache is short-lived in any case.
-    return 0
+    local seconds
+    find_ganesha || return 0
+    [[ -S /run/dbus/system_bus_socket ]] && patiently 10 dbus-send --system --print-reply --dest=org.ganesha.nfsd \
+        /org/ganesha/nfsd/admin org.ganesha.nfsd.admin.purge_gids && return
+    is_owed leavers || return 0
+    seconds=$(sed -nE 's/^[^#]*Manage_Gids_Expiration\s*=\s*([0-9]+).*/\1/Ip' "$ganesha_config" | head -n 1)
+    if read_file "$state/ganesha-to-restart" && [[ $content == "$(ganesha_process)" ]]; then
+        problem "Ganesha keeps people in their old groups for half an hour: restart it once"
+    elif ((${seconds:-1800} > 10)); then
+        problem "Ganesha keeps people in their old groups: set Manage_Gids_Expiration = 1 in $ganesha_config, and restart it"
+    else
+        # Its clock may lag by a tick of the kernel.
+        wait_until 15 has_passed $((EPOCHSECONDS + seconds)) && sleep 0.02
+        return
+    fi
+    return 1
 }
+
+# Its pid and the time of its start.
+ganesha_process() { cut -d' ' -f1,22 "/proc/$ganesha_pid/stat"; }
 
 # Ganesha keeps a user's groups for half an hour unless told otherwise, and so a withdrawn grant.
 shorten_group_cache() {
@@ -87,8 +104,9 @@ hook_server() {
     # An include that is missing would keep Ganesha from starting.
     planning || [[ -e $exports_file ]] || printf '%s' "$no_exports" >"$exports_file"
     [[ $edited != "$content" ]] || return 0
-    if [[ $edited == *'Expiration = 1;'*'# sparklab'* && $content != *'Expiration = 1;'* ]]; then
-        note "restart Ganesha once: until then, a change of groups can take half an hour to count"
+    if [[ -n $ganesha_pid && $edited == *'Expiration = 1;'*'# sparklab'* && $content != *'Expiration = 1;'* ]]; then
+        note "restart Ganesha once, unless it is on D-Bus: until then, nobody can be taken out of a group"
+        planning || printf '%s' "$(ganesha_process)" >"$state/ganesha-to-restart"
     fi
     planning || owe exports
     edit_file exports "$ganesha_config" "$edited"
@@ -96,6 +114,7 @@ hook_server() {
 
 unhook_server() {
     find_ganesha
+    rm -f "$state/ganesha-to-restart"
     remove_marked_lines exports "$ganesha_config"
 }
 

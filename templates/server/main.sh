@@ -10,14 +10,8 @@ activate_exports() { reload_exports; }
 # Rules outlive their file, but a server that was installed anew has none.
 is_installed_anew() { [[ -z ${found_status[$exports_file]-} && ! -e $state/started ]]; }
 
-# Tries once in a run. Fails if a home may still be open, as on a filesystem that is away.
-lock_homes() {
-    if [[ -n $locked_folders && -z $locks ]]; then
-        locks=failed
-        [[ -n $mounted ]] && put_folders "$locked_folders" && locks=held
-    fi
-    [[ $locks != failed ]]
-}
+# Fails if a home may still be open, as on a filesystem that is away.
+lock_homes() { [[ -z $locked_folders ]] || put_server_folders "$locked_folders"; }
 
 withdraw_exports() {
     local final=${wanted_content[$exports_file]} withdrawing=yes keep_new_files=${keeps_interim-}
@@ -39,23 +33,40 @@ withdraw_exports() {
     return "$status"
 }
 
-# Taking people out of groups gives nobody anything, whatever rules are in force.
-shrink_groups() {
-    local file=/var/lib/extrausers/group users=/var/lib/extrausers/passwd kept status
-    local final=${wanted_content[$file]} paths=${topic_paths[accounts]}
-    [[ -s $file ]] || return 0
-    kept=$(printf '%s' "${wanted_content[$users]}" "$final" |
-        perl -e "$common_members_program" "$users" "$file") || return
-    wanted_content[$file]=$kept$'\n'
-    topic_paths[accounts]=$file
-    put_files accounts && flush_if_owed
-    status=$?
-    wanted_content[$file]=$final
-    topic_paths[accounts]=$paths
-    return "$status"
+group_file=/var/lib/extrausers/group
+
+# common_members present|wanted: prints that group file, with only the members that both have.
+common_members() {
+    local users=/var/lib/extrausers/passwd
+    printf '%s' "${wanted_content[$users]}" "${wanted_content[$group_file]}" |
+        perl -e "$common_members_program" "$users" "$group_file" "$1"
 }
 
-flush_if_owed() { planning || ! is_owed flush || { flush_groups && settle flush; }; }
+# Taking people out of groups gives nobody anything, whatever rules are in force.
+shrink_groups() {
+    local kept status final=${wanted_content[$group_file]} paths=${topic_paths[accounts]}
+    [[ -s $group_file ]] && ! planning || return 0
+    if ! file_is_right "$group_file" || ! file_is_right /var/lib/extrausers/passwd; then
+        kept=$(common_members present) || return
+        wanted_content[$group_file]=$kept$'\n'
+        topic_paths[accounts]=$group_file
+        file_is_right "$group_file" || owe leavers
+        put_files accounts
+        status=$?
+        wanted_content[$group_file]=$final
+        topic_paths[accounts]=$paths
+        ((status == 0)) || return 1
+    fi
+    flush_if_owed
+}
+
+# The accounts must still come: for a uid that it does not know, a server believes the node's groups.
+hold_back_members() {
+    local kept
+    kept=$(common_members wanted) && wanted_content[$group_file]=$kept$'\n'
+}
+
+flush_if_owed() { planning || ! is_owed flush || { flush_groups && settle leavers && settle flush; }; }
 
 exports_are_final() { file_is_right "$exports_file" && ! is_owed exports && exports_are_live; }
 
@@ -67,8 +78,8 @@ release_waiting_nodes() {
 }
 
 grant_exports() {
-    if ! lock_homes && ! exports_are_final; then
-        problem "no new rules were loaded, since a home may still be open that should be locked"
+    if [[ -z $folders_are_right ]] && ! planning && ! exports_are_final; then
+        problem "no new rules were loaded, since a folder may be open that should not be"
         return 1
     fi
     if [[ -n $must_reload ]] || { file_is_right "$exports_file" && ! exports_are_live; }; then
@@ -112,7 +123,7 @@ give_no_access() {
 }
 
 converge_server() {
-    local mounted=yes locks=''
+    local mounted=yes homes_are_locked=yes folders_are_right=yes
     check_filesystem || mounted=''
     hook_server
     release_waiting_nodes
@@ -120,23 +131,29 @@ converge_server() {
         shrink_groups
         give_no_access "old access could not be withdrawn"
     fi
+    shrink_groups || give_no_access "the groups could not be changed"
     # Its owner may have opened a home to a group that is about to grow.
-    [[ -z $locked_folders ]] || planning || shrink_groups || give_no_access "the groups could not be changed"
-    lock_homes
+    if ! lock_homes; then
+        homes_are_locked=''
+        problem "no new access was given, since a home may still be open that should be locked"
+        planning || hold_back_members || give_up "the groups could not be changed"
+    fi
     # New rules must not meet old groups.
-    put_accounts || give_no_access "the groups could not be changed"
-    flush_if_owed
-    [[ -z $mounted ]] || put_folders "$folders"
+    put_accounts && flush_if_owed || give_up "no new access was given, since the groups could not be changed"
+    put_open_folders || folders_are_right=''
     [[ -z $mounted ]] || { run_quotas "$action"; report_space; }
+    put_guard
     put_identity
     put_tracer
-    shares_are_real && grant_exports
+    [[ -z $homes_are_locked ]] || { shares_are_real && grant_exports; }
     # Later, a server that is down has been stopped by someone, and is only reported.
     check_running && ! planning && [[ ! -e $state/started ]] && : >"$state/started"
+    open_hand_ins
 }
 
 undo_server() {
     unhook_server && remove_files exports
+    remove_guard
     remove_tracer
     remove_identity
     rm -f "$state/started"

@@ -1,11 +1,19 @@
 # shellcheck shell=bash disable=SC2154 # sparklab appends the variables
 #
-# Quotas, and the room that is left.
+# Work on the data's filesystem: quotas, and the room that is left.
+
+# on_filesystem PROGRAM ARGUMENT...: once the filesystem has hung, nothing more is tried on it.
+on_filesystem() {
+    perl -e "$watchdog_program" -e "$1" -- "${@:2}" 3>&- 9>&-
+    local status=$?
+    ((status != 201)) || mounted=''
+    return "$status"
+}
 
 # run_quotas ACTION: for the lines that server/quotas.pl describes.
 run_quotas() {
     [[ -n $quotas ]] || return 0
-    printf '%s' "$quotas" | perl -e "$tagging_program" -e "$quotas_program" "$1" "$state" 3>&- 9>&- ||
+    on_filesystem "$tagging_program"$'\n'"$quotas_program" "$1" "$state" < <(printf '%s' "$quotas") || (($? == 201)) ||
         problem "cannot check the quotas"
 }
 

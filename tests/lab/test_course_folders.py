@@ -3,6 +3,7 @@
 import pytest
 
 from support import ROOT, directory_person, members, set_up, wait_until
+from support.faults import stop_guard
 from support.terms import write_term
 
 SHARED, DESK, OFFICE = "spark01", "spark02", "spark03"
@@ -89,6 +90,7 @@ def test_a_student_who_drops_leaves_the_work_to_the_staff(lab, people):
 
 def test_apply_closes_a_hand_in_folder_that_was_opened_and_follows_no_link(lab, people):
     ada, bob, _, _ = people
+    stop_guard(lab.server)
     lab.server.run(f"mkdir -m 700 /srv/private && cd {STORED}/hand-in && chmod 777 ada"
                    " && mv bob bob.kept && ln -s /srv/private bob")
     assert bob.nfs(SHARED).can_list(f"{COURSE}/hand-in/ada")
@@ -99,13 +101,48 @@ def test_apply_closes_a_hand_in_folder_that_was_opened_and_follows_no_link(lab, 
     lab.sparklab("apply", "nfs1")
 
 
-def test_apply_takes_away_an_acl_that_a_student_has_put_on_a_hand_in_folder(lab, people):
-    folder = f"{STORED}/hand-in/ada"
-    before = lab.server.run(["getfacl", "-n", folder]).lines
+def on_server_as(person, command):
+    """The lab's nodes mount nothing, and libnfs changes no modes."""
+    become = ["setpriv", "--reuid", person.uid, "--regid", person.uid, "--init-groups"]
+    return person.lab.server.run([*become, "sh", "-ec", f"cd {STORED}/hand-in/{person}; {command}"])
+
+
+@pytest.mark.parametrize("change", ["chmod o+rx .", "chmod g-rx .", "setfacl -m u:bob:rwx,d:u:bob:rwx ."])
+def test_what_a_student_does_to_a_hand_in_folder_is_undone_at_once(lab, people, change):
+    ada, bob, tam, _ = people
+    look = ["getfacl", "-n", f"{STORED}/hand-in/ada"]
+    before = lab.server.run(look).lines
+    on_server_as(ada, change)
+    wait_until(lambda: lab.server.run(look).lines == before)
+    assert tam.nfs(SHARED).can_list(f"{COURSE}/hand-in/ada") and not bob.nfs(SHARED).can_list(f"{COURSE}/hand-in/ada")
+
+
+def test_after_an_apply_the_staff_read_all_that_was_handed_in(lab, people):
+    ada, _, tam, _ = people
+    lab.server.run("install -m 600 /dev/null /srv/root-only")
+    on_server_as(ada, f"""mkdir -p work/closed; cd work
+        for file in private own-group denied closed/inner; do echo answer >$file; done
+        chmod 600 private closed/inner; chgrp {ada.uid} own-group; chmod 640 own-group; setfacl -m u:{tam.uid}:0 denied
+        chmod 0 closed; ln -s /srv/root-only link; mkfifo pipe""")
+    files = [f"{COURSE}/hand-in/ada/work/{name}" for name in ("private", "own-group", "denied", "closed/inner")]
+    assert not tam.nfs(SHARED).can_read(files[0])
+    assert "the staff can read" in lab.sparklab("plan", "--check", "--verbose", expect=3).stdout
+    lab.sparklab("apply")
+    assert [tam.nfs(SHARED).read(file) for file in files] == ["answer\n"] * len(files)
+    assert lab.server.run("stat -c %g:%a /srv/root-only").lines == ["0:600"]
     lab.sparklab("plan", "--check")
-    lab.server.run(["setfacl", "-m", f"u:{people[1].uid}:rwx,d:u:{people[1].uid}:rwx", folder])
-    lab.sparklab("apply", "nfs1")
-    assert lab.server.run(["getfacl", "-n", folder]).lines == before
+
+
+def test_no_grant_lets_students_reach_each_others_work(lab, people):
+    ada, bob, _, olga = people
+    for whom in ["--group", "cs101"], ["--group", "everyone"], ["--user", bob]:
+        assert "--staff" in lab.sparklab("export", "grant", "cs101", *whom, "--rw", expect=4).stderr
+    lab.sparklab("group", "add", "markers", "--no-apply")
+    lab.sparklab("group", "add-member", "markers", bob, olga, "--no-apply")
+    lab.sparklab("export", "grant", "cs101", "--group", "markers", "--rw")
+    assert olga.nfs(SHARED).can_list(f"{COURSE}/hand-in/ada") and not bob.nfs(SHARED).can_list(f"{COURSE}/hand-in/ada")
+    assert bob.nfs(SHARED).can_write(f"{COURSE}/hand-in/bob/still-mine")
+    lab.sparklab("group", "remove", "markers")
 
 
 def test_a_member_whose_status_is_unknown_is_found_in_the_directory_and_stays(lab, people):

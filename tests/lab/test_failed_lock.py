@@ -4,7 +4,7 @@ import pytest
 
 from support import ROOT, add_export, local_person, results, set_up, wait_until
 from support.access import HOMES
-from support.faults import check_records
+from support.faults import check_records, stop_guard
 from support.health import broken
 
 ARRAY = f"{ROOT}/array"
@@ -98,13 +98,35 @@ def test_one_apply_is_enough_once_the_filesystem_is_back(lab):
     wait_until(lambda: bob.nfs(node).can_list("/lab/share/new"))
 
 
+def open_home_and_change_records(lab, leaver, newcomer):
+    stop_guard(lab.server)
+    lab.server.run(f"chgrp lab-cs-ro {leaver.stored_home} && chmod 750 {leaver.stored_home}")
+    lab.sparklab("user", "suspend", leaver, "--no-apply")
+    lab.sparklab("export", "grant", "cs", "--user", newcomer, "--no-apply")
+
+
+def test_nobody_joins_a_group_while_the_lock_fails(lab):
+    node = lab.nodes[0]
+    ada, bob, cy = (local_person(lab, login) for login in ("ada", "bob", "cy"))
+    share = add_export(lab, "cs", "--user", cy)
+    home = ada.nfs(node).resolve(ada.home)
+    open_home_and_change_records(lab, ada, bob)
+    lab.sparklab("user", "add", "dee", "--no-apply")
+    lab.sparklab("export", "grant", "cs", "--user", "dee", "--no-apply")
+    with read_only_homes(lab):
+        lab.sparklab("apply", expect=3)
+        assert not bob.nfs(node).can_list(home) and cy.nfs(node).can_list(share)
+        assert "lab-cs-ro" not in lab.server.run("id -Gn dee").stdout
+
+    lab.sparklab("apply")
+    assert bob.nfs(node).can_list(share) and not bob.nfs(node).can_list(home)
+
+
 def test_nobody_joins_a_group_before_the_lock(lab):
     """Its owner may have opened the home to that group."""
     ada, bob = local_person(lab, "ada"), local_person(lab, "bob")
     add_export(lab, "cs", "--user", ada)
-    lab.server.run(f"chgrp lab-cs-ro {ada.stored_home} && chmod 750 {ada.stored_home}")
-    lab.sparklab("user", "suspend", ada, "--no-apply")
-    lab.sparklab("export", "grant", "cs", "--user", bob, "--no-apply")
+    open_home_and_change_records(lab, ada, bob)
     # Perl sets the locks, so each of its starts is a moment to look.
     lab.server.write("/usr/sbin/perl", f"""#!/bin/bash
         setpriv --reuid {bob.uid} --regid {bob.uid} --init-groups ls {ada.stored_home} &>/dev/null </dev/null

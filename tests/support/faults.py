@@ -66,3 +66,10 @@ def recover(lab):
     converge(lab)
     check_records(lab)
     lab.belongings.check()
+
+
+def stop_guard(server):
+    """Folders that are opened from here on stay so, until an apply starts the guard again."""
+    running = "/var/lib/sparklab-host/guard/running"
+    holder = f"grep -oP \"FLOCK +ADVISORY +WRITE \\K\\d+(?= \\S+:$(stat -c %i {running}) )\" /proc/locks"
+    server.run(f"kill $({holder}) && flock {running} true")
