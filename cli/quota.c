@@ -69,7 +69,7 @@ const struct noun quota_noun = {"quota", "Limits on homes and exports", COMMANDS
         .verb = "set",
         .operands = "[LOGIN] SIZE",
         .summary = "Set the quota of a home, a group's homes or an export",
-        .details = "A home has its user's quota, else the largest of the groups', else quota.default. SIZE may be 'none' for no limit, or 'default' to drop this one. With --until the quota is temporary, and the lasting one returns at the first sync or apply after that date.",
+        .details = "A home has its user's quota, else the largest of the groups', else quota.default. SIZE may be 'none' for no limit, or 'default' to drop this one. With --until the quota is temporary. It can only raise another, and the lasting one returns at the first sync or apply after that date.",
         .example = "quota set ada 2T --until +14d",
         .options = OPTIONS(
             {"export", "NAME", "for this export"},

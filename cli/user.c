@@ -54,7 +54,7 @@ const struct noun user_noun = {"user", "People", COMMANDS(
         .verb = "add",
         .operands = "LOGIN...",
         .summary = "Give people a home and let them log in",
-        .details = "With a directory, they are looked up there. They stay until removed or past --until, whatever their groups.",
+        .details = "With a directory, they are looked up there. They stay until removed or past --until, whatever their groups. But someone who is added with --group COURSE stays only as long as their groups do, like a student on its roster.",
         .example = "user add ada --group cs101 --quota 500G --ssh-key ada.pub",
         .options = OPTIONS(
             {"group", "GROUP", "a group to join; may be repeated"},
@@ -162,7 +162,7 @@ const struct noun user_noun = {"user", "People", COMMANDS(
         .verb = "purge",
         .operands = "[LOGIN...]",
         .summary = "Destroy the homes and archives of people who have left",
-        .details = "This cannot be undone. It asks first on a terminal, and needs --yes without one.",
+        .details = "Their scratch goes too, on each node once it answers. This cannot be undone. It asks first on a terminal, and needs --yes without one.",
         .example = "user purge ada --yes --reason 'asked for erasure'",
         .options = OPTIONS({"due", NULL, "everyone archived for longer than archive.keep_days"}),
         .change_many = spark_user_purge,

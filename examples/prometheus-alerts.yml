@@ -17,6 +17,13 @@ groups:
         annotations:
           summary: "{{ $labels.host }} does not answer"
 
+      - alert: SparklabNfsDown
+        expr: sparklab_nfs_up == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "NFS on {{ $labels.host }} does not answer"
+
       - alert: SparklabHostPending
         expr: sparklab_host_pending == 1
         for: 6h

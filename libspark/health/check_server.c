@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/size.h"
 #include "health/checkup.h"
-#include "remote/rpc.h"
+#include "health/nfs_probe.h"
 #include "storage/backend.h"
 #include "store/db.h"
 #include "store/quotas.h"
@@ -14,31 +14,16 @@ enum {
     FEWEST_THREADS = 16,
     MOST_THREADS = 512,
     CONNECTIONS_PER_THREAD = 20,
-    PROBE_LIMIT_SECONDS = 5,
 };
 
-static bool answers_a_node(const struct exam *exam)
-{
-    size_t server = position_in(&exam->checkup->model->servers, exam->survey->server);
-
-    EACH (other, &exam->checkup->surveys)
-        if (other->node && other->node->targets[server] &&
-            fact_number(fact_where(other, "route", "target", other->node->targets[server]),
-                        "nfs") == 0)
-            return true;
-    return false;
-}
-
-/* A firewall may keep this machine from a server that the nodes can use. */
 void check_nfs(const struct exam *exam)
 {
-    const char *address = exam->survey->host->address;
+    const struct server *server = exam->survey->server;
     struct error error;
 
-    if (rpc_nfs_null(address ? address : "127.0.0.1", (int64_t)PROBE_LIMIT_SECONDS * 1000,
-                     &error) == SPARK_OK)
+    if (nfs_answers(server, &error))
         exam_ok(exam, "NFS version 4 answers");
-    else if (answers_a_node(exam))
+    else if (nfs_answers_a_node(exam->checkup->model, &exam->checkup->surveys, server))
         exam_ok(exam, "NFS version 4 answers the nodes, though not this machine");
     else
         exam_fail(

@@ -96,7 +96,7 @@ static spark_status write_findings(spark_lab *lab, const void *data)
         TRY(db_run(lab, "INSERT INTO findings VALUES (?, ?, ?, ?, ?, now())",
                    finding->host ? finding->host->id : 0, finding->check,
                    grade_text(finding->grade), buffer_text(&finding->detail), finding->fix));
-    return SPARK_OK;
+    return observations_write_answers(lab, &checkup->surveys);
 }
 
 /* For `status`. A server in trouble would only cost a second timeout. */

@@ -4,8 +4,10 @@
 #include "base/options.h"
 #include "base/output_file.h"
 #include "base/quote.h"
+#include "health/nfs_probe.h"
 #include "health/observations.h"
 #include "health/survey.h"
+#include "records/node_state.h"
 #include "store/change.h"
 #include "store/open.h"
 
@@ -22,8 +24,10 @@ static const struct recorded {
 } recorded[] = {
     {{"nodes", "Nodes in each state."},
      {"state"},
-     "SELECT value, (SELECT count(*) FROM current_nodes WHERE state = value) FROM json_each("
-     "'[\"new\", \"ready\", \"reimaging\", \"needs-reimage\", \"quarantined\", \"retired\"]')"},
+     "WITH states AS MATERIALIZED (SELECT " NODE_STATE " AS state FROM current_nodes n)"
+     " SELECT value, (SELECT count(*) FROM states WHERE state = value) FROM json_each("
+     "'[\"new\", \"ready\", \"unreachable\", \"closed\", \"pending\", \"reimaging\","
+     " \"needs-reimage\", \"quarantined\", \"retired\"]')"},
     {{"users", "Users in each state."},
      {"state"},
      "SELECT value, (SELECT count(*) FROM user_states WHERE state = value AND " OPEN
@@ -247,6 +251,22 @@ static spark_status add_counters(struct exposition *out, const struct counted *m
     return SPARK_OK;
 }
 
+static void add_nfs_services(struct exposition *out, const struct model *model,
+                             const surveys *answers)
+{
+    static const struct family up = {"nfs_up",
+                                     "Whether NFS version 4 answered this machine or a node."};
+    struct error ignored;
+
+    EACH (server, &model->servers) {
+        if (!server->host.enrolled)
+            continue;
+        add_label(out, "host", server->host.name);
+        add_sample(out, &up,
+                   nfs_answers_a_node(model, answers, server) || nfs_answers(server, &ignored));
+    }
+}
+
 static spark_status add_hosts(spark_lab *lab, struct exposition *out)
 {
     static const struct family up = {"host_up", "Whether the host answered over SSH."};
@@ -264,6 +284,9 @@ static spark_status add_hosts(spark_lab *lab, struct exposition *out)
         add_sample(out, &up, !survey->failure);
         any_server |= survey->server && !survey->failure;
     }
+    add_nfs_services(out, &model, &answers);
+    if (observations_keep(lab, observations_write_answers, &answers) != SPARK_OK)
+        lab_warn(lab, "`sparklab status` will not show who answered: %s", lab->error.message);
     for (size_t i = 0; i < ARRAY_SIZE(counted); i++)
         EACH (survey, &answers)
             TRY(add_counters(out, &counted[i], survey, &lab->error));

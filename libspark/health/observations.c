@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "health/survey.h"
 #include "store/change.h"
 
 enum {
@@ -24,6 +25,16 @@ spark_status observations_keep(spark_lab *lab, spark_status (*write)(spark_lab *
         status = db_script(lab, "COMMIT");
     change_undo(lab);
     return status;
+}
+
+spark_status observations_write_answers(spark_lab *lab, const void *answers)
+{
+    const surveys *list = answers;
+
+    EACH (survey, list)
+        TRY(db_run(lab, "UPDATE hosts SET unreachable = ?2 WHERE id = ?1 AND unreachable != ?2",
+                   survey->host->id, survey->host->enrolled && survey->failure));
+    return SPARK_OK;
 }
 
 static double percent_of(int64_t used, int64_t limit)

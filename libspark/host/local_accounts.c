@@ -25,16 +25,35 @@ static spark_status take_account(spark_lab *lab, const char *line)
                   fields.items[0], uid, streq(fields.items[2], "1"), is_plain);
 }
 
+/* Each line is "NAME GID". */
+static spark_status record_groups(spark_lab *lab, int64_t host_id, const strings *lines)
+{
+    TRY(db_run(lab, "DELETE FROM host_groups WHERE host_id = ?", host_id));
+    EACH (line, lines) {
+        const char *space = strrchr(*line, ' ');
+        int64_t gid;
+        if (parse_reported_numbers(space ? space + 1 : NULL, &gid, 1))
+            TRY(db_run(lab,
+                       "INSERT OR IGNORE INTO host_groups VALUES (?, substr(?, 1, min(?, 64)), ?)",
+                       host_id, *line, (int64_t)(space - *line), gid));
+    }
+    return SPARK_OK;
+}
+
 spark_status record_host_accounts(spark_lab *lab, int64_t host_id, const struct reply *reply,
                                   bool admit, bool *changed)
 {
     AUTO_BUFFER(all);
+    AUTO_STRINGS(groups);
     char digest[DIGEST_TEXT_SIZE];
     int64_t differs;
 
     if (!reply->ended || !reply->accounts.count)
         return SPARK_OK;
+    TRY(reply_facts(reply, "group", &groups, &lab->error));
     strings_join(&reply->accounts, "\n", &all);
+    EACH (group, &groups)
+        buffer_printf(&all, "\n%s", *group);
     TRY(digest_buffer(&all, digest, &lab->error));
     TRY(db_integer(
         lab, &differs,
@@ -43,6 +62,7 @@ spark_status record_host_accounts(spark_lab *lab, int64_t host_id, const struct 
     if (!differs && !admit)
         return SPARK_OK;
     *changed = true;
+    TRY(record_groups(lab, host_id, &groups));
     TRY(db_script(
         lab, "CREATE TEMP TABLE IF NOT EXISTS seen (login PRIMARY KEY, uid, privileged, plain);"
              "DELETE FROM temp.seen"));
@@ -86,6 +106,16 @@ spark_status describe_host_accounts(spark_lab *lab, strings *sentences)
         " remove or change that account, or give the user another login with `sparklab user set %s --login NEW`',"
         " login, uid, local_login, local_uid, login) FROM account_clashes"
         " GROUP BY login, local_login, local_uid",
+        sentences));
+    /* Only the directory can change these gids. A local group of no account may be meant so. */
+    TRY(describe_rows(
+        lab,
+        "SELECT group_concat(host), format('people of the directory have the gid %d, which is that of the local"
+        " account %s, and so reach its files; give it another with `groupmod -g` and `chgrp -R`', gid, local_name)"
+        " FROM (SELECT DISTINCT host, gid, local_name FROM gid_clashes c WHERE directory_id IS NOT NULL"
+        " AND kind = 'node' AND gid != 65534"
+        " AND EXISTS (SELECT 1 FROM host_accounts WHERE host_id = c.host_id AND login = local_name))"
+        " GROUP BY gid, local_name",
         sentences));
     return describe_rows(
         lab,

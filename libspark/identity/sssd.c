@@ -64,6 +64,12 @@ static bool is_managed(const spark_lab *lab)
             (is_set(lab, "directory.uri") || is_set(lab, "directory.domain")));
 }
 
+bool sssd_is_used(const spark_lab *lab)
+{
+    return lab_has_directory(lab) &&
+           (is_managed(lab) || streq(lab_setting(lab, "sssd.manage"), "no"));
+}
+
 static bool binds_by_keytab(const spark_lab *lab)
 {
     return !is_set(lab, "sssd.bind_dn") && keytab_source(lab) != KEYTABS_NONE &&

@@ -4,6 +4,8 @@
 #include "host/script.h"
 #include "policy/model.h"
 
+/* Whether the nodes have SSSD, sparklab's or by the settings the site's own. */
+bool sssd_is_used(const spark_lab *lab);
 /* Settings that cannot be used become each node's problem, so that they block no other change. */
 MUST_USE spark_status sssd_describe(struct script *script);
 MUST_USE spark_status sssd_describe_node(struct script *script, const struct model *model,

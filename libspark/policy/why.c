@@ -2,6 +2,7 @@
 #include "base/date.h"
 #include "base/hostlist.h"
 #include "base/options.h"
+#include "identity/credentials.h"
 #include "policy/access.h"
 #include "store/change.h"
 #include "store/facts.h"
@@ -217,6 +218,28 @@ static spark_status add_overview(struct inquiry *inquiry, json_t *answer, bool e
     return json_put(answer, "exports", TAKE(exports), error);
 }
 
+/*
+ * The rules may admit someone who has nothing to log in with. A node that is not enrolled does not
+ * count against them, since it may turn out to have an account of theirs.
+ */
+static spark_status explain_credentials(struct inquiry *inquiry, const struct node *node,
+                                        bool *kept_out)
+{
+    const char *login = inquiry->user->login;
+    bool has;
+
+    *kept_out = false;
+    TRY(user_has_credentials(inquiry->lab, inquiry->user->id, node ? node->host.id : 0, &has));
+    if (has || !streq(inquiry->user->state, "active"))
+        return SPARK_OK;
+    EACH (other, &inquiry->model->nodes)
+        *kept_out |= other->host.enrolled && (!node || other == node);
+    return add_reason(inquiry,
+                      "%s has no SSH key or password on record to log in with;"
+                      " `sparklab user set %s --ssh-key FILE` adds a key",
+                      login, login);
+}
+
 static spark_status answer_inquiry(struct inquiry *inquiry, const struct node *node,
                                    const struct export *export, char **json)
 {
@@ -224,6 +247,7 @@ static spark_status answer_inquiry(struct inquiry *inquiry, const struct node *n
     bool allowed =
         node ? may_log_in(inquiry, node) : bitset_has(&inquiry->model->active, inquiry->position);
     enum mode mode = MODE_NONE;
+    bool kept_out;
 
     TRY(explain_state(inquiry));
     TRY(explain_terms(inquiry));
@@ -232,6 +256,12 @@ static spark_status answer_inquiry(struct inquiry *inquiry, const struct node *n
     if (export) {
         TRY(explain_export(inquiry, export, node, &mode));
         allowed = mode != MODE_NONE;
+    }
+    TRY(explain_credentials(inquiry, node, &kept_out));
+    /* A question about an export alone is about its grants. */
+    if (kept_out && (node || !export)) {
+        allowed = false;
+        mode = MODE_NONE;
     }
 
     json_auto_t *answer =

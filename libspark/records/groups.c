@@ -128,7 +128,7 @@ spark_status spark_group_add_members(spark_lab *lab, const char *name, const cha
     AUTO_STRINGS(parsed);
     AUTO_INTEGERS(ids);
 
-    TRY(lab_enter(lab, options, "staff until="));
+    TRY(change_prepare(lab, options, "staff until="));
     TRY(option_until(lab, options, &membership.ends_at));
     TRY(users_by_login(lab, logins, &parsed, &ids));
     TRY(find_plain_group(lab, name, &membership.group_id));
@@ -140,11 +140,13 @@ spark_status spark_group_add_members(spark_lab *lab, const char *name, const cha
                             parsed.items[i], parsed.items[i], name);
         TRY(fail_if(
             lab, SPARK_INVALID,
-            "SELECT login || ' was removed; `sparklab user add` brings them back' FROM users WHERE id = ? AND removed",
-            membership.user_id));
+            "SELECT format('%s was removed; `sparklab user add %s --group %s` brings them back', login, login, ?2)"
+            " FROM users WHERE id = ?1 AND removed",
+            membership.user_id, name));
         TRY(membership_open(lab, &membership));
+        TRY(check_until(lab, membership.ends_at, membership.user_id, membership.group_id));
     }
-    return SPARK_OK;
+    return warn_if_course_is_over(lab, membership.group_id);
 }
 
 spark_status spark_group_remove_members(spark_lab *lab, const char *name, const char *const *logins,

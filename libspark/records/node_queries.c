@@ -1,5 +1,6 @@
 /* Lists and shows nodes. */
 #include "records/common.h"
+#include "records/node_state.h"
 
 #define NODE_FIELDS                                                                                \
     "name, address, storage_address,"                                                              \
@@ -7,7 +8,7 @@
     ") AS \"pools*\","                                                                             \
     " (SELECT json_group_array(" USER_LOGIN                                                        \
     ") FROM assignments WHERE node_id = n.id AND " IN_FORCE ") AS \"owners*\","                    \
-    " state, pending AS \"pending?\", mac, serial, vendor"
+    " " NODE_STATE " AS state, pending AS \"pending?\", mac, serial, vendor"
 
 spark_status spark_node_list(spark_lab *lab, const spark_option *options, char **json)
 {
@@ -27,7 +28,8 @@ spark_status spark_node_show(spark_lab *lab, const char *name, const spark_optio
     TRY(find_node(lab, name, &id));
     return db_give_object(
         lab, json,
-        "SELECT " NODE_FIELDS ", transport, storage_interface, mtu,"
+        "SELECT " NODE_FIELDS ", " NODE_CLOSED_BECAUSE
+        " AS closed_because, transport, storage_interface, mtu,"
         " (SELECT max(sudo) FROM assignments WHERE node_id = n.id AND " IN_FORCE ") AS \"sudo?\","
         " (SELECT min(ends_at) FROM assignments WHERE node_id = n.id AND " IN_FORCE
         ") AS \"until@\","

@@ -75,6 +75,30 @@ static spark_status read_request(spark_lab *lab, const char *const *logins,
     return SPARK_OK;
 }
 
+/* A user's own end date only shortens the stay that their groups give. */
+static spark_status check_own_end(spark_lab *lab, int64_t id, int64_t ends_at)
+{
+    AUTO_BUFFER(sooner);
+
+    TRY(fail_if(lab, SPARK_INVALID,
+                "SELECT format('%s has left, so --until would do nothing; `sparklab user add %s"
+                " --until DATE` brings them back', login, login) FROM users u WHERE id = ? AND ?"
+                " AND (removed OR NOT by_hand AND NOT EXISTS"
+                " (SELECT 1 FROM membership_spans WHERE user_id = u.id AND " NOT_OVER "))",
+                id, ends_at));
+    TRY(db_text(lab, &sooner,
+                "SELECT format('%s is here through groups that end at %s; `sparklab user add %s"
+                " --until DATE` keeps them longer', login, time_text(last), login) FROM"
+                " (SELECT login, " LAST_MEMBERSHIP_END " AS last FROM users u"
+                " WHERE id = ?1 AND NOT by_hand) WHERE last < ?2 OR last AND NOT ?2",
+                id, ends_at));
+    if (sooner.length && ends_at)
+        return lab_fail(lab, SPARK_INVALID, "--until would not hold: %s", buffer_text(&sooner));
+    if (sooner.length)
+        lab_warn(lab, "%s", buffer_text(&sooner));
+    return SPARK_OK;
+}
+
 static spark_status set_details(spark_lab *lab, const struct record *user,
                                 const struct user_request *request)
 {
@@ -85,10 +109,12 @@ static spark_status set_details(spark_lab *lab, const struct record *user,
         TRY(user_set_keys(lab, user->id, "manual", &request->keys));
     if (request->ends_at == KEEP_END)
         return SPARK_OK;
+    TRY(check_own_end(lab, user->id, request->ends_at));
     return db_record(
         lab, "user.set",
         "UPDATE users SET ends_at = nullif(?2, 0) WHERE id = ?1 AND ends_at IS NOT nullif(?2, 0)"
-        " RETURNING login, 'until ' || coalesce(time_text(ends_at), 'further notice')",
+        " RETURNING login, 'until ' || coalesce(time_text(ends_at),"
+        " iif(by_hand, 'further notice', 'their groups end'))",
         user->id, request->ends_at);
 }
 
@@ -130,7 +156,8 @@ static spark_status warn_of_return(spark_lab *lab, int64_t id)
     return SPARK_OK;
 }
 
-static spark_status warn_of_own_accounts(spark_lab *lab, int64_t id)
+/* Their other accounts on the nodes are shut with them. */
+static spark_status warn_of_management_account(spark_lab *lab, int64_t id)
 {
     AUTO_STRINGS(hosts);
     AUTO_BUFFER(folded);
@@ -138,55 +165,79 @@ static spark_status warn_of_own_accounts(spark_lab *lab, int64_t id)
 
     TRY(db_strings(lab, &hosts,
                    "SELECT n.name FROM users u JOIN host_accounts a USING (login, uid)"
-                   " JOIN current_nodes n ON n.id = a.host_id WHERE u.id = ? AND a.admitted",
+                   " JOIN current_nodes n ON n.id = a.host_id WHERE u.id = ? AND login = ssh_user",
                    id));
     if (!hosts.count)
         return SPARK_OK;
     hostlist_fold(&hosts, &folded);
     TRY(db_text(lab, &login, "SELECT login FROM users WHERE id = ?", id));
-    lab_warn(
-        lab,
-        "%s is also a local account on %s, and can still log in and run jobs there: lock it with `usermod --expiredate 1 %s`",
-        buffer_text(&login), buffer_text(&folded), buffer_text(&login));
+    lab_warn(lab,
+             "%s is the management account on %s, which is never locked out; `sparklab node enroll"
+             " --ssh-user` names another",
+             buffer_text(&login), buffer_text(&folded));
     return SPARK_OK;
+}
+
+/* Someone who joins a course late is here as its roster's students are, and leaves as they do. */
+static spark_status keep_user(spark_lab *lab, int64_t id, bool joins_course)
+{
+    const char *wanted = joins_course ? "back through a course" : "added by hand";
+
+    TRY(db_record(
+        lab, "user.keep",
+        "UPDATE users SET by_hand = NOT ?2, removed = 0, ends_at = iif(ends_at <= now(), NULL, ends_at)"
+        " WHERE id = ?1 AND id IN (SELECT user_id FROM user_states WHERE user_id = ?1 AND " OPEN ")"
+        " AND (NOT by_hand AND NOT ?2 OR removed OR ends_at <= now()) RETURNING login, ?3",
+        id, joins_course, wanted));
+    return db_run(lab, "UPDATE users SET by_hand = 1 WHERE id = ? AND NOT ?", id, joins_course);
+}
+
+static spark_status join_groups(spark_lab *lab, int64_t id, const spark_option *options)
+{
+    AUTO_STRINGS(groups);
+    bool joins_course = false;
+
+    TRY(option_values(options, "group", ",", &groups, &lab->error));
+    EACH (name, &groups) {
+        struct membership membership = {.user_id = id, .source = "manual", .ends_at = KEEP_END};
+        int64_t is_course;
+        TRY(find_group(lab, *name, &membership.group_id));
+        if (membership.group_id != GROUP_EVERYONE)
+            TRY(membership_open(lab, &membership));
+        TRY(warn_if_course_is_over(lab, membership.group_id));
+        TRY(db_integer(lab, &is_course, "SELECT 1 FROM courses WHERE group_id = ? AND " OPEN,
+                       membership.group_id));
+        joins_course |= is_course;
+    }
+    return keep_user(lab, id, joins_course);
 }
 
 static spark_status add_user(spark_lab *lab, const char *login, const struct user_request *request,
                              int64_t *id)
 {
     const char *uid_text = option_text(request->options, "uid");
-    AUTO_STRINGS(groups);
     int64_t uid = 0;
 
     if (uid_text) {
         TRY(parse_number("uid", uid_text, 0, UINT32_MAX, &uid, &lab->error));
         TRY(check_uid(uid, &lab->error));
     }
-    if (!*id)
+    if (!*id) {
+        TRY(fail_if(lab, SPARK_INVALID,
+                    "SELECT format('the number %d is the gid of %s', gid, login) FROM users"
+                    " WHERE ?1 AND gid = ?1 AND uid != ?1",
+                    uid));
         TRY(user_create_local(lab, login, uid, id));
+    }
     TRY(fail_if(
         lab, SPARK_INVALID,
         "SELECT format('%s exists with the uid %d, which cannot change', login, uid) FROM users"
         " WHERE id = ?1 AND ?2 NOT IN (0, uid)",
         *id, uid));
     TRY(warn_of_return(lab, *id));
-    TRY(db_record(
-        lab, "user.keep",
-        "UPDATE users SET by_hand = 1, removed = 0, ends_at = iif(ends_at <= now(), NULL, ends_at)"
-        " WHERE id = ?1 AND id IN (SELECT user_id FROM user_states WHERE user_id = ?1 AND " OPEN ")"
-        " AND (NOT by_hand OR removed OR ends_at <= now()) RETURNING login, 'added by hand'",
-        *id));
-    TRY(db_run(lab, "UPDATE users SET by_hand = 1 WHERE id = ?", *id));
+    TRY(join_groups(lab, *id, request->options));
     TRY(refuse_local_clash(lab, *id));
-    TRY(set_details(lab, &(struct record){"users", *id, "user.set", login}, request));
-    TRY(option_values(request->options, "group", ",", &groups, &lab->error));
-    EACH (name, &groups) {
-        struct membership membership = {.user_id = *id, .source = "manual", .ends_at = KEEP_END};
-        TRY(find_group(lab, *name, &membership.group_id));
-        if (membership.group_id != GROUP_EVERYONE)
-            TRY(membership_open(lab, &membership));
-    }
-    return SPARK_OK;
+    return set_details(lab, &(struct record){"users", *id, "user.set", login}, request);
 }
 
 spark_status spark_user_add(spark_lab *lab, const char *const *logins, const spark_option *options)
@@ -196,7 +247,7 @@ spark_status spark_user_add(spark_lab *lab, const char *const *logins, const spa
     AUTO_INTEGERS(ids);
     int64_t node_id;
 
-    TRY(lab_enter(lab, options, "group* quota= until= ssh-key* node= uid= name= email="));
+    TRY(change_prepare(lab, options, "group* quota= until= ssh-key* node= uid= name= email="));
     TRY(read_request(lab, logins, &request));
     TRY(users_by_login(lab, logins, &parsed, &ids));
 
@@ -210,6 +261,8 @@ spark_status spark_user_add(spark_lab *lab, const char *const *logins, const spa
     if (!option_text(options, "node"))
         return SPARK_OK;
     TRY(find_node(lab, option_text(options, "node"), &node_id));
+    EACH (id, &ids)
+        TRY(refuse_if_gone(lab, *id));
     return node_take_if_free(lab, node_id, &ids, request.ends_at);
 }
 
@@ -219,10 +272,12 @@ spark_status spark_user_set(spark_lab *lab, const char *const *logins, const spa
     AUTO_INTEGERS(ids);
     char login[LOGIN_SIZE];
 
-    TRY(change_enter(lab, options, "quota= until= ssh-key* no-ssh-keys name= email= login="));
+    TRY(change_prepare(lab, options, "quota= until= ssh-key* no-ssh-keys name= email= login="));
     TRY(require_options(lab, options));
     TRY(refuse_both(lab, options, "ssh-key", "no-ssh-keys"));
+    /* A key may be pasted at leisure, so other writers wait only from the next line on. */
     TRY(read_request(lab, logins, &request));
+    TRY(change_start(lab));
     TRY(find_users(lab, logins, &ids));
     EACH (id, &ids) {
         AUTO_BUFFER(subject);
@@ -258,7 +313,7 @@ static spark_status set_suspended(spark_lab *lab, const char *const *logins,
             " FROM current_users WHERE id = ? AND NOT ? AND (disabled OR state = 'removed')",
             *id, suspended));
         if (suspended)
-            TRY(warn_of_own_accounts(lab, *id));
+            TRY(warn_of_management_account(lab, *id));
         if (still.length)
             lab_warn(lab, "%s", buffer_text(&still));
     }
@@ -291,7 +346,7 @@ spark_status spark_user_remove(spark_lab *lab, const char *const *logins,
                       "UPDATE users SET removed = 1, by_hand = 0 WHERE id = ? AND NOT removed"
                       " RETURNING login, 'the files are kept'",
                       *id));
-        TRY(warn_of_own_accounts(lab, *id));
+        TRY(warn_of_management_account(lab, *id));
         TRY(memberships_close(lab, 0, *id, NULL));
         TRY(grants_close(lab, 0, 0, *id));
         TRY(assignments_close(lab, 0, *id));

@@ -141,8 +141,10 @@ static spark_status record_restore(spark_lab *lab, int64_t user_id)
     TRY(db_text(lab, &still_away,
                 "SELECT login FROM current_users WHERE id = ? AND state = 'removed'", user_id));
     if (still_away.length)
-        lab_note(lab, "%s has the home back, but no access; `sparklab user add %s` gives that",
-                 buffer_text(&still_away), buffer_text(&still_away));
+        lab_note(
+            lab,
+            "%s has the home back, but no access; a group gives that, or `sparklab user add %s`",
+            buffer_text(&still_away), buffer_text(&still_away));
     return SPARK_OK;
 }
 

@@ -179,7 +179,7 @@ spark_status home_work_run(struct home_work *work, const char *const *logins,
     AUTO_INTEGERS(ids);
 
     TRY(lab_refuse_open_change(lab));
-    TRY(lab_enter(lab, options, "due"));
+    TRY(change_prepare(lab, options, "due"));
     if (lab->change.no_apply)
         return lab_fail(lab, SPARK_INVALID,
                         "--no-apply cannot be used: this is work on the server");

@@ -1,6 +1,7 @@
 #include "semester/notify.h"
 
 #include "base/date.h"
+#include "identity/credentials.h"
 #include "remote/remote.h"
 #include "storage/usage.h"
 #include "store/change.h"
@@ -121,6 +122,28 @@ static spark_status deliver(struct courier *courier, const json_t *rows)
     return SPARK_OK;
 }
 
+/* A welcome waits until its user can log in, and stays owed however long that takes. */
+static spark_status welcome(struct courier *courier)
+{
+    spark_lab *lab = courier->lab;
+    json_auto_t *rows = NULL;
+
+    TRY(db_json(lab, &rows, owed_welcome, "welcome", lab_setting(lab, "lab.prefix"),
+                (int64_t)WELCOME_DAYS * MS_PER_DAY));
+    for (size_t i = json_array_size(rows); i-- > 0;) {
+        int64_t user_id = json_integer_value(json_object_get(json_array_get(rows, i), "id"));
+        bool can_log_in;
+        TRY(user_has_credentials(lab, user_id, 0, &can_log_in));
+        if (can_log_in)
+            continue;
+        TRY(db_run(lab,
+                   "INSERT OR IGNORE INTO notifications VALUES (?, 'welcome', 0, now(), false)",
+                   user_id));
+        (void)json_array_remove(rows, i);
+    }
+    return deliver(courier, rows);
+}
+
 static spark_status tell(struct courier *courier, const char *event, const char *query,
                          int64_t days)
 {
@@ -187,7 +210,7 @@ static spark_status notify(spark_lab *lab, bool measure)
     TRY(clock_read(lab));
     TRY(remote_pool_new(1, 1000 * setting_number(lab->settings, "notify.timeout"), &courier.pool,
                         &lab->error));
-    TRY(tell(&courier, "welcome", owed_welcome, WELCOME_DAYS));
+    TRY(welcome(&courier));
     TRY(tell(&courier, "access-ending", owed_ending,
              setting_number(lab->settings, "notify.ending_days")));
     if (measure)

@@ -34,7 +34,8 @@ static spark_status confirm(spark_lab *lab, const integers *user_ids)
                        "SELECT login FROM current_users WHERE id = ? AND state != 'purged'", *id));
     strings_abridge(&logins, " ", NAMES_SHOWN, &list);
     if (!logins.count || lab->change.yes ||
-        lab_confirm(lab, "Destroy the homes and archives of %s for good?", buffer_text(&list)))
+        lab_confirm(lab, "Destroy the homes, archives and scratch of %s for good?",
+                    buffer_text(&list)))
         return SPARK_OK;
     return lab_fail(
         lab, SPARK_REFUSED,

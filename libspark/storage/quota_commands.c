@@ -29,7 +29,27 @@ static spark_status parse_files(spark_lab *lab, const char *text, int64_t *files
     return parse_number("number of files", text, 0, 1000000000000, files, &lab->error);
 }
 
-/* A temporary quota goes before the lasting one, which would else seem to have no effect. */
+/* ?3 and ?4 are the limits asked for, and ?5 and ?6 the lab's defaults for homes. */
+static const char larger_quota[] =
+    "SELECT format('a temporary quota only raises, and the quota is %s already; to lower it, leave"
+    " --until out', iif(?3 > 0 AND (bytes = 0 OR bytes > ?3), iif(bytes, size_text(bytes), 'none'),"
+    " iif(files, files || ' files', 'none for files'))) FROM"
+    " (SELECT coalesce(max(bytes), nullif(?5 * (?1 != 'export'), 0)) AS bytes,"
+    " coalesce(max(files), nullif(?6 * (?1 != 'export'), 0)) AS files FROM"
+    " (SELECT bytes, files FROM lasting_home_quotas WHERE ?1 = 'user' AND user_id = ?2"
+    " UNION ALL SELECT bytes, files FROM quotas WHERE holder = ?1 AND holder_id = ?2 AND ends_at IS NULL))"
+    " WHERE ?3 > 0 AND (bytes = 0 OR bytes > ?3) OR ?4 > 0 AND (files = 0 OR files > ?4)";
+
+static spark_status refuse_lowering(spark_lab *lab, const struct quota *quota)
+{
+    int64_t fallback;
+
+    TRY(quota_default(lab, &fallback));
+    return fail_if(lab, SPARK_INVALID, larger_quota, quota->holder, quota->holder_id, quota->bytes,
+                   quota->files, fallback, setting_number(lab->settings, "quota.default_files"));
+}
+
+/* A larger temporary quota goes before the lasting one, which would else seem to have no effect. */
 static spark_status warn_of_temporary(spark_lab *lab, const struct quota *quota)
 {
     AUTO_BUFFER(until);
@@ -61,6 +81,8 @@ spark_status spark_quota_set(spark_lab *lab, const char *login, const char *size
             "DELETE FROM quotas WHERE holder = ? AND holder_id = ? AND ends_at RETURNING " QUOTA_HOLDER
             ", size_text(bytes)",
             quota.holder, quota.holder_id));
+    if (quota.ends_at)
+        TRY(refuse_lowering(lab, &quota));
     TRY(quota_set(lab, &quota));
     return warn_of_temporary(lab, &quota);
 }

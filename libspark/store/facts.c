@@ -48,6 +48,18 @@ spark_status memberships_close(spark_lab *lab, int64_t group_id, int64_t user_id
                      group_id, user_id, source);
 }
 
+spark_status memberships_follow_rosters(spark_lab *lab)
+{
+    return db_record(
+        lab, "group.remove-member",
+        "UPDATE memberships AS m SET valid_to = now() WHERE " OPEN " AND source = 'manual'"
+        " AND role = 'member' AND group_id IN (SELECT group_id FROM courses WHERE " OPEN ")"
+        " AND EXISTS (SELECT 1 FROM memberships WHERE " OPEN " AND group_id = m.group_id"
+        " AND source IN ('roster', 'directory') AND user_id = m.user_id AND valid_from > m.valid_from)"
+        " RETURNING " USER_LOGIN ", 'from ' || " GROUP_NAME
+        " || ' (manual), which now lists them'");
+}
+
 #define THIS_GRANT                                                                                 \
     "export_id = ?1 AND group_id IS nullif(?2, 0) AND user_id IS nullif(?3, 0) AND role IS ?6"
 #define WHOM "coalesce('the ' || role || ' of ', '') || " GRANTEE
@@ -117,6 +129,19 @@ spark_status assignments_follow_groups(spark_lab *lab)
                      " AND NOT EXISTS (SELECT 1 FROM memberships m WHERE m." OPEN
                      " AND m.group_id = assignments.group_id AND m.user_id = assignments.user_id)"
                      " RETURNING " NODE_NAME ", 'from ' || " USER_LOGIN);
+}
+
+spark_status assignments_follow_users(spark_lab *lab)
+{
+    size_t before = json_array_size(lab->change.entries);
+
+    TRY(db_record(lab, "node.expire-owner",
+                  "UPDATE assignments SET valid_to = now() WHERE " OPEN " AND NOT"
+                  " (SELECT " USER_BELONGS " FROM users u WHERE u.id = assignments.user_id)"
+                  " RETURNING " NODE_NAME ", " USER_LOGIN " || ', who has left'"));
+    /* Taking access away is never refused for what it leaves behind. */
+    lab->change.may_narrow |= json_array_size(lab->change.entries) > before;
+    return SPARK_OK;
 }
 
 spark_status pools_ensure(spark_lab *lab, const strings *names, integers *ids)

@@ -19,6 +19,10 @@ enum {
 #define USER_BELONGS                                                                               \
     "(NOT u.removed AND (u.ends_at IS NULL OR u.ends_at > now()) AND (u.by_hand OR EXISTS"         \
     " (SELECT 1 FROM membership_spans WHERE user_id = u.id AND " NOT_OVER ")))"
+/* When the memberships of the row `u` of users have all ended. NULL if never, or without any. */
+#define LAST_MEMBERSHIP_END                                                                        \
+    "(SELECT iif(count(ends_at) = count(*), max(ends_at), NULL) FROM membership_spans"             \
+    " WHERE user_id = u.id AND " NOT_OVER ")"
 /* What a row of terms is by its dates. */
 #define TERM_PHASE                                                                                 \
     "CASE WHEN closed_at THEN 'closed' WHEN ends_at <= now() THEN 'ended'"                         \
@@ -36,6 +40,9 @@ MUST_USE spark_status membership_open(spark_lab *lab, const struct membership *m
 /* 0 stands for any group or user, and NULL for any source. */
 MUST_USE spark_status memberships_close(spark_lab *lab, int64_t group_id, int64_t user_id,
                                         const char *source);
+
+/* A student who was put in a course by hand follows its roster or directory group once listed. */
+MUST_USE spark_status memberships_follow_rosters(spark_lab *lab);
 
 struct grant_fact {
     int64_t export_id;
@@ -57,6 +64,8 @@ MUST_USE spark_status assignment_open(spark_lab *lab, int64_t node_id, int64_t u
 MUST_USE spark_status assignments_close(spark_lab *lab, int64_t node_id, int64_t user_id);
 /* Closes the assignments that a course gave to people who are no longer in it. */
 MUST_USE spark_status assignments_follow_groups(spark_lab *lab);
+/* Closes those of people who have no reason to be in the lab any more. */
+MUST_USE spark_status assignments_follow_users(spark_lab *lab);
 
 /* The ids of the named pools, which are made where they do not exist. */
 MUST_USE spark_status pools_ensure(spark_lab *lab, const strings *names, integers *ids);

@@ -1,4 +1,6 @@
 #include "store/change.h"
+#include "store/counters.h"
+#include "store/doubt.h"
 #include "store/facts.h"
 #include "store/settle.h"
 
@@ -25,6 +27,36 @@ static spark_status settle_returns(spark_lab *lab)
                  *login);
     return db_run(lab, "UPDATE archives SET came_back = NOT came_back WHERE came_back !="
                        " (SELECT " USER_BELONGS " FROM users u WHERE u.id = archives.user_id)");
+}
+
+/* The gid of a local user starts as their uid. Where that means someone else, it gives way. */
+static spark_status settle_gids(spark_lab *lab)
+{
+    AUTO_INTEGERS(users);
+
+    TRY(db_integers(lab, &users,
+                    "SELECT DISTINCT user_id FROM gid_clashes WHERE directory_id IS NULL"
+                    " AND user_id NOT IN (SELECT user_id FROM uid_changes WHERE done_at IS NULL)"));
+    if (!users.count)
+        return SPARK_OK;
+
+    /* This waits for the next transaction rather than refuse one that may take access away. */
+    spark_status status = doubt_check_ids(lab);
+    if (status == SPARK_REFUSED) {
+        lab->error.message[0] = '\0';
+        return SPARK_OK;
+    }
+    TRY(status);
+    EACH (id, &users) {
+        int64_t gid;
+        TRY(allocate_unix_id(lab, &gid));
+        TRY(db_record(lab, "user.set",
+                      "SELECT login, format('gid: %d -> %d, since it is that of %s on %s', gid, ?2,"
+                      " local_name, host) FROM gid_clashes WHERE user_id = ?1 LIMIT 1",
+                      *id, gid));
+        TRY(db_run(lab, "UPDATE users SET gid = ? WHERE id = ?", gid, *id));
+    }
+    return SPARK_OK;
 }
 
 /*
@@ -145,9 +177,12 @@ static spark_status settle_account_holds(spark_lab *lab)
 spark_status settle_states(spark_lab *lab)
 {
     TRY(settle_terms(lab));
+    TRY(memberships_follow_rosters(lab));
     TRY(settle_returns(lab));
+    TRY(settle_gids(lab));
     TRY(settle_users(lab));
     TRY(assignments_follow_groups(lab));
+    TRY(assignments_follow_users(lab));
     TRY(settle_reimages(lab));
     TRY(settle_nodes(lab));
     TRY(settle_handovers(lab));

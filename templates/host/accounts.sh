@@ -6,9 +6,9 @@ declare -A local_uids=() root_gids=()
 
 # A node that is in order needs nothing below.
 
-# Tells sparklab every local account, and who is as good as root.
+# Tells sparklab every local account, who is as good as root, and the gids that a user could have.
 report_accounts() {
-    local name uid gid members member line lines accounts=()
+    local name uid gid members member line lines accounts=() groups=''
     local -A privileged=()
     mapfile -t lines </etc/group
     for line in "${lines[@]}"; do
@@ -19,9 +19,12 @@ report_accounts() {
             for member in ${members//,/ }; do privileged[$member]=1; done
             ;;
         esac
+        gid=${line#*:*:} gid=${gid%%:*}
+        [[ $gid != [1-9]???* ]] || groups+="sparklab:fact group ${line%%:*} $gid"$'\n'
     done
     while IFS=: read -r name _ uid gid _; do
         [[ -n $name && -n $uid && $uid != *[!0-9]* ]] || continue
+        [[ $gid != [1-9]???* ]] || groups+="sparklab:fact group $name $gid"$'\n'
         [[ $uid != 0 && -z ${root_gids[${gid:-none}]-} ]] || privileged[$name]=1
         local_uids[$uid]=1 accounts+=("$name $uid ${privileged[$name]:-0}") privileged[$name]=''
     done </etc/passwd
@@ -29,6 +32,7 @@ report_accounts() {
         [[ -z ${privileged[$name]} ]] || accounts+=("$name - 1")
     done
     printf -v accounts_report 'sparklab:account %s\n' "${accounts[@]}"
+    accounts_report+=$groups
     printf '%s' "$accounts_report" >&3
 }
 
