@@ -4,6 +4,7 @@
 #include "base/options.h"
 #include "identity/credentials.h"
 #include "policy/access.h"
+#include "policy/shares.h"
 #include "store/change.h"
 #include "store/facts.h"
 #include "store/lookup.h"
@@ -169,6 +170,15 @@ static spark_status explain_export(struct inquiry *inquiry, const struct export 
 
     *mode = granted;
     TRY(explain_grants(inquiry, export));
+    if (export->server && folder_is_held(export->server, export->path)) {
+        *mode = MODE_NONE;
+        return add_reason(inquiry,
+                          "%s is not exported, since the owner, mode or ACL of %s could not be set",
+                          export->name, export->path);
+    }
+    if (granted == MODE_READ && bitset_has(&export->students, inquiry->position))
+        TRY(add_reason(inquiry, "as a student, %s writes only to their own hand-in folder",
+                       inquiry->user->login));
     if (!node)
         return SPARK_OK;
     *mode = may_log_in(inquiry, node) ? user_mode_on(inquiry->model, inquiry->user, export, node)
