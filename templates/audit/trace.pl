@@ -2,6 +2,7 @@
 # the lines that `sparklab audit collect` fetches (see libspark/audit/intake.c).
 #
 #     trace.pl SPOOL MEGABYTES WINDOW_SECONDS    with probes.bt, fields.pl and folders beside it
+#     trace.pl --check                           fails if this bpftrace or kernel will not do
 #
 # SPOOL/alive holds the last time at which the probes were known to run, so that the next start can
 # report the gap. SPOOL/failure says why they do not run.
@@ -14,7 +15,7 @@ my ($here) = $0 =~ m{(.*)/};
 # Repeats of those before create are coalesced.
 my @actions = qw(none open deny read write list change create delete move-from move-to);
 my $piece_bytes = 48;
-my $spool_bytes = $megabytes << 20;
+my $spool_bytes = ($megabytes // 0) << 20;
 my $segments = 32;
 my $has_fine_clock = eval { require Time::HiRes };
 
@@ -136,7 +137,23 @@ sub check_folders {
     }
 }
 
+sub require_version {
+    my ($name, $command, $major, $minor, $harm) = @_;
+    my $answer = qx($command 2>&1) // '';
+    my ($version, @found) = $answer =~ /((\d+)\.(\d+)\S*)/ or die "cannot tell the version of $name from `$command`\n";
+    ($found[0] <=> $major || $found[1] <=> $minor) >= 0
+        or die "$name $version would $harm; install $name $major.$minor or later\n";
+}
+
+sub check_versions {
+    # Before that, %rx prints letters as they are.
+    require_version('bpftrace', 'bpftrace --version', 0, 15, 'record garbled paths');
+    # Before that, security_inode_setattr has other arguments.
+    require_version('Linux', 'uname -r', 6, 0, 'record the wrong files');
+}
+
 sub trace {
+    check_versions();
     ($alive) = ((-e "$spool/alive" ? content_of("$spool/alive") : '') =~ /(\d+)/, now());
     %folder_at = map { identify($_) => $_ } split /\n/, content_of("$here/folders");
     replace_file("$ENV{RUNTIME_DIRECTORY}/program.bt", program(sort keys %folder_at));
@@ -164,6 +181,11 @@ sub trace {
     undef $child;
     take_heartbeat() if $is_attached;
     close $bpftrace or die 'bpftrace failed: ', $complaint || "status $?\n";
+}
+
+if ($spool eq '--check') {
+    check_versions();
+    exit;
 }
 
 eval { trace(); 1 } or do {

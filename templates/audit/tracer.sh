@@ -30,6 +30,12 @@ close_spool() {
 
 start_tracer() {
     local why=''
+    if ! patiently 60 perl "$state/tracer/trace.pl" --check; then
+        problem "file access is not being traced: $output"
+        # One may run from before, and no record is better than a false one.
+        stop_tracer
+        return 1
+    fi
     if ! has_service_manager; then
         problem "file access cannot be traced, since systemd does not run here"
         return 1
