@@ -38,16 +38,14 @@ static spark_status check_custom(spark_lab *lab, const spark_option *options,
 }
 
 static spark_status set_custom(spark_lab *lab, const struct record *server,
-                               const spark_option *options)
+                               const spark_option *options, const struct buffer *template)
 {
     static const char *const columns[][2] = {{"exports-file", "exports_file"},
                                              {"check-command", "check_command"},
                                              {"reload-command", "reload_command"}};
-    AUTO_BUFFER(template);
 
-    TRY(check_custom(lab, options, &template));
-    if (template.length)
-        TRY(record_set(lab, server, "template", buffer_text(&template)));
+    if (template->length)
+        TRY(record_set(lab, server, "template", buffer_text(template)));
     for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
         if (option_text(options, columns[i][0]))
             TRY(record_set(lab, server, columns[i][1], option_text(options, columns[i][0])));
@@ -58,11 +56,11 @@ static spark_status set_custom(spark_lab *lab, const struct record *server,
 }
 
 /* Before the server is contacted, so that a mistake leaves nothing on it. */
-static spark_status check_new_backend(spark_lab *lab, const spark_option *options)
+static spark_status check_new_backend(spark_lab *lab, const spark_option *options,
+                                      struct buffer *template)
 {
     int given = !!option_text(options, "template") + !!option_text(options, "exports-file") +
                 !!option_text(options, "reload-command");
-    AUTO_BUFFER(template);
 
     if (!streq(option_text(options, "backend"), "custom"))
         return given || option_text(options, "check-command")
@@ -71,7 +69,7 @@ static spark_status check_new_backend(spark_lab *lab, const spark_option *option
     if (given < 3)
         return lab_fail(lab, SPARK_INVALID,
                         "the custom backend needs --template, --exports-file and --reload-command");
-    return check_custom(lab, options, &template);
+    return check_custom(lab, options, template);
 }
 
 static spark_status check_options(spark_lab *lab, const spark_option *options, strings *targets)
@@ -97,7 +95,8 @@ static spark_status check_options(spark_lab *lab, const spark_option *options, s
 }
 
 static spark_status set_values(spark_lab *lab, int64_t id, const char *name,
-                               const spark_option *options, const strings *targets)
+                               const spark_option *options, const strings *targets,
+                               const struct buffer *template)
 {
     const struct record server = {"servers", id, "server.set", name};
 
@@ -108,7 +107,7 @@ static spark_status set_values(spark_lab *lab, int64_t id, const char *name,
         TRY(record_set(lab, &server, "quota_backend", option_text(options, "quota-backend")));
     if (targets->count)
         TRY(server_set_targets(lab, id, targets));
-    return set_custom(lab, &server, options);
+    return set_custom(lab, &server, options, template);
 }
 
 static spark_status refuse_impossible(spark_lab *lab, int64_t id)
@@ -158,12 +157,13 @@ spark_status spark_server_add(spark_lab *lab, const char *name, const spark_opti
     AUTO_ENROLLMENTS(list);
     AUTO_STRINGS(targets);
     AUTO_BUFFER(root);
+    AUTO_BUFFER(template);
 
-    TRY(lab_enter(lab, options,
-                  SERVER_OPTIONS " local root= backend= exports-file= " ENROLL_OPTIONS));
+    TRY(change_prepare(lab, options,
+                       SERVER_OPTIONS " local root= backend= exports-file= " ENROLL_OPTIONS));
     TRY(check_host_name(name, &lab->error));
     TRY(check_options(lab, options, &targets));
-    TRY(check_new_backend(lab, options));
+    TRY(check_new_backend(lab, options, &template));
     if (!host.address == !option_flag(options, "local"))
         return lab_fail(lab, SPARK_INVALID,
                         "say where the server is: --address HOST, or --local for this machine");
@@ -179,7 +179,7 @@ spark_status spark_server_add(spark_lab *lab, const char *name, const spark_opti
     TRY(find_same(lab, name, buffer_text(&root), options, &host.id));
     if (!host.id)
         TRY(insert_server(lab, name, buffer_text(&root), options, &host.id));
-    TRY(set_values(lab, host.id, name, options, &targets));
+    TRY(set_values(lab, host.id, name, options, &targets, &template));
     EACH (enrollment, &list) {
         enrollment->host.id = host.id;
         TRY(server_record_contact(lab, enrollment));
@@ -194,7 +194,7 @@ spark_status spark_server_enroll(spark_lab *lab, const char *name, const spark_o
     AUTO_BUFFER(root);
     int64_t id;
 
-    TRY(lab_enter(lab, options, ENROLL_OPTIONS));
+    TRY(change_prepare(lab, options, ENROLL_OPTIONS));
     TRY(find_server(lab, name, &id));
     TRY(model_load_now(lab, &model));
 
@@ -223,11 +223,15 @@ spark_status spark_server_enroll(spark_lab *lab, const char *name, const spark_o
 spark_status spark_server_set(spark_lab *lab, const char *name, const spark_option *options)
 {
     AUTO_STRINGS(targets);
+    AUTO_BUFFER(template);
     int64_t id;
 
-    TRY(change_enter(lab, options, SERVER_OPTIONS));
+    TRY(change_prepare(lab, options, SERVER_OPTIONS));
     TRY(require_options(lab, options));
     TRY(check_options(lab, options, &targets));
+    /* The template may come from a pipe, for which no other command should wait. */
+    TRY(check_custom(lab, options, &template));
+    TRY(change_start(lab));
     TRY(find_server(lab, name, &id));
     TRY(fail_if(lab, SPARK_INVALID,
                 "SELECT name || ' is this machine, which has no address to change' FROM hosts"
@@ -236,7 +240,7 @@ spark_status spark_server_set(spark_lab *lab, const char *name, const spark_opti
     TRY(option_set_text(lab, &(struct record){"hosts", id, "server.set", name}, options,
                         "address"));
     TRY(integers_add(&lab->change.to_visit, id, &lab->error));
-    TRY(set_values(lab, id, name, options, &targets));
+    TRY(set_values(lab, id, name, options, &targets, &template));
     return refuse_impossible(lab, id);
 }
 
