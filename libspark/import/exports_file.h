@@ -12,6 +12,20 @@ enum exports_client_kind {
     EXPORTS_ANYONE,
 };
 
+/* From the one that lets most requests in. */
+enum exports_security {
+    EXPORTS_SYS,
+    EXPORTS_KRB5,
+    EXPORTS_KRB5I,
+    EXPORTS_KRB5P,
+    EXPORTS_TLS, /* xprtsec, whatever the flavour */
+};
+
+/* As in sec=; "tls" for the last. */
+const char *exports_security_name(enum exports_security security);
+/* EXPORTS_SYS for any other name. */
+enum exports_security exports_security_named(const char *name);
+
 /* Paths, clients and options are the file's bytes: check or quote them before use. */
 struct exports_entry {
     char *path;    /* without escapes, and without repeated or final slashes */
@@ -23,6 +37,7 @@ struct exports_entry {
     bool writable; /* these three: under any of its security flavours */
     bool no_root_squash;
     bool all_squash;
+    enum exports_security security; /* the least with which the client gets all of its access */
     size_t line;
 };
 

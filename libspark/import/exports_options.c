@@ -180,6 +180,43 @@ static unsigned add_flavours(struct buffer *out, const struct exports_options *o
     return any;
 }
 
+static const char *const security_names[] = {"sys", "krb5", "krb5i", "krb5p", "tls"};
+
+const char *exports_security_name(enum exports_security security)
+{
+    return security_names[security];
+}
+
+enum exports_security exports_security_named(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(security_names); i++)
+        if (streq(name, security_names[i]))
+            return (enum exports_security)i;
+    return EXPORTS_SYS;
+}
+
+/* A flavour that only reads while another writes, or is all nobody, does not count. */
+static enum exports_security least_security(const struct exports_options *options)
+{
+    enum exports_security least = EXPORTS_SYS;
+    int most_access = -1;
+
+    if (*options->transport && !strstr(options->transport, "none"))
+        return EXPORTS_TLS;
+    for (size_t i = 0; i < options->flavour_count; i++) {
+        const struct flavour *flavour = &options->flavours[i];
+        enum exports_security security = exports_security_named(flavour->name);
+        bool is_nobody =
+            flavour->switches & ALL_SQUASH || streq(usual_spelling(flavour->name), "none");
+        int access = 2 * !is_nobody + !!(flavour->switches & WRITABLE);
+        if (access > most_access || (access == most_access && security < least)) {
+            most_access = access;
+            least = security;
+        }
+    }
+    return least;
+}
+
 static void add_if_set(struct buffer *out, const char *prefix, const char *value)
 {
     if (*value)
@@ -203,6 +240,9 @@ spark_status exports_options_describe(const struct exports_options *options,
     entry->writable = any & WRITABLE;
     entry->no_root_squash = any & NO_ROOT_SQUASH;
     entry->all_squash = any & ALL_SQUASH;
+    entry->security = entry->kind == EXPORTS_KERBEROS
+                          ? exports_security_named(strchr(entry->client, '/') + 1)
+                          : least_security(options);
     entry->options = buffer_take(&text);
     return entry->options ? SPARK_OK : fail_memory(error);
 }

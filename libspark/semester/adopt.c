@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/file.h"
+#include "host/management.h"
 #include "records/common.h"
 
 static const struct host this_machine = {.name = "this machine", .enrolled = true};
@@ -38,12 +39,14 @@ spark_status adoption_report(struct adoption *adoption, const struct finding *fi
 
 void adoption_script(struct script *script)
 {
-    script_include(script, "host/common.sh semester/survey.sh");
+    script_include(script, "host/common.sh server/acls.sh semester/survey.sh");
 }
 
 spark_status adoption_ask(const struct adoption *adoption, struct script *script,
                           const char *function, struct reply *reply)
 {
+    TRY(management_describe(script, adoption->host));
+    script_set(script, "ssh_user", adoption->host->ssh_user);
     buffer_printf(&script->text, "%s\n", function);
     return run_errand(adoption->host, script, reply);
 }
@@ -102,10 +105,11 @@ static spark_status choose_host(struct adoption *adoption, const char *name)
 static spark_status read_request(struct adoption *adoption, const spark_option *options)
 {
     spark_lab *lab = adoption->lab;
+    const char *allowed = "exports= homes= server= take chown orphans skip*";
     bool take = option_flag(options, "take");
 
     TRY(lab_refuse_open_change(lab));
-    TRY(lab_enter(lab, options, "exports= homes= server= take chown orphans skip*"));
+    TRY(take ? change_prepare(lab, options, allowed) : lab_enter(lab, options, allowed));
     TRY(option_values(options, "skip", ",", &adoption->skipped, &lab->error));
     TRY(choose_host(adoption, option_text(options, "server")));
     adoption->may_chown = option_flag(options, "chown");
@@ -137,6 +141,8 @@ spark_status spark_adopt(spark_lab *lab, const spark_option *options, char **jso
     TRY(read_request(&adoption, options));
     if (homes_path)
         TRY(homes_survey(&adoption, homes_path, &homes));
+    if (homes_path && !homes.obstacle.length)
+        TRY(exports_check_homes(&adoption, exports_path, &homes.obstacle));
     if (exports_path || !homes_path)
         TRY(exports_survey(&adoption, exports_path, &exports));
     EACH (name, &adoption.skipped)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/errand.h"
+#include "import/exports_file.h"
 
 struct adoption {
     spark_lab *lab;
@@ -51,6 +52,8 @@ struct old_export {
     struct buffer real_path;
     struct buffer name;
     int64_t uid;
+    struct buffer objection; /* the server's own, against exporting it */
+    enum exports_security security;
     enum verdict verdict;
     struct buffer detail;
 };
@@ -60,6 +63,9 @@ void old_exports_free(old_exports *list);
 /* `path` is NULL for all of the server's own files. */
 MUST_USE spark_status exports_survey(struct adoption *adoption, const char *path,
                                      old_exports *list);
+/* Appends why the homes cannot be taken, if their old rules demand more than the server would. */
+MUST_USE spark_status exports_check_homes(const struct adoption *adoption, const char *path,
+                                          struct buffer *why);
 MUST_USE spark_status exports_take(const struct adoption *adoption, const old_exports *list);
 
 struct old_home {

@@ -7,9 +7,13 @@
 #include "base/file.h"
 #include "base/names.h"
 #include "base/text.h"
+#include "identity/realm.h"
 #include "import/exports_file.h"
+#include "records/common.h"
 #include "records/exports.h"
 #include "semester/adopt.h"
+
+#define NO_TLS "its rules demand TLS (xprtsec), which those of sparklab would not"
 
 enum {
     NAME_LENGTH = 40
@@ -21,6 +25,7 @@ void old_exports_free(old_exports *list)
         free(export->path);
         buffer_free(&export->real_path);
         buffer_free(&export->name);
+        buffer_free(&export->objection);
         buffer_free(&export->detail);
     }
     free(list->items);
@@ -96,15 +101,25 @@ static struct old_export *find_folder(const old_exports *list, const char *path)
 static spark_status list_folders(spark_lab *lab, const struct exports_file *file, old_exports *list)
 {
     EACH (entry, &file->entries) {
-        if (find_folder(list, entry->path))
-            continue;
-        struct old_export *export = vector_push(list);
-        if (export)
+        struct old_export *export = find_folder(list, entry->path);
+        if (!export && (export = vector_push(list)))
             export->path = strdup(entry->path);
         if (!export || !export->path)
             return fail_memory(&lab->error);
+        if (entry->security > export->security)
+            export->security = entry->security;
     }
     return SPARK_OK;
+}
+
+/* The value of the next fact, if it is of this kind. */
+static const char *take_fact(const struct reply *reply, size_t *next, const char *prefix)
+{
+    const char *value =
+        *next < reply->facts.count ? after_prefix(reply->facts.items[*next], prefix) : NULL;
+
+    *next += value != NULL;
+    return value;
 }
 
 static spark_status look_at_folders(const struct adoption *adoption, const old_exports *list)
@@ -113,22 +128,26 @@ static spark_status look_at_folders(const struct adoption *adoption, const old_e
     AUTO_SCRIPT(script, lab);
     AUTO_REPLY(reply);
     AUTO_BUFFER(paths);
+    size_t next = 0;
 
     EACH (export, list)
         buffer_add_item(&paths, "\n", text_is_plain(export->path) ? export->path : "-");
     adoption_script(&script);
     script_set_buffer(&script, "paths", &paths);
     TRY(adoption_ask(adoption, &script, "describe_folders", &reply));
-    if (reply.facts.count != list->count)
-        return lab_fail(lab, SPARK_FAILED, "%s did not describe every folder",
-                        adoption->host->name);
     EACH (export, list) {
-        const char *fact = after_prefix(reply.facts.items[position_in(list, export)], "folder ");
-        if (fact && fact_take_number(&fact, 10, &export->uid))
+        const char *fact = take_fact(&reply, &next, "folder ");
+        const char *objection = take_fact(&reply, &next, "objection ");
+        if (!fact)
+            return lab_fail(lab, SPARK_FAILED, "%s did not describe every folder",
+                            adoption->host->name);
+        if (fact_take_number(&fact, 10, &export->uid))
             buffer_add(&export->real_path, fact);
         else
             export->uid = -1;
+        buffer_add(&export->objection, objection ? objection : "");
         TRY(buffer_check(&export->real_path, &lab->error));
+        TRY(buffer_check(&export->objection, &lab->error));
     }
     return SPARK_OK;
 }
@@ -198,6 +217,40 @@ static void check_nesting(const old_exports *list, struct old_export *export)
     }
 }
 
+/* The most that the rules for a folder, or for any in it, demand; else the most of those above it.
+ */
+static enum exports_security demanded_for(const old_exports *list, const char *path)
+{
+    enum exports_security own = EXPORTS_SYS;
+    enum exports_security above = EXPORTS_SYS;
+    bool has_rule = false;
+
+    EACH (export, list) {
+        const char *real = buffer_text(&export->real_path);
+        if (export->uid < 0)
+            continue;
+        has_rule |= streq(real, path);
+        if (path_is_within(real, path) && export->security > own)
+            own = export->security;
+        if (path_is_within(path, real) && export->security > above)
+            above = export->security;
+    }
+    return has_rule || own > above ? own : above;
+}
+
+static void check_security(const struct adoption *adoption, enum exports_security demanded,
+                           struct buffer *why)
+{
+    bool has_kerberos = keytab_source(adoption->lab) != KEYTABS_NONE ||
+                        (adoption->server && !streq(adoption->server->security, "sys"));
+
+    if (demanded == EXPORTS_TLS)
+        buffer_add(why, NO_TLS);
+    else if (demanded != EXPORTS_SYS && !has_kerberos)
+        buffer_printf(why, "its rules demand sec=%s; set kerberos.realm first",
+                      exports_security_name(demanded));
+}
+
 static void find_obstacle(const struct adoption *adoption, const old_exports *list,
                           struct old_export *export)
 {
@@ -215,15 +268,32 @@ static void find_obstacle(const struct adoption *adoption, const old_exports *li
         buffer_add(why, "it overlaps the homes, which sparklab exports by itself");
     else if (data_path_parse(path, &parsed, &refusal) != SPARK_OK)
         buffer_add(why, refusal.message);
+    else if (export->objection.length)
+        buffer_add_buffer(why, &export->objection);
     else if (strings_contain(&adoption->skipped, buffer_text(&export->name)))
         buffer_add(why, "as asked");
     else
         adoption_check_overlap(adoption, path, why);
     if (!why->length)
         check_nesting(list, export);
+    if (!why->length)
+        check_security(adoption, demanded_for(list, path), why);
     if (!why->length && export->uid && !adoption->may_chown)
         buffer_printf(why, "it belongs to uid %" PRId64 "; --chown gives its top folder to root",
                       export->uid);
+}
+
+/* NULL if the old rules demand nothing, so that the export can follow its server. */
+static const char *security_to_keep(const struct adoption *adoption, const old_exports *list,
+                                    const struct old_export *export)
+{
+    enum exports_security demanded = demanded_for(list, buffer_text(&export->real_path));
+    enum exports_security usual =
+        adoption->server ? exports_security_named(adoption->server->security) : EXPORTS_SYS;
+
+    if (demanded == EXPORTS_SYS)
+        return NULL;
+    return exports_security_name(demanded > usual ? demanded : usual);
 }
 
 static void judge(const struct adoption *adoption, const old_exports *list,
@@ -240,8 +310,12 @@ static void judge(const struct adoption *adoption, const old_exports *list,
     choose_name(adoption, list, export);
     find_obstacle(adoption, list, export);
     export->verdict = export->detail.length ? VERDICT_LEAVE : VERDICT_TAKE;
-    if (export->verdict == VERDICT_TAKE)
-        buffer_add(&export->detail, "its top folder closes to all who have no grant");
+    if (export->verdict != VERDICT_TAKE)
+        return;
+    buffer_add(&export->detail, "its top folder closes to all who have no grant");
+    if (security_to_keep(adoption, list, export))
+        buffer_printf(&export->detail, "; it gets sec=%s",
+                      security_to_keep(adoption, list, export));
 }
 
 static spark_status report_entry(struct adoption *adoption, const struct exports_entry *entry,
@@ -281,6 +355,44 @@ spark_status exports_survey(struct adoption *adoption, const char *path, old_exp
     return SPARK_OK;
 }
 
+static spark_status find_demand_of_homes(const struct adoption *adoption, const char *path,
+                                         enum exports_security *most)
+{
+    CLEANUP(exports_file_free) struct exports_file file = {0};
+    CLEANUP(old_exports_free) old_exports list = {0};
+
+    TRY(read_entries(adoption, path, &file));
+    TRY(list_folders(adoption->lab, &file, &list));
+    if (list.count)
+        TRY(look_at_folders(adoption, &list));
+
+    enum exports_security demanded = demanded_for(&list, buffer_text(&adoption->homes));
+    *most = demanded > *most ? demanded : *most;
+    return SPARK_OK;
+}
+
+spark_status exports_check_homes(const struct adoption *adoption, const char *path,
+                                 struct buffer *why)
+{
+    const struct server *server = adoption->server;
+    enum exports_security demanded = EXPORTS_SYS;
+
+    if (!server || streq(server->homes, buffer_text(&adoption->homes)))
+        return SPARK_OK;
+    TRY(find_demand_of_homes(adoption, NULL, &demanded));
+    if (path)
+        TRY(find_demand_of_homes(adoption, path, &demanded));
+    if (demanded == EXPORTS_TLS)
+        buffer_printf(why, "%s is refused: " NO_TLS, buffer_text(&adoption->homes));
+    else if (demanded > exports_security_named(server->security))
+        buffer_printf(
+            why,
+            "the homes are exported with sec=%s, and would get sec=%s; run `sparklab server set %s --security %s` first",
+            exports_security_name(demanded), server->security, server->host.name,
+            exports_security_name(demanded));
+    return buffer_check(why, &adoption->lab->error);
+}
+
 spark_status exports_take(const struct adoption *adoption, const old_exports *list)
 {
     bool took_any = false;
@@ -289,8 +401,13 @@ spark_status exports_take(const struct adoption *adoption, const old_exports *li
         int64_t id;
         if (export->verdict != VERDICT_TAKE)
             continue;
-        TRY(export_create(adoption->lab, buffer_text(&export->name), "project",
-                          adoption->server->host.id, buffer_text(&export->real_path), true, &id));
+        const char *name = buffer_text(&export->name);
+        const char *security = security_to_keep(adoption, list, export);
+        TRY(export_create(adoption->lab, name, "project", adoption->server->host.id,
+                          buffer_text(&export->real_path), true, &id));
+        if (security)
+            TRY(record_set_security(adoption->lab,
+                                    &(struct record){"exports", id, "export.set", name}, security));
         took_any = true;
     }
     if (took_any)

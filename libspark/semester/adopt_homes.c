@@ -44,8 +44,9 @@ static void check_folder(const struct adoption *adoption, const struct reply *re
     AUTO_BUFFER(parsed);
 
     if (streq(path, "/home"))
-        buffer_add(why,
-                   "sparklab never touches /home; move the homes, or bind-mount it, under /srv");
+        buffer_add(why, "sparklab never touches /home; move the lab's homes under /srv");
+    else if (reply_fact(reply, "objection"))
+        buffer_printf(why, "%s is refused: %s", path, reply_fact(reply, "objection"));
     else if (data_path_parse(path, &parsed, &refusal) != SPARK_OK)
         buffer_add(why, refusal.message);
     else if (reply_fact(reply, "elsewhere"))
@@ -235,6 +236,8 @@ static spark_status judge(const struct adoption *adoption, struct old_homes *hom
         describe_taking(home);
     else if (!home->is_link && home->mode & 07)
         TRY(strings_add(&home->flags, "open", error));
+    if (home->verdict == VERDICT_LEAVE && !home->is_link && home->mode & 077 && !is_users)
+        buffer_add(&home->detail, "; it closes to all but its owner");
     if (home->verdict == VERDICT_LEAVE && is_users && !homes->obstacle.length)
         buffer_printf(&homes->obstacle, "%s is in the place of that user's home: %s", home->name,
                       buffer_text(&home->detail));

@@ -3,9 +3,39 @@
 #include "base/names.h"
 #include "base/text.h"
 #include "host/accounts.h"
+#include "host/management.h"
 #include "storage/backend.h"
 #include "store/change.h"
 #include "store/quotas.h"
+
+/* The folders that the server will be given, some of which were recorded before it could be asked.
+ */
+static spark_status describe_folders(struct script *script, const struct host *host,
+                                     const char *root)
+{
+    spark_lab *lab = script->lab;
+    const char *archive = lab_setting(lab, "archive.folder");
+    AUTO_BUFFER(exported);
+    AUTO_BUFFER(homes);
+    AUTO_BUFFER(others);
+
+    TRY(db_text(
+        lab, &exported,
+        "SELECT group_concat(path, char(10)) FROM (SELECT ?2 || '/share' AS path UNION ALL"
+        " SELECT path FROM exports WHERE removed_at IS NULL AND ifnull(server_id, ?1) = ?1)",
+        host->id, root));
+    TRY(db_text(lab, &homes,
+                "SELECT ifnull((SELECT homes FROM servers WHERE id = ?), ? || '/home')", host->id,
+                root));
+    /* The root itself is never changed, so a server that is in use need not leave it. */
+    if (!host->enrolled)
+        buffer_printf(&others, "%s\n", root);
+    buffer_printf(&others, "%s\n%s%s", buffer_text(&homes), *archive ? archive : root,
+                  *archive ? "" : "/archive");
+    script_set_buffer(script, "exported_folders", &exported);
+    script_set_buffer(script, "other_folders", &others);
+    return management_describe(script, host);
+}
 
 spark_status server_contact(spark_lab *lab, const struct host *host, const char *backend,
                             struct buffer *root, const spark_option *options, enrollments *list)
@@ -17,14 +47,18 @@ spark_status server_contact(spark_lab *lab, const struct host *host, const char 
         return fail_memory(&lab->error);
     enrollment->host = *host;
     script_include_common(&script);
-    script_include(&script, "server/ganesha.sh server/enroll.sh");
+    script_include(&script, "server/ganesha.sh server/acls.sh server/enroll.sh");
     script_set(&script, "role", "server");
     script_set(&script, "backend", backend);
     script_set_buffer(&script, "root", root);
+    TRY(describe_folders(&script, host, buffer_text(root)));
     TRY(enroll_hosts(&script, list, options));
+
+    bool refused =
+        streq(enrollment->failure, "refused") || reply_fact(&enrollment->reply, "refused");
     if (enrollment->failure)
-        return lab_fail(lab, streq(enrollment->failure, "refused") ? SPARK_REFUSED : SPARK_FAILED,
-                        "cannot enrol %s: %s", host->name, buffer_text(&enrollment->detail));
+        return lab_fail(lab, refused ? SPARK_REFUSED : SPARK_FAILED, "cannot enrol %s: %s",
+                        host->name, buffer_text(&enrollment->detail));
 
     const char *resolved = reply_fact(&enrollment->reply, "root_folder");
     buffer_truncate(root, 0);

@@ -24,12 +24,13 @@ send_exports() {
     say end ''
 }
 
-# One fact for each line of $paths: UID REAL-PATH, or a dash.
+# For each line of $paths, the fact `folder`: UID REAL-PATH, or a dash. An `objection` may follow it.
 describe_folders() {
     local path
     while IFS= read -r path; do
         if [[ -d $path ]]; then
             fact folder "$(stat -L -c %u -- "$path") $(realpath -e -- "$path")"
+            if would_lock_out "$path" || lacks_acls "$path"; then fact objection "$objection"; fi
         else
             fact folder "-"
         fi
@@ -48,6 +49,7 @@ describe_homes() {
     local real
     if [[ -d $homes ]] && real=$(realpath -e -- "$homes"); then
         fact folder "$real"
+        ! would_lock_out "$homes" || fact objection "$objection"
         fact mount_point "$(mount_point_of "$real")"
         fact owner "$(stat -c %u -- "$real")"
         [[ ! -d $present_homes || $present_homes -ef $real || -z $(ls -- "$present_homes") ]] ||

@@ -30,6 +30,16 @@ report_filesystem() {
     install_packages xfsprogs
 }
 
+check_folders() {
+    local folder
+    while IFS= read -r folder; do
+        ! would_lock_out "$folder" || refuse_folder "$folder"
+    done <<<"$other_folders"$'\n'"$exported_folders"
+    while IFS= read -r folder; do
+        ! lacks_acls "$folder" || refuse_folder "$folder"
+    done <<<"$exported_folders"
+}
+
 prepare_server() {
     [[ -n $backend ]] || detect_backend
     fact backend "$backend"
@@ -38,4 +48,5 @@ prepare_server() {
     [[ $backend != ganesha ]] || command -v ganesha.nfsd >/dev/null || needed+=(nfs-ganesha nfs-ganesha-vfs)
     install_packages "${needed[@]}"
     report_filesystem
+    check_folders
 }

@@ -72,7 +72,7 @@ def test_the_survey_flags_what_is_risky_and_changes_nothing(lab):
         ("models", "198.19.1.0/255.255.255.0", ["no_root_squash"]),
         ("data", "*", ["world"]),
     ]
-    assert {row["name"] for row in rows if row["action"] == "take"} == {"ada", "models", "data", "CS-4800"}
+    assert {row["name"] for row in rows if row["action"] == "take"} == {"ada", "models", "data"}
     assert findings(lab)["gone"] == ("leave", ["missing"])
     assert "no_root_squash" in lab.sparklab("adopt").stdout
     lab.sparklab("adopt", "--homes", HOMES, "--take", "--chown", "--dry-run")
@@ -99,7 +99,8 @@ def test_taking_over_moves_nothing_and_changes_owners_only_when_asked(lab):
     lab.sparklab(*take, "--strict")
     assert listing(lab) == before and lab.server.read("/etc/exports") == EXPORTS
     assert states(lab) == {"ada": "active"}
-    assert [export["name"] for export in lab.sparklab("export", "list", "--json").json] == ["CS-4800", "models"]
+    assert [export["name"] for export in lab.sparklab("export", "list", "--json").json] == ["models"]
+    assert lab.server.run(["stat", "-c", "%a", f"{HOMES}/bob", "/etc"]).lines == ["700", "755"]
     assert lab.sparklab(*take).json["changes"] == []
 
     ada = Person(lab, "ada", 1500, lab.new_key("ada"))
@@ -118,6 +119,25 @@ def test_taking_over_moves_nothing_and_changes_owners_only_when_asked(lab):
     assert owners == ["1601"] * 4 + ["1501"] * 3
     assert lab.nfs("spark01", 1601).read("/lab/home/bob/thesis") == "bob"
     lab.sparklab("plan", "--check")
+
+
+def test_adoption_never_weakens_security(make_lab):
+    lab = set_up(make_lab(nodes=0))
+    rules = {
+        "either": "*(rw,sec=krb5p:krb5i)", "writers": "a(sec=krb5p,rw,sec=sys,ro)", "clients": "a(rw) b(rw,sec=krb5)",
+        "old": "gss/krb5i(rw)", "optional": "a(rw,sec=krb5:sys)", "tls": "a(rw,xprtsec=mtls)", "staff": "a(rw,sec=krb5i)",
+    }
+    lab.server.run(["mkdir", *(f"/srv/{name}" for name in rules)])
+    lab.server.write("/etc/exports", "".join(f"/srv/{name} {rule}\n" for name, rule in rules.items()))
+    assert "--security krb5i" in lab.sparklab("adopt", "--homes", "/srv/staff", "--take", expect=4).stderr
+    assert [name for name, (action, _) in findings(lab).items() if action == "take"] == ["optional"]
+
+    lab.sparklab("config", "set", "kerberos.realm", "LAB.EXAMPLE", "--no-apply")
+    lab.sparklab("adopt", "--exports", "/etc/exports", "--skip", "staff", "--take", "--no-apply")
+    assert {export["name"]: export["security"] for export in lab.sparklab("export", "list", "--json").json} == {
+        "either": "krb5i", "writers": "krb5p", "clients": "krb5", "old": "krb5i", "optional": "sys"}
+    lab.sparklab("server", "set", lab.server, "--security", "krb5i", "--no-apply")
+    lab.sparklab("adopt", "--homes", "/srv/staff", "--take", "--no-apply")
 
 
 def test_with_a_directory_its_people_get_their_homes(make_lab):
