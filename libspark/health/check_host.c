@@ -235,7 +235,7 @@ static void report_admin(const struct exam *exam, const char *login, const char 
     else
         exam_fail(
             exam,
-            "take them out of sudoers, sudo, docker and the like; or have them in the group sudo, and trust them with `sparklab node set HOSTS --accept-admins`",
+            "take them out of sudoers, sudo, docker and the like; or run `sparklab apply`, and trust them with `sparklab node set HOSTS --accept-admins`",
             "%s can become root through %s, and so read everyone's files", login, way);
 }
 

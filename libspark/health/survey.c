@@ -136,7 +136,7 @@ static spark_status describe_node(struct script *script, const struct model *mod
         if (node_is_served(node))
             add_mountable(&routes, script->lab, model, node, server);
     }
-    script_include(script, "host/accounts.sh health/node.sh");
+    script_include(script, "host/accounts.sh node/sudoers.sh health/node.sh");
     script_set_template(script, "mounts_program", "health/mounts.pl", NULL);
     script_set(script, "addresses", node->storage_address);
     script_set(script, "prefix", lab_setting(script->lab, "lab.prefix"));

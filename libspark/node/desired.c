@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "host/accounts.h"
+#include "host/management.h"
 #include "identity/hosts.h"
 #include "policy/access.h"
 
@@ -27,7 +28,9 @@ spark_status node_describe_code(struct script *script)
 
     script_include_common(script);
     script_include(script,
-                   "node/logins.sh node/mounts.sh node/workspace.sh node/evict.sh node/main.sh");
+                   "node/logins.sh node/mounts.sh node/prefix.sh node/workspace.sh node/evict.sh");
+    script_include(script, "node/sudoers.sh node/main.sh");
+    TRY(management_describe(script, NULL));
     script_include_for(script, GLANCE_NETWORK, "node/network.sh");
     TRY(identity_describe_node_code(script));
     script_include_glance(script);
@@ -145,6 +148,20 @@ static void want_owners(struct script *script, const struct model *model, const 
         script_want_absent(script, sudoers);
 }
 
+/* A user who is left off the node has a uid that may be a local account's. */
+static void want_prefix(struct script *script, const struct node *node)
+{
+    const struct user *owner = node_sole_owner(node);
+    AUTO_BUFFER(acl);
+
+    if (owner && user_local_standing(owner, &node->host) == LOCAL_CLASH)
+        buffer_add(&acl, "user::rwx,group::---,other::---");
+    else if (owner)
+        buffer_printf(&acl, "user::rwx,user:%" PRId64 ":r-x,group::---,mask::r-x,other::---",
+                      owner->uid);
+    script_set_buffer(script, "prefix_acl", &acl);
+}
+
 spark_status node_describe_own(struct script *script, const struct model *model,
                                const struct node *node)
 {
@@ -154,5 +171,6 @@ spark_status node_describe_own(struct script *script, const struct model *model,
     want_client_id(script, model, node);
     want_storage_network(script, model, node);
     want_owners(script, model, node);
+    want_prefix(script, node);
     return identity_describe_node(script, model, node);
 }

@@ -4,6 +4,7 @@
 #include "base/names.h"
 #include "base/options.h"
 #include "host/accounts.h"
+#include "host/management.h"
 #include "records/common.h"
 #include "records/nodes.h"
 
@@ -144,8 +145,11 @@ spark_status nodes_contact(spark_lab *lab, enrollments *list, const spark_option
     AUTO_SCRIPT(script, lab);
 
     script_include_common(&script);
-    script_include(&script, "reimage/serial.sh reimage/unit.sh node/enroll.sh");
+    script_include(&script, "reimage/serial.sh reimage/unit.sh node/sudoers.sh node/enroll.sh");
     script_set(&script, "role", "node");
+    script_set(&script, "prefix", lab_setting(lab, "lab.prefix"));
+    script_set(&script, "scratch", lab_setting(lab, "lab.scratch"));
+    TRY(management_describe(&script, NULL));
     TRY(enroll_hosts(&script, list, options));
     return renew_clones(lab, list);
 }
@@ -155,7 +159,7 @@ spark_status spark_node_enroll(spark_lab *lab, const char *hosts, const spark_op
     AUTO_MODEL(model);
     AUTO_ENROLLMENTS(list);
 
-    TRY(lab_enter(lab, options, ENROLL_OPTIONS " reinstalled accept-admins"));
+    TRY(change_prepare(lab, options, ENROLL_OPTIONS " reinstalled accept-admins"));
     TRY(list_nodes(lab, hosts, option_flag(options, "reinstalled"), &model, &list));
     if (lab->change.dry_run) {
         TRY(change_start(lab));

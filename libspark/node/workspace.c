@@ -51,8 +51,15 @@ void want_subids(struct script *script, const struct model *model, const struct 
     int64_t first = setting_number(script->lab->settings, "node.first_subid");
     bool wanted = setting_flag(script->lab->settings, "node.subids");
     AUTO_INTEGERS(taken);
+    /* So that the node still knows its old lines after the settings have changed. */
+    const struct host_file reminder = {"subids", "/var/lib/sparklab-host/first-subid", NULL, NULL};
     AUTO_BUFFER(lines);
+    AUTO_BUFFER(number);
+    AUTO_BUFFER(text);
 
+    buffer_add_number(&number, first);
+    buffer_printf(&text, GENERATED_MARK "%" PRId64 "\n", first);
+    script->text.failed |= number.failed;
     find_taken_ranges(script, model, first, &taken);
     EACH_MEMBER (position, users) {
         const struct user *user = &model->users.items[position];
@@ -61,6 +68,11 @@ void want_subids(struct script *script, const struct model *model, const struct 
             buffer_printf(&lines, "%s:%" PRId64 ":%d\n", user->login, start, SUBIDS_PER_USER);
     }
     script_set_bulk(script, "subids", &lines);
+    script_set(script, "first_subid", wanted ? buffer_text(&number) : NULL);
+    if (wanted)
+        script_want(script, reminder, &text);
+    else
+        script_want_absent(script, reminder);
 }
 
 static void add_pam_lines(struct script *script, const char *group, const char *file)

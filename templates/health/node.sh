@@ -5,23 +5,6 @@
 
 silent_targets=' '
 
-# Prints whom the rules in $output, which is LDIF, allow any command as root.
-list_sudoers() {
-    local line users='' any_command='' runs_as=root
-    while IFS= read -r line; do
-        case $line in
-        'sudoUser: '[!\!]*) users+=${line#* }$'\n' ;;
-        'sudoCommand: ALL') any_command=yes ;;
-        'sudoRunAsUser: '@(ALL|root|'#0')) runs_as=named-root ;;
-        sudoRunAs@(User|Group):*) [[ $runs_as == named-root ]] || runs_as=other ;;
-        '')
-            [[ -z $any_command || $runs_as == other ]] || printf '%s' "$users"
-            users='' any_command='' runs_as=root
-            ;;
-        esac
-    done <<<"${output//$'\n '/}"$'\n'
-}
-
 # report_members GROUP...: as the name service has them, which may ask a directory.
 report_members() {
     local name gid members member

@@ -3,7 +3,10 @@
 # What enrolment does on a node alone.
 
 prepare_node() {
-    install_packages nfs-common autofs libnss-extrausers procps iproute2 sudo uidmap
+    ! would_lock_out "$prefix" || refuse_folder "lab.prefix $prefix"
+    ! would_lock_out "$scratch" || refuse_folder "lab.scratch $scratch"
+    install_packages nfs-common autofs libnss-extrausers procps iproute2 sudo uidmap acl
+    find_sudoers || give_up "the host is not enrolled"
     read_serial
     fact serial "$serial"
     fact vendor "$(cat /sys/class/dmi/id/sys_vendor 2>/dev/null)"

@@ -75,7 +75,8 @@ end_processes() {
 # Not one of the node's own accounts, of which systemd makes some on the fly. Containers' ids count.
 is_users() { (($1 >= 1000 && ($1 < 61184 || $1 > 65535))) && [[ -z ${local_uids[$1]-} ]]; }
 
-is_stranger() { is_users "$1" && [[ " $owner_uids " != *" $1 "* ]]; }
+# The management account may come from a directory, and so be none of the node's own.
+is_stranger() { is_users "$1" && [[ " $owner_uids ${management_uid-} " != *" $1 "* ]]; }
 
 # What is mounted there is not on this disk, whoever owns its top.
 is_mount_point() {

@@ -17,6 +17,7 @@ put_accounts() { :; }
 put_workspace() { :; }
 hook_pam() { :; }
 put_scratch() { :; }
+is_usable() { :; }
 
 # Nor do these, unless the node has a use for them. Then the real ones follow.
 put_kerberos() { [[ -z $realm$secure_nfs ]] || needs_more; }

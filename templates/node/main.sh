@@ -3,7 +3,7 @@
 # The order of work on a node: the doors close before anyone is put out.
 
 # The node's own files, which the checks that a glance leaves out judge by their text alone.
-judged_files=(/etc/{passwd,group,nsswitch.conf,subuid,subgid,sssd/sssd.conf} "${pam_files[@]}")
+judged_files=(/etc/{passwd,group,nsswitch.conf,subuid,subgid,sssd/sssd.conf,sudoers} /etc/sudoers.d/!(sparklab-*) "${pam_files[@]}")
 
 converge_node() {
     local doors=shut
@@ -15,17 +15,31 @@ converge_node() {
     put_workspace
     put_logins || doors=open
     planning || end_departed
-    put_mounts
+    if is_usable lab.prefix "$prefix"; then
+        put_prefix || doors=open
+        put_mounts
+    else
+        doors=open
+    fi
+    is_usable lab.scratch "$scratch" || return 0
     [[ $doors == open || $handover == 0 ]] || hand_over
     put_scratch
 }
 
 # A node that is in order needs nothing below.
 
+# is_usable SETTING FOLDER: for one that was set while this node could not be asked.
+is_usable() {
+    would_lock_out "$2" || return 0
+    problem "$1 $2 is not used: $objection"
+    return 1
+}
+
 # The verdict tells node/glance.sh that files with these digests were found right for this wanted state.
 # They are taken first, so that an edit which the checks have not seen cannot pass for one they have.
 converge_and_keep_verdict() {
     local digests=''
+    management_uid=$(id -u -- "$ssh_user" 2>/dev/null)
     if ! planning; then
         [[ ! -s $state/verdict ]] || : >"$state/verdict"
         # These change with the people, which must not cost the node its verdict.
@@ -33,7 +47,8 @@ converge_and_keep_verdict() {
         has_edited=''
         digests=$(exec sha256sum -- "${judged_files[@]}" 2>/dev/null)
     fi
-    report_accounts
+    # Half an answer would pass for rights that were taken away.
+    if find_sudoers; then report_accounts; else report_accounts 3>/dev/null; fi
     converge_node
     [[ -n $digests && -z $has_edited && -z ${has_complained-} ]] || return 0
     # One that is cut short lacks its last field, and counts for nothing. sssd.conf holds a secret.
@@ -54,4 +69,5 @@ undo_node() {
     remove_identity
     remove_workspace
     remove_files automounter maps client network users
+    open_prefix
 }
