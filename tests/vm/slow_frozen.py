@@ -20,8 +20,11 @@ def test_people_leave_groups_while_a_home_cannot_be_locked(running_lab):
     lab.sparklab("export", "revoke", "thawed", "--user", leaver, "--no-apply")
     lab.sparklab("user", "suspend", suspended, "--no-apply")
     with broken(lab.server, f"fsfreeze --freeze {ROOT}", f"fsfreeze --unfreeze {ROOT}"):
-        lab.sparklab("apply", lab.server, expect=3, timeout=400)
+        assert "is it frozen?" in lab.sparklab("apply", lab.server, expect=3, timeout=400).stdout
         assert reads_on_the_server(stayer) and not reads_on_the_server(leaver)
+        # The first run has left the server's lock free for the next.
+        lab.sparklab("export", "revoke", "thawed", "--user", stayer, expect=3, timeout=400)
+        assert not reads_on_the_server(stayer)
 
     lab.sparklab("apply")
     assert lab.server.run(["stat", "-c", "%u", suspended.stored_home]).lines == ["0"]

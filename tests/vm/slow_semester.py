@@ -34,15 +34,15 @@ def test_students_read_the_materials_and_see_only_their_own_work(lab):
 
     tess.ssh(shared, f"cd {COURSE}/materials && echo 1 >notes && install -m 640 notes copied").expect(0)
     check(stella, stan, shared)
-    lab.sparklab("node", "assign", own, stan, "--strict")
+    lab.sparklab("node", "assign", own, stan, "--yes", "--strict")
     try:
         check(stan, stella, own)
         marking = f"cd {COURSE}/hand-in && cat */work && echo A >stella/marks"
         assert tess.ssh(shared, marking).expect(0).lines == ["answer", "answer"]
         assert stella.ssh(shared, f"cat {COURSE}/hand-in/stella/marks").lines == ["A"]
     finally:
-        lab.sparklab("node", "release", own, "--no-apply")
-        lab.sparklab("term", "close", "fall", "--strict")
+        lab.sparklab("node", "release", own, "--yes", "--no-apply")
+        lab.sparklab("term", "close", "fall", "--yes", "--strict")
     assert not stella.can_log_in(shared)
 
 

@@ -100,17 +100,12 @@ def test_a_suspension_takes_effect_now_even_where_no_node_answers(lab):
     assert sam.ssh(deaf, "cat note").expect(0).lines == ["private"]
 
 
-def test_subtree_check_closes_the_folders_that_a_suspended_user_is_already_in(lab):
-    sue, = add_people(lab, "sue")
-    node = lab.nodes[0]
-    lab.sparklab("config", "set", "nfs.subtree_check", "yes")
-    script = (f"cd {sue.home} && mkdir deep && cd deep && touch before && "
-              "until test -e /run/go; do sleep .2; done; touch after")
-    with node.spawn(["setpriv", "--reuid", sue.uid, "--regid", sue.uid, "--clear-groups", "sh", "-c", script]) as job:
-        wait_until(lambda: lab.server.exists(f"{sue.stored_home}/deep/before"))
-        lab.sparklab("user", "suspend", sue, "--no-apply")
-        lab.sparklab("apply", lab.server)
-        node.run("touch /run/go")
-        assert "cannot touch 'after'" in job.wait().stderr
-    assert not lab.server.exists(f"{sue.stored_home}/deep/after")
-    lab.sparklab("config", "set", "nfs.subtree_check", "no", "--strict")
+def test_a_file_that_is_moved_while_it_is_open_stays_usable(lab, hana):
+    script = """set -e; mkdir from to; exec 3<>from/file; echo one >&3; mv from/file to; rmdir from; touch moved
+        until test -e /run/dropped; do sleep .2; done; echo two >&3; sync to/file"""
+    with lab.ctl.spawn(lab.ssh_argv(hana.login, lab.nodes[0], script, hana.key)) as writer:
+        wait_until(lambda: lab.server.exists(f"{hana.stored_home}/moved"))
+        lab.server.run("sync && echo 3 >/proc/sys/vm/drop_caches")
+        lab.nodes[0].run("touch /run/dropped")
+        writer.wait().expect(0)
+    assert hana.ssh(lab.nodes[1], "cat to/file").lines == ["one", "two"]
