@@ -220,8 +220,10 @@ spark_status spark_export_grant(spark_lab *lab, const char *name, const spark_op
     TRY(list_grantees(lab, options, &pattern, &list));
     EACH (grant, &list) {
         TRY(refuse_writing_students(lab, grant));
+        TRY(check_until(lab, grant->ends_at, grant->user_id, grant->group_id));
         TRY(grant_open(lab, grant));
         TRY(warn_if_shut_out(lab, grant->user_id));
+        TRY(warn_if_course_is_over(lab, grant->group_id));
     }
     return SPARK_OK;
 }

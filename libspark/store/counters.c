@@ -31,7 +31,9 @@ spark_status allocate_unix_id(spark_lab *lab, int64_t *id)
         TRY(allocate(lab, "id", setting_number(lab->settings, "lab.first_id"), UINT32_MAX - 2, id));
         TRY(db_integer(lab, &taken,
                        "SELECT ?1 IN (65534, 65535) OR EXISTS (SELECT 1 FROM users WHERE uid = ?1)"
-                       " OR EXISTS (SELECT 1 FROM host_accounts WHERE uid = ?1)",
+                       " OR EXISTS (SELECT 1 FROM host_accounts WHERE uid = ?1)"
+                       " OR EXISTS (SELECT 1 FROM host_groups WHERE gid = ?1)"
+                       " OR EXISTS (SELECT 1 FROM users WHERE gid = ?1)",
                        *id));
     } while (taken);
     return SPARK_OK;
