@@ -93,14 +93,12 @@ spark_status id_map_read(const struct roster_options *options, const struct rost
     struct roster_options own = {.email_domains = options->email_domains,
                                  .can_find_emails = options->can_find_emails};
     struct roster_layout *layout = &map->layout;
-    AUTO_STRINGS(notes);
 
     TRY(table_file_read(options->map_path, &vocabulary, &map->file, error));
     TRY(table_file_choose(&map->file, &vocabulary, &layout->table, &layout->header, error));
     TRY(table_file_check(&map->file, layout->table, layout->header, error));
 
-    spark_status status =
-        layout->header ? roster_layout_find(&own, layout, &notes, error) : SPARK_INVALID;
+    spark_status status = layout->header ? roster_layout_find(&own, layout, error) : SPARK_INVALID;
     if (status == SPARK_OK)
         status = choose_column(map, roster, error);
     if (status == SPARK_INVALID)

@@ -36,11 +36,13 @@ static spark_status find_layout(const struct table_file *file, const struct rost
     spark_status status;
 
     if (layout->header)
-        status = roster_layout_find(options, layout, notes, error);
+        status = roster_layout_find(options, layout, error);
     else if (options->column)
         status = roster_layout_refuse(layout, options, error);
     else
         status = roster_list_read(file, options, list, layout, notes, error);
+    if (status == SPARK_OK && layout->header)
+        status = roster_layout_find_statuses(layout, notes, error);
     if (status != SPARK_OK)
         return fail(error, status, "%s: %s", file->origin, error->message);
     return table_file_check(file, layout->table, layout->header, error);
@@ -133,8 +135,12 @@ static spark_status collect(roster_rows *rows, struct roster *roster, struct err
             quote_terminal_into(reason, sizeof(reason), row->reason);
             TRY(strings_addf(&roster->skipped, error, "line %zu: %s", row->entry.line, reason));
         }
-        if (row->verdict == ROW_TAKEN || row->verdict == ROW_UNRESOLVED) {
-            roster_entries *list = row->verdict == ROW_TAKEN ? &roster->entries : &roster->unclear;
+        if (row->verdict == ROW_REMARK && *row->entry.name)
+            TRY(strings_add(&roster->lone_names, row->entry.name, error));
+        if (row->verdict < ROW_NOBODY) {
+            roster_entries *list = row->verdict == ROW_TAKEN  ? &roster->entries
+                                   : row->verdict == ROW_LEFT ? &roster->left
+                                                              : &roster->unclear;
             struct roster_entry *entry = vector_push(list);
             if (!entry)
                 return fail_memory(error);
@@ -151,6 +157,7 @@ static spark_status read_rows(const char *origin, const struct roster_options *o
 {
     CLEANUP(id_map_free) struct id_map map = {0};
     CLEANUP(roster_rows_free) roster_rows rows = {0};
+    const char *section = NULL;
 
     if (options->map_path)
         TRY(id_map_read(options, layout, &map, error));
@@ -158,8 +165,8 @@ static spark_status read_rows(const char *origin, const struct roster_options *o
         struct roster_row *row = vector_push(&rows);
         if (!row)
             return fail_memory(error);
-        TRY(at_line(roster_row_read(options, layout, &map, cells, row, error), origin, cells->line,
-                    error));
+        TRY(at_line(roster_row_read(options, layout, &map, cells, &section, row, error), origin,
+                    cells->line, error));
     }
     TRY(merge_repeats(origin, &rows, error));
     TRY(check_someone(origin, &rows, error));
@@ -215,6 +222,10 @@ void roster_free(struct roster *roster)
     EACH (entry, &roster->unclear)
         roster_entry_free(entry);
     free(roster->unclear.items);
+    EACH (entry, &roster->left)
+        roster_entry_free(entry);
+    free(roster->left.items);
+    strings_free(&roster->lone_names);
     free(roster->column);
     strings_free(&roster->skipped);
     *roster = (struct roster){0};

@@ -18,6 +18,7 @@ struct roster_entry {
     char *student_id;
     char *name;
     bool staff;
+    bool is_foreign; /* it has only a mail address, of a domain that is not the lab's */
     size_t line;
 };
 
@@ -26,6 +27,8 @@ typedef VECTOR(struct roster_entry) roster_entries;
 struct roster {
     roster_entries entries; /* those enrolled, each once */
     roster_entries unclear; /* skipped, but not known to have left; their text is unchecked */
+    roster_entries left;    /* not enrolled; unchecked too */
+    strings lone_names;     /* remarks under the header of names, which may be people */
     char *column;           /* the header that was taken; "" for a plain list */
     strings skipped;        /* "line 7: dropout has the status 'Withdrawn'" */
 };

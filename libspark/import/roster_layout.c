@@ -193,7 +193,56 @@ static const char *prevailing_unknown(const struct roster_layout *layout, size_t
     return unknown * 2 > rows ? example : NULL;
 }
 
-static spark_status find_statuses(struct roster_layout *layout, strings *notes, struct error *error)
+bool roster_column_is_other(const struct roster_layout *layout, size_t column)
+{
+    for (size_t i = 0; i < layout->status_count; i++)
+        if (layout->statuses[i].column == column)
+            return false;
+    return column != layout->login && column != layout->email && column != layout->id &&
+           column != layout->name && column != layout->first_name && column != layout->last_name;
+}
+
+/*
+ * Letters, digits, yes and no mean too many things. So it takes a word such as "Withdrawn", or a
+ * registrar's codes for both staying and leaving.
+ */
+static void find_statuses_by_value(struct roster_layout *layout)
+{
+    enum {
+        SAYS_LEFT = 1,
+        CODE_LEFT = 2,
+        CODE_ENROLLED = 4,
+        SOMETHING_ELSE = 8,
+    };
+    unsigned char seen[TABLE_COLUMN_LIMIT] = {0};
+
+    EACH_ROW_BELOW (row, layout->table, layout->header) {
+        if (table_row_is_decoration(layout->table, layout->header, row, layout->key))
+            continue;
+        for (size_t n = 0; n < row->filled; n++) {
+            size_t column = table_nth_column(layout->table, row, n);
+            const char *text = table_nth(layout->table, row, n);
+            if (seen[column] & SOMETHING_ELSE)
+                continue;
+            if (says_left(text))
+                seen[column] |= SAYS_LEFT;
+            else if (word_matches(text, "d w dd dw wd wl"))
+                seen[column] |= CODE_LEFT;
+            else if (word_matches(text, "e re rw au enrol* registered* active"))
+                seen[column] |= CODE_ENROLLED;
+            else if (*table_value(layout->table, row, column) &&
+                     (standing_of(text) != STANDING_ENROLLED || word_matches(text, "1")))
+                seen[column] |= SOMETHING_ELSE;
+        }
+    }
+    for (size_t column = 0; column < TABLE_COLUMN_LIMIT; column++)
+        layout->holds_statuses[column] =
+            !(seen[column] & SOMETHING_ELSE) &&
+            (seen[column] & SAYS_LEFT || seen[column] == (CODE_LEFT | CODE_ENROLLED));
+}
+
+spark_status roster_layout_find_statuses(struct roster_layout *layout, strings *notes,
+                                         struct error *error)
 {
     bool has_enrolment = find_column(layout, MEANS_ENROLMENT, NULL) != NO_COLUMN;
 
@@ -225,11 +274,12 @@ static spark_status find_statuses(struct roster_layout *layout, strings *notes, 
         layout->statuses[layout->status_count++] =
             (struct status_column){column, heading->meaning == MEANS_LEFT};
     }
+    find_statuses_by_value(layout);
     return SPARK_OK;
 }
 
 spark_status roster_layout_find(const struct roster_options *options, struct roster_layout *layout,
-                                strings *notes, struct error *error)
+                                struct error *error)
 {
     size_t either = find_column(layout, MEANS_LOGIN_OR_ID, NULL);
     struct census census = take_census(layout, either, NULL);
@@ -245,9 +295,8 @@ spark_status roster_layout_find(const struct roster_options *options, struct ros
     layout->first_name = find_column(layout, MEANS_FIRST_NAME, NULL);
     layout->last_name = find_column(layout, MEANS_LAST_NAME, NULL);
     layout->role = find_column(layout, MEANS_ROLE, NULL);
-    TRY(options->column ? take_named_key(options, layout, error)
-                        : choose_key(options, layout, error));
-    return find_statuses(layout, notes, error);
+    return options->column ? take_named_key(options, layout, error)
+                           : choose_key(options, layout, error);
 }
 
 /* A row of records may hold a password, so only a row with a known heading is ever shown. */

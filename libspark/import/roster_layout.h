@@ -17,12 +17,18 @@ struct roster_layout {
     size_t name, first_name, last_name, role;
     struct status_column statuses[4];
     size_t status_count;
+    /* For each other column, whether it holds nothing but statuses, under whatever header. */
+    bool holds_statuses[TABLE_COLUMN_LIMIT];
 };
 
-/* Finds the columns under `layout->header`. Adds a note for a status column that it ignores. */
+/* Finds the columns under `layout->header` that say who a person is. */
 MUST_USE spark_status roster_layout_find(const struct roster_options *options,
-                                         struct roster_layout *layout, strings *notes,
-                                         struct error *error);
+                                         struct roster_layout *layout, struct error *error);
+/* Then those that say who is enrolled. Adds a note for a status column that it ignores. */
+MUST_USE spark_status roster_layout_find_statuses(struct roster_layout *layout, strings *notes,
+                                                  struct error *error);
+/* Whether the column is none that names people, and none of `statuses`. */
+bool roster_column_is_other(const struct roster_layout *layout, size_t column);
 /* Refuses the table, naming the columns of the header, or of the row that is most like one. */
 MUST_USE spark_status roster_layout_refuse(const struct roster_layout *layout,
                                            const struct roster_options *options,

@@ -86,11 +86,12 @@ static spark_status add_several(struct list *list, const strings *items, struct 
         addresses += strchr(*item, '@') != NULL;
         mailboxes += strchr(*item, '<') != NULL;
         all_logins &= !has_case(*item, isupper) && !strchr(*item, ' ');
-        if (strlen(*item) > 2 && word_matches(*item, "drop* withdr* waitlist* inactive deleted") &&
+        if (strlen(*item) > 2 &&
+            (hints_at_leaving(*item) || word_matches(*item, "drop* withdr*")) &&
             !strchr(*item, '@'))
             status = *item;
     }
-    all_logins &= !addresses;
+    all_logins &= !addresses && !hints_at_leaving(status);
     list->unsure |= !all_logins && addresses != 1 && addresses != items->count && !mailboxes;
     EACH (item, items)
         if (all_logins || strchr(*item, '@'))
@@ -100,7 +101,7 @@ static spark_status add_several(struct list *list, const strings *items, struct 
 
 static bool is_title(const struct list *list, const char *text)
 {
-    if (list->table->rows.count || strchr(text, '@') || !text_is_plain(text))
+    if (list->table->rows.count || strchr(text, '@') || !text_is_plain(text) || says_left(text))
         return false;
     return text[strlen(text) - 1] == ':' ||
            (strchr(text, ' ') && isupper((unsigned char)*text) && has_case(text, isdigit)) ||

@@ -7,6 +7,7 @@ struct person {
     struct buffer login, email, id, name;
     struct buffer reason;
     enum verdict verdict;
+    bool is_foreign;
 };
 
 static void person_free(struct person *person)
@@ -112,8 +113,35 @@ static void judge_status(struct person *person, const struct roster_layout *layo
                   title);
 }
 
+/* A column under any header may say that someone has left. Among other values, it may not mean it.
+ */
+static void judge_other_cells(struct person *person, const struct roster_layout *layout,
+                              const struct table_row *row)
+{
+    size_t hint = NO_COLUMN;
+
+    for (size_t n = 0; n < row->filled && person->verdict == ROW_TAKEN; n++) {
+        size_t column = table_nth_column(layout->table, row, n);
+        const char *text = table_nth(layout->table, row, n);
+        if (!roster_column_is_other(layout, column))
+            continue;
+        if (layout->holds_statuses[column])
+            judge_status(person, layout, row, &(struct status_column){column, false});
+        else if (hints_at_leaving(text) ||
+                 (word_matches(text, "w wd wf wp") &&
+                  word_matches(table_text(layout->table, layout->header, column), "*grade")))
+            hint = column;
+    }
+    if (hint != NO_COLUMN && person->verdict == ROW_TAKEN)
+        pass_over(
+            person, ROW_UNRESOLVED,
+            "%.100s has '%.100s' under '%.100s'; delete the row if they have left, or else clear that cell",
+            label(person), table_text(layout->table, row, hint),
+            table_text(layout->table, layout->header, hint));
+}
+
 static void judge_enrolment(struct person *person, const struct roster_layout *layout,
-                            const struct table_row *row)
+                            const struct table_row *row, const char *section)
 {
     const char *role = table_text(layout->table, row, layout->role);
 
@@ -123,6 +151,13 @@ static void judge_enrolment(struct person *person, const struct roster_layout *l
         pass_over(person, ROW_LEFT, "%.100s has the role '%.100s'", label(person), role);
     for (size_t i = 0; i < layout->status_count && person->verdict == ROW_TAKEN; i++)
         judge_status(person, layout, row, &layout->statuses[i]);
+    if (layout->header)
+        judge_other_cells(person, layout, row);
+    if (section && person->verdict == ROW_TAKEN)
+        pass_over(
+            person, ROW_UNRESOLVED,
+            "%.100s stands below '%.100s'; delete the row if they have left, or else move it up",
+            label(person), section);
 }
 
 static bool is_mail_address(const char *text)
@@ -139,16 +174,17 @@ static void judge_without_login(struct person *person, const struct roster_optio
     if ((is_mail_address(email) && options->can_find_emails) ||
         (person->id.length && options->can_find_student_ids))
         return;
-    if (is_mail_address(email))
+    person->is_foreign = is_mail_address(email) && !(options->map_path && person->id.length);
+    if (person->is_foreign)
         pass_over(
             person, ROW_UNRESOLVED,
             "%.100s is not in a mail domain of the lab; add the domain to lab.email_domains if its names are logins, or use --column or --map",
             email);
-    else if (*email)
+    else if (*email && !is_mail_address(email))
         pass_over(person, ROW_UNRESOLVED, "'%.100s' is not a mail address; mend it", email);
     else if (options->map_path)
         pass_over(person, ROW_UNRESOLVED, "the id %.100s has no login in %s; add it there",
-                  label(person), options->map_path);
+                  buffer_text(&person->id), options->map_path);
     else
         pass_over(person, ROW_UNRESOLVED, "the id %.100s has no login; add one, or use --map",
                   label(person));
@@ -157,6 +193,7 @@ static void judge_without_login(struct person *person, const struct roster_optio
 static spark_status fill_entry(struct person *person, struct roster_entry *entry,
                                struct error *error)
 {
+    entry->is_foreign = person->is_foreign;
     entry->email = buffer_take(&person->email);
     entry->student_id = buffer_take(&person->id);
     entry->name = buffer_take(&person->name);
@@ -193,7 +230,8 @@ static bool is_comment(const struct roster_layout *layout, const struct table_ro
 
 static spark_status read_person(struct person *person, const struct roster_options *options,
                                 const struct roster_layout *layout, const struct id_map *map,
-                                const struct table_row *row, struct error *error)
+                                const struct table_row *row, const char *section,
+                                struct error *error)
 {
     const char *id = roster_cell(layout->table, row, layout->id);
     const char *domains = options->email_domains;
@@ -203,14 +241,23 @@ static spark_status read_person(struct person *person, const struct roster_optio
     take_cells(person, layout, row, domains);
     TRY(consult_map(person, map, domains, error));
     if (!*label(person)) {
-        pass_over(person, ROW_NOBODY, "it has no login, mail address or id");
+        /* Learning systems put rows such as "Points Possible" among the people. */
+        bool is_someone = person->name.length &&
+                          !word_matches(person->name.data, "*points* *average* mean median "
+                                                           "teststudent studenttest");
+        if (is_someone)
+            judge_enrolment(person, layout, row, NULL);
+        is_someone &= person->verdict != ROW_LEFT;
+        buffer_truncate(&person->reason, 0);
+        pass_over(person, is_someone ? ROW_UNRESOLVED : ROW_NOBODY,
+                  "it has no login, mail address or id");
         return SPARK_OK;
     }
 
     const char *email = buffer_text(&person->email);
     if (!person->login.length && mail_is_within(email, domains))
         buffer_add_bytes(&person->login, email, strcspn(email, "@"));
-    judge_enrolment(person, layout, row);
+    judge_enrolment(person, layout, row, section);
     if (person->verdict == ROW_TAKEN && !person->login.length)
         judge_without_login(person, options);
     return SPARK_OK;
@@ -218,17 +265,25 @@ static spark_status read_person(struct person *person, const struct roster_optio
 
 spark_status roster_row_read(const struct roster_options *options,
                              const struct roster_layout *layout, const struct id_map *map,
-                             const struct table_row *cells, struct roster_row *row,
-                             struct error *error)
+                             const struct table_row *cells, const char **section,
+                             struct roster_row *row, struct error *error)
 {
     CLEANUP(person_free) struct person person = {0};
+    const char *first = table_nth(layout->table, cells, 0);
+    bool starts_section = cells->filled == 1 && *first != '#' && !strpbrk(first, "@0123456789") &&
+                          (says_left(first) || (strchr(first, ' ') && hints_at_leaving(first)));
 
-    if (is_comment(layout, cells))
+    if (is_comment(layout, cells)) {
         pass_over(&person, ROW_NOBODY, "it is a comment");
-    else if (table_row_is_decoration(layout->table, layout->header, cells, layout->key))
-        pass_over(&person, ROW_NOBODY, "it is a heading, a total or a remark");
-    else
-        TRY(read_person(&person, options, layout, map, cells, error));
+    } else if (starts_section ||
+               table_row_is_decoration(layout->table, layout->header, cells, layout->key)) {
+        pass_over(&person, ROW_REMARK, "it is a heading, a total or a remark");
+        take_name(&person, layout, cells, "");
+        if (starts_section || (cells->filled == 1 && word_matches(first, "enrol* registered*")))
+            *section = starts_section ? first : NULL;
+    } else {
+        TRY(read_person(&person, options, layout, map, cells, *section, error));
+    }
     row->entry.line = cells->line;
     row->entry.staff =
         roster_role_of(table_text(layout->table, cells, layout->role)) == ROSTER_STAFF;

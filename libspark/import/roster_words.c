@@ -35,7 +35,9 @@ const struct heading roster_headings[] = {
      MEANS_ENROLMENT, false},
     {"status studentstatus statusnote enrollment enrolment statut estado", MEANS_SOME_STATUS,
      false},
-    {"dropped withdrawn suspended dropdate datedropped withdrawaldate", MEANS_LEFT, false},
+    {"dropped withdrawn withdrew suspended isdropped hasdropped iswithdrawn haswithdrawn dropdate "
+     "datedropped droppeddate droppedon withdrawaldate withdrawdate withdrawndate datewithdrawn",
+     MEANS_LEFT, false},
     {0},
 };
 
@@ -65,11 +67,33 @@ enum standing standing_of(const char *status)
                : STANDING_ENROLLED;
 }
 
+bool says_left(const char *text)
+{
+    char key[WORD_KEY_SIZE];
+    size_t length = strlen(word_key(text, key));
+
+    while (length && isdigit((unsigned char)key[length - 1]))
+        key[--length] = '\0';
+    return key_matches(key, "drop dropped droppedon droppedout dropweb webdrop dropdelete "
+                            "droppedcourse coursedropped withdraw withdrawn withdrawnon withdrew "
+                            "withdrawal waitlist waitlisted waitinglist unenrolled disenrolled "
+                            "notenrolled deregistered unregistered notregistered abgemeldet");
+}
+
+bool hints_at_leaving(const char *text)
+{
+    return says_left(text) ||
+           (!strchr(text, '@') && !word_matches(text, "not* never*") &&
+            word_matches(text, "*dropped* *withdraw* *withdrew* *waitlist* *unenrolled* inactive "
+                               "deleted cancelled canceled") &&
+            standing_of(text) != STANDING_ENROLLED);
+}
+
 enum roster_role roster_role_of(const char *role)
 {
     static const char staff[] =
         "*teacher* *instructor* *professor* ta tas taenrollment gta uta headta "
-        "courseassistant grader faculty staff lecturer tutor aide dozent* trainer*";
+        "courseassistant coursestaff teachingstaff grader lecturer tutor aide dozent* trainer*";
     /* A "Student Teacher" takes the course. */
     static const char learners[] =
         "*student* *candidate* *trainee* *training* *preservice* *learner*";

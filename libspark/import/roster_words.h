@@ -34,6 +34,10 @@ enum roster_role {
 };
 
 enum standing standing_of(const char *status);
+/* Whether the text, under any header, says only that someone has left: "Dropped 9/12". */
+bool says_left(const char *text);
+/* Whether it may mean that: "withdrew last week", but also "lowest quiz dropped". */
+bool hints_at_leaving(const char *text);
 enum roster_role roster_role_of(const char *role);
 /* The accounts that learning systems make for a teacher to see the course as a student. */
 bool is_preview_account(const char *login);

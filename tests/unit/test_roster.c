@@ -173,6 +173,36 @@ TEST(statuses_and_roles)
     assert_reads("login,status\nada,withdrawn\n", "");
 }
 
+TEST(values_that_say_dropped_count_under_any_header)
+{
+    assert_reads("login,Standing\nada,Enrolled\nbob,Dropped\ncy,Withdrawn 9/12\n", "ada");
+    assert_int_equal(roster.left.count, 2);
+    assert_reads("login,role\nada,TA\nbob,Dropped\n", "ada");
+    assert_reads("login,RSTS\nada,RE\nbob,DW\n", "ada");
+    assert_reads("login,,name\nada,,A\nbob,withdrew,B\n", "ada");
+    assert_reads("login,status,Enrolled\nada,Senior,yes\nbob,Junior,yes\ncy,Dropped,yes\n",
+                 "ada bob");
+    assert_reads("login,MI,Paid,Topic\nada,W,no,Dropout layers\nbob,D,yes,not dropped\n",
+                 "ada bob");
+}
+
+TEST(values_that_may_say_dropped_are_asked_about)
+{
+    static const char *const rosters[] = {
+        "login,Notes\nada,Front row\nbob,dropped the course\n",
+        "login,Quiz 1\nada,9\nbob,Dropped\n",
+        "login,Final Grade\nada,A\nbob,W\n",
+        "login,name\nada,A\nDropped students,\nbob,B\n",
+        "ada\n\nWithdrawn:\nbob\n",
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(rosters); i++) {
+        assert_reads(rosters[i], "ada");
+        assert_int_equal(roster.unclear.count, 1);
+        assert_skipped("delete the row if they have left");
+    }
+}
+
 TEST(a_status_is_read_whole)
 {
     assert_reads(
@@ -272,6 +302,8 @@ int main(void)
         cmocka_unit_test_setup(standard_input, reset),
         cmocka_unit_test_setup(titles_totals_and_comments_are_no_people, reset),
         cmocka_unit_test_setup(statuses_and_roles, reset),
+        cmocka_unit_test_setup(values_that_say_dropped_count_under_any_header, reset),
+        cmocka_unit_test_setup(values_that_may_say_dropped_are_asked_about, reset),
         cmocka_unit_test_setup(a_status_is_read_whole, reset),
         cmocka_unit_test_setup(a_column_of_mostly_unknown_statuses_is_refused, reset),
         cmocka_unit_test_setup(those_who_learn_to_teach_are_no_staff, reset),
