@@ -70,6 +70,9 @@ static spark_status compare_uids(const struct exam *exam, struct directory *dire
         if (positions.items[i] < 0)
             exam_warn(exam, "run `sparklab sync`", "the directory no longer shows the entry of %s",
                       user->login);
+        else if (census.people.items[positions.items[i]].state_is_unknown)
+            exam_fail(exam, census.state_remedy,
+                      "the directory does not say whether %s is disabled", user->login);
         else if (census.people.items[positions.items[i]].uid != user->uid)
             exam_fail(exam, "run `sparklab sync`, and settle it with `sparklab user resolve`",
                       "%s has uid %" PRId64 " in the directory, and %" PRId64 " in the records",
@@ -87,6 +90,8 @@ static void judge_connection(const struct exam *exam, const struct directory_fac
         exam_fail(exam,
                   "check directory.base, and the rights of the account that sparklab binds as",
                   "%s shows no people under %s", facts->uri, facts->base);
+    if (facts->state_remedy)
+        exam_fail(exam, facts->state_remedy, "%s does not say who is disabled", facts->uri);
 }
 
 void check_directory(struct checkup *checkup)

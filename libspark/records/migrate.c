@@ -20,6 +20,7 @@ struct migration {
     const spark_option *options;
     VECTOR(struct match) matches;
     struct census census;
+    int64_t version; /* of the directory's answer */
 };
 
 static void migration_free(struct migration *migration)
@@ -136,11 +137,15 @@ static spark_status ask_directory(struct migration *migration)
 {
     AUTO_DIRECTORY(directory);
 
-    TRY(directory_open(migration->lab->settings, &directory, &migration->lab->error));
+    TRY(answer_open(migration->lab, &directory, &migration->version));
     TRY(look_up(migration, directory, PERSON_BY_LOGIN));
     TRY(look_up(migration, directory, PERSON_BY_EMAIL));
     TRY(look_up(migration, directory, PERSON_BY_ID));
     warn_of_census(migration->lab, &migration->census);
+    if (migration->census.state_remedy)
+        return lab_fail(migration->lab, SPARK_REFUSED,
+                        "nothing was changed, since the directory does not say who is disabled; %s",
+                        migration->census.state_remedy);
     return SPARK_OK;
 }
 
@@ -230,6 +235,8 @@ spark_status spark_directory_migrate(spark_lab *lab, const spark_option *options
     TRY(read_request(&migration));
     TRY(type ? ask_future_directory(&migration, type) : ask_directory(&migration));
     TRY(confirm(&migration));
-    TRY(type ? spark_config_set(lab, "directory.type", type, NULL) : change_start(lab));
+    if (type)
+        TRY(spark_config_set(lab, "directory.type", type, NULL));
+    TRY(answer_start(lab, migration.version, &migration.census));
     return record_matches(&migration);
 }

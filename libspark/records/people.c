@@ -3,6 +3,7 @@
 #include "records/common.h"
 #include "records/conflicts.h"
 #include "records/unchanged.h"
+#include "records/unread.h"
 #include "store/counters.h"
 
 static spark_status insert_user(spark_lab *lab, const char *login, int64_t uid, int64_t gid,
@@ -93,8 +94,10 @@ static spark_status take_details(spark_lab *lab, const struct person *person, in
     if (!is_lab_gid && !has_new_uid)
         TRY(record_set(lab, &user, "gid", person->gid));
     TRY(record_set(lab, &user, "name", person->name));
-    TRY(record_set(lab, &user, "email", person->email));
-    return record_set(lab, &user, "disabled", person->disabled);
+    if (!person->email_is_unknown)
+        TRY(record_set(lab, &user, "email", person->email));
+    return person->state_is_unknown ? SPARK_OK
+                                    : record_set(lab, &user, "disabled", person->disabled);
 }
 
 spark_status person_refresh(spark_lab *lab, const struct person *person, int64_t *id)
@@ -116,7 +119,9 @@ spark_status person_refresh(spark_lab *lab, const struct person *person, int64_t
     TRY(rows.status);
     if (differs)
         TRY(take_details(lab, person, *id));
-    return *id ? user_set_keys(lab, *id, "directory", &person->ssh_keys) : SPARK_OK;
+    return *id && !person->keys_are_unknown
+               ? user_set_keys(lab, *id, "directory", &person->ssh_keys)
+               : SPARK_OK;
 }
 
 spark_status people_refresh(spark_lab *lab, const struct census *census, integers *ids)
@@ -133,7 +138,21 @@ spark_status people_refresh(spark_lab *lab, const struct census *census, integer
         if (ids)
             TRY(integers_add(ids, id, &lab->error));
     }
-    return SPARK_OK;
+    TRY(answer_suspend(lab, &census->disabled));
+    return unread_report(lab, census);
+}
+
+spark_status people_add_members(spark_lab *lab, struct directory *directory, const char *group,
+                                struct census *census)
+{
+    AUTO_STRINGS(ids);
+
+    TRY(db_strings(lab, &ids,
+                   "SELECT DISTINCT directory_id FROM memberships JOIN users u ON u.id = user_id"
+                   " WHERE group_id = (SELECT id FROM groups WHERE name = ? AND removed_at IS NULL)"
+                   " AND " OPEN,
+                   group));
+    return people_add_missing(lab, directory, &ids, census);
 }
 
 spark_status person_link(spark_lab *lab, const struct person *person, int64_t id)
@@ -213,13 +232,14 @@ static spark_status users_from_directory(spark_lab *lab, const strings *logins, 
     AUTO_CENSUS(census);
     AUTO_INTEGERS(positions);
     AUTO_INTEGERS(known);
+    int64_t version;
 
-    TRY(directory_open(lab->settings, &directory, &lab->error));
+    TRY(answer_open(lab, &directory, &version));
     TRY(directory_find_people(directory, PERSON_BY_LOGIN, logins, &census, &positions,
                               &lab->error));
     TRY(people_add_holders(lab, directory, &census));
     warn_of_census(lab, &census);
-    TRY(change_start(lab));
+    TRY(answer_start(lab, version, &census));
     TRY(people_refresh(lab, &census, &known));
     for (size_t i = 0; i < positions.count; i++) {
         AUTO_BUFFER(conflict);
@@ -227,6 +247,10 @@ static spark_status users_from_directory(spark_lab *lab, const strings *logins, 
         if (positions.items[i] < 0)
             return lab_fail(lab, SPARK_INVALID, "the directory has %s with the login '%s'",
                             person_shortfall(positions.items[i]), logins->items[i]);
+        if (census.people.items[positions.items[i]].state_is_unknown)
+            return lab_fail(lab, SPARK_REFUSED,
+                            "the directory does not say whether %s is disabled; %s",
+                            logins->items[i], census.state_remedy);
         id = known.items[positions.items[i]];
         if (!id)
             TRY(person_admit(lab, &census.people.items[positions.items[i]], &id, &conflict));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "directory/directory.h"
+#include "records/answer.h"
 #include "records/renames.h"
 
 #define AUTO_CENSUS(name) CLEANUP(census_free) struct census name = {0}
@@ -11,8 +12,7 @@
 /* In SQL: whether a number is the gid of one of the lab's own groups. */
 #define IS_LAB_GID(number)                                                                         \
     "(EXISTS (SELECT 1 FROM exports WHERE reader_gid = " number " OR writer_gid = " number ")"     \
-    " OR " number " IN (SELECT highest FROM counters"                                              \
-    " WHERE name IN ('login_group', 'everyone_group')))"
+    " OR " number " = (SELECT highest FROM counters WHERE name = 'login_group'))"
 
 /* A user of local identity. A `uid` of 0 allocates one. */
 MUST_USE spark_status user_create_local(spark_lab *lab, const char *login, int64_t uid,
@@ -22,7 +22,10 @@ MUST_USE spark_status user_set_keys(spark_lab *lab, int64_t id, const char *sour
 
 /* Brings the person's user up to date, if there is one. `id` is 0 if not. */
 MUST_USE spark_status person_refresh(spark_lab *lab, const struct person *person, int64_t *id);
-/* The same for a whole census. `ids`, which may be NULL, gets a user or 0 for each person. */
+/*
+ * The same for a whole census, naming what is unknown in it. `ids`, which may be NULL, gets a user
+ * or 0 for each person.
+ */
 MUST_USE spark_status people_refresh(spark_lab *lab, const struct census *census, integers *ids);
 /* Declares that a user is this person. A refresh then brings the person's details. */
 MUST_USE spark_status person_link(spark_lab *lab, const struct person *person, int64_t id);
@@ -32,6 +35,12 @@ MUST_USE spark_status person_link(spark_lab *lab, const struct person *person, i
  */
 MUST_USE spark_status person_admit(spark_lab *lab, const struct person *person, int64_t *id,
                                    struct buffer *conflict);
+/*
+ * Adds to the census those in the group who are the directory's. They may stay although a source
+ * leaves them out, and then it matters if they are disabled. It comes before the transaction.
+ */
+MUST_USE spark_status people_add_members(spark_lab *lab, struct directory *directory,
+                                         const char *group, struct census *census);
 /* Completes "the directory has", for a position in a census that is negative. */
 const char *person_shortfall(int64_t position);
 void warn_of_census(spark_lab *lab, const struct census *census);

@@ -6,6 +6,7 @@
 #include "records/common.h"
 #include "records/conflicts.h"
 #include "records/people.h"
+#include "records/unread.h"
 #include "store/counters.h"
 
 struct dispute {
@@ -17,6 +18,7 @@ struct dispute {
     struct buffer login;
     struct buffer directory_id;
     struct census census;
+    int64_t version;            /* of the directory's answer */
     const struct person *own;   /* the user's entry; NULL if the directory has none */
     const struct person *rival; /* another entry that has the user's login or uid, or NULL */
     bool own_is_unreadable;
@@ -68,7 +70,7 @@ static spark_status read_entries(struct dispute *dispute, const char *login, int
                    " UNION SELECT directory_id FROM conflicts WHERE user_id = ?1",
                    dispute->user_id));
     TRY(strings_add(&logins, login, &lab->error));
-    TRY(directory_open(lab->settings, &directory, &lab->error));
+    TRY(answer_open(lab, &directory, &dispute->version));
     TRY(directory_find_people(directory, PERSON_BY_LOGIN, &logins, &dispute->census, &positions,
                               &lab->error));
     *named = positions.items[0];
@@ -165,6 +167,9 @@ static spark_status take_as_same(struct dispute *dispute)
             lab, SPARK_REFUSED,
             "%s still has another entry in the directory; to change entries all the same, add --as %s",
             dispute->login.data, dispute->rival->login);
+    if (dispute->rival->state_is_unknown)
+        return lab_fail(lab, SPARK_REFUSED, "the directory does not say whether %s is disabled; %s",
+                        dispute->rival->login, dispute->census.state_remedy);
     dispute->own = dispute->rival;
     return person_link(lab, dispute->own, dispute->user_id);
 }
@@ -281,6 +286,7 @@ spark_status spark_user_resolve(spark_lab *lab, const char *login, const spark_o
         return accept_conflicts(lab, parsed);
     TRY(read_user(&dispute, parsed));
     TRY(find_parties(&dispute, parsed));
-    TRY(change_start(lab));
+    TRY(answer_start(lab, dispute.version, NULL));
+    TRY(unread_report(lab, &dispute.census));
     return settle(&dispute);
 }

@@ -5,6 +5,7 @@
 #include "records/groups.h"
 #include "records/people.h"
 #include "records/renames.h"
+#include "records/unread.h"
 
 void roster_import_free(struct roster_import *import)
 {
@@ -12,6 +13,7 @@ void roster_import_free(struct roster_import *import)
     census_free(&import->census);
     integers_free(&import->positions);
     integers_free(&import->unclear_positions);
+    integers_free(&import->left_positions);
 }
 
 /* What the directory is asked for, and by which key. */
@@ -56,8 +58,8 @@ static spark_status look_up_all(spark_lab *lab, struct directory *directory, boo
                      : SPARK_OK;
 }
 
-spark_status roster_import_read(spark_lab *lab, struct directory *directory, const char *path,
-                                const char *column, const char *map_path,
+spark_status roster_import_read(spark_lab *lab, struct directory *directory, const char *group,
+                                const char *path, const char *column, const char *map_path,
                                 struct roster_import *import)
 {
     const struct roster_options options = {
@@ -82,6 +84,9 @@ spark_status roster_import_read(spark_lab *lab, struct directory *directory, con
                     &import->census, &import->positions));
     TRY(look_up_all(lab, directory, options.can_find_student_ids, &import->roster.unclear,
                     &import->census, &import->unclear_positions));
+    TRY(look_up_all(lab, directory, options.can_find_student_ids, &import->roster.left,
+                    &import->census, &import->left_positions));
+    TRY(people_add_members(lab, directory, group, &import->census));
     TRY(people_add_holders(lab, directory, &import->census));
     warn_of_census(lab, &import->census);
     return SPARK_OK;
@@ -93,7 +98,9 @@ spark_status local_user_ensure(spark_lab *lab, const char *login, int64_t *id)
     return *id ? SPARK_OK : user_create_local(lab, login, 0, id);
 }
 
-static spark_status local_user(spark_lab *lab, const struct roster_entry *entry, int64_t *id)
+/* `id` is 0 for a row that may be someone else. */
+static spark_status local_user(spark_lab *lab, const struct roster_import *import,
+                               const struct roster_entry *entry, int64_t *id)
 {
     AUTO_BUFFER(doubt);
 
@@ -101,14 +108,20 @@ static spark_status local_user(spark_lab *lab, const struct roster_entry *entry,
     /* Without a directory, only the login tells people apart, and a registrar may reuse one. */
     TRY(db_text(
         lab, &doubt,
-        "SELECT format('%s comes back to the files and keys of %s, but the roster says %s; if that is"
-        " someone else, run `sparklab user remove %s` and give the newcomer another login', login,"
-        " trim(name || ' ' || email), trim(?2 || ' ' || ?3), login) FROM current_users"
-        " WHERE id = ?1 AND state IN ('removed', 'archived') AND NOT removed"
-        " AND (lower(nullif(name, '')) != lower(nullif(?2, '')) OR lower(nullif(email, '')) != lower(nullif(?3, '')))",
+        "SELECT format('%s is left out, since the files and keys of that login are those of %s, and"
+        " the roster says %s; for the same person, give the new details with `sparklab user set %s"
+        " --name NAME --email ADDRESS`; for another, free the login with `sparklab user set %s"
+        " --login OTHER`', login, trim(name || ' ' || email), trim(?2 || ' ' || ?3), login, login)"
+        " FROM current_users WHERE id = ?1 AND state IN ('removed', 'archived') AND NOT removed"
+        " AND (lower(nullif(name, '')) != lower(nullif(?2, '')) OR lower(nullif(email, '')) != lower(nullif(?3, '')))"
+        " AND NOT EXISTS (SELECT 1 FROM memberships WHERE user_id = ?1 AND valid_from = now())",
         *id, entry->name, entry->email));
-    if (doubt.length)
-        lab_warn(lab, "%s", buffer_text(&doubt));
+    if (doubt.length) {
+        *id = 0;
+        change_defer_failure(lab, lab_fail(lab, SPARK_MISMATCH, "%s: line %zu: %s", import->path,
+                                           entry->line, doubt.data));
+        return SPARK_OK;
+    }
     /* A roster fills in what is missing, and overrules nothing that was set by hand. */
     return db_run(
         lab,
@@ -130,6 +143,8 @@ static spark_status directory_user(spark_lab *lab, const struct roster_import *i
                       lookup_value(entry, &key));
     else
         TRY(person_refresh(lab, &import->census.people.items[position], id));
+    if (position >= 0 && import->census.people.items[position].state_is_unknown)
+        return SPARK_OK;
     if (position >= 0 && !*id)
         TRY(person_admit(lab, &import->census.people.items[position], id, &problem));
     if (!*id)
@@ -156,6 +171,14 @@ static spark_status announce_staff(spark_lab *lab, const struct roster_import *i
     return SPARK_OK;
 }
 
+static const struct person *person_at(const struct roster_import *import, const integers *positions,
+                                      size_t index)
+{
+    if (index >= positions->count || positions->items[index] < 0)
+        return NULL;
+    return &import->census.people.items[positions->items[index]];
+}
+
 static spark_status add_members(spark_lab *lab, const struct roster_import *import,
                                 int64_t group_id, integers *staying)
 {
@@ -163,9 +186,10 @@ static spark_status add_members(spark_lab *lab, const struct roster_import *impo
         const struct roster_entry *entry = &import->roster.entries.items[i];
         struct membership membership = {group_id, 0, "roster", entry->staff ? "staff" : "member",
                                         KEEP_END};
+        const struct person *person = person_at(import, &import->positions, i);
         int64_t removed;
         TRY(import->positions.count ? directory_user(lab, import, i, &membership.user_id)
-                                    : local_user(lab, entry, &membership.user_id));
+                                    : local_user(lab, import, entry, &membership.user_id));
         if (!membership.user_id)
             continue;
         TRY(db_integer(lab, &removed, "SELECT removed FROM users WHERE id = ?",
@@ -175,7 +199,7 @@ static spark_status add_members(spark_lab *lab, const struct roster_import *impo
                 lab,
                 "%s: line %zu: this user was removed by hand; `sparklab user add %s` brings them back",
                 import->path, entry->line, *entry->login ? entry->login : "LOGIN");
-        } else {
+        } else if (!person || !person->state_is_unknown) {
             TRY(announce_staff(lab, import, entry, &membership));
             TRY(membership_open(lab, &membership));
         }
@@ -184,27 +208,110 @@ static spark_status add_members(spark_lab *lab, const struct roster_import *impo
     return SPARK_OK;
 }
 
-/* A row that cannot be made out is no reason to lock a member's home. */
-static spark_status keep_unclear(spark_lab *lab, const struct roster_import *import,
-                                 int64_t group_id, integers *staying)
+/* Appends the roster's members whom a row that was not taken names. */
+static spark_status find_members(spark_lab *lab, int64_t group_id, const struct roster_entry *entry,
+                                 const struct person *person, integers *ids)
 {
-    for (size_t i = 0; i < import->roster.unclear.count; i++) {
-        const struct roster_entry *entry = &import->roster.unclear.items[i];
-        int64_t position =
-            import->unclear_positions.count ? import->unclear_positions.items[i] : PERSON_NOT_FOUND;
-        size_t before = staying->count;
-        TRY(db_integers(
-            lab, staying,
-            "SELECT id FROM users u WHERE (login = ?2 OR directory_id = ?3"
-            " OR ?2 = '' AND lower(email) = nullif(?4, '')) AND EXISTS (SELECT 1 FROM memberships"
-            " WHERE user_id = u.id AND group_id = ?1 AND source = 'roster' AND " OPEN ")",
-            group_id, entry->login, position < 0 ? "" : import->census.people.items[position].id,
-            entry->email));
-        if (staying->count > before)
-            lab_warn(lab, "%s: line %zu: this member stays until the row is clear", import->path,
-                     entry->line);
-    }
+    return db_integers(
+        lab, ids,
+        "SELECT u.id FROM memberships JOIN users u ON u.id = user_id WHERE group_id = ?1"
+        " AND source = 'roster' AND " OPEN " AND (login = ?2 OR directory_id = ?3 OR ?3 = '' AND"
+        " (?2 = '' AND lower(email) = nullif(?4, '')"
+        " OR u.id IN (SELECT user_id FROM former_logins WHERE login = ?2)"
+        " AND ?2 NOT IN (SELECT login FROM users)))",
+        group_id, entry->login, person ? person->id : "", entry->email);
+}
+
+/* The members who stay although the roster did not give them. */
+struct doubts {
+    integers named;    /* by a row that could not be taken */
+    size_t blind_line; /* of a row that could be any member; else 0 */
+};
+
+static void doubts_free(struct doubts *doubts)
+{
+    integers_free(&doubts->named);
+}
+
+static spark_status weigh_row(spark_lab *lab, const struct roster_import *import, int64_t group_id,
+                              const struct roster_entry *entry, const struct person *person,
+                              struct doubts *doubts)
+{
+    size_t before = doubts->named.count;
+
+    TRY(find_members(lab, group_id, entry, person, &doubts->named));
+    if (doubts->named.count > before)
+        lab_warn(lab, "%s: line %zu: this member stays until the row is clear", import->path,
+                 entry->line);
+    else if (!*entry->login && !person && !doubts->blind_line)
+        doubts->blind_line = entry->line;
     return SPARK_OK;
+}
+
+static spark_status find_doubts(spark_lab *lab, const struct roster_import *import,
+                                int64_t group_id, struct doubts *doubts)
+{
+    const struct roster *roster = &import->roster;
+
+    for (size_t i = 0; i < roster->unclear.count; i++)
+        TRY(weigh_row(lab, import, group_id, &roster->unclear.items[i],
+                      person_at(import, &import->unclear_positions, i), doubts));
+    for (size_t i = 0; i < import->positions.count; i++)
+        if (import->positions.items[i] < 0)
+            TRY(weigh_row(lab, import, group_id, &roster->entries.items[i], NULL, doubts));
+    EACH (name, &roster->lone_names)
+        TRY(db_integers(lab, &doubts->named, "SELECT id FROM users WHERE lower(name) = lower(?)",
+                        *name));
+    return SPARK_OK;
+}
+
+/* A row that cannot be made out is no reason to lock a member's home. */
+static spark_status keep_unread(spark_lab *lab, const struct roster_import *import,
+                                int64_t group_id, const integers *present, integers *staying)
+{
+    CLEANUP(doubts_free) struct doubts doubts = {0};
+    AUTO_INTEGERS(left);
+    AUTO_INTEGERS(held);
+    AUTO_BUFFER(name);
+    AUTO_BUFFER(why);
+
+    TRY(find_doubts(lab, import, group_id, &doubts));
+    for (size_t i = 0; doubts.blind_line && i < import->roster.left.count; i++)
+        TRY(find_members(lab, group_id, &import->roster.left.items[i],
+                         person_at(import, &import->left_positions, i), &left));
+    integers_sort_unique(staying);
+    EACH (id, present)
+        if (!integers_search(staying, *id) &&
+            (integers_contain(&doubts.named, *id) ||
+             (doubts.blind_line && !integers_contain(&left, *id))))
+            TRY(integers_add(&held, *id, &lab->error));
+    EACH (id, &held)
+        TRY(integers_add(staying, *id, &lab->error));
+    integers_sort_unique(staying);
+    TRY(db_text(lab, &name, "SELECT name FROM groups WHERE id = ?", group_id));
+    if (doubts.blind_line)
+        buffer_printf(&why, "line %zu of %s could be any of them", doubts.blind_line, import->path);
+    else
+        buffer_printf(&why, "their rows in %s cannot be taken", import->path);
+    TRY(buffer_check(&why, &lab->error));
+    return unread_hold(lab, &held, buffer_text(&name), why.data);
+}
+
+/* An address of another domain was read well enough: it is nobody of the lab's. */
+static void report_unclear(spark_lab *lab, const struct roster_import *import)
+{
+    size_t count = 0;
+    size_t first = 0;
+
+    EACH (entry, &import->roster.unclear)
+        if (!entry->is_foreign && !count++)
+            first = entry->line;
+    if (count)
+        change_defer_failure(lab,
+                             lab_fail(lab, SPARK_MISMATCH,
+                                      "%s: %zu %s not clear, first on line %zu; mend or delete %s",
+                                      import->path, count, count == 1 ? "row is" : "rows are",
+                                      first, count == 1 ? "it" : "them"));
 }
 
 spark_status roster_import_record(spark_lab *lab, const struct roster_import *import,
@@ -214,42 +321,53 @@ spark_status roster_import_record(spark_lab *lab, const struct roster_import *im
     AUTO_INTEGERS(staying);
     AUTO_INTEGERS(leaving);
 
-    TRY(people_rename(lab, &import->census));
+    TRY(people_refresh(lab, &import->census, NULL));
     TRY(members_from_source(lab, group_id, "roster", &present));
     TRY(add_members(lab, import, group_id, &staying));
+    report_unclear(lab, import);
     if (!brake)
         return SPARK_OK;
 
     bool is_empty = !staying.count;
-    /* Someone whose entry cannot be read at present has not left. */
-    EACH (id, &import->census.unusable)
-        TRY(db_integers(lab, &staying, "SELECT id FROM users WHERE directory_id = ?", *id));
-    TRY(keep_unclear(lab, import, group_id, &staying));
-    integers_sort_unique(&staying);
+    TRY(keep_unread(lab, import, group_id, &present, &staying));
     TRY(brake_check_group(lab, brake, group_id, &present, &staying, is_empty, &leaving));
     EACH (id, &leaving)
         TRY(memberships_close(lab, group_id, *id, "roster"));
     return SPARK_OK;
 }
 
+static spark_status record_import(spark_lab *lab, const char *name,
+                                  const struct roster_import *import, int64_t version,
+                                  const struct brake *brake)
+{
+    int64_t id;
+
+    TRY(answer_start(lab, version, &import->census));
+    lab->change.may_narrow = true;
+    TRY(group_ensure(lab, name, &id));
+    TRY(find_plain_group(lab, name, &id));
+    TRY(roster_import_record(lab, import, id, brake));
+    return warn_of_host_accounts(lab);
+}
+
 spark_status spark_group_import(spark_lab *lab, const char *name, const char *path,
                                 const spark_option *options)
 {
     CLEANUP(roster_import_free) struct roster_import import = {0};
+    const struct answer_mark mark = answer_mark(lab);
     AUTO_DIRECTORY(directory);
+    AUTO_STRINGS(disabled);
     struct brake brake;
-    int64_t id;
+    int64_t version = 0;
 
     TRY(lab_enter(lab, options, "column= map= append max-removals="));
     TRY(brake_read(lab, options, &brake));
     if (lab_has_directory(lab))
-        TRY(directory_open(lab->settings, &directory, &lab->error));
-    TRY(roster_import_read(lab, directory, path, option_text(options, "column"),
+        TRY(answer_open(lab, &directory, &version));
+    TRY(roster_import_read(lab, directory, name, path, option_text(options, "column"),
                            option_text(options, "map"), &import));
-    TRY(change_start(lab));
-    lab->change.may_narrow = true;
-    TRY(group_ensure(lab, name, &id));
-    TRY(find_plain_group(lab, name, &id));
-    TRY(roster_import_record(lab, &import, id, option_flag(options, "append") ? NULL : &brake));
-    return warn_of_host_accounts(lab);
+    TRY(answer_list_disabled(lab, &import.census, &disabled));
+    return answer_end(
+        lab, &mark, &disabled,
+        record_import(lab, name, &import, version, option_flag(options, "append") ? NULL : &brake));
 }

@@ -6,9 +6,11 @@
 #include "records/conflicts.h"
 #include "records/people.h"
 #include "records/unchanged.h"
+#include "records/unread.h"
 
 enum {
-    LEFT_OUT = -1
+    LEFT_OUT = -1,
+    ATTEMPTS = 3,
 };
 
 struct sync {
@@ -21,7 +23,7 @@ struct sync {
     integers other_positions;
     struct census census;
     integers user_ids; /* for each person of the census: the user, 0 for none yet, or LEFT_OUT */
-    integers unusable; /* users whose entries exist but could not be read; they stay as they are */
+    int64_t version;   /* of the answer */
 };
 
 static void sync_free(struct sync *sync)
@@ -35,7 +37,6 @@ static void sync_free(struct sync *sync)
     integers_free(&sync->other_positions);
     census_free(&sync->census);
     integers_free(&sync->user_ids);
-    integers_free(&sync->unusable);
 }
 
 static spark_status list_wanted(struct sync *sync)
@@ -69,7 +70,7 @@ static spark_status read_directory(struct sync *sync)
     AUTO_INTEGERS(absent);
     AUTO_STRINGS(members);
 
-    TRY(directory_open(sync->lab->settings, &directory, error));
+    TRY(answer_open(sync->lab, &directory, &sync->version));
     TRY(directory_read_groups(directory, sync->groups, sync->dns.count, &sync->census, error));
     TRY(directory_find_people(directory, PERSON_BY_ID, &sync->other_ids, &sync->census,
                               &sync->other_positions, error));
@@ -83,23 +84,6 @@ static spark_status read_directory(struct sync *sync)
             *id));
     TRY(people_add_missing(sync->lab, directory, &members, &sync->census));
     return people_add_holders(sync->lab, directory, &sync->census);
-}
-
-/* Known people go first: a rename frees a login for someone new. */
-static spark_status refresh_known(struct sync *sync)
-{
-    spark_lab *lab = sync->lab;
-
-    TRY(people_refresh(lab, &sync->census, &sync->user_ids));
-    EACH (id, &sync->census.disabled)
-        TRY(db_record(lab, "user.set",
-                      "UPDATE users SET disabled = 1 WHERE directory_id = ? AND NOT disabled"
-                      " RETURNING login, 'disabled in the directory'",
-                      *id));
-    EACH (id, &sync->census.unusable)
-        TRY(db_integers(lab, &sync->unusable, "SELECT id FROM users WHERE directory_id = ?", *id));
-    integers_sort_unique(&sync->unusable);
-    return SPARK_OK;
 }
 
 static spark_status admit(struct sync *sync, int64_t position)
@@ -122,6 +106,8 @@ static spark_status add_newcomers(struct sync *sync, const struct directory_grou
 {
     EACH (position, &group->members) {
         int64_t removed;
+        if (sync->census.people.items[*position].state_is_unknown)
+            continue;
         TRY(admit(sync, *position));
         int64_t id = sync->user_ids.items[*position];
         if (id == LEFT_OUT || integers_search(present, id))
@@ -156,9 +142,8 @@ static spark_status sync_group(struct sync *sync, const struct directory_group *
     TRY(members_from_source(lab, group_id, "directory", &present));
     EACH (position, &group->members)
         TRY(integers_add(&staying, sync->user_ids.items[*position], &lab->error));
-    EACH (id, &sync->unusable)
-        TRY(integers_add(&staying, *id, &lab->error));
     integers_sort_unique(&staying);
+    TRY(unread_keep_members(lab, &sync->census, group, group_id, &present, &staying));
     TRY(brake_check_group(lab, &sync->brake, group_id, &present, &staying, !group->members.count,
                           &leaving));
     EACH (id, &leaving)
@@ -170,18 +155,27 @@ static spark_status sync_group(struct sync *sync, const struct directory_group *
 static spark_status suspend_vanished(struct sync *sync)
 {
     spark_lab *lab = sync->lab;
+    const char *place = "the list of users added by hand or by roster";
     AUTO_INTEGERS(vanished);
+    AUTO_INTEGERS(unusable);
 
     for (size_t i = 0; i < sync->other_positions.count; i++) {
         int64_t id = 0;
         if (sync->other_positions.items[i] == PERSON_NOT_FOUND)
             TRY(db_integer(lab, &id, "SELECT id FROM users WHERE directory_id = ? AND NOT disabled",
                            sync->other_ids.items[i]));
-        if (id && !integers_search(&sync->unusable, id))
-            TRY(integers_add(&vanished, id, &lab->error));
+        if (id)
+            TRY(integers_add(strings_contain(&sync->census.unusable, sync->other_ids.items[i])
+                                 ? &unusable
+                                 : &vanished,
+                             id, &lab->error));
     }
-    TRY(brake_check(lab, &sync->brake, "the list of users added by hand or by roster", &vanished,
-                    sync->other_ids.count, !sync->census.people.count));
+    TRY(unread_hold(lab, &unusable, place, "their entries cannot be used"));
+    if (sync->census.has_referrals)
+        return unread_hold(lab, &vanished, place,
+                           "their entries may be in the part that is on another server");
+    TRY(brake_check(lab, &sync->brake, place, &vanished, sync->other_ids.count,
+                    !sync->census.people.count));
     EACH (id, &vanished)
         TRY(db_record(
             lab, "user.set",
@@ -196,6 +190,7 @@ static spark_status defer_refusal(spark_lab *lab, spark_status status)
     if (status != SPARK_REFUSED)
         return status;
     change_defer_failure(lab, status);
+    lab->change.verdict = status; /* it outranks what could not be read */
     return SPARK_OK;
 }
 
@@ -204,7 +199,8 @@ static spark_status take_answer(struct sync *sync)
     spark_lab *lab = sync->lab;
 
     warn_of_census(lab, &sync->census);
-    TRY(refresh_known(sync));
+    /* Known people go first: a rename frees a login for someone new. */
+    TRY(people_refresh(lab, &sync->census, &sync->user_ids));
     for (size_t i = 0; i < sync->dns.count; i++)
         TRY(defer_refusal(lab, sync_group(sync, &sync->groups[i], sync->group_ids.items[i])));
     TRY(defer_refusal(lab, suspend_vanished(sync)));
@@ -216,15 +212,15 @@ static spark_status take_answer(struct sync *sync)
     return db_run(lab, "UPDATE lab SET synced_at = now()");
 }
 
-spark_status spark_sync(spark_lab *lab, const spark_option *options)
+/* `is_done` stays false if a newer answer has overtaken this one, and nothing was recorded. */
+static spark_status try_sync(spark_lab *lab, const struct brake *brake, bool is_last, bool *is_done)
 {
-    CLEANUP(sync_free) struct sync sync = {.lab = lab};
+    CLEANUP(sync_free) struct sync sync = {.lab = lab, .brake = *brake};
+    const struct answer_mark mark = answer_mark(lab);
+    AUTO_STRINGS(disabled);
 
-    TRY(lab_enter(lab, options, "max-removals="));
-    TRY(brake_read(lab, options, &sync.brake));
+    *is_done = true;
     TRY(list_wanted(&sync));
-    lab->change.apply_to_all = true;
-    lab->change.may_narrow = true;
     if (!lab_has_directory(lab)) {
         if (sync.dns.count)
             lab_warn(
@@ -235,10 +231,33 @@ spark_status spark_sync(spark_lab *lab, const spark_option *options)
 
     /* End dates must take effect even while the directory is down. */
     spark_status status = read_directory(&sync);
-    if (status != SPARK_OK)
+    if (status != SPARK_OK) {
         change_defer_failure(lab, status == SPARK_INVALID ? SPARK_FAILED : status);
-    TRY(change_start(lab));
-    return status == SPARK_OK ? take_answer(&sync) : SPARK_OK;
+        return change_start(lab);
+    }
+    status = answer_start(lab, sync.version, NULL);
+    if (status != SPARK_REFUSED || !lab->change.open)
+        return status == SPARK_OK ? take_answer(&sync) : status;
+    *is_done = is_last || !answer_undo(lab, &mark);
+    if (!*is_done)
+        return SPARK_OK;
+    change_defer_failure(lab, status);
+    TRY(answer_list_disabled(lab, &sync.census, &disabled));
+    return answer_suspend(lab, &disabled);
+}
+
+spark_status spark_sync(spark_lab *lab, const spark_option *options)
+{
+    struct brake brake;
+    bool is_done = false;
+
+    TRY(lab_enter(lab, options, "max-removals="));
+    TRY(brake_read(lab, options, &brake));
+    lab->change.apply_to_all = true;
+    lab->change.may_narrow = true;
+    for (int attempt = 1; !is_done; attempt++)
+        TRY(try_sync(lab, &brake, attempt == ATTEMPTS, &is_done));
+    return SPARK_OK;
 }
 
 spark_status spark_directory_test(spark_lab *lab, const spark_option *options, char **json)
@@ -247,6 +266,7 @@ spark_status spark_directory_test(spark_lab *lab, const spark_option *options, c
     AUTO_DIRECTORY(directory);
     struct directory_facts facts;
     json_auto_t *groups = json_array();
+    const struct directory_group *partial = NULL;
     size_t missing = 0;
 
     TRY(lab_enter(lab, options, ""));
@@ -255,12 +275,13 @@ spark_status spark_directory_test(spark_lab *lab, const spark_option *options, c
             lab, SPARK_INVALID,
             "there is no directory: set directory.type to ldap or ad, and directory.uri, with `sparklab config set`");
     TRY(list_wanted(&sync));
-    TRY(directory_open(lab->settings, &directory, &lab->error));
+    TRY(answer_open(lab, &directory, &sync.version));
     TRY(directory_describe(directory, &facts, &lab->error));
     TRY(directory_read_groups(directory, sync.groups, sync.dns.count, &sync.census, &lab->error));
     warn_of_census(lab, &sync.census);
     for (const struct directory_group *group = sync.groups; group->dn; group++) {
         missing += !group->found;
+        partial = group->gap ? group : partial;
         TRY(json_push(groups,
                       json_pack("{so sb sI}", "dn", json_text(group->dn), "found", group->found,
                                 "members", (json_int_t)group->members.count),
@@ -279,5 +300,14 @@ spark_status spark_directory_test(spark_lab *lab, const spark_option *options, c
             lab, SPARK_MISMATCH,
             "%s answers, but shows %s under %s: check the base and what the bind account may read",
             facts.uri, missing ? "not all of the lab's groups" : "no people", facts.base);
+    if (facts.state_remedy || sync.census.state_remedy)
+        return lab_fail(lab, SPARK_MISMATCH, "%s answers, but does not say who is disabled: %s",
+                        facts.uri,
+                        facts.state_remedy ? facts.state_remedy : sync.census.state_remedy);
+    if (partial)
+        return lab_fail(
+            lab, SPARK_MISMATCH,
+            "%s answers, but does not show %s, which %s needs: ask for the right to read it, or have it taken out of the group",
+            facts.uri, partial->unread, partial->dn);
     return SPARK_OK;
 }

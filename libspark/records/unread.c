@@ -48,9 +48,9 @@ spark_status unread_report(spark_lab *lab, const struct census *census)
         lab, &details,
         "the directory hides the SSH keys or mail addresses of these, so the known ones stay",
         "ask for the right to read those attributes"));
-    return report(
-        lab, &logins, "these keep their logins, though the directory now lists another first",
-        "have one removed there, or follow it with `sparklab user set LOGIN --login OTHER`");
+    return report(lab, &logins,
+                  "these keep their logins, though the directory now lists another first",
+                  "SSSD takes the first, so have the order put back, or one of them removed there");
 }
 
 spark_status unread_hold(spark_lab *lab, const integers *held, const char *place, const char *why)

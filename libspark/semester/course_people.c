@@ -2,6 +2,7 @@
 #include "records/common.h"
 #include "records/people.h"
 #include "records/renames.h"
+#include "records/unread.h"
 #include "semester/onboard.h"
 
 void intake_free(struct intake *intake)
@@ -35,13 +36,15 @@ spark_status intake_read(spark_lab *lab, struct directory *directory, struct int
     const struct term_course *wanted = intake->wanted;
 
     if (wanted->roster_path)
-        TRY(roster_import_read(lab, directory, wanted->roster_path, wanted->column,
+        TRY(roster_import_read(lab, directory, wanted->name, wanted->roster_path, wanted->column,
                                wanted->map_path, &intake->roster));
     else if (wanted->ldap_group)
         TRY(read_group(lab, directory, intake));
     if (directory && wanted->staff.count)
         TRY(directory_find_people(directory, PERSON_BY_LOGIN, &wanted->staff, &intake->census,
                                   &intake->staff_positions, &lab->error));
+    if (directory && !wanted->roster_path)
+        TRY(people_add_members(lab, directory, wanted->name, &intake->census));
     if (directory)
         TRY(people_add_holders(lab, directory, &intake->census));
     warn_of_census(lab, &intake->census);
@@ -54,6 +57,8 @@ static spark_status take_person(spark_lab *lab, const struct person *person, int
     AUTO_BUFFER(conflict);
 
     TRY(person_refresh(lab, person, id));
+    if (person->state_is_unknown)
+        return SPARK_OK;
     if (!*id)
         TRY(person_admit(lab, person, id, &conflict));
     if (!*id)
@@ -61,7 +66,9 @@ static spark_status take_person(spark_lab *lab, const struct person *person, int
     return SPARK_OK;
 }
 
-static spark_status join(spark_lab *lab, const struct membership *membership, integers *staying)
+/* `person` is NULL for a user who was not looked up. */
+static spark_status join(spark_lab *lab, const struct person *person,
+                         const struct membership *membership, integers *staying)
 {
     AUTO_BUFFER(removed);
 
@@ -72,18 +79,9 @@ static spark_status join(spark_lab *lab, const struct membership *membership, in
     if (removed.length)
         lab_warn(lab, "%s was removed by hand; `sparklab user add %s` brings them back",
                  buffer_text(&removed), buffer_text(&removed));
-    else
+    else if (!person || !person->state_is_unknown)
         TRY(membership_open(lab, membership));
     return integers_add(staying, membership->user_id, &lab->error);
-}
-
-/* Someone whose entry cannot be read at present has not left. */
-static spark_status keep_unreadable(spark_lab *lab, const struct intake *intake, integers *staying)
-{
-    EACH (id, &intake->census.unusable)
-        TRY(db_integers(lab, staying, "SELECT id FROM users WHERE directory_id = ?", *id));
-    integers_sort_unique(staying);
-    return SPARK_OK;
 }
 
 static spark_status record_group(spark_lab *lab, const struct intake *intake,
@@ -99,10 +97,12 @@ static spark_status record_group(spark_lab *lab, const struct intake *intake,
     TRY(members_from_source(lab, group_id, "directory", &present));
     EACH (position, &intake->group.members) {
         struct membership membership = {group_id, 0, "directory", "member", 0};
-        TRY(take_person(lab, &intake->census.people.items[*position], &membership.user_id));
-        TRY(join(lab, &membership, &staying));
+        const struct person *person = &intake->census.people.items[*position];
+        TRY(take_person(lab, person, &membership.user_id));
+        TRY(join(lab, person, &membership, &staying));
     }
-    TRY(keep_unreadable(lab, intake, &staying));
+    integers_sort_unique(&staying);
+    TRY(unread_keep_members(lab, &intake->census, &intake->group, group_id, &present, &staying));
     TRY(brake_check_group(lab, brake, group_id, &present, &staying, !intake->group.members.count,
                           &leaving));
     EACH (id, &leaving)
@@ -125,6 +125,12 @@ static spark_status follow_source(spark_lab *lab, const struct intake *intake, c
     if (given || !was_given)
         return SPARK_OK;
     TRY(members_from_source(lab, group_id, source, &present));
+    if (present.count && (intake->group.gap || intake->roster.roster.unclear.count ||
+                          intake->census.state_remedy || intake->roster.census.state_remedy))
+        return lab_fail(lab, SPARK_REFUSED,
+                        "its members came from the %s, and the new source cannot be read whole;"
+                        " mend that first",
+                        source);
     TRY(db_integers(lab, &staying,
                     "SELECT DISTINCT user_id FROM memberships WHERE group_id = ? AND source != ?"
                     " AND " OPEN " ORDER BY 1",
@@ -136,7 +142,7 @@ static spark_status follow_source(spark_lab *lab, const struct intake *intake, c
 }
 
 static spark_status find_staff(spark_lab *lab, const struct intake *intake, size_t index,
-                               int64_t *id)
+                               const struct person **person, int64_t *id)
 {
     const char *login = intake->wanted->staff.items[index];
 
@@ -144,15 +150,19 @@ static spark_status find_staff(spark_lab *lab, const struct intake *intake, size
         return local_user_ensure(lab, login, id);
 
     int64_t position = intake->staff_positions.items[index];
-    if (position >= 0)
-        return take_person(lab, &intake->census.people.items[position], id);
+    if (position >= 0) {
+        *person = &intake->census.people.items[position];
+        return take_person(lab, *person, id);
+    }
     lab_warn(lab, "%s: the directory has %s for %s of the staff", intake->wanted->name,
              person_shortfall(position), login);
     /* The file still names them. If the account is gone, `sync` suspends the user. */
-    return db_integer(lab, id,
-                      "SELECT user_id FROM memberships JOIN users u ON u.id = user_id"
-                      " WHERE login = ? AND group_id = ? AND source = 'term' AND " OPEN,
-                      login, intake->course.group_id);
+    return db_integer(
+        lab, id,
+        "SELECT user_id FROM memberships JOIN users u ON u.id = user_id"
+        " WHERE (login = ?1 OR u.id IN (SELECT user_id FROM former_logins WHERE login = ?1))"
+        " AND group_id = ?2 AND source = 'term' AND " OPEN,
+        login, intake->course.group_id);
 }
 
 /* The administrator typed these names, so no brake guards them. */
@@ -165,8 +175,9 @@ static spark_status record_staff(spark_lab *lab, const struct intake *intake)
     TRY(members_from_source(lab, group_id, "term", &present));
     for (size_t i = 0; i < intake->wanted->staff.count; i++) {
         struct membership membership = {group_id, 0, "term", "staff", 0};
-        TRY(find_staff(lab, intake, i, &membership.user_id));
-        TRY(join(lab, &membership, &staying));
+        const struct person *person = NULL;
+        TRY(find_staff(lab, intake, i, &person, &membership.user_id));
+        TRY(join(lab, person, &membership, &staying));
     }
     EACH (id, &present)
         if (!integers_contain(&staying, *id))
@@ -179,7 +190,7 @@ spark_status intake_record_people(spark_lab *lab, const struct intake *intake,
 {
     const struct term_course *wanted = intake->wanted;
 
-    TRY(people_rename(lab, &intake->census));
+    TRY(people_refresh(lab, &intake->census, NULL));
     if (wanted->roster_path)
         TRY(roster_import_record(lab, &intake->roster, intake->course.group_id, brake));
     else if (wanted->ldap_group)

@@ -61,7 +61,7 @@ def test_a_roster_undoes_no_suspension_or_removal(course):
 
 
 def test_new_staff_are_named_once(course):
-    roster = "login,role\nada,Faculty\nbob,Student\n"
+    roster = "login,role\nada,Instructor\nbob,Student\n"
     for named in ["ada"], []:
         notes = course("group", "import", "cs101", "-", "--append", input=roster).stderr
         assert re.findall(r"line 2: (\w+) is taken as staff", notes) == named
@@ -70,8 +70,53 @@ def test_new_staff_are_named_once(course):
 def test_an_unknown_status_neither_drops_a_member_nor_admits_a_stranger(course):
     statuses = dict.fromkeys(CLASS, "Enrolled") | {"gus": "Pending", "hal": "Dropped", "ivy": "Pending"}
     roster = "login,status\n" + "".join(f"{login},{status}\n" for login, status in statuses.items())
-    assert "line 8: this member stays" in course("group", "import", "cs101", "-", input=roster).stderr
+    assert "line 8: this member stays" in course("group", "import", "cs101", "-", input=roster, expect=3).stderr
     assert course.members("cs101") == CLASS[:-1]
+
+
+def test_an_affiliation_is_no_course_role(empty):
+    empty("group", "import", "cs101", "-", input="login,Role\nada,Staff\nbob,Faculty\ncy,Course Staff\n")
+    assert [m["role"] for m in empty.json("group", "members", "cs101")] == ["member", "member", "staff"]
+
+
+def test_an_id_that_the_map_lacks_removes_only_those_who_dropped(course):
+    statuses = ["Dropped"] + ["Enrolled"] * 7
+    roster = course.file("ids.csv", "id,status\n" + "".join(f"41{n},{s}\n" for n, s in enumerate(statuses)))
+    known = course.file("map.csv", "id,login\n" + "".join(f"41{n},{s}\n" for n, s in enumerate(CLASS[:-1])))
+    message = course("group", "import", "cs101", roster, "--map", known, "--max-removals", "100%", expect=3).stderr
+    assert "the id 417 has no login" in message and "(hal)" in message
+    assert course.members("cs101") == CLASS[1:]
+
+
+@pytest.mark.parametrize("row", ["Hal Abel,,A", "Hal Abel,,", "Hal Abel,N/A,A", "H,hal@other.example,A"])
+def test_a_row_without_a_usable_login_removes_nobody(course, row):
+    course("user", "set", "hal", "--name", "Hal Abel")
+    rows = ["name,login,section", "Points Possible,,10", *(f",{login},A" for login in CLASS[:-1])]
+    assert "(hal)" in course("group", "import", "cs101", "-", input="\n".join([*rows, row]), expect=3).stderr
+    assert course.members("cs101") == CLASS
+    course("group", "import", "cs101", "-", input="\n".join(rows))
+    assert course.members("cs101") == CLASS[:-1]
+
+
+def test_a_used_login_does_not_give_a_newcomer_the_last_holders_files(course):
+    course("user", "set", "hal", "--name", "Hal Abel")
+    uid = course.json("user", "show", "hal")["uid"]
+    import_roster(course, CLASS[:-1])
+    arguments = "group", "import", "cs102", course.file("next.csv", "login,name\nhal,Hal Lee\nivy,Ivy\n")
+    assert "user set hal --login" in course(*arguments, expect=3).stderr
+    assert course.states()["hal"] == "removed" and course.members("cs102") == ["ivy"]
+    course("user", "set", "hal", "--login", "hal-old")
+    course(*arguments)
+    assert course.json("user", "show", "hal")["uid"] != uid
+
+
+@pytest.mark.parametrize("start, place", [(b"\xef\xbb\xbflogin,name\r\na,A\r\n", "line 3, character 9"),
+                                          ("login,name\na,José\n".encode(), "line 3, character 9")])
+def test_one_bad_byte_in_utf8_is_refused_with_its_place(empty, start, place):
+    roster = empty.folder / "roster.csv"
+    roster.write_bytes(start + b"rene,Ren\xe9 Roy\n")
+    assert place in empty("group", "import", "cs101", roster, expect=2).stderr
+    assert empty.states() == {}
 
 
 def test_append_removes_nobody(course):

@@ -1,9 +1,12 @@
 """Reading Active Directory, as Samba serves it."""
 
+import contextlib
+
 import pytest
 
 from support import wait_until
 from support.controller import Controller
+from support.terms import write_term
 
 STUDENTS = [f"s{number:04}" for number in range(1600)]
 DOMAIN_LOCAL = -2147483644
@@ -101,6 +104,74 @@ def test_disabled_and_expired_accounts_are_suspended(ad, ctl):
     ctl("sync")
     users = ctl.users()
     assert [users[login]["state"] for login in logins] == ["suspended", "suspended", "active"]
+
+
+@contextlib.contextmanager
+def hardened(ad):
+    """As hardening guides advise. Ordinary accounts then read no other account's state."""
+    group = f"CN=Pre-Windows 2000 Compatible Access,CN=Builtin,{ad.base}"
+    everyone = f"CN=S-1-5-11,CN=ForeignSecurityPrincipals,{ad.base}"
+    ad.change(group, "delete", member=everyone)
+    try:
+        yield
+    finally:
+        ad.change(group, "add", member=everyone)
+
+
+def test_a_state_that_cannot_be_read_enables_and_admits_nobody(lab, ad, ctl):
+    logins = ["off", "over", "on", "leaver", "newcomer"]
+    ad.add_people(logins)
+    ad.disable("off")
+    ad.expire("over")
+    dn = ad.add_group("hardened", logins[:-1])
+    ctl.follow("hardened", dn)
+    ad.add_member("hardened", "newcomer")
+    ad.remove_member("hardened", "leaver")
+    term = write_term(lab, {"course": {"ldap": dn, "staff": "newcomer"}})
+    with hardened(ad):
+        for status, *command in (
+            [3, "sync"], [3, "directory", "test"], [3, "doctor"], [3, "term", "onboard", term],
+            [3, "group", "import", "class", lab.file("class.txt", "off\nnewcomer\n")],
+            [3, "user", "resolve", "off"], [4, "user", "add", "newcomer"],
+            [4, "group", "add-member", "hardened", "over"],
+        ):
+            result = ctl(*command, expect=status)
+            assert "userAccountControl and accountExpires" in result.stdout + result.stderr, command
+        fresh = Controller(lab, domain=ad.domain, auth="gssapi", keytab=ad.reader.keytab, tls="off")
+        fresh("user", "add", "off")
+        fresh("directory", "migrate", "--to", "ad", "--yes", expect=4)
+        fresh.set(type="ad")
+        assert "userAccountControl" in fresh.test(expect=3)
+    states = {login: user["state"] for login, user in ctl.users().items()}
+    assert states == {"off": "suspended", "over": "suspended", "on": "active", "leaver": "removed"}
+    assert ctl.members("course") == ctl.members("class") == []
+    ctl("sync")
+    assert ctl.users()["newcomer"]["state"] == "active"
+
+
+MEMBER_ATTRIBUTE = "bf9679c0-0de6-11d0-a285-00aa003049e2"
+
+
+@pytest.mark.parametrize("name, denial", [("closed", "D;;RPLCLORC;;"), ("unlisted", f"OD;;RP;{MEMBER_ATTRIBUTE};")])
+def test_a_nested_group_that_cannot_be_read_removes_nobody(ad, ctl, name, denial):
+    inner = ad.add_group(name, STUDENTS[:1])
+    ctl.follow("outer", ad.add_group(f"around-{name}", [name, *STUDENTS[1:6]]))
+    ad.samba_tool("dsacl", "set", "--objectdn", inner, "--sddl", f"({denial};AU)")
+    assert inner in ctl("sync", expect=3).stderr
+    assert ctl.members("outer") == STUDENTS[:6]
+
+
+def test_an_account_that_is_disabled_and_moved_away_passes_the_brake(ad, ctl):
+    logins = ["moved1", "moved2", "unmoved"]
+    ad.add_people(logins)
+    unit = ad.add(f"OU=Former,{ad.base}", objectClass="organizationalUnit")
+    ctl.set(base=ad.people)
+    ctl.follow("moving", ad.add_group("moving", logins))
+    for login in logins[:2]:
+        ad.disable(login)
+        ad.load(f"dn: {ad.dn(login)}\nchangetype: modrdn\nnewrdn: CN={login}\ndeleteoldrdn: 1\nnewsuperior: {unit}\n")
+    ctl("sync", expect=4)
+    assert [ctl.users()[login]["state"] for login in logins] == ["suspended", "suspended", "active"]
 
 
 def test_uids_can_come_from_the_attribute(ad, ctl):

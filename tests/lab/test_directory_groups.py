@@ -130,7 +130,7 @@ def test_a_spoilt_entry_stays_a_member_unless_it_is_disabled_too(ldap, ctl):
     ctl.follow("spoiling", ldap.add_group("spoiling", ["spoilt", "retired", *CROWD[:6]]))
     ldap.modify("spoilt", uidNumber=0)
     ldap.modify("retired", uidNumber=0, nsAccountLock="TRUE")
-    ctl("sync")
+    assert "(spoilt)" in ctl("sync", expect=3).stderr
     assert ctl.members("spoiling") == [*CROWD[:6], "spoilt"]
 
 
