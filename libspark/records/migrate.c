@@ -1,7 +1,9 @@
 /* Moves a lab from local identity to a directory. */
 #include <inttypes.h>
+#include <strings.h>
 
 #include "identity/reown.h"
+#include "import/heading.h"
 #include "records/common.h"
 #include "records/people.h"
 
@@ -10,7 +12,9 @@ struct match {
     int64_t uid;
     char login[LOGIN_SIZE];
     char *name;
-    char *wanted; /* what the directory is asked for */
+    char *email;
+    bool is_chosen; /* by --match */
+    char *wanted;   /* what the directory is asked for */
     enum person_key key;
     int64_t position; /* in the census, or why not */
 };
@@ -27,6 +31,7 @@ static void migration_free(struct migration *migration)
 {
     EACH (match, &migration->matches) {
         free(match->name);
+        free(match->email);
         free(match->wanted);
     }
     free(migration->matches.items);
@@ -57,7 +62,8 @@ static spark_status list_users(struct migration *migration, const integers *exce
         if (integers_contain(excepted, rows_integer(&rows, 0)))
             continue;
         struct match *match = vector_push(&migration->matches);
-        if (!match || !(match->name = strdup(rows_text(&rows, 3))))
+        if (!match || !(match->name = strdup(rows_text(&rows, 3))) ||
+            !(match->email = strdup(rows_text(&rows, 4))))
             return fail_memory(&lab->error);
         match->user_id = rows_integer(&rows, 0);
         match->uid = rows_integer(&rows, 1);
@@ -86,8 +92,10 @@ static spark_status take_pair(struct migration *migration, char *pair)
     TRY(login_parse(pair, ours, &lab->error));
     TRY(login_parse(equals + 1, theirs, &lab->error));
     EACH (match, &migration->matches)
-        if (streq(match->login, ours) && match->key != PERSON_BY_ID)
+        if (streq(match->login, ours) && match->key != PERSON_BY_ID) {
+            match->is_chosen = true;
             return want(lab, match, PERSON_BY_LOGIN, theirs);
+        }
     /* An earlier run has matched and renamed them. */
     TRY(db_integer(lab, &id, "SELECT id FROM users WHERE login = ? AND directory_id IS NOT NULL",
                    theirs));
@@ -133,6 +141,42 @@ static spark_status look_up(struct migration *migration, struct directory *direc
     return SPARK_OK;
 }
 
+static spark_status share_word(const char *ours, const char *theirs, bool *shares,
+                               struct error *error)
+{
+    AUTO_STRINGS(our_words);
+    AUTO_STRINGS(their_words);
+
+    *shares = false;
+    TRY(strings_split(&our_words, ours, " ,-", error));
+    TRY(strings_split(&their_words, theirs, " ,-", error));
+    EACH (our, &our_words)
+        EACH (their, &their_words)
+            *shares |= same_word(*our, *their);
+    return SPARK_OK;
+}
+
+/* Someone else on campus may have the same login, and would get the user's files. */
+static spark_status refuse_strangers(const struct migration *migration)
+{
+    EACH (match, &migration->matches) {
+        bool shares;
+        if (match->key != PERSON_BY_LOGIN || match->is_chosen || match->position < 0)
+            continue;
+        const struct person *person = &migration->census.people.items[match->position];
+        if (!*match->name || !*person->name ||
+            (*match->email && strcasecmp(match->email, person->email) == 0))
+            continue;
+        TRY(share_word(match->name, person->name, &shares, &migration->lab->error));
+        if (!shares)
+            return lab_fail(
+                migration->lab, SPARK_REFUSED,
+                "nothing was changed: %s is %s here, but %s in the directory; for the same person give --match %s=%s, and for another, first `sparklab user set %s --login OTHER`",
+                match->login, match->name, person->name, match->login, person->login, match->login);
+    }
+    return SPARK_OK;
+}
+
 static spark_status ask_directory(struct migration *migration)
 {
     AUTO_DIRECTORY(directory);
@@ -146,7 +190,7 @@ static spark_status ask_directory(struct migration *migration)
         return lab_fail(migration->lab, SPARK_REFUSED,
                         "nothing was changed, since the directory does not say who is disabled; %s",
                         migration->census.state_remedy);
-    return SPARK_OK;
+    return refuse_strangers(migration);
 }
 
 /* The setting itself changes in the transaction, where the journal sees it. */
@@ -169,7 +213,7 @@ static const struct person *person_of(const struct migration *migration, const s
     return match->position < 0 ? NULL : &migration->census.people.items[match->position];
 }
 
-/* A stranger on campus may have the same login, and only a person can tell. */
+/* Where names are missing or alike, only a person can tell. */
 static spark_status confirm(const struct migration *migration)
 {
     spark_lab *lab = migration->lab;
@@ -226,7 +270,7 @@ spark_status spark_directory_migrate(spark_lab *lab, const spark_option *options
     CLEANUP(migration_free) struct migration migration = {.lab = lab, .options = options};
     const char *type = option_text(options, "to");
 
-    TRY(lab_enter(lab, options, "to= by= match* except* reown"));
+    TRY(change_prepare(lab, options, "to= by= match* except* reown"));
     TRY(option_check_choice(options, "to", "ldap|ad", &lab->error));
     TRY(option_check_choice(options, "by", "login|email", &lab->error));
     if (!type && !lab_has_directory(lab))

@@ -206,3 +206,14 @@ def test_a_slow_command_does_not_undo_a_newer_one(lab, ldap, ctl, command, statu
             paused.unlink()
             assert slow.wait().status == status
     assert states(ctl) == {login: "suspended"}
+
+
+def test_a_migration_gives_no_files_to_a_stranger_with_the_same_login(ldap, ctl):
+    ldap.add_person("twin", name="Tom Winter")
+    ctl.set(type="local")
+    ctl("user", "add", "twin", "--name", "Tara Wing")
+    migrate = "directory", "migrate", "--to", "ldap", "--yes"
+    assert "Tom Winter" in ctl(*migrate, expect=4).stderr
+    assert ctl.users()["twin"]["name"] == "Tara Wing"
+    ctl(*migrate, "--match", "twin=twin")
+    assert ctl.users()["twin"]["name"] == "Tom Winter"
