@@ -1,6 +1,7 @@
 /* Opens a directory: tries each server in turn until one is connected, bound and understood. */
 #include "directory/connection.h"
 
+#include "base/date.h"
 #include "directory/discovery.h"
 #include "directory/kerberos.h"
 #include "directory/sid.h"
@@ -111,6 +112,7 @@ spark_status directory_open(const struct settings *settings, struct directory **
     if (!opened)
         return fail_memory(error);
     opened->settings = settings;
+    opened->now = date_now();
     TRY(check_settings(opened, error));
     TRY(list_servers(opened, error));
     spark_status status = bind_prepare(opened, error);
@@ -121,6 +123,11 @@ spark_status directory_open(const struct settings *settings, struct directory **
     buffer_free(&opened->password);
     *directory = TAKE(opened);
     return SPARK_OK;
+}
+
+void directory_set_time(struct directory *directory, int64_t now)
+{
+    directory->now = now;
 }
 
 void directory_close(struct directory **directory)

@@ -33,6 +33,7 @@ struct directory {
     struct sid_map *sid_map; /* NULL when uids come from an attribute */
     strings references;      /* parts of the tree that searches were told are elsewhere */
 
+    int64_t now; /* by which accounts have expired or not */
     VECTOR(struct known_person) known;
     struct lookup_table known_by_id;
     struct lookup_table shows_states; /* folded DNs, under which someone's state was readable */

@@ -1,5 +1,4 @@
 /* What an open connection is, and whether it sees anything. */
-#include "base/date.h"
 #include "directory/hidden.h"
 #include "directory/kerberos.h"
 
@@ -81,7 +80,7 @@ static spark_status sample_states(struct directory *directory, const char *filte
 {
     CLEANUP(census_free) struct census census = {0};
     CLEANUP(reading_free)
-    struct reading reading = {.directory = directory, .census = &census, .now = date_now()};
+    struct reading reading = {.directory = directory, .census = &census};
     struct search search = reading_search(&reading);
     size_t enabled = 0;
     size_t unknown = 0;

@@ -67,6 +67,8 @@ struct directory;
 /* Connects to the first server that answers, and binds. The settings must outlive the handle. */
 MUST_USE spark_status directory_open(const struct settings *settings, struct directory **directory,
                                      struct error *error);
+/* Judges accounts' end dates by this time, and not by the machine's clock. */
+void directory_set_time(struct directory *directory, int64_t now);
 /* Takes the variable's address, to serve as a cleanup function. */
 void directory_close(struct directory **directory);
 

@@ -1,7 +1,6 @@
 /* Reads groups one level of nesting at a time, then walks down from each to its people. */
 #include <stdio.h>
 
-#include "base/date.h"
 #include "directory/census.h"
 #include "directory/dn.h"
 #include "directory/hidden.h"
@@ -255,7 +254,7 @@ spark_status directory_read_groups(struct directory *directory, struct directory
 {
     CLEANUP(group_reading_free)
     struct group_reading state = {
-        .reading = {.directory = directory, .census = census, .now = date_now()},
+        .reading = {.directory = directory, .census = census},
     };
     AUTO_INTEGERS(tops);
 

@@ -1,7 +1,6 @@
 /* Finds people by login, id, mail address or student id. */
 #include <strings.h>
 
-#include "base/date.h"
 #include "directory/census.h"
 #include "directory/dn.h"
 #include "directory/reading.h"
@@ -285,7 +284,7 @@ spark_status directory_find_people(struct directory *directory, enum person_key 
                                    integers *positions, struct error *error)
 {
     CLEANUP(reading_free)
-    struct reading reading = {.directory = directory, .census = census, .now = date_now()};
+    struct reading reading = {.directory = directory, .census = census};
     AUTO_INTEGERS(records);
 
     TRY(lookup_people(&reading, key, values, &records, error));

@@ -84,7 +84,8 @@ spark_status reading_take(struct reading *reading, const struct entry *entry, in
     }
     taken->kind = dn_is_within(reading->folded.data, schema->folded_base.data) ? RECORD_PERSON
                                                                                : RECORD_OUTSIDER;
-    TRY(candidate_read(schema, directory->sid_map, entry, reading->now, &taken->candidate, error));
+    TRY(candidate_read(schema, directory->sid_map, entry, directory->now, &taken->candidate,
+                       error));
 
     const struct person *person = &taken->candidate.person;
     if (taken->kind == RECORD_OUTSIDER && person->disabled && person->id)

@@ -40,7 +40,6 @@ struct record {
 struct reading {
     struct directory *directory;
     struct census *census;
-    int64_t now;
     VECTOR(struct record) records; /* their addresses change as it grows */
     struct lookup_table by_dn;
     struct lookup_table places; /* see hidden.c */

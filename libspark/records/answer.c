@@ -11,6 +11,7 @@ spark_status answer_open(spark_lab *lab, struct directory **directory, int64_t *
 
     TRY(db_integer(lab, version, VERSION_QUERY));
     TRY(directory_open(lab->settings, directory, &lab->error));
+    directory_set_time(*directory, lab->now);
     TRY(db_query(lab, &rows,
                  "SELECT directory_id, login, disabled, EXISTS (SELECT 1 FROM ssh_keys"
                  " WHERE user_id = u.id AND source = 'directory'), email != '', gid != uid"

@@ -279,7 +279,7 @@ spark_status spark_user_resolve(spark_lab *lab, const char *login, const spark_o
     CLEANUP(dispute_free) struct dispute dispute = {.lab = lab, .options = options};
     char parsed[LOGIN_SIZE];
 
-    TRY(lab_enter(lab, options, "same-person someone-else accept reown as= login="));
+    TRY(change_prepare(lab, options, "same-person someone-else accept reown as= login="));
     TRY(check_options(lab, options));
     TRY(login_parse(login, parsed, &lab->error));
     if (option_flag(options, "accept"))

@@ -197,7 +197,7 @@ static spark_status add_members(spark_lab *lab, const struct roster_import *impo
         if (removed) {
             lab_warn(
                 lab,
-                "%s: line %zu: this user was removed by hand; `sparklab user add %s` brings them back",
+                "%s: line %zu: this user was removed by hand; `sparklab user add %s --group GROUP` brings them back",
                 import->path, entry->line, *entry->login ? entry->login : "LOGIN");
         } else if (!person || !person->state_is_unknown) {
             TRY(announce_staff(lab, import, entry, &membership));
@@ -360,7 +360,7 @@ spark_status spark_group_import(spark_lab *lab, const char *name, const char *pa
     struct brake brake;
     int64_t version = 0;
 
-    TRY(lab_enter(lab, options, "column= map= append max-removals="));
+    TRY(change_prepare(lab, options, "column= map= append max-removals="));
     TRY(brake_read(lab, options, &brake));
     if (lab_has_directory(lab))
         TRY(answer_open(lab, &directory, &version));

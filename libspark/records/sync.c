@@ -251,7 +251,7 @@ spark_status spark_sync(spark_lab *lab, const spark_option *options)
     struct brake brake;
     bool is_done = false;
 
-    TRY(lab_enter(lab, options, "max-removals="));
+    TRY(change_prepare(lab, options, "max-removals="));
     TRY(brake_read(lab, options, &brake));
     lab->change.apply_to_all = true;
     lab->change.may_narrow = true;

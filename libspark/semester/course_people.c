@@ -77,7 +77,8 @@ static spark_status join(spark_lab *lab, const struct person *person,
     TRY(db_text(lab, &removed, "SELECT login FROM users WHERE id = ? AND removed",
                 membership->user_id));
     if (removed.length)
-        lab_warn(lab, "%s was removed by hand; `sparklab user add %s` brings them back",
+        lab_warn(lab,
+                 "%s was removed by hand; `sparklab user add %s --group COURSE` brings them back",
                  buffer_text(&removed), buffer_text(&removed));
     else if (!person || !person->state_is_unknown)
         TRY(membership_open(lab, membership));
@@ -145,6 +146,7 @@ static spark_status find_staff(spark_lab *lab, const struct intake *intake, size
                                const struct person **person, int64_t *id)
 {
     const char *login = intake->wanted->staff.items[index];
+    AUTO_INTEGERS(held);
 
     if (!lab_has_directory(lab))
         return local_user_ensure(lab, login, id);
@@ -157,12 +159,15 @@ static spark_status find_staff(spark_lab *lab, const struct intake *intake, size
     lab_warn(lab, "%s: the directory has %s for %s of the staff", intake->wanted->name,
              person_shortfall(position), login);
     /* The file still names them. If the account is gone, `sync` suspends the user. */
-    return db_integer(
+    TRY(db_integer(
         lab, id,
         "SELECT user_id FROM memberships JOIN users u ON u.id = user_id"
         " WHERE (login = ?1 OR u.id IN (SELECT user_id FROM former_logins WHERE login = ?1))"
         " AND group_id = ?2 AND source = 'term' AND " OPEN,
-        login, intake->course.group_id);
+        login, intake->course.group_id));
+    if (*id)
+        TRY(integers_add(&held, *id, &lab->error));
+    return unread_hold(lab, &held, intake->wanted->name, "their entries cannot be used");
 }
 
 /* The administrator typed these names, so no brake guards them. */
