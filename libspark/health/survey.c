@@ -142,7 +142,7 @@ static spark_status describe_node(struct script *script, const struct model *mod
     script_set(script, "prefix", lab_setting(script->lab, "lab.prefix"));
     script_set_buffer(script, "routes", &routes);
     TRY(set_logins(script, model, &node->audience->users));
-    buffer_add(&script->text, kind == SURVEY_COUNTERS ? "survey nfs_counters link_counters\n"
+    buffer_add(&script->text, kind == SURVEY_COUNTERS ? "survey nfs_counters link_counters routes\n"
                                                       : "survey " COMMON_CHECKS
                                                         " admins gds routes automounter mounts\n");
     return SPARK_OK;

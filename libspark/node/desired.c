@@ -6,6 +6,7 @@
 #include "host/accounts.h"
 #include "host/management.h"
 #include "identity/hosts.h"
+#include "node/leavers.h"
 #include "policy/access.h"
 
 #define ACCESS_FILE "/etc/security/sparklab-access.conf"
@@ -29,7 +30,7 @@ spark_status node_describe_code(struct script *script)
     script_include_common(script);
     script_include(script,
                    "node/logins.sh node/mounts.sh node/prefix.sh node/workspace.sh node/evict.sh");
-    script_include(script, "node/sudoers.sh node/main.sh");
+    script_include(script, "node/sudoers.sh node/leavers.sh node/main.sh");
     TRY(management_describe(script, NULL));
     script_include_for(script, GLANCE_NETWORK, "node/network.sh");
     TRY(identity_describe_node_code(script));
@@ -50,6 +51,7 @@ spark_status node_describe_code(struct script *script)
     want_scratch_environment(script);
     want_welcome_program(script);
     TRY(want_read_ahead(script));
+    TRY(want_purged_scratch_gone(script));
     return script_check(script);
 }
 
@@ -105,14 +107,16 @@ spark_status node_describe_profile(struct script *script, const struct model *mo
     return script_check(script);
 }
 
-static void want_login_rules(struct script *script, const struct node *node)
+static void want_login_rules(struct script *script, const struct model *model,
+                             const struct node *node)
 {
     const char *ssh_user = node->host.ssh_user;
     AUTO_BUFFER(always);
 
     buffer_printf(&always, "+:root %s:ALL\n", ssh_user);
     EACH (account, &node->host.accounts)
-        if (account->admitted && !streq(account->login, ssh_user))
+        if (account->admitted && !streq(account->login, ssh_user) &&
+            !account_is_shut_out(model, node, account))
             buffer_printf(&always, "+:%s:ALL\n", account->login);
     if (node->in_maintenance)
         buffer_add(&always, "-:ALL:ALL\n");
@@ -166,7 +170,8 @@ spark_status node_describe_own(struct script *script, const struct model *model,
                                const struct node *node)
 {
     script_set(script, "ssh_user", node->host.ssh_user);
-    want_login_rules(script, node);
+    want_login_rules(script, model, node);
+    TRY(want_leavers_out(script, model, node));
     want_session_environment(script, model, node);
     want_client_id(script, model, node);
     want_storage_network(script, model, node);

@@ -29,7 +29,11 @@ end_departed() {
 hand_over() {
     local uid strangers=()
     if ! read_file "$state/handed-over" || [[ $content != "${stamp%% *} $handover" ]]; then
-        changed handover "the last users' processes, mounts and scratch go"
+        if [[ -n ${keeps_scratch-} ]]; then
+            changed handover "the last users' processes and mounts go"
+        else
+            changed handover "the last users' processes, mounts and scratch go"
+        fi
         planning && return
         for uid in $(ps -eo ruid=,euid= | tr -s ' ' '\n' | sort -u); do
             is_stranger "$uid" && strangers+=("$uid")
@@ -93,6 +97,7 @@ remove_strangers_scratch() {
     local entry uid folder status=0
     local places=() folders=()
     for folder in "$scratch" /tmp /var/tmp /dev/shm; do
+        [[ $folder != "$scratch" || -z ${keeps_scratch-} ]] || continue
         ! is_local_folder "$folder" || places+=("$folder/")
     done
     ((${#places[@]})) || return 0

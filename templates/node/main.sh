@@ -15,6 +15,7 @@ converge_node() {
     put_workspace
     put_logins || doors=open
     planning || end_departed
+    planning || end_shut_out
     if is_usable lab.prefix "$prefix"; then
         put_prefix || doors=open
         put_mounts

@@ -45,7 +45,10 @@ put_workspace() {
     [[ -n ${subids_failed-} ]] || { put_subids "$subids" && put_files subids; }
 }
 
-put_scratch() { put_folders "$folders"; }
+put_scratch() {
+    remove_purged_scratch
+    put_folders "$folders"
+}
 
 remove_workspace() {
     remove_files environment
