@@ -28,6 +28,8 @@ open_prefix() {
     folder=${content%%$'\n'*} folder=${folder#'# file: '}
     changed prefix "$folder opens to the local accounts"
     planning && return
+    # After a change of lab.prefix, nothing else looks at the mounts under the old one.
+    [[ $folder == "$prefix" ]] || prefix=$folder unmount_all || return
     [[ ! -d $folder ]] || attempt "open $folder" setfacl --restore="$closed_prefix" || return
     rm -f "$closed_prefix"
 }
