@@ -37,9 +37,8 @@ static spark_status choose_place(spark_lab *lab, const spark_option *options,
                        "SELECT root || '/share/' || ? FROM servers WHERE id = ?", request->name,
                        request->server_id);
     TRY(data_path_parse(option_text(options, "path"), &request->path, &lab->error));
-    return request->server_id && !lab->change.no_apply
-               ? server_resolve_folder(lab, request->server_id, &request->path)
-               : SPARK_OK;
+    return request->server_id ? server_resolve_folder(lab, request->server_id, &request->path)
+                              : SPARK_OK;
 }
 
 /* Whoever may enter a folder reaches all that lies under it, so no two may lie in each other. */

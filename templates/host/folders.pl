@@ -81,6 +81,21 @@ sub top {
     set_owner(open_folder("$path/."), $path, 0, 0, $mode);
 }
 
+# What adoption left among the homes is exported with them, so it closes to all but its owner.
+sub close_left {
+    my ($homes, @managed) = @_;
+    my %is_managed = map { $_->[1] => 1 } @managed;
+    opendir(my $folder, $homes) or die "cannot read $homes: $!\n";
+    for my $path (grep { !$is_managed{$_} } map {"$homes/$_"} grep { !/^\./ } readdir $folder) {
+        my $mode = (lstat $path)[2] // next;
+        (-d _ || -f _) && $mode & 077 && !$spared{ inode_of($path) } or next;
+        changed(($path =~ s/[[:cntrl:]]/?/gr) . ' is closed') or next;
+        my $entry;
+        sysopen($entry, $path, O_RDONLY | O_NOFOLLOW) && chmod($mode & 07700, $entry)
+            or die "cannot close $path: $!\n";
+    }
+}
+
 # A locked home is root's, and has its owner's uid as its group.
 sub is_of {
     my ($uid, $found_uid, $found_gid) = @_;
@@ -356,6 +371,7 @@ sub put_folders {
             : $kind eq 'share' ? run_step(\&share, \%acls, $path, @fields)
             : $kind eq 'top'   ? run_step(\&top, $path, @fields)
             :                    run_step(\&personal, @$line);
+        $is_right &&= run_step(\&close_left, $path, of_kind('home', @lines)) if $kind eq 'top' && $fields[1];
         push @wrong, $path unless $is_right;
     }
     return @wrong;
