@@ -201,12 +201,18 @@ static spark_status join_groups(spark_lab *lab, int64_t id, const spark_option *
     EACH (name, &groups) {
         struct membership membership = {.user_id = id, .source = "manual", .ends_at = KEEP_END};
         int64_t is_course;
+        int64_t is_listed;
         TRY(find_group(lab, *name, &membership.group_id));
-        if (membership.group_id != GROUP_EVERYONE)
-            TRY(membership_open(lab, &membership));
-        TRY(warn_if_course_is_over(lab, membership.group_id));
         TRY(db_integer(lab, &is_course, "SELECT 1 FROM courses WHERE group_id = ? AND " OPEN,
                        membership.group_id));
+        /* A second membership would keep them in the course after they drop it. */
+        TRY(db_integer(
+            lab, &is_listed,
+            "SELECT 1 FROM memberships WHERE group_id = ? AND user_id = ? AND ? AND " OPEN,
+            membership.group_id, id, is_course));
+        if (membership.group_id != GROUP_EVERYONE && !is_listed)
+            TRY(membership_open(lab, &membership));
+        TRY(warn_if_course_is_over(lab, membership.group_id));
         joins_course |= is_course;
     }
     return keep_user(lab, id, joins_course);

@@ -39,7 +39,8 @@ def test_the_metrics_of_a_lab_with_a_node_down(lab):
         assert found[f'host_pending{{host="{node}",kind="node"}}'] == 1 - is_up
     assert found['doctor_status{host="spark02",kind="node",check="ssh"}'] == 3
     assert found['doctor_status{host="spark01",kind="node",check="ssh"}'] == 0
-    assert (found['nodes{state="ready"}'], found['nodes{state="new"}']) == (2, 0)
+    assert (found['nodes{state="ready"}'], found['nodes{state="unreachable"}']) == (1, 1)
+    assert (found['nodes{state="new"}'], found['nfs_up{host="nfs1"}']) == (0, 1)
     assert (found['users{state="active"}'], found['users{state="suspended"}']) == (2, 0)
     assert found['quota_limit_bytes{host="nfs1",kind="home",name="ada"}'] == 2 << 30
     size, blocks = map(int, lab.server.run("stat -f -c '%S %b' /srv").stdout.split())
@@ -51,6 +52,7 @@ def test_the_metrics_of_a_lab_with_a_node_down(lab):
 
 def test_the_alert_rules_fire_on_those_metrics(lab, tmp_path):
     found = samples(lab.sparklab("metrics").stdout)
+    found['nfs_up{host="nfs2"}'] = 0
     series = [{"series": f"sparklab_{name}", "values": f"{value:.0f}+0x90"} for name, value in found.items()]
 
     def alert(name, summary, **labels):
@@ -60,6 +62,9 @@ def test_the_alert_rules_fire_on_those_metrics(lab, tmp_path):
 
     alerts = [alert("SparklabCheckFails", "spark02 fails the check ssh", check="ssh"),
               alert("SparklabHostPending", "spark02 has not taken the latest records"),
+              {"eval_time": "25m", "alertname": "SparklabNfsDown", "exp_alerts": [{
+                  "exp_labels": {"severity": "critical", "host": "nfs2"},
+                  "exp_annotations": {"summary": "NFS on nfs2 does not answer"}}]},
               {"eval_time": "25m", "alertname": "SparklabServerDown", "exp_alerts": []}]
     test = {"rule_files": [str(RULES)], "evaluation_interval": "5m",
             "tests": [{"interval": "5m", "input_series": series, "alert_rule_test": alerts}]}

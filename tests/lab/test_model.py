@@ -35,7 +35,7 @@ def change(model, dice, lab):
     [verb] = dice.choices(list(VERBS), list(VERBS.values()))
     group, export, node, pool = map(dice.choice, [GROUPS, EXPORTS, NODES, POOLS])
     present = sorted(model.users - model.removed)
-    if len(present) < 2:
+    if len(model.here()) < 2:
         verb = "user add"
     user = dice.choice(USERS if verb == "user add" else present)
     holder = dice.choice([user, group, group, "everyone"])
@@ -43,8 +43,9 @@ def change(model, dice, lab):
     again = []
     match verb:
         case "user add":
-            words = [user]
+            words = [user, "--ssh-key", lab.key.public_path]
             model.users.add(user)
+            model.with_key.add(user)
             model.by_hand.add(user)
             model.removed.discard(user)
         case "user remove":
@@ -84,12 +85,13 @@ def change(model, dice, lab):
             words = [pool, node]
             (model.node_pools.add if verb == "pool add-node" else model.node_pools.discard)((node, pool))
         case "node assign" | "node release":
-            owners = dice.sample(present, dice.choice([1, 1, 2])) if verb == "node assign" else []
+            owners = dice.sample(sorted(model.here()), dice.choice([1, 1, 2])) if verb == "node assign" else []
             words = [node, *owners]
             model.owners = {row for row in model.owners if row[0] != node} | {(node, owner) for owner in owners}
         case "node quarantine" | "node resume":
             words = [node]
             (model.quarantined.add if verb == "node quarantine" else model.quarantined.discard)(node)
+    model.owners = {row for row in model.owners if row[1] in model.here()}
     return verb, [[*verb.split(), *words], *again]
 
 
@@ -152,6 +154,7 @@ def compare_hosts(lab, model):
 
 def test_why_the_hosts_and_the_audit_agree_with_the_model(make_lab):
     lab = set_up(make_lab(nodes=len(NODES)), pools=POOLS)
+    lab.key = lab.new_key("anyone")
     for name in GROUPS + EXPORTS:
         lab.sparklab("group" if name in GROUPS else "export", "add", name, "--no-apply")
     model, dice, history = Model(node_pools=set(zip(NODES, POOLS))), seeded("model"), []

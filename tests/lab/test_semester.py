@@ -40,7 +40,8 @@ def test_a_term_from_onboarding_to_the_archive(make_lab):
 
     assert results(onboard()) == {"nfs1": "changed", "spark01": "changed", "spark02": "changed"}
     everyone = STUDENTS + [f"ta{index}" for index in range(6)]
-    assert lab.server.run(["ls", f"{ROOT}/home"]).lines == everyone == welcomed()
+    assert lab.server.run(["ls", f"{ROOT}/home"]).lines == everyone
+    assert welcomed() == [], "nobody has a key yet"
     assert len(lab.server.run(f"ls -d {ROOT}/terms/fall/*/hand-in/*").lines) == 900
     in_two, in_one = person("s100"), person("s050")
     assert in_two.can_log_in("spark01") and in_two.nfs("spark01").read(f"{imagenet}/data") == "imagenet"
@@ -59,7 +60,7 @@ def test_a_term_from_onboarding_to_the_archive(make_lab):
     onboard()
     assert lab.sparklab("user", "show", in_one, "--json").json == before
     assert in_one.nfs("spark02").read(f"{in_one.home}/notes") == "week 1"
-    assert welcomed() == ["late", *everyone]
+    assert welcomed() == ["s050", "s100"]
     assert onboard().json["changes"] == []
 
     fill_home(lab.server, in_one.stored_home, in_one.uid)

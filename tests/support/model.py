@@ -9,6 +9,7 @@ RANK = {None: 0, "ro": 1, "rw": 2}
 class Model:
     users: set = field(default_factory=set)
     by_hand: set = field(default_factory=set)
+    with_key: set = field(default_factory=set)
     removed: set = field(default_factory=set)  # by the administrator
     suspended: set = field(default_factory=set)
     members: set = field(default_factory=set)  # (group, user, source)
@@ -18,8 +19,11 @@ class Model:
     quarantined: set = field(default_factory=set)
     grants: dict = field(default_factory=dict)  # (export, group or user): mode
 
+    def here(self):
+        return (self.by_hand | {user for _, user, _ in self.members}) - self.removed
+
     def active(self):
-        return (self.by_hand | {user for _, user, _ in self.members}) - self.removed - self.suspended
+        return self.here() - self.suspended
 
     def groups_of(self, user):
         return {"everyone"} | {group for group, member, _ in self.members if member == user}
@@ -47,7 +51,7 @@ class Model:
         return min(self.modes_on(node, export), key=RANK.get, default=None)
 
     def reach(self, user, node, export):
-        if user in self.people_on(node) and self.granted(user, export):
+        if user in self.people_on(node) & self.with_key and self.granted(user, export):
             return self.exported(node, export)
         return None
 
