@@ -161,6 +161,9 @@ static spark_status commit(spark_lab *lab, char **json)
     int64_t generation = desired.model.generation;
     TRY(carry_out(lab, &desired));
     TRY(give_report(lab, json));
+    /* A timer's warning is seen by nobody, and its failure is. */
+    if (change->apply_to_all && *lab->clock.fault.message)
+        change_defer_failure(lab, lab_fail(lab, SPARK_MISMATCH, "the clock cannot be trusted"));
     if (change->verdict != SPARK_OK)
         return lab_fail(lab, change->verdict, "%s", change->verdict_error.message);
     if (change->dry_run || (change->no_apply && !change->strict))

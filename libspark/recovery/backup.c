@@ -53,7 +53,7 @@ static spark_status sweep(spark_lab *lab, const char *folder)
     return SPARK_OK;
 }
 
-/* The new one stays even if the clock has gone back. */
+/* The new one stays. A later name than its own is a wrong clock's, and must not outlast the rest. */
 static spark_status prune(spark_lab *lab, const char *folder, const char *stem, const char *newest,
                           int64_t keep, strings *removed)
 {
@@ -63,7 +63,12 @@ static spark_status prune(spark_lab *lab, const char *folder, const char *stem, 
     buffer_printf(&pattern, "%s" TIME_PATTERN ".zip", stem);
     TRY(buffer_check(&pattern, &lab->error));
     TRY(list_folder(lab, folder, buffer_text(&pattern), &paths));
-    EACH (path, &paths) {
+
+    size_t first = 0;
+    while (first < paths.count && strcmp(paths.items[first], newest) <= 0)
+        first++;
+    for (size_t i = 0; i < paths.count; i++) {
+        char **path = &paths.items[(first + i) % paths.count];
         if ((int64_t)(paths.count - removed->count) <= keep || strcmp(*path, newest) == 0)
             continue;
         if (unlink(*path) != 0 && errno != ENOENT)
