@@ -1,5 +1,6 @@
 /* Reads and changes the settings. */
 #include "base/options.h"
+#include "host/management.h"
 #include "store/auditors.h"
 #include "store/change.h"
 
@@ -42,8 +43,10 @@ spark_status spark_config_set(spark_lab *lab, const char *key, const char *value
     const struct setting *setting;
     AUTO_BUFFER(before);
 
-    TRY(change_enter(lab, options, ""));
+    TRY(change_prepare(lab, options, ""));
     TRY(settings_find(key, &setting, &lab->error));
+    TRY(management_check_setting(lab, setting->key, value));
+    TRY(change_start(lab));
     buffer_add(&before, lab_setting(lab, setting->key));
     TRY(strings_add(&lab->change.saved_keys, setting->key, &lab->error));
     TRY(settings_set(lab->settings, setting->key, value, &lab->error));

@@ -24,6 +24,18 @@ spark_status node_assign(spark_lab *lab, int64_t node_id, const integers *user_i
 
     EACH (user, user_ids)
         TRY(check_owner(lab, node_id, *user));
+    /* Root there reaches the owners' files, whatever keeps the other local accounts out. */
+    EACH (user, user_ids)
+        TRY(fail_if(
+            lab, SPARK_REFUSED,
+            "SELECT format('the local accounts %s can become root on %s, and so act as its owner;"
+            " take their privileges away and run `sparklab apply`, or trust them with"
+            " `sparklab node set %s --accept-admins`', group_concat(login, ', '), name, name)"
+            " FROM unaccepted_accounts JOIN hosts h ON h.id = host_id WHERE host_id = ?1"
+            " AND login != (SELECT login FROM users WHERE id = ?2) AND NOT EXISTS"
+            " (SELECT 1 FROM assignments WHERE node_id = ?1 AND user_id = ?2 AND " OPEN ")"
+            " GROUP BY host_id",
+            node_id, *user));
     if (sudo)
         TRY(fail_if(
             lab, SPARK_REFUSED,
