@@ -18,6 +18,7 @@ static spark_status begin(spark_lab *lab, const char *hosts, struct desired *des
             lab, ids,
             "SELECT id FROM hosts WHERE removed_at IS NULL AND (enrolled_at OR kind = 'server')"
             " ORDER BY kind DESC, id"));
+    lab->change.apply_to_all = true;
     TRY(change_start(lab));
     return desired_settle(lab, desired);
 }
