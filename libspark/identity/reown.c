@@ -105,6 +105,7 @@ static spark_status walk_server(const struct work *work, const struct server *se
                    server->host.id));
     strings_join(&folders, "\n", &paths);
     TRY(describe_mounts(&script, server));
+    script_set(&script, "has_acls", "yes");
     describe_walk(work, &paths, &script);
     return run_long_errand(&server->host, "reown", &script, &reply);
 }
