@@ -13,6 +13,8 @@ struct onboarding {
     struct brake brake;
     int64_t term_id;
     VECTOR(struct intake) intakes;
+    int64_t version;  /* of the directory's answer */
+    strings disabled; /* directory ids */
 };
 
 static void onboarding_free(struct onboarding *onboarding)
@@ -20,6 +22,7 @@ static void onboarding_free(struct onboarding *onboarding)
     EACH (intake, &onboarding->intakes)
         intake_free(intake);
     free(onboarding->intakes.items);
+    strings_free(&onboarding->disabled);
     term_file_free(&onboarding->file);
 }
 
@@ -41,13 +44,15 @@ static spark_status read_sources(struct onboarding *onboarding)
     AUTO_DIRECTORY(directory);
 
     if (lab_has_directory(lab))
-        TRY(directory_open(lab->settings, &directory, &lab->error));
+        TRY(answer_open(lab, &directory, &onboarding->version));
     EACH (wanted, &onboarding->file.courses) {
         struct intake *intake = vector_push(&onboarding->intakes);
         if (!intake)
             return fail_memory(&lab->error);
         intake->wanted = wanted;
         TRY(in_course(onboarding, intake, intake_read(lab, directory, intake)));
+        TRY(answer_list_disabled(lab, &intake->census, &onboarding->disabled));
+        TRY(answer_list_disabled(lab, &intake->roster.census, &onboarding->disabled));
     }
     return SPARK_OK;
 }
@@ -202,26 +207,33 @@ static spark_status summarise(const struct onboarding *onboarding)
     return SPARK_OK;
 }
 
+static spark_status record_file(struct onboarding *onboarding, const spark_option *options)
+{
+    spark_lab *lab = onboarding->lab;
+
+    TRY(answer_start(lab, onboarding->version, NULL));
+    lab->change.may_narrow = true;
+    TRY(record_term(onboarding, option_flag(options, "reopen")));
+    EACH (intake, &onboarding->intakes)
+        TRY(in_course(onboarding, intake, record_course(onboarding, intake)));
+    TRY(review_other_courses(onboarding));
+    /* Only now is it known which Sparks all the courses have given back. */
+    EACH (intake, &onboarding->intakes)
+        TRY(in_course(onboarding, intake, sparks_hand_out(lab, intake)));
+    TRY(summarise(onboarding));
+    return warn_of_host_accounts(lab);
+}
+
 spark_status spark_term_onboard(spark_lab *lab, const char *path, const spark_option *options)
 {
     CLEANUP(onboarding_free)
     struct onboarding onboarding = {.lab = lab, .path = streq(path, "-") ? "standard input" : path};
+    const struct answer_mark mark = answer_mark(lab);
 
     TRY(change_prepare(lab, options, "max-removals= reopen"));
     TRY(brake_read(lab, options, &onboarding.brake));
     TRY(term_file_read(path, lab_setting(lab, "lab.timezone"), lab->now, &onboarding.file,
                        &lab->error));
     TRY(read_sources(&onboarding));
-
-    TRY(change_start(lab));
-    lab->change.may_narrow = true;
-    TRY(record_term(&onboarding, option_flag(options, "reopen")));
-    EACH (intake, &onboarding.intakes)
-        TRY(in_course(&onboarding, intake, record_course(&onboarding, intake)));
-    TRY(review_other_courses(&onboarding));
-    /* Only now is it known which Sparks all the courses have given back. */
-    EACH (intake, &onboarding.intakes)
-        TRY(in_course(&onboarding, intake, sparks_hand_out(lab, intake)));
-    TRY(summarise(&onboarding));
-    return warn_of_host_accounts(lab);
+    return answer_end(lab, &mark, &onboarding.disabled, record_file(&onboarding, options));
 }
