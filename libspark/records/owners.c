@@ -84,6 +84,10 @@ spark_status spark_node_assign(spark_lab *lab, const char *hosts, const char *co
     TRY(option_until(lab, options, &ends_at));
     TRY(find_nodes(lab, hosts, &nodes));
     TRY(find_users(lab, logins, &users));
+    EACH (user, &users) {
+        TRY(refuse_if_gone(lab, *user));
+        TRY(check_until(lab, ends_at, *user, 0));
+    }
     EACH (node, &nodes)
         TRY(node_assign(lab, *node, &users, sudo, ends_at));
     EACH (user, &users)

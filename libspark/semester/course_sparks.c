@@ -100,14 +100,17 @@ static const char former_node[] = FREE_NODES " AND NOT " SERVES_OTHERS_FIRST
     " AND ?2 = (SELECT user_id FROM assignments WHERE node_id = n.id ORDER BY valid_to DESC LIMIT 1)";
 // clang-format on
 
+/* One whose own end date has passed would lose the Spark at once. */
+#define WAITING_STUDENTS                                                                           \
+    " FROM students_without_spark s WHERE course_id = ? AND"                                       \
+    " (SELECT " NOT_OVER " FROM users WHERE id = s.user_id) ORDER BY login"
+
 static spark_status hand_out(spark_lab *lab, const struct intake *intake, const char *choice,
                              int64_t ends_at)
 {
     AUTO_INTEGERS(students);
 
-    TRY(db_integers(lab, &students,
-                    "SELECT user_id FROM students_without_spark WHERE course_id = ? ORDER BY login",
-                    intake->course.id));
+    TRY(db_integers(lab, &students, "SELECT user_id" WAITING_STUDENTS, intake->course.id));
     EACH (student, &students) {
         int64_t node_id;
         TRY(db_integer(lab, &node_id, choice, intake->course.id, *student,
@@ -125,9 +128,7 @@ static spark_status warn_of_shortage(spark_lab *lab, const struct intake *intake
     int64_t tainted;
     int64_t busy;
 
-    TRY(db_strings(lab, &logins,
-                   "SELECT login FROM students_without_spark WHERE course_id = ? ORDER BY login",
-                   intake->course.id));
+    TRY(db_strings(lab, &logins, "SELECT login" WAITING_STUDENTS, intake->course.id));
     if (!logins.count)
         return SPARK_OK;
     strings_abridge(&logins, " ", NAMES_SHOWN, &list);
