@@ -6,6 +6,7 @@ CREATE TABLE host_groups (
     host_id INTEGER NOT NULL REFERENCES hosts,
     name TEXT NOT NULL,
     gid INTEGER NOT NULL,
+    is_private INTEGER NOT NULL DEFAULT 0, -- it is both: the group of that account alone
     PRIMARY KEY (gid, name, host_id)
 ) STRICT;
 CREATE INDEX host_groups_by_host ON host_groups (host_id);
@@ -14,11 +15,12 @@ CREATE INDEX users_by_gid ON users (gid);
 -- Users whose primary gid means someone else on a host.
 CREATE VIEW gid_clashes AS
 SELECT u.id AS user_id, u.login, u.gid, u.directory_id, h.name AS host, h.kind, g.host_id,
-    g.name AS local_name
+    g.name AS local_name, g.is_private
 FROM users u CROSS JOIN host_groups g ON g.gid = u.gid AND g.name != u.login
 CROSS JOIN hosts h ON h.id = g.host_id AND h.removed_at IS NULL;
 
 ALTER TABLE hosts ADD COLUMN unreachable INTEGER NOT NULL DEFAULT 0; -- at the last try
+ALTER TABLE lab ADD COLUMN sync_trouble TEXT; -- why the last sync did not go through
 
 -- A temporary quota raises the one that would else hold, and never lowers it.
 

@@ -33,9 +33,11 @@ static spark_status record_groups(spark_lab *lab, int64_t host_id, const strings
         const char *space = strrchr(*line, ' ');
         int64_t gid;
         if (parse_reported_numbers(space ? space + 1 : NULL, &gid, 1))
-            TRY(db_run(lab,
-                       "INSERT OR IGNORE INTO host_groups VALUES (?, substr(?, 1, min(?, 64)), ?)",
-                       host_id, *line, (int64_t)(space - *line), gid));
+            TRY(db_run(
+                lab,
+                "INSERT INTO host_groups (host_id, name, gid) VALUES (?, substr(?, 1, min(?, 64)), ?)"
+                " ON CONFLICT DO UPDATE SET is_private = 1",
+                host_id, *line, (int64_t)(space - *line), gid));
     }
     return SPARK_OK;
 }
@@ -107,15 +109,13 @@ spark_status describe_host_accounts(spark_lab *lab, strings *sentences)
         " login, uid, local_login, local_uid, login) FROM account_clashes"
         " GROUP BY login, local_login, local_uid",
         sentences));
-    /* Only the directory can change these gids. A local group of no account may be meant so. */
+    /* Only the directory can change these gids. identity/check-account.sh turns them away. */
     TRY(describe_rows(
         lab,
-        "SELECT group_concat(host), format('people of the directory have the gid %d, which is that of the local"
-        " account %s, and so reach its files; give it another with `groupmod -g` and `chgrp -R`', gid, local_name)"
-        " FROM (SELECT DISTINCT host, gid, local_name FROM gid_clashes c WHERE directory_id IS NOT NULL"
-        " AND kind = 'node' AND gid != 65534"
-        " AND EXISTS (SELECT 1 FROM host_accounts WHERE host_id = c.host_id AND login = local_name))"
-        " GROUP BY gid, local_name",
+        "SELECT group_concat(host), format('people of the directory with the gid %d cannot log in, since it is that"
+        " of the local account %s; give that group another with `groupmod -g` and `chgrp -R`', gid, local_name)"
+        " FROM (SELECT DISTINCT host, gid, local_name FROM gid_clashes"
+        " WHERE directory_id IS NOT NULL AND kind = 'node' AND is_private) GROUP BY gid, local_name",
         sentences));
     return describe_rows(
         lab,

@@ -14,6 +14,7 @@ struct inquiry {
     const struct model *model;
     const struct user *user;
     size_t position;
+    integers refusing; /* the nodes that turn the user's primary gid away */
     strings reasons;
 };
 
@@ -114,7 +115,8 @@ static spark_status explain_pools(struct inquiry *inquiry, const struct node *no
 
 static bool may_log_in(const struct inquiry *inquiry, const struct node *node)
 {
-    return !node->in_maintenance && bitset_has(&node->audience->users, inquiry->position) &&
+    return !node->in_maintenance && !integers_contain(&inquiry->refusing, node->host.id) &&
+           bitset_has(&node->audience->users, inquiry->position) &&
            user_local_standing(inquiry->user, &node->host) != LOCAL_CLASH;
 }
 
@@ -130,6 +132,9 @@ static spark_status explain_node(struct inquiry *inquiry, const struct node *nod
     if (user_local_standing(inquiry->user, &node->host) == LOCAL_CLASH)
         return add_reason(inquiry, "%s has an account of its own with the login or uid of %s", name,
                           inquiry->user->login);
+    if (integers_contain(&inquiry->refusing, node->host.id))
+        return add_reason(inquiry, "the gid of %s is that of one of the accounts of %s",
+                          inquiry->user->login, name);
     if (!node->host.enrolled)
         return add_reason(inquiry, "this takes effect once %s is enrolled", name);
     if (node->handover)
@@ -254,6 +259,13 @@ static spark_status answer_inquiry(struct inquiry *inquiry, const struct node *n
                                    const struct export *export, char **json)
 {
     struct error *error = &inquiry->lab->error;
+
+    TRY(db_integers(
+        inquiry->lab, &inquiry->refusing,
+        "SELECT host_id FROM gid_clashes c WHERE user_id = ? AND is_private AND NOT EXISTS"
+        " (SELECT 1 FROM host_accounts WHERE host_id = c.host_id AND login = c.login)",
+        inquiry->user->id));
+
     bool allowed =
         node ? may_log_in(inquiry, node) : bitset_has(&inquiry->model->active, inquiry->position);
     enum mode mode = MODE_NONE;
@@ -322,6 +334,7 @@ static spark_status inquire(spark_lab *lab, const char *login, const spark_optio
     spark_status status = answer_inquiry(&inquiry, model_find(&model.nodes, node_id),
                                          model_find(&model.exports, export_id), json);
     strings_free(&inquiry.reasons);
+    integers_free(&inquiry.refusing);
     return status;
 }
 

@@ -3,6 +3,8 @@
 # The lab's accounts, which reach the host through libnss-extrausers, and the host's own.
 
 declare -A local_uids=() root_gids=()
+# On a node, node/sudoers.sh fills it.
+sudoers=()
 
 # A node that is in order needs nothing below.
 
@@ -10,6 +12,7 @@ declare -A local_uids=() root_gids=()
 report_accounts() {
     local name uid gid members member line lines accounts=() groups=''
     local -A privileged=()
+    for name in "${sudoers[@]}"; do privileged[$name]=1; done
     mapfile -t lines </etc/group
     for line in "${lines[@]}"; do
         case $line in sudo:* | admin:* | wheel:* | docker:* | lxd:* | incus-admin:* | libvirt:* | disk:*)

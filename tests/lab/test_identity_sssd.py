@@ -94,6 +94,20 @@ def test_a_primary_group_that_means_root_on_the_node_is_refused(lab, node):
     assert not lab.ssh("sudoer", node, password="sudoer-secret").ok
 
 
+def test_a_primary_group_that_is_a_local_accounts_own_is_refused(lab, node):
+    add_user(lab, "kin", gidNumber=1800)
+    start_sssd(node, "kin")
+    assert lab.ssh("kin", node, password="kin-secret").ok
+    node.run("groupadd -g 1801 ann && useradd -u 1801 -g ann ann && groupmod -o -g 1800 ann")
+    try:
+        assert not lab.ssh("kin", node, password="kin-secret").ok
+        assert "the local account ann" in lab.sparklab("apply").stderr
+        assert "the gid of kin" in lab.sparklab("why", "kin", "--node", node, expect=3).stdout
+    finally:
+        node.run("userdel ann")
+        lab.sparklab("apply")
+
+
 @pytest.mark.parametrize("key, word", [("password_file", "password"), ("bind_dn", "account")])
 def test_the_controllers_secret_never_reaches_a_node(lab, node, key, word):
     reader = lab.directory.reader
