@@ -43,7 +43,7 @@ def test_a_folder_that_cannot_be_closed_is_not_exported(lab, people):
     folder = "/srv/plain/unclosed"
     lab.server.run(f"mkdir -m 755 {folder} && echo secret >{folder}/file")
     lab.sparklab("export", "add", "unclosed", "--path", folder, "--no-apply")
-    with broken(lab.server, f"chattr +i {folder}", f"chattr -i {folder}"):
+    with broken(lab.server, f"xfs_io -c 'chattr +i' {folder}", f"xfs_io -r -c 'chattr -i' {folder}"):
         lab.sparklab("export", "grant", "unclosed", "--user", granted, expect=3)
         assert not reads(outsider, "/lab/share/unclosed/file")
     lab.sparklab("apply")

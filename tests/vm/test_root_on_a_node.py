@@ -19,6 +19,8 @@ def test_root_reaches_the_owners_files_and_no_others(running_lab):
     assert olga.ssh(own, f"sudo touch by-root && sudo cat {granted}/data").expect(0).lines == ["olgas"]
     assert lab.server.run(["stat", "-c", "%u", f"{olga.stored_home}/by-root"]).lines == [str(olga.uid)]
     assert not victor.can_log_in(own)
+    for local in "nobody", "admin":
+        assert "Permission denied" in own.run(f"runuser -u {local} -- ls {olga.home}", check=False).stderr
 
     as_victor = f"sudo setpriv --reuid {victor.uid} --regid {victor.uid} --clear-groups"
     assert olga.ssh(own, f"{as_victor} id -u").expect(0).lines == [str(victor.uid)]
