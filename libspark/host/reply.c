@@ -6,6 +6,7 @@ enum {
     LINE_LIMIT = 4096,
     LIST_LIMIT = 20000,
     PROBLEMS_SHOWN = 3,
+    STEP_LIMIT = 200,
 };
 
 static strings *list_for(struct reply *reply, const char *kind)
@@ -136,11 +137,27 @@ static void add_last_line(struct buffer *detail, const struct buffer *stream)
     quote_terminal(detail, raw);
 }
 
+/* A script that went silent may have said what it was at. */
+static void add_last_step(struct buffer *detail, const struct buffer *out)
+{
+    const char *text = buffer_text(out);
+    const char *newline = out->length ? memrchr(text, '\n', out->length - 1) : NULL;
+    const char *step = after_prefix(newline ? newline + 1 : text, "sparklab:tick ");
+    AUTO_FREE char *raw = step ? strndup(step, strcspn(step, "\n")) : NULL;
+
+    if (is_blank(raw) || strlen(raw) > STEP_LIMIT)
+        return;
+    buffer_add(detail, ", while ");
+    quote_terminal(detail, raw);
+}
+
 const char *reply_failure(const struct remote_job *job, const struct reply *reply,
                           struct buffer *detail)
 {
     if (job->outcome != REMOTE_EXITED)
         quote_terminal(detail, job->detail);
+    if (job->outcome == REMOTE_BROKEN)
+        add_last_step(detail, &job->out);
     if (job->outcome == REMOTE_KEY_MISMATCH) {
         buffer_add(detail, "; if you know why it changed, enroll the host with --new-host-key");
         return "refused";

@@ -1,6 +1,6 @@
 # Writes, renames and removes files for host/files.sh, which would need a process for each step.
-# A request is a verb and its arguments, each ended by a NUL. The answer is an empty line, to be
-# waited for, and then "ok" or the cause of failure.
+# A request is a verb and its arguments, each ended by a NUL. The answer is a line with "ok" or
+# the cause of failure.
 # Warnings are off, since loading them takes longer than all the work.
 use strict;
 use Fcntl qw(O_WRONLY O_CREAT O_EXCL O_TRUNC O_NOFOLLOW O_SYNC);
@@ -51,5 +51,5 @@ sub next_word {
 for (;;) {
     my ($count, $work) = @{ $verbs{ next_word() } };
     my @arguments = map { next_word() } 1 .. $count;
-    print "\n" . (eval { $work->(@arguments) } ? "ok\n" : $@ || ("$!" || 'it failed') . "\n");
+    print eval { $work->(@arguments) } ? "ok\n" : $@ || ("$!" || 'it failed') . "\n";
 }

@@ -3,6 +3,9 @@
 # The start of every script that sparklab runs on a host, as root. After the functions come the
 # variables and the wanted state, and last a call of `main`. The script answers in lines of
 # "sparklab:KIND TEXT", and has failed unless the last of them is "sparklab:end".
+#
+# sparklab stops waiting for a script that is silent for ssh.timeout. So a "tick", the sign of life,
+# is only for work that gets on. Its text says what the script was at, should it be the last.
 
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin LC_ALL=C
 set -u -o pipefail
@@ -14,10 +17,13 @@ exec 3>&1 </dev/null
 trap '' HUP PIPE
 
 state=/var/lib/sparklab-host
+# Changes whenever the holder of the lock speaks, for the scripts that wait for it.
+alive_file=/run/sparklab-host.alive
 
 # While $hushed, only signs of life go out.
 say() {
     has_spoken=yes
+    [[ -z ${holds_lock-} ]] || printf '%s' "$EPOCHREALTIME" 2>/dev/null >"$alive_file"
     [[ -n ${hushed-} && $1 != tick ]] || printf 'sparklab:%s %s\n' "$1" "${2//$'\n'/ }" >&3
 }
 # changed TOPIC TEXT: something was changed or, in a plan, would be.
@@ -60,6 +66,8 @@ owe() { printf '%s' "${2-}" >>"$state/owed/$1"; }
 is_owed() { [[ -e $state/owed/$1 ]]; }
 
 take_lock() {
+    local content heard=never
+    holds_lock=''
     [[ -d $state/owed ]] || mkdir -p "$state/owed" "$state/backup" || give_up "cannot create $state"
     # Users must not be able to open the lock, and so hold it.
     umask 077
@@ -67,8 +75,11 @@ take_lock() {
     umask 022
     until flock -w 0.5 9; do
         ((SECONDS < 300)) || give_up "another sparklab has held $state/lock for five minutes"
-        say tick ''
+        read_file "$alive_file"
+        [[ $content == "$heard" ]] || say tick "waiting for an earlier script, which holds $state/lock"
+        heard=$content
     done
+    holds_lock=yes
 }
 
 # The stamp holds the lab's id, the generation of its records and the highest ids given out. It
@@ -122,23 +133,73 @@ is_local_folder() {
     [[ -d $1 && $(findmnt -no FSTYPE -T "$1") != *@(nfs|autofs|cifs|smb|fuse|ceph|lustre|gpfs|beegfs)* ]]
 }
 
-# patiently SECONDS COMMAND...: runs a command that may be slow, and shows signs of life meanwhile.
-# What it printed is left in $output.
-patiently() {
+# list_busy WATCHER PID...: prints "PID STATE SWITCHES" for the descendants of the PIDs that run (R),
+# wait in the kernel (D) or are stopped (T), but not the watcher's. The kernel does the work of sync,
+# so its count is the MiB written.
+list_busy() {
+    local IFS=' '
+    grep -shE '^(Name:|State:|Pid:|PPid:|voluntary_ctxt_switches:|nr_written )' /proc/vmstat /proc/[0-9]*/status |
+        awk -v watcher="$1" -v tops=" ${*:2} " '
+            $1 == "nr_written" { written = int($2 / 256) }
+            $1 == "Name:" { name = $2 }
+            $1 == "State:" { state = $2 }
+            $1 == "Pid:" { pid = $2 }
+            $1 == "PPid:" { parent[pid] = $2 }
+            /^vol/ && state ~ /[RDT]/ { busy[pid] = state " " (state == "R" ? 0 : name == "sync" ? written : $2) }
+            END {
+                for (pid in busy) {
+                    for (up = pid; up + 0 && up != watcher && !index(tops, " " up " ");) up = parent[up]
+                    if (up + 0 && up != watcher) print pid, busy[pid]
+                }
+            }'
+}
+
+# watch_work PID...: for each turn of a loop that waits. Now and then it sets $progress to "stuck" if one
+# of their descendants has not moved since the last look, else to "computing" or "waiting".
+watch_work() {
+    local line watcher=$BASHPID before=$'\n'$busy$'\n' IFS=$'\n'
+    ((++turn % 4 == 2)) || return 0
+    busy=$(list_busy "$watcher" "$@" 3>&-)
+    ((turn > 2)) && progress=waiting
+    for line in $busy; do
+        [[ $before == *$'\n'"$line"$'\n'* && $progress != stuck ]] || continue
+        if [[ $line == *R* ]]; then progress=computing; else progress=stuck; fi
+    done
+}
+
+# show_life SECONDS PROGRAM SILENT_WHEN: the last is a pattern for $progress.
+show_life() {
+    local turn=0 busy='' progress=starting deadline=$((SECONDS + $1 + 5))
+    while sleep 0.5 3>&- && kill -0 $$ && (($1 == 0 || SECONDS < deadline)); do
+        watch_work $$
+        # shellcheck disable=SC2053 # it is a pattern
+        [[ $progress == $3 ]] || say tick "running $2"
+    done
+}
+
+# run_watched SILENT_WHEN SECONDS COMMAND...
+run_watched() {
     local ticker status
-    while sleep 0.5 3>&- && kill -0 $$; do say tick ''; done >/dev/null 2>&1 9>&- &
+    show_life "$2" "$3" "$1" >/dev/null 2>&1 9>&- &
     ticker=$!
-    output=$(exec timeout -k 2 "$@" 2>&1 3>&- 4<&- 9>&-)
+    output=$(exec timeout -k 2 "${@:2}" 2>&1 3>&- 4<&- 9>&-)
     status=$?
     kill "$ticker" 2>/dev/null
-    ((status != 124)) || output="no answer within $1 seconds"
+    ((status != 124)) || output="no answer within $2 seconds"
     ((${#output} < 400)) || output=...${output: -400}
     return "$status"
 }
 
-# attempt WHAT COMMAND...: the same, and a failure is reported as "cannot WHAT".
+# patiently SECONDS COMMAND...: runs a command that may be slow, and shows signs of life unless it
+# is stuck. What it printed is left in $output.
+patiently() { run_watched stuck "$@"; }
+
+# attempt WHAT COMMAND...: for one that has nothing to wait for. A failure is reported as "cannot WHAT".
 attempt() {
-    patiently 120 "${@:2}" || {
+    local silent_when='@(stuck|waiting)'
+    # systemd does the work, and has limits of its own.
+    [[ $2 != systemctl ]] || silent_when=stuck
+    run_watched "$silent_when" 120 "${@:2}" || {
         problem "cannot $1: $output"
         return 1
     }

@@ -5,13 +5,22 @@
 
 job=$state/jobs/$job_name
 
+# One job may wait for another, so all are watched.
+# shellcheck disable=SC2034 # for watch_work
 wait_for_job() {
-    until flock -w 0.5 8; do say tick ''; done
+    local turn=0 busy='' progress=starting file pids content
+    until flock -w 0.5 8; do
+        pids=()
+        for file in "$state"/jobs/*.pid; do ! read_file "$file" || pids+=("$content"); done
+        watch_work "${pids[@]}"
+        [[ $progress == stuck ]] || say tick "waiting for a job that goes on there"
+    done
 }
 
 start_job() {
     printf '%s' "$job_script" >"$job.sh" && : >"$job.out" || return
-    setsid -f bash --norc "$job.sh" >"$job.out" 2>"$job.err" 3>&-
+    # shellcheck disable=SC2016 # for the inner shell
+    setsid -f sh -c 'printf $$ >"$1.pid"; bash --norc "$1.sh"; rm -f "$1.pid"' sh "$job" >"$job.out" 2>"$job.err" 3>&-
     # The job has the locked file open now, so this script must wait on an opening of its own.
     exec 8>>"$job.lock"
     wait_for_job

@@ -73,11 +73,8 @@ clerk() {
     [[ -n ${clerk_pipes[1]-} ]] || coproc clerk_pipes { exec perl -e "$clerk_program" 2>/dev/null 3>&- 4<&-; }
     local answers=${clerk_pipes[0]--}
     output=''
-    if printf '%s\0' "$@" 1>&"${clerk_pipes[1]--}"; then
-        # A read can take its line and still time out, so only the empty one is read that way.
-        until read -r -t 0.5 -u "$answers" _ || (($? <= 128)) || read -r -t 0 -u "$answers"; do say tick ''; done
-        while [[ -z $output ]] && IFS= read -r -u "$answers" output; do :; done
-    fi 2>/dev/null
+    { printf '%s\0' "$@" 1>&"${clerk_pipes[1]--}" && IFS= read -r -u "$answers" output; } 2>/dev/null
+    say tick ''
     output=${output:-perl does not run}
     [[ $output == ok ]]
 }
