@@ -135,9 +135,17 @@ const struct noun node_noun = {"node", "The Sparks", COMMANDS(
         .verb = "remove",
         .operands = "HOSTS",
         .summary = "Withdraw their exports and take sparklab's files off them",
+        .details = "A node that does not answer stays pending, until an apply or a sync has cleaned it or `sparklab node forget` gives it up.",
         .example = "node remove spark100",
         .options = OPTIONS({"force", NULL, "even if one is assigned"}),
         .change_one = spark_node_remove,
+    }, {
+        .verb = "forget",
+        .operands = "HOSTS",
+        .summary = "Say that removed nodes are gone for good",
+        .details = "sparklab no longer tries to clean them, and gives exports to the nodes that have taken their addresses. So they must be off, or have other addresses. A node in the lab with the same name is not touched.",
+        .example = "node forget spark100",
+        .change_one = spark_node_forget,
     }, {
         .verb = "run",
         .operands = "HOSTS -- COMMAND...",
@@ -197,7 +205,7 @@ const struct noun node_noun = {"node", "The Sparks", COMMANDS(
         .verb = "replace",
         .operands = "NAME",
         .summary = "Put a new unit in a dead one's place",
-        .details = "The new unit is enrolled, gets the node's pools and owners, and is verified. The old one is not needed, and its serial stays in the history. For a unit that cannot be logged in to yet, give --blank and --mac, and then run `sparklab node reimage`.",
+        .details = "The new unit is enrolled, gets the node's pools and owners, and is verified. The old one must be gone for good, and its serial stays in the history. For a unit that cannot be logged in to yet, give --blank and --mac, and then run `sparklab node reimage`.",
         .example = "node replace spark007 --ssh-user admin",
         .options = enroll_options,
         .more_options = OPTIONS(

@@ -64,5 +64,12 @@ const struct noun server_noun = {"server", "NFS servers", COMMANDS(
         .example = "server remove store",
         .options = OPTIONS({"force", NULL, "even if it holds homes or exports"}),
         .change_one = spark_server_remove,
+    }, {
+        .verb = "forget",
+        .operands = "NAME",
+        .summary = "Say that a removed server is gone for good",
+        .details = "sparklab no longer tries to clean it. If it is ever started again, it still has its export rules.",
+        .example = "server forget store",
+        .change_one = spark_server_forget,
     })};
 // clang-format on

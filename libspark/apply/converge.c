@@ -2,11 +2,13 @@
 
 #include <inttypes.h>
 
+#include "apply/checkpoint.h"
 #include "apply/round.h"
 #include "base/hostlist.h"
 #include "host/accounts.h"
 #include "identity/keytabs.h"
 #include "storage/limits.h"
+#include "store/addresses.h"
 #include "store/attempts.h"
 #include "store/change.h"
 #include "store/counters.h"
@@ -16,6 +18,8 @@ enum {
     /* A host is visited again each time another command has got there first with newer records. */
     ROUND_LIMIT = 50,
     STAMP_NUMBERS = 4,
+    /* Nodes that answer within this time of each other share one visit to the servers. */
+    SLOW_NODE_MS = 2000,
 };
 
 struct outcome {
@@ -91,6 +95,36 @@ static spark_status take_confirmation(spark_lab *lab, const struct visit *visit,
                      node->handover);
 }
 
+spark_status record_seen_addresses(spark_lab *lab, const struct visit *visit)
+{
+    AUTO_STRINGS(seen);
+
+    if (visit->host->is_server || !reply_fact(&visit->reply, "addresses-listed"))
+        return SPARK_OK;
+    TRY(reply_facts(&visit->reply, "has-address", &seen, &lab->error));
+    return addresses_note_seen(lab, visit->host->id, &seen);
+}
+
+/* A node stays pending while another waits for it, so that each apply looks again. */
+static spark_status take_addresses(spark_lab *lab, struct visit *visit)
+{
+    AUTO_STRINGS(kept);
+
+    TRY(record_seen_addresses(lab, visit));
+    if (!visit->reply.ended || visit->reply.ahead.count)
+        return SPARK_OK;
+    TRY(db_strings(lab, &kept,
+                   "SELECT format('it still has %s, so %s gets no exports: take that address off"
+                   " its port and out of /etc/netplan', address, node)"
+                   " FROM contested_addresses WHERE holder_id = ?",
+                   visit->host->id));
+    EACH (text, &kept) {
+        visit->failure = "failed";
+        buffer_add_item(&visit->detail, "; ", *text);
+    }
+    return SPARK_OK;
+}
+
 static bool was_never_reached(const struct visit *visit)
 {
     enum remote_outcome outcome = visit->job.outcome;
@@ -106,9 +140,13 @@ static spark_status take_visit(spark_lab *lab, struct visit *visit, struct outco
     const struct host *host = visit->host;
     const struct model *model = &visit->round->desired->model;
 
+    if (visit->is_recorded)
+        return SPARK_OK;
+    visit->is_recorded = true;
     if (visit->reply.ahead.count)
         TRY(take_ahead(lab, visit, outcome));
     TRY(take_confirmation(lab, visit, outcome));
+    TRY(take_addresses(lab, visit));
     if (host->is_server)
         TRY(record_space(lab, host->id, &visit->reply));
     TRY(record_host_accounts(lab, host->id, &visit->reply, false, &outcome->accounts_changed));
@@ -157,18 +195,70 @@ static spark_status retry_followers(const struct round *round, struct outcome *o
     return SPARK_OK;
 }
 
+static bool has_ended_well(const struct visit *visit)
+{
+    return visit->finished && visit->reply.ended && !visit->reply.ahead.count;
+}
+
+/* Whether a node that has answered may be due its exports now, and the servers can give them. */
+static bool has_node_to_serve(const struct round *round, bool addresses_pass)
+{
+    bool found = false;
+
+    EACH (visit, &round->visits) {
+        if (visit->host->is_server && visit->host->enrolled && !has_ended_well(visit))
+            return false;
+        found |= has_ended_well(visit) && !visit->is_recorded &&
+                 (visit->reply.cleared.count || addresses_pass);
+    }
+    return found;
+}
+
+/* The exports of a node that has changed hands do not wait for other nodes that are slow or hang.
+ */
+// NOLINTNEXTLINE(misc-no-recursion): the inner call has no slow node to wait for
+static spark_status serve_meanwhile(struct round *round, struct outcome *outcome)
+{
+    spark_lab *lab = round->lab;
+    AUTO_DESIRED(newer);
+    const integers only_servers = {0};
+    int64_t addresses_pass;
+
+    TRY(addresses_are_passing(lab, &addresses_pass));
+    if (!has_node_to_serve(round, addresses_pass))
+        return SPARK_OK;
+    TRY(change_start(lab));
+    EACH (visit, &round->visits)
+        if (has_ended_well(visit))
+            TRY(take_visit(lab, visit, outcome));
+    TRY(checkpoint_into(lab, &newer));
+    outcome->records_changed = true;
+    EACH (id, &newer.affected)
+        if (model_find(&newer.model.nodes, *id))
+            TRY(integers_add(&outcome->again, *id, &lab->error));
+    return converge(lab, &newer, &only_servers, outcome->force);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): see serve_meanwhile()
 static spark_status visit_hosts(spark_lab *lab, struct fleet *fleet, const struct desired *desired,
                                 const integers *host_ids, struct outcome *outcome)
 {
     CLEANUP(round_free)
     struct round round = {.lab = lab, .desired = desired, .action = "apply", .fleet = fleet};
+    int64_t addresses_pass;
 
     EACH (server, &desired->model.servers)
         if (server->host.applied_generation < server->host.wanted_generation)
             TRY(round_add(&round, server->host.id));
     EACH (id, host_ids)
         TRY(round_add(&round, *id));
-    TRY(round_run(&round));
+    TRY(round_start(&round));
+    for (;;) {
+        TRY(round_wait(&round, SLOW_NODE_MS));
+        if (round.is_over)
+            break;
+        TRY(serve_meanwhile(&round, outcome));
+    }
     if (outcome->is_first)
         TRY(provide_keytabs(&round, outcome));
     if (!round.visits.count && !lab->change.open)
@@ -179,10 +269,13 @@ static spark_status visit_hosts(spark_lab *lab, struct fleet *fleet, const struc
     TRY(retry_followers(&round, outcome));
     if (outcome->accounts_changed)
         TRY(warn_of_host_accounts(lab));
-    outcome->records_changed |= outcome->accounts_changed || journal_is_behind(lab);
+    TRY(addresses_are_passing(lab, &addresses_pass));
+    outcome->records_changed |=
+        outcome->accounts_changed || addresses_pass || journal_is_behind(lab);
     return SPARK_OK;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): see serve_meanwhile()
 spark_status converge(spark_lab *lab, struct desired *desired, const integers *host_ids, bool force)
 {
     AUTO_FLEET(fleet);
@@ -206,60 +299,6 @@ spark_status converge(spark_lab *lab, struct desired *desired, const integers *h
     return SPARK_OK;
 }
 
-static spark_status take_cleaning(spark_lab *lab, struct visit *visit)
-{
-    const struct host *host = visit->host;
-
-    if (!visit->failure && visit->reply.ahead.count) {
-        visit->failure = "refused";
-        buffer_add(&visit->detail, "it has seen newer records than these");
-    }
-    if (visit->failure)
-        buffer_add(&visit->detail,
-                   "; it still has sparklab's files, so remove it again once it answers");
-    else
-        TRY(db_run(lab, "UPDATE hosts SET cleaned_at = now() WHERE id = ?", host->id));
-    if (visit->failure && (host->is_server || lab->change.strict))
-        change_defer_failure(
-            lab, lab_fail(lab, SPARK_MISMATCH, "%s is removed from the records only", host->name));
-    return report_host(lab, host->name, host->is_server, visit->failure,
-                       buffer_text(&visit->detail), &visit->reply);
-}
-
-static spark_status clean_removed_at(spark_lab *lab, int64_t time)
-{
-    AUTO_DESIRED(desired);
-    AUTO_FLEET(fleet);
-    CLEANUP(round_free)
-    struct round round = {.lab = lab, .desired = &desired, .action = "undo", .fleet = &fleet};
-    AUTO_INTEGERS(removed);
-
-    TRY(db_integers(lab, &removed, "SELECT id FROM hosts WHERE removed_at = ?", time));
-    TRY(desired_recall(lab, time - 1, &desired));
-    EACH (id, &removed)
-        if (integers_contain(&lab->change.to_clean, *id))
-            TRY(round_add(&round, *id));
-    TRY(round_run(&round));
-    EACH (visit, &round.visits)
-        TRY(take_cleaning(lab, visit));
-    return SPARK_OK;
-}
-
-spark_status clean_removed_hosts(spark_lab *lab)
-{
-    AUTO_INTEGERS(times);
-
-    EACH (id, &lab->change.to_clean)
-        TRY(db_integers(lab, &times, "SELECT removed_at FROM hosts WHERE id = ?", *id));
-    integers_sort_unique(&times);
-    EACH (time, &times)
-        TRY(clean_removed_at(lab, *time));
-    return SPARK_OK;
-}
-
-#define PENDING_HOSTS                                                                              \
-    "FROM hosts WHERE removed_at IS NULL AND applied_generation < wanted_generation"
-
 spark_status give_report(spark_lab *lab, char **json)
 {
     json_auto_t *report =
@@ -272,7 +311,7 @@ spark_status give_report(spark_lab *lab, char **json)
         TRY(json_put(report, "changes", json_incref(lab->change.entries), &lab->error));
     json_object_foreach (lab->change.host_results, key, result)
         TRY(json_push(json_object_get(report, "hosts"), json_incref(result), &lab->error));
-    TRY(db_strings(lab, &pending, "SELECT name " PENDING_HOSTS " ORDER BY kind DESC, name"));
+    TRY(db_strings(lab, &pending, "SELECT name FROM pending_hosts ORDER BY kind DESC, name"));
     TRY(json_put(report, "pending", json_strings(&pending), &lab->error));
     return json_give(report, json, &lab->error);
 }
@@ -290,12 +329,13 @@ spark_status fail_if_behind(spark_lab *lab, int64_t generation, const integers *
     AUTO_BUFFER(folded);
 
     TRY(db_query(lab, &rows,
-                 "SELECT id, name, kind = 'server' " PENDING_HOSTS
-                 " AND (applied_generation < ? OR trouble IS NOT NULL)",
-                 generation));
+                 "SELECT id, name, kind = 'server', removed FROM pending_hosts"
+                 " WHERE iif(removed, ?2, applied_generation < ?1 OR troubled)",
+                 generation, !host_ids || lab->change.apply_to_all));
     while (rows_next(&rows))
         if (rows_integer(&rows, 2) ||
-            (!servers_only && (!host_ids || integers_contain(host_ids, rows_integer(&rows, 0)))))
+            (!servers_only && (!host_ids || rows_integer(&rows, 3) ||
+                               integers_contain(host_ids, rows_integer(&rows, 0)))))
             TRY(strings_add(&names, rows_text(&rows, 1), &lab->error));
     TRY(rows.status);
     if (!names.count)

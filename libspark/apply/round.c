@@ -87,6 +87,8 @@ static spark_status describe(struct visit *visit, struct script *script)
     }
     script_set(script, "peer_address", visit->job.peer_address);
     script_set(script, "action", round->action);
+    if (streq(round->action, "undo"))
+        script_set(script, "removed_machine", visit->host->machine);
     buffer_printf(&stamp, "%s %" PRId64 " %s", model->lab_id, model->generation,
                   visit->host->is_server ? buffer_text(&round->desired->highest_ids) : "0");
     script_set_buffer(script, "stamp", &stamp);
@@ -159,16 +161,17 @@ static spark_status start(struct fleet *fleet, struct visit *visit)
 
 /*
  * New people must not get onto a node while a server still exports to it what was meant for the old
- * ones, squashed to one owner or open to root. A node that is a server too would change that
- * server's groups. On any other node, the order gives nobody anything.
+ * ones, squashed to one owner or open to root. The same holds for the rules of an address that it
+ * takes over. A node that is a server too would change that server's groups. On any other node, the
+ * order gives nobody anything.
  */
 static bool must_follow_servers(const struct visit *visit)
 {
     const struct node *node = (const struct node *)visit->host;
 
     return !visit->host->is_server && !streq(visit->round->action, "undo") &&
-           (visit->round->after_restore || node->handover || node->owners.count > 1 ||
-            node->also_server);
+           (visit->round->after_restore || node->handover || node->awaits_address ||
+            node->owners.count > 1 || node->also_server);
 }
 
 static const struct visit *server_behind(const struct round *round)
@@ -343,14 +346,12 @@ static spark_status start_leaders(struct round *round)
     return SPARK_OK;
 }
 
-static spark_status take_next_answer(struct round *round)
+static spark_status take_answer(struct remote_job *job)
 {
-    struct remote_job *job;
+    struct visit *visit = job->data;
+    struct round *round = visit->round;
     bool again = false;
 
-    TRY(remote_pool_next(round->fleet->pool, &job, &round->lab->error));
-
-    struct visit *visit = job->data;
     if (job == &visit->early_login) {
         visit->is_logging_in = false;
         /* A failure before the node's turn may be stale. A later one is not waited out twice. */
@@ -365,19 +366,26 @@ static spark_status take_next_answer(struct round *round)
     return again ? start(round->fleet, visit) : SPARK_OK;
 }
 
-spark_status round_run(struct round *round)
+spark_status round_start(struct round *round)
 {
-    spark_lab *lab = round->lab;
-    const char *task = streq(round->action, "apply") ? "applying" : "checking";
     bool refused;
 
     TRY(refuse_in_doubt(round, &refused));
-    if (refused || !round->visits.count)
+    round->is_over = refused || !round->visits.count;
+    if (round->is_over)
         return SPARK_OK;
     if (!round->fleet->pool)
-        TRY(fleet_open(lab, round->fleet));
-    TRY(start_leaders(round));
-    for (;;) {
+        TRY(fleet_open(round->lab, round->fleet));
+    return start_leaders(round);
+}
+
+spark_status round_wait(struct round *round, int64_t quiet_ms)
+{
+    spark_lab *lab = round->lab;
+    const char *task = streq(round->action, "apply") ? "applying" : "checking";
+
+    while (!round->is_over) {
+        struct remote_job *job;
         if (servers_are_over(round))
             TRY(start_followers(round->fleet, round));
         else
@@ -385,13 +393,23 @@ spark_status round_run(struct round *round)
 
         size_t over = count_over(round);
         lab_progress(lab, task, over, round->visits.count);
-        if (over == round->visits.count)
+        round->is_over = over == round->visits.count;
+        if (round->is_over)
             break;
-        TRY(take_next_answer(round));
+        TRY(remote_pool_next_within(round->fleet->pool, quiet_ms, &job, &lab->error));
+        if (!job)
+            return SPARK_OK;
+        TRY(take_answer(job));
     }
     /* A login that is no longer needed is not waited for, and must not outlive its job. */
     EACH (visit, &round->visits)
         if (visit->is_logging_in)
             fleet_close(round->fleet);
     return SPARK_OK;
+}
+
+spark_status round_run(struct round *round)
+{
+    TRY(round_start(round));
+    return round_wait(round, 0);
 }

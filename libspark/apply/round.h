@@ -18,6 +18,7 @@ struct visit {
     bool had_nothing_to_withdraw; /* a server's word, given before its visit is over */
     bool started;
     bool finished;
+    bool is_recorded;
     bool must_reload; /* the running server was found to differ from its files */
     struct round *round;
 };
@@ -28,6 +29,7 @@ struct round {
     const char *action;  /* "apply", "plan", "diff" or "undo" */
     struct fleet *fleet; /* opened when first needed; it may serve further rounds */
     bool after_restore;
+    bool is_over;
     VECTOR(struct visit) visits;
 };
 
@@ -36,3 +38,7 @@ void round_free(struct round *round);
 MUST_USE spark_status round_add(struct round *round, int64_t host_id);
 /* Changes no record. Fails only for trouble on this machine; each visit has its own outcome. */
 MUST_USE spark_status round_run(struct round *round);
+/* The same in two halves. Rounds of "undo" may be under way together in one fleet. */
+MUST_USE spark_status round_start(struct round *round);
+/* Returns when the round is over, or no host has finished for `quiet_ms`, unless that is 0. */
+MUST_USE spark_status round_wait(struct round *round, int64_t quiet_ms);

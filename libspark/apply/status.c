@@ -46,6 +46,9 @@ static spark_status gather_warnings(spark_lab *lab, strings *warnings)
     TRY(add_nodes_warning(
         lab, "enrolled_at AND storage_address IS NULL AND EXISTS (SELECT 1 FROM current_servers)",
         "no storage address; give one with `sparklab node set --storage-address`", warnings));
+    TRY(db_strings(lab, warnings,
+                   "SELECT format('%s: no exports, since %s may still have its storage address %s',"
+                   " node, holder, address) FROM contested_addresses ORDER BY node"));
     TRY(db_strings(
         lab, warnings,
         "SELECT 'a benchmark is running, or was killed; then run `sparklab bench --clean`'"
@@ -177,9 +180,8 @@ static spark_status describe_lab(spark_lab *lab, int64_t collected_at, strings *
         lab_setting(lab, "directory.type"), collected_at));
     TRY(db_json(
         lab, &pending,
-        "SELECT name AS host, kind, 'pending' AS result, coalesce(trouble, iif(enrolled_at, 'not applied yet', 'not enrolled')) AS detail,"
-        " contacted_at AS \"contacted_at@\" FROM hosts WHERE removed_at IS NULL"
-        " AND applied_generation < wanted_generation ORDER BY kind DESC, name"));
+        "SELECT name AS host, kind, 'pending' AS result, detail, contacted_at AS \"contacted_at@\""
+        " FROM pending_hosts ORDER BY kind DESC, name"));
     TRY(gather_warnings(lab, warnings));
 
     json_t *status = json_array_get(rows, 0);

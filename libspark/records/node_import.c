@@ -29,7 +29,7 @@ spark_status spark_node_import(spark_lab *lab, const char *path, const spark_opt
     CLEANUP(inventory_free) struct inventory inventory = {0};
     const char *origin = streq(path, "-") ? "standard input" : path;
 
-    TRY(lab_enter(lab, options, "pool*"));
+    TRY(change_prepare(lab, options, "pool*"));
     TRY(inventory_read(path, &inventory, &lab->error));
     lab_note(lab, "%s: %zu node%s (%s)", origin, inventory.nodes.count,
              inventory.nodes.count == 1 ? "" : "s", inventory.format);

@@ -145,7 +145,7 @@ spark_status spark_image_add(spark_lab *lab, const char *name, const char *path,
     const char *sum = option_text(options, "sha256");
     const char *unpacker;
 
-    TRY(lab_enter(lab, options, "kind= vendor= sha256= kernel= initrd="));
+    TRY(change_prepare(lab, options, "kind= vendor= sha256= kernel= initrd="));
     TRY(check_request(lab, name, options));
     if (streq(kind, "golden"))
         TRY(image_unpacker(lab, path, &unpacker));

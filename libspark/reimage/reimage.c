@@ -241,7 +241,7 @@ spark_status spark_node_reimage(spark_lab *lab, const char *hosts, const spark_o
 {
     AUTO_RUN(run, lab, options);
 
-    TRY(lab_enter(lab, options, "method= image= force timeout= restart"));
+    TRY(change_prepare(lab, options, "method= image= force timeout= restart"));
     TRY(option_check_choice(options, "method", "pxe|usb|hook|reset", &lab->error));
     TRY(run_open(&run, hosts));
     TRY(sort_jobs(&run));
@@ -257,7 +257,7 @@ spark_status spark_node_cancel_reimage(spark_lab *lab, const char *hosts,
 {
     AUTO_RUN(run, lab, options);
 
-    TRY(lab_enter(lab, options, ""));
+    TRY(change_prepare(lab, options, ""));
     TRY(run_open(&run, hosts));
     return cancel_jobs(&run);
 }

@@ -1,4 +1,4 @@
-/* `node replace`: a new unit takes a node's name, pools and owners. The old one is not asked. */
+/* `node replace`: a new unit takes a node's name, pools and owners. */
 #include "base/names.h"
 #include "node/enroll.h"
 #include "records/common.h"
@@ -30,6 +30,49 @@ static spark_status check_request(struct run *run, const struct job *job, char m
                    job->node_id, option_text(options, "address"), mac);
 }
 
+/*
+ * A new unit at the old one's address shows that the old one is gone. Elsewhere it does not, and
+ * the old one would keep its logins and its storage address, unseen.
+ */
+static bool may_have_two_units(const struct run *run, const struct job *job)
+{
+    const struct host *old = &job_node(run, job)->host;
+    const char *address = option_text(run->options, "address");
+
+    return old->enrolled && address && strcasecmp(address, old->address) != 0;
+}
+
+static spark_status refuse_living_unit(struct run *run, const struct job *job)
+{
+    spark_lab *lab = run->lab;
+    const struct host *old = &job_node(run, job)->host;
+    AUTO_ERRANDS(list);
+    struct script *script;
+
+    TRY(errands_add(lab, &list, old, &script));
+    buffer_add(&script->text, ":\n");
+    TRY(errands_run(lab, NULL, &list));
+
+    enum remote_outcome outcome = list.items->job.outcome;
+    if (outcome == REMOTE_UNREACHABLE || outcome == REMOTE_KEY_MISMATCH)
+        return SPARK_OK;
+    return lab_fail(
+        lab, SPARK_REFUSED,
+        "the old %s still answers at %s, and would keep its logins and its storage address: switch it off, or `sparklab node remove` it and add the new unit",
+        old->name, old->address);
+}
+
+static spark_status confirm_forgetting(spark_lab *lab, const char *name)
+{
+    if (lab->change.yes || lab->change.dry_run ||
+        lab_confirm(lab, "Is the unit that is %s now gone for good? It will be forgotten.", name))
+        return SPARK_OK;
+    return lab_fail(
+        lab, SPARK_REFUSED,
+        "this forgets the unit that is %s now, with its host key: if it is gone for good, answer yes, or pass --yes",
+        name);
+}
+
 /* Ends all trust in the old unit, and keeps its serial. */
 static spark_status swap_units(struct run *run, struct job *job, const char *serial,
                                const char *mac)
@@ -40,10 +83,6 @@ static spark_status swap_units(struct run *run, struct job *job, const char *ser
                                        .storage_address =
                                            option_text(run->options, "storage-address")};
 
-    if (values.address && !values.storage_address)
-        lab_warn(lab,
-                 "make sure that the old %s is off: the exports still go to its storage address",
-                 values.name);
     TRY(change_start(lab));
     if (job_number(job, "id"))
         TRY(job_finish(run, job, "superseded"));
@@ -61,6 +100,7 @@ static spark_status swap_units(struct run *run, struct job *job, const char *ser
         "UPDATE hosts SET host_key = NULL, machine = NULL, machine_id = NULL, peer_address = NULL,"
         " enrolled_at = NULL, trouble = NULL WHERE id = ?",
         job->node_id));
+    TRY(db_run(lab, "DELETE FROM host_addresses WHERE host_id = ?", job->node_id));
     TRY(node_set_values(lab, job->node_id, &values));
     return nodes_refuse_duplicates(lab);
 }
@@ -75,12 +115,10 @@ static spark_status replace_with_blank(struct run *run, struct job *job, const c
                    ? lab_fail(lab, SPARK_INVALID, "%s has the MAC %s already; give the new unit's",
                               name, mac)
                    : SPARK_OK;
-    if (job_node(run, job)->host.enrolled && !lab->change.yes && !lab->change.dry_run &&
-        !lab_confirm(lab, "Forget the unit that is %s now, with its host key?", name))
-        return lab_fail(
-            lab, SPARK_REFUSED,
-            "this forgets the unit that is %s now, with its host key: answer yes, or pass --yes",
-            name);
+    if (may_have_two_units(run, job) && !lab->change.dry_run)
+        TRY(refuse_living_unit(run, job));
+    if (job_node(run, job)->host.enrolled)
+        TRY(confirm_forgetting(lab, name));
     TRY(swap_units(run, job, option_text(run->options, "serial"), mac));
     TRY(node_forget_system(lab, job->node_id, name));
     lab_note(lab, "`sparklab node reimage %s` gives it a system", name);
@@ -161,6 +199,10 @@ static spark_status replace_with_running(struct run *run, struct job *job, const
         return fail_memory(&lab->error);
     if (lab->change.dry_run)
         return swap_units(run, job, option_text(run->options, "serial"), *mac ? mac : NULL);
+    if (may_have_two_units(run, job)) {
+        TRY(refuse_living_unit(run, job));
+        TRY(confirm_forgetting(lab, job_text(job, "name")));
+    }
     enrollment->host = job_node(run, job)->host;
     enrollment->host.host_key = NULL;
     enrollment->host.address = option_or(run->options, "address", enrollment->host.address);
@@ -178,8 +220,9 @@ spark_status spark_node_replace(spark_lab *lab, const char *name, const spark_op
     char mac[MAC_TEXT_SIZE] = "";
     int64_t id;
 
-    TRY(lab_enter(lab, options,
-                  ENROLL_OPTIONS " address= storage-address= mac= serial= blank accept-admins"));
+    TRY(change_prepare(lab, options,
+                       ENROLL_OPTIONS
+                       " address= storage-address= mac= serial= blank accept-admins"));
     TRY(find_node(lab, name, &id));
     TRY(run_open(&run, name));
 

@@ -111,9 +111,7 @@ static void write_input(struct local_task *local, struct pollfd *watch)
         local->written += (size_t)count;
         task->last_active = task->context->now;
     }
-    if (local->written == input->length && task->job->awaits_answer)
-        watch->events = 0;
-    else if (local->written == input->length)
+    if (local->written == input->length)
         close_watch(watch);
 }
 
@@ -161,8 +159,6 @@ static void local_step(struct task *task)
     struct pollfd *watches = task->watches;
 
     task->wake = INT64_MAX;
-    if (!task->job->awaits_answer)
-        watches[STDIN_FILENO].events = POLLOUT;
     if (watches[STDIN_FILENO].revents)
         write_input(local, &watches[STDIN_FILENO]);
     if (watches[STDOUT_FILENO].revents)

@@ -127,7 +127,7 @@ void remote_job_clear(struct remote_job *job)
     job->outcome = REMOTE_BROKEN;
     job->exit_status = -1;
     job->held_back = 0;
-    job->truncated = job->is_at_milestone = job->awaits_answer = false;
+    job->truncated = job->is_at_milestone = false;
     job->detail[0] = job->local_address[0] = job->peer_address[0] = '\0';
 }
 
@@ -218,19 +218,6 @@ static struct remote_job *take_finished(struct remote_pool *pool)
     return NULL;
 }
 
-void remote_pool_answer(struct remote_pool *pool, struct remote_job *job, const char *text)
-{
-    EACH (task, &pool->tasks) {
-        if ((*task)->job != job || !job->awaits_answer)
-            continue;
-        job->awaits_answer = false;
-        buffer_add(&job->input, text);
-        if (job->input.failed)
-            task_finish(*task, REMOTE_BROKEN, "out of memory");
-        (*task)->wake = pool->context.now;
-    }
-}
-
 static bool shows_milestone(struct task *task)
 {
     const struct remote_job *job = task->job;
@@ -269,10 +256,10 @@ static void count_time_since(struct remote_pool *pool, int64_t start_ns)
     pool->context.now = pool->clock_ns / NS_PER_MS;
 }
 
-static int time_to_wait(const struct remote_pool *pool)
+static int time_to_wait(const struct remote_pool *pool, int64_t until)
 {
     int64_t now = pool->context.now;
-    int64_t next = now + INT_MAX;
+    int64_t next = until < now + INT_MAX ? until : now + INT_MAX;
 
     EACH (task, &pool->tasks) {
         int64_t deadline = task_deadline(*task);
@@ -327,13 +314,14 @@ static void step_task(struct remote_pool *pool, struct task *task)
         count_time_since(pool, start);
 }
 
-static spark_status turn(struct remote_pool *pool, struct error *error)
+static spark_status turn(struct remote_pool *pool, int64_t until, struct error *error)
 {
     int64_t start = monotonic_ns();
     size_t next = 0;
 
     TRY(gather_watches(pool, error));
-    if (poll(pool->watches.items, pool->watches.count, time_to_wait(pool)) < 0 && errno != EINTR)
+    if (poll(pool->watches.items, pool->watches.count, time_to_wait(pool, until)) < 0 &&
+        errno != EINTR)
         return fail(error, SPARK_FAILED, "cannot wait for the hosts: %s", strerror(errno));
     count_time_since(pool, start);
 
@@ -367,6 +355,14 @@ void remote_pool_stop_on(struct remote_pool *pool, const volatile sig_atomic_t *
 spark_status remote_pool_next(struct remote_pool *pool, struct remote_job **finished,
                               struct error *error)
 {
+    return remote_pool_next_within(pool, 0, finished, error);
+}
+
+spark_status remote_pool_next_within(struct remote_pool *pool, int64_t wait_ms,
+                                     struct remote_job **finished, struct error *error)
+{
+    int64_t until = wait_ms ? pool->context.now + wait_ms : INT64_MAX;
+
     *finished = NULL;
     for (;;) {
         if (pool->stop && *pool->stop)
@@ -376,8 +372,8 @@ spark_status remote_pool_next(struct remote_pool *pool, struct remote_job **fini
         *finished = take_finished(pool);
         if (!*finished)
             *finished = find_at_milestone(pool);
-        if (*finished || !pool->tasks.count)
+        if (*finished || !pool->tasks.count || pool->context.now >= until)
             return SPARK_OK;
-        TRY(turn(pool, error));
+        TRY(turn(pool, until, error));
     }
 }

@@ -52,7 +52,6 @@ struct remote_job {
     const char *cue;
     /* Optional: once this text shows in the output, the pool gives the running job. */
     const char *milestone;
-    bool awaits_answer; /* its input stays open until remote_pool_answer() */
 
     /* Results. */
     bool is_at_milestone; /* it still runs, and only `out` and the addresses are set */
@@ -86,7 +85,8 @@ MUST_USE spark_status remote_pool_add(struct remote_pool *pool, struct remote_jo
  */
 MUST_USE spark_status remote_pool_next(struct remote_pool *pool, struct remote_job **finished,
                                        struct error *error);
-/* Ends the input of a job that awaits an answer with `text`. If memory runs out, the job fails. */
-void remote_pool_answer(struct remote_pool *pool, struct remote_job *job, const char *text);
+/* The same, but gives NULL as well once it has waited for `wait_ms`, unless that is 0. */
+MUST_USE spark_status remote_pool_next_within(struct remote_pool *pool, int64_t wait_ms,
+                                              struct remote_job **finished, struct error *error);
 /* Frees the job's buffers and resets its results. */
 void remote_job_clear(struct remote_job *job);

@@ -1,4 +1,5 @@
 #include "base/address.h"
+#include "store/addresses.h"
 #include "store/change.h"
 #include "store/counters.h"
 #include "store/facts.h"
@@ -229,5 +230,6 @@ spark_status settle_places(spark_lab *lab)
     TRY(place_login_group(lab));
     TRY(place_homes(lab));
     TRY(place_exports(lab));
-    return place_nodes(lab);
+    TRY(place_nodes(lab));
+    return settle_addresses(lab);
 }

@@ -30,7 +30,7 @@ say() {
 changed() { say changed "$1 $2"; }
 # Something is not as wanted, so the host stays pending. The rest of the script goes on.
 problem() {
-    has_complained=yes
+    has_complained=yes has_failed=yes
     say problem "$1"
 }
 note() {
@@ -106,19 +106,53 @@ check_stamp() {
 # A node that is in order needs nothing below.
 
 main() {
+    [[ $action != undo ]] || check_machine
     planning || take_lock
     check_stamp
     look_at_files
     if [[ $action == undo ]]; then
-        "undo_$role"
-        leave_host
+        undo
     elif [[ $role == node ]]; then
         converge_and_keep_verdict
     else
         report_accounts
         converge_server
     fi
+    [[ $role != node ]] || list_addresses
     say end ''
+}
+
+# A clone with the same host key may have taken a removed host's address.
+check_machine() {
+    ! read_file "$state/machine" || [[ ${content%$'\n'} == "$removed_machine" ]] ||
+        give_up "another machine answers at its address"
+}
+
+# After a failure sparklab's key stays, for the next try.
+undo() {
+    [[ $role != node ]] || release_address
+    "undo_$role"
+    if [[ -z ${has_failed-} ]]; then
+        leave_host
+    elif is_only_role; then
+        remove_files accounts
+    fi
+}
+
+# Exports go by address, so sparklab must know those that the node has, or gets at its next boot.
+list_addresses() {
+    local address running file content configured=''
+    running=$(ip -o address show) || return
+    while read -r _ _ _ address _; do fact has-address "$address"; done <<<"$running"
+    for file in /etc/netplan/*.yaml; do ! read_file "$file" || configured+=$content$'\n'; done
+    while read -r address; do
+        address=${address%%#*}
+        while [[ $address =~ ([0-9a-fA-F.:]+/[0-9]+)(.*) ]]; do
+            address=${BASH_REMATCH[2]}
+            fact has-address "${BASH_REMATCH[1]}"
+        done
+    done <<<"$configured"
+    fact addresses-listed yes
 }
 
 # Whether a filesystem of the server's root or homes is not mounted. Leaves its place in $away.

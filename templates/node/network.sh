@@ -97,3 +97,12 @@ run_ip() {
     [[ ! -d /run/NetworkManager ]] || patiently 20 nmcli device set "$storage_interface" managed no
     attempt "set $1 on $storage_interface" ip "${@:2}"
 }
+
+# A node that is removed lets go of the address that sparklab gave it.
+release_address() {
+    [[ -n $storage_interface && -d /sys/class/net/$storage_interface ]] &&
+        read_file "$netplan_file" && [[ $content == *"\"$storage_subnet\""* ]] &&
+        ! is_management_interface "$storage_interface" &&
+        [[ $(ip -o address show dev "$storage_interface") == *" $storage_subnet "* ]] || return 0
+    run_ip "no address $storage_subnet" address del "$storage_subnet" dev "$storage_interface"
+}

@@ -154,42 +154,20 @@ TEST(a_job_is_given_once_at_its_milestone_and_again_at_its_end)
     assert_non_null(strstr(buffer_text(&job.out), "halfway\ndone\n"));
 }
 
-static void assert_answer_arrives(int port)
+TEST(a_wait_with_a_limit_gives_no_job_and_leaves_it_running)
 {
     CLEANUP(remote_pool_free) struct remote_pool *pool = NULL;
-    AUTO_JOB(job, port, "read -r word; seq 20000; echo \"$word?\"; cat; echo end");
+    AUTO_JOB(job, 0, "until [ -e go-on ]; do sleep 0.02; done; echo end");
     struct remote_job *finished;
 
-    buffer_add(&job.input, "ready\n");
-    job.milestone = "ready?\n";
-    job.awaits_answer = true;
     assert_ok(remote_pool_new(1, PATIENT_MS, &pool, &error));
-    finish_in(pool, &job);
-    assert_true(job.is_at_milestone);
-    remote_pool_answer(pool, &job, "yes\n");
-    assert_ok(remote_pool_next(pool, &finished, &error));
+    assert_ok(remote_pool_add(pool, &job, &error));
+    assert_ok(remote_pool_next_within(pool, 50, &finished, &error));
+    assert_null(finished);
+    shell("touch go-on");
+    assert_ok(remote_pool_next_within(pool, PATIENT_MS, &finished, &error));
     assert_ptr_equal(finished, &job);
-    assert_int_equal(job.outcome, REMOTE_EXITED);
-    assert_non_null(strstr(buffer_text(&job.out), "\n20000\nready?\nyes\nend\n"));
-}
-
-TEST(a_job_gets_its_answer_after_much_output)
-{
-    assert_answer_arrives(sshd.port);
-    assert_answer_arrives(0);
-}
-
-TEST(a_job_may_end_without_its_answer)
-{
-    const int ports[] = {sshd.port, 0};
-
-    for (size_t i = 0; i < ARRAY_SIZE(ports); i++) {
-        AUTO_JOB(job, ports[i], "echo early");
-        job.milestone = "ready?\n";
-        job.awaits_answer = true;
-        run_job(&job);
-        assert_exited(&job, 0, "early\n");
-    }
+    assert_exited(&job, 0, "end\n");
 }
 
 TEST(a_silent_host_holds_up_no_other)
@@ -397,8 +375,7 @@ int main(void)
         cmocka_unit_test(a_kept_connection_serves_on_after_much_output),
         cmocka_unit_test(a_kept_connection_that_has_died_or_gone_silent_is_replaced),
         cmocka_unit_test(a_job_is_given_once_at_its_milestone_and_again_at_its_end),
-        cmocka_unit_test(a_job_gets_its_answer_after_much_output),
-        cmocka_unit_test(a_job_may_end_without_its_answer),
+        cmocka_unit_test(a_wait_with_a_limit_gives_no_job_and_leaves_it_running),
         cmocka_unit_test(a_silent_host_holds_up_no_other),
         cmocka_unit_test(a_dropped_connection_is_tried_again_but_not_for_ever),
         cmocka_unit_test(a_host_may_fall_silent_at_any_point),
