@@ -7,6 +7,7 @@
 #include "base/hostlist.h"
 #include "host/accounts.h"
 #include "identity/keytabs.h"
+#include "storage/layout.h"
 #include "storage/limits.h"
 #include "store/addresses.h"
 #include "store/attempts.h"
@@ -147,13 +148,18 @@ static spark_status take_visit(spark_lab *lab, struct visit *visit, struct outco
         TRY(take_ahead(lab, visit, outcome));
     TRY(take_confirmation(lab, visit, outcome));
     TRY(take_addresses(lab, visit));
-    if (host->is_server)
+    if (host->is_server) {
         TRY(record_space(lab, host->id, &visit->reply));
+        TRY(record_wrong_folders(lab, host->id, &visit->reply));
+    }
     TRY(record_host_accounts(lab, host->id, &visit->reply, false, &outcome->accounts_changed));
     if (strings_contain(&visit->reply.settled, "exports"))
         TRY(attempts_confirm(lab, host->id, model->time));
     else if (host->is_server && was_never_reached(visit))
         TRY(attempts_forget(lab, host->id, model->time));
+    if (visit->started)
+        TRY(db_run(lab, "UPDATE hosts SET unreachable = ?2 WHERE id = ?1 AND unreachable != ?2",
+                   host->id, visit->job.outcome != REMOTE_EXITED));
     /* A host that could not be checked is pending, even if it had these records before. */
     if (!visit->failure)
         TRY(db_run(

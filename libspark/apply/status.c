@@ -3,6 +3,7 @@
 #include "base/date.h"
 #include "base/hostlist.h"
 #include "host/accounts.h"
+#include "records/node_state.h"
 #include "store/change.h"
 #include "store/facts.h"
 #include "store/open.h"
@@ -22,7 +23,7 @@ static spark_status add_nodes_warning(spark_lab *lab, const char *condition, con
     AUTO_BUFFER(query);
     AUTO_BUFFER(folded);
 
-    buffer_printf(&query, "SELECT name FROM current_nodes WHERE %s", condition);
+    buffer_printf(&query, "SELECT name FROM current_nodes n WHERE %s", condition);
     TRY(buffer_check(&query, &lab->error));
     TRY(db_strings(lab, &names, buffer_text(&query)));
     hostlist_fold(&names, &folded);
@@ -37,6 +38,10 @@ static spark_status gather_warnings(spark_lab *lab, strings *warnings)
                    " WHERE NOT EXISTS (SELECT 1 FROM current_servers)"));
     TRY(add_nodes_warning(lab, "state = 'new'", "not enrolled; run `sparklab node enroll`",
                           warnings));
+    TRY(add_nodes_warning(lab, "state = 'ready' AND unreachable AND NOT pending",
+                          "did not answer when last asked; run `sparklab doctor`", warnings));
+    TRY(add_nodes_warning(lab, NODE_CLOSED_BECAUSE " = '" NO_ACTIVE_OWNER "'",
+                          NO_ACTIVE_OWNER "; `sparklab node release` frees it", warnings));
     TRY(add_nodes_warning(lab, "state = 'needs-reimage'",
                           "a user has had root there; run `sparklab node reimage`", warnings));
     TRY(add_nodes_warning(
@@ -170,8 +175,8 @@ static spark_status describe_lab(spark_lab *lab, int64_t collected_at, strings *
         lab, &rows,
         "SELECT ? AS identity, synced_at AS \"synced_at@\", nullif(?, 0) AS \"collected_at@\", generation,"
         " (SELECT count(*) FROM current_servers) AS servers,"
-        " (SELECT json_group_object(state, n) FROM (SELECT state, count(*) AS n FROM node_states WHERE " OPEN
-        " AND state != 'retired' GROUP BY 1)) AS \"nodes*\","
+        " (SELECT json_group_object(state, n) FROM (SELECT " NODE_STATE
+        " AS state, count(*) AS n FROM current_nodes n GROUP BY 1)) AS \"nodes*\","
         " (SELECT json_group_object(state, n) FROM (SELECT state, count(*) AS n FROM user_states WHERE " OPEN
         " GROUP BY 1)) AS \"users*\","
         " (SELECT count(*) - 1 FROM groups WHERE removed_at IS NULL) AS groups,"
