@@ -34,7 +34,8 @@ static const struct recorded {
      ") FROM json_each('[\"active\", \"suspended\", \"removed\", \"archived\", \"purged\"]')"},
     {{"host_pending", "Whether the host has yet to take the latest records."},
      {"host", "kind"},
-     "SELECT name, kind, applied_generation < wanted_generation FROM hosts WHERE removed_at IS NULL"},
+     "SELECT name, kind, applied_generation < wanted_generation FROM hosts WHERE removed_at IS NULL"
+     " UNION SELECT label, kind, 1 FROM leaving_hosts"},
     {{"last_doctor_timestamp_seconds", "When doctor made the oldest of its present findings."},
      {0},
      "SELECT found_at / 1000 FROM current_findings ORDER BY found_at LIMIT 1"},

@@ -137,6 +137,9 @@ static spark_status explain_node(struct inquiry *inquiry, const struct node *nod
                           inquiry->user->login, name);
     if (!node->host.enrolled)
         return add_reason(inquiry, "this takes effect once %s is enrolled", name);
+    if (node->awaits_address)
+        return add_reason(inquiry, "%s gets its exports once no other node has its storage address",
+                          name);
     if (node->handover)
         return add_reason(
             inquiry, "%s gets its exports once it confirms that its last users are gone", name);

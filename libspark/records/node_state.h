@@ -15,6 +15,7 @@
 #define NODE_CLOSED_BECAUSE                                                                        \
     "CASE WHEN n.state != 'ready' THEN NULL"                                                       \
     " WHEN " NODE_IS_HELD("handover") " THEN 'it has not confirmed that its last users are gone'"  \
+    " WHEN " NODE_IS_HELD("address") " THEN 'another node may still have its storage address'"     \
     " WHEN " NODE_HAS_OWNER("a.ends_at <= now()") " THEN 'its assignment has ended'"               \
     " WHEN " NODE_HAS_OWNER("true") " AND NOT "                                                    \
     NODE_HAS_OWNER("s.state = 'active' AND (s.ends_at IS NULL OR s.ends_at > now())")              \

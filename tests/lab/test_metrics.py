@@ -130,6 +130,18 @@ def test_a_conflict_with_the_directory(lab):
     assert "1 conflict with the directory" in shown and "no sync" not in shown
 
 
+def test_status_tells_at_once_of_a_sync_that_did_not_go_through(lab):
+    def shown():
+        return lab.sparklab("status", expect=3).stdout
+
+    lab.sparklab("group", "add", "cs101", "--ldap", f"cn=missing,{lab.directory.base}", "--no-apply")
+    lab.sparklab("sync", "--no-apply", expect=(3, 4))
+    assert "the last sync did not go through" in shown()
+    lab.sparklab("group", "set", "cs101", "--no-ldap", "--no-apply")
+    lab.sparklab("sync", "--no-apply")
+    assert "the last sync" not in shown()
+
+
 def test_an_empty_lab_and_bad_input(sparklab):
     sparklab("init", "--state-dir", sparklab.folder / "state")
     assert samples(sparklab("metrics").stdout)['nodes{state="ready"}'] == 0
