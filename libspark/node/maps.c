@@ -107,14 +107,20 @@ void want_maps(struct script *script, const struct model *model, const struct no
 {
     AUTO_BUFFER(homes);
     AUTO_BUFFER(exports);
+    AUTO_BUFFER(unchecked);
 
     buffer_add(&homes, GENERATED_MARK);
     buffer_add(&exports, GENERATED_MARK);
     EACH (server, &model->servers)
         add_homes(&homes, model, node, server, users);
-    EACH (export, &model->exports)
-        if (node->audience->exports[position_in(&model->exports, export)].mode != MODE_NONE)
-            add_export(&exports, model, node, export);
+    EACH (export, &model->exports) {
+        if (node->audience->exports[position_in(&model->exports, export)].mode == MODE_NONE)
+            continue;
+        add_export(&exports, model, node, export);
+        if (export->server && !backend_of(export->server)->checks_subtree)
+            buffer_add_item(&unchecked, " ", export->name);
+    }
+    script_set_bulk(script, "unchecked_exports", &unchecked);
     script_want(script, (struct host_file){"maps", NODE_FILES "/auto.home", NULL, NULL}, &homes);
     script_want(script, (struct host_file){"maps", NODE_FILES "/auto.share", NULL, NULL}, &exports);
 }

@@ -69,5 +69,6 @@ const struct backend knfsd_backend = {
     .describe = describe,
     .exports_file = "/etc/exports.d/sparklab.exports",
     .lists_exports = true,
+    .checks_subtree = true,
     .render = render,
 };

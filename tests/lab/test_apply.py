@@ -1,5 +1,7 @@
 """plan and apply compare the hosts with the records, and change only what differs."""
 
+import re
+
 import pytest
 
 from support import add_export, journal, local_person, results, set_up, states
@@ -56,7 +58,7 @@ def test_a_file_edited_by_hand_is_shown_and_mended(lab):
     ("spark01", "sed -i /sparklab/d /etc/pam.d/sshd", "cat /etc/pam.d/sshd"),
     ("spark01", "sed -i 's/ extrausers//' /etc/nsswitch.conf", "getent passwd ada || true"),
     ("spark01", "chmod 666 /etc/sparklab-node/keys", "stat -c %a /etc/sparklab-node/keys"),
-    ("nfs1", "chmod 755 /srv/lab/home/ada", "stat -c %a /srv/lab/home/ada"),
+    ("nfs1", "chmod 500 /srv/lab/home/ada", "stat -c %a /srv/lab/home/ada"),
 ], ids=["login rules", "name service", "mode of a file", "mode of a home"])
 def test_other_drift_is_noticed_and_mended(lab, host, damage, look):
     host = lab.host(host)
@@ -76,7 +78,7 @@ def make_ganesha_run(lab, edit):
 
 
 def test_exports_that_the_running_server_lacks_are_noticed_and_mended(lab, ada):
-    make_ganesha_run(lab, lambda text: text[:text.rindex("EXPORT {")])
+    make_ganesha_run(lab, lambda text: re.sub(r"EXPORT {[^{]*/share/corpus.*?\n}\n", "", text, flags=re.S))
     assert not ada.nfs("spark01").can_read("/lab/share/corpus/data")
     assert results(lab.sparklab("plan", "--check", "--json", expect=3))["nfs1"] == "would-change"
     assert results(lab.sparklab("apply", "--json"))["nfs1"] == "changed"
