@@ -257,7 +257,9 @@ spark_status spark_sync(spark_lab *lab, const spark_option *options)
     lab->change.may_narrow = true;
     for (int attempt = 1; !is_done; attempt++)
         TRY(try_sync(lab, &brake, attempt == ATTEMPTS, &is_done));
-    return SPARK_OK;
+    /* For `status`, since a timer's exit status is seldom seen. */
+    return db_run(lab, "UPDATE lab SET sync_trouble = iif(?, substr(?, 1, 300), NULL)",
+                  lab->change.verdict != SPARK_OK, lab->change.verdict_error.message);
 }
 
 spark_status spark_directory_test(spark_lab *lab, const spark_option *options, char **json)
