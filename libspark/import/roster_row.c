@@ -243,8 +243,9 @@ static spark_status read_person(struct person *person, const struct roster_optio
     if (!*label(person)) {
         /* Learning systems put rows such as "Points Possible" among the people. */
         bool is_someone = person->name.length &&
-                          !word_matches(person->name.data, "*points* *average* mean median "
-                                                           "teststudent studenttest");
+                          !word_matches(person->name.data,
+                                        "*points* *punkte* *puntos* *punten* *average* mean median "
+                                        "teststudent studenttest");
         if (is_someone)
             judge_enrolment(person, layout, row, NULL);
         is_someone &= person->verdict != ROW_LEFT;
