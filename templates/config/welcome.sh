@@ -14,9 +14,9 @@ read_facts() {
         scratch) scratch=$name/$login ;;
         timezone) export TZ=$name ;;
         share) [[ $groups != *" lab-$name-ro "* ]] || shares+=("$name $value") ;;
-        ends) [[ $name != "$login" ]] || ends=$value ;;
         esac
     done </etc/sparklab-node/welcome-facts
+    [[ ! -r /etc/sparklab-node/ends/$UID ]] || read -r ends <"/etc/sparklab-node/ends/$UID"
 }
 
 # Prints "hush", or the folder's block size, blocks and free blocks.

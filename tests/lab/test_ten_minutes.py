@@ -55,6 +55,10 @@ def test_a_login_says_where_things_are_and_when_access_ends(lab, ada):
     assert message["Shares"] == "/lab/share/imagenet (read only); /lab/share/notes (read and write)"
     assert message["Scratch"].startswith("/scratch/ada ")
     assert re.fullmatch(r"on this machine until 2099-03-19 23:59 JST \(\d+ days left\)", message["Access"])
+    stranger = f"setpriv --reuid {ada.uid + 1} --regid {ada.uid + 1} --clear-groups"
+    end = "4077615600"
+    assert first.run(f"grep -rl {end} /etc/sparklab-node").lines
+    assert not first.run(f"{stranger} grep -rs {end} /etc/sparklab-node /etc/sparklab-node/ends/{ada.uid}", check=False).stdout
     elsewhere = login_message(lab, "ada", second, ada.key)
     assert (elsewhere["Home"], elsewhere["Access"]) == ("/lab/home/ada (cannot be reached)", "no end date")
 
