@@ -48,11 +48,28 @@ static void fail_jobs_behind(struct run *run, enum step step)
                                                : "it has not taken the records");
 }
 
+static spark_status trim_disks(struct run *run)
+{
+    AUTO_ERRANDS(list);
+
+    EACH_AT (job, run, STEP_CONFIGURE) {
+        struct script *script;
+        TRY(job_add_errand(run, job, &list, "reimage/trim.sh", &script));
+        buffer_add(&script->text, "trim_disk\n");
+    }
+    TRY(errands_run(run->lab, NULL, &list));
+    EACH (errand, &list)
+        if (errand->failure)
+            job_fail(run_job_of(run, errand->host), "%s", buffer_text(&errand->detail));
+    return SPARK_OK;
+}
+
 spark_status step_configure(struct run *run)
 {
     TRY(enroll_new_systems(run));
     TRY(run_apply(run, STEP_CONFIGURE));
     fail_jobs_behind(run, STEP_CONFIGURE);
+    TRY(trim_disks(run));
     EACH_AT (job, run, STEP_CONFIGURE)
         TRY(job_move(run, job, STEP_VERIFY));
     return SPARK_OK;

@@ -7,6 +7,7 @@ import pytest
 
 from support import wait_until
 from support.first_steps import add_node, add_server, configure, enroll
+from support.health import broken
 from support.people import local_person
 from support.program import judge
 from support.reimage import hook_calls, install, install_hook, power_hook, read_until, set_serial, set_up_system, wipe
@@ -299,6 +300,19 @@ def test_a_silent_node_is_power_cycled_and_served_once_and_alone(lab):
         assert "autoinstall:" in user_data and fetch("seed/user-data") is None and fetch("seed/setup.sh") is None
         install(lab, node, base64.b64decode(re.search(r"content: (\S+)", user_data)[1]))
         judge(command.wait(), 0)
+    assert lab.ada.can_log_in(node)
+
+
+def test_a_node_stays_closed_until_the_last_users_blocks_are_discarded(lab):
+    """This lab's hosts have no disks of their own, so a stand-in notes what fstrim would find."""
+    node, reset = lab.nodes[0], ("--method", "reset", "--force")
+    lab.ada.ssh(node, "touch /scratch/ada/private").expect(0)
+    node.run("touch /run/fault")
+    node.write("/run/fstrim", "#!/bin/sh\nfind /scratch >/run/at-trim; ! rm /run/fault\n", 0o755)
+    with broken(node, "mount --bind /run/fstrim /usr/sbin/fstrim", "umount /usr/sbin/fstrim"):
+        assert "cannot discard the free space" in reimage(lab, node, *reset, expect=1).stderr
+        assert not lab.ada.can_log_in(node) and "private" not in node.read("/run/at-trim")
+        reimage(lab, node, *reset)
     assert lab.ada.can_log_in(node)
 
 
