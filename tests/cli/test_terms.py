@@ -139,7 +139,7 @@ def test_reopening_brings_back_only_what_the_file_gives(lab):
     courses = {"cs101": {"roster": ["ada"]}}
     onboard(lab, courses)
     lab("user", "add", "guest", "--group", "cs101")
-    lab("term", "close", "fall")
+    lab("term", "close", "fall", "--yes")
     onboard(lab, courses, "--reopen")
     assert lab.members("cs101") == ["ada"]
 
@@ -231,7 +231,7 @@ def test_a_spark_assigned_by_hand_outlasts_the_term(lab):
     lab("node", "assign", "desk2", "ada")
     onboard(lab, {"cs101": {"roster": ["ada", "bob"], "assign": "research"}})
     assert owners(lab) == {"desk1": ["bob"], "desk2": ["ada"]}
-    lab("term", "close", "fall")
+    lab("term", "close", "fall", "--yes")
     assert owners(lab) == {"desk2": ["ada"]}
 
 
@@ -240,7 +240,7 @@ def test_closing_ends_the_courses_and_starts_the_grace_of_those_left_in_no_group
     onboard(lab, courses)
     lab("group", "add", "club")
     lab("group", "add-member", "club", "bob")
-    assert "1 left in no group" in lab("term", "close", "fall").stderr
+    assert "1 left in no group" in lab("term", "close", "fall", "--yes").stderr
     assert lab.states() == {"ada": "removed", "bob": "active"}
     assert not may_use(lab, "bob", "spark1") and mode(lab, "bob", "imagenet") is None
     assert lab.json("user", "show", "ada")["next_step"] == "archive" and due(lab, "any") == []
@@ -249,7 +249,7 @@ def test_closing_ends_the_courses_and_starts_the_grace_of_those_left_in_no_group
     assert "--reopen" in onboard(lab, courses, expect=4).stderr
     onboard(lab, courses, "--reopen", grace="0d")
     assert may_use(lab, "ada", "spark1")
-    lab("term", "close", "fall")
+    lab("term", "close", "fall", "--yes")
     assert due(lab, "archive") == ["ada"]
 
 
@@ -257,7 +257,7 @@ def test_grace_counts_from_the_terms_end_and_not_from_its_close(lab):
     onboard(lab, {"cs101": {"roster": ["ada"]}}, end="+2s", grace="10d")
     wait_until(lambda: lab.states() == {"ada": "removed"})
     before = lab.json("user", "show", "ada")["due"]
-    lab("term", "close", "fall")
+    lab("term", "close", "fall", "--yes")
     assert lab.json("user", "show", "ada")["due"] == before
 
 
@@ -266,7 +266,7 @@ def test_a_course_runs_again_in_a_new_folder_once_its_last_term_is_closed(lab):
     onboard(lab, {"cs101": {"roster": ["ada"]}}, "--no-apply")
     again = {"cs101": {"roster": ["bob"]}}
     assert "term close fall" in onboard(lab, again, "--no-apply", name="spring", expect=4).stderr
-    lab("term", "close", "fall", "--no-apply")
+    lab("term", "close", "fall", "--no-apply", "--yes")
     onboard(lab, again, "--no-apply", name="spring")
     assert lab.members("cs101") == ["bob"]
     assert [lab.json("term", "show", term)["courses"][0]["path"] for term in ("fall", "spring")] == [
@@ -280,7 +280,7 @@ def test_a_group_can_join_a_term_by_hand(lab):
     lab("group", "add-member", "seminar", "ada", "--staff")
     onboard(lab, {"cs101": {"roster": ["ada"]}})
     assert mode(lab, "ada", "seminar") == "rw"
-    lab("term", "close", "fall")
+    lab("term", "close", "fall", "--yes")
     assert lab.members("seminar") == []
 
 

@@ -86,7 +86,7 @@ def change(model, dice, lab):
             (model.node_pools.add if verb == "pool add-node" else model.node_pools.discard)((node, pool))
         case "node assign" | "node release":
             owners = dice.sample(sorted(model.here()), dice.choice([1, 1, 2])) if verb == "node assign" else []
-            words = [node, *owners]
+            words = [node, *owners, "--yes"]
             model.owners = {row for row in model.owners if row[0] != node} | {(node, owner) for owner in owners}
         case "node quarantine" | "node resume":
             words = [node]

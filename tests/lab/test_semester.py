@@ -65,7 +65,7 @@ def test_a_term_from_onboarding_to_the_archive(make_lab):
 
     fill_home(lab.server, in_one.stored_home, in_one.uid)
     original = fingerprint(lab.server, in_one.stored_home)
-    lab.sparklab("term", "close", "fall", timeout=600)
+    lab.sparklab("term", "close", "fall", "--yes", timeout=600)
     assert set(states(lab).values()) == {"removed"} and members(lab, "cs0") == []
     assert not in_two.can_log_in("spark01") and not client.can_list(in_two.home)
     assert len(lab.sparklab("user", "list", "--due", "archive", "--json").json) == 607
