@@ -5,6 +5,7 @@
 #include "base/options.h"
 #include "host/accounts.h"
 #include "semester/notify.h"
+#include "store/addresses.h"
 #include "store/change.h"
 #include "store/doubt.h"
 #include "store/lookup.h"
@@ -57,7 +58,8 @@ static spark_status report_round(spark_lab *lab, struct round *round, strings *d
             visit->failure = "refused";
             buffer_add(&visit->detail, "it has seen newer records than these");
         }
-        if (!visit->failure && !visit->reply.changes.count && strings_contain(differing, host->name))
+        if (!visit->failure && !visit->reply.changes.count &&
+            strings_contain(differing, host->name))
             continue;
         const char *result = visit->failure               ? visit->failure
                              : visit->reply.changes.count ? "would-change"
@@ -76,6 +78,7 @@ static spark_status assume_visit(spark_lab *lab, const struct visit *visit, bool
     const struct node *node = (const struct node *)visit->host;
 
     TRY(record_host_accounts(lab, visit->host->id, &visit->reply, false, accounts_changed));
+    TRY(record_seen_addresses(lab, visit));
     if (visit->host->is_server || !node->handover || visit->failure)
         return SPARK_OK;
     return db_record(lab, "node.cleared",
@@ -89,6 +92,7 @@ static spark_status assume_visit(spark_lab *lab, const struct visit *visit, bool
 static spark_status foresee(spark_lab *lab, const struct round *first, struct desired *next)
 {
     bool accounts_changed = false;
+    int64_t addresses_pass;
 
     json_decref(TAKE(lab->change.entries));
     TRY(change_start(lab));
@@ -102,7 +106,8 @@ static spark_status foresee(spark_lab *lab, const struct round *first, struct de
         TRY(assume_visit(lab, visit, &accounts_changed));
     if (accounts_changed)
         TRY(warn_of_host_accounts(lab));
-    if (accounts_changed || json_array_size(lab->change.entries) > entries)
+    TRY(addresses_are_passing(lab, &addresses_pass));
+    if (accounts_changed || addresses_pass || json_array_size(lab->change.entries) > entries)
         TRY(desired_settle(lab, next));
     change_undo(lab);
     return SPARK_OK;
@@ -162,6 +167,8 @@ static spark_status plan(spark_lab *lab, const char *hosts, const spark_option *
     TRY(round_run(&second));
     drop_repeats(&second, &first);
     TRY(report_round(lab, &second, &differing));
+    if (!hosts)
+        TRY(foretell_cleaning(lab, &differing));
 
     TRY(give_report(lab, json));
     hostlist_fold(&differing, &folded);
