@@ -36,7 +36,7 @@ const struct noun term_noun = {"term", "Terms and their courses", COMMANDS(
         .verb = "close",
         .operands = "NAME",
         .summary = "End a term's courses and release their Sparks",
-        .details = "All files are kept. People who are left in no group enter their grace period.",
+        .details = "Homes and course folders are kept. People who are left in no group enter their grace period. Before the term's end, it asks first.",
         .example = "term close fall26",
         .change_one = spark_term_close,
     }, {

@@ -10,8 +10,9 @@
  *
  * Changes.  A change needs the right to write the records. It joins the one transaction of the
  *     handle, which spark_commit() ends, and other writers wait until then. After a change has
- *     failed, the transaction can only be rolled back. A long change commits each step as it goes,
- *     so that a second call resumes it; it is SPARK_REFUSED while another is running.
+ *     failed, the transaction can only be rolled back; a failed query leaves it as it was. A long
+ *     change commits each step as it goes, so that a second call resumes it; it is SPARK_REFUSED
+ *     while another is running.
  *
  * Queries.  A query needs no commit, though its comment may name things that it does. It puts its
  *     answer in `*json` or `*text`, and the caller releases that with free(). With nothing to tell,
@@ -119,7 +120,9 @@ spark_status spark_begin(spark_lab *lab, const spark_option *options);
  * Records the changes with their journal entries, then applies them to the hosts that they affect.
  * `json` gets an object with `changes`, `hosts` and `pending` whenever they were recorded, which
  * can be so even on failure: SPARK_MISMATCH says that a server (with strict, any host) lacks them.
- * SPARK_REFUSED if a server could not enforce them. Either way the transaction is over.
+ * SPARK_REFUSED if a server could not enforce them, or if they would end a running term, someone's
+ * assignment or work on a node, and neither the option yes nor an answer agrees. Other writers do
+ * not wait for that answer. Either way the transaction is over.
  */
 spark_status spark_commit(spark_lab *lab, char **json);
 /* Forgets the changes since the last commit, and what spark_begin() said. It cannot fail. */
@@ -261,8 +264,8 @@ spark_status spark_node_list(spark_lab *lab, const spark_option *options, char *
 spark_status spark_node_show(spark_lab *lab, const char *name, const spark_option *options,
                              char **json);
 /*
- * A query that runs a shell command as root. SPARK_FAILED if it failed on any host; `json` has each
- * host's outcome either way. Options: timeout, no-sudo.
+ * A query that journals a shell command and runs it as root; no change may be open. SPARK_FAILED if
+ * it failed on any host; `json` has each host's outcome either way. Options: timeout, no-sudo.
  */
 spark_status spark_node_run(spark_lab *lab, const char *hosts, const char *command,
                             const spark_option *options, char **json);
@@ -463,7 +466,7 @@ spark_status spark_audit_show(spark_lab *lab, const char *entry, const spark_opt
                               char **json);
 /*
  * A query that stores the hosts' events. `hosts` is NULL for all. SPARK_MISMATCH, with `json`, if
- * one could not be read to the present.
+ * one could not be read to the present. SPARK_REFUSED while this machine's clock is wrong.
  */
 spark_status spark_audit_collect(spark_lab *lab, const char *hosts, const spark_option *options,
                                  char **json);
@@ -500,8 +503,8 @@ spark_status spark_bench_show(spark_lab *lab, const char *run, const spark_optio
 /* A query whose answer is Prometheus text; with output there is none. Options: output, offline. */
 spark_status spark_metrics(spark_lab *lab, const spark_option *options, char **text);
 /*
- * Asks the running call to clean up and return SPARK_FAILED; spark_bench() heeds it. Safe in a
- * signal handler, and it cannot fail.
+ * Asks the running call to clean up and return SPARK_FAILED; spark_bench() heeds it. Later calls
+ * are not affected. Safe in a signal handler, and it cannot fail.
  */
 void spark_interrupt(spark_lab *lab);
 

@@ -143,10 +143,17 @@ static spark_status find_stake(spark_lab *lab, const struct model *model, struct
     return find_replaced(lab, losses, stake, after);
 }
 
-static bool is_at_stake(const struct stake *stake)
+static spark_status needs_a_look(spark_lab *lab, const struct stake *stake, int64_t *needs)
 {
-    return stake->node->host.enrolled &&
-           (stake->changes_hands || bitset_count_common(&stake->losers, &stake->losers));
+    *needs = stake->node->host.enrolled && bitset_count_common(&stake->losers, &stake->losers);
+    if (*needs || !stake->node->host.enrolled || !stake->changes_hands)
+        return SPARK_OK;
+    /* Whoever could ever log in may have left scratch. */
+    return db_integer(lab, needs,
+                      "SELECT EXISTS (SELECT 1 FROM pool_nodes JOIN pool_groups USING (pool_id)"
+                      " WHERE node_id = ?1) OR EXISTS (SELECT 1 FROM assignments"
+                      " WHERE node_id = ?1 AND valid_from < now())",
+                      stake->node->host.id);
 }
 
 spark_status losses_find(spark_lab *lab, const struct model *model, struct losses *losses)
@@ -161,7 +168,9 @@ spark_status losses_find(spark_lab *lab, const struct model *model, struct losse
         TRY(find_stake(lab, model, losses, node));
 
         struct stake *stake = &losses->stakes.items[losses->stakes.count - 1];
-        if (!is_at_stake(stake)) {
+        int64_t needs;
+        TRY(needs_a_look(lab, stake, &needs));
+        if (!needs) {
             bitset_free(&stake->losers);
             bitset_free(&stake->keepers);
             losses->stakes.count--;

@@ -4,7 +4,9 @@
 
 report_work() {
     local uids uid entry
-    uids=$(ps -eo stat=,ruid=,euid= | awk '$1 !~ /^Z/ { print $2; print $3 }' | sort -u) ||
+    # A user's service manager outlasts the login, and is no work by itself.
+    uids=$(ps -eo stat=,ruid=,euid=,comm= |
+        awk '$1 !~ /^Z/ && $4 != "systemd" && $4 != "(sd-pam)" { print $2; print $3 }' | sort -u) ||
         give_up "cannot list the processes"
     for uid in $uids; do fact processes "$uid"; done
     if [[ -n $with_scratch ]] && is_local_folder "$scratch"; then

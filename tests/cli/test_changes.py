@@ -97,7 +97,7 @@ def test_facts_are_closed_and_never_overwritten(small):
     for command in (
         "group add-member cs101 ada --staff", "group add-member cs101 ada --until +7d",
         "group remove-member cs101 bob", "export grant imagenet --group cs101 --rw",
-        "node assign spark1 ada --until +7d", "node assign spark1 bob",
+        "node assign spark1 ada --until +7d", "node assign spark1 bob --yes",
         "node set spark1 --storage-address 127.0.2.9", "node set spark2 --pool research",
         "user suspend cy", "user set cy --until +7d", "group set cs101 --pool research",
         "user remove ada", "node remove spark2", "group remove cs101",

@@ -133,7 +133,7 @@ def test_a_hand_over_that_a_server_holds_back_does_not_wait_for_a_silent_node(la
     heir = local_person(lab, "heir")
     with silent(node):
         with ssh_timeout(lab, 3600), sshd_stopped(lab.server):
-            answer = lab.sparklab("node", "assign", node, heir, "--json", expect=3)
+            answer = lab.sparklab("node", "assign", node, heir, "--json", "--yes", expect=3)
             assert results(answer) == {"nfs1": "unreachable", node.name: "pending"}
         with ssh_timeout(lab):
             assert results(lab.sparklab("apply", node, "--json", expect=3))[node.name] == "unreachable"
@@ -151,7 +151,7 @@ def test_a_node_that_comes_up_while_it_waits_for_the_server_changes_hands(lab):
     before = refused_connections()
     with ssh_timeout(lab, 3600), contextlib.ExitStack() as stack:
         with silent(lab.server), sshd_stopped(node):
-            assigning = stack.enter_context(lab.ctl.spawn(lab.sparklab_argv("node", "assign", node, heir, "--json")))
+            assigning = stack.enter_context(lab.ctl.spawn(lab.sparklab_argv("node", "assign", node, heir, "--json", "--yes")))
             wait_until(lambda: refused_connections() >= before + TRIES_TO_CONNECT, what="the early login to give up")
         assert results(assigning.wait().expect(0))[node.name] == "changed"
     assert heir.can_log_in(node)

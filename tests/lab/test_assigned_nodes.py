@@ -21,7 +21,7 @@ def people(module_lab):
 @pytest.fixture
 def lab(module_lab, people):
     yield module_lab
-    module_lab.sparklab("node", "release", f"{OWN},{SECOND}")
+    module_lab.sparklab("node", "release", f"{OWN},{SECOND}", "--yes")
 
 
 def shared_home(person):
@@ -82,7 +82,7 @@ def test_a_teams_node_has_the_homes_of_its_owners_alone(lab, people):
 def test_releasing_returns_the_node_to_its_pool(lab, people):
     ada, bob, _ = people
     bob.start_job(OWN)
-    lab.sparklab("node", "assign", OWN, ada)
+    lab.sparklab("node", "assign", OWN, ada, "--yes")
     assert not bob.has_job(OWN)
     lab.sparklab("node", "release", OWN)
     for person in ada, bob:
@@ -116,7 +116,7 @@ def test_a_new_owners_home_waits_until_the_node_confirms_that_it_is_clear(lab, p
 
     node.stop("sshd")
     try:
-        assert lab.sparklab("node", "assign", OWN, new, "--json").json["pending"] == [OWN]
+        assert lab.sparklab("node", "assign", OWN, new, "--json", "--yes").json["pending"] == [OWN]
         lab.sparklab("apply", expect=3)
         assert old.has_job(OWN)
         for person in old, new:

@@ -64,7 +64,7 @@ def apply(lab, dice):
             ["export", "revoke", "weights", "--user", loses],
             ["export", "grant", "weights", "--user", gains, *dice.choice([[], ["--rw"]])],
             ["user", dice.choice(["suspend", "resume"]), loses],
-            ["node", *dice.choice([["assign", "spark01", gains], ["release", "spark01"]])],
+            ["node", *dice.choice([["assign", "spark01", gains, "--yes"], ["release", "spark01"]])],
         ]:
             lab.sparklab(*command, "--no-apply")
         yield ["apply"], []

@@ -55,7 +55,7 @@ def test_links_and_renames_lead_nowhere_from_onboarding_to_the_purge(make_lab):
     with meddle(here, *folders[here]) as first, meddle(there, *folders[there]), meddle(node, "/scratch/eve") as third:
         lab.sparklab("user", "set", "eve", "--login", "mallory", "--quota", "1G", "--strict")
         assert node.exists("/scratch/mallory/link") and first.running and third.running
-        lab.sparklab("node", "assign", node, "ada", "--strict")
+        lab.sparklab("node", "assign", node, "ada", "--strict", "--yes")
         assert node.run("ls -A /scratch /tmp").stdout.split() == ["/scratch:", "ada", "/tmp:"]
         # It may or may not catch the home at rest, but it must not copy what the links lead to.
         lab.sparklab("user", "move", "mallory", "--server", there, expect=(0, 1))

@@ -109,7 +109,7 @@ def test_nodes_that_changed_hands_since_are_not_simply_handed_back(lab):
     lab.sparklab("node", "assign", "spark01", "ada")
     home = ada.nfs("spark01").resolve(ada.home)
     lab.sparklab("db", "backup", "old.zip")
-    lab.sparklab("node", "assign", "spark01", "bob", "--no-apply")
+    lab.sparklab("node", "assign", "spark01", "bob", "--no-apply", "--yes")
     lab.sparklab("node", "assign", "spark02", "bob", "--sudo")
     bob.start_job("spark01")
     lose_controller(lab)

@@ -67,7 +67,7 @@ def give_to_ada_with_root(lab):
     node = lab.node
     node.power_on()
     lab.ada, lab.bob = local_person(lab, "ada", "--no-apply"), local_person(lab, "bob", "--no-apply")
-    lab.sparklab("node", "assign", node, lab.ada, "--sudo", "--no-apply")
+    lab.sparklab("node", "assign", node, lab.ada, "--sudo", "--no-apply", "--yes")
     add_server(lab)
     node.start()
     node.run("install -d -o admin /home/admin/.ssh && install -o admin /dev/stdin /home/admin/.ssh/authorized_keys",
@@ -110,7 +110,7 @@ def check_new_system(lab):
 
 def hand_to_bob(lab):
     node, ada, bob = lab.node, lab.ada, lab.bob
-    lab.sparklab("node", "assign", node, bob, "--sudo", "--strict")
+    lab.sparklab("node", "assign", node, bob, "--sudo", "--strict", "--yes")
     assert not ada.can_log_in(node)
     mount = f"mount -o vers=4.2,proto=rdma,port=20049,retry=0 {lab.server.storage_address}:{ada.stored_home} /mnt"
     attempt = bob.ssh(node, f"touch mine && ls; sudo cat {ada.home}/notes; sudo {mount}")
@@ -129,7 +129,7 @@ def netboot_into_what_a_killed_sparklab_leaves(lab):
 
 def test_a_node_is_reinstalled_by_one_command_and_no_other_is(lab):
     give_to_ada_with_root(lab)
-    lab.sparklab("node", "release", lab.node, "--no-apply")
+    lab.sparklab("node", "release", lab.node, "--no-apply", "--yes")
     lab.sparklab("node", "assign", lab.node, lab.bob, expect=4)
     report = reimage_while_the_bystander_netboots(lab)
     assert "ada wrote to store over rdma, through the automounter" in report.stdout

@@ -14,7 +14,7 @@ def test_root_reaches_the_owners_files_and_no_others(running_lab):
     victor.ssh(own, "echo secret >diary").expect(0)
     granted = add_export(lab, "olgas", "--user", olga)
     add_export(lab, "victors", "--user", victor)
-    lab.sparklab("node", "assign", own, olga, "--sudo", "--strict")
+    lab.sparklab("node", "assign", own, olga, "--sudo", "--strict", "--yes")
 
     assert olga.ssh(own, f"sudo touch by-root && sudo cat {granted}/data").expect(0).lines == ["olgas"]
     assert lab.server.run(["stat", "-c", "%u", f"{olga.stored_home}/by-root"]).lines == [str(olga.uid)]
