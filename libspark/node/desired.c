@@ -30,7 +30,7 @@ spark_status node_describe_code(struct script *script)
     script_include_common(script);
     script_include(script,
                    "node/logins.sh node/mounts.sh node/prefix.sh node/workspace.sh node/evict.sh");
-    script_include(script, "node/sudoers.sh node/leavers.sh node/main.sh");
+    script_include(script, "node/sudoers.sh node/leavers.sh node/revoked.sh node/main.sh");
     TRY(management_describe(script, NULL));
     script_include_for(script, GLANCE_NETWORK, "node/network.sh");
     TRY(identity_describe_node_code(script));
