@@ -64,6 +64,8 @@ class View:
         logins = dict(re.findall(r"^(?=[^:\n]+:x:(\d+):)([^:]+)", self.passwd, re.MULTILINE))
         rules = set()
         for block in self.exports.split("EXPORT {")[1:]:
+            if "FSAL { Name = PSEUDO; }" in block:
+                continue  # it holds no files, and only shows which rules are loaded
             label = re.search(r'Pseudo = "?/[^/]+/([^";]+)', block)[1]
             clients = r"Clients = (\S+);.*Access_Type = (R[OW]);(?:.*Anonymous_Uid = (\d+))?"
             for client, mode, uid in re.findall(clients, block):
