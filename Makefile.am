@@ -61,7 +61,7 @@ dist_zshcompletion_DATA = completions/_sparklab
 # As in the checkout, so that the links between them hold.
 guides = $(sort $(patsubst $(top_srcdir)/%,%,$(wildcard $(top_srcdir)/docs/*.md \
 	$(top_srcdir)/examples/*.* $(top_srcdir)/examples/*/*.*)))
-nobase_dist_doc_DATA = README.md $(guides)
+nobase_dist_doc_DATA = README.md CHANGELOG.md $(guides)
 
 include cli/Makemodule.am
 include libspark/apply/Makemodule.am

@@ -138,3 +138,21 @@ def test_a_revocation_has_taken_effect_when_the_command_returns(lab, ada, bob):
     lab.server.run(f"sed -i 's/Expiration = 1800/Expiration = 0/' {config}")
     lab.server.restart("ganesha")
     lab.sparklab("apply")
+
+
+def test_a_node_ends_the_programs_inside_an_export_that_their_user_has_lost(lab, ada, bob):
+    """Ganesha would go on answering them. The lab's nodes mount nothing, so a plain folder stands in."""
+    node, share = lab.host(NODE), add_export(lab, "left", "--user", ada)
+    lab.sparklab("export", "grant", "left", "--user", bob)
+    node.write(f"{share}/deep/file", "text")
+    jobs = {901: (ada, f"cd {share}/deep"), 902: (bob, f"cd {share}/deep"), 903: (bob, f"exec 3<{share}/deep/file"),
+            904: (bob, "cd /")}
+    for seconds, (person, step) in jobs.items():
+        person.ssh(node, f"{step} && setsid -f sleep {seconds} </dev/null >/dev/null 2>&1").expect(0)
+
+    def running():
+        return {seconds for seconds in jobs if f"sleep {seconds}" in node.run("ps -eo args=").lines}
+
+    wait_until(lambda: running() == set(jobs))
+    lab.sparklab("export", "revoke", "left", "--user", bob, "--strict")
+    assert running() == {901, 904}

@@ -199,7 +199,7 @@ def test_logins_and_files_open_and_close_with_the_terms_dates(lab, people):
 def test_after_the_close_no_sync_brings_members_back_and_the_work_can_be_exported_again(lab, people):
     ada, _, tam, _ = people
     ada.nfs(SHARED).write(f"{COURSE}/hand-in/ada/final", "answer")
-    lab.sparklab("term", "close", "fall")
+    lab.sparklab("term", "close", "fall", "--yes")
     lab.sparklab("sync")
     assert members(lab, "art") == []
 
