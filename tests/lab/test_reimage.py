@@ -115,11 +115,11 @@ def test_a_reset_warns_ends_logins_and_clears_what_users_left(lab):
 def test_killed_at_each_step_it_finishes_and_root_is_forgotten(lab):
     node, ada, bob = lab.nodes[0], lab.ada, lab.bob
     old_key = host_key(node)
-    lab.sparklab("node", "assign", node, bob, "--sudo")
+    lab.sparklab("node", "assign", node, bob, "--sudo", "--yes")
     node.start("syslog")
     node.restart("sshd")
     bob.ssh(node, "sudo touch /marker").expect(0)
-    lab.sparklab("node", "release", node, "--no-apply")
+    lab.sparklab("node", "release", node, "--no-apply", "--yes")
     assert "bob has had root" in reimage(lab, node, "--method", "reset", expect=4).stderr
 
     def kill_at(*steps):
@@ -318,7 +318,7 @@ def test_a_node_stays_closed_until_the_last_users_blocks_are_discarded(lab):
 
 def test_a_new_unit_takes_a_dead_ones_place(lab):
     node, bob = lab.nodes[1], lab.bob
-    lab.sparklab("node", "assign", node, bob, "--no-apply")
+    lab.sparklab("node", "assign", node, bob, "--no-apply", "--yes")
     replace = "node", "replace", node, "--accept-new"
     assert "the unit that is recorded" in lab.sparklab(*replace, expect=4).stderr
     wipe(lab, node, "NEW-UNIT")
@@ -332,7 +332,7 @@ def test_a_new_unit_takes_a_dead_ones_place(lab):
 
     bobs_home = bob.nfs(node).resolve(bob.home)
     node.run("ip link set eth0 address 02:00:00:00:00:99")
-    lab.sparklab("node", "assign", node, bob, "--sudo", "--no-apply")
+    lab.sparklab("node", "assign", node, bob, "--sudo", "--no-apply", "--yes")
     blank = "node", "replace", node, "--blank", "--mac", "02-00-00-00-00-99", "--serial", "THIRD"
     assert "--yes" in lab.sparklab(*blank, expect=4).stderr
     lab.sparklab(*blank, "--yes")
