@@ -53,7 +53,7 @@ static spark_status sweep(spark_lab *lab, const char *folder)
     return SPARK_OK;
 }
 
-/* The new one stays. A later name than its own is a wrong clock's, and must not outlast the rest. */
+/* The new one stays. A later name comes from a wrong clock, and must not outlast the rest. */
 static spark_status prune(spark_lab *lab, const char *folder, const char *stem, const char *newest,
                           int64_t keep, strings *removed)
 {
