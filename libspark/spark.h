@@ -122,7 +122,8 @@ spark_status spark_begin(spark_lab *lab, const spark_option *options);
  * can be so even on failure: SPARK_MISMATCH says that a server (with strict, any host) lacks them.
  * SPARK_REFUSED if a server could not enforce them, or if they would end a running term, someone's
  * assignment or work on a node, and neither the option yes nor an answer agrees. Other writers do
- * not wait for that answer. Either way the transaction is over.
+ * not wait for that answer. It is SPARK_MISMATCH too if part of a roster or the directory could not
+ * be read. Either way the transaction is over.
  */
 spark_status spark_commit(spark_lab *lab, char **json);
 /* Forgets the changes since the last commit, and what spark_begin() said. It cannot fail. */
