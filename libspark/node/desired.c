@@ -30,7 +30,8 @@ spark_status node_describe_code(struct script *script)
     script_include_common(script);
     script_include(script,
                    "node/logins.sh node/mounts.sh node/prefix.sh node/workspace.sh node/evict.sh");
-    script_include(script, "node/sudoers.sh node/leavers.sh node/revoked.sh node/main.sh");
+    script_include(script,
+                   "node/sudoers.sh node/leavers.sh node/revoked.sh node/trim.sh node/main.sh");
     TRY(management_describe(script, NULL));
     script_include_for(script, GLANCE_NETWORK, "node/network.sh");
     TRY(identity_describe_node_code(script));
@@ -135,16 +136,22 @@ static void want_owners(struct script *script, const struct model *model, const 
     const struct host_file sudoers = {"sudoers", "/etc/sudoers.d/sparklab-owners", "440", NULL};
     AUTO_BUFFER(uids);
     AUTO_BUFFER(rules);
+    bool gets_root = false;
 
     EACH (owner, &node->owners) {
         buffer_printf(&uids, "%" PRId64 " ", owner->user->uid);
-        /* Without a password, since a user with only an SSH key has none. */
-        if (owner->sudo &&
+        gets_root |= owner->sudo;
+        /*
+         * Without a password, since a user with only an SSH key has none. Not before the hand-over,
+         * since root could read what the last users have left.
+         */
+        if (owner->sudo && !node->handover &&
             bitset_has(&node->audience->users, position_in(&model->users, owner->user)) &&
             user_local_standing(owner->user, &node->host) != LOCAL_CLASH)
             buffer_printf(&rules, "%s\"%s\" ALL=(ALL:ALL) NOPASSWD: ALL\n",
                           rules.length ? "" : GENERATED_MARK, owner->user->login);
     }
+    script_set(script, "gets_root", gets_root ? "yes" : "");
     script_set_buffer(script, "owner_uids", &uids);
     if (rules.length || rules.failed)
         script_want(script, sudoers, &rules);

@@ -54,8 +54,8 @@ static spark_status trim_disks(struct run *run)
 
     EACH_AT (job, run, STEP_CONFIGURE) {
         struct script *script;
-        TRY(job_add_errand(run, job, &list, "reimage/trim.sh", &script));
-        buffer_add(&script->text, "trim_disk\n");
+        TRY(job_add_errand(run, job, &list, "node/trim.sh", &script));
+        buffer_add(&script->text, "trim_disk\nsay end ''\n");
     }
     TRY(errands_run(run->lab, NULL, &list));
     EACH (errand, &list)

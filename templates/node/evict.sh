@@ -39,6 +39,7 @@ hand_over() {
             is_stranger "$uid" && strangers+=("$uid")
         done
         end_processes "${strangers[@]}" && unmount_all && remove_strangers_scratch || return
+        [[ -z $gets_root ]] || trim_disk || return
         printf '%s' "${stamp%% *} $handover" >"$state/handed-over"
     fi
     say cleared "$handover"

@@ -175,3 +175,19 @@ def test_a_node_where_an_owner_had_root_serves_nobody_else_until_it_is_reinstall
     lab.sparklab("node", "assign", node, bob, "--strict")
     assert bob.can_log_in(fresh) and bob.nfs(fresh).can_list(bob.home)
     assert not ada.can_log_in(fresh)
+
+
+def test_an_owner_gets_root_only_once_nothing_of_the_last_users_can_be_read(make_lab):
+    lab = set_up(make_lab(nodes=1))
+    node = lab.nodes[0]
+    ada, bob = local_person(lab, "ada"), local_person(lab, "bob")
+    bob.ssh(node, "echo secret >/scratch/bob/diary").expect(0)
+    # The lab's disks cannot discard.
+    node.write("/usr/local/fstrim", "#!/bin/sh\ntest -e /run/disk-works\n", 0o755)
+    node.run("mount --bind /usr/local/fstrim $(command -v fstrim)")
+    lab.sparklab("node", "assign", node, ada, "--sudo", "--yes", "--strict", expect=3)
+    assert not ada.ssh(node, "sudo -n true").ok
+
+    node.run("touch /run/disk-works")
+    lab.sparklab("apply")
+    assert ada.ssh(node, "sudo -n ls /scratch").expect(0).lines == ["ada"]
