@@ -1,0 +1,111 @@
+-- A home or an export's folder whose owner, mode or ACL could not be set. No export rule names it.
+CREATE TABLE folder_holds (
+    server_id INTEGER NOT NULL REFERENCES servers,
+    path TEXT NOT NULL,
+    valid_from INTEGER NOT NULL,
+    valid_to INTEGER
+) STRICT;
+CREATE UNIQUE INDEX open_folder_holds ON folder_holds (server_id, path) WHERE valid_to IS NULL;
+INSERT INTO watched_columns SELECT 'folder_holds', name FROM pragma_table_info('folder_holds');
+
+-- What hosts report gives no access, and is not journalled.
+
+-- The gids from 1000 up that a host uses itself: each under the name of its group, and under the
+-- login of every account whose primary group it is.
+CREATE TABLE host_groups (
+    host_id INTEGER NOT NULL REFERENCES hosts,
+    name TEXT NOT NULL,
+    gid INTEGER NOT NULL,
+    is_private INTEGER NOT NULL DEFAULT 0, -- it is both: the group of that account alone
+    PRIMARY KEY (gid, name, host_id)
+) STRICT;
+CREATE INDEX host_groups_by_host ON host_groups (host_id);
+CREATE INDEX users_by_gid ON users (gid);
+
+-- Users whose primary gid means someone else on a host.
+CREATE VIEW gid_clashes AS
+SELECT u.id AS user_id, u.login, u.gid, u.directory_id, h.name AS host, h.kind, g.host_id,
+    g.name AS local_name, g.is_private
+FROM users u CROSS JOIN host_groups g ON g.gid = u.gid AND g.name != u.login
+CROSS JOIN hosts h ON h.id = g.host_id AND h.removed_at IS NULL;
+
+ALTER TABLE hosts ADD COLUMN unreachable INTEGER NOT NULL DEFAULT 0; -- at the last try
+ALTER TABLE lab ADD COLUMN sync_trouble TEXT; -- why the last sync did not go through
+
+-- A temporary quota raises the one that would else hold, and never lowers it.
+
+-- The user's own limit, else the largest of the groups'. NULL stands for the lab's default.
+CREATE VIEW lasting_home_quotas AS
+SELECT u.id AS user_id,
+    coalesce(
+        (SELECT bytes FROM quotas WHERE holder = 'user' AND holder_id = u.id AND ends_at IS NULL),
+        (SELECT iif(min(bytes) = 0, 0, max(bytes)) FROM quotas WHERE holder = 'group' AND holder_id IN
+            (SELECT group_id FROM memberships WHERE user_id = u.id AND valid_to IS NULL
+             UNION ALL SELECT 1))) AS bytes,
+    coalesce(
+        (SELECT files FROM quotas WHERE holder = 'user' AND holder_id = u.id AND ends_at IS NULL),
+        (SELECT iif(min(files) = 0, 0, max(files)) FROM quotas WHERE holder = 'group' AND holder_id IN
+            (SELECT group_id FROM memberships WHERE user_id = u.id AND valid_to IS NULL
+             UNION ALL SELECT 1))) AS files
+FROM users u;
+
+DROP VIEW home_quotas;
+CREATE VIEW home_quotas AS
+SELECT user_id,
+    iif(t.bytes IS NULL, l.bytes, iif(0 IN (t.bytes, l.bytes), 0, max(t.bytes, ifnull(l.bytes, 0)))) AS bytes,
+    iif(t.files IS NULL, l.files, iif(0 IN (t.files, l.files), 0, max(t.files, ifnull(l.files, 0)))) AS files
+FROM lasting_home_quotas l
+LEFT JOIN quotas t ON t.holder = 'user' AND t.holder_id = user_id AND t.ends_at IS NOT NULL;
+
+DROP VIEW export_quotas;
+CREATE VIEW export_quotas AS
+SELECT e.id AS export_id,
+    (SELECT iif(min(bytes) = 0, 0, max(bytes)) FROM quotas WHERE holder = 'export' AND holder_id = e.id) AS bytes,
+    (SELECT iif(min(files) = 0, 0, max(files)) FROM quotas WHERE holder = 'export' AND holder_id = e.id) AS files
+FROM exports e;
+
+-- host_addresses now also keeps a node's former storage address, until it is seen to be gone there.
+-- Meanwhile the node that it has passed to has a hold of the kind 'address'.
+CREATE INDEX host_addresses_by_address ON host_addresses (address);
+
+-- Storage addresses that another node may still have.
+CREATE VIEW contested_addresses AS
+SELECT a.address, n.id AS node_id, n.name AS node, h.id AS holder_id, h.name AS holder
+FROM current_nodes n JOIN host_addresses a ON a.address = n.storage_address
+JOIN hosts h ON h.id = a.host_id AND h.kind = 'node' AND h.id != n.id
+WHERE n.state != 'new';
+
+-- Removed hosts whose machine has been enrolled again, under any name, and perhaps reinstalled.
+CREATE VIEW returned_hosts AS
+SELECT h.id FROM hosts h LEFT JOIN nodes USING (id)
+WHERE h.removed_at IS NOT NULL AND EXISTS (
+    SELECT 1 FROM hosts o LEFT JOIN nodes n USING (id)
+    WHERE o.kind = h.kind AND (o.machine = h.machine OR n.serial = nodes.serial)
+        AND o.enrolled_at AND (o.removed_at IS NULL OR o.enrolled_at > h.removed_at));
+
+-- Removed hosts that still have sparklab's files, or an address that another node waits for.
+CREATE VIEW leaving_hosts AS
+SELECT id, kind, name, trouble, contacted_at, cleaned_at IS NULL AS needs_cleaning,
+    name || iif(EXISTS (SELECT 1 FROM hosts WHERE (kind, name) = (h.kind, h.name) AND removed_at IS NULL),
+        ' (removed)', '') AS label
+FROM hosts h WHERE removed_at IS NOT NULL AND enrolled_at
+    AND (cleaned_at IS NULL OR id IN (SELECT holder_id FROM contested_addresses));
+
+CREATE VIEW pending_hosts AS
+SELECT id, kind, name, applied_generation, trouble IS NOT NULL AS troubled, 0 AS removed, contacted_at,
+    coalesce(trouble, iif(enrolled_at, 'not applied yet', 'not enrolled')) AS detail
+FROM hosts WHERE removed_at IS NULL AND applied_generation < wanted_generation
+UNION ALL SELECT id, kind, label, 0, 1, 1, contacted_at,
+    iif(needs_cleaning,
+        'removed, but it still has sparklab''s files' || coalesce(' (' || trouble || ')', '') || '; if it is gone for good',
+        'removed, but last seen with an address that is now another node''s; once it is off or has another')
+    || format(', run `sparklab %s forget %s`', kind, name)
+FROM leaving_hosts;
+
+-- An address that has passed already keeps its exports, unless its former node is seen with it.
+INSERT OR IGNORE INTO host_addresses
+SELECT node_id, s.address FROM storage_addresses s JOIN hosts h ON h.id = node_id
+WHERE valid_to > enrolled_at;
+DELETE FROM host_addresses WHERE (host_id, address) IN (SELECT holder_id, address FROM contested_addresses)
+    OR host_id IN returned_hosts;
+UPDATE hosts SET cleaned_at = removed_at WHERE cleaned_at IS NULL AND id IN returned_hosts;
