@@ -39,6 +39,7 @@ spark_status node_describe_code(struct script *script)
     script_set(script, "role", "node");
     script_set(script, "prefix", lab_setting(lab, "lab.prefix"));
     script_set(script, "scratch", lab_setting(lab, "lab.scratch"));
+    script_set_template(script, "inside_program", "node/inside.pl", NULL);
     script_set_template(script, "folders_program", "host/folders.pl", NULL);
     script_want_template(script,
                          (struct host_file){"keys", NODE_FILES "/authorized-keys", "755", NULL},

@@ -397,10 +397,13 @@ static bool take_node_grant(struct loader *in)
     "SELECT group_id, user_id, role = 'staff', ends_at FROM memberships WHERE " NOT_ENDED          \
     " AND group_id NOT IN (SELECT group_id FROM group_periods WHERE " HELD                         \
     " AND (starts_at > ?1 OR ends_at <= ?1)) AND "
-#define STUDENTS(which)                                                                            \
-    "SELECT export_id, user_id FROM (SELECT * FROM courses WHERE " HELD ") JOIN"                   \
-    " (SELECT * FROM memberships WHERE " HELD " AND " NOT_ENDED which ") USING (group_id)"         \
-    " GROUP BY 1, 2 HAVING max(role) != 'staff'"
+/* Those of a course that has ended are the ones that it had last. */
+#define STUDENTS(which)                                                                                              \
+    "SELECT export_id, user_id FROM (SELECT export_id, group_id, max(id), min(?1, ifnull(valid_to - 1, ?1)) AS last" \
+    " FROM courses WHERE valid_from <= ?1 AND export_id IN (SELECT id FROM exports WHERE " NOT_REMOVED               \
+    ") GROUP BY 1)"                                                                                                  \
+    " JOIN memberships USING (group_id) WHERE valid_from <= last AND ifnull(valid_to > last, true)"                  \
+    " AND ifnull(ends_at > last, true)" which " GROUP BY 1, 2 HAVING max(role) != 'staff'"
 
 /*
  * In this order, each table finds what it refers to. ?1 is the model's time. A model of the one

@@ -200,11 +200,12 @@ static spark_status refuse_writing_students(spark_lab *lab, const struct grant_f
 {
     return fail_if(
         lab, SPARK_REFUSED,
-        "SELECT format('whoever writes to %s reaches all that is handed in, so its students cannot;"
-        " `sparklab group add-member %s LOGIN --staff` makes someone staff', " EXPORT_NAME
-        ", " GROUP_NAME
-        ") FROM courses c WHERE export_id = ?1 AND ?4 AND (?2 IN (?5, group_id) OR EXISTS"
-        " (SELECT 1 FROM course_people WHERE course_id = c.id AND NOT is_staff AND user_id = ?3))",
+        "SELECT format('whoever writes to %s reaches all that is handed in, so its students cannot', " EXPORT_NAME
+        ")"
+        " || iif(valid_to, '', format('; `sparklab group add-member %s LOGIN --staff` makes someone staff', " GROUP_NAME
+        ")) FROM courses c WHERE export_id = ?1 AND ?4 AND (?2 IN (?5, group_id) OR (SELECT max(role) != 'staff'"
+        " FROM memberships m WHERE m.group_id = c.group_id AND user_id = ?3 AND m.valid_to IS c.valid_to))"
+        " AND id = (SELECT max(id) FROM courses WHERE export_id = ?1)",
         grant->export_id, grant->group_id, grant->user_id, grant->writable, GROUP_EVERYONE);
 }
 

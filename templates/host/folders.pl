@@ -51,8 +51,9 @@ sub set_owner {
     my $login = $spared{ inode_of($folder) };
     die "$path is left as it is, since $login could no longer log in\n" if $login;
     chown($uid, $gid, $folder) && chmod($mode, $folder) or die "cannot set the owner of $path: $!\n";
+    # Any other owner may have changed the mode again.
     my @found = stat($folder);
-    ($found[2] & 0777) == ($mode & 0777) && $found[4] == $uid or die "the filesystem of $path keeps no owners and modes\n";
+    $found[4] == $uid && ($uid || ($found[2] & 0777) == ($mode & 0777)) or die "the filesystem of $path keeps no owners and modes\n";
 }
 
 sub make_parents {
@@ -83,17 +84,22 @@ sub top {
 
 # What adoption left among the homes is exported with them, so it closes to all but its owner.
 sub close_left {
+    my ($path, $homes_device) = @_;
+    my ($device, undef, $mode) = lstat($path) or return;
+    (-d _ || -f _) && $device == $homes_device && $mode & 077 && !$spared{ inode_of($path) } or return;
+    my $name = $path =~ s/[[:cntrl:]]/?/gr;
+    changed("$name is closed") or return;
+    my $entry;
+    sysopen($entry, $path, O_RDONLY | O_NOFOLLOW) && chmod($mode & 07700, $entry) or die "cannot close $name: $!\n";
+}
+
+# One that cannot be closed is a problem, but no reason to take everyone's home away.
+sub close_all_left {
     my ($homes, @managed) = @_;
     my %is_managed = map { $_->[1] => 1 } @managed;
     opendir(my $folder, $homes) or die "cannot read $homes: $!\n";
-    for my $path (grep { !$is_managed{$_} } map {"$homes/$_"} grep { !/^\./ } readdir $folder) {
-        my $mode = (lstat $path)[2] // next;
-        (-d _ || -f _) && $mode & 077 && !$spared{ inode_of($path) } or next;
-        changed(($path =~ s/[[:cntrl:]]/?/gr) . ' is closed') or next;
-        my $entry;
-        sysopen($entry, $path, O_RDONLY | O_NOFOLLOW) && chmod($mode & 07700, $entry)
-            or die "cannot close $path: $!\n";
-    }
+    my ($device) = stat($folder);
+    run_step(\&close_left, $_, $device) for grep { !$is_managed{$_} } map {"$homes/$_"} grep { !/^\./ } readdir $folder;
 }
 
 # A locked home is root's, and has its owner's uid as its group.
@@ -306,7 +312,9 @@ sub hand_in {
 sub keep_hand_in {
     my ($acls, $path, $expected, $staff, $names_count) = @_;
     my (undef, $found_uid) = look($path) or return;
-    close_hand_in($acls, $path, student_of($found_uid, $acls->{$path}, $expected), $staff, $names_count);
+    # Where the folder should be root's, an owner has come from a copy.
+    my $owner = $expected && $names_count ? 0 : $found_uid;
+    close_hand_in($acls, $path, student_of($owner, $acls->{$path}, $expected) || $expected, $staff, $names_count);
 }
 
 sub folders_in {
@@ -371,7 +379,7 @@ sub put_folders {
             : $kind eq 'share' ? run_step(\&share, \%acls, $path, @fields)
             : $kind eq 'top'   ? run_step(\&top, $path, @fields)
             :                    run_step(\&personal, @$line);
-        $is_right &&= run_step(\&close_left, $path, of_kind('home', @lines)) if $kind eq 'top' && $fields[1];
+        run_step(\&close_all_left, $path, of_kind('home', @lines)) if $is_right && $kind eq 'top' && $fields[1];
         push @wrong, $path unless $is_right;
     }
     return @wrong;
@@ -390,8 +398,13 @@ return 1 if caller;
 my $lock;
 if (!$planning && $ARGV[1]) {
     umask(077);
-    open($lock, '>>', $ARGV[1]) && flock($lock, LOCK_EX) or die "cannot lock $ARGV[1]: $!\n";
+    open($lock, '>>', $ARGV[1]) or die "cannot open $ARGV[1]: $!\n";
     umask(022);
+    # Its holder may hang on another filesystem. Without it, the worst is a home that is locked again.
+    local $SIG{ALRM} = sub { };
+    alarm(5);
+    flock($lock, LOCK_EX);
+    alarm(0);
 }
 my @lines = read_lines(\*STDIN);
 my %held = map { $_->[1] => 1 } of_kind('held', @lines);

@@ -16,7 +16,7 @@ converge_node() {
     put_logins || doors=open
     planning || end_departed
     planning || end_shut_out
-    planning || ! is_owed access || end_revoked
+    planning || [[ $doors == open ]] || end_revoked
     if is_usable lab.prefix "$prefix"; then
         put_prefix || doors=open
         put_mounts

@@ -49,15 +49,15 @@ close_prefix() {
     attempt "close $prefix" chown root -- "$prefix" && attempt "close $prefix" setfacl --set "$prefix_acl" -- "$prefix"
 }
 
-# Fails as long as there was one to kill. Reading these links touches no mount.
+# Fails as long as there was one to kill.
 kill_local_processes_inside() {
-    local pid uid link found='' inside
-    inside=$(realpath -e -- "$prefix") || return
-    while read -r pid uid; do
-        [[ -n ${local_uids[$uid]-} && $uid != 0 && $uid != "$management_uid" && $prefix_acl != *"user:$uid:"* ]] || continue
-        link=$(find "/proc/$pid/"{cwd,root,fd} -maxdepth 1 -lname "$inside/*" -print -quit 2>/dev/null)
-        [[ -z $link ]] || { kill -KILL "$pid" 2>/dev/null; found=yes; }
-    done < <(ps -eo pid=,euid=)
+    local inside pid uid found=''
+    list_inside || return
+    while read -r pid uid _; do
+        [[ -n $uid && -n ${local_uids[$uid]-} && $uid != "$management_uid" && $prefix_acl != *"user:$uid:"* ]] || continue
+        kill -KILL "$pid" 2>/dev/null
+        found=yes
+    done <<<"$inside"
     [[ -z $found ]]
 }
 

@@ -4,28 +4,33 @@
 
 # A node that is in order needs nothing below.
 
-# kill_inside FOLDER GROUP: fails as long as a user who is not in the group had a program there.
-kill_inside() {
-    local uid process pids=() readers=,
-    [[ ${wanted_content[/var/lib/extrausers/group]} =~ $'\n'"$2":x:[0-9]+:([^$'\n']*) ]] && readers=,${BASH_REMATCH[1]},
-    # Only the links are read, so the server is not asked.
-    while IFS=/ read -r uid _ process _; do
-        [[ ${wanted_content[$state/users]} == *$'\n'"$uid"$'\n'* && $readers != *,"$(id -nu -- "$uid")",* ]] &&
-            pids+=("$process")
-    done < <(find /proc/[0-9]*/{cwd,fd,map_files} -maxdepth 1 '(' -lname "$1" -o -lname "$1/*" ')' -printf '%U%p\n' 2>/dev/null |
-        cut -d/ -f1-3 | sort -u)
-    ((${#pids[@]})) || return 0
-    kill -KILL "${pids[@]}" 2>/dev/null
-    return 1
+# Leaves the lines of node/inside.pl in $inside.
+list_inside() {
+    local map real
+    real=$(realpath -m -- "$prefix")
+    inside=$(for map in home share; do
+        read_wanted "/etc/sparklab-node/auto.$map"
+        printf '%s' "$content" | sed "s|^|$real/$map/|"
+    done | perl -e "$inside_program" "$real" 3>&- 9>&-)
+}
+
+# Fails as long as there was one to kill.
+kill_revoked() {
+    local inside pid uid folder name pattern found=''
+    list_inside || return
+    while read -r pid uid folder; do
+        name=${folder##*/}
+        [[ $folder == */share/"$name" && " $unchecked_exports " == *" $name "* ]] || continue
+        [[ ${wanted_content[$state/users]} == *$'\n'"$uid"$'\n'* ]] || continue
+        pattern=$'\n'"lab-${name//./[.]}-ro:x:[0-9]+:([^"$'\n'"]*)"
+        [[ ${wanted_content[/var/lib/extrausers/group]} =~ $pattern && ,${BASH_REMATCH[1]}, == *,"$(id -nu -- "$uid")",* ]] && continue
+        changed processes "those of $uid in $folder are ended"
+        kill -KILL "$pid" 2>/dev/null
+        found=yes
+    done <<<"$inside"
+    [[ -z $found ]]
 }
 
 end_revoked() {
-    local name
-    for name in $unchecked_exports; do
-        kill_inside "$prefix/share/$name" "lab-$name-ro" && continue
-        changed processes "programs of those who have lost $name are ended"
-        wait_until 15 kill_inside "$prefix/share/$name" "lab-$name-ro" && continue
-        problem "programs of those who have lost $name do not end"
-        return 1
-    done
+    [[ -z $unchecked_exports ]] || wait_until 15 kill_revoked || problem "programs stay inside an export that their user has lost"
 }

@@ -49,14 +49,17 @@ remove_guard() {
     rm -rf "$guard"
 }
 
-# The last step, since it may take long and lets go of the lock, which the clerk shares.
-open_hand_ins() {
-    local requests=${clerk_pipes[1]-}
-    [[ -n $checks_everything && -n $mounted && $'\n'$folders == *$'\ncourse\t'* ]] || return 0
-    [[ -z $requests ]] || exec {requests}>&-
-    exec 9>&-
+walk_hand_ins() {
+    local turn=(flock -w 600 "$guard/hand-ins")
+    ! planning || turn=(timeout 20)
     # One handle is open for each level of the tree.
     ulimit -n "$(ulimit -Hn)"
-    on_filesystem "$hand_ins_program" "$action" < <(printf '%s' "$folders") || (($? == 201)) ||
-        problem "cannot check the work that is handed in"
+    umask 077
+    exec "${turn[@]}" perl -e "$hand_ins_program" "$action" <<<"$folders" 2>/dev/null 3>&- 4<&- 9>&-
+}
+
+# A large tree goes on after the script has ended.
+open_hand_ins() {
+    [[ -n $checks_everything && -n $mounted && $'\n'$folders == *$'\ncourse\t'* ]] || return 0
+    timeout 10 cat < <(walk_hand_ins) >&3 || note "the work that is handed in is still being checked"
 }

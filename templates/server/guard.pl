@@ -24,7 +24,7 @@ for (my $tries = 50; !flock($running, LOCK_EX | LOCK_NB); select(undef, undef, u
 my $inotify = syscall(SYS_inotify_init1(), 0);
 $inotify >= 0 && open(my $events, '<&=', $inotify) or die "cannot watch folders: $!\n";
 
-my (%line_of, %course_in, %student_in, %watched, %failed_as);
+my (%line_of, %course_in, %student_in, %watched, %retry_at);
 my $list_version = '';
 
 # Gives the folder if it was not watched before.
@@ -73,22 +73,21 @@ sub close_folder {
     close_home($kind, @fields);
 }
 
-sub looks_of { return join(' ', (lstat $_[0])[1, 2, 4, 5]) }
-
-# A failed try may itself cause an event, so the next waits for another change.
+# A failed try may itself cause an event, so the next waits a little.
 sub close_folders {
-    my %once = map { $_ => 1 } @_;
-    my @paths = grep { ($line_of{$_} || $course_in{ parent_of($_) }) && lstat && -d _ } keys %once;
-    @paths = grep { ($failed_as{$_} // '') ne looks_of($_) } @paths;
+    my %once = map { $_ => 1 } @_, keys %retry_at;
+    my @paths = grep { ($retry_at{$_} // 0) <= time } keys %once;
+    delete @retry_at{@paths};
+    @paths = grep { ($line_of{$_} || $course_in{ parent_of($_) }) && lstat && -d _ } @paths;
     my %acls = eval { read_acls(map { $line_of{$_} ? parts_of(@{ $line_of{$_} }) : $_ } @paths) };
-    $failed_as{$_} = run_step(\&close_folder, \%acls, $_) ? '' : looks_of($_) for @paths;
+    run_step(\&close_folder, \%acls, $_) or $retry_at{$_} = time + 5 for @paths;
 }
 
 # Gives the folders that changed. Its own stands for a change in what is to be watched.
 sub wait_for_changes {
     vec(my $readable = '', $inotify, 1) = 1;
     vec(my $remounted = '', fileno($mounts), 1) = 1;
-    select($readable, undef, $remounted, undef) > 0 or return;
+    select($readable, undef, $remounted, %retry_at ? 1 : undef) > 0 or return keys %retry_at;
     my @paths = vec($remounted, fileno($mounts), 1) ? $own : ();
     vec($readable, $inotify, 1) && sysread($events, my $data, 1 << 16) or return @paths;
     my @fields = unpack('(l L L L/Z)*', $data);

@@ -57,7 +57,9 @@ for (map { chomp; [split /\t/] } grep {/^course\t/} <STDIN>) {
     my ($place, $staff) = ("$_->[1]/hand-in", $_->[2]);
     my ($device) = lstat($place);
     -d _ or next;
-    for my $name (grep { !/[\x00-\x1f]/ } names_in($place)) {
+    my @names = eval { names_in($place) };
+    print "sparklab:problem cannot read $place: $@" if $@;
+    for my $name (grep { !/[\x00-\x1f]/ } @names) {
         my $count = eval { walk("$place/$name", $staff, $device, 1) };
         print "sparklab:changed folders the staff can read $count more in $place/$name\n" if $count;
         # One student's folder must not keep the server pending.

@@ -141,14 +141,19 @@ def test_a_revocation_has_taken_effect_when_the_command_returns(lab, ada, bob):
 
 
 def test_a_node_ends_the_programs_inside_an_export_that_their_user_has_lost(lab, ada, bob):
-    """Ganesha would go on answering them. The lab's nodes mount nothing, so a plain folder stands in."""
+    """Ganesha would go on answering them. The lab's nodes mount no NFS, so a tmpfs of that name stands in."""
     node, share = lab.host(NODE), add_export(lab, "left", "--user", ada)
     lab.sparklab("export", "grant", "left", "--user", bob)
+    node.run(f"mkdir -p {share} && mount -t tmpfs {bob.nfs(node).resolve(share)} {share}")
     node.write(f"{share}/deep/file", "text")
-    jobs = {901: (ada, f"cd {share}/deep"), 902: (bob, f"cd {share}/deep"), 903: (bob, f"exec 3<{share}/deep/file"),
-            904: (bob, "cd /")}
+    container = f"unshare -m sh -c 'mount --bind {share}/deep /mnt && cd /mnt && exec \"$@\"' -"
+    # A process that has changed its uid without an exec may not dump core, like sftp-server.
+    undumpable = f"perl -e '$0 = qq(sleep 906); $< = $> = {bob.uid}; sleep 999' #"
+    jobs = {901: (ada, f"cd {share}/deep &&"), 902: (bob, f"cd {share}/deep &&"), 903: (bob, f"exec 3<{share}/deep/file &&"),
+            904: (bob, ""), 905: (bob, container), 906: (bob, f"cd {share} && {undumpable}")}
     for seconds, (person, step) in jobs.items():
-        person.ssh(node, f"{step} && setsid -f sleep {seconds} </dev/null >/dev/null 2>&1").expect(0)
+        become = f"setpriv --reuid {person.uid} --regid {person.uid} --clear-groups"
+        node.run(["setsid", "-f", "bash", "-c", f"exec &>/dev/null </dev/null; {step} {become} sleep {seconds}"])
 
     def running():
         return {seconds for seconds in jobs if f"sleep {seconds}" in node.run("ps -eo args=").lines}

@@ -30,7 +30,7 @@ def onboard(lab, roster=("ada", "bob"), extra={}, **dates):
         "cs101": {"roster": roster, "staff": "tam", "pools": "teaching", **extra},
         "art": {"ldap": lab.directory.group_dn("art"), "pools": "teaching"},
     }
-    return lab.sparklab("term", "onboard", write_term(lab, courses, **dates))
+    return lab.sparklab("term", "onboard", write_term(lab, courses, **dates), "--yes")
 
 
 def publish(client, server, path, text):
@@ -117,6 +117,18 @@ def test_what_a_student_does_to_a_hand_in_folder_is_undone_at_once(lab, people, 
     assert tam.nfs(SHARED).can_list(f"{COURSE}/hand-in/ada") and not bob.nfs(SHARED).can_list(f"{COURSE}/hand-in/ada")
 
 
+def test_a_student_who_keeps_opening_it_stops_neither_the_guard_nor_the_course(lab, people):
+    ada, bob, _, _ = people
+    become = f"setpriv --reuid {ada.uid} --regid {ada.uid} --clear-groups"
+    loop = f"{become} perl -e 'chmod 0777, qq({STORED}/hand-in/ada) until -e qq(/run/enough)'"
+    with lab.server.spawn(loop) as opener:
+        lab.sparklab("apply", "nfs1")
+        lab.server.run("touch /run/enough")
+        opener.wait().expect(0)
+    wait_until(lambda: not bob.nfs(SHARED).can_list(f"{COURSE}/hand-in/ada"))
+    assert lab.sparklab("audit", "log", "--action", "server.hold-folder", "--json").json == []
+
+
 def test_after_an_apply_the_staff_read_all_that_was_handed_in(lab, people):
     ada, _, tam, _ = people
     lab.server.run("install -m 600 /dev/null /srv/root-only")
@@ -146,9 +158,9 @@ def test_no_grant_lets_students_reach_each_others_work(lab, people):
 
 
 def test_a_member_whose_status_is_unknown_is_found_in_the_directory_and_stays(lab, people):
-    for status in "Enrolled", "Pending":
+    for status, exit_status in ("Enrolled", 0), ("Pending", 3):
         roster = lab.file("chess.csv", f"Email,Status\nada@lab.example,Enrolled\nbob@lab.example,{status}\n")
-        lab.sparklab("group", "import", "chess", roster, "--no-apply")
+        lab.sparklab("group", "import", "chess", roster, "--no-apply", expect=exit_status)
         assert members(lab, "chess") == ["ada", "bob"]
     lab.sparklab("group", "remove", "chess")
 
@@ -197,7 +209,7 @@ def test_logins_and_files_open_and_close_with_the_terms_dates(lab, people):
 
 
 def test_after_the_close_no_sync_brings_members_back_and_the_work_can_be_exported_again(lab, people):
-    ada, _, tam, _ = people
+    ada, bob, tam, _ = people
     ada.nfs(SHARED).write(f"{COURSE}/hand-in/ada/final", "answer")
     lab.sparklab("term", "close", "fall", "--yes")
     lab.sparklab("sync")
@@ -208,3 +220,10 @@ def test_after_the_close_no_sync_brings_members_back_and_the_work_can_be_exporte
     lab.sparklab("export", "grant", "cs101-fall", "--user", tam, "--rw")
     lab.sparklab("node", "assign", OFFICE, tam)
     assert tam.nfs(OFFICE).read("/lab/share/cs101-fall/hand-in/ada/final") == "answer"
+
+    lab.sparklab("user", "add", ada, bob)
+    lab.sparklab("export", "grant", "cs101-fall", "--user", bob, "--rw", expect=4)
+    lab.sparklab("group", "add", "cs102", "--pool", "teaching", "--no-apply")
+    lab.sparklab("group", "add-member", "cs102", ada, bob, "--no-apply")
+    lab.sparklab("export", "grant", "cs101-fall", "--group", "cs102", "--rw")
+    assert [student.nfs(SHARED).can_read("/lab/share/cs101-fall/hand-in/ada/final") for student in (ada, bob)] == [True, False]

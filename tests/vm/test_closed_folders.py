@@ -62,7 +62,10 @@ def test_hand_ins_are_closed_to_classmates_and_open_to_staff(lab):
             for mode in o+rx g-rx; do chmod $mode {mine} 2>&1 | grep 'not permitted'; done""").expect(0)
         lab.sparklab("export", "grant", "db100", "--group", "db100", "--rw", expect=4)
         lab.sparklab("apply", lab.server)
-        assert not reads(harry, f"{mine}/open")
+        stored = f"{ROOT}/terms/winter/db100/hand-in/holly"
+        lab.server.run(f"mkdir /srv/harrys && chown {harry.uid} /srv/harrys && cp -a /srv/harrys/. {stored}")
+        wait_until(lambda: lab.server.run(["stat", "-c", "%u %a", stored]).lines == ["0 2770"])
+        assert reads(holly, f"{mine}/open") and not reads(harry, f"{mine}/open")
         assert hilda.ssh(lab.nodes[1], f"cd {mine} && cat open copied closed/work").lines == ["secret"] * 3
     finally:
         lab.sparklab("term", "close", "winter", "--yes", "--strict")
