@@ -18,7 +18,8 @@ struct roster_entry {
     char *student_id;
     char *name;
     bool staff;
-    bool is_foreign; /* it has only a mail address, of a domain that is not the lab's */
+    bool is_foreign;  /* it has only a mail address, of a domain that is not the lab's */
+    bool has_dropped; /* was in the class and has left, unlike someone on the waiting list */
     size_t line;
 };
 

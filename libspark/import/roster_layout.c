@@ -236,9 +236,33 @@ static void find_statuses_by_value(struct roster_layout *layout)
         }
     }
     for (size_t column = 0; column < TABLE_COLUMN_LIMIT; column++)
-        layout->holds_statuses[column] =
-            !(seen[column] & SOMETHING_ELSE) &&
-            (seen[column] & SAYS_LEFT || seen[column] == (CODE_LEFT | CODE_ENROLLED));
+        if (!(seen[column] & SOMETHING_ELSE) &&
+            (seen[column] & SAYS_LEFT || seen[column] == (CODE_LEFT | CODE_ENROLLED)))
+            layout->contents[column] = ONLY_STATUSES;
+}
+
+/* Two letters may be someone's initials, so at least half of a column must be known codes. */
+static void find_mixed_statuses(struct roster_layout *layout)
+{
+    bool has_enrolled_code[TABLE_COLUMN_LIMIT] = {0};
+    int code_lead[TABLE_COLUMN_LIMIT] = {0};
+
+    EACH_ROW_BELOW (row, layout->table, layout->header) {
+        if (table_row_is_decoration(layout->table, layout->header, row, layout->key))
+            continue;
+        for (size_t n = 0; n < row->filled; n++) {
+            size_t column = table_nth_column(layout->table, row, n);
+            char key[WORD_KEY_SIZE];
+            word_key(table_nth(layout->table, row, n), key);
+            has_enrolled_code[column] |= key_matches(key, "re rw");
+            code_lead[column] += key_matches(key, "re rw au dd dw wd wl") ? 1 : -1;
+            if (key_matches(key, "enrolled* registered* webregistered active"))
+                layout->contents[column] = SOME_STATUS_WORDS;
+        }
+    }
+    for (size_t column = 0; column < TABLE_COLUMN_LIMIT; column++)
+        if (has_enrolled_code[column] && code_lead[column] >= 0)
+            layout->contents[column] = MOSTLY_STATUS_CODES;
 }
 
 spark_status roster_layout_find_statuses(struct roster_layout *layout, strings *notes,
@@ -274,6 +298,7 @@ spark_status roster_layout_find_statuses(struct roster_layout *layout, strings *
         layout->statuses[layout->status_count++] =
             (struct status_column){column, heading->meaning == MEANS_LEFT};
     }
+    find_mixed_statuses(layout);
     find_statuses_by_value(layout);
     return SPARK_OK;
 }

@@ -9,6 +9,13 @@ struct status_column {
     bool means_left;
 };
 
+enum column_content {
+    OTHER_DATA,
+    SOME_STATUS_WORDS,   /* such as "Registered", beside unknown values */
+    MOSTLY_STATUS_CODES, /* such as RE and DD, likewise */
+    ONLY_STATUSES,
+};
+
 struct roster_layout {
     const struct table *table;
     const struct table_row *header; /* NULL for a plain list */
@@ -17,8 +24,8 @@ struct roster_layout {
     size_t name, first_name, last_name, role;
     struct status_column statuses[4];
     size_t status_count;
-    /* For each other column, whether it holds nothing but statuses, under whatever header. */
-    bool holds_statuses[TABLE_COLUMN_LIMIT];
+    enum column_content
+        contents[TABLE_COLUMN_LIMIT]; /* of the other columns, under whatever header */
 };
 
 /* Finds the columns under `layout->header` that say who a person is. */

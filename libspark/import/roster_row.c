@@ -8,6 +8,8 @@ struct person {
     struct buffer reason;
     enum verdict verdict;
     bool is_foreign;
+    bool is_called_enrolled; /* by a column that is named for the status */
+    bool has_dropped;
 };
 
 static void person_free(struct person *person)
@@ -102,6 +104,9 @@ static void judge_status(struct person *person, const struct roster_layout *layo
 
     if (status->means_left)
         standing = !*text || word_matches(text, "no n false 0") ? STANDING_ENROLLED : STANDING_LEFT;
+    if (*text && standing == STANDING_ENROLLED && !roster_column_is_other(layout, status->column))
+        person->is_called_enrolled = true;
+    person->has_dropped = standing == STANDING_LEFT && (status->means_left || status_is_drop(text));
     if (standing == STANDING_UNKNOWN)
         pass_over(person, ROW_UNRESOLVED,
                   "%.100s has the unknown status '%.100s'; change it to 'enrolled' to take the row",
@@ -113,7 +118,22 @@ static void judge_status(struct person *person, const struct roster_layout *layo
                   title);
 }
 
-/* A column under any header may say that someone has left. Among other values, it may not mean it.
+static bool may_say_left(const struct roster_layout *layout, const struct table_row *row,
+                         size_t column)
+{
+    const char *text = table_value(layout->table, row, column);
+    enum column_content content = layout->contents[column];
+
+    if (content == MOSTLY_STATUS_CODES || content == ONLY_STATUSES)
+        return *text && standing_of(text) != STANDING_ENROLLED;
+    return hints_at_leaving(text) || (content == SOME_STATUS_WORDS && status_is_drop(text)) ||
+           (word_matches(text, "w wd wf wp") &&
+            word_matches(table_text(layout->table, layout->header, column), "*grade"));
+}
+
+/*
+ * A column under any header may say that someone has left. Among other values, or against a column
+ * that is named for the status, it may not mean it.
  */
 static void judge_other_cells(struct person *person, const struct roster_layout *layout,
                               const struct table_row *row)
@@ -122,14 +142,11 @@ static void judge_other_cells(struct person *person, const struct roster_layout 
 
     for (size_t n = 0; n < row->filled && person->verdict == ROW_TAKEN; n++) {
         size_t column = table_nth_column(layout->table, row, n);
-        const char *text = table_nth(layout->table, row, n);
         if (!roster_column_is_other(layout, column))
             continue;
-        if (layout->holds_statuses[column])
+        if (layout->contents[column] == ONLY_STATUSES && !person->is_called_enrolled)
             judge_status(person, layout, row, &(struct status_column){column, false});
-        else if (hints_at_leaving(text) ||
-                 (word_matches(text, "w wd wf wp") &&
-                  word_matches(table_text(layout->table, layout->header, column), "*grade")))
+        else if (may_say_left(layout, row, column))
             hint = column;
     }
     if (hint != NO_COLUMN && person->verdict == ROW_TAKEN)
@@ -194,6 +211,7 @@ static spark_status fill_entry(struct person *person, struct roster_entry *entry
                                struct error *error)
 {
     entry->is_foreign = person->is_foreign;
+    entry->has_dropped = person->has_dropped;
     entry->email = buffer_take(&person->email);
     entry->student_id = buffer_take(&person->id);
     entry->name = buffer_take(&person->name);

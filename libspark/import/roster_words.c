@@ -80,11 +80,21 @@ bool says_left(const char *text)
                             "notenrolled deregistered unregistered notregistered abgemeldet");
 }
 
+bool status_is_drop(const char *status)
+{
+    return standing_of(status) == STANDING_LEFT &&
+           word_matches(status, "*drop* *withdr* *delet* *cancel* *removed* unenrol* disenrol* "
+                                "deregist* left d w dd dw wd abgemeldet baja");
+}
+
 bool hints_at_leaving(const char *text)
 {
     return says_left(text) ||
-           (!strchr(text, '@') && !word_matches(text, "not* never*") &&
-            word_matches(text, "*dropped* *withdraw* *withdrew* *waitlist* *unenrolled* inactive "
+           (!strchr(text, '@') &&
+            (!word_matches(text, "not* never*") ||
+             word_matches(text, "notenrol* notregist* notattend* neverattend*")) &&
+            word_matches(text, "latedrop admindrop administrativedrop dropnorefund dropwithw "
+                               "*dropped* *withdraw* *withdrew* *waitlist* *unenrolled* inactive "
                                "deleted cancelled canceled") &&
             standing_of(text) != STANDING_ENROLLED);
 }
@@ -98,8 +108,9 @@ enum roster_role roster_role_of(const char *role)
     static const char learners[] =
         "*student* *candidate* *trainee* *training* *preservice* *learner*";
 
-    if (word_matches(role, "*teachingassistant* studentta tastudent graduatestudentinstructor") ||
-        (word_matches(role, staff) && !word_matches(role, learners)))
+    if (!word_matches(role, "*former* past* *past previous* *emerit* *retired*") &&
+        (word_matches(role, "*teachingassistant* studentta tastudent graduatestudentinstructor") ||
+         (word_matches(role, staff) && !word_matches(role, learners))))
         return ROSTER_STAFF;
     if (word_matches(role, "observer* guest* parent guardian relative designer* studentview*"))
         return ROSTER_ONLOOKER;

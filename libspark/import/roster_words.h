@@ -36,7 +36,9 @@ enum roster_role {
 enum standing standing_of(const char *status);
 /* Whether the text, under any header, says only that someone has left: "Dropped 9/12". */
 bool says_left(const char *text);
-/* Whether it may mean that: "withdrew last week", but also "lowest quiz dropped". */
+/* Whether a status says that someone was in the class and has left, unlike "Waitlist" or "No". */
+bool status_is_drop(const char *status);
+/* Whether any text may mean that: "withdrew last week", but also "lowest quiz dropped". */
 bool hints_at_leaving(const char *text);
 enum roster_role roster_role_of(const char *role);
 /* The accounts that learning systems make for a teacher to see the course as a student. */

@@ -173,3 +173,34 @@ def test_a_roster_over_50_mb_is_refused_whether_plain_or_packed(empty):
     for roster in plain, packed:
         assert "limit of 50M" in empty("group", "import", "cs101", roster, expect=2).stderr
     assert empty.states() == {}
+
+
+@pytest.mark.parametrize("values", [
+    ("Registered", "Late Drop", "Admin Drop", "Drop - No Refund", "Drop with W", "Not Enrolled - Dropped"),
+    ("", "Late Drop", "Not Enrolled - Dropped"),
+    ("RE", "DD", "DC"),
+])
+def test_a_drop_in_other_words_admits_nobody(empty, values):
+    rows = "".join(f"{login},{value}\n" for login, value in zip(CLASS, values))
+    empty("group", "import", "cs101", "-", input="login,RSTS\n" + rows, expect=3)
+    assert empty.members("cs101") == ["ada"]
+
+
+def test_names_and_other_data_are_no_drops(empty):
+    empty("group", "import", "cs101", "-", input="login,name,Advisor,Initials,Topic\n"
+          "ada,Ada Drop,Jan Drop,RE,Drop shipping\nbob,B,Al Waldrop,DD,Dropout\n"
+          "cy,C,X,JK,Backdrops\ndee,D,X,MB,\neve,E,X,TS,\n")
+    assert empty.members("cs101") == CLASS[:5]
+
+
+@pytest.mark.parametrize("header, value", [("Added From", "Waitlist"), ("Previous Status", "Waitlisted")])
+def test_no_other_column_removes_someone_whose_status_is_enrolled(course, header, value):
+    rows = "".join(f"{login},Enrolled,{value * (login == 'ada')}\n" for login in CLASS)
+    course("group", "import", "cs101", "-", input=f"Login,Enrollment Status,{header}\n{rows}", expect=3)
+    assert course.members("cs101") == CLASS
+
+
+def test_former_teachers_are_no_staff(empty):
+    empty("group", "import", "cs101", "-",
+          input="login,Role\nada,Former Instructor\nbob,Past Teaching Assistant\ncy,Professor Emeritus\ndee,Instructor\n")
+    assert [m["role"] for m in empty.json("group", "members", "cs101")] == ["member"] * 3 + ["staff"]
