@@ -39,15 +39,17 @@ const struct person *census_find(const struct census *census, const char *id);
 enum gap {
     GAP_NONE,
     GAP_PEOPLE, /* people whose own entries cannot be read */
+    GAP_ENTRY,  /* anyone, if an entry that is not shown is a hidden group and no deleted one */
     GAP_GROUPS, /* anyone */
 };
 
 struct directory_group {
-    const char *dn;   /* set by the caller */
-    bool found;       /* false when the group does not exist or cannot be seen */
-    integers members; /* positions in census.people, sorted; the caller frees them */
-    enum gap gap;
-    char unread[256]; /* names a part that could not be read, for a message */
+    const char *dn;    /* set by the caller */
+    bool found;        /* false when the group does not exist or cannot be seen */
+    integers members;  /* positions in census.people, sorted; the caller frees them */
+    enum gap gap;      /* the widest */
+    bool lacks_people; /* GAP_PEOPLE is among them */
+    char unread[256];  /* names a part that could not be read, for a message */
 };
 
 enum person_key {

@@ -214,6 +214,7 @@ static spark_status note_gap(struct group_reading *state, const struct record *r
     else if (record->kind == RECORD_PERSON && record->candidate.flaw &&
              !record->candidate.person.id)
         gap = GAP_PEOPLE;
+    top->lacks_people |= gap == GAP_PEOPLE;
     if (gap > top->gap) {
         top->gap = gap;
         (void)snprintf(top->unread, sizeof(top->unread), "%s%s",

@@ -194,6 +194,27 @@ static spark_status list_places(struct reading *reading, struct error *error)
 }
 
 /*
+ * A groupOfNames must have a member, so people put in a made-up name or the server's administrator,
+ * who has no entry. Those stand outside the tree, or at its top.
+ */
+static bool is_placeholder(const struct record *member, const char *place, int64_t holds)
+{
+    static const char *const made_up[] = {"dummy", "placeholder", "nobody",
+                                          "empty", "none",        "null"};
+    const char *name = member->dn + strcspn(member->dn, "=");
+    const char *parent = dn_parent(place);
+    size_t length = strcspn(name, ",");
+
+    for (size_t i = 0; i < ARRAY_SIZE(made_up); i++)
+        if (length == strlen(made_up[i]) + 1 && strncasecmp(name + 1, made_up[i], length - 1) == 0)
+            return true;
+    if (!*parent)
+        return true;
+    return (after_prefix(parent, "dc=") || after_prefix(parent, "o=")) &&
+           member->answer != LDAP_REFERRAL && !(holds & HOLDS_GROUPS);
+}
+
+/*
  * Active Directory takes a deleted entry out of its groups, so there one that is listed is hidden,
  * or of another domain. Elsewhere a deleted entry and a hidden one get the same answer. It is then
  * taken for a deleted person only if it is named by a login, or stands where there are only people.
@@ -218,9 +239,11 @@ spark_status hidden_member_gap(struct reading *reading, const struct record *mem
         holds = HOLDS_PEOPLE;
     else
         (void)lookup_table_find(&reading->places, buffer_text(&place), &holds);
-    if (holds != HOLDS_PEOPLE)
-        *gap = GAP_GROUPS;
-    else
+    if (holds == HOLDS_PEOPLE)
         *gap = member->answer == LDAP_NO_SUCH_OBJECT ? GAP_NONE : GAP_PEOPLE;
+    else if (is_placeholder(member, buffer_text(&place), holds))
+        *gap = GAP_NONE;
+    else
+        *gap = GAP_ENTRY;
     return SPARK_OK;
 }

@@ -143,7 +143,7 @@ static spark_status sync_group(struct sync *sync, const struct directory_group *
     EACH (position, &group->members)
         TRY(integers_add(&staying, sync->user_ids.items[*position], &lab->error));
     integers_sort_unique(&staying);
-    TRY(unread_keep_members(lab, &sync->census, group, group_id, &present, &staying));
+    TRY(unread_keep_members(lab, &sync->census, group, group_id, &sync->brake, &present, &staying));
     TRY(brake_check_group(lab, &sync->brake, group_id, &present, &staying, !group->members.count,
                           &leaving));
     EACH (id, &leaving)

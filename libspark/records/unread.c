@@ -69,7 +69,8 @@ spark_status unread_hold(spark_lab *lab, const integers *held, const char *place
 
 spark_status unread_keep_members(spark_lab *lab, const struct census *census,
                                  const struct directory_group *group, int64_t group_id,
-                                 const integers *present, integers *staying)
+                                 const struct brake *brake, const integers *present,
+                                 integers *staying)
 {
     AUTO_INTEGERS(unusable);
     AUTO_INTEGERS(hidden);
@@ -84,8 +85,8 @@ spark_status unread_keep_members(spark_lab *lab, const struct census *census,
         bool is_found = census_find(census, buffer_text(&id));
         if (!is_found && strings_contain(&census->unusable, buffer_text(&id)))
             TRY(integers_add(&unusable, *user, &lab->error));
-        else if (group->gap == GAP_GROUPS ||
-                 (group->gap == GAP_PEOPLE && !is_found &&
+        else if (group->gap == GAP_GROUPS || (group->gap == GAP_ENTRY && !brake->is_explicit) ||
+                 (group->lacks_people && !is_found &&
                   !strings_contain(&census->disabled, buffer_text(&id))))
             TRY(integers_add(&hidden, *user, &lab->error));
     }
@@ -96,6 +97,8 @@ spark_status unread_keep_members(spark_lab *lab, const struct census *census,
     integers_sort_unique(staying);
     TRY(db_text(lab, &name, "SELECT name FROM groups WHERE id = ?", group_id));
     buffer_printf(&why, "the directory does not show %s", group->unread);
+    if (group->gap == GAP_ENTRY && !brake->is_explicit)
+        buffer_printf(&why, ", unless --max-removals %zu lets them go", hidden.count);
     TRY(buffer_check(&why, &lab->error));
     TRY(unread_hold(lab, &unusable, buffer_text(&name), "their entries cannot be used"));
     return unread_hold(lab, &hidden, buffer_text(&name), why.data);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "directory/directory.h"
-#include "store/lab.h"
+#include "records/brake.h"
 
 /* Names the people of the census of whom something is unknown. */
 MUST_USE spark_status unread_report(spark_lab *lab, const struct census *census);
@@ -11,8 +11,10 @@ MUST_USE spark_status unread_hold(spark_lab *lab, const integers *held, const ch
                                   const char *why);
 /*
  * Adds to the sorted `staying` the members who may be missing from the directory's group only for
- * what could not be read. The census must have been asked for all of `present`.
+ * what could not be read. The census must have been asked for all of `present`. An explicit
+ * limit for the brake says that an entry which is not shown is no hidden group.
  */
 MUST_USE spark_status unread_keep_members(spark_lab *lab, const struct census *census,
                                           const struct directory_group *group, int64_t group_id,
-                                          const integers *present, integers *staying);
+                                          const struct brake *brake, const integers *present,
+                                          integers *staying);

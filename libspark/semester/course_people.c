@@ -103,7 +103,8 @@ static spark_status record_group(spark_lab *lab, const struct intake *intake,
         TRY(join(lab, person, &membership, &staying));
     }
     integers_sort_unique(&staying);
-    TRY(unread_keep_members(lab, &intake->census, &intake->group, group_id, &present, &staying));
+    TRY(unread_keep_members(lab, &intake->census, &intake->group, group_id, brake, &present,
+                            &staying));
     TRY(brake_check_group(lab, brake, group_id, &present, &staying, !intake->group.members.count,
                           &leaving));
     EACH (id, &leaving)
