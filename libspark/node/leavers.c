@@ -39,16 +39,20 @@ spark_status want_purged_scratch_gone(struct script *script)
 }
 
 /*
- * Nobody was asked when an owner's leaving freed the node, and they may be back tomorrow. Their
- * scratch is private, so it can stay unless the node has someone new, who may have root.
+ * Nobody was asked when an owner's leaving the lab, or a course that goes on, freed the node, and
+ * they may be back tomorrow. Their scratch is private, so it can stay unless the node has someone
+ * new, who may have root.
  */
 static const char only_owners_left[] =
     "SELECT 1 FROM node_holds h WHERE id = ?1 AND"
-    " (SELECT min(a.valid_from < h.valid_from AND a.group_id IS NULL"
-    "  AND ifnull(a.ends_at > h.valid_from, true) AND EXISTS (SELECT 1 FROM user_states"
+    " (SELECT min(a.valid_from < h.valid_from AND ifnull(a.ends_at > h.valid_from, true)"
+    "  AND iif(a.group_id IS NULL, EXISTS (SELECT 1 FROM user_states"
     "  WHERE user_id = a.user_id AND " OPEN " AND state NOT IN ('active', 'suspended')"
     "  UNION ALL SELECT 1 FROM user_states WHERE user_id = a.user_id AND state = 'removed'"
-    "  AND valid_from = h.valid_from))"
+    "  AND valid_from = h.valid_from),"
+    "  EXISTS (SELECT 1 FROM memberships m JOIN courses c USING (group_id)"
+    "  WHERE group_id = a.group_id AND user_id = a.user_id AND m.valid_to = h.valid_from"
+    "  AND c.valid_from < h.valid_from AND ifnull(c.valid_to > h.valid_from, true))))"
     " FROM assignments a WHERE a.node_id = h.node_id AND h.valid_from IN (a.valid_from, a.valid_to))"
     " AND NOT (?2 AND EXISTS (SELECT 1 FROM node_holds WHERE node_id = h.node_id"
     " AND kind = 'handover' AND valid_to = h.valid_from))";

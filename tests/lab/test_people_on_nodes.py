@@ -5,6 +5,7 @@ import json
 import pytest
 from support import local_person, set_up
 from support.health import samples
+from support.terms import write_term
 
 
 @pytest.fixture(scope="module")
@@ -83,6 +84,20 @@ def test_a_spark_whose_owner_leaves_is_shared_again_and_keeps_their_scratch(lab)
     lab.sparklab("node", "assign", node, ida, "--yes")
     assert not node.exists("/scratch/hal")
     lab.sparklab("node", "release", node, "--yes")
+
+
+def test_a_student_who_drops_keeps_their_scratch_until_the_next_hand_over(lab):
+    node = lab.nodes[0]
+    lab.sparklab("pool", "add-node", "desks", node, "--no-apply")
+    lab.sparklab("term", "onboard", write_term(lab, {"cs7": {"roster": ["lee"], "assign": "desks"}}), "--yes")
+    node.write("/scratch/lee/model", "weights")
+    lab.sparklab("group", "remove-member", "cs7", "lee")
+    assert node_state(lab, node) == "ready" and node.exists("/scratch/lee/model")
+    lab.sparklab("term", "onboard", write_term(lab, {"cs7": {"roster": ["max"], "assign": "desks"}}), "--yes")
+    assert not node.exists("/scratch/lee")
+    node.write("/scratch/max/model", "weights")
+    lab.sparklab("term", "close", "fall", "--yes")
+    assert not node.exists("/scratch/max/model")
 
 
 def test_a_purge_reaches_the_scratch_of_a_node_that_is_off(lab):
