@@ -32,37 +32,45 @@ CROSS JOIN hosts h ON h.id = g.host_id AND h.removed_at IS NULL;
 ALTER TABLE hosts ADD COLUMN unreachable INTEGER NOT NULL DEFAULT 0; -- at the last try
 ALTER TABLE lab ADD COLUMN sync_trouble TEXT; -- why the last sync did not go through
 
+-- When `user add` gave the user's ends_at, which then yields to courses. NULL for a date that cuts short.
+ALTER TABLE users ADD COLUMN kept_at INTEGER;
+INSERT INTO watched_columns VALUES ('users', 'kept_at');
+
 -- A temporary quota raises the one that would else hold, and never lowers it.
 
--- The user's own limit, else the largest of the groups'. NULL stands for the lab's default.
-CREATE VIEW lasting_home_quotas AS
-SELECT u.id AS user_id,
-    coalesce(
-        (SELECT bytes FROM quotas WHERE holder = 'user' AND holder_id = u.id AND ends_at IS NULL),
-        (SELECT iif(min(bytes) = 0, 0, max(bytes)) FROM quotas WHERE holder = 'group' AND holder_id IN
-            (SELECT group_id FROM memberships WHERE user_id = u.id AND valid_to IS NULL
-             UNION ALL SELECT 1))) AS bytes,
-    coalesce(
-        (SELECT files FROM quotas WHERE holder = 'user' AND holder_id = u.id AND ends_at IS NULL),
-        (SELECT iif(min(files) = 0, 0, max(files)) FROM quotas WHERE holder = 'group' AND holder_id IN
-            (SELECT group_id FROM memberships WHERE user_id = u.id AND valid_to IS NULL
-             UNION ALL SELECT 1))) AS files
-FROM users u;
-
+-- bytes and files are the lasting limits: the user's own, else the largest of the groups'. NULL stands
+-- for the lab's default. The temporary ones are the user's, and the groups' unless the user has a lasting one.
 DROP VIEW home_quotas;
 CREATE VIEW home_quotas AS
-SELECT user_id,
-    iif(t.bytes IS NULL, l.bytes, iif(0 IN (t.bytes, l.bytes), 0, max(t.bytes, ifnull(l.bytes, 0)))) AS bytes,
-    iif(t.files IS NULL, l.files, iif(0 IN (t.files, l.files), 0, max(t.files, ifnull(l.files, 0)))) AS files
-FROM lasting_home_quotas l
-LEFT JOIN quotas t ON t.holder = 'user' AND t.holder_id = user_id AND t.ends_at IS NOT NULL;
+SELECT u.id AS user_id,
+    coalesce(own.bytes,
+        (SELECT iif(min(bytes) = 0, 0, max(bytes)) FROM quotas
+         WHERE holder = 'group' AND ends_at IS NULL AND holder_id IN
+            (SELECT group_id FROM memberships WHERE user_id = u.id AND valid_to IS NULL
+             UNION ALL SELECT 1))) AS bytes,
+    (SELECT iif(min(bytes) = 0, 0, max(bytes)) FROM quotas WHERE ends_at IS NOT NULL
+        AND (holder = 'user' AND holder_id = u.id OR holder = 'group' AND own.bytes IS NULL AND holder_id IN
+            (SELECT group_id FROM memberships WHERE user_id = u.id AND valid_to IS NULL
+             UNION ALL SELECT 1))) AS temporary_bytes,
+    coalesce(own.files,
+        (SELECT iif(min(files) = 0, 0, max(files)) FROM quotas
+         WHERE holder = 'group' AND ends_at IS NULL AND holder_id IN
+            (SELECT group_id FROM memberships WHERE user_id = u.id AND valid_to IS NULL
+             UNION ALL SELECT 1))) AS files,
+    (SELECT iif(min(files) = 0, 0, max(files)) FROM quotas WHERE ends_at IS NOT NULL
+        AND (holder = 'user' AND holder_id = u.id OR holder = 'group' AND own.files IS NULL AND holder_id IN
+            (SELECT group_id FROM memberships WHERE user_id = u.id AND valid_to IS NULL
+             UNION ALL SELECT 1))) AS temporary_files
+FROM users u LEFT JOIN quotas own ON own.holder = 'user' AND own.holder_id = u.id AND own.ends_at IS NULL;
 
 DROP VIEW export_quotas;
 CREATE VIEW export_quotas AS
 SELECT e.id AS export_id,
-    (SELECT iif(min(bytes) = 0, 0, max(bytes)) FROM quotas WHERE holder = 'export' AND holder_id = e.id) AS bytes,
-    (SELECT iif(min(files) = 0, 0, max(files)) FROM quotas WHERE holder = 'export' AND holder_id = e.id) AS files
-FROM exports e;
+    iif(0 IN (l.bytes, t.bytes), 0, max(l.bytes, ifnull(t.bytes, 0))) AS bytes,
+    iif(0 IN (l.files, t.files), 0, max(l.files, ifnull(t.files, 0))) AS files
+FROM exports e
+LEFT JOIN quotas l ON l.holder = 'export' AND l.holder_id = e.id AND l.ends_at IS NULL
+LEFT JOIN quotas t ON t.holder = 'export' AND t.holder_id = e.id AND t.ends_at IS NOT NULL;
 
 -- host_addresses now also keeps a node's former storage address, until it is seen to be gone there.
 -- Meanwhile the node that it has passed to has a hold of the kind 'address'.

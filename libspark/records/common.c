@@ -121,7 +121,7 @@ static const char sooner_ends[] =
     " FROM group_periods WHERE group_id = ?3 AND " OPEN
     " UNION ALL SELECT last, format('the access of %s ends at %s; give a sooner date or none, or first"
     " keep them longer with `sparklab user add %s --until DATE`', login, time_text(last), login) FROM"
-    " (SELECT login, ends_at AS last FROM users WHERE id = ?2"
+    " (SELECT login, " USER_END " AS last FROM users u WHERE id = ?2"
     " UNION ALL SELECT login, " LAST_MEMBERSHIP_END " FROM users u WHERE id = ?2 AND NOT by_hand))"
     " WHERE last < ?1 ORDER BY last";
 // clang-format on

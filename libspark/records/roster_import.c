@@ -208,18 +208,19 @@ static spark_status add_members(spark_lab *lab, const struct roster_import *impo
     return SPARK_OK;
 }
 
-/* Appends the roster's members whom a row that was not taken names. */
-static spark_status find_members(spark_lab *lab, int64_t group_id, const struct roster_entry *entry,
-                                 const struct person *person, integers *ids)
+/* Appends the members from this source whom a row that was not taken names. */
+static spark_status find_members(spark_lab *lab, int64_t group_id, const char *source,
+                                 const struct roster_entry *entry, const struct person *person,
+                                 integers *ids)
 {
     return db_integers(
         lab, ids,
         "SELECT u.id FROM memberships JOIN users u ON u.id = user_id WHERE group_id = ?1"
-        " AND source = 'roster' AND " OPEN " AND (login = ?2 OR directory_id = ?3 OR ?3 = '' AND"
+        " AND source = ?5 AND " OPEN " AND (login = ?2 OR directory_id = ?3 OR ?3 = '' AND"
         " (?2 = '' AND lower(email) = nullif(?4, '')"
         " OR u.id IN (SELECT user_id FROM former_logins WHERE login = ?2)"
         " AND ?2 NOT IN (SELECT login FROM users)))",
-        group_id, entry->login, person ? person->id : "", entry->email);
+        group_id, entry->login, person ? person->id : "", entry->email, source);
 }
 
 /* The members who stay although the roster did not give them. */
@@ -239,7 +240,7 @@ static spark_status weigh_row(spark_lab *lab, const struct roster_import *import
 {
     size_t before = doubts->named.count;
 
-    TRY(find_members(lab, group_id, entry, person, &doubts->named));
+    TRY(find_members(lab, group_id, "roster", entry, person, &doubts->named));
     if (doubts->named.count > before)
         lab_warn(lab, "%s: line %zu: this member stays until the row is clear", import->path,
                  entry->line);
@@ -277,7 +278,7 @@ static spark_status keep_unread(spark_lab *lab, const struct roster_import *impo
 
     TRY(find_doubts(lab, import, group_id, &doubts));
     for (size_t i = 0; doubts.blind_line && i < import->roster.left.count; i++)
-        TRY(find_members(lab, group_id, &import->roster.left.items[i],
+        TRY(find_members(lab, group_id, "roster", &import->roster.left.items[i],
                          person_at(import, &import->left_positions, i), &left));
     integers_sort_unique(staying);
     EACH (id, present)
@@ -314,6 +315,31 @@ static void report_unclear(spark_lab *lab, const struct roster_import *import)
                                       first, count == 1 ? "it" : "them"));
 }
 
+/* Whoever was put back by hand after the roster had dropped them is meant to stay. */
+static spark_status drop_late_adds(spark_lab *lab, const struct roster_import *import,
+                                   int64_t group_id, const integers *staying)
+{
+    AUTO_INTEGERS(dropped);
+
+    for (size_t i = 0; i < import->roster.left.count; i++)
+        if (import->roster.left.items[i].has_dropped)
+            TRY(find_members(lab, group_id, "manual", &import->roster.left.items[i],
+                             person_at(import, &import->left_positions, i), &dropped));
+    EACH (id, &dropped) {
+        int64_t is_late_add;
+        TRY(db_integer(
+            lab, &is_late_add,
+            "SELECT 1 FROM memberships m JOIN courses c USING (group_id) WHERE group_id = ?1"
+            " AND user_id = ?2 AND source = 'manual' AND role = 'member' AND m." OPEN " AND c." OPEN
+            " AND NOT EXISTS (SELECT 1 FROM memberships WHERE group_id = ?1 AND user_id = ?2"
+            " AND valid_to BETWEEN c.valid_from AND m.valid_from - 1)",
+            group_id, *id));
+        if (is_late_add && !integers_search(staying, *id))
+            TRY(memberships_close(lab, group_id, *id, "manual"));
+    }
+    return SPARK_OK;
+}
+
 spark_status roster_import_record(spark_lab *lab, const struct roster_import *import,
                                   int64_t group_id, const struct brake *brake)
 {
@@ -333,7 +359,7 @@ spark_status roster_import_record(spark_lab *lab, const struct roster_import *im
     TRY(brake_check_group(lab, brake, group_id, &present, &staying, is_empty, &leaving));
     EACH (id, &leaving)
         TRY(memberships_close(lab, group_id, *id, "roster"));
-    return SPARK_OK;
+    return drop_late_adds(lab, import, group_id, &staying);
 }
 
 static spark_status record_import(spark_lab *lab, const char *name,

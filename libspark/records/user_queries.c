@@ -7,7 +7,7 @@
 // clang-format off
 #define USER_FIELDS                                                                                \
     "login, uid, gid, u.name, email, " USER_STATE " AS state,"                                     \
-    " ?1 || '/home/' || login AS home, nullif(coalesce(q.bytes, ?2), 0) AS quota_bytes,"           \
+    " ?1 || '/home/' || login AS home, nullif(" HOME_LIMIT("bytes", "?2") ", 0) AS quota_bytes," \
     " (SELECT starts_at FROM user_states WHERE user_id = u.id AND " OPEN " AND starts_at > now()) AS \"from@\"," \
     " coalesce(" STATE_ENDS_AT ", u.ends_at) AS \"until@\","                                       \
     " (SELECT name FROM hosts WHERE id = server_id) AS server, path,"                              \
@@ -23,7 +23,8 @@ static const char list_query[] =
     " AND (?7 IS NULL OR ?7 IN ('any', next_step) AND \"due@\" <= now()) ORDER BY login";
 
 static const char show_query[] =
-    "SELECT " USER_FIELDS ", nullif(q.files, 0) AS quota_files, project_id, directory_id,"
+    "SELECT " USER_FIELDS ", nullif(" HOME_LIMIT("files", "?6") ", 0) AS quota_files,"
+    " project_id, directory_id,"
     " by_hand AS \"added_by_hand?\","
     " (SELECT path FROM archives WHERE user_id = u.id) AS archive,"
     " (SELECT sha256 FROM archives WHERE user_id = u.id) AS archive_sha256,"
@@ -63,5 +64,6 @@ spark_status spark_user_show(spark_lab *lab, const char *login, const spark_opti
     TRY(quota_default(lab, &fallback));
     return db_give_object(lab, json, show_query, lab_setting(lab, "lab.prefix"), fallback,
                           setting_number(lab->settings, "archive.grace_days"),
-                          setting_number(lab->settings, "archive.keep_days"), id);
+                          setting_number(lab->settings, "archive.keep_days"), id,
+                          setting_number(lab->settings, "quota.default_files"));
 }

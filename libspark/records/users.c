@@ -40,6 +40,7 @@ static spark_status read_key_file(spark_lab *lab, const char *path, strings *key
 struct user_request {
     const spark_option *options;
     int64_t ends_at;
+    bool is_adding;
     strings keys;
 };
 
@@ -99,6 +100,37 @@ static spark_status check_own_end(spark_lab *lab, int64_t id, int64_t ends_at)
     return SPARK_OK;
 }
 
+/* `user add` keeps someone until the date, and so does putting that off. Any other cuts them short.
+ */
+static spark_status set_own_end(spark_lab *lab, int64_t id, const struct user_request *request)
+{
+    AUTO_BUFFER(later);
+    int64_t keeps;
+
+    TRY(check_own_end(lab, id, request->ends_at));
+    TRY(db_integer(lab, &keeps,
+                   "SELECT ?2 AND (?3 OR kept_at NOTNULL AND ?2 >= " USER_END
+                   ") FROM users u WHERE id = ?1",
+                   id, request->ends_at, request->is_adding));
+    TRY(db_record(
+        lab, "user.set",
+        "UPDATE users SET ends_at = nullif(?2, 0), kept_at = iif(?3, iif(?4, now(), kept_at), NULL)"
+        " WHERE id = ?1 AND (ends_at IS NOT nullif(?2, 0) OR (kept_at NOTNULL) != ?3)"
+        " RETURNING login, 'until ' || coalesce(time_text(ends_at),"
+        " iif(by_hand, 'further notice', 'their groups end'))",
+        id, request->ends_at, keeps, request->is_adding));
+    TRY(db_text(
+        lab, &later,
+        "SELECT format('%s stays until %s, for a course; `sparklab user set %s --until DATE`"
+        " cuts that short', login, time_text(last), login) FROM"
+        " (SELECT login, ends_at, " USER_END " AS last FROM users u WHERE id = ?)"
+        " WHERE last > ends_at",
+        id));
+    if (later.length)
+        lab_warn(lab, "%s", buffer_text(&later));
+    return SPARK_OK;
+}
+
 static spark_status set_details(spark_lab *lab, const struct record *user,
                                 const struct user_request *request)
 {
@@ -107,15 +139,7 @@ static spark_status set_details(spark_lab *lab, const struct record *user,
     TRY(quota_set_from_option(lab, "user", user->id, request->options));
     if (request->keys.count || option_flag(request->options, "no-ssh-keys"))
         TRY(user_set_keys(lab, user->id, "manual", &request->keys));
-    if (request->ends_at == KEEP_END)
-        return SPARK_OK;
-    TRY(check_own_end(lab, user->id, request->ends_at));
-    return db_record(
-        lab, "user.set",
-        "UPDATE users SET ends_at = nullif(?2, 0) WHERE id = ?1 AND ends_at IS NOT nullif(?2, 0)"
-        " RETURNING login, 'until ' || coalesce(time_text(ends_at),"
-        " iif(by_hand, 'further notice', 'their groups end'))",
-        user->id, request->ends_at);
+    return request->ends_at == KEEP_END ? SPARK_OK : set_own_end(lab, user->id, request);
 }
 
 static spark_status refuse_local_clash(spark_lab *lab, int64_t id)
@@ -185,7 +209,8 @@ static spark_status keep_user(spark_lab *lab, int64_t id, bool joins_course)
 
     TRY(db_record(
         lab, "user.keep",
-        "UPDATE users SET by_hand = NOT ?2, removed = 0, ends_at = iif(ends_at <= now(), NULL, ends_at)"
+        "UPDATE users SET by_hand = NOT ?2, removed = 0, ends_at = iif(ends_at <= now(), NULL, ends_at),"
+        " kept_at = iif(ends_at <= now(), NULL, kept_at)"
         " WHERE id = ?1 AND id IN (SELECT user_id FROM user_states WHERE user_id = ?1 AND " OPEN ")"
         " AND (NOT by_hand AND NOT ?2 OR removed OR ends_at <= now()) RETURNING login, ?3",
         id, joins_course, wanted));
@@ -248,7 +273,7 @@ static spark_status add_user(spark_lab *lab, const char *login, const struct use
 
 spark_status spark_user_add(spark_lab *lab, const char *const *logins, const spark_option *options)
 {
-    CLEANUP(request_free) struct user_request request = {.options = options};
+    CLEANUP(request_free) struct user_request request = {.options = options, .is_adding = true};
     AUTO_STRINGS(parsed);
     AUTO_INTEGERS(ids);
     int64_t node_id;

@@ -103,7 +103,8 @@ static const char former_node[] = FREE_NODES " AND NOT " SERVES_OTHERS_FIRST
 /* One whose own end date has passed would lose the Spark at once. */
 #define WAITING_STUDENTS                                                                           \
     " FROM students_without_spark s WHERE course_id = ? AND"                                       \
-    " (SELECT " NOT_OVER " FROM users WHERE id = s.user_id) ORDER BY login"
+    " (SELECT ifnull(" USER_END                                                                    \
+    " > now(), true) FROM users u WHERE u.id = s.user_id) ORDER BY login"
 
 static spark_status hand_out(spark_lab *lab, const struct intake *intake, const char *choice,
                              int64_t ends_at)

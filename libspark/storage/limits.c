@@ -14,8 +14,10 @@ spark_status limits_load(spark_lab *lab, const struct model *model, const struct
     TRY(quota_default(lab, &fallback));
     TRY(db_query(
         lab, &rows,
-        "SELECT id, 0, coalesce(bytes, ?2), coalesce(files, ?3) FROM users JOIN home_quotas ON user_id = id WHERE server_id = ?1"
-        " UNION ALL SELECT 0, id, bytes, files FROM exports JOIN export_quotas ON export_id = id WHERE server_id = ?1",
+        "SELECT id, 0, " HOME_LIMIT("bytes", "?2") ", " HOME_LIMIT(
+            "files",
+            "?3") " FROM users JOIN home_quotas ON user_id = id WHERE server_id = ?1"
+                  " UNION ALL SELECT 0, id, bytes, files FROM exports JOIN export_quotas ON export_id = id WHERE server_id = ?1",
         server->host.id, fallback, setting_number(lab->settings, "quota.default_files")));
     while (rows_next(&rows)) {
         struct usage folder = {

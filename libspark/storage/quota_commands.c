@@ -34,10 +34,11 @@ static const char larger_quota[] =
     "SELECT format('a temporary quota only raises, and the quota is %s already; to lower it, leave"
     " --until out', iif(?3 > 0 AND (bytes = 0 OR bytes > ?3), iif(bytes, size_text(bytes), 'none'),"
     " iif(files, files || ' files', 'none for files'))) FROM"
-    " (SELECT coalesce(max(bytes), nullif(?5 * (?1 != 'export'), 0)) AS bytes,"
-    " coalesce(max(files), nullif(?6 * (?1 != 'export'), 0)) AS files FROM"
-    " (SELECT bytes, files FROM lasting_home_quotas WHERE ?1 = 'user' AND user_id = ?2"
-    " UNION ALL SELECT bytes, files FROM quotas WHERE holder = ?1 AND holder_id = ?2 AND ends_at IS NULL))"
+    " (SELECT coalesce(max(bytes), ?5 * (?1 != 'export')) AS bytes,"
+    " coalesce(max(files), ?6 * (?1 != 'export')) AS files FROM"
+    " (SELECT bytes, files FROM home_quotas WHERE ?1 = 'user' AND user_id = ?2"
+    " UNION ALL SELECT bytes, files FROM quotas WHERE holder = ?1 AND ends_at IS NULL"
+    " AND holder_id IN (?2, iif(?1 = 'group', 1, NULL))))"
     " WHERE ?3 > 0 AND (bytes = 0 OR bytes > ?3) OR ?4 > 0 AND (files = 0 OR files > ?4)";
 
 static spark_status refuse_lowering(spark_lab *lab, const struct quota *quota)

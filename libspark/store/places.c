@@ -53,7 +53,7 @@ static void rooms_free(rooms *list)
 }
 
 /* What a home counts for: its quota, or a nominal size, so that empty homes spread too. */
-#define HOME_WEIGHT "coalesce(nullif(coalesce(bytes, ?1), 0), 1 << 30)"
+#define HOME_WEIGHT "coalesce(nullif(" HOME_LIMIT("bytes", "?1") ", 0), 1 << 30)"
 
 /* Room is what is neither used nor promised. A server that has not told its size comes last. */
 static spark_status load_rooms(spark_lab *lab, int64_t fallback, rooms *list)

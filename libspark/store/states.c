@@ -66,14 +66,15 @@ static spark_status settle_gids(spark_lab *lab)
 // clang-format off
 #define WANTED_STATES                                                                              \
     "SELECT u.id, login, state AS present, s.starts_at, s.ends_at,"                                \
-    " iif(by_hand, NULL, first) AS first,"                                                         \
-    " iif(by_hand, u.ends_at, min(ifnull(last, u.ends_at), ifnull(u.ends_at, last))) AS last,"     \
+    " iif(by_hand AND ifnull(u.ends_at > now(), true), NULL, first) AS first,"                     \
+    " iif(by_hand, own_end, min(ifnull(last, own_end), ifnull(own_end, last))) AS last,"           \
     " CASE WHEN phase = 'purged' THEN 'purged' WHEN phase IS NOT NULL THEN 'archived'"             \
-    "  WHEN u.removed OR u.ends_at <= now() OR NOT by_hand AND m.user_id IS NULL THEN 'removed'"   \
+    "  WHEN u.removed OR own_end <= now() OR NOT by_hand AND m.user_id IS NULL THEN 'removed'"     \
     "  WHEN u.suspended OR u.disabled OR u.moving_to OR u.id IN"                                   \
     "  (SELECT user_id FROM uid_changes WHERE done_at IS NULL)"                                    \
     "  THEN 'suspended' ELSE 'active' END AS wanted"                                               \
-    " FROM users u LEFT JOIN user_states s ON s.user_id = u.id AND s." OPEN                        \
+    " FROM (SELECT *, " USER_END " AS own_end FROM users u) u"                                     \
+    " LEFT JOIN user_states s ON s.user_id = u.id AND s." OPEN                                     \
     " LEFT JOIN archives a ON a.user_id = u.id"                                                    \
     " LEFT JOIN (SELECT user_id, iif(count(starts_at) = count(*), min(starts_at), NULL) AS first," \
     "  iif(count(ends_at) = count(*), max(ends_at), NULL) AS last"                                 \
@@ -100,6 +101,23 @@ static spark_status settle_users(spark_lab *lab)
         " FROM new_states w");
 }
 // clang-format on
+
+static spark_status warn_of_early_ends(spark_lab *lab)
+{
+    AUTO_STRINGS(sentences);
+
+    TRY(db_strings(
+        lab, &sentences,
+        "SELECT format('the access of %s ends at %s, before %s does; `sparklab user set %s --until"
+        " never` lifts that date', login, time_text(u.ends_at), g.name, login) FROM users u"
+        " CROSS JOIN memberships m ON m.user_id = u.id AND m." OPEN
+        " JOIN group_periods p ON p.group_id = m.group_id AND p." OPEN
+        " JOIN groups g ON g.id = m.group_id WHERE u.ends_at AND kept_at IS NULL"
+        " AND m.valid_from = now() AND u.ends_at < ifnull(m.ends_at, p.ends_at)"));
+    EACH (sentence, &sentences)
+        lab_warn(lab, "%s", *sentence);
+    return SPARK_OK;
+}
 
 #define HAS_OWNER "EXISTS (SELECT 1 FROM assignments WHERE node_id = h.id AND " OPEN ")"
 
@@ -181,6 +199,7 @@ spark_status settle_states(spark_lab *lab)
     TRY(settle_returns(lab));
     TRY(settle_gids(lab));
     TRY(settle_users(lab));
+    TRY(warn_of_early_ends(lab));
     TRY(assignments_follow_groups(lab));
     TRY(assignments_follow_users(lab));
     TRY(settle_reimages(lab));
