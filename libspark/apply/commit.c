@@ -5,6 +5,7 @@
 #include "apply/losses.h"
 #include "host/reply.h"
 #include "policy/access.h"
+#include "records/answer.h"
 #include "semester/notify.h"
 #include "store/change.h"
 #include "store/redo.h"
@@ -127,8 +128,11 @@ static spark_status check_losses(spark_lab *lab, struct desired *desired)
             lab_warn(lab, "%s", *sentence);
         return SPARK_OK;
     }
-    TRY(ask(lab, &losses.sentences));
-    TRY(change_redo(lab));
+
+    spark_status status = ask(lab, &losses.sentences);
+    if (status == SPARK_OK)
+        status = change_redo(lab);
+    TRY(status == SPARK_REFUSED ? answer_outlast_refusal(lab) : status);
     return settle(lab, desired);
 }
 

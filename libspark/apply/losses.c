@@ -4,6 +4,7 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "host/errand.h"
+#include "node/leavers.h"
 #include "policy/access.h"
 #include "store/change.h"
 
@@ -36,7 +37,7 @@ static bool is_sweeping(const spark_lab *lab)
     for (size_t i = 0; i < ARRAY_SIZE(sweeping_actions); i++)
         if (change_has_entry(lab, sweeping_actions[i], NULL))
             return true;
-    return false;
+    return lab->change.empties_group;
 }
 
 static spark_status add_sentence(spark_lab *lab, struct losses *losses, strings *logins,
@@ -87,13 +88,49 @@ static spark_status find_terms(spark_lab *lab, struct losses *losses)
     return SPARK_OK;
 }
 
-/* Then it has changed hands, if at all, by an end date or with its owner's leaving. */
+/* Of a course that has not ended, or of a directory group, all; else those who leave the lab by it.
+ */
+// clang-format off
+#define SHUT_OUT_OF_GROUPS                                                                         \
+    " FROM groups g JOIN memberships m ON m.group_id = g.id JOIN users u ON u.id = m.user_id"      \
+    " LEFT JOIN group_periods was ON was.group_id = g.id AND ifnull(was.valid_to, now()) = now()"  \
+    " WHERE m.valid_from < now() AND m.valid_to = now() AND ifnull(m.ends_at > now(), true)"       \
+    " AND ifnull(was.ends_at > now(), true) AND NOT EXISTS"                                        \
+    " (SELECT 1 FROM memberships WHERE group_id = g.id AND user_id = u.id AND " OPEN ")"           \
+    " AND iif(g.removed_at IS NULL, m.source = 'directory' AND g.ldap_dn IS NULL,"                 \
+    "  was.group_id NOTNULL OR EXISTS (SELECT 1 FROM user_states WHERE user_id = u.id AND " OPEN   \
+    "  AND state = 'removed' AND valid_from = now() AND ends_at IS NULL))"
+// clang-format on
+
+static spark_status find_groups(spark_lab *lab, struct losses *losses)
+{
+    AUTO_STRINGS(groups);
+
+    if (lab->change.empties_group)
+        TRY(db_strings(lab, &groups, "SELECT DISTINCT g.name" SHUT_OUT_OF_GROUPS));
+    EACH (group, &groups) {
+        AUTO_STRINGS(logins);
+        TRY(db_strings(lab, &logins, "SELECT login" SHUT_OUT_OF_GROUPS " AND g.name = ?", *group));
+        TRY(add_sentence(lab, losses, &logins, "would be shut out with the loss of", *group));
+    }
+    return SPARK_OK;
+}
+
+static bool was_here(const spark_lab *lab, const struct user *user)
+{
+    return (streq(user->state, "active") || streq(user->state, "suspended")) &&
+           (!user->ends_at || user->ends_at > lab->now);
+}
+
+/* Then it changes hands by an end date, or since its owners had left before this command. */
 static bool is_left_alone(const spark_lab *lab, const struct node *before)
 {
-    const char *name = before->host.name;
-
-    return before->owner_expired ||
-           (before->owners.count && !change_has_entry(lab, "node.release", name));
+    if (before->owner_expired)
+        return true;
+    EACH (owner, &before->owners)
+        if (was_here(lab, owner->user))
+            return false;
+    return before->owners.count && !change_has_entry(lab, "node.release", before->host.name);
 }
 
 /* An owner whom the administrator replaces is hit, with or without work on the node. */
@@ -135,6 +172,8 @@ static spark_status find_stake(spark_lab *lab, const struct model *model, struct
     }
     if (!after)
         return SPARK_OK;
+    if (stake->changes_hands)
+        TRY(handover_keeps_scratch(lab, after, &stake->keeps_scratch));
     EACH (owner, &after->owners) {
         const struct user *user = model_find(&past->users, owner->user->id);
         if (user)
@@ -161,6 +200,7 @@ spark_status losses_find(spark_lab *lab, const struct model *model, struct losse
     if (!is_sweeping(lab))
         return SPARK_OK;
     TRY(find_terms(lab, losses));
+    TRY(find_groups(lab, losses));
     TRY(model_load(lab, lab->now - 1, &losses->past));
     EACH (node, &losses->past.nodes) {
         if (is_left_alone(lab, node))
@@ -191,7 +231,16 @@ static void tally_free(struct tally *tally)
     strings_free(&tally->hosts);
 }
 
-/* Counts those who are hit on this node, of the reported uids; with NULL, all who lose it. */
+static bool is_owner(const struct node *node, const struct user *user)
+{
+    EACH (owner, &node->owners)
+        if (owner->user == user)
+            return true;
+    return false;
+}
+
+/* Counts those who are hit on this node, of the reported uids; with NULL, all who lose or give it
+ * up. */
 static spark_status count(spark_lab *lab, const struct model *past, const struct stake *stake,
                           const integers *uids, struct tally *tally)
 {
@@ -200,7 +249,8 @@ static spark_status count(spark_lab *lab, const struct model *past, const struct
     EACH (user, &past->users) {
         size_t position = position_in(&past->users, user);
         bool is_hit = bitset_has(&stake->losers, position) ||
-                      (uids && stake->changes_hands && !bitset_has(&stake->keepers, position));
+                      ((uids || is_owner(stake->node, user)) && stake->changes_hands &&
+                       !bitset_has(&stake->keepers, position));
         /* A node never puts its own accounts out. */
         if (is_hit && (!uids || integers_search(uids, user->uid)) &&
             user_local_standing(user, &stake->node->host) == LOCAL_ABSENT)
@@ -253,7 +303,8 @@ spark_status losses_look(spark_lab *lab, struct losses *losses)
         TRY(errands_add(lab, &list, &stake->node->host, &script));
         script_include(script, "host/common.sh node/work.sh");
         script_set(script, "scratch", lab_setting(lab, "lab.scratch"));
-        script_set(script, "with_scratch", stake->changes_hands ? "yes" : "");
+        script_set(script, "with_scratch",
+                   stake->changes_hands && !stake->keeps_scratch ? "yes" : "");
         buffer_add(&script->text, "report_work\n");
     }
     TRY(errands_run(lab, "looking for work", &list));

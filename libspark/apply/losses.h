@@ -9,6 +9,7 @@ struct stake {
     struct bitset losers;    /* positions in the past's users */
     struct bitset keepers;   /* its new owners, likewise */
     bool changes_hands;
+    bool keeps_scratch;
     bool is_removed;
 };
 

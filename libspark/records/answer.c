@@ -93,6 +93,9 @@ spark_status answer_end(spark_lab *lab, const struct answer_mark *mark, const st
     int64_t is_due = 0;
     int64_t version;
 
+    if (status == SPARK_OK)
+        EACH (id, disabled)
+            TRY(strings_add(&lab->change.disabled, *id, &lab->error));
     if (status != SPARK_REFUSED || !disabled->count || !answer_undo(lab, mark))
         return status;
     for (size_t i = 0; i < disabled->count && !is_due; i++)
@@ -107,5 +110,19 @@ spark_status answer_end(spark_lab *lab, const struct answer_mark *mark, const st
     lab->change.may_narrow = true;
     lab->error = refusal;
     change_defer_failure(lab, status);
+    return SPARK_OK;
+}
+
+spark_status answer_outlast_refusal(spark_lab *lab)
+{
+    struct change *change = &lab->change;
+    const struct answer_mark mark = {.entries = change->redo.first_expiry};
+
+    /* These are not undone with the transaction. */
+    if (change->saved_keys.count || change->to_clean.count)
+        return SPARK_REFUSED;
+    TRY(answer_end(lab, &mark, &change->disabled, SPARK_REFUSED));
+    error_set(&change->verdict_error, "apart from suspending disabled accounts, %s",
+              change->verdict_error.message);
     return SPARK_OK;
 }

@@ -33,3 +33,5 @@ MUST_USE spark_status answer_suspend(spark_lab *lab, const strings *ids);
  */
 MUST_USE spark_status answer_end(spark_lab *lab, const struct answer_mark *mark,
                                  const strings *disabled, spark_status status);
+/* The same when it is the commit that refuses. SPARK_REFUSED if there is nobody to suspend. */
+MUST_USE spark_status answer_outlast_refusal(spark_lab *lab);

@@ -35,8 +35,10 @@ static spark_status set_directory_group(spark_lab *lab, const char *name, const 
         TRY(directory_check_dn(dn, &lab->error));
     }
     TRY(record_set(lab, &group, "ldap_dn", dn));
-    if (!dn)
+    if (!dn) {
+        lab->change.empties_group = true;
         return memberships_close(lab, group.id, 0, "directory");
+    }
     if (json_array_size(lab->change.entries) > before)
         lab_note(lab,
                  lab_has_directory(lab)
@@ -112,6 +114,7 @@ spark_status spark_group_remove(spark_lab *lab, const char *name, const spark_op
     TRY(find_plain_group(lab, name, &id));
     /* Taking access away is never refused for what it leaves behind. */
     lab->change.may_narrow = true;
+    lab->change.empties_group = true;
     TRY(course_end(lab, id));
     TRY(memberships_close(lab, id, 0, NULL));
     TRY(grants_close(lab, 0, id, 0));

@@ -240,6 +240,7 @@ void spark_rollback(spark_lab *lab)
     integers_free(&change->to_visit);
     integers_free(&change->to_clean);
     strings_free(&change->saved_keys);
+    strings_free(&change->disabled);
     redo_free(&change->redo);
     memset(change, 0, sizeof(*change));
     /* The next change looks at the clock again. */

@@ -21,9 +21,10 @@ struct redo {
 struct change {
     bool open; /* the write transaction has begun */
     bool dry_run, no_apply, strict;
-    bool yes;          /* data may be destroyed, and work ended, without asking */
-    bool apply_to_all; /* check every host, and not only those that the change affects */
-    bool may_narrow;   /* it follows an outside source, so a policy conflict must not stop it */
+    bool yes;           /* data may be destroyed, and work ended, without asking */
+    bool apply_to_all;  /* check every host, and not only those that the change affects */
+    bool may_narrow;    /* it follows an outside source, so a policy conflict must not stop it */
+    bool empties_group; /* it removes a group, or parts one from the directory */
     char *reason;
     json_t *entries;      /* for the journal: action, subject, detail */
     size_t journalled;    /* how many of them an earlier transaction of this change has written */
@@ -31,6 +32,7 @@ struct change {
     integers to_visit;    /* ids of hosts to apply to even if nothing changed for them */
     integers to_clean;    /* ids of removed hosts that still hold sparklab's files */
     strings saved_keys;   /* settings to write to the configuration file */
+    strings disabled;     /* directory ids of users to suspend even if the commit is refused */
     /* A part that failed while the rest goes ahead. The commit returns it. */
     spark_status verdict;
     struct error verdict_error;

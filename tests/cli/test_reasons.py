@@ -107,3 +107,76 @@ def test_a_student_past_their_own_end_date_is_handed_no_spark(course):
     wait_until(lambda: course.states()["ada"] == "removed")
     course("term", "onboard", write_term(course, {"cs101": {"roster": ["ada", "bob"], "assign": "desks"}}))
     assert owners(course, "desk1") == ["bob"]
+
+
+def until(records, login):
+    return records.json("user", "show", login)["until"]
+
+
+def test_someone_kept_until_a_date_stays_for_a_later_course_unless_cut_short(course):
+    course("user", "add", "ada", "--until", "2099-02-01")
+    course("user", "set", "ada", "--until", "2099-03-01")
+    course("user", "add", "late", "--group", "cs101", "--until", "2098-01-01")
+    course("user", "add", "guest", "--until", "2099-03-01")
+    course("user", "set", "guest", "--until", "2099-02-01")
+    course("user", "set", "bob", "--until", "2098-01-01")
+    assert until(course, "late") == "2098-01-02T00:00:00Z"
+
+    spring = write_term(course, {"cs201": {"roster": ["ada", "bob", "guest", "late"]}}, name="spring", end="2099-06-01")
+    assert "the access of bob ends at 2098" in course("term", "onboard", spring).stderr
+    assert [until(course, login)[:10] for login in ("ada", "late", "bob", "guest")] == [
+        "2099-06-02", "2099-06-02", "2098-01-02", "2099-02-02"]
+    course("term", "close", "spring", "--yes")
+    assert until(course, "ada") == "2099-03-02T00:00:00Z"
+    course("audit", "verify")
+
+
+def test_a_course_outlasts_the_date_of_user_add_and_a_plain_group_does_not(course):
+    course("group", "add", "vision")
+    assert "ada stays until 2099" in course("user", "add", "ada", "guest", "--group", "vision", "--until", "+1s").stderr
+    wait_until(lambda: course.states()["guest"] == "removed")
+    course("sync")
+    assert course.states()["ada"] == "active"
+    onboard(course, ["bob"])
+    assert course.states()["ada"] == "removed"
+
+
+def test_a_late_add_leaves_when_the_roster_says_dropped(course):
+    def read_roster():
+        course("group", "import", "cs101", "-",
+               input="login,status\nada,Enrolled\nbob,Enrolled\nzed,Dropped\nwes,Waitlist\n")
+        return course.members("cs101")
+
+    course("user", "add", "zed", "wes", "--group", "cs101")
+    assert read_roster() == ["ada", "bob", "wes"] and course.states()["zed"] == "removed"
+    course("user", "add", "zed", "--group", "cs101")
+    assert "zed" in read_roster()
+
+
+def test_a_temporary_quota_does_not_lower_the_default_or_no_limit(small):
+    for holder in "ada", "--group cs101", "--export imagenet":
+        assert "is none already" in small("quota", "set", *holder.split(), "9G", "--until", "+5d", expect=2).stderr
+    small("config", "set", "quota.default", "50G")
+    small("quota", "set", "cy", "100G", "--until", "+5d")
+    small("quota", "set", "--group", "cs101", "100G", "--until", "+5d")
+    assert quota_of(small, "ada") == quota_of(small, "cy") == 100
+    small("config", "set", "quota.default", "200G")
+    assert quota_of(small, "ada") == quota_of(small, "cy") == 200
+
+    small("quota", "set", "--export", "imagenet", "5G")
+    small("quota", "set", "--export", "imagenet", "9G", "--until", "+5d")
+    assert small.json("export", "show", "imagenet")["quota_bytes"] == 9 << 30
+    small("quota", "set", "--export", "imagenet", "default")
+    assert small.json("export", "show", "imagenet")["quota_bytes"] is None
+
+
+def test_removing_a_group_asks_before_it_shuts_people_out(course):
+    course("user", "add", "tam")
+    course("group", "import", "club", "-", input="login\ntam\ncy\n")
+    before = course.snapshot()
+    for group, hit in ("cs101", "ada bob"), ("club", "cy"):
+        assert f": {hit} would be shut out" in course("group", "remove", group, expect=4).stderr
+        assert f": {hit} would be shut out" in course("group", "remove", group, "--dry-run").stderr
+    assert course.snapshot() == before
+    course("group", "remove", "cs101", "--yes")
+    assert course.states()["ada"] == "removed"

@@ -58,7 +58,8 @@ def test_a_hidden_part_of_a_group_removes_nobody(lab, ldap, ctl):
     ctl("term", "onboard", term)
     for attributes in "", "attrs=member", "attrs=objectClass,member", "attrs=cn,member":
         with hidden(ldap, f'dn.exact="{section}" {attributes}'):
-            for command in ["sync", "--max-removals", "100%"], ["term", "onboard", term]:
+            limit = ["--max-removals", "100%"] if attributes == "attrs=member" else []
+            for command in ["sync", *limit], ["term", "onboard", term]:
                 message = ctl(*command, expect=3).stderr
                 assert section in message and "(part0)" in message
             assert section in ctl.test(expect=3)
@@ -84,9 +85,36 @@ def test_deleted_members_that_stay_listed_hold_nobody_back(ldap, ctl):
 
     # A deleted group cannot be told from a hidden one, so the administrator says so, once.
     ldap.delete("gone")
-    ctl("sync", expect=3)
-    ctl("group", "remove-member", "dangling", "dangle0")
+    assert "--max-removals 1" in ctl("sync", expect=3).stderr
+    ctl("sync", "--max-removals", "1")
+    assert "dangle0" not in ctl.members("dangling")
     ctl("sync")
+
+
+def test_placeholders_hold_nobody_back(ldap, ctl):
+    logins = people(ldap, "held", 4)
+    placeholders = ["cn=dummy", f"cn=admin,{ldap.base}", f"cn=placeholder,ou=groups,{ldap.base}"]
+    ctl.follow("padded", ldap.add_group("padded", [*placeholders, *logins], kind="groupOfNames"))
+    ldap.remove_member("padded", "held0")
+    ctl("sync")
+    ctl.test()
+    assert ctl.members("padded") == logins[1:]
+
+    assert "held1 held2 held3 would be shut out" in ctl("group", "set", "padded", "--no-ldap", expect=4).stderr
+    assert ctl.members("padded") == logins[1:]
+    ctl("group", "set", "padded", "--no-ldap", "--yes")
+    assert ctl.members("padded") == []
+
+
+def test_a_refused_question_holds_back_no_disabled_account(lab, ldap, ctl):
+    logins = people(ldap, "asked", 2)
+    courses = {"class": {"roster": logins}}
+    ctl("term", "onboard", write_term(lab, courses))
+    ldap.lock("asked0")
+    assert "would be shut out" in ctl("term", "onboard", write_term(lab, courses, end="2021-01-01"), expect=4).stderr
+    assert states(ctl) == {"asked0": "suspended", "asked1": "active"}
+    assert ctl("term", "list", "--json").json[0]["state"] == "running"
+    ctl("audit", "verify")
 
 
 def test_a_hidden_lock_enables_and_admits_nobody(ldap, ctl):

@@ -79,8 +79,25 @@ def test_a_node_that_does_not_answer_is_not_taken_for_idle(lab, people):
     try:
         assert refused(lab, "node", "assign", OTHER, "ada") == [
             f"bob cy may lose work, since there is no answer from {OTHER}"]
+        lab.sparklab("node", "assign", OTHER, "ada", "--yes", "--no-apply")
+        assert refused(lab, "node", "release", OTHER) == [f"ada may lose work, since there is no answer from {OTHER}"]
     finally:
         lab.host(OTHER).start("sshd")
+        lab.sparklab("apply")
+
+
+def test_removing_a_group_looks_at_the_sparks_of_those_who_leave_with_it(lab):
+    lab.sparklab("group", "import", "thesis", lab.file("thesis", "gil\n"), "--no-apply")
+    lab.sparklab("node", "assign", NODE, "gil")
+    node = lab.host(NODE)
+    node.write("/scratch/gil/model", "weights")
+    job = node.run("setpriv --reuid gil sleep 600 </dev/null &>/dev/null & echo $!").stdout.strip()
+    wait_until(lambda: node.run("pgrep -u gil", check=False).ok)
+    assert refused(lab, "group", "remove", "thesis") == [
+        "gil would be shut out with the loss of thesis", f"gil would lose running processes on {NODE}"]
+    node.run(f"kill {job}")
+    lab.sparklab("group", "remove", "thesis", "--yes")
+    assert node.exists("/scratch/gil/model")
 
 
 def test_a_withdrawal_from_a_named_person_never_asks(lab):
