@@ -54,7 +54,7 @@ const struct noun user_noun = {"user", "People", COMMANDS(
         .verb = "add",
         .operands = "LOGIN...",
         .summary = "Give people a home and let them log in",
-        .details = "With a directory, they are looked up there. They stay until removed or past --until, whatever their groups. But someone who is added with --group COURSE stays only as long as their groups do, like a student on its roster.",
+        .details = "With a directory, they are looked up there. They stay until removed or past --until, or the end of their courses if that is later. But someone who is added with --group COURSE stays only as long as their groups do, like a student on its roster.",
         .example = "user add ada --group cs101 --quota 500G --ssh-key ada.pub",
         .options = OPTIONS(
             {"group", "GROUP", "a group to join; may be repeated"},

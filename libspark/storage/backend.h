@@ -13,7 +13,7 @@ struct backend {
     void (*describe)(struct script *script, const struct model *model, const struct server *server);
     const char *exports_file; /* NULL when the site names it */
     bool lists_exports;       /* its MOUNT service lists them to anyone */
-    bool checks_subtree; /* so that a withdrawal reaches a program that is inside a folder */
+    bool checks_subtree;      /* so that a withdrawal reaches a program that is inside a folder */
     /* Appends the text of the exports file. */
     spark_status (*render)(spark_lab *lab, const struct server *server, const shares *list,
                            struct buffer *out);

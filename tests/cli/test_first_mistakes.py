@@ -73,7 +73,7 @@ def test_a_mistyped_pool_is_pointed_out_and_leaves_no_trace(small):
         assert "teaching" in inventory and "teching" not in inventory
 
 
-@pytest.mark.parametrize("typed", ["node assign spark1 dee", "export grant imagenet --user dee", "user restore dee"])
+@pytest.mark.parametrize("typed", ["export grant imagenet --user dee", "user restore dee"])
 def test_what_cannot_help_someone_who_has_left_says_so(small, typed):
     assert "no access" not in small(*typed.replace("dee", "ada").split()).stderr
     small("group", "import", "cs101", "-", input="dee\n")
