@@ -42,10 +42,11 @@ mend_mount() {
     if [[ $drift == unmapped ]]; then
         changed mounts "$1 is unmounted"
         planning || attempt "unmount $1" umount -cil -- "$1"
-    elif planning || patiently 10 umount -ci -- "$1"; then
+    # umount takes the mount away first, and may then wait long for the server.
+    elif planning || patiently 10 umount -ci -- "$1" || ! grep -qF -- " $1 nfs" /proc/self/mounts; then
         changed mounts "$1 was mounted $drift"
     else
-        problem "$1 is still mounted $drift, and is in use: end what uses it, then apply again"
+        problem "$1 is still mounted $drift ($output): end what uses it, then apply again"
     fi
 }
 

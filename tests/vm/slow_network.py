@@ -31,6 +31,22 @@ def test_a_quarantined_node_loses_everything_at_once(running_lab):
     assert reads_note(quique, node)
 
 
+def test_a_mount_is_gone_although_umount_then_waits_for_the_server(running_lab):
+    lab = running_lab
+    node, uma = lab.nodes[0], person_with_note(lab, "uma")
+    unmount_all(node)
+    assert reads_note(uma, node)
+    node.write("/usr/sbin/umount", '#!/bin/sh\n/usr/bin/umount "$@" && touch /run/umount-waited && exec sleep 600\n')
+    node.run("chmod +x /usr/sbin/umount")
+    try:
+        lab.sparklab("node", "set", node, "--transport", "tcp", "--strict")
+        assert node.exists("/run/umount-waited")
+        assert reads_note(uma, node) and "proto=tcp" in mount_options(node, uma.home)
+    finally:
+        node.run("rm /usr/sbin/umount")
+        lab.sparklab("node", "set", node, "--transport", "rdma", "--strict")
+
+
 @pytest.mark.spoils_lab
 def test_a_node_boots_without_the_server_and_mounts_when_it_is_back(running_lab):
     lab = running_lab

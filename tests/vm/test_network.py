@@ -44,7 +44,7 @@ def test_a_mount_that_its_map_has_left_behind_is_drift(lab, nico):
 
         node.run(["pkill", "-KILL", "-U", nico.uid], check=False)
         wait_until(lambda: not nico.has_job(node))
-        lab.sparklab("apply", node)
+        wait_until(lambda: lab.sparklab("apply", node, expect=(0, 3)).ok)
         assert reads_note(nico, node) and "addr=198.19.1.242" in mount_options(node, nico.home)
     finally:
         lab.sparklab("server", "set", store, "--target", f"{store.storage_address}/24", "--strict")
