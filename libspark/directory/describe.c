@@ -42,14 +42,6 @@ static spark_status ask_identity(struct directory *directory, struct error *erro
     return directory->identity ? SPARK_OK : fail_memory(error);
 }
 
-static spark_status note_entry(const struct entry *entry, void *seen, struct error *error)
-{
-    (void)entry;
-    (void)error;
-    *(bool *)seen = true;
-    return SPARK_OK;
-}
-
 static spark_status sees_any(struct directory *directory, const char *filter, bool *seen,
                              struct error *error)
 {
@@ -60,7 +52,7 @@ static spark_status sees_any(struct directory *directory, const char *filter, bo
         .attributes = (char *[]){LDAP_NO_ATTRS, NULL},
         .base_may_be_missing = true,
         .size_limit = 1,
-        .visit = note_entry,
+        .visit = search_note_seen,
         .data = seen,
     };
 

@@ -116,14 +116,6 @@ const char *hidden_state_remedy(const struct schema *schema)
                : "ask for the right to read people's pwdAccountLockedTime, shadowExpire, nsAccountLock and krbPrincipalExpiration";
 }
 
-static spark_status note_entry(const struct entry *entry, void *seen, struct error *error)
-{
-    (void)entry;
-    (void)error;
-    *(bool *)seen = true;
-    return SPARK_OK;
-}
-
 /* Entries that name the group as theirs give a hidden list away. */
 static spark_status find_backlink(struct directory *directory, const char *dn, bool *found,
                                   struct error *error)
@@ -140,7 +132,7 @@ static spark_status find_backlink(struct directory *directory, const char *dn, b
         .attributes = (char *[]){LDAP_NO_ATTRS, NULL},
         .may_be_refused = true,
         .size_limit = 1,
-        .visit = note_entry,
+        .visit = search_note_seen,
         .data = found,
     };
     return search_run(directory, &search, error);

@@ -191,6 +191,14 @@ static spark_status receive_page(struct directory *directory, struct search *sea
     }
 }
 
+spark_status search_note_seen(const struct entry *entry, void *seen, struct error *error)
+{
+    (void)entry;
+    (void)error;
+    *(bool *)seen = true;
+    return SPARK_OK;
+}
+
 spark_status search_run(struct directory *directory, struct search *search, struct error *error)
 {
     CLEANUP(free_cookie) struct berval cookie = {0};

@@ -19,6 +19,9 @@ struct search {
     size_t entries; /* and how many were visited */
 };
 
+/* A visit for a search that only asks whether there is an entry. `seen` is a bool. */
+MUST_USE spark_status search_note_seen(const struct entry *entry, void *seen, struct error *error);
+
 MUST_USE spark_status search_run(struct directory *directory, struct search *search,
                                  struct error *error);
 /* Runs several at a time. Here and below, an entry may be visited more than once. */
