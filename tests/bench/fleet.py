@@ -60,7 +60,8 @@ class Fleet:
         return measure(self.lab, ["ssh", *SSH_OPTIONS.split(), "-l", "admin", self.addresses[0], "true"])
 
     def pdsh(self):
-        return measure(self.lab, ["env", f"PDSH_SSH_ARGS={SSH_OPTIONS} -l %u %h", "pdsh", "-S", "-R", "ssh", "-f", "100",
+        return measure(self.lab, ["env", f"PDSH_SSH_ARGS={SSH_OPTIONS} -l %u %h",
+                                  "pdsh", "-S", "-R", "ssh", "-f", "100",
                                   "-l", "admin", "-w", ",".join(self.addresses), "true"])
 
     def clush(self):

@@ -20,7 +20,8 @@ def lab(make_module_lab):
     lab = make_module_lab(nodes=8)
     addresses = {node.name: f"fd00:5::{number}" for number, node in enumerate(lab.nodes, 1)}
     for name, address in {lab.server.name: TARGET, **addresses}.items():
-        lab.host(name).run(f"echo 0 >/proc/sys/net/ipv6/conf/eth1/disable_ipv6; ip address add {address}/64 dev eth1 nodad")
+        lab.host(name).run(f"echo 0 >/proc/sys/net/ipv6/conf/eth1/disable_ipv6; "
+                           f"ip address add {address}/64 dev eth1 nodad")
     lab.sparklab("init")
     configure(lab, {"doctor.min_free": "0"})
     lab.sparklab("server", "add", lab.server, "--address", lab.server.address, "--root", ROOT,

@@ -62,12 +62,15 @@ def large_records(lab, nodes, users):
     controller, people = Controller(lab), logins(users)
     controller("server", "add", lab.server, "--address", lab.server.address, "--root", "/srv/lab", "--force",
                "--target", "10.2.255.1/16", *FIRST_CONTACT, "--no-apply")
-    rows = [f"n{n:04},10.1.{n // 250}.{n % 250 + 1},10.2.{n // 250}.{n % 250 + 1},{f'p{n // 5 % 20}' if n % 5 else 'own'}\n"
+    rows = [f"n{n:04},10.1.{n // 250}.{n % 250 + 1},10.2.{n // 250}.{n % 250 + 1},"
+            f"{f'p{n // 5 % 20}' if n % 5 else 'own'}\n"
             for n in range(nodes)]
-    controller("node", "import", lab.file("nodes.csv", "name,address,storage_address,pool\n" + "".join(rows)), "--no-apply")
+    controller("node", "import", lab.file("nodes.csv", "name,address,storage_address,pool\n" + "".join(rows)),
+               "--no-apply")
     # These nodes do not exist, so they can neither be enrolled nor confirm anything. They get the
     # local accounts that the server has.
-    edit_records(controller, "UPDATE hosts SET enrolled_at = 1, ssh_user = 'admin', host_key = 'none' WHERE kind = 'node'")
+    edit_records(controller,
+                 "UPDATE hosts SET enrolled_at = 1, ssh_user = 'admin', host_key = 'none' WHERE kind = 'node'")
     edit_records(controller, "INSERT INTO host_accounts SELECT id, login, uid, privileged, admitted, accepted"
                              " FROM hosts, host_accounts WHERE kind = 'node'")
     controller("group", "add", "first", "--no-apply")

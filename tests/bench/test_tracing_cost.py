@@ -56,7 +56,8 @@ def test_the_cost_of_tracing(lab):
 
     def measure(case, export):
         user = ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--init-groups"]
-        for load, rate in json.loads(node.run([*user, "python3", "-c", MEASURE, f"/lab/share/{export}"]).stdout).items():
+        measured = node.run([*user, "python3", "-c", MEASURE, f"/lab/share/{export}"])
+        for load, rate in json.loads(measured.stdout).items():
             rates[load][case].append(rate)
 
     for _ in range(ROUNDS):

@@ -232,7 +232,8 @@ def test_a_restore_waits_for_a_command_that_is_running(original, copy):
 
             def has_the_lock_open():
                 with contextlib.suppress(FileNotFoundError):
-                    return str(copy.state_dir / "secrets/state.lock") in [os.readlink(e) for e in os.scandir(descriptors)]
+                    return str(copy.state_dir / "secrets/state.lock") in [os.readlink(e)
+                                                                          for e in os.scandir(descriptors)]
 
             wait_until(has_the_lock_open)
             pipe.write("late\n")

@@ -37,7 +37,8 @@ def test_a_slip_is_answered_with_the_way(shared, typed, way):
     assert way in shared(*typed.split(), expect=2).stderr
 
 
-@pytest.mark.parametrize("typed", ["export grant imagenet --group cs101 --ro", "node rename a b", "node unenroll spark1"])
+@pytest.mark.parametrize("typed", ["export grant imagenet --group cs101 --ro", "node rename a b",
+                                   "node unenroll spark1"])
 def test_another_meaning_is_not_offered_as_a_spelling(shared, typed):
     assert "did you mean" not in shared(*typed.split(), expect=2).stderr
 
@@ -82,7 +83,8 @@ def test_what_cannot_help_someone_who_has_left_says_so(small, typed):
 
 
 def test_a_revocation_names_who_still_has_access(small):
-    assert "ada still reaches imagenet through the group cs101" in small("export", "revoke", "imagenet", "--user", "ada").stderr
+    revoked = small("export", "revoke", "imagenet", "--user", "ada")
+    assert "ada still reaches imagenet through the group cs101" in revoked.stderr
 
 
 def test_a_new_user_without_a_key_is_said_to_need_one(empty):
@@ -93,5 +95,6 @@ def test_a_new_user_without_a_key_is_said_to_need_one(empty):
 def test_init_without_root_asks_for_sudo():
     # In a namespace of its own, with an empty /etc, so that this machine's lab is out of reach.
     script = 'exec 3<"$1" && mount -t tmpfs -o mode=755 none /etc && exec setpriv --reuid 65534 /proc/self/fd/3 init'
-    result = run(["unshare", "--mount", "sh", "-c", script, "-", PROGRAM], False, env={"PATH": "/usr/bin", "ASAN_OPTIONS": "detect_leaks=0"})
+    result = run(["unshare", "--mount", "sh", "-c", script, "-", PROGRAM], False,
+                 env={"PATH": "/usr/bin", "ASAN_OPTIONS": "detect_leaks=0"})
     assert "run this with sudo" in result.expect(1).stderr

@@ -202,5 +202,6 @@ def test_no_other_column_removes_someone_whose_status_is_enrolled(course, header
 
 def test_former_teachers_are_no_staff(empty):
     empty("group", "import", "cs101", "-",
-          input="login,Role\nada,Former Instructor\nbob,Past Teaching Assistant\ncy,Professor Emeritus\ndee,Instructor\n")
+          input="login,Role\nada,Former Instructor\nbob,Past Teaching Assistant\ncy,Professor Emeritus\n"
+          "dee,Instructor\n")
     assert [m["role"] for m in empty.json("group", "members", "cs101")] == ["member"] * 3 + ["staff"]

@@ -41,7 +41,8 @@ def test_every_command_has_an_example_that_it_takes(helps, sparklab):
     assert not reaches_the_settings(sparklab, ["user", "show", "ada", "--pool", "teaching"])
 
 
-@pytest.mark.parametrize("page", ["README.md", *sorted(f"docs/{page.name}" for page in (CHECKOUT / "docs").glob("*.md"))])
+@pytest.mark.parametrize("page", ["README.md",
+                                  *sorted(f"docs/{page.name}" for page in (CHECKOUT / "docs").glob("*.md"))])
 def test_the_commands_in_the_manual_exist(helps, page):
     lines = re.findall(r"^    (?:sudo )?sparklab ([a-z].*)", (CHECKOUT / page).read_text(), re.MULTILINE)
     assert lines or page != "README.md"

@@ -117,7 +117,8 @@ def test_the_program_completes_every_command_and_option(helps, sparklab):
     nouns = {name.split()[0] for name in helps}
     assert offers("") == nouns
     for noun in nouns - set(helps):
-        assert {f"{noun} {verb}" for verb in offers(noun, "")} == {name for name in helps if name.startswith(f"{noun} ")}
+        assert {f"{noun} {verb}" for verb in offers(noun, "")} == {name for name in helps
+                                                                   if name.startswith(f"{noun} ")}
     for name, text in helps.items():
         assert offers(*name.split(), "-") == {*options_in(text), "--config", "--help", "--version"}
     assert offers("user", "show", "") == offers("nonsense", "") == set()

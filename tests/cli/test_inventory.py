@@ -35,7 +35,8 @@ def test_ansible_finds_hosts_and_pools_and_has_no_complaint(lab):
 
 def test_ssh_takes_address_account_and_port(lab):
     path = written(lab, "ssh-config")
-    assert {"hostname 127.0.0.2", "user 1_000", "port 2222"} <= set(run(["ssh", "-F", path, "-G", "store-server"]).lines)
+    understood = run(["ssh", "-F", path, "-G", "store-server"]).lines
+    assert {"hostname 127.0.0.2", "user 1_000", "port 2222"} <= set(understood)
     assert "hostname fd00::3" in run(["ssh", "-F", path, "-G", "Spark03"]).lines
 
 

@@ -91,7 +91,8 @@ def test_add_and_drop_changes_only_the_difference_and_spares_those_added_by_hand
 
 def test_a_later_file_takes_back_what_the_file_gave_and_nothing_given_by_hand(lab):
     lab("export", "add", "coco")
-    onboard(lab, {"cs101": {"roster": CLASS, "staff": "tam", "pools": "teaching", "datasets": "imagenet", "quota": "5G"}})
+    onboard(lab, {"cs101": {"roster": CLASS, "staff": "tam", "pools": "teaching", "datasets": "imagenet",
+                            "quota": "5G"}})
     lab("export", "grant", "coco", "--group", "cs101")
     lab("group", "add", "cs101", "--pool", "research")
     onboard(lab, {"cs101": {"roster": CLASS}})

@@ -143,7 +143,8 @@ def test_a_hand_over_that_a_server_holds_back_does_not_wait_for_a_silent_node(la
 
 def test_a_node_that_comes_up_while_it_waits_for_the_server_changes_hands(lab):
     def refused_connections():
-        names, counts = (line.split() for line in lab.ctl.read("/proc/net/snmp").splitlines() if line.startswith("Tcp:"))
+        names, counts = (line.split() for line in lab.ctl.read("/proc/net/snmp").splitlines()
+                         if line.startswith("Tcp:"))
         return int(counts[names.index("AttemptFails")])
 
     node = lab.nodes[1]
@@ -151,7 +152,8 @@ def test_a_node_that_comes_up_while_it_waits_for_the_server_changes_hands(lab):
     before = refused_connections()
     with ssh_timeout(lab, 3600), contextlib.ExitStack() as stack:
         with silent(lab.server), sshd_stopped(node):
-            assigning = stack.enter_context(lab.ctl.spawn(lab.sparklab_argv("node", "assign", node, heir, "--json", "--yes")))
+            assign = lab.sparklab_argv("node", "assign", node, heir, "--json", "--yes")
+            assigning = stack.enter_context(lab.ctl.spawn(assign))
             wait_until(lambda: refused_connections() >= before + TRIES_TO_CONNECT, what="the early login to give up")
         assert results(assigning.wait().expect(0))[node.name] == "changed"
     assert heir.can_log_in(node)

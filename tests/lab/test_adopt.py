@@ -125,7 +125,8 @@ def test_adoption_never_weakens_security(make_lab):
     lab = set_up(make_lab(nodes=0))
     rules = {
         "either": "*(rw,sec=krb5p:krb5i)", "writers": "a(sec=krb5p,rw,sec=sys,ro)", "clients": "a(rw) b(rw,sec=krb5)",
-        "old": "gss/krb5i(rw)", "optional": "a(rw,sec=krb5:sys)", "tls": "a(rw,xprtsec=mtls)", "staff": "a(rw,sec=krb5i)",
+        "old": "gss/krb5i(rw)", "optional": "a(rw,sec=krb5:sys)", "tls": "a(rw,xprtsec=mtls)",
+        "staff": "a(rw,sec=krb5i)",
     }
     lab.server.run(["mkdir", *(f"/srv/{name}" for name in rules)])
     lab.server.write("/etc/exports", "".join(f"/srv/{name} {rule}\n" for name, rule in rules.items()))

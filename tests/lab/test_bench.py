@@ -142,7 +142,7 @@ def test_a_slow_node_is_named_and_compared_with_the_last_run(lab):
 
 def test_thresholds_name_the_nodes_that_miss_them_even_if_the_run_cannot_be_stored(lab):
     set_limits(lab, {"line_rate": "10000000", "min_link": "95", "max_median": "1",
-                    "max_p99": "1000000000", "max_drop": "100"})
+                     "max_p99": "1000000000", "max_drop": "100"})
     with unwritable(lab, "bench_runs"):
         result = bench(lab, "spark[02-03]", "--tests", "link,checkpoint", expect=3)
     found = verdicts(result.json)

@@ -149,7 +149,8 @@ def test_a_node_ends_the_programs_inside_an_export_that_their_user_has_lost(lab,
     container = f"unshare -m sh -c 'mount --bind {share}/deep /mnt && cd /mnt && exec \"$@\"' -"
     # A process that has changed its uid without an exec may not dump core, like sftp-server.
     undumpable = f"perl -e '$0 = qq(sleep 906); $< = $> = {bob.uid}; sleep 999' #"
-    jobs = {901: (ada, f"cd {share}/deep &&"), 902: (bob, f"cd {share}/deep &&"), 903: (bob, f"exec 3<{share}/deep/file &&"),
+    jobs = {901: (ada, f"cd {share}/deep &&"), 902: (bob, f"cd {share}/deep &&"),
+            903: (bob, f"exec 3<{share}/deep/file &&"),
             904: (bob, ""), 905: (bob, container), 906: (bob, f"cd {share} && {undumpable}")}
     for seconds, (person, step) in jobs.items():
         become = f"setpriv --reuid {person.uid} --regid {person.uid} --clear-groups"

@@ -226,4 +226,5 @@ def test_after_the_close_no_sync_brings_members_back_and_the_work_can_be_exporte
     lab.sparklab("group", "add", "cs102", "--pool", "teaching", "--no-apply")
     lab.sparklab("group", "add-member", "cs102", ada, bob, "--no-apply")
     lab.sparklab("export", "grant", "cs101-fall", "--group", "cs102", "--rw")
-    assert [student.nfs(SHARED).can_read("/lab/share/cs101-fall/hand-in/ada/final") for student in (ada, bob)] == [True, False]
+    assert [student.nfs(SHARED).can_read("/lab/share/cs101-fall/hand-in/ada/final")
+            for student in (ada, bob)] == [True, False]

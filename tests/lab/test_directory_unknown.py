@@ -207,7 +207,8 @@ def test_the_brake_holds_back_no_disabled_account(lab, ldap, ctl, command):
     run(logins, expect=0)
     ldap.lock(moved)
     ldap.lock(locked)
-    ldap.load(f"dn: {ldap.dn(moved)}\nchangetype: modrdn\nnewrdn: uid={moved}\ndeleteoldrdn: 1\nnewsuperior: {ldap.base}\n")
+    ldap.load(f"dn: {ldap.dn(moved)}\nchangetype: modrdn\nnewrdn: uid={moved}\ndeleteoldrdn: 1\n"
+              f"newsuperior: {ldap.base}\n")
     ldap.add_person(f"{command}new")
     assert "--max-removals 3" in run([stayer, f"{command}new"], expect=4).stderr
     assert ctl.members("class") == logins

@@ -152,7 +152,8 @@ SUPPORTED = COMPAT.replace(NFS_LINE, " NFS                : Supported")
 
 
 def cufile(properties):
-    return {"/etc/cufile.json": '{\r\n\t// "force_compat_mode": true\r\n\t"logging": { "dir": "/var//log" /* a\n b */ },\n'
+    return {"/etc/cufile.json": '{\r\n\t// "force_compat_mode": true\r\n'
+            '\t"logging": { "dir": "/var//log" /* a\n b */ },\n'
                                 f'\t"properties": {{ {properties} }} // "\n}}'}
 
 

@@ -235,7 +235,8 @@ def test_a_node_that_claims_to_be_ahead_stops_no_other_host_and_uses_up_no_ids(l
     assert uids["last"] == uids["next"] + 1
 
 
-@pytest.mark.parametrize("flood", ["yes \"sparklab:diff \033[2J $(seq -s . 900)\"", "cat /dev/zero >&2"], ids=["stdout", "stderr"])
+@pytest.mark.parametrize("flood", ["yes \"sparklab:diff \033[2J $(seq -s . 900)\"", "cat /dev/zero >&2"],
+                         ids=["stdout", "stderr"])
 def test_a_host_that_never_stops_talking_fails_within_bounded_memory(lab, flood):
     measure = ("import resource, subprocess, sys; status = subprocess.call(sys.argv[1:]);"
                "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr); sys.exit(status)")

@@ -48,7 +48,8 @@ def test_a_folder_inside_that_home_can_be_exported(lab):
 
 
 def test_adoption_leaves_that_home_and_a_filesystem_without_acls(lab):
-    lab.server.write("/etc/exports", "".join(f"{path} 198.19.1.0/24(rw)\n" for path in ("/home/admin/", "/srv/keys", "/srv/bare")))
+    lab.server.write("/etc/exports",
+                     "".join(f"{path} 198.19.1.0/24(rw)\n" for path in ("/home/admin/", "/srv/keys", "/srv/bare")))
     rows = lab.sparklab("adopt", "--exports", "/etc/exports", "--take", "--chown", "--json").json["findings"]
     assert [row["action"] for row in rows] == ["leave"] * 3 and "ACLs" in rows[2]["detail"]
     assert LOCKS_OUT in lab.sparklab("adopt", "--homes", "/srv/homes", "--take", "--chown", expect=4).stderr
@@ -59,7 +60,8 @@ def test_an_export_needs_acls(lab):
     assert "acltype=posix" in lab.sparklab("export", "add", "bare", "--path", "/srv/bare", expect=4).stderr
 
 
-@pytest.mark.parametrize("root, complaint", [("/home/admin", LOCKS_OUT), ("/srv/outer", LOCKS_OUT), ("/srv/bare/lab", "no POSIX ACLs")])
+@pytest.mark.parametrize("root, complaint",
+                         [("/home/admin", LOCKS_OUT), ("/srv/outer", LOCKS_OUT), ("/srv/bare/lab", "no POSIX ACLs")])
 def test_a_servers_root_is_checked(lab, root, complaint):
     where = ["--address", lab.servers[1].address, "--ssh-user", "admin", "--accept-new"]
     assert complaint in lab.sparklab("server", "add", "second", "--root", root, *where, expect=4).stderr

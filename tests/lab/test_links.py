@@ -50,7 +50,8 @@ def test_links_and_renames_lead_nowhere_from_onboarding_to_the_purge(make_lab):
     before = precious()
 
     hand_in = f"{ROOT}/terms/fall/cs1/hand-in/eve"
-    folders = {server: [f"{ROOT}/home/eve"] * (server is here) + [hand_in] * server.exists(hand_in) for server in lab.servers}
+    folders = {server: [f"{ROOT}/home/eve"] * (server is here) + [hand_in] * server.exists(hand_in)
+               for server in lab.servers}
     assert hand_in in folders[here] + folders[there]
     with meddle(here, *folders[here]) as first, meddle(there, *folders[there]), meddle(node, "/scratch/eve") as third:
         lab.sparklab("user", "set", "eve", "--login", "mallory", "--quota", "1G", "--strict")

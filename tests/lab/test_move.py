@@ -114,7 +114,8 @@ def test_an_original_that_changed_after_the_copy_is_kept(lab):
     dee, here, there = settle_in(lab, "dee")
     late = f"{dee.stored_home}/late"
     # The write comes at the last moment: when the server looks for changes.
-    here.write("/run/find", f'#!/bin/sh\ncase $* in *-cnewer*) echo work >{late} ;; esac\nexec /run/real-find "$@"\n', 0o755)
+    here.write("/run/find",
+               f'#!/bin/sh\ncase $* in *-cnewer*) echo work >{late} ;; esac\nexec /run/real-find "$@"\n', 0o755)
     here.run("cp /usr/bin/find /run/real-find && mount --bind /run/find /usr/bin/find")
     assert "has changed since it was copied" in lab.sparklab("user", "move", dee, "--server", there, expect=1).stderr
     here.run("umount /usr/bin/find")

@@ -51,7 +51,8 @@ def test_only_a_sole_owner_passes_the_folder_of_the_mounts(lab, node):
 
 
 @pytest.mark.parametrize("rule, named", [
-    ("guest ALL = (ALL) ALL", "guest"), ("%guest ALL = NOPASSWD: ALL", "guest"), ("%staff-in-ldap ALL = ALL", "%staff-in-ldap"),
+    ("guest ALL = (ALL) ALL", "guest"), ("%guest ALL = NOPASSWD: ALL", "guest"),
+    ("%staff-in-ldap ALL = ALL", "%staff-in-ldap"),
 ])
 def test_a_sudoers_rule_that_allows_all_keeps_a_node_from_serving(lab, node, rule, named):
     lab.sparklab("apply")
@@ -107,7 +108,8 @@ def test_subordinate_ids_outlive_useradd(lab, node):
 def test_doubled_subordinate_ids_are_mended(lab, node):
     wanted = subid_holders(node)
     node.run("""rm /var/lib/sparklab-host/first-subid; for file in /etc/sub[ug]id; do line=$(grep ^ada: $file)
-        printf '%s\\n' '# sparklab: start of generated lines' "$line" '# sparklab: end of generated lines' >>$file; done""")
+        printf '%s\\n' '# sparklab: start of generated lines' "$line" '# sparklab: end of generated lines' >>$file
+        done""")
     assert not can_map_subids(node, "ada")
     lab.sparklab("apply")
     assert can_map_subids(node, "ada") and subid_holders(node) == wanted

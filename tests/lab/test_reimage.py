@@ -96,9 +96,11 @@ def test_a_reset_warns_ends_logins_and_clears_what_users_left(lab):
     node.run(f"mkdir /scratch/site && mount -t tmpfs -o uid={ada.uid} site /scratch/site && touch /scratch/site/kept")
     # This must not keep the node from being verified.
     lab.server.run(f"mkdir {ada.stored_home}/.sparklab-verify-{{1,2,3}}.x")
-    left = ["/scratch/ada/containers", f"/tmp/krb5cc_{ada.uid}", "/tmp/common/a b", "/tmp/roots ", "/var/tmp/x", "/dev/shm/x"]
+    left = ["/scratch/ada/containers", f"/tmp/krb5cc_{ada.uid}", "/tmp/common/a b", "/tmp/roots ",
+            "/var/tmp/x", "/dev/shm/x"]
     ada.ssh(node, "ipcmk -M 1024 && touch " + " ".join(f"'{path}'" for path in left)).expect(0)
-    login = lab.ssh_argv("ada", node, "trap '' HUP; trap 'touch /srv/saved/work; exit' TERM; touch /tmp/in; sleep 999 & wait", ada.key)
+    login = lab.ssh_argv("ada", node, "trap '' HUP; trap 'touch /srv/saved/work; exit' TERM; "
+                         "touch /tmp/in; sleep 999 & wait", ada.key)
     with lab.ctl.spawn([login[0], "-tt", *login[1:]]) as session:
         wait_until(lambda: node.exists("/tmp/in"))
         assert "cannot remove all of" in reimage(lab, node, "--method", "reset", "--force").stderr
@@ -232,7 +234,8 @@ def test_a_stick_carries_the_seed_while_the_terminal_shows_progress(lab):
         assert "Leave OEMDATA in" in notes
         volume = re.search(r"Write (\S+) to a USB stick", notes)[1]
         assert "serial SPARK01" in notes
-        assert lab.ctl.run(["blkid", "-p", "-o", "value", "-s", "LABEL", "-s", "VERSION", volume]).lines == ["OEMDATA", "FAT32"]
+        probed = lab.ctl.run(["blkid", "-p", "-o", "value", "-s", "LABEL", "-s", "VERSION", volume])
+        assert probed.lines == ["OEMDATA", "FAT32"]
         assert "instance-id" in lab.ctl.run(["mtype", "-i", volume, "::meta-data"]).stdout
         user_data = lab.ctl.run(["mtype", "-i", volume, "::user-data"]).stdout
         assert user_data.startswith("#cloud-config\n")

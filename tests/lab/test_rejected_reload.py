@@ -127,7 +127,8 @@ def test_a_rule_without_kerberos_does_not_meet_the_new_groups(lab, node, reader,
         assert "it still has its old rules for" in failed.stdout
 
 
-@pytest.mark.parametrize("withdrawal", [["export", "set", "cs", "--security", "krb5"], ["node", "quarantine", "spark01"]],
+@pytest.mark.parametrize("withdrawal", [["export", "set", "cs", "--security", "krb5"],
+                                        ["node", "quarantine", "spark01"]],
                          ids=["of one export", "of all"])
 def test_a_list_that_hides_the_old_rules_confirms_nothing(lab, node, reader, share, withdrawal):
     """The rules that 0.1.0 wrote are not listed to the server itself."""

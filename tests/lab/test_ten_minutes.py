@@ -58,7 +58,8 @@ def test_a_login_says_where_things_are_and_when_access_ends(lab, ada):
     stranger = f"setpriv --reuid {ada.uid + 1} --regid {ada.uid + 1} --clear-groups"
     end = "4077615600"
     assert first.run(f"grep -rl {end} /etc/sparklab-node").lines
-    assert not first.run(f"{stranger} grep -rs {end} /etc/sparklab-node /etc/sparklab-node/ends/{ada.uid}", check=False).stdout
+    assert not first.run(f"{stranger} grep -rs {end} /etc/sparklab-node /etc/sparklab-node/ends/{ada.uid}",
+                         check=False).stdout
     elsewhere = login_message(lab, "ada", second, ada.key)
     assert (elsewhere["Home"], elsewhere["Access"]) == ("/lab/home/ada (cannot be reached)", "no end date")
 

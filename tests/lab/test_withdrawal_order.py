@@ -115,7 +115,8 @@ def test_a_server_that_never_took_any_rules_gets_none_before_their_folders(make_
         add_node(lab, node)
     enroll(lab, lab.nodes)
     lab.sparklab("user", "add", "early")
-    add_custom_server(lab, WITH_HEADING, "--check-command", f'! grep -q Export_Id "$1" || test -d {ROOT}/home', expect=3)
+    add_custom_server(lab, WITH_HEADING, "--check-command", f'! grep -q Export_Id "$1" || test -d {ROOT}/home',
+                      expect=3)
     lab.server.write(RULES, "")
     lab.sparklab("pool", "remove-node", "default", lab.nodes[1])
     later = local_person(lab, "later")

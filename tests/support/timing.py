@@ -48,5 +48,6 @@ def side_by_side(rounds, **contenders):
 
 def show(what, timing, reference=None):
     ratio = f"{timing.wall / reference.wall:7.2f} x" if reference else ""
-    print(f"\n{what:<52} {timing.wall * 1000:9.1f} ms {timing.cpu * 1000:8.0f} ms cpu {timing.megabytes:4.0f} MB {ratio}",
+    print(f"\n{what:<52} {timing.wall * 1000:9.1f} ms {timing.cpu * 1000:8.0f} ms cpu "
+          f"{timing.megabytes:4.0f} MB {ratio}",
           end="", flush=True)

@@ -2,11 +2,13 @@
 
 import shlex
 
-from support.audit import HOSTILE, events, gaps, pick
-from test_audit import SHARE, STORED, collected, lab  # noqa: F401
+import test_audit
+from support.audit import HOSTILE, gaps, pick
+from test_audit import SHARE, STORED, collected
 from vmlab.steps import moment_everywhere
 
 DEEP = "/".join(["d" * 100, "e" * 48, "f" * 255])
+lab = test_audit.lab
 
 
 def test_names_renames_refusals_and_repeats(lab):

@@ -65,7 +65,8 @@ def test_a_copy_on_the_server_is_a_read_and_a_write(lab):
     # Over twice the largest read, so that the client lets the server copy in a thread of its own.
     lab.server.run(f"head -c 8M /dev/urandom >{STORED}/large")
     start = moment_everywhere(lab)
-    copy_file_range = "open $i, q(<large); open $o, q(>copied); syscall(326, fileno $i, 0, fileno $o, 0, 8 << 20, 0) > 0 or die"
+    copy_file_range = ("open $i, q(<large); open $o, q(>copied); "
+                       "syscall(326, fileno $i, 0, fileno $o, 0, 8 << 20, 0) > 0 or die")
     lab.jon.ssh(lab.nodes[0], f"cd {SHARE} && perl -e '{copy_file_range}'").expect(0)
     assert set(pick(collected(lab, "--since", start, "--export", "trial"), "login", "action", "path")) >= {
         ("jon", "read", f"{STORED}/large"), ("jon", "write", f"{STORED}/copied")}

@@ -28,7 +28,8 @@ def test_copying_as_root_does_not_open_an_export(lab, people):
     lab.server.run("mkdir -m 755 /srv/source && echo secret >/srv/source/copied")
 
     # The ACL alone holds against these two, before the guard has done anything.
-    with broken(lab.server, "systemctl kill --signal STOP sparklab-guard", "systemctl kill --signal CONT sparklab-guard"):
+    with broken(lab.server, "systemctl kill --signal STOP sparklab-guard",
+                "systemctl kill --signal CONT sparklab-guard"):
         lab.server.run(f"tar -C /srv/source -c . | tar -C {stored} -x && rsync -a /srv/source/ {stored}/")
         assert lab.server.run(["stat", "-c", "%a", stored]).lines[0].endswith("755")
         assert reads(granted, f"{share}/copied") and not reads(outsider, f"{share}/copied")

@@ -51,7 +51,8 @@ def test_a_path_with_a_space_mounts_and_a_change_interrupts_no_write(lab, people
     wendy, node = people[0], lab.nodes[0]
     lab.server.write(f"{ROOT}/CS 4800/syllabus", "week 1\n")
     threads = lab.server.run(["pgrep", "-x", "nfsd"]).lines
-    count = "exec 3>log; i=0; until test -e /scratch/wendy/stop; do echo $((i += 1)) >&3; sync log || exit; sleep .2; done"
+    count = ("exec 3>log; i=0; until test -e /scratch/wendy/stop; "
+             "do echo $((i += 1)) >&3; sync log || exit; sleep .2; done")
 
     with lab.ctl.spawn(lab.ssh_argv(wendy.login, node, count, wendy.key)) as writer:
         wait_until(lambda: lab.server.exists(f"{wendy.stored_home}/log"))

@@ -10,13 +10,15 @@ def test_an_address_gets_no_export_while_another_node_has_it(running_lab):
     owner.ssh(own, "umask 077 && echo kept >note").expect(0)
 
     def give(first, second, expect):
-        lab.sparklab("node", "set", f"{shared},{own}", "--storage-address", f"{first},{second}", "--strict", expect=expect)
+        lab.sparklab("node", "set", f"{shared},{own}", "--storage-address", f"{first},{second}",
+                     "--strict", expect=expect)
 
     def other_reads_the_note():
         """Through a mount of the owner's home, which the rule for the owner's node squashes to the owner."""
         source = f"{lab.server.storage_address}:{owner.stored_home}"
         become = f"setpriv --reuid {other.uid} --regid {other.uid} --clear-groups"
-        script = f"mount -o vers=4.2,proto=rdma,port=20049,retry=0 {source} /mnt && {{ {become} cat /mnt/note; umount /mnt; }}"
+        script = (f"mount -o vers=4.2,proto=rdma,port=20049,retry=0 {source} /mnt && "
+                  f"{{ {become} cat /mnt/note; umount /mnt; }}")
         return "kept" in shared.run(script, check=False).stdout
 
     lab.sparklab("node", "assign", own, owner, "--yes", "--strict")

@@ -28,7 +28,8 @@ def stayer(lab):
 def goes_on_inside(lab, person, folder, stored, *withdrawal):
     """Only the server hears of the withdrawal, as when the node does not answer."""
     node = lab.nodes[0]
-    lab.server.run(f"install -d -m 777 {stored}/deep && echo secret >{stored}/deep/file && chmod 666 {stored}/deep/file")
+    lab.server.run(f"install -d -m 777 {stored}/deep && echo secret >{stored}/deep/file && "
+                   f"chmod 666 {stored}/deep/file")
     become = ["setpriv", "--reuid", person.uid, "--regid", person.uid, "--clear-groups"]
     with node.spawn([*become, "bash", "-c", INSIDE, "-", f"{folder}/deep", person.login]) as job:
         wait_until(lambda: lab.server.exists(f"{stored}/deep/before"))
