@@ -1,5 +1,5 @@
 ACLOCAL_AMFLAGS = -I m4
-AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(top_srcdir)/libspark \
+AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(top_srcdir)/libspark -Ilibspark \
 	$(CORE_CFLAGS) $(CLI_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=c11 $(WARNING_CFLAGS) $(SANITIZER_CFLAGS) -fstack-protector-strong
 AM_LDFLAGS = -Wl,--as-needed -Wl,-z,relro,-z,now
@@ -64,24 +64,18 @@ guides = $(sort $(patsubst $(top_srcdir)/%,%,$(wildcard $(top_srcdir)/docs/*.md 
 nobase_dist_doc_DATA = README.md CHANGELOG.md $(guides)
 
 include cli/Makemodule.am
-include libspark/apply/Makemodule.am
-include libspark/audit/Makemodule.am
 include libspark/base/Makemodule.am
-include libspark/directory/Makemodule.am
-include libspark/health/Makemodule.am
-include libspark/host/Makemodule.am
-include libspark/identity/Makemodule.am
-include libspark/import/Makemodule.am
-include libspark/inventory/Makemodule.am
-include libspark/node/Makemodule.am
-include libspark/policy/Makemodule.am
-include libspark/records/Makemodule.am
-include libspark/recovery/Makemodule.am
-include libspark/reimage/Makemodule.am
-include libspark/remote/Makemodule.am
-include libspark/semester/Makemodule.am
-include libspark/storage/Makemodule.am
 include libspark/store/Makemodule.am
+include libspark/remote/Makemodule.am
+include libspark/directory/Makemodule.am
+include libspark/import/Makemodule.am
+include libspark/policy/Makemodule.am
+include libspark/backend/Makemodule.am
+include libspark/plan/Makemodule.am
+include libspark/apply/Makemodule.am
+include libspark/jobs/Makemodule.am
+include libspark/report/Makemodule.am
+include libspark/command/Makemodule.am
 include man/Makemodule.am
 include systemd/Makemodule.am
 
@@ -90,4 +84,4 @@ embedded.c: $(embedded_files) build-aux/embed Makefile
 
 .PHONY: print-cppflags
 print-cppflags:
-	@echo -std=c11 -I$(abs_top_builddir) -I$(abs_top_srcdir)/libspark $(AM_CPPFLAGS)
+	@echo -std=c11 -I$(abs_top_builddir) -I$(abs_top_builddir)/libspark -I$(abs_top_srcdir)/libspark $(AM_CPPFLAGS)

@@ -1,14 +1,14 @@
 /* plan and apply: really check the hosts, whatever the records say of them. */
+#include "apply/batch.h"
 #include "apply/converge.h"
-#include "apply/round.h"
+#include "apply/notify.h"
 #include "base/hostlist.h"
 #include "base/options.h"
-#include "host/accounts.h"
-#include "semester/notify.h"
+#include "plan/accounts.h"
 #include "store/addresses.h"
 #include "store/change.h"
-#include "store/doubt.h"
 #include "store/lookup.h"
+#include "store/stale.h"
 
 static spark_status begin(spark_lab *lab, const char *hosts, struct desired *desired, integers *ids)
 {
@@ -19,9 +19,9 @@ static spark_status begin(spark_lab *lab, const char *hosts, struct desired *des
             lab, ids,
             "SELECT id FROM hosts WHERE removed_at IS NULL AND (enrolled_at OR kind = 'server')"
             " ORDER BY kind DESC, id"));
-    lab->change.apply_to_all = true;
+    lab->effects.checks_all_hosts = true;
     TRY(change_start(lab));
-    return desired_settle(lab, desired);
+    return desired_update(lab, desired);
 }
 
 static spark_status apply(spark_lab *lab, const char *hosts, bool force, char **json)
@@ -30,16 +30,16 @@ static spark_status apply(spark_lab *lab, const char *hosts, bool force, char **
     AUTO_INTEGERS(ids);
 
     /* The hosts are visited whatever spark_begin() was told, so the attempt must be noted. */
-    lab->change.no_apply = false;
+    lab->asked.no_apply = false;
     TRY(begin(lab, hosts, &desired, &ids));
     if (force)
-        TRY(doubt_accept(lab));
+        TRY(stale_accept(lab));
     TRY(change_finish(lab));
 
     int64_t generation = desired.model.generation;
     TRY(converge(lab, &desired, &ids, force));
     notify_people(lab, true);
-    lab->change.apply_to_all = !hosts;
+    lab->effects.checks_all_hosts = !hosts;
     TRY(clean_removed_hosts(lab));
     TRY(give_report(lab, json));
     EACH (id, &ids) {
@@ -96,7 +96,7 @@ static spark_status foresee(spark_lab *lab, const struct round *first, struct de
 
     json_decref(TAKE(lab->change.entries));
     TRY(change_start(lab));
-    TRY(desired_settle(lab, next));
+    TRY(desired_update(lab, next));
     desired_free(next);
     /* It stands for a later transaction, or the same hand-overs would begin again. */
     lab->now++;
@@ -108,7 +108,7 @@ static spark_status foresee(spark_lab *lab, const struct round *first, struct de
         TRY(warn_of_host_accounts(lab));
     TRY(addresses_are_passing(lab, &addresses_pass));
     if (accounts_changed || addresses_pass || json_array_size(lab->change.entries) > entries)
-        TRY(desired_settle(lab, next));
+        TRY(desired_update(lab, next));
     change_undo(lab);
     return SPARK_OK;
 }
@@ -149,7 +149,7 @@ static spark_status plan(spark_lab *lab, const char *hosts, const spark_option *
                           .action = option_flag(options, "diff") ? "diff" : "plan"};
     CLEANUP(round_free) struct round second = first;
 
-    lab->change.dry_run = true;
+    lab->asked.dry_run = true;
     TRY(begin(lab, hosts, &desired, &ids));
     change_undo(lab);
     EACH (server, &desired.model.servers)

@@ -13,6 +13,6 @@ spark_status checkpoint_into(spark_lab *lab, struct desired *desired)
 {
     TRY(change_start(lab));
     desired_free(desired);
-    TRY(desired_settle(lab, desired));
+    TRY(desired_update(lab, desired));
     return change_finish(lab);
 }

@@ -1,6 +1,6 @@
 /* Asks the hosts for the time. */
-#include "host/fleet.h"
-#include "host/reply.h"
+#include "apply/fleet.h"
+#include "remote/reply.h"
 #include "store/clock.h"
 
 typedef VECTOR(struct remote_job) jobs;

@@ -3,10 +3,10 @@
 
 #include "apply/converge.h"
 #include "apply/losses.h"
-#include "host/reply.h"
+#include "apply/notify.h"
+#include "command/directory_read.h"
 #include "policy/access.h"
-#include "records/answer.h"
-#include "semester/notify.h"
+#include "remote/reply.h"
 #include "store/change.h"
 #include "store/redo.h"
 
@@ -17,7 +17,7 @@ static bool was_narrowed(const struct model *past, const struct node *node,
     const struct export *export_then = model_find(&past->exports, export->id);
 
     return node_then && export_then &&
-           node_then->audience->exports[position_in(&past->exports, export_then)].narrowed;
+           node_then->users->exports[position_in(&past->exports, export_then)].narrowed;
 }
 
 /* A node also goes back to its pools by an end date, or because its owner has left. */
@@ -37,13 +37,13 @@ static spark_status check_roles(spark_lab *lab, const struct model *model)
 
     EACH (export, &model->exports) {
         EACH (node, &model->nodes) {
-            if (!node->audience->exports[position_in(&model->exports, export)].narrowed)
+            if (!node->users->exports[position_in(&model->exports, export)].narrowed)
                 continue;
             if (!past.time)
                 TRY(model_load(lab, lab->now - 1, &past));
             if (was_narrowed(&past, node, export))
                 continue;
-            if (!lab->change.may_narrow && !came_back_by_itself(lab, &past, node))
+            if (!lab->effects.must_go_through && !came_back_by_itself(lab, &past, node))
                 return lab_fail(
                     lab, SPARK_REFUSED,
                     "%s would have both readers and writers on %s, and the %s server %s cannot keep the readers from writing: give all there the same mode, or put the writers on nodes of their own",
@@ -53,7 +53,7 @@ static spark_status check_roles(spark_lab *lab, const struct model *model)
                 lab,
                 "%s now has both readers and writers on %s, which %s cannot tell apart: it is read-only there",
                 export->name, node->host.name, export->server->host.name);
-            if (lab->change.may_narrow)
+            if (lab->effects.must_go_through)
                 break;
         }
     }
@@ -64,17 +64,17 @@ static spark_status check_roles(spark_lab *lab, const struct model *model)
  * out. */
 static spark_status choose_hosts(spark_lab *lab, const struct desired *desired, integers *ids)
 {
-    bool all = lab->change.apply_to_all;
+    bool all = lab->effects.checks_all_hosts;
 
     EACH (server, &desired->model.servers)
-        if (all || integers_contain(&lab->change.to_visit, server->host.id) ||
+        if (all || integers_contain(&lab->effects.hosts_to_check, server->host.id) ||
             server->host.applied_generation < server->host.wanted_generation)
             TRY(integers_add(ids, server->host.id, &lab->error));
     EACH (node, &desired->model.nodes) {
         const struct host *host = &node->host;
-        bool waiting = host->applied_generation < host->wanted_generation && !host->troubled;
+        bool waiting = host->applied_generation < host->wanted_generation && !host->has_error;
         if (host->enrolled && (all || waiting || integers_contain(&desired->affected, host->id) ||
-                               integers_contain(&lab->change.to_visit, host->id)))
+                               integers_contain(&lab->effects.hosts_to_check, host->id)))
             TRY(integers_add(ids, host->id, &lab->error));
     }
     return SPARK_OK;
@@ -95,7 +95,7 @@ static spark_status settle(spark_lab *lab, struct desired *desired)
     TRY(change_start(lab));
     change_end_command(lab);
     desired_free(desired);
-    TRY(desired_settle(lab, desired));
+    TRY(desired_update(lab, desired));
     return check_roles(lab, &desired->model);
 }
 
@@ -116,14 +116,14 @@ static spark_status check_losses(spark_lab *lab, struct desired *desired)
 {
     CLEANUP(losses_free) struct losses losses = {0};
 
-    if (lab->change.yes && !lab->change.dry_run)
+    if (lab->asked.yes && !lab->asked.dry_run)
         return SPARK_OK;
     TRY(losses_find(lab, &desired->model, &losses));
     if (!losses.stakes.count && !losses.sentences.count)
         return SPARK_OK;
     change_undo(lab);
     TRY(losses_look(lab, &losses));
-    if (lab->change.dry_run) {
+    if (lab->asked.dry_run) {
         EACH (sentence, &losses.sentences)
             lab_warn(lab, "%s", *sentence);
         return SPARK_OK;
@@ -140,22 +140,23 @@ static spark_status carry_out(spark_lab *lab, struct desired *desired)
 {
     AUTO_INTEGERS(hosts);
 
-    if (lab->change.dry_run) {
+    if (lab->asked.dry_run) {
         change_undo(lab);
         return report_unvisited(lab, desired, "would-change", NULL);
     }
     TRY(change_finish(lab));
-    if (lab->change.no_apply)
+    if (lab->asked.no_apply)
         return report_unvisited(lab, desired, "pending", "not applied, as asked");
     TRY(choose_hosts(lab, desired, &hosts));
     TRY(converge(lab, desired, &hosts, false));
-    notify_people(lab, lab->change.apply_to_all);
+    notify_people(lab, lab->effects.checks_all_hosts);
     return clean_removed_hosts(lab);
 }
 
 static spark_status commit(spark_lab *lab, char **json)
 {
-    const struct change *change = &lab->change;
+    const struct commit_options *asked = &lab->asked;
+    const struct error *failure = &lab->effects.failure;
     AUTO_DESIRED(desired);
 
     TRY(lab_open(lab, NULL, ""));
@@ -166,13 +167,13 @@ static spark_status commit(spark_lab *lab, char **json)
     TRY(carry_out(lab, &desired));
     TRY(give_report(lab, json));
     /* A timer's warning is seen by nobody, and its failure is. */
-    if (change->apply_to_all && *lab->clock.fault.message)
-        change_defer_failure(lab, lab_fail(lab, SPARK_MISMATCH, "the clock cannot be trusted"));
-    if (change->verdict != SPARK_OK)
-        return lab_fail(lab, change->verdict, "%s", change->verdict_error.message);
-    if (change->dry_run || (change->no_apply && !change->strict))
+    if (lab->effects.checks_all_hosts && *lab->clock.fault.message)
+        effects_fail(&lab->effects, SPARK_MISMATCH, "the clock cannot be trusted");
+    if (failure->reason)
+        return lab_fail(lab, failure->reason, "%s", failure->message);
+    if (asked->dry_run || (asked->no_apply && !asked->strict))
         return SPARK_OK;
-    return fail_if_behind(lab, generation, NULL, !change->strict);
+    return fail_if_behind(lab, generation, NULL, !asked->strict);
 }
 
 spark_status commit_change(spark_lab *lab, char **json)

@@ -2,18 +2,18 @@
 
 #include <inttypes.h>
 
+#include "apply/batch.h"
 #include "apply/checkpoint.h"
-#include "apply/round.h"
+#include "apply/keytabs.h"
 #include "base/hostlist.h"
-#include "host/accounts.h"
-#include "identity/keytabs.h"
-#include "storage/layout.h"
-#include "storage/limits.h"
+#include "plan/accounts.h"
+#include "plan/layout.h"
+#include "plan/limits.h"
 #include "store/addresses.h"
 #include "store/attempts.h"
 #include "store/change.h"
 #include "store/counters.h"
-#include "store/doubt.h"
+#include "store/stale.h"
 
 enum {
     /* A host is visited again each time another command has got there first with newer records. */
@@ -66,7 +66,7 @@ static spark_status take_ahead(spark_lab *lab, struct visit *visit, struct outco
             &visit->detail,
             "it has seen newer records than these, which may come from an old backup; `sparklab apply --force` makes these count");
         /* Else further changes would carry these records past its generation. */
-        return visit->host->is_server ? doubt_raise(lab, "a server has seen newer ones", false)
+        return visit->host->is_server ? stale_mark(lab, "a server has seen newer ones", false)
                                       : SPARK_OK;
     }
     if (!is_ours) {
@@ -267,7 +267,7 @@ static spark_status visit_hosts(spark_lab *lab, struct fleet *fleet, const struc
     }
     if (outcome->is_first)
         TRY(provide_keytabs(&round, outcome));
-    if (!round.visits.count && !lab->change.open)
+    if (!round.visits.count && !change_is_open(lab))
         return SPARK_OK;
     TRY(change_start(lab));
     EACH (visit, &round.visits)
@@ -293,13 +293,13 @@ spark_status converge(spark_lab *lab, struct desired *desired, const integers *h
         next.count = 0;
         if (outcome.records_changed) {
             desired_free(desired);
-            TRY(desired_settle(lab, desired));
+            TRY(desired_update(lab, desired));
             EACH (id, &desired->affected)
                 TRY(integers_add(&next, *id, &lab->error));
             EACH (id, &outcome.again)
                 TRY(integers_add(&next, *id, &lab->error));
         }
-        if (lab->change.open)
+        if (change_is_open(lab))
             TRY(change_finish(lab));
     }
     return SPARK_OK;
@@ -308,7 +308,7 @@ spark_status converge(spark_lab *lab, struct desired *desired, const integers *h
 spark_status give_report(spark_lab *lab, char **json)
 {
     json_auto_t *report =
-        json_pack("{s[] s[] sb}", "changes", "hosts", "dry_run", lab->change.dry_run);
+        json_pack("{s[] s[] sb}", "changes", "hosts", "dry_run", lab->asked.dry_run);
     AUTO_STRINGS(pending);
     const char *key;
     json_t *result;
@@ -330,14 +330,14 @@ spark_status fail_if_pending(spark_lab *lab, const integers *host_ids, bool serv
 spark_status fail_if_behind(spark_lab *lab, int64_t generation, const integers *host_ids,
                             bool servers_only)
 {
-    AUTO_ROWS(rows);
+    AUTO(rows, rows);
     AUTO_STRINGS(names);
     AUTO_BUFFER(folded);
 
     TRY(db_query(lab, &rows,
                  "SELECT id, name, kind = 'server', removed FROM pending_hosts"
                  " WHERE iif(removed, ?2, applied_generation < ?1 OR troubled)",
-                 generation, !host_ids || lab->change.apply_to_all));
+                 generation, !host_ids || lab->effects.checks_all_hosts));
     while (rows_next(&rows))
         if (rows_integer(&rows, 2) ||
             (!servers_only && (!host_ids || rows_integer(&rows, 3) ||

@@ -1,12 +1,12 @@
 #include "apply/desired.h"
 
-#include "node/desired.h"
-#include "storage/desired.h"
-#include "storage/limits.h"
+#include "plan/limits.h"
+#include "plan/node.h"
+#include "plan/server.h"
 #include "store/attempts.h"
 #include "store/change.h"
 #include "store/counters.h"
-#include "store/settle.h"
+#include "store/derive.h"
 
 void desired_free(struct desired *desired)
 {
@@ -40,14 +40,14 @@ static spark_status find_profile(spark_lab *lab, struct desired *desired, const 
     struct profile *profile = vector_push(&desired->profiles);
     if (!profile || !(profile->key = buffer_take(&key)))
         return fail_memory(&lab->error);
-    profile->script = (struct script){.lab = lab, .keeps_glance = true};
+    profile->script = (struct script){.lab = lab, .has_quick_check = true};
     TRY(node_describe_profile(&profile->script, &desired->model, node));
     return digest_buffer(&profile->script.text, profile->digest, &lab->error);
 }
 
 static spark_status make_profiles(spark_lab *lab, struct desired *desired)
 {
-    desired->node_code = (struct script){.lab = lab, .keeps_glance = true};
+    desired->node_code = (struct script){.lab = lab, .has_quick_check = true};
     TRY(node_describe_code(&desired->node_code));
     desired->node_profiles = calloc(desired->model.nodes.count + 1, sizeof(size_t));
     if (!desired->node_profiles)
@@ -74,7 +74,7 @@ spark_status desired_describe_server(const struct desired *desired, const struct
 spark_status desired_describe_node(const struct desired *desired, const struct node *node,
                                    struct script *script)
 {
-    script->keeps_glance = true;
+    script->has_quick_check = true;
     script_add(script, &desired->node_code);
     script_add(script, &profile_of(desired, node)->script);
     script_set_number(script, "handover", node->handover);
@@ -133,16 +133,16 @@ static spark_status read_stamp(spark_lab *lab, struct desired *desired)
     return db_text(lab, &desired->highest_ids, "SELECT format('%d %d %d', " HIGHEST_IDS ")");
 }
 
-spark_status desired_settle(spark_lab *lab, struct desired *desired)
+spark_status desired_update(spark_lab *lab, struct desired *desired)
 {
-    TRY(settle_states(lab));
-    TRY(settle_places(lab));
+    TRY(derive_states(lab));
+    TRY(derive_places(lab));
     TRY(model_load(lab, lab->now, &desired->model));
     TRY(make_profiles(lab, desired));
     EACH (server, &desired->model.servers)
         TRY(limits_load(lab, &desired->model, server, &desired->limits));
     TRY(compare_hosts(lab, desired));
-    if (!lab->change.no_apply)
+    if (!lab->asked.no_apply)
         TRY(attempts_note(lab));
     if (desired->affected.count || journal_is_behind(lab))
         TRY(db_run(lab, "UPDATE lab SET generation = generation + 1, clock = now()"));

@@ -1,9 +1,9 @@
 /* The wanted state of every host, worked out at the end of a transaction. */
 #pragma once
 
+#include "apply/usage.h"
 #include "base/digest.h"
-#include "host/script.h"
-#include "storage/usage.h"
+#include "remote/script.h"
 
 struct profile {
     char *key;
@@ -28,7 +28,7 @@ void desired_free(struct desired *desired);
  * Within the open change: records what follows from it, loads the model, and marks the hosts whose
  * wanted state is new as pending.
  */
-MUST_USE spark_status desired_settle(spark_lab *lab, struct desired *desired);
+MUST_USE spark_status desired_update(spark_lab *lab, struct desired *desired);
 /* The state of an earlier time, for taking sparklab's files off a host removed since. */
 MUST_USE spark_status desired_recall(spark_lab *lab, int64_t time, struct desired *desired);
 /* Appends a server's functions and wanted state. */

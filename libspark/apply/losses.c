@@ -1,10 +1,10 @@
 #include "apply/losses.h"
 
+#include "apply/host_task.h"
 #include "base/abridge.h"
 #include "base/hostlist.h"
 #include "base/text.h"
-#include "host/errand.h"
-#include "node/leavers.h"
+#include "plan/leavers.h"
 #include "policy/access.h"
 #include "store/change.h"
 
@@ -32,12 +32,12 @@ void losses_free(struct losses *losses)
 static bool is_sweeping(const spark_lab *lab)
 {
     /* These release a person's nodes on the way. */
-    if (lab->change.apply_to_all || change_has_entry(lab, "user.remove", NULL))
+    if (lab->effects.checks_all_hosts || change_has_entry(lab, "user.remove", NULL))
         return false;
     for (size_t i = 0; i < ARRAY_SIZE(sweeping_actions); i++)
         if (change_has_entry(lab, sweeping_actions[i], NULL))
             return true;
-    return lab->change.empties_group;
+    return lab->effects.empties_group;
 }
 
 static spark_status add_sentence(spark_lab *lab, struct losses *losses, strings *logins,
@@ -48,7 +48,7 @@ static spark_status add_sentence(spark_lab *lab, struct losses *losses, strings 
     if (!logins->count)
         return SPARK_OK;
     strings_sort_unique(logins);
-    strings_abridge(logins, " ", lab->change.dry_run ? SIZE_MAX : NAMES_SHOWN, &names);
+    strings_abridge(logins, " ", lab->asked.dry_run ? SIZE_MAX : NAMES_SHOWN, &names);
     TRY(buffer_check(&names, &lab->error));
     return strings_addf(&losses->sentences, &lab->error, "%s %s %s", buffer_text(&names), loss,
                         place);
@@ -106,7 +106,7 @@ static spark_status find_groups(spark_lab *lab, struct losses *losses)
 {
     AUTO_STRINGS(groups);
 
-    if (lab->change.empties_group)
+    if (lab->effects.empties_group)
         TRY(db_strings(lab, &groups, "SELECT DISTINCT g.name" SHUT_OUT_OF_GROUPS));
     EACH (group, &groups) {
         AUTO_STRINGS(logins);
@@ -164,10 +164,9 @@ static spark_status find_stake(spark_lab *lab, const struct model *model, struct
     stake->changes_hands = after && after->handover && after->handover != before->handover;
     TRY(bitset_init(&stake->losers, past->users.count, &lab->error));
     TRY(bitset_init(&stake->keepers, past->users.count, &lab->error));
-    EACH_MEMBER (position, &before->audience->users) {
+    EACH_MEMBER (position, &before->users->users) {
         const struct user *user = model_find(&model->users, past->users.items[position].id);
-        if (!after || !user ||
-            !bitset_has(&after->audience->users, position_in(&model->users, user)))
+        if (!after || !user || !bitset_has(&after->users->users, position_in(&model->users, user)))
             bitset_add(&stake->losers, position);
     }
     if (!after)
@@ -294,20 +293,20 @@ spark_status losses_look(spark_lab *lab, struct losses *losses)
     CLEANUP(tally_free) struct tally processes = {0};
     CLEANUP(tally_free) struct tally scratch = {0};
     CLEANUP(tally_free) struct tally unknown = {0};
-    AUTO_ERRANDS(list);
+    AUTO_HOST_TASKS(list);
 
     if (!losses->stakes.count)
         return SPARK_OK;
     EACH (stake, &losses->stakes) {
         struct script *script;
-        TRY(errands_add(lab, &list, &stake->node->host, &script));
+        TRY(host_tasks_add(lab, &list, &stake->node->host, &script));
         script_include(script, "host/common.sh node/work.sh");
         script_set(script, "scratch", lab_setting(lab, "lab.scratch"));
         script_set(script, "with_scratch",
                    stake->changes_hands && !stake->keeps_scratch ? "yes" : "");
         buffer_add(&script->text, "report_work\n");
     }
-    TRY(errands_run(lab, "looking for work", &list));
+    TRY(host_tasks_run(lab, "looking for work", &list));
     EACH (errand, &list) {
         const struct stake *stake = &losses->stakes.items[position_in(&list, errand)];
         /* That a node does not answer is the usual reason to remove it. */

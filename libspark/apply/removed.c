@@ -1,11 +1,11 @@
 /* A removed host is pending until it is cleaned, or given up. */
+#include "apply/batch.h"
 #include "apply/checkpoint.h"
 #include "apply/converge.h"
-#include "apply/round.h"
 #include "base/hostlist.h"
-#include "records/common.h"
 #include "store/addresses.h"
 #include "store/change.h"
+#include "store/common.h"
 
 /* A host is cleaned by the records of the moment before its removal. */
 struct removal {
@@ -92,17 +92,17 @@ static spark_status clean(spark_lab *lab, const integers *ids)
 
 spark_status clean_removed_hosts(spark_lab *lab)
 {
-    AUTO_ROWS(rows);
+    AUTO(rows, rows);
     AUTO_INTEGERS(ids);
     AUTO_DESIRED(desired);
     int64_t addresses_pass;
 
     TRY(db_query(lab, &rows,
                  "SELECT id, ? OR trouble IS NULL FROM leaving_hosts WHERE needs_cleaning",
-                 lab->change.apply_to_all));
+                 lab->effects.checks_all_hosts));
     while (rows_next(&rows))
         if (rows_integer(&rows, 1) ||
-            integers_contain(&lab->change.to_clean, rows_integer(&rows, 0)))
+            integers_contain(&lab->effects.hosts_to_clean, rows_integer(&rows, 0)))
             TRY(integers_add(&ids, rows_integer(&rows, 0), &lab->error));
     TRY(rows.status);
     if (!ids.count)
@@ -117,7 +117,7 @@ spark_status clean_removed_hosts(spark_lab *lab)
 
 spark_status foretell_cleaning(spark_lab *lab, strings *differing)
 {
-    AUTO_ROWS(rows);
+    AUTO(rows, rows);
 
     TRY(db_query(lab, &rows,
                  "SELECT name, kind = 'server', detail, (SELECT needs_cleaning FROM leaving_hosts l"

@@ -5,7 +5,18 @@
 
 #include "base/quote.h"
 
-void error_set(struct error *error, const char *format, ...)
+const char *reason_code(enum reason reason)
+{
+    static const char *const codes[] = {
+        "",
+#define REASON(name, code, status, meaning) code,
+#include "base/reasons.inc"
+    };
+
+    return codes[reason >> 3];
+}
+
+void error_set(struct error *error, int reason, const char *format, ...)
 {
     char raw[sizeof(error->message)];
     va_list arguments;
@@ -14,5 +25,9 @@ void error_set(struct error *error, const char *format, ...)
     if (vsnprintf(raw, sizeof(raw), format, arguments) < 0)
         raw[0] = '\0';
     va_end(arguments);
+    /* Until every failure names its reason. */
+    static const enum reason general[] = {SYSTEM_ERROR, SYSTEM_ERROR, BAD_VALUE, CHECK_FAILED,
+                                          UNSAFE};
+    error->reason = reason <= SPARK_REFUSED ? general[reason] : (enum reason)reason;
     quote_terminal_into(error->message, sizeof(error->message), raw);
 }

@@ -97,7 +97,7 @@ spark_status file_replace(const char *path, const struct buffer *content, mode_t
         return fail(error, SPARK_FAILED, "cannot write %s: %s", path, strerror(errno));
     if (!write_all(file, content->data, content->length) || !keep_owner(file, path) ||
         fchmod(file, mode) != 0 || fsync(file) != 0 || rename(temporary.data, path) != 0) {
-        error_set(error, "cannot write %s: %s", path, strerror(errno));
+        error_set(error, SYSTEM_ERROR, "cannot write %s: %s", path, strerror(errno));
         (void)unlink(temporary.data);
         return SPARK_FAILED;
     }

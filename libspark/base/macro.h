@@ -34,6 +34,8 @@ static inline void close_descriptor(const int *descriptor)
         (void)close(*descriptor);
 }
 
+/* A zeroed struct that NAME_free() releases at the end of the scope. */
+#define AUTO(type, name) CLEANUP(type##_free) struct type name = {0}
 #define AUTO_FREE CLEANUP(free_pointer)
 #define AUTO_CLOSE CLEANUP(close_descriptor)
 

@@ -77,9 +77,9 @@ static spark_status kadmin_failed(const struct realm *realm, kadm5_ret_t code, c
 
     if (subject && krb5_unparse_name(realm->context, subject, &name))
         name = NULL;
-    error_set(error, "cannot %s %s%s%s as %s: %s; %s", action, name ? name : realm->access.realm,
-              is_blank(server) ? "" : " on ", is_blank(server) ? "" : server,
-              realm->access.principal, words, remedy_for(code));
+    error_set(error, KERBEROS_FAILED, "cannot %s %s%s%s as %s: %s; %s", action,
+              name ? name : realm->access.realm, is_blank(server) ? "" : " on ",
+              is_blank(server) ? "" : server, realm->access.principal, words, remedy_for(code));
     krb5_free_unparsed_name(realm->context, name);
     krb5_free_error_message(realm->context, words);
     return SPARK_FAILED;

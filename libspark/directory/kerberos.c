@@ -56,7 +56,7 @@ spark_status kerberos_failed(krb5_context context, krb5_error_code code, const c
 {
     const char *words = krb5_get_error_message(context, code);
 
-    error_set(error, "cannot log in to Kerberos as %s%s%s (%s): %s", principal,
+    error_set(error, KERBEROS_FAILED, "cannot log in to Kerberos as %s%s%s (%s): %s", principal,
               *keytab ? " with " : "", keytab, words, remedy_for(code, *keytab));
     krb5_free_error_message(context, words);
     return SPARK_FAILED;

@@ -232,7 +232,7 @@ spark_status search_sweep(struct directory *directory, const struct search *sear
 {
     CLEANUP(free_cookie) struct berval cookie = {0};
     struct search sweep = *search;
-    struct error cause = {""};
+    struct error cause = {0};
     AUTO_BUFFER(filter);
     spark_status status;
     int id;

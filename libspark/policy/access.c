@@ -81,7 +81,7 @@ bool export_may_narrow(const struct export *export)
     return export->server && !export->server->separates_roles && !export->has_hand_in;
 }
 
-static struct reach reach_of(const struct audience *audience, const struct export *export)
+static struct reach reach_of(const struct node_users *audience, const struct export *export)
 {
     size_t readers = bitset_count_common(&audience->users, &export->readers);
     size_t writers = readers ? bitset_count_common(&audience->users, &export->writers) : 0;
@@ -98,8 +98,8 @@ static struct reach reach_of(const struct audience *audience, const struct expor
 static spark_status new_audience(struct model *model, struct node *node, struct error *error)
 {
     // NOLINTNEXTLINE(bugprone-sizeof-expression): a vector of pointers
-    struct audience **slot = vector_push(&model->audiences);
-    struct audience *audience = slot ? (*slot = calloc(1, sizeof(*audience))) : NULL;
+    struct node_users **slot = vector_push(&model->node_users);
+    struct node_users *audience = slot ? (*slot = calloc(1, sizeof(*audience))) : NULL;
 
     if (audience)
         audience->exports = calloc(model->exports.count + 1, sizeof(struct reach));
@@ -110,7 +110,7 @@ static spark_status new_audience(struct model *model, struct node *node, struct 
     audience->user_count = bitset_count_common(&audience->users, &audience->users);
     for (size_t i = 0; i < model->exports.count; i++)
         audience->exports[i] = reach_of(audience, &model->exports.items[i]);
-    node->audience = audience;
+    node->users = audience;
     return SPARK_OK;
 }
 
@@ -133,10 +133,10 @@ spark_status access_derive(struct model *model, struct error *error)
     EACH (export, &model->exports)
         TRY(derive_export(model, export, error));
     EACH (node, &model->nodes) {
-        for (size_t i = 0; is_shared(node) && !node->audience && i < examples.count; i++)
+        for (size_t i = 0; is_shared(node) && !node->users && i < examples.count; i++)
             if (have_same_pools(node, &model->nodes.items[examples.items[i]]))
-                node->audience = model->nodes.items[examples.items[i]].audience;
-        if (node->audience)
+                node->users = model->nodes.items[examples.items[i]].users;
+        if (node->users)
             continue;
         TRY(new_audience(model, node, error));
         if (is_shared(node))
@@ -158,9 +158,9 @@ enum mode user_mode_on(const struct model *model, const struct user *user,
                        const struct export *export, const struct node *node)
 {
     enum mode granted = user_mode(model, user, export);
-    enum mode exported = node->audience->exports[position_in(&model->exports, export)].mode;
+    enum mode exported = node->users->exports[position_in(&model->exports, export)].mode;
 
-    if (!bitset_has(&node->audience->users, position_in(&model->users, user)))
+    if (!bitset_has(&node->users->users, position_in(&model->users, user)))
         return MODE_NONE;
     return granted < exported ? granted : exported;
 }

@@ -1,7 +1,7 @@
 /* The rules of access, over a loaded model. */
 #pragma once
 
-#include "policy/model.h"
+#include "store/model.h"
 
 /* Works out readers, writers and audiences. The last step of model_load(). */
 MUST_USE spark_status access_derive(struct model *model, struct error *error);

@@ -72,7 +72,7 @@ static bool add_homes_root(const struct model *model, const struct server *serve
     buffer_add(&label, "home");
     struct share *share = add_share(list, server, &path, &label);
     EACH (node, &model->nodes)
-        if (node_is_served(node) && !node->owners.count && node->audience->user_count &&
+        if (node_is_served(node) && !node->owners.count && node->users->user_count &&
             !add_client(share, node, true, 0))
             return false;
     return share;
@@ -91,7 +91,7 @@ static bool add_own_homes(const struct model *model, const struct server *server
             AUTO_BUFFER(label);
             size_t user = position_in(&model->users, owner->user);
             if (!node_is_served(node) || owner->user->server != server ||
-                !bitset_has(&node->audience->users, user))
+                !bitset_has(&node->users->users, user))
                 continue;
             buffer_printf(&path, "%s/%s", server->homes, owner->user->login);
             buffer_printf(&label, "own/%s", owner->user->login);
@@ -133,7 +133,7 @@ const char *export_tree(const struct model *model, const struct export *export,
 static bool add_export_client(struct share *share, const struct model *model,
                               const struct export *export, const struct node *node)
 {
-    enum mode mode = node->audience->exports[position_in(&model->exports, export)].mode;
+    enum mode mode = node->users->exports[position_in(&model->exports, export)].mode;
 
     if (integers_contain(&export->nodes, node->host.id)) {
         struct client *client = vector_push(&share->clients);

@@ -1,7 +1,7 @@
 /* What a server must export, and to whom, whatever its backend. */
 #pragma once
 
-#include "policy/model.h"
+#include "store/model.h"
 
 struct client {
     const char *address;

@@ -8,7 +8,7 @@
 bool task_prepare(struct task *task)
 {
     struct remote_job *job = task->job;
-    struct error error = {""};
+    struct error error = {0};
     spark_status status = job->prepare ? job->prepare(job, &error) : SPARK_OK;
 
     if (status == SPARK_OK && (job->command.failed || job->input.failed))

@@ -26,7 +26,7 @@ static spark_status follow_hosts(spark_lab *lab)
         "UPDATE hosts SET cleaned_at = now() WHERE cleaned_at IS NULL AND id IN returned_hosts");
 }
 
-spark_status settle_addresses(spark_lab *lab)
+spark_status derive_addresses(spark_lab *lab)
 {
     TRY(follow_hosts(lab));
     /* This makes it pending, and so it is asked for its addresses. */

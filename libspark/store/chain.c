@@ -48,7 +48,7 @@ void chain_copy_hash(char hash[DIGEST_TEXT_SIZE], const char *text)
 
 spark_status chain_read_head(spark_lab *lab, const char *query, struct chain_head *head)
 {
-    AUTO_ROWS(rows);
+    AUTO(rows, rows);
 
     *head = (struct chain_head){0};
     TRY(db_query(lab, &rows, query));

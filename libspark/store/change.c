@@ -12,16 +12,16 @@
 
 spark_status snapshot_begin(spark_lab *lab)
 {
-    if (lab->change.open)
+    if (change_is_open(lab))
         return SPARK_OK;
-    TRY(db_script(lab, "BEGIN"));
+    TRY(sql_script(lab, "BEGIN"));
     spark_status status = clock_read(lab);
     return status == SPARK_OK ? status : snapshot_end(lab, status);
 }
 
 spark_status snapshot_end(spark_lab *lab, spark_status status)
 {
-    if (!lab->change.open)
+    if (!change_is_open(lab))
         change_undo(lab);
     return status;
 }
@@ -56,7 +56,7 @@ spark_status change_start_note(spark_lab *lab)
     TRY(clock_confirm(lab));
     TRY(journal_watch(lab));
     redo_free(&lab->change.redo);
-    TRY(db_script(lab, "BEGIN IMMEDIATE"));
+    TRY(sql_script(lab, "BEGIN IMMEDIATE"));
     lab->change.open = lab->call_is_change = true;
     /* From here on, a message means that a step has failed and the commit must refuse. */
     lab->error.message[0] = '\0';
@@ -81,7 +81,7 @@ spark_status change_start(spark_lab *lab)
     change->redo.first_expiry = json_array_size(change->entries);
     TRY(close_expired(lab));
     change->redo.first_own = json_array_size(change->entries);
-    change->redo.is_keeping = !change->apply_to_all;
+    change->redo.is_keeping = !lab->effects.checks_all_hosts;
     return SPARK_OK;
 }
 
@@ -91,7 +91,7 @@ spark_status change_prepare(spark_lab *lab, const spark_option *options, const c
     lab->call_is_change = true;
     lab->error.message[0] = '\0';
     TRY(lab_open(lab, options, allowed));
-    if (lab->change.open)
+    if (change_is_open(lab))
         return SPARK_OK;
     /* Dates such as +14d count from here. */
     TRY(clock_confirm(lab));
@@ -142,7 +142,7 @@ static spark_status save_and_commit(spark_lab *lab)
 {
     EACH (key, &lab->change.saved_keys)
         TRY(settings_save(lab->settings, *key, lab->config_path, &lab->error));
-    return db_script(lab, "COMMIT");
+    return sql_script(lab, "COMMIT");
 }
 
 /* The old file waits under a second name, since putting that back needs no room on the disk. */
@@ -180,7 +180,7 @@ spark_status change_finish(spark_lab *lab)
     TRY(db_integer(lab, &has_new_auditors,
                    "SELECT 1 FROM journal WHERE time = now()"
                    " AND (action, subject) = ('config.set', 'audit.group')"));
-    TRY(lab->change.saved_keys.count ? commit_with_settings(lab) : db_script(lab, "COMMIT"));
+    TRY(lab->change.saved_keys.count ? commit_with_settings(lab) : sql_script(lab, "COMMIT"));
     lab->change.open = false;
     if (first)
         TRY(journal_announce(lab, first));
@@ -195,35 +195,21 @@ void change_undo(spark_lab *lab)
     lab->change.open = false;
 }
 
-void change_defer_failure(spark_lab *lab, spark_status status)
-{
-    struct change *change = &lab->change;
-
-    if (change->verdict == SPARK_OK) {
-        change->verdict = status;
-        change->verdict_error = lab->error;
-    } else {
-        error_set(&change->verdict_error, "%s; %s", change->verdict_error.message,
-                  lab->error.message);
-    }
-    lab->error.message[0] = '\0';
-}
-
 spark_status spark_begin(spark_lab *lab, const spark_option *options)
 {
-    struct change *change = &lab->change;
+    struct commit_options *asked = &lab->asked;
     const char *reason = option_or(options, "reason", "");
 
     lab_new_call(lab);
     TRY(options_check(options, "reason= dry-run no-apply strict yes", &lab->error));
     TRY(check_text("reason", reason, &lab->error));
-    free(change->reason);
-    change->reason = strdup(reason);
-    change->dry_run = option_flag(options, "dry-run");
-    change->no_apply = option_flag(options, "no-apply");
-    change->strict = option_flag(options, "strict");
-    change->yes = option_flag(options, "yes");
-    return change->reason ? SPARK_OK : fail_memory(&lab->error);
+    free(asked->reason);
+    asked->reason = strdup(reason);
+    asked->dry_run = option_flag(options, "dry-run");
+    asked->no_apply = option_flag(options, "no-apply");
+    asked->strict = option_flag(options, "strict");
+    asked->yes = option_flag(options, "yes");
+    return asked->reason ? SPARK_OK : fail_memory(&lab->error);
 }
 
 void spark_rollback(spark_lab *lab)
@@ -234,13 +220,12 @@ void spark_rollback(spark_lab *lab)
     /* Settings that were changed in memory are read again at the next call. */
     if (change->saved_keys.count)
         settings_free(TAKE(lab->settings));
-    free(change->reason);
+    free(lab->asked.reason);
+    lab->asked = (struct commit_options){0};
+    effects_free(&lab->effects);
     json_decref(change->entries);
     json_decref(change->host_results);
-    integers_free(&change->to_visit);
-    integers_free(&change->to_clean);
     strings_free(&change->saved_keys);
-    strings_free(&change->disabled);
     redo_free(&change->redo);
     memset(change, 0, sizeof(*change));
     /* The next change looks at the clock again. */
@@ -265,25 +250,12 @@ spark_status journal_add(spark_lab *lab, const char *action, const char *subject
                      &lab->error);
 }
 
-spark_status db_record_statement(spark_lab *lab, const char *action,
-                                 const struct db_value *statement)
-{
-    AUTO_ROWS(rows);
-
-    TRY(db_query_statement(lab, &rows, statement));
-    while (rows_next(&rows)) {
-        const char *detail = rows_text(&rows, 1);
-        TRY(journal_add(lab, action, rows_text(&rows, 0), "%s", detail ? detail : ""));
-    }
-    return rows.status;
-}
-
 spark_status record_set_value(spark_lab *lab, const struct record *record, const char *column,
-                              struct db_value value)
+                              struct sql_value value)
 {
     AUTO_BUFFER(compare);
     AUTO_BUFFER(update);
-    const struct db_value end = {.type = DB_END};
+    const struct sql_value end = {.type = SQL_END};
 
     buffer_printf(
         &compare,
@@ -294,10 +266,9 @@ spark_status record_set_value(spark_lab *lab, const struct record *record, const
                   column, column);
     TRY(buffer_check(&compare, &lab->error));
     TRY(buffer_check(&update, &lab->error));
-    TRY(db_record_statement(lab, record->action,
-                            (const struct db_value[]){DB_1(buffer_text(&compare)), value,
-                                                      DB_1(record->id), DB_1(record->subject),
-                                                      end}));
-    return db_run_statement(
-        lab, (const struct db_value[]){DB_1(buffer_text(&update)), value, DB_1(record->id), end});
+    TRY(sql_journal(lab, record->action,
+                    (const struct sql_value[]){SQL_1(buffer_text(&compare)), value,
+                                               SQL_1(record->id), SQL_1(record->subject), end}));
+    return sql_run(lab, (const struct sql_value[]){SQL_1(buffer_text(&update)), value,
+                                                   SQL_1(record->id), end});
 }

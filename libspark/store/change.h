@@ -34,15 +34,9 @@ bool journal_is_behind(const spark_lab *lab);
 MUST_USE spark_status change_finish(spark_lab *lab);
 /* Rolls the transaction back, and keeps what was asked for and listed. */
 void change_undo(spark_lab *lab);
-/* Takes the lab's error as the verdict that the commit will give, so that the rest can go on. */
-void change_defer_failure(spark_lab *lab, spark_status status);
 
 MUST_USE spark_status journal_add(spark_lab *lab, const char *action, const char *subject,
                                   const char *detail_format, ...) PRINTF(4);
-/* Runs a statement, and journals each row that it returns as subject and detail. */
-#define db_record(lab, action, ...) db_record_statement((lab), (action), DB_STATEMENT(__VA_ARGS__))
-MUST_USE spark_status db_record_statement(spark_lab *lab, const char *action,
-                                          const struct db_value *statement);
 
 /* A row whose plain columns are being set, and what the journal calls that. */
 struct record {
@@ -54,9 +48,9 @@ struct record {
 
 /* Sets a column, and journals the old and new value if they differ. */
 #define record_set(lab, record, column, value)                                                     \
-    record_set_value((lab), (record), (column), DB_1(value))
+    record_set_value((lab), (record), (column), SQL_1(value))
 MUST_USE spark_status record_set_value(spark_lab *lab, const struct record *record,
-                                       const char *column, struct db_value value);
+                                       const char *column, struct sql_value value);
 
 /* For the details of journal entries. */
 #define USER_LOGIN "(SELECT login FROM users WHERE id = user_id)"

@@ -37,18 +37,19 @@ static spark_status check_step(spark_lab *lab, int64_t last, int64_t now)
                    "SELECT 1 FROM hosts WHERE enrolled_at AND removed_at IS NULL"));
     if (has_hosts)
         TRY(hosts_tell_time(lab, now - MS_PER_HOUR, &told));
-    else if (lab->change.yes || now - last < DAYS_WITHOUT_HOSTS * MS_PER_DAY)
+    else if (lab->asked.yes || now - last < DAYS_WITHOUT_HOSTS * MS_PER_DAY)
         return SPARK_OK;
     /* Kept, so that a lab in which nothing happens asks only once a day. */
     if (told >= now - MS_PER_HOUR)
-        return lab->change.dry_run ? SPARK_OK
-                                   : db_run(lab, "UPDATE lab SET clock = max(clock, ?)", now - 1);
+        return lab->asked.dry_run ? SPARK_OK
+                                  : db_run(lab, "UPDATE lab SET clock = max(clock, ?)", now - 1);
     lab->clock.lead = now - (told > last ? told : last);
     if (told)
-        error_set(fault, "this machine's clock says %s, and the hosts' say %s; " SET_CLOCK,
+        error_set(fault, WRONG_CLOCK,
+                  "this machine's clock says %s, and the hosts' say %s; " SET_CLOCK,
                   date_format(now, dates[0]), date_format(told, dates[1]));
     else
-        error_set(fault,
+        error_set(fault, WRONG_CLOCK,
                   "this machine's clock says %s, and no host confirms that so long has passed since"
                   " %s; end dates wait until %s",
                   date_format(now, dates[0]), date_format(last, dates[1]),
@@ -62,14 +63,14 @@ static spark_status check(spark_lab *lab)
     int64_t now = date_now();
     int64_t last;
 
-    if (is_checked(lab) || !lab->writable || lab->change.open)
+    if (is_checked(lab) || !lab->writable || change_is_open(lab))
         return SPARK_OK;
     memset(&lab->clock, 0, sizeof(lab->clock));
     TRY(db_integer(lab, &last, "SELECT clock FROM lab"));
     if (last && now - last > MS_PER_DAY)
         TRY(check_step(lab, last, now));
     else if (last - now > MS_PER_HOUR)
-        error_set(&lab->clock.fault,
+        error_set(&lab->clock.fault, WRONG_CLOCK,
                   "this machine's clock says %s, and the records have reached %s, so end dates"
                   " wait; " SET_CLOCK,
                   date_format(now, dates[0]), date_format(last, dates[1]));

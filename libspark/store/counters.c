@@ -1,7 +1,7 @@
 #include "store/counters.h"
 
 #include "store/db.h"
-#include "store/doubt.h"
+#include "store/stale.h"
 
 /* These leave the low numbers to what a site has set up by hand. */
 enum {
@@ -26,7 +26,7 @@ spark_status allocate_unix_id(spark_lab *lab, int64_t *id)
 {
     int64_t taken;
 
-    TRY(doubt_check_ids(lab));
+    TRY(stale_check_ids(lab));
     do {
         TRY(allocate(lab, "id", setting_number(lab->settings, "lab.first_id"), UINT32_MAX - 2, id));
         TRY(db_integer(lab, &taken,
@@ -41,7 +41,7 @@ spark_status allocate_unix_id(spark_lab *lab, int64_t *id)
 
 spark_status allocate_project_id(spark_lab *lab, int64_t *id)
 {
-    TRY(doubt_check_ids(lab));
+    TRY(stale_check_ids(lab));
     return allocate(lab, "project", FIRST_PROJECT_ID, UINT32_MAX - 2, id);
 }
 

@@ -8,7 +8,7 @@
 #define HIGHEST_IDS HIGHEST("id") ", " HIGHEST("project") ", " HIGHEST("ganesha")
 
 enum {
-    GANESHA_MARK_ID = UINT16_MAX /* never given out; see storage/ganesha.c */
+    GANESHA_MARK_ID = UINT16_MAX /* never given out; see backend/nfs/ganesha.c */
 };
 
 /* A uid or gid that no user and no host's own account has. */

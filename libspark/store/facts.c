@@ -10,7 +10,7 @@
 
 spark_status membership_open(spark_lab *lab, const struct membership *wanted)
 {
-    AUTO_ROWS(rows);
+    AUTO(rows, rows);
     bool staff = streq(wanted->role, "staff");
     int64_t ends_at = wanted->ends_at < 0 ? 0 : wanted->ends_at;
 
@@ -140,7 +140,7 @@ spark_status assignments_follow_users(spark_lab *lab)
                   " (SELECT " USER_BELONGS " FROM users u WHERE u.id = assignments.user_id)"
                   " RETURNING " NODE_NAME ", " USER_LOGIN " || ', who has left'"));
     /* Taking access away is never refused for what it leaves behind. */
-    lab->change.may_narrow |= json_array_size(lab->change.entries) > before;
+    lab->effects.must_go_through |= json_array_size(lab->change.entries) > before;
     return SPARK_OK;
 }
 

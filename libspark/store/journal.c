@@ -36,12 +36,12 @@ spark_status journal_watch(spark_lab *lab)
         ", (SELECT column1 AS verb FROM (VALUES ('INSERT'), ('UPDATE'), ('DELETE')))",
         "INSERT INTO noted_facts VALUES (%Q, %s, %d);"));
     EACH (trigger, &triggers)
-        TRY(db_script(lab, *trigger));
+        TRY(sql_script(lab, *trigger));
     /*
      * Without recursive triggers, a row that REPLACE removes would go unnoted. A server has
      * enforced the records only if all of its script went well: it may have failed to lock a home.
      */
-    return db_script(
+    return sql_script(
         lab,
         "PRAGMA recursive_triggers = ON;"
         "CREATE TEMP TRIGGER IF NOT EXISTS note_enforcement AFTER UPDATE OF applied_generation ON main.hosts"
@@ -72,7 +72,7 @@ spark_status journal_note_first_facts(spark_lab *lab)
     TRY(journal_present_facts(lab, &statement));
     buffer_add(&statement, ")");
     TRY(buffer_check(&statement, &lab->error));
-    return db_script(lab, buffer_text(&statement));
+    return sql_script(lab, buffer_text(&statement));
 }
 
 /* Who logged in to this session: the kernel keeps that through sudo and su. Else the caller. */
@@ -108,7 +108,7 @@ static void add_actor(struct buffer *actor)
 static spark_status add_rows(spark_lab *lab, struct buffer *link, const char *query, int64_t seq,
                              int columns)
 {
-    AUTO_ROWS(rows);
+    AUTO(rows, rows);
 
     TRY(db_query(lab, &rows, query, seq));
     while (rows_next(&rows))
@@ -140,7 +140,7 @@ static spark_status append(spark_lab *lab, struct chain_head *head, const char *
     TRY(db_run(lab,
                "INSERT INTO journal (seq, time, actor, action, subject, detail, reason)"
                " VALUES (?, now(), ?, ?, ?, ?, coalesce(?, ''))",
-               head->number, actor, action, subject, detail, lab->change.reason));
+               head->number, actor, action, subject, detail, lab->asked.reason));
     TRY(journal_hash(lab, head->number, head->hash, head->hash));
     return db_run(lab, "UPDATE journal SET hash = ? WHERE seq = ?", head->hash, head->number);
 }
@@ -195,7 +195,7 @@ void syslog_line(const char *text)
 
 spark_status journal_announce(spark_lab *lab, int64_t first)
 {
-    AUTO_ROWS(rows);
+    AUTO(rows, rows);
 
     /* Turning it off is the last thing that syslog hears. */
     TRY(db_query(lab, &rows,

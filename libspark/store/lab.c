@@ -86,12 +86,12 @@ spark_status lab_open(spark_lab *lab, const spark_option *options, const char *a
     TRY(lab_load_settings(lab));
     if (!lab->db)
         TRY(store_open(lab, false));
-    return lab->change.open ? SPARK_OK : clock_read(lab);
+    return change_is_open(lab) ? SPARK_OK : clock_read(lab);
 }
 
 spark_status lab_refuse_open_change(spark_lab *lab)
 {
-    if (!lab->change.open)
+    if (!change_is_open(lab))
         return SPARK_OK;
     /* The commit that this advises must still be possible. */
     lab_new_call(lab);

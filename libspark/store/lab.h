@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "base/settings.h"
+#include "store/effects.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
@@ -17,25 +18,20 @@ struct redo {
     size_t first_expiry, first_own, own_end;
 };
 
-/* What has been asked for and done since the last commit or rollback. */
-struct change {
-    bool open; /* the write transaction has begun */
+/* What spark_begin() was told. */
+struct commit_options {
     bool dry_run, no_apply, strict;
-    bool yes;           /* data may be destroyed, and work ended, without asking */
-    bool apply_to_all;  /* check every host, and not only those that the change affects */
-    bool may_narrow;    /* it follows an outside source, so a policy conflict must not stop it */
-    bool empties_group; /* it removes a group, or parts one from the directory */
+    bool yes; /* data may be destroyed, and work ended, without asking */
     char *reason;
+};
+
+/* What has been done since the last commit or rollback. */
+struct change {
+    bool open;            /* the write transaction has begun */
     json_t *entries;      /* for the journal: action, subject, detail */
     size_t journalled;    /* how many of them an earlier transaction of this change has written */
     json_t *host_results; /* by kind and name; see report_host() */
-    integers to_visit;    /* ids of hosts to apply to even if nothing changed for them */
-    integers to_clean;    /* ids of removed hosts that still hold sparklab's files */
     strings saved_keys;   /* settings to write to the configuration file */
-    strings disabled;     /* directory ids of users to suspend even if the commit is refused */
-    /* A part that failed while the rest goes ahead. The commit returns it. */
-    spark_status verdict;
-    struct error verdict_error;
     struct error failed_step; /* once it is set, the transaction can only be rolled back */
     struct redo redo;
 };
@@ -55,7 +51,9 @@ struct spark_lab {
         struct error fault;
     } clock;     /* see store/clock.h */
     int64_t now; /* stands still within a transaction; now() in SQL */
+    struct commit_options asked;
     struct change change;
+    struct effects effects; /* the sum of those that the calls since the last commit returned */
     struct error error;
     spark_notice_fn notice;
     void *notice_data;
@@ -65,7 +63,12 @@ struct spark_lab {
     void *question_data;
 };
 
-#define lab_fail(lab, status, ...) fail(&(lab)->error, (status), __VA_ARGS__)
+#define lab_fail(lab, reason, ...) fail(&(lab)->error, (reason), __VA_ARGS__)
+
+static inline bool change_is_open(const spark_lab *lab)
+{
+    return lab->change.open;
+}
 
 /* Draws the line under the last call: its failure if it was a change, and its interrupt. */
 void lab_new_call(spark_lab *lab);

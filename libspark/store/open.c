@@ -71,9 +71,9 @@ static spark_status configure(spark_lab *lab)
                                 NULL) ||
         sqlite3_create_function(lab->db, "size_text", 1, SQLITE_UTF8, NULL, sql_size_text, NULL,
                                 NULL))
-        return db_failure(lab);
-    return db_script(lab, "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL;"
-                          "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 0");
+        return sql_failure(lab);
+    return sql_script(lab, "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL;"
+                           "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 0");
 }
 
 int64_t migration_number(const struct embedded_file *file)
@@ -106,8 +106,8 @@ static spark_status run_migration(spark_lab *lab, const struct embedded_file *fi
 
     buffer_printf(&stamp, "PRAGMA user_version = %" PRId64, migration_number(file));
     TRY(buffer_check(&stamp, &lab->error));
-    TRY(db_script(lab, file->text));
-    return db_script(lab, buffer_text(&stamp));
+    TRY(sql_script(lab, file->text));
+    return sql_script(lab, buffer_text(&stamp));
 }
 
 static spark_status back_up_schema(spark_lab *lab, int64_t version, struct buffer *path)
@@ -162,10 +162,13 @@ static spark_status journal_upgrade_apart(spark_lab *lab, int64_t version, const
 {
     struct change callers = lab->change;
 
+    char *reason = TAKE(lab->asked.reason);
+
     lab->change = (struct change){0};
     spark_status status = journal_upgrade(lab, version, backup);
     json_decref(lab->change.entries);
     lab->change = callers;
+    lab->asked.reason = reason;
     return status;
 }
 
@@ -184,7 +187,7 @@ static spark_status migrate(spark_lab *lab)
             lab, SPARK_FAILED,
             "the records in %s need an upgrade: run any sparklab command as their owner",
             lab_setting(lab, "lab.state_dir"));
-    TRY(db_script(lab, "PRAGMA journal_mode = WAL; BEGIN IMMEDIATE"));
+    TRY(sql_script(lab, "PRAGMA journal_mode = WAL; BEGIN IMMEDIATE"));
     TRY(read_version(lab, &version, &current));
     if (version && !current)
         TRY(back_up_schema(lab, version, &backup));
@@ -193,7 +196,7 @@ static spark_status migrate(spark_lab *lab)
             TRY(run_migration(lab, file));
     if (backup.length)
         TRY(journal_upgrade_apart(lab, version, buffer_text(&backup)));
-    TRY(db_script(lab, "COMMIT"));
+    TRY(sql_script(lab, "COMMIT"));
     if (backup.length)
         lab_note(lab, "the records are upgraded; %s has them as they were", buffer_text(&backup));
     return SPARK_OK;
@@ -225,7 +228,7 @@ static spark_status attach_secrets(spark_lab *lab)
     TRY(lab_state_path(lab, STATE_PASSWORDS, &path));
     TRY(create_file(lab, buffer_text(&path), 0600));
     TRY(db_run(lab, "ATTACH ? AS secrets", buffer_text(&path)));
-    return db_script(lab, schema_text("db/secrets.sql"));
+    return sql_script(lab, schema_text("db/secrets.sql"));
 }
 
 static spark_status prepare_events(spark_lab *lab, const char *path, bool create)
@@ -234,8 +237,8 @@ static spark_status prepare_events(spark_lab *lab, const char *path, bool create
     int64_t version;
 
     if (sqlite3_file_control(lab->db, "trail", SQLITE_FCNTL_PERSIST_WAL, &persist))
-        return db_failure(lab);
-    TRY(db_script(lab, "PRAGMA trail.journal_size_limit = 0; PRAGMA trail.synchronous = FULL"));
+        return sql_failure(lab);
+    TRY(sql_script(lab, "PRAGMA trail.journal_size_limit = 0; PRAGMA trail.synchronous = FULL"));
     TRY(db_integer(lab, &version, "PRAGMA trail.user_version"));
     if (version == 1)
         return SPARK_OK;
@@ -243,9 +246,9 @@ static spark_status prepare_events(spark_lab *lab, const char *path, bool create
         return lab_fail(lab, SPARK_FAILED, "%s %s", path,
                         version ? "comes from a newer sparklab: upgrade sparklab"
                                 : "is empty; `sparklab init` starts it anew");
-    TRY(db_script(lab, "PRAGMA trail.page_size = 8192; PRAGMA trail.journal_mode = WAL; BEGIN"));
-    TRY(db_script(lab, schema_text("db/events.sql")));
-    return db_script(lab, "COMMIT");
+    TRY(sql_script(lab, "PRAGMA trail.page_size = 8192; PRAGMA trail.journal_mode = WAL; BEGIN"));
+    TRY(sql_script(lab, schema_text("db/events.sql")));
+    return sql_script(lab, "COMMIT");
 }
 
 spark_status events_attach(spark_lab *lab, bool create)
@@ -271,7 +274,7 @@ spark_status events_detach(spark_lab *lab, spark_status status)
 {
     change_undo(lab);
     if (sqlite3_exec(lab->db, "DETACH trail", NULL, NULL, NULL) != SQLITE_OK && status == SPARK_OK)
-        return db_failure(lab);
+        return sql_failure(lab);
     return status;
 }
 
@@ -367,7 +370,7 @@ static spark_status open_records(spark_lab *lab, bool create)
             errno == ENOENT ? "run `sparklab init`, or `sparklab db restore`" : "try with sudo");
     if (sqlite3_open_v2(buffer_text(&path), &lab->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
                         NULL) != SQLITE_OK)
-        return db_failure(lab);
+        return sql_failure(lab);
     lab->writable = sqlite3_db_readonly(lab->db, "main") == 0;
     TRY(configure(lab));
     TRY(migrate(lab));

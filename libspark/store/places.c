@@ -2,9 +2,9 @@
 #include "store/addresses.h"
 #include "store/change.h"
 #include "store/counters.h"
+#include "store/derive.h"
 #include "store/facts.h"
 #include "store/quotas.h"
-#include "store/settle.h"
 
 struct target {
     int64_t id;
@@ -22,7 +22,7 @@ static void targets_free(targets *list)
 
 static spark_status load_targets(spark_lab *lab, targets *list)
 {
-    AUTO_ROWS(rows);
+    AUTO(rows, rows);
 
     TRY(db_query(lab, &rows,
                  "SELECT t.id, server_id, t.address || '/' || prefix,"
@@ -58,7 +58,7 @@ static void rooms_free(rooms *list)
 /* Room is what is neither used nor promised. A server that has not told its size comes last. */
 static spark_status load_rooms(spark_lab *lab, int64_t fallback, rooms *list)
 {
-    AUTO_ROWS(rows);
+    AUTO(rows, rows);
 
     TRY(db_query(
         lab, &rows,
@@ -225,11 +225,11 @@ static spark_status place_login_group(spark_lab *lab)
     return db_run(lab, "UPDATE counters SET highest = ? WHERE name = 'login_group'", gid);
 }
 
-spark_status settle_places(spark_lab *lab)
+spark_status derive_places(spark_lab *lab)
 {
     TRY(place_login_group(lab));
     TRY(place_homes(lab));
     TRY(place_exports(lab));
     TRY(place_nodes(lab));
-    return settle_addresses(lab);
+    return derive_addresses(lab);
 }

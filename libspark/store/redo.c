@@ -5,7 +5,7 @@
 #include "store/change.h"
 
 struct redo_step {
-    struct db_value *statement; /* with its own copy of each text */
+    struct sql_value *statement; /* with its own copy of each text */
     bool is_script;
     bool is_whole; /* it was read to its end */
     size_t rows;
@@ -15,7 +15,7 @@ struct redo_step {
 void redo_free(struct redo *redo)
 {
     EACH (step, &redo->steps) {
-        for (struct db_value *value = step->statement; value && value->type != DB_END; value++)
+        for (struct sql_value *value = step->statement; value && value->type != SQL_END; value++)
             free((char *)value->text);
         free(step->statement);
     }
@@ -25,10 +25,10 @@ void redo_free(struct redo *redo)
 
 static bool is_keeping(const spark_lab *lab)
 {
-    return lab->change.open && lab->change.redo.is_keeping && lab->call_is_change;
+    return change_is_open(lab) && lab->change.redo.is_keeping && lab->call_is_change;
 }
 
-spark_status redo_keep(spark_lab *lab, const struct db_value *statement, bool only_reads,
+spark_status redo_keep(spark_lab *lab, const struct sql_value *statement, bool only_reads,
                        size_t *step)
 {
     size_t count = 0;
@@ -37,7 +37,7 @@ spark_status redo_keep(spark_lab *lab, const struct db_value *statement, bool on
     if (!is_keeping(lab))
         return SPARK_OK;
     /* A reading of the records as of this transaction's time means nothing at another. */
-    for (; statement[count].type != DB_END; count++)
+    for (; statement[count].type != SQL_END; count++)
         if (only_reads && statement[count].integer == lab->now)
             return SPARK_OK;
 
@@ -57,7 +57,7 @@ spark_status redo_keep_script(spark_lab *lab, const char *sql)
 {
     size_t step;
 
-    TRY(redo_keep(lab, DB_STATEMENT(sql), false, &step));
+    TRY(redo_keep(lab, SQL(sql), false, &step));
     if (step)
         lab->change.redo.steps.items[step - 1].is_script = true;
     return SPARK_OK;
@@ -97,13 +97,13 @@ void redo_note_row(const struct rows *rows, bool is_end)
 static spark_status repeat(spark_lab *lab, const struct redo_step *step)
 {
     const struct redo *again = &lab->change.redo;
-    AUTO_ROWS(rows);
+    AUTO(rows, rows);
 
     if (step->is_script)
-        return db_script(lab, step->statement->text);
+        return sql_script(lab, step->statement->text);
 
     size_t position = again->steps.count;
-    TRY(db_query_statement(lab, &rows, step->statement));
+    TRY(sql_query(lab, &rows, step->statement));
     for (size_t row = 0; (step->is_whole || row < step->rows) && rows_next(&rows);)
         row++;
     TRY(rows.status);

@@ -8,7 +8,7 @@
 #include "store/db.h"
 
 /* Gives the number of the statement's step, or 0 if it is not kept. */
-MUST_USE spark_status redo_keep(spark_lab *lab, const struct db_value *statement, bool only_reads,
+MUST_USE spark_status redo_keep(spark_lab *lab, const struct sql_value *statement, bool only_reads,
                                 size_t *step);
 MUST_USE spark_status redo_keep_script(spark_lab *lab, const char *sql);
 /* Notes the row that a kept statement has just given, or that it has no more. */

@@ -1,8 +1,8 @@
 #include "store/change.h"
 #include "store/counters.h"
-#include "store/doubt.h"
+#include "store/derive.h"
 #include "store/facts.h"
-#include "store/settle.h"
+#include "store/stale.h"
 
 static spark_status settle_terms(spark_lab *lab)
 {
@@ -41,7 +41,7 @@ static spark_status settle_gids(spark_lab *lab)
         return SPARK_OK;
 
     /* This waits for the next transaction rather than refuse one that may take access away. */
-    spark_status status = doubt_check_ids(lab);
+    spark_status status = stale_check_ids(lab);
     if (status == SPARK_REFUSED) {
         lab->error.message[0] = '\0';
         return SPARK_OK;
@@ -83,7 +83,7 @@ static spark_status settle_gids(spark_lab *lab)
 
 static spark_status settle_users(spark_lab *lab)
 {
-    TRY(db_script(lab,
+    TRY(sql_script(lab,
         "CREATE TEMP TABLE IF NOT EXISTS new_states (id INTEGER PRIMARY KEY, login, present, wanted, first, last);"
         "DELETE FROM new_states;"
         "INSERT INTO new_states SELECT id, login, present, wanted, first, last FROM (" WANTED_STATES ")"
@@ -192,7 +192,7 @@ static spark_status settle_account_holds(spark_lab *lab)
         " FROM unaccepted_accounts WHERE host_id = node_id)");
 }
 
-spark_status settle_states(spark_lab *lab)
+spark_status derive_states(spark_lab *lab)
 {
     TRY(settle_terms(lab));
     TRY(memberships_follow_rosters(lab));

@@ -29,7 +29,7 @@ survey_nfsd() {
     if [[ $content == *'rdma 20049'* ]]; then fact listener rdma=yes; else fact listener rdma=no; fi
 }
 
-# Without what storage/ganesha.c adds for the machine that reads the exports back.
+# Without what backend/nfs/ganesha.c adds for the machine that reads the exports back.
 digest_own_exports() {
     sed -E -e 's/; Protocols = 3, 4; /; Protocols = 4; /' \
         -e '/^ +CLIENT \{ Clients = [0-9a-f.:]+; Protocols = 3; Access_Type = MDONLY_RO; Squash = All_Squash; \}$/d' \

@@ -106,7 +106,7 @@ TEST(every_sample_gives_the_class)
     }
 }
 
-TEST(doubt_is_refused_with_the_way_out)
+TEST(stale_is_refused_with_the_way_out)
 {
     assert_fails(read_sample("banner_classlist.csv"), SPARK_INVALID, "'Student Name', 'ID'");
     assert_fails(read_sample("canvas_sis_enrollments.csv"), SPARK_INVALID, "--map");
@@ -297,7 +297,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(every_sample_gives_the_class, reset),
-        cmocka_unit_test_setup(doubt_is_refused_with_the_way_out, reset),
+        cmocka_unit_test_setup(stale_is_refused_with_the_way_out, reset),
         cmocka_unit_test_setup(plain_lists, reset),
         cmocka_unit_test_setup(standard_input, reset),
         cmocka_unit_test_setup(titles_totals_and_comments_are_no_people, reset),

@@ -1,8 +1,8 @@
 /* What two sets of export rules have in common, and the digest by which a server lists them. */
 #include "unit.h"
 
+#include "backend/nfs/checksum.h"
 #include "base/buffer.h"
-#include "storage/seal.h"
 
 static struct error error;
 

@@ -1,0 +1,84 @@
+#include "apply/fleet.h"
+
+#include <errno.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+enum {
+    OUTPUT_LIMIT = 8 << 20,
+    PUBLIC_KEY_LIMIT = 16384,
+    SCRIPT_LIMIT_MS = 60 * 60 * 1000,
+};
+
+spark_status fleet_open(spark_lab *lab, struct fleet *fleet)
+{
+    fleet->lab = lab;
+    TRY(lab_state_path(lab, STATE_SSH_KEY, &fleet->key_path));
+    if (access(buffer_text(&fleet->key_path), R_OK) != 0)
+        return lab_fail(lab, SPARK_FAILED, "cannot read sparklab's SSH key %s: %s",
+                        buffer_text(&fleet->key_path), strerror(errno));
+    fleet->key_files[0] = buffer_text(&fleet->key_path);
+    fleet->credentials.key_files = fleet->key_files;
+    TRY(remote_pool_new((int)setting_number(lab->settings, "ssh.parallel"),
+                        setting_number(lab->settings, "ssh.timeout") * 1000, &fleet->pool,
+                        &lab->error));
+    remote_pool_stop_on(fleet->pool, &lab->interrupted);
+    return SPARK_OK;
+}
+
+void fleet_close(struct fleet *fleet)
+{
+    remote_pool_free(&fleet->pool);
+    buffer_free(&fleet->key_path);
+}
+
+spark_status fleet_public_key(spark_lab *lab, struct buffer *key)
+{
+    AUTO_BUFFER(path);
+
+    TRY(lab_state_path(lab, STATE_SSH_KEY ".pub", &path));
+    TRY(file_read_text(buffer_text(&path), PUBLIC_KEY_LIMIT, key, &lab->error));
+    if (key->length)
+        buffer_truncate(key, strlen(text_trim(key->data)));
+    return SPARK_OK;
+}
+
+void fleet_address_job(const struct fleet *fleet, const struct host *host, struct remote_job *job)
+{
+    job->address = host->address;
+    job->port = host->port;
+    job->user = host->ssh_user;
+    job->host_key = host->host_key;
+    job->credentials = &fleet->credentials;
+    job->silence_ms = setting_number(fleet->lab->settings, "ssh.timeout") * 1000;
+    job->limit_ms = SCRIPT_LIMIT_MS;
+    job->output_limit = OUTPUT_LIMIT;
+}
+
+/* Reading by length is fast on a pipe, and runs nothing of a script that was cut short. */
+void job_run_input(struct remote_job *job)
+{
+    buffer_printf(&job->command,
+                  "bash --norc -c 'LC_ALL=C; IFS= read -r -N %zu script && eval \"$script\"'",
+                  job->input.length);
+}
+
+spark_status job_run_input_as_root(struct remote_job *job, const char *sudo_password,
+                                   struct error *error)
+{
+    bool is_root = job->address ? streq(job->user, "root") : geteuid() == 0;
+
+    if (!is_root)
+        buffer_add(&job->command, sudo_password ? "exec sudo -k -S -p '' " : "exec sudo -n ");
+    job_run_input(job);
+    if (sudo_password && !is_root) {
+        struct buffer input = {0};
+        buffer_printf(&input, "%s\n", sudo_password);
+        buffer_add_buffer(&input, &job->input);
+        buffer_free(&job->input);
+        job->input = input;
+    }
+    TRY(buffer_check(&job->input, error));
+    return buffer_check(&job->command, error);
+}

@@ -1,0 +1,140 @@
+#include "apply/issuer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "directory/computers.h"
+#include "directory/kadmin.h"
+#include "plan/realm.h"
+#include "remote/key_format.h"
+
+/* Of two commands that give one host new keys, the slower could deliver the older ones last. */
+static spark_status take_lock(struct issuer *issuer)
+{
+    spark_lab *lab = issuer->lab;
+    AUTO_BUFFER(path);
+
+    TRY(lab_state_path(lab, STATE_SECRETS "/keytabs.lock", &path));
+    issuer->lock = open(path.data, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (issuer->lock < 0 || flock(issuer->lock, LOCK_EX) != 0)
+        return lab_fail(lab, SPARK_FAILED, "cannot lock %s: %s", path.data, strerror(errno));
+    return SPARK_OK;
+}
+
+static spark_status open_realm(struct issuer *issuer)
+{
+    spark_lab *lab = issuer->lab;
+
+    return realm_open(
+        &(struct realm_access){
+            .realm = lab_setting(lab, "kerberos.realm"),
+            .kdcs = lab_setting(lab, "kerberos.kdc"),
+            .admin_server = lab_setting(lab, "kerberos.admin_server"),
+            .principal = lab_setting(lab, "kerberos.admin_principal"),
+            .keytab = lab_setting(lab, "kerberos.admin_keytab"),
+        },
+        &issuer->realm, &lab->error);
+}
+
+spark_status issuer_open(struct issuer *issuer)
+{
+    spark_lab *lab = issuer->lab;
+    const char *keytab = lab_setting(lab, "kerberos.admin_keytab");
+
+    if (!*keytab)
+        return lab_fail(lab, SPARK_INVALID, "kerberos.admin_principal needs kerberos.admin_keytab");
+    if (access(keytab, R_OK) != 0)
+        return lab_fail(lab, SPARK_INVALID, "cannot read %s: %s; check kerberos.admin_keytab",
+                        keytab, strerror(errno));
+    TRY(take_lock(issuer));
+    if (keytab_source(lab) == KEYTABS_ADCLI)
+        return domain_open(lab->settings, &issuer->domain, &lab->error);
+    return open_realm(issuer);
+}
+
+void issuer_close(struct issuer *issuer)
+{
+    realm_close(&issuer->realm);
+    domain_close(&issuer->domain);
+    close_descriptor(&issuer->lock);
+    issuer->lock = -1;
+}
+
+spark_status issuer_key_version(struct issuer *issuer, const char *name, int64_t *version)
+{
+    struct error *error = &issuer->lab->error;
+    int64_t host_version;
+    int64_t nfs_version;
+
+    if (issuer->domain) {
+        bool exists;
+        TRY(domain_has_computer(issuer->domain, name, &exists, error));
+        *version = exists;
+        return SPARK_OK;
+    }
+    TRY(realm_key_version(issuer->realm, "host", name, &host_version, error));
+    TRY(realm_key_version(issuer->realm, "nfs", name, &nfs_version, error));
+    *version = host_version + nfs_version;
+    return SPARK_OK;
+}
+
+static void describe_task(const struct issuer *issuer, const char *name, const char *task,
+                          struct script *script)
+{
+    script_include(script, "host/common.sh host/packages.sh identity/keytab.sh");
+    script_set(script, "action", "apply");
+    script_set(script, "realm", lab_setting(issuer->lab, "kerberos.realm"));
+    script_set(script, "kerberos_name", name);
+    script_set(script, "controller", issuer->domain ? domain_controller(issuer->domain) : NULL);
+    buffer_printf(&script->text, "%s\nsay end ''\n", task);
+}
+
+void issuer_describe_survey(const struct issuer *issuer, const char *name, bool may_renew,
+                            struct script *script)
+{
+    const char *for_domain = may_renew && issuer->keep_previous ? "renew_join" : "prepare_join";
+
+    describe_task(issuer, name, issuer->domain ? for_domain : "show_keytab", script);
+}
+
+static spark_status read_keytab(const struct reply *survey, struct buffer *keytab,
+                                struct error *error)
+{
+    AUTO_STRINGS(lines);
+
+    TRY(reply_facts(survey, "keytab", &lines, error));
+    EACH (line, &lines)
+        if (!base64_decode(*line, strlen(*line), keytab))
+            return fail(error, SPARK_FAILED, "its keytab did not arrive whole");
+    return SPARK_OK;
+}
+
+spark_status issuer_issue(struct issuer *issuer, const char *name, const struct reply *survey,
+                          struct script *script)
+{
+    struct error *error = &issuer->lab->error;
+    AUTO_BUFFER(present);
+    AUTO_BUFFER(keytab);
+    AUTO_BUFFER(secret);
+
+    if (issuer->domain) {
+        TRY(domain_prepare_computer(issuer->domain, name, &secret, error));
+    } else {
+        TRY(read_keytab(survey, &present, error));
+        TRY(realm_issue_keytab(issuer->realm, name, &present, issuer->keep_previous, &keytab,
+                               error));
+        base64_encode(keytab.data, keytab.length, &secret);
+    }
+    script_set_buffer(script, "secret", &secret);
+    describe_task(issuer, name, issuer->domain ? "join_domain" : "install_keytab", script);
+    return script_check(script);
+}
+
+spark_status issuer_delete(struct issuer *issuer, const char *name)
+{
+    struct error *error = &issuer->lab->error;
+
+    return issuer->domain ? domain_delete_computer(issuer->domain, name, error)
+                          : realm_delete_host(issuer->realm, name, error);
+}

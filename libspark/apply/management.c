@@ -1,0 +1,67 @@
+#include "apply/management.h"
+
+#include "apply/host_task.h"
+#include "store/db.h"
+
+spark_status management_describe(struct script *script, const struct host *host)
+{
+    spark_lab *lab = script->lab;
+    const char *caller = getenv("SUDO_USER");
+    AUTO_BUFFER(others);
+    AUTO_BUFFER(local);
+
+    /* A machine that is both a server and a node may have an account for each. */
+    if (host && host->machine)
+        TRY(db_text(lab, &others,
+                    "SELECT group_concat(ssh_user, ' ') FROM hosts"
+                    " WHERE machine = ? AND removed_at IS NULL",
+                    host->machine));
+    if (host && !host->address)
+        buffer_printf(&local, "%s %s", caller ? caller : "", lab_setting(lab, "ssh.user"));
+    script_include(script, "host/management.sh");
+    script_set_template(script, "management_program", "host/management.pl", NULL);
+    script_set_bulk(script, "other_managers", &others);
+    script_set_bulk(script, "local_managers", &local);
+    return script_check(script);
+}
+
+static spark_status add_question(spark_lab *lab, errands *list, const struct host *host,
+                                 const char *folder)
+{
+    struct script *script;
+
+    if (!host->enrolled)
+        return SPARK_OK;
+    TRY(host_tasks_add(lab, list, host, &script));
+    script_include(script, "host/common.sh");
+    TRY(management_describe(script, host));
+    script_set(script, "ssh_user", host->ssh_user);
+    script_set(script, "folder", folder);
+    buffer_add(&script->text,
+               "! would_lock_out \"$folder\" || fact objection \"$objection\"\nsay end ''\n");
+    return SPARK_OK;
+}
+
+spark_status management_check_setting(spark_lab *lab, const char *key, const char *value)
+{
+    bool on_servers = streq(key, "archive.folder");
+    bool on_nodes = streq(key, "lab.prefix") || streq(key, "lab.scratch");
+    AUTO_MODEL(model);
+    AUTO_HOST_TASKS(list);
+
+    if (!(on_servers || on_nodes) || !value || *value != '/' || streq(value, lab_setting(lab, key)))
+        return SPARK_OK;
+    TRY(model_load_now(lab, &model));
+    for (size_t i = 0; on_servers && i < model.servers.count; i++)
+        TRY(add_question(lab, &list, &model.servers.items[i].host, value));
+    for (size_t i = 0; on_nodes && i < model.nodes.count; i++)
+        TRY(add_question(lab, &list, &model.nodes.items[i].host, value));
+    if (list.count)
+        TRY(host_tasks_run(lab, NULL, &list));
+    /* A host that does not answer checks for itself, before it uses the folder. */
+    EACH (errand, &list)
+        if (reply_fact(&errand->reply, "objection"))
+            return lab_fail(lab, SPARK_REFUSED, "%s %.200s is refused on %s: %s", key, value,
+                            errand->host->name, reply_fact(&errand->reply, "objection"));
+    return SPARK_OK;
+}

@@ -1,0 +1,93 @@
+#include "apply/usage.h"
+
+#include "apply/host_task.h"
+#include "plan/limits.h"
+
+#define USE_MARK "sparklab:use "
+
+void usage_report_free(struct usage_report *report)
+{
+    free(report->folders.items);
+    free(report->servers.items);
+    memset(report, 0, sizeof(*report));
+}
+
+static int64_t project_of(const struct usage *folder)
+{
+    return folder->user ? folder->user->project_id : folder->export->project_id;
+}
+
+static int compare_folders(const void *a, const void *b)
+{
+    return (project_of(a) > project_of(b)) - (project_of(a) < project_of(b));
+}
+
+/* These lines bypass the reply, whose lists are shorter than a large lab's. */
+static void take_use(const struct host_task *errand, struct usage_report *report)
+{
+    for (const char *at = buffer_text(&errand->job.out); (at = strstr(at, USE_MARK));) {
+        char line[80] = "";
+        int64_t numbers[3];
+        at += strlen(USE_MARK);
+        memcpy(line, at, strnlen(at, sizeof(line) - 1));
+        line[strcspn(line, "\n")] = '\0';
+        if (!parse_reported_numbers(line, numbers, ARRAY_SIZE(numbers)) ||
+            numbers[1] > INT64_MAX / 1024)
+            continue;
+
+        const struct usage key = {.user = &(struct user){.project_id = numbers[0]}};
+        struct usage *folder = bsearch(&key, report->folders.items, report->folders.count,
+                                       sizeof(key), compare_folders);
+        if (folder && &folder->server->host == errand->host) {
+            folder->measured = true;
+            folder->used_bytes = numbers[1] * 1024;
+            folder->used_files = numbers[2];
+        }
+    }
+}
+
+static spark_status take_answer(spark_lab *lab, const struct host_task *errand,
+                                struct usage_report *report)
+{
+    struct capacity *capacity = vector_push(&report->servers);
+
+    if (!capacity)
+        return fail_memory(&lab->error);
+    capacity->server = (const struct server *)errand->host;
+    capacity->measured = reply_space(&errand->reply, &capacity->size_bytes, &capacity->free_bytes);
+    EACH (folder, &report->folders) {
+        if (folder->server != capacity->server)
+            continue;
+        capacity->unlimited += !folder->limit_bytes;
+        if (__builtin_add_overflow(capacity->promised_bytes, folder->limit_bytes,
+                                   &capacity->promised_bytes))
+            capacity->promised_bytes = INT64_MAX;
+    }
+    if (report->folders.count)
+        take_use(errand, report);
+    EACH (note, &errand->reply.notes)
+        lab_warn(lab, "%s: %s", errand->host->name, *note);
+    if (errand->failure)
+        lab_warn(lab, "%s: %s", errand->host->name, buffer_text(&errand->detail));
+    return SPARK_OK;
+}
+
+spark_status usage_measure(spark_lab *lab, const struct model *model, struct usage_report *report)
+{
+    AUTO_HOST_TASKS(list);
+
+    EACH (server, &model->servers) {
+        struct script *script;
+        TRY(limits_load(lab, model, server, report));
+        TRY(host_tasks_add(lab, &list, &server->host, &script));
+        script_include(script, "host/common.sh");
+        limits_describe(script, server, report);
+        buffer_add(&script->text, "report_use\n");
+    }
+    if (report->folders.count)
+        qsort(report->folders.items, report->folders.count, sizeof(struct usage), compare_folders);
+    TRY(host_tasks_run(lab, NULL, &list));
+    EACH (errand, &list)
+        TRY(take_answer(lab, errand, report));
+    return SPARK_OK;
+}

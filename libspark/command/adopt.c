@@ -1,0 +1,160 @@
+/* Looks at the exports and homes of a lab that exists already, and takes them over when asked. */
+#include "command/adopt.h"
+
+#include <errno.h>
+
+#include "apply/management.h"
+#include "base/file.h"
+#include "store/common.h"
+
+static const struct host this_machine = {.name = "this machine", .enrolled = true};
+
+static void adoption_free(struct adoption *adoption)
+{
+    model_free(&adoption->model);
+    strings_free(&adoption->skipped);
+    strings_free(&adoption->names);
+    buffer_free(&adoption->homes);
+    json_decref(adoption->findings);
+}
+
+spark_status adoption_report(struct adoption *adoption, const struct finding *finding)
+{
+    static const char *const actions[] = {"take", "leave", "managed"};
+    struct error *error = &adoption->lab->error;
+
+    TRY(buffer_check(finding->detail, error));
+    if (finding->name)
+        TRY(strings_add(&adoption->names, finding->name, error));
+    return json_push(adoption->findings,
+                     json_pack("{ss so so so so so so ss so}", "kind", finding->kind, "name",
+                               json_text(finding->name), "path", json_text(finding->path), "client",
+                               json_text(finding->client), "options", json_text(finding->options),
+                               "uid", finding->uid < 0 ? json_null() : json_integer(finding->uid),
+                               "flags", json_strings(finding->flags), "action",
+                               actions[finding->verdict], "detail",
+                               json_text(buffer_text(finding->detail))),
+                     error);
+}
+
+void adoption_script(struct script *script)
+{
+    script_include(script, "host/common.sh server/acls.sh semester/survey.sh");
+}
+
+spark_status adoption_ask(const struct adoption *adoption, struct script *script,
+                          const char *function, struct reply *reply)
+{
+    TRY(management_describe(script, adoption->host));
+    script_set(script, "ssh_user", adoption->host->ssh_user);
+    buffer_printf(&script->text, "%s\n", function);
+    return run_errand(adoption->host, script, reply);
+}
+
+void adoption_check_overlap(const struct adoption *adoption, const char *path, struct buffer *why)
+{
+    const struct server *server = adoption->server;
+
+    if (server && path_is_within(server->root, path)) {
+        buffer_printf(why, "it holds the lab's root, %s", server->root);
+        return;
+    }
+    EACH (export, &adoption->model.exports) {
+        if (server && export->server == server &&
+            (path_is_within(export->path, path) || path_is_within(path, export->path))) {
+            buffer_printf(why, "it overlaps the export %s", export->name);
+            return;
+        }
+    }
+}
+
+bool fact_take_number(const char **fact, int base, int64_t *number)
+{
+    char *end;
+
+    errno = 0;
+    *number = strtoll(*fact, &end, base);
+    if (errno || end == *fact || *end != ' ' || *number < 0 || *number > UINT32_MAX)
+        return false;
+    *fact = end + 1;
+    return true;
+}
+
+static spark_status choose_host(struct adoption *adoption, const char *name)
+{
+    spark_lab *lab = adoption->lab;
+    int64_t id;
+
+    TRY(model_load_now(lab, &adoption->model));
+    if (name) {
+        TRY(find_server(lab, name, &id));
+        adoption->server = model_find(&adoption->model.servers, id);
+    } else if (adoption->model.servers.count > 1) {
+        return lab_fail(lab, SPARK_INVALID, "the lab has several servers; name one with --server");
+    } else if (adoption->model.servers.count) {
+        adoption->server = adoption->model.servers.items;
+    }
+    if (adoption->server && adoption->server->host.enrolled)
+        adoption->host = &adoption->server->host;
+    else if (adoption->server)
+        return lab_fail(lab, SPARK_INVALID, "%s is not enrolled; run `sparklab server enroll %s`",
+                        adoption->server->host.name, adoption->server->host.name);
+    return SPARK_OK;
+}
+
+static spark_status read_request(struct adoption *adoption, const spark_option *options)
+{
+    spark_lab *lab = adoption->lab;
+    const char *allowed = "exports= homes= server= take chown orphans skip*";
+    bool take = option_flag(options, "take");
+
+    TRY(lab_refuse_open_change(lab));
+    TRY(take ? change_prepare(lab, options, allowed) : lab_enter(lab, options, allowed));
+    TRY(option_values(options, "skip", ",", &adoption->skipped, &lab->error));
+    TRY(choose_host(adoption, option_text(options, "server")));
+    adoption->may_chown = option_flag(options, "chown");
+    adoption->takes_orphans = option_flag(options, "orphans");
+    if (adoption->takes_orphans && lab_has_directory(lab))
+        return lab_fail(
+            lab, SPARK_INVALID,
+            "--orphans is for local identity; with a directory, only its people can be users");
+    if (take && !option_text(options, "exports") && !option_text(options, "homes"))
+        return lab_fail(lab, SPARK_INVALID, "say what to take: give --exports, --homes or both");
+    if (take && !adoption->server)
+        return lab_fail(
+            lab, SPARK_INVALID,
+            "there is no server to take anything over on; run `sparklab server add` first");
+    if (!adoption->server)
+        lab_note(lab, "no server is recorded, so the folders are looked for on this machine");
+    return SPARK_OK;
+}
+
+spark_status spark_adopt(spark_lab *lab, const spark_option *options, char **json)
+{
+    CLEANUP(adoption_free)
+    struct adoption adoption = {.lab = lab, .host = &this_machine, .findings = json_array()};
+    CLEANUP(old_exports_free) old_exports exports = {0};
+    CLEANUP(old_homes_free) struct old_homes homes = {0};
+    const char *exports_path = option_text(options, "exports");
+    const char *homes_path = option_text(options, "homes");
+
+    TRY(read_request(&adoption, options));
+    if (homes_path)
+        TRY(homes_survey(&adoption, homes_path, &homes));
+    if (homes_path && !homes.obstacle.length)
+        TRY(exports_check_homes(&adoption, exports_path, &homes.obstacle));
+    if (exports_path || !homes_path)
+        TRY(exports_survey(&adoption, exports_path, &exports));
+    EACH (name, &adoption.skipped)
+        if (!strings_contain(&adoption.names, *name))
+            return lab_fail(lab, SPARK_INVALID, "--skip: no home or export is named '%.100s'",
+                            *name);
+    if (option_flag(options, "take")) {
+        TRY(homes_path ? homes_take(&adoption, &homes) : change_start(lab));
+        TRY(exports_take(&adoption, &exports));
+        TRY(homes_change_owners(&adoption, &homes));
+    } else if (homes.obstacle.length) {
+        lab_warn(lab, "the homes cannot be taken as they are: %s", buffer_text(&homes.obstacle));
+    }
+    return json_give(adoption.findings, json, &lab->error);
+}

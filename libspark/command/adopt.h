@@ -1,0 +1,96 @@
+/* The two halves of `adopt`. Each looks first, and records only when it is told to take. */
+#pragma once
+
+#include "apply/host_task.h"
+#include "import/exports_file.h"
+
+struct adoption {
+    spark_lab *lab;
+    struct model model;
+    const struct server *server; /* NULL while none is recorded */
+    const struct host *host;     /* the server, or else this machine */
+    bool may_chown;
+    bool takes_orphans;
+    strings skipped;     /* the names that are to be left */
+    strings names;       /* all that were met */
+    struct buffer homes; /* the real path of the folder of homes, if one was given */
+    json_t *findings;
+};
+
+enum verdict {
+    VERDICT_TAKE,
+    VERDICT_LEAVE,
+    VERDICT_MANAGED, /* an earlier run has taken it */
+};
+
+/* A row of the answer. */
+struct finding {
+    const char *kind;
+    const char *name;
+    const char *path;
+    const char *client; /* these two are an export's */
+    const char *options;
+    int64_t uid; /* of the folder; -1 if it is missing */
+    const strings *flags;
+    enum verdict verdict;
+    const struct buffer *detail;
+};
+
+MUST_USE spark_status adoption_report(struct adoption *adoption, const struct finding *finding);
+/* Appends the functions of templates/semester/survey.sh. */
+void adoption_script(struct script *script);
+/* Ends the script with a call of that function, and runs it. */
+MUST_USE spark_status adoption_ask(const struct adoption *adoption, struct script *script,
+                                   const char *function, struct reply *reply);
+/* Appends why the folder cannot be exported beside all else on the server, if it cannot. */
+void adoption_check_overlap(const struct adoption *adoption, const char *path, struct buffer *why);
+/* Cuts a number and the space after it off a fact. False if it does not start so. */
+bool fact_take_number(const char **fact, int base, int64_t *number);
+
+struct old_export {
+    char *path; /* as the file has it */
+    struct buffer real_path;
+    struct buffer name;
+    int64_t uid;
+    struct buffer objection; /* the server's own, against exporting it */
+    enum exports_security security;
+    enum verdict verdict;
+    struct buffer detail;
+};
+
+typedef VECTOR(struct old_export) old_exports;
+void old_exports_free(old_exports *list);
+/* `path` is NULL for all of the server's own files. */
+MUST_USE spark_status exports_survey(struct adoption *adoption, const char *path,
+                                     old_exports *list);
+/* Appends why the homes cannot be taken, if their old rules demand more than the server would. */
+MUST_USE spark_status exports_check_homes(const struct adoption *adoption, const char *path,
+                                          struct buffer *why);
+MUST_USE spark_status exports_take(const struct adoption *adoption, const old_exports *list);
+
+struct old_home {
+    char *name;
+    char *owner; /* the server's account with the folder's uid, or NULL */
+    int64_t uid, gid, mode;
+    int64_t is_link;
+    int64_t person_uid; /* of the person whose login is its name; 0 when there is none */
+    const struct user *user;
+    strings flags;
+    enum verdict verdict;
+    struct buffer detail;
+};
+
+struct old_homes {
+    VECTOR(struct old_home) list;
+    struct buffer mount_point;
+    struct buffer obstacle; /* why the folder as a whole cannot be taken */
+};
+
+void old_homes_free(struct old_homes *homes);
+MUST_USE spark_status homes_survey(struct adoption *adoption, const char *path,
+                                   struct old_homes *homes);
+/* Starts the change. */
+MUST_USE spark_status homes_take(const struct adoption *adoption, const struct old_homes *homes);
+/* Commits what is recorded, if there are owners to change, and then changes them. */
+MUST_USE spark_status homes_change_owners(const struct adoption *adoption,
+                                          const struct old_homes *homes);

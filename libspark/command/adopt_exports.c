@@ -1,0 +1,418 @@
+/* What `adopt` makes of an exports file. The file itself is never changed. */
+#include <ctype.h>
+#include <inttypes.h>
+#include <openssl/crypto.h>
+#include <strings.h>
+
+#include "base/file.h"
+#include "base/names.h"
+#include "base/text.h"
+#include "command/adopt.h"
+#include "command/export.h"
+#include "import/exports_file.h"
+#include "plan/realm.h"
+#include "store/common.h"
+
+#define NO_TLS "its rules demand TLS (xprtsec), which those of sparklab would not"
+
+enum {
+    NAME_LENGTH = 40
+};
+
+void old_exports_free(old_exports *list)
+{
+    EACH (export, list) {
+        free(export->path);
+        buffer_free(&export->real_path);
+        buffer_free(&export->name);
+        buffer_free(&export->objection);
+        buffer_free(&export->detail);
+    }
+    free(list->items);
+}
+
+static spark_status add_hexadecimal(spark_lab *lab, const char *digits, struct buffer *text)
+{
+    for (; *digits; digits += 2) {
+        int high = OPENSSL_hexchar2int((unsigned char)digits[0]);
+        int low = OPENSSL_hexchar2int((unsigned char)digits[1]);
+        if (high < 0 || low < 0)
+            return lab_fail(lab, SPARK_FAILED, "the server's answer is garbled");
+        buffer_add_char(text, (char)(high * 16 + low));
+    }
+    return buffer_check(text, &lab->error);
+}
+
+static spark_status parse_reply(const struct adoption *adoption, const struct reply *reply,
+                                struct exports_file *file)
+{
+    spark_lab *lab = adoption->lab;
+    AUTO_BUFFER(text);
+
+    EACH (fact, &reply->facts) {
+        const char *digits = after_prefix(*fact, "bytes ");
+        const char *path = after_prefix(*fact, "file ");
+        if (digits)
+            TRY(add_hexadecimal(lab, digits, &text));
+        if (!path)
+            continue;
+        if (strlen(buffer_text(&text)) != text.length)
+            return lab_fail(lab, SPARK_INVALID, "%s on %s is not a text file", path,
+                            adoption->host->name);
+        TRY(exports_file_parse(path, buffer_text(&text), file, &lab->error));
+        buffer_truncate(&text, 0);
+    }
+    return SPARK_OK;
+}
+
+/* An absolute path is the server's, unless only this machine has such a file. */
+static spark_status read_entries(const struct adoption *adoption, const char *path,
+                                 struct exports_file *file)
+{
+    spark_lab *lab = adoption->lab;
+    AUTO_SCRIPT(script, lab);
+    AUTO_REPLY(reply);
+
+    if (path && (*path != '/' || !adoption->server))
+        return exports_file_read(path, file, &lab->error);
+    adoption_script(&script);
+    script_set(&script, "exports_file", path);
+    TRY(adoption_ask(adoption, &script, "send_exports", &reply));
+    if (reply_fact(&reply, "oversized"))
+        return lab_fail(lab, SPARK_INVALID, "%s on %s is over 1 MiB, which no exports file is",
+                        reply_fact(&reply, "oversized"), adoption->host->name);
+    if (!path || reply_fact(&reply, "file"))
+        return parse_reply(adoption, &reply, file);
+    if (access(path, F_OK) != 0)
+        return lab_fail(lab, SPARK_INVALID, "there is no file %s on %s", path,
+                        adoption->host->name);
+    lab_note(lab, "%s has no %s, so that of this machine is read", adoption->host->name, path);
+    return exports_file_read(path, file, &lab->error);
+}
+
+static struct old_export *find_folder(const old_exports *list, const char *path)
+{
+    EACH (export, list)
+        if (streq(export->path, path))
+            return export;
+    return NULL;
+}
+
+static spark_status list_folders(spark_lab *lab, const struct exports_file *file, old_exports *list)
+{
+    EACH (entry, &file->entries) {
+        struct old_export *export = find_folder(list, entry->path);
+        if (!export && (export = vector_push(list)))
+            export->path = strdup(entry->path);
+        if (!export || !export->path)
+            return fail_memory(&lab->error);
+        if (entry->security > export->security)
+            export->security = entry->security;
+    }
+    return SPARK_OK;
+}
+
+/* The value of the next fact, if it is of this kind. */
+static const char *take_fact(const struct reply *reply, size_t *next, const char *prefix)
+{
+    const char *value =
+        *next < reply->facts.count ? after_prefix(reply->facts.items[*next], prefix) : NULL;
+
+    *next += value != NULL;
+    return value;
+}
+
+static spark_status look_at_folders(const struct adoption *adoption, const old_exports *list)
+{
+    spark_lab *lab = adoption->lab;
+    AUTO_SCRIPT(script, lab);
+    AUTO_REPLY(reply);
+    AUTO_BUFFER(paths);
+    size_t next = 0;
+
+    EACH (export, list)
+        buffer_add_item(&paths, "\n", text_is_plain(export->path) ? export->path : "-");
+    adoption_script(&script);
+    script_set_buffer(&script, "paths", &paths);
+    TRY(adoption_ask(adoption, &script, "describe_folders", &reply));
+    EACH (export, list) {
+        const char *fact = take_fact(&reply, &next, "folder ");
+        const char *objection = take_fact(&reply, &next, "objection ");
+        if (!fact)
+            return lab_fail(lab, SPARK_FAILED, "%s did not describe every folder",
+                            adoption->host->name);
+        if (fact_take_number(&fact, 10, &export->uid))
+            buffer_add(&export->real_path, fact);
+        else
+            export->uid = -1;
+        buffer_add(&export->objection, objection ? objection : "");
+        TRY(buffer_check(&export->real_path, &lab->error));
+        TRY(buffer_check(&export->objection, &lab->error));
+    }
+    return SPARK_OK;
+}
+
+static bool is_name_taken(const struct adoption *adoption, const old_exports *list,
+                          const struct old_export *export)
+{
+    const char *name = buffer_text(&export->name);
+
+    EACH (other, &adoption->model.exports)
+        if (strcasecmp(other->name, name) == 0)
+            return true;
+    EACH (other, list)
+        if (other != export && strcasecmp(buffer_text(&other->name), name) == 0)
+            return true;
+    return false;
+}
+
+/* The folder's own name, with dashes for what an export's name cannot hold. */
+static void choose_name(const struct adoption *adoption, const old_exports *list,
+                        struct old_export *export)
+{
+    struct buffer *name = &export->name;
+    const char *slash = strrchr(export->path, '/');
+    bool has_gap = false;
+
+    for (const char *at = slash ? slash : export->path; *at && name->length < NAME_LENGTH; at++) {
+        bool fits =
+            (isascii(*at) && isalnum((unsigned char)*at)) || (name->length && strchr("._-", *at));
+        if (fits && has_gap && name->length)
+            buffer_add_char(name, '-');
+        if (fits)
+            buffer_add_char(name, *at);
+        has_gap = !fits;
+    }
+    if (!name->length)
+        buffer_add(name, "export");
+
+    size_t length = name->length;
+    for (int number = 2; !name->failed && is_name_taken(adoption, list, export); number++) {
+        buffer_truncate(name, length);
+        buffer_printf(name, "-%d", number);
+    }
+}
+
+static const struct export *find_managed(const struct adoption *adoption, const char *path)
+{
+    EACH (export, &adoption->model.exports)
+        if (adoption->server && export->server == adoption->server && streq(export->path, path))
+            return export;
+    return NULL;
+}
+
+/* Of two exports that lie in each other, the inner one is taken: the outer is often only a root. */
+static void check_nesting(const old_exports *list, struct old_export *export)
+{
+    const char *path = buffer_text(&export->real_path);
+
+    EACH (other, list) {
+        const char *other_path = buffer_text(&other->real_path);
+        if (other->uid >= 0 && path_is_within(other_path, path) &&
+            (other < export || !streq(other_path, path))) {
+            buffer_printf(&export->detail, "it %s %s", streq(other_path, path) ? "is" : "holds",
+                          other->path);
+            return;
+        }
+    }
+}
+
+/* The most that the rules for a folder, or for any in it, demand; else the most of those above it.
+ */
+static enum exports_security demanded_for(const old_exports *list, const char *path)
+{
+    enum exports_security own = EXPORTS_SYS;
+    enum exports_security above = EXPORTS_SYS;
+    bool has_rule = false;
+
+    EACH (export, list) {
+        const char *real = buffer_text(&export->real_path);
+        if (export->uid < 0)
+            continue;
+        has_rule |= streq(real, path);
+        if (path_is_within(real, path) && export->security > own)
+            own = export->security;
+        if (path_is_within(path, real) && export->security > above)
+            above = export->security;
+    }
+    return has_rule || own > above ? own : above;
+}
+
+static void check_security(const struct adoption *adoption, enum exports_security demanded,
+                           struct buffer *why)
+{
+    bool has_kerberos = keytab_source(adoption->lab) != KEYTABS_NONE ||
+                        (adoption->server && !streq(adoption->server->security, "sys"));
+
+    if (demanded == EXPORTS_TLS)
+        buffer_add(why, NO_TLS);
+    else if (demanded != EXPORTS_SYS && !has_kerberos)
+        buffer_printf(why, "its rules demand sec=%s; set kerberos.realm first",
+                      exports_security_name(demanded));
+}
+
+static void find_obstacle(const struct adoption *adoption, const old_exports *list,
+                          struct old_export *export)
+{
+    const char *path = buffer_text(&export->real_path);
+    const char *homes = adoption->homes.length ? buffer_text(&adoption->homes)
+                        : adoption->server     ? adoption->server->homes
+                                               : NULL;
+    struct buffer *why = &export->detail;
+    struct error refusal;
+    AUTO_BUFFER(parsed);
+
+    if (export->uid < 0)
+        buffer_printf(why, "%s has no such folder", adoption->host->name);
+    else if (homes && (path_is_within(homes, path) || path_is_within(path, homes)))
+        buffer_add(why, "it overlaps the homes, which sparklab exports by itself");
+    else if (data_path_parse(path, &parsed, &refusal) != SPARK_OK)
+        buffer_add(why, refusal.message);
+    else if (export->objection.length)
+        buffer_add_buffer(why, &export->objection);
+    else if (strings_contain(&adoption->skipped, buffer_text(&export->name)))
+        buffer_add(why, "as asked");
+    else
+        adoption_check_overlap(adoption, path, why);
+    if (!why->length)
+        check_nesting(list, export);
+    if (!why->length)
+        check_security(adoption, demanded_for(list, path), why);
+    if (!why->length && export->uid && !adoption->may_chown)
+        buffer_printf(why, "it belongs to uid %" PRId64 "; --chown gives its top folder to root",
+                      export->uid);
+}
+
+/* NULL if the old rules demand nothing, so that the export can follow its server. */
+static const char *security_to_keep(const struct adoption *adoption, const old_exports *list,
+                                    const struct old_export *export)
+{
+    enum exports_security demanded = demanded_for(list, buffer_text(&export->real_path));
+    enum exports_security usual =
+        adoption->server ? exports_security_named(adoption->server->security) : EXPORTS_SYS;
+
+    if (demanded == EXPORTS_SYS)
+        return NULL;
+    return exports_security_name(demanded > usual ? demanded : usual);
+}
+
+static void judge(const struct adoption *adoption, const old_exports *list,
+                  struct old_export *export)
+{
+    const struct export *managed = find_managed(adoption, buffer_text(&export->real_path));
+
+    if (managed) {
+        export->verdict = VERDICT_MANAGED;
+        buffer_add(&export->name, managed->name);
+        buffer_add(&export->detail, "this rule still lets its client in, beside sparklab's own");
+        return;
+    }
+    choose_name(adoption, list, export);
+    find_obstacle(adoption, list, export);
+    export->verdict = export->detail.length ? VERDICT_LEAVE : VERDICT_TAKE;
+    if (export->verdict != VERDICT_TAKE)
+        return;
+    buffer_add(&export->detail, "its top folder closes to all who have no grant");
+    if (security_to_keep(adoption, list, export))
+        buffer_printf(&export->detail, "; it gets sec=%s",
+                      security_to_keep(adoption, list, export));
+}
+
+static spark_status report_entry(struct adoption *adoption, const struct exports_entry *entry,
+                                 const struct old_export *export)
+{
+    struct error *error = &adoption->lab->error;
+    AUTO_STRINGS(flags);
+
+    if (entry->world)
+        TRY(strings_add(&flags, "world", error));
+    if (entry->no_root_squash)
+        TRY(strings_add(&flags, "no_root_squash", error));
+    if (export->uid < 0)
+        TRY(strings_add(&flags, "missing", error));
+    TRY(buffer_check(&export->name, error));
+    return adoption_report(adoption,
+                           &(struct finding){"export", buffer_text(&export->name), entry->path,
+                                             entry->client, entry->options, export->uid, &flags,
+                                             export->verdict, &export->detail});
+}
+
+spark_status exports_survey(struct adoption *adoption, const char *path, old_exports *list)
+{
+    CLEANUP(exports_file_free) struct exports_file file = {0};
+
+    TRY(read_entries(adoption, path, &file));
+    TRY(list_folders(adoption->lab, &file, list));
+    if (!list->count) {
+        lab_note(adoption->lab, "nothing is exported by %s", path ? path : "/etc/exports");
+        return SPARK_OK;
+    }
+    TRY(look_at_folders(adoption, list));
+    EACH (export, list)
+        judge(adoption, list, export);
+    EACH (entry, &file.entries)
+        TRY(report_entry(adoption, entry, find_folder(list, entry->path)));
+    return SPARK_OK;
+}
+
+static spark_status find_demand_of_homes(const struct adoption *adoption, const char *path,
+                                         enum exports_security *most)
+{
+    CLEANUP(exports_file_free) struct exports_file file = {0};
+    CLEANUP(old_exports_free) old_exports list = {0};
+
+    TRY(read_entries(adoption, path, &file));
+    TRY(list_folders(adoption->lab, &file, &list));
+    if (list.count)
+        TRY(look_at_folders(adoption, &list));
+
+    enum exports_security demanded = demanded_for(&list, buffer_text(&adoption->homes));
+    *most = demanded > *most ? demanded : *most;
+    return SPARK_OK;
+}
+
+spark_status exports_check_homes(const struct adoption *adoption, const char *path,
+                                 struct buffer *why)
+{
+    const struct server *server = adoption->server;
+    enum exports_security demanded = EXPORTS_SYS;
+
+    if (!server || streq(server->homes, buffer_text(&adoption->homes)))
+        return SPARK_OK;
+    TRY(find_demand_of_homes(adoption, NULL, &demanded));
+    if (path)
+        TRY(find_demand_of_homes(adoption, path, &demanded));
+    if (demanded == EXPORTS_TLS)
+        buffer_printf(why, "%s is refused: " NO_TLS, buffer_text(&adoption->homes));
+    else if (demanded > exports_security_named(server->security))
+        buffer_printf(
+            why,
+            "the homes are exported with sec=%s, and would get sec=%s; run `sparklab server set %s --security %s` first",
+            exports_security_name(demanded), server->security, server->host.name,
+            exports_security_name(demanded));
+    return buffer_check(why, &adoption->lab->error);
+}
+
+spark_status exports_take(const struct adoption *adoption, const old_exports *list)
+{
+    bool took_any = false;
+
+    EACH (export, list) {
+        int64_t id;
+        if (export->verdict != VERDICT_TAKE)
+            continue;
+        const char *name = buffer_text(&export->name);
+        const char *security = security_to_keep(adoption, list, export);
+        TRY(export_create(adoption->lab, name, "project", adoption->server->host.id,
+                          buffer_text(&export->real_path), true, &id));
+        if (security)
+            TRY(record_set_security(adoption->lab,
+                                    &(struct record){"exports", id, "export.set", name}, security));
+        took_any = true;
+    }
+    if (took_any)
+        lab_note(
+            adoption->lab,
+            "`sparklab export grant` gives access to these exports; their old rules hold until you delete them");
+    return SPARK_OK;
+}

@@ -1,0 +1,369 @@
+/* What `adopt` makes of a folder of homes. Each home is named after its person's login. */
+#include <inttypes.h>
+
+#include "apply/checkpoint.h"
+#include "base/names.h"
+#include "command/adopt.h"
+#include "command/people.h"
+#include "store/common.h"
+
+void old_homes_free(struct old_homes *homes)
+{
+    EACH (home, &homes->list) {
+        free(home->name);
+        free(home->owner);
+        strings_free(&home->flags);
+        buffer_free(&home->detail);
+    }
+    free(homes->list.items);
+    buffer_free(&homes->mount_point);
+    buffer_free(&homes->obstacle);
+}
+
+/* A line of templates/semester/homes.pl. */
+static spark_status add_home(spark_lab *lab, const char *fact, struct old_homes *homes)
+{
+    struct old_home *home = vector_push(&homes->list);
+
+    if (!home)
+        return fail_memory(&lab->error);
+    if (!fact_take_number(&fact, 10, &home->uid) || !fact_take_number(&fact, 10, &home->gid) ||
+        !fact_take_number(&fact, 8, &home->mode) || !fact_take_number(&fact, 10, &home->is_link) ||
+        !fact_take_number(&fact, 10, &home->person_uid) || !strchr(fact, ' '))
+        return lab_fail(lab, SPARK_FAILED, "the server's list of homes is garbled");
+    home->owner = strndup(fact, strcspn(fact, " "));
+    home->name = strdup(strchr(fact, ' ') + 1);
+    return home->owner && home->name ? SPARK_OK : fail_memory(&lab->error);
+}
+
+static void check_folder(const struct adoption *adoption, const struct reply *reply,
+                         struct buffer *why)
+{
+    const char *path = buffer_text(&adoption->homes);
+    struct error refusal;
+    AUTO_BUFFER(parsed);
+
+    if (streq(path, "/home"))
+        buffer_add(why, "sparklab never touches /home; move the lab's homes under /srv");
+    else if (reply_fact(reply, "objection"))
+        buffer_printf(why, "%s is refused: %s", path, reply_fact(reply, "objection"));
+    else if (data_path_parse(path, &parsed, &refusal) != SPARK_OK)
+        buffer_add(why, refusal.message);
+    else if (reply_fact(reply, "elsewhere"))
+        buffer_printf(why,
+                      "a server has one folder of homes, and %s is in use; move those in it to %s",
+                      reply_fact(reply, "elsewhere"), path);
+    else if (!streq(reply_fact(reply, "owner"), "0") && !adoption->may_chown)
+        buffer_printf(why, "%s does not belong to root; --chown gives that one folder to root",
+                      path);
+    else
+        adoption_check_overlap(adoption, path, why);
+}
+
+static spark_status read_homes(struct adoption *adoption, const char *path, struct old_homes *homes)
+{
+    spark_lab *lab = adoption->lab;
+    AUTO_SCRIPT(script, lab);
+    AUTO_REPLY(reply);
+
+    if (*path != '/')
+        return lab_fail(lab, SPARK_INVALID, "bad folder '%.200s': give its absolute path on %s",
+                        path, adoption->host->name);
+    adoption_script(&script);
+    script_set(&script, "homes", path);
+    script_set(&script, "present_homes", adoption->server ? adoption->server->homes : NULL);
+    script_set_template(&script, "homes_program", "semester/homes.pl", NULL);
+    TRY(adoption_ask(adoption, &script, "describe_homes", &reply));
+    if (!reply_fact(&reply, "folder") || !reply_fact(&reply, "mount_point"))
+        return lab_fail(lab, SPARK_INVALID, "there is no folder %s on %s", path,
+                        adoption->host->name);
+    buffer_add(&adoption->homes, reply_fact(&reply, "folder"));
+    TRY(buffer_check(&adoption->homes, &lab->error));
+    buffer_add(&homes->mount_point, reply_fact(&reply, "mount_point"));
+    TRY(buffer_check(&homes->mount_point, &lab->error));
+    check_folder(adoption, &reply, &homes->obstacle);
+    EACH (fact, &reply.facts)
+        if (after_prefix(*fact, "home "))
+            TRY(add_home(lab, after_prefix(*fact, "home "), homes));
+    return SPARK_OK;
+}
+
+static bool has_login(const struct old_home *home)
+{
+    char login[LOGIN_SIZE];
+    struct error ignored;
+
+    return login_parse(home->name, login, &ignored) == SPARK_OK && streq(login, home->name);
+}
+
+/* With a directory, the server's own accounts say nothing of who is who. */
+static spark_status ask_directory(spark_lab *lab, const struct old_homes *homes)
+{
+    AUTO_DIRECTORY(directory);
+    AUTO_CENSUS(census);
+    AUTO_STRINGS(logins);
+    AUTO_INTEGERS(positions);
+    size_t next = 0;
+
+    EACH (home, &homes->list)
+        if (has_login(home))
+            TRY(strings_add(&logins, home->name, &lab->error));
+    TRY(directory_open(lab->settings, &directory, &lab->error));
+    TRY(directory_find_people(directory, PERSON_BY_LOGIN, &logins, &census, &positions,
+                              &lab->error));
+    warn_of_census(lab, &census);
+    EACH (home, &homes->list) {
+        int64_t position = has_login(home) ? positions.items[next++] : PERSON_NOT_FOUND;
+        home->person_uid = position < 0 ? 0 : census.people.items[position].uid;
+    }
+    return SPARK_OK;
+}
+
+static spark_status find_people(const struct adoption *adoption, const struct old_homes *homes)
+{
+    spark_lab *lab = adoption->lab;
+
+    if (lab_has_directory(lab))
+        TRY(ask_directory(lab, homes));
+    EACH (home, &homes->list) {
+        int64_t id;
+        TRY(db_integer(lab, &id, "SELECT id FROM users WHERE login = ?", home->name));
+        home->user = model_find(&adoption->model.users, id);
+        if (home->user)
+            home->person_uid = home->user->uid;
+        else if (!has_login(home))
+            home->person_uid = 0;
+    }
+    return SPARK_OK;
+}
+
+/* Appends who else has the uid or the login that a new user would need. */
+static spark_status find_rival(spark_lab *lab, const struct old_homes *homes,
+                               const struct old_home *home, int64_t uid, struct buffer *rival)
+{
+    TRY(db_text(lab, rival,
+                "SELECT format('uid %d is the user %s', uid, login) FROM users WHERE uid = ?2"
+                " UNION ALL SELECT format('%s has the account %s with uid %d', h.name, login, uid)"
+                " FROM host_accounts JOIN hosts h ON h.id = host_id AND removed_at IS NULL"
+                " WHERE (login = ?1) != (uid = ?2) LIMIT 1",
+                home->name, uid));
+    EACH (other, &homes->list)
+        if (!rival->length && other != home && !other->is_link &&
+            (other->person_uid == uid || (!home->person_uid && other->uid == uid)))
+            buffer_printf(rival, "%s has uid %" PRId64 " too", other->name, uid);
+    if (!rival->length && uid == home->uid && !home->person_uid && *home->owner &&
+        !streq(home->owner, home->name))
+        buffer_printf(rival, "it belongs to the account %s", home->owner);
+    return SPARK_OK;
+}
+
+static bool needs_chown(const struct old_home *home)
+{
+    return home->person_uid && home->person_uid != home->uid;
+}
+
+static void find_obstacle(const struct adoption *adoption, struct old_home *home,
+                          const struct buffer *rival)
+{
+    const struct user *user = home->user;
+    struct buffer *why = &home->detail;
+    struct error ignored;
+
+    if (home->is_link)
+        buffer_add(why, "it is a symbolic link");
+    else if (!has_login(home))
+        buffer_add(why, "its name is no login");
+    else if (streq(home->name, adoption->host->ssh_user))
+        buffer_add(why, "it is the management account's");
+    else if (user && user->server && user->server != adoption->server)
+        buffer_printf(why, "this user's home is on %s", user->server->host.name);
+    else if (check_uid(home->uid, &ignored) != SPARK_OK ||
+             (home->person_uid && check_uid(home->person_uid, &ignored) != SPARK_OK))
+        buffer_add(why, "a system account owns it, or has its name");
+    else if (rival->length)
+        buffer_add_buffer(why, rival);
+    else if (!home->person_uid && !adoption->takes_orphans)
+        buffer_add(why, lab_has_directory(adoption->lab)
+                            ? "the directory has nobody with this login"
+                            : "no account has this login; --orphans makes a user with its uid");
+    else if (needs_chown(home) && !adoption->may_chown)
+        buffer_printf(why, "this login has uid %" PRId64 "; --chown gives it the files",
+                      home->person_uid);
+    else if ((!user || needs_chown(home)) && strings_contain(&adoption->skipped, home->name))
+        buffer_add(why, "as asked");
+}
+
+static void describe_taking(struct old_home *home)
+{
+    if (needs_chown(home))
+        buffer_printf(&home->detail, "its files go to uid %" PRId64, home->person_uid);
+    if (home->user && !streq(home->user->state, "active")) {
+        buffer_add_item(&home->detail, "; ", "it is locked, as the user is ");
+        buffer_add(&home->detail, home->user->state);
+    } else if (home->mode != 0700) {
+        buffer_add_item(&home->detail, "; ", "its mode becomes 0700");
+    }
+}
+
+static bool is_in_use(const struct adoption *adoption)
+{
+    return adoption->server && streq(adoption->server->homes, buffer_text(&adoption->homes));
+}
+
+static spark_status judge(const struct adoption *adoption, struct old_homes *homes,
+                          struct old_home *home)
+{
+    struct error *error = &adoption->lab->error;
+    bool is_users = home->user && home->user->server == adoption->server;
+    AUTO_BUFFER(rival);
+
+    /* A locked home is root's, and its group tells whose it is. */
+    if (is_users && is_in_use(adoption) && !home->is_link &&
+        (home->uid ? home->uid : home->gid) == home->person_uid) {
+        home->verdict = VERDICT_MANAGED;
+        return SPARK_OK;
+    }
+    if (!home->user && !home->is_link && (home->person_uid || home->uid >= LOWEST_UID))
+        TRY(find_rival(adoption->lab, homes, home, home->person_uid ? home->person_uid : home->uid,
+                       &rival));
+    if (!home->person_uid)
+        TRY(strings_add(&home->flags, "orphan", error));
+    if (rival.length || (needs_chown(home) && !home->is_link))
+        TRY(strings_add(&home->flags, "uid-clash", error));
+    find_obstacle(adoption, home, &rival);
+    home->verdict = home->detail.length ? VERDICT_LEAVE : VERDICT_TAKE;
+    if (home->verdict == VERDICT_TAKE)
+        describe_taking(home);
+    else if (!home->is_link && home->mode & 07)
+        TRY(strings_add(&home->flags, "open", error));
+    if (home->verdict == VERDICT_LEAVE && !home->is_link && home->mode & 077 && !is_users)
+        buffer_add(&home->detail, "; it closes to all but its owner");
+    if (home->verdict == VERDICT_LEAVE && is_users && !homes->obstacle.length)
+        buffer_printf(&homes->obstacle, "%s is in the place of that user's home: %s", home->name,
+                      buffer_text(&home->detail));
+    return SPARK_OK;
+}
+
+spark_status homes_survey(struct adoption *adoption, const char *path, struct old_homes *homes)
+{
+    TRY(read_homes(adoption, path, homes));
+    TRY(find_people(adoption, homes));
+    EACH (home, &homes->list) {
+        AUTO_BUFFER(place);
+        TRY(judge(adoption, homes, home));
+        buffer_printf(&place, "%s/%s", buffer_text(&adoption->homes), home->name);
+        TRY(buffer_check(&place, &adoption->lab->error));
+        TRY(adoption_report(adoption, &(struct finding){"home", home->name, buffer_text(&place),
+                                                        NULL, NULL, home->uid, &home->flags,
+                                                        home->verdict, &home->detail}));
+    }
+    return buffer_check(&homes->obstacle, &adoption->lab->error);
+}
+
+static bool is_newcomer(const struct old_home *home)
+{
+    return home->verdict == VERDICT_TAKE && !home->user;
+}
+
+static spark_status add_directory_users(spark_lab *lab, const struct old_homes *homes)
+{
+    AUTO_FREE const char **logins = calloc(homes->list.count + 1, sizeof(*logins));
+    size_t count = 0;
+
+    if (!logins)
+        return fail_memory(&lab->error);
+    EACH (home, &homes->list)
+        if (is_newcomer(home))
+            logins[count++] = home->name;
+    return count ? spark_user_add(lab, logins, NULL) : SPARK_OK;
+}
+
+static spark_status add_local_user(spark_lab *lab, const struct old_home *home)
+{
+    int64_t id;
+
+    TRY(user_create_local(lab, home->name, home->person_uid ? home->person_uid : home->uid, &id));
+    return db_run(lab, "UPDATE users SET by_hand = 1, gid = iif(?2 >= ?3, ?2, gid) WHERE id = ?1",
+                  id, needs_chown(home) ? 0 : home->gid, LOWEST_UID);
+}
+
+/* Homes that have moved to another filesystem are found there. A bare mount point has none. */
+static spark_status record_mount_point(const struct adoption *adoption,
+                                       const struct old_homes *homes)
+{
+    const struct host *host = &adoption->server->host;
+    const struct record server = {"servers", host->id, "server.set", host->name};
+    bool has_homes = false;
+
+    EACH (home, &homes->list)
+        has_homes |= home->verdict == VERDICT_MANAGED;
+    if (is_in_use(adoption) && !has_homes)
+        TRY(fail_if(adoption->lab, SPARK_REFUSED,
+                    "SELECT format('nothing is taken: the homes were on the filesystem at %s, and"
+                    " none of them is in %s now; mount it again', homes_mount_point, homes)"
+                    " FROM servers WHERE id = ? AND homes_mount_point != ?",
+                    host->id, buffer_text(&homes->mount_point)));
+    return record_set(adoption->lab, &server, "homes_mount_point",
+                      buffer_text(&homes->mount_point));
+}
+
+spark_status homes_take(const struct adoption *adoption, const struct old_homes *homes)
+{
+    spark_lab *lab = adoption->lab;
+    const struct host *host = &adoption->server->host;
+
+    if (homes->obstacle.length)
+        return lab_fail(lab, SPARK_REFUSED, "nothing is taken: %s", buffer_text(&homes->obstacle));
+    if (lab_has_directory(lab))
+        TRY(add_directory_users(lab, homes));
+    TRY(change_start(lab));
+    TRY(record_mount_point(adoption, homes));
+    if (!is_in_use(adoption))
+        TRY(record_set(lab, (&(struct record){"servers", host->id, "server.set", host->name}),
+                       "adopted_homes", buffer_text(&adoption->homes)));
+    EACH (home, &homes->list) {
+        if (!is_newcomer(home))
+            continue;
+        if (!lab_has_directory(lab))
+            TRY(add_local_user(lab, home));
+        TRY(db_run(lab, "UPDATE users SET server_id = ? WHERE login = ?", host->id, home->name));
+    }
+    return SPARK_OK;
+}
+
+spark_status homes_change_owners(const struct adoption *adoption, const struct old_homes *homes)
+{
+    spark_lab *lab = adoption->lab;
+    AUTO_SCRIPT(script, lab);
+    AUTO_REPLY(reply);
+    AUTO_BUFFER(owners);
+
+    EACH (home, &homes->list) {
+        if (home->verdict != VERDICT_TAKE || !needs_chown(home))
+            continue;
+        buffer_printf(&owners, "%s %" PRId64 " %" PRId64 "\n", home->name, home->uid,
+                      home->person_uid);
+        TRY(journal_add(lab, "user.chown", home->name,
+                        "files of uid %" PRId64 " go to uid %" PRId64, home->uid,
+                        home->person_uid));
+    }
+    if (!owners.length || lab->asked.dry_run)
+        return buffer_check(&owners, &lab->error);
+    if (lab->asked.no_apply)
+        return lab_fail(lab, SPARK_INVALID,
+                        "--no-apply cannot be used: --chown is work on the server");
+    TRY(checkpoint(lab));
+    adoption_script(&script);
+    script_set_buffer(&script, "homes", &adoption->homes);
+    script_set_buffer(&script, "owners", &owners);
+    script_set_template(&script, "chown_program", "semester/chown.pl", NULL);
+    buffer_add(&script.text, "change_owners\n");
+
+    spark_status status = run_long_errand(adoption->host, "adopt", &script, &reply);
+    EACH (note, &reply.notes)
+        lab_warn(lab, "%s", *note);
+    if (status != SPARK_OK)
+        effects_fail(&lab->effects, lab->error.reason,
+                     "not all owners were changed; run this again: %s", lab->error.message);
+    return SPARK_OK;
+}

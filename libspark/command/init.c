@@ -1,0 +1,113 @@
+/* Sets a lab up. */
+#include <errno.h>
+#include <libgen.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/options.h"
+#include "base/template.h"
+#include "command/timers.h"
+#include "remote/keys.h"
+#include "store/auditors.h"
+#include "store/change.h"
+#include "store/open.h"
+
+static spark_status absolute_path(spark_lab *lab, const char *path, struct buffer *absolute)
+{
+    AUTO_FREE char *here = *path == '/' ? NULL : getcwd(NULL, 0);
+
+    if (!*path || (*path != '/' && !here))
+        return lab_fail(lab, SPARK_INVALID, "bad folder '%s': give an absolute path", path);
+    buffer_printf(absolute, "%s%s%s", here ? here : "", here ? "/" : "", path);
+    while (absolute->length > 1 && absolute->data[absolute->length - 1] == '/')
+        buffer_truncate(absolute, absolute->length - 1);
+    return buffer_check(absolute, &lab->error);
+}
+
+static spark_status write_config(spark_lab *lab, const char *state_dir)
+{
+    AUTO_BUFFER(text);
+    AUTO_FREE char *folder = strdup(lab->config_path);
+
+    settings_free(lab->settings);
+    lab->settings = settings_new();
+    if (!folder || !lab->settings)
+        return fail_memory(&lab->error);
+    TRY(settings_set(lab->settings, "lab.state_dir", state_dir, &lab->error));
+    if (geteuid() != 0 && streq(lab->config_path, DEFAULT_CONFIG) &&
+        access("/etc/sparklab", W_OK) != 0)
+        return lab_fail(
+            lab, SPARK_FAILED,
+            "only root may write %s: run this with sudo, or name a file of your own with --config and a folder with --state-dir",
+            lab->config_path);
+    TRY(folder_create(lab_setting(lab, "lab.state_dir"), 0750, &lab->error));
+    TRY(folder_create(dirname(folder), 0755, &lab->error));
+    TRY(template_load(NULL, "config/sparklab.conf", &text, &lab->error));
+    TRY(file_replace(lab->config_path, &text, 0644, &lab->error));
+    return *state_dir ? settings_save(lab->settings, "lab.state_dir", lab->config_path, &lab->error)
+                      : SPARK_OK;
+}
+
+static spark_status ensure_key(spark_lab *lab)
+{
+    AUTO_BUFFER(path);
+    AUTO_BUFFER(comment);
+
+    TRY(lab_state_path(lab, STATE_SSH_KEY, &path));
+    if (access(buffer_text(&path), F_OK) == 0)
+        return SPARK_OK;
+    TRY(db_text(lab, &comment, "SELECT 'sparklab-' || lab_id FROM lab"));
+    TRY(ssh_key_generate(buffer_text(&path), buffer_text(&comment), &lab->error));
+    return journal_add(lab, "lab.init", lab->config_path, "records and SSH key in %s",
+                       lab_setting(lab, "lab.state_dir"));
+}
+
+/* Starts the change too. A lab that has lost its events says so in the journal. */
+static spark_status ensure_events(spark_lab *lab)
+{
+    AUTO_BUFFER(path);
+    struct stat file;
+
+    TRY(change_check_writable(lab));
+    TRY(lab_state_path(lab, STATE_EVENTS, &path));
+
+    bool is_missing = stat(buffer_text(&path), &file) != 0 || !file.st_size;
+    if (is_missing) {
+        TRY(events_attach(lab, true));
+        TRY(events_detach(lab, SPARK_OK));
+    }
+    if (*lab_setting(lab, "audit.group"))
+        TRY(auditors_admit(lab));
+    TRY(change_start(lab));
+    return db_record(lab, "audit.restart",
+                     "SELECT ?, 'the collected events were missing' FROM journal_head"
+                     " WHERE seq > 0 AND ?",
+                     buffer_text(&path), is_missing);
+}
+
+spark_status spark_init(spark_lab *lab, const spark_option *options)
+{
+    AUTO_BUFFER(state_dir);
+    AUTO_BUFFER(secrets);
+
+    TRY(options_check(options, "state-dir= no-timers", &lab->error));
+    if (option_text(options, "state-dir"))
+        TRY(absolute_path(lab, option_text(options, "state-dir"), &state_dir));
+    if (access(lab->config_path, F_OK) != 0 && errno == ENOENT)
+        TRY(write_config(lab, buffer_text(&state_dir)));
+    TRY(lab_load_settings(lab));
+    if (state_dir.length && !streq(buffer_text(&state_dir), lab_setting(lab, "lab.state_dir")))
+        return lab_fail(lab, SPARK_INVALID, "%s already has its records in %s, not in %s",
+                        lab->config_path, lab_setting(lab, "lab.state_dir"),
+                        buffer_text(&state_dir));
+    TRY(folder_create(lab_setting(lab, "lab.state_dir"), 0750, &lab->error));
+    TRY(lab_state_path(lab, STATE_SECRETS, &secrets));
+    TRY(folder_create(buffer_text(&secrets), 0700, &lab->error));
+    if (!lab->db)
+        TRY(store_open(lab, true));
+    TRY(ensure_events(lab));
+    TRY(ensure_key(lab));
+    if (!option_flag(options, "no-timers"))
+        timers_enable(lab);
+    return SPARK_OK;
+}

@@ -1,0 +1,145 @@
+/* Runs the administrator's command on many nodes. */
+#include "apply/fleet.h"
+#include "base/options.h"
+#include "base/quote.h"
+#include "base/text.h"
+#include "store/change.h"
+#include "store/lookup.h"
+
+enum {
+    /* Each stream keeps up to the first, and all hosts together up to the second. */
+    STREAM_LIMIT = 16 << 20,
+    TOTAL_LIMIT = 512 << 20,
+};
+
+typedef VECTOR(struct remote_job) jobs;
+
+static void jobs_free(jobs *list)
+{
+    EACH (job, list)
+        remote_job_clear(job);
+    free(list->items);
+}
+
+static spark_status add_job(struct fleet *fleet, const struct host *host, const char *command,
+                            bool as_root, jobs *list)
+{
+    struct remote_job *job = vector_push(list);
+
+    if (!job)
+        return fail_memory(&fleet->lab->error);
+    fleet_address_job(fleet, host, job);
+    job->data = (void *)host;
+    job->silence_ms = 0;
+    job->drop_excess = true;
+    if (as_root && host->address && !streq(host->ssh_user, "root"))
+        buffer_add(&job->command, "sudo -n ");
+    buffer_add(&job->command, "bash --norc -c ");
+    quote_shell(&job->command, command);
+    return buffer_check(&job->command, &fleet->lab->error);
+}
+
+static json_t *outcome_of(const struct remote_job *job)
+{
+    const struct host *host = job->data;
+    bool exited = host->enrolled && job->outcome == REMOTE_EXITED;
+    const char *result = exited                               ? (job->exit_status ? "failed" : "ok")
+                         : job->outcome == REMOTE_UNREACHABLE ? "unreachable"
+                         : job->outcome == REMOTE_KEY_MISMATCH ? "refused"
+                                                               : "failed";
+
+    return json_pack("{ss ss so so so so sb}", "host", host->name, "result", result, "status",
+                     exited ? json_integer(job->exit_status) : json_null(), "detail",
+                     json_text(!host->enrolled ? "not enrolled"
+                               : exited        ? ""
+                                               : job->detail),
+                     "stdout", json_bytes(buffer_text(&job->out), job->out.length), "stderr",
+                     json_bytes(buffer_text(&job->err), job->err.length), "truncated",
+                     job->truncated);
+}
+
+static spark_status run_jobs(struct fleet *fleet, jobs *list, int64_t seconds)
+{
+    spark_lab *lab = fleet->lab;
+    size_t share = TOTAL_LIMIT / 2 / (list->count ? list->count : 1);
+    size_t total = 0;
+    struct remote_job *finished;
+
+    EACH (job, list) {
+        job->limit_ms = seconds * 1000;
+        job->output_limit = share < STREAM_LIMIT ? share : STREAM_LIMIT;
+        if (((const struct host *)job->data)->enrolled) {
+            TRY(remote_pool_add(fleet->pool, job, &lab->error));
+            total++;
+        }
+    }
+    for (size_t done = 0; done < total; done++) {
+        lab_progress(lab, "running", done, total);
+        TRY(remote_pool_next(fleet->pool, &finished, &lab->error));
+    }
+    lab_progress(lab, "running", total, total);
+    return SPARK_OK;
+}
+
+static spark_status give_outcomes(spark_lab *lab, const jobs *list, char **json)
+{
+    json_auto_t *outcomes = json_array();
+    size_t failed = 0;
+
+    EACH (job, list) {
+        json_t *outcome = outcome_of(job);
+        failed += !streq(json_field(outcome, "result"), "ok");
+        TRY(json_push(outcomes, outcome, &lab->error));
+    }
+    TRY(json_give(outcomes, json, &lab->error));
+    if (failed)
+        return lab_fail(lab, SPARK_FAILED, "the command failed on %zu of %zu hosts", failed,
+                        list->count);
+    return SPARK_OK;
+}
+
+/* Before it runs, so that neither a kill nor the command itself can keep it out. */
+static spark_status journal_jobs(spark_lab *lab, const jobs *list, const char *command,
+                                 bool as_root)
+{
+    TRY(change_start_note(lab));
+    EACH (job, list) {
+        const struct host *host = job->data;
+        if (host->enrolled)
+            TRY(journal_add(lab, "node.run", host->name, "as %s: %s",
+                            as_root ? "root" : host->ssh_user, command));
+    }
+    return change_finish(lab);
+}
+
+spark_status spark_node_run(spark_lab *lab, const char *hosts, const char *command,
+                            const spark_option *options, char **json)
+{
+    AUTO_INTEGERS(ids);
+    AUTO_MODEL(model);
+    CLEANUP(jobs_free) jobs list = {0};
+    AUTO_FLEET(fleet);
+    int64_t seconds;
+
+    TRY(lab_refuse_open_change(lab));
+    TRY(lab_enter(lab, options, "timeout= no-sudo"));
+    TRY(parse_number("timeout", option_or(options, "timeout", "0"), 0, 10000000, &seconds,
+                     &lab->error));
+    if (is_blank(command))
+        return lab_fail(lab, SPARK_INVALID, "the command is empty");
+    TRY(find_hosts(lab, hosts, &ids));
+    TRY(model_load_now(lab, &model));
+    TRY(fleet_open(lab, &fleet));
+    EACH (id, &ids) {
+        const struct host *host = model_find_host(&model, *id);
+        if (!host)
+            return lab_fail(lab, SPARK_INVALID, "a node of '%s' has just been removed", hosts);
+        TRY(add_job(&fleet, host, command, !option_flag(options, "no-sudo"), &list));
+    }
+
+    spark_status status = journal_jobs(lab, &list, command, !option_flag(options, "no-sudo"));
+    spark_rollback(lab);
+    TRY(status);
+    TRY(run_jobs(&fleet, &list, seconds));
+    return give_outcomes(lab, &list, json);
+}

@@ -1,0 +1,197 @@
+/* quota set and quota report. */
+#include "base/text.h"
+#include "plan/limits.h"
+#include "store/common.h"
+#include "store/quotas.h"
+
+static spark_status find_holder(spark_lab *lab, const char *login, const spark_option *options,
+                                struct quota *quota)
+{
+    const char *export = option_text(options, "export");
+    const char *group = option_text(options, "group");
+
+    if (!!login + !!export + !!group != 1)
+        return lab_fail(
+            lab, SPARK_INVALID,
+            "say whose quota it is, and its size: LOGIN SIZE, or SIZE with one of --export and --group");
+    quota->holder = login ? "user" : export ? "export" : "group";
+    if (login)
+        return find_user(lab, login, &quota->holder_id);
+    return export ? find_export(lab, export, &quota->holder_id)
+                  : find_group(lab, group, &quota->holder_id);
+}
+
+static spark_status parse_files(spark_lab *lab, const char *text, int64_t *files)
+{
+    *files = !text ? QUOTA_KEEP : streq(text, "default") ? QUOTA_UNSET : 0;
+    if (*files || streq(text, "none"))
+        return SPARK_OK;
+    return parse_number("number of files", text, 0, 1000000000000, files, &lab->error);
+}
+
+/* ?3 and ?4 are the limits asked for, and ?5 and ?6 the lab's defaults for homes. */
+static const char larger_quota[] =
+    "SELECT format('a temporary quota only raises, and the quota is %s already; to lower it, leave"
+    " --until out', iif(?3 > 0 AND (bytes = 0 OR bytes > ?3), iif(bytes, size_text(bytes), 'none'),"
+    " iif(files, files || ' files', 'none for files'))) FROM"
+    " (SELECT coalesce(max(bytes), ?5 * (?1 != 'export')) AS bytes,"
+    " coalesce(max(files), ?6 * (?1 != 'export')) AS files FROM"
+    " (SELECT bytes, files FROM home_quotas WHERE ?1 = 'user' AND user_id = ?2"
+    " UNION ALL SELECT bytes, files FROM quotas WHERE holder = ?1 AND ends_at IS NULL"
+    " AND holder_id IN (?2, iif(?1 = 'group', 1, NULL))))"
+    " WHERE ?3 > 0 AND (bytes = 0 OR bytes > ?3) OR ?4 > 0 AND (files = 0 OR files > ?4)";
+
+static spark_status refuse_lowering(spark_lab *lab, const struct quota *quota)
+{
+    int64_t fallback;
+
+    TRY(quota_default(lab, &fallback));
+    return fail_if(lab, SPARK_INVALID, larger_quota, quota->holder, quota->holder_id, quota->bytes,
+                   quota->files, fallback, setting_number(lab->settings, "quota.default_files"));
+}
+
+/* A larger temporary quota goes before the lasting one, which would else seem to have no effect. */
+static spark_status warn_of_temporary(spark_lab *lab, const struct quota *quota)
+{
+    AUTO_BUFFER(until);
+
+    TRY(db_text(lab, &until,
+                "SELECT time_text(ends_at) FROM quotas WHERE holder = ? AND holder_id = ?",
+                quota->holder, quota->holder_id));
+    if (until.length && !quota->ends_at)
+        lab_warn(lab, "a temporary quota stands until %s; add --until never to end it now",
+                 buffer_text(&until));
+    return SPARK_OK;
+}
+
+spark_status spark_quota_set(spark_lab *lab, const char *login, const char *size,
+                             const spark_option *options)
+{
+    struct quota quota = {0};
+    int64_t ends_at;
+
+    TRY(change_enter(lab, options, "export= group= files= until="));
+    TRY(find_holder(lab, login, options, &quota));
+    TRY(quota_parse(lab, size, &quota.bytes));
+    TRY(parse_files(lab, option_text(options, "files"), &quota.files));
+    TRY(option_until(lab, options, &ends_at));
+    quota.ends_at = ends_at == KEEP_END ? 0 : ends_at;
+    if (!ends_at)
+        TRY(db_record(
+            lab, "quota.expire",
+            "DELETE FROM quotas WHERE holder = ? AND holder_id = ? AND ends_at RETURNING " QUOTA_HOLDER
+            ", size_text(bytes)",
+            quota.holder, quota.holder_id));
+    if (quota.ends_at)
+        TRY(refuse_lowering(lab, &quota));
+    TRY(quota_set(lab, &quota));
+    return warn_of_temporary(lab, &quota);
+}
+
+static json_t *number_if(bool known, int64_t number)
+{
+    return known ? json_integer(number) : json_null();
+}
+
+static int64_t share_of(int64_t used, int64_t limit)
+{
+    double percent = limit ? 100.0 * (double)used / (double)limit : 0;
+
+    return percent < INT32_MAX ? (int64_t)percent : INT32_MAX;
+}
+
+/* Of whichever limit is nearer. -1 when there is none, or the use is not known. */
+static int64_t percent_full(const struct usage *folder)
+{
+    int64_t bytes = share_of(folder->used_bytes, folder->limit_bytes);
+    int64_t files = share_of(folder->used_files, folder->limit_files);
+
+    if (!folder->measured || (!folder->limit_bytes && !folder->limit_files))
+        return -1;
+    return bytes > files ? bytes : files;
+}
+
+static int compare_fullness(const void *a, const void *b)
+{
+    const struct usage *first = a;
+    const struct usage *second = b;
+
+    if (percent_full(first) != percent_full(second))
+        return percent_full(first) > percent_full(second) ? -1 : 1;
+    if (first->used_bytes != second->used_bytes)
+        return first->used_bytes > second->used_bytes ? -1 : 1;
+    return strcmp(first->user ? first->user->login : first->export->name,
+                  second->user ? second->user->login : second->export->name);
+}
+
+static json_t *row_of(const char *kind, const char *name, const struct usage *folder)
+{
+    bool is_server = streq(kind, "server");
+
+    return json_pack(
+        "{ss ss ss so so so so so sn sn}", "kind", kind, "name", name, "server",
+        folder->server->host.name, "used_bytes", number_if(folder->measured, folder->used_bytes),
+        "quota_bytes", number_if(folder->limit_bytes, folder->limit_bytes), "used_files",
+        number_if(folder->measured && !is_server, folder->used_files), "quota_files",
+        number_if(folder->limit_files, folder->limit_files), "percent",
+        number_if(percent_full(folder) >= 0, percent_full(folder)), "promised_bytes", "unlimited");
+}
+
+/* A server's row has the size of its filesystem as the quota. */
+static spark_status add_server(spark_lab *lab, const struct capacity *capacity, json_t *rows)
+{
+    const struct usage whole = {
+        .server = capacity->server,
+        .measured = capacity->measured,
+        .used_bytes = capacity->size_bytes - capacity->free_bytes,
+        .limit_bytes = capacity->size_bytes,
+    };
+    json_t *row = row_of("server", capacity->server->host.name, &whole);
+
+    TRY(json_push(rows, row, &lab->error));
+    TRY(json_put(row, "promised_bytes", json_integer(capacity->promised_bytes), &lab->error));
+    return json_put(row, "unlimited", json_integer(capacity->unlimited), &lab->error);
+}
+
+static spark_status parse_over(spark_lab *lab, const char *text, int64_t *percent)
+{
+    AUTO_BUFFER(number);
+    size_t length = strlen(text);
+
+    buffer_add_bytes(&number, text, length - (length && text[length - 1] == '%'));
+    return parse_number("percentage", buffer_text(&number), 0, 1000, percent, &lab->error);
+}
+
+spark_status spark_quota_report(spark_lab *lab, const spark_option *options, char **json)
+{
+    AUTO_MODEL(model);
+    AUTO_USAGE(report);
+    json_auto_t *rows = json_array();
+    const char *silent = NULL;
+    int64_t over = -1;
+
+    TRY(lab_enter(lab, options, "over="));
+    if (option_text(options, "over"))
+        TRY(parse_over(lab, option_text(options, "over"), &over));
+    TRY(model_load_now(lab, &model));
+    TRY(usage_measure(lab, &model, &report));
+    if (report.folders.count)
+        qsort(report.folders.items, report.folders.count, sizeof(struct usage), compare_fullness);
+    EACH (folder, &report.folders)
+        if (percent_full(folder) >= over)
+            TRY(json_push(rows,
+                          folder->user ? row_of("home", folder->user->login, folder)
+                                       : row_of("export", folder->export->name, folder),
+                          &lab->error));
+    EACH (capacity, &report.servers) {
+        if (over < 0)
+            TRY(add_server(lab, capacity, rows));
+        if (!capacity->measured)
+            silent = capacity->server->host.name;
+        else if (!streq(capacity->server->quota_backend, "xfs"))
+            lab_warn(lab, "%s " QUOTAS_OFF, capacity->server->host.name);
+    }
+    TRY(json_give(rows, json, &lab->error));
+    return silent ? lab_fail(lab, SPARK_FAILED, "the report lacks the use on %s", silent)
+                  : SPARK_OK;
+}

@@ -1,0 +1,319 @@
+/* Adds, changes and lists servers. */
+#include "jobs/enroll/server.h"
+#include "backend/nfs/backend.h"
+#include "backend/nfs/export_template.h"
+#include "base/file.h"
+#include "base/names.h"
+#include "command/export.h"
+#include "store/common.h"
+
+#define SERVER_OPTIONS                                                                             \
+    "address= target* transport= quota-backend= security= template= check-command= reload-command="
+
+enum {
+    TEMPLATE_LIMIT = 64 << 10
+};
+
+#define ONLY_CUSTOM "a template, an exports file and commands are for --backend custom only"
+#define FILE_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-"
+
+/* Reads the template too, if one is named. */
+static spark_status check_custom(spark_lab *lab, const spark_option *options,
+                                 struct buffer *template)
+{
+    const char *file = option_text(options, "exports-file");
+    const char *reload = option_text(options, "reload-command");
+
+    if (file && (*file != '/' || file[strspn(file, FILE_CHARACTERS)] || strstr(file, "/.") ||
+                 file[strlen(file) - 1] == '/'))
+        return lab_fail(
+            lab, SPARK_INVALID,
+            "bad exports file '%.200s': give an absolute path of letters, digits and . _ -", file);
+    if (reload && is_blank(reload))
+        return lab_fail(lab, SPARK_INVALID, "--reload-command is empty");
+    if (!option_text(options, "template"))
+        return SPARK_OK;
+    TRY(file_read_text(option_text(options, "template"), TEMPLATE_LIMIT, template, &lab->error));
+    return export_template_check(buffer_text(template), &lab->error);
+}
+
+static spark_status set_custom(spark_lab *lab, const struct record *server,
+                               const spark_option *options, const struct buffer *template)
+{
+    static const char *const columns[][2] = {{"exports-file", "exports_file"},
+                                             {"check-command", "check_command"},
+                                             {"reload-command", "reload_command"}};
+
+    if (template->length)
+        TRY(record_set(lab, server, "template", buffer_text(template)));
+    for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
+        if (option_text(options, columns[i][0]))
+            TRY(record_set(lab, server, columns[i][1], option_text(options, columns[i][0])));
+    return fail_if(lab, SPARK_INVALID,
+                   "SELECT '" ONLY_CUSTOM "' FROM servers WHERE id = ? AND backend IS NOT 'custom'"
+                   " AND coalesce(template, check_command, reload_command) IS NOT NULL",
+                   server->id);
+}
+
+/* Before the server is contacted, so that a mistake leaves nothing on it. */
+static spark_status check_new_backend(spark_lab *lab, const spark_option *options,
+                                      struct buffer *template)
+{
+    int given = !!option_text(options, "template") + !!option_text(options, "exports-file") +
+                !!option_text(options, "reload-command");
+
+    if (!streq(option_text(options, "backend"), "custom"))
+        return given || option_text(options, "check-command")
+                   ? lab_fail(lab, SPARK_INVALID, ONLY_CUSTOM)
+                   : SPARK_OK;
+    if (given < 3)
+        return lab_fail(lab, SPARK_INVALID,
+                        "the custom backend needs --template, --exports-file and --reload-command");
+    return check_custom(lab, options, template);
+}
+
+static spark_status check_options(spark_lab *lab, const spark_option *options, strings *targets)
+{
+    struct error *error = &lab->error;
+
+    TRY(option_check_choice(options, "backend", BACKEND_NAMES, error));
+    TRY(option_check_choice(options, "transport", "rdma|tcp", error));
+    TRY(option_check_choice(options, "quota-backend", "xfs|none", error));
+    TRY(option_check_choice(options, "security", "sys|krb5|krb5i|krb5p", error));
+    if (option_text(options, "address"))
+        TRY(check_host_address(option_text(options, "address"), error));
+    TRY(option_values(options, "target", ",", targets, error));
+    EACH (target, targets) {
+        struct address address;
+        TRY(address_parse(*target, &address, error));
+        if (address.prefix < 0)
+            return lab_fail(lab, SPARK_INVALID,
+                            "bad target '%s': add its prefix length, as in %s/24", *target,
+                            *target);
+    }
+    return SPARK_OK;
+}
+
+static spark_status set_values(spark_lab *lab, int64_t id, const char *name,
+                               const spark_option *options, const strings *targets,
+                               const struct buffer *template)
+{
+    const struct record server = {"servers", id, "server.set", name};
+
+    TRY(option_set_text(lab, &server, options, "transport"));
+    if (option_text(options, "security"))
+        TRY(record_set_security(lab, &server, option_text(options, "security")));
+    if (option_text(options, "quota-backend"))
+        TRY(record_set(lab, &server, "quota_backend", option_text(options, "quota-backend")));
+    if (targets->count)
+        TRY(server_set_targets(lab, id, targets));
+    return set_custom(lab, &server, options, template);
+}
+
+static spark_status refuse_impossible(spark_lab *lab, int64_t id)
+{
+    return fail_if(lab, SPARK_INVALID,
+                   "SELECT 'the ganesha backend serves TCP only; for RDMA use knfsd' FROM servers"
+                   " WHERE id = ? AND backend = 'ganesha' AND transport = 'rdma'",
+                   id);
+}
+
+static spark_status insert_server(spark_lab *lab, const char *name, const char *root,
+                                  const spark_option *options, int64_t *id)
+{
+    TRY(db_integer(lab, id,
+                   "INSERT INTO hosts (kind, name, address) VALUES ('server', ?, ?) RETURNING id",
+                   name, option_text(options, "address")));
+    return db_record(
+        lab, "server.add",
+        "INSERT INTO servers (id, backend, root, transport, quota_backend, security) VALUES (?, ?, ?, ?, ?, ?)"
+        " RETURNING ?, ? || ':' || root",
+        *id, option_text(options, "backend"), root, option_text(options, "transport"),
+        option_text(options, "quota-backend"), option_or(options, "security", "sys"), name,
+        option_or(options, "address", "this machine"));
+}
+
+/* Finds the server of this name, if it is the one that the options describe. */
+static spark_status find_same(spark_lab *lab, const char *name, const char *root,
+                              const spark_option *options, int64_t *id)
+{
+    TRY(fail_if(
+        lab, SPARK_INVALID,
+        "SELECT iif(name = ?1, format('%s exists, as %s at %s:%s; `sparklab server set` changes its address, but another root or backend needs `sparklab server remove` first', name,"
+        " ifnull(backend, 'a server'), ifnull(address, 'this machine'), root),"
+        " format('duplicate address %s: the server %s has it', ifnull(address, '--local'), name))"
+        " FROM current_servers WHERE iif(name = ?1, address IS NOT ?2 OR root != ?3 OR backend != ?4"
+        " OR exports_file != ?5, address IS ?2)",
+        name, option_text(options, "address"), root, option_text(options, "backend"),
+        option_text(options, "exports-file")));
+    return db_integer(lab, id, "SELECT id FROM current_servers WHERE name = ?", name);
+}
+
+spark_status spark_server_add(spark_lab *lab, const char *name, const spark_option *options)
+{
+    struct host host = {
+        .is_server = true, .name = name, .address = option_text(options, "address")};
+    bool enroll = !lab->asked.dry_run && !lab->asked.no_apply;
+    AUTO_ENROLLMENTS(list);
+    AUTO_STRINGS(targets);
+    AUTO_BUFFER(root);
+    AUTO_BUFFER(template);
+
+    TRY(change_prepare(lab, options,
+                       SERVER_OPTIONS " local root= backend= exports-file= " ENROLL_OPTIONS));
+    TRY(check_host_name(name, &lab->error));
+    TRY(check_options(lab, options, &targets));
+    TRY(check_new_backend(lab, options, &template));
+    if (!host.address == !option_flag(options, "local"))
+        return lab_fail(lab, SPARK_INVALID,
+                        "say where the server is: --address HOST, or --local for this machine");
+    if (!option_text(options, "root"))
+        return lab_fail(lab, SPARK_INVALID,
+                        "say where on the server the homes and exports go, as in --root /srv/lab");
+    TRY(data_path_parse(option_text(options, "root"), &root, &lab->error));
+    TRY(find_same(lab, name, NULL, options, &host.id));
+    if (enroll && !host.id)
+        TRY(server_contact(lab, &host, option_text(options, "backend"), &root, options, &list));
+
+    TRY(change_start(lab));
+    TRY(find_same(lab, name, buffer_text(&root), options, &host.id));
+    if (!host.id)
+        TRY(insert_server(lab, name, buffer_text(&root), options, &host.id));
+    TRY(set_values(lab, host.id, name, options, &targets, &template));
+    EACH (enrollment, &list) {
+        enrollment->host.id = host.id;
+        TRY(server_record_contact(lab, enrollment));
+    }
+    return refuse_impossible(lab, host.id);
+}
+
+spark_status spark_server_enroll(spark_lab *lab, const char *name, const spark_option *options)
+{
+    AUTO_MODEL(model);
+    AUTO_ENROLLMENTS(list);
+    AUTO_BUFFER(root);
+    int64_t id;
+
+    TRY(change_prepare(lab, options, ENROLL_OPTIONS));
+    TRY(find_server(lab, name, &id));
+    TRY(model_load_now(lab, &model));
+
+    const struct server *server = model_find(&model.servers, id);
+    if (!server)
+        return lab_fail(lab, SPARK_INVALID, "commit %s before enrolling it", name);
+    buffer_add(&root, server->root);
+    if (!lab->asked.dry_run)
+        TRY(server_contact(lab, &server->host, server->backend, &root, options, &list));
+    TRY(change_start(lab));
+    if (lab->asked.dry_run)
+        return journal_add(lab, "server.enroll", name, "%s", "");
+    if (!option_flag(options, "force"))
+        TRY(fail_if(
+            lab, SPARK_REFUSED,
+            "SELECT format('%s was on the filesystem at %s, and is now on %s: mount it again,"
+            " or give --force if it has moved', root, mount_point, ?2) FROM servers"
+            " WHERE id = ?1 AND mount_point != ?2",
+            id, reply_fact(&list.items->reply, "mount_point")));
+    TRY(record_set(lab, (&(struct record){"servers", id, "server.set", name}), "root",
+                   buffer_text(&root)));
+    TRY(server_record_contact(lab, list.items));
+    return refuse_impossible(lab, id);
+}
+
+spark_status spark_server_set(spark_lab *lab, const char *name, const spark_option *options)
+{
+    AUTO_STRINGS(targets);
+    AUTO_BUFFER(template);
+    int64_t id;
+
+    TRY(change_prepare(lab, options, SERVER_OPTIONS));
+    TRY(require_options(lab, options));
+    TRY(check_options(lab, options, &targets));
+    /* The template may come from a pipe, for which no other command should wait. */
+    TRY(check_custom(lab, options, &template));
+    TRY(change_start(lab));
+    TRY(find_server(lab, name, &id));
+    TRY(fail_if(lab, SPARK_INVALID,
+                "SELECT name || ' is this machine, which has no address to change' FROM hosts"
+                " WHERE id = ? AND address IS NULL AND ? IS NOT NULL",
+                id, option_text(options, "address")));
+    TRY(option_set_text(lab, &(struct record){"hosts", id, "server.set", name}, options,
+                        "address"));
+    TRY(integers_add(&lab->effects.hosts_to_check, id, &lab->error));
+    TRY(set_values(lab, id, name, options, &targets, &template));
+    return refuse_impossible(lab, id);
+}
+
+static spark_status remove_server(spark_lab *lab, int64_t id, bool force)
+{
+    AUTO_INTEGERS(exports);
+
+    TRY(db_integers(lab, &exports,
+                    "SELECT id FROM exports WHERE server_id = ? AND removed_at IS NULL", id));
+    if (!force)
+        TRY(fail_if(
+            lab, SPARK_REFUSED,
+            "SELECT format('%s still holds homes (%d) or exports (%d); with --force their files stay there, the exports"
+            " are removed, and the users get new, empty homes', name, homes, ?2) FROM (SELECT name, (SELECT count(*)"
+            " FROM current_users WHERE server_id = ?1 AND state != 'removed') AS homes FROM hosts WHERE id = ?1)"
+            " WHERE homes OR ?2",
+            id, exports.count));
+    if (!force)
+        TRY(fail_if(lab, SPARK_REFUSED,
+                    "SELECT 'it has a copy of the home of ' || login || '; finish that move first'"
+                    " FROM users WHERE copy_on = ?",
+                    id));
+    TRY(db_run(lab,
+               "UPDATE users SET copy_on = NULL, moving_to = NULL WHERE ? IN (copy_on, server_id)",
+               id));
+    EACH (export, &exports)
+        TRY(export_retire(lab, *export));
+    TRY(db_run(lab, "UPDATE users SET server_id = NULL WHERE server_id = ?", id));
+    TRY(db_run(lab, "DELETE FROM node_targets WHERE server_id = ?", id));
+    return db_record(
+        lab, "server.remove",
+        "UPDATE hosts SET removed_at = now() WHERE id = ? RETURNING name, 'its files are kept'",
+        id);
+}
+
+spark_status spark_server_remove(spark_lab *lab, const char *name, const spark_option *options)
+{
+    AUTO_INTEGERS(removed);
+    int64_t id;
+
+    TRY(change_enter(lab, options, "force"));
+    TRY(find_removed_host(lab, "server", name, &removed));
+    if (removed.count)
+        return clean_host_at_commit(lab, removed.items[0]);
+    TRY(find_server(lab, name, &id));
+    TRY(remove_server(lab, id, option_flag(options, "force")));
+    return clean_host_at_commit(lab, id);
+}
+
+#define SERVER_FIELDS                                                                                           \
+    "name, address, address IS NULL AS \"local?\", backend, root,"                                              \
+    " (SELECT json_group_array(address || '/' || prefix) FROM targets WHERE server_id = s.id) AS \"targets*\"," \
+    " transport, quota_backend, security, pending AS \"pending?\""
+
+spark_status spark_server_list(spark_lab *lab, const spark_option *options, char **json)
+{
+    TRY(lab_enter(lab, options, ""));
+    return db_give_list(lab, json, "SELECT " SERVER_FIELDS " FROM current_servers s ORDER BY name");
+}
+
+spark_status spark_server_show(spark_lab *lab, const char *name, const spark_option *options,
+                               char **json)
+{
+    int64_t id;
+
+    TRY(lab_enter(lab, options, ""));
+    TRY(find_server(lab, name, &id));
+    return db_give_object(
+        lab, json,
+        "SELECT " SERVER_FIELDS
+        ", mount_point, (SELECT count(*) FROM users WHERE server_id = s.id) AS homes,"
+        " (SELECT json_group_array(name) FROM exports WHERE server_id = s.id AND removed_at IS NULL) AS \"exports*\","
+        " exports_file, check_command, reload_command, ssh_user, ssh_port, host_key, enrolled_at AS \"enrolled_at@\", contacted_at AS \"contacted_at@\", trouble"
+        " FROM current_servers s WHERE id = ?",
+        id);
+}

@@ -1,0 +1,58 @@
+/* Passwords of local identity. Only their hashes are kept, where auditors cannot read them. */
+#include <crypt.h>
+
+#include "store/common.h"
+
+static void wipe_work_area(struct crypt_data **work)
+{
+    if (*work)
+        explicit_bzero(*work, sizeof(**work));
+    free(*work);
+}
+
+static spark_status store_hash(spark_lab *lab, int64_t uid, const char *login, const char *password)
+{
+    CLEANUP(wipe_work_area) struct crypt_data *work = calloc(1, sizeof(*work));
+    char salt[CRYPT_GENSALT_OUTPUT_SIZE];
+    AUTO_BUFFER(present);
+
+    if (!work)
+        return fail_memory(&lab->error);
+    if (!*password || strlen(password) >= CRYPT_MAX_PASSPHRASE_SIZE)
+        return lab_fail(lab, SPARK_INVALID, "bad password: give from 1 to 511 characters");
+    TRY(db_text(lab, &present, "SELECT hash FROM secrets.passwords WHERE uid = ?", uid));
+    if (present.length &&
+        streq(crypt_rn(password, present.data, work, sizeof(*work)), present.data))
+        return SPARK_OK;
+
+    /* yescrypt, as on the nodes themselves. */
+    const char *hash = crypt_gensalt_rn("$y$", 0, NULL, 0, salt, sizeof(salt))
+                           ? crypt_rn(password, salt, work, sizeof(*work))
+                           : NULL;
+    if (!hash)
+        return lab_fail(lab, SPARK_FAILED, "libcrypt cannot hash the password");
+    TRY(db_run(lab, "REPLACE INTO secrets.passwords VALUES (?, ?)", uid, hash));
+    return journal_add(lab, "user.passwd", login, "set");
+}
+
+spark_status spark_user_set_password(spark_lab *lab, const char *login, const char *password,
+                                     const spark_option *options)
+{
+    AUTO_BUFFER(stored_login);
+    int64_t id;
+    int64_t uid;
+
+    TRY(change_enter(lab, options, ""));
+    TRY(find_user(lab, login, &id));
+    TRY(db_integer(lab, &uid, "SELECT uid FROM users WHERE id = ?", id));
+    TRY(db_text(lab, &stored_login, "SELECT login FROM users WHERE id = ?", id));
+    if (!password)
+        return db_record(lab, "user.passwd",
+                         "DELETE FROM secrets.passwords WHERE uid = ? RETURNING ?, 'removed'", uid,
+                         buffer_text(&stored_login));
+    TRY(fail_if(lab, SPARK_INVALID,
+                "SELECT login || '''s password is the directory''s, which sparklab never changes'"
+                " FROM users WHERE id = ? AND directory_id IS NOT NULL",
+                id));
+    return store_hash(lab, uid, buffer_text(&stored_login), password);
+}

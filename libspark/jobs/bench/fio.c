@@ -1,0 +1,166 @@
+/* Runs fio on several nodes at once. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/date.h"
+#include "jobs/bench/bench.h"
+
+enum {
+    /* Past its time by this much, fio is taken to hang. */
+    GRACE_SECONDS = 300,
+    LONGEST_PASS_SECONDS = 3300,
+    TOLERATED_SPREAD_MS = 250,
+};
+
+void parts_free(parts *list)
+{
+    EACH (part, list)
+        json_decref(part->answer);
+    free(list->items);
+    *list = (parts){0};
+}
+
+spark_status parts_spread(const struct bench *bench, parts *list, const struct load *load,
+                          size_t first, size_t count, int64_t jobs)
+{
+    int64_t members = (int64_t)count;
+    int64_t next = 0;
+
+    EACH (part, list)
+        next = part->first_job + part->jobs;
+    jobs = jobs < members ? members : jobs;
+    for (int64_t i = 0; i < members; i++) {
+        struct part *part = vector_push(list);
+        if (!part)
+            return fail_memory(&bench->lab->error);
+        *part = (struct part){.member = &bench->members.items[first + (size_t)i],
+                              .load = load,
+                              .first_job = next,
+                              .jobs = jobs / members + (i < jobs % members)};
+        next += part->jobs;
+    }
+    return SPARK_OK;
+}
+
+static void describe_job(const struct bench *bench, const struct part *part, struct buffer *job)
+{
+    const struct load *load = part->load;
+
+    buffer_printf(job,
+                  "[global]\nthread\ngroup_reporting\nlat_percentiles=1\nclat_percentiles=0\n"
+                  "disk_util=0\nfallocate=none\ninvalidate=1\nnorandommap\nrandrepeat=0\n"
+                  "end_fsync=1\nrw=%s\nbs=%s\nsize=%" PRId64 "\n",
+                  load->pattern, load->block,
+                  load->on_model ? bench->plan.model_bytes : bench->plan.file_bytes);
+    if (load->depth)
+        buffer_printf(job, "direct=1\nioengine=%s\niodepth=%" PRId64 "\n",
+                      load->depth > 1 ? "libaio" : "psync", load->depth);
+    else
+        buffer_add(job, "ioengine=psync\n");
+    if (load->seconds)
+        buffer_printf(job, "time_based\nruntime=%" PRId64 "\nallow_file_create=0\n", load->seconds);
+    for (int64_t i = part->first_job; i < part->first_job + part->jobs; i++) {
+        buffer_printf(job, "[job%" PRId64 "]\n", i);
+        if (load->on_model)
+            buffer_add(job, "filename=bench-model\n");
+        else
+            buffer_printf(job, "filename=bench-data.%" PRId64 "\n", i);
+    }
+}
+
+static spark_status add_parts(const struct bench *bench, const parts *list, errands *visits)
+{
+    int64_t start_at = list->count > 1 ? date_now() + bench->lead_ms : 0;
+
+    EACH (part, list) {
+        AUTO_BUFFER(job);
+        struct script *script;
+        TRY(step_add(bench->lab, visits, &part->member->node->host, &script));
+        describe_job(bench, part, &job);
+        script_set_buffer(script, "job", &job);
+        script_set(script, "is_local", part->load->is_local ? "yes" : "");
+        script_set_number(script, "start_at", start_at ? start_at + part->member->clock_offset : 0);
+        script_set_number(script, "limit",
+                          part->load->seconds ? part->load->seconds + GRACE_SECONDS
+                                              : LONGEST_PASS_SECONDS);
+    }
+    return SPARK_OK;
+}
+
+static spark_status take_answers(const struct bench *bench, const char *id, parts *list,
+                                 const errands *visits)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        json_auto_t *whole = NULL;
+        TRY(step_result(bench, &visits->items[i], id, &whole));
+        json_t *job = json_array_get(json_object_get(whole, "jobs"), 0);
+        json_int_t error = json_integer_value(json_object_get(job, "error"));
+        if (!job || error)
+            return lab_fail(bench->lab, SPARK_FAILED, "%s: fio failed in %s: %s",
+                            visits->items[i].host->name, id,
+                            job ? strerror((int)error) : "it reports no job");
+        json_decref(list->items[i].answer);
+        list->items[i].answer = json_incref(job);
+    }
+    return SPARK_OK;
+}
+
+/* Gives the milliseconds between the first start and the last. */
+static spark_status run_once(struct bench *bench, const char *id, parts *list, double *spread)
+{
+    AUTO_HOST_TASKS(visits);
+    double first = INFINITY;
+    double last = -INFINITY;
+
+    TRY(add_parts(bench, list, &visits));
+    TRY(step_run(bench, "fio", &visits));
+    for (size_t i = 0; i < list->count; i++) {
+        double start = step_number(&visits.items[i], "launch", "at") -
+                       (double)list->items[i].member->clock_offset;
+        first = fmin(first, start);
+        last = fmax(last, start);
+    }
+    *spread = last - first;
+    return take_answers(bench, id, list, &visits);
+}
+
+/* Nodes that do not run together have the server to themselves, and their sum would be too high. */
+spark_status fio_run(struct bench *bench, const char *id, parts *list)
+{
+    double seconds = (double)list->items[0].load->seconds;
+    double tolerated = fmax(TOLERATED_SPREAD_MS, seconds * 1000 / 20);
+    json_t *worst = json_object_get(bench->report, "start_spread_ms");
+    double spread;
+
+    TRY(run_once(bench, id, list, &spread));
+    if (seconds == 0)
+        return SPARK_OK;
+    if (spread > tolerated) {
+        bench->lead_ms *= 2;
+        TRY(run_once(bench, id, list, &spread));
+    }
+    if (spread > tolerated)
+        TRY(verdict_add(bench, "start", "warn", NULL,
+                        "in %s the nodes started %.1f s apart, so its total may be too high", id,
+                        spread / 1000));
+    if (spread > (double)json_integer_value(worst) && spread < 1e15)
+        (void)json_integer_set(worst, (json_int_t)spread);
+    return SPARK_OK;
+}
+
+spark_status fio_start(struct bench *bench, const parts *list)
+{
+    AUTO_HOST_TASKS(visits);
+
+    TRY(add_parts(bench, list, &visits));
+    return step_run(bench, "start_fio", &visits);
+}
+
+spark_status fio_finish(struct bench *bench, const char *id, parts *list)
+{
+    AUTO_HOST_TASKS(visits);
+
+    TRY(add_parts(bench, list, &visits));
+    TRY(step_run(bench, "finish_fio", &visits));
+    return take_answers(bench, id, list, &visits);
+}

@@ -1,0 +1,290 @@
+/* The tests of a benchmark, in the order in which they run. */
+#include <poll.h>
+
+#include "base/date.h"
+#include "jobs/bench/bench.h"
+
+enum {
+    IPERF_STREAMS = 8,
+    LONGEST_LINK_SECONDS = 10,
+    LINK_GRACE_SECONDS = 60,
+    LONGEST_OUTAGE_SECONDS = 20,
+    FAILOVER_LIMIT_SECONDS = 1200,
+};
+
+static const struct workload {
+    const char *key; /* in --workloads, and as fio's block size */
+    const char *title;
+    bool is_random;
+} workloads[] = {
+    {"1m", "1M sequential", false},
+    {"64k", "64K random", true},
+    {"16k", "16K sequential", false},
+    {"4k", "4K random", true},
+};
+
+static int64_t at_most(int64_t value, int64_t limit)
+{
+    return value < limit ? value : limit;
+}
+
+/* Runs a load on the first `count` members. Without a test in the heading, no row is added. */
+static spark_status measure(struct bench *bench, const struct heading *heading,
+                            const struct load *load, size_t count, int64_t jobs)
+{
+    AUTO_PARTS(list);
+
+    TRY(parts_spread(bench, &list, load, 0, count, jobs));
+    TRY(fio_run(bench, heading->id, &list));
+    return heading->test ? result_add_fio(bench, heading, &list, load) : SPARK_OK;
+}
+
+static spark_status serve_iperf(struct bench *bench, int64_t seconds)
+{
+    AUTO_HOST_TASKS(visit);
+    AUTO_STRINGS(targets);
+    AUTO_BUFFER(addresses);
+    struct script *script;
+
+    EACH (member, &bench->members)
+        TRY(strings_add(&targets, member->target, &bench->lab->error));
+    strings_sort_unique(&targets);
+    strings_join(&targets, " ", &addresses);
+    TRY(step_add(bench->lab, &visit, &bench->server->host, &script));
+    script_set_buffer(script, "addresses", &addresses);
+    script_set(script, "port", lab_setting(bench->lab, "bench.iperf_port"));
+    script_set_number(script, "limit",
+                      (int64_t)bench->members.count * (seconds + LINK_GRACE_SECONDS));
+    return step_run(bench, "serve_iperf", &visit);
+}
+
+static spark_status measure_link(struct bench *bench, const struct member *member, int64_t seconds,
+                                 json_t *per_node)
+{
+    const char *name = member->node->host.name;
+    json_auto_t *answer = NULL;
+    AUTO_HOST_TASKS(visit);
+    struct script *script;
+
+    TRY(step_add(bench->lab, &visit, &member->node->host, &script));
+    script_set(script, "target", member->target);
+    script_set(script, "port", lab_setting(bench->lab, "bench.iperf_port"));
+    script_set_number(script, "streams", IPERF_STREAMS);
+    script_set_number(script, "seconds", seconds);
+    script_set_number(script, "limit", seconds + LINK_GRACE_SECONDS);
+    TRY(step_run(bench, "iperf", &visit));
+    TRY(step_result(bench, visit.items, "link", &answer));
+
+    const json_t *sum = json_object_get(json_object_get(answer, "end"), "sum_received");
+    double rate = result_number(sum, "bits_per_second") / 8;
+    if (!sum)
+        return lab_fail(bench->lab, SPARK_FAILED, "%s: iperf3 failed: %s", name,
+                        json_field(answer, "error"));
+    return json_push(per_node,
+                     json_pack("{ss so so so so}", "node", name, "bytes",
+                               json_rounded(result_number(sum, "bytes"), 0), "seconds",
+                               json_rounded(result_number(sum, "seconds"), 3), "bytes_per_second",
+                               json_rounded(rate, 0), "line_percent",
+                               json_line_percent(rate, member->line_rate)),
+                     &bench->lab->error);
+}
+
+/* `failed` gets the nodes that could not be measured, and `cause` the first one's reason. */
+static spark_status measure_links(struct bench *bench, json_t *per_node, strings *failed,
+                                  struct error *cause)
+{
+    int64_t seconds = at_most(bench->plan.seconds, bench->plan.quick ? 1 : LONGEST_LINK_SECONDS);
+    spark_lab *lab = bench->lab;
+
+    if (serve_iperf(bench, seconds) != SPARK_OK) {
+        *cause = lab->error;
+        return lab->interrupted ? SPARK_FAILED : SPARK_OK;
+    }
+    EACH (member, &bench->members) {
+        lab_progress(lab, "links", position_in(&bench->members, member), bench->members.count);
+        if (measure_link(bench, member, seconds, per_node) == SPARK_OK)
+            continue;
+        if (lab->interrupted)
+            return SPARK_FAILED;
+        if (!failed->count)
+            *cause = lab->error;
+        TRY(strings_add(failed, member->node->host.name, &lab->error));
+    }
+    return SPARK_OK;
+}
+
+static spark_status test_link(struct bench *bench)
+{
+    json_auto_t *per_node = json_array();
+    struct error cause = {0};
+    AUTO_STRINGS(failed);
+    AUTO_HOST_TASKS(visit);
+    struct script *script;
+
+    TRY(measure_links(bench, per_node, &failed, &cause));
+    TRY(step_add(bench->lab, &visit, &bench->server->host, &script));
+    TRY(step_run(bench, "stop", &visit));
+    /* A firewall, or a server without iperf3, need not cost the other tests. */
+    if (!json_array_size(per_node))
+        return bench->plan.names_tests
+                   ? lab_fail(bench->lab, SPARK_FAILED, "the test link cannot run: %s",
+                              cause.message)
+                   : verdict_add(bench, "link", "skip", NULL, "%s", cause.message);
+    if (failed.count)
+        TRY(verdict_add(bench, "iperf3", "fail", &failed, "not measured, while others were (%s)",
+                        cause.message));
+    return result_add_link(bench, per_node);
+}
+
+/* A read of a hole would never reach the disks. */
+static spark_status write_data(struct bench *bench)
+{
+    const struct load load = {.pattern = "write", .block = "1m", .depth = bench->plan.depth};
+
+    lab_progress(bench->lab, "writing the data", 0, 1);
+    return measure(bench, &(struct heading){.id = "data"}, &load, bench->members.count,
+                   bench_data_files(bench));
+}
+
+/* 1, 2, 4, 8 and so on, and then all; 0 after that. A quick run goes from 1 to all. */
+static size_t next_width(const struct bench *bench, size_t width)
+{
+    size_t all = bench->members.count;
+
+    return width == all ? 0 : bench->plan.quick || 2 * width > all ? all : 2 * width;
+}
+
+static spark_status sweep_workload(struct bench *bench, const struct workload *workload,
+                                   bool writes)
+{
+    static const char *const patterns[2][2] = {{"read", "write"}, {"randread", "randwrite"}};
+    const struct load load = {.pattern = patterns[workload->is_random][writes],
+                              .block = workload->key,
+                              .depth = bench->plan.depth,
+                              .seconds = bench->plan.seconds};
+    char name[64];
+    char id[64];
+
+    (void)snprintf(name, sizeof(name), "%s %s", workload->title, patterns[0][writes]);
+    for (size_t width = 1; width; width = next_width(bench, width)) {
+        (void)snprintf(id, sizeof(id), "%s-%s-%zu", workload->key, patterns[0][writes], width);
+        lab_progress(bench->lab, name, width - 1, bench->members.count);
+        TRY(measure(bench, &(struct heading){"sweep", id, name}, &load, width, bench->plan.jobs));
+    }
+    return SPARK_OK;
+}
+
+static spark_status test_sweep(struct bench *bench)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(workloads); i++) {
+        if (!strings_contain(&bench->plan.workloads, workloads[i].key))
+            continue;
+        TRY(sweep_workload(bench, &workloads[i], false));
+        TRY(sweep_workload(bench, &workloads[i], true));
+    }
+    return SPARK_OK;
+}
+
+static spark_status load_model_locally(struct bench *bench)
+{
+    const struct member *member = bench->members.items;
+    struct load load = {.pattern = "write", .block = "1m", .on_model = true, .is_local = true};
+
+    if (member->local_room < 1.1 * (double)bench->plan.model_bytes)
+        return verdict_add(bench, "model", "skip", NULL,
+                           "%s has no room for the model on its own disk", member->node->host.name);
+    TRY(measure(bench, &(struct heading){.id = "model-local-write"}, &load, 1, 1));
+    load.pattern = "read";
+    return measure(bench, &(struct heading){"model", "model-local", "model load, local disk"},
+                   &load, 1, 1);
+}
+
+static spark_status test_model(struct bench *bench)
+{
+    const struct load write = {
+        .pattern = "write", .block = "1m", .depth = bench->plan.depth, .on_model = true};
+    const struct load read = {.pattern = "read", .block = "1m", .on_model = true};
+    size_t all = bench->members.count;
+
+    lab_progress(bench->lab, "model load", 0, 3);
+    TRY(load_model_locally(bench));
+    lab_progress(bench->lab, "model load", 1, 3);
+    TRY(measure(bench, &(struct heading){.id = "model-write"}, &write, 1, 1));
+    TRY(measure(bench, &(struct heading){"model", "model-nfs", "model load, NFS"}, &read, 1, 1));
+    lab_progress(bench->lab, "model load", 2, 3);
+    return all < 2 ? SPARK_OK
+                   : measure(bench, &(struct heading){"model", "model-all", "model load, NFS, all"},
+                             &read, all, 1);
+}
+
+static spark_status test_checkpoint(struct bench *bench)
+{
+    static const struct heading idle = {"checkpoint", "read-idle", "4K read, idle"};
+    static const struct heading busy = {"checkpoint", "read-busy", "4K read, others write"};
+    static const struct heading written = {"checkpoint", "checkpoint", "checkpoint write"};
+    const struct bench_plan *plan = &bench->plan;
+    const struct load read = {
+        .pattern = "randread", .block = "4k", .depth = 1, .seconds = plan->seconds};
+    const struct load write = {
+        .pattern = "write", .block = "1m", .depth = plan->depth, .seconds = plan->seconds};
+    AUTO_PARTS(list);
+
+    lab_progress(bench->lab, "checkpoint", 0, 2);
+    TRY(measure(bench, &idle, &read, 1, 1));
+    lab_progress(bench->lab, "checkpoint", 1, 2);
+    if (bench->members.count < 2) {
+        TRY(verdict_add(bench, "latency", "skip", NULL,
+                        "it takes a second node to write meanwhile"));
+        return measure(bench, &written, &write, 1, plan->jobs);
+    }
+    TRY(parts_spread(bench, &list, &read, 0, 1, 1));
+    TRY(parts_spread(bench, &list, &write, 1, bench->members.count - 1, plan->jobs));
+    TRY(fio_run(bench, written.id, &list));
+    TRY(result_add_fio(bench, &busy, &list, &read));
+    return result_add_fio(bench, &written, &list, &write);
+}
+
+static spark_status let_time_pass(spark_lab *lab, int64_t seconds)
+{
+    int64_t end = monotonic_ms() + seconds * 1000;
+
+    while (!lab->interrupted && monotonic_ms() < end)
+        (void)poll(NULL, 0, 50);
+    return lab->interrupted ? lab_fail(lab, SPARK_FAILED, "interrupted") : SPARK_OK;
+}
+
+/* With one request at a time, the longest latency is the longest pause. */
+static spark_status test_failover(struct bench *bench)
+{
+    static const struct heading heading = {"failover", "failover", "failover, 4K mixed"};
+    const struct load load = {
+        .pattern = "randrw", .block = "4k", .depth = 1, .seconds = FAILOVER_LIMIT_SECONDS};
+    int64_t outage = at_most(bench->plan.seconds, LONGEST_OUTAGE_SECONDS);
+    AUTO_PARTS(list);
+
+    lab_progress(bench->lab, "failover", 0, 1);
+    TRY(parts_spread(bench, &list, &load, 0, bench->members.count, 1));
+    TRY(fio_start(bench, &list));
+    TRY(let_time_pass(bench->lab, 1));
+    TRY(hook_take_down(bench));
+    TRY(let_time_pass(bench->lab, outage));
+    TRY(hook_bring_up(bench->lab));
+    TRY(let_time_pass(bench->lab, outage));
+    TRY(fio_finish(bench, heading.id, &list));
+    return result_add_fio(bench, &heading, &list, &load);
+}
+
+spark_status bench_run_tests(struct bench *bench)
+{
+    if (bench_wants(bench, "link"))
+        TRY(test_link(bench));
+    if (bench_data_files(bench))
+        TRY(write_data(bench));
+    if (bench_wants(bench, "sweep"))
+        TRY(test_sweep(bench));
+    if (bench_wants(bench, "model"))
+        TRY(test_model(bench));
+    if (bench_wants(bench, "checkpoint"))
+        TRY(test_checkpoint(bench));
+    return bench_wants(bench, "failover") ? test_failover(bench) : SPARK_OK;
+}

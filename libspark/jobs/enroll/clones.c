@@ -1,0 +1,216 @@
+/* Factory images have come with one set of SSH host keys and one machine-id for all units. */
+#include <stdio.h>
+
+#include "apply/checkpoint.h"
+#include "apply/host_task.h"
+#include "jobs/enroll/node.h"
+#include "remote/keys.h"
+#include "store/change.h"
+
+/* A machine that is being enrolled, or one that was. */
+struct unit {
+    const struct host *host;
+    struct enrollment *enrollment; /* NULL for one that is only in the records */
+    const char *machine;
+    const char *machine_id;
+    bool renews_key, renews_id;
+};
+
+struct census {
+    spark_lab *lab;
+    struct model model;
+    json_t *recorded;
+    VECTOR(struct unit) units;
+    strings known;  /* values that were found cloned before */
+    strings cloned; /* and now */
+};
+
+static void census_free(struct census *census)
+{
+    model_free(&census->model);
+    json_decref(census->recorded);
+    free(census->units.items);
+    strings_free(&census->known);
+    strings_free(&census->cloned);
+}
+
+static spark_status add_unit(struct census *census, struct unit unit)
+{
+    /* One machine may be a server too, or be given two names by mistake. */
+    EACH (other, &census->units)
+        if (other->host->id == unit.host->id || streq(other->machine, unit.machine))
+            return SPARK_OK;
+
+    struct unit *slot = vector_push(&census->units);
+    if (!slot)
+        return fail_memory(&census->lab->error);
+    *slot = unit;
+    return SPARK_OK;
+}
+
+static spark_status take_census(struct census *census, enrollments *list)
+{
+    spark_lab *lab = census->lab;
+    size_t index;
+    json_t *row;
+
+    EACH (enrollment, list)
+        if (!enrollment->failure)
+            TRY(add_unit(census,
+                         (struct unit){.host = &enrollment->host,
+                                       .enrollment = enrollment,
+                                       .machine = enrollment_fact(enrollment, "machine"),
+                                       .machine_id = enrollment_fact(enrollment, "machine_id")}));
+    TRY(model_load_now(lab, &census->model));
+    TRY(db_strings(lab, &census->known, "SELECT value FROM cloned_identities"));
+    TRY(db_json(
+        lab, &census->recorded,
+        "SELECT id, machine_id FROM hosts WHERE removed_at IS NULL AND host_key IS NOT NULL ORDER BY kind"));
+    json_array_foreach (census->recorded, index, row) {
+        const struct host *host =
+            model_find_host(&census->model, json_integer_value(json_object_get(row, "id")));
+        if (host)
+            TRY(add_unit(census, (struct unit){.host = host,
+                                               .machine = host->machine,
+                                               .machine_id = json_field(row, "machine_id")}));
+    }
+    return SPARK_OK;
+}
+
+static spark_status note_clone(struct census *census, const struct unit *unit, const char *what,
+                               const char *value, const char *twin)
+{
+    lab_warn(census->lab, "%s has the same %s as %s, as from a cloned image; it is renewed",
+             unit->host->name, what, twin);
+    return strings_add(&census->cloned, value, &census->lab->error);
+}
+
+static const char *value_of(const struct unit *unit, bool is_key)
+{
+    return is_key ? unit->host->host_key : unit->machine_id;
+}
+
+/* A key that another has had is spoilt on both. An id need only differ, so the node in use keeps
+ * it. */
+static spark_status judge(struct census *census, struct unit *unit, bool is_key, bool *renews)
+{
+    const char *value = value_of(unit, is_key);
+    const char *what = is_key ? "SSH host key" : "machine-id";
+
+    if (is_blank(value) || unit->host->is_server || (!unit->enrollment && !is_key))
+        return SPARK_OK;
+    EACH (other, &census->units) {
+        *renews = other != unit && (unit->enrollment || other->enrollment) &&
+                  streq(value_of(other, is_key), value);
+        if (*renews)
+            return note_clone(census, unit, what, value, other->host->name);
+    }
+    *renews = unit->enrollment && (is_key || !unit->host->enrolled) &&
+              strings_contain(&census->known, value);
+    return *renews ? note_clone(census, unit, what, value, "earlier nodes had") : SPARK_OK;
+}
+
+static spark_status add_renewal(spark_lab *lab, const struct unit *unit, errands *list)
+{
+    struct script *script;
+
+    if (unit->enrollment)
+        unit->enrollment->host.enrolled = true;
+    TRY(host_tasks_add(lab, list, unit->host, &script));
+    script_include(script, "host/common.sh node/logins.sh reimage/renew.sh");
+    script_set(script, "cloned_key", unit->renews_key ? "yes" : "");
+    script_set(script, "cloned_id", unit->renews_id ? "yes" : "");
+    buffer_add(&script->text, "renew_identity\n");
+    return SPARK_OK;
+}
+
+static spark_status update_enrollment(spark_lab *lab, struct enrollment *enrollment,
+                                      const struct host_task *errand, const char *key)
+{
+    const char *id = reply_fact(&errand->reply, "machine_id");
+
+    if (key) {
+        buffer_truncate(&enrollment->new_key, 0);
+        buffer_add(&enrollment->new_key, key);
+        enrollment->host.host_key = buffer_text(&enrollment->new_key);
+    }
+    if (id)
+        (void)snprintf(enrollment->machine_id, sizeof(enrollment->machine_id), "%s", id);
+    if (errand->failure) {
+        enrollment->failure = errand->failure;
+        buffer_printf(&enrollment->detail, "its cloned identity could not be renewed: %s",
+                      buffer_text(&errand->detail));
+    }
+    return buffer_check(&enrollment->new_key, &lab->error);
+}
+
+static spark_status take_renewal(spark_lab *lab, const struct unit *unit,
+                                 const struct host_task *errand)
+{
+    const char *name = unit->host->name;
+    const char *key = reply_fact(&errand->reply, "host_key");
+    AUTO_BUFFER(fingerprint);
+    struct error ignored;
+
+    if (key && ssh_key_fingerprint(key, &fingerprint, &ignored) != SPARK_OK)
+        key = NULL;
+    if (key) {
+        TRY(db_run(lab, "UPDATE hosts SET host_key = ? WHERE machine = ? AND host_key = ?", key,
+                   unit->machine, unit->host->host_key));
+        TRY(journal_add(lab, "node.renew", name, "cloned host key -> %s",
+                        buffer_text(&fingerprint)));
+    }
+    if (reply_fact(&errand->reply, "machine_id"))
+        TRY(journal_add(lab, "node.renew", name, "cloned machine-id"));
+    if (unit->enrollment)
+        return update_enrollment(lab, unit->enrollment, errand, key);
+    if (errand->failure)
+        lab_warn(lab, "%s keeps its cloned host key (%s); enroll it again to renew that", name,
+                 buffer_text(&errand->detail));
+    return SPARK_OK;
+}
+
+/* Before any host is touched, so that after a crash the journal explains a key that has changed. */
+static spark_status record_clones(const struct census *census)
+{
+    spark_lab *lab = census->lab;
+
+    TRY(change_start(lab));
+    EACH (value, &census->cloned)
+        TRY(db_run(lab, "INSERT OR IGNORE INTO cloned_identities VALUES (?)", *value));
+    EACH (unit, &census->units)
+        if (unit->renews_key)
+            TRY(journal_add(
+                lab, "node.cloned", unit->host->name,
+                "its host key is being renewed; if that is cut short, enroll it with --new-host-key"));
+    return SPARK_OK;
+}
+
+spark_status renew_clones(spark_lab *lab, enrollments *list)
+{
+    CLEANUP(census_free) struct census census = {.lab = lab};
+    /* A caller's open change takes the entries, and then nothing is committed here. */
+    bool was_open = change_is_open(lab);
+    AUTO_HOST_TASKS(renewals);
+
+    TRY(take_census(&census, list));
+    EACH (unit, &census.units) {
+        TRY(judge(&census, unit, true, &unit->renews_key));
+        TRY(judge(&census, unit, false, &unit->renews_id));
+        if (unit->renews_key || unit->renews_id)
+            TRY(add_renewal(lab, unit, &renewals));
+    }
+    if (!renewals.count)
+        return SPARK_OK;
+    TRY(record_clones(&census));
+    if (!was_open)
+        TRY(checkpoint(lab));
+    TRY(host_tasks_run(lab, "renewing", &renewals));
+    TRY(change_start(lab));
+
+    const struct host_task *errand = renewals.items;
+    EACH (unit, &census.units)
+        if (unit->renews_key || unit->renews_id)
+            TRY(take_renewal(lab, unit, errand++));
+    return was_open ? SPARK_OK : checkpoint(lab);
+}

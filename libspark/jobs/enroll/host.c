@@ -1,0 +1,362 @@
+#include "jobs/enroll/host.h"
+
+#include <pwd.h>
+
+#include "apply/fleet.h"
+#include "base/file.h"
+#include "base/names.h"
+#include "base/options.h"
+#include "base/text.h"
+#include "plan/accounts.h"
+#include "remote/keys.h"
+#include "store/change.h"
+
+struct enroll_run {
+    spark_lab *lab;
+    const spark_option *options;
+    const struct script *script;
+    enrollments *list;
+    struct fleet fleet;
+    strings key_files;
+    const char **key_list;
+    struct buffer default_user;
+    struct buffer passphrase;
+    struct buffer password;
+    struct remote_credentials credentials;
+    bool sudo_needs_password;
+};
+
+void enrollments_free(enrollments *list)
+{
+    EACH (enrollment, list) {
+        buffer_free(&enrollment->detail);
+        buffer_free(&enrollment->new_key);
+        buffer_free(&enrollment->ssh_user);
+        reply_free(&enrollment->reply);
+        remote_job_clear(&enrollment->job);
+    }
+    free(list->items);
+}
+
+static void run_free(struct enroll_run *run)
+{
+    fleet_close(&run->fleet);
+    strings_free(&run->key_files);
+    free(run->key_list);
+    buffer_free(&run->default_user);
+    buffer_free(&run->passphrase);
+    buffer_free(&run->password);
+}
+
+static spark_status add_usual_keys(struct enroll_run *run, const char *home)
+{
+    static const char *const names[] = {"id_ed25519", "id_ecdsa", "id_rsa"};
+
+    for (size_t i = 0; home && i < ARRAY_SIZE(names); i++) {
+        AUTO_BUFFER(path);
+        buffer_printf(&path, "%s/.ssh/%s", home, names[i]);
+        if (access(buffer_text(&path), R_OK) == 0 && !ssh_key_is_encrypted(buffer_text(&path)) &&
+            !strings_contain(&run->key_files, buffer_text(&path)))
+            TRY(strings_add(&run->key_files, buffer_text(&path), &run->lab->error));
+    }
+    return SPARK_OK;
+}
+
+/* Under sudo, the person's account and keys are the likelier ones, and root's come second. */
+static spark_status find_caller(struct enroll_run *run, bool with_keys)
+{
+    const char *sudo_user = getenv("SUDO_USER");
+    struct passwd entry;
+    struct passwd *found = NULL;
+    char space[4096];
+
+    if (!sudo_user || getpwnam_r(sudo_user, &entry, space, sizeof(space), &found) != 0 || !found)
+        (void)getpwuid_r(getuid(), &entry, space, sizeof(space), &found);
+    buffer_add(&run->default_user, lab_setting(run->lab, "ssh.user"));
+    if (!run->default_user.length)
+        buffer_add(&run->default_user, found ? found->pw_name : "root");
+    if (with_keys) {
+        TRY(add_usual_keys(run, found ? found->pw_dir : NULL));
+        TRY(add_usual_keys(run, getenv("HOME")));
+    }
+    return buffer_check(&run->default_user, &run->lab->error);
+}
+
+static spark_status gather_credentials(struct enroll_run *run)
+{
+    spark_lab *lab = run->lab;
+    const char *identity = option_text(run->options, "identity");
+
+    if (identity && access(identity, R_OK) != 0)
+        return lab_fail(lab, SPARK_INVALID, "cannot read the key %s", identity);
+    if (identity && ssh_key_is_encrypted(identity) &&
+        !lab_ask_secret(lab, &run->passphrase, "Passphrase for %s: ", identity))
+        return lab_fail(lab, SPARK_INVALID,
+                        "the key %s needs a passphrase: run this on a terminal, or use ssh-agent",
+                        identity);
+    if (identity)
+        TRY(strings_add(&run->key_files, identity, &lab->error));
+    TRY(find_caller(run, !identity));
+    TRY(strings_add(&run->key_files, buffer_text(&run->fleet.key_path), &lab->error));
+
+    run->key_list = calloc(run->key_files.count + 1, sizeof(char *));
+    if (!run->key_list)
+        return fail_memory(&lab->error);
+    memcpy(run->key_list, run->key_files.items, run->key_files.count * sizeof(char *));
+    run->credentials = (struct remote_credentials){
+        .key_files = run->key_list, .passphrase = run->passphrase.data, .use_agent = true};
+    return SPARK_OK;
+}
+
+static spark_status take_connection_options(struct enroll_run *run)
+{
+    spark_lab *lab = run->lab;
+    const char *user = option_text(run->options, "ssh-user");
+    int64_t port = 0;
+
+    if (option_text(run->options, "ssh-port"))
+        TRY(parse_number("port", option_text(run->options, "ssh-port"), 1, 65535, &port,
+                         &lab->error));
+    EACH (enrollment, run->list) {
+        struct host *host = &enrollment->host;
+        enrollment->run = run;
+        if (!host->address)
+            continue;
+        buffer_add(&enrollment->ssh_user, user             ? user
+                                          : host->ssh_user ? host->ssh_user
+                                                           : buffer_text(&run->default_user));
+        host->ssh_user = buffer_text(&enrollment->ssh_user);
+        if (port || !host->port)
+            host->port = (int)(port ? port : setting_number(lab->settings, "ssh.port"));
+        if (option_flag(run->options, "new-host-key") || option_flag(run->options, "reinstalled"))
+            host->host_key = NULL;
+        TRY(check_account_name(host->ssh_user, &lab->error));
+    }
+    return SPARK_OK;
+}
+
+static spark_status prepare_script(struct remote_job *job, struct error *error)
+{
+    const struct enrollment *enrollment = job->data;
+    const struct enroll_run *run = enrollment->run;
+    AUTO_SCRIPT(script, run->lab);
+
+    buffer_add_buffer(&script.text, &run->script->text);
+    script_set(&script, "ssh_user", job->user);
+    script_set(&script, "peer_address", job->peer_address);
+    if (run->sudo_needs_password && job->user)
+        script_want_template(
+            &script,
+            (struct host_file){"sudoers", "/etc/sudoers.d/sparklab-management", "440", NULL},
+            "config/sudoers-management",
+            (const struct template_value[]){{"ssh_user", job->user}, {0}});
+    buffer_add(&script.text, "enroll\n");
+    if (script_check(&script) != SPARK_OK)
+        return fail(error, SPARK_FAILED, "%s", run->lab->error.message);
+    buffer_add_buffer(&job->input, &script.text);
+    return job_run_input_as_root(job, run->sudo_needs_password ? buffer_text(&run->password) : NULL,
+                                 error);
+}
+
+/* Runs one job on each host that `wanted` picks: a look at its key if none is pinned, else the
+ * script. */
+static spark_status visit(struct enroll_run *run, bool (*wanted)(const struct enrollment *))
+{
+    struct error *error = &run->lab->error;
+    struct remote_job *job;
+    size_t total = 0;
+
+    EACH (enrollment, run->list) {
+        if (!wanted(enrollment))
+            continue;
+        remote_job_clear(&enrollment->job);
+        reply_free(&enrollment->reply);
+        buffer_truncate(&enrollment->detail, 0);
+        fleet_address_job(&run->fleet, &enrollment->host, &enrollment->job);
+        enrollment->job.credentials = &run->credentials;
+        enrollment->job.prepare = prepare_script;
+        enrollment->job.data = enrollment;
+        TRY(remote_pool_add(run->fleet.pool, &enrollment->job, error));
+        total++;
+    }
+    for (size_t done = 0; done < total; done++) {
+        lab_progress(run->lab, "enrolling", done, total);
+        TRY(remote_pool_next(run->fleet.pool, &job, error));
+        struct enrollment *enrollment = job->data;
+        TRY(reply_parse(job, &enrollment->reply, error));
+        enrollment->failure = job->outcome == REMOTE_KEY_SEEN
+                                  ? NULL
+                                  : reply_failure(job, &enrollment->reply, &enrollment->detail);
+    }
+    lab_progress(run->lab, "enrolling", total, total);
+    return SPARK_OK;
+}
+
+static bool lacks_host_key(const struct enrollment *enrollment)
+{
+    return enrollment->host.address && !enrollment->host.host_key && !enrollment->failure;
+}
+
+static bool is_trusted(const struct enrollment *enrollment)
+{
+    return !enrollment->failure;
+}
+
+static bool was_refused_login(const struct enrollment *enrollment)
+{
+    return enrollment->failure && enrollment->job.outcome == REMOTE_LOGIN_FAILED;
+}
+
+static bool was_refused_sudo(const struct enrollment *enrollment)
+{
+    return enrollment->failure && enrollment->job.outcome == REMOTE_EXITED &&
+           !reply_fact(&enrollment->reply, "root");
+}
+
+static spark_status pin_host_keys(struct enroll_run *run)
+{
+    size_t count = 0;
+
+    TRY(visit(run, lacks_host_key));
+    EACH (enrollment, run->list) {
+        AUTO_BUFFER(fingerprint);
+        if (!lacks_host_key(enrollment))
+            continue;
+        buffer_add_buffer(&enrollment->new_key, &enrollment->job.seen_host_key);
+        TRY(buffer_check(&enrollment->new_key, &run->lab->error));
+        TRY(ssh_key_fingerprint(buffer_text(&enrollment->new_key), &fingerprint, &run->lab->error));
+        lab_note(run->lab, "%s has the host key %s", enrollment->host.name,
+                 buffer_text(&fingerprint));
+        enrollment->host.host_key = buffer_text(&enrollment->new_key);
+        count++;
+    }
+    if (!count || option_flag(run->options, "accept-new") ||
+        lab_confirm(run->lab, count == 1 ? "Trust this key?" : "Trust these keys?"))
+        return SPARK_OK;
+    return lab_fail(
+        run->lab, SPARK_REFUSED,
+        "the host keys were not accepted: compare them with `ssh-keygen -lf` on the hosts, then answer yes or pass --accept-new");
+}
+
+static const struct enrollment *first_that(const struct enroll_run *run,
+                                           bool (*test)(const struct enrollment *))
+{
+    EACH (enrollment, run->list)
+        if (test(enrollment))
+            return enrollment;
+    return NULL;
+}
+
+static void add_way_out(const struct enroll_run *run, struct enrollment *enrollment)
+{
+    bool has_password = run->password.length;
+
+    if (was_refused_login(enrollment))
+        buffer_printf(&enrollment->detail,
+                      "; name the account with --ssh-user and its key with --identity, or %s",
+                      has_password ? "try the password again"
+                                   : "run this on a terminal to give a password");
+    else if (was_refused_sudo(enrollment))
+        buffer_printf(&enrollment->detail, "; the account must be allowed to use sudo, and %s",
+                      has_password ? "the password must be its own"
+                                   : "its password needs a terminal");
+    else if (enrollment->failure && enrollment->job.outcome == REMOTE_UNREACHABLE)
+        buffer_printf(&enrollment->detail, "; check that it is on, and answers SSH at %s",
+                      enrollment->host.address);
+}
+
+/* One password is asked for, and tried on every host that wants one. */
+static spark_status run_script(struct enroll_run *run)
+{
+    const struct enrollment *refused;
+
+    TRY(visit(run, is_trusted));
+    refused = first_that(run, was_refused_login);
+    if (refused && lab_ask_secret(run->lab, &run->password, "Password of %s on %s: ",
+                                  refused->host.ssh_user, refused->host.name)) {
+        run->credentials.password = buffer_text(&run->password);
+        TRY(visit(run, was_refused_login));
+    }
+    refused = first_that(run, was_refused_sudo);
+    if (refused && refused->host.address &&
+        (run->password.length ||
+         lab_ask_secret(run->lab, &run->password, "Password of %s for sudo on %s: ",
+                        refused->host.ssh_user, refused->host.name))) {
+        run->sudo_needs_password = true;
+        TRY(visit(run, was_refused_sudo));
+    }
+    EACH (enrollment, run->list)
+        add_way_out(run, enrollment);
+    return SPARK_OK;
+}
+
+static spark_status add_common_variables(struct script *script, const spark_option *options)
+{
+    spark_lab *lab = script->lab;
+    AUTO_BUFFER(lab_id);
+    AUTO_BUFFER(key);
+
+    TRY(db_text(lab, &lab_id, "SELECT lab_id FROM lab"));
+    TRY(fleet_public_key(lab, &key));
+    script_include(script, "host/enroll.sh");
+    script_set(script, "action", "enroll");
+    script_set_buffer(script, "lab_id", &lab_id);
+    script_set(script, "public_key", buffer_text(&key));
+    script_set(script, "force", option_flag(options, "force") ? "yes" : "");
+    script_set(script, "no_install", option_flag(options, "no-install") ? "yes" : "");
+    return script_check(script);
+}
+
+spark_status enroll_hosts(struct script *script, enrollments *list, const spark_option *options)
+{
+    CLEANUP(run_free)
+    struct enroll_run run = {
+        .lab = script->lab, .options = options, .script = script, .list = list};
+
+    TRY(add_common_variables(script, options));
+    TRY(fleet_open(run.lab, &run.fleet));
+    TRY(gather_credentials(&run));
+    TRY(take_connection_options(&run));
+    TRY(pin_host_keys(&run));
+    return run_script(&run);
+}
+
+static spark_status record_addresses(spark_lab *lab, const struct enrollment *enrollment)
+{
+    AUTO_STRINGS(reported);
+
+    TRY(reply_facts(&enrollment->reply, "address", &reported, &lab->error));
+    TRY(db_run(lab, "DELETE FROM host_addresses WHERE host_id = ?", enrollment->host.id));
+    EACH (text, &reported) {
+        struct address address;
+        struct error ignored;
+        if (address_parse(*text, &address, &ignored) == SPARK_OK)
+            TRY(db_run(lab, "INSERT OR IGNORE INTO host_addresses VALUES (?, ?)",
+                       enrollment->host.id, address.text));
+    }
+    return SPARK_OK;
+}
+
+spark_status record_enrollment(spark_lab *lab, const struct enrollment *enrollment)
+{
+    const struct host *host = &enrollment->host;
+    AUTO_BUFFER(fingerprint);
+    bool changed;
+
+    if (host->host_key)
+        TRY(ssh_key_fingerprint(host->host_key, &fingerprint, &lab->error));
+    TRY(db_record(
+        lab, host->is_server ? "server.enroll" : "node.enroll",
+        "UPDATE hosts SET ssh_user = ?2, ssh_port = nullif(?3, 0), host_key = ?4, machine = ?5,"
+        " enrolled_at = now() WHERE id = ?1 AND (enrolled_at IS NULL"
+        " OR (ssh_user, ssh_port, host_key, machine) IS NOT (?2, nullif(?3, 0), ?4, ?5))"
+        " RETURNING name, coalesce('as ' || ssh_user || ', host key ' || ?6, 'this machine')",
+        host->id, host->ssh_user, host->port, host->host_key,
+        reply_fact(&enrollment->reply, "machine"), buffer_text(&fingerprint)));
+    TRY(db_run(lab, "UPDATE hosts SET peer_address = nullif(?, '') WHERE id = ?",
+               enrollment->job.peer_address, host->id));
+    TRY(record_addresses(lab, enrollment));
+    TRY(record_host_accounts(lab, host->id, &enrollment->reply, true, &changed));
+    TRY(integers_add(&lab->effects.hosts_to_check, host->id, &lab->error));
+    return report_host(lab, host->name, host->is_server, NULL, NULL, &enrollment->reply);
+}

@@ -1,0 +1,35 @@
+/* The first contact with servers and nodes, made with the administrator's own credentials. */
+#pragma once
+
+#include "base/digest.h"
+#include "remote/reply.h"
+#include "remote/script.h"
+#include "store/model.h"
+
+#define ENROLL_OPTIONS "ssh-user= ssh-port= identity= accept-new new-host-key no-install force"
+
+struct enrollment {
+    /* Set by the caller: id, name, address, port, ssh_user and host_key, as far as recorded. */
+    struct host host;
+
+    const char *failure; /* NULL when it worked; else a result, with the cause in `detail` */
+    struct buffer detail;
+    struct reply reply;
+    struct remote_job job;
+    struct buffer new_key, ssh_user;   /* hold what `host` points at afterwards */
+    char machine_id[DIGEST_TEXT_SIZE]; /* of a node, once it has been renewed */
+    const struct enroll_run *run;
+};
+
+typedef VECTOR(struct enrollment) enrollments;
+void enrollments_free(enrollments *list);
+#define AUTO_ENROLLMENTS(name) CLEANUP(enrollments_free) enrollments name = {0}
+
+/*
+ * Works on all hosts side by side, and changes no record. `script` has the common functions, the
+ * role's, and its variables. Fails only for bad options; each host has its own outcome.
+ */
+MUST_USE spark_status enroll_hosts(struct script *script, enrollments *list,
+                                   const spark_option *options);
+/* Records what is common to servers and nodes, for a host that was enrolled. */
+MUST_USE spark_status record_enrollment(spark_lab *lab, const struct enrollment *enrollment);

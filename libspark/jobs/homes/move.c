@@ -1,0 +1,223 @@
+/*
+ * Moves homes between servers. The bulk is copied while the user works; then the user is kept out,
+ * the rest is copied and all is compared, the maps change, and last the original goes.
+ */
+#include <inttypes.h>
+
+#include "apply/checkpoint.h"
+#include "apply/converge.h"
+#include "base/address.h"
+#include "base/names.h"
+#include "jobs/homes/home_task.h"
+#include "plan/layout.h"
+#include "store/common.h"
+
+struct move {
+    struct home_work work;
+    const char *via;
+    bool force;
+    int64_t server_id;
+
+    /* Of the user at hand. */
+    const struct user *user;
+    const struct server *from, *to, *caller, *listener;
+    const char *caller_key;
+    bool is_placed; /* the server with the home vouches that it is the verified copy */
+};
+
+static spark_status run_step(const struct move *move, const struct server *server, const char *task,
+                             struct reply *reply)
+{
+    const struct host *peer = move->listener ? &move->listener->host : NULL;
+    AUTO_SCRIPT(script, move->work.lab);
+    AUTO_BUFFER(name);
+    AUTO_REPLY(unread);
+
+    script_include(&script, "host/common.sh host/files.sh server/move.sh");
+    script_set(&script, "task", task);
+    TRY(describe_mounts(&script, server));
+    script_set(&script, "homes", server->homes);
+    script_set(&script, "ssh_user", server->host.address ? server->host.ssh_user : NULL);
+    script_set(&script, "login", move->user->login);
+    script_set_number(&script, "uid", move->user->uid);
+    script_set(&script, "is_source", server == move->from ? "yes" : NULL);
+    script_set(&script, "is_caller", server == move->caller ? "yes" : NULL);
+    script_set(&script, "caller_key", move->caller_key);
+    script_set(&script, "is_placed", move->is_placed ? "yes" : NULL);
+    if (peer) {
+        script_set(&script, "peer_address", move->via ? move->via : peer->address);
+        script_set_number(&script, "peer_port", peer->port);
+        script_set(&script, "peer_user", peer->ssh_user);
+        script_set(&script, "peer_key", peer->host_key);
+    }
+    buffer_add(&script.text, "run_task\n");
+    /* One name for all steps, so that none starts while an interrupted command's step goes on. */
+    buffer_printf(&name, "move-%" PRId64, move->user->uid);
+    TRY(buffer_check(&name, &script.lab->error));
+    return run_long_errand(&server->host, buffer_text(&name), &script, reply ? reply : &unread);
+}
+
+/* Commits, brings the hosts to the records, and fails unless all have confirmed. */
+static spark_status apply_now(const struct move *move)
+{
+    spark_lab *lab = move->work.lab;
+    AUTO_DESIRED(desired);
+    AUTO_INTEGERS(nodes);
+
+    TRY(checkpoint_into(lab, &desired));
+    TRY(db_integers(lab, &nodes, "SELECT id FROM current_nodes WHERE pending AND enrolled_at"));
+
+    int64_t generation = desired.model.generation;
+    TRY(converge(lab, &desired, &nodes, false));
+    if (fail_if_behind(lab, generation, &nodes, move->force) == SPARK_OK)
+        return SPARK_OK;
+    return lab_fail(lab, SPARK_MISMATCH, "%s. Run this again then%s", lab->error.message,
+                    move->force ? "" : ", or with --force if those nodes are switched off");
+}
+
+static spark_status record_step(const struct move *move, const char *action, const char *change,
+                                const char *detail)
+{
+    spark_lab *lab = move->work.lab;
+    AUTO_BUFFER(sql);
+    int64_t present;
+
+    buffer_printf(&sql,
+                  "UPDATE users SET %s WHERE id = ?1 RETURNING login,"
+                  " format(?3, (SELECT name FROM hosts WHERE id = ?2))",
+                  change);
+    TRY(buffer_check(&sql, &lab->error));
+    TRY(change_start(lab));
+    TRY(db_integer(lab, &present, "SELECT count(*) FROM current_servers WHERE id IN (?, ?)",
+                   move->from->host.id, move->server_id));
+    if (present != 2) {
+        TRY(checkpoint(lab));
+        return lab_fail(lab, SPARK_FAILED, "one of the two servers has been removed");
+    }
+    TRY(db_record(lab, action, buffer_text(&sql), move->user->id, move->server_id, detail));
+    return checkpoint(lab);
+}
+
+/* Removes the copy that is not the home: an unfinished new one, or the original. */
+static spark_status clear_copy(struct move *move, const struct server *keeper,
+                               const struct server *other)
+{
+    spark_lab *lab = move->work.lab;
+    AUTO_REPLY(reply);
+
+    TRY(change_start(lab));
+    TRY(db_record(
+        lab, "user.move-cancel",
+        "UPDATE users SET moving_to = NULL WHERE id = ? AND moving_to RETURNING login, ''",
+        move->user->id));
+    TRY(apply_now(move));
+    TRY(run_step(move, keeper, "vouch", &reply));
+    move->is_placed = reply_fact(&reply, "placed");
+    TRY(run_step(move, other, "clear", NULL));
+    TRY(run_step(move, keeper, "tidy", NULL));
+    TRY(change_start(lab));
+    TRY(db_record(lab, "user.move-clear",
+                  "UPDATE users SET copy_on = NULL WHERE id = ? RETURNING login,"
+                  " 'the copy on ' || ? || ' is removed'",
+                  move->user->id, other->host.name));
+    return checkpoint(lab);
+}
+
+static spark_status check_room(const struct move *move, const struct reply *source,
+                               const struct reply *target)
+{
+    int64_t original[2];
+    int64_t copy[2];
+
+    if (!parse_reported_numbers(reply_fact(source, "room"), original, 2) ||
+        !parse_reported_numbers(reply_fact(target, "room"), copy, 2))
+        return lab_fail(move->work.lab, SPARK_FAILED, "the servers did not tell their room");
+    if (original[0] - copy[0] < copy[1])
+        return SPARK_OK;
+    return fail_if(
+        move->work.lab, SPARK_REFUSED,
+        "SELECT format('it needs %s more, and %s has only %s free', size_text(?), ?, size_text(?))",
+        original[0] - copy[0], move->to->host.name, copy[1]);
+}
+
+static spark_status open_way(struct move *move)
+{
+    spark_lab *lab = move->work.lab;
+    AUTO_REPLY(source);
+    AUTO_REPLY(target);
+
+    TRY(run_step(move, move->to, "prepare", &target));
+    TRY(run_step(move, move->from, "prepare", &source));
+    TRY(check_room(move, &source, &target));
+
+    const char *key = reply_fact(move->caller == move->from ? &source : &target, "key");
+    TRY(check_public_key(key ? key : "", &lab->error));
+    move->caller_key = key;
+    spark_status status = run_step(move, move->listener, "admit", NULL);
+    move->caller_key = NULL;
+    return status;
+}
+
+static spark_status carry_over(struct move *move)
+{
+    /* This machine may have no sshd that the other can reach. */
+    move->caller = move->to->host.address ? move->from : move->to;
+    move->listener = move->to->host.address ? move->to : move->from;
+
+    TRY(record_step(move, "user.move-begin", "copy_on = ?2", "to %s"));
+    TRY(open_way(move));
+    TRY(run_step(move, move->caller, "copy", NULL));
+    TRY(record_step(move, "user.move-pause", "moving_to = ?2", "kept out until the home is on %s"));
+    TRY(apply_now(move));
+    TRY(run_step(move, move->from, "seal", NULL));
+    TRY(run_step(move, move->caller, "finish", NULL));
+    TRY(run_step(move, move->to, "place", NULL));
+    TRY(record_step(move, "user.move", "copy_on = server_id, server_id = ?2, moving_to = NULL",
+                    "the home is on %s, and verified"));
+    return clear_copy(move, move->to, move->from);
+}
+
+static spark_status move_home(struct home_work *work, int64_t user_id)
+{
+    struct move *move = (struct move *)work;
+    int64_t copy_on;
+
+    move->user = model_find(&work->model.users, user_id);
+    move->from = move->user->server;
+    move->to = model_find(&work->model.servers, move->server_id);
+    move->caller = move->listener = NULL;
+    if (!move->from || !move->to)
+        return lab_fail(work->lab, SPARK_FAILED, "one of the two servers has been removed");
+    TRY(db_integer(work->lab, &copy_on, "SELECT copy_on FROM users WHERE id = ?", user_id));
+
+    const struct server *other = model_find(&work->model.servers, copy_on);
+    if (other && other != move->to)
+        TRY(clear_copy(move, move->from, other));
+    return move->from == move->to ? SPARK_OK : carry_over(move);
+}
+
+static spark_status check_movable(spark_lab *lab, int64_t user_id)
+{
+    return fail_if(
+        lab, SPARK_REFUSED,
+        "SELECT login || ' is ' || state || ', and has no home to move' FROM current_users"
+        " WHERE id = ? AND state IN ('archived', 'purged')",
+        user_id);
+}
+
+spark_status spark_user_move(spark_lab *lab, const char *const *logins, const spark_option *options)
+{
+    struct move move = {
+        .work = {.lab = lab, .step = "move", .check = check_movable, .perform = move_home},
+        .via = option_text(options, "via"),
+        .force = option_flag(options, "force"),
+    };
+
+    TRY(change_prepare(lab, options, "server= via= force"));
+    if (!option_text(options, "server"))
+        return lab_fail(lab, SPARK_INVALID, "say where to, with --server");
+    if (move.via)
+        TRY(check_host_address(move.via, &lab->error));
+    TRY(find_server(lab, option_text(options, "server"), &move.server_id));
+    return home_work_run(&move.work, logins, NULL);
+}

@@ -1,0 +1,203 @@
+/* The steps that start an install: by GRUB, by the site's hook, or by a person with a stick. */
+#include <poll.h>
+
+#include "base/date.h"
+#include "jobs/reimage/netboot.h"
+#include "jobs/reimage/seed.h"
+#include "jobs/reimage/steps.h"
+#include "store/change.h"
+
+enum {
+    /* An installer that has failed asks every three seconds whether it is armed again. */
+    INSTALLER_WAIT_MS = 10000
+};
+
+static void describe_hook(struct script *script, const struct job *job, const char *action)
+{
+    static const char *const variables[][2] = {
+        {"SPARKLAB_NODE", "name"},      {"SPARKLAB_ADDRESS", "address"},
+        {"SPARKLAB_MAC", "mac"},        {"SPARKLAB_SERIAL", "serial"},
+        {"SPARKLAB_VENDOR", "vendor"},  {"SPARKLAB_IMAGE", "image"},
+        {"SPARKLAB_IMAGE_PATH", "path"}};
+
+    script_set(script, "callers_path", getenv("PATH"));
+    script_include(script, "host/common.sh reimage/hook.sh");
+    for (size_t i = 0; i < ARRAY_SIZE(variables); i++)
+        script_set(script, variables[i][0], job_text(job, variables[i][1]));
+    script_set_buffer(script, "SPARKLAB_SEED", &job->folder);
+    script_set(script, "SPARKLAB_ACTION", action);
+    script_set(script, "hook",
+               lab_setting(script->lab, streq(action, "install") ? "reimage.install_hook"
+                                                                 : "reimage.power_hook"));
+    buffer_add(&script->text, "run_hook\n");
+}
+
+/* Adds a script that runs on this machine, as the caller, for the job's node. */
+static spark_status add_local(struct run *run, const struct job *job, errands *list,
+                              struct script **script)
+{
+    return host_tasks_add(run->lab, list, &job_node(run, job)->host, script);
+}
+
+static spark_status run_local(struct run *run, const char *task, errands *list)
+{
+    TRY(host_tasks_run_here(run->lab, task, run->timeout_ms, list));
+    EACH (errand, list)
+        if (errand->failure)
+            job_fail(run_job_of(run, errand->host), "%s", buffer_text(&errand->detail));
+    return SPARK_OK;
+}
+
+static spark_status arm(struct run *run, const struct job *job, errands *local)
+{
+    struct script *script;
+
+    TRY(seed_write(run, job));
+    if (job_uses(job, "pxe"))
+        TRY(netboot_arm(run, job));
+    if (job_uses(job, "pxe") && !streq(job_text(job, "kind"), "fastos"))
+        return SPARK_OK;
+    TRY(add_local(run, job, local, &script));
+    if (job_uses(job, "hook")) {
+        describe_hook(script, job, "install");
+        return SPARK_OK;
+    }
+    script_include(script, "host/common.sh reimage/usb.sh");
+    script_set_buffer(script, "folder", &job->folder);
+    buffer_add(&script->text, "make_volume\n");
+    return SPARK_OK;
+}
+
+spark_status step_arm(struct run *run)
+{
+    AUTO_HOST_TASKS(local);
+
+    EACH_AT (job, run, STEP_ARM)
+        TRY(arm(run, job, &local));
+    TRY(run_local(run, "arming", &local));
+    EACH_AT (job, run, STEP_ARM)
+        TRY(job_move(run, job, STEP_REBOOT));
+    return SPARK_OK;
+}
+
+void instruct_person(struct run *run, const struct job *job)
+{
+    spark_lab *lab = run->lab;
+    const char *folder = buffer_text(&job->folder);
+    const char *path = job_text(job, "path");
+
+    lab_note(lab, "at the desk of %s (serial %s, MAC %s):", job_text(job, "name"),
+             *job_text(job, "serial") ? job_text(job, "serial") : "unknown",
+             *job_text(job, "mac") ? job_text(job, "mac") : "unknown");
+    if (seed_has(job, "OEMDATA.img"))
+        lab_note(lab,
+                 "  1. Write %s/OEMDATA.img to a USB stick, with dd. It is for this node alone.",
+                 folder);
+    else
+        lab_note(
+            lab,
+            "  1. Copy user-data and meta-data from %s to a FAT32 stick labelled OEMDATA. It is for this node alone.",
+            folder);
+    if (job_uses(job, "pxe")) {
+        lab_note(
+            lab,
+            "  2. Plug it in before the new system first boots, and leave it until sparklab goes on.");
+        return;
+    }
+    lab_note(lab, "  2. Switch the node off. Plug in that stick, and one with %s.",
+             *path ? path : "the vendor's recovery image");
+    lab_note(
+        lab,
+        "  3. Switch it on, choose the recovery stick in the firmware's boot menu, and let it install.");
+    lab_note(
+        lab,
+        "  4. Take the recovery stick out as it reboots. Leave OEMDATA in until sparklab goes on.");
+}
+
+/* A silent node may be on its way already, and is left alone if there is a sign of that. */
+static spark_status take_silence(struct run *run, const struct job *job, errands *cycles)
+{
+    struct script *script;
+
+    while (job_uses(job, "pxe") && job->had_failed && !seed_has(job, MARK_FETCHED) &&
+           monotonic_ms() < job->armed_at + INSTALLER_WAIT_MS)
+        (void)poll(NULL, 0, 100);
+    if (seed_has(job, MARK_FETCHED))
+        return SPARK_OK;
+    if (job_uses(job, "hook") && *job_text(job, "boot_id")) {
+        lab_warn(
+            run->lab,
+            "%s has stopped answering; unless the hook has rebooted it, stop this and pass --restart",
+            job_text(job, "name"));
+        return SPARK_OK;
+    }
+    if (!*lab_setting(run->lab, "reimage.power_hook")) {
+        lab_warn(
+            run->lab,
+            "%s cannot be rebooted from here, and reimage.power_hook is not set: switch it off and on, and have it boot from the network",
+            job_text(job, "name"));
+        return SPARK_OK;
+    }
+    TRY(add_local(run, job, cycles, &script));
+    describe_hook(script, job, "cycle");
+    return SPARK_OK;
+}
+
+static spark_status take_reboot(struct run *run, struct job *job, const struct host_task *errand,
+                                errands *cycles)
+{
+    const char *boot = reply_fact(&errand->reply, "boot");
+
+    if (!boot)
+        return take_silence(run, job, cycles);
+    if (reply_fact(&errand->reply, "reinstalled"))
+        return SPARK_OK;
+    if (errand->failure) {
+        job_fail(job, "%s", buffer_text(&errand->detail));
+        return SPARK_OK;
+    }
+    job->was_rebooted = true;
+    buffer_truncate(&job->boot_id, 0);
+    buffer_printf(&job->boot_id, "%.64s", boot);
+    if (!reply_fact(&errand->reply, "rebooting") && !job_uses(job, "hook"))
+        return take_silence(run, job, cycles);
+    return SPARK_OK;
+}
+
+spark_status step_reboot(struct run *run)
+{
+    AUTO_HOST_TASKS(list);
+    AUTO_HOST_TASKS(cycles);
+
+    EACH_AT (job, run, STEP_REBOOT) {
+        struct script *script;
+        char digest[DIGEST_TEXT_SIZE];
+        if (job_uses(job, "usb") || !seed_has(job, SEED_TOKEN) || seed_has(job, MARK_FETCHED))
+            continue;
+        job->armed_at = monotonic_ms();
+        /* A run that failed here has taken the entry away. */
+        if (job_uses(job, "pxe"))
+            TRY(netboot_arm(run, job));
+        TRY(job_add_errand(run, job, &list, "reimage/reboot.sh", &script));
+        TRY(seed_digest_token(run->lab, job, digest));
+        script_set(script, "token_digest", digest);
+        script_set(script, "old_serial", job_text(job, "serial"));
+        buffer_add(&script->text, "reboot_node\n");
+    }
+    TRY(host_tasks_run(run->lab, "rebooting", &list));
+    EACH (errand, &list)
+        TRY(take_reboot(run, run_job_of(run, errand->host), errand, &cycles));
+    TRY(run_local(run, "cycling the power", &cycles));
+    TRY(change_start(run->lab));
+    EACH (cycle, &cycles)
+        if (!cycle->failure)
+            TRY(journal_add(run->lab, "node.power-cycle", cycle->host->name,
+                            "by reimage.power_hook"));
+    EACH_AT (job, run, STEP_REBOOT) {
+        TRY(db_run(run->lab,
+                   "UPDATE reimages SET boot_id = coalesce(nullif(?, ''), boot_id) WHERE id = ?",
+                   buffer_text(&job->boot_id), job_number(job, "id")));
+        TRY(job_move(run, job, STEP_INSTALL));
+    }
+    return SPARK_OK;
+}

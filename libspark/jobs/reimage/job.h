@@ -1,0 +1,92 @@
+/* One command's reimages: a job for each node, and the steps that they go through side by side. */
+#pragma once
+
+#include "apply/desired.h"
+#include "apply/host_task.h"
+#include "base/address.h"
+
+/* In order. The records name the first that is not done. */
+enum step {
+    STEP_CHECK,
+    STEP_DRAIN,
+    STEP_WITHDRAW,
+    STEP_RESET, /* takes the place of the next four */
+    STEP_ARM,
+    STEP_REBOOT,
+    STEP_INSTALL,
+    STEP_HOST_KEY,
+    STEP_CONFIGURE,
+    STEP_VERIFY,
+    STEP_SERVICE,
+    STEP_DONE,
+};
+
+extern const char *const step_names[];
+
+struct job {
+    int64_t node_id;
+    int lock;
+    json_t *row; /* the node, its reimage and its image, as last read */
+    enum step step;
+    struct buffer folder;  /* among the secrets: the token, the seed, and the marks of progress */
+    struct buffer failure; /* once set, this command leaves the job alone */
+    enum step failed_step;
+    struct buffer boot_id; /* of the old system, if it answered */
+    struct buffer news;    /* what was last seen at its address */
+    struct buffer new_key;
+    char address[ADDRESS_TEXT_SIZE];
+    bool was_rebooted; /* by this command, over SSH */
+    bool had_failed;   /* in an earlier command */
+    bool is_given_up;  /* its failure is recorded */
+    unsigned marks_told;
+    int64_t armed_at, deadline;
+};
+
+struct run {
+    spark_lab *lab;
+    const spark_option *options;
+    VECTOR(struct job) jobs;
+    struct desired desired; /* as of the last commit */
+    struct depot *depot;
+    int64_t timeout_ms;
+};
+
+void run_free(struct run *run);
+#define AUTO_RUN(name, owner, given)                                                               \
+    CLEANUP(run_free) struct run name = {.lab = (owner), .options = (given)}
+
+/* Loops over the jobs that are at this step, and have not failed. */
+#define EACH_AT(job, run, wanted)                                                                  \
+    EACH (job, &(run)->jobs)                                                                       \
+        if ((job)->step == (wanted) && !job_has_failed(job))
+
+/* Locks these nodes against other commands, and reads what is recorded of them. */
+MUST_USE spark_status run_open(struct run *run, const char *hosts);
+MUST_USE spark_status run_read(struct run *run);
+/* Commits the open change, and reads the jobs again. */
+MUST_USE spark_status run_commit(struct run *run);
+/* Commits, then applies to the servers and to the nodes at this step. */
+MUST_USE spark_status run_apply(struct run *run, enum step step);
+/* Appends the folded names of the nodes at this step. */
+MUST_USE spark_status run_name_nodes(const struct run *run, enum step step, struct buffer *names);
+struct job *run_job_of(const struct run *run, const struct host *host);
+
+/* A column of the row: "" and 0 for NULL. */
+const char *job_text(const struct job *job, const char *field);
+int64_t job_number(const struct job *job, const char *field);
+bool job_uses(const struct job *job, const char *method);
+const struct node *job_node(const struct run *run, const struct job *job);
+bool job_has_failed(const struct job *job);
+void job_fail(struct job *job, const char *format, ...) PRINTF(2);
+
+/* These three join the open change, or start one. */
+MUST_USE spark_status job_move(struct run *run, struct job *job, enum step step);
+MUST_USE spark_status job_finish(struct run *run, struct job *job, const char *outcome);
+/* Gives the node its exports without logins, or ends that. */
+MUST_USE spark_status job_hold(struct run *run, const struct job *job, bool held);
+
+/* Adds a script with the common functions and these templates, for the caller to go on with. */
+MUST_USE spark_status job_add_errand(struct run *run, const struct job *job, errands *list,
+                                     const char *templates, struct script **script);
+/* Appends how the unit that answered differs from the recorded one, if it does. */
+void job_compare_unit(const struct job *job, const struct reply *reply, struct buffer *difference);

@@ -1,0 +1,13 @@
+/* The method pxe: GRUB's files for the site's TFTP server, and what is served to each node. */
+#pragma once
+
+#include "jobs/reimage/job.h"
+
+/* Before anything changes: can these nodes boot from here? Takes the HTTP port. */
+MUST_USE spark_status netboot_check(struct run *run);
+MUST_USE spark_status netboot_serve(struct run *run);
+/* Writes the node's own entry, unless it has fetched its installer. */
+MUST_USE spark_status netboot_arm(struct run *run, const struct job *job);
+MUST_USE spark_status netboot_disarm(spark_lab *lab, const struct job *job);
+/* Tells what the node has fetched and reported since the last call. Gives a failure, or NULL. */
+const char *netboot_follow(struct run *run, struct job *job);

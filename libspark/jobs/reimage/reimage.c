@@ -1,0 +1,264 @@
+/* `node reimage`: begins or resumes the jobs, and drives them through their steps. */
+#include <poll.h>
+
+#include "base/hostlist.h"
+#include "base/options.h"
+#include "jobs/reimage/netboot.h"
+#include "jobs/reimage/seed.h"
+#include "jobs/reimage/steps.h"
+#include "store/change.h"
+
+enum {
+    PAUSE_MS = 500,
+    LONGEST_PAUSE_MS = 3000,
+};
+
+static const struct {
+    spark_status (*take)(struct run *run);
+    const char *doing;
+} steps[STEP_DONE] = {
+    [STEP_DRAIN] = {step_drain, "closing logins and ending work"},
+    [STEP_WITHDRAW] = {step_withdraw, "withdrawing the exports"},
+    [STEP_RESET] = {step_reset, "clearing what users left"},
+    [STEP_ARM] = {step_arm, "arming the install"},
+    [STEP_REBOOT] = {step_reboot, "starting the install"},
+    [STEP_INSTALL] = {step_install, NULL},
+    [STEP_HOST_KEY] = {step_host_key, "checking the new system"},
+    [STEP_CONFIGURE] = {step_configure, "configuring"},
+    [STEP_VERIFY] = {step_verify, "verifying"},
+    [STEP_SERVICE] = {step_service, "returning to service"},
+};
+
+/* At once, so that the node has neither exports nor a boot entry while the others go on. */
+static spark_status record_failures(struct run *run)
+{
+    spark_lab *lab = run->lab;
+    bool was_held = false;
+
+    EACH (job, &run->jobs) {
+        if (!job_has_failed(job) || job->is_given_up)
+            continue;
+        job->is_given_up = true;
+        TRY(netboot_disarm(lab, job));
+        TRY(change_start(lab));
+        TRY(db_record(lab, "node.reimage-fail",
+                      "UPDATE reimages SET failure = ?2 WHERE id = ?1 RETURNING " NODE_NAME
+                      ", ?3 || ': ' || failure",
+                      job_number(job, "id"), buffer_text(&job->failure),
+                      step_names[job->failed_step]));
+        /* Work that a drain could not end still needs its exports. */
+        if (job->step == STEP_VERIFY) {
+            TRY(job_hold(run, job, false));
+            was_held = true;
+        }
+    }
+    return was_held ? run_apply(run, STEP_CHECK) : run_commit(run);
+}
+
+static spark_status take_step(struct run *run, enum step step)
+{
+    AUTO_BUFFER(names);
+
+    TRY(run_name_nodes(run, step, &names));
+    if (!names.length)
+        return SPARK_OK;
+    if (steps[step].doing)
+        lab_note(run->lab, "%s: %s", buffer_text(&names), steps[step].doing);
+    TRY(steps[step].take(run));
+    TRY(run_commit(run));
+    return record_failures(run);
+}
+
+static spark_status report_failures(struct run *run)
+{
+    spark_lab *lab = run->lab;
+    AUTO_STRINGS(failed);
+    AUTO_BUFFER(folded);
+
+    /* The steps have made the visits that enrolment asked for. */
+    integers_free(&lab->effects.hosts_to_check);
+    EACH (job, &run->jobs) {
+        AUTO_BUFFER(detail);
+        if (!job_has_failed(job))
+            continue;
+        buffer_printf(&detail, "step %s: %s", step_names[job->failed_step],
+                      buffer_text(&job->failure));
+        TRY(report_host(lab, job_text(job, "name"), false, "failed", buffer_text(&detail), NULL));
+        TRY(strings_add(&failed, job_text(job, "name"), &lab->error));
+        lab_warn(lab, "%s: %s", job_text(job, "name"), buffer_text(&detail));
+        /* Or the commit would visit it, and report that instead. */
+        TRY(change_start(lab));
+        TRY(db_run(
+            lab,
+            "UPDATE hosts SET trouble = coalesce(trouble, 'its reimage has stopped') WHERE id = ?"
+            " AND applied_generation < wanted_generation",
+            job->node_id));
+    }
+    hostlist_fold(&failed, &folded);
+    if (failed.count)
+        effects_fail(&lab->effects, SPARK_FAILED,
+                     "%s stay%s out of service; the same command%s resumes", buffer_text(&folded),
+                     failed.count == 1 ? "s" : "",
+                     option_flag(run->options, "restart") ? " without --restart" : "");
+    return SPARK_OK;
+}
+
+spark_status run_steps(struct run *run)
+{
+    for (int pause = PAUSE_MS;; pause += pause < LONGEST_PAUSE_MS ? PAUSE_MS / 4 : 0) {
+        size_t open = 0;
+        size_t done = 0;
+        for (enum step step = STEP_DRAIN; step < STEP_DONE; step++)
+            TRY(take_step(run, step));
+        EACH (job, &run->jobs) {
+            open += job->step != STEP_DONE && !job_has_failed(job);
+            done += job->step;
+        }
+        if (!open)
+            return report_failures(run);
+        lab_progress(run->lab, "reimaging", done, run->jobs.count * STEP_DONE);
+        (void)poll(NULL, 0, pause);
+        if (run->lab->interrupted)
+            return lab_fail(run->lab, SPARK_FAILED, "interrupted; the same command resumes");
+        TRY(run_read(run));
+    }
+}
+
+static bool is_asked_otherwise(const struct run *run, const struct job *job, const char *option)
+{
+    const char *asked = option_text(run->options, option);
+
+    return asked && strcasecmp(asked, job_text(job, option)) != 0;
+}
+
+/*
+ * Running the command for a row again must not wipe those of the row that it has finished. Any
+ * other mix of unfinished and fresh nodes could mean either, so it is refused.
+ */
+static spark_status pass_over_finished(struct run *run, struct job *job)
+{
+    const struct job *unfinished = NULL;
+
+    EACH (other, &run->jobs) {
+        int64_t finished;
+        if (!job_number(other, "id"))
+            continue;
+        unfinished = other;
+        TRY(db_integer(
+            run->lab, &finished,
+            "SELECT batch = ?2 AND outcome = 'done' AND NOT EXISTS (SELECT 1 FROM assignments"
+            " WHERE node_id = ?1 AND valid_from > finished_at) FROM reimages WHERE node_id = ?1 ORDER BY id DESC",
+            job->node_id, job_number(other, "batch")));
+        if (finished && !option_flag(run->options, "restart")) {
+            lab_note(run->lab, "%s was finished by an earlier run, and is left alone",
+                     job_text(job, "name"));
+            job->step = STEP_DONE;
+            return SPARK_OK;
+        }
+    }
+    if (!unfinished)
+        return SPARK_OK;
+    return lab_fail(
+        run->lab, SPARK_REFUSED,
+        "%s has an unfinished reimage, and %s would begin a new one: name them in separate commands",
+        job_text(unfinished, "name"), job_text(job, "name"));
+}
+
+static spark_status sort_jobs(struct run *run)
+{
+    spark_lab *lab = run->lab;
+
+    EACH (job, &run->jobs) {
+        job->had_failed = *job_text(job, "failure");
+        if (job->step == STEP_CHECK) {
+            TRY(pass_over_finished(run, job));
+        } else if (option_flag(run->options, "restart")) {
+            job->step = STEP_CHECK;
+        } else if (is_asked_otherwise(run, job, "method") ||
+                   is_asked_otherwise(run, job, "image")) {
+            return lab_fail(
+                lab, SPARK_REFUSED,
+                "%s is in a reimage by %s%s%s: resume that without --method and --image, or begin anew with --restart",
+                job_text(job, "name"), job_text(job, "method"),
+                *job_text(job, "image") ? " with " : "", job_text(job, "image"));
+        } else {
+            lab_note(lab, "%s: resuming at the step %s", job_text(job, "name"),
+                     step_names[job->step]);
+        }
+    }
+    return SPARK_OK;
+}
+
+static spark_status vet_cancel(struct run *run, const struct job *job,
+                               const struct host_task *errand)
+{
+    const char *name = job_text(job, "name");
+
+    if (job_uses(job, "pxe") && seed_has(job, MARK_FETCHED) && errand->failure)
+        return lab_fail(
+            run->lab, SPARK_REFUSED,
+            "%s has fetched its installer, so its old system may be gone: resume the reimage, or pass --restart",
+            name);
+    if (errand->host->enrolled && (errand->failure || !streq(reply_fact(&errand->reply, "machine"),
+                                                             job_text(job, "machine"))))
+        return lab_fail(
+            run->lab, SPARK_REFUSED,
+            "the old system of %s does not answer, so it cannot go back to service: resume the reimage, or pass --restart",
+            name);
+    if (job_uses(job, "hook"))
+        lab_warn(run->lab, "the site's installer may still be set to wipe %s", name);
+    return SPARK_OK;
+}
+
+static spark_status cancel_jobs(struct run *run)
+{
+    AUTO_HOST_TASKS(list);
+
+    EACH (job, &run->jobs) {
+        struct script *script;
+        if (job->step < STEP_ARM || job->step > STEP_CONFIGURE || run->lab->asked.dry_run)
+            continue;
+        if (job->step == STEP_CONFIGURE)
+            return lab_fail(run->lab, SPARK_REFUSED,
+                            "%s is not configured yet: resume the reimage, or pass --restart",
+                            job_text(job, "name"));
+        TRY(netboot_disarm(run->lab, job));
+        TRY(job_add_errand(run, job, &list, "reimage/reboot.sh", &script));
+        buffer_add(&script->text, "stand_down\n");
+    }
+    TRY(host_tasks_run(run->lab, "cancelling", &list));
+    EACH (errand, &list)
+        TRY(vet_cancel(run, run_job_of(run, errand->host), errand));
+    EACH (job, &run->jobs) {
+        if (job->step == STEP_CHECK)
+            continue;
+        TRY(job_finish(run, job, "cancelled"));
+        TRY(integers_add(&run->lab->effects.hosts_to_check, job->node_id, &run->lab->error));
+    }
+    return SPARK_OK;
+}
+
+spark_status spark_node_reimage(spark_lab *lab, const char *hosts, const spark_option *options)
+{
+    AUTO_RUN(run, lab, options);
+
+    TRY(change_prepare(lab, options, "method= image= force timeout= restart"));
+    TRY(option_check_choice(options, "method", "pxe|usb|hook|reset", &lab->error));
+    TRY(run_open(&run, hosts));
+    TRY(sort_jobs(&run));
+    TRY(step_check(&run));
+    if (lab->asked.dry_run)
+        return SPARK_OK;
+    TRY(netboot_serve(&run));
+    return run_steps(&run);
+}
+
+spark_status spark_node_cancel_reimage(spark_lab *lab, const char *hosts,
+                                       const spark_option *options)
+{
+    AUTO_RUN(run, lab, options);
+
+    TRY(change_prepare(lab, options, ""));
+    TRY(run_open(&run, hosts));
+    return cancel_jobs(&run);
+}

@@ -1,0 +1,149 @@
+#include "jobs/reimage/seed.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <openssl/crypto.h>
+#include <openssl/evp.h>
+
+#include "apply/fleet.h"
+#include "base/file.h"
+#include "base/quote.h"
+#include "base/text.h"
+#include "jobs/reimage/netboot.h"
+
+static const char *path_in(const struct job *job, const char *name, struct buffer *path)
+{
+    buffer_printf(path, "%s/%s", buffer_text(&job->folder), name);
+    return buffer_text(path);
+}
+
+bool seed_has(const struct job *job, const char *name)
+{
+    AUTO_BUFFER(path);
+
+    return job->folder.length && access(path_in(job, name, &path), F_OK) == 0;
+}
+
+bool seed_has_token(const struct job *job, const char *token)
+{
+    AUTO_BUFFER(path);
+    AUTO_BUFFER(own);
+    struct error ignored;
+
+    return file_read(path_in(job, SEED_TOKEN, &path), RANDOM_ID_SIZE, &own, &ignored) == SPARK_OK &&
+           own.length == RANDOM_ID_SIZE - 1 && token && strlen(token) == own.length &&
+           CRYPTO_memcmp(token, own.data, own.length) == 0;
+}
+
+spark_status seed_digest_token(spark_lab *lab, const struct job *job, char digest[DIGEST_TEXT_SIZE])
+{
+    AUTO_BUFFER(path);
+    AUTO_BUFFER(line);
+
+    TRY(file_read(path_in(job, SEED_TOKEN, &path), RANDOM_ID_SIZE, &line, &lab->error));
+    buffer_add_char(&line, '\n');
+    return digest_buffer(&line, digest, &lab->error);
+}
+
+spark_status seed_put(spark_lab *lab, const struct job *job, const char *name,
+                      const struct buffer *content)
+{
+    AUTO_BUFFER(path);
+
+    return file_replace(path_in(job, name, &path), content, 0600, &lab->error);
+}
+
+static spark_status seed_render(spark_lab *lab, const struct job *job, const char *template,
+                                const char *name, const struct template_value *values)
+{
+    AUTO_BUFFER(text);
+
+    TRY(template_render(lab_setting(lab, "lab.templates"), template, values, &text, &lab->error));
+    return seed_put(lab, job, name, &text);
+}
+
+static spark_status render_setup(struct run *run, const struct job *job, const char *token,
+                                 struct buffer *setup)
+{
+    spark_lab *lab = run->lab;
+    AUTO_BUFFER(key);
+
+    TRY(fleet_public_key(lab, &key));
+
+    struct template_value values[] = {{"name", job_text(job, "name")},
+                                      {"mac", job_text(job, "mac")},
+                                      {"ssh_user", job_node(run, job)->host.ssh_user},
+                                      {"public_key", buffer_text(&key)},
+                                      {"old_machine", job_text(job, "machine")},
+                                      {"token", token},
+                                      {0}};
+    AUTO_STRINGS(quoted);
+    for (struct template_value *value = values; value->name; value++) {
+        AUTO_BUFFER(word);
+        quote_shell(&word, value->text);
+        TRY(buffer_check(&word, &lab->error));
+        TRY(strings_add(&quoted, word.data, &lab->error));
+        value->text = quoted.items[quoted.count - 1];
+    }
+    return template_render(lab_setting(lab, "lab.templates"), "reimage/setup.sh", values, setup,
+                           &lab->error);
+}
+
+spark_status seed_write(struct run *run, const struct job *job)
+{
+    spark_lab *lab = run->lab;
+    char token[RANDOM_ID_SIZE];
+    char instance[RANDOM_ID_SIZE];
+    AUTO_BUFFER(setup);
+    AUTO_BUFFER(secret);
+
+    if (seed_has(job, SEED_TOKEN))
+        return SPARK_OK;
+    TRY(seed_remove(lab, job));
+    TRY(folder_create(buffer_text(&job->folder), 0700, &lab->error));
+    TRY(random_id(token, &lab->error));
+    TRY(random_id(instance, &lab->error));
+    TRY(render_setup(run, job, token, &setup));
+    TRY(seed_put(lab, job, "setup.sh", &setup));
+
+    AUTO_FREE unsigned char *encoded = malloc(setup.length / 3 * 4 + 5);
+    if (!encoded)
+        return fail_memory(&lab->error);
+    (void)EVP_EncodeBlock(encoded, (const unsigned char *)buffer_text(&setup), (int)setup.length);
+
+    /* Host names and account names are plain words, which YAML takes between quotes. */
+    const struct template_value values[] = {{"name", job_text(job, "name")},
+                                            {"ssh_user", job_node(run, job)->host.ssh_user},
+                                            {"instance", instance},
+                                            {"setup_base64", (const char *)encoded},
+                                            {0}};
+    bool is_autoinstall = job_uses(job, "pxe") && streq(job_text(job, "kind"), "baseos");
+    TRY(seed_render(lab, job, is_autoinstall ? "reimage/autoinstall" : "reimage/user-data",
+                    "user-data", values));
+    TRY(seed_render(lab, job, "reimage/meta-data", "meta-data", values));
+    /* Last, since it stands for all of them. */
+    buffer_add(&secret, token);
+    return seed_put(lab, job, SEED_TOKEN, &secret);
+}
+
+spark_status seed_remove(spark_lab *lab, const struct job *job)
+{
+    const char *path = buffer_text(&job->folder);
+
+    TRY(netboot_disarm(lab, job));
+
+    DIR *folder = opendir(path);
+    if (!folder && errno == ENOENT)
+        return SPARK_OK;
+    if (folder) {
+        /* Whatever cannot be removed shows when the folder cannot. */
+        (void)unlinkat(dirfd(folder), SEED_TOKEN, 0);
+        for (const struct dirent *entry; (entry = readdir(folder));)
+            (void)unlinkat(dirfd(folder), entry->d_name, 0);
+        (void)closedir(folder);
+    }
+    if (rmdir(path) != 0)
+        return lab_fail(lab, SPARK_FAILED, "cannot remove %s: %s", path, strerror(errno));
+    return SPARK_OK;
+}

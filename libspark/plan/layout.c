@@ -1,0 +1,135 @@
+#include "plan/layout.h"
+
+#include <inttypes.h>
+
+#include "plan/accounts.h"
+#include "policy/shares.h"
+#include "store/change.h"
+
+#define SERVER_NAME "(SELECT name FROM hosts WHERE id = server_id)"
+#define GUARD_FOLDER "/var/lib/sparklab-host/guard/"
+
+static int64_t gid_of_all(const struct server *server)
+{
+    return server->separates_roles ? ALL_USERS_GID : 0;
+}
+
+static void add_homes(const struct model *model, const struct server *server, struct buffer *open,
+                      struct buffer *locked)
+{
+    bool is_adopted = !streq(after_prefix(server->homes, server->root), "/home");
+
+    buffer_printf(open, "top\t%s\t711%s\n", server->homes, is_adopted ? "\tadopted" : "");
+    EACH (user, &model->users) {
+        /* Those whose term has yet to begin get their homes ahead of it. */
+        bool active = streq(user->state, "active");
+        if (user->server == server)
+            add_personal_folder(active ? open : locked, active ? "home" : "locked", server->homes,
+                                user);
+    }
+}
+
+static void add_course(const struct model *model, const struct export *export, struct buffer *open)
+{
+    AUTO_BUFFER(hand_in);
+
+    buffer_printf(open, "course\t%s\t%" PRId64 "\t%" PRId64 "\t%" PRId64 "\n", export->path,
+                  export->writer_gid, export->reader_gid, gid_of_all(export->server));
+    if (!export->course)
+        return;
+    buffer_printf(&hand_in, "%s/hand-in", export->path);
+    open->failed |= hand_in.failed;
+    EACH_COMMON (position, &export->course->members, &export->readers) {
+        struct user student = model->users.items[position];
+        student.gid = export->writer_gid;
+        if (!bitset_has(&export->writers, position))
+            add_personal_folder(open, "hand-in", buffer_text(&hand_in), &student);
+    }
+}
+
+static void want_guard(struct script *script, const struct buffer *open,
+                       const struct buffer *locked)
+{
+    static const struct {
+        const char *path, *template_name;
+    } files[] = {
+        {GUARD_FOLDER "guard.pl", "server/guard.pl"},
+        {GUARD_FOLDER "folders.pl", "host/folders.pl"},
+        {"/etc/systemd/system/sparklab-guard.service", "server/sparklab-guard.service"},
+    };
+    AUTO_BUFFER(list);
+
+    for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+        script_want_template(script, (struct host_file){"guard", files[i].path, NULL, NULL},
+                             files[i].template_name, NULL);
+    buffer_add(&list, GENERATED_MARK);
+    buffer_add_buffer(&list, open);
+    buffer_add_buffer(&list, locked);
+    script_want(script, (struct host_file){"guard", GUARD_FOLDER "folders", NULL, NULL}, &list);
+}
+
+void want_folders(struct script *script, const struct model *model, const struct server *server)
+{
+    AUTO_BUFFER(open);
+    AUTO_BUFFER(locked);
+    AUTO_BUFFER(share_paths);
+
+    if (server->host.ssh_user)
+        buffer_printf(&open, "admin\t%s\n", server->host.ssh_user);
+    EACH (path, &server->held_folders)
+        buffer_printf(&open, "held\t%s\n", *path);
+    add_homes(model, server, &open, &locked);
+    EACH (export, &model->exports) {
+        if (export->server != server)
+            continue;
+        if (export->has_hand_in) {
+            add_course(model, export, &open);
+            continue;
+        }
+        buffer_printf(&open, "share\t%s\t%" PRId64 "\t%" PRId64 "\t%" PRId64 "\t%d\n", export->path,
+                      export_folder_gid(export), export->reader_gid, gid_of_all(server),
+                      !export->adopted);
+        buffer_add_item(&share_paths, "\n", export->path);
+    }
+    script_set_buffer(script, "share_paths", &share_paths);
+    script_set_buffer(script, "folders", &open);
+    script_set_buffer(script, "locked_folders", &locked);
+    script_set_template(script, "folders_program", "host/folders.pl", NULL);
+    script_set_template(script, "hand_ins_program", "server/hand-ins.pl", NULL);
+    want_guard(script, &open, &locked);
+}
+
+spark_status record_wrong_folders(spark_lab *lab, int64_t server_id, const struct reply *reply)
+{
+    AUTO_STRINGS(wrong);
+    AUTO_STRINGS(held);
+
+    if (!reply_fact(reply, "folders"))
+        return SPARK_OK;
+    TRY(reply_facts(reply, "wrong_folder", &wrong, &lab->error));
+    TRY(db_strings(lab, &held, "SELECT path FROM folder_holds WHERE server_id = ? AND " OPEN,
+                   server_id));
+    EACH (path, &held)
+        if (!strings_contain(&wrong, *path))
+            TRY(db_record(lab, "server.unhold-folder",
+                          "UPDATE folder_holds SET valid_to = now() WHERE server_id = ?"
+                          " AND path = ? AND " OPEN " RETURNING " SERVER_NAME ", path",
+                          server_id, *path));
+    EACH (path, &wrong)
+        TRY(db_record(lab, "server.hold-folder",
+                      "INSERT INTO folder_holds VALUES (?, ?, now(), NULL) ON CONFLICT DO NOTHING"
+                      " RETURNING " SERVER_NAME ", path || ' is not exported until it is right'",
+                      server_id, *path));
+    return SPARK_OK;
+}
+
+spark_status describe_mounts(struct script *script, const struct server *server)
+{
+    AUTO_BUFFER(of_homes);
+
+    TRY(db_text(script->lab, &of_homes, "SELECT homes_mount_point FROM servers WHERE id = ?",
+                server->host.id));
+    script_set(script, "mount_point", server->mount_point);
+    script_set_buffer(script, "homes_mount_point", &of_homes);
+    return SPARK_OK;
+}

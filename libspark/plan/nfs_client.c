@@ -1,0 +1,70 @@
+/* A node as an NFS client: its id, its read-ahead, and its way to each server. */
+#include <inttypes.h>
+
+#include "base/size.h"
+#include "plan/node.h"
+
+spark_status want_read_ahead(struct script *script)
+{
+    AUTO_BUFFER(kib);
+    int64_t bytes;
+
+    TRY(size_parse(lab_setting(script->lab, "nfs.read_ahead"), &bytes, &script->lab->error));
+    buffer_add_number(&kib, bytes / 1024);
+    script_want_template(
+        script, (struct host_file){"client", "/etc/nfs.conf.d/sparklab-client.conf", NULL, NULL},
+        "config/nfs-client.conf", (const struct template_value[]){{"kib", buffer_text(&kib)}, {0}});
+    return buffer_check(&kib, &script->lab->error);
+}
+
+void want_client_id(struct script *script, const struct model *model, const struct node *node)
+{
+    AUTO_BUFFER(id);
+
+    buffer_printf(&id, "sparklab-%s-%" PRId64, model->lab_id, node->host.id);
+    script_set_buffer(script, "client_id", &id);
+    script_want_template(
+        script, (struct host_file){"client", "/etc/modprobe.d/sparklab.conf", NULL, NULL},
+        "config/modprobe.conf", (const struct template_value[]){{"id", buffer_text(&id)}, {0}});
+}
+
+static void want_interface(struct script *script, const struct node *node)
+{
+    const struct host_file file = {"network", "/etc/netplan/90-sparklab.yaml", "600", NULL};
+    AUTO_BUFFER(address);
+    AUTO_BUFFER(mtu);
+
+    script_set(script, "storage_interface", node->storage_address ? node->storage_interface : NULL);
+    if (!node->storage_interface || !node->storage_address) {
+        script_want_absent(script, file);
+        return;
+    }
+    script->glance.needs[GLANCE_NETWORK] = true;
+    buffer_printf(&address, "%s/%" PRId64, node->storage_address, node->storage_prefix);
+    if (node->mtu)
+        buffer_printf(&mtu, "      mtu: %" PRId64 "\n", node->mtu);
+    script->text.failed |= mtu.failed;
+    script_set_buffer(script, "storage_subnet", &address);
+    script_set_number(script, "mtu", node->mtu);
+    script_want_template(script, file, "config/netplan.yaml",
+                         (const struct template_value[]){{"interface", node->storage_interface},
+                                                         {"address", buffer_text(&address)},
+                                                         {"mtu", buffer_text(&mtu)},
+                                                         {0}});
+}
+
+void want_storage_network(struct script *script, const struct model *model, const struct node *node)
+{
+    AUTO_BUFFER(targets);
+
+    EACH (server, &model->servers) {
+        const char *target = node->targets[position_in(&model->servers, server)];
+        if (!target)
+            continue;
+        buffer_printf(&targets, "%s=%s ", target, node_transport(node, server));
+        script->glance.needs[GLANCE_NETWORK] |= node_uses_rdma(node, server);
+    }
+    script_set_buffer(script, "targets", &targets);
+    script_set(script, "storage_address", node->storage_address);
+    want_interface(script, node);
+}

@@ -1,0 +1,189 @@
+#include "plan/node.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "apply/management.h"
+#include "plan/accounts.h"
+#include "plan/identity.h"
+#include "plan/leavers.h"
+#include "policy/access.h"
+
+#define ACCESS_FILE "/etc/security/sparklab-access.conf"
+
+void node_profile_key(const struct model *model, const struct node *node, struct buffer *key)
+{
+    buffer_printf(key, "%p %p %s", (const void *)node->users, (const void *)node->also_server,
+                  node->transport ? node->transport : "-");
+    for (size_t i = 0; i < model->servers.count; i++)
+        buffer_printf(key, " %s", node->targets[i] ? node->targets[i] : "-");
+    EACH (account, &node->host.accounts)
+        buffer_printf(key, " %s:%" PRId64, account->login, account->uid);
+}
+
+spark_status node_describe_code(struct script *script)
+{
+    spark_lab *lab = script->lab;
+    const struct template_value group[] = {{"group", LOGIN_GROUP}, {0}};
+    const struct template_value prefix[] = {{"prefix", lab_setting(lab, "lab.prefix")}, {0}};
+
+    script_include_common(script);
+    script_include(script,
+                   "node/logins.sh node/mounts.sh node/prefix.sh node/workspace.sh node/evict.sh");
+    script_include(script,
+                   "node/sudoers.sh node/leavers.sh node/revoked.sh node/trim.sh node/main.sh");
+    TRY(management_describe(script, NULL));
+    script_include_for(script, GLANCE_NETWORK, "node/network.sh");
+    TRY(identity_describe_node_code(script));
+    script_include_glance(script);
+    script_set(script, "role", "node");
+    script_set(script, "prefix", lab_setting(lab, "lab.prefix"));
+    script_set(script, "scratch", lab_setting(lab, "lab.scratch"));
+    script_set_template(script, "inside_program", "node/inside.pl", NULL);
+    script_set_template(script, "folders_program", "host/folders.pl", NULL);
+    script_want_template(script,
+                         (struct host_file){"keys", NODE_FILES "/authorized-keys", "755", NULL},
+                         "config/authorized-keys.sh", NULL);
+    script_want_template(
+        script, (struct host_file){"sshd", "/etc/ssh/sshd_config.d/sparklab.conf", NULL, NULL},
+        "config/sshd.conf", group);
+    script_want_template(
+        script, (struct host_file){"automounter", "/etc/auto.master.d/sparklab.autofs", NULL, NULL},
+        "config/auto.master", prefix);
+    want_scratch_environment(script);
+    want_welcome_program(script);
+    TRY(want_read_ahead(script));
+    TRY(want_purged_scratch_gone(script));
+    return script_check(script);
+}
+
+static void want_people(struct script *script, const struct model *model,
+                        const struct bitset *admitted)
+{
+    AUTO_BUFFER(uids);
+    AUTO_BUFFER(keys);
+
+    buffer_add(&uids, GENERATED_MARK);
+    buffer_add(&keys, GENERATED_MARK);
+    EACH_MEMBER (position, admitted) {
+        const struct user *user = &model->users.items[position];
+        buffer_add_number(&uids, user->uid);
+        buffer_add_char(&uids, '\n');
+        EACH (key, &user->ssh_keys)
+            buffer_printf(&keys, "%s %s\n", user->login, *key);
+    }
+    script_want(script, (struct host_file){"users", "/var/lib/sparklab-host/users", NULL, NULL},
+                &uids);
+    script_want(script, (struct host_file){"keys", NODE_FILES "/keys", NULL, NULL}, &keys);
+}
+
+static void want_scratch(struct script *script, const struct model *model,
+                         const struct bitset *admitted)
+{
+    const char *scratch = lab_setting(script->lab, "lab.scratch");
+    AUTO_BUFFER(folders);
+
+    buffer_printf(&folders, "top\t%s\t755\n", scratch);
+    quick_check_expect(&script->glance, ".", S_IFDIR | 0755, 0, 0);
+    EACH_MEMBER (position, admitted) {
+        const struct user *user = &model->users.items[position];
+        add_personal_folder(&folders, "scratch", scratch, user);
+        quick_check_expect(&script->glance, user->login, S_IFDIR | 0700, user->uid, user->gid);
+    }
+    script_set_bulk(script, "folders", &folders);
+}
+
+spark_status node_describe_profile(struct script *script, const struct model *model,
+                                   const struct node *node)
+{
+    AUTO_PEOPLE(people);
+
+    /* A node that is the server too gets the same accounts from both of its scripts. */
+    TRY(host_people_find(model, node->also_server, node, &people, &script->lab->error));
+    want_accounts(script, model, &people);
+    want_people(script, model, &people.admitted);
+    want_scratch(script, model, &people.admitted);
+    want_maps(script, model, node, &people.admitted);
+    want_subids(script, model, &people.admitted);
+    want_welcome_facts(script, model, node, &people.admitted);
+    return script_check(script);
+}
+
+static void want_login_rules(struct script *script, const struct model *model,
+                             const struct node *node)
+{
+    const char *ssh_user = node->host.ssh_user;
+    AUTO_BUFFER(always);
+
+    buffer_printf(&always, "+:root %s:ALL\n", ssh_user);
+    EACH (account, &node->host.accounts)
+        if (account->admitted && !streq(account->login, ssh_user) &&
+            !account_is_shut_out(model, node, account))
+            buffer_printf(&always, "+:%s:ALL\n", account->login);
+    if (node->in_maintenance)
+        buffer_add(&always, "-:ALL:ALL\n");
+    script->text.failed |= always.failed;
+    script_want_template(script, (struct host_file){"logins", ACCESS_FILE, NULL, NULL},
+                         "config/access.conf",
+                         (const struct template_value[]){
+                             {"always", buffer_text(&always)}, {"group", LOGIN_GROUP}, {0}});
+    script_set_template(
+        script, "pam_lines", "config/pam",
+        (const struct template_value[]){{"ssh_user", ssh_user}, {"access_file", ACCESS_FILE}, {0}});
+}
+
+static void want_owners(struct script *script, const struct model *model, const struct node *node)
+{
+    const struct host_file sudoers = {"sudoers", "/etc/sudoers.d/sparklab-owners", "440", NULL};
+    AUTO_BUFFER(uids);
+    AUTO_BUFFER(rules);
+    bool gets_root = false;
+
+    EACH (owner, &node->owners) {
+        buffer_printf(&uids, "%" PRId64 " ", owner->user->uid);
+        gets_root |= owner->sudo;
+        /*
+         * Without a password, since a user with only an SSH key has none. Not before the hand-over,
+         * since root could read what the last users have left.
+         */
+        if (owner->sudo && !node->handover &&
+            bitset_has(&node->users->users, position_in(&model->users, owner->user)) &&
+            user_local_standing(owner->user, &node->host) != LOCAL_CLASH)
+            buffer_printf(&rules, "%s\"%s\" ALL=(ALL:ALL) NOPASSWD: ALL\n",
+                          rules.length ? "" : GENERATED_MARK, owner->user->login);
+    }
+    script_set(script, "gets_root", gets_root ? "yes" : "");
+    script_set_buffer(script, "owner_uids", &uids);
+    if (rules.length || rules.failed)
+        script_want(script, sudoers, &rules);
+    else
+        script_want_absent(script, sudoers);
+}
+
+/* A user who is left off the node has a uid that may be a local account's. */
+static void want_prefix(struct script *script, const struct node *node)
+{
+    const struct user *owner = node_sole_owner(node);
+    AUTO_BUFFER(acl);
+
+    if (owner && user_local_standing(owner, &node->host) == LOCAL_CLASH)
+        buffer_add(&acl, "user::rwx,group::---,other::---");
+    else if (owner)
+        buffer_printf(&acl, "user::rwx,user:%" PRId64 ":r-x,group::---,mask::r-x,other::---",
+                      owner->uid);
+    script_set_buffer(script, "prefix_acl", &acl);
+}
+
+spark_status node_describe_own(struct script *script, const struct model *model,
+                               const struct node *node)
+{
+    script_set(script, "ssh_user", node->host.ssh_user);
+    want_login_rules(script, model, node);
+    TRY(want_leavers_out(script, model, node));
+    want_session_environment(script, model, node);
+    want_client_id(script, model, node);
+    want_storage_network(script, model, node);
+    want_owners(script, model, node);
+    want_prefix(script, node);
+    return identity_describe_node(script, model, node);
+}

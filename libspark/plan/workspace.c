@@ -1,0 +1,113 @@
+/* What users find at a login: scratch for caches and containers, and the shared model cache. */
+#include <inttypes.h>
+
+#include "plan/accounts.h"
+#include "plan/node.h"
+
+#define ENVIRONMENT NODE_FILES "/environment"
+#define MODELS_ENVIRONMENT NODE_FILES "/environment-models"
+
+enum {
+    SUBIDS_PER_USER = 65536
+};
+
+void want_scratch_environment(struct script *script)
+{
+    const struct template_value values[] = {{"scratch", lab_setting(script->lab, "lab.scratch")},
+                                            {0}};
+
+    script_want_template(script, (struct host_file){"environment", ENVIRONMENT, NULL, NULL},
+                         "config/environment", values);
+    script_want_template(script,
+                         (struct host_file){"environment", NODE_FILES "/storage.conf", NULL, NULL},
+                         "config/containers-storage.conf", values);
+}
+
+static void note_range_of(struct script *script, int64_t id, int64_t first, integers *taken)
+{
+    if (id >= first && script->status == SPARK_OK)
+        script->status =
+            integers_add(taken, (id - first) / SUBIDS_PER_USER + 1, &script->lab->error);
+}
+
+/* Whoever had a range with a real id in it could act as that id on the server. */
+static void find_taken_ranges(struct script *script, const struct model *model, int64_t first,
+                              integers *taken)
+{
+    EACH (user, &model->users) {
+        note_range_of(script, user->uid, first, taken);
+        note_range_of(script, user->gid, first, taken);
+    }
+    EACH (export, &model->exports) {
+        note_range_of(script, export->reader_gid, first, taken);
+        note_range_of(script, export->writer_gid, first, taken);
+    }
+    integers_sort_unique(taken);
+}
+
+/* A user has the same range on every node, and no other user ever has it. */
+void want_subids(struct script *script, const struct model *model, const struct bitset *users)
+{
+    int64_t first = setting_number(script->lab->settings, "node.first_subid");
+    bool wanted = setting_flag(script->lab->settings, "node.subids");
+    AUTO_INTEGERS(taken);
+    /* So that the node still knows its old lines after the settings have changed. */
+    const struct host_file reminder = {"subids", "/var/lib/sparklab-host/first-subid", NULL, NULL};
+    AUTO_BUFFER(lines);
+    AUTO_BUFFER(number);
+    AUTO_BUFFER(text);
+
+    buffer_add_number(&number, first);
+    buffer_printf(&text, GENERATED_MARK "%" PRId64 "\n", first);
+    script->text.failed |= number.failed;
+    find_taken_ranges(script, model, first, &taken);
+    EACH_MEMBER (position, users) {
+        const struct user *user = &model->users.items[position];
+        int64_t start = first + (user->id - 1) * SUBIDS_PER_USER;
+        if (wanted && start + SUBIDS_PER_USER < UINT32_MAX && !integers_contain(&taken, user->id))
+            buffer_printf(&lines, "%s:%" PRId64 ":%d\n", user->login, start, SUBIDS_PER_USER);
+    }
+    script_set_bulk(script, "subids", &lines);
+    script_set(script, "first_subid", wanted ? buffer_text(&number) : NULL);
+    if (wanted)
+        script_want(script, reminder, &text);
+    else
+        script_want_absent(script, reminder);
+}
+
+static void add_pam_lines(struct script *script, const char *group, const char *file)
+{
+    script_set_template(script, "more_pam_lines", "config/pam-environment",
+                        (const struct template_value[]){{"group", group}, {"file", file}, {0}});
+    buffer_add(&script->text, "pam_lines+=$more_pam_lines\n");
+}
+
+static const struct export *models_of(const struct model *model, const struct node *node)
+{
+    EACH (export, &model->exports)
+        if (streq(export->kind, "models") &&
+            node->users->exports[position_in(&model->exports, export)].mode != MODE_NONE)
+            return export;
+    return NULL;
+}
+
+void want_session_environment(struct script *script, const struct model *model,
+                              const struct node *node)
+{
+    const struct host_file file = {"environment", MODELS_ENVIRONMENT, NULL, NULL};
+    const struct export *models = models_of(model, node);
+    AUTO_BUFFER(folder);
+    AUTO_BUFFER(readers);
+
+    add_pam_lines(script, LOGIN_GROUP, ENVIRONMENT);
+    if (!models) {
+        script_want_absent(script, file);
+        return;
+    }
+    buffer_printf(&folder, "%s/share/%s", lab_setting(script->lab, "lab.prefix"), models->name);
+    buffer_printf(&readers, "lab-%s-ro", models->name);
+    script->text.failed |= folder.failed || readers.failed;
+    script_want_template(script, file, "config/environment-models",
+                         (const struct template_value[]){{"folder", buffer_text(&folder)}, {0}});
+    add_pam_lines(script, buffer_text(&readers), MODELS_ENVIRONMENT);
+}

@@ -1,0 +1,173 @@
+#include "remote/script.h"
+
+#include <sys/stat.h>
+
+#include "base/digest.h"
+#include "base/quote.h"
+
+enum {
+    /* On Debian and Ubuntu. Elsewhere no glance succeeds, which costs only time. */
+    SHADOW_GID = 42
+};
+
+void script_free(struct script *script)
+{
+    buffer_free(&script->text);
+    quick_check_free(&script->glance);
+}
+
+spark_status script_check(const struct script *script)
+{
+    TRY(script->status);
+    return buffer_check(&script->text, &script->lab->error);
+}
+
+void script_add(struct script *script, const struct script *part)
+{
+    buffer_add_buffer(&script->text, &part->text);
+    quick_check_add(&script->glance, &part->glance);
+}
+
+static void load(struct script *script, const char *name, const struct template_value *values,
+                 struct buffer *out)
+{
+    const char *folder = lab_setting(script->lab, "lab.templates");
+    struct error *error = &script->lab->error;
+
+    if (script->status == SPARK_OK)
+        script->status = values ? template_render(folder, name, values, out, error)
+                                : template_load(folder, name, out, error);
+}
+
+static void load_code(struct script *script, const char *name, struct buffer *code)
+{
+    load(script, name, NULL, code);
+    script->text.failed |= code->failed;
+    script->glance.is_ruled_out |=
+        template_is_overridden(lab_setting(script->lab, "lab.templates"), name);
+}
+
+void script_include_for(struct script *script, enum quick_check_section section, const char *name)
+{
+    AUTO_BUFFER(code);
+
+    load_code(script, name, &code);
+    buffer_add_buffer(&script->text, &code);
+    buffer_add_char(&script->text, '\n');
+    if (script->has_quick_check)
+        quick_check_take_code(&script->glance, section, buffer_text(&code));
+}
+
+void script_include_glance(struct script *script)
+{
+    AUTO_BUFFER(code);
+
+    load_code(script, "node/glance.sh", &code);
+    quick_check_close_code(&script->glance, buffer_text(&code));
+}
+
+void script_include(struct script *script, const char *names)
+{
+    AUTO_STRINGS(list);
+
+    if (script->status == SPARK_OK)
+        script->status = strings_split(&list, names, " ", &script->lab->error);
+    EACH (name, &list)
+        script_include_for(script, GLANCE_ALWAYS, *name);
+}
+
+void script_include_common(struct script *script)
+{
+    script_include(script, "host/common.sh host/files.sh host/packages.sh host/accounts.sh");
+    script_set_template(script, "clerk_program", "host/clerk.pl", NULL);
+}
+
+void script_set(struct script *script, const char *name, const char *value)
+{
+    quote_assignment(&script->text, name, value ? value : "");
+    if (script->has_quick_check)
+        quote_assignment(&script->glance.variables, name, value ? value : "");
+}
+
+void script_set_bulk(struct script *script, const char *name, const struct buffer *value)
+{
+    script->text.failed |= value->failed;
+    quote_assignment(&script->text, name, buffer_text(value));
+}
+
+void script_set_number(struct script *script, const char *name, int64_t value)
+{
+    AUTO_BUFFER(digits);
+
+    buffer_add_number(&digits, value);
+    script_set_buffer(script, name, &digits);
+}
+
+void script_set_buffer(struct script *script, const char *name, const struct buffer *value)
+{
+    script->text.failed |= value->failed;
+    script_set(script, name, buffer_text(value));
+}
+
+void script_set_template(struct script *script, const char *name, const char *template_name,
+                         const struct template_value *values)
+{
+    AUTO_BUFFER(text);
+
+    if (values)
+        load(script, template_name, values, &text);
+    else
+        load_code(script, template_name, &text);
+    script_set_bulk(script, name, &text);
+}
+
+static void add_word(struct script *script, const char *word)
+{
+    buffer_add_char(&script->text, ' ');
+    quote_shell(&script->text, word);
+}
+
+void script_want(struct script *script, struct host_file file, const struct buffer *content)
+{
+    const char *mode = file.mode ? file.mode : "644";
+    char digest[DIGEST_TEXT_SIZE] = "";
+
+    script->text.failed |= content->failed;
+    buffer_add(&script->text, "want_file");
+    add_word(script, file.topic);
+    add_word(script, file.path);
+    add_word(script, mode);
+    add_word(script, file.group ? file.group : "root");
+    add_word(script, buffer_text(content));
+    buffer_add_char(&script->text, '\n');
+    if (!script->has_quick_check || script->status != SPARK_OK)
+        return;
+    script->status = digest_buffer(content, digest, &script->lab->error);
+    quick_check_expect(&script->glance, file.path, S_IFREG | (mode_t)strtoul(mode, NULL, 8), 0,
+                       file.group ? SHADOW_GID : 0);
+    quick_check_expect_digest(&script->glance, file.path, digest);
+}
+
+void script_want_template(struct script *script, struct host_file file, const char *template_name,
+                          const struct template_value *values)
+{
+    AUTO_BUFFER(content);
+
+    load(script, template_name, values, &content);
+    script_want(script, file, &content);
+}
+
+void script_want_absent_or_foreign(struct script *script, struct host_file file)
+{
+    buffer_add(&script->text, "want_no_file");
+    add_word(script, file.topic);
+    add_word(script, file.path);
+    buffer_add_char(&script->text, '\n');
+}
+
+void script_want_absent(struct script *script, struct host_file file)
+{
+    script_want_absent_or_foreign(script, file);
+    if (script->has_quick_check)
+        quick_check_expect_nothing(&script->glance, file.path);
+}

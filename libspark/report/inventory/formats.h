@@ -1,0 +1,49 @@
+/* The lab, written for the tools around it. Each format appends to the listing's text. */
+#pragma once
+
+#include "store/model.h"
+
+/* A server or a node. Names and addresses have been checked, so they need no quoting. */
+struct listed_host {
+    const struct host *host;
+    const struct node *node; /* NULL for a server */
+    char *name;              /* unique, though a server and a node can have one name */
+    const char *address;     /* for the server that is this machine, its host name */
+    const char *account;     /* the management account, or NULL */
+    int port;
+    char *mac; /* or NULL */
+};
+
+struct listing {
+    spark_lab *lab;
+    struct model model;
+    VECTOR(struct listed_host) hosts; /* the servers first */
+    int64_t exporter_port;
+    char own_name[256];
+    struct buffer text;
+};
+
+/* Not an assigned node, where anybody's job would reach the files as its owner. */
+bool node_takes_jobs(const struct node *node);
+bool node_is_in_pool(const struct model *model, const struct node *node, const struct pool *pool);
+/* A pool's record outlives its last node and group. */
+bool pool_is_in_use(const struct model *model, const struct pool *pool);
+/*
+ * A distinct name for each pool, in the model's order. Characters of `refused` become '_', and a
+ * name that is among `reserved` or starts with one of `refused_first` gets "pool_" before it.
+ */
+struct naming {
+    const char *refused;
+    const char *refused_first;
+    const char *const *reserved; /* ended by NULL */
+};
+MUST_USE spark_status name_pools(struct listing *listing, const struct naming *naming,
+                                 strings *names);
+
+MUST_USE spark_status write_ansible(struct listing *listing);
+MUST_USE spark_status write_ssh_config(struct listing *listing);
+MUST_USE spark_status write_known_hosts(struct listing *listing);
+MUST_USE spark_status write_dnsmasq(struct listing *listing);
+MUST_USE spark_status write_prometheus(struct listing *listing);
+MUST_USE spark_status write_slurm(struct listing *listing);
+MUST_USE spark_status write_kubernetes(struct listing *listing);

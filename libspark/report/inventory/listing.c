@@ -1,0 +1,177 @@
+/* Gathers the hosts, and hands them to the format that was asked for. */
+#include <errno.h>
+#include <strings.h>
+
+#include "base/options.h"
+#include "base/output_file.h"
+#include "base/text.h"
+#include "policy/access.h"
+#include "report/inventory/formats.h"
+#include "store/change.h"
+
+#define FORMAT_NAMES "ansible|ssh-config|known-hosts|dnsmasq|prometheus|slurm|kubernetes"
+
+enum {
+    NODE_EXPORTER_PORT = 9100
+};
+
+static const struct format {
+    const char *name;
+    spark_status (*write)(struct listing *listing);
+} formats[] = {
+    {"ansible", write_ansible},         {"ssh-config", write_ssh_config},
+    {"known-hosts", write_known_hosts}, {"dnsmasq", write_dnsmasq},
+    {"prometheus", write_prometheus},   {"slurm", write_slurm},
+    {"kubernetes", write_kubernetes},
+};
+
+bool node_takes_jobs(const struct node *node)
+{
+    return !node->owners.count && node_is_served(node) && !node_closed_because(node);
+}
+
+bool node_is_in_pool(const struct model *model, const struct node *node, const struct pool *pool)
+{
+    return integers_contain(&node->pools, (int64_t)position_in(&model->pools, pool));
+}
+
+bool pool_is_in_use(const struct model *model, const struct pool *pool)
+{
+    EACH (node, &model->nodes)
+        if (node_is_in_pool(model, node, pool))
+            return true;
+    return pool->groups.count;
+}
+
+static bool is_reserved(const struct naming *naming, const char *name)
+{
+    for (const char *const *word = naming->reserved; *word; word++)
+        if (strcasecmp(*word, name) == 0)
+            return true;
+    return strchr(naming->refused_first, *name);
+}
+
+/* A pool whose name will do keeps it, so the others must keep clear of all real names. */
+static bool is_taken(const struct model *model, const struct pool *self, const strings *given,
+                     const char *name)
+{
+    EACH (pool, &model->pools)
+        if (pool != self && streq(pool->name, name))
+            return true;
+    return strings_contain(given, name);
+}
+
+spark_status name_pools(struct listing *listing, const struct naming *naming, strings *names)
+{
+    EACH (pool, &listing->model.pools) {
+        AUTO_BUFFER(name);
+
+        buffer_add(&name, is_reserved(naming, pool->name) ? "pool_" : "");
+        for (const char *next = pool->name; *next; next++)
+            buffer_add_bytes(&name, strchr(naming->refused, *next) ? "_" : next, 1);
+        while (!name.failed && is_taken(&listing->model, pool, names, buffer_text(&name)))
+            buffer_add_char(&name, '_');
+        TRY(buffer_check(&name, &listing->lab->error));
+        TRY(strings_add(names, buffer_text(&name), &listing->lab->error));
+    }
+    return SPARK_OK;
+}
+
+static bool is_name_of_another(const struct model *model, const struct host *self, const char *name)
+{
+    EACH (node, &model->nodes)
+        if (strcasecmp(node->host.name, name) == 0)
+            return true;
+    EACH (server, &model->servers)
+        if (&server->host != self && strcasecmp(server->host.name, name) == 0)
+            return true;
+    return false;
+}
+
+static spark_status list_host(struct listing *listing, const struct host *host,
+                              const struct node *node)
+{
+    struct listed_host *listed = vector_push(&listing->hosts);
+    spark_lab *lab = listing->lab;
+    AUTO_BUFFER(name);
+    AUTO_BUFFER(mac);
+
+    if (!listed)
+        return fail_memory(&lab->error);
+    buffer_add(&name, host->name);
+    while (!node && !name.failed && is_name_of_another(&listing->model, host, buffer_text(&name)))
+        buffer_add(&name, "-server");
+    *listed = (struct listed_host){host,
+                                   node,
+                                   buffer_take(&name),
+                                   host->address ? host->address : listing->own_name,
+                                   host->ssh_user,
+                                   host->port,
+                                   NULL};
+    /* Before its enrolment, a host has the settings for new ones. */
+    if (!listed->account && *lab_setting(lab, "ssh.user"))
+        listed->account = lab_setting(lab, "ssh.user");
+    if (!listed->port)
+        listed->port = (int)setting_number(lab->settings, "ssh.port");
+    TRY(db_text(lab, &mac, "SELECT mac FROM nodes WHERE id = ?", host->id));
+    if (!listed->name || (mac.length && !(listed->mac = buffer_take(&mac))))
+        return fail_memory(&lab->error);
+    return SPARK_OK;
+}
+
+static spark_status write_listing(struct listing *listing, const struct format *format)
+{
+    spark_lab *lab = listing->lab;
+
+    if (gethostname(listing->own_name, sizeof(listing->own_name)) != 0)
+        return lab_fail(lab, SPARK_FAILED, "cannot read this machine's name: %s", strerror(errno));
+    TRY(model_load(lab, lab->now, &listing->model));
+    EACH (server, &listing->model.servers)
+        TRY(list_host(listing, &server->host, NULL));
+    EACH (node, &listing->model.nodes)
+        TRY(list_host(listing, &node->host, node));
+    TRY(format->write(listing));
+    return buffer_check(&listing->text, &lab->error);
+}
+
+static void listing_free(struct listing *listing)
+{
+    EACH (listed, &listing->hosts) {
+        free(listed->name);
+        free(listed->mac);
+    }
+    free(listing->hosts.items);
+    buffer_free(&listing->text);
+    model_free(&listing->model);
+}
+
+static spark_status read_options(struct listing *listing, const spark_option *options,
+                                 const struct format **format)
+{
+    spark_lab *lab = listing->lab;
+    const char *name = option_text(options, "format");
+    const char *port = option_text(options, "port");
+
+    TRY(option_check_choice(options, "format", FORMAT_NAMES, &lab->error));
+    for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+        if (streq(formats[i].name, name))
+            *format = &formats[i];
+    if (!*format)
+        return lab_fail(lab, SPARK_INVALID, "say which tool it is for: --format " FORMAT_NAMES);
+    if (port && !streq(name, "prometheus"))
+        return lab_fail(lab, SPARK_INVALID, "--port is only for --format prometheus");
+    return port ? parse_number("port", port, 1, UINT16_MAX, &listing->exporter_port, &lab->error)
+                : SPARK_OK;
+}
+
+spark_status spark_inventory(spark_lab *lab, const spark_option *options, char **text)
+{
+    CLEANUP(listing_free) struct listing listing = {lab, .exporter_port = NODE_EXPORTER_PORT};
+    const struct format *format = NULL;
+
+    TRY(lab_enter(lab, options, "format= port= output="));
+    TRY(read_options(&listing, options, &format));
+    TRY(snapshot_begin(lab));
+    TRY(snapshot_end(lab, write_listing(&listing, format)));
+    return output_give(&listing.text, option_text(options, "output"), text, &lab->error);
+}

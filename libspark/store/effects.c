@@ -1,0 +1,38 @@
+#include "store/effects.h"
+
+static void add_failure(struct error *sum, const struct error *error)
+{
+    if (!sum->reason)
+        *sum = *error;
+    else if (error->reason)
+        error_set(sum, sum->reason, "%s; %s", sum->message, error->message);
+}
+
+void effects_add_failure(struct effects *effects, struct error *error)
+{
+    add_failure(&effects->failure, error);
+    *error = (struct error){0};
+}
+
+spark_status effects_add(struct effects *sum, const struct effects *more, struct error *error)
+{
+    sum->checks_all_hosts |= more->checks_all_hosts;
+    sum->must_go_through |= more->must_go_through;
+    sum->empties_group |= more->empties_group;
+    add_failure(&sum->failure, &more->failure);
+    EACH (id, &more->hosts_to_check)
+        TRY(integers_add(&sum->hosts_to_check, *id, error));
+    EACH (id, &more->hosts_to_clean)
+        TRY(integers_add(&sum->hosts_to_clean, *id, error));
+    EACH (id, &more->disabled)
+        TRY(strings_add(&sum->disabled, *id, error));
+    return SPARK_OK;
+}
+
+void effects_free(struct effects *effects)
+{
+    integers_free(&effects->hosts_to_check);
+    integers_free(&effects->hosts_to_clean);
+    strings_free(&effects->disabled);
+    *effects = (struct effects){0};
+}

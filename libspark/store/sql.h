@@ -1,0 +1,95 @@
+/*
+ * Runs statements, for the functions that are made from the .sql files, and for the few statements
+ * that must be put together at run time. Only the store includes this.
+ *
+ *     TRY(sql_run(lab, SQL(buffer_text(&update), name, id)));
+ *
+ * A string is bound as text, NULL as NULL, and anything else as an integer. Outside text reaches
+ * SQL in no other way. store/common.sql says what each kind of result is.
+ */
+#pragma once
+
+#include "store/rows.h"
+
+struct sql_value {
+    enum {
+        SQL_END,
+        SQL_TEXT,
+        SQL_INTEGER,
+    } type;
+    const char *text;
+    int64_t integer;
+};
+
+static inline struct sql_value sql_text_value(const char *text)
+{
+    return (struct sql_value){.type = SQL_TEXT, .text = text};
+}
+
+static inline struct sql_value sql_int_value(int64_t integer)
+{
+    return (struct sql_value){.type = SQL_INTEGER, .integer = integer};
+}
+
+// clang-format off
+#define sql_bool_value sql_int_value
+#define SQL_1(x) _Generic((x), char *: sql_text_value, const char *: sql_text_value, \
+                               void *: sql_text_value, default: sql_int_value)(x)
+#define SQL_2(x, ...) SQL_1(x), SQL_1(__VA_ARGS__)
+#define SQL_3(x, ...) SQL_1(x), SQL_2(__VA_ARGS__)
+#define SQL_4(x, ...) SQL_1(x), SQL_3(__VA_ARGS__)
+#define SQL_5(x, ...) SQL_1(x), SQL_4(__VA_ARGS__)
+#define SQL_6(x, ...) SQL_1(x), SQL_5(__VA_ARGS__)
+#define SQL_7(x, ...) SQL_1(x), SQL_6(__VA_ARGS__)
+#define SQL_8(x, ...) SQL_1(x), SQL_7(__VA_ARGS__)
+#define SQL_9(x, ...) SQL_1(x), SQL_8(__VA_ARGS__)
+#define SQL_PICK(a, b, c, d, e, f, g, h, i, name, ...) name
+/* A statement: its text, and then a value for each of its parameters. */
+#define SQL(...) ((const struct sql_value[]){SQL_PICK(__VA_ARGS__, \
+    SQL_9, SQL_8, SQL_7, SQL_6, SQL_5, SQL_4, SQL_3, SQL_2, SQL_1, 0)(__VA_ARGS__), {0}})
+// clang-format on
+typedef const struct sql_value *sql_statement;
+
+/* Where a row's columns go in its struct. The fields end with FIELD_END. */
+struct row_type {
+    size_t size;
+    const struct field {
+        enum {
+            FIELD_END,
+            FIELD_INT,
+            FIELD_BOOL,
+            FIELD_TEXT,
+        } type;
+        size_t offset;
+    } * fields;
+};
+
+MUST_USE spark_status sql_run(spark_lab *lab, sql_statement statement);
+MUST_USE spark_status sql_journal(spark_lab *lab, const char *action, sql_statement statement);
+MUST_USE spark_status sql_integer(spark_lab *lab, int64_t *out, sql_statement statement);
+MUST_USE spark_status sql_bool(spark_lab *lab, bool *out, sql_statement statement);
+MUST_USE spark_status sql_text(spark_lab *lab, struct buffer *out, sql_statement statement);
+MUST_USE spark_status sql_strings(spark_lab *lab, strings *out, sql_statement statement);
+MUST_USE spark_status sql_integers(spark_lab *lab, integers *out, sql_statement statement);
+MUST_USE spark_status sql_json(spark_lab *lab, json_t **out, sql_statement statement);
+MUST_USE spark_status sql_list(spark_lab *lab, char **out, sql_statement statement);
+MUST_USE spark_status sql_object(spark_lab *lab, char **out, sql_statement statement);
+/* Replaces the row. */
+MUST_USE spark_status sql_row(spark_lab *lab, const struct row_type *type, void *row,
+                              sql_statement statement);
+/* Appends to a vector. */
+MUST_USE spark_status sql_rows(spark_lab *lab, const struct row_type *type, void *items,
+                               size_t *count, size_t *capacity, sql_statement statement);
+
+MUST_USE spark_status sql_query(spark_lab *lab, struct rows *rows, sql_statement statement);
+bool rows_next(struct rows *rows);
+bool rows_read(struct rows *rows, const struct row_type *type, void *row);
+/* NULL for NULL. The text lasts until the next row. */
+const char *rows_text(const struct rows *rows, int column);
+/* 0 for NULL. */
+int64_t rows_integer(const struct rows *rows, int column);
+
+/* Runs several statements without parameters. */
+MUST_USE spark_status sql_script(spark_lab *lab, const char *sql);
+/* Turns SQLite's last error into the lab's. */
+MUST_USE spark_status sql_failure(spark_lab *lab);
