@@ -32,8 +32,13 @@ AM_DEFAULT_SOURCE_EXT = .c
 LDADD = libspark-core.la $(CMOCKA_LIBS)
 AM_TESTS_ENVIRONMENT = export TEST_DATA=$(abs_top_srcdir)/tests/data;
 
+# For `scripts/test unit`: builds neither the program nor the other tests.
+.PHONY: check-unprivileged
+check-unprivileged: $(BUILT_SOURCES)
+	$(MAKE) check-TESTS check_PROGRAMS='$(unprivileged_tests)'
+
 EXTRA_DIST = autogen.sh build-aux/embed LICENSE libspark/libspark.sym $(embedded_files) \
-	.clang-format .clang-tidy templates/.shellcheckrc pytest.ini debian scripts \
+	.clang-format .clang-tidy .flake8 templates/.shellcheckrc pytest.ini debian scripts \
 	tests/conftest.py tests/bench tests/cli tests/data tests/fuzz tests/lab tests/release \
 	tests/support tests/vm
 CLEANFILES = embedded.c

@@ -30,7 +30,7 @@ FROM users u CROSS JOIN host_groups g ON g.gid = u.gid AND g.name != u.login
 CROSS JOIN hosts h ON h.id = g.host_id AND h.removed_at IS NULL;
 
 ALTER TABLE hosts ADD COLUMN unreachable INTEGER NOT NULL DEFAULT 0; -- at the last try
-ALTER TABLE lab ADD COLUMN sync_trouble TEXT; -- why the last sync did not go through
+ALTER TABLE lab ADD COLUMN sync_error TEXT; -- why the last sync did not go through
 
 -- When `user add` gave the user's ends_at, which then yields to courses. NULL for a date that cuts short.
 ALTER TABLE users ADD COLUMN kept_at INTEGER;
@@ -100,7 +100,7 @@ FROM hosts h WHERE removed_at IS NOT NULL AND enrolled_at
     AND (cleaned_at IS NULL OR id IN (SELECT holder_id FROM contested_addresses));
 
 CREATE VIEW pending_hosts AS
-SELECT id, kind, name, applied_generation, trouble IS NOT NULL AS troubled, 0 AS removed, contacted_at,
+SELECT id, kind, name, applied_generation, trouble IS NOT NULL AS has_error, 0 AS removed, contacted_at,
     coalesce(trouble, iif(enrolled_at, 'not applied yet', 'not enrolled')) AS detail
 FROM hosts WHERE removed_at IS NULL AND applied_generation < wanted_generation
 UNION ALL SELECT id, kind, label, 0, 1, 1, contacted_at,

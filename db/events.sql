@@ -1,11 +1,11 @@
--- The events that hosts have witnessed, in a file of their own. It is attached as `trail`.
+-- The events collected from hosts, in a file of their own. It is attached as `trail`.
 
 CREATE TABLE trail.events (
     id INTEGER PRIMARY KEY,
     time INTEGER NOT NULL,
     until INTEGER,        -- only a gap has an end
-    source TEXT NOT NULL, -- the kind of witness
-    host TEXT NOT NULL,   -- where the witness ran
+    source TEXT NOT NULL, -- the log or trace that it comes from
+    host TEXT NOT NULL,   -- where it was logged
     action TEXT NOT NULL,
     uid INTEGER,
     login TEXT,           -- this, node and export are the names of that time

@@ -336,7 +336,7 @@ spark_status fail_if_behind(spark_lab *lab, int64_t generation, const integers *
 
     TRY(db_query(lab, &rows,
                  "SELECT id, name, kind = 'server', removed FROM pending_hosts"
-                 " WHERE iif(removed, ?2, applied_generation < ?1 OR troubled)",
+                 " WHERE iif(removed, ?2, applied_generation < ?1 OR has_error)",
                  generation, !host_ids || lab->effects.checks_all_hosts));
     while (rows_next(&rows))
         if (rows_integer(&rows, 2) ||

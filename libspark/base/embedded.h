@@ -2,7 +2,7 @@
 #pragma once
 
 struct embedded_file {
-    const char *name; /* such as "db/001-records.sql" */
+    const char *name; /* such as "db/009-schema.sql" */
     const char *text;
 };
 

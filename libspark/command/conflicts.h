@@ -1,4 +1,4 @@
-/* People of the directory whose login or uid disagrees with the records. See db/003-campus.sql. */
+/* People of the directory whose login or uid disagrees with the records. */
 #pragma once
 
 #include "directory/directory.h"

@@ -261,7 +261,7 @@ spark_status spark_sync(spark_lab *lab, const spark_option *options)
     for (int attempt = 1; !is_done; attempt++)
         TRY(try_sync(lab, &brake, attempt == ATTEMPTS, &is_done));
     /* For `status`, since a timer's exit status is seldom seen. */
-    return db_run(lab, "UPDATE lab SET sync_trouble = iif(?, substr(?, 1, 300), NULL)",
+    return db_run(lab, "UPDATE lab SET sync_error = iif(?, substr(?, 1, 300), NULL)",
                   lab->effects.failure.reason != NO_FAILURE, lab->effects.failure.message);
 }
 

@@ -76,7 +76,7 @@ static spark_status gather_warnings(spark_lab *lab, strings *warnings)
         " FROM lab WHERE ? AND coalesce(synced_at, 0) < now() - ?",
         lab_has_directory(lab), MS_PER_DAY));
     TRY(db_strings(lab, warnings,
-                   "SELECT 'the last sync did not go through: ' || sync_trouble FROM lab"));
+                   "SELECT 'the last sync did not go through: ' || sync_error FROM lab"));
     TRY(db_strings(
         lab, warnings,
         "SELECT format('%d conflict%s with the directory; see `sparklab directory conflicts`',"

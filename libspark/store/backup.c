@@ -9,6 +9,7 @@
 #include <zip.h>
 
 #include "base/date.h"
+#include "base/embedded.h"
 #include "base/file.h"
 #include "store/open.h"
 

@@ -1,9 +1,7 @@
 #include "store/open.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <libgen.h>
 #include <linux/magic.h>
 #include <poll.h>
@@ -12,17 +10,16 @@
 #include <sys/vfs.h>
 
 #include "base/date.h"
-#include "base/embedded.h"
 #include "base/size.h"
 #include "store/backup.h"
 #include "store/change.h"
-#include "store/journal.h"
+#include "store/schema.h"
+#include "store/sql.h"
 
 enum {
     BUSY_TIMEOUT_MS = 10 * 60 * 1000,
     LOCK_WAIT_MS = 10 * 1000,
     LOCK_RETRY_MS = 20,
-    FIRST_CHAINED_SCHEMA = 4,
 };
 
 /* Constant while a statement runs, which is all that SQLite needs to use an index with it. */
@@ -58,6 +55,19 @@ static void sql_size_text(sqlite3_context *context, int count, sqlite3_value **v
     give_text(context, values[0], size_format(sqlite3_value_int64(values[0]), text));
 }
 
+static void sql_without_layout(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    const char *sql = (const char *)sqlite3_value_text(values[0]);
+    AUTO_BUFFER(text);
+
+    (void)count;
+    schema_without_layout(sql ? sql : "", &text);
+    if (text.failed)
+        sqlite3_result_error_nomem(context);
+    else
+        give_text(context, values[0], buffer_text(&text));
+}
+
 static spark_status configure(spark_lab *lab)
 {
     /* With the WAL files left in place, someone who cannot write can still read. */
@@ -69,137 +79,12 @@ static spark_status configure(spark_lab *lab)
                                 NULL, NULL) ||
         sqlite3_create_function(lab->db, "time_text", 1, SQLITE_UTF8, NULL, sql_time_text, NULL,
                                 NULL) ||
+        sqlite3_create_function(lab->db, "without_layout", 1, SQLITE_UTF8, NULL, sql_without_layout, NULL, NULL) ||
         sqlite3_create_function(lab->db, "size_text", 1, SQLITE_UTF8, NULL, sql_size_text, NULL,
                                 NULL))
         return sql_failure(lab);
     return sql_script(lab, "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL;"
                            "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 0");
-}
-
-int64_t migration_number(const struct embedded_file *file)
-{
-    const char *name = after_prefix(file->name, "db/");
-
-    return name && isdigit((unsigned char)*name) ? strtoll(name, NULL, 10) : 0;
-}
-
-static spark_status read_version(spark_lab *lab, int64_t *version, bool *current)
-{
-    int64_t newest = 0;
-
-    for (const struct embedded_file *file = embedded_files; file->name; file++)
-        if (migration_number(file) > newest)
-            newest = migration_number(file);
-    TRY(db_integer(lab, version, "PRAGMA user_version"));
-    if (*version > newest)
-        return lab_fail(lab, SPARK_FAILED,
-                        "the records in %s come from a newer sparklab (schema %" PRId64
-                        "; this one knows up to %" PRId64 "): upgrade sparklab",
-                        lab_setting(lab, "lab.state_dir"), *version, newest);
-    *current = *version == newest;
-    return SPARK_OK;
-}
-
-static spark_status run_migration(spark_lab *lab, const struct embedded_file *file)
-{
-    AUTO_BUFFER(stamp);
-
-    buffer_printf(&stamp, "PRAGMA user_version = %" PRId64, migration_number(file));
-    TRY(buffer_check(&stamp, &lab->error));
-    TRY(sql_script(lab, file->text));
-    return sql_script(lab, buffer_text(&stamp));
-}
-
-static spark_status back_up_schema(spark_lab *lab, int64_t version, struct buffer *path)
-{
-    AUTO_BUFFER(label);
-
-    buffer_printf(&label, "schema-%" PRId64, version);
-    TRY(buffer_check(&label, &lab->error));
-    TRY(backup_own_path(lab, buffer_text(&label), path));
-    buffer_add(path, ".zip");
-    TRY(buffer_check(path, &lab->error));
-    if (backup_write(lab, buffer_text(path), false, NULL) == SPARK_OK)
-        return SPARK_OK;
-    return lab_fail(lab, SPARK_FAILED, "the records are not upgraded without a backup: %s",
-                    lab->error.message);
-}
-
-/* Entries from before there was a chain become its start. */
-static spark_status chain_old_entries(spark_lab *lab)
-{
-    struct chain_head head = {0};
-    AUTO_INTEGERS(entries);
-
-    TRY(db_integers(lab, &entries, "SELECT seq FROM journal ORDER BY seq"));
-    EACH (seq, &entries) {
-        head.number = *seq;
-        TRY(journal_hash(lab, *seq, head.hash, head.hash));
-        TRY(db_run(lab, "UPDATE journal SET hash = ? WHERE seq = ?", head.hash, *seq));
-    }
-    return db_run(lab, "UPDATE journal_head SET seq = ?, hash = ?", head.number, head.hash);
-}
-
-static spark_status journal_upgrade(spark_lab *lab, int64_t version, const char *backup)
-{
-    int64_t first;
-
-    TRY(journal_watch(lab));
-    TRY(db_integer(lab, &lab->now, "SELECT max(clock + 1, ?) FROM lab", date_now()));
-    TRY(journal_note_first_facts(lab));
-    if (version < FIRST_CHAINED_SCHEMA)
-        TRY(chain_old_entries(lab));
-    TRY(db_record(
-        lab, "db.migrate",
-        "SELECT 'records', format('schema %d -> %d; the backup is %s', ?, user_version, ?)"
-        " FROM pragma_user_version",
-        version, backup));
-    return journal_write(lab, &first);
-}
-
-/* The upgrade is no part of the change that the caller may have begun. */
-static spark_status journal_upgrade_apart(spark_lab *lab, int64_t version, const char *backup)
-{
-    struct change callers = lab->change;
-
-    char *reason = TAKE(lab->asked.reason);
-
-    lab->change = (struct change){0};
-    spark_status status = journal_upgrade(lab, version, backup);
-    json_decref(lab->change.entries);
-    lab->change = callers;
-    lab->asked.reason = reason;
-    return status;
-}
-
-/* One transaction for all steps. After a failure, closing the database rolls it back. */
-static spark_status migrate(spark_lab *lab)
-{
-    AUTO_BUFFER(backup);
-    int64_t version = 0;
-    bool current = false;
-
-    TRY(read_version(lab, &version, &current));
-    if (current)
-        return SPARK_OK;
-    if (!lab->writable)
-        return lab_fail(
-            lab, SPARK_FAILED,
-            "the records in %s need an upgrade: run any sparklab command as their owner",
-            lab_setting(lab, "lab.state_dir"));
-    TRY(sql_script(lab, "PRAGMA journal_mode = WAL; BEGIN IMMEDIATE"));
-    TRY(read_version(lab, &version, &current));
-    if (version && !current)
-        TRY(back_up_schema(lab, version, &backup));
-    for (const struct embedded_file *file = embedded_files; file->name; file++)
-        if (migration_number(file) > version)
-            TRY(run_migration(lab, file));
-    if (backup.length)
-        TRY(journal_upgrade_apart(lab, version, buffer_text(&backup)));
-    TRY(sql_script(lab, "COMMIT"));
-    if (backup.length)
-        lab_note(lab, "the records are upgraded; %s has them as they were", buffer_text(&backup));
-    return SPARK_OK;
 }
 
 /* SQLite would choose its own mode for a new file. */
@@ -212,22 +97,13 @@ static spark_status create_file(spark_lab *lab, const char *path, mode_t mode)
     return SPARK_OK;
 }
 
-const char *schema_text(const char *name)
-{
-    const struct embedded_file *schema = embedded_files;
-
-    while (!streq(schema->name, name))
-        schema++;
-    return schema->text;
-}
-
 static spark_status attach_secrets(spark_lab *lab)
 {
     AUTO_BUFFER(path);
 
     TRY(lab_state_path(lab, STATE_PASSWORDS, &path));
     TRY(create_file(lab, buffer_text(&path), 0600));
-    TRY(db_run(lab, "ATTACH ? AS secrets", buffer_text(&path)));
+    TRY(sql_run(lab, SQL("ATTACH ? AS secrets", buffer_text(&path))));
     return sql_script(lab, schema_text("db/secrets.sql"));
 }
 
@@ -239,7 +115,7 @@ static spark_status prepare_events(spark_lab *lab, const char *path, bool create
     if (sqlite3_file_control(lab->db, "trail", SQLITE_FCNTL_PERSIST_WAL, &persist))
         return sql_failure(lab);
     TRY(sql_script(lab, "PRAGMA trail.journal_size_limit = 0; PRAGMA trail.synchronous = FULL"));
-    TRY(db_integer(lab, &version, "PRAGMA trail.user_version"));
+    TRY(sql_integer(lab, &version, SQL("PRAGMA trail.user_version")));
     if (version == 1)
         return SPARK_OK;
     if (version || !create)
@@ -264,7 +140,7 @@ spark_status events_attach(spark_lab *lab, bool create)
                         strerror(errno),
                         errno == ENOENT ? "restore it, or start it anew with `sparklab init`"
                                         : "try with sudo");
-    TRY(db_run(lab, "ATTACH ? AS trail", buffer_text(&path)));
+    TRY(sql_run(lab, SQL("ATTACH ? AS trail", buffer_text(&path))));
 
     spark_status status = prepare_events(lab, buffer_text(&path), create);
     return status == SPARK_OK ? status : events_detach(lab, status);
@@ -373,7 +249,7 @@ static spark_status open_records(spark_lab *lab, bool create)
         return sql_failure(lab);
     lab->writable = sqlite3_db_readonly(lab->db, "main") == 0;
     TRY(configure(lab));
-    TRY(migrate(lab));
+    TRY(schema_upgrade(lab));
     return lab->writable ? attach_secrets(lab) : SPARK_OK;
 }
 

@@ -1,7 +1,6 @@
-/* Opens the database and brings its schema up to date. */
+/* Opens and locks the databases of the state folder. */
 #pragma once
 
-#include "base/embedded.h"
 #include "store/lab.h"
 
 MUST_USE spark_status store_open(spark_lab *lab, bool create);
@@ -28,7 +27,3 @@ void database_close(struct sqlite3 **database);
 MUST_USE spark_status events_attach(spark_lab *lab, bool create);
 /* Ends any transaction, and passes its status on. */
 MUST_USE spark_status events_detach(spark_lab *lab, spark_status status);
-/* The number of a file db/NNN-name.sql, or 0. */
-int64_t migration_number(const struct embedded_file *file);
-/* The text of a file in db/, such as "db/events.sql". */
-const char *schema_text(const char *name);

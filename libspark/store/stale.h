@@ -1,4 +1,4 @@
-/* Records that may be older than the lab, as those of a backup are. See db/007-recovery.sql. */
+/* Records that may be older than the lab, as those of a backup are. */
 #pragma once
 
 #include "store/lab.h"

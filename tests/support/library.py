@@ -47,10 +47,15 @@ int main(int argc, char **argv)
 """
 
 
-def build_caller(folder):
-    """The program takes calls such as "add ada" and "commit", and prints the status of each."""
+def compile_with_library(source, header_folder, folder):
+    """Links it with the libspark.so beside the program under test."""
     build = PROGRAM.parent
     sanitizers = re.search(r"^SANITIZER_CFLAGS =(.*)", (build / "Makefile").read_text(), re.MULTILINE)[1]
-    run(["cc", *sanitizers.split(), f"-I{CHECKOUT}/libspark", "-o", folder / "caller", "-x", "c", "-",
-         f"-L{build}/.libs", "-lspark", f"-Wl,-rpath,{build}/.libs"], input=SOURCE)
+    run(["cc", *sanitizers.split(), f"-I{header_folder}", "-o", folder / "caller", "-x", "c", "-",
+         f"-L{build}/.libs", "-lspark", f"-Wl,-rpath,{build}/.libs"], input=source)
     return folder / "caller"
+
+
+def build_caller(folder):
+    """The program takes calls such as "add ada" and "commit", and prints the status of each."""
+    return compile_with_library(SOURCE, CHECKOUT / "libspark", folder)

@@ -1,9 +1,7 @@
 #include "report/audit/verify.h"
 
 #include <inttypes.h>
-#include <sqlite3.h>
 
-#include "base/embedded.h"
 #include "base/options.h"
 #include "base/text.h"
 #include "jobs/audit/trail.h"
@@ -11,6 +9,7 @@
 #include "store/change.h"
 #include "store/journal.h"
 #include "store/open.h"
+#include "store/schema.h"
 
 enum {
     FINDINGS_SHOWN = 100
@@ -119,59 +118,15 @@ spark_status verify_records(struct verdict *verdict)
     return verify_facts(verdict);
 }
 
-static void close_database(sqlite3 **database)
-{
-    (void)sqlite3_close(*database); /* It is in memory, so there is nothing to lose. */
-}
-
-/* Every definition in a file, and for the records the watched columns too. */
-#define DEFINITIONS(file)                                                                          \
-    "SELECT name, sql FROM " file ".sqlite_schema WHERE name NOT GLOB 'sqlite_*'"
-#define RECORDS_SCHEMA                                                                             \
-    DEFINITIONS("main")                                                                            \
-    " UNION ALL SELECT 'the watch on ' || source || '.' || name, '' FROM main.watched_columns"
-#define AS_JSON(query) "(SELECT json_group_array(json_array(name, sql)) FROM (" query "))"
-#define DIFFERENCES(query)                                                                         \
-    "SELECT DISTINCT name FROM (SELECT name, sql FROM (" query                                     \
-    ") UNION ALL SELECT value ->> 0, value ->> 1 FROM json_each(?)) GROUP BY name, sql HAVING count(*) != 2"
-
-static spark_status compare_schemas(struct verdict *verdict, sqlite3_stmt *wanted, bool has_events)
-{
-    AUTO_STRINGS(names);
-
-    if (sqlite3_step(wanted) != SQLITE_ROW)
-        return fail_memory(&verdict->lab->error);
-    TRY(db_strings(verdict->lab, &names, DIFFERENCES(RECORDS_SCHEMA),
-                   (const char *)sqlite3_column_text(wanted, 0)));
-    if (has_events)
-        TRY(db_strings(verdict->lab, &names, DIFFERENCES(DEFINITIONS("trail")),
-                       (const char *)sqlite3_column_text(wanted, 1)));
-    EACH (name, &names)
-        TRY(add_finding(verdict, "schema", "%s is not defined as sparklab defines it", *name));
-    return SPARK_OK;
-}
-
 /* A changed view or index could hide rows, and an added trigger could make some. */
 spark_status verify_schema(struct verdict *verdict, bool has_events)
 {
-    CLEANUP(close_database) sqlite3 *fresh = NULL;
-    sqlite3_stmt *wanted = NULL;
-    int failed = sqlite3_open(":memory:", &fresh);
+    AUTO_STRINGS(names);
 
-    for (const struct embedded_file *file = embedded_files; file->name && !failed; file++)
-        if (migration_number(file))
-            failed = sqlite3_exec(fresh, file->text, NULL, NULL, NULL);
-    if (failed || sqlite3_exec(fresh, "ATTACH ':memory:' AS trail", NULL, NULL, NULL) ||
-        sqlite3_exec(fresh, schema_text("db/events.sql"), NULL, NULL, NULL) ||
-        sqlite3_prepare_v2(fresh,
-                           "SELECT " AS_JSON(RECORDS_SCHEMA) ", " AS_JSON(DEFINITIONS("trail")), -1,
-                           &wanted, NULL))
-        return lab_fail(verdict->lab, SPARK_FAILED, "cannot build a schema to compare with: %s",
-                        sqlite3_errmsg(fresh));
-
-    spark_status status = compare_schemas(verdict, wanted, has_events);
-    (void)sqlite3_finalize(wanted); /* It only repeats the error of the last step. */
-    return status;
+    TRY(schema_differences(verdict->lab, has_events, &names));
+    EACH (name, &names)
+        TRY(add_finding(verdict, "schema", "%s is not defined as sparklab defines it", *name));
+    return SPARK_OK;
 }
 
 static spark_status check_head(struct verdict *verdict, const char *noun,
