@@ -4,31 +4,20 @@
 #include "findings.h"
 #include "output.h"
 #include "terminal.h"
+#include "views.h"
 
-static const struct column history_columns[] = {
-    {"id", "RUN", COLUMN_NUMBER},
-    {"started_at", "STARTED", COLUMN_TEXT},
-    {"server", "SERVER", COLUMN_TEXT},
-    {"nodes", "NODES", COLUMN_TEXT},
-    {"transport", "TRANSPORT", COLUMN_TEXT},
-    {"read_bytes_per_second", "READ/S", COLUMN_SIZE},
-    {"judged", "JUDGED", COLUMN_TEXT},
-    {"passed", "PASSED", COLUMN_TEXT},
-    {0},
-};
-
-static const struct column result_columns[] = {
-    {"name", "TEST", COLUMN_TEXT},
-    {"nodes", "NODES", COLUMN_NUMBER},
-    {"bytes_per_second", "TOTAL/S", COLUMN_SIZE},
-    {"each", "EACH/S", COLUMN_SIZE},
-    {"iops", "IOPS", COLUMN_NUMBER},
-    {"line_percent", "LINE%", COLUMN_NUMBER},
-    {"fairness_percent", "FAIR%", COLUMN_NUMBER},
-    {"median_ms", "MEDIAN-MS", COLUMN_NUMBER},
-    {"p99_ms", "P99-MS", COLUMN_NUMBER},
-    {"seconds", "SECONDS", COLUMN_NUMBER},
-    {"change_percent", "CHANGE%", COLUMN_NUMBER},
+static const spark_column result_columns[] = {
+    {"name", "TEST", SPARK_TEXT},
+    {"nodes", "NODES", SPARK_NUMBER},
+    {"bytes_per_second", "TOTAL/S", SPARK_SIZE},
+    {"each", "EACH/S", SPARK_SIZE},
+    {"iops", "IOPS", SPARK_NUMBER},
+    {"line_percent", "LINE%", SPARK_NUMBER},
+    {"fairness_percent", "FAIR%", SPARK_NUMBER},
+    {"median_ms", "MEDIAN-MS", SPARK_NUMBER},
+    {"p99_ms", "P99-MS", SPARK_NUMBER},
+    {"seconds", "SECONDS", SPARK_NUMBER},
+    {"change_percent", "CHANGE%", SPARK_NUMBER},
     {0},
 };
 
@@ -57,24 +46,10 @@ static spark_status run_benchmark(struct call *call, char **json)
                         NULL);
     }
 
-    spark_status status = spark_bench(call->lab, call->operands[0], call->options, json);
+    spark_status status = run_command(call, json);
     for (size_t i = 0; i < count; i++)
         (void)sigaction(signals[i], &before[i], NULL);
     return status;
-}
-
-/* Takes an option out of the call's, and gives its value: "" for a flag, NULL when it is absent. */
-static const char *take_option(struct call *call, const char *name)
-{
-    for (spark_option *option = call->options; option->name; option++) {
-        if (!is(option->name, name))
-            continue;
-        const char *value = option->value ? option->value : "";
-        for (; option->name; option++)
-            option[0] = option[1];
-        return value;
-    }
-    return NULL;
 }
 
 /* A spreadsheet gets the totals. */
@@ -89,34 +64,17 @@ static void keep_results(char **json)
     *json = must_have(json_dumps(results, 0));
 }
 
-static spark_status clean_up(struct call *call, char **json)
+spark_status run_bench(struct call *call, char **answer)
 {
-    spark_status status = spark_bench_clean(call->lab, call->options);
-
-    if (call->format == FORMAT_JSON) {
-        json_auto_t *answer = must_have(json_pack("{sb}", "cleaned", status == SPARK_OK));
-        *json = must_have(json_dumps(answer, 0));
-    }
-    return status;
-}
-
-static spark_status bench(struct call *call, char **json)
-{
-    bool history = take_option(call, "history");
-    bool clean = take_option(call, "clean");
-    const char *run = take_option(call, "show");
-
-    if (history + clean + (run != NULL) + (call->operand_count > 0) != 1)
-        return usage_error("give the nodes to measure, or one of --history, --show and --clean");
-    if (history)
-        return spark_bench_list(call->lab, call->options, json);
-    if (clean)
-        return clean_up(call, json);
-
     spark_status status =
-        run ? spark_bench_show(call->lab, run, call->options, json) : run_benchmark(call, json);
-    if (*json && call->format == FORMAT_CSV)
-        keep_results(json);
+        call->operand_count ? run_benchmark(call, answer) : run_command(call, answer);
+
+    if (has_option(call->options, "clean") && call->format != FORMAT_JSON) {
+        free(*answer);
+        *answer = NULL;
+    }
+    if (*answer && call->format == FORMAT_CSV && !has_option(call->options, "history"))
+        keep_results(answer);
     return status;
 }
 
@@ -173,7 +131,7 @@ static void print_results(const json_t *results, bool each_node)
 
 static void print_costs(const json_t *costs)
 {
-    char *size = readable_value(json_object_get(costs, "size_bytes"), COLUMN_SIZE);
+    char *size = readable_value(json_object_get(costs, "size_bytes"), SPARK_SIZE);
 
     put(stdout,
         "\nA checkpoint of %s stalls a job for %.1f s. With %.0f GPUs that each fail every %.0f h,\n"
@@ -193,14 +151,14 @@ static void print_reference(const json_t *reference)
         put(stdout, "  %-40s%s\n", field_text(figure, "name"), field_text(figure, "value"));
 }
 
-static void print_bench(const struct call *call, const json_t *report)
+void print_bench(const struct call *call, const json_t *report)
 {
     const json_t *setup = json_object_get(report, "setup");
     size_t index;
     json_t *verdict;
 
     if (json_is_array(report)) {
-        print_table(history_columns, report);
+        print_table(call->command->columns, report);
         return;
     }
     put(stdout, "run %.0f at %s: %s on %s over %s", number(report, "id"),
@@ -222,36 +180,3 @@ static void print_bench(const struct call *call, const json_t *report)
         put(stdout, "\n");
     }
 }
-
-// clang-format off
-const struct noun bench_noun = {"bench", NULL, COMMANDS({
-    .operands = "[HOSTS]",
-    .summary = "Measure the storage from these nodes, with fio and iperf3",
-    .details = "It works in a scratch export, which it removes afterwards, also after Ctrl-C. A full run takes most of an hour, and slows down everyone who uses the server. The exit status is 3 if a threshold (the settings bench.*) is missed, and 4 if a node is in use.",
-    .example = "bench spark[001-008] --quick --html bench.html",
-    .options = OPTIONS(
-        {"quick", NULL, "short steps and small files, on one node and on all"},
-        {"tests", "LIST", "some of link, sweep, model, checkpoint and failover"},
-        {"workloads", "LIST", "some of the sweep's 1M, 64K, 16K and 4K"},
-        {"seconds", "N", "of each step (60; quick, 1)"},
-        {"jobs", "N", "fio's jobs in all (16)"},
-        {"depth", "N", "requests in flight for each job (16)"},
-        {"file-size", "SIZE", "of each job's file (4G; quick, 64M)"},
-        {"model-size", "SIZE", "of the model that is loaded (78G; quick, 512M)"},
-        {"checkpoint-size", "SIZE", "for working out the stall (140G); it is not written"},
-        {"mtbf", "HOURS", "between failures of one GPU (10000)"},
-        {"gpus", "N", "in the job that takes checkpoints (one for each node)"},
-        {"failover-hook", "CMD", "is run here as `CMD down` and `CMD up`"},
-        {"server", "NAME", "the server to measure (the first)"},
-        {"force", NULL, "even on nodes in use; with --clean, forget what cannot be undone"},
-        {"html", "FILE", "write a sign-off sheet"},
-        {"raw", "DIR", "keep fio's and iperf3's own JSON there"},
-        {"verbose", NULL, "show each node, and the published reference"},
-        {"history", NULL, "list the stored runs"},
-        {"show", "RUN", "show a stored run, by its number or as `last`"},
-        {"clean", NULL, "undo what earlier runs have left"}),
-    .query_call = bench,
-    .columns = history_columns,
-    .print = print_bench,
-})};
-// clang-format on

@@ -1,114 +1,81 @@
 #include "command.h"
 
-const struct noun *const nouns[] = {
-    &init_noun,  &config_noun, &directory_noun, &server_noun, &node_noun,    &pool_noun,
-    &image_noun, &user_noun,   &group_noun,     &export_noun, &quota_noun,   &term_noun,
-    &adopt_noun, &keytab_noun, &sync_noun,      &plan_noun,   &apply_noun,   &status_noun,
-    &why_noun,   &audit_noun,  &doctor_noun,    &bench_noun,  &metrics_noun, &inventory_noun,
-    &db_noun,    NULL,
-};
-
-const struct option_spec global_options[] = {
+static const struct spark_option_spec global_options[] = {
     {"config", "FILE", "the configuration file of the lab"},
     {"help", NULL, "show the options and an example"},
     {"version", NULL, "show the version"},
     {0},
 };
 
-const struct option_spec enroll_options[] = {
-    {"ssh-user", "USER", "the management account, which may use sudo"},
-    {"ssh-port", "PORT", "the SSH port"},
-    {"identity", "FILE", "your private key for this first login"},
-    {"accept-new", NULL, "pin a host key that is not known yet without asking"},
-    {"new-host-key", NULL, "forget the pinned host key"},
-    {"no-install", NULL, "do not install missing packages"},
-    {"force", NULL, "take the host over from another lab"},
-    {0},
-};
+static const struct spark_option_spec verbose_option[] = {{"verbose", NULL, "list every change"},
+                                                          {0}};
+static const struct spark_option_spec csv_option[] = {{"csv", NULL, "print CSV"}, {0}};
+static const struct spark_option_spec json_option[] = {{"json", NULL, "print JSON"}, {0}};
 
-const struct noun *find_noun(const char *word)
+const spark_noun *find_noun(const char *word)
 {
-    const struct noun *const *noun = nouns;
+    const spark_noun *const *noun = spark_nouns();
 
     while (*noun && !is(word, (*noun)->name))
         noun++;
     return *noun;
 }
 
-const struct command *find_verb(const struct noun *noun, const char *word)
+const spark_command *find_verb(const spark_noun *noun, const char *word)
 {
-    for (const struct command *command = noun->commands; command->verb; command++)
+    for (const spark_command *command = noun->commands; command->verb; command++)
         if (is(word, command->verb))
             return command;
     return NULL;
 }
 
-const struct command *sole_command(const struct noun *noun)
+const spark_command *sole_command(const spark_noun *noun)
 {
     return noun->commands->verb ? NULL : noun->commands;
 }
 
-const char *noun_summary(const struct noun *noun)
+const char *noun_summary(const spark_noun *noun)
 {
     return noun->summary ? noun->summary : noun->commands->summary;
 }
 
-bool command_is_change(const struct command *command)
+bool command_is_change(const spark_command *command)
 {
-    return !command->query && !command->query_one && !command->query_call &&
-           !command_gives_text(command);
+    return command->kind >= SPARK_CHANGES;
 }
 
-bool command_gives_text(const struct command *command)
+const spark_option_spec *option_at(const spark_command *command, size_t index,
+                                   enum option_owner *owner)
 {
-    return command->query_text || command->query_text_one;
-}
-
-const struct option_spec *shared_options(const struct command *command)
-{
-    static const struct option_spec for_change[] = {
-        {"reason", "TEXT", "why, for the journal"},
-        {"dry-run", NULL, "only show what would change"},
-        {"no-apply", NULL, "only record it, and leave the hosts for the next apply or sync"},
-        {"strict", NULL, "exit with 3 if a node is still pending"},
-        {"yes", NULL, "do not ask before data is destroyed, or people's work is ended"},
-        {"verbose", NULL, "list every change"},
-        {"json", NULL, "print JSON"},
-        {0},
-    };
-    static const struct option_spec for_query[] = {
-        {"csv", NULL, "print CSV"},
-        {"json", NULL, "print JSON"},
-        {0},
-    };
-
-    if (command_is_change(command))
-        return for_change;
-    if (command_gives_text(command))
-        return NULL;
-    return command->columns ? for_query : for_query + 1;
-}
-
-const struct option_spec *option_at(const struct command *command, size_t index, bool *is_own)
-{
+    bool is_change = command && command_is_change(command);
     const struct {
-        const struct option_spec *options;
-        bool is_own;
+        const spark_option_spec *options;
+        enum option_owner owner;
     } lists[] = {
-        {command ? command->options : NULL, true},
-        {command ? command->more_options : NULL, true},
-        {command ? shared_options(command) : NULL, false},
-        {global_options, false},
+        {command ? command->options : NULL, OPTION_OF_COMMAND},
+        {command ? command->more_options : NULL, OPTION_OF_COMMAND},
+        {is_change ? spark_commit_options() : NULL, OPTION_OF_COMMIT},
+        {is_change ? verbose_option : NULL, OPTION_OF_OUTPUT},
+        {command && command->columns ? csv_option : NULL, OPTION_OF_OUTPUT},
+        {command && !(command->flags & SPARK_NOT_JSON) ? json_option : NULL, OPTION_OF_OUTPUT},
+        {global_options, OPTION_OF_PROGRAM},
     };
 
     for (size_t i = 0; i < sizeof(lists) / sizeof(lists[0]); i++) {
-        if (is_own)
-            *is_own = lists[i].is_own;
-        for (const struct option_spec *option = lists[i].options; option && option->name; option++)
+        if (owner)
+            *owner = lists[i].owner;
+        for (const spark_option_spec *option = lists[i].options; option && option->name; option++)
             if (index-- == 0)
                 return option;
     }
     return NULL;
+}
+
+int placeholder_length(const spark_option_spec *option)
+{
+    const char *dots = strstr(option->value, "...");
+
+    return (int)(dots && dots[-1] != ',' ? (size_t)(dots - option->value) : strlen(option->value));
 }
 
 bool has_option(const spark_option *options, const char *name)

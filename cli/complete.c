@@ -9,9 +9,9 @@
 /* What the words before the last one have said. */
 struct line {
     const char *config_path;
-    const struct noun *noun;
-    const struct command *command;
-    const struct option_spec *open_option; /* it still lacks its value */
+    const spark_noun *noun;
+    const spark_command *command;
+    const spark_option_spec *open_option; /* it still lacks its value */
     size_t operand_count;
     bool options_ended;
     const char *typed;
@@ -21,20 +21,15 @@ struct line {
 static const struct source {
     const char *placeholder;
     const char *owner;
-    spark_status (*list)(spark_lab *, const spark_option *, char **);
+    const char *list;
     const char *field;
     const char *prefix;
 } sources[] = {
-    {"LOGIN", "user", spark_user_list, "login", ""},
-    {"GROUP", "group", spark_group_list, "name", ""},
-    {"HOSTS", "", spark_node_list, "name", ""},
-    {"HOSTS", "", spark_pool_list, "name", "@"},
-    {"NODE", "node", spark_node_list, "name", ""},
-    {"POOL", "pool", spark_pool_list, "name", ""},
-    {"SERVER", "server", spark_server_list, "name", ""},
-    {"TERM", "term", spark_term_list, "name", ""},
-    {"KEY", "", spark_config_list, "key", ""},
-    {"", "export", spark_export_list, "name", ""},
+    {"LOGIN", "user", "user list", "login", ""},     {"GROUP", "group", "group list", "name", ""},
+    {"HOSTS", "", "node list", "name", ""},          {"HOSTS", "", "pool list", "name", "@"},
+    {"NODE", "node", "node list", "name", ""},       {"POOL", "pool", "pool list", "name", ""},
+    {"SERVER", "server", "server list", "name", ""}, {"TERM", "term", "term list", "name", ""},
+    {"KEY", "", "config list", "key", ""},           {"", "export", "export list", "name", ""},
 };
 
 static void offer(const struct line *line, const char *prefix, const char *word,
@@ -58,30 +53,31 @@ static void offer_names(const struct line *line, const struct source *source)
     json_t *row;
 
     /* Someone who may not read the records just gets no names. */
-    json_auto_t *rows =
-        source->list(lab, NULL, &text) == SPARK_OK ? json_loads(text, 0, NULL) : NULL;
+    json_auto_t *rows = spark_call(lab, source->list, NULL, NULL, &text) == SPARK_OK
+                            ? json_loads(text, 0, NULL)
+                            : NULL;
     json_array_foreach (rows, index, row)
         offer(line, source->prefix, field_text(row, source->field), "");
     free(text);
     spark_free(lab);
 }
 
-static void offer_values(const struct line *line, const char *placeholder, const char *owner)
+static void offer_values(const struct line *line, const char *usage, const char *owner)
 {
-    char *choices = must_have(strdup(placeholder));
+    char *placeholder = must_have(strndup(usage, strcspn(usage, ".")));
 
     if (is(placeholder, "FILE") || is(placeholder, "DIR"))
         put(stdout, ":files\n");
-    for (char *rest = strchr(placeholder, '|') ? choices : NULL; rest;) {
-        const char *choice = strsep(&rest, "|");
-        if (*choice >= 'a' && *choice <= 'z')
-            offer(line, "", choice, "");
-    }
-    free(choices);
     for (size_t i = 0; i < sizeof(sources) / sizeof(sources[0]); i++)
         if (is(placeholder, "NAME") ? is(owner, sources[i].owner)
                                     : *placeholder && is(placeholder, sources[i].placeholder))
             offer_names(line, &sources[i]);
+    for (char *rest = strchr(placeholder, '|') ? placeholder : NULL; rest;) {
+        const char *choice = strsep(&rest, "|");
+        if (*choice >= 'a' && *choice <= 'z')
+            offer(line, "", choice, "");
+    }
+    free(placeholder);
 }
 
 static void offer_operand(const struct line *line)
@@ -92,17 +88,15 @@ static void offer_operand(const struct line *line)
 
     for (size_t i = 0; word && i < line->operand_count && !strstr(word, "..."); i++)
         word = strtok_r(NULL, " []", &rest);
-    if (word) {
-        word[strcspn(word, ".")] = '\0';
+    if (word)
         offer_values(line, word, line->noun->name);
-    }
     free(usage);
 }
 
 /* False after a word that the parser would refuse. */
 static bool take_word(struct line *line, const char *word)
 {
-    const struct option_spec *option = line->open_option;
+    const spark_option_spec *option = line->open_option;
 
     if (option) {
         line->config_path = is(option->name, "config") ? word : line->config_path;
@@ -130,7 +124,7 @@ static bool take_word(struct line *line, const char *word)
 void print_completions(char **words)
 {
     struct line line = {0};
-    const struct option_spec *option;
+    const spark_option_spec *option;
 
     for (; words[0] && words[1]; words++)
         if (!take_word(&line, *words))
@@ -144,9 +138,9 @@ void print_completions(char **words)
     else if (line.command)
         offer_operand(&line);
     else if (line.noun)
-        for (const struct command *command = line.noun->commands; command->summary; command++)
+        for (const spark_command *command = line.noun->commands; command->summary; command++)
             offer(&line, "", command->verb, command->summary);
     else
-        for (const struct noun *const *noun = nouns; *noun; noun++)
+        for (const spark_noun *const *noun = spark_nouns(); *noun; noun++)
             offer(&line, "", (*noun)->name, noun_summary(*noun));
 }

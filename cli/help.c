@@ -15,10 +15,10 @@ static void print_heading(FILE *stream, const char *heading)
 }
 
 static void print_entry(FILE *stream, const char *dashes, const char *name, const char *argument,
-                        const char *help)
+                        int length, const char *help)
 {
-    int width =
-        fprintf(stream, "  %s%s%s%s", dashes, name, argument ? " " : "", argument ? argument : "");
+    int width = fprintf(stream, "  %s%s%s%.*s", dashes, name, argument ? " " : "", length,
+                        argument ? argument : "");
 
     put(stream, "%*s%s\n", width > LEFT_WIDTH - 2 ? 2 : LEFT_WIDTH - width, "", help);
 }
@@ -38,13 +38,17 @@ static void print_wrapped(FILE *stream, const char *text)
     put(stream, "\n");
 }
 
-static void print_options(FILE *stream, const struct option_spec *options)
+static void print_options(FILE *stream, const spark_command *command)
 {
-    for (; options && options->name; options++)
-        print_entry(stream, "--", options->name, options->value, options->help);
+    const spark_option_spec *option;
+    enum option_owner owner;
+
+    for (size_t i = 0; (option = option_at(command, i, &owner)) && owner != OPTION_OF_PROGRAM; i++)
+        print_entry(stream, "--", option->name, option->value,
+                    option->value ? placeholder_length(option) : 0, option->help);
 }
 
-static void print_command(FILE *stream, const struct noun *noun, const struct command *command)
+static void print_command(FILE *stream, const spark_noun *noun, const spark_command *command)
 {
     put(stream, "Usage: sparklab %s%s%s [OPTION...]%s%s\n\n", noun->name, command->verb ? " " : "",
         command->verb ? command->verb : "", command->operands ? " " : "",
@@ -53,20 +57,18 @@ static void print_command(FILE *stream, const struct noun *noun, const struct co
     if (command->details)
         print_wrapped(stream, command->details);
     print_heading(stream, "Options");
-    print_options(stream, command->options);
-    print_options(stream, command->more_options);
-    print_options(stream, shared_options(command));
+    print_options(stream, command);
     print_heading(stream, "Example");
     put(stream, "  sparklab %s\n", command->example);
 }
 
-static void print_noun(FILE *stream, const struct noun *noun)
+static void print_noun(FILE *stream, const spark_noun *noun)
 {
     put(stream, "Usage: sparklab %s COMMAND [ARG...] [OPTION...]\n\n%s.\n", noun->name,
         noun->summary);
     print_heading(stream, "Commands");
-    for (const struct command *command = noun->commands; command->summary; command++)
-        print_entry(stream, "", command->verb, command->operands, command->summary);
+    for (const spark_command *command = noun->commands; command->summary; command++)
+        print_entry(stream, "", command->verb, command->operands, -1, command->summary);
     put(stream, "\n`sparklab %s COMMAND --help` gives the options and an example.\n", noun->name);
 }
 
@@ -75,7 +77,7 @@ static void print_program(FILE *stream)
     put(stream, "Usage: sparklab [--config FILE] NOUN [VERB] [ARG...] [OPTION...]\n\n"
                 "Runs a lab of NVIDIA DGX Sparks on central NFS storage.\n");
     print_heading(stream, "Commands");
-    for (const struct noun *const *noun = nouns; *noun; noun++)
+    for (const spark_noun *const *noun = spark_nouns(); *noun; noun++)
         put(stream, "  %-12s%s\n", (*noun)->name, noun_summary(*noun));
     print_heading(stream, "A first lab");
     put(stream, "  sparklab init\n"
@@ -89,7 +91,7 @@ static void print_program(FILE *stream)
         "`sparklab NOUN --help` lists a noun's commands.\n");
 }
 
-void print_help(FILE *stream, const struct noun *noun, const struct command *command)
+void print_help(FILE *stream, const spark_noun *noun, const spark_command *command)
 {
     if (command)
         print_command(stream, noun, command);

@@ -6,4 +6,4 @@
 #include "command.h"
 
 /* For a command, for a noun, or with neither for the whole program. */
-void print_help(FILE *stream, const struct noun *noun, const struct command *command);
+void print_help(FILE *stream, const spark_noun *noun, const spark_command *command);

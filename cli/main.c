@@ -11,50 +11,20 @@
 #include "parse.h"
 #include "report.h"
 #include "terminal.h"
+#include "views.h"
 
-static spark_status make_change(struct call *call)
+/* With --json, a failure is on standard output too. An array has no room for it. */
+static json_t *with_error(json_t *answer, const char *code, const char *message)
 {
-    const struct command *command = call->command;
-    const char *const *operands = call->operands;
-
-    if (command->change)
-        return command->change(call->lab, call->options);
-    if (command->change_one)
-        return command->change_one(call->lab, operands[0], call->options);
-    if (command->change_two)
-        return command->change_two(call->lab, operands[0], operands[1], call->options);
-    if (command->change_many)
-        return command->change_many(call->lab, operands, call->options);
-    if (command->change_one_many)
-        return command->change_one_many(call->lab, operands[0], operands + 1, call->options);
-    return command->change_call(call);
+    answer = answer ? answer : must_have(json_object());
+    if (json_is_object(answer))
+        set_field(answer, "error", json_pack("{ss ss}", "code", code, "message", message));
+    return answer;
 }
 
-static spark_status call_library(struct call *call, char **json)
+static void show_answer(const struct call *call, print_fn *print, const json_t *answer)
 {
-    const struct command *command = call->command;
-
-    if (command->query)
-        return command->query(call->lab, call->options, json);
-    if (command->query_one)
-        return command->query_one(call->lab, call->operands[0], call->options, json);
-    if (command->query_text)
-        return command->query_text(call->lab, call->options, json);
-    if (command->query_text_one)
-        return command->query_text_one(call->lab, call->operands[0], call->options, json);
-    if (command->query_call)
-        return command->query_call(call, json);
-
-    spark_status status = spark_begin(call->lab, call->change_options);
-    if (status == SPARK_OK)
-        status = make_change(call);
-    return status == SPARK_OK ? spark_commit(call->lab, json) : status;
-}
-
-static void show_answer(const struct call *call, const char *json)
-{
-    const struct command *command = call->command;
-    json_auto_t *answer = must_have(json_loads(json, 0, NULL));
+    const spark_command *command = call->command;
 
     if (call->format == FORMAT_JSON)
         print_json(answer);
@@ -63,8 +33,8 @@ static void show_answer(const struct call *call, const char *json)
     else if (command->columns && json_is_array(answer) && !json_array_size(answer) &&
              isatty(STDOUT_FILENO))
         put(stderr, "nothing to list\n");
-    else if (command->print)
-        command->print(call, answer);
+    else if (print)
+        print(call, answer);
     else if (command_is_change(command))
         print_report(call, answer);
     else if (command->columns)
@@ -76,24 +46,40 @@ static void show_answer(const struct call *call, const char *json)
 static spark_status run(struct invocation *invocation)
 {
     struct call *call = &invocation->call;
-    char *json = NULL;
+    const struct view *view = find_view(call->words);
+    json_auto_t *answer = NULL;
+    char *text = NULL;
 
     call->lab = must_have(spark_new(invocation->config_path));
     terminal_attach(call->lab);
 
-    spark_status status = call_library(call, &json);
+    spark_status status = (view->run ? view->run : run_command)(call, &text);
+    const char *reason = spark_reason(call->lab);
+    /* The no of `why` is an answer. A usage error of the program's own has no reason here. */
+    bool has_failed = status != SPARK_OK && *reason && !is(reason, "no-access");
+
     clear_progress();
-    if (json && command_gives_text(call->command))
-        put(stdout, "%s", json);
-    else if (json)
-        show_answer(call, json);
-    /* A command that fails without the library has said why already. */
-    if (status != SPARK_OK && *spark_message(call->lab) &&
-        !(status == SPARK_MISMATCH && call->command->answers_no_quietly))
+    if (text && call->command->flags & SPARK_NOT_JSON)
+        put(stdout, "%s", text);
+    else if (text)
+        answer = must_have(json_loads(text, 0, NULL));
+    if (has_failed && call->format == FORMAT_JSON)
+        answer = with_error(answer, reason, spark_message(call->lab));
+    if (answer)
+        show_answer(call, view->print, answer);
+    if (has_failed)
         print_error(spark_message(call->lab));
-    free(json);
+    free(text);
     spark_free(call->lab);
     return status;
+}
+
+/* The parser may have stopped before it came to that option. */
+static bool wants_json(char **words)
+{
+    while (*words && !is(*words, "--") && !is(*words, "--json"))
+        words++;
+    return *words && is(*words, "--json");
 }
 
 static spark_status dispatch(struct invocation *invocation)
@@ -121,9 +107,14 @@ int main(int argc, char **argv)
         return 0;
     }
 
+    bool is_json = wants_json(argv);
     spark_status status = parse_command_line(argc, argv, &invocation);
     if (status == SPARK_OK)
         status = dispatch(&invocation);
+    if (is_json && last_usage_error()) {
+        json_auto_t *failure = with_error(NULL, "usage", last_usage_error());
+        print_json(failure);
+    }
     invocation_free(&invocation);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         put(stderr, "sparklab: cannot write the output: %s\n", strerror(errno));

@@ -47,7 +47,7 @@ static void write_hosts(FILE *out, const json_t *array)
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): answers are at most three levels deep.
-static void write_value(FILE *out, const json_t *value, enum column_type type)
+static void write_value(FILE *out, const json_t *value, spark_column_type type)
 {
     const char *separator = "";
     const char *key;
@@ -58,29 +58,29 @@ static void write_value(FILE *out, const json_t *value, enum column_type type)
         put(out, "%s", json_string_value(value));
     else if (json_is_boolean(value))
         put(out, json_is_true(value) ? "yes" : "no");
-    else if (json_is_integer(value) && type == COLUMN_SIZE)
+    else if (json_is_integer(value) && type == SPARK_SIZE)
         write_size(out, json_integer_value(value));
     else if (json_is_integer(value))
         put(out, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
     else if (json_is_real(value))
         put(out, "%.10g", json_real_value(value));
-    else if (json_is_array(value) && type == COLUMN_HOSTS)
+    else if (json_is_array(value) && type == SPARK_HOSTS)
         write_hosts(out, value);
     else
         json_array_foreach (value, index, item) {
             put(out, !index ? "" : json_is_object(item) ? ", " : ",");
-            write_value(out, item, COLUMN_TEXT);
+            write_value(out, item, SPARK_TEXT);
         }
     json_object_foreach ((json_t *)value, key, item) {
         if (json_is_null(item))
             continue;
         put(out, "%s%s=", separator, key);
-        write_value(out, item, COLUMN_TEXT);
+        write_value(out, item, SPARK_TEXT);
         separator = " ";
     }
 }
 
-char *readable_value(const json_t *value, enum column_type type)
+char *readable_value(const json_t *value, spark_column_type type)
 {
     char *text = NULL;
     size_t length;
@@ -101,7 +101,7 @@ void print_json(const json_t *answer)
     put(stdout, "\n");
 }
 
-static void add_row(struct libscols_table *table, const struct column *columns, const json_t *row)
+static void add_row(struct libscols_table *table, const spark_column *columns, const json_t *row)
 {
     struct libscols_line *line = must_have(scols_table_new_line(table, NULL));
 
@@ -113,7 +113,7 @@ static void add_row(struct libscols_table *table, const struct column *columns, 
     }
 }
 
-void print_table(const struct column *columns, const json_t *rows)
+void print_table(const spark_column *columns, const json_t *rows)
 {
     struct libscols_table *table = must_have(scols_new_table());
     size_t index;
@@ -123,10 +123,10 @@ void print_table(const struct column *columns, const json_t *rows)
     (void)scols_table_enable_noencoding(table, 1);
     (void)scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER);
     (void)scols_table_set_column_separator(table, "  ");
-    for (const struct column *column = columns; column->field; column++)
+    for (const spark_column *column = columns; column->field; column++)
         (void)must_have(scols_table_new_column(
             table, column->title, 0,
-            column->type == COLUMN_NUMBER || column->type == COLUMN_SIZE ? SCOLS_FL_RIGHT : 0));
+            column->type == SPARK_NUMBER || column->type == SPARK_SIZE ? SCOLS_FL_RIGHT : 0));
     json_array_foreach (rows, index, row)
         add_row(table, columns, row);
     (void)must_have(scols_print_table(table) == 0 || ferror(stdout) ? table : NULL);
@@ -151,7 +151,7 @@ static void print_csv_cell(const char *text, bool is_first, bool is_number)
     free(escaped);
 }
 
-void print_csv(const struct column *columns, const json_t *rows)
+void print_csv(const spark_column *columns, const json_t *rows)
 {
     const char *key;
     json_t *value;
@@ -168,7 +168,7 @@ void print_csv(const struct column *columns, const json_t *rows)
         cell = 0;
         json_object_foreach (row, key, value) {
             char *text = json_is_boolean(value) ? must_have(json_dumps(value, JSON_ENCODE_ANY))
-                                                : readable_value(value, COLUMN_TEXT);
+                                                : readable_value(value, SPARK_TEXT);
             print_csv_cell(text, cell++ == 0, json_is_number(value));
             free(text);
         }
@@ -177,7 +177,7 @@ void print_csv(const struct column *columns, const json_t *rows)
 }
 
 static void print_field(const char *label, int label_length, int width, const json_t *value,
-                        enum column_type type)
+                        spark_column_type type)
 {
     char *text = readable_value(value, type);
 
@@ -201,10 +201,10 @@ void print_fields(const json_t *object)
         int length = suffix ? (int)(suffix - key) : (int)strlen(key);
         /* Long items get a line each. */
         if (!json_is_object(first) && json_string_length(first) < 40)
-            print_field(key, length, width, value, suffix ? COLUMN_SIZE : COLUMN_TEXT);
+            print_field(key, length, width, value, suffix ? SPARK_SIZE : SPARK_TEXT);
         else
             for (size_t i = 0; i < json_array_size(value); i++)
-                print_field(key, i ? 0 : length, width, json_array_get(value, i), COLUMN_TEXT);
+                print_field(key, i ? 0 : length, width, json_array_get(value, i), SPARK_TEXT);
     }
 }
 

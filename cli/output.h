@@ -10,12 +10,12 @@ json_int_t field_integer(const json_t *object, const char *key);
 /* Takes the value over. Like must_have(), it ends the program when memory has run out. */
 void set_field(json_t *object, const char *key, json_t *value);
 /* A value as people read it, not yet escaped for a terminal. The caller frees it. */
-char *readable_value(const json_t *value, enum column_type type);
+char *readable_value(const json_t *value, spark_column_type type);
 
 void print_json(const json_t *answer);
-void print_table(const struct column *columns, const json_t *rows);
+void print_table(const spark_column *columns, const json_t *rows);
 /* Every field of the rows, with raw numbers. The columns give the header when there is no row. */
-void print_csv(const struct column *columns, const json_t *rows);
+void print_csv(const spark_column *columns, const json_t *rows);
 void print_fields(const json_t *object);
 /* Prints each string of an array on a line of its own, after the label. */
 void print_labelled(const char *label, const json_t *lines);

@@ -13,31 +13,32 @@ struct parser {
     const char **operands;
     size_t option_count;
     size_t change_option_count;
-    char name[64]; /* "sparklab user add", as far as it is known */
 };
 
 static spark_status unknown_word(const struct parser *parser, const char *what, const char *dashes,
                                  const struct suggestion *suggestion)
 {
+    const char *words = parser->invocation->call.words;
+
     if (suggestion->best)
         return usage_error("unknown %s '%s%s'; did you mean '%s%s'?", what, dashes,
                            suggestion->typed, dashes, suggestion->best);
-    return usage_error("unknown %s '%s%s'; `%s --help` lists them", what, dashes, suggestion->typed,
-                       parser->name);
+    return usage_error("unknown %s '%s%s'; `sparklab %s%s--help` lists them", what, dashes,
+                       suggestion->typed, words, *words ? " " : "");
 }
 
-static void extend_name(struct parser *parser, const char *word)
+static void add_word(struct call *call, const char *word)
 {
-    size_t used = strlen(parser->name);
+    size_t used = strlen(call->words);
 
-    (void)snprintf(parser->name + used, sizeof(parser->name) - used, " %s", word);
+    (void)snprintf(call->words + used, sizeof(call->words) - used, "%s%s", used ? " " : "", word);
 }
 
-static const struct noun *only_noun_with(const char *verb)
+static const spark_noun *only_noun_with(const char *verb)
 {
-    const struct noun *found = NULL;
+    const spark_noun *found = NULL;
 
-    for (const struct noun *const *noun = nouns; *noun; noun++) {
+    for (const spark_noun *const *noun = spark_nouns(); *noun; noun++) {
         if (!find_verb(*noun, verb))
             continue;
         if (found)
@@ -55,10 +56,10 @@ static spark_status take_noun(struct parser *parser, const char *word)
     invocation->noun = find_noun(word);
     if (invocation->noun) {
         invocation->call.command = sole_command(invocation->noun);
-        extend_name(parser, word);
+        add_word(&invocation->call, word);
         return SPARK_OK;
     }
-    for (const struct noun *const *noun = nouns; *noun; noun++) {
+    for (const spark_noun *const *noun = spark_nouns(); *noun; noun++) {
         if (*parser->rest && strncmp(*parser->rest, (*noun)->name, strlen((*noun)->name)) == 0 &&
             find_verb(*noun, word))
             return usage_error("the noun comes first: did you mean '%s %s'?", (*noun)->name, word);
@@ -77,20 +78,20 @@ static spark_status take_verb(struct parser *parser, const char *word)
 
     invocation->call.command = find_verb(invocation->noun, word);
     if (invocation->call.command) {
-        extend_name(parser, word);
+        add_word(&invocation->call, word);
         return SPARK_OK;
     }
-    for (const struct command *command = invocation->noun->commands; command->verb; command++)
+    for (const spark_command *command = invocation->noun->commands; command->verb; command++)
         suggestion_consider(&suggestion, command->verb);
     return unknown_word(parser, "command", "", &suggestion);
 }
 
-static const struct option_spec *find_option(const struct command *command,
-                                             struct suggestion *suggestion, bool *is_own)
+static const spark_option_spec *find_option(const spark_command *command,
+                                            struct suggestion *suggestion, enum option_owner *owner)
 {
-    const struct option_spec *option;
+    const spark_option_spec *option;
 
-    for (size_t i = 0; (option = option_at(command, i, is_own)); i++) {
+    for (size_t i = 0; (option = option_at(command, i, owner)); i++) {
         if (is(suggestion->typed, option->name))
             return option;
         suggestion_consider(suggestion, option->name);
@@ -120,14 +121,14 @@ static spark_status keep_shared_option(struct parser *parser, spark_option optio
 static spark_status take_option(struct parser *parser, char *name)
 {
     struct call *call = &parser->invocation->call;
-    const struct command *command = call->command;
+    const spark_command *command = call->command;
     char *value = strchr(name, '=');
     struct suggestion suggestion = {.typed = name};
-    bool is_own = false;
+    enum option_owner owner = OPTION_OF_PROGRAM;
 
     if (value)
         *value++ = '\0';
-    const struct option_spec *spec = find_option(command, &suggestion, &is_own);
+    const spark_option_spec *spec = find_option(command, &suggestion, &owner);
     if (!spec && !command)
         return usage_error("the option '--%s' must come after the command", name);
     if (!spec)
@@ -136,10 +137,11 @@ static spark_status take_option(struct parser *parser, char *name)
         return usage_error("--%s takes no value", name);
     /* A forgotten value must not swallow the next option, which may be --dry-run. */
     if (spec->value && !value && (!*parser->rest || strncmp(*parser->rest, "--", 2) == 0))
-        return usage_error("--%s needs a value: --%s %s", name, name, spec->value);
+        return usage_error("--%s needs a value: --%s %.*s", name, name, placeholder_length(spec),
+                           spec->value);
     if (spec->value && !value)
         value = *parser->rest++;
-    if (!is_own || is(spec->name, "verbose"))
+    if (owner != OPTION_OF_COMMAND || is(spec->name, "verbose"))
         return keep_shared_option(parser, (spark_option){spec->name, value});
     call->options[parser->option_count++] = (spark_option){spec->name, value};
     return SPARK_OK;
@@ -160,36 +162,9 @@ static spark_status take_word(struct parser *parser, const char *word)
     return SPARK_OK;
 }
 
-static spark_status check_operand_count(const struct parser *parser)
-{
-    const struct call *call = &parser->invocation->call;
-    const char *usage = call->command->operands ? call->command->operands : "";
-    size_t fewest = 0;
-    size_t most = 0;
-
-    for (const char *word = usage; *word; word += strspn(word, " ")) {
-        most += *word != '-';
-        fewest += *word != '-' && *word != '[';
-        word += strcspn(word, " ");
-    }
-    if (call->operand_count < fewest)
-        return usage_error("too few arguments; usage: %s %s, as in: sparklab %s", parser->name,
-                           usage, call->command->example);
-    if (call->operand_count > most && (is(usage, "HOSTS") || is(usage, "[HOSTS]")))
-        return usage_error(
-            "unexpected argument '%s': several hosts are one word, as in 'a,b' or 'spark[1-8]'",
-            call->operands[most]);
-    if (call->operand_count > most && !strstr(usage, "..."))
-        return usage_error("unexpected argument '%s'; usage: %s%s%s, as in: sparklab %s",
-                           call->operands[most], parser->name, *usage ? " " : "", usage,
-                           call->command->example);
-    return SPARK_OK;
-}
-
 spark_status parse_command_line(int argc, char **argv, struct invocation *invocation)
 {
-    struct parser parser = {
-        .rest = argv + (argc > 0), .invocation = invocation, .name = "sparklab"};
+    struct parser parser = {.rest = argv + (argc > 0), .invocation = invocation};
     struct call *call = &invocation->call;
     spark_status status = SPARK_OK;
     bool options_ended = false;
@@ -217,9 +192,7 @@ spark_status parse_command_line(int argc, char **argv, struct invocation *invoca
                 "bad argument '%s': a name cannot start with '-', and options start with '--'",
                 word);
     }
-    if (status != SPARK_OK || invocation->wants_help || invocation->wants_version || !call->command)
-        return status;
-    return check_operand_count(&parser);
+    return status;
 }
 
 void invocation_free(struct invocation *invocation)

@@ -5,7 +5,7 @@
 
 struct invocation {
     const char *config_path;
-    const struct noun *noun;
+    const spark_noun *noun;
     bool wants_help;
     bool wants_version;
     struct call call;

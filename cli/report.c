@@ -45,7 +45,7 @@ json_t *fold_hosts(const json_t *hosts, const char *const *fields)
         free(key);
     }
     json_object_foreach (groups, name, item) {
-        char *list = readable_value(json_object_get(item, "host"), COLUMN_HOSTS);
+        char *list = readable_value(json_object_get(item, "host"), SPARK_HOSTS);
         set_field(item, "host", json_string(list));
         push(folded, item);
         free(list);
@@ -189,7 +189,7 @@ void print_report(const struct call *call, const json_t *report)
     else if (is_dry && command_is_change(call->command))
         put(stdout, "dry run: nothing was changed\n");
     if (json_array_size(pending) && !is_dry) {
-        char *list = readable_value(pending, COLUMN_HOSTS);
+        char *list = readable_value(pending, SPARK_HOSTS);
         put(stdout, "still pending: %s\n", list);
         free(list);
     }

@@ -6,6 +6,7 @@
 #include "output.h"
 #include "report.h"
 #include "terminal.h"
+#include "views.h"
 
 enum {
     FOLDERS_SHOWN = 5
@@ -54,8 +55,8 @@ static void print_storage(const json_t *servers)
     json_t *server;
 
     json_array_foreach (servers, index, server) {
-        char *size = readable_value(json_object_get(server, "size_bytes"), COLUMN_SIZE);
-        char *room = readable_value(json_object_get(server, "free_bytes"), COLUMN_SIZE);
+        char *size = readable_value(json_object_get(server, "size_bytes"), SPARK_SIZE);
+        char *room = readable_value(json_object_get(server, "free_bytes"), SPARK_SIZE);
         put(stdout, "%-10s%s: %s over %s", index ? "" : "storage", field_text(server, "server"),
             field_text(server, "backend"), field_text(server, "transport"));
         if (field_integer(server, "size_bytes") > 0)
@@ -136,7 +137,7 @@ static void print_checks(const json_t *status)
     put(stdout, "\n");
 }
 
-static void print_status(const struct call *call, const json_t *status)
+void print_status(const struct call *call, const json_t *status)
 {
     static const char *const counted[] = {"servers", "nodes", "users", "groups", "exports"};
     json_auto_t *pending = fold_hosts(json_object_get(status, "pending"),
@@ -163,13 +164,3 @@ static void print_status(const struct call *call, const json_t *status)
     print_findings(json_object_get(status, "findings"), "warn", false);
     print_labelled("warning: ", json_object_get(status, "warnings"));
 }
-
-// clang-format off
-const struct noun status_noun = {"status", NULL, COMMANDS({
-    .summary = "Show the lab on one screen, with all that needs attention",
-    .details = "It reads the records alone, with what `doctor` and `metrics` last saw; `plan --check` asks the hosts. The exit status is 3 while hosts are pending.",
-    .example = "status",
-    .query = spark_lab_status,
-    .print = print_status,
-})};
-// clang-format on

@@ -13,6 +13,7 @@ enum {
 };
 
 static bool progress_is_shown;
+static char *usage_message;
 static struct termios terminal_before_secret;
 
 static bool is_smart(FILE *stream)
@@ -87,8 +88,15 @@ spark_status usage_error(const char *format, ...)
     int length = vasprintf(&message, format, arguments);
     va_end(arguments);
     print_error(must_have(length < 0 ? NULL : message));
+    free(usage_message);
+    usage_message = must_have(spark_escape_text(message));
     free(message);
     return SPARK_INVALID;
+}
+
+const char *last_usage_error(void)
+{
+    return usage_message;
 }
 
 static void show_notice(void *data, spark_notice kind, const char *text)

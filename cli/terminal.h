@@ -24,6 +24,8 @@ void put_text(FILE *stream, const char *text);
 void put(FILE *stream, const char *format, ...) PRINTF(2);
 /* Prints "sparklab: ..." and gives SPARK_INVALID. */
 spark_status usage_error(const char *format, ...) PRINTF(1);
+/* NULL if there has been none. */
+const char *last_usage_error(void);
 void print_error(const char *message);
 /* Ends the program when an allocation has failed; else gives the pointer back. */
 void *must_have(void *pointer);

@@ -74,6 +74,8 @@ spark_lab *spark_new(const char *config_path);
 void spark_free(spark_lab *lab);
 /* The last failure, safe for a terminal. It belongs to the handle and lasts until the next call. */
 const char *spark_message(const spark_lab *lab);
+/* Its reason code, such as "unknown-user", which stays the same in later versions. It is static. */
+const char *spark_reason(const spark_lab *lab);
 /*
  * A change, of which the files are written at once, whatever spark_begin() has said: the
  * configuration, database and SSH key, where they are missing. For the lab of
@@ -108,6 +110,104 @@ void spark_on_notice(spark_lab *lab, spark_notice_fn callback, void *data);
 void spark_on_progress(spark_lab *lab, spark_progress_fn callback, void *data);
 /* The same for questions. Without a callback, what needs an answer is refused. It cannot fail. */
 void spark_on_question(spark_lab *lab, spark_question_fn callback, void *data);
+
+/* Calling a command by its words. Every function further down is short for such a call. */
+
+/*
+ * Runs a command, such as "user add". `operands` is NULL or ends with NULL, and `answer` may be
+ * NULL. It is a change, a query or neither as the command's kind says. SPARK_REFUSED if the
+ * caller's role may not run it.
+ */
+spark_status spark_call(spark_lab *lab, const char *command, const char *const *operands,
+                        const spark_option *options, char **answer);
+/*
+ * Gives the next call the content of the FILE "-", in place of standard input, or the password for
+ * "user passwd". The bytes stay the caller's, and must last through that call. It cannot fail.
+ */
+void spark_set_input(spark_lab *lab, const void *bytes, size_t size);
+
+typedef enum spark_role {
+    SPARK_ADMIN = 1,
+    SPARK_OPERATOR = 2, /* day-to-day work; nothing that gives root or destroys data */
+    SPARK_AUDITOR = 4,  /* reads, and changes nothing */
+} spark_role;
+
+/*
+ * For a program that acts for others: says who is asking from here on. The journal records the
+ * name, and the role decides what may be run; only an administrator may name this machine's files.
+ * Until then the caller is the Unix user, as an administrator within that user's rights to the
+ * state folder. It forgets what spark_begin() said, and is SPARK_INVALID while a change is open.
+ */
+spark_status spark_set_caller(spark_lab *lab, const char *name, spark_role role);
+
+/* The registry. Its arrays end with an entry of zeros, and are static. */
+
+/*
+ * `value` is NULL for a flag, and otherwise gives the type: "a|b" is one of those words, FILE and
+ * DIR are paths, any other placeholder is text, and "..." at its end lets the option be repeated.
+ */
+typedef struct spark_option_spec {
+    const char *name;
+    const char *value;
+    const char *help;
+} spark_option_spec;
+
+typedef enum spark_column_type {
+    SPARK_TEXT,
+    SPARK_NUMBER,
+    SPARK_SIZE,  /* in bytes */
+    SPARK_HOSTS, /* an array of host names */
+} spark_column_type;
+
+/* A field of the objects that a listing gives, and its heading in a table. */
+typedef struct spark_column {
+    const char *field;
+    const char *title;
+    spark_column_type type;
+} spark_column;
+
+typedef enum spark_kind {
+    SPARK_READS = 1, /* a query */
+    SPARK_ACTS,      /* works on hosts or files, and needs no spark_commit() */
+    SPARK_CHANGES,   /* a change */
+    SPARK_DESTROYS,  /* a change that destroys data */
+} spark_kind;
+
+enum {
+    SPARK_NOT_JSON = 1,   /* its answer is in another tool's format */
+    SPARK_ALONE = 2,      /* it is SPARK_INVALID while a change is open */
+    SPARK_SLOW = 4,       /* a change that reads or waits before it begins the transaction */
+    SPARK_NO_RECORDS = 8, /* it runs before the records are opened */
+};
+
+struct spark_request;
+
+typedef struct spark_command {
+    const char *verb;     /* NULL for a noun that is a command by itself */
+    const char *operands; /* as in "NAME LOGIN..." or "[HOSTS]"; NULL for none */
+    const char *summary;
+    const char *details; /* more for its help, or NULL */
+    const char *example;
+    const spark_option_spec *options, *more_options; /* either may be NULL */
+    const spark_column *columns;                     /* NULL unless it is a listing */
+    spark_kind kind;
+    unsigned who; /* the roles that may run it */
+    unsigned flags;
+    spark_status (*run)(spark_lab *, struct spark_request *); /* for the library alone */
+} spark_command;
+
+typedef struct spark_noun {
+    const char *name;
+    const char *summary; /* NULL for that of its only command */
+    const spark_command *commands;
+} spark_noun;
+
+/* All nouns, ended by NULL. It cannot fail. */
+const spark_noun *const *spark_nouns(void);
+/* The command with these words, such as "user add", or NULL. */
+const spark_command *spark_find_command(const char *words);
+/* The options of spark_begin(). It cannot fail. */
+const spark_option_spec *spark_commit_options(void);
 
 /* Transactions */
 

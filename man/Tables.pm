@@ -6,11 +6,11 @@ use warnings;
 
 # What an initializer without designators fills, in order.
 my %FIELDS = (
-    noun        => [qw(name summary commands)],
-    option_spec => [qw(name value help)],
-    column      => [qw(field title type)],
-    setting     => [qw(key fallback summary)],
-    command     => [qw(verb operands summary)],
+    spark_noun        => [qw(name summary commands)],
+    spark_option_spec => [qw(name value help)],
+    spark_column      => [qw(field title type)],
+    spark_command     => [qw(verb operands summary)],
+    setting           => [qw(key fallback summary)],
 );
 my %ESCAPES = (n => "\n", t => "\t");
 my $STRING = qr/"(?:[^"\\]|\\.)*"/;
@@ -66,7 +66,7 @@ sub read_value {
     return undef if $source =~ /\G\s*\(\(void\s*\*\)\s*0\)/gc;
     return read_array($1) if $source =~ /\G\s*\(const struct (\w+)\s*\[\]\)\s*\{/gc;
     # A known name is looked up at once, since the next file may use it for a table of its own.
-    return $tables{$1} // \"$1" if $source =~ /\G\s*&?(-?\w+)/gc;
+    return $tables{$1} // \"$1" if $source =~ /\G\s*&?(-?\w+(?: \| \w+)*)/gc;
     take '(' or lost;
     my $value = read_value();
     take ')' or lost;

@@ -36,7 +36,7 @@ sub list { return @_ ? lines('.Bl -tag -width Ds') . join('', @_) . lines('.El')
 
 sub options {
     return list map {
-        lines(".It Fl -$_->{name}" . ($_->{value} ? ' Ar ' . argument($_->{value}) : '')) . prose($_->{help})
+        lines(".It Fl -$_->{name}" . ($_->{value} ? ' Ar ' . argument($_->{value} =~ s/(?<!,)\.\.\.$//r) : '')) . prose($_->{help})
     } map { @{ Tables::table($_) } } @_;
 }
 
@@ -57,8 +57,8 @@ sub synopsis {
 sub shared_options {
     my ($command) = @_;
     return lines '.Pp', 'This is a change, and takes the options that', '.Xr sparklab 8', 'lists for those.'
-        unless grep {/^query/} keys %$command;
-    return '' if grep {/^query_text/} keys %$command;
+        if ${ $command->{kind} } =~ /CHANGES|DESTROYS/;
+    return '' if $command->{flags} && ${ $command->{flags} } =~ /NOT_JSON/;
     return lines '.Pp', 'It takes', $command->{columns} ? ('.Fl -csv', 'and') : (), '.Fl -json .';
 }
 
@@ -104,6 +104,13 @@ sub settings {
     return join '', map { lines(".Ss [$_]\\&") . list(@{ $entries{$_} }) } @sections;
 }
 
+sub reasons {
+    my %exit = (FAILED => 1, INVALID => 2, MISMATCH => 3, REFUSED => 4);
+    return list map {
+        /^REASON\(\w+, "(.*)", SPARK_(\w+), "(.*)"\)/ ? lines('.It Cm ' . argument($1) . " No ($exit{$2})") . prose($3) : ()
+    } split /\n/, slurp 'libspark/base/reasons.inc';
+}
+
 sub comment_text { return $_[0] =~ s{^/\*|\*/$}{}gr =~ s/^ \*//mgr }
 
 # After the header's opening, a comment with an empty line under it is a heading, and any other
@@ -140,8 +147,9 @@ sub conventions {
 my %PARTS = (
     NOUNS          => sub { list map { lines(".It Xr sparklab-$_->{name} 8") . prose(summary_of($_)) } nouns() },
     GLOBAL_OPTIONS => sub { options 'global_options' },
-    CHANGE_OPTIONS => sub { options 'for_change' },
-    QUERY_OPTIONS  => sub { options 'for_query' },
+    CHANGE_OPTIONS => sub { options qw(commit_options verbose_option json_option) },
+    QUERY_OPTIONS  => sub { options qw(csv_option json_option) },
+    REASONS        => \&reasons,
     SETTINGS       => \&settings,
     CONVENTIONS    => \&conventions,
     INTERFACE      => \&interface,

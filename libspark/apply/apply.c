@@ -1,5 +1,6 @@
 /* plan and apply: really check the hosts, whatever the records say of them. */
 #include "apply/batch.h"
+#include "apply/commands.h"
 #include "apply/converge.h"
 #include "apply/notify.h"
 #include "base/hostlist.h"
@@ -178,27 +179,17 @@ static spark_status plan(spark_lab *lab, const char *hosts, const spark_option *
     return SPARK_OK;
 }
 
-static spark_status enter(spark_lab *lab, const spark_option *options, const char *allowed)
+spark_status cmd_apply(spark_lab *lab, struct spark_request *request)
 {
-    TRY(lab_refuse_open_change(lab));
-    return lab_enter(lab, options, allowed);
-}
-
-spark_status spark_apply(spark_lab *lab, const char *hosts, const spark_option *options,
-                         char **json)
-{
-    TRY(enter(lab, options, "force"));
-
-    spark_status status = apply(lab, hosts, option_flag(options, "force"), json);
+    spark_status status =
+        apply(lab, request->operands[0], option_flag(request->options, "force"), &request->answer);
     spark_rollback(lab);
     return status;
 }
 
-spark_status spark_plan(spark_lab *lab, const char *hosts, const spark_option *options, char **json)
+spark_status cmd_plan(spark_lab *lab, struct spark_request *request)
 {
-    TRY(enter(lab, options, "diff check"));
-
-    spark_status status = plan(lab, hosts, options, json);
+    spark_status status = plan(lab, request->operands[0], request->options, &request->answer);
     spark_rollback(lab);
     return status;
 }

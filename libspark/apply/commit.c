@@ -159,7 +159,7 @@ static spark_status commit(spark_lab *lab, char **json)
     const struct error *failure = &lab->effects.failure;
     AUTO_DESIRED(desired);
 
-    TRY(lab_open(lab, NULL, ""));
+    TRY(lab_open(lab));
     TRY(settle(lab, &desired));
     TRY(check_losses(lab, &desired));
 
@@ -178,16 +178,7 @@ static spark_status commit(spark_lab *lab, char **json)
 
 spark_status commit_change(spark_lab *lab, char **json)
 {
-    if (json)
-        *json = NULL;
-
     spark_status status = commit(lab, json);
     spark_rollback(lab);
     return status;
-}
-
-spark_status spark_commit(spark_lab *lab, char **json)
-{
-    lab_new_call(lab);
-    return commit_change(lab, json);
 }

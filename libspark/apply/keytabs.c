@@ -1,5 +1,6 @@
 #include "apply/keytabs.h"
 
+#include "apply/commands.h"
 #include "apply/issuer.h"
 #include "base/date.h"
 #include "base/hostlist.h"
@@ -350,12 +351,12 @@ static spark_status report_rotation(struct batch *batch)
     return SPARK_OK;
 }
 
-spark_status spark_keytab_rotate(spark_lab *lab, const char *hosts, const spark_option *options)
+spark_status cmd_keytab_rotate(spark_lab *lab, struct spark_request *request)
 {
+    const spark_option *options = request->options;
     AUTO_MODEL(model);
     AUTO_ISSUER(issuer, lab);
 
-    TRY(change_prepare(lab, options, "before= drop-old take-over"));
     if (keytab_source(lab) <= KEYTABS_SITE)
         return lab_fail(
             lab, SPARK_INVALID,
@@ -370,7 +371,7 @@ spark_status spark_keytab_rotate(spark_lab *lab, const char *hosts, const spark_
     batch.is_rotation = true;
     batch.take_over = option_flag(options, "take-over");
     issuer.keep_previous = !option_flag(options, "drop-old");
-    TRY(choose_for_rotation(&batch, hosts, option_text(options, "before")));
+    TRY(choose_for_rotation(&batch, request->operands[0], option_text(options, "before")));
     if (lab->asked.dry_run) {
         EACH (order, &batch.orders)
             order->is_done = true;
@@ -399,17 +400,16 @@ static spark_status describe_keytab(spark_lab *lab, const struct host *host, jso
     return json_array_extend(list, rows) == 0 ? SPARK_OK : fail_memory(&lab->error);
 }
 
-spark_status spark_keytab_list(spark_lab *lab, const spark_option *options, char **json)
+spark_status cmd_keytab_list(spark_lab *lab, struct spark_request *request)
 {
     json_auto_t *list = json_array();
     AUTO_MODEL(model);
 
-    TRY(lab_enter(lab, options, ""));
     if (keytab_source(lab) != KEYTABS_NONE)
         TRY(model_load_now(lab, &model));
     EACH (server, &model.servers)
         TRY(describe_keytab(lab, &server->host, list));
     EACH (node, &model.nodes)
         TRY(describe_keytab(lab, &node->host, list));
-    return json_give(list, json, &lab->error);
+    return json_give(list, &request->answer, &lab->error);
 }

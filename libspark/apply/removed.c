@@ -1,6 +1,7 @@
 /* A removed host is pending until it is cleaned, or given up. */
 #include "apply/batch.h"
 #include "apply/checkpoint.h"
+#include "apply/commands.h"
 #include "apply/converge.h"
 #include "base/hostlist.h"
 #include "store/addresses.h"
@@ -159,19 +160,17 @@ static spark_status forget(spark_lab *lab, const char *kind, const char *action,
                   kind, name);
 }
 
-spark_status spark_node_forget(spark_lab *lab, const char *hosts, const spark_option *options)
+spark_status cmd_node_forget(spark_lab *lab, struct spark_request *request)
 {
     AUTO_STRINGS(names);
 
-    TRY(change_enter(lab, options, ""));
-    TRY(hostlist_expand(hosts, &names, &lab->error));
+    TRY(hostlist_expand(request->operands[0], &names, &lab->error));
     EACH (name, &names)
         TRY(forget(lab, "node", "node.forget", *name));
     return SPARK_OK;
 }
 
-spark_status spark_server_forget(spark_lab *lab, const char *name, const spark_option *options)
+spark_status cmd_server_forget(spark_lab *lab, struct spark_request *request)
 {
-    TRY(change_enter(lab, options, ""));
-    return forget(lab, "server", "server.forget", name);
+    return forget(lab, "server", "server.forget", request->operands[0]);
 }

@@ -1,5 +1,6 @@
 /* Looks at the exports and homes of a lab that exists already, and takes them over when asked. */
 #include "command/adopt.h"
+#include "command/command.h"
 
 #include <errno.h>
 
@@ -105,11 +106,8 @@ static spark_status choose_host(struct adoption *adoption, const char *name)
 static spark_status read_request(struct adoption *adoption, const spark_option *options)
 {
     spark_lab *lab = adoption->lab;
-    const char *allowed = "exports= homes= server= take chown orphans skip*";
     bool take = option_flag(options, "take");
 
-    TRY(lab_refuse_open_change(lab));
-    TRY(take ? change_prepare(lab, options, allowed) : lab_enter(lab, options, allowed));
     TRY(option_values(options, "skip", ",", &adoption->skipped, &lab->error));
     TRY(choose_host(adoption, option_text(options, "server")));
     adoption->may_chown = option_flag(options, "chown");
@@ -129,8 +127,9 @@ static spark_status read_request(struct adoption *adoption, const spark_option *
     return SPARK_OK;
 }
 
-spark_status spark_adopt(spark_lab *lab, const spark_option *options, char **json)
+static spark_status cmd_adopt(spark_lab *lab, struct spark_request *request)
 {
+    const spark_option *options = request->options;
     CLEANUP(adoption_free)
     struct adoption adoption = {.lab = lab, .host = &this_machine, .findings = json_array()};
     CLEANUP(old_exports_free) old_exports exports = {0};
@@ -156,5 +155,27 @@ spark_status spark_adopt(spark_lab *lab, const spark_option *options, char **jso
     } else if (homes.obstacle.length) {
         lab_warn(lab, "the homes cannot be taken as they are: %s", buffer_text(&homes.obstacle));
     }
-    return json_give(adoption.findings, json, &lab->error);
+    return json_give(adoption.findings, &request->answer, &lab->error);
 }
+
+// clang-format off
+const struct spark_noun adopt_noun = {"adopt", "Take over the exports and homes that a server has already", COMMANDS(
+    {
+        .summary = "Show what can be taken over from a lab that exists already, and take it",
+        .details = "Without --take, nothing changes. It flags orphans, uid clashes, world exports and no_root_squash. No data is moved, and the old exports file is never edited.",
+        .example = "adopt --exports /etc/exports --homes /srv/home",
+        .options = OPTIONS(
+            {"exports", "FILE", "an exports file; by default, all of the server's own"},
+            {"homes", "DIR", "the server's folder of homes"},
+            {"server", "NAME", "which server, if there are several"},
+            {"take", NULL, "record and apply what it shows as 'take'"},
+            {"skip", "NAME...", "a home or export to leave; may be repeated"},
+            {"orphans", NULL, "make users for homes that have no account, with local identity"},
+            {"chown", NULL, "change owners where they are in the way"}),
+        .run = cmd_adopt, .kind = SPARK_CHANGES, .who = ADMINS, .flags = SPARK_ALONE | SPARK_SLOW,
+        .columns = COLUMNS(
+            {"kind", "KIND", SPARK_TEXT}, {"name", "NAME", SPARK_TEXT}, {"path", "PATH", SPARK_TEXT},
+            {"client", "CLIENT", SPARK_TEXT}, {"uid", "UID", SPARK_NUMBER}, {"flags", "FLAGS", SPARK_TEXT},
+            {"action", "ACTION", SPARK_TEXT}, {"detail", "DETAIL", SPARK_TEXT}),
+    })};
+// clang-format on

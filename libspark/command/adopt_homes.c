@@ -4,6 +4,7 @@
 #include "apply/checkpoint.h"
 #include "base/names.h"
 #include "command/adopt.h"
+#include "command/command.h"
 #include "command/people.h"
 #include "store/common.h"
 
@@ -275,7 +276,7 @@ static spark_status add_directory_users(spark_lab *lab, const struct old_homes *
     EACH (home, &homes->list)
         if (is_newcomer(home))
             logins[count++] = home->name;
-    return count ? spark_user_add(lab, logins, NULL) : SPARK_OK;
+    return count ? cmd_user_add(lab, &(struct spark_request){.operands = logins}) : SPARK_OK;
 }
 
 static spark_status add_local_user(spark_lab *lab, const struct old_home *home)

@@ -1,6 +1,7 @@
 /* Reads and changes the settings. */
 #include "apply/management.h"
 #include "base/options.h"
+#include "command/command.h"
 #include "store/auditors.h"
 #include "store/change.h"
 
@@ -11,40 +12,34 @@ static json_t *describe(const spark_lab *lab, const struct setting *setting)
                      "summary", setting->summary);
 }
 
-spark_status spark_config_list(spark_lab *lab, const spark_option *options, char **json)
+static spark_status cmd_config_list(spark_lab *lab, struct spark_request *request)
 {
     json_auto_t *list = json_array();
 
-    lab_new_call(lab);
-    TRY(options_check(options, "", &lab->error));
     TRY(lab_load_settings(lab));
     for (const struct setting *setting = known_settings; setting->key; setting++)
         TRY(json_push(list, describe(lab, setting), &lab->error));
-    return json_give(list, json, &lab->error);
+    return json_give(list, &request->answer, &lab->error);
 }
 
-spark_status spark_config_get(spark_lab *lab, const char *key, const spark_option *options,
-                              char **json)
+static spark_status cmd_config_get(spark_lab *lab, struct spark_request *request)
 {
     const struct setting *setting;
 
-    lab_new_call(lab);
-    TRY(options_check(options, "", &lab->error));
     TRY(lab_load_settings(lab));
-    TRY(settings_find(key, &setting, &lab->error));
+    TRY(settings_find(request->operands[0], &setting, &lab->error));
 
     json_auto_t *description = describe(lab, setting);
-    return json_give(description, json, &lab->error);
+    return json_give(description, &request->answer, &lab->error);
 }
 
-spark_status spark_config_set(spark_lab *lab, const char *key, const char *value,
-                              const spark_option *options)
+spark_status cmd_config_set(spark_lab *lab, struct spark_request *request)
 {
+    const char *value = request->operands[1];
     const struct setting *setting;
     AUTO_BUFFER(before);
 
-    TRY(change_prepare(lab, options, ""));
-    TRY(settings_find(key, &setting, &lab->error));
+    TRY(settings_find(request->operands[0], &setting, &lab->error));
     TRY(management_check_setting(lab, setting->key, value));
     TRY(change_start(lab));
     buffer_add(&before, lab_setting(lab, setting->key));
@@ -63,3 +58,28 @@ spark_status spark_config_set(spark_lab *lab, const char *key, const char *value
     return journal_add(lab, "config.set", setting->key, "%s -> %s",
                        before.length ? buffer_text(&before) : "none", *after ? after : "none");
 }
+
+// clang-format off
+const struct spark_noun config_noun = {"config", "Read and change the settings", COMMANDS(
+    {
+        .verb = "list",
+        .summary = "List every setting",
+        .example = "config list",
+        .run = cmd_config_list, .kind = SPARK_READS, .who = ADMINS, .flags = SPARK_NO_RECORDS,
+        .columns = COLUMNS({"key", "KEY", SPARK_TEXT}, {"value", "VALUE", SPARK_TEXT},
+                           {"summary", "MEANING", SPARK_TEXT}),
+    }, {
+        .verb = "get",
+        .operands = "KEY",
+        .summary = "Print one setting",
+        .example = "config get ssh.timeout",
+        .run = cmd_config_get, .kind = SPARK_READS, .who = ADMINS, .flags = SPARK_NO_RECORDS,
+    }, {
+        .verb = "set",
+        .operands = "KEY VALUE",
+        .summary = "Change one setting",
+        .details = "The empty value '' restores the default.",
+        .example = "config set directory.uri 'ldaps://ldap1.example.edu ldaps://ldap2.example.edu'",
+        .run = cmd_config_set, .kind = SPARK_CHANGES, .who = ADMINS, .flags = SPARK_SLOW,
+    })};
+// clang-format on

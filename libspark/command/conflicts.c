@@ -1,5 +1,6 @@
 #include "command/conflicts.h"
 
+#include "command/command.h"
 #include "store/common.h"
 
 #define CONFLICT_NAME "login, 'the ' || kind || ' conflict'"
@@ -58,10 +59,9 @@ spark_status conflicts_end_unseen(spark_lab *lab)
         "DELETE FROM conflicts WHERE seen_at < now() AND NOT accepted RETURNING " CONFLICT_NAME);
 }
 
-spark_status spark_directory_conflicts(spark_lab *lab, const spark_option *options, char **json)
+spark_status cmd_directory_conflicts(spark_lab *lab, struct spark_request *request)
 {
-    TRY(lab_enter(lab, options, ""));
-    return db_give_list(lab, json,
+    return db_give_list(lab, &request->answer,
                         "SELECT kind, user_login AS user, user_uid, login AS directory_login,"
                         " uid AS directory_uid, name AS directory_name, directory_id,"
                         " found_at AS \"since@\", accepted AS \"accepted?\", text AS detail"

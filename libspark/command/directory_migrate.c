@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "command/command.h"
 #include "command/people.h"
 #include "import/heading.h"
 #include "jobs/homes/reown.h"
@@ -265,22 +266,23 @@ static spark_status record_matches(struct migration *migration)
     return reown ? reown_finish(lab) : SPARK_OK;
 }
 
-spark_status spark_directory_migrate(spark_lab *lab, const spark_option *options)
+spark_status cmd_directory_migrate(spark_lab *lab, struct spark_request *request)
 {
+    const spark_option *options = request->options;
     CLEANUP(migration_free) struct migration migration = {.lab = lab, .options = options};
     const char *type = option_text(options, "to");
 
-    TRY(change_prepare(lab, options, "to= by= match* except* reown"));
-    TRY(option_check_choice(options, "to", "ldap|ad", &lab->error));
-    TRY(option_check_choice(options, "by", "login|email", &lab->error));
     if (!type && !lab_has_directory(lab))
         return lab_fail(lab, SPARK_INVALID,
                         "say which kind of directory with --to ldap or --to ad");
     TRY(read_request(&migration));
     TRY(type ? ask_future_directory(&migration, type) : ask_directory(&migration));
     TRY(confirm(&migration));
-    if (type)
-        TRY(spark_config_set(lab, "directory.type", type, NULL));
+    if (type) {
+        TRY(change_start(lab));
+        TRY(cmd_config_set(lab, &(struct spark_request){.operands = (const char *const[]){
+                                                            "directory.type", type, NULL}}));
+    }
     TRY(answer_start(lab, migration.version, &migration.census));
     return record_matches(&migration);
 }

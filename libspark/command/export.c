@@ -2,11 +2,10 @@
 
 #include "apply/folder.h"
 #include "base/names.h"
+#include "command/command.h"
 #include "store/common.h"
 #include "store/counters.h"
 #include "store/quotas.h"
-
-#define KINDS "dataset|models|project|course"
 
 struct export_request {
     const char *name;
@@ -15,34 +14,34 @@ struct export_request {
     bool adopted;
 };
 
-static void request_free(struct export_request *request)
+static void request_free(struct export_request *wanted)
 {
-    buffer_free(&request->path);
+    buffer_free(&wanted->path);
 }
 
 static spark_status choose_place(spark_lab *lab, const spark_option *options,
-                                 struct export_request *request)
+                                 struct export_request *wanted)
 {
     if (option_text(options, "server"))
-        TRY(find_server(lab, option_text(options, "server"), &request->server_id));
+        TRY(find_server(lab, option_text(options, "server"), &wanted->server_id));
     else
         TRY(db_integer(
-            lab, &request->server_id,
+            lab, &wanted->server_id,
             "SELECT coalesce((SELECT server_id FROM exports WHERE name = ? AND removed_at IS NULL), min(id))"
             " FROM current_servers",
-            request->name));
-    request->adopted = option_text(options, "path");
-    if (!request->adopted)
-        return db_text(lab, &request->path,
-                       "SELECT root || '/share/' || ? FROM servers WHERE id = ?", request->name,
-                       request->server_id);
-    TRY(data_path_parse(option_text(options, "path"), &request->path, &lab->error));
-    return request->server_id ? server_resolve_folder(lab, request->server_id, &request->path)
-                              : SPARK_OK;
+            wanted->name));
+    wanted->adopted = option_text(options, "path");
+    if (!wanted->adopted)
+        return db_text(lab, &wanted->path,
+                       "SELECT root || '/share/' || ? FROM servers WHERE id = ?", wanted->name,
+                       wanted->server_id);
+    TRY(data_path_parse(option_text(options, "path"), &wanted->path, &lab->error));
+    return wanted->server_id ? server_resolve_folder(lab, wanted->server_id, &wanted->path)
+                             : SPARK_OK;
 }
 
 /* Whoever may enter a folder reaches all that lies under it, so no two may lie in each other. */
-static spark_status refuse_nesting(spark_lab *lab, const struct export_request *request)
+static spark_status refuse_nesting(spark_lab *lab, const struct export_request *wanted)
 {
     return fail_if(
         lab, SPARK_INVALID,
@@ -52,7 +51,7 @@ static spark_status refuse_nesting(spark_lab *lab, const struct export_request *
         " UNION ALL SELECT 'the homes', homes FROM servers WHERE id = ?2"
         " UNION ALL SELECT 'the lab''s own exports', ?1 FROM servers WHERE id = ?2 AND ?1 = root || '/share')"
         " WHERE instr(path || '/', ?1 || '/') = 1 OR instr(?1 || '/', path || '/') = 1",
-        request->path.length ? buffer_text(&request->path) : NULL, request->server_id);
+        wanted->path.length ? buffer_text(&wanted->path) : NULL, wanted->server_id);
 }
 
 static spark_status set_values(spark_lab *lab, const struct record *export,
@@ -60,7 +59,6 @@ static spark_status set_values(spark_lab *lab, const struct record *export,
 {
     const char *security = option_text(options, "security");
 
-    TRY(option_check_choice(options, "security", "sys|krb5|krb5i|krb5p|server", &lab->error));
     if (security)
         TRY(record_set_security(lab, export, streq(security, "server") ? NULL : security));
     TRY(refuse_both(lab, options, "audit", "no-audit"));
@@ -69,19 +67,19 @@ static spark_status set_values(spark_lab *lab, const struct record *export,
     return quota_set_from_option(lab, "export", export->id, options);
 }
 
-static spark_status create_export(spark_lab *lab, const struct export_request *request,
+static spark_status create_export(spark_lab *lab, const struct export_request *wanted,
                                   const char *kind, int64_t *id)
 {
     int64_t reader_gid;
     int64_t writer_gid;
     int64_t project;
 
-    TRY(refuse_nesting(lab, request));
+    TRY(refuse_nesting(lab, wanted));
     /* The files in a folder that was exported before carry that export's groups and project. */
     TRY(db_integer(lab, id,
                    "UPDATE exports SET name = ?, kind = ?, removed_at = NULL WHERE id ="
                    " (SELECT max(id) FROM exports WHERE server_id = ? AND path = ?) RETURNING id",
-                   request->name, kind, request->server_id, buffer_text(&request->path)));
+                   wanted->name, kind, wanted->server_id, buffer_text(&wanted->path)));
     if (!*id) {
         TRY(allocate_unix_id(lab, &reader_gid));
         TRY(allocate_unix_id(lab, &writer_gid));
@@ -90,7 +88,7 @@ static spark_status create_export(spark_lab *lab, const struct export_request *r
             lab, id,
             "INSERT INTO exports (name, kind, server_id, path, adopted, reader_gid, writer_gid, project_id)"
             " VALUES (?, ?, nullif(?, 0), nullif(?, ''), ?, ?, ?, ?) RETURNING id",
-            request->name, kind, request->server_id, buffer_text(&request->path), request->adopted,
+            wanted->name, kind, wanted->server_id, buffer_text(&wanted->path), wanted->adopted,
             reader_gid, writer_gid, project));
     }
     return db_record(lab, "export.add",
@@ -102,42 +100,42 @@ spark_status export_create(spark_lab *lab, const char *name, const char *kind, i
                            const char *path, bool adopted, int64_t *id)
 {
     CLEANUP(request_free)
-    struct export_request request = {.name = name, .server_id = server_id, .adopted = adopted};
+    struct export_request wanted = {.name = name, .server_id = server_id, .adopted = adopted};
 
-    buffer_add(&request.path, path);
-    TRY(buffer_check(&request.path, &lab->error));
-    return create_export(lab, &request, kind, id);
+    buffer_add(&wanted.path, path);
+    TRY(buffer_check(&wanted.path, &lab->error));
+    return create_export(lab, &wanted, kind, id);
 }
 
-spark_status spark_export_add(spark_lab *lab, const char *name, const spark_option *options)
+spark_status cmd_export_add(spark_lab *lab, struct spark_request *request)
 {
-    CLEANUP(request_free) struct export_request request = {.name = name};
+    const char *name = request->operands[0];
+    const spark_option *options = request->options;
+    CLEANUP(request_free) struct export_request wanted = {.name = name};
     int64_t id;
 
-    TRY(change_prepare(lab, options, "kind= server= path= quota= security= audit"));
     TRY(check_name("export", name, &lab->error));
-    TRY(option_check_choice(options, "kind", KINDS, &lab->error));
-    TRY(choose_place(lab, options, &request));
+    TRY(choose_place(lab, options, &wanted));
     TRY(change_start(lab));
     TRY(db_integer(lab, &id, "SELECT id FROM exports WHERE name = ? AND removed_at IS NULL", name));
     if (!id)
-        TRY(create_export(lab, &request, option_or(options, "kind", "dataset"), &id));
+        TRY(create_export(lab, &wanted, option_or(options, "kind", "dataset"), &id));
     TRY(fail_if(
         lab, SPARK_INVALID,
         "SELECT format('%s exists as a %s at %s; choose another name', name, kind, coalesce(path, 'no server yet'))"
         " FROM exports WHERE id = ? AND (kind != ? OR server_id != ? OR (? AND path IS NOT ?))",
-        id, option_text(options, "kind"), request.server_id, request.adopted,
-        buffer_text(&request.path)));
+        id, option_text(options, "kind"), wanted.server_id, wanted.adopted,
+        buffer_text(&wanted.path)));
     return set_values(lab, &(struct record){"exports", id, "export.set", name}, options);
 }
 
-spark_status spark_export_set(spark_lab *lab, const char *name, const spark_option *options)
+static spark_status cmd_export_set(spark_lab *lab, struct spark_request *request)
 {
+    const char *name = request->operands[0];
+    const spark_option *options = request->options;
     struct record export = {"exports", 0, "export.set", name};
 
-    TRY(change_enter(lab, options, "kind= quota= security= audit no-audit"));
     TRY(require_options(lab, options));
-    TRY(option_check_choice(options, "kind", KINDS, &lab->error));
     TRY(find_export(lab, name, &export.id));
     TRY(option_set_text(lab, &export, options, "kind"));
     return set_values(lab, &export, options);
@@ -152,12 +150,12 @@ spark_status export_retire(spark_lab *lab, int64_t id)
         id);
 }
 
-spark_status spark_export_remove(spark_lab *lab, const char *name, const spark_option *options)
+static spark_status cmd_export_remove(spark_lab *lab, struct spark_request *request)
 {
+    const char *name = request->operands[0];
     int64_t gone;
     int64_t id;
 
-    TRY(change_enter(lab, options, ""));
     TRY(db_integer(lab, &gone, "SELECT min(removed_at IS NOT NULL) FROM exports WHERE name = ?",
                    name));
     if (gone)
@@ -209,13 +207,13 @@ static spark_status refuse_writing_students(spark_lab *lab, const struct grant_f
         grant->export_id, grant->group_id, grant->user_id, grant->writable, GROUP_EVERYONE);
 }
 
-spark_status spark_export_grant(spark_lab *lab, const char *name, const spark_option *options)
+static spark_status cmd_export_grant(spark_lab *lab, struct spark_request *request)
 {
+    const spark_option *options = request->options;
     struct grant_fact pattern = {.writable = option_flag(options, "rw")};
     CLEANUP(grant_facts_free) grant_facts list = {0};
 
-    TRY(change_enter(lab, options, "group* user* rw until="));
-    TRY(find_export(lab, name, &pattern.export_id));
+    TRY(find_export(lab, request->operands[0], &pattern.export_id));
     TRY(option_until(lab, options, &pattern.ends_at));
     TRY(list_grantees(lab, options, &pattern, &list));
     EACH (grant, &list) {
@@ -228,14 +226,14 @@ spark_status spark_export_grant(spark_lab *lab, const char *name, const spark_op
     return SPARK_OK;
 }
 
-spark_status spark_export_revoke(spark_lab *lab, const char *name, const spark_option *options)
+static spark_status cmd_export_revoke(spark_lab *lab, struct spark_request *request)
 {
+    const char *name = request->operands[0];
     struct grant_fact pattern = {0};
     CLEANUP(grant_facts_free) grant_facts list = {0};
 
-    TRY(change_enter(lab, options, "group* user*"));
     TRY(find_export(lab, name, &pattern.export_id));
-    TRY(list_grantees(lab, options, &pattern, &list));
+    TRY(list_grantees(lab, request->options, &pattern, &list));
     /* Taking access away is never refused for what it leaves behind. */
     lab->effects.must_go_through = true;
     EACH (grant, &list)
@@ -269,18 +267,84 @@ spark_status spark_export_revoke(spark_lab *lab, const char *name, const spark_o
     ") AS \"grants*\""                                                                                             \
     " FROM exports e JOIN export_quotas q ON q.export_id = e.id WHERE removed_at IS NULL"
 
-spark_status spark_export_list(spark_lab *lab, const spark_option *options, char **json)
+static spark_status cmd_export_list(spark_lab *lab, struct spark_request *request)
 {
-    TRY(lab_enter(lab, options, ""));
-    return db_give_list(lab, json, EXPORTS " ORDER BY name", lab_setting(lab, "lab.prefix"));
+    return db_give_list(lab, &request->answer, EXPORTS " ORDER BY name",
+                        lab_setting(lab, "lab.prefix"));
 }
 
-spark_status spark_export_show(spark_lab *lab, const char *name, const spark_option *options,
-                               char **json)
+static spark_status cmd_export_show(spark_lab *lab, struct spark_request *request)
 {
     int64_t id;
 
-    TRY(lab_enter(lab, options, ""));
-    TRY(find_export(lab, name, &id));
-    return db_give_object(lab, json, EXPORTS " AND id = ?2", lab_setting(lab, "lab.prefix"), id);
+    TRY(find_export(lab, request->operands[0], &id));
+    return db_give_object(lab, &request->answer, EXPORTS " AND id = ?2",
+                          lab_setting(lab, "lab.prefix"), id);
 }
+
+// clang-format off
+#define KIND_OPTION {"kind", "dataset|models|project|course", "what it holds"}
+#define QUOTA_OPTION {"quota", "SIZE", "its size, or 'none'"}
+#define SECURITY_OPTION {"security", "sys|krb5|krb5i|krb5p|server", "its security flavour; 'server' follows its server"}
+#define AUDIT_OPTION {"audit", NULL, "have the server record who uses which file"}
+#define GRANTEE_OPTIONS {"group", "GROUP...", "a group; may be repeated"}, {"user", "LOGIN...", "a user; may be repeated"}
+
+const struct spark_noun export_noun = {"export", "Shared folders, and who may use them", COMMANDS(
+    {
+        .verb = "add",
+        .operands = "NAME",
+        .summary = "Make a shared folder",
+        .details = "Nodes have it at /lab/share/NAME. Nobody can use it before a grant. With --path, the folder's own owner, mode and ACL are replaced; what is in it stays as it is.",
+        .example = "export add imagenet --kind dataset --path /srv/data/imagenet",
+        .options = OPTIONS(
+            KIND_OPTION,
+            {"server", "SERVER", "where it lives"},
+            {"path", "DIR", "a folder that exists on the server"},
+            QUOTA_OPTION, SECURITY_OPTION, AUDIT_OPTION),
+        .run = cmd_export_add, .kind = SPARK_CHANGES, .who = ADMINS, .flags = SPARK_SLOW,
+    }, {
+        .verb = "grant",
+        .operands = "NAME",
+        .summary = "Let a group or user read it, or write too",
+        .example = "export grant imagenet --group cs101",
+        .options = OPTIONS(GRANTEE_OPTIONS, {"rw", NULL, "allow writing"},
+                           {"until", "DATE", "when the grant ends, or 'never'"}),
+        .run = cmd_export_grant, .kind = SPARK_CHANGES, .who = ADMINS,
+    }, {
+        .verb = "revoke",
+        .operands = "NAME",
+        .summary = "End a grant",
+        .example = "export revoke imagenet --group cs101",
+        .options = OPTIONS(GRANTEE_OPTIONS),
+        .run = cmd_export_revoke, .kind = SPARK_CHANGES, .who = ADMINS,
+    }, {
+        .verb = "list",
+        .summary = "List the exports",
+        .example = "export list",
+        .run = cmd_export_list, .kind = SPARK_READS, .who = ALL_ROLES,
+        .columns = COLUMNS(
+            {"name", "NAME", SPARK_TEXT}, {"kind", "KIND", SPARK_TEXT}, {"server", "SERVER", SPARK_TEXT},
+            {"path", "PATH", SPARK_TEXT}, {"quota_bytes", "QUOTA", SPARK_SIZE},
+            {"grants", "GRANTS", SPARK_TEXT}),
+    }, {
+        .verb = "show",
+        .operands = "NAME",
+        .summary = "Show one export",
+        .example = "export show imagenet",
+        .run = cmd_export_show, .kind = SPARK_READS, .who = ALL_ROLES,
+    }, {
+        .verb = "set",
+        .operands = "NAME",
+        .summary = "Change an export",
+        .example = "export set imagenet --quota 2T",
+        .options = OPTIONS(KIND_OPTION, QUOTA_OPTION, SECURITY_OPTION, AUDIT_OPTION,
+                           {"no-audit", NULL, "stop recording that"}),
+        .run = cmd_export_set, .kind = SPARK_CHANGES, .who = ADMINS,
+    }, {
+        .verb = "remove",
+        .operands = "NAME",
+        .summary = "End all access to it, and keep the folder",
+        .example = "export remove imagenet",
+        .run = cmd_export_remove, .kind = SPARK_CHANGES, .who = ADMINS,
+    })};
+// clang-format on

@@ -1,5 +1,6 @@
 #include "command/group.h"
 
+#include "command/command.h"
 #include "command/people.h"
 #include "command/term.h"
 #include "store/common.h"
@@ -72,11 +73,12 @@ static spark_status join_term(spark_lab *lab, const char *name, const char *term
     return course_open(lab, term_id, group_id, &course);
 }
 
-spark_status spark_group_add(spark_lab *lab, const char *name, const spark_option *options)
+static spark_status cmd_group_add(spark_lab *lab, struct spark_request *request)
 {
+    const char *name = request->operands[0];
+    const spark_option *options = request->options;
     int64_t id;
 
-    TRY(change_enter(lab, options, "ldap= pool* quota= term="));
     TRY(group_ensure(lab, name, &id));
     TRY(fail_if(
         lab, SPARK_INVALID,
@@ -88,11 +90,12 @@ spark_status spark_group_add(spark_lab *lab, const char *name, const spark_optio
     return set_details(lab, id, name, options, false);
 }
 
-spark_status spark_group_set(spark_lab *lab, const char *name, const spark_option *options)
+static spark_status cmd_group_set(spark_lab *lab, struct spark_request *request)
 {
+    const char *name = request->operands[0];
+    const spark_option *options = request->options;
     int64_t id;
 
-    TRY(change_enter(lab, options, "ldap= no-ldap pool* no-pools quota="));
     TRY(require_options(lab, options));
     TRY(refuse_both(lab, options, "ldap", "no-ldap"));
     TRY(refuse_both(lab, options, "pool", "no-pools"));
@@ -100,13 +103,13 @@ spark_status spark_group_set(spark_lab *lab, const char *name, const spark_optio
     return set_details(lab, id, name, options, true);
 }
 
-spark_status spark_group_remove(spark_lab *lab, const char *name, const spark_option *options)
+static spark_status cmd_group_remove(spark_lab *lab, struct spark_request *request)
 {
+    const char *name = request->operands[0];
     const integers none = {0};
     int64_t gone;
     int64_t id;
 
-    TRY(change_enter(lab, options, ""));
     TRY(db_integer(lab, &gone, "SELECT min(removed_at IS NOT NULL) FROM groups WHERE name = ?",
                    name));
     if (gone)
@@ -123,17 +126,16 @@ spark_status spark_group_remove(spark_lab *lab, const char *name, const spark_op
                      "UPDATE groups SET removed_at = now() WHERE id = ? RETURNING name, ''", id);
 }
 
-spark_status spark_group_add_members(spark_lab *lab, const char *name, const char *const *logins,
-                                     const spark_option *options)
+static spark_status cmd_group_add_members(spark_lab *lab, struct spark_request *request)
 {
-    struct membership membership = {.source = "manual",
-                                    .role = option_flag(options, "staff") ? "staff" : "member"};
+    const char *name = request->operands[0];
+    struct membership membership = {
+        .source = "manual", .role = option_flag(request->options, "staff") ? "staff" : "member"};
     AUTO_STRINGS(parsed);
     AUTO_INTEGERS(ids);
 
-    TRY(change_prepare(lab, options, "staff until="));
-    TRY(option_until(lab, options, &membership.ends_at));
-    TRY(users_by_login(lab, logins, &parsed, &ids));
+    TRY(option_until(lab, request->options, &membership.ends_at));
+    TRY(users_by_login(lab, request->operands + 1, &parsed, &ids));
     TRY(find_plain_group(lab, name, &membership.group_id));
     for (size_t i = 0; i < ids.count; i++) {
         membership.user_id = ids.items[i];
@@ -152,15 +154,13 @@ spark_status spark_group_add_members(spark_lab *lab, const char *name, const cha
     return warn_if_course_is_over(lab, membership.group_id);
 }
 
-spark_status spark_group_remove_members(spark_lab *lab, const char *name, const char *const *logins,
-                                        const spark_option *options)
+static spark_status cmd_group_remove_members(spark_lab *lab, struct spark_request *request)
 {
     AUTO_INTEGERS(ids);
     int64_t group_id;
 
-    TRY(change_enter(lab, options, ""));
-    TRY(find_plain_group(lab, name, &group_id));
-    TRY(find_users(lab, logins, &ids));
+    TRY(find_plain_group(lab, request->operands[0], &group_id));
+    TRY(find_users(lab, request->operands + 1, &ids));
     lab->effects.must_go_through = true;
     EACH (id, &ids) {
         AUTO_BUFFER(warning);
@@ -189,37 +189,33 @@ spark_status spark_group_remove_members(spark_lab *lab, const char *name, const 
     " (SELECT nullif(bytes, 0) FROM quotas WHERE holder = 'group' AND holder_id = g.id) AS quota_bytes"
 // clang-format on
 
-spark_status spark_group_list(spark_lab *lab, const spark_option *options, char **json)
+static spark_status cmd_group_list(spark_lab *lab, struct spark_request *request)
 {
-    TRY(lab_enter(lab, options, ""));
-    return db_give_list(
-        lab, json, "SELECT " GROUP_FIELDS " FROM groups g WHERE removed_at IS NULL ORDER BY name");
+    return db_give_list(lab, &request->answer,
+                        "SELECT " GROUP_FIELDS
+                        " FROM groups g WHERE removed_at IS NULL ORDER BY name");
 }
 
-spark_status spark_group_show(spark_lab *lab, const char *name, const spark_option *options,
-                              char **json)
+static spark_status cmd_group_show(spark_lab *lab, struct spark_request *request)
 {
     int64_t id;
 
-    TRY(lab_enter(lab, options, ""));
-    TRY(find_group(lab, name, &id));
+    TRY(find_group(lab, request->operands[0], &id));
     return db_give_object(
-        lab, json,
+        lab, &request->answer,
         "SELECT " GROUP_FIELDS ", (SELECT json_group_array(json_object('export', " EXPORT_NAME
         ", 'role', role, 'mode', mode, 'until', time_text(ends_at))) FROM grants WHERE group_id = g.id AND " IN_FORCE
         ") AS \"grants*\" FROM groups g WHERE id = ?",
         id);
 }
 
-spark_status spark_group_members(spark_lab *lab, const char *name, const spark_option *options,
-                                 char **json)
+static spark_status cmd_group_members(spark_lab *lab, struct spark_request *request)
 {
     int64_t id;
 
-    TRY(lab_enter(lab, options, ""));
-    TRY(find_group(lab, name, &id));
+    TRY(find_group(lab, request->operands[0], &id));
     return db_give_list(
-        lab, json,
+        lab, &request->answer,
         "SELECT login, uid, name, state, max(role) AS role, json_group_array(source) AS \"sources*\","
         " iif(count(m.ends_at) = count(*), max(m.ends_at), NULL) AS \"until@\" FROM"
         " (SELECT user_id, role, source, ends_at FROM membership_spans WHERE group_id = ?1 AND " NOT_OVER
@@ -227,3 +223,87 @@ spark_status spark_group_members(spark_lab *lab, const char *name, const spark_o
         " ORDER BY source) m JOIN current_users u ON u.id = user_id GROUP BY u.id ORDER BY login",
         id);
 }
+
+// clang-format off
+#define LDAP_OPTION {"ldap", "DN", "the directory group that `sync` takes members from"}
+#define QUOTA_OPTION {"quota", "SIZE", "the size of its members' homes; the largest of a user's groups counts"}
+
+const struct spark_noun group_noun = {"group", "Groups of people, from a directory, a roster or by hand", COMMANDS(
+    {
+        .verb = "add",
+        .operands = "NAME",
+        .summary = "Make a group",
+        .example = "group add cs101 --ldap cn=cs101,ou=groups,dc=example,dc=edu --pool teaching",
+        .options = OPTIONS(LDAP_OPTION, {"pool", "POOL...", "a pool that it may use; may be repeated"}, QUOTA_OPTION,
+                           {"term", "TERM", "make it a course, with that term's dates and a folder"}),
+        .run = cmd_group_add, .kind = SPARK_CHANGES, .who = ADMINS,
+    }, {
+        .verb = "import",
+        .operands = "NAME FILE",
+        .summary = "Take a group's members from a roster",
+        .details = "This replaces the members of the last roster, and leaves all others. The group is made if need be. The file - is standard input.",
+        .example = "group import cs101 roster.csv",
+        .options = OPTIONS(
+            {"column", "HEADER", "the column that names the people"},
+            {"map", "FILE", "a table that gives each student id a login"},
+            {"append", NULL, "remove nobody"},
+            {"max-removals", "N|PCT%", "how many may leave this time"}),
+        .run = cmd_group_import, .kind = SPARK_CHANGES, .who = OPERATORS, .flags = SPARK_SLOW,
+    }, {
+        .verb = "add-member",
+        .operands = "NAME LOGIN...",
+        .summary = "Put people in a group by hand",
+        .example = "group add-member cs101 ghopper --staff",
+        .options = OPTIONS({"staff", NULL, "as staff"}, {"until", "DATE", "when the membership ends, or 'never'"}),
+        .run = cmd_group_add_members, .kind = SPARK_CHANGES, .who = OPERATORS, .flags = SPARK_SLOW,
+    }, {
+        .verb = "remove-member",
+        .operands = "NAME LOGIN...",
+        .summary = "Take people out of a group",
+        .example = "group remove-member cs101 ghopper",
+        .run = cmd_group_remove_members, .kind = SPARK_CHANGES, .who = OPERATORS,
+    }, {
+        .verb = "members",
+        .operands = "NAME",
+        .summary = "List a group's present members",
+        .example = "group members cs101",
+        .run = cmd_group_members, .kind = SPARK_READS, .who = ALL_ROLES,
+        .columns = COLUMNS(
+            {"login", "LOGIN", SPARK_TEXT}, {"uid", "UID", SPARK_NUMBER}, {"name", "NAME", SPARK_TEXT},
+            {"role", "ROLE", SPARK_TEXT}, {"sources", "SOURCES", SPARK_TEXT},
+            {"state", "STATE", SPARK_TEXT}, {"until", "UNTIL", SPARK_TEXT}),
+    }, {
+        .verb = "list",
+        .summary = "List the groups",
+        .example = "group list",
+        .run = cmd_group_list, .kind = SPARK_READS, .who = ALL_ROLES,
+        .columns = COLUMNS(
+            {"name", "NAME", SPARK_TEXT}, {"members", "MEMBERS", SPARK_NUMBER},
+            {"pools", "POOLS", SPARK_TEXT}, {"quota_bytes", "QUOTA", SPARK_SIZE},
+            {"term", "TERM", SPARK_TEXT}, {"ldap", "DIRECTORY GROUP", SPARK_TEXT}),
+    }, {
+        .verb = "show",
+        .operands = "NAME",
+        .summary = "Show one group",
+        .example = "group show cs101",
+        .run = cmd_group_show, .kind = SPARK_READS, .who = ALL_ROLES,
+    }, {
+        .verb = "set",
+        .operands = "NAME",
+        .summary = "Change a group",
+        .example = "group set cs101 --pool teaching --pool overflow",
+        .options = OPTIONS(
+            LDAP_OPTION,
+            {"no-ldap", NULL, "stop following the directory, whose members then leave"},
+            {"pool", "POOL...", "its only pools; may be repeated"},
+            {"no-pools", NULL, "take it off all pools"},
+            QUOTA_OPTION),
+        .run = cmd_group_set, .kind = SPARK_CHANGES, .who = ADMINS,
+    }, {
+        .verb = "remove",
+        .operands = "NAME",
+        .summary = "End a group, with its memberships and grants",
+        .example = "group remove cs101",
+        .run = cmd_group_remove, .kind = SPARK_CHANGES, .who = ADMINS,
+    })};
+// clang-format on

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/options.h"
 #include "base/template.h"
+#include "command/command.h"
 #include "command/timers.h"
 #include "remote/keys.h"
 #include "store/auditors.h"
@@ -85,12 +86,12 @@ static spark_status ensure_events(spark_lab *lab)
                      buffer_text(&path), is_missing);
 }
 
-spark_status spark_init(spark_lab *lab, const spark_option *options)
+static spark_status cmd_init(spark_lab *lab, struct spark_request *request)
 {
+    const spark_option *options = request->options;
     AUTO_BUFFER(state_dir);
     AUTO_BUFFER(secrets);
 
-    TRY(options_check(options, "state-dir= no-timers", &lab->error));
     if (option_text(options, "state-dir"))
         TRY(absolute_path(lab, option_text(options, "state-dir"), &state_dir));
     if (access(lab->config_path, F_OK) != 0 && errno == ENOENT)
@@ -111,3 +112,14 @@ spark_status spark_init(spark_lab *lab, const spark_option *options)
         timers_enable(lab);
     return SPARK_OK;
 }
+
+// clang-format off
+const struct spark_noun init_noun = {"init", NULL, COMMANDS({
+    .summary = "Write the configuration, the database and sparklab's SSH key",
+    .details = "Identity starts as local. What exists already is kept. For the lab of /etc/sparklab/sparklab.conf, the systemd timers are switched on.",
+    .example = "init",
+    .options = OPTIONS({"state-dir", "DIR", "where the records go (/var/lib/sparklab)"},
+                       {"no-timers", NULL, "leave the systemd timers as they are"}),
+    .run = cmd_init, .kind = SPARK_CHANGES, .who = ADMINS, .flags = SPARK_NO_RECORDS,
+})};
+// clang-format on

@@ -7,6 +7,7 @@
 #include "base/hostlist.h"
 #include "base/names.h"
 #include "base/text.h"
+#include "command/command.h"
 #include "store/common.h"
 
 /* The values in the spelling that is stored. */
@@ -151,15 +152,14 @@ static struct node_values row_of(const struct node_table *table, size_t row)
     };
 }
 
-spark_status spark_node_add(spark_lab *lab, const char *hosts, const spark_option *options)
+static spark_status cmd_node_add(spark_lab *lab, struct spark_request *request)
 {
     CLEANUP(table_free) struct node_table table = {0};
     AUTO_INTEGERS(pools);
 
-    TRY(change_enter(lab, options, "address= storage-address= pool* mac="));
-    TRY(hostlist_expand(hosts, &table.names, &lab->error));
-    TRY(read_columns(lab, options, &table));
-    TRY(option_pools(lab, options, &pools));
+    TRY(hostlist_expand(request->operands[0], &table.names, &lab->error));
+    TRY(read_columns(lab, request->options, &table));
+    TRY(option_pools(lab, request->options, &pools));
     for (size_t row = 0; row < table.names.count; row++) {
         struct node_values values = row_of(&table, row);
         TRY(node_add(lab, &values, &pools));
@@ -238,18 +238,15 @@ static spark_status set_node(spark_lab *lab, int64_t id, const struct node_value
     return node_join_pools(lab, id, pools, pools->count);
 }
 
-spark_status spark_node_set(spark_lab *lab, const char *hosts, const spark_option *options)
+static spark_status cmd_node_set(spark_lab *lab, struct spark_request *request)
 {
+    const spark_option *options = request->options;
     CLEANUP(table_free) struct node_table table = {0};
     AUTO_INTEGERS(ids);
     AUTO_INTEGERS(pools);
 
-    TRY(change_enter(
-        lab, options,
-        "address= storage-address= pool* mac= transport= storage-interface= mtu= accept-admins"));
     TRY(require_options(lab, options));
-    TRY(option_check_choice(options, "transport", "rdma|tcp", &lab->error));
-    TRY(find_nodes(lab, hosts, &ids));
+    TRY(find_nodes(lab, request->operands[0], &ids));
     EACH (id, &ids)
         TRY(db_strings(lab, &table.names, "SELECT name FROM hosts WHERE id = ?", *id));
     TRY(read_columns(lab, options, &table));
@@ -279,12 +276,11 @@ static spark_status remove_node(spark_lab *lab, int64_t id, bool force)
                      "UPDATE hosts SET removed_at = now() WHERE id = ? RETURNING name, ''", id);
 }
 
-spark_status spark_node_remove(spark_lab *lab, const char *hosts, const spark_option *options)
+static spark_status cmd_node_remove(spark_lab *lab, struct spark_request *request)
 {
     AUTO_STRINGS(names);
 
-    TRY(change_enter(lab, options, "force"));
-    TRY(hostlist_expand(hosts, &names, &lab->error));
+    TRY(hostlist_expand(request->operands[0], &names, &lab->error));
     EACH (name, &names) {
         AUTO_INTEGERS(ids);
         TRY(find_removed_host(lab, "node", *name, &ids));
@@ -293,9 +289,158 @@ spark_status spark_node_remove(spark_lab *lab, const char *hosts, const spark_op
             TRY(find_nodes(lab, *name, &ids));
         EACH (id, &ids) {
             if (!gone)
-                TRY(remove_node(lab, *id, option_flag(options, "force")));
+                TRY(remove_node(lab, *id, option_flag(request->options, "force")));
             TRY(clean_host_at_commit(lab, *id));
         }
     }
     return SPARK_OK;
 }
+
+// clang-format off
+#define ADDRESS_OPTIONS                                                                            \
+    {"address", "ADDR", "where it answers SSH; a range gives each node its own"},                  \
+    {"storage-address", "ADDR", "its address on the storage network; a range likewise"},           \
+    {"mac", "MAC", "the MAC of its management port"}
+#define ACCEPT_ADMINS {"accept-admins", NULL, "trust its local members of sudo and docker with everyone's files"}
+
+const struct spark_noun node_noun = {"node", "The Sparks", COMMANDS(
+    {
+        .verb = "add",
+        .operands = "HOSTS",
+        .summary = "Record nodes",
+        .details = "Without --address, a node is reached by its name. Without --storage-address, enrolment finds it. Without --pool, it joins the pool default, which everyone may use.",
+        .example = "node add 'spark[001-100]' --address '10.0.0.[11-110]' --pool teaching",
+        .options = OPTIONS(ADDRESS_OPTIONS, {"pool", "POOL...", "a pool to join; may be repeated"}),
+        .run = cmd_node_add, .kind = SPARK_CHANGES, .who = ADMINS,
+    }, {
+        .verb = "import",
+        .operands = "FILE",
+        .summary = "Record the nodes of a table, an Ansible inventory or dnsmasq's leases",
+        .details = "A table has the columns name, address, storage_address, pool and mac; only the first is needed. The file - is standard input.",
+        .example = "node import sparks.csv",
+        .options = OPTIONS({"pool", "POOL...", "a pool for all of them to join; may be repeated"}),
+        .run = cmd_node_import, .kind = SPARK_CHANGES, .who = ADMINS, .flags = SPARK_SLOW,
+    }, {
+        .verb = "enroll",
+        .operands = "HOSTS",
+        .summary = "Make the first contact, and configure the nodes",
+        .details = "Logs in with your key, agent or password, pins the host key, and installs sparklab's own key and the packages that are missing.",
+        .example = "node enroll @teaching --ssh-user admin",
+        .options = enroll_options,
+        .more_options = OPTIONS(ACCEPT_ADMINS, {"reinstalled", NULL, "it has a fresh system, so root that users had is gone"}),
+        .run = cmd_node_enroll, .kind = SPARK_CHANGES, .who = ADMINS, .flags = SPARK_SLOW,
+    }, {
+        .verb = "list",
+        .summary = "List the nodes",
+        .example = "node list --json",
+        .run = cmd_node_list, .kind = SPARK_READS, .who = ALL_ROLES,
+        .columns = COLUMNS(
+            {"name", "NAME", SPARK_TEXT}, {"address", "ADDRESS", SPARK_TEXT},
+            {"storage_address", "STORAGE", SPARK_TEXT}, {"pools", "POOLS", SPARK_TEXT},
+            {"owners", "OWNERS", SPARK_TEXT}, {"state", "STATE", SPARK_TEXT},
+            {"pending", "PENDING", SPARK_TEXT}),
+    }, {
+        .verb = "show",
+        .operands = "NAME",
+        .summary = "Show one node",
+        .example = "node show spark007",
+        .run = cmd_node_show, .kind = SPARK_READS, .who = ALL_ROLES,
+    }, {
+        .verb = "set",
+        .operands = "HOSTS",
+        .summary = "Change nodes",
+        .example = "node set spark007 --storage-address 10.1.0.17",
+        .options = OPTIONS(
+            ADDRESS_OPTIONS,
+            {"pool", "POOL...", "its only pools; may be repeated"},
+            {"transport", "rdma|tcp", "tcp makes it mount over TCP even where the server has RDMA"},
+            {"storage-interface", "NAME", "have sparklab put the storage address on this port, or 'none'"},
+            {"mtu", "BYTES", "and set that port's MTU"},
+            ACCEPT_ADMINS),
+        .run = cmd_node_set, .kind = SPARK_CHANGES, .who = ADMINS,
+    }, {
+        .verb = "remove",
+        .operands = "HOSTS",
+        .summary = "Withdraw their exports and take sparklab's files off them",
+        .details = "A node that does not answer stays pending, until an apply or a sync has cleaned it or `sparklab node forget` gives it up.",
+        .example = "node remove spark100",
+        .options = OPTIONS({"force", NULL, "even if one is assigned"}),
+        .run = cmd_node_remove, .kind = SPARK_CHANGES, .who = ADMINS,
+    }, {
+        .verb = "forget",
+        .operands = "HOSTS",
+        .summary = "Say that removed nodes are gone for good",
+        .details = "sparklab no longer tries to clean them, and gives exports to the nodes that have taken their addresses. So they must be off, or have other addresses. A node in the lab with the same name is not touched.",
+        .example = "node forget spark100",
+        .run = cmd_node_forget, .kind = SPARK_CHANGES, .who = ADMINS,
+    }, {
+        .verb = "run",
+        .operands = "HOSTS -- COMMAND...",
+        .summary = "Run a shell command on hosts, as root",
+        .details = "Hosts with the same output are shown together. The exit status is 1 if any failed.",
+        .example = "node run @teaching -- nvidia-smi -L",
+        .options = OPTIONS(
+            {"timeout", "SECONDS", "stop waiting after this long"},
+            {"no-sudo", NULL, "run it as the management account"}),
+        .run = cmd_node_run, .kind = SPARK_ACTS, .who = ADMINS, .flags = SPARK_ALONE,
+    }, {
+        .verb = "assign",
+        .operands = "HOSTS LOGIN...",
+        .summary = "Give nodes to these people alone",
+        .details = "Whoever used a node before loses their processes and scratch on it. The new owner's files reach it once it has confirmed that.",
+        .example = "node assign spark007 ada --until 2027-03-19",
+        .options = OPTIONS(
+            {"sudo", NULL, "give them root; the node must then be reinstalled before others use it"},
+            {"until", "DATE", "when it goes back to its pools, or 'never'"}),
+        .run = cmd_node_assign, .kind = SPARK_CHANGES, .who = ADMINS,
+    }, {
+        .verb = "release",
+        .operands = "HOSTS",
+        .summary = "Return nodes to their pools",
+        .details = "The owners lose their processes and scratch there.",
+        .example = "node release spark007",
+        .run = cmd_node_release, .kind = SPARK_CHANGES, .who = ADMINS,
+    }, {
+        .verb = "quarantine",
+        .operands = "HOSTS",
+        .summary = "Cut nodes off from the lab's files at once",
+        .details = "The servers withdraw every export, whether or not the nodes answer. Where they do, the users' logins are refused and their processes ended. Scratch is kept, and the management account still gets in.",
+        .example = "node quarantine spark007 --reason 'unknown process'",
+        .run = cmd_node_quarantine, .kind = SPARK_CHANGES, .who = OPERATORS,
+    }, {
+        .verb = "resume",
+        .operands = "HOSTS",
+        .summary = "End a quarantine",
+        .example = "node resume spark007",
+        .run = cmd_node_resume, .kind = SPARK_CHANGES, .who = ADMINS,
+    }, {
+        .verb = "reimage",
+        .operands = "HOSTS",
+        .summary = "Give nodes a new system, or clear what users left on them",
+        .details = "It checks the nodes and asks, then drains them, withdraws their exports, installs, configures, and tries a write as a real user. pxe boots an image from the network, usb makes a seed for someone at the desk, and hook runs reimage.install_hook. reset keeps the system, and is refused where a user had root. Homes, pools and owners stay. A node whose step fails stays out of service, and the same command resumes.",
+        .example = "node reimage 'spark[01-08]' --image fall26",
+        .options = OPTIONS(
+            {"method", "pxe|usb|hook|reset", "how; by default the setting reimage.method"},
+            {"image", "NAME", "by default the newest for each node's vendor"},
+            {"force", NULL, "even if a node does not answer, or is in use; its users are warned first"},
+            {"timeout", "SECONDS", "how long to wait for a new system"},
+            {"restart", NULL, "give up an unfinished reimage, and begin anew"},
+            {"cancel", NULL, "end an unfinished reimage, and return the node to service as it is"}),
+        .run = cmd_node_reimage, .kind = SPARK_DESTROYS, .who = ADMINS, .flags = SPARK_SLOW,
+    }, {
+        .verb = "replace",
+        .operands = "NAME",
+        .summary = "Put a new unit in a dead one's place",
+        .details = "The new unit is enrolled, gets the node's pools and owners, and is verified. The old one must be gone for good, and its serial stays in the history. For a unit that cannot be logged in to yet, give --blank and --mac, and then run `sparklab node reimage`.",
+        .example = "node replace spark007 --ssh-user admin",
+        .options = enroll_options,
+        .more_options = OPTIONS(
+            {"address", "ADDR", "where the new unit answers SSH, if not where the old one did"},
+            {"storage-address", "ADDR", "likewise, its address on the storage network"},
+            {"mac", "MAC", "the MAC that its management port must have"},
+            {"serial", "TEXT", "the serial that it must have"},
+            {"blank", NULL, "only record the new unit"},
+            ACCEPT_ADMINS),
+        .run = cmd_node_replace, .kind = SPARK_CHANGES, .who = ADMINS, .flags = SPARK_SLOW,
+    })};
+// clang-format on

@@ -1,4 +1,5 @@
 /* Records the nodes that a table, an Ansible inventory or dnsmasq's leases list. */
+#include "command/command.h"
 #include "command/node.h"
 #include "import/inventory.h"
 #include "store/common.h"
@@ -24,12 +25,12 @@ static spark_status import_node(spark_lab *lab, const struct inventory_node *nod
     return node_add(lab, &values, &pools);
 }
 
-spark_status spark_node_import(spark_lab *lab, const char *path, const spark_option *options)
+spark_status cmd_node_import(spark_lab *lab, struct spark_request *request)
 {
+    const char *path = request->operands[0];
     CLEANUP(inventory_free) struct inventory inventory = {0};
     const char *origin = streq(path, "-") ? "standard input" : path;
 
-    TRY(change_prepare(lab, options, "pool*"));
     TRY(inventory_read(path, &inventory, &lab->error));
     lab_note(lab, "%s: %zu node%s (%s)", origin, inventory.nodes.count,
              inventory.nodes.count == 1 ? "" : "s", inventory.format);
@@ -37,7 +38,7 @@ spark_status spark_node_import(spark_lab *lab, const char *path, const spark_opt
         lab_note(lab, "%s: skipped %s", origin, *row);
     TRY(change_start(lab));
     EACH (node, &inventory.nodes) {
-        spark_status status = import_node(lab, node, options);
+        spark_status status = import_node(lab, node, request->options);
         if (status != SPARK_OK)
             return lab_fail(lab, status, "%s:%zu: %s", origin, node->line, lab->error.message);
     }

@@ -1,4 +1,5 @@
 /* Who has a node: its owners, its pools again, or in quarantine nobody. */
+#include "command/command.h"
 #include "command/node.h"
 #include "store/common.h"
 
@@ -72,18 +73,16 @@ spark_status node_take_if_free(spark_lab *lab, int64_t node_id, const integers *
     return node_assign(lab, node_id, user_ids, sudo, ends_at);
 }
 
-spark_status spark_node_assign(spark_lab *lab, const char *hosts, const char *const *logins,
-                               const spark_option *options)
+spark_status cmd_node_assign(spark_lab *lab, struct spark_request *request)
 {
-    bool sudo = option_flag(options, "sudo");
+    bool sudo = option_flag(request->options, "sudo");
     AUTO_INTEGERS(nodes);
     AUTO_INTEGERS(users);
     int64_t ends_at;
 
-    TRY(change_enter(lab, options, "sudo until="));
-    TRY(option_until(lab, options, &ends_at));
-    TRY(find_nodes(lab, hosts, &nodes));
-    TRY(find_users(lab, logins, &users));
+    TRY(option_until(lab, request->options, &ends_at));
+    TRY(find_nodes(lab, request->operands[0], &nodes));
+    TRY(find_users(lab, request->operands + 1, &users));
     EACH (user, &users) {
         TRY(refuse_if_gone(lab, *user));
         TRY(check_until(lab, ends_at, *user, 0));
@@ -100,12 +99,11 @@ spark_status spark_node_assign(spark_lab *lab, const char *hosts, const char *co
     return SPARK_OK;
 }
 
-spark_status spark_node_release(spark_lab *lab, const char *hosts, const spark_option *options)
+spark_status cmd_node_release(spark_lab *lab, struct spark_request *request)
 {
     AUTO_INTEGERS(nodes);
 
-    TRY(change_enter(lab, options, ""));
-    TRY(find_nodes(lab, hosts, &nodes));
+    TRY(find_nodes(lab, request->operands[0], &nodes));
     /* Taking access away is never refused for what it leaves behind. */
     lab->effects.must_go_through = true;
     EACH (node, &nodes)
@@ -113,12 +111,10 @@ spark_status spark_node_release(spark_lab *lab, const char *hosts, const spark_o
     return SPARK_OK;
 }
 
-static spark_status set_quarantined(spark_lab *lab, const char *hosts, const spark_option *options,
-                                    bool quarantined)
+static spark_status set_quarantined(spark_lab *lab, const char *hosts, bool quarantined)
 {
     AUTO_INTEGERS(nodes);
 
-    TRY(change_enter(lab, options, ""));
     TRY(find_nodes(lab, hosts, &nodes));
     EACH (node, &nodes)
         TRY(db_record(lab, quarantined ? "node.quarantine" : "node.resume",
@@ -128,12 +124,12 @@ static spark_status set_quarantined(spark_lab *lab, const char *hosts, const spa
     return SPARK_OK;
 }
 
-spark_status spark_node_quarantine(spark_lab *lab, const char *hosts, const spark_option *options)
+spark_status cmd_node_quarantine(spark_lab *lab, struct spark_request *request)
 {
-    return set_quarantined(lab, hosts, options, true);
+    return set_quarantined(lab, request->operands[0], true);
 }
 
-spark_status spark_node_resume(spark_lab *lab, const char *hosts, const spark_option *options)
+spark_status cmd_node_resume(spark_lab *lab, struct spark_request *request)
 {
-    return set_quarantined(lab, hosts, options, false);
+    return set_quarantined(lab, request->operands[0], false);
 }

@@ -1,4 +1,5 @@
 /* Lists and shows nodes. */
+#include "command/command.h"
 #include "store/common.h"
 #include "store/node_state.h"
 
@@ -10,24 +11,21 @@
     ") FROM assignments WHERE node_id = n.id AND " IN_FORCE ") AS \"owners*\","                    \
     " " NODE_STATE " AS state, pending AS \"pending?\", mac, serial, vendor"
 
-spark_status spark_node_list(spark_lab *lab, const spark_option *options, char **json)
+spark_status cmd_node_list(spark_lab *lab, struct spark_request *request)
 {
-    TRY(lab_enter(lab, options, ""));
     return db_give_list(
-        lab, json,
+        lab, &request->answer,
         "SELECT " NODE_FIELDS
         " FROM current_nodes n ORDER BY rtrim(name, '0123456789'), length(name), name");
 }
 
-spark_status spark_node_show(spark_lab *lab, const char *name, const spark_option *options,
-                             char **json)
+spark_status cmd_node_show(spark_lab *lab, struct spark_request *request)
 {
     int64_t id;
 
-    TRY(lab_enter(lab, options, ""));
-    TRY(find_node(lab, name, &id));
+    TRY(find_node(lab, request->operands[0], &id));
     return db_give_object(
-        lab, json,
+        lab, &request->answer,
         "SELECT " NODE_FIELDS ", " NODE_CLOSED_BECAUSE
         " AS closed_because, transport, storage_interface, mtu,"
         " (SELECT max(sudo) FROM assignments WHERE node_id = n.id AND " IN_FORCE ") AS \"sudo?\","

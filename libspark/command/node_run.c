@@ -3,6 +3,7 @@
 #include "base/options.h"
 #include "base/quote.h"
 #include "base/text.h"
+#include "command/command.h"
 #include "store/change.h"
 #include "store/lookup.h"
 
@@ -112,17 +113,22 @@ static spark_status journal_jobs(spark_lab *lab, const jobs *list, const char *c
     return change_finish(lab);
 }
 
-spark_status spark_node_run(spark_lab *lab, const char *hosts, const char *command,
-                            const spark_option *options, char **json)
+spark_status cmd_node_run(spark_lab *lab, struct spark_request *request)
 {
+    const char *hosts = request->operands[0];
+    AUTO_BUFFER(joined);
+    const spark_option *options = request->options;
     AUTO_INTEGERS(ids);
     AUTO_MODEL(model);
     CLEANUP(jobs_free) jobs list = {0};
     AUTO_FLEET(fleet);
     int64_t seconds;
 
-    TRY(lab_refuse_open_change(lab));
-    TRY(lab_enter(lab, options, "timeout= no-sudo"));
+    for (size_t i = 1; request->operands[i]; i++)
+        buffer_printf(&joined, "%s%s", i > 1 ? " " : "", request->operands[i]);
+    TRY(buffer_check(&joined, &lab->error));
+
+    const char *command = buffer_text(&joined);
     TRY(parse_number("timeout", option_or(options, "timeout", "0"), 0, 10000000, &seconds,
                      &lab->error));
     if (is_blank(command))
@@ -141,5 +147,5 @@ spark_status spark_node_run(spark_lab *lab, const char *hosts, const char *comma
     spark_rollback(lab);
     TRY(status);
     TRY(run_jobs(&fleet, &list, seconds));
-    return give_outcomes(lab, &list, json);
+    return give_outcomes(lab, &list, &request->answer);
 }

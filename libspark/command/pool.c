@@ -1,16 +1,16 @@
 /* Pools: named sets of nodes. */
+#include "command/command.h"
 #include "store/common.h"
 
-spark_status spark_pool_add_nodes(spark_lab *lab, const char *pool, const char *hosts,
-                                  const spark_option *options)
+static spark_status cmd_pool_add_nodes(spark_lab *lab, struct spark_request *request)
 {
+    const char *hosts = request->operands[1];
     AUTO_STRINGS(names);
     AUTO_INTEGERS(pools);
     AUTO_INTEGERS(nodes);
     bool open_to_all = false;
 
-    TRY(change_enter(lab, options, ""));
-    TRY(strings_add(&names, pool, &lab->error));
+    TRY(strings_add(&names, request->operands[0], &lab->error));
     TRY(pools_ensure(lab, &names, &pools));
     TRY(find_nodes(lab, hosts, &nodes));
     EACH (node, &nodes) {
@@ -31,25 +31,22 @@ spark_status spark_pool_add_nodes(spark_lab *lab, const char *pool, const char *
     return SPARK_OK;
 }
 
-spark_status spark_pool_remove_nodes(spark_lab *lab, const char *pool, const char *hosts,
-                                     const spark_option *options)
+static spark_status cmd_pool_remove_nodes(spark_lab *lab, struct spark_request *request)
 {
     AUTO_INTEGERS(nodes);
     int64_t pool_id;
 
-    TRY(change_enter(lab, options, ""));
-    TRY(find_pool(lab, pool, &pool_id));
-    TRY(find_nodes(lab, hosts, &nodes));
+    TRY(find_pool(lab, request->operands[0], &pool_id));
+    TRY(find_nodes(lab, request->operands[1], &nodes));
     EACH (node, &nodes)
         TRY(pool_remove_node(lab, pool_id, *node));
     return SPARK_OK;
 }
 
-spark_status spark_pool_list(spark_lab *lab, const spark_option *options, char **json)
+static spark_status cmd_pool_list(spark_lab *lab, struct spark_request *request)
 {
-    TRY(lab_enter(lab, options, ""));
     return db_give_list(
-        lab, json,
+        lab, &request->answer,
         "SELECT * FROM (SELECT name,"
         " (SELECT json_group_array(" NODE_NAME ") FROM pool_nodes WHERE pool_id = p.id AND " OPEN
         ") AS \"nodes*\","
@@ -57,3 +54,27 @@ spark_status spark_pool_list(spark_lab *lab, const spark_option *options, char *
         ") AS \"groups*\""
         " FROM pools p) WHERE \"nodes*\" != '[]' OR \"groups*\" != '[]' ORDER BY name");
 }
+
+// clang-format off
+const struct spark_noun pool_noun = {"pool", "Named sets of nodes", COMMANDS(
+    {
+        .verb = "list",
+        .summary = "List the pools",
+        .example = "pool list",
+        .run = cmd_pool_list, .kind = SPARK_READS, .who = ALL_ROLES,
+        .columns = COLUMNS({"name", "NAME", SPARK_TEXT}, {"nodes", "NODES", SPARK_HOSTS},
+                           {"groups", "GROUPS", SPARK_TEXT}),
+    }, {
+        .verb = "add-node",
+        .operands = "POOL HOSTS",
+        .summary = "Put nodes in a pool, which is made if need be",
+        .example = "pool add-node research 'spark[091-100]'",
+        .run = cmd_pool_add_nodes, .kind = SPARK_CHANGES, .who = ADMINS,
+    }, {
+        .verb = "remove-node",
+        .operands = "POOL HOSTS",
+        .summary = "Take nodes out of a pool",
+        .example = "pool remove-node teaching 'spark[091-100]'",
+        .run = cmd_pool_remove_nodes, .kind = SPARK_CHANGES, .who = ADMINS,
+    })};
+// clang-format on

@@ -1,5 +1,6 @@
 /* quota set and quota report. */
 #include "base/text.h"
+#include "command/command.h"
 #include "plan/limits.h"
 #include "store/common.h"
 #include "store/quotas.h"
@@ -64,15 +65,15 @@ static spark_status warn_of_temporary(spark_lab *lab, const struct quota *quota)
     return SPARK_OK;
 }
 
-spark_status spark_quota_set(spark_lab *lab, const char *login, const char *size,
-                             const spark_option *options)
+static spark_status cmd_quota_set(spark_lab *lab, struct spark_request *request)
 {
+    const spark_option *options = request->options;
+    const char *login = request->operands[1] ? request->operands[0] : NULL;
     struct quota quota = {0};
     int64_t ends_at;
 
-    TRY(change_enter(lab, options, "export= group= files= until="));
     TRY(find_holder(lab, login, options, &quota));
-    TRY(quota_parse(lab, size, &quota.bytes));
+    TRY(quota_parse(lab, request->operands[login ? 1 : 0], &quota.bytes));
     TRY(parse_files(lab, option_text(options, "files"), &quota.files));
     TRY(option_until(lab, options, &ends_at));
     quota.ends_at = ends_at == KEEP_END ? 0 : ends_at;
@@ -162,7 +163,7 @@ static spark_status parse_over(spark_lab *lab, const char *text, int64_t *percen
     return parse_number("percentage", buffer_text(&number), 0, 1000, percent, &lab->error);
 }
 
-spark_status spark_quota_report(spark_lab *lab, const spark_option *options, char **json)
+static spark_status cmd_quota_report(spark_lab *lab, struct spark_request *request)
 {
     AUTO_MODEL(model);
     AUTO_USAGE(report);
@@ -170,9 +171,8 @@ spark_status spark_quota_report(spark_lab *lab, const spark_option *options, cha
     const char *silent = NULL;
     int64_t over = -1;
 
-    TRY(lab_enter(lab, options, "over="));
-    if (option_text(options, "over"))
-        TRY(parse_over(lab, option_text(options, "over"), &over));
+    if (option_text(request->options, "over"))
+        TRY(parse_over(lab, option_text(request->options, "over"), &over));
     TRY(model_load_now(lab, &model));
     TRY(usage_measure(lab, &model, &report));
     if (report.folders.count)
@@ -191,7 +191,35 @@ spark_status spark_quota_report(spark_lab *lab, const spark_option *options, cha
         else if (!streq(capacity->server->quota_backend, "xfs"))
             lab_warn(lab, "%s " QUOTAS_OFF, capacity->server->host.name);
     }
-    TRY(json_give(rows, json, &lab->error));
+    TRY(json_give(rows, &request->answer, &lab->error));
     return silent ? lab_fail(lab, SPARK_FAILED, "the report lacks the use on %s", silent)
                   : SPARK_OK;
 }
+
+// clang-format off
+const struct spark_noun quota_noun = {"quota", "Limits on homes and exports", COMMANDS(
+    {
+        .verb = "set",
+        .operands = "[LOGIN] SIZE",
+        .summary = "Set the quota of a home, a group's homes or an export",
+        .details = "A home has its user's quota, else the largest of the groups', else quota.default. SIZE may be 'none' for no limit, or 'default' to drop this one. With --until the quota is temporary. It can only raise another, and the lasting one returns at the first sync or apply after that date.",
+        .example = "quota set ada 2T --until +14d",
+        .options = OPTIONS(
+            {"export", "NAME", "for this export"},
+            {"group", "GROUP", "for the home of each member"},
+            {"files", "N", "also limit the number of files; or 'none' or 'default'"},
+            {"until", "DATE", "when it ends; 'never' also ends a temporary one"}),
+        .run = cmd_quota_set, .kind = SPARK_CHANGES, .who = OPERATORS,
+    }, {
+        .verb = "report",
+        .summary = "Show use against limits, fullest first",
+        .example = "quota report --over 90",
+        .options = OPTIONS({"over", "PCT", "only homes and exports at least this full"}),
+        .run = cmd_quota_report, .kind = SPARK_READS, .who = OPERATORS,
+        .columns = COLUMNS(
+            {"name", "NAME", SPARK_TEXT}, {"kind", "KIND", SPARK_TEXT}, {"server", "SERVER", SPARK_TEXT},
+            {"used_bytes", "USED", SPARK_SIZE}, {"quota_bytes", "LIMIT", SPARK_SIZE},
+            {"used_files", "FILES", SPARK_NUMBER}, {"quota_files", "MAX-FILES", SPARK_NUMBER},
+            {"percent", "FULL", SPARK_TEXT}),
+    })};
+// clang-format on

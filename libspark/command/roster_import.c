@@ -1,5 +1,6 @@
 #include "command/roster_import.h"
 
+#include "command/command.h"
 #include "command/group.h"
 #include "command/people.h"
 #include "command/renames.h"
@@ -374,9 +375,10 @@ static spark_status record_import(spark_lab *lab, const char *name,
     return warn_of_host_accounts(lab);
 }
 
-spark_status spark_group_import(spark_lab *lab, const char *name, const char *path,
-                                const spark_option *options)
+spark_status cmd_group_import(spark_lab *lab, struct spark_request *request)
 {
+    const char *name = request->operands[0];
+    const spark_option *options = request->options;
     CLEANUP(roster_import_free) struct roster_import import = {0};
     const struct answer_mark mark = answer_mark(lab);
     AUTO_DIRECTORY(directory);
@@ -384,12 +386,11 @@ spark_status spark_group_import(spark_lab *lab, const char *name, const char *pa
     struct brake brake;
     int64_t version = 0;
 
-    TRY(change_prepare(lab, options, "column= map= append max-removals="));
     TRY(brake_read(lab, options, &brake));
     if (lab_has_directory(lab))
         TRY(answer_open(lab, &directory, &version));
-    TRY(roster_import_read(lab, directory, name, path, option_text(options, "column"),
-                           option_text(options, "map"), &import));
+    TRY(roster_import_read(lab, directory, name, request->operands[1],
+                           option_text(options, "column"), option_text(options, "map"), &import));
     TRY(answer_list_disabled(lab, &import.census, &disabled));
     return answer_end(
         lab, &mark, &disabled,

@@ -4,11 +4,9 @@
 #include "backend/nfs/export_template.h"
 #include "base/file.h"
 #include "base/names.h"
+#include "command/command.h"
 #include "command/export.h"
 #include "store/common.h"
-
-#define SERVER_OPTIONS                                                                             \
-    "address= target* transport= quota-backend= security= template= check-command= reload-command="
 
 enum {
     TEMPLATE_LIMIT = 64 << 10
@@ -76,10 +74,6 @@ static spark_status check_options(spark_lab *lab, const spark_option *options, s
 {
     struct error *error = &lab->error;
 
-    TRY(option_check_choice(options, "backend", BACKEND_NAMES, error));
-    TRY(option_check_choice(options, "transport", "rdma|tcp", error));
-    TRY(option_check_choice(options, "quota-backend", "xfs|none", error));
-    TRY(option_check_choice(options, "security", "sys|krb5|krb5i|krb5p", error));
     if (option_text(options, "address"))
         TRY(check_host_address(option_text(options, "address"), error));
     TRY(option_values(options, "target", ",", targets, error));
@@ -149,8 +143,10 @@ static spark_status find_same(spark_lab *lab, const char *name, const char *root
     return db_integer(lab, id, "SELECT id FROM current_servers WHERE name = ?", name);
 }
 
-spark_status spark_server_add(spark_lab *lab, const char *name, const spark_option *options)
+static spark_status cmd_server_add(spark_lab *lab, struct spark_request *request)
 {
+    const char *name = request->operands[0];
+    const spark_option *options = request->options;
     struct host host = {
         .is_server = true, .name = name, .address = option_text(options, "address")};
     bool enroll = !lab->asked.dry_run && !lab->asked.no_apply;
@@ -159,8 +155,6 @@ spark_status spark_server_add(spark_lab *lab, const char *name, const spark_opti
     AUTO_BUFFER(root);
     AUTO_BUFFER(template);
 
-    TRY(change_prepare(lab, options,
-                       SERVER_OPTIONS " local root= backend= exports-file= " ENROLL_OPTIONS));
     TRY(check_host_name(name, &lab->error));
     TRY(check_options(lab, options, &targets));
     TRY(check_new_backend(lab, options, &template));
@@ -187,14 +181,14 @@ spark_status spark_server_add(spark_lab *lab, const char *name, const spark_opti
     return refuse_impossible(lab, host.id);
 }
 
-spark_status spark_server_enroll(spark_lab *lab, const char *name, const spark_option *options)
+static spark_status cmd_server_enroll(spark_lab *lab, struct spark_request *request)
 {
+    const char *name = request->operands[0];
     AUTO_MODEL(model);
     AUTO_ENROLLMENTS(list);
     AUTO_BUFFER(root);
     int64_t id;
 
-    TRY(change_prepare(lab, options, ENROLL_OPTIONS));
     TRY(find_server(lab, name, &id));
     TRY(model_load_now(lab, &model));
 
@@ -203,11 +197,11 @@ spark_status spark_server_enroll(spark_lab *lab, const char *name, const spark_o
         return lab_fail(lab, SPARK_INVALID, "commit %s before enrolling it", name);
     buffer_add(&root, server->root);
     if (!lab->asked.dry_run)
-        TRY(server_contact(lab, &server->host, server->backend, &root, options, &list));
+        TRY(server_contact(lab, &server->host, server->backend, &root, request->options, &list));
     TRY(change_start(lab));
     if (lab->asked.dry_run)
         return journal_add(lab, "server.enroll", name, "%s", "");
-    if (!option_flag(options, "force"))
+    if (!option_flag(request->options, "force"))
         TRY(fail_if(
             lab, SPARK_REFUSED,
             "SELECT format('%s was on the filesystem at %s, and is now on %s: mount it again,"
@@ -220,13 +214,14 @@ spark_status spark_server_enroll(spark_lab *lab, const char *name, const spark_o
     return refuse_impossible(lab, id);
 }
 
-spark_status spark_server_set(spark_lab *lab, const char *name, const spark_option *options)
+static spark_status cmd_server_set(spark_lab *lab, struct spark_request *request)
 {
+    const char *name = request->operands[0];
+    const spark_option *options = request->options;
     AUTO_STRINGS(targets);
     AUTO_BUFFER(template);
     int64_t id;
 
-    TRY(change_prepare(lab, options, SERVER_OPTIONS));
     TRY(require_options(lab, options));
     TRY(check_options(lab, options, &targets));
     /* The template may come from a pipe, for which no other command should wait. */
@@ -276,17 +271,17 @@ static spark_status remove_server(spark_lab *lab, int64_t id, bool force)
         id);
 }
 
-spark_status spark_server_remove(spark_lab *lab, const char *name, const spark_option *options)
+static spark_status cmd_server_remove(spark_lab *lab, struct spark_request *request)
 {
+    const char *name = request->operands[0];
     AUTO_INTEGERS(removed);
     int64_t id;
 
-    TRY(change_enter(lab, options, "force"));
     TRY(find_removed_host(lab, "server", name, &removed));
     if (removed.count)
         return clean_host_at_commit(lab, removed.items[0]);
     TRY(find_server(lab, name, &id));
-    TRY(remove_server(lab, id, option_flag(options, "force")));
+    TRY(remove_server(lab, id, option_flag(request->options, "force")));
     return clean_host_at_commit(lab, id);
 }
 
@@ -295,21 +290,19 @@ spark_status spark_server_remove(spark_lab *lab, const char *name, const spark_o
     " (SELECT json_group_array(address || '/' || prefix) FROM targets WHERE server_id = s.id) AS \"targets*\"," \
     " transport, quota_backend, security, pending AS \"pending?\""
 
-spark_status spark_server_list(spark_lab *lab, const spark_option *options, char **json)
+static spark_status cmd_server_list(spark_lab *lab, struct spark_request *request)
 {
-    TRY(lab_enter(lab, options, ""));
-    return db_give_list(lab, json, "SELECT " SERVER_FIELDS " FROM current_servers s ORDER BY name");
+    return db_give_list(lab, &request->answer,
+                        "SELECT " SERVER_FIELDS " FROM current_servers s ORDER BY name");
 }
 
-spark_status spark_server_show(spark_lab *lab, const char *name, const spark_option *options,
-                               char **json)
+static spark_status cmd_server_show(spark_lab *lab, struct spark_request *request)
 {
     int64_t id;
 
-    TRY(lab_enter(lab, options, ""));
-    TRY(find_server(lab, name, &id));
+    TRY(find_server(lab, request->operands[0], &id));
     return db_give_object(
-        lab, json,
+        lab, &request->answer,
         "SELECT " SERVER_FIELDS
         ", mount_point, (SELECT count(*) FROM users WHERE server_id = s.id) AS homes,"
         " (SELECT json_group_array(name) FROM exports WHERE server_id = s.id AND removed_at IS NULL) AS \"exports*\","
@@ -317,3 +310,88 @@ spark_status spark_server_show(spark_lab *lab, const char *name, const spark_opt
         " FROM current_servers s WHERE id = ?",
         id);
 }
+
+// clang-format off
+const struct spark_option_spec enroll_options[] = {
+    {"ssh-user", "USER", "the management account, which may use sudo"},
+    {"ssh-port", "PORT", "the SSH port"},
+    {"identity", "FILE", "your private key for this first login"},
+    {"accept-new", NULL, "pin a host key that is not known yet without asking"},
+    {"new-host-key", NULL, "forget the pinned host key"},
+    {"no-install", NULL, "do not install missing packages"},
+    {"force", NULL, "take the host over from another lab"},
+    {0},
+};
+
+#define TUNING_OPTIONS                                                                             \
+    {"target", "ADDR/PREFIX...", "an address that nodes mount from; one for each storage subnet"},    \
+    {"transport", "rdma|tcp", "how nodes mount"},                                                  \
+    {"quota-backend", "xfs|none", "how quotas are enforced"},                                      \
+    {"security", "sys|krb5|krb5i|krb5p", "the security flavour"},                                  \
+    {"template", "FILE", "custom backend: how export rules are written"},                          \
+    {"check-command", "COMMAND", "custom backend: vets new rules, in the file $1"},                \
+    {"reload-command", "COMMAND", "custom backend: makes the rules in the file $1 count"}
+
+const struct spark_noun server_noun = {"server", "NFS servers", COMMANDS(
+    {
+        .verb = "add",
+        .operands = "NAME",
+        .summary = "Record a server and enrol it",
+        .details = "What is not given is detected once, shown and recorded. With --no-apply the server is not contacted; `server enroll` does that later.",
+        .example = "server add store --address 10.0.0.2 --root /srv/lab --target 10.1.0.2/24",
+        .options = OPTIONS(
+            {"address", "HOST", "where it answers SSH"},
+            {"local", NULL, "it is this machine"},
+            {"root", "DIR", "the folder that gets the homes and exports"},
+            {"backend", "knfsd|ganesha|custom", "the NFS server that it runs"},
+            {"exports-file", "PATH", "custom backend: where the rules go on the server"},
+            TUNING_OPTIONS),
+        .more_options = enroll_options,
+        .run = cmd_server_add, .kind = SPARK_CHANGES, .who = ADMINS, .flags = SPARK_SLOW,
+    }, {
+        .verb = "enroll",
+        .operands = "NAME",
+        .summary = "Make the first contact again",
+        .example = "server enroll store --ssh-user admin",
+        .options = enroll_options,
+        .run = cmd_server_enroll, .kind = SPARK_CHANGES, .who = ADMINS, .flags = SPARK_SLOW,
+    }, {
+        .verb = "list",
+        .summary = "List the servers",
+        .example = "server list",
+        .run = cmd_server_list, .kind = SPARK_READS, .who = ALL_ROLES,
+        .columns = COLUMNS(
+            {"name", "NAME", SPARK_TEXT}, {"address", "ADDRESS", SPARK_TEXT},
+            {"backend", "BACKEND", SPARK_TEXT}, {"root", "ROOT", SPARK_TEXT},
+            {"targets", "TARGETS", SPARK_TEXT}, {"transport", "TRANSPORT", SPARK_TEXT},
+            {"pending", "PENDING", SPARK_TEXT}),
+    }, {
+        .verb = "show",
+        .operands = "NAME",
+        .summary = "Show one server",
+        .example = "server show store",
+        .run = cmd_server_show, .kind = SPARK_READS, .who = ALL_ROLES,
+    }, {
+        .verb = "set",
+        .operands = "NAME",
+        .summary = "Change a server",
+        .details = "The targets given replace all that it has.",
+        .example = "server set store --target 10.1.0.2/24 --target 10.2.0.2/24",
+        .options = OPTIONS({"address", "HOST", "where it answers SSH"}, TUNING_OPTIONS),
+        .run = cmd_server_set, .kind = SPARK_CHANGES, .who = ADMINS, .flags = SPARK_SLOW,
+    }, {
+        .verb = "remove",
+        .operands = "NAME",
+        .summary = "Take sparklab's files off a server, and leave all data",
+        .example = "server remove store",
+        .options = OPTIONS({"force", NULL, "even if it holds homes or exports"}),
+        .run = cmd_server_remove, .kind = SPARK_CHANGES, .who = ADMINS,
+    }, {
+        .verb = "forget",
+        .operands = "NAME",
+        .summary = "Say that a removed server is gone for good",
+        .details = "sparklab no longer tries to clean it. If it is ever started again, it still has its export rules.",
+        .example = "server forget store",
+        .run = cmd_server_forget, .kind = SPARK_CHANGES, .who = ADMINS,
+    })};
+// clang-format on

@@ -1,4 +1,5 @@
 /* Reads the directory's groups into the records. */
+#include "command/command.h"
 #include "command/conflicts.h"
 #include "command/people.h"
 #include "command/removal_limit.h"
@@ -249,13 +250,12 @@ static spark_status try_sync(spark_lab *lab, const struct brake *brake, bool is_
     return answer_suspend(lab, &disabled);
 }
 
-spark_status spark_sync(spark_lab *lab, const spark_option *options)
+static spark_status cmd_sync(spark_lab *lab, struct spark_request *request)
 {
     struct brake brake;
     bool is_done = false;
 
-    TRY(change_prepare(lab, options, "max-removals="));
-    TRY(brake_read(lab, options, &brake));
+    TRY(brake_read(lab, request->options, &brake));
     lab->effects.checks_all_hosts = true;
     lab->effects.must_go_through = true;
     for (int attempt = 1; !is_done; attempt++)
@@ -265,7 +265,7 @@ spark_status spark_sync(spark_lab *lab, const spark_option *options)
                   lab->effects.failure.reason != NO_FAILURE, lab->effects.failure.message);
 }
 
-spark_status spark_directory_test(spark_lab *lab, const spark_option *options, char **json)
+spark_status cmd_directory_test(spark_lab *lab, struct spark_request *request)
 {
     CLEANUP(sync_free) struct sync sync = {.lab = lab};
     AUTO_DIRECTORY(directory);
@@ -274,7 +274,6 @@ spark_status spark_directory_test(spark_lab *lab, const spark_option *options, c
     const struct directory_group *partial = NULL;
     size_t missing = 0;
 
-    TRY(lab_enter(lab, options, ""));
     if (!lab_has_directory(lab))
         return lab_fail(
             lab, SPARK_INVALID,
@@ -299,7 +298,7 @@ spark_status spark_directory_test(spark_lab *lab, const spark_option *options, c
                   json_text(facts.protection), "identity", json_text(facts.identity),
                   "failed_servers", json_strings(facts.failed_servers), "sees_people",
                   facts.sees_people, "sees_groups", facts.sees_groups, "groups", groups);
-    TRY(json_give(report, json, &lab->error));
+    TRY(json_give(report, &request->answer, &lab->error));
     if (missing || !facts.sees_people)
         return lab_fail(
             lab, SPARK_MISMATCH,
@@ -316,3 +315,13 @@ spark_status spark_directory_test(spark_lab *lab, const spark_option *options, c
             facts.uri, partial->unread, partial->dn);
     return SPARK_OK;
 }
+
+// clang-format off
+const struct spark_noun sync_noun = {"sync", NULL, COMMANDS({
+    .summary = "Read the directory, end what has expired, and apply",
+    .details = "A group that would lose more members than sync.max_removals allows is left as it is, and the exit status is 4. End dates take effect even when the directory is down.",
+    .example = "sync",
+    .options = OPTIONS({"max-removals", "N|PCT%", "how many may leave a group this time"}),
+    .run = cmd_sync, .kind = SPARK_CHANGES, .who = OPERATORS, .flags = SPARK_SLOW,
+})};
+// clang-format on

@@ -1,5 +1,6 @@
 #include "command/term.h"
 
+#include "command/command.h"
 #include "command/export.h"
 #include "store/common.h"
 #include "store/quotas.h"
@@ -158,13 +159,12 @@ static spark_status announce_leavers(spark_lab *lab, int64_t term_id)
     return SPARK_OK;
 }
 
-spark_status spark_term_close(spark_lab *lab, const char *name, const spark_option *options)
+static spark_status cmd_term_close(spark_lab *lab, struct spark_request *request)
 {
     AUTO_INTEGERS(groups);
     int64_t id;
 
-    TRY(change_enter(lab, options, ""));
-    TRY(find_term(lab, name, &id));
+    TRY(find_term(lab, request->operands[0], &id));
     /* Taking access away is never refused for what it leaves behind. */
     lab->effects.must_go_through = true;
     TRY(db_record(lab, "term.close",
@@ -176,3 +176,38 @@ spark_status spark_term_close(spark_lab *lab, const char *name, const spark_opti
         TRY(course_end(lab, *group));
     return announce_leavers(lab, id);
 }
+
+// clang-format off
+const struct spark_noun term_noun = {"term", "Terms and their courses", COMMANDS(
+    {
+        .verb = "onboard",
+        .operands = "FILE",
+        .summary = "Set up a term and its courses from one file",
+        .details = "Run it again whenever a roster changes: it changes only the difference, and members added by hand stay. If a course would lose more members than sync.max_removals allows, nothing changes and the exit status is 4.",
+        .example = "term onboard fall26.ini --dry-run",
+        .options = OPTIONS({"max-removals", "N|PCT%", "how many may leave a course this time"},
+                           {"reopen", NULL, "open a term that was closed"}),
+        .run = cmd_term_onboard, .kind = SPARK_CHANGES, .who = ADMINS, .flags = SPARK_SLOW,
+    }, {
+        .verb = "close",
+        .operands = "NAME",
+        .summary = "End a term's courses and release their Sparks",
+        .details = "Homes and course folders are kept. People who are left in no group enter their grace period. Before the term's end, it asks first.",
+        .example = "term close fall26",
+        .run = cmd_term_close, .kind = SPARK_CHANGES, .who = ADMINS,
+    }, {
+        .verb = "list",
+        .summary = "List the terms",
+        .example = "term list",
+        .run = cmd_term_list, .kind = SPARK_READS, .who = ALL_ROLES,
+        .columns = COLUMNS(
+            {"name", "NAME", SPARK_TEXT}, {"state", "STATE", SPARK_TEXT}, {"start", "START", SPARK_TEXT},
+            {"end", "END", SPARK_TEXT}, {"students", "STUDENTS", SPARK_NUMBER}, {"courses", "COURSES", SPARK_TEXT}),
+    }, {
+        .verb = "show",
+        .operands = "NAME",
+        .summary = "Show one term and its courses",
+        .example = "term show fall26",
+        .run = cmd_term_show, .kind = SPARK_READS, .who = ALL_ROLES,
+    })};
+// clang-format on

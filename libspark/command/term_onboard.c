@@ -1,6 +1,7 @@
 /* Makes the records match a term's file, in one transaction. */
 #include "command/term_onboard.h"
 
+#include "command/command.h"
 #include "command/group.h"
 #include "command/people.h"
 #include "plan/accounts.h"
@@ -224,16 +225,16 @@ static spark_status record_file(struct onboarding *onboarding, const spark_optio
     return warn_of_host_accounts(lab);
 }
 
-spark_status spark_term_onboard(spark_lab *lab, const char *path, const spark_option *options)
+spark_status cmd_term_onboard(spark_lab *lab, struct spark_request *request)
 {
+    const char *path = request->operands[0];
     CLEANUP(onboarding_free)
     struct onboarding onboarding = {.lab = lab, .path = streq(path, "-") ? "standard input" : path};
     const struct answer_mark mark = answer_mark(lab);
 
-    TRY(change_prepare(lab, options, "max-removals= reopen"));
-    TRY(brake_read(lab, options, &onboarding.brake));
+    TRY(brake_read(lab, request->options, &onboarding.brake));
     TRY(term_file_read(path, lab_setting(lab, "lab.timezone"), lab->now, &onboarding.file,
                        &lab->error));
     TRY(read_sources(&onboarding));
-    return answer_end(lab, &mark, &onboarding.disabled, record_file(&onboarding, options));
+    return answer_end(lab, &mark, &onboarding.disabled, record_file(&onboarding, request->options));
 }

@@ -1,4 +1,5 @@
 /* Lists and shows terms. */
+#include "command/command.h"
 #include "command/term.h"
 #include "store/common.h"
 
@@ -40,19 +41,17 @@ static const char show_query[] =
     " FROM courses k WHERE " ITS_COURSES ") AS \"courses*\" FROM terms t WHERE id = ?2";
 // clang-format on
 
-spark_status spark_term_list(spark_lab *lab, const spark_option *options, char **json)
+spark_status cmd_term_list(spark_lab *lab, struct spark_request *request)
 {
-    TRY(lab_enter(lab, options, ""));
-    return db_give_list(lab, json, list_query, setting_number(lab->settings, "archive.grace_days"));
+    return db_give_list(lab, &request->answer, list_query,
+                        setting_number(lab->settings, "archive.grace_days"));
 }
 
-spark_status spark_term_show(spark_lab *lab, const char *name, const spark_option *options,
-                             char **json)
+spark_status cmd_term_show(spark_lab *lab, struct spark_request *request)
 {
     int64_t id;
 
-    TRY(lab_enter(lab, options, ""));
-    TRY(find_term(lab, name, &id));
-    return db_give_object(lab, json, show_query,
+    TRY(find_term(lab, request->operands[0], &id));
+    return db_give_object(lab, &request->answer, show_query,
                           setting_number(lab->settings, "archive.grace_days"), id);
 }

@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "command/command.h"
 #include "command/node.h"
 #include "command/people.h"
 #include "store/common.h"
@@ -44,16 +45,16 @@ struct user_request {
     strings keys;
 };
 
-static void request_free(struct user_request *request)
+static void request_free(struct user_request *wanted)
 {
-    strings_free(&request->keys);
+    strings_free(&wanted->keys);
 }
 
 static spark_status read_request(spark_lab *lab, const char *const *logins,
-                                 struct user_request *request)
+                                 struct user_request *wanted)
 {
     static const char *const personal[] = {"name", "email", "uid", "login"};
-    const spark_option *options = request->options;
+    const spark_option *options = wanted->options;
     AUTO_STRINGS(paths);
 
     for (size_t i = 0; i < ARRAY_SIZE(personal); i++) {
@@ -69,10 +70,10 @@ static spark_status read_request(spark_lab *lab, const char *const *logins,
             return lab_fail(lab, SPARK_INVALID,
                             "--%s cannot be set here: it comes from the directory", personal[i]);
     }
-    TRY(option_until(lab, options, &request->ends_at));
+    TRY(option_until(lab, options, &wanted->ends_at));
     TRY(option_values(options, "ssh-key", "", &paths, &lab->error));
     EACH (path, &paths)
-        TRY(read_key_file(lab, *path, &request->keys));
+        TRY(read_key_file(lab, *path, &wanted->keys));
     return SPARK_OK;
 }
 
@@ -102,23 +103,23 @@ static spark_status check_own_end(spark_lab *lab, int64_t id, int64_t ends_at)
 
 /* `user add` keeps someone until the date, and so does putting that off. Any other cuts them short.
  */
-static spark_status set_own_end(spark_lab *lab, int64_t id, const struct user_request *request)
+static spark_status set_own_end(spark_lab *lab, int64_t id, const struct user_request *wanted)
 {
     AUTO_BUFFER(later);
     int64_t keeps;
 
-    TRY(check_own_end(lab, id, request->ends_at));
+    TRY(check_own_end(lab, id, wanted->ends_at));
     TRY(db_integer(lab, &keeps,
                    "SELECT ?2 AND (?3 OR kept_at NOTNULL AND ?2 >= " USER_END
                    ") FROM users u WHERE id = ?1",
-                   id, request->ends_at, request->is_adding));
+                   id, wanted->ends_at, wanted->is_adding));
     TRY(db_record(
         lab, "user.set",
         "UPDATE users SET ends_at = nullif(?2, 0), kept_at = iif(?3, iif(?4, now(), kept_at), NULL)"
         " WHERE id = ?1 AND (ends_at IS NOT nullif(?2, 0) OR (kept_at NOTNULL) != ?3)"
         " RETURNING login, 'until ' || coalesce(time_text(ends_at),"
         " iif(by_hand, 'further notice', 'their groups end'))",
-        id, request->ends_at, keeps, request->is_adding));
+        id, wanted->ends_at, keeps, wanted->is_adding));
     TRY(db_text(
         lab, &later,
         "SELECT format('%s stays until %s, for a course; `sparklab user set %s --until DATE`"
@@ -132,14 +133,14 @@ static spark_status set_own_end(spark_lab *lab, int64_t id, const struct user_re
 }
 
 static spark_status set_details(spark_lab *lab, const struct record *user,
-                                const struct user_request *request)
+                                const struct user_request *wanted)
 {
-    TRY(option_set_text(lab, user, request->options, "name"));
-    TRY(option_set_text(lab, user, request->options, "email"));
-    TRY(quota_set_from_option(lab, "user", user->id, request->options));
-    if (request->keys.count || option_flag(request->options, "no-ssh-keys"))
-        TRY(user_set_keys(lab, user->id, "manual", &request->keys));
-    return request->ends_at == KEEP_END ? SPARK_OK : set_own_end(lab, user->id, request);
+    TRY(option_set_text(lab, user, wanted->options, "name"));
+    TRY(option_set_text(lab, user, wanted->options, "email"));
+    TRY(quota_set_from_option(lab, "user", user->id, wanted->options));
+    if (wanted->keys.count || option_flag(wanted->options, "no-ssh-keys"))
+        TRY(user_set_keys(lab, user->id, "manual", &wanted->keys));
+    return wanted->ends_at == KEEP_END ? SPARK_OK : set_own_end(lab, user->id, wanted);
 }
 
 static spark_status refuse_local_clash(spark_lab *lab, int64_t id)
@@ -243,10 +244,10 @@ static spark_status join_groups(spark_lab *lab, int64_t id, const spark_option *
     return keep_user(lab, id, joins_course);
 }
 
-static spark_status add_user(spark_lab *lab, const char *login, const struct user_request *request,
+static spark_status add_user(spark_lab *lab, const char *login, const struct user_request *wanted,
                              int64_t *id)
 {
-    const char *uid_text = option_text(request->options, "uid");
+    const char *uid_text = option_text(wanted->options, "uid");
     int64_t uid = 0;
 
     if (uid_text) {
@@ -266,25 +267,26 @@ static spark_status add_user(spark_lab *lab, const char *login, const struct use
         " WHERE id = ?1 AND ?2 NOT IN (0, uid)",
         *id, uid));
     TRY(warn_of_return(lab, *id));
-    TRY(join_groups(lab, *id, request->options));
+    TRY(join_groups(lab, *id, wanted->options));
     TRY(refuse_local_clash(lab, *id));
-    return set_details(lab, &(struct record){"users", *id, "user.set", login}, request);
+    return set_details(lab, &(struct record){"users", *id, "user.set", login}, wanted);
 }
 
-spark_status spark_user_add(spark_lab *lab, const char *const *logins, const spark_option *options)
+spark_status cmd_user_add(spark_lab *lab, struct spark_request *request)
 {
-    CLEANUP(request_free) struct user_request request = {.options = options, .is_adding = true};
+    const char *const *logins = request->operands;
+    const spark_option *options = request->options;
+    CLEANUP(request_free) struct user_request wanted = {.options = options, .is_adding = true};
     AUTO_STRINGS(parsed);
     AUTO_INTEGERS(ids);
     int64_t node_id;
 
-    TRY(change_prepare(lab, options, "group* quota= until= ssh-key* node= uid= name= email="));
-    TRY(read_request(lab, logins, &request));
+    TRY(read_request(lab, logins, &wanted));
     TRY(users_by_login(lab, logins, &parsed, &ids));
 
     bool has_new_user = integers_contain(&ids, 0);
     for (size_t i = 0; i < ids.count; i++)
-        TRY(add_user(lab, parsed.items[i], &request, &ids.items[i]));
+        TRY(add_user(lab, parsed.items[i], &wanted, &ids.items[i]));
     if (has_new_user && !lab_has_directory(lab) && !option_text(options, "ssh-key"))
         lab_note(
             lab,
@@ -294,20 +296,21 @@ spark_status spark_user_add(spark_lab *lab, const char *const *logins, const spa
     TRY(find_node(lab, option_text(options, "node"), &node_id));
     EACH (id, &ids)
         TRY(refuse_if_gone(lab, *id));
-    return node_take_if_free(lab, node_id, &ids, request.ends_at);
+    return node_take_if_free(lab, node_id, &ids, wanted.ends_at);
 }
 
-spark_status spark_user_set(spark_lab *lab, const char *const *logins, const spark_option *options)
+static spark_status cmd_user_set(spark_lab *lab, struct spark_request *request)
 {
-    CLEANUP(request_free) struct user_request request = {.options = options};
+    const char *const *logins = request->operands;
+    const spark_option *options = request->options;
+    CLEANUP(request_free) struct user_request wanted = {.options = options};
     AUTO_INTEGERS(ids);
     char login[LOGIN_SIZE];
 
-    TRY(change_prepare(lab, options, "quota= until= ssh-key* no-ssh-keys name= email= login="));
     TRY(require_options(lab, options));
     TRY(refuse_both(lab, options, "ssh-key", "no-ssh-keys"));
     /* A key may be pasted at leisure, so other writers wait only from the next line on. */
-    TRY(read_request(lab, logins, &request));
+    TRY(read_request(lab, logins, &wanted));
     TRY(change_start(lab));
     TRY(find_users(lab, logins, &ids));
     EACH (id, &ids) {
@@ -319,17 +322,15 @@ spark_status spark_user_set(spark_lab *lab, const char *const *logins, const spa
         }
         TRY(db_text(lab, &subject, "SELECT login FROM users WHERE id = ?", *id));
         TRY(set_details(lab, &(struct record){"users", *id, "user.set", buffer_text(&subject)},
-                        &request));
+                        &wanted));
     }
     return SPARK_OK;
 }
 
-static spark_status set_suspended(spark_lab *lab, const char *const *logins,
-                                  const spark_option *options, bool suspended)
+static spark_status set_suspended(spark_lab *lab, const char *const *logins, bool suspended)
 {
     AUTO_INTEGERS(ids);
 
-    TRY(change_enter(lab, options, ""));
     TRY(find_users(lab, logins, &ids));
     EACH (id, &ids) {
         AUTO_BUFFER(still);
@@ -351,25 +352,21 @@ static spark_status set_suspended(spark_lab *lab, const char *const *logins,
     return SPARK_OK;
 }
 
-spark_status spark_user_suspend(spark_lab *lab, const char *const *logins,
-                                const spark_option *options)
+static spark_status cmd_user_suspend(spark_lab *lab, struct spark_request *request)
 {
-    return set_suspended(lab, logins, options, true);
+    return set_suspended(lab, request->operands, true);
 }
 
-spark_status spark_user_resume(spark_lab *lab, const char *const *logins,
-                               const spark_option *options)
+static spark_status cmd_user_resume(spark_lab *lab, struct spark_request *request)
 {
-    return set_suspended(lab, logins, options, false);
+    return set_suspended(lab, request->operands, false);
 }
 
-spark_status spark_user_remove(spark_lab *lab, const char *const *logins,
-                               const spark_option *options)
+static spark_status cmd_user_remove(spark_lab *lab, struct spark_request *request)
 {
     AUTO_INTEGERS(ids);
 
-    TRY(change_enter(lab, options, ""));
-    TRY(find_users(lab, logins, &ids));
+    TRY(find_users(lab, request->operands, &ids));
     /* Taking access away is never refused for what it leaves behind. */
     lab->effects.must_go_through = true;
     EACH (id, &ids) {
@@ -384,3 +381,143 @@ spark_status spark_user_remove(spark_lab *lab, const char *const *logins,
     }
     return SPARK_OK;
 }
+
+// clang-format off
+#define DETAIL_OPTIONS                                                                             \
+    {"quota", "SIZE", "the size of the home; 'none', or 'default' to follow the groups"},          \
+    {"until", "DATE", "when all access ends, or 'never'"},                                         \
+    {"ssh-key", "FILE...", "their SSH public keys, replacing others; may be repeated"},               \
+    {"name", "TEXT", "the full name, with local identity"},                                        \
+    {"email", "ADDRESS", "the mail address, with local identity"}
+
+const struct spark_noun user_noun = {"user", "People", COMMANDS(
+    {
+        .verb = "add",
+        .operands = "LOGIN...",
+        .summary = "Give people a home and let them log in",
+        .details = "With a directory, they are looked up there. They stay until removed or past --until, or the end of their courses if that is later. But someone who is added with --group COURSE stays only as long as their groups do, like a student on its roster.",
+        .example = "user add ada --group cs101 --quota 500G --ssh-key ada.pub",
+        .options = OPTIONS(
+            {"group", "GROUP...", "a group to join; may be repeated"},
+            DETAIL_OPTIONS,
+            {"node", "NODE", "a node to assign to them"},
+            {"uid", "N", "a uid of your choice, with local identity"}),
+        .run = cmd_user_add, .kind = SPARK_CHANGES, .who = ADMINS, .flags = SPARK_SLOW,
+    }, {
+        .verb = "list",
+        .summary = "List the users",
+        .example = "user list --state active --csv",
+        .options = OPTIONS({"state", "active|suspended|removed|archived|purged", "only those in this state"},
+                           {"group", "GROUP", "only the members of this group"},
+                           {"due", "archive|restore|purge|any", "only those who are due for that"}),
+        .run = cmd_user_list, .kind = SPARK_READS, .who = ALL_ROLES,
+        .columns = COLUMNS(
+            {"login", "LOGIN", SPARK_TEXT}, {"uid", "UID", SPARK_NUMBER}, {"name", "NAME", SPARK_TEXT},
+            {"state", "STATE", SPARK_TEXT}, {"quota_bytes", "QUOTA", SPARK_SIZE},
+            {"groups", "GROUPS", SPARK_TEXT}, {"next_step", "NEXT", SPARK_TEXT}, {"due", "DUE", SPARK_TEXT}),
+    }, {
+        .verb = "show",
+        .operands = "LOGIN",
+        .summary = "Show one user",
+        .example = "user show ada",
+        .run = cmd_user_show, .kind = SPARK_READS, .who = ALL_ROLES,
+    }, {
+        .verb = "set",
+        .operands = "LOGIN...",
+        .summary = "Change users",
+        .example = "user set ada --until +14d",
+        .options = OPTIONS(
+            DETAIL_OPTIONS,
+            {"no-ssh-keys", NULL, "remove the keys that were given here"},
+            {"login", "LOGIN", "a new login, with local identity; the home moves along"}),
+        .run = cmd_user_set, .kind = SPARK_CHANGES, .who = ADMINS, .flags = SPARK_SLOW,
+    }, {
+        .verb = "passwd",
+        .operands = "LOGIN",
+        .summary = "Set a password, with local identity",
+        .details = "It is asked for on a terminal, and else read from standard input.",
+        .example = "user passwd ada",
+        .options = OPTIONS({"delete", NULL, "take the password away"}),
+        .run = cmd_user_set_password, .kind = SPARK_CHANGES, .who = ADMINS,
+    }, {
+        .verb = "suspend",
+        .operands = "LOGIN...",
+        .summary = "Lock their homes, refuse their logins and end their processes",
+        .example = "user suspend ada --reason 'shared her key'",
+        .run = cmd_user_suspend, .kind = SPARK_CHANGES, .who = OPERATORS,
+    }, {
+        .verb = "resume",
+        .operands = "LOGIN...",
+        .summary = "End a suspension",
+        .example = "user resume ada",
+        .run = cmd_user_resume, .kind = SPARK_CHANGES, .who = OPERATORS,
+    }, {
+        .verb = "move",
+        .operands = "LOGIN...",
+        .summary = "Move their homes to another server",
+        .details = "Most is copied while they work. They are then logged out and kept out until the rest is copied and all is verified. Run it again to resume; name the present server to call a move off.",
+        .example = "user move ada --server store2",
+        .options = OPTIONS(
+            {"server", "NAME", "where the homes go"},
+            {"via", "ADDRESS", "a faster address for SSH between the two servers"},
+            {"force", NULL, "go on even if some nodes do not answer"}),
+        .run = cmd_user_move, .kind = SPARK_CHANGES, .who = ADMINS, .flags = SPARK_SLOW,
+    }, {
+        .verb = "resolve",
+        .operands = "LOGIN",
+        .summary = "Settle a conflict between a user and the directory",
+        .details = "Without options, it says what the conflict is and which ways out there are.",
+        .example = "user resolve ada --same-person --reown",
+        .options = OPTIONS(
+            {"same-person", NULL, "the directory's entry is this user, and gets their files and rights"},
+            {"as", "LOGIN", "that entry, if it has another login"},
+            {"someone-else", NULL, "the entry is another person; this user gives up the login or uid"},
+            {"login", "LOGIN", "this user's login from then on; by default LOGIN-UID"},
+            {"reown", NULL, "change the user's uid, and the owner of their files"},
+            {"accept", NULL, "leave things as they are, and warn no more"}),
+        .run = cmd_user_resolve, .kind = SPARK_CHANGES, .who = ADMINS, .flags = SPARK_SLOW,
+    }, {
+        .verb = "remove",
+        .operands = "LOGIN...",
+        .summary = "End all access, and keep the files",
+        .details = "No sync or roster brings them back; `user add` does, with the same uid and home.",
+        .example = "user remove ada",
+        .run = cmd_user_remove, .kind = SPARK_CHANGES, .who = ADMINS,
+    }, {
+        .verb = "archive",
+        .operands = "[LOGIN...]",
+        .summary = "Pack the homes of people who have left",
+        .details = "The archive is unpacked and compared with the home before the original goes. If this is cut off, run it again.",
+        .example = "user archive --due",
+        .options = OPTIONS({"due", NULL, "everyone whose grace period is over"}),
+        .run = cmd_user_archive, .kind = SPARK_CHANGES, .who = ADMINS, .flags = SPARK_ALONE | SPARK_SLOW,
+    }, {
+        .verb = "restore",
+        .operands = "[LOGIN...]",
+        .summary = "Bring archived homes back",
+        .details = "It gives no access by itself: a group or `user add` does.",
+        .example = "user restore ada",
+        .options = OPTIONS({"due", NULL, "everyone who is archived and has come back"}),
+        .run = cmd_user_restore, .kind = SPARK_CHANGES, .who = ADMINS, .flags = SPARK_ALONE | SPARK_SLOW,
+    }, {
+        .verb = "purge",
+        .operands = "[LOGIN...]",
+        .summary = "Destroy the homes and archives of people who have left",
+        .details = "Their scratch goes too, on each node once it answers. This cannot be undone. It asks first on a terminal, and needs --yes without one.",
+        .example = "user purge ada --yes --reason 'asked for erasure'",
+        .options = OPTIONS({"due", NULL, "everyone archived for longer than archive.keep_days"}),
+        .run = cmd_user_purge, .kind = SPARK_DESTROYS, .who = ADMINS, .flags = SPARK_ALONE | SPARK_SLOW,
+    }, {
+        .verb = "hold",
+        .operands = "LOGIN...",
+        .summary = "Keep their files and access events from being destroyed",
+        .example = "user hold ada --reason 'grade appeal'",
+        .run = cmd_user_hold, .kind = SPARK_CHANGES, .who = OPERATORS,
+    }, {
+        .verb = "unhold",
+        .operands = "LOGIN...",
+        .summary = "Lift a hold",
+        .example = "user unhold ada",
+        .run = cmd_user_unhold, .kind = SPARK_CHANGES, .who = ADMINS,
+    })};
+// clang-format on

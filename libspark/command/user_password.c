@@ -1,6 +1,7 @@
 /* Passwords of local identity. Only their hashes are kept, where auditors cannot read them. */
 #include <crypt.h>
 
+#include "command/command.h"
 #include "store/common.h"
 
 static void wipe_work_area(struct crypt_data **work)
@@ -35,18 +36,17 @@ static spark_status store_hash(spark_lab *lab, int64_t uid, const char *login, c
     return journal_add(lab, "user.passwd", login, "set");
 }
 
-spark_status spark_user_set_password(spark_lab *lab, const char *login, const char *password,
-                                     const spark_option *options)
+spark_status cmd_user_set_password(spark_lab *lab, struct spark_request *request)
 {
+    AUTO_BUFFER(password);
     AUTO_BUFFER(stored_login);
     int64_t id;
     int64_t uid;
 
-    TRY(change_enter(lab, options, ""));
-    TRY(find_user(lab, login, &id));
+    TRY(find_user(lab, request->operands[0], &id));
     TRY(db_integer(lab, &uid, "SELECT uid FROM users WHERE id = ?", id));
     TRY(db_text(lab, &stored_login, "SELECT login FROM users WHERE id = ?", id));
-    if (!password)
+    if (option_flag(request->options, "delete"))
         return db_record(lab, "user.passwd",
                          "DELETE FROM secrets.passwords WHERE uid = ? RETURNING ?, 'removed'", uid,
                          buffer_text(&stored_login));
@@ -54,5 +54,9 @@ spark_status spark_user_set_password(spark_lab *lab, const char *login, const ch
                 "SELECT login || '''s password is the directory''s, which sparklab never changes'"
                 " FROM users WHERE id = ? AND directory_id IS NOT NULL",
                 id));
-    return store_hash(lab, uid, buffer_text(&stored_login), password);
+    buffer_add_bytes(&password, lab->input.bytes ? lab->input.bytes : "", lab->input.size);
+    TRY(buffer_check(&password, &lab->error));
+    if (strlen(buffer_text(&password)) != password.length)
+        return lab_fail(lab, BAD_VALUE, "bad password: it holds a zero byte");
+    return store_hash(lab, uid, buffer_text(&stored_login), buffer_text(&password));
 }

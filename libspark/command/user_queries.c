@@ -1,4 +1,5 @@
 /* Lists and shows users. */
+#include "command/command.h"
 #include "store/common.h"
 #include "store/quotas.h"
 #include "store/user_steps.h"
@@ -35,35 +36,30 @@ static const char show_query[] =
     USERS " WHERE u.id = ?5";
 // clang-format on
 
-spark_status spark_user_list(spark_lab *lab, const spark_option *options, char **json)
+spark_status cmd_user_list(spark_lab *lab, struct spark_request *request)
 {
+    const spark_option *options = request->options;
     int64_t fallback;
     int64_t group_id = GROUP_EVERYONE;
 
-    TRY(lab_enter(lab, options, "state= group= due="));
-    TRY(option_check_choice(options, "state", "active|suspended|removed|archived|purged",
-                            &lab->error));
-    TRY(option_check_choice(options, "due", "archive|restore|purge|any", &lab->error));
     TRY(quota_default(lab, &fallback));
     if (option_text(options, "group"))
         TRY(find_group(lab, option_text(options, "group"), &group_id));
-    return db_give_list(lab, json, list_query, lab_setting(lab, "lab.prefix"), fallback,
+    return db_give_list(lab, &request->answer, list_query, lab_setting(lab, "lab.prefix"), fallback,
                         setting_number(lab->settings, "archive.grace_days"),
                         setting_number(lab->settings, "archive.keep_days"), group_id,
                         option_text(options, "state"), option_text(options, "due"));
 }
 
-spark_status spark_user_show(spark_lab *lab, const char *login, const spark_option *options,
-                             char **json)
+spark_status cmd_user_show(spark_lab *lab, struct spark_request *request)
 {
     int64_t fallback;
     int64_t id;
 
-    TRY(lab_enter(lab, options, ""));
-    TRY(find_user(lab, login, &id));
+    TRY(find_user(lab, request->operands[0], &id));
     TRY(quota_default(lab, &fallback));
-    return db_give_object(lab, json, show_query, lab_setting(lab, "lab.prefix"), fallback,
-                          setting_number(lab->settings, "archive.grace_days"),
+    return db_give_object(lab, &request->answer, show_query, lab_setting(lab, "lab.prefix"),
+                          fallback, setting_number(lab->settings, "archive.grace_days"),
                           setting_number(lab->settings, "archive.keep_days"), id,
                           setting_number(lab->settings, "quota.default_files"));
 }

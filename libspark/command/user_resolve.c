@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "command/command.h"
 #include "command/conflicts.h"
 #include "command/people.h"
 #include "command/unread.h"
@@ -274,14 +275,14 @@ static spark_status settle(struct dispute *dispute)
     return reown ? reown_finish(lab) : SPARK_OK;
 }
 
-spark_status spark_user_resolve(spark_lab *lab, const char *login, const spark_option *options)
+spark_status cmd_user_resolve(spark_lab *lab, struct spark_request *request)
 {
+    const spark_option *options = request->options;
     CLEANUP(dispute_free) struct dispute dispute = {.lab = lab, .options = options};
     char parsed[LOGIN_SIZE];
 
-    TRY(change_prepare(lab, options, "same-person someone-else accept reown as= login="));
     TRY(check_options(lab, options));
-    TRY(login_parse(login, parsed, &lab->error));
+    TRY(login_parse(request->operands[0], parsed, &lab->error));
     if (option_flag(options, "accept"))
         return accept_conflicts(lab, parsed);
     TRY(read_user(&dispute, parsed));

@@ -3,6 +3,7 @@
 #include "base/options.h"
 #include "base/text.h"
 #include "jobs/bench/bench.h"
+#include "report/commands.h"
 #include "store/db.h"
 
 #define REFERENCE_SOURCE                                                                           \
@@ -122,26 +123,24 @@ spark_status bench_deliver(spark_lab *lab, json_t *report, const spark_option *o
                : lab_fail(lab, SPARK_MISMATCH, "the benchmark failed on: %s", buffer_text(&failed));
 }
 
-spark_status spark_bench_show(spark_lab *lab, const char *run, const spark_option *options,
-                              char **json)
+spark_status cmd_bench_show(spark_lab *lab, struct spark_request *request)
 {
+    const char *run = option_text(request->options, "show");
     json_auto_t *report = NULL;
     int64_t id;
 
-    TRY(lab_enter(lab, options, "html="));
     if (streq(run, "last"))
         TRY(db_integer(lab, &id, "SELECT max(id) FROM bench_runs"));
     else
         TRY(parse_number("run", run, 1, INT64_MAX, &id, &lab->error));
     TRY(load_run(lab, id, &report));
-    return bench_deliver(lab, report, options, json);
+    return bench_deliver(lab, report, request->options, &request->answer);
 }
 
-spark_status spark_bench_list(spark_lab *lab, const spark_option *options, char **json)
+spark_status cmd_bench_list(spark_lab *lab, struct spark_request *request)
 {
-    TRY(lab_enter(lab, options, ""));
     return db_give_list(
-        lab, json,
+        lab, &request->answer,
         "SELECT id, started_at AS \"started_at@\", setup ->> 'server' AS server,"
         " setup ->> 'nodes' AS nodes, setup ->> 'transport' AS transport,"
         " (SELECT max(value ->> 'bytes_per_second') FROM json_each(report, '$.results')"

@@ -7,6 +7,7 @@
 #include "base/options.h"
 #include "remote/keys.h"
 #include "report/audit/verify.h"
+#include "report/commands.h"
 #include "store/change.h"
 #include "store/counters.h"
 #include "store/open.h"
@@ -155,18 +156,16 @@ static spark_status check_open_lab(struct verdict *verdict)
     return has_events ? events_detach(lab, status) : snapshot_end(lab, status);
 }
 
-spark_status spark_db_check(spark_lab *lab, const spark_option *options, char **json)
+spark_status cmd_db_check(spark_lab *lab, struct spark_request *request)
 {
     AUTO_VERDICT(verdict, lab);
     AUTO_BUFFER(path);
 
-    TRY(options_check(options, "", &lab->error));
-    TRY(lab_refuse_open_change(lab));
     TRY(lab_load_settings(lab));
     TRY(lab_state_path(lab, STATE_RECORDS, &path));
 
     /* Records that are there and cannot be opened are a finding. */
-    spark_status status = lab_enter(lab, NULL, "");
+    spark_status status = lab_open(lab);
     if (status == SPARK_FAILED && access(path.data, R_OK) == 0)
         status = add_finding(&verdict, "file", "%s", lab->error.message);
     else if (status == SPARK_OK)
@@ -175,7 +174,7 @@ spark_status spark_db_check(spark_lab *lab, const spark_option *options, char **
 
     json_auto_t *answer = json_pack("{sb so}", "ok", !verdict.finding_count, "findings",
                                     verdict.findings ? TAKE(verdict.findings) : json_array());
-    TRY(json_give(answer, json, &lab->error));
+    TRY(json_give(answer, &request->answer, &lab->error));
     if (!verdict.finding_count)
         return SPARK_OK;
     return lab_fail(lab, SPARK_MISMATCH,

@@ -6,6 +6,7 @@
 #include "base/options.h"
 #include "base/output_file.h"
 #include "base/quote.h"
+#include "report/commands.h"
 #include "report/nfs_probe.h"
 #include "store/change.h"
 #include "store/node_state.h"
@@ -301,16 +302,16 @@ static spark_status add_hosts(spark_lab *lab, struct exposition *out)
     return SPARK_OK;
 }
 
-spark_status spark_metrics(spark_lab *lab, const spark_option *options, char **text)
+spark_status cmd_metrics(spark_lab *lab, struct spark_request *request)
 {
     CLEANUP(exposition_free) struct exposition out = {0};
 
-    TRY(lab_enter(lab, options, "output= offline"));
-    if (!option_flag(options, "offline"))
+    if (!option_flag(request->options, "offline"))
         TRY(add_hosts(lab, &out));
     TRY(add_collections(lab, &out));
     TRY(snapshot_begin(lab));
     TRY(snapshot_end(lab, add_records(lab, &out)));
     TRY(buffer_check(&out.text, &lab->error));
-    return output_give(&out.text, option_text(options, "output"), text, &lab->error);
+    return output_give(&out.text, option_text(request->options, "output"), &request->answer,
+                       &lab->error);
 }

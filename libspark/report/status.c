@@ -3,6 +3,7 @@
 #include "base/date.h"
 #include "base/hostlist.h"
 #include "plan/accounts.h"
+#include "report/commands.h"
 #include "store/change.h"
 #include "store/facts.h"
 #include "store/node_state.h"
@@ -203,13 +204,12 @@ static spark_status describe_lab(spark_lab *lab, int64_t collected_at, strings *
     return SPARK_OK;
 }
 
-spark_status spark_lab_status(spark_lab *lab, const spark_option *options, char **json)
+spark_status cmd_lab_status(spark_lab *lab, struct spark_request *request)
 {
     AUTO_STRINGS(warnings);
     int64_t collected_at;
 
-    TRY(lab_enter(lab, options, ""));
     TRY(find_last_collection(lab, &collected_at, &warnings));
     TRY(snapshot_begin(lab));
-    return snapshot_end(lab, describe_lab(lab, collected_at, &warnings, json));
+    return snapshot_end(lab, describe_lab(lab, collected_at, &warnings, &request->answer));
 }

@@ -5,6 +5,7 @@
 #include "base/options.h"
 #include "policy/access.h"
 #include "policy/shares.h"
+#include "report/commands.h"
 #include "store/change.h"
 #include "store/facts.h"
 #include "store/lookup.h"
@@ -296,8 +297,7 @@ static spark_status answer_inquiry(struct inquiry *inquiry, const struct node *n
     TRY(add_overview(inquiry, answer, !node && !export));
     TRY(json_put(answer, "reasons", json_strings(&inquiry->reasons), error));
     TRY(json_give(answer, json, error));
-    return allowed ? SPARK_OK
-                   : fail(error, SPARK_MISMATCH, "%s is not allowed", inquiry->user->login);
+    return allowed ? SPARK_OK : fail(error, NO_ACCESS, "%s is not allowed", inquiry->user->login);
 }
 
 /* Readers on a node can cost a writer the right to write there. */
@@ -341,9 +341,9 @@ static spark_status inquire(spark_lab *lab, const char *login, const spark_optio
     return status;
 }
 
-spark_status spark_why(spark_lab *lab, const char *login, const spark_option *options, char **json)
+spark_status cmd_why(spark_lab *lab, struct spark_request *request)
 {
-    TRY(lab_enter(lab, options, "node= export="));
     TRY(snapshot_begin(lab));
-    return snapshot_end(lab, inquire(lab, login, options, json));
+    return snapshot_end(lab,
+                        inquire(lab, request->operands[0], request->options, &request->answer));
 }

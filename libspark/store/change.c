@@ -4,8 +4,6 @@
 #include <sqlite3.h>
 #include <stdio.h>
 
-#include "base/names.h"
-#include "base/options.h"
 #include "store/auditors.h"
 #include "store/journal.h"
 #include "store/redo.h"
@@ -58,8 +56,6 @@ spark_status change_start_note(spark_lab *lab)
     redo_free(&lab->change.redo);
     TRY(sql_script(lab, "BEGIN IMMEDIATE"));
     lab->change.open = lab->call_is_change = true;
-    /* From here on, a message means that a step has failed and the commit must refuse. */
-    lab->error.message[0] = '\0';
     /* No two transactions share a time, so a time identifies one. */
     TRY(db_integer(lab, &lab->now, "SELECT max(clock + 1, ?) FROM lab", clock_now(lab)));
     return journal_note_first_facts(lab);
@@ -69,11 +65,9 @@ spark_status change_start(spark_lab *lab)
 {
     struct change *change = &lab->change;
 
-    if (*change->failed_step.message)
-        return lab_fail(lab, SPARK_INVALID, "nothing was recorded, since a step failed: %s",
+    if (change->failed_step.reason)
+        return lab_fail(lab, BAD_USAGE, "nothing was recorded, since a step failed: %s",
                         change->failed_step.message);
-    if (!lab->call_is_change)
-        lab->error.message[0] = '\0';
     lab->call_is_change = true;
     if (change->open)
         return SPARK_OK;
@@ -85,12 +79,9 @@ spark_status change_start(spark_lab *lab)
     return SPARK_OK;
 }
 
-spark_status change_prepare(spark_lab *lab, const spark_option *options, const char *allowed)
+spark_status change_prepare(spark_lab *lab)
 {
-    lab_new_call(lab);
-    lab->call_is_change = true;
-    lab->error.message[0] = '\0';
-    TRY(lab_open(lab, options, allowed));
+    TRY(lab_open(lab));
     if (change_is_open(lab))
         return SPARK_OK;
     /* Dates such as +14d count from here. */
@@ -98,18 +89,12 @@ spark_status change_prepare(spark_lab *lab, const spark_option *options, const c
     return clock_read(lab);
 }
 
-spark_status change_enter(spark_lab *lab, const spark_option *options, const char *allowed)
-{
-    TRY(change_prepare(lab, options, allowed));
-    return change_start(lab);
-}
-
 void change_note_failure(spark_lab *lab)
 {
     struct change *change = &lab->change;
 
     /* After some faults of the disk SQLite rolls back by itself, even in a query. */
-    if (change->open && !*change->failed_step.message &&
+    if (change->open && !change->failed_step.reason &&
         (lab->call_is_change || sqlite3_get_autocommit(lab->db)))
         change->failed_step = lab->error;
 }
@@ -193,23 +178,6 @@ void change_undo(spark_lab *lab)
     if (lab->db && !sqlite3_get_autocommit(lab->db))
         (void)sqlite3_exec(lab->db, "ROLLBACK", NULL, NULL, NULL);
     lab->change.open = false;
-}
-
-spark_status spark_begin(spark_lab *lab, const spark_option *options)
-{
-    struct commit_options *asked = &lab->asked;
-    const char *reason = option_or(options, "reason", "");
-
-    lab_new_call(lab);
-    TRY(options_check(options, "reason= dry-run no-apply strict yes", &lab->error));
-    TRY(check_text("reason", reason, &lab->error));
-    free(asked->reason);
-    asked->reason = strdup(reason);
-    asked->dry_run = option_flag(options, "dry-run");
-    asked->no_apply = option_flag(options, "no-apply");
-    asked->strict = option_flag(options, "strict");
-    asked->yes = option_flag(options, "yes");
-    return asked->reason ? SPARK_OK : fail_memory(&lab->error);
 }
 
 void spark_rollback(spark_lab *lab)

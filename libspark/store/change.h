@@ -16,13 +16,9 @@ MUST_USE spark_status change_start(spark_lab *lab);
  */
 MUST_USE spark_status change_start_note(spark_lab *lab);
 MUST_USE spark_status change_check_writable(spark_lab *lab);
-/* What a change does first, in place of lab_enter(). It takes no lock. */
-MUST_USE spark_status change_prepare(spark_lab *lab, const spark_option *options,
-                                     const char *allowed);
-/* change_prepare() and change_start(), for a function with nothing slow to do. */
-MUST_USE spark_status change_enter(spark_lab *lab, const spark_option *options,
-                                   const char *allowed);
-/* Between calls: if the last was a change and failed, the transaction can only be rolled back. */
+/* Opens the lab for a change, and checks the clock. It takes no lock. */
+MUST_USE spark_status change_prepare(spark_lab *lab);
+/* A call has failed. If it was a change, the transaction can only be rolled back. */
 void change_note_failure(spark_lab *lab);
 /* The command has said all. What is recorded from here on follows from it. */
 void change_end_command(spark_lab *lab);

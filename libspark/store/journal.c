@@ -171,7 +171,10 @@ spark_status journal_write(spark_lab *lab, int64_t *first)
         return SPARK_OK;
 
     *first = head.number + 1;
-    add_actor(&actor);
+    if (lab->caller.name)
+        buffer_add(&actor, lab->caller.name);
+    else
+        add_actor(&actor);
     TRY(buffer_check(&actor, &lab->error));
     if (!count)
         TRY(append(lab, &head, buffer_text(&actor), "records.update", "", buffer_text(&tables)));

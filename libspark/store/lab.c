@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
+#include "base/file.h"
 #include "base/hostlist.h"
-#include "base/options.h"
 #include "base/quote.h"
 #include "store/change.h"
 #include "store/open.h"
@@ -22,6 +22,7 @@ spark_lab *spark_new(const char *config_path)
     if (!lab)
         return NULL;
     lab->state_lock = -1;
+    lab->caller.role = SPARK_ADMIN;
     lab->config_path = strdup(is_blank(config_path) ? DEFAULT_CONFIG : config_path);
     if (lab->config_path)
         return lab;
@@ -37,6 +38,7 @@ void spark_free(spark_lab *lab)
     store_close(lab);
     store_unlock(lab);
     settings_free(lab->settings);
+    free(lab->caller.name);
     free(lab->config_path);
     free(lab);
 }
@@ -67,22 +69,29 @@ spark_status lab_load_settings(spark_lab *lab)
     return status;
 }
 
-void lab_new_call(spark_lab *lab)
+const char *spark_reason(const spark_lab *lab)
 {
-    change_note_failure(lab);
-    lab->call_is_change = false;
-    lab->interrupted = 0;
+    return reason_code(lab->error.reason);
 }
 
-spark_status lab_enter(spark_lab *lab, const spark_option *options, const char *allowed)
+void spark_set_input(spark_lab *lab, const void *bytes, size_t size)
 {
-    lab_new_call(lab);
-    return lab_open(lab, options, allowed);
+    lab->input.bytes = bytes;
+    lab->input.size = size;
 }
 
-spark_status lab_open(spark_lab *lab, const spark_option *options, const char *allowed)
+spark_status lab_read_input(spark_lab *lab, const char *path, size_t limit, struct buffer *bytes)
 {
-    TRY(options_check(options, allowed, &lab->error));
+    if (!lab->input.bytes || !streq(path, "-"))
+        return file_read(path, limit, bytes, &lab->error);
+    if (lab->input.size > limit)
+        return lab_fail(lab, TOO_LARGE, "the input is larger than the limit of %zu bytes", limit);
+    buffer_add_bytes(bytes, lab->input.bytes, lab->input.size);
+    return buffer_check(bytes, &lab->error);
+}
+
+spark_status lab_open(spark_lab *lab)
+{
     TRY(lab_load_settings(lab));
     if (!lab->db)
         TRY(store_open(lab, false));
@@ -94,8 +103,8 @@ spark_status lab_refuse_open_change(spark_lab *lab)
     if (!change_is_open(lab))
         return SPARK_OK;
     /* The commit that this advises must still be possible. */
-    lab_new_call(lab);
-    return lab_fail(lab, SPARK_INVALID, "commit or roll back the open change first");
+    lab->call_is_change = false;
+    return lab_fail(lab, BAD_USAGE, "commit or roll back the open change first");
 }
 
 const char *lab_setting(const spark_lab *lab, const char *key)

@@ -36,6 +36,12 @@ struct change {
     struct redo redo;
 };
 
+/* Who is asking. */
+struct caller {
+    char *name; /* NULL for the Unix user */
+    spark_role role;
+};
+
 struct spark_lab {
     char *config_path;
     struct settings *settings;
@@ -51,6 +57,11 @@ struct spark_lab {
         struct error fault;
     } clock;     /* see store/clock.h */
     int64_t now; /* stands still within a transaction; now() in SQL */
+    struct caller caller;
+    struct {
+        const void *bytes; /* NULL when spark_set_input() has given this call none */
+        size_t size;
+    } input;
     struct commit_options asked;
     struct change change;
     struct effects effects; /* the sum of those that the calls since the last commit returned */
@@ -70,12 +81,11 @@ static inline bool change_is_open(const spark_lab *lab)
     return lab->change.open;
 }
 
-/* Draws the line under the last call: its failure if it was a change, and its interrupt. */
-void lab_new_call(spark_lab *lab);
-/* What a query does first: that, checks its options, and opens the lab if need be. */
-MUST_USE spark_status lab_enter(spark_lab *lab, const spark_option *options, const char *allowed);
-/* The same without lab_new_call(). */
-MUST_USE spark_status lab_open(spark_lab *lab, const spark_option *options, const char *allowed);
+/* Reads the settings and opens the records, unless that is done. */
+MUST_USE spark_status lab_open(spark_lab *lab);
+/* Appends a file that the caller has named. "-" is the caller's bytes, or else standard input. */
+MUST_USE spark_status lab_read_input(spark_lab *lab, const char *path, size_t limit,
+                                     struct buffer *bytes);
 /* For work that needs transactions of its own. */
 MUST_USE spark_status lab_refuse_open_change(spark_lab *lab);
 MUST_USE spark_status lab_load_settings(spark_lab *lab);

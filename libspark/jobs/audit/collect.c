@@ -10,6 +10,7 @@
 #include "base/options.h"
 #include "jobs/audit/intake.h"
 #include "jobs/audit/trail.h"
+#include "jobs/commands.h"
 #include "plan/tracer.h"
 #include "store/change.h"
 #include "store/journal.h"
@@ -282,19 +283,17 @@ static spark_status take_lock(spark_lab *lab, int *lock)
     return lab_fail(lab, SPARK_FAILED, "cannot lock %s: %s", buffer_text(&path), strerror(errno));
 }
 
-spark_status spark_audit_collect(spark_lab *lab, const char *hosts, const spark_option *options,
-                                 char **json)
+spark_status cmd_audit_collect(spark_lab *lab, struct spark_request *request)
 {
     AUTO_CLOSE int lock = -1;
 
-    TRY(lab_enter(lab, options, ""));
     TRY(change_check_writable(lab));
     /* The time stamps events and prunes them. They wait on the hosts meanwhile. */
     TRY(clock_require(lab));
     TRY(take_lock(lab, &lock));
     TRY(events_attach(lab, false));
 
-    spark_status status = events_detach(lab, collect(lab, hosts, json));
+    spark_status status = events_detach(lab, collect(lab, request->operands[0], &request->answer));
     spark_rollback(lab);
     return status;
 }

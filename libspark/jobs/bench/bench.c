@@ -1,6 +1,7 @@
 /* A benchmark from its first look at the nodes to its cleaning up. */
 #include "jobs/bench/bench.h"
 
+#include "jobs/commands.h"
 #include <errno.h>
 #include <math.h>
 
@@ -319,17 +320,15 @@ static spark_status check_outputs(struct bench *bench, const spark_option *optio
     return SPARK_OK;
 }
 
-spark_status spark_bench(spark_lab *lab, const char *hosts, const spark_option *options,
-                         char **json)
+spark_status cmd_bench(spark_lab *lab, struct spark_request *request)
 {
+    const char *hosts = request->operands[0];
+    const spark_option *options = request->options;
     AUTO_MODEL(model);
     CLEANUP(bench_free) struct bench bench = {.lab = lab, .model = &model};
     AUTO_CLOSE int lock = -1;
     int64_t started_at = date_now();
 
-    TRY(lab_enter(lab, options, BENCH_PLAN_OPTIONS " server= force html="));
-    if (!hosts)
-        return lab_fail(lab, SPARK_INVALID, "name the nodes to measure, such as @default");
     TRY(bench_read_plan(&bench, options));
     TRY(model_load_now(lab, &model));
     TRY(choose_server(&bench, options));
@@ -345,15 +344,15 @@ spark_status spark_bench(spark_lab *lab, const char *hosts, const spark_option *
     TRY(bench_judge(&bench));
     if (history_keep(&bench, started_at) != SPARK_OK)
         lab_warn(lab, "this run is not stored: %s", lab->error.message);
-    return bench_deliver(lab, bench.report, options, json);
+    return bench_deliver(lab, bench.report, options, &request->answer);
 }
 
-spark_status spark_bench_clean(spark_lab *lab, const spark_option *options)
+spark_status cmd_bench_clean(spark_lab *lab, struct spark_request *request)
 {
     AUTO_CLOSE int lock = -1;
 
-    TRY(change_prepare(lab, options, "force"));
+    TRY(change_prepare(lab));
     TRY(take_lock(lab, &lock));
     TRY(scratch_remove(lab));
-    return scratch_settle(lab, option_flag(options, "force"));
+    return scratch_settle(lab, option_flag(request->options, "force"));
 }

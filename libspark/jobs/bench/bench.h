@@ -46,9 +46,6 @@ struct bench {
 };
 
 /* bench_plan.c */
-#define BENCH_PLAN_OPTIONS                                                                         \
-    "quick tests* workloads* seconds= jobs= depth= file-size= model-size= checkpoint-size= mtbf="  \
-    " gpus= failover-hook= raw="
 MUST_USE spark_status bench_read_plan(struct bench *bench, const spark_option *options);
 bool bench_wants(const struct bench *bench, const char *test);
 /* One for each job of the widest step; none when no test needs them. */

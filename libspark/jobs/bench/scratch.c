@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/hostlist.h"
 #include "base/quote.h"
+#include "command/command.h"
 #include "command/export.h"
 #include "jobs/bench/bench.h"
 #include "store/common.h"
@@ -36,7 +37,11 @@ static spark_status record_export(struct bench *bench)
         " FROM exports WHERE name = '" SCRATCH_EXPORT "' AND removed_at IS NULL"));
     if (lab->interrupted)
         return lab_fail(lab, SPARK_FAILED, "interrupted");
-    TRY(spark_export_add(lab, SCRATCH_EXPORT, options));
+    TRY(change_prepare(lab));
+    TRY(change_start(lab));
+    TRY(cmd_export_add(
+        lab, &(struct spark_request){.operands = (const char *const[]){SCRATCH_EXPORT, NULL},
+                                     .options = options}));
     TRY(find_export(lab, SCRATCH_EXPORT, &id));
     TRY(db_run(lab, "INSERT INTO scratch_exports (export_id) VALUES (?)", id));
     EACH (member, &bench->members)

@@ -6,8 +6,6 @@
 #include "remote/script.h"
 #include "store/model.h"
 
-#define ENROLL_OPTIONS "ssh-user= ssh-port= identity= accept-new new-host-key no-install force"
-
 struct enrollment {
     /* Set by the caller: id, name, address, port, ssh_user and host_key, as far as recorded. */
     struct host host;

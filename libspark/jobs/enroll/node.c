@@ -5,6 +5,7 @@
 #include "base/names.h"
 #include "base/options.h"
 #include "command/node.h"
+#include "jobs/commands.h"
 #include "plan/accounts.h"
 #include "store/common.h"
 
@@ -153,13 +154,13 @@ spark_status nodes_contact(spark_lab *lab, enrollments *list, const spark_option
     return renew_clones(lab, list);
 }
 
-spark_status spark_node_enroll(spark_lab *lab, const char *hosts, const spark_option *options)
+spark_status cmd_node_enroll(spark_lab *lab, struct spark_request *request)
 {
+    const spark_option *options = request->options;
     AUTO_MODEL(model);
     AUTO_ENROLLMENTS(list);
 
-    TRY(change_prepare(lab, options, ENROLL_OPTIONS " reinstalled accept-admins"));
-    TRY(list_nodes(lab, hosts, option_flag(options, "reinstalled"), &model, &list));
+    TRY(list_nodes(lab, request->operands[0], option_flag(options, "reinstalled"), &model, &list));
     if (lab->asked.dry_run) {
         TRY(change_start(lab));
         EACH (enrollment, &list)

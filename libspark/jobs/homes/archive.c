@@ -2,6 +2,7 @@
 #include "apply/checkpoint.h"
 #include "base/digest.h"
 #include "base/text.h"
+#include "jobs/commands.h"
 #include "jobs/homes/home_task.h"
 #include "store/common.h"
 #include "store/derive.h"
@@ -110,13 +111,12 @@ static spark_status archive(struct home_work *work, int64_t user_id)
     return checkpoint(lab);
 }
 
-spark_status spark_user_archive(spark_lab *lab, const char *const *logins,
-                                const spark_option *options)
+spark_status cmd_user_archive(spark_lab *lab, struct spark_request *request)
 {
     struct home_work work = {
         .lab = lab, .step = "archive", .check = check_archivable, .perform = archive};
 
-    return home_work_run(&work, logins, options);
+    return home_work_run(&work, request->operands, request->options);
 }
 
 static spark_status check_restorable(spark_lab *lab, int64_t user_id)
@@ -178,11 +178,10 @@ static spark_status restore(struct home_work *work, int64_t user_id)
     return SPARK_OK;
 }
 
-spark_status spark_user_restore(spark_lab *lab, const char *const *logins,
-                                const spark_option *options)
+spark_status cmd_user_restore(spark_lab *lab, struct spark_request *request)
 {
     struct home_work work = {
         .lab = lab, .step = "restore", .check = check_restorable, .perform = restore};
 
-    return home_work_run(&work, logins, options);
+    return home_work_run(&work, request->operands, request->options);
 }

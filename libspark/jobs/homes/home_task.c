@@ -178,8 +178,6 @@ spark_status home_work_run(struct home_work *work, const char *const *logins,
     AUTO_CLOSE int lock = -1;
     AUTO_INTEGERS(ids);
 
-    TRY(lab_refuse_open_change(lab));
-    TRY(change_prepare(lab, options, "due"));
     if (lab->asked.no_apply)
         return lab_fail(lab, SPARK_INVALID,
                         "--no-apply cannot be used: this is work on the server");

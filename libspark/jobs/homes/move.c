@@ -8,6 +8,7 @@
 #include "apply/converge.h"
 #include "base/address.h"
 #include "base/names.h"
+#include "jobs/commands.h"
 #include "jobs/homes/home_task.h"
 #include "plan/layout.h"
 #include "store/common.h"
@@ -205,19 +206,19 @@ static spark_status check_movable(spark_lab *lab, int64_t user_id)
         user_id);
 }
 
-spark_status spark_user_move(spark_lab *lab, const char *const *logins, const spark_option *options)
+spark_status cmd_user_move(spark_lab *lab, struct spark_request *request)
 {
+    const spark_option *options = request->options;
     struct move move = {
         .work = {.lab = lab, .step = "move", .check = check_movable, .perform = move_home},
         .via = option_text(options, "via"),
         .force = option_flag(options, "force"),
     };
 
-    TRY(change_prepare(lab, options, "server= via= force"));
     if (!option_text(options, "server"))
         return lab_fail(lab, SPARK_INVALID, "say where to, with --server");
     if (move.via)
         TRY(check_host_address(move.via, &lab->error));
     TRY(find_server(lab, option_text(options, "server"), &move.server_id));
-    return home_work_run(&move.work, logins, NULL);
+    return home_work_run(&move.work, request->operands, NULL);
 }

@@ -1,6 +1,7 @@
 /* Destroys the homes of people who have left, and the holds that forbid it. */
 #include "apply/checkpoint.h"
 #include "base/abridge.h"
+#include "jobs/commands.h"
 #include "jobs/homes/home_task.h"
 #include "store/common.h"
 #include "store/derive.h"
@@ -99,8 +100,7 @@ static spark_status purge(struct home_work *work, int64_t user_id)
     return checkpoint(lab);
 }
 
-spark_status spark_user_purge(spark_lab *lab, const char *const *logins,
-                              const spark_option *options)
+spark_status cmd_user_purge(spark_lab *lab, struct spark_request *request)
 {
     struct home_work work = {.lab = lab,
                              .step = "purge",
@@ -108,15 +108,14 @@ spark_status spark_user_purge(spark_lab *lab, const char *const *logins,
                              .confirm = confirm,
                              .perform = purge};
 
-    return home_work_run(&work, logins, options);
+    return home_work_run(&work, request->operands, request->options);
 }
 
-spark_status spark_user_hold(spark_lab *lab, const char *const *logins, const spark_option *options)
+spark_status cmd_user_hold(spark_lab *lab, struct spark_request *request)
 {
     AUTO_INTEGERS(ids);
 
-    TRY(change_enter(lab, options, ""));
-    TRY(find_users(lab, logins, &ids));
+    TRY(find_users(lab, request->operands, &ids));
     EACH (id, &ids) {
         AUTO_BUFFER(late);
         TRY(fail_if(lab, SPARK_INVALID,
@@ -137,13 +136,11 @@ spark_status spark_user_hold(spark_lab *lab, const char *const *logins, const sp
     return SPARK_OK;
 }
 
-spark_status spark_user_unhold(spark_lab *lab, const char *const *logins,
-                               const spark_option *options)
+spark_status cmd_user_unhold(spark_lab *lab, struct spark_request *request)
 {
     AUTO_INTEGERS(ids);
 
-    TRY(change_enter(lab, options, ""));
-    TRY(find_users(lab, logins, &ids));
+    TRY(find_users(lab, request->operands, &ids));
     EACH (id, &ids)
         TRY(db_record(lab, "user.unhold",
                       "DELETE FROM user_holds WHERE user_id = ? RETURNING " USER_LOGIN ", ''",

@@ -1,5 +1,6 @@
 /* db backup: names the file, and prunes a folder of backups. */
 #include "store/backup.h"
+#include "jobs/commands.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -136,14 +137,14 @@ static spark_status write_into(spark_lab *lab, const char *path, const spark_opt
     return prune(lab, buffer_text(&folder), buffer_text(&stem), buffer_text(&file), keep, removed);
 }
 
-spark_status spark_db_backup(spark_lab *lab, const char *path, const spark_option *options,
-                             char **json)
+spark_status cmd_db_backup(spark_lab *lab, struct spark_request *request)
 {
+    const char *path = request->operands[0];
+    const spark_option *options = request->options;
     json_auto_t *answer = NULL;
     AUTO_STRINGS(removed);
     struct stat about;
 
-    TRY(lab_enter(lab, options, "keep= no-events"));
     if (is_blank(path) || streq(path, "-"))
         return lab_fail(lab, SPARK_INVALID, "name a file or a folder for the backup");
     if (!lab->writable)
@@ -157,5 +158,5 @@ spark_status spark_db_backup(spark_lab *lab, const char *path, const spark_optio
     else
         TRY(write_and_describe(lab, path, !option_flag(options, "no-events"), &answer));
     TRY(json_put(answer, "removed", json_strings(&removed), &lab->error));
-    return json_give(answer, json, &lab->error);
+    return json_give(answer, &request->answer, &lab->error);
 }

@@ -1,6 +1,7 @@
 /* db restore: finds out what a backup lacks, and keeps that from doing harm. */
 #include "base/hostlist.h"
 #include "base/options.h"
+#include "jobs/commands.h"
 #include "jobs/recovery/compare.h"
 #include "jobs/recovery/stage.h"
 #include "store/change.h"
@@ -233,13 +234,10 @@ static spark_status run_restore(spark_lab *lab, const char *path, const spark_op
     return give_answer(&restore, doubt.length, json);
 }
 
-spark_status spark_db_restore(spark_lab *lab, const char *path, const spark_option *options,
-                              char **json)
+spark_status cmd_db_restore(spark_lab *lab, struct spark_request *request)
 {
-    TRY(options_check(options, "state-dir= reason= dry-run yes", &lab->error));
-    TRY(lab_refuse_open_change(lab));
-
-    spark_status status = run_restore(lab, path, options, json);
+    spark_status status =
+        run_restore(lab, request->operands[0], request->options, &request->answer);
     /* The next call reads whatever is there now. */
     store_close(lab);
     store_unlock(lab);

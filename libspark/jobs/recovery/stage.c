@@ -259,7 +259,7 @@ static spark_status install_config(const struct stage *stage)
 static spark_status open_installed(spark_lab *lab)
 {
     settings_free(TAKE(lab->settings));
-    TRY(lab_enter(lab, NULL, ""));
+    TRY(lab_open(lab));
     TRY(events_attach(lab, true));
     TRY(events_detach(lab, SPARK_OK));
     if (*lab_setting(lab, "audit.group") && auditors_admit(lab) != SPARK_OK)

@@ -1,5 +1,6 @@
 #include "jobs/reimage/images.h"
 
+#include "jobs/commands.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -88,7 +89,6 @@ static spark_status check_request(spark_lab *lab, const char *name, const spark_
     const char *sum = option_text(options, "sha256");
 
     TRY(check_name("image", name, &lab->error));
-    TRY(option_check_choice(options, "kind", "golden|baseos|fastos", &lab->error));
     TRY(check_text("vendor", option_or(options, "vendor", ""), &lab->error));
     if (!option_text(options, "kernel") != !option_text(options, "initrd"))
         return lab_fail(lab, SPARK_INVALID, "give both --kernel and --initrd, or neither");
@@ -137,15 +137,16 @@ static void image_files_free(struct image_file (*files)[3])
         image_file_free(&(*files)[i]);
 }
 
-spark_status spark_image_add(spark_lab *lab, const char *name, const char *path,
-                             const spark_option *options)
+spark_status cmd_image_add(spark_lab *lab, struct spark_request *request)
 {
+    const char *name = request->operands[0];
+    const char *path = request->operands[1];
+    const spark_option *options = request->options;
     CLEANUP(image_files_free) struct image_file files[3] = {0};
     const char *kind = option_or(options, "kind", guess_kind(path));
     const char *sum = option_text(options, "sha256");
     const char *unpacker;
 
-    TRY(change_prepare(lab, options, "kind= vendor= sha256= kernel= initrd="));
     TRY(check_request(lab, name, options));
     if (streq(kind, "golden"))
         TRY(image_unpacker(lab, path, &unpacker));
@@ -159,9 +160,10 @@ spark_status spark_image_add(spark_lab *lab, const char *name, const char *path,
     return record_image(lab, name, kind, option_text(options, "vendor"), files);
 }
 
-spark_status spark_image_remove(spark_lab *lab, const char *name, const spark_option *options)
+spark_status cmd_image_remove(spark_lab *lab, struct spark_request *request)
 {
-    TRY(change_enter(lab, options, ""));
+    const char *name = request->operands[0];
+
     TRY(fail_if(lab, SPARK_INVALID,
                 "SELECT format('there is no image %.64s; see `sparklab image list`', ?1)"
                 " WHERE NOT EXISTS (SELECT 1 FROM images WHERE name = ?1)",
@@ -178,23 +180,21 @@ spark_status spark_image_remove(spark_lab *lab, const char *name, const spark_op
                      name);
 }
 
-spark_status spark_image_list(spark_lab *lab, const spark_option *options, char **json)
+spark_status cmd_image_list(spark_lab *lab, struct spark_request *request)
 {
-    TRY(lab_enter(lab, options, ""));
     return db_give_list(
-        lab, json,
+        lab, &request->answer,
         "SELECT name, kind, vendor, size_bytes, kernel IS NOT NULL AS \"pxe?\", path, sha256,"
         " kernel, initrd, added_at AS \"added_at@\" FROM images WHERE removed_at IS NULL ORDER BY name");
 }
 
-spark_status spark_image_installer(spark_lab *lab, const spark_option *options, char **text)
+spark_status cmd_image_installer(spark_lab *lab, struct spark_request *request)
 {
     AUTO_BUFFER(script);
 
-    TRY(lab_enter(lab, options, ""));
     TRY(template_load(lab_setting(lab, "lab.templates"), "reimage/make-installer.sh", &script,
                       &lab->error));
-    return output_give(&script, NULL, text, &lab->error);
+    return output_give(&script, NULL, &request->answer, &lab->error);
 }
 
 #define IMAGES_AND_NODE "FROM images i, current_nodes n WHERE n.id = ?2 AND i.removed_at IS NULL"

@@ -1,5 +1,6 @@
 #include "jobs/reimage/netboot.h"
 
+#include "jobs/commands.h"
 #include <arpa/inet.h>
 #include <errno.h>
 #include <netdb.h>
@@ -85,17 +86,16 @@ static spark_status render_dnsmasq(spark_lab *lab, const integers *ids, struct b
         text, &lab->error);
 }
 
-spark_status spark_image_dnsmasq(spark_lab *lab, const char *hosts, const spark_option *options,
-                                 char **text)
+spark_status cmd_image_dnsmasq(spark_lab *lab, struct spark_request *request)
 {
+    const char *hosts = request->operands[0];
     AUTO_INTEGERS(ids);
     AUTO_BUFFER(lines);
 
-    TRY(lab_enter(lab, options, ""));
     TRY(hosts ? find_nodes(lab, hosts, &ids)
               : db_integers(lab, &ids, "SELECT id FROM current_nodes ORDER BY id"));
     TRY(render_dnsmasq(lab, &ids, &lines));
-    return output_give(&lines, NULL, text, &lab->error);
+    return output_give(&lines, NULL, &request->answer, &lab->error);
 }
 
 static spark_status tell_of_dnsmasq(spark_lab *lab, const integers *ids)

@@ -3,6 +3,7 @@
 
 #include "base/hostlist.h"
 #include "base/options.h"
+#include "jobs/commands.h"
 #include "jobs/reimage/netboot.h"
 #include "jobs/reimage/seed.h"
 #include "jobs/reimage/steps.h"
@@ -238,27 +239,20 @@ static spark_status cancel_jobs(struct run *run)
     return SPARK_OK;
 }
 
-spark_status spark_node_reimage(spark_lab *lab, const char *hosts, const spark_option *options)
+spark_status cmd_node_reimage(spark_lab *lab, struct spark_request *request)
 {
-    AUTO_RUN(run, lab, options);
+    AUTO_RUN(run, lab, request->options);
+    bool cancels = option_flag(request->options, "cancel");
 
-    TRY(change_prepare(lab, options, "method= image= force timeout= restart"));
-    TRY(option_check_choice(options, "method", "pxe|usb|hook|reset", &lab->error));
-    TRY(run_open(&run, hosts));
+    if (cancels)
+        TRY(options_only(request->options, "cancel", (const char *const[]){NULL}, &lab->error));
+    TRY(run_open(&run, request->operands[0]));
+    if (cancels)
+        return cancel_jobs(&run);
     TRY(sort_jobs(&run));
     TRY(step_check(&run));
     if (lab->asked.dry_run)
         return SPARK_OK;
     TRY(netboot_serve(&run));
     return run_steps(&run);
-}
-
-spark_status spark_node_cancel_reimage(spark_lab *lab, const char *hosts,
-                                       const spark_option *options)
-{
-    AUTO_RUN(run, lab, options);
-
-    TRY(change_prepare(lab, options, ""));
-    TRY(run_open(&run, hosts));
-    return cancel_jobs(&run);
 }

@@ -1,6 +1,7 @@
 /* `node replace`: a new unit takes a node's name, pools and owners. */
 #include "base/names.h"
 #include "command/node.h"
+#include "jobs/commands.h"
 #include "jobs/enroll/node.h"
 #include "jobs/reimage/steps.h"
 #include "store/common.h"
@@ -214,21 +215,19 @@ static spark_status replace_with_running(struct run *run, struct job *job, const
     return take_new_unit(run, job, enrollment, mac);
 }
 
-spark_status spark_node_replace(spark_lab *lab, const char *name, const spark_option *options)
+spark_status cmd_node_replace(spark_lab *lab, struct spark_request *request)
 {
-    AUTO_RUN(run, lab, options);
+    const char *name = request->operands[0];
+    AUTO_RUN(run, lab, request->options);
     char mac[MAC_TEXT_SIZE] = "";
     int64_t id;
 
-    TRY(change_prepare(lab, options,
-                       ENROLL_OPTIONS
-                       " address= storage-address= mac= serial= blank accept-admins"));
     TRY(find_node(lab, name, &id));
     TRY(run_open(&run, name));
 
     struct job *job = run.jobs.items;
     TRY(check_request(&run, job, mac));
-    if (option_flag(options, "blank"))
+    if (option_flag(request->options, "blank"))
         return replace_with_blank(&run, job, mac);
     if (!job_uses(job, "replace") || (*mac && !streq(mac, job_text(job, "mac"))))
         return replace_with_running(&run, job, mac);

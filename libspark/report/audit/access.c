@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "jobs/audit/trail.h"
 #include "report/audit/gaps.h"
+#include "report/commands.h"
 #include "store/change.h"
 #include "store/open.h"
 
@@ -284,9 +285,8 @@ static spark_status answer(spark_lab *lab, const spark_option *options, char **j
         buffer_text(&ids));
 }
 
-spark_status spark_audit_access(spark_lab *lab, const spark_option *options, char **json)
+spark_status cmd_audit_access(spark_lab *lab, struct spark_request *request)
 {
-    TRY(lab_enter(lab, options, FILTER_OPTIONS));
     TRY(events_attach(lab, false));
-    return events_detach(lab, answer(lab, options, json));
+    return events_detach(lab, answer(lab, request->options, &request->answer));
 }

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "report/commands.h"
 #include "store/change.h"
 #include "store/open.h"
 
@@ -30,11 +31,10 @@ static spark_status give_anchor(spark_lab *lab, char **json)
                           buffer_text(&line));
 }
 
-spark_status spark_audit_anchor(spark_lab *lab, const spark_option *options, char **json)
+spark_status cmd_audit_anchor(spark_lab *lab, struct spark_request *request)
 {
-    TRY(lab_enter(lab, options, ""));
     TRY(events_attach(lab, false));
-    return events_detach(lab, give_anchor(lab, json));
+    return events_detach(lab, give_anchor(lab, &request->answer));
 }
 
 /* NAME=NUMBER:HASH */

@@ -3,8 +3,6 @@
 
 #include "store/db.h"
 
-#define FILTER_OPTIONS "user= node= export= path= action= since= until= limit="
-
 #define EXPORTS_NAMED(name) "(SELECT export_id FROM export_names WHERE name = " name ")"
 
 struct filter {
@@ -23,7 +21,7 @@ struct filter {
     int64_t home_of;    /* the user in whose home the path lies, or 0 */
 };
 
-/* Reads those of FILTER_OPTIONS that are given. */
+/* Reads the filters that are given. */
 MUST_USE spark_status filter_read(spark_lab *lab, const spark_option *options,
                                   struct filter *filter);
 void filter_free(struct filter *filter);

@@ -3,6 +3,7 @@
 #include "base/options.h"
 #include "base/text.h"
 #include "report/audit/filter.h"
+#include "report/commands.h"
 #include "store/change.h"
 
 // clang-format off
@@ -67,12 +68,12 @@ static spark_status list_users(spark_lab *lab, const struct filter *filter, stru
     return buffer_check(list, &lab->error);
 }
 
-spark_status spark_audit_log(spark_lab *lab, const spark_option *options, char **json)
+spark_status cmd_audit_log(spark_lab *lab, struct spark_request *request)
 {
+    const spark_option *options = request->options;
     AUTO_FILTER(filter);
     AUTO_BUFFER(users);
 
-    TRY(lab_enter(lab, options, FILTER_OPTIONS " subject= actor="));
     TRY(filter_read(lab, options, &filter));
     TRY(list_users(lab, &filter, &users));
 
@@ -95,7 +96,7 @@ spark_status spark_audit_log(spark_lab *lab, const spark_option *options, char *
               filter.host, buffer_text(&filter.export)),
         {.type = SQL_END},
     };
-    return sql_list(lab, json, statement);
+    return sql_list(lab, &request->answer, statement);
 }
 
 // clang-format off
@@ -114,20 +115,19 @@ spark_status spark_audit_log(spark_lab *lab, const spark_option *options, char *
     " FROM journal_facts WHERE seq = (SELECT max(seq) FROM journal WHERE time = j.time) AND " condition ")"
 // clang-format on
 
-spark_status spark_audit_show(spark_lab *lab, const char *entry, const spark_option *options,
-                              char **json)
+spark_status cmd_audit_show(spark_lab *lab, struct spark_request *request)
 {
+    const char *entry = request->operands[0];
     int64_t seq;
     int64_t exists;
 
-    TRY(lab_enter(lab, options, ""));
     TRY(parse_number("entry", entry, 1, INT64_MAX, &seq, &lab->error));
     TRY(db_integer(lab, &exists, "SELECT 1 FROM journal WHERE seq = ?", seq));
     if (!exists)
         return lab_fail(lab, SPARK_INVALID,
                         "the journal has no entry %s; `sparklab audit log` shows them", entry);
     // clang-format off
-    return db_give_object(lab, json,
+    return db_give_object(lab, &request->answer,
         "SELECT time AS \"time@\", actor, reason, (SELECT json_group_array(json_object('seq', seq,"
         " 'action', action, 'subject', subject, 'detail', detail)) FROM journal WHERE time = j.time)"
         " AS \"entries*\", " CHANGED_ROWS("delta < 0") " AS \"before*\", " CHANGED_ROWS("delta > 0")

@@ -9,6 +9,7 @@
 #include "report/audit/verify.h"
 #include "report/audit/who.h"
 #include "report/chart.h"
+#include "report/commands.h"
 #include "store/change.h"
 #include "store/open.h"
 
@@ -344,11 +345,10 @@ static spark_status report(spark_lab *lab, const spark_option *options, char **j
     return SPARK_OK;
 }
 
-spark_status spark_audit_report(spark_lab *lab, const spark_option *options, char **json)
+spark_status cmd_audit_report(spark_lab *lab, struct spark_request *request)
 {
-    TRY(lab_enter(lab, options, "html= since= until="));
-    if (is_blank(option_text(options, "html")))
+    if (is_blank(option_text(request->options, "html")))
         return lab_fail(lab, SPARK_INVALID, "name the page to write with --html FILE");
     TRY(events_attach(lab, false));
-    return events_detach(lab, report(lab, options, json));
+    return events_detach(lab, report(lab, request->options, &request->answer));
 }

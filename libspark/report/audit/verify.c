@@ -1,5 +1,6 @@
 #include "report/audit/verify.h"
 
+#include "report/commands.h"
 #include <inttypes.h>
 
 #include "base/options.h"
@@ -276,13 +277,13 @@ static spark_status give_verdict(struct verdict *verdict, size_t anchor_count, c
                     verdict->finding_count, lab_setting(verdict->lab, "lab.state_dir"));
 }
 
-spark_status spark_audit_verify(spark_lab *lab, const spark_option *options, char **json)
+spark_status cmd_audit_verify(spark_lab *lab, struct spark_request *request)
 {
+    const spark_option *options = request->options;
     CLEANUP(anchors_free) anchors kept = {0};
     AUTO_VERDICT(verdict, lab);
     AUTO_INTEGERS(accepted);
 
-    TRY(lab_enter(lab, options, "anchor= accept= quick"));
     TRY(read_accepted(lab, options, &accepted));
     if (option_text(options, "anchor"))
         TRY(anchors_read(option_text(options, "anchor"), &kept, &lab->error));
@@ -298,5 +299,5 @@ spark_status spark_audit_verify(spark_lab *lab, const spark_option *options, cha
     if (status == SPARK_FAILED)
         status = add_finding(&verdict, "file", "the check could not go on: %s", lab->error.message);
     TRY(has_events ? events_detach(lab, status) : snapshot_end(lab, status));
-    return give_verdict(&verdict, kept.count, json);
+    return give_verdict(&verdict, kept.count, &request->answer);
 }

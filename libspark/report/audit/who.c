@@ -7,6 +7,7 @@
 #include "base/options.h"
 #include "policy/access.h"
 #include "report/audit/filter.h"
+#include "report/commands.h"
 #include "store/change.h"
 
 struct period {
@@ -339,9 +340,8 @@ static spark_status answer(spark_lab *lab, const spark_option *options, char **j
     return json_give(rows, json, &lab->error);
 }
 
-spark_status spark_audit_who(spark_lab *lab, const spark_option *options, char **json)
+spark_status cmd_audit_who(spark_lab *lab, struct spark_request *request)
 {
-    TRY(lab_enter(lab, options, "export= home= path= at= since= until="));
     TRY(snapshot_begin(lab));
-    return snapshot_end(lab, answer(lab, options, json));
+    return snapshot_end(lab, answer(lab, request->options, &request->answer));
 }

@@ -1,6 +1,7 @@
 /* Runs every check, keeps the findings, and reports them. */
 #include "apply/observations.h"
 #include "base/hostlist.h"
+#include "report/commands.h"
 #include "report/doctor/checkup.h"
 #include "store/db.h"
 #include "store/lookup.h"
@@ -155,14 +156,13 @@ static spark_status report(const struct checkup *checkup, char **json)
                     failing.count == 1 ? "check" : "checks", buffer_text(&folded));
 }
 
-spark_status spark_doctor(spark_lab *lab, const char *hosts, const spark_option *options,
-                          char **json)
+spark_status cmd_doctor(spark_lab *lab, struct spark_request *request)
 {
+    const char *hosts = request->operands[0];
     AUTO_MODEL(model);
     AUTO_INTEGERS(ids);
     CLEANUP(checkup_free) struct checkup checkup = {.lab = lab, .model = &model};
 
-    TRY(lab_enter(lab, options, ""));
     if (hosts)
         TRY(find_hosts(lab, hosts, &ids));
     TRY(model_load_now(lab, &model));
@@ -171,5 +171,5 @@ spark_status spark_doctor(spark_lab *lab, const char *hosts, const spark_option 
     if (observations_keep(lab, write_findings, &checkup) != SPARK_OK ||
         note_usage(&checkup) != SPARK_OK)
         lab_warn(lab, "`sparklab status` will not show all of this: %s", lab->error.message);
-    return report(&checkup, json);
+    return report(&checkup, &request->answer);
 }

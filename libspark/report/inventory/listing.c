@@ -6,6 +6,7 @@
 #include "base/output_file.h"
 #include "base/text.h"
 #include "policy/access.h"
+#include "report/commands.h"
 #include "report/inventory/formats.h"
 #include "store/change.h"
 
@@ -152,7 +153,6 @@ static spark_status read_options(struct listing *listing, const spark_option *op
     const char *name = option_text(options, "format");
     const char *port = option_text(options, "port");
 
-    TRY(option_check_choice(options, "format", FORMAT_NAMES, &lab->error));
     for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
         if (streq(formats[i].name, name))
             *format = &formats[i];
@@ -164,14 +164,14 @@ static spark_status read_options(struct listing *listing, const spark_option *op
                 : SPARK_OK;
 }
 
-spark_status spark_inventory(spark_lab *lab, const spark_option *options, char **text)
+spark_status cmd_inventory(spark_lab *lab, struct spark_request *request)
 {
     CLEANUP(listing_free) struct listing listing = {lab, .exporter_port = NODE_EXPORTER_PORT};
     const struct format *format = NULL;
 
-    TRY(lab_enter(lab, options, "format= port= output="));
-    TRY(read_options(&listing, options, &format));
+    TRY(read_options(&listing, request->options, &format));
     TRY(snapshot_begin(lab));
     TRY(snapshot_end(lab, write_listing(&listing, format)));
-    return output_give(&listing.text, option_text(options, "output"), text, &lab->error);
+    return output_give(&listing.text, option_text(request->options, "output"), &request->answer,
+                       &lab->error);
 }

@@ -1,8 +1,8 @@
-
-#include "command.h"
+/* The commands of `image`. */
+#include "command/command.h"
 
 // clang-format off
-const struct noun image_noun = {"image", "Systems to reinstall nodes with", COMMANDS(
+const struct spark_noun image_noun = {"image", "Systems to reinstall nodes with", COMMANDS(
     {
         .verb = "add",
         .operands = "NAME FILE",
@@ -15,34 +15,34 @@ const struct noun image_noun = {"image", "Systems to reinstall nodes with", COMM
             {"sha256", "SUM", "the checksum that the file must have"},
             {"kernel", "FILE", "the kernel of its network installer"},
             {"initrd", "FILE", "and that installer's initrd"}),
-        .change_two = spark_image_add,
+        .run = cmd_image_add, .kind = SPARK_CHANGES, .who = ADMINS, .flags = SPARK_SLOW,
     }, {
         .verb = "list",
         .summary = "List the images",
         .example = "image list",
-        .query = spark_image_list,
+        .run = cmd_image_list, .kind = SPARK_READS, .who = ALL_ROLES,
         .columns = COLUMNS(
-            {"name", "NAME", COLUMN_TEXT}, {"kind", "KIND", COLUMN_TEXT},
-            {"vendor", "VENDOR", COLUMN_TEXT}, {"size_bytes", "SIZE", COLUMN_SIZE},
-            {"pxe", "PXE", COLUMN_TEXT}, {"path", "PATH", COLUMN_TEXT}),
+            {"name", "NAME", SPARK_TEXT}, {"kind", "KIND", SPARK_TEXT},
+            {"vendor", "VENDOR", SPARK_TEXT}, {"size_bytes", "SIZE", SPARK_SIZE},
+            {"pxe", "PXE", SPARK_TEXT}, {"path", "PATH", SPARK_TEXT}),
     }, {
         .verb = "remove",
         .operands = "NAME",
         .summary = "Forget an image, and keep its files",
         .example = "image remove spring26",
-        .change_one = spark_image_remove,
+        .run = cmd_image_remove, .kind = SPARK_CHANGES, .who = ADMINS,
     }, {
         .verb = "installer",
         .summary = "Print the script that makes the installer for golden images",
         .details = "Run that script as root on a Spark with busybox-static, and name a folder. It writes a kernel and an initrd there, for `sparklab image add`.",
         .example = "image installer",
-        .query_text = spark_image_installer,
+        .run = cmd_image_installer, .kind = SPARK_READS, .who = ADMINS, .flags = SPARK_NOT_JSON,
     }, {
         .verb = "dnsmasq",
         .operands = "[HOSTS]",
         .summary = "Print what the site's dnsmasq needs for network boots",
         .details = "sparklab runs no DHCP or TFTP server. With these lines, a node that boots from the network gets GRUB, which boots its disk unless it is being reimaged. The lines that give each node its address come from `sparklab inventory --format dnsmasq`.",
         .example = "image dnsmasq @teaching",
-        .query_text_one = spark_image_dnsmasq,
+        .run = cmd_image_dnsmasq, .kind = SPARK_READS, .who = ADMINS, .flags = SPARK_NOT_JSON,
     })};
 // clang-format on

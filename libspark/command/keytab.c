@@ -1,15 +1,16 @@
-#include "command.h"
+/* The commands of `keytab`. */
+#include "command/command.h"
 
 // clang-format off
-const struct noun keytab_noun = {"keytab", "The hosts' Kerberos keys", COMMANDS(
+const struct spark_noun keytab_noun = {"keytab", "The hosts' Kerberos keys", COMMANDS(
     {
         .verb = "list",
         .summary = "List the hosts' principals, and when their keys were issued",
         .example = "keytab list",
-        .query = spark_keytab_list,
+        .run = cmd_keytab_list, .kind = SPARK_READS, .who = ALL_ROLES,
         .columns = COLUMNS(
-            {"host", "HOST", COLUMN_TEXT}, {"principal", "PRINCIPAL", COLUMN_TEXT},
-            {"state", "STATE", COLUMN_TEXT}, {"issued_at", "ISSUED", COLUMN_TEXT}),
+            {"host", "HOST", SPARK_TEXT}, {"principal", "PRINCIPAL", SPARK_TEXT},
+            {"state", "STATE", SPARK_TEXT}, {"issued_at", "ISSUED", SPARK_TEXT}),
     }, {
         .verb = "rotate",
         .operands = "[HOSTS]",
@@ -20,6 +21,6 @@ const struct noun keytab_noun = {"keytab", "The hosts' Kerberos keys", COMMANDS(
             {"before", "DATE", "only keys that were issued before then"},
             {"drop-old", NULL, "after a leak: also refuse tickets that were issued for the old keys"},
             {"take-over", NULL, "also change principals that sparklab did not make"}),
-        .change_one = spark_keytab_rotate,
+        .run = cmd_keytab_rotate, .kind = SPARK_CHANGES, .who = ADMINS, .flags = SPARK_SLOW,
     })};
 // clang-format on

@@ -1,0 +1,23 @@
+/* The commands that the program treats in a way of its own. Any other needs nothing here. */
+#pragma once
+
+#include "command.h"
+
+typedef void print_fn(const struct call *call, const json_t *answer);
+typedef spark_status run_fn(struct call *call, char **answer);
+
+struct view {
+    const char *words;
+    print_fn *print; /* in place of a table, or of field after field */
+    run_fn *run;     /* in place of run_command() */
+};
+
+/* Its functions are NULL for a command that has none. */
+const struct view *find_view(const char *words);
+/* Calls the command, and commits it if it is a change. */
+run_fn run_command;
+
+print_fn print_access, print_adoption, print_anchor, print_backup, print_bench, print_check,
+    print_checkup, print_restore, print_runs, print_setting, print_status, print_term, print_use,
+    print_verification, print_why;
+run_fn run_adopt, run_audit_access, run_bench, run_init, run_passwd;

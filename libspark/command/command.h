@@ -1,0 +1,38 @@
+/* What a file needs to declare commands. spark.h describes the fields of a declaration. */
+#pragma once
+
+#include "apply/commands.h"
+#include "jobs/commands.h"
+#include "report/commands.h"
+
+#define OPTIONS(...) ((const struct spark_option_spec[]){__VA_ARGS__, {0}})
+#define COLUMNS(...) ((const struct spark_column[]){__VA_ARGS__, {0}})
+#define COMMANDS(...) ((const struct spark_command[]){__VA_ARGS__, {0}})
+
+/* Who may run a command. Administrators may run all. */
+enum {
+    ADMINS = SPARK_ADMIN,
+    OPERATORS = SPARK_ADMIN | SPARK_OPERATOR,
+    AUDITORS = SPARK_ADMIN | SPARK_AUDITOR,
+    ALL_ROLES = SPARK_ADMIN | SPARK_OPERATOR | SPARK_AUDITOR,
+};
+
+extern const struct spark_option_spec enroll_options[];
+
+/* Functions that stand in another file of this folder than their declaration. */
+command_fn cmd_config_set;
+command_fn cmd_directory_conflicts;
+command_fn cmd_directory_migrate;
+command_fn cmd_export_add;
+command_fn cmd_node_import;
+command_fn cmd_node_assign, cmd_node_release, cmd_node_quarantine, cmd_node_resume;
+command_fn cmd_node_list, cmd_node_show;
+command_fn cmd_node_run;
+command_fn cmd_group_import;
+command_fn cmd_directory_test;
+command_fn cmd_term_onboard;
+command_fn cmd_term_list, cmd_term_show;
+command_fn cmd_user_add;
+command_fn cmd_user_set_password;
+command_fn cmd_user_list, cmd_user_show;
+command_fn cmd_user_resolve;

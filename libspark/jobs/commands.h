@@ -1,0 +1,17 @@
+/* The functions in this folder that run commands; command/ declares those. */
+#pragma once
+
+#include "store/request.h"
+
+command_fn cmd_audit_collect;
+command_fn cmd_bench, cmd_bench_clean;
+command_fn cmd_node_enroll;
+command_fn cmd_user_archive, cmd_user_restore;
+command_fn cmd_user_move;
+command_fn cmd_user_purge, cmd_user_hold, cmd_user_unhold;
+command_fn cmd_db_backup;
+command_fn cmd_db_restore;
+command_fn cmd_image_add, cmd_image_remove, cmd_image_list, cmd_image_installer;
+command_fn cmd_image_dnsmasq;
+command_fn cmd_node_reimage;
+command_fn cmd_node_replace;
