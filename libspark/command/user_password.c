@@ -3,6 +3,7 @@
 
 #include "command/command.h"
 #include "store/common.h"
+#include "store/users.sql.h"
 
 static void wipe_work_area(struct crypt_data **work)
 {
@@ -39,17 +40,15 @@ static spark_status store_hash(spark_lab *lab, int64_t uid, const char *login, c
 spark_status cmd_user_set_password(spark_lab *lab, struct spark_request *request)
 {
     AUTO_BUFFER(password);
-    AUTO_BUFFER(stored_login);
+    AUTO(user_row, user);
     int64_t id;
-    int64_t uid;
 
     TRY(find_user(lab, request->operands[0], &id));
-    TRY(db_integer(lab, &uid, "SELECT uid FROM users WHERE id = ?", id));
-    TRY(db_text(lab, &stored_login, "SELECT login FROM users WHERE id = ?", id));
+    TRY(db_user(lab, id, &user));
     if (option_flag(request->options, "delete"))
         return db_record(lab, "user.passwd",
-                         "DELETE FROM secrets.passwords WHERE uid = ? RETURNING ?, 'removed'", uid,
-                         buffer_text(&stored_login));
+                         "DELETE FROM secrets.passwords WHERE uid = ? RETURNING ?, 'removed'",
+                         user.uid, user.login);
     TRY(fail_if(lab, SPARK_INVALID,
                 "SELECT login || '''s password is the directory''s, which sparklab never changes'"
                 " FROM users WHERE id = ? AND directory_id IS NOT NULL",
@@ -58,5 +57,5 @@ spark_status cmd_user_set_password(spark_lab *lab, struct spark_request *request
     TRY(buffer_check(&password, &lab->error));
     if (strlen(buffer_text(&password)) != password.length)
         return lab_fail(lab, BAD_VALUE, "bad password: it holds a zero byte");
-    return store_hash(lab, uid, buffer_text(&stored_login), buffer_text(&password));
+    return store_hash(lab, user.uid, user.login, buffer_text(&password));
 }
