@@ -11,9 +11,9 @@ AM_PROG_AR
 AC_SYS_LARGEFILE
 LT_INIT([disable-static])
 
-PKG_CHECK_MODULES([CORE], [sqlite3 >= 3.38 jansson inih libcrypto libcrypt libssh2 >= 1.10 libtirpc
+PKG_CHECK_MODULES([CORE], [sqlite3 >= 3.38 jansson libcrypto libcrypt libssh2 >= 1.10 libtirpc
                            ldap lber libsasl2 krb5 krb5-gssapi kadm-client sss_idmap libzip expat
-                           libmicrohttpd])
+                           libmicrohttpd libical uchardet])
 PKG_CHECK_MODULES([CLI], [smartcols jansson])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([make check needs cmocka])])
 AC_CHECK_LIB([csv], [csv_init], [CORE_LIBS="$CORE_LIBS -lcsv"], [AC_MSG_ERROR([libcsv is needed])])

@@ -28,8 +28,7 @@
  * Handles.  A handle reads the settings once, and its open records keep a restore away. So a
  *     program that runs for long makes a new handle for each job.
  *
- * Threads.  Make all calls from one thread at a time. Reading a date sets TZ for a moment, so other
- *     threads must leave the environment and local time alone meanwhile.
+ * Threads.  Make all calls from one thread at a time.
  *
  * Versions.  Later versions may add functions, options, fields of JSON objects, and kinds of notice
  *     and question, and take none away. Messages are for people, and may change. Names that start

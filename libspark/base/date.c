@@ -1,10 +1,15 @@
 #include "base/date.h"
 
 #include <ctype.h>
-#include <limits.h>
-#include <stdio.h>
-#include <sys/stat.h>
+#include <libical/ical.h>
+#include <strings.h>
 #include <time.h>
+
+#include "base/vector.h"
+
+enum {
+    SECONDS_PER_DAY = 24 * 60 * 60
+};
 
 static int64_t clock_ms(clockid_t clock)
 {
@@ -55,18 +60,72 @@ static bool parse_distance(const char *text, int64_t now, int64_t *time)
     return true;
 }
 
-static bool parse_day(const char **at, struct tm *day)
+static bool set_day(struct tm *day, int year, int month, int day_of_month)
 {
-    if (!read_digits(at, 4, 4, &day->tm_year) || !skip_one_of(at, "-") ||
-        !read_digits(at, 1, 2, &day->tm_mon) || !skip_one_of(at, "-") ||
-        !read_digits(at, 1, 2, &day->tm_mday))
-        return false;
-    day->tm_year -= 1900;
-    day->tm_mon -= 1;
+    *day = (struct tm){.tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day_of_month};
 
     struct tm normal = *day;
-    return day->tm_year > 70 && timegm(&normal) > 0 && normal.tm_mon == day->tm_mon &&
+    return year > 1970 && timegm(&normal) > 0 && normal.tm_mon == day->tm_mon &&
            normal.tm_mday == day->tm_mday;
+}
+
+/* One of the three words of a day. */
+struct part {
+    int value; /* 0 when it is neither a number nor a month */
+    bool is_year;
+    bool is_month;
+};
+
+static struct part read_part(const char *text)
+{
+    static const char *const months[] = {"january",   "february", "march",    "april",
+                                         "may",       "june",     "july",     "august",
+                                         "september", "october",  "november", "december"};
+    const char *rest = text;
+    int value;
+
+    if (read_digits(&rest, 1, 4, &value) &&
+        (!*rest || (strlen(rest) == 2 && strcasestr("st nd rd th", rest))))
+        return (struct part){.value = value, .is_year = rest - text == 4};
+    for (size_t i = 0; i < ARRAY_SIZE(months); i++)
+        if (strlen(text) >= 3 && strncasecmp(months[i], text, strlen(text)) == 0)
+            return (struct part){.value = (int)i + 1, .is_month = true};
+    return (struct part){0};
+}
+
+static spark_status bad_date(const char *text, struct error *error)
+{
+    return fail(
+        error, SPARK_INVALID,
+        "bad date '%s': give a day that exists as 2027-03-19, a time as 2027-03-19T17:00:00Z, or a distance as +14d or -7d",
+        text);
+}
+
+static spark_status parse_day(const char *text, struct tm *day, struct error *error)
+{
+    AUTO_STRINGS(words);
+    struct part parts[3] = {0};
+
+    TRY(strings_split(&words, text, " ,./-", error));
+    for (size_t i = 0; words.count == ARRAY_SIZE(parts) && i < words.count; i++)
+        parts[i] = read_part(words.items[i]);
+    if (!parts[0].value || !parts[1].value || !parts[2].value ||
+        parts[0].is_year == parts[2].is_year)
+        return bad_date(text, error);
+
+    bool year_first = parts[0].is_year;
+    struct part a = parts[year_first];
+    struct part b = parts[year_first + 1];
+    bool day_first =
+        b.is_month || (!year_first && !a.is_month && (strchr(text, '.') || a.value > 12));
+    if (!year_first && !day_first && !a.is_month && b.value <= 12 && a.value != b.value)
+        return fail(error, SPARK_INVALID,
+                    "the date '%s' could have its day or its month first; write it as 2027-03-19",
+                    text);
+    if (!set_day(day, parts[year_first ? 0 : 2].value, (day_first ? b : a).value,
+                 (day_first ? a : b).value))
+        return bad_date(text, error);
+    return SPARK_OK;
 }
 
 static bool parse_clock(const char **at, struct tm *day, int *milliseconds)
@@ -102,59 +161,81 @@ static bool parse_offset(const char *at, int *seconds)
     return !*at && hours < 24 && minutes < 60;
 }
 
-/* The C library knows other zones only through TZ, so that is changed during the call. */
-static time_t make_time_in_zone(struct tm *day, const char *timezone)
+/* Seconds east of UTC at a moment, in a zone or, for NULL, in the machine's. */
+static time_t offset_at(icaltimezone *zone, time_t moment)
 {
-    day->tm_isdst = -1;
-    if (is_blank(timezone))
-        return mktime(day);
+    struct icaltimetype utc = icaltime_from_timet_with_zone(moment, false, NULL);
+    struct tm local;
 
-    const char *current = getenv("TZ");
-    AUTO_FREE char *saved = current ? strdup(current) : NULL;
-    if ((current && !saved) || setenv("TZ", timezone, 1) != 0)
-        return -1;
-    time_t seconds = mktime(day);
-    if ((saved ? setenv("TZ", saved, 1) : unsetenv("TZ")) != 0)
-        return -1;
-    tzset();
-    return seconds;
+    if (zone)
+        return icaltimezone_get_utc_offset_of_utc_time(zone, &utc, NULL);
+    return localtime_r(&moment, &local) ? local.tm_gmtoff : 0;
 }
 
-static bool parse_moment(const char *at, enum day_edge edge, const char *timezone, int64_t *time)
+/* As in RFC 5545, a time that the clocks skip or repeat has the offset from before the change. */
+static time_t local_to_utc(icaltimezone *zone, time_t local)
 {
+    time_t before = offset_at(zone, local - SECONDS_PER_DAY);
+    time_t after = offset_at(zone, local - before);
+
+    return local - (offset_at(zone, local - after) == after ? after : before);
+}
+
+static spark_status find_zone(const char *name, icaltimezone **zone, struct error *error)
+{
+    *zone = strchr(name, '.') ? NULL : icaltimezone_get_builtin_timezone(name);
+    if (*zone)
+        return SPARK_OK;
+    return fail(
+        error, SPARK_INVALID,
+        "unknown time zone '%s': give a name under /usr/share/zoneinfo (the package tzdata), such as Europe/Oslo",
+        name);
+}
+
+/* Reads 2027-03-19T17:00, and leaves `at` before any offset. */
+static bool parse_time(const char **at, struct tm *day, int *milliseconds)
+{
+    int year, month, day_of_month;
+
+    return read_digits(at, 4, 4, &year) && skip_one_of(at, "-") && read_digits(at, 1, 2, &month) &&
+           skip_one_of(at, "-") && read_digits(at, 1, 2, &day_of_month) &&
+           set_day(day, year, month, day_of_month) && parse_clock(at, day, milliseconds);
+}
+
+static spark_status parse_moment(const char *text, enum day_edge edge, const char *timezone,
+                                 int64_t *time, struct error *error)
+{
+    icaltimezone *zone = NULL;
     struct tm day = {0};
+    const char *rest = strchr(text, ':') ? text : "";
     int milliseconds = 0;
     int offset = 0;
 
-    if (!parse_day(&at, &day))
-        return false;
-    if (!*at)
+    if (!*rest) {
+        TRY(parse_day(text, &day, error));
         day.tm_mday += edge == DAY_END;
-    else if (!parse_clock(&at, &day, &milliseconds) || (*at && !parse_offset(at, &offset)))
-        return false;
+    } else if (!parse_time(&rest, &day, &milliseconds) || (*rest && !parse_offset(rest, &offset))) {
+        return bad_date(text, error);
+    }
+    if (!*rest && !is_blank(timezone))
+        TRY(find_zone(timezone, &zone, error));
 
-    time_t seconds = *at ? timegm(&day) - offset : make_time_in_zone(&day, timezone);
+    time_t seconds = *rest ? timegm(&day) - offset : local_to_utc(zone, timegm(&day));
     *time = (int64_t)seconds * 1000 + milliseconds;
-    return seconds > 0;
+    return SPARK_OK;
 }
 
 spark_status date_parse(const char *text, enum day_edge edge, const char *timezone, int64_t now,
                         int64_t *time, struct error *error)
 {
-    bool relative = *text == '+' || *text == '-';
-
+    if (*text != '+' && *text != '-')
+        return parse_moment(text, edge, timezone, time, error);
     /* An end that was meant to be months away would come in minutes. */
     if (*text == '+' && text[strlen(text) - 1] == 'm')
         return fail(error, SPARK_INVALID,
                     "bad date '%s': 'm' could be minutes or months; give +30min, +90d or +12w",
                     text);
-    if (relative ? parse_distance(text, now, time) && *time > 0
-                 : parse_moment(text, edge, timezone, time))
-        return SPARK_OK;
-    return fail(
-        error, SPARK_INVALID,
-        "bad date '%s': give a day that exists as 2027-03-19, a time as 2027-03-19T17:00:00Z, or a distance as +14d or -7d",
-        text);
+    return parse_distance(text, now, time) && *time > 0 ? SPARK_OK : bad_date(text, error);
 }
 
 const char *date_format(int64_t time, char out[DATE_TEXT_SIZE])
@@ -169,15 +250,7 @@ const char *date_format(int64_t time, char out[DATE_TEXT_SIZE])
 
 spark_status timezone_check(const char *name, struct error *error)
 {
-    char path[PATH_MAX];
-    struct stat file;
-    int length = snprintf(path, sizeof(path), "/usr/share/zoneinfo/%s", name);
+    icaltimezone *zone;
 
-    if (streq(name, "UTC") || (length > 0 && (size_t)length < sizeof(path) && !strchr(name, '.') &&
-                               stat(path, &file) == 0 && S_ISREG(file.st_mode)))
-        return SPARK_OK;
-    return fail(
-        error, SPARK_INVALID,
-        "unknown time zone '%s': give a name under /usr/share/zoneinfo (the package tzdata), such as Europe/Oslo",
-        name);
+    return find_zone(name, &zone, error);
 }

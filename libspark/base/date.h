@@ -20,8 +20,9 @@ int64_t date_now(void);
 int64_t monotonic_ms(void);
 
 /*
- * Reads 2027-03-19, RFC 3339, or a distance from `now` such as +14d or -2h (s, m, h, d, w). Without
- * an offset, a date is in `timezone`, or in the machine's when that is empty.
+ * Reads a day (2027-03-19, 2027/03/19, 19.03.2027, 19 Mar 2027, March 19th, 2027 or 3/19/2027), RFC
+ * 3339, or a distance from `now` such as +14d or -2h (s, min, h, d, w). 01/02/2027 could be two
+ * days, and is refused. Without an offset, a date is in `timezone`, or in the machine's for "".
  */
 MUST_USE spark_status date_parse(const char *text, enum day_edge edge, const char *timezone,
                                  int64_t now, int64_t *time, struct error *error);

@@ -43,15 +43,28 @@ spark_status file_read(const char *path, size_t limit, struct buffer *out, struc
     return total > limit ? too_large(path, limit, error) : buffer_check(out, error);
 }
 
+spark_status file_decode(const char *name, const struct buffer *bytes, struct buffer *out,
+                         struct error *error)
+{
+    char encoding[ENCODING_SIZE];
+    spark_status status = text_decode(bytes, out, encoding, error);
+
+    if (status != SPARK_OK)
+        return fail(error, status, "cannot read %s: %s", file_label(name), error->message);
+    return SPARK_OK;
+}
+
 spark_status file_read_text(const char *path, size_t limit, struct buffer *out, struct error *error)
 {
     AUTO_BUFFER(bytes);
 
     TRY(file_read(path, limit, &bytes, error));
-    spark_status status = text_decode(buffer_text(&bytes), bytes.length, out, error);
-    if (status != SPARK_OK)
-        return fail(error, status, "cannot read %s: %s", path, error->message);
-    return SPARK_OK;
+    return file_decode(path, &bytes, out, error);
+}
+
+const char *file_label(const char *path)
+{
+    return streq(path, "-") ? "standard input" : path;
 }
 
 static bool write_all(int file, const char *data, size_t length)

@@ -8,9 +8,14 @@
 /* Appends a file, or standard input for "-". One that is missing or too large is SPARK_INVALID. */
 MUST_USE spark_status file_read(const char *path, size_t limit, struct buffer *out,
                                 struct error *error);
-/* The same, then decoded as text_decode() does. */
+/* text_decode() for the bytes of the file of this name. */
+MUST_USE spark_status file_decode(const char *name, const struct buffer *bytes, struct buffer *out,
+                                  struct error *error);
+/* Reads and decodes. */
 MUST_USE spark_status file_read_text(const char *path, size_t limit, struct buffer *out,
                                      struct error *error);
+/* The path as messages name it: "standard input" for "-". */
+const char *file_label(const char *path);
 /* Afterwards, a crash included, the file has its old content or all of the new. */
 MUST_USE spark_status file_replace(const char *path, const struct buffer *content, mode_t mode,
                                    struct error *error);

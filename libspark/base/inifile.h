@@ -1,4 +1,7 @@
-/* INI files as people write them, read with inih. */
+/*
+ * INI files as people write them. inih cannot read these: its limit of 200 bytes to a line, and its
+ * rules for comments and indents, are variables that the whole process shares.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -10,11 +13,13 @@ struct ini_entry {
     int line;
 };
 
-typedef spark_status (*ini_visitor)(const struct ini_entry *entry, void *data, struct error *error);
+typedef spark_status (*ini_callback)(const struct ini_entry *entry, void *data,
+                                     struct error *error);
 
 /*
- * Visits the sections and entries of decoded text. Lines that start with # or ; are comments, and
- * so is the rest of a line after " # " or " ; ". Errors come back with "origin:line: " before them.
+ * Calls `each` for the sections and entries of decoded text. Lines that start with # or ; are
+ * comments, and so is the rest of a line after " # " or " ; ". Errors come back with "origin:line:
+ * " before them.
  */
-MUST_USE spark_status ini_visit(const char *origin, const char *text, ini_visitor visitor,
-                                void *data, struct error *error);
+MUST_USE spark_status ini_each(const char *origin, const char *text, ini_callback each, void *data,
+                               struct error *error);

@@ -131,7 +131,7 @@ spark_status settings_load(struct settings *settings, const char *path, struct e
     AUTO_BUFFER(text);
 
     TRY(file_read_text(path, CONFIG_LIMIT, &text, error));
-    return ini_visit(path, buffer_text(&text), load_entry, settings, error);
+    return ini_each(path, buffer_text(&text), load_entry, settings, error);
 }
 
 /* Where a key stands in the file, and else where it would belong. Lines count from 1. */
@@ -212,7 +212,7 @@ spark_status settings_save(const struct settings *settings, const char *key, con
     struct placement placement = {.key = setting->key};
     const char *value = settings->values[setting - known_settings];
     TRY(file_read_text(target, CONFIG_LIMIT, &before, error));
-    TRY(ini_visit(path, buffer_text(&before), place_entry, &placement, error));
+    TRY(ini_each(path, buffer_text(&before), place_entry, &placement, error));
     TRY(rewrite(buffer_text(&before), &placement, value ? value : "", &after, error));
     return file_replace(target, &after, file.st_mode & 0777, error);
 }

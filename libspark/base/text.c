@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <iconv.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <strings.h>
+#include <uchardet.h>
 
 size_t utf8_next(const char *text, uint32_t *code_point)
 {
@@ -48,12 +50,15 @@ bool text_is_plain(const char *text)
     return true;
 }
 
-static bool convert(const char *encoding, const char *bytes, size_t length, struct buffer *out)
+/* Replaces `out` with the text, as far as it is in this encoding. */
+static bool convert(const char *encoding, const struct buffer *bytes, struct buffer *out)
 {
     iconv_t converter = iconv_open("UTF-8", encoding);
-    char *input = (char *)bytes;
+    char *input = bytes->data;
+    size_t length = bytes->length;
     bool converted = true;
 
+    buffer_truncate(out, 0);
     if ((intptr_t)converter == -1)
         return false;
     while (length && converted) {
@@ -65,30 +70,6 @@ static bool convert(const char *encoding, const char *bytes, size_t length, stru
         buffer_add_bytes(out, chunk, sizeof(chunk) - room);
     }
     return iconv_close(converter) == 0 && converted;
-}
-
-/* Names the encoding of anything that is not made of single bytes, and sizes any mark. */
-static const char *declared_encoding(const char *bytes, size_t length, size_t *mark_length)
-{
-    static const struct {
-        const char *bytes;
-        size_t length;
-        const char *encoding;
-    } marks[] = {
-        {"\xff\xfe\0\0", 4, "UTF-32LE"}, {"\0\0\xfe\xff", 4, "UTF-32BE"},
-        {"\xff\xfe", 2, "UTF-16LE"},     {"\xfe\xff", 2, "UTF-16BE"},
-        {"\xef\xbb\xbf", 3, NULL},
-    };
-
-    for (size_t i = 0; i < ARRAY_SIZE(marks); i++) {
-        *mark_length = marks[i].length;
-        if (length >= marks[i].length && memcmp(bytes, marks[i].bytes, marks[i].length) == 0)
-            return marks[i].encoding;
-    }
-    *mark_length = 0;
-    if (length >= 2 && length % 2 == 0 && !bytes[0] != !bytes[1])
-        return bytes[0] ? "UTF-16LE" : "UTF-16BE";
-    return NULL;
 }
 
 static void add_with_unix_line_ends(struct buffer *out, const char *text)
@@ -104,19 +85,6 @@ static void add_with_unix_line_ends(struct buffer *out, const char *text)
             buffer_add_char(out, '\n');
         text += text[returns] == '\n' ? returns : 1;
     }
-}
-
-static bool has_utf8_letter(const char *bytes, size_t length)
-{
-    uint32_t code_point;
-
-    for (size_t i = 0; i < length; i++) {
-        char next[5] = "";
-        memcpy(next, bytes + i, length - i < 4 ? length - i : 4);
-        if (utf8_next(next, &code_point) > 1)
-            return true;
-    }
-    return false;
 }
 
 /* `text` is what came before the bad byte. */
@@ -137,32 +105,41 @@ static spark_status refuse_byte(const struct buffer *text, const char *encoding,
         line, column, encoding);
 }
 
-spark_status text_decode(const char *bytes, size_t length, struct buffer *out, struct error *error)
+static spark_status detect(const char *bytes, size_t length, char encoding[ENCODING_SIZE],
+                           struct error *error)
+{
+    uchardet_t detector = uchardet_new();
+    bool done = uchardet_handle_data(detector, bytes, length) == 0;
+
+    uchardet_data_end(detector);
+    (void)snprintf(encoding, ENCODING_SIZE, "%s", uchardet_get_charset(detector));
+    uchardet_delete(detector);
+    return done ? SPARK_OK : fail_memory(error);
+}
+
+spark_status text_decode(const struct buffer *bytes, struct buffer *out,
+                         char encoding[ENCODING_SIZE], struct error *error)
 {
     AUTO_BUFFER(text);
-    size_t mark_length;
-    const char *encoding = declared_encoding(bytes, length, &mark_length);
-    bool converted;
+    /* uchardet is not asked first, as it takes UTF-8 with few accents for some other encoding. */
+    bool converted = convert("UTF-8", bytes, &text);
 
-    bytes += mark_length;
-    length -= mark_length;
-    converted = convert(encoding ? encoding : "UTF-8", bytes, length, &text);
-    TRY(buffer_check(&text, error));
-    /* Reading such a file as Windows-1252 would garble every other letter with an accent. */
-    if (!converted &&
-        (mark_length || (!memchr(bytes, 0, length) && has_utf8_letter(bytes, length))))
-        return refuse_byte(&text, encoding ? encoding : "UTF-8", error);
-    if (!converted && !encoding) {
-        buffer_truncate(&text, 0);
-        converted = convert("CP1252", bytes, length, &text);
+    *encoding = '\0';
+    if (!converted) {
+        TRY(detect(bytes->data, bytes->length, encoding, error));
+        converted = *encoding && convert(encoding, bytes, &text);
     }
     TRY(buffer_check(&text, error));
-    if (!converted || strlen(buffer_text(&text)) != text.length)
-        return fail(error, SPARK_INVALID, "it is not text in UTF-8, UTF-16 or Windows-1252");
+    if (strlen(buffer_text(&text)) != text.length || (!converted && !*encoding))
+        return fail(error, SPARK_INVALID, "it is not text in a known encoding; save it as UTF-8");
+    if (!converted)
+        return refuse_byte(&text, encoding, error);
     /* DOS programs end a file with Ctrl-Z. */
     if (text.length && text.data[text.length - 1] == '\x1a')
         buffer_truncate(&text, text.length - 1);
-    add_with_unix_line_ends(out, buffer_text(&text));
+
+    const char *unmarked = after_prefix(buffer_text(&text), "\ufeff");
+    add_with_unix_line_ends(out, unmarked ? unmarked : buffer_text(&text));
     return buffer_check(out, error);
 }
 
@@ -238,4 +215,27 @@ spark_status check_choice(const char *what, const char *text, const char *choice
         choice += length;
     }
     return fail(error, SPARK_INVALID, "bad %s '%s': give one of %s", what, text, choices);
+}
+
+spark_status at_line(spark_status status, const char *origin, size_t line, struct error *error)
+{
+    if (status == SPARK_OK)
+        return SPARK_OK;
+    return fail(error, status, "%s:%zu: %s", origin, line, error->message);
+}
+
+spark_status each_line(const char *origin, const char *text, line_callback each, void *data,
+                       struct error *error)
+{
+    AUTO_FREE char *copy = strdup(text);
+    char *rest = copy;
+
+    if (!copy)
+        return fail_memory(error);
+    for (size_t line = 1; rest; line++) {
+        char *content = text_trim(strsep(&rest, "\n"));
+        if (*content)
+            TRY(at_line(each(content, line, data, error), origin, line, error));
+    }
+    return SPARK_OK;
 }

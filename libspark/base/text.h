@@ -3,6 +3,10 @@
 
 #include "base/buffer.h"
 
+enum {
+    ENCODING_SIZE = 32
+};
+
 /* The length of the valid UTF-8 character that starts the text, or 0. Gives its code point. */
 size_t utf8_next(const char *text, uint32_t *code_point);
 /* Control characters, and the invisible ones that change how a terminal orders text. */
@@ -11,12 +15,11 @@ bool is_control(uint32_t code_point);
 bool text_is_plain(const char *text);
 
 /*
- * Appends a file's content as UTF-8 with \n line ends. Reads UTF-8, UTF-16 and UTF-32 by their
- * byte order marks, UTF-16 without one, and else Windows-1252. Binary data is SPARK_INVALID,
- * as is a bad byte in a file that is marked as Unicode or has UTF-8 letters elsewhere.
+ * Appends a file's content as UTF-8 with \n line ends. Valid UTF-8 is UTF-8, and `encoding` is then
+ * ""; anything else is what uchardet says, which `encoding` names. Binary data is refused.
  */
-MUST_USE spark_status text_decode(const char *bytes, size_t length, struct buffer *out,
-                                  struct error *error);
+MUST_USE spark_status text_decode(const struct buffer *bytes, struct buffer *out,
+                                  char encoding[ENCODING_SIZE], struct error *error);
 
 /* Cuts white space, no-break and zero-width spaces included, from both ends, in place. */
 char *text_trim(char *text);
@@ -32,3 +35,12 @@ MUST_USE spark_status parse_flag(const char *what, const char *text, bool *flag,
 /* One of the words in "first|second|third". */
 MUST_USE spark_status check_choice(const char *what, const char *text, const char *choices,
                                    struct error *error);
+
+/* The line is trimmed, not blank, and the callback's to change. */
+typedef spark_status (*line_callback)(char *text, size_t line, void *data, struct error *error);
+
+MUST_USE spark_status each_line(const char *origin, const char *text, line_callback each,
+                                void *data, struct error *error);
+/* Puts "origin:line: " before the message of a status that is not SPARK_OK. */
+MUST_USE spark_status at_line(spark_status status, const char *origin, size_t line,
+                              struct error *error);

@@ -3,9 +3,9 @@
 #include <strings.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "import/exports_client.h"
 #include "import/exports_options.h"
-#include "import/lines.h"
 
 enum {
     FILE_LIMIT = 50 * 1024 * 1024,

@@ -211,7 +211,7 @@ spark_status inventory_parse_ansible(const char *origin, const char *text,
 
     if (!hcreate_r((size_t)2 * HOSTLIST_LIMIT, &reading.index))
         return fail_memory(error);
-    TRY(lines_visit(origin, text, read_line, &reading, error));
+    TRY(each_line(origin, text, read_line, &reading, error));
     EACH (node, &inventory->nodes)
         TRY(at_line(inherit_pools(&reading, node, error), origin, node->line, error));
     return SPARK_OK;

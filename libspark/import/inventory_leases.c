@@ -47,5 +47,5 @@ static spark_status read_lease(char *text, size_t line, void *data, struct error
 spark_status inventory_parse_leases(const char *origin, const char *text,
                                     struct inventory *inventory, struct error *error)
 {
-    return lines_visit(origin, text, read_lease, inventory, error);
+    return each_line(origin, text, read_lease, inventory, error);
 }

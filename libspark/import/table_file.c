@@ -1,7 +1,6 @@
 #include "import/table_file.h"
 
 #include "base/file.h"
-#include "base/text.h"
 
 static spark_status parse_text(const struct vocabulary *vocabulary, struct table_file *file,
                                struct error *error)
@@ -35,7 +34,7 @@ static spark_status parse(const struct buffer *bytes, const struct vocabulary *v
             "it is an old binary Excel file, or has a password; save it as xlsx or csv, without one");
     if (after_prefix(start, "%PDF-") || after_prefix(start, "{\\rtf"))
         return fail(error, SPARK_INVALID, "it is a document, not a table; save it as xlsx or csv");
-    TRY(text_decode(start, bytes->length, &file->text, error));
+    TRY(text_decode(bytes, &file->text, file->encoding, error));
     return parse_text(vocabulary, file, error);
 }
 
@@ -44,7 +43,7 @@ spark_status table_file_read(const char *path, const struct vocabulary *vocabula
 {
     AUTO_BUFFER(bytes);
 
-    *file = (struct table_file){.origin = streq(path, "-") ? "standard input" : path};
+    *file = (struct table_file){.origin = file_label(path)};
     TRY(file_read(path, TABLE_BYTE_LIMIT, &bytes, error));
 
     spark_status status = parse(&bytes, vocabulary, file, error);

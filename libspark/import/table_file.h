@@ -1,13 +1,14 @@
 /* A file of tables in any usual format, told by its content. */
 #pragma once
 
-#include "import/lines.h"
+#include "base/text.h"
 #include "import/table.h"
 
 struct table_file {
-    const char *origin;          /* the path, or "standard input" */
-    VECTOR(struct table) sheets; /* at least one */
-    struct buffer text;          /* the decoded file, if it is plain text */
+    const char *origin;           /* the path, or "standard input" */
+    VECTOR(struct table) sheets;  /* at least one */
+    struct buffer text;           /* the decoded file, if it is plain text */
+    char encoding[ENCODING_SIZE]; /* as text_decode() gave it */
 };
 
 MUST_USE spark_status table_file_read(const char *path, const struct vocabulary *vocabulary,

@@ -2,13 +2,12 @@
 
 #include <strings.h>
 
+#include "base/date.h"
 #include "base/file.h"
 #include "base/inifile.h"
 #include "base/names.h"
 #include "base/text.h"
-#include "import/lines.h"
 #include "import/term_course.h"
-#include "import/typed_date.h"
 
 enum {
     FILE_LIMIT = 1024 * 1024,
@@ -120,11 +119,10 @@ static spark_status set_term_key(struct reading *reading, unsigned key,
         term->name = strdup(value);
         return term->name ? SPARK_OK : fail_memory(error);
     case KEY_START:
-        return typed_date_parse(value, DAY_START, reading->timezone, reading->now, &term->start,
-                                error);
+        return date_parse(value, DAY_START, reading->timezone, reading->now, &term->start, error);
     case KEY_END:
         reading->end_line = entry->line;
-        return typed_date_parse(value, DAY_END, reading->timezone, reading->now, &term->end, error);
+        return date_parse(value, DAY_END, reading->timezone, reading->now, &term->end, error);
     default:
         return parse_grace(value, &term->grace_days, error);
     }
@@ -195,7 +193,7 @@ spark_status term_file_read(const char *path, const char *timezone, int64_t now,
     *term = (struct term_file){.grace_days = -1};
     TRY(file_read_text(path, FILE_LIMIT, &text, error));
 
-    spark_status status = ini_visit(origin, buffer_text(&text), take_entry, &reading, error);
+    spark_status status = ini_each(origin, buffer_text(&text), take_entry, &reading, error);
     if (status == SPARK_OK)
         status = check_whole(origin, &reading, error);
     if (status != SPARK_OK)

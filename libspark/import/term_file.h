@@ -28,7 +28,7 @@ struct term_file {
 
 /*
  * Reads a file, or standard input for "-", but not the rosters that it names. Dates are read as
- * typed_date_parse() does. A bad file is SPARK_INVALID and names file and line.
+ * date_parse() does. A bad file is SPARK_INVALID and names file and line.
  */
 MUST_USE spark_status term_file_read(const char *path, const char *timezone, int64_t now,
                                      struct term_file *term, struct error *error);

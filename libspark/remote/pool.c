@@ -8,7 +8,6 @@
  */
 #include <dirent.h>
 #include <errno.h>
-#include <libssh2.h>
 #include <limits.h>
 #include <sys/resource.h>
 #include <time.h>
@@ -64,8 +63,7 @@ spark_status remote_pool_new(int parallel, int64_t timeout_ms, struct remote_poo
     AUTO_FREE struct remote_pool *made = calloc(1, sizeof(*made));
     if (!made)
         return fail_memory(error);
-    if (libssh2_init(0) != 0)
-        return fail(error, SPARK_FAILED, "cannot start libssh2");
+
     made->context.timeout_ms = timeout_ms;
     made->parallel = (size_t)parallel;
     made->free_descriptors = (files.rlim_cur < INT_MAX ? (int64_t)files.rlim_cur : INT_MAX) -
@@ -96,7 +94,6 @@ void remote_pool_free(struct remote_pool **pool)
     free(old->queue.items);
     free(old->tasks.items);
     free(old->watches.items);
-    libssh2_exit();
 }
 
 spark_status remote_pool_add(struct remote_pool *pool, struct remote_job *job, struct error *error)

@@ -5,6 +5,7 @@
 
 #include "../unit/workbook.h"
 #include "base/date.h"
+#include "base/file.h"
 #include "base/hostlist.h"
 #include "base/inifile.h"
 #include "base/quote.h"
@@ -247,8 +248,8 @@ static bool ini(const struct buffer *input)
     AUTO_BUFFER(text);
     int last_line = 1;
 
-    return accepted(text_decode(buffer_text(input), input->length, &text, &error)) &&
-           accepted(ini_visit("ini", buffer_text(&text), check_entry, &last_line, &error));
+    return accepted(file_decode("ini", input, &text, &error)) &&
+           accepted(ini_each("ini", buffer_text(&text), check_entry, &last_line, &error));
 }
 
 const struct fuzz_target fuzz_targets[] = {

@@ -41,16 +41,19 @@ static spark_status read_workbook(struct workbook_parts parts)
 
 TEST(every_separator_in_every_encoding)
 {
-    static const char *const encodings[] = {"UTF-8", "UTF-16", "UTF-16BE", "CP1252"};
+    static const char *const encodings[][2] = {{"UTF-8", ""},          {"UTF-8", "\ufeff"},
+                                               {"UTF-16LE", "\ufeff"}, {"UTF-16BE", "\ufeff"},
+                                               {"UTF-32LE", "\ufeff"}, {"CP1252", ""}};
 
     for (const char *separator = ",;\t|"; *separator; separator++) {
         for (size_t i = 0; i < ARRAY_SIZE(encodings); i++) {
             AUTO_BUFFER(text);
             char bytes[400];
+            buffer_add(&text, encodings[i][1]);
             buffer_printf(&text, "Fall, 2026; all\r\n\r\nName%cID%cLogin\r\n\"Núñez, José\"%c%cjn",
                           *separator, *separator, *separator, *separator);
 
-            iconv_t converter = iconv_open(encodings[i], "UTF-8");
+            iconv_t converter = iconv_open(encodings[i][0], "UTF-8");
             char *in = text.data;
             char *out = bytes;
             size_t left = text.length;
@@ -63,6 +66,21 @@ TEST(every_separator_in_every_encoding)
     }
     assert_ok(read_text("sep=^\nlogin^name\nk^Kate \"K\" J\n"));
     assert_string_equal(people, "3:k::Kate \"K\" J;");
+}
+
+/* uchardet alone takes each of the first three for another encoding. */
+TEST(valid_utf8_is_utf8_and_the_rest_is_detected)
+{
+    assert_ok(read_text("login,name\njdoe,Zoë Smith\n"));
+    assert_string_equal(people, "2:jdoe::Zoë Smith;");
+    assert_ok(read_text("login,name\njdoe,François Dupont\n"));
+    assert_string_equal(people, "2:jdoe::François Dupont;");
+    assert_ok(read_text("login,name\njdoe,~{ab~}\n"));
+    assert_string_equal(people, "2:jdoe::~{ab~};");
+    assert_ok(read_text("login,name\njdoe,\xc8\xe2\xe0\xed \xcf\xe5\xf2\xf0\xee\xe2\n"));
+    assert_string_equal(people, "2:jdoe::Иван Петров;");
+    /* UTF-16 without its mark. */
+    assert_fails(read_bytes("a\0d\0a\0\n\0", 8), SPARK_INVALID, "save it as UTF-8");
 }
 
 TEST(web_pages)
@@ -139,6 +157,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_separator_in_every_encoding),
+        cmocka_unit_test(valid_utf8_is_utf8_and_the_rest_is_detected),
         cmocka_unit_test(web_pages),
         cmocka_unit_test(workbook_cells),
         cmocka_unit_test(workbook_sheets),

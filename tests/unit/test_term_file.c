@@ -1,8 +1,8 @@
 #include "import_support.h"
 
+#include "base/date.h"
 #include "import/roster.h"
 #include "import/term_file.h"
-#include "import/typed_date.h"
 
 #define TERM "[term]\nname = t\nstart = 2027-01-11\nend = 2027-01-11\n"
 
@@ -60,7 +60,7 @@ TEST(days_as_people_type_them)
     int64_t time;
 
     for (size_t i = 0; i < ARRAY_SIZE(days); i++) {
-        assert_ok(typed_date_parse(days[i][0], DAY_START, "UTC", 1, &time, &error));
+        assert_ok(date_parse(days[i][0], DAY_START, "UTC", 1, &time, &error));
         assert_memory_equal(date_format(time, text), days[i][1], strlen(days[i][1]));
     }
 }

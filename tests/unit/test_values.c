@@ -1,7 +1,7 @@
 /* Sizes, dates, addresses, names and limits as people type them. */
 #include "unit.h"
 
-#include <ini.h>
+#include <time.h>
 
 #include "base/address.h"
 #include "base/date.h"
@@ -59,6 +59,40 @@ TEST(a_bare_date_is_a_whole_day_in_the_zone)
     /* The clocks go forward on this day, which therefore has 23 hours. */
     assert_date("2027-03-14", DAY_START, "America/New_York", "2027-03-14T05:00:00Z");
     assert_date("2027-03-14", DAY_END, "America/New_York", "2027-03-15T04:00:00Z");
+}
+
+TEST(times_that_the_clocks_skip_or_repeat)
+{
+    static const char *const cases[][3] = {
+        {"America/New_York", "2027-03-14 02:30", "2027-03-14T07:30:00Z"},
+        {"America/New_York", "2027-03-14 03:00", "2027-03-14T07:00:00Z"},
+        {"America/New_York", "2027-11-07 01:30", "2027-11-07T05:30:00Z"},
+        {"America/New_York", "2027-11-07 02:00", "2027-11-07T07:00:00Z"},
+        {"Pacific/Auckland", "2027-04-04 02:30", "2027-04-03T13:30:00Z"},
+        /* This day has no midnight. */
+        {"America/Santiago", "2027-09-05", "2027-09-05T04:00:00Z"},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        assert_date(cases[i][1], DAY_START, cases[i][0], cases[i][2]);
+        assert_int_equal(setenv("TZ", cases[i][0], 1), 0);
+        tzset();
+        assert_date(cases[i][1], DAY_START, "", cases[i][2]);
+        assert_date("2027-03-19", DAY_START, "Asia/Tokyo", "2027-03-18T15:00:00Z");
+    }
+}
+
+TEST(zones_hold_far_ahead)
+{
+    const char *bad[] = {"Europe", "leapseconds", "zone.tab", "../zoneinfo/UTC", "/etc/passwd"};
+
+    assert_date("2040-07-01", DAY_START, "Europe/Oslo", "2040-06-30T22:00:00Z");
+    assert_date("2040-01-01", DAY_START, "Europe/Oslo", "2039-12-31T23:00:00Z");
+    assert_date("2099-07-01", DAY_START, "US/Eastern", "2099-07-01T04:00:00Z");
+    assert_date("9999-12-30", DAY_END, "Asia/Kolkata", "9999-12-30T18:30:00Z");
+    assert_date("9999-12-30", DAY_END, "Europe/Oslo", "9999-12-30T23:00:00Z");
+    for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
+        assert_fails(timezone_check(bad[i], &error), SPARK_INVALID, bad[i]);
 }
 
 TEST(times_and_distances_are_exact)
@@ -141,24 +175,37 @@ TEST(limits_are_counts_or_shares)
     assert_fails(limit_parse("101%", &limit, &error), SPARK_INVALID, "101%");
 }
 
-static spark_status expect_dn(const struct ini_entry *entry, void *count, struct error *unused)
+static spark_status show_entry(const struct ini_entry *entry, void *out, struct error *unused)
 {
     (void)unused;
-    assert_string_equal(entry->value, "cn=a ;b");
-    ++*(int *)count;
+    if (entry->name)
+        buffer_printf(out, "%d %s.%s=%s|", entry->line, entry->section, entry->name, entry->value);
     return SPARK_OK;
 }
 
-TEST(the_options_of_inih_are_left_as_the_caller_had_them)
+TEST(ini_values_keep_their_punctuation)
 {
-    int count = 0;
+    AUTO_BUFFER(out);
 
-    ini_max_line = 8;
-    ini_allow_inline_comments = true;
-    assert_ok(ini_visit("test", "dn = cn=a ;b\n", expect_dn, &count, &error));
-    assert_int_equal(count, 1);
-    assert_int_equal(ini_max_line, 8);
-    assert_true(ini_allow_inline_comments);
+    assert_ok(ini_each(
+        "test", "; note\n[ a ] x\nDN = cn=a ;b\n  indented: x#y # note\n\n # k = v\nq = '1 ; 2'",
+        show_entry, &out, &error));
+    assert_string_equal(out.data, "3 a.dn=cn=a ;b|4 a.indented=x#y|7 a.q=1 ; 2|");
+    assert_fails(ini_each("test", "a = 1\n  more\n", show_entry, &out, &error), SPARK_INVALID,
+                 "test:2: expected");
+    assert_fails(ini_each("test", "[a = 1\n", show_entry, &out, &error), SPARK_INVALID, "test:1:");
+}
+
+TEST(ini_lines_may_be_long)
+{
+    AUTO_BUFFER(text);
+    AUTO_BUFFER(out);
+
+    buffer_printf(&text, "a=%08000d", 1);
+    assert_ok(ini_each("test", text.data, show_entry, &out, &error));
+    assert_int_equal(out.length, strlen("1 .a=|") + 8000);
+    buffer_printf(&text, "%01000d", 1);
+    assert_fails(ini_each("test", text.data, show_entry, &out, &error), SPARK_INVALID, "8000");
 }
 
 int main(void)
@@ -167,13 +214,16 @@ int main(void)
         cmocka_unit_test(sizes_are_powers_of_1024),
         cmocka_unit_test(bad_sizes_are_named),
         cmocka_unit_test(a_bare_date_is_a_whole_day_in_the_zone),
+        cmocka_unit_test(times_that_the_clocks_skip_or_repeat),
+        cmocka_unit_test(zones_hold_far_ahead),
         cmocka_unit_test(times_and_distances_are_exact),
         cmocka_unit_test(subnets_hold_their_addresses),
         cmocka_unit_test(logins_are_folded_and_safe),
         cmocka_unit_test(system_folders_are_not_data),
         cmocka_unit_test(public_keys_must_be_whole),
         cmocka_unit_test(limits_are_counts_or_shares),
-        cmocka_unit_test(the_options_of_inih_are_left_as_the_caller_had_them),
+        cmocka_unit_test(ini_values_keep_their_punctuation),
+        cmocka_unit_test(ini_lines_may_be_long),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
