@@ -1,9 +1,9 @@
 #include "apply/losses.h"
 
 #include "apply/host_task.h"
-#include "base/abridge.h"
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "base/vector.h"
 #include "plan/leavers.h"
 #include "policy/access.h"
 #include "store/change.h"

@@ -26,7 +26,7 @@ spark_status address_parse(const char *text, struct address *address, struct err
         memcpy(address->text, text, length);
     if (inet_pton(family, address->text, address->bytes) != 1 || !names_one_host(address) ||
         !inet_ntop(family, address->bytes, address->text, sizeof(address->text)))
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_VALUE,
                     "bad address '%s': give one host's IP address, such as 10.0.0.11", text);
     if (text[length])
         TRY(parse_number("prefix length", text + length + 1, 1, address->is_ipv6 ? 128 : 32,
@@ -51,18 +51,17 @@ spark_status check_host_address(const char *text, struct error *error)
     struct address address;
 
     if (strchr(text, '@'))
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_VALUE,
                     "bad address '%.100s': give only the host, and the account with --ssh-user",
                     text);
     if (strchr(text, '.') && strchr(text, '-') && !text[strspn(text, "0123456789.-")])
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_VALUE,
                     "bad address '%.100s': a range goes in brackets, as in 10.0.0.[11-20]", text);
     if (text[strspn(text, "0123456789./")] && !strchr(text, ':'))
         return check_host_name(text, error);
     TRY(address_parse(text, &address, error));
     if (address.prefix >= 0)
-        return fail(error, SPARK_INVALID, "bad address '%s': give it without a prefix length",
-                    text);
+        return fail(error, BAD_VALUE, "bad address '%s': give it without a prefix length", text);
     return SPARK_OK;
 }
 
@@ -82,7 +81,7 @@ spark_status mac_parse(const char *text, char mac[MAC_TEXT_SIZE], struct error *
     }
     mac[used] = '\0';
     if (*at || used != MAC_TEXT_SIZE - 1)
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_VALUE,
                     "bad MAC address '%s': give six pairs of digits, such as 4c:bb:47:2a:00:01",
                     text);
     return SPARK_OK;

@@ -96,7 +96,7 @@ static struct part read_part(const char *text)
 static spark_status bad_date(const char *text, struct error *error)
 {
     return fail(
-        error, SPARK_INVALID,
+        error, BAD_VALUE,
         "bad date '%s': give a day that exists as 2027-03-19, a time as 2027-03-19T17:00:00Z, or a distance as +14d or -7d",
         text);
 }
@@ -119,7 +119,7 @@ static spark_status parse_day(const char *text, struct tm *day, struct error *er
     bool day_first =
         b.is_month || (!year_first && !a.is_month && (strchr(text, '.') || a.value > 12));
     if (!year_first && !day_first && !a.is_month && b.value <= 12 && a.value != b.value)
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_VALUE,
                     "the date '%s' could have its day or its month first; write it as 2027-03-19",
                     text);
     if (!set_day(day, parts[year_first ? 0 : 2].value, (day_first ? b : a).value,
@@ -187,7 +187,7 @@ static spark_status find_zone(const char *name, icaltimezone **zone, struct erro
     if (*zone)
         return SPARK_OK;
     return fail(
-        error, SPARK_INVALID,
+        error, BAD_VALUE,
         "unknown time zone '%s': give a name under /usr/share/zoneinfo (the package tzdata), such as Europe/Oslo",
         name);
 }
@@ -232,7 +232,7 @@ spark_status date_parse(const char *text, enum day_edge edge, const char *timezo
         return parse_moment(text, edge, timezone, time, error);
     /* An end that was meant to be months away would come in minutes. */
     if (*text == '+' && text[strlen(text) - 1] == 'm')
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_VALUE,
                     "bad date '%s': 'm' could be minutes or months; give +30min, +90d or +12w",
                     text);
     return parse_distance(text, now, time) && *time > 0 ? SPARK_OK : bad_date(text, error);

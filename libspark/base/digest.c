@@ -6,8 +6,6 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 
-#include "base/digester.h"
-
 enum {
     BLOCK_SIZE = 1 << 20
 };
@@ -34,7 +32,7 @@ spark_status digest_next(struct digester *digester, const struct buffer *content
     if (!EVP_DigestInit_ex2(digester->context, algorithm, NULL) ||
         !EVP_DigestUpdate(digester->context, buffer_text(content), content->length) ||
         !EVP_DigestFinal_ex(digester->context, digester->bytes, NULL))
-        return fail(error, SPARK_FAILED, "libcrypto cannot compute SHA-256");
+        return fail(error, SYSTEM_ERROR, "libcrypto cannot compute SHA-256");
     write_hex(digester->bytes, sizeof(digester->bytes), digest);
     return SPARK_OK;
 }
@@ -62,21 +60,21 @@ spark_status digest_file(const char *path, void (*progress)(void *, size_t done,
     ssize_t count;
 
     if (file < 0 || fstat(file, &status) != 0)
-        return fail(error, SPARK_INVALID, "cannot read %s: %s", path, strerror(errno));
+        return fail(error, BAD_FILE, "cannot read %s: %s", path, strerror(errno));
     if (!digester.context || !block || !EVP_DigestInit_ex(digester.context, EVP_sha256(), NULL))
         return fail_memory(error);
     for (size_t done = 0; (count = read(file, block, BLOCK_SIZE)) != 0;) {
         if (count < 0 && errno == EINTR)
             continue;
         if (count < 0)
-            return fail(error, SPARK_FAILED, "cannot read %s: %s", path, strerror(errno));
+            return fail(error, SYSTEM_ERROR, "cannot read %s: %s", path, strerror(errno));
         if (!EVP_DigestUpdate(digester.context, block, (size_t)count))
-            return fail(error, SPARK_FAILED, "libcrypto cannot compute SHA-256");
+            return fail(error, SYSTEM_ERROR, "libcrypto cannot compute SHA-256");
         done += (size_t)count;
         progress(data, done, (size_t)status.st_size);
     }
     if (!EVP_DigestFinal_ex(digester.context, digester.bytes, NULL))
-        return fail(error, SPARK_FAILED, "libcrypto cannot compute SHA-256");
+        return fail(error, SYSTEM_ERROR, "libcrypto cannot compute SHA-256");
     write_hex(digester.bytes, sizeof(digester.bytes), digest);
     return SPARK_OK;
 }
@@ -86,7 +84,7 @@ spark_status random_id(char id[RANDOM_ID_SIZE], struct error *error)
     unsigned char bytes[RANDOM_ID_SIZE / 2];
 
     if (getrandom(bytes, sizeof(bytes), 0) != (ssize_t)sizeof(bytes))
-        return fail(error, SPARK_FAILED, "cannot get random bytes: %s", strerror(errno));
+        return fail(error, SYSTEM_ERROR, "cannot get random bytes: %s", strerror(errno));
     write_hex(bytes, sizeof(bytes), id);
     return SPARK_OK;
 }

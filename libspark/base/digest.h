@@ -15,3 +15,13 @@ MUST_USE spark_status digest_file(const char *path,
                                   void (*progress)(void *, size_t done, size_t total), void *data,
                                   char digest[DIGEST_TEXT_SIZE], struct error *error);
 MUST_USE spark_status random_id(char id[RANDOM_ID_SIZE], struct error *error);
+
+/* For many digests in a row: it keeps what libcrypto would look up and allocate for each. */
+struct digester {
+    struct evp_md_ctx_st *context;
+    unsigned char bytes[DIGEST_TEXT_SIZE / 2]; /* of the last digest */
+};
+
+MUST_USE spark_status digest_next(struct digester *digester, const struct buffer *content,
+                                  char digest[DIGEST_TEXT_SIZE], struct error *error);
+void digester_free(struct digester *digester);

@@ -14,7 +14,7 @@ static spark_status too_large(const char *path, size_t limit, struct error *erro
 {
     char size[SIZE_TEXT_SIZE];
 
-    return fail(error, SPARK_INVALID, "cannot read %s: it is larger than the limit of %s", path,
+    return fail(error, TOO_LARGE, "cannot read %s: it is larger than the limit of %s", path,
                 size_format((int64_t)limit, size));
 }
 
@@ -28,14 +28,14 @@ spark_status file_read(const char *path, size_t limit, struct buffer *out, struc
     ssize_t count;
 
     if (file < 0 || fstat(file, &about) != 0)
-        return fail(error, SPARK_INVALID, "cannot read %s: %s", path, strerror(errno));
+        return fail(error, BAD_FILE, "cannot read %s: %s", path, strerror(errno));
     if (S_ISREG(about.st_mode) && (uint64_t)about.st_size > limit)
         return too_large(path, limit, error);
     while (total <= limit && (count = read(file, chunk, sizeof(chunk))) != 0) {
         if (count < 0 && errno == EINTR)
             continue;
         if (count < 0)
-            return fail(error, SPARK_INVALID, "cannot read %s: %s", path, strerror(errno));
+            return fail(error, BAD_FILE, "cannot read %s: %s", path, strerror(errno));
         buffer_add_bytes(out, chunk, (size_t)count);
         total += (size_t)count;
     }
@@ -43,23 +43,26 @@ spark_status file_read(const char *path, size_t limit, struct buffer *out, struc
     return total > limit ? too_large(path, limit, error) : buffer_check(out, error);
 }
 
-spark_status file_decode(const char *name, const struct buffer *bytes, struct buffer *out,
-                         struct error *error)
+void input_free(struct input *input)
+{
+    buffer_free(&input->bytes);
+}
+
+spark_status input_decode(const struct input *input, struct buffer *out, struct error *error)
 {
     char encoding[ENCODING_SIZE];
-    spark_status status = text_decode(bytes, out, encoding, error);
 
-    if (status != SPARK_OK)
-        return fail(error, status, "cannot read %s: %s", file_label(name), error->message);
+    if (text_decode(&input->bytes, out, encoding, error) != SPARK_OK)
+        return fail_again(error, "cannot read %s: %s", file_label(input->name), error->message);
     return SPARK_OK;
 }
 
 spark_status file_read_text(const char *path, size_t limit, struct buffer *out, struct error *error)
 {
-    AUTO_BUFFER(bytes);
+    AUTO_INPUT(input, path);
 
-    TRY(file_read(path, limit, &bytes, error));
-    return file_decode(path, &bytes, out, error);
+    TRY(file_read(path, limit, &input.bytes, error));
+    return input_decode(&input, out, error);
 }
 
 const char *file_label(const char *path)
@@ -107,7 +110,7 @@ spark_status file_replace(const char *path, const struct buffer *content, mode_t
 
     AUTO_CLOSE int file = mkostemp(temporary.data, O_CLOEXEC);
     if (file < 0)
-        return fail(error, SPARK_FAILED, "cannot write %s: %s", path, strerror(errno));
+        return fail(error, SYSTEM_ERROR, "cannot write %s: %s", path, strerror(errno));
     if (!write_all(file, content->data, content->length) || !keep_owner(file, path) ||
         fchmod(file, mode) != 0 || fsync(file) != 0 || rename(temporary.data, path) != 0) {
         error_set(error, SYSTEM_ERROR, "cannot write %s: %s", path, strerror(errno));
@@ -115,8 +118,27 @@ spark_status file_replace(const char *path, const struct buffer *content, mode_t
         return SPARK_FAILED;
     }
     if (!sync_parent(temporary.data))
-        return fail(error, SPARK_FAILED, "cannot flush %s: %s", path, strerror(errno));
+        return fail(error, SYSTEM_ERROR, "cannot flush %s: %s", path, strerror(errno));
     return SPARK_OK;
+}
+
+spark_status output_file_replace(const char *path, const struct buffer *content, mode_t mode,
+                                 struct error *error)
+{
+    AUTO_FREE char *resolved = realpath(path, NULL);
+    const char *destination = resolved ? resolved : path;
+    struct stat file;
+
+    if (lstat(destination, &file) == 0 && !S_ISREG(file.st_mode))
+        return fail(error, BAD_FILE, "%s is not a plain file, so it is not replaced", path);
+    return file_replace(destination, content, mode, error);
+}
+
+spark_status output_give(struct buffer *content, const char *path, char **text, struct error *error)
+{
+    if (path && !streq(path, "-"))
+        return output_file_replace(path, content, 0644, error);
+    return !text || (*text = buffer_take(content)) ? SPARK_OK : fail_memory(error);
 }
 
 spark_status file_move_into_place(const char *from, const char *path, mode_t mode,
@@ -127,7 +149,7 @@ spark_status file_move_into_place(const char *from, const char *path, mode_t mod
 
     if (!copy || file < 0 || fchmod(file, mode) != 0 || fsync(file) != 0 ||
         rename(from, path) != 0 || !sync_parent(copy))
-        return fail(error, SPARK_FAILED, "cannot write %s: %s", path, strerror(errno));
+        return fail(error, SYSTEM_ERROR, "cannot write %s: %s", path, strerror(errno));
     return SPARK_OK;
 }
 
@@ -167,11 +189,11 @@ spark_status folder_create(const char *path, mode_t mode, struct error *error)
     for (char *slash = strchr(copy + (*copy == '/'), '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
         if (!create_one(copy, 0755))
-            return fail(error, SPARK_FAILED, "cannot create %s: %s", copy, strerror(errno));
+            return fail(error, SYSTEM_ERROR, "cannot create %s: %s", copy, strerror(errno));
         *slash = '/';
     }
     if (!create_one(path, mode))
-        return fail(error, SPARK_FAILED, "cannot create %s: %s", path, strerror(errno));
+        return fail(error, SYSTEM_ERROR, "cannot create %s: %s", path, strerror(errno));
     return SPARK_OK;
 }
 

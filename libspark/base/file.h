@@ -5,12 +5,21 @@
 
 #include "base/buffer.h"
 
+/* A user's file, which a caller may have given as bytes. */
+struct input {
+    const char *name; /* its path, or "-" */
+    struct buffer bytes;
+};
+
+void input_free(struct input *input);
+#define AUTO_INPUT(variable, path) CLEANUP(input_free) struct input variable = {.name = (path)}
+
 /* Appends a file, or standard input for "-". One that is missing or too large is SPARK_INVALID. */
 MUST_USE spark_status file_read(const char *path, size_t limit, struct buffer *out,
                                 struct error *error);
-/* text_decode() for the bytes of the file of this name. */
-MUST_USE spark_status file_decode(const char *name, const struct buffer *bytes, struct buffer *out,
-                                  struct error *error);
+/* text_decode(), with the file's name in any error. */
+MUST_USE spark_status input_decode(const struct input *input, struct buffer *out,
+                                   struct error *error);
 /* Reads and decodes. */
 MUST_USE spark_status file_read_text(const char *path, size_t limit, struct buffer *out,
                                      struct error *error);
@@ -22,6 +31,12 @@ MUST_USE spark_status file_replace(const char *path, const struct buffer *conten
 /* The same for a finished file on that filesystem, which gets this mode. */
 MUST_USE spark_status file_move_into_place(const char *from, const char *path, mode_t mode,
                                            struct error *error);
+/* file_replace() that follows a link, and refuses a device or anything else but a plain file. */
+MUST_USE spark_status output_file_replace(const char *path, const struct buffer *content,
+                                          mode_t mode, struct error *error);
+/* Writes a query's text to `path` for all to read; for NULL or "-", hands it to the caller. */
+MUST_USE spark_status output_give(struct buffer *content, const char *path, char **text,
+                                  struct error *error);
 /* Removes a folder and all in it, and follows no link. False, with errno, if anything is left. */
 bool folder_remove(const char *path);
 /* Creates a folder with this mode, and any missing parents. One that exists is left alone. */

@@ -18,8 +18,7 @@ struct expansion {
 
 static spark_status bad_list(const struct expansion *expansion, const char *cause)
 {
-    return fail(expansion->error, SPARK_INVALID, "bad host list '%.200s': %s", expansion->whole,
-                cause);
+    return fail(expansion->error, BAD_VALUE, "bad host list '%.200s': %s", expansion->whole, cause);
 }
 
 static bool read_bound(const char **at, long *value, int *digits)

@@ -42,11 +42,11 @@ static spark_status read_line(char *text, size_t line, void *data, struct error 
     char *end = strpbrk(text, *text == '[' ? "]" : "=:");
 
     if (strlen(text) > LINE_LIMIT)
-        return fail(error, SPARK_INVALID, "the line is over 8000 bytes long");
+        return fail(error, TOO_LARGE, "the line is over 8000 bytes long");
     if (*text == '#' || *text == ';')
         return SPARK_OK;
     if (!end)
-        return fail(error, SPARK_INVALID, "expected [section] or name = value");
+        return fail(error, BAD_FILE, "expected [section] or name = value");
     *end = '\0';
     if (*text == '[') {
         buffer_truncate(&reading->section, 0);

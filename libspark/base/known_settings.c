@@ -26,7 +26,7 @@ static spark_status check_plain(const char *value, struct error *error)
 {
     if (value[strspn(value,
                      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-,=")])
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_SETTING,
                     "bad value '%s': use letters, digits and / . _ - , =", value);
     return SPARK_OK;
 }
@@ -38,7 +38,7 @@ static spark_status check_node_folder(const char *value, struct error *error)
     TRY(check_plain(value, error));
     TRY(data_path_parse(value, &path, error));
     if (!streq(buffer_text(&path), value))
-        return fail(error, SPARK_INVALID, "write '%s' as %s", value, buffer_text(&path));
+        return fail(error, BAD_SETTING, "write '%s' as %s", value, buffer_text(&path));
     return SPARK_OK;
 }
 
@@ -49,8 +49,7 @@ static spark_status check_uris(const char *value, struct error *error)
     TRY(strings_split(&uris, value, " ,", error));
     EACH (uri, &uris)
         if (!after_prefix(*uri, "ldap://") && !after_prefix(*uri, "ldaps://"))
-            return fail(error, SPARK_INVALID, "bad URI '%s': give ldap://HOST or ldaps://HOST",
-                        *uri);
+            return fail(error, BAD_SETTING, "bad URI '%s': give ldap://HOST or ldaps://HOST", *uri);
     return SPARK_OK;
 }
 
@@ -58,7 +57,7 @@ static spark_status check_endpoints(const char *value, struct error *error)
 {
     if (value[strspn(value,
                      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_:[], ")])
-        return fail(error, SPARK_INVALID, "bad value '%s': give HOST or HOST:PORT", value);
+        return fail(error, BAD_SETTING, "bad value '%s': give HOST or HOST:PORT", value);
     return SPARK_OK;
 }
 
@@ -68,7 +67,7 @@ static spark_status check_ipv4(const char *value, struct error *error)
 
     TRY(address_parse(value, &address, error));
     if (address.is_ipv6 || address.prefix >= 0)
-        return fail(error, SPARK_INVALID, "bad value '%s': give one IPv4 address", value);
+        return fail(error, BAD_SETTING, "bad value '%s': give one IPv4 address", value);
     return SPARK_OK;
 }
 

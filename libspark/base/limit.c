@@ -8,7 +8,7 @@ spark_status limit_parse(const char *text, struct limit *limit, struct error *er
     limit->value = strtoll(text, NULL, 10);
     limit->is_percent = streq(rest, "%");
     if (!digits || digits > 9 || (limit->is_percent ? limit->value > 100 : *rest != '\0'))
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_VALUE,
                     "bad limit '%s': give a count such as 5, or a share such as 20%%", text);
     return SPARK_OK;
 }

@@ -53,20 +53,20 @@ spark_status login_parse(const char *text, char login[LOGIN_SIZE], struct error 
 {
     if (!is_word(text, LETTERS DIGITS, "._-", LOGIN_LIMIT) || !strpbrk(text, LETTERS))
         return fail(
-            error, SPARK_INVALID,
+            error, BAD_VALUE,
             "bad login '%.100s': use up to 32 letters, digits, '.', '_' and '-', with a letter or digit first and at least one letter",
             text);
     memmove(login, text, strlen(text) + 1);
     if (is_reserved(text_lower(login)))
-        return fail(error, SPARK_INVALID,
-                    "bad login '%s': the system uses that name; choose another", text);
+        return fail(error, BAD_VALUE, "bad login '%s': the system uses that name; choose another",
+                    text);
     return SPARK_OK;
 }
 
 spark_status check_account_name(const char *text, struct error *error)
 {
     if (!is_word(text, LETTERS DIGITS "_", "._-", LOGIN_LIMIT) || streq(text, "ALL"))
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_VALUE,
                     "bad account name '%.100s': use up to 32 letters, digits, '.', '_' and '-'",
                     text);
     return SPARK_OK;
@@ -75,7 +75,7 @@ spark_status check_account_name(const char *text, struct error *error)
 spark_status check_uid(int64_t uid, struct error *error)
 {
     if (uid < LOWEST_UID || uid == 65534 || uid == 65535 || uid >= UINT32_MAX - 1)
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_VALUE,
                     "bad uid %" PRId64
                     ": a person's uid is from 1000 to 4294967293, and not 65534 or 65535",
                     uid);
@@ -86,7 +86,7 @@ spark_status check_name(const char *what, const char *text, struct error *error)
 {
     if (!is_word(text, LETTERS DIGITS, "._-", NAME_LIMIT))
         return fail(
-            error, SPARK_INVALID,
+            error, BAD_VALUE,
             "bad %s name '%.100s': use up to 64 letters, digits, '.', '_' and '-', with a letter or digit first",
             what, text);
     return SPARK_OK;
@@ -96,7 +96,7 @@ spark_status check_host_name(const char *text, struct error *error)
 {
     if (!is_word(text, LETTERS DIGITS, "._-", HOST_NAME_LIMIT) || strstr(text, ".."))
         return fail(
-            error, SPARK_INVALID,
+            error, BAD_VALUE,
             "bad host name '%.100s': use letters, digits, '.' and '-', with a letter or digit first",
             text);
     return SPARK_OK;
@@ -105,7 +105,7 @@ spark_status check_host_name(const char *text, struct error *error)
 spark_status check_text(const char *what, const char *text, struct error *error)
 {
     if (strlen(text) > TEXT_LIMIT || !text_is_plain(text))
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_VALUE,
                     "bad %s '%.100s': give one line of UTF-8 text, of at most 1000 bytes", what,
                     text);
     return SPARK_OK;
@@ -136,14 +136,14 @@ spark_status data_path_parse(const char *text, struct buffer *path, struct error
     if (*text != '/' || strlen(text) > PATH_LIMIT || !text_is_plain(text) ||
         strpbrk(text, "\"\\:#"))
         return fail(
-            error, SPARK_INVALID,
+            error, BAD_VALUE,
             "bad folder '%.200s': give an absolute path of at most 900 bytes, without \", \\, : or #",
             text);
 
     for (const char *at = text + strspn(text, "/"); *at; at += strspn(at, "/")) {
         size_t length = strcspn(at, "/");
         if (length <= 2 && strspn(at, ".") == length)
-            return fail(error, SPARK_INVALID, "bad folder '%s': give it without '.' or '..'", text);
+            return fail(error, BAD_VALUE, "bad folder '%s': give it without '.' or '..'", text);
         buffer_add_char(path, '/');
         buffer_add_bytes(path, at, length);
         at += length;
@@ -151,7 +151,7 @@ spark_status data_path_parse(const char *text, struct buffer *path, struct error
     TRY(buffer_check(path, error));
     if (is_system_folder(buffer_text(path)))
         return fail(
-            error, SPARK_INVALID,
+            error, BAD_VALUE,
             "bad folder '%s': it belongs to the system; use a folder for data, such as one under /srv",
             text);
     return SPARK_OK;
@@ -178,11 +178,11 @@ spark_status check_public_key(const char *line, struct error *error)
     const char *key = line + type_length + strspn(line + type_length, " ");
 
     if (strstr(line, "PRIVATE KEY") || after_prefix(line, "PuTTY-User-Key-File"))
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_VALUE,
                     "this is a private key: give the public one, whose file ends in .pub");
     if (strlen(line) > PUBLIC_KEY_LIMIT || !text_is_plain(line) ||
         !key_has_type(key, strcspn(key, " "), line, type_length))
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_VALUE,
                     "this is not a whole SSH public key, as in 'ssh-ed25519 AAAA... comment'");
     return SPARK_OK;
 }

@@ -65,9 +65,9 @@ spark_status settings_find(const char *key, const struct setting **setting, stru
     AUTO_BUFFER(near);
     list_near_keys(key, &near);
     if (near.length)
-        return fail(error, SPARK_INVALID, "unknown setting '%s'; perhaps %s", key,
+        return fail(error, BAD_SETTING, "unknown setting '%s'; perhaps %s", key,
                     buffer_text(&near));
-    return fail(error, SPARK_INVALID, "unknown setting '%s': `sparklab config list` shows them all",
+    return fail(error, BAD_SETTING, "unknown setting '%s': `sparklab config list` shows them all",
                 key);
 }
 
@@ -85,10 +85,9 @@ static spark_status normalise(const struct setting *setting, char *value, struct
     if (setting->type == SETTING_FLAG)
         TRY(parse_flag(setting->key, value, &flag, error));
     if (setting->type == SETTING_PATH && *value != '/')
-        return fail(error, SPARK_INVALID, "bad %s '%s': give an absolute path", setting->key,
-                    value);
+        return fail(error, BAD_SETTING, "bad %s '%s': give an absolute path", setting->key, value);
     if (setting->check && setting->check(value, error) != SPARK_OK)
-        return fail(error, SPARK_INVALID, "%s: %s", setting->key, error->message);
+        return fail_again(error, "%s: %s", setting->key, error->message);
     return SPARK_OK;
 }
 
@@ -101,8 +100,8 @@ spark_status settings_set(struct settings *settings, const char *key, const char
     if (!copy)
         return fail_memory(error);
     TRY(settings_find(key, &setting, error));
-    if (*text_trim(copy))
-        TRY(normalise(setting, copy, error));
+    if (*text_trim(copy) && normalise(setting, copy, error) != SPARK_OK)
+        return fail(error, BAD_SETTING, "%s", error->message);
 
     char **slot = &settings->values[setting - known_settings];
     free(*slot);
@@ -169,7 +168,7 @@ static spark_status add_assignment(struct buffer *out, const char *name, const c
     if (!strpbrk(value, "#;") && !(*value && strchr("\"'", *value)))
         quote = "";
     else if (strchr(value, *quote))
-        return fail(error, SPARK_INVALID, "the value of %s has both kinds of quote", name);
+        return fail(error, BAD_SETTING, "the value of %s has both kinds of quote", name);
     buffer_printf(out, "%s = %s%s%s\n", name, quote, value, quote);
     return SPARK_OK;
 }
@@ -206,7 +205,7 @@ spark_status settings_save(const struct settings *settings, const char *key, con
     AUTO_FREE char *target = realpath(path, NULL);
 
     if (!target || stat(target, &file) != 0)
-        return fail(error, SPARK_FAILED, "cannot read %s: %s", path, strerror(errno));
+        return fail(error, SYSTEM_ERROR, "cannot read %s: %s", path, strerror(errno));
     TRY(settings_find(key, &setting, error));
 
     struct placement placement = {.key = setting->key};

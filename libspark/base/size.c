@@ -39,11 +39,11 @@ spark_status size_parse(const char *text, int64_t *bytes, struct error *error)
 
     int shift = unit_shift(at + strspn(at, " "));
     if (!digits || shift < 0 || (in_fraction && !shift))
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_VALUE,
                     "bad size '%s': give a number and a unit, such as 500G or 1.5TiB", text);
     value = (value << shift) / scale;
     if (value > (uint64_t)1 << 62)
-        return fail(error, SPARK_INVALID, "bad size '%s': the largest is 4E", text);
+        return fail(error, BAD_VALUE, "bad size '%s': the largest is 4E", text);
     *bytes = (int64_t)value;
     return SPARK_OK;
 }

@@ -100,7 +100,7 @@ static spark_status refuse_byte(const struct buffer *text, const char *encoding,
         column = ends_line ? 1 : column + (((unsigned char)*at & 0xc0) != 0x80);
     }
     return fail(
-        error, SPARK_INVALID,
+        error, BAD_FILE,
         "line %zu, character %zu is not %s, as the rest is; type it again, and save the file as UTF-8",
         line, column, encoding);
 }
@@ -131,7 +131,7 @@ spark_status text_decode(const struct buffer *bytes, struct buffer *out,
     }
     TRY(buffer_check(&text, error));
     if (strlen(buffer_text(&text)) != text.length || (!converted && !*encoding))
-        return fail(error, SPARK_INVALID, "it is not text in a known encoding; save it as UTF-8");
+        return fail(error, BAD_FILE, "it is not text in a known encoding; save it as UTF-8");
     if (!converted)
         return refuse_byte(&text, encoding, error);
     /* DOS programs end a file with Ctrl-Z. */
@@ -185,7 +185,7 @@ spark_status parse_number(const char *what, const char *text, int64_t minimum, i
     errno = 0;
     int64_t value = strtoll(text, NULL, 10);
     if (!digits || text[digits] || errno || value < minimum || value > maximum)
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_VALUE,
                     "bad %s '%s': give a whole number from %" PRId64 " to %" PRId64, what, text,
                     minimum, maximum);
     *number = value;
@@ -202,26 +202,33 @@ spark_status parse_flag(const char *what, const char *text, bool *flag, struct e
             return SPARK_OK;
         }
     }
-    return fail(error, SPARK_INVALID, "bad %s '%s': give yes or no", what, text);
+    return fail(error, BAD_VALUE, "bad %s '%s': give yes or no", what, text);
+}
+
+bool is_choice(const char *text, const char *choices)
+{
+    for (const char *choice = choices; *choice; choice += *choice == '|') {
+        size_t length = strcspn(choice, "|");
+        if (length == strlen(text) && strncmp(choice, text, length) == 0)
+            return true;
+        choice += length;
+    }
+    return false;
 }
 
 spark_status check_choice(const char *what, const char *text, const char *choices,
                           struct error *error)
 {
-    for (const char *choice = choices; *choice; choice += *choice == '|') {
-        size_t length = strcspn(choice, "|");
-        if (length == strlen(text) && strncmp(choice, text, length) == 0)
-            return SPARK_OK;
-        choice += length;
-    }
-    return fail(error, SPARK_INVALID, "bad %s '%s': give one of %s", what, text, choices);
+    if (!is_choice(text, choices))
+        return fail(error, BAD_VALUE, "bad %s '%s': give one of %s", what, text, choices);
+    return SPARK_OK;
 }
 
 spark_status at_line(spark_status status, const char *origin, size_t line, struct error *error)
 {
     if (status == SPARK_OK)
         return SPARK_OK;
-    return fail(error, status, "%s:%zu: %s", origin, line, error->message);
+    return fail_again(error, "%s:%zu: %s", origin, line, error->message);
 }
 
 spark_status each_line(const char *origin, const char *text, line_callback each, void *data,

@@ -98,6 +98,16 @@ void strings_join(const strings *list, const char *separator, struct buffer *out
     }
 }
 
+void strings_abridge(const strings *list, const char *separator, size_t shown, struct buffer *out)
+{
+    const strings first = {.items = list->items,
+                           .count = list->count < shown ? list->count : shown};
+
+    strings_join(&first, separator, out);
+    if (list->count > shown)
+        buffer_printf(out, " and %zu more", list->count - shown);
+}
+
 void strings_free(strings *list)
 {
     EACH (item, list)

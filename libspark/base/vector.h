@@ -36,6 +36,8 @@ bool strings_contain(const strings *list, const char *text);
 void strings_sort_unique(strings *list);
 bool strings_search(const strings *sorted, const char *text);
 void strings_join(const strings *list, const char *separator, struct buffer *out);
+/* strings_join() for the first `shown` items, followed by " and N more" if there are others. */
+void strings_abridge(const strings *list, const char *separator, size_t shown, struct buffer *out);
 void strings_free(strings *list);
 
 #define AUTO_STRINGS(name) CLEANUP(strings_free) strings name = {0}

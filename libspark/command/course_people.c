@@ -8,7 +8,7 @@
 void intake_free(struct intake *intake)
 {
     roster_import_free(&intake->roster);
-    census_free(&intake->census);
+    search_result_free(&intake->census);
     integers_free(&intake->group.members);
     integers_free(&intake->staff_positions);
     integers_free(&intake->people_before);

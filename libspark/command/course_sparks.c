@@ -1,5 +1,5 @@
 /* One Spark for each student of a course. Assignments made by hand are left alone. */
-#include "base/abridge.h"
+#include "base/vector.h"
 #include "command/node.h"
 #include "command/term_onboard.h"
 #include "store/common.h"

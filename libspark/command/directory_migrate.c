@@ -24,7 +24,7 @@ struct migration {
     spark_lab *lab;
     const spark_option *options;
     VECTOR(struct match) matches;
-    struct census census;
+    struct search_result census;
     int64_t version; /* of the directory's answer */
 };
 
@@ -36,7 +36,7 @@ static void migration_free(struct migration *migration)
         free(match->wanted);
     }
     free(migration->matches.items);
-    census_free(&migration->census);
+    search_result_free(&migration->census);
 }
 
 static spark_status want(spark_lab *lab, struct match *match, enum person_key key,

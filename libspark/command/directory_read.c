@@ -29,7 +29,7 @@ spark_status answer_open(spark_lab *lab, struct directory **directory, int64_t *
     return rows.status;
 }
 
-spark_status answer_start(spark_lab *lab, int64_t version, const struct census *census)
+spark_status answer_start(spark_lab *lab, int64_t version, const struct search_result *census)
 {
     int64_t latest;
     bool differs = true;
@@ -66,7 +66,7 @@ bool answer_undo(spark_lab *lab, const struct answer_mark *mark)
     return true;
 }
 
-spark_status answer_list_disabled(spark_lab *lab, const struct census *census, strings *ids)
+spark_status answer_list_disabled(spark_lab *lab, const struct search_result *census, strings *ids)
 {
     EACH (person, &census->people)
         if (person->disabled)

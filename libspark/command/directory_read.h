@@ -11,7 +11,8 @@ MUST_USE spark_status answer_open(spark_lab *lab, struct directory **directory, 
  * since answer_open(), unless a `census` is given that would change no user. Without a directory,
  * it only starts the change.
  */
-MUST_USE spark_status answer_start(spark_lab *lab, int64_t version, const struct census *census);
+MUST_USE spark_status answer_start(spark_lab *lab, int64_t version,
+                                   const struct search_result *census);
 
 /* Where a change stood before a command added to it. */
 struct answer_mark {
@@ -24,7 +25,7 @@ struct answer_mark answer_mark(const spark_lab *lab);
 bool answer_undo(spark_lab *lab, const struct answer_mark *mark);
 
 /* Appends the directory ids of those who are disabled. */
-MUST_USE spark_status answer_list_disabled(spark_lab *lab, const struct census *census,
+MUST_USE spark_status answer_list_disabled(spark_lab *lab, const struct search_result *census,
                                            strings *ids);
 MUST_USE spark_status answer_suspend(spark_lab *lab, const strings *ids);
 /*

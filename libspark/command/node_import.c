@@ -29,9 +29,11 @@ spark_status cmd_node_import(spark_lab *lab, struct spark_request *request)
 {
     const char *path = request->operands[0];
     CLEANUP(inventory_free) struct inventory inventory = {0};
-    const char *origin = streq(path, "-") ? "standard input" : path;
+    const char *origin = file_label(path);
+    AUTO_INPUT(file, path);
 
-    TRY(inventory_read(path, &inventory, &lab->error));
+    TRY(lab_read_input(lab, path, TABLE_BYTE_LIMIT, &file.bytes));
+    TRY(inventory_read(&file, &inventory, &lab->error));
     lab_note(lab, "%s: %zu node%s (%s)", origin, inventory.nodes.count,
              inventory.nodes.count == 1 ? "" : "s", inventory.format);
     EACH (row, &inventory.skipped)

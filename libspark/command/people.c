@@ -124,7 +124,7 @@ spark_status person_refresh(spark_lab *lab, const struct person *person, int64_t
                : SPARK_OK;
 }
 
-spark_status people_refresh(spark_lab *lab, const struct census *census, integers *ids)
+spark_status people_refresh(spark_lab *lab, const struct search_result *census, integers *ids)
 {
     AUTO_INTEGERS(unchanged);
 
@@ -143,7 +143,7 @@ spark_status people_refresh(spark_lab *lab, const struct census *census, integer
 }
 
 spark_status people_add_members(spark_lab *lab, struct directory *directory, const char *group,
-                                struct census *census)
+                                struct search_result *census)
 {
     AUTO_STRINGS(ids);
 
@@ -220,7 +220,7 @@ const char *person_shortfall(int64_t position)
     return position == PERSON_AMBIGUOUS ? "several people" : "nobody usable";
 }
 
-void warn_of_census(spark_lab *lab, const struct census *census)
+void warn_of_census(spark_lab *lab, const struct search_result *census)
 {
     EACH (problem, &census->problems)
         lab_warn(lab, "%s", *problem);

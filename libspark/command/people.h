@@ -5,7 +5,7 @@
 #include "command/renames.h"
 #include "directory/directory.h"
 
-#define AUTO_CENSUS(name) CLEANUP(census_free) struct census name = {0}
+#define AUTO_CENSUS(name) CLEANUP(search_result_free) struct search_result name = {0}
 // NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration
 #define AUTO_DIRECTORY(name) CLEANUP(directory_close) struct directory *name = NULL
 
@@ -26,7 +26,8 @@ MUST_USE spark_status person_refresh(spark_lab *lab, const struct person *person
  * The same for a whole census, naming what is unknown in it. `ids`, which may be NULL, gets a user
  * or 0 for each person.
  */
-MUST_USE spark_status people_refresh(spark_lab *lab, const struct census *census, integers *ids);
+MUST_USE spark_status people_refresh(spark_lab *lab, const struct search_result *census,
+                                     integers *ids);
 /* Declares that a user is this person. A refresh then brings the person's details. */
 MUST_USE spark_status person_link(spark_lab *lab, const struct person *person, int64_t id);
 /*
@@ -40,10 +41,10 @@ MUST_USE spark_status person_admit(spark_lab *lab, const struct person *person, 
  * leaves them out, and then it matters if they are disabled. It comes before the transaction.
  */
 MUST_USE spark_status people_add_members(spark_lab *lab, struct directory *directory,
-                                         const char *group, struct census *census);
+                                         const char *group, struct search_result *census);
 /* Completes "the directory has", for a position in a census that is negative. */
 const char *person_shortfall(int64_t position);
-void warn_of_census(spark_lab *lab, const struct census *census);
+void warn_of_census(spark_lab *lab, const struct search_result *census);
 
 /*
  * Starts the change, and gives the user of each login. With a directory they are looked up first,

@@ -1,6 +1,6 @@
 #include "command/removal_limit.h"
 
-#include "base/abridge.h"
+#include "base/vector.h"
 #include "store/common.h"
 
 enum {

@@ -4,7 +4,7 @@
 #include "store/common.h"
 
 spark_status people_add_missing(spark_lab *lab, struct directory *directory, const strings *ids,
-                                struct census *census)
+                                struct search_result *census)
 {
     AUTO_STRINGS(missing);
     AUTO_INTEGERS(positions);
@@ -12,14 +12,14 @@ spark_status people_add_missing(spark_lab *lab, struct directory *directory, con
     if (!ids->count)
         return SPARK_OK;
     EACH (id, ids)
-        if (!census_find(census, *id))
+        if (!search_result_find(census, *id))
             TRY(strings_add(&missing, *id, &lab->error));
     return directory_find_people(directory, PERSON_BY_ID, &missing, census, &positions,
                                  &lab->error);
 }
 
 /* Both sorted. */
-static spark_status list_what_the_absent_hold(spark_lab *lab, const struct census *census,
+static spark_status list_what_the_absent_hold(spark_lab *lab, const struct search_result *census,
                                               strings *logins, integers *uids)
 {
     AUTO_INTEGERS(absent);
@@ -34,7 +34,8 @@ static spark_status list_what_the_absent_hold(spark_lab *lab, const struct censu
     return SPARK_OK;
 }
 
-spark_status people_add_holders(spark_lab *lab, struct directory *directory, struct census *census)
+spark_status people_add_holders(spark_lab *lab, struct directory *directory,
+                                struct search_result *census)
 {
     bool is_large = census_is_large(census);
     AUTO_STRINGS(held_logins);
@@ -131,7 +132,7 @@ static void find_blocked(renames *list)
     }
 }
 
-spark_status people_rename(spark_lab *lab, const struct census *census)
+spark_status people_rename(spark_lab *lab, const struct search_result *census)
 {
     CLEANUP(renames_free) renames list = {0};
 

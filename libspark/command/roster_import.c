@@ -11,7 +11,7 @@
 void roster_import_free(struct roster_import *import)
 {
     roster_free(&import->roster);
-    census_free(&import->census);
+    search_result_free(&import->census);
     integers_free(&import->positions);
     integers_free(&import->unclear_positions);
     integers_free(&import->left_positions);
@@ -25,7 +25,7 @@ static const char *lookup_value(const struct roster_entry *entry, enum person_ke
 }
 
 static spark_status look_up(spark_lab *lab, struct directory *directory, enum person_key key,
-                            const roster_entries *people, struct census *census,
+                            const roster_entries *people, struct search_result *census,
                             integers *positions)
 {
     AUTO_STRINGS(values);
@@ -48,7 +48,7 @@ static spark_status look_up(spark_lab *lab, struct directory *directory, enum pe
 }
 
 static spark_status look_up_all(spark_lab *lab, struct directory *directory, bool by_id_too,
-                                const roster_entries *people, struct census *census,
+                                const roster_entries *people, struct search_result *census,
                                 integers *positions)
 {
     for (size_t i = 0; i < people->count; i++)
@@ -63,16 +63,24 @@ spark_status roster_import_read(spark_lab *lab, struct directory *directory, con
                                 const char *path, const char *column, const char *map_path,
                                 struct roster_import *import)
 {
+    AUTO_INPUT(file, path);
+    AUTO_INPUT(map, map_path);
     const struct roster_options options = {
         .column = column,
-        .map_path = map_path,
+        .map = is_blank(map_path) ? NULL : &map,
         .email_domains = lab_setting(lab, "lab.email_domains"),
         .can_find_emails = directory,
         .can_find_student_ids = directory && *lab_setting(lab, "directory.student_id_attribute"),
     };
 
-    import->path = streq(path, "-") ? "standard input" : path;
-    TRY(roster_read(path, &options, &import->roster, &lab->error));
+    import->path = file_label(path);
+    TRY(lab_read_input(lab, path, TABLE_BYTE_LIMIT, &file.bytes));
+    if (options.map)
+        TRY(lab_read_input(lab, map_path, TABLE_BYTE_LIMIT, &map.bytes));
+    TRY(roster_read(&file, &options, &import->roster, &lab->error));
+    if (*import->roster.encoding && !after_prefix(import->roster.encoding, "UTF-"))
+        lab_note(lab, "%s: read as %s; if accents in names come out wrong, save it as UTF-8",
+                 import->path, import->roster.encoding);
     if (*import->roster.column)
         lab_note(lab, "%s: took %zu %s from the column '%s'", import->path,
                  import->roster.entries.count,

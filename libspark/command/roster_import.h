@@ -8,7 +8,7 @@
 struct roster_import {
     const char *path;
     struct roster roster;
-    struct census census;
+    struct search_result census;
     integers positions; /* with a directory: for each entry, its person in the census, or why not */
     integers unclear_positions; /* the same for the unclear rows */
     integers left_positions;    /* and for those who have left */

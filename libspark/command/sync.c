@@ -22,7 +22,7 @@ struct sync {
     struct directory_group *groups;
     strings other_ids; /* directory ids of users who are here by hand or by a roster */
     integers other_positions;
-    struct census census;
+    struct search_result census;
     integers user_ids; /* for each person of the census: the user, 0 for none yet, or LEFT_OUT */
     int64_t version;   /* of the answer */
 };
@@ -36,7 +36,7 @@ static void sync_free(struct sync *sync)
     strings_free(&sync->dns);
     strings_free(&sync->other_ids);
     integers_free(&sync->other_positions);
-    census_free(&sync->census);
+    search_result_free(&sync->census);
     integers_free(&sync->user_ids);
 }
 

@@ -229,11 +229,13 @@ spark_status cmd_term_onboard(spark_lab *lab, struct spark_request *request)
 {
     const char *path = request->operands[0];
     CLEANUP(onboarding_free)
-    struct onboarding onboarding = {.lab = lab, .path = streq(path, "-") ? "standard input" : path};
+    struct onboarding onboarding = {.lab = lab, .path = file_label(path)};
+    AUTO_INPUT(file, path);
     const struct answer_mark mark = answer_mark(lab);
 
     TRY(brake_read(lab, request->options, &onboarding.brake));
-    TRY(term_file_read(path, lab_setting(lab, "lab.timezone"), lab->now, &onboarding.file,
+    TRY(lab_read_input(lab, path, TERM_FILE_LIMIT, &file.bytes));
+    TRY(term_file_read(&file, lab_setting(lab, "lab.timezone"), lab->now, &onboarding.file,
                        &lab->error));
     TRY(read_sources(&onboarding));
     return answer_end(lab, &mark, &onboarding.disabled, record_file(&onboarding, request->options));

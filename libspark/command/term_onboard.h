@@ -10,7 +10,7 @@ struct intake {
     struct course course;
     struct roster_import roster;
     /* With a directory: the course's group and its staff, as positions in the census. */
-    struct census census;
+    struct search_result census;
     struct directory_group group;
     integers staff_positions;
     integers people_before; /* sorted ids */

@@ -6,18 +6,18 @@ enum {
     LARGE_CENSUS = 200
 };
 
-bool census_is_large(const struct census *census)
+bool census_is_large(const struct search_result *census)
 {
     return census->people.count >= LARGE_CENSUS;
 }
 
-spark_status people_find_absent(spark_lab *lab, const struct census *census, integers *ids)
+spark_status people_find_absent(spark_lab *lab, const struct search_result *census, integers *ids)
 {
     AUTO(rows, rows);
 
     TRY(db_query(lab, &rows, "SELECT id, directory_id FROM users WHERE directory_id NOTNULL"));
     while (rows_next(&rows))
-        if (!rows_text(&rows, 1) || !census_find(census, rows_text(&rows, 1)))
+        if (!rows_text(&rows, 1) || !search_result_find(census, rows_text(&rows, 1)))
             TRY(integers_add(ids, rows_integer(&rows, 0), &lab->error));
     return rows.status;
 }
@@ -39,20 +39,22 @@ static bool agrees(const struct rows *user, const struct person *person)
     " (SELECT group_concat(public_key, char(10)) FROM ssh_keys"                                    \
     "  WHERE user_id = u.id AND source = 'directory') FROM users u WHERE +directory_id NOTNULL"
 
-spark_status people_find_difference(spark_lab *lab, const struct census *census, bool *differs)
+spark_status people_find_difference(spark_lab *lab, const struct search_result *census,
+                                    bool *differs)
 {
     AUTO(rows, rows);
 
     *differs = false;
     TRY(db_query(lab, &rows, USERS_TO_COMPARE));
     while (rows_next(&rows)) {
-        const struct person *person = census_find(census, rows_text(&rows, 1));
+        const struct person *person = search_result_find(census, rows_text(&rows, 1));
         *differs |= person && !agrees(&rows, person);
     }
     return rows.status;
 }
 
-spark_status people_find_unchanged(spark_lab *lab, const struct census *census, integers *ids)
+spark_status people_find_unchanged(spark_lab *lab, const struct search_result *census,
+                                   integers *ids)
 {
     AUTO(rows, rows);
 
@@ -63,7 +65,7 @@ spark_status people_find_unchanged(spark_lab *lab, const struct census *census, 
     TRY(db_query(lab, &rows,
                  USERS_TO_COMPARE " AND directory_id NOT IN (SELECT directory_id FROM conflicts)"));
     while (rows_next(&rows)) {
-        const struct person *person = census_find(census, rows_text(&rows, 1));
+        const struct person *person = search_result_find(census, rows_text(&rows, 1));
         if (person && agrees(&rows, person))
             ids->items[person - census->people.items] = rows_integer(&rows, 0);
     }

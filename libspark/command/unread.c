@@ -1,6 +1,6 @@
 #include "command/unread.h"
 
-#include "base/abridge.h"
+#include "base/vector.h"
 #include "store/change.h"
 
 enum {
@@ -25,7 +25,7 @@ static spark_status report(spark_lab *lab, strings *logins, const char *what, co
     return SPARK_OK;
 }
 
-spark_status unread_report(spark_lab *lab, const struct census *census)
+spark_status unread_report(spark_lab *lab, const struct search_result *census)
 {
     AUTO_STRINGS(states);
     AUTO_STRINGS(details);
@@ -66,7 +66,7 @@ spark_status unread_hold(spark_lab *lab, const integers *held, const char *place
         "mend that, or take out those who have left with `sparklab group remove-member` or `user remove`");
 }
 
-spark_status unread_keep_members(spark_lab *lab, const struct census *census,
+spark_status unread_keep_members(spark_lab *lab, const struct search_result *census,
                                  const struct directory_group *group, int64_t group_id,
                                  const struct brake *brake, const integers *present,
                                  integers *staying)
@@ -81,7 +81,7 @@ spark_status unread_keep_members(spark_lab *lab, const struct census *census,
         if (integers_search(staying, *user))
             continue;
         TRY(db_text(lab, &id, "SELECT directory_id FROM users WHERE id = ?", *user));
-        bool is_found = census_find(census, buffer_text(&id));
+        bool is_found = search_result_find(census, buffer_text(&id));
         if (!is_found && strings_contain(&census->unusable, buffer_text(&id)))
             TRY(integers_add(&unusable, *user, &lab->error));
         else if (group->gap == GAP_GROUPS || (group->gap == GAP_ENTRY && !brake->is_explicit) ||

@@ -14,6 +14,7 @@ enum {
 
 static spark_status read_key_file(spark_lab *lab, const char *path, strings *keys)
 {
+    AUTO_INPUT(file, path);
     AUTO_BUFFER(text);
     AUTO_STRINGS(lines);
     size_t before = keys->count;
@@ -21,7 +22,8 @@ static spark_status read_key_file(spark_lab *lab, const char *path, strings *key
     if (strstr(path, " AAAA"))
         return lab_fail(lab, SPARK_INVALID,
                         "--ssh-key takes a file, not the key itself: save the key in one");
-    TRY(file_read_text(path, KEY_FILE_LIMIT, &text, &lab->error));
+    TRY(lab_read_input(lab, path, KEY_FILE_LIMIT, &file.bytes));
+    TRY(input_decode(&file, &text, &lab->error));
     TRY(strings_split(&lines, buffer_text(&text), "\n", &lab->error));
     EACH (line, &lines) {
         for (char *tab = text_trim(*line); (tab = strchr(tab, '\t'));)

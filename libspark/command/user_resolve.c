@@ -18,7 +18,7 @@ struct dispute {
     int64_t gid;
     struct buffer login;
     struct buffer directory_id;
-    struct census census;
+    struct search_result census;
     int64_t version;            /* of the directory's answer */
     const struct person *own;   /* the user's entry; NULL if the directory has none */
     const struct person *rival; /* another entry that has the user's login or uid, or NULL */
@@ -29,7 +29,7 @@ static void dispute_free(struct dispute *dispute)
 {
     buffer_free(&dispute->login);
     buffer_free(&dispute->directory_id);
-    census_free(&dispute->census);
+    search_result_free(&dispute->census);
 }
 
 /* The login may also be that of the person who is left out. */

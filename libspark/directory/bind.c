@@ -28,16 +28,15 @@ static spark_status choose_auth(struct directory *directory, struct error *error
     else if (streq(auth, "simple") || (!*auth && (has_account || has_password)))
         directory->auth = AUTH_SIMPLE;
     else if (!*auth && has_keytab)
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_SETTING,
                     "directory.keytab is set but would not be used; set directory.auth to gssapi");
 
     if (directory->auth == AUTH_SIMPLE && (!has_account || !has_password))
-        return fail(error, SPARK_INVALID,
-                    "a simple bind needs %s; set it with `sparklab config set`",
+        return fail(error, BAD_SETTING, "a simple bind needs %s; set it with `sparklab config set`",
                     has_account ? "directory.password_file" : "directory.bind_dn");
     if (directory->auth == AUTH_GSSAPI && !has_keytab && *setting(directory, "directory.principal"))
         return fail(
-            error, SPARK_INVALID,
+            error, BAD_SETTING,
             "directory.principal needs directory.keytab; set that, or unset the principal to use your own ticket");
     return SPARK_OK;
 }
@@ -46,18 +45,16 @@ spark_status directory_read_password(const struct settings *settings, const char
                                      struct buffer *password, struct error *error)
 {
     const char *path = setting_text(settings, key);
-    spark_status status = file_read_text(path, PASSWORD_FILE_LIMIT, password, error);
-
-    if (status != SPARK_OK)
-        return fail(error, status, "%s; check %s", error->message, key);
+    if (file_read_text(path, PASSWORD_FILE_LIMIT, password, error) != SPARK_OK)
+        return fail_again(error, "%s; check %s", error->message, key);
     while (password->length && password->data[password->length - 1] == '\n')
         buffer_truncate(password, password->length - 1);
     /* Servers take an empty password for an anonymous bind, and report success. */
     if (!password->length)
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_SETTING,
                     "the password file %s is empty; put the account's password in it", path);
     if (strchr(password->data, '\n'))
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_SETTING,
                     "the password file %s has several lines; leave only the password in it", path);
     return SPARK_OK;
 }
@@ -114,8 +111,8 @@ static spark_status bind_failed(const struct directory *directory, const char *a
     transport_explain(directory, code, &cause);
     const char *words = buffer_text(&cause);
     if (transport_is_lost(directory, code))
-        return fail(error, SPARK_FAILED, "cannot bind as %s: %s", account, words);
-    return fail(error, SPARK_FAILED, "cannot bind as %s: %s: %s", account, words,
+        return fail(error, DIRECTORY_FAILED, "cannot bind as %s: %s", account, words);
+    return fail(error, DIRECTORY_FAILED, "cannot bind as %s: %s: %s", account, words,
                 directory->auth == AUTH_GSSAPI ? gssapi_remedy(directory, code, words)
                                                : simple_remedy(directory, code, words));
 }
@@ -153,7 +150,7 @@ static spark_status bind_gssapi(struct directory *directory, const char *host, s
 {
     TRY(ticket_request_service(directory->ticket, host, error));
     if (!set_sasl_options(directory->ldap, directory->has_tls))
-        return fail(error, SPARK_FAILED, "libldap refuses the options of a GSSAPI bind");
+        return fail(error, SYSTEM_ERROR, "libldap refuses the options of a GSSAPI bind");
     int code = ldap_sasl_interactive_bind_s(directory->ldap, NULL, "GSSAPI", NULL, NULL,
                                             LDAP_SASL_QUIET, answer_prompts, directory->ticket);
     if (code != LDAP_SUCCESS)

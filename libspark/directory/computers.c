@@ -124,7 +124,7 @@ static spark_status find_computer(struct domain *domain, struct computer *comput
     TRY(check_host_name(computer->fqdn, error));
     if (length > COMPUTER_NAME_LIMIT)
         return fail(
-            error, SPARK_INVALID,
+            error, BAD_VALUE,
             "Active Directory takes no computer name of more than %d characters; give the host a shorter name",
             COMPUTER_NAME_LIMIT);
     for (size_t i = 0; i < length; i++)
@@ -168,7 +168,7 @@ static spark_status check_write(const struct domain *domain, int code, const cha
         return SPARK_OK;
     transport_explain(domain->directory, code, &cause);
     return fail(
-        error, SPARK_FAILED,
+        error, DIRECTORY_FAILED,
         "cannot %s %s as %s (%s); check kerberos.computer_ou, and that this account may manage computers there",
         action, buffer_text(&computer->dn),
         setting_text(domain->lab_settings, "kerberos.admin_principal"), buffer_text(&cause));
@@ -232,7 +232,7 @@ spark_status domain_prepare_computer(struct domain *domain, const char *fqdn,
 
     TRY(find_computer(domain, &computer, error));
     if (is_another_machine(&computer))
-        return fail(error, SPARK_REFUSED,
+        return fail(error, ACCOUNT_CONFLICT,
                     "the account %s is that of %s; give the host another name", computer.account,
                     computer.found_fqdn.data);
     TRY(make_password(password, &encoded, error));

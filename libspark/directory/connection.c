@@ -15,7 +15,7 @@ static spark_status parse_uri(const char *uri, LDAPURLDesc **url, struct error *
 {
     if (ldap_url_parse(uri, url) != LDAP_URL_SUCCESS || is_blank((*url)->lud_host) ||
         !is_blank((*url)->lud_dn) || (*url)->lud_port < 1 || (*url)->lud_port > UINT16_MAX)
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_SETTING,
                     "bad directory.uri '%s': give ldap://HOST or ldaps://HOST, perhaps with :PORT",
                     uri);
     return SPARK_OK;
@@ -35,7 +35,7 @@ static spark_status list_servers(struct directory *directory, struct error *erro
         return SPARK_OK;
     if (!*domain)
         return fail(
-            error, SPARK_INVALID,
+            error, BAD_SETTING,
             "no directory server is named; set directory.uri, or directory.domain to find one in DNS");
     return discover_servers(domain, &directory->uris, error);
 }
@@ -74,7 +74,7 @@ static spark_status try_servers(struct directory *directory, struct error *error
     }
     strings_join(&directory->failed_servers, ". ", &causes);
     TRY(buffer_check(&causes, error));
-    return fail(error, status, "cannot use the directory %s", buffer_text(&causes));
+    return fail_again(error, "cannot use the directory %s", buffer_text(&causes));
 }
 
 static spark_status check_settings(struct directory *directory, struct error *error)
@@ -85,21 +85,21 @@ static spark_status check_settings(struct directory *directory, struct error *er
     const char *mapping = setting_text(settings, "directory.id_mapping");
 
     if (streq(type, "local"))
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_SETTING,
                     "no directory is in use; set directory.type to ldap or ad, and directory.uri");
     if (*base && directory_check_dn(base, error) != SPARK_OK)
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_SETTING,
                     "bad directory.base '%s': give a DN, such as dc=example,dc=edu", base);
     if (streq(mapping, "sid") && !streq(type, "ad"))
         return fail(
-            error, SPARK_INVALID,
+            error, BAD_SETTING,
             "directory.id_mapping is sid, which needs directory.type ad; change one of them");
     if (!streq(type, "ad") || streq(mapping, "attribute"))
         return SPARK_OK;
     if (*setting_text(settings, "directory.uid_attribute") ||
         *setting_text(settings, "directory.gid_attribute"))
         return fail(
-            error, SPARK_INVALID,
+            error, BAD_SETTING,
             "directory.uid_attribute or gid_attribute is set, but uids come from SIDs; unset it, or set directory.id_mapping to attribute");
     return sid_map_open(settings, &directory->sid_map, error);
 }
@@ -115,10 +115,9 @@ spark_status directory_open(const struct settings *settings, struct directory **
     opened->now = date_now();
     TRY(check_settings(opened, error));
     TRY(list_servers(opened, error));
-    spark_status status = bind_prepare(opened, error);
-    if (status != SPARK_OK)
-        return fail(error, status, "cannot use the directory %s: %s", opened->uris.items[0],
-                    error->message);
+    if (bind_prepare(opened, error) != SPARK_OK)
+        return fail_again(error, "cannot use the directory %s: %s", opened->uris.items[0],
+                          error->message);
     TRY(try_servers(opened, error));
     buffer_free(&opened->password);
     *directory = TAKE(opened);

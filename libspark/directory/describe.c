@@ -70,9 +70,9 @@ static spark_status take_entry(const struct entry *entry, void *reading, struct 
 static spark_status sample_states(struct directory *directory, const char *filter,
                                   struct directory_facts *facts, struct error *error)
 {
-    CLEANUP(census_free) struct census census = {0};
+    CLEANUP(search_result_free) struct search_result result = {0};
     CLEANUP(reading_free)
-    struct reading reading = {.directory = directory, .census = &census};
+    struct reading reading = {.directory = directory, .result = &result};
     struct search search = reading_search(&reading);
     size_t enabled = 0;
     size_t unknown = 0;

@@ -21,19 +21,19 @@ struct person {
 };
 
 /* What one or more reads have found. Each person is in it once. */
-struct census {
+struct search_result {
     VECTOR(struct person) people;
     strings problems; /* entries that were passed over, each with the reason, for a person */
     strings unusable; /* ids of people who exist but were passed over, such as for a bad uid */
     strings disabled; /* ids of disabled people who were passed over, or are outside the base */
     const char *state_remedy; /* the right to ask for, if someone's state is unknown */
     bool has_referrals;       /* someone who is not found may be on another server */
-    struct census_index *index;
+    struct search_result_index *index;
 };
 
-void census_free(struct census *census);
+void search_result_free(struct search_result *result);
 /* The person with this id, or NULL. */
-const struct person *census_find(const struct census *census, const char *id);
+const struct person *search_result_find(const struct search_result *result, const char *id);
 
 /* What may be missing from a group's members, for a part that could not be read. */
 enum gap {
@@ -46,7 +46,7 @@ enum gap {
 struct directory_group {
     const char *dn;    /* set by the caller */
     bool found;        /* false when the group does not exist or cannot be seen */
-    integers members;  /* positions in census.people, sorted; the caller frees them */
+    integers members;  /* positions in result.people, sorted; the caller frees them */
     enum gap gap;      /* the widest */
     bool lacks_people; /* GAP_PEOPLE is among them */
     char unread[256];  /* names a part that could not be read, for a message */
@@ -91,11 +91,11 @@ MUST_USE spark_status directory_remember(struct directory *directory, const char
  */
 MUST_USE spark_status directory_read_groups(struct directory *directory,
                                             struct directory_group *groups, size_t count,
-                                            struct census *census, struct error *error);
-/* Looks people up in batches. `positions` gets, for each value, a position in census.people or why
+                                            struct search_result *result, struct error *error);
+/* Looks people up in batches. `positions` gets, for each value, a position in result.people or why
  * not. */
 MUST_USE spark_status directory_find_people(struct directory *directory, enum person_key key,
-                                            const strings *values, struct census *census,
+                                            const strings *values, struct search_result *result,
                                             integers *positions, struct error *error);
 
 /* Facts about an open connection; the strings belong to the handle. */

@@ -94,7 +94,7 @@ spark_status discover_servers(const char *domain, strings *uris, struct error *e
     TRY(query(name.data, &records, error));
     if (!records.count)
         return fail(
-            error, SPARK_FAILED,
+            error, DIRECTORY_FAILED,
             "DNS names no directory server in the SRV records of %s; check directory.domain and /etc/resolv.conf, or set directory.uri",
             name.data);
     srv_order(records.items, records.count);

@@ -149,7 +149,7 @@ spark_status directory_check_dn(const char *dn, struct error *error)
 
     if (!text_is_plain(dn) || !dn_fold(dn, &folded))
         return fail(
-            error, SPARK_INVALID,
+            error, BAD_VALUE,
             "bad DN '%.300s': give a whole one, such as cn=cs101,ou=groups,dc=example,dc=edu", dn);
     return buffer_check(&folded, error);
 }

@@ -15,7 +15,7 @@ spark_status entry_parse(LDAP *ldap, LDAPMessage *message, struct entry *entry, 
     struct berval dn;
 
     if (ldap_get_dn_ber(ldap, message, &reader, &dn) != LDAP_SUCCESS)
-        return fail(error, SPARK_FAILED, "the server sent a malformed entry");
+        return fail(error, DIRECTORY_FAILED, "the server sent a malformed entry");
     value_text(&dn, &entry->dn);
     for (;;) {
         struct attribute *attribute = vector_push(&entry->attributes);
@@ -26,7 +26,7 @@ spark_status entry_parse(LDAP *ldap, LDAPMessage *message, struct entry *entry, 
         if (code != LDAP_SUCCESS || !attribute->name.bv_val)
             entry->attributes.count--;
         if (code != LDAP_SUCCESS)
-            return fail(error, SPARK_FAILED, "the server sent a malformed entry");
+            return fail(error, DIRECTORY_FAILED, "the server sent a malformed entry");
         if (!attribute->name.bv_val)
             return buffer_check(&entry->dn, error);
     }

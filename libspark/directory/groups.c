@@ -1,9 +1,9 @@
 /* Reads groups one level of nesting at a time, then walks down from each to its people. */
 #include <stdio.h>
 
-#include "directory/census.h"
 #include "directory/dn.h"
 #include "directory/hidden.h"
+#include "directory/search_result.h"
 
 struct group_reading {
     struct reading reading;
@@ -76,8 +76,8 @@ static spark_status read_named_groups(struct group_reading *state,
         if (is_group)
             TRY(enqueue(state, record, error));
         else if (record >= 0)
-            TRY(census_report(state->reading.census, error, "passed over %s: it is not a group",
-                              groups[i].dn));
+            TRY(search_result_report(state->reading.result, error,
+                                     "passed over %s: it is not a group", groups[i].dn));
         TRY(integers_add(records, is_group ? record : -1, error));
     }
     return SPARK_OK;
@@ -86,9 +86,9 @@ static spark_status read_named_groups(struct group_reading *state,
 static spark_status report_missing(const struct group_reading *state, int64_t group,
                                    const char *member, struct error *error)
 {
-    return census_report(state->reading.census, error,
-                         "passed over %s in %s: no such entry is readable under %s", member,
-                         record_at(state, group)->dn, state->reading.directory->schema.base.data);
+    return search_result_report(
+        state->reading.result, error, "passed over %s in %s: no such entry is readable under %s",
+        member, record_at(state, group)->dn, state->reading.directory->schema.base.data);
 }
 
 /* Folds the group's logins in place, and appends those that nobody has asked for yet. */
@@ -151,9 +151,10 @@ static spark_status name_member(struct group_reading *state, int64_t group, cons
     int64_t member;
 
     if (state->reading.directory->schema.is_ad && strcasestr(dn, ",CN=ForeignSecurityPrincipals,"))
-        return census_report(state->reading.census, error,
-                             "passed over %s in %s: it is a foreign principal, from another domain",
-                             dn, record_at(state, group)->dn);
+        return search_result_report(
+            state->reading.result, error,
+            "passed over %s in %s: it is a foreign principal, from another domain", dn,
+            record_at(state, group)->dn);
     TRY(reading_name(&state->reading, dn, &member, error));
     if (member < 0)
         return report_missing(state, group, dn, error);
@@ -251,11 +252,11 @@ static spark_status collect_people(struct group_reading *state, int64_t top, siz
 }
 
 spark_status directory_read_groups(struct directory *directory, struct directory_group *groups,
-                                   size_t count, struct census *census, struct error *error)
+                                   size_t count, struct search_result *result, struct error *error)
 {
     CLEANUP(group_reading_free)
     struct group_reading state = {
-        .reading = {.directory = directory, .census = census},
+        .reading = {.directory = directory, .result = result},
     };
     AUTO_INTEGERS(tops);
 

@@ -48,7 +48,7 @@ static spark_status probe(struct directory *directory, const char *dn, const cha
     if (code >= 0 && code != LDAP_BUSY && code != LDAP_UNAVAILABLE)
         return SPARK_OK;
     transport_explain(directory, code, &cause);
-    return fail(error, SPARK_FAILED, "cannot read %s on %s: %s", dn, directory->uri,
+    return fail(error, DIRECTORY_FAILED, "cannot read %s on %s: %s", dn, directory->uri,
                 buffer_text(&cause));
 }
 

@@ -125,12 +125,12 @@ static spark_status start_kerberos(struct realm *realm, struct error *error)
     TRY(buffer_check(&text, error));
     TRY(buffer_check(&paths, error));
     if (realm->config < 0 || write(realm->config, text.data, text.length) != (ssize_t)text.length)
-        return fail(error, SPARK_FAILED, "cannot hold a file in memory: %s", strerror(errno));
+        return fail(error, SYSTEM_ERROR, "cannot hold a file in memory: %s", strerror(errno));
 
     bool failed = profile_init_path(paths.data, &profile) ||
                   krb5_init_context_profile(profile, 0, &realm->context);
     profile_release(profile);
-    return failed ? fail(error, SPARK_FAILED,
+    return failed ? fail(error, KERBEROS_FAILED,
                          "cannot start Kerberos; check the syntax of /etc/krb5.conf")
                   : SPARK_OK;
 }
@@ -146,10 +146,10 @@ spark_status realm_open(const struct realm_access *login, struct realm **realm, 
 {
     if (is_blank(login->realm) || is_blank(login->principal) || is_blank(login->keytab))
         return fail(
-            error, SPARK_INVALID,
+            error, BAD_SETTING,
             "cannot administer Kerberos without a realm, an administrator's principal and its keytab; set all three");
     if (access(login->keytab, R_OK) != 0)
-        return fail(error, SPARK_INVALID, "cannot read the keytab %s: %s", login->keytab,
+        return fail(error, BAD_SETTING, "cannot read the keytab %s: %s", login->keytab,
                     strerror(errno));
 
     CLEANUP(realm_close) struct realm *opened = calloc(1, sizeof(*opened));
@@ -311,7 +311,7 @@ static spark_status carry_over(const struct realm *realm, const struct host_prin
         krb5_kt_end_seq_get(realm->context, old.keytab, &cursor);
     }
     if (code != KRB5_KT_END)
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_FILE,
                     "the host's present keytab is damaged; move it away and try again");
     return SPARK_OK;
 }

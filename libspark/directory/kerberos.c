@@ -118,15 +118,15 @@ static spark_status open_keytab(struct ticket *ticket, const char *principal, st
     const char *path = ticket->keytab_path;
 
     if (access(path, R_OK) != 0)
-        return fail(error, SPARK_INVALID, "cannot read the keytab %s: %s; check directory.keytab",
+        return fail(error, BAD_SETTING, "cannot read the keytab %s: %s; check directory.keytab",
                     path, strerror(errno));
     if (krb5_kt_resolve(ticket->context, path, &ticket->keytab) || read_first_principal(ticket))
-        return fail(error, SPARK_INVALID, "%s is not a keytab, or is empty; check directory.keytab",
+        return fail(error, BAD_SETTING, "%s is not a keytab, or is empty; check directory.keytab",
                     path);
     if (*principal) {
         krb5_free_principal(ticket->context, TAKE(ticket->client));
         if (krb5_parse_name(ticket->context, principal, &ticket->client))
-            return fail(error, SPARK_INVALID, "bad directory.principal '%s': give NAME@REALM",
+            return fail(error, BAD_SETTING, "bad directory.principal '%s': give NAME@REALM",
                         principal);
     }
     if (krb5_unparse_name(ticket->context, ticket->client, &ticket->client_name))
@@ -140,7 +140,7 @@ static spark_status open_callers_cache(struct ticket *ticket, struct error *erro
 {
     if (krb5_cc_default(ticket->context, &ticket->cache) ||
         krb5_cc_get_principal(ticket->context, ticket->cache, &ticket->client))
-        return fail(error, SPARK_FAILED,
+        return fail(error, KERBEROS_FAILED,
                     "there is no Kerberos ticket in %s; run kinit, or set directory.keytab",
                     krb5_cc_default_name(ticket->context));
     if (krb5_unparse_name(ticket->context, ticket->client, &ticket->client_name))
@@ -157,7 +157,7 @@ spark_status ticket_open(const char *keytab, const char *principal, struct ticke
         return fail_memory(error);
     opened->keytab_path = keytab;
     if (krb5_init_context(&opened->context))
-        return fail(error, SPARK_FAILED,
+        return fail(error, KERBEROS_FAILED,
                     "cannot start Kerberos; check the syntax of /etc/krb5.conf");
     return *keytab ? open_keytab(opened, principal, error) : open_callers_cache(opened, error);
 }
@@ -196,7 +196,7 @@ spark_status ticket_request_service(struct ticket *ticket, const char *host, str
     krb5_free_cred_contents(ticket->context, &wanted);
     if (code == KRB5KDC_ERR_S_PRINCIPAL_UNKNOWN)
         return fail(
-            error, SPARK_FAILED,
+            error, KERBEROS_FAILED,
             "the KDC gives %s no ticket for ldap/%s, a principal that it does not know; put the server's full host name in directory.uri",
             ticket->client_name, host);
     if (code)
@@ -204,8 +204,8 @@ spark_status ticket_request_service(struct ticket *ticket, const char *host, str
                                error);
     if (!ticket->credentials && gss_krb5_import_cred(&(OM_uint32){0}, ticket->cache, NULL, NULL,
                                                      &ticket->credentials) != GSS_S_COMPLETE)
-        return fail(error, SPARK_FAILED, "GSSAPI cannot use the ticket of %s; check it with klist",
-                    ticket->client_name);
+        return fail(error, KERBEROS_FAILED,
+                    "GSSAPI cannot use the ticket of %s; check it with klist", ticket->client_name);
     return SPARK_OK;
 }
 

@@ -1,9 +1,9 @@
 /* Finds people by login, id, mail address or student id. */
 #include <strings.h>
 
-#include "directory/census.h"
 #include "directory/dn.h"
 #include "directory/reading.h"
+#include "directory/search_result.h"
 
 struct question {
     const char *value;
@@ -185,7 +185,7 @@ static spark_status search_by_key(struct lookup *lookup, struct error *error)
                          error);
     if (!*schema->student_id && lookup->questions.count)
         return fail(
-            error, SPARK_INVALID,
+            error, BAD_SETTING,
             "cannot look up student ids: set directory.student_id_attribute to the attribute that holds them");
     return search_by(lookup, schema->student_id, error);
 }
@@ -212,11 +212,11 @@ static spark_status report_ambiguity(const struct lookup *lookup, const struct q
     EACH (number, &question->matches) {
         const struct record *record = &reading->records.items[*number];
         buffer_add_item(&dns, " and ", record->dn);
-        TRY(census_mark_unusable(reading->census, record->candidate.person.id, error));
+        TRY(search_result_mark_unusable(reading->result, record->candidate.person.id, error));
     }
     TRY(buffer_check(&dns, error));
-    return census_report(
-        reading->census, error,
+    return search_result_report(
+        reading->result, error,
         "passed over '%s': it matches %s; make it unique, or narrow directory.base",
         question->value, buffer_text(&dns));
 }
@@ -270,21 +270,21 @@ static spark_status find_hidden_ids(struct reading *reading, const strings *ids,
         struct record *record = &reading->records.items[found.items[i]];
         if (!record->candidate.flaw || record->candidate.person.id)
             continue;
-        TRY(census_report(reading->census, error, "passed over %s: %s", record->dn,
-                          record->candidate.flaw));
+        TRY(search_result_report(reading->result, error, "passed over %s: %s", record->dn,
+                                 record->candidate.flaw));
         TRY(record->candidate.person.disabled
-                ? strings_add(&reading->census->disabled, missing.items[i], error)
-                : census_mark_unusable(reading->census, missing.items[i], error));
+                ? strings_add(&reading->result->disabled, missing.items[i], error)
+                : search_result_mark_unusable(reading->result, missing.items[i], error));
     }
     return SPARK_OK;
 }
 
 spark_status directory_find_people(struct directory *directory, enum person_key key,
-                                   const strings *values, struct census *census,
+                                   const strings *values, struct search_result *result,
                                    integers *positions, struct error *error)
 {
     CLEANUP(reading_free)
-    struct reading reading = {.directory = directory, .census = census};
+    struct reading reading = {.directory = directory, .result = result};
     AUTO_INTEGERS(records);
 
     TRY(lookup_people(&reading, key, values, &records, error));

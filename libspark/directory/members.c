@@ -73,7 +73,7 @@ static spark_status add_members(const char *attribute, const struct berval *valu
 
 static spark_status list_changed(const char *dn, struct error *error)
 {
-    return fail(error, SPARK_FAILED,
+    return fail(error, DIRECTORY_FAILED,
                 "the members of %s changed while they were read, or came incomplete; try again",
                 dn);
 }

@@ -21,7 +21,7 @@ spark_status memory_keytab_open(krb5_context context, const struct buffer *conte
     memory->context = context;
     memory->file = memfd_create("keytab", MFD_CLOEXEC);
     if (memory->file < 0 || write(memory->file, bytes, length) != (ssize_t)length)
-        return fail(error, SPARK_FAILED, "cannot hold a keytab in memory: %s", strerror(errno));
+        return fail(error, SYSTEM_ERROR, "cannot hold a keytab in memory: %s", strerror(errno));
     (void)snprintf(memory->path, sizeof(memory->path), "/proc/self/fd/%d", memory->file);
     return krb5_kt_resolve(context, memory->path, &memory->keytab) ? fail_memory(error) : SPARK_OK;
 }

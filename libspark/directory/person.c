@@ -84,7 +84,7 @@ static spark_status read_id(const struct schema *schema, const struct entry *ent
 
     if (!value || !value->bv_len)
         return fail(
-            error, SPARK_INVALID,
+            error, BAD_VALUE,
             "it has no stable id; let this account read one, or set directory.id_attribute");
     const char *id = strcasestr(schema->ids[0], "GUID") && guid_format(value, guid)
                          ? guid
@@ -118,7 +118,7 @@ static spark_status read_login(const struct schema *schema, const struct entry *
     AUTO_BUFFER(text);
 
     if (!logins)
-        return fail(error, SPARK_INVALID, "it has no login (%s)", schema->login);
+        return fail(error, BAD_VALUE, "it has no login (%s)", schema->login);
 
     const struct berval *named = naming_login(entry, logins);
     for (const struct berval *value = logins; !named && is_value(value); value++)
@@ -149,12 +149,12 @@ static spark_status read_numbers(const struct schema *schema, struct sid_map *si
     if (sid_map) {
         if (!sid_format(entry_values(entry, "objectSid"), sid) ||
             !sid_map_id(sid_map, sid, &person->uid))
-            return fail(error, SPARK_INVALID,
+            return fail(error, BAD_VALUE,
                         "its objectSid gives no uid; check the directory.idmap settings");
         has_gid = primary_group_sid(entry, sid) && sid_map_id(sid_map, sid, &person->gid);
     } else {
         if (!entry_number(entry, schema->uid, &person->uid))
-            return fail(error, SPARK_INVALID, "it has no numeric uid (%s)", schema->uid);
+            return fail(error, BAD_VALUE, "it has no numeric uid (%s)", schema->uid);
         has_gid = entry_number(entry, schema->gid, &person->gid);
     }
     if (!has_gid || check_uid(person->gid, error) != SPARK_OK)

@@ -5,7 +5,7 @@
 #include "directory/schema.h"
 #include "directory/sid.h"
 
-/* A person as found, who may or may not get into the census. */
+/* A person as found, who may or may not get into the search result. */
 struct candidate {
     struct person person; /* with a `flaw`, only `disabled` and perhaps the id are set */
     char *flaw;           /* why the entry cannot be used, or NULL */

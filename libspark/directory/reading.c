@@ -1,8 +1,8 @@
 #include "directory/reading.h"
 
-#include "directory/census.h"
 #include "directory/dn.h"
 #include "directory/hidden.h"
+#include "directory/search_result.h"
 
 void reading_free(struct reading *reading)
 {
@@ -68,7 +68,7 @@ spark_status reading_take(struct reading *reading, const struct entry *entry, in
 
     TRY(reading_name(reading, buffer_text(&entry->dn), record, error));
     if (*record < 0)
-        return fail(error, SPARK_FAILED, "%s sent an entry with the malformed DN '%s'",
+        return fail(error, DIRECTORY_FAILED, "%s sent an entry with the malformed DN '%s'",
                     directory->uri, buffer_text(&entry->dn));
     struct record *taken = &reading->records.items[*record];
     if (taken->kind != RECORD_UNSEEN)
@@ -89,7 +89,7 @@ spark_status reading_take(struct reading *reading, const struct entry *entry, in
 
     const struct person *person = &taken->candidate.person;
     if (taken->kind == RECORD_OUTSIDER && person->disabled && person->id)
-        TRY(strings_add(&reading->census->disabled, person->id, error));
+        TRY(strings_add(&reading->result->disabled, person->id, error));
     return SPARK_OK;
 }
 
@@ -280,9 +280,9 @@ spark_status reading_admit(struct reading *reading, int64_t record, int64_t *pos
     if (!person->is_admitted) {
         TRY(hidden_check_person(reading->directory, person->dn, &person->candidate, error));
         if (!person->candidate.flaw && person->candidate.person.state_is_unknown)
-            reading->census->state_remedy = hidden_state_remedy(&reading->directory->schema);
-        TRY(census_admit(reading->census, person->dn, &person->candidate, &person->position,
-                         error));
+            reading->result->state_remedy = hidden_state_remedy(&reading->directory->schema);
+        TRY(search_result_admit(reading->result, person->dn, &person->candidate, &person->position,
+                                error));
     }
     person->is_admitted = true;
     *position = person->position;
@@ -292,10 +292,11 @@ spark_status reading_admit(struct reading *reading, int64_t record, int64_t *pos
 spark_status reading_report_references(struct reading *reading, struct error *error)
 {
     /* In Active Directory they are other domains, whose people were never the lab's. */
-    reading->census->has_referrals |=
+    reading->result->has_referrals |=
         reading->directory->references.count && !reading->directory->schema.is_ad;
     EACH (uri, &reading->directory->references)
-        TRY(census_report(reading->census, error,
-                          "passed over %s: that part of the directory is on another server", *uri));
+        TRY(search_result_report(reading->result, error,
+                                 "passed over %s: that part of the directory is on another server",
+                                 *uri));
     return SPARK_OK;
 }

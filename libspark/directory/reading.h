@@ -33,13 +33,13 @@ struct record {
     int answer; /* the LDAP result, if it stayed unseen when asked for by its DN */
     struct candidate candidate;
     bool is_admitted;
-    int64_t position; /* once admitted: in census.people, or PERSON_NOT_FOUND */
+    int64_t position; /* once admitted: in result.people, or PERSON_NOT_FOUND */
     struct group_record *group;
 };
 
 struct reading {
     struct directory *directory;
-    struct census *census;
+    struct search_result *result;
     VECTOR(struct record) records; /* their addresses change as it grows */
     struct lookup_table by_dn;
     struct lookup_table places; /* see hidden.c */
@@ -59,7 +59,7 @@ MUST_USE spark_status reading_fetch(struct reading *reading, const integers *rec
                                     struct error *error);
 /* A search of the whole base for the usual attributes. */
 struct search reading_search(const struct reading *reading);
-/* Puts a record's person into the census. */
+/* Puts a record's person into the search result. */
 MUST_USE spark_status reading_admit(struct reading *reading, int64_t record, int64_t *position,
                                     struct error *error);
 MUST_USE spark_status reading_report_references(struct reading *reading, struct error *error);

@@ -149,7 +149,7 @@ static spark_status visit_root(const struct entry *root, void *data, struct erro
     }
     for (const struct berval *context = all; is_value(context); context++)
         buffer_add_item(&choices, " or ", value_text(context, &text));
-    return fail(error, SPARK_INVALID, "the server has several trees; set directory.base to %s",
+    return fail(error, BAD_SETTING, "the server has several trees; set directory.base to %s",
                 buffer_text(&choices));
 }
 
@@ -176,11 +176,11 @@ spark_status schema_read(struct directory *directory, struct error *error)
         return status;
     TRY(buffer_check(&schema->base, error));
     if (schema->product != PRODUCT_OTHER && schema->is_ad != (schema->product == PRODUCT_AD))
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_SETTING,
                     "the server is %sActive Directory; set directory.type to %s",
                     schema->is_ad ? "not " : "", schema->is_ad ? "ldap" : "ad");
     if (!dn_fold(buffer_text(&schema->base), &schema->folded_base))
-        return fail(error, SPARK_INVALID, "the server does not name its tree; set directory.base");
+        return fail(error, BAD_SETTING, "the server does not name its tree; set directory.base");
     if (!schema->folded_tree.length)
         buffer_add(&schema->folded_tree, buffer_text(&schema->folded_base));
     TRY(buffer_check(&schema->folded_tree, error));

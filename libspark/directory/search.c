@@ -56,7 +56,7 @@ static spark_status search_failed(const struct directory *directory, struct sear
 
     search->code = code;
     transport_explain(directory, code, &cause);
-    return fail(error, SPARK_FAILED, "cannot search %s on %s: %s%s",
+    return fail(error, DIRECTORY_FAILED, "cannot search %s on %s: %s%s",
                 *search->base ? search->base : "the root entry", directory->uri,
                 buffer_text(&cause), remedy_for(code));
 }
@@ -119,7 +119,7 @@ static spark_status take_reference(struct directory *directory, LDAPMessage *mes
     char **uris = NULL;
 
     if (ldap_parse_reference(directory->ldap, message, &uris, NULL, 0) != LDAP_SUCCESS)
-        return fail(error, SPARK_FAILED, "%s sent a malformed reference", directory->uri);
+        return fail(error, DIRECTORY_FAILED, "%s sent a malformed reference", directory->uri);
     if (uris && uris[0] && !is_system_partition(uris[0]) &&
         !strings_contain(&directory->references, uris[0]))
         status = strings_add(&directory->references, uris[0], error);

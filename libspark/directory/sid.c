@@ -104,7 +104,7 @@ spark_status sid_map_open(const struct settings *settings, struct sid_map **map,
 
     if (highest - lowest < size)
         return fail(
-            error, SPARK_INVALID,
+            error, BAD_SETTING,
             "directory.idmap_range_size does not fit between idmap_range_min and idmap_range_max; copy all three from sssd.conf");
     *map = calloc(1, sizeof(**map));
     if (!*map || sss_idmap_init(NULL, NULL, NULL, &(*map)->context) != IDMAP_SUCCESS)
@@ -114,10 +114,10 @@ spark_status sid_map_open(const struct settings *settings, struct sid_map **map,
         sss_idmap_ctx_set_upper(context, (id_t)highest) != IDMAP_SUCCESS ||
         sss_idmap_ctx_set_rangesize(context, (id_t)size) != IDMAP_SUCCESS ||
         sss_idmap_ctx_set_extra_slice_init(context, SSSD_HELPER_SLICES) != IDMAP_SUCCESS)
-        return fail(error, SPARK_FAILED, "libsss_idmap refuses the directory.idmap settings");
+        return fail(error, SYSTEM_ERROR, "libsss_idmap refuses the directory.idmap settings");
     if (*pinned && !add_domain(*map, pinned, 0))
         return fail(
-            error, SPARK_INVALID,
+            error, BAD_SETTING,
             "bad directory.idmap_default_domain_sid '%s': give a domain's SID, as in S-1-5-21-1-2-3",
             pinned);
     return SPARK_OK;

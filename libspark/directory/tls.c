@@ -34,7 +34,7 @@ static spark_status configure(const struct directory *directory, int checking, s
     LDAP *ldap = directory->ldap;
 
     if (access(authority, R_OK) != 0)
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_SETTING,
                     "cannot read the certificate authority %s: %s; check directory.ca_file",
                     authority, strerror(errno));
     if (ldap_set_option(ldap, LDAP_OPT_X_TLS_REQUIRE_CERT, &checking) != 0 ||
@@ -42,7 +42,7 @@ static spark_status configure(const struct directory *directory, int checking, s
         ldap_set_option(ldap, LDAP_OPT_X_TLS_CACERTDIR, NULL) != 0 ||
         ldap_set_option(ldap, LDAP_OPT_X_TLS_CACERTFILE, authority) != 0 ||
         ldap_set_option(ldap, LDAP_OPT_X_TLS_NEWCTX, &(int){0}) != 0)
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_SETTING,
                     "cannot use the certificate authority %s; set directory.ca_file to a PEM file",
                     authority);
     return SPARK_OK;
@@ -58,8 +58,8 @@ static spark_status request_start_tls(struct directory *directory, struct error 
         return SPARK_OK;
     transport_explain(directory, code, &cause);
     if (transport_is_lost(directory, code))
-        return fail(error, SPARK_FAILED, "cannot start TLS: %s", buffer_text(&cause));
-    return fail(error, SPARK_FAILED,
+        return fail(error, DIRECTORY_FAILED, "cannot start TLS: %s", buffer_text(&cause));
+    return fail(error, DIRECTORY_FAILED,
                 "the server refuses StartTLS: %s; give it a certificate, or use an ldaps:// URI",
                 buffer_text(&cause));
 }
@@ -135,16 +135,16 @@ static spark_status certificate_refused(const struct directory *directory, X509 
     if (X509_check_host(certificate, host, 0, 0, NULL) != 1 &&
         X509_check_ip_asc(certificate, host, 0) != 1)
         return fail(
-            error, SPARK_FAILED,
+            error, DIRECTORY_FAILED,
             "the server's certificate is for the name '%s', not %s; put a name from the certificate in directory.uri",
             subject, host);
     if (X509_cmp_current_time(X509_get0_notAfter(certificate)) < 0 ||
         X509_cmp_current_time(X509_get0_notBefore(certificate)) > 0)
         return fail(
-            error, SPARK_FAILED,
+            error, DIRECTORY_FAILED,
             "the server's certificate has expired or is not valid yet; check this machine's clock, or have the certificate renewed");
     return fail(
-        error, SPARK_FAILED,
+        error, DIRECTORY_FAILED,
         "the server's certificate is not trusted by %s; set directory.ca_file to the certificate of its issuer, '%s'",
         authority_file(directory), issuer);
 }
@@ -156,11 +156,11 @@ static spark_status handshake_failed(struct directory *directory, const LDAPURLD
 
     transport_explain(directory, LDAP_CONNECT_ERROR, &cause);
     if (directory->socket_error == ETIMEDOUT)
-        return fail(error, SPARK_FAILED, "the TLS handshake got %s", buffer_text(&cause));
+        return fail(error, DIRECTORY_FAILED, "the TLS handshake got %s", buffer_text(&cause));
     CLEANUP(free_certificate) X509 *certificate = fetch_certificate(directory, url);
     if (certificate)
         return certificate_refused(directory, certificate, url->lud_host, error);
-    return fail(error, SPARK_FAILED, "the TLS handshake failed: %s%s", buffer_text(&cause),
+    return fail(error, DIRECTORY_FAILED, "the TLS handshake failed: %s%s", buffer_text(&cause),
                 is_ldaps(url) ? "; ldaps:// needs the server's TLS port, usually 636" : "");
 }
 
@@ -174,7 +174,8 @@ spark_status tls_start(struct directory *directory, const LDAPURLDesc *url, stru
     if (ldap_install_tls(directory->ldap) != LDAP_SUCCESS)
         return handshake_failed(directory, url, error);
     if (!is_modern(directory->ldap))
-        return fail(error, SPARK_FAILED, "the server's TLS is older than 1.2; have it upgraded");
+        return fail(error, DIRECTORY_FAILED,
+                    "the server's TLS is older than 1.2; have it upgraded");
     directory->has_tls = true;
     directory->protection = is_ldaps(url) ? "ldaps" : "StartTLS";
     return SPARK_OK;

@@ -131,8 +131,8 @@ static spark_status connect_host(struct directory *directory, const LDAPURLDesc 
     int cause = getaddrinfo(url->lud_host, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM},
                             &addresses);
     if (cause != 0)
-        return fail(error, SPARK_FAILED, "cannot find the host: %s; check directory.uri and DNS",
-                    gai_strerror(cause));
+        return fail(error, DIRECTORY_FAILED,
+                    "cannot find the host: %s; check directory.uri and DNS", gai_strerror(cause));
     for (const struct addrinfo *at = addresses; at && *connected < 0; at = at->ai_next) {
         int attempt = socket(at->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
         cause = attempt < 0 ? errno : connect_socket(directory, attempt, at);
@@ -143,7 +143,7 @@ static spark_status connect_host(struct directory *directory, const LDAPURLDesc 
     }
     freeaddrinfo(addresses);
     if (*connected < 0)
-        return fail(error, SPARK_FAILED,
+        return fail(error, DIRECTORY_FAILED,
                     "cannot connect: %s; check that the server is up and port %s is open",
                     strerror(cause), port);
     return SPARK_OK;
@@ -176,13 +176,13 @@ spark_status transport_open(struct directory *directory, const LDAPURLDesc *url,
         ber_sockbuf_add_io(layers, (Sockbuf_IO *)&timed_layer, LBER_SBIOD_LEVEL_PROVIDER,
                            directory) != 0) {
         close_descriptor(&socket);
-        return fail(error, SPARK_FAILED, "libldap cannot take over the connection");
+        return fail(error, SYSTEM_ERROR, "libldap cannot take over the connection");
     }
     /* Without this, each entry costs a poll and two reads. */
     if (ber_sockbuf_add_io(layers, &ber_sockbuf_io_readahead, LBER_SBIOD_LEVEL_PROVIDER, NULL) != 0)
         return fail_memory(error);
     if (!set_options(directory))
-        return fail(error, SPARK_FAILED, "libldap refuses the connection's options");
+        return fail(error, SYSTEM_ERROR, "libldap refuses the connection's options");
     return SPARK_OK;
 }
 

@@ -54,9 +54,9 @@ static spark_status expand_first_range(const char *pattern, strings *names, stru
     struct range range;
 
     if (!pattern[stem] || !read_range(pattern + stem + 1, &range))
-        return fail(error, SPARK_INVALID, "bad range in '%s': write it as spark[01:08]", pattern);
+        return fail(error, BAD_FILE, "bad range in '%s': write it as spark[01:08]", pattern);
     if ((range.last - range.first) / range.step + (long)names->count >= HOSTLIST_LIMIT)
-        return fail(error, SPARK_INVALID, "'%s' is more than the limit of 10,000 nodes", pattern);
+        return fail(error, TOO_LARGE, "'%s' is more than the limit of 10,000 nodes", pattern);
     for (long value = range.first; value <= range.last; value += range.step) {
         if (range.letters)
             TRY(strings_addf(names, error, "%.*s%c%s", stem, pattern, (char)value, range.rest));
@@ -70,7 +70,7 @@ static spark_status expand_first_range(const char *pattern, strings *names, stru
 spark_status ansible_hosts_expand(const char *pattern, strings *names, struct error *error)
 {
     if (strlen(pattern) > PATTERN_LIMIT)
-        return fail(error, SPARK_INVALID, "the host name '%.100s' is too long", pattern);
+        return fail(error, BAD_FILE, "the host name '%.100s' is too long", pattern);
     TRY(strings_add(names, pattern, error));
     while (strchr(names->items[0], '[')) {
         CLEANUP(strings_free) strings patterns = *names;

@@ -36,7 +36,7 @@ static spark_status describe_network(const char *client, struct buffer *network,
     if (length < sizeof(text))
         memcpy(text, client, length);
     if (prefix < 0 || inet_pton(family, text, bytes) != 1)
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_FILE,
                     "bad network '%.100s': write it as 10.0.0.0/24 or 10.0.0.0/255.255.255.0",
                     client);
     for (int bit = prefix; bit < bits; bit++)

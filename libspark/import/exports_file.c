@@ -76,13 +76,13 @@ static spark_status read_word(struct scanner *scanner, const char *spaces, char 
         if (character == '"')
             continue;
         if (length + 1 >= size)
-            return fail(error, SPARK_INVALID, "a word is over the %zu bytes that exportfs takes",
+            return fail(error, BAD_FILE, "a word is over the %zu bytes that exportfs takes",
                         size - 1);
         word[length++] = character;
         word[length] = '\0';
         length = fold_escape(word, length);
     }
-    return quoted ? fail(error, SPARK_INVALID, "a quote does not close; mend it") : SPARK_OK;
+    return quoted ? fail(error, BAD_FILE, "a quote does not close; mend it") : SPARK_OK;
 }
 
 static char *tidy_path(const char *path)
@@ -103,14 +103,14 @@ static spark_status add_client(const char *path, char *word, struct exports_opti
     if (list) {
         char *close = strchr(list, ')');
         if (!close || close[1])
-            return fail(error, SPARK_INVALID,
+            return fail(error, BAD_FILE,
                         "bad options in '%.100s': write client(option,option) without spaces",
                         word);
         *list = *close = '\0';
         TRY(exports_options_apply(&options, list + 1, error));
     }
     if (exports->entries.count >= ENTRY_LIMIT)
-        return fail(error, SPARK_INVALID, "there are more than the limit of 200,000 entries");
+        return fail(error, TOO_LARGE, "there are more than the limit of 200,000 entries");
 
     struct exports_entry *entry = vector_push(&exports->entries);
     if (!entry || !(entry->path = tidy_path(path)))
@@ -150,11 +150,11 @@ static spark_status read_entries(struct scanner *scanner, struct exports_file *e
             return SPARK_OK;
         if (!*path)
             return fail(
-                error, SPARK_INVALID,
+                error, BAD_FILE,
                 "exportfs silently stops reading here, at an empty path or a Windows line end; remove it");
         if (*path != '/')
             return fail(
-                error, SPARK_INVALID,
+                error, BAD_FILE,
                 "'%.100s' is not an absolute path; a continued line needs a \\ at the very end of the one before",
                 path);
         TRY(read_clients(scanner, path, exports, error));
@@ -227,7 +227,7 @@ spark_status exports_file_read(const char *path, struct exports_file *exports, s
 
     /* exportfs takes bytes, so nothing is decoded. */
     if (status == SPARK_OK && strlen(buffer_text(&text)) != text.length)
-        status = fail(error, SPARK_INVALID, "cannot read %s: it is not plain text", path);
+        status = fail(error, BAD_FILE, "cannot read %s: it is not plain text", path);
     if (status == SPARK_OK)
         return exports_file_parse(path, buffer_text(&text), exports, error);
     exports_file_free(exports);

@@ -146,7 +146,7 @@ spark_status exports_options_apply(struct exports_options *options, char *list, 
     while (list && *(list += strspn(list, " \t"))) {
         const char *word = strsep(&list, ",");
         if (!apply_one(options, word, &named))
-            return fail(error, SPARK_INVALID, "bad option '%.100s': see exports(5)", word);
+            return fail(error, BAD_FILE, "bad option '%.100s': see exports(5)", word);
     }
     return SPARK_OK;
 }

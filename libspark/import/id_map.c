@@ -94,7 +94,7 @@ spark_status id_map_read(const struct roster_options *options, const struct rost
                                  .can_find_emails = options->can_find_emails};
     struct roster_layout *layout = &map->layout;
 
-    TRY(table_file_read(options->map_path, &vocabulary, &map->file, error));
+    TRY(table_file_read(options->map, &vocabulary, &map->file, error));
     TRY(table_file_choose(&map->file, &vocabulary, &layout->table, &layout->header, error));
     TRY(table_file_check(&map->file, layout->table, layout->header, error));
 
@@ -103,7 +103,7 @@ spark_status id_map_read(const struct roster_options *options, const struct rost
         status = choose_column(map, roster, error);
     if (status == SPARK_INVALID)
         return fail(
-            error, status,
+            error, BAD_FILE,
             "%s: a map needs a column of ids and one of logins, under headers such as 'id' and 'login'",
             map->file.origin);
     return status;
@@ -126,14 +126,14 @@ spark_status id_map_find(const struct id_map *map, const char *id, const struct 
     for (end = first; end < map->ids.items + map->ids.count && id_compare(end->id, id) == 0; end++)
         has_exact |= streq(end->id, id);
     if (end - first > REPEAT_LIMIT)
-        return fail(error, SPARK_INVALID, "the id '%.100s' is on over 1000 rows of %s; keep one",
-                    id, map->file.origin);
+        return fail(error, BAD_FILE, "the id '%.100s' is on over 1000 rows of %s; keep one", id,
+                    map->file.origin);
     for (const struct mapped_id *at = first; at < end; at++) {
         if (has_exact && !streq(at->id, id))
             continue;
         if (*found && strcasecmp(roster_cell(layout->table, at->row, layout->key),
                                  roster_cell(layout->table, (*found)->row, layout->key)) != 0)
-            return fail(error, SPARK_INVALID,
+            return fail(error, BAD_FILE,
                         "the id '%.100s' fits two people, on lines %zu and %zu of %s; mend one", id,
                         (*found)->row->line, at->row->line, map->file.origin);
         TRY(at_line(table_check_width(layout->table, layout->header, at->row, error),

@@ -15,7 +15,7 @@ spark_status inventory_add(struct inventory *inventory, const char *name, size_t
 {
     TRY(check_host_name(name, error));
     if (inventory->nodes.count >= HOSTLIST_LIMIT)
-        return fail(error, SPARK_INVALID, "there are more than the limit of 10,000 nodes");
+        return fail(error, TOO_LARGE, "there are more than the limit of 10,000 nodes");
     *node = vector_push(&inventory->nodes);
     if (!*node)
         return fail_memory(error);
@@ -29,8 +29,7 @@ static spark_status check_unchanged(const struct inventory_node *node, const cha
                                     const char *text, struct error *error)
 {
     if (*old && !streq(old, text))
-        return fail(error, SPARK_INVALID, "%s is given both %s and %s; keep one", node->name, old,
-                    text);
+        return fail(error, BAD_FILE, "%s is given both %s and %s; keep one", node->name, old, text);
     return SPARK_OK;
 }
 
@@ -69,7 +68,7 @@ static spark_status add_pools(struct inventory_node *node, const char *text, str
             continue;
         TRY(check_name("pool", *pool, error));
         if (node->pools.count >= POOLS_LIMIT)
-            return fail(error, SPARK_INVALID, "%s is in over the limit of 100 pools", node->name);
+            return fail(error, TOO_LARGE, "%s is in over the limit of 100 pools", node->name);
         TRY(strings_add(&node->pools, *pool, error));
     }
     return SPARK_OK;
@@ -138,7 +137,7 @@ static spark_status check_distinct(const char *origin, const struct inventory *i
     for (const struct claim *claim = claims + 1; claim < claims + count; claim++)
         if (!is_blank(claim->text) && claim->node != claim[-1].node &&
             !compare_claimed(claim, claim - 1))
-            return fail(error, SPARK_INVALID,
+            return fail(error, BAD_FILE,
                         "%s:%zu: the %s %s is also that of %s on line %zu; give each node its own",
                         origin, claim->node->line, claim->what, claim->text, claim[-1].node->name,
                         claim[-1].node->line);
@@ -158,7 +157,7 @@ static spark_status parse(const struct table_file *file, struct inventory *inven
         return inventory_parse_leases(file->origin, text, inventory, error);
     }
     if (strstr(text, " hosts:\n"))
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_FILE,
                     "%s is YAML; give an Ansible INI inventory, or a table with a header",
                     file->origin);
     if (is_ansible_inventory(text) || (!header && *text)) {
@@ -170,15 +169,16 @@ static spark_status parse(const struct table_file *file, struct inventory *inven
     return header ? inventory_parse_table(file->origin, table, header, inventory, error) : SPARK_OK;
 }
 
-static spark_status read_file(const char *path, struct inventory *inventory, struct error *error)
+static spark_status read_file(const struct input *input, struct inventory *inventory,
+                              struct error *error)
 {
     CLEANUP(table_file_free) struct table_file file = {0};
 
-    TRY(table_file_read(path, &node_vocabulary, &file, error));
+    TRY(table_file_read(input, &node_vocabulary, &file, error));
     TRY(parse(&file, inventory, error));
     if (!inventory->nodes.count)
         return fail(
-            error, SPARK_INVALID,
+            error, BAD_FILE,
             "%s names no node; a table needs rows under a header such as name,address,storage_address,pool,mac",
             file.origin);
     EACH (node, &inventory->nodes)
@@ -186,11 +186,12 @@ static spark_status read_file(const char *path, struct inventory *inventory, str
     return check_distinct(file.origin, inventory, error);
 }
 
-spark_status inventory_read(const char *path, struct inventory *inventory, struct error *error)
+spark_status inventory_read(const struct input *input, struct inventory *inventory,
+                            struct error *error)
 {
     *inventory = (struct inventory){0};
 
-    spark_status status = read_file(path, inventory, error);
+    spark_status status = read_file(input, inventory, error);
     if (status != SPARK_OK)
         inventory_free(inventory);
     return status;

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/address.h"
-#include "base/vector.h"
+#include "base/file.h"
+#include "import/table.h"
 
 struct inventory_node {
     char *name;              /* has passed check_host_name() */
@@ -19,7 +20,7 @@ struct inventory {
     strings skipped;                     /* "line 4: the lease has no host name" */
 };
 
-/* Reads a file, or standard input for "-". A bad one is SPARK_INVALID and names file and line. */
-MUST_USE spark_status inventory_read(const char *path, struct inventory *inventory,
+/* The file has at most TABLE_BYTE_LIMIT bytes. Errors name the file and the line. */
+MUST_USE spark_status inventory_read(const struct input *input, struct inventory *inventory,
                                      struct error *error);
 void inventory_free(struct inventory *inventory);

@@ -47,7 +47,7 @@ static spark_status open_section(struct reading *reading, char *text, struct err
     char *close = strchr(text, ']');
 
     if (!close || !strchr("#;", *text_trim(close + 1)))
-        return fail(error, SPARK_INVALID, "expected [group], [group:children] or [group:vars]");
+        return fail(error, BAD_FILE, "expected [group], [group:children] or [group:vars]");
     *close = '\0';
 
     char *kind = text + 1;
@@ -80,7 +80,7 @@ static spark_status split_words(const char *text, strings *words, struct error *
                 buffer_add_char(&word, *(text += *text == '\\' && quote != '\'' && text[1]));
         }
         if (quote)
-            return fail(error, SPARK_INVALID, "a quote does not close; mend it");
+            return fail(error, BAD_FILE, "a quote does not close; mend it");
         TRY(buffer_check(&word, error));
         TRY(strings_add(words, buffer_text(&word), error));
         text += strspn(text, " \t");
@@ -117,7 +117,7 @@ static spark_status find_or_add(struct reading *reading, char *name, size_t line
     ENTRY *found;
 
     if (++reading->mentions > MENTION_LIMIT)
-        return fail(error, SPARK_INVALID, "the groups list more than the limit of 200,000 hosts");
+        return fail(error, TOO_LARGE, "the groups list more than the limit of 200,000 hosts");
     if (!hsearch_r((ENTRY){.key = name}, FIND, &found, &reading->index)) {
         TRY(inventory_add(reading->inventory, name, line, node, error));
         if (!hsearch_r((ENTRY){.key = (*node)->name}, ENTER, &found, &reading->index))
@@ -128,8 +128,8 @@ static spark_status find_or_add(struct reading *reading, char *name, size_t line
     }
     *node = &reading->inventory->nodes.items[(uintptr_t)found->data];
     if (*group ? strings_contain(&(*node)->pools, group) : !(*node)->pools.count)
-        return fail(error, SPARK_INVALID, "%s is in this group twice (see line %zu); keep one",
-                    name, (*node)->line);
+        return fail(error, BAD_FILE, "%s is in this group twice (see line %zu); keep one", name,
+                    (*node)->line);
     return SPARK_OK;
 }
 
@@ -145,7 +145,7 @@ static spark_status read_hosts(struct reading *reading, strings *words, size_t l
         is_host_line &= strchr(words->items[i], '=') && *words->items[i] != '=';
     if (!is_host_line)
         return fail(
-            error, SPARK_INVALID,
+            error, BAD_FILE,
             "expected a host and name=value pairs, as in an Ansible INI inventory; a table needs a header such as name,address");
     if (port && port == strchrnul(strrchr(pattern, ']') ? strrchr(pattern, ']') : pattern, ':') &&
         !port[1 + strspn(port + 1, "0123456789")])
@@ -174,13 +174,13 @@ static spark_status read_line(char *text, size_t line, void *data, struct error 
     if (!words.count)
         return SPARK_OK;
     if (words.count > 100)
-        return fail(error, SPARK_INVALID, "the line has more than the limit of 100 words");
+        return fail(error, TOO_LARGE, "the line has more than the limit of 100 words");
     if (reading->section == SECTION_HOSTS)
         return read_hosts(reading, &words, line, error);
     if (words.count > 1)
-        return fail(error, SPARK_INVALID, "expected one group's name under [group:children]");
+        return fail(error, BAD_FILE, "expected one group's name under [group:children]");
     if (reading->children.count >= CHILDREN_LIMIT)
-        return fail(error, SPARK_INVALID, "there are more than the limit of 1000 child groups");
+        return fail(error, TOO_LARGE, "there are more than the limit of 1000 child groups");
     TRY(strings_add(&reading->children, words.items[0], error));
     return strings_add(&reading->parents, buffer_text(&reading->group), error);
 }

@@ -33,7 +33,7 @@ static spark_status read_lease(char *text, size_t line, void *data, struct error
         return SPARK_OK;
     TRY(strings_split(&fields, text, " \t", error));
     if (fields.count < LEASE_FIELDS)
-        return fail(error, SPARK_INVALID, "expected a lease: expiry, MAC, address and host name");
+        return fail(error, BAD_FILE, "expected a lease: expiry, MAC, address and host name");
     if (strchr(fields.items[LEASE_ADDRESS], ':'))
         return strings_addf(&inventory->skipped, error, "line %zu: the lease is for IPv6", line);
     if (streq(fields.items[LEASE_NAME], "*"))

@@ -47,8 +47,7 @@ static spark_status choose_column(struct layout *layout, enum node_field field, 
         best = heading;
     }
     if (rival)
-        return fail(error, SPARK_INVALID,
-                    "the columns '%.60s' and '%.60s' mean the same; rename one",
+        return fail(error, BAD_FILE, "the columns '%.60s' and '%.60s' mean the same; rename one",
                     table_text(layout->table, layout->header, layout->columns[field]), rival);
     return SPARK_OK;
 }
@@ -102,7 +101,7 @@ static spark_status read_row(const struct layout *layout, const struct table_row
                             "line %zu: it is a heading, a total or a remark", row->line);
     TRY(table_check_width(layout->table, layout->header, row, error));
     if (!*name)
-        return fail(error, SPARK_INVALID, "the node has no name; give it one");
+        return fail(error, BAD_FILE, "the node has no name; give it one");
     TRY(inventory_add(inventory, name, row->line, &node, error));
     for (int field = NODE_FIELD_ADDRESS; field < NODE_FIELD_COUNT; field++)
         TRY(inventory_set(node, (enum node_field)field,

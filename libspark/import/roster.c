@@ -44,7 +44,7 @@ static spark_status find_layout(const struct table_file *file, const struct rost
     if (status == SPARK_OK && layout->header)
         status = roster_layout_find_statuses(layout, notes, error);
     if (status != SPARK_OK)
-        return fail(error, status, "%s: %s", file->origin, error->message);
+        return fail_again(error, "%s: %s", file->origin, error->message);
     return table_file_check(file, layout->table, layout->header, error);
 }
 
@@ -75,7 +75,7 @@ static spark_status merge_row(struct roster_row *kept, struct roster_row *row, s
 
     if (row->verdict == ROW_TAKEN) {
         if (*id && *kept->entry.student_id && id_compare(id, kept->entry.student_id) != 0)
-            return fail(error, SPARK_INVALID,
+            return fail(error, BAD_FILE,
                         "the login '%s' has another student id on line %zu; mend one of the rows",
                         row->entry.login, kept->entry.line);
         kept->entry.staff |= row->entry.staff;
@@ -119,11 +119,10 @@ static spark_status check_someone(const char *origin, const roster_rows *rows, s
         has_left |= row->verdict == ROW_LEFT;
     }
     if (unresolved)
-        return fail(error, SPARK_INVALID, "%s:%zu: nobody in the roster can be taken: %s", origin,
+        return fail(error, BAD_FILE, "%s:%zu: nobody in the roster can be taken: %s", origin,
                     unresolved->entry.line, unresolved->reason);
     if (!has_left)
-        return fail(error, SPARK_INVALID, "%s names nobody; check that it is the whole roster",
-                    origin);
+        return fail(error, BAD_FILE, "%s names nobody; check that it is the whole roster", origin);
     return SPARK_OK;
 }
 
@@ -159,7 +158,7 @@ static spark_status read_rows(const char *origin, const struct roster_options *o
     CLEANUP(roster_rows_free) roster_rows rows = {0};
     const char *section = NULL;
 
-    if (options->map_path)
+    if (options->map)
         TRY(id_map_read(options, layout, &map, error));
     EACH_ROW_BELOW (cells, layout->table, layout->header) {
         struct roster_row *row = vector_push(&rows);
@@ -173,7 +172,7 @@ static spark_status read_rows(const char *origin, const struct roster_options *o
     return collect(&rows, roster, error);
 }
 
-static spark_status read_file(const char *path, const struct roster_options *options,
+static spark_status read_file(const struct input *input, const struct roster_options *options,
                               struct roster *roster, struct error *error)
 {
     struct vocabulary vocabulary = {.headings = roster_headings, .required = options->column};
@@ -182,13 +181,14 @@ static spark_status read_file(const char *path, const struct roster_options *opt
     struct roster_layout layout = {0};
     AUTO_BUFFER(column);
 
-    TRY(table_file_read(path, &vocabulary, &file, error));
+    TRY(table_file_read(input, &vocabulary, &file, error));
     TRY(table_file_choose(&file, &vocabulary, &layout.table, &layout.header, error));
     if (layout.header && !options->column && is_list_item(layout.table, layout.header))
         layout.header = NULL;
     TRY(find_layout(&file, options, &list, &layout, &roster->skipped, error));
     if (layout.header)
         quote_terminal(&column, table_text(layout.table, layout.header, layout.key));
+    memcpy(roster->encoding, file.encoding, ENCODING_SIZE);
     roster->column = buffer_take(&column);
     if (!roster->column)
         return fail_memory(error);
@@ -199,16 +199,15 @@ static spark_status read_file(const char *path, const struct roster_options *opt
     return read_rows(file.origin, options, &layout, roster, error);
 }
 
-spark_status roster_read(const char *path, const struct roster_options *options,
+spark_status roster_read(const struct input *input, const struct roster_options *options,
                          struct roster *roster, struct error *error)
 {
     struct roster_options given = *options;
 
     given.column = is_blank(given.column) ? NULL : given.column;
-    given.map_path = is_blank(given.map_path) ? NULL : given.map_path;
     *roster = (struct roster){0};
 
-    spark_status status = read_file(path, &given, roster, error);
+    spark_status status = read_file(input, &given, roster, error);
     if (status != SPARK_OK)
         roster_free(roster);
     return status;

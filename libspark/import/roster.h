@@ -1,12 +1,14 @@
 /* Class lists, as registrars and learning systems export them and as people type them. */
 #pragma once
 
+#include "base/file.h"
 #include "base/names.h"
-#include "base/vector.h"
+#include "base/text.h"
+#include "import/table.h"
 
 struct roster_options {
     const char *column;        /* the header of the column that names people; NULL to find it */
-    const char *map_path;      /* a table that gives each student id a login; or NULL */
+    const struct input *map;   /* a table that gives each student id a login; or NULL */
     const char *email_domains; /* domains whose local part is a login, between commas or spaces */
     bool can_find_emails;      /* a directory can turn other mail addresses into people */
     bool can_find_student_ids; /* likewise student ids */
@@ -26,15 +28,16 @@ struct roster_entry {
 typedef VECTOR(struct roster_entry) roster_entries;
 
 struct roster {
-    roster_entries entries; /* those enrolled, each once */
-    roster_entries unclear; /* skipped, but not known to have left; their text is unchecked */
-    roster_entries left;    /* not enrolled; unchecked too */
-    strings lone_names;     /* remarks under the header of names, which may be people */
-    char *column;           /* the header that was taken; "" for a plain list */
-    strings skipped;        /* "line 7: dropout has the status 'Withdrawn'" */
+    roster_entries entries;       /* those enrolled, each once */
+    roster_entries unclear;       /* skipped, but not known to have left; their text is unchecked */
+    roster_entries left;          /* not enrolled; unchecked too */
+    strings lone_names;           /* remarks under the header of names, which may be people */
+    char *column;                 /* the header that was taken; "" for a plain list */
+    char encoding[ENCODING_SIZE]; /* as text_decode() gave it */
+    strings skipped;              /* "line 7: dropout has the status 'Withdrawn'" */
 };
 
-/* Reads a file, or standard input for "-". A bad one is SPARK_INVALID and names file and line. */
-MUST_USE spark_status roster_read(const char *path, const struct roster_options *options,
+/* The file has at most TABLE_BYTE_LIMIT bytes. Errors name the file and the line. */
+MUST_USE spark_status roster_read(const struct input *input, const struct roster_options *options,
                                   struct roster *roster, struct error *error);
 void roster_free(struct roster *roster);

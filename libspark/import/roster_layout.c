@@ -94,7 +94,7 @@ static spark_status settle_rivals(const struct roster_layout *layout, const char
     bool disagree = columns_disagree(layout, *column, rival);
     bool domain_tells = first.mail && second.mail && !first.own_mail != !second.own_mail;
     if (disagree && !domain_tells)
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_FILE,
                     "the columns '%s' and '%s' could both name people; choose one with --column",
                     title(layout, *column), title(layout, rival));
     if (disagree ? second.own_mail > 0 : second.filled > first.filled)
@@ -107,7 +107,7 @@ static spark_status choose_key(const struct roster_options *options, struct rost
 {
     const char *domains = options->email_domains;
     size_t either = find_column(layout, MEANS_LOGIN_OR_ID, NULL);
-    bool can_use_ids = options->map_path || options->can_find_student_ids;
+    bool can_use_ids = options->map || options->can_find_student_ids;
     size_t rival;
 
     layout->login = find_column(layout, MEANS_LOGIN, &rival);
@@ -124,7 +124,7 @@ static spark_status choose_key(const struct roster_options *options, struct rost
     bool mail_serves = mail.own_mail || (mail.mail && options->can_find_emails);
     bool ids_serve = can_use_ids && layout->id != NO_COLUMN;
     bool other_serves = (other.logins + other.mail) * 2 > other.filled;
-    if (!mail_serves && ids_serve && (options->map_path || !other_serves))
+    if (!mail_serves && ids_serve && (options->map || !other_serves))
         layout->key = layout->id;
     else if (!mail_serves && other_serves)
         layout->key = layout->login = either;
@@ -148,8 +148,8 @@ static spark_status take_named_key(const struct roster_options *options,
     const struct heading *heading = heading_find(&vocabulary, title(layout, layout->key));
     struct census census = take_census(layout, layout->key, NULL);
     bool titled_id = heading && (heading->meaning == MEANS_ID ||
-                                 (heading->meaning == MEANS_LOGIN_OR_ID && options->map_path));
-    bool can_use_ids = options->map_path || options->can_find_student_ids;
+                                 (heading->meaning == MEANS_LOGIN_OR_ID && options->map));
+    bool can_use_ids = options->map || options->can_find_student_ids;
     if (can_use_ids && !census.mail && (titled_id || (!heading && census.ids > census.logins)))
         layout->id = layout->key;
     else
@@ -289,12 +289,12 @@ spark_status roster_layout_find_statuses(struct roster_layout *layout, strings *
         }
         if (unknown)
             return fail(
-                error, SPARK_INVALID,
+                error, BAD_FILE,
                 "most rows have an unknown status under '%.60s', such as '%.60s'; change those"
                 " who are in the class to 'enrolled', or delete the column",
                 text, unknown);
         if (layout->status_count == ARRAY_SIZE(layout->statuses))
-            return fail(error, SPARK_INVALID, "it has over four status columns; delete some");
+            return fail(error, BAD_FILE, "it has over four status columns; delete some");
         layout->statuses[layout->status_count++] =
             (struct status_column){column, heading->meaning == MEANS_LEFT};
     }
@@ -313,7 +313,7 @@ spark_status roster_layout_find(const struct roster_options *options, struct ros
     layout->email = find_column(layout, MEANS_EMAIL, NULL);
     layout->id = find_column(layout, MEANS_ID, NULL);
     if (layout->id == NO_COLUMN
-            ? census.ids || options->map_path
+            ? census.ids || options->map
             : census.ids && word_matches(title(layout, layout->id), "id sourcedid"))
         layout->id = either;
     layout->name = find_column(layout, MEANS_NAME, NULL);
@@ -351,11 +351,10 @@ spark_status roster_layout_refuse(const struct roster_layout *layout,
                       table_nth(layout->table, header, n));
     TRY(buffer_check(&found, error));
     if (options->column)
-        return fail(error, SPARK_INVALID,
-                    "there is no column '%s'%s; name the column by its header", options->column,
-                    buffer_text(&found));
+        return fail(error, BAD_FILE, "there is no column '%s'%s; name the column by its header",
+                    options->column, buffer_text(&found));
     return fail(
-        error, SPARK_INVALID,
+        error, BAD_FILE,
         "no column of logins or mail addresses is recognised%s; name its header with --column, or give --map a table of student ids and logins",
         buffer_text(&found));
 }

@@ -199,12 +199,12 @@ spark_status roster_list_read(const struct table_file *file, const struct roster
         return roster_layout_refuse(layout, options, error);
     if (starts_with_header(list))
         return fail(
-            error, SPARK_INVALID,
+            error, BAD_FILE,
             "line %zu may be a header or a login; name it with --column, or write it in lower case",
             list->rows.items[0].line);
 
-    bool ids = (options->map_path || options->can_find_student_ids) &&
-               holds_only_ids(list, options->map_path);
+    bool ids =
+        (options->map || options->can_find_student_ids) && holds_only_ids(list, options->map);
     *layout = (struct roster_layout){
         .table = list,
         .key = PERSON_COLUMN,

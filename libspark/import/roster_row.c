@@ -191,7 +191,7 @@ static void judge_without_login(struct person *person, const struct roster_optio
     if ((is_mail_address(email) && options->can_find_emails) ||
         (person->id.length && options->can_find_student_ids))
         return;
-    person->is_foreign = is_mail_address(email) && !(options->map_path && person->id.length);
+    person->is_foreign = is_mail_address(email) && !(options->map && person->id.length);
     if (person->is_foreign)
         pass_over(
             person, ROW_UNRESOLVED,
@@ -199,9 +199,9 @@ static void judge_without_login(struct person *person, const struct roster_optio
             email);
     else if (*email && !is_mail_address(email))
         pass_over(person, ROW_UNRESOLVED, "'%.100s' is not a mail address; mend it", email);
-    else if (options->map_path)
+    else if (options->map)
         pass_over(person, ROW_UNRESOLVED, "the id %.100s has no login in %s; add it there",
-                  buffer_text(&person->id), options->map_path);
+                  buffer_text(&person->id), options->map->name);
     else
         pass_over(person, ROW_UNRESOLVED, "the id %.100s has no login; add one, or use --map",
                   label(person));

@@ -34,11 +34,11 @@ spark_status table_add_cell(struct table *table, size_t column, const char *text
     if (!*copy)
         return SPARK_OK;
     if (column >= TABLE_COLUMN_LIMIT)
-        return fail(error, SPARK_INVALID, "it has more than the limit of 16,384 columns");
+        return fail(error, TOO_LARGE, "it has more than the limit of 16,384 columns");
     if (table->cells.count >= CELL_LIMIT || table->text.length > (size_t)TABLE_BYTE_LIMIT * 2)
-        return fail(error, SPARK_INVALID, "it holds too many cells; delete the unneeded columns");
+        return fail(error, TOO_LARGE, "it holds too many cells; delete the unneeded columns");
     if (table->open_cells && table->cells.items[table->cells.count - 1].column >= column)
-        return fail(error, SPARK_INVALID, "its cells are out of order; save it again");
+        return fail(error, BAD_FILE, "its cells are out of order; save it again");
 
     struct table_cell *cell = vector_push(&table->cells);
     if (!cell)
@@ -51,7 +51,7 @@ spark_status table_add_cell(struct table *table, size_t column, const char *text
 
 spark_status table_too_long(struct error *error)
 {
-    return fail(error, SPARK_INVALID, "it has more than the limit of 200,000 rows; split it");
+    return fail(error, TOO_LARGE, "it has more than the limit of 200,000 rows; split it");
 }
 
 spark_status table_end_row(struct table *table, size_t line, size_t width, struct error *error)
@@ -196,12 +196,12 @@ spark_status table_check_width(const struct table *table, const struct table_row
 
     if (header && table->is_aligned && width != header->width)
         return fail(
-            error, SPARK_INVALID,
+            error, BAD_FILE,
             "the row has %zu cells and the header %zu; write - for a blank cell, or put commas between cells",
             width, header->width);
     if (header && header->width && width > header->width)
         return fail(
-            error, SPARK_INVALID,
+            error, BAD_FILE,
             "the row has %zu cells and the header %zu; put quotes around a cell that holds the separator",
             width, header->width);
     return SPARK_OK;

@@ -1,7 +1,5 @@
 #include "import/table_file.h"
 
-#include "base/file.h"
-
 static spark_status parse_text(const struct vocabulary *vocabulary, struct table_file *file,
                                struct error *error)
 {
@@ -14,7 +12,7 @@ static spark_status parse_text(const struct vocabulary *vocabulary, struct table
     if (*start != '<' || start[strcspn(start, "@> ")] == '@')
         return table_parse_delimited(text, vocabulary, table, error);
     if (!strcasestr(start, "<tr"))
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_FILE,
                     "it is a web page or XML without a table; save the list as xlsx or csv");
     TRY(table_parse_html(text, table, error));
     buffer_free(&file->text);
@@ -30,25 +28,20 @@ static spark_status parse(const struct buffer *bytes, const struct vocabulary *v
         return table_parse_xlsx(bytes, file, error);
     if (after_prefix(start, "\xd0\xcf\x11\xe0"))
         return fail(
-            error, SPARK_INVALID,
+            error, BAD_FILE,
             "it is an old binary Excel file, or has a password; save it as xlsx or csv, without one");
     if (after_prefix(start, "%PDF-") || after_prefix(start, "{\\rtf"))
-        return fail(error, SPARK_INVALID, "it is a document, not a table; save it as xlsx or csv");
+        return fail(error, BAD_FILE, "it is a document, not a table; save it as xlsx or csv");
     TRY(text_decode(bytes, &file->text, file->encoding, error));
     return parse_text(vocabulary, file, error);
 }
 
-spark_status table_file_read(const char *path, const struct vocabulary *vocabulary,
+spark_status table_file_read(const struct input *input, const struct vocabulary *vocabulary,
                              struct table_file *file, struct error *error)
 {
-    AUTO_BUFFER(bytes);
-
-    *file = (struct table_file){.origin = file_label(path)};
-    TRY(file_read(path, TABLE_BYTE_LIMIT, &bytes, error));
-
-    spark_status status = parse(&bytes, vocabulary, file, error);
-    if (status != SPARK_OK)
-        return fail(error, status, "cannot read %s: %s", file->origin, error->message);
+    *file = (struct table_file){.origin = file_label(input->name)};
+    if (parse(&input->bytes, vocabulary, file, error) != SPARK_OK)
+        return fail_again(error, "cannot read %s: %s", file->origin, error->message);
     return SPARK_OK;
 }
 
@@ -82,7 +75,7 @@ spark_status table_file_choose(const struct table_file *file, const struct vocab
     }
     if (rival)
         return fail(
-            error, SPARK_INVALID,
+            error, BAD_FILE,
             "%s: the sheets '%s' and '%s' both hold a list; hide the other, or save the one you mean as csv",
             file->origin, (*table)->name, rival->name);
     return SPARK_OK;
@@ -92,12 +85,10 @@ spark_status table_file_check(const struct table_file *file, const struct table 
                               const struct table_row *header, struct error *error)
 {
     if (table->broken_line)
-        return fail(error, SPARK_INVALID, "%s:%zu: a quote opens here and does not close; mend it",
+        return fail(error, BAD_FILE, "%s:%zu: a quote opens here and does not close; mend it",
                     file->origin, table->broken_line);
-    if (rows_below(table, header) > TABLE_ROW_LIMIT) {
-        spark_status status = table_too_long(error);
-        return fail(error, status, "cannot read %s: %s", file->origin, error->message);
-    }
+    if (rows_below(table, header) > TABLE_ROW_LIMIT && table_too_long(error) != SPARK_OK)
+        return fail_again(error, "cannot read %s: %s", file->origin, error->message);
     return SPARK_OK;
 }
 

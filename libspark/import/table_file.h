@@ -1,6 +1,7 @@
 /* A file of tables in any usual format, told by its content. */
 #pragma once
 
+#include "base/file.h"
 #include "base/text.h"
 #include "import/table.h"
 
@@ -11,8 +12,9 @@ struct table_file {
     char encoding[ENCODING_SIZE]; /* as text_decode() gave it */
 };
 
-MUST_USE spark_status table_file_read(const char *path, const struct vocabulary *vocabulary,
-                                      struct table_file *file, struct error *error);
+MUST_USE spark_status table_file_read(const struct input *input,
+                                      const struct vocabulary *vocabulary, struct table_file *file,
+                                      struct error *error);
 /*
  * Gives the sheet that has a header, and that header. Without one, gives the first sheet that has
  * rows, and NULL. Several sheets of records are refused, as nothing tells which is meant.

@@ -52,12 +52,12 @@ static spark_status open_sheet_name(void *data, const char *name, const char **a
     if (!streq(name, "sheet") || strcasestr(xml_attribute(attributes, "state"), "hidden"))
         return SPARK_OK;
     if (book->file->sheets.count >= SHEET_LIMIT)
-        return fail(error, SPARK_INVALID, "it has more than the limit of 1000 sheets");
+        return fail(error, TOO_LARGE, "it has more than the limit of 1000 sheets");
     while (link < book->link_ids.count &&
            !streq(book->link_ids.items[link], xml_attribute(attributes, "id")))
         link++;
     if (link == book->link_ids.count)
-        return fail(error, SPARK_INVALID, "a sheet is missing; download or save it again");
+        return fail(error, BAD_FILE, "a sheet is missing; download or save it again");
 
     struct table *sheet = vector_push(&book->file->sheets);
     if (!sheet || !(sheet->name = strdup(xml_attribute(attributes, "name"))))
@@ -152,13 +152,12 @@ static spark_status close_cell(struct workbook *book, struct error *error)
     if (*text && book->type == 's') {
         size_t index = strtoul(text, NULL, 10);
         if (index >= book->shared.count)
-            return fail(error, SPARK_INVALID,
-                        "a cell's text is missing; download or save it again");
+            return fail(error, BAD_FILE, "a cell's text is missing; download or save it again");
         text = book->shared.items[index];
         book->copied += strlen(text);
     }
     if (book->copied > TABLE_BYTE_LIMIT)
-        return fail(error, SPARK_INVALID, "unpacked, it is larger than the limit of 50M");
+        return fail(error, TOO_LARGE, "unpacked, it is larger than the limit of 50M");
     return table_add_cell(book->sheet, book->column++, text, strlen(text), error);
 }
 
@@ -201,7 +200,7 @@ static spark_status read_parts(struct xml_archive *archive, struct workbook *boo
     TRY(xml_archive_visit(archive, "xl/_rels/workbook.xml.rels", &links, book, error));
     TRY(xml_archive_visit(archive, "xl/workbook.xml", &names, book, error));
     if (!book->sheet_parts.count)
-        return fail(error, SPARK_INVALID, "it has no visible sheet");
+        return fail(error, BAD_FILE, "it has no visible sheet");
     if (xml_archive_has(archive, "xl/styles.xml"))
         TRY(xml_archive_visit(archive, "xl/styles.xml", &styles, book, error));
     TRY(buffer_check(&book->strings_part, error));
@@ -236,6 +235,6 @@ spark_status table_parse_xlsx(const struct buffer *bytes, struct table_file *fil
 
     TRY(xml_archive_open(bytes, TABLE_BYTE_LIMIT, &archive, error));
     if (!xml_archive_has(&archive, "xl/workbook.xml"))
-        return fail(error, SPARK_INVALID, "it is not an Excel workbook; save it as xlsx or csv");
+        return fail(error, BAD_FILE, "it is not an Excel workbook; save it as xlsx or csv");
     return read_parts(&archive, &book, error);
 }

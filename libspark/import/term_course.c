@@ -51,7 +51,7 @@ static spark_status check_dn(const char *text, struct error *error)
     ldap_dnfree(parts);
     if (result != LDAP_SUCCESS)
         return fail(
-            error, SPARK_INVALID,
+            error, BAD_FILE,
             "bad group '%.200s': give its DN, such as cn=cs4800,ou=groups,dc=lab,dc=example", text);
     return SPARK_OK;
 }
@@ -95,12 +95,12 @@ spark_status term_course_set(struct term_course *course, enum course_key key, co
         return set_list(&course->datasets, "dataset", value, error);
     case COURSE_KEY_QUOTA:
         if (!value[strspn(value, "0123456789")] && value[strspn(value, "0")])
-            return fail(error, SPARK_INVALID, "the quota '%.100s' has no unit; add one, as in 50G",
+            return fail(error, BAD_FILE, "the quota '%.100s' has no unit; add one, as in 50G",
                         value);
         return size_parse(value, &course->quota_bytes, error);
     case COURSE_KEY_ASSIGN:
         if (word_matches(value, "yes no true false"))
-            return fail(error, SPARK_INVALID,
+            return fail(error, BAD_FILE,
                         "assign takes the pool from which each student gets a Spark, not '%s'",
                         value);
         TRY(check_name("pool", value, error));
@@ -122,8 +122,7 @@ spark_status term_course_check(const struct term_course *course, struct error *e
         problem = "has column or map, which only a roster uses; remove them";
     else if (course->assign_sudo && !course->assign_pool)
         problem = "has sudo, which is only for a student's own Spark; add assign = POOL";
-    return problem ? fail(error, SPARK_INVALID, "the course %s %s", course->name, problem)
-                   : SPARK_OK;
+    return problem ? fail(error, BAD_FILE, "the course %s %s", course->name, problem) : SPARK_OK;
 }
 
 void term_course_free(struct term_course *course)

@@ -3,14 +3,12 @@
 #include <strings.h>
 
 #include "base/date.h"
-#include "base/file.h"
 #include "base/inifile.h"
 #include "base/names.h"
 #include "base/text.h"
 #include "import/term_course.h"
 
 enum {
-    FILE_LIMIT = 1024 * 1024,
     COURSE_LIMIT = 1000,
     GRACE_LIMIT = 3650,
 };
@@ -52,11 +50,11 @@ static spark_status open_course(struct reading *reading, char *name, int line, s
     }
     TRY(check_name("course", name, error));
     if (term->courses.count >= COURSE_LIMIT)
-        return fail(error, SPARK_INVALID, "there are more than the limit of 1000 courses");
+        return fail(error, TOO_LARGE, "there are more than the limit of 1000 courses");
     EACH (course, &term->courses)
         if (strcasecmp(course->name, name) == 0)
-            return fail(error, SPARK_INVALID, "the course %s is on line %d too; keep one section",
-                        name, course->line);
+            return fail(error, BAD_FILE, "the course %s is on line %d too; keep one section", name,
+                        course->line);
     reading->course = vector_push(&term->courses);
     if (!reading->course)
         return fail_memory(error);
@@ -73,7 +71,7 @@ static spark_status open_section(struct reading *reading, const struct ini_entry
     reading->course = NULL;
     if (strcasecmp(entry->section, "term") == 0) {
         if (reading->term_line)
-            return fail(error, SPARK_INVALID, "[term] is on line %d too; a file holds one term",
+            return fail(error, BAD_FILE, "[term] is on line %d too; a file holds one term",
                         reading->term_line);
         reading->term_line = entry->line;
         return SPARK_OK;
@@ -88,7 +86,7 @@ static spark_status open_section(struct reading *reading, const struct ini_entry
         if (*name == ':' || strlen(text_trim(name)) < length)
             return open_course(reading, name + (*name == ':'), entry->line, error);
     }
-    return fail(error, SPARK_INVALID, "unknown section [%.100s]: use [term] or [course NAME]",
+    return fail(error, BAD_FILE, "unknown section [%.100s]: use [term] or [course NAME]",
                 entry->section);
 }
 
@@ -103,8 +101,7 @@ static spark_status parse_grace(const char *text, int64_t *days, struct error *e
         if (*days <= GRACE_LIMIT)
             return SPARK_OK;
     }
-    return fail(error, SPARK_INVALID, "bad grace '%.100s': give up to 3650 days, as in 30d or 4w",
-                text);
+    return fail(error, BAD_FILE, "bad grace '%.100s': give up to 3650 days, as in 30d or 4w", text);
 }
 
 static spark_status set_term_key(struct reading *reading, unsigned key,
@@ -136,7 +133,7 @@ static spark_status take_entry(const struct ini_entry *entry, void *data, struct
         return open_section(reading, entry, error);
     if (!reading->course && !reading->term_line)
         return fail(
-            error, SPARK_INVALID,
+            error, BAD_FILE,
             "'%.40s' is in no section; a term's file starts with [term], and names each roster under a [course NAME]",
             entry->name);
 
@@ -144,13 +141,12 @@ static spark_status take_entry(const struct ini_entry *entry, void *data, struct
     const struct heading *key = heading_find(&keys, entry->name);
     if (!key)
         return fail(
-            error, SPARK_INVALID, "unknown key '%.100s': [%s] takes %s", entry->name,
-            entry->section,
+            error, BAD_FILE, "unknown key '%.100s': [%s] takes %s", entry->name, entry->section,
             reading->course
                 ? "roster, column, map, ldap, staff, pools, quota, datasets, assign and sudo"
                 : "name, start, end and grace");
     if (reading->key_lines[key->meaning])
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_FILE,
                     "'%s' is given on line %d too; keep one line, with commas in a list",
                     entry->name, reading->key_lines[key->meaning]);
     reading->key_lines[key->meaning] = entry->line;
@@ -168,30 +164,29 @@ static spark_status check_whole(const char *origin, const struct reading *readin
     const char *missing = !term->name ? "name" : !term->start ? "start" : !term->end ? "end" : NULL;
 
     if (!reading->term_line)
-        return fail(error, SPARK_INVALID, "%s has no [term]; add one with name, start and end",
-                    origin);
+        return fail(error, BAD_FILE, "%s has no [term]; add one with name, start and end", origin);
     if (missing)
-        return fail(error, SPARK_INVALID, "%s:%d: [term] has no %s; add it", origin,
-                    reading->term_line, missing);
+        return fail(error, BAD_FILE, "%s:%d: [term] has no %s; add it", origin, reading->term_line,
+                    missing);
     if (term->end <= term->start)
-        return fail(error, SPARK_INVALID, "%s:%d: the term ends before it starts; mend a date",
-                    origin, reading->end_line);
+        return fail(error, BAD_FILE, "%s:%d: the term ends before it starts; mend a date", origin,
+                    reading->end_line);
     if (!term->courses.count)
-        return fail(error, SPARK_INVALID, "%s has no course; add a [course NAME] section", origin);
+        return fail(error, BAD_FILE, "%s has no course; add a [course NAME] section", origin);
     EACH (course, &term->courses)
         TRY(at_line(term_course_check(course, error), origin, (size_t)course->line, error));
     return SPARK_OK;
 }
 
-spark_status term_file_read(const char *path, const char *timezone, int64_t now,
+spark_status term_file_read(const struct input *input, const char *timezone, int64_t now,
                             struct term_file *term, struct error *error)
 {
-    struct reading reading = {.path = path, .timezone = timezone, .now = now, .term = term};
-    const char *origin = streq(path, "-") ? "standard input" : path;
+    struct reading reading = {.path = input->name, .timezone = timezone, .now = now, .term = term};
+    const char *origin = file_label(input->name);
     AUTO_BUFFER(text);
 
     *term = (struct term_file){.grace_days = -1};
-    TRY(file_read_text(path, FILE_LIMIT, &text, error));
+    TRY(input_decode(input, &text, error));
 
     spark_status status = ini_each(origin, buffer_text(&text), take_entry, &reading, error);
     if (status == SPARK_OK)

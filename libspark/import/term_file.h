@@ -1,7 +1,12 @@
 /* The INI file of `sparklab term onboard`. examples/fall26.ini shows every key. */
 #pragma once
 
+#include "base/file.h"
 #include "base/vector.h"
+
+enum {
+    TERM_FILE_LIMIT = 1024 * 1024
+};
 
 struct term_course {
     char *name;          /* has passed check_name(), as have the pools and datasets */
@@ -26,10 +31,7 @@ struct term_file {
     VECTOR(struct term_course) courses; /* at least one; their names differ */
 };
 
-/*
- * Reads a file, or standard input for "-", but not the rosters that it names. Dates are read as
- * date_parse() does. A bad file is SPARK_INVALID and names file and line.
- */
-MUST_USE spark_status term_file_read(const char *path, const char *timezone, int64_t now,
+/* Does not read the rosters that the file names. Errors name the file and the line. */
+MUST_USE spark_status term_file_read(const struct input *input, const char *timezone, int64_t now,
                                      struct term_file *term, struct error *error);
 void term_file_free(struct term_file *term);

@@ -19,13 +19,12 @@ struct visit {
 
 static spark_status damaged(const char *cause, struct error *error)
 {
-    return fail(error, SPARK_INVALID, "the workbook is damaged (%s); download or save it again",
-                cause);
+    return fail(error, BAD_FILE, "the workbook is damaged (%s); download or save it again", cause);
 }
 
 static spark_status too_large(struct error *error)
 {
-    return fail(error, SPARK_INVALID, "unpacked, it is larger than the limit of 50M");
+    return fail(error, TOO_LARGE, "unpacked, it is larger than the limit of 50M");
 }
 
 static const char *local_name(const char *name)

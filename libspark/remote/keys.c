@@ -26,7 +26,7 @@ static spark_status make_key(const char *comment, struct buffer *private_text,
     explicit_bzero(seed, sizeof(seed));
     EVP_PKEY_free(key);
     if (!made)
-        return fail(error, SPARK_FAILED, "libcrypto cannot make an ed25519 key");
+        return fail(error, SYSTEM_ERROR, "libcrypto cannot make an ed25519 key");
     TRY(buffer_check(private_text, error));
     return buffer_check(public_line, error);
 }
@@ -40,7 +40,7 @@ static spark_status lock_folder_of(const char *path, int *folder, struct error *
         return fail_memory(error);
     *folder = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (*folder < 0 || flock(*folder, LOCK_EX) != 0)
-        return fail(error, SPARK_FAILED, "cannot write %s: %s", path, strerror(errno));
+        return fail(error, SYSTEM_ERROR, "cannot write %s: %s", path, strerror(errno));
     return SPARK_OK;
 }
 
@@ -53,12 +53,12 @@ spark_status ssh_key_generate(const char *path, const char *comment, struct erro
     struct stat about;
 
     if (comment && !text_is_plain(comment))
-        return fail(error, SPARK_INVALID, "a key's comment must be plain text on one line");
+        return fail(error, BAD_VALUE, "a key's comment must be plain text on one line");
     TRY(lock_folder_of(path, &folder, error));
     if (lstat(path, &about) == 0)
-        return fail(error, SPARK_REFUSED, "%s exists, and a key is never replaced", path);
+        return fail(error, UNSAFE, "%s exists, and a key is never replaced", path);
     if (errno != ENOENT)
-        return fail(error, SPARK_FAILED, "cannot write %s: %s", path, strerror(errno));
+        return fail(error, SYSTEM_ERROR, "cannot write %s: %s", path, strerror(errno));
     buffer_printf(&public_path, "%s.pub", path);
     TRY(buffer_check(&public_path, error));
     TRY(make_key(comment ? comment : "", &private_text, &public_line, error));
@@ -74,11 +74,11 @@ spark_status ssh_key_fingerprint(const char *public_key, struct buffer *out, str
 
     if (!public_key_parse(public_key, &blob)) {
         TRY(buffer_check(&blob, error));
-        return fail(error, SPARK_INVALID,
+        return fail(error, BAD_VALUE,
                     "this is not a whole SSH public key, as in 'ssh-ed25519 AAAA...'");
     }
     if (EVP_Digest(blob.data, blob.length, digest, NULL, EVP_sha256(), NULL) != 1)
-        return fail(error, SPARK_FAILED, "libcrypto cannot compute SHA-256");
+        return fail(error, SYSTEM_ERROR, "libcrypto cannot compute SHA-256");
     buffer_add(out, "SHA256:");
     base64_encode(digest, sizeof(digest), out);
     TRY(buffer_check(out, error));

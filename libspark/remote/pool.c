@@ -54,10 +54,9 @@ spark_status remote_pool_new(int parallel, int64_t timeout_ms, struct remote_poo
 
     *pool = NULL;
     if (parallel < 1 || timeout_ms < 1)
-        return fail(error, SPARK_INVALID,
-                    "the number of connections and the timeout must be above 0");
+        return fail(error, BAD_VALUE, "the number of connections and the timeout must be above 0");
     if (getrlimit(RLIMIT_NOFILE, &files) != 0)
-        return fail(error, SPARK_FAILED, "cannot read the limit on open files: %s",
+        return fail(error, SYSTEM_ERROR, "cannot read the limit on open files: %s",
                     strerror(errno));
 
     AUTO_FREE struct remote_pool *made = calloc(1, sizeof(*made));
@@ -99,9 +98,9 @@ void remote_pool_free(struct remote_pool **pool)
 spark_status remote_pool_add(struct remote_pool *pool, struct remote_job *job, struct error *error)
 {
     if (job->address && (job->port < 1 || job->port > UINT16_MAX))
-        return fail(error, SPARK_INVALID, "%s: %d is not a port", job->address, job->port);
+        return fail(error, BAD_VALUE, "%s: %d is not a port", job->address, job->port);
     if (job->address && job->host_key && (is_blank(job->user) || !job->credentials))
-        return fail(error, SPARK_INVALID, "%s: there is no account to log in with", job->address);
+        return fail(error, BAD_VALUE, "%s: there is no account to log in with", job->address);
 
     /* NOLINTNEXTLINE(bugprone-sizeof-expression): the elements are pointers */
     struct remote_job **slot = vector_push(&pool->queue);
@@ -319,7 +318,7 @@ static spark_status turn(struct remote_pool *pool, int64_t until, struct error *
     TRY(gather_watches(pool, error));
     if (poll(pool->watches.items, pool->watches.count, time_to_wait(pool, until)) < 0 &&
         errno != EINTR)
-        return fail(error, SPARK_FAILED, "cannot wait for the hosts: %s", strerror(errno));
+        return fail(error, SYSTEM_ERROR, "cannot wait for the hosts: %s", strerror(errno));
     count_time_since(pool, start);
 
     /* A task is only late if it still was when poll() last looked at it. */
@@ -363,7 +362,7 @@ spark_status remote_pool_next_within(struct remote_pool *pool, int64_t wait_ms,
     *finished = NULL;
     for (;;) {
         if (pool->stop && *pool->stop)
-            return fail(error, SPARK_FAILED, "interrupted");
+            return fail(error, INTERRUPTED, "interrupted");
         TRY(start_tasks(pool, error));
         TRY(report_failed_prepare(&pool->context, error));
         *finished = take_finished(pool);

@@ -144,7 +144,7 @@ spark_status rpc_mount_exports(const char *address, int64_t timeout_ms, rpc_expo
 
     TRY(rpc_perform(&query, error));
     if (!port)
-        return fail(error, SPARK_FAILED,
+        return fail(error, HOST_FAILED,
                     "%s has no MOUNT service: its NFS server is stopped or serves only version 4",
                     address);
 

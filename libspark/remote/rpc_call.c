@@ -162,7 +162,7 @@ spark_status rpc_perform(struct rpc_call *call, struct error *error)
             connection.problem = "the server closed the connection";
     }
     if (connection.problem)
-        return fail(error, SPARK_FAILED, "%s on %s, port %d: %s", call->service, call->address,
+        return fail(error, HOST_FAILED, "%s on %s, port %d: %s", call->service, call->address,
                     call->port, connection.problem);
     return SPARK_OK;
 }

@@ -3,8 +3,8 @@
 
 #include "apply/observations.h"
 #include "apply/survey.h"
+#include "base/file.h"
 #include "base/options.h"
-#include "base/output_file.h"
 #include "base/quote.h"
 #include "report/commands.h"
 #include "report/nfs_probe.h"

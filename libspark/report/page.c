@@ -1,6 +1,6 @@
 #include "report/page.h"
 
-#include "base/output_file.h"
+#include "base/file.h"
 #include "base/quote.h"
 #include "base/template.h"
 

@@ -111,12 +111,19 @@ def test_a_used_login_does_not_give_a_newcomer_the_last_holders_files(course):
 
 
 @pytest.mark.parametrize("start, place", [(b"\xef\xbb\xbflogin,name\r\na,A\r\n", "line 3, character 9"),
-                                          ("login,name\na,José\n".encode(), "line 3, character 9")])
+                                          ("login,name\na,José Núñez\n".encode(), "line 3, character 9")])
 def test_one_bad_byte_in_utf8_is_refused_with_its_place(empty, start, place):
     roster = empty.folder / "roster.csv"
     roster.write_bytes(start + b"rene,Ren\xe9 Roy\n")
     assert place in empty("group", "import", "cs101", roster, expect=2).stderr
     assert empty.states() == {}
+
+
+def test_an_encoding_that_was_detected_is_named(empty):
+    roster = empty.folder / "roster.csv"
+    roster.write_bytes("login,name\njose,José García\n".encode("cp1252"))
+    assert "read as ISO-8859-1; if accents" in empty("group", "import", "cs101", roster).stderr
+    assert empty.json("user", "show", "jose")["name"] == "José García"
 
 
 def test_append_removes_nobody(course):

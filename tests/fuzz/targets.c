@@ -1,7 +1,6 @@
 #include "targets.h"
 
 #include <stdio.h>
-#include <sys/mman.h>
 
 #include "../unit/workbook.h"
 #include "base/date.h"
@@ -18,6 +17,7 @@
 #include "import/term_file.h"
 
 #define NOW ((int64_t)1800000000000)
+#define AS_FILE(buffer) (&(const struct input){"input", *(buffer)})
 #define REQUIRE(property) require((property), #property)
 
 static struct error error;
@@ -28,20 +28,6 @@ static void require(bool holds, const char *property)
         return;
     (void)fprintf(stderr, "broken: %s\nlast message: %s\n", property, error.message);
     abort();
-}
-
-static const char *as_file(const struct buffer *input)
-{
-    static int file = -1;
-    static char path[32];
-
-    if (file < 0) {
-        file = memfd_create("input", 0);
-        REQUIRE(snprintf(path, sizeof(path), "/dev/fd/%d", file) > 0);
-    }
-    REQUIRE(ftruncate(file, 0) == 0);
-    REQUIRE(pwrite(file, buffer_text(input), input->length, 0) == (ssize_t)input->length);
-    return path;
 }
 
 /* A refusal blames the input, in words that are safe on a terminal. */
@@ -58,12 +44,12 @@ static bool is_login(const char *text)
     return login_parse(text, login, &error) == SPARK_OK && streq(login, text);
 }
 
-static bool read_roster(const char *path, const struct roster_options *options)
+static bool read_roster(const struct input *file, const struct roster_options *options)
 {
     CLEANUP(roster_free) struct roster roster = {0};
     AUTO_STRINGS(logins);
 
-    if (!accepted(roster_read(path, options, &roster, &error)))
+    if (!accepted(roster_read(file, options, &roster, &error)))
         return false;
     REQUIRE(text_is_plain(roster.column));
     EACH (note, &roster.skipped)
@@ -83,16 +69,16 @@ static bool read_roster(const char *path, const struct roster_options *options)
 
 static bool rosters(const struct buffer *input)
 {
-    const char *path = as_file(input);
+    const struct input *file = AS_FILE(input);
     const struct roster_options ways[] = {
         {.email_domains = "lab.example"},
         {.can_find_emails = true, .can_find_student_ids = true},
-        {.column = "id", .map_path = path},
+        {.column = "id", .map = file},
     };
     bool any = false;
 
     for (size_t i = 0; i < ARRAY_SIZE(ways); i++)
-        any |= read_roster(path, &ways[i]);
+        any |= read_roster(file, &ways[i]);
     return any;
 }
 
@@ -104,7 +90,7 @@ static bool sheets(const struct buffer *input)
     workbook_build((struct workbook_parts){.first = buffer_text(input),
                                            .shared = "<si><t>login</t></si><si><t>id</t></si>"},
                    &bytes);
-    return read_roster(as_file(&bytes), &(struct roster_options){0});
+    return read_roster(AS_FILE(&bytes), &(struct roster_options){0});
 }
 
 static bool nodes(const struct buffer *input)
@@ -112,7 +98,7 @@ static bool nodes(const struct buffer *input)
     CLEANUP(inventory_free) struct inventory inventory = {0};
     AUTO_STRINGS(names);
 
-    if (!accepted(inventory_read(as_file(input), &inventory, &error)))
+    if (!accepted(inventory_read(AS_FILE(input), &inventory, &error)))
         return false;
     EACH (note, &inventory.skipped)
         REQUIRE(text_is_plain(*note));
@@ -132,7 +118,7 @@ static bool terms(const struct buffer *input)
 {
     CLEANUP(term_file_free) struct term_file term = {0};
 
-    if (!accepted(term_file_read(as_file(input), "UTC", NOW, &term, &error)))
+    if (!accepted(term_file_read(AS_FILE(input), "UTC", NOW, &term, &error)))
         return false;
     REQUIRE(term.start > 0 && term.start < term.end && term.courses.count);
     EACH (course, &term.courses) {
@@ -248,7 +234,7 @@ static bool ini(const struct buffer *input)
     AUTO_BUFFER(text);
     int last_line = 1;
 
-    return accepted(file_decode("ini", input, &text, &error)) &&
+    return accepted(input_decode(AS_FILE(input), &text, &error)) &&
            accepted(ini_each("ini", buffer_text(&text), check_entry, &last_line, &error));
 }
 

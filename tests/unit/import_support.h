@@ -5,28 +5,31 @@
 
 #include <limits.h>
 #include <stdio.h>
-#include <sys/mman.h>
 
-/* A file in memory, which lasts as long as the test program. */
-struct scratch {
-    int descriptor;
-    char path[32];
-};
+#include "base/file.h"
 
-static inline const char *scratch_bytes(struct scratch *file, const void *bytes, size_t length)
+/* These fill `file` anew, and give it. */
+static inline const struct input *input_bytes(struct input *file, const void *bytes, size_t length)
 {
-    if (!*file->path) {
-        file->descriptor = memfd_create("scratch", 0);
-        assert_true(snprintf(file->path, sizeof(file->path), "/dev/fd/%d", file->descriptor) > 0);
-    }
-    assert_int_equal(ftruncate(file->descriptor, 0), 0);
-    assert_int_equal(pwrite(file->descriptor, bytes, length, 0), length);
-    return file->path;
+    input_free(file);
+    file->name = "/test/file";
+    buffer_add_bytes(&file->bytes, bytes, length);
+    return file;
 }
 
-static inline const char *scratch_text(struct scratch *file, const char *text)
+static inline const struct input *input_text(struct input *file, const char *text)
 {
-    return scratch_bytes(file, text, strlen(text));
+    return input_bytes(file, text, strlen(text));
+}
+
+static inline const struct input *input_path(struct input *file, const char *path)
+{
+    struct error error;
+
+    input_free(file);
+    file->name = path;
+    assert_ok(file_read(path, 1 << 20, &file->bytes, &error));
+    return file;
 }
 
 static inline const char *data_path(const char *folder, const char *name, char path[PATH_MAX])

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -55,16 +56,15 @@ static int run_exportfs(const char *text, const struct exports_file *ours, strin
     /* etab leaves a client that was not written blank. */
     static const char script[] = "/usr/sbin/exportfs -ra 2>/dev/null; code=$?\n"
                                  "sed 's/\t(/\t*(/' /var/lib/nfs/etab; exit $code";
-    static struct scratch output;
-    const char *path = scratch_text(&output, "");
+    AUTO_CLOSE int output = memfd_create("etab", 0);
+    char path[32];
     AUTO_BUFFER(etab);
     int status;
     pid_t child = fork();
 
-    assert_true(child >= 0);
+    assert_true(child >= 0 && snprintf(path, sizeof(path), "/dev/fd/%d", output) > 0);
     if (child == 0) {
-        if (isolate(text, ours) && lseek(output.descriptor, 0, SEEK_SET) == 0 &&
-            dup2(output.descriptor, STDOUT_FILENO) >= 0)
+        if (isolate(text, ours) && dup2(output, STDOUT_FILENO) >= 0)
             execl("/bin/sh", "sh", "-c", script, (char *)NULL);
         perror("cannot isolate exportfs");
         _exit(127);

@@ -3,15 +3,15 @@
 #include "import/inventory.h"
 
 static struct error error;
-static struct scratch file;
+static struct input file;
 
 /* Each node is written as name|address|storage address|pools|MAC. */
-static void assert_nodes(const char *path, const char *wanted, size_t skipped)
+static void assert_nodes(const struct input *input, const char *wanted, size_t skipped)
 {
     CLEANUP(inventory_free) struct inventory inventory = {0};
     AUTO_BUFFER(text);
 
-    assert_ok(inventory_read(path, &inventory, &error));
+    assert_ok(inventory_read(input, &inventory, &error));
     EACH (node, &inventory.nodes) {
         buffer_printf(&text, "%s|%s|%s|", node->name, node->address, node->storage_address);
         strings_join(&node->pools, ",", &text);
@@ -25,18 +25,18 @@ TEST(tables)
 {
     char path[PATH_MAX];
 
-    assert_nodes(data_path("nodes", "nodes.csv", path),
+    assert_nodes(input_path(&file, data_path("nodes", "nodes.csv", path)),
                  "spark01|10.0.0.11|10.1.0.11/24|gpu,teaching|4c:bb:47:00:00:01\n"
                  "spark02|10.0.0.12|10.1.0.12/24|teaching|4c:bb:47:00:00:02\n"
                  "spark03|spark03.lab.example||research|\n",
                  0);
-    assert_nodes(scratch_text(&file, "Our Sparks\n\nRack;IP Address; Host Name ;RDMA IP\n"
-                                     "1;10.0.0.1/24;s1;N/A\n#2;10.0.0.2;s2;\nTotal;;;1\n"),
+    assert_nodes(input_text(&file, "Our Sparks\n\nRack;IP Address; Host Name ;RDMA IP\n"
+                                   "1;10.0.0.1/24;s1;N/A\n#2;10.0.0.2;s2;\nTotal;;;1\n"),
                  "s1|10.0.0.1|||\n", 2);
-    assert_nodes(scratch_text(&file, "NAME   ADDRESS   POOL\ns1     10.0.0.1  a,b\n"),
+    assert_nodes(input_text(&file, "NAME   ADDRESS   POOL\ns1     10.0.0.1  a,b\n"),
                  "s1|10.0.0.1||a,b|\n", 0);
-    assert_nodes(scratch_text(&file, "Node name\ns1\n"), "s1||||\n", 0);
-    assert_nodes(scratch_text(&file, "| name | host |\n|---|---|\n| s1 | s1.lab |\n"),
+    assert_nodes(input_text(&file, "Node name\ns1\n"), "s1||||\n", 0);
+    assert_nodes(input_text(&file, "| name | host |\n|---|---|\n| s1 | s1.lab |\n"),
                  "s1|s1.lab|||\n", 1);
 }
 
@@ -44,7 +44,7 @@ TEST(ansible_inventories)
 {
     char path[PATH_MAX];
 
-    assert_nodes(data_path("nodes", "hosts.ini", path),
+    assert_nodes(input_path(&file, data_path("nodes", "hosts.ini", path)),
                  "head|10.0.0.2|||\n"
                  "spark08|||lab,sparks,teaching|\n"
                  "spark09|||lab,sparks,teaching|\n"
@@ -52,9 +52,9 @@ TEST(ansible_inventories)
                  "rack-a|||lab,research,sparks|\n"
                  "rack-b|||lab,research,sparks|\n",
                  0);
-    assert_nodes(scratch_text(&file, "r[1:2]n[1:3:2]\n"),
-                 "r1n1||||\nr1n3||||\nr2n1||||\nr2n3||||\n", 0);
-    assert_nodes(scratch_text(&file, "[a]\nnode\n[a:children]\nb\n[b:children]\na\n"),
+    assert_nodes(input_text(&file, "r[1:2]n[1:3:2]\n"), "r1n1||||\nr1n3||||\nr2n1||||\nr2n3||||\n",
+                 0);
+    assert_nodes(input_text(&file, "[a]\nnode\n[a:children]\nb\n[b:children]\na\n"),
                  "node|||a,b|\n", 0);
 }
 
@@ -62,7 +62,7 @@ TEST(leases)
 {
     char path[PATH_MAX];
 
-    assert_nodes(data_path("nodes", "dnsmasq.leases", path),
+    assert_nodes(input_path(&file, data_path("nodes", "dnsmasq.leases", path)),
                  "spark01|10.0.0.11|||4c:bb:47:00:00:01\nspark02|10.0.0.12|||4c:bb:47:00:00:02\n",
                  2);
 }
@@ -93,7 +93,7 @@ TEST(mistakes_name_their_line)
     struct inventory inventory;
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
-        assert_fails(inventory_read(scratch_text(&file, cases[i][0]), &inventory, &error),
+        assert_fails(inventory_read(input_text(&file, cases[i][0]), &inventory, &error),
                      SPARK_INVALID, cases[i][1]);
 }
 

@@ -5,7 +5,7 @@
 #define CLASS "alovelace ghopper jnunez kjohnson mobrien wzhang"
 
 static struct error error;
-static struct scratch file, map;
+static struct input file, map;
 static struct roster roster;
 static struct roster_options options;
 
@@ -17,22 +17,22 @@ static int reset(void **state)
     return 0;
 }
 
-static spark_status read_path(const char *path)
+static spark_status read_input(const struct input *input)
 {
     roster_free(&roster);
-    return roster_read(path, &options, &roster, &error);
+    return roster_read(input, &options, &roster, &error);
 }
 
 static spark_status read_text(const char *text)
 {
-    return read_path(scratch_text(&file, text));
+    return read_input(input_text(&file, text));
 }
 
 static spark_status read_sample(const char *name)
 {
     char path[PATH_MAX];
 
-    return read_path(data_path("rosters", name, path));
+    return read_input(input_path(&file, data_path("rosters", name, path)));
 }
 
 static void assert_logins(const char *wanted)
@@ -96,7 +96,8 @@ TEST(every_sample_gives_the_class)
 
     for (size_t i = 0; i < ARRAY_SIZE(samples); i++) {
         options.column = samples[i].column;
-        options.map_path = samples[i].map ? data_path("rosters", samples[i].map, path) : NULL;
+        options.map =
+            samples[i].map ? input_path(&map, data_path("rosters", samples[i].map, path)) : NULL;
         assert_ok(read_sample(samples[i].name));
         assert_logins(CLASS);
         assert_string_equal(roster.column, samples[i].taken);
@@ -142,8 +143,9 @@ TEST(plain_lists)
 
 TEST(standard_input)
 {
-    assert_int_equal(dup2((scratch_text(&file, "ada\n-rf\n"), file.descriptor), 0), 0);
-    assert_fails(read_path("-"), SPARK_INVALID, "standard input:2: bad login '-rf'");
+    input_text(&file, "ada\n-rf\n");
+    file.name = "-";
+    assert_fails(read_input(&file), SPARK_INVALID, "standard input:2: bad login '-rf'");
 }
 
 TEST(titles_totals_and_comments_are_no_people)
@@ -241,7 +243,7 @@ TEST(bad_rows_are_named_and_never_echoed)
         AUTO_BUFFER(text);
         AUTO_BUFFER(wanted);
         buffer_printf(&text, "login,password\nada,\"x\ny\"\n%s,hunter2\n", logins[i][0]);
-        buffer_printf(&wanted, "%s:4: bad login '%s'", scratch_text(&file, ""), logins[i][1]);
+        buffer_printf(&wanted, "%s:4: bad login '%s'", input_text(&file, "")->name, logins[i][1]);
         assert_fails(read_text(text.data), SPARK_INVALID, wanted.data);
         assert_null(strstr(error.message, "hunter2"));
         assert_int_equal(roster.entries.count, 0);
@@ -267,13 +269,13 @@ TEST(foreign_mail_is_never_a_login)
 
 TEST(ids_survive_spreadsheets)
 {
-    options.map_path = scratch_text(&map, "id,login\n0041,ada\n42,wei\n07,bo\n007,cy\n");
+    options.map = input_text(&map, "id,login\n0041,ada\n42,wei\n07,bo\n007,cy\n");
     assert_reads("Student ID\n41.0\n=\"0042\"\n007\n99\n", "ada cy wei");
     assert_string_equal(entry_of("ada")->student_id, "0041");
     assert_skipped("the id 99 has no login in");
     assert_reads("41\n42\n", "ada wei");
     assert_fails(read_text("id\n7\n"), SPARK_INVALID, "fits two people");
-    options.map_path = NULL;
+    options.map = NULL;
     options.can_find_student_ids = true;
     assert_reads("z1234567\n", "z1234567");
     assert_ok(read_sample("banner_classlist.xlsx"));
@@ -289,8 +291,8 @@ TEST(limits)
     for (int i = 0; i < 200001; i++)
         buffer_add(&text, "a\n");
     assert_fails(read_text(text.data), SPARK_INVALID, "200,000 rows");
-    assert_int_equal(ftruncate(file.descriptor, 50 * 1024 * 1024 + 1), 0);
-    assert_fails(read_path(file.path), SPARK_INVALID, "limit of 50M");
+    assert_fails(file_read("/dev/zero", TABLE_BYTE_LIMIT, &text, &error), SPARK_INVALID,
+                 "limit of 50M");
 }
 
 int main(void)

@@ -9,7 +9,7 @@
 #define LIST(login) "<row>" TEXT("login") "</row><row>" TEXT(login) "</row>"
 
 static struct error error;
-static struct scratch file;
+static struct input file;
 static char people[200]; /* the last reading, as line:login:id:name; for each */
 
 static spark_status read_bytes(const void *bytes, size_t length)
@@ -17,7 +17,7 @@ static spark_status read_bytes(const void *bytes, size_t length)
     CLEANUP(roster_free) struct roster roster = {0};
     AUTO_BUFFER(text);
 
-    TRY(roster_read(scratch_bytes(&file, bytes, length), &(struct roster_options){0}, &roster,
+    TRY(roster_read(input_bytes(&file, bytes, length), &(struct roster_options){0}, &roster,
                     &error));
     EACH (entry, &roster.entries)
         buffer_printf(&text, "%zu:%s:%s:%s;", entry->line, entry->login, entry->student_id,

@@ -7,7 +7,7 @@
 #define TERM "[term]\nname = t\nstart = 2027-01-11\nend = 2027-01-11\n"
 
 static struct error error;
-static struct scratch file;
+static struct input file;
 
 static void assert_list(const strings *list, const char *wanted)
 {
@@ -23,8 +23,8 @@ TEST(every_key_is_read)
     char path[PATH_MAX];
     char date[DATE_TEXT_SIZE];
 
-    assert_ok(term_file_read(data_path("terms", "spring27.ini", path), "America/New_York", 1, &term,
-                             &error));
+    assert_ok(term_file_read(input_path(&file, data_path("terms", "spring27.ini", path)),
+                             "America/New_York", 1, &term, &error));
     assert_string_equal(term.name, "spring27");
     assert_string_equal(date_format(term.start, date), "2027-01-11T05:00:00Z");
     assert_string_equal(date_format(term.end, date), "2027-05-08T04:00:00Z");
@@ -71,12 +71,15 @@ TEST(the_example_and_its_rosters_are_read)
     char path[PATH_MAX];
     size_t people = 0;
 
-    assert_ok(
-        term_file_read(data_path("../../examples", "fall26.ini", path), "UTC", 1, &term, &error));
+    assert_ok(term_file_read(input_path(&file, data_path("../../examples", "fall26.ini", path)),
+                             "UTC", 1, &term, &error));
     EACH (course, &term.courses) {
-        struct roster_options options = {.column = course->column, .map_path = course->map_path};
+        AUTO_INPUT(map, NULL);
+        struct roster_options options = {
+            .column = course->column,
+            .map = course->map_path ? input_path(&map, course->map_path) : NULL};
         CLEANUP(roster_free) struct roster roster = {0};
-        assert_ok(roster_read(course->roster_path, &options, &roster, &error));
+        assert_ok(roster_read(input_path(&file, course->roster_path), &options, &roster, &error));
         people += roster.entries.count;
     }
     assert_int_equal(people, 7);
@@ -112,7 +115,7 @@ TEST(mistakes_name_their_line)
     struct term_file term;
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
-        assert_fails(term_file_read(scratch_text(&file, cases[i][0]), "UTC", 1, &term, &error),
+        assert_fails(term_file_read(input_text(&file, cases[i][0]), "UTC", 1, &term, &error),
                      SPARK_INVALID, cases[i][1]);
 }
 

@@ -38,5 +38,5 @@ const struct backend *custom_backend_of(const struct server *server)
     static const struct backend by_path = {CUSTOM_BACKEND};
     static const struct backend by_label = {CUSTOM_BACKEND, .mounts_by_label = true};
 
-    return export_template_uses(server->custom.template, "pseudo") ? &by_label : &by_path;
+    return template_uses(server->custom.template, "pseudo") ? &by_label : &by_path;
 }

@@ -1,6 +1,7 @@
 /* A site's template for the export rules of a server that sparklab does not know. */
 #pragma once
 
+#include "base/template.h"
 #include "policy/shares.h"
 
 /* Gives a share's lasting number, and is called only if the template asks for it. */
@@ -15,4 +16,3 @@ MUST_USE spark_status export_template_fill(const char *text, const shares *list,
                                            struct buffer *out, struct error *error);
 /* Refuses a template that is malformed, or that would write the same for different access. */
 MUST_USE spark_status export_template_check(const char *text, struct error *error);
-bool export_template_uses(const char *text, const char *name);

@@ -2,7 +2,7 @@
 
 #include <sqlite3.h>
 
-#include "base/digester.h"
+#include "base/digest.h"
 
 enum {
     /* A statement opens the table and each index once, however many rows it has. */

@@ -1,6 +1,6 @@
 /* Destroys the homes of people who have left, and the holds that forbid it. */
 #include "apply/checkpoint.h"
-#include "base/abridge.h"
+#include "base/vector.h"
 #include "jobs/commands.h"
 #include "jobs/homes/home_task.h"
 #include "store/common.h"

@@ -1,8 +1,8 @@
 /* The first step: is this the right unit, is it free, what will be lost, and is the image whole? */
-#include "base/abridge.h"
 #include "base/hostlist.h"
 #include "base/names.h"
 #include "base/options.h"
+#include "base/vector.h"
 #include "jobs/reimage/images.h"
 #include "jobs/reimage/netboot.h"
 #include "jobs/reimage/steps.h"

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 
 #include "base/digest.h"
+#include "base/file.h"
 #include "base/names.h"
-#include "base/output_file.h"
 #include "base/template.h"
 #include "base/text.h"
 #include "store/common.h"

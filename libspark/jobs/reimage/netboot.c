@@ -6,7 +6,6 @@
 #include <netdb.h>
 
 #include "base/file.h"
-#include "base/output_file.h"
 #include "base/quote.h"
 #include "base/text.h"
 #include "jobs/reimage/file_server.h"

@@ -1,7 +1,7 @@
 /* Walks the chain of events, across the runs that retention has removed. */
 #include <inttypes.h>
 
-#include "base/digester.h"
+#include "base/digest.h"
 #include "jobs/audit/trail.h"
 #include "report/audit/verify.h"
 

@@ -51,7 +51,7 @@ static spark_status compare_uids(const struct exam *exam, struct directory *dire
                                  struct error *error)
 {
     const struct model *model = exam->checkup->model;
-    CLEANUP(census_free) struct census census = {0};
+    CLEANUP(search_result_free) struct search_result census = {0};
     AUTO_INTEGERS(sample);
     AUTO_INTEGERS(positions);
     AUTO_STRINGS(directory_ids);

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <strings.h>
 
+#include "base/file.h"
 #include "base/options.h"
-#include "base/output_file.h"
 #include "base/text.h"
 #include "policy/access.h"
 #include "report/commands.h"
