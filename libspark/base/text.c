@@ -205,7 +205,7 @@ spark_status parse_flag(const char *what, const char *text, bool *flag, struct e
     return fail(error, BAD_VALUE, "bad %s '%s': give yes or no", what, text);
 }
 
-bool is_choice(const char *text, const char *choices)
+bool is_one_of(const char *text, const char *choices)
 {
     for (const char *choice = choices; *choice; choice += *choice == '|') {
         size_t length = strcspn(choice, "|");
@@ -219,7 +219,7 @@ bool is_choice(const char *text, const char *choices)
 spark_status check_choice(const char *what, const char *text, const char *choices,
                           struct error *error)
 {
-    if (!is_choice(text, choices))
+    if (!is_one_of(text, choices))
         return fail(error, BAD_VALUE, "bad %s '%s': give one of %s", what, text, choices);
     return SPARK_OK;
 }

@@ -33,7 +33,7 @@ MUST_USE spark_status parse_number(const char *what, const char *text, int64_t m
 MUST_USE spark_status parse_flag(const char *what, const char *text, bool *flag,
                                  struct error *error);
 /* One of the words in "first|second|third". */
-bool is_choice(const char *text, const char *choices);
+bool is_one_of(const char *text, const char *choices);
 MUST_USE spark_status check_choice(const char *what, const char *text, const char *choices,
                                    struct error *error);
 

@@ -29,7 +29,7 @@ static const char *check_tag(void *data, const struct template_tag *tag)
 
     (void)data;
     for (size_t i = 0; i < ARRAY_SIZE(known); i++)
-        if (known[i].kind == tag->kind && is_choice(tag->name, known[i].names))
+        if (known[i].kind == tag->kind && is_one_of(tag->name, known[i].names))
             return template_section(tag, known[i].section) ? NULL : known[i].misplaced;
     return "is not known; the manual's page on storage lists the names";
 }
@@ -58,7 +58,7 @@ static size_t count_section(void *data, const struct template_tag *tag)
             template_section(tag, template_section(tag, "client") ? "client" : "export");
         return list->index + 1 < list->count;
     }
-    if (is_choice(name, "rw|ro"))
+    if (is_one_of(name, "rw|ro"))
         return client_at(rules, tag)->writable == streq(name, "rw");
     return !client_at(rules, tag)->squash_uid == streq(name, "root_squash");
 }
