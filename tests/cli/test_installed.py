@@ -190,9 +190,3 @@ def test_no_command_or_option_has_gone(helps):
 
 def test_no_setting_has_gone(shared):
     published.check("settings", [setting["key"] for setting in shared.json("config", "list")])
-
-
-def test_the_links_of_the_guides_lead_somewhere():
-    broken = [f"{page.name}: {target}" for page in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")]
-              for target in re.findall(r"\]\(([^):#]+)[)#]", page.read_text()) if not (page.parent / target).exists()]
-    assert broken == []

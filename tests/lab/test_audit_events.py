@@ -125,13 +125,13 @@ def test_a_host_that_is_overdue_is_a_gap(copy):
 
 
 def test_the_views_are_as_the_manual_has_them(copy):
-    views = re.findall(r"\| `(audit_\w+)` \| (.*) \|", (CHECKOUT / "docs/audit.md").read_text())
+    views = re.findall(r"\.It Cm (audit_\w+)\n([^.]*)", (CHECKOUT / "man/nouns/audit.mdoc").read_text())
     with database(copy.folder / "state/records.db") as files:
         files.execute("ATTACH ? AS trail", [str(copy.folder / "state/events.db")])
         assert len(views) == 7
         for view, columns in views:
             found = [column[0] for column in files.execute(f"SELECT * FROM {view}").description]
-            assert found == re.findall(r"`(\w+)`", columns)
+            assert found == re.findall(r"\w+", columns)
         for condition, index in [("time_ms BETWEEN 1 AND 2", "time"), ("path = '/x'", "path"),
                                  ("ifnull(uid, login) = 5", "person"), ("action = 'read' AND node = 'n'", "action")]:
             plan = files.execute(f"EXPLAIN QUERY PLAN SELECT * FROM audit_events WHERE {condition}").fetchall()

@@ -73,7 +73,8 @@ def test_the_alert_rules_fire_on_those_metrics(lab, tmp_path):
 
 
 def test_the_alert_rules_use_only_metrics_that_the_manual_lists():
-    listed = set(re.findall(r"`(\w+)`", (CHECKOUT / "docs/health.md").read_text()))
+    entries = re.findall(r"^\.It Cm (.*)", (CHECKOUT / "man/nouns/metrics.mdoc").read_text(), re.MULTILINE)
+    listed = set(" ".join(entries).split())
     assert set(re.findall(r"sparklab_(\w+)", RULES.read_text())) <= listed
 
 

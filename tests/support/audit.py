@@ -52,7 +52,7 @@ def database(path):
 
 
 def link_hash(previous, *fields):
-    """The chain's hash, as docs/audit.md defines it."""
+    """The chain's hash, as sparklab-audit(8) defines it."""
     texts = [None if field is None else str(field).encode() for field in (previous, *fields)]
     written = b"".join(b"-" if text is None else b"%d:%s" % (len(text), text) for text in texts)
     return hashlib.sha256(written).hexdigest()

@@ -1,4 +1,4 @@
-"""Who may reach what, as docs/trust.md and docs/commands.md tell it, in plain sets."""
+"""Who may reach what, as docs/trust.md and docs/people.md tell it, in plain sets."""
 
 from dataclasses import dataclass, field
 

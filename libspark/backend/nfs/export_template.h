@@ -10,7 +10,7 @@ struct share_numbering {
     const void *context;
 };
 
-/* docs/storage.md describes the template. A share that it cannot describe is SPARK_INVALID. */
+/* sparklab-server(8) describes the template. A share that it cannot describe is SPARK_INVALID. */
 MUST_USE spark_status export_template_fill(const char *text, const shares *list,
                                            const struct share_numbering *numbering,
                                            struct buffer *out, struct error *error);
