@@ -805,7 +805,7 @@ FROM (SELECT image ->> 'id' AS export_id, image ->> 'audited' AS audited, time A
       FROM journal_facts JOIN journal USING (seq) WHERE source = 'exports' AND delta > 0)
 WHERE audited IS NOT before;
 
--- == Views for auditors, which docs/audit.md describes
+-- == Views for auditors, which sparklab-audit(8) describes
 
 CREATE VIEW audit_journal AS
 SELECT seq, strftime('%Y-%m-%dT%H:%M:%SZ', time / 1000, 'unixepoch') AS time, actor, action, subject,
