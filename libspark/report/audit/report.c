@@ -23,7 +23,7 @@ struct review {
     spark_lab *lab;
     struct filter filter;
     int64_t moment; /* the period's last */
-    struct verdict verdict;
+    struct verification run;
     json_t *exports; /* each with its people */
     json_t *leavers, *roots, *activity, *gaps, *changes;
     int64_t bar_days;
@@ -38,7 +38,7 @@ static void review_free(struct review *review)
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
         json_decref(lists[i]);
     filter_free(&review->filter);
-    verdict_free(&review->verdict);
+    verification_free(&review->run);
     page_free(&review->page);
 }
 
@@ -136,9 +136,9 @@ static spark_status gather(struct review *review)
                    " FROM journal UNION ALL SELECT min(earliest) FROM blocks)",
                    since, MS_PER_DAY));
     review->bar_days = 1 + llabs(review->moment / MS_PER_DAY - first_day) / MOST_BARS;
-    TRY(verify_schema(&review->verdict, true));
-    TRY(verify_records(&review->verdict));
-    TRY(verify_events(&review->verdict));
+    TRY(verify_schema(&review->run, true));
+    TRY(verify_records(&review->run));
+    TRY(verify_events(&review->run));
     TRY(find_holders(review));
     TRY(db_json(lab, &review->leavers, LEAVERS, since, until));
     TRY(db_json(lab, &review->roots, ROOTS, since, until));
@@ -178,7 +178,7 @@ static void write_figures(struct review *review)
 {
     const json_t *lists[] = {review->exports, review->leavers, review->roots, review->gaps};
     struct buffer counts[ARRAY_SIZE(lists)] = {{0}};
-    bool is_whole = !review->verdict.finding_count;
+    bool is_whole = !review->run.finding_count;
 
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
         buffer_add_number(&counts[i], (int64_t)json_array_size(lists[i]));
@@ -277,7 +277,7 @@ static void write_activity(struct review *review)
 
 static spark_status write_record(struct review *review)
 {
-    const struct verdict *verdict = &review->verdict;
+    const struct verification *run = &review->run;
     struct page *page = &review->page;
     AUTO_BUFFER(anchor);
 
@@ -297,16 +297,16 @@ static spark_status write_record(struct review *review)
         "Checked: %" PRId64 " journal entries, %" PRId64 " facts and %" PRId64
         " events. Only an anchor that was kept elsewhere shows a rebuilt chain; this page "
         "can serve as one for `sparklab audit verify --anchor`:",
-        verdict->entries, verdict->facts, verdict->events);
+        run->entries, run->facts, run->events);
     page_paragraph(page, "%s ", buffer_text(&anchor));
     page_table(page, PAGE_COLUMNS({"check", "Check", NULL}, {"detail", "Finding", NULL}),
-               verdict->findings, "Nothing was found changed, removed or reordered.");
+               run->findings, "Nothing was found changed, removed or reordered.");
     return SPARK_OK;
 }
 
 static spark_status report(spark_lab *lab, const spark_option *options, char **json)
 {
-    CLEANUP(review_free) struct review review = {.lab = lab, .verdict.lab = lab};
+    CLEANUP(review_free) struct review review = {.lab = lab, .run.lab = lab};
     struct filter *filter = &review.filter;
     char since[DATE_TEXT_SIZE];
     char until[DATE_TEXT_SIZE];
@@ -337,8 +337,8 @@ static spark_status report(spark_lab *lab, const spark_option *options, char **j
         lab, json,
         "SELECT ? AS file, ? AS since, ? AS until, ? AS leavers, ? AS gaps, ? AS findings",
         option_text(options, "html"), since, until, (int64_t)json_array_size(review.leavers),
-        (int64_t)json_array_size(review.gaps), review.verdict.finding_count));
-    if (review.verdict.finding_count)
+        (int64_t)json_array_size(review.gaps), review.run.finding_count));
+    if (review.run.finding_count)
         return lab_fail(
             lab, SPARK_MISMATCH,
             "the page is written, but the record is not whole; see `sparklab audit verify`");

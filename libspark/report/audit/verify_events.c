@@ -6,7 +6,7 @@
 #include "report/audit/verify.h"
 
 struct walk {
-    struct verdict *verdict;
+    struct verification *run;
     struct chain_head at;
     struct digester *digester;
     bool is_linked; /* false after a hole, where the hash before the next event is unknown */
@@ -14,9 +14,9 @@ struct walk {
 };
 
 /* Each needs its entry, with a day that some retention setting gives. */
-static spark_status check_prunings(struct verdict *verdict)
+static spark_status check_prunings(struct verification *run)
 {
-    spark_lab *lab = verdict->lab;
+    spark_lab *lab = run->lab;
     AUTO_INTEGERS(entries);
 
     TRY(db_integers(lab, &entries, "SELECT DISTINCT seq FROM pruned"));
@@ -33,7 +33,7 @@ static spark_status check_prunings(struct verdict *verdict)
             " - " PRUNED_UNTIL " / 86400 IN (0, 1))",
             *seq, digest, setting_number(lab->settings, "audit.retention_days")));
         if (!is_recorded)
-            TRY(add_finding(verdict, "events",
+            TRY(add_finding(run, "events",
                             "events are marked as pruned by entry %" PRId64
                             ", which does not account for them",
                             *seq));
@@ -48,7 +48,7 @@ static spark_status cross_hole(struct walk *walk, int64_t last)
     int64_t resumes = last + 1;
     AUTO(rows, run);
 
-    TRY(db_query(walk->verdict->lab, &run,
+    TRY(db_query(walk->run->lab, &run,
                  "SELECT first, last, hash_before, hash_after FROM pruned"
                  " WHERE first >= ? AND last BETWEEN first AND ? ORDER BY first LIMIT 1",
                  first, last));
@@ -58,14 +58,14 @@ static spark_status cross_hole(struct walk *walk, int64_t last)
     if (resumes > first) {
         walk->at.number = resumes - 1;
         walk->is_linked = false;
-        return add_missing(walk->verdict, "events", "event", first, resumes - 1);
+        return add_missing(walk->run, "events", "event", first, resumes - 1);
     }
     if (walk->is_linked && !streq(walk->at.hash, rows_text(&run, 2)))
-        TRY(add_finding(walk->verdict, "events",
+        TRY(add_finding(walk->run, "events",
                         "event %" PRId64 " is not the one that came before the pruned ones",
                         first - 1));
     walk->at.number = rows_integer(&run, 1);
-    walk->verdict->pruned += walk->at.number - first + 1;
+    walk->run->pruned += walk->at.number - first + 1;
     walk->is_linked = true;
     chain_copy_hash(walk->at.hash, rows_text(&run, 3));
     return SPARK_OK;
@@ -74,7 +74,7 @@ static spark_status cross_hole(struct walk *walk, int64_t last)
 /* Queries skip a block by its times, so wrong ones would hide its events. */
 static spark_status check_block(struct walk *walk, int64_t id, int64_t time)
 {
-    spark_lab *lab = walk->verdict->lab;
+    spark_lab *lab = walk->run->lab;
 
     if (id >> BLOCK_BITS != walk->block) {
         walk->block = id >> BLOCK_BITS;
@@ -84,7 +84,7 @@ static spark_status check_block(struct walk *walk, int64_t id, int64_t time)
     }
     if (walk->earliest <= time && time <= walk->latest)
         return SPARK_OK;
-    return add_finding(walk->verdict, "events",
+    return add_finding(walk->run, "events",
                        "event %" PRId64 " lies outside the times of its block, so queries miss it",
                        id);
 }
@@ -100,29 +100,27 @@ static spark_status check_event(struct walk *walk, const struct rows *row, struc
     buffer_truncate(link, 0);
     chain_add_text(link, walk->at.hash);
     chain_add_columns(link, row, EVENT_COLUMN_COUNT);
-    TRY(digest_next(walk->digester, link, hash, &walk->verdict->lab->error));
+    TRY(digest_next(walk->digester, link, hash, &walk->run->lab->error));
     if (walk->is_linked && !streq(hash, rows_text(row, EVENT_COLUMN_COUNT)))
-        TRY(add_finding(walk->verdict, "events", "event %" PRId64 " was changed, moved or put in",
-                        id));
+        TRY(add_finding(walk->run, "events", "event %" PRId64 " was changed, moved or put in", id));
     walk->at.number = id > 0 ? id : 0;
     walk->is_linked = true;
-    walk->verdict->events++;
+    walk->run->events++;
     chain_copy_hash(walk->at.hash, id > 0 ? rows_text(row, EVENT_COLUMN_COUNT) : "");
     return SPARK_OK;
 }
 
-spark_status verify_events(struct verdict *verdict)
+spark_status verify_events(struct verification *run)
 {
     CLEANUP(digester_free) struct digester digester = {0};
-    struct walk walk = {
-        .verdict = verdict, .digester = &digester, .is_linked = true, .block = INT64_MIN};
+    struct walk walk = {.run = run, .digester = &digester, .is_linked = true, .block = INT64_MIN};
     struct chain_head head;
     AUTO(rows, rows);
     AUTO_BUFFER(link);
 
-    TRY(check_prunings(verdict));
-    TRY(chain_read_head(verdict->lab, EVENTS_HEAD, &head));
-    TRY(db_query(verdict->lab, &rows,
+    TRY(check_prunings(run));
+    TRY(chain_read_head(run->lab, EVENTS_HEAD, &head));
+    TRY(db_query(run->lab, &rows,
                  "SELECT " EVENT_COLUMNS ", " EVENT_HASH " FROM events ORDER BY id"));
     while (rows_next(&rows))
         TRY(check_event(&walk, &rows, &link));
@@ -130,7 +128,6 @@ spark_status verify_events(struct verdict *verdict)
     while (walk.at.number < head.number)
         TRY(cross_hole(&walk, head.number));
     if (walk.is_linked && (walk.at.number != head.number || !streq(walk.at.hash, head.hash)))
-        return add_finding(verdict, "events",
-                           "the last event is not the one that was last collected");
+        return add_finding(run, "events", "the last event is not the one that was last collected");
     return SPARK_OK;
 }

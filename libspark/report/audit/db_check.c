@@ -52,46 +52,46 @@ static const struct rule {
                " WHERE max(wanted_generation, applied_generation) > (SELECT generation FROM lab)"},
 };
 
-static spark_status apply_rule(struct verdict *verdict, const struct rule *rule)
+static spark_status apply_rule(struct verification *run, const struct rule *rule)
 {
     AUTO(rows, rows);
 
-    TRY(db_query(verdict->lab, &rows, rule->query));
+    TRY(db_query(run->lab, &rows, rule->query));
     while (rows_next(&rows))
-        TRY(add_finding(verdict, rule->check, "%s", rows_text(&rows, 0)));
+        TRY(add_finding(run, rule->check, "%s", rows_text(&rows, 0)));
     return rows.status;
 }
 
-static spark_status check_file(struct verdict *verdict, const char *name, const char *pragma)
+static spark_status check_file(struct verification *run, const char *name, const char *pragma)
 {
     AUTO_STRINGS(faults);
 
-    if (db_strings(verdict->lab, &faults, pragma) != SPARK_OK)
-        return add_finding(verdict, "file", "%s: %s", name, verdict->lab->error.message);
+    if (db_strings(run->lab, &faults, pragma) != SPARK_OK)
+        return add_finding(run, "file", "%s: %s", name, run->lab->error.message);
     EACH (fault, &faults)
         if (!streq(*fault, "ok"))
-            TRY(add_finding(verdict, "file", "%s: %s", name, *fault));
+            TRY(add_finding(run, "file", "%s: %s", name, *fault));
     return SPARK_OK;
 }
 
-static spark_status check_private(struct verdict *verdict, const char *name)
+static spark_status check_private(struct verification *run, const char *name)
 {
     AUTO_BUFFER(path);
     struct stat about;
 
-    TRY(lab_state_path(verdict->lab, name, &path));
+    TRY(lab_state_path(run->lab, name, &path));
     if (stat(path.data, &about) != 0)
-        return add_finding(verdict, "secrets", "%s: %s", path.data, strerror(errno));
+        return add_finding(run, "secrets", "%s: %s", path.data, strerror(errno));
     if (about.st_mode & 077)
-        return add_finding(verdict, "secrets", "%s has the mode %03o, which lets others in",
-                           path.data, about.st_mode & 0777);
+        return add_finding(run, "secrets", "%s has the mode %03o, which lets others in", path.data,
+                           about.st_mode & 0777);
     return SPARK_OK;
 }
 
-static spark_status check_secrets(struct verdict *verdict)
+static spark_status check_secrets(struct verification *run)
 {
     static const char *const private[] = {STATE_SECRETS, STATE_PASSWORDS, STATE_SSH_KEY};
-    spark_lab *lab = verdict->lab;
+    spark_lab *lab = run->lab;
     AUTO_BUFFER(path);
     AUTO_BUFFER(key);
     AUTO_BUFFER(fingerprint);
@@ -101,12 +101,12 @@ static spark_status check_secrets(struct verdict *verdict)
         return SPARK_OK;
     }
     for (size_t i = 0; i < ARRAY_SIZE(private); i++)
-        TRY(check_private(verdict, private[i]));
+        TRY(check_private(run, private[i]));
     TRY(lab_state_path(lab, STATE_SSH_KEY ".pub", &path));
     if (file_read(path.data, KEY_LIMIT, &key, &lab->error) != SPARK_OK ||
         ssh_key_fingerprint(buffer_text(&key), &fingerprint, &lab->error) != SPARK_OK)
-        TRY(add_finding(verdict, "secrets", "sparklab's public key: %s", lab->error.message));
-    return check_file(verdict, STATE_PASSWORDS, "PRAGMA secrets.integrity_check");
+        TRY(add_finding(run, "secrets", "sparklab's public key: %s", lab->error.message));
+    return check_file(run, STATE_PASSWORDS, "PRAGMA secrets.integrity_check");
 }
 
 /* Nothing is wrong with these, but they wait for the administrator. */
@@ -129,36 +129,36 @@ static spark_status warn_of_unfinished_work(spark_lab *lab)
     return SPARK_OK;
 }
 
-static spark_status run_checks(struct verdict *verdict, bool has_events)
+static spark_status run_checks(struct verification *run, bool has_events)
 {
-    TRY(snapshot_begin(verdict->lab));
-    TRY(check_file(verdict, STATE_RECORDS, "PRAGMA main.integrity_check"));
+    TRY(snapshot_begin(run->lab));
+    TRY(check_file(run, STATE_RECORDS, "PRAGMA main.integrity_check"));
     if (has_events)
-        TRY(check_file(verdict, STATE_EVENTS, "PRAGMA trail.quick_check"));
-    TRY(check_secrets(verdict));
-    TRY(verify_schema(verdict, has_events));
+        TRY(check_file(run, STATE_EVENTS, "PRAGMA trail.quick_check"));
+    TRY(check_secrets(run));
+    TRY(verify_schema(run, has_events));
     for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
-        TRY(apply_rule(verdict, &rules[i]));
-    return warn_of_unfinished_work(verdict->lab);
+        TRY(apply_rule(run, &rules[i]));
+    return warn_of_unfinished_work(run->lab);
 }
 
-static spark_status check_open_lab(struct verdict *verdict)
+static spark_status check_open_lab(struct verification *run)
 {
-    spark_lab *lab = verdict->lab;
+    spark_lab *lab = run->lab;
     bool has_events = events_attach(lab, false) == SPARK_OK;
 
     if (!has_events)
-        TRY(add_finding(verdict, "file", "%s: %s", STATE_EVENTS, lab->error.message));
+        TRY(add_finding(run, "file", "%s: %s", STATE_EVENTS, lab->error.message));
 
-    spark_status status = run_checks(verdict, has_events);
+    spark_status status = run_checks(run, has_events);
     if (status == SPARK_FAILED)
-        status = add_finding(verdict, "file", "the check could not go on: %s", lab->error.message);
+        status = add_finding(run, "file", "the check could not go on: %s", lab->error.message);
     return has_events ? events_detach(lab, status) : snapshot_end(lab, status);
 }
 
 spark_status cmd_db_check(spark_lab *lab, struct spark_request *request)
 {
-    AUTO_VERDICT(verdict, lab);
+    CLEANUP(verification_free) struct verification run = {.lab = lab};
     AUTO_BUFFER(path);
 
     TRY(lab_load_settings(lab));
@@ -167,18 +167,18 @@ spark_status cmd_db_check(spark_lab *lab, struct spark_request *request)
     /* Records that are there and cannot be opened are a finding. */
     spark_status status = lab_open(lab);
     if (status == SPARK_FAILED && access(path.data, R_OK) == 0)
-        status = add_finding(&verdict, "file", "%s", lab->error.message);
+        status = add_finding(&run, "file", "%s", lab->error.message);
     else if (status == SPARK_OK)
-        status = check_open_lab(&verdict);
+        status = check_open_lab(&run);
     TRY(status);
 
-    json_auto_t *answer = json_pack("{sb so}", "ok", !verdict.finding_count, "findings",
-                                    verdict.findings ? TAKE(verdict.findings) : json_array());
+    json_auto_t *answer = json_pack("{sb so}", "ok", !run.finding_count, "findings",
+                                    run.findings ? TAKE(run.findings) : json_array());
     TRY(json_give(answer, &request->answer, &lab->error));
-    if (!verdict.finding_count)
+    if (!run.finding_count)
         return SPARK_OK;
     return lab_fail(lab, SPARK_MISMATCH,
                     "the state in %s is not sound (findings: %" PRId64 "); `sparklab db restore`"
                     " replaces it with a backup, and keeps it as it is",
-                    lab_setting(lab, "lab.state_dir"), verdict.finding_count);
+                    lab_setting(lab, "lab.state_dir"), run.finding_count);
 }
