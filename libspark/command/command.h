@@ -2,6 +2,8 @@
 #pragma once
 
 #include "apply/commands.h"
+#include "command/options.h"
+#include "command/stay.h"
 #include "jobs/commands.h"
 #include "report/commands.h"
 

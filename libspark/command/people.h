@@ -9,11 +9,6 @@
 // NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration
 #define AUTO_DIRECTORY(name) CLEANUP(directory_close) struct directory *name = NULL
 
-/* In SQL: whether a number is the gid of one of the lab's own groups. */
-#define IS_LAB_GID(number)                                                                         \
-    "(EXISTS (SELECT 1 FROM exports WHERE reader_gid = " number " OR writer_gid = " number ")"     \
-    " OR " number " = (SELECT highest FROM counters WHERE name = 'login_group'))"
-
 /* A user of local identity. A `uid` of 0 allocates one. */
 MUST_USE spark_status user_create_local(spark_lab *lab, const char *login, int64_t uid,
                                         int64_t *id);

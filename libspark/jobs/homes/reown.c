@@ -5,7 +5,6 @@
 #include "apply/converge.h"
 #include "apply/host_task.h"
 #include "base/hostlist.h"
-#include "command/people.h"
 #include "plan/layout.h"
 #include "store/common.h"
 
