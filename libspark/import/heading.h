@@ -21,10 +21,15 @@ struct heading {
     bool identifies;  /* a row is a header only if it has such a heading */
 };
 
+struct table;
+struct table_row;
+
 struct vocabulary {
     const struct heading *headings; /* ended by an entry without patterns */
     const char *required;           /* a header that the user named; or NULL */
     bool spaces_separate;           /* values hold no spaces, so spaces may lay out the columns */
+    /* Optional: knows a header as a whole, whatever its headings. */
+    bool (*is_header)(const struct table *table, const struct table_row *row);
 };
 
 /* NULL when the text is no known heading. */

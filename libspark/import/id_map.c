@@ -2,14 +2,10 @@
 
 #include <strings.h>
 
-#include "import/roster_words.h"
-
 enum {
     ID_COLUMN_LIMIT = 16,
     REPEAT_LIMIT = 1000,
 };
-
-static const struct vocabulary vocabulary = {.headings = roster_headings};
 
 size_t id_length(const char *id)
 {
@@ -38,8 +34,8 @@ static int compare_mapped(const void *a, const void *b)
 static spark_status index_column(struct id_map *map, size_t column, struct error *error)
 {
     map->ids.count = 0;
-    EACH_ROW_BELOW (row, map->layout.table, map->layout.header) {
-        const char *id = roster_cell(map->layout.table, row, column);
+    EACH_ROW_BELOW (row, map->columns.table, map->columns.header) {
+        const char *id = roster_cell(map->columns.table, row, column);
         if (!*id)
             continue;
         struct mapped_id *mapped = vector_push(&map->ids);
@@ -61,18 +57,18 @@ static const struct mapped_id *find_any(const struct id_map *map, const char *id
     return bsearch(&wanted, map->ids.items, map->ids.count, sizeof(wanted), compare_mapped);
 }
 
-static spark_status choose_column(struct id_map *map, const struct roster_layout *roster,
+static spark_status choose_column(struct id_map *map, const struct roster_columns *roster,
                                   struct error *error)
 {
-    const struct roster_layout *layout = &map->layout;
+    const struct roster_columns *columns = &map->columns;
     size_t best = NO_COLUMN;
     size_t most = 0;
 
-    for (size_t n = 0, tried = 0; n < layout->header->filled && tried < ID_COLUMN_LIMIT; n++) {
-        size_t column = table_nth_column(layout->table, layout->header, n);
+    for (size_t n = 0, tried = 0; n < columns->header->filled && tried < ID_COLUMN_LIMIT; n++) {
+        size_t column = table_nth_column(columns->table, columns->header, n);
         size_t known = 0;
-        if (column == layout->key ||
-            !word_matches(table_nth(layout->table, layout->header, n),
+        if (column == columns->key ||
+            !word_matches(table_nth(columns->table, columns->header, n),
                           "*id *number *nummer *no identifier identifiant user account"))
             continue;
         tried++;
@@ -87,18 +83,20 @@ static spark_status choose_column(struct id_map *map, const struct roster_layout
     return best == NO_COLUMN ? SPARK_INVALID : index_column(map, best, error);
 }
 
-spark_status id_map_read(const struct roster_options *options, const struct roster_layout *roster,
+spark_status id_map_read(const struct roster_options *options, const struct roster_columns *roster,
                          struct id_map *map, struct error *error)
 {
     struct roster_options own = {.email_domains = options->email_domains,
                                  .can_find_emails = options->can_find_emails};
-    struct roster_layout *layout = &map->layout;
+    struct roster_columns *columns = &map->columns;
 
-    TRY(table_file_read(options->map, &vocabulary, &map->file, error));
-    TRY(table_file_choose(&map->file, &vocabulary, &layout->table, &layout->header, error));
-    TRY(table_file_check(&map->file, layout->table, layout->header, error));
+    TRY(table_file_read(options->map, &roster_vocabulary, &map->file, error));
+    TRY(table_file_choose(&map->file, &roster_vocabulary, &columns->table, &columns->header,
+                          error));
+    TRY(table_file_check(&map->file, columns->table, columns->header, error));
 
-    spark_status status = layout->header ? roster_layout_find(&own, layout, error) : SPARK_INVALID;
+    spark_status status =
+        columns->header ? roster_columns_find(&own, columns, error) : SPARK_INVALID;
     if (status == SPARK_OK)
         status = choose_column(map, roster, error);
     if (status == SPARK_INVALID)
@@ -112,7 +110,7 @@ spark_status id_map_read(const struct roster_options *options, const struct rost
 spark_status id_map_find(const struct id_map *map, const char *id, const struct mapped_id **found,
                          struct error *error)
 {
-    const struct roster_layout *layout = &map->layout;
+    const struct roster_columns *columns = &map->columns;
     const struct mapped_id *first = find_any(map, id);
     bool has_exact = false;
 
@@ -131,12 +129,12 @@ spark_status id_map_find(const struct id_map *map, const char *id, const struct 
     for (const struct mapped_id *at = first; at < end; at++) {
         if (has_exact && !streq(at->id, id))
             continue;
-        if (*found && strcasecmp(roster_cell(layout->table, at->row, layout->key),
-                                 roster_cell(layout->table, (*found)->row, layout->key)) != 0)
+        if (*found && strcasecmp(roster_cell(columns->table, at->row, columns->key),
+                                 roster_cell(columns->table, (*found)->row, columns->key)) != 0)
             return fail(error, BAD_FILE,
                         "the id '%.100s' fits two people, on lines %zu and %zu of %s; mend one", id,
                         (*found)->row->line, at->row->line, map->file.origin);
-        TRY(at_line(table_check_width(layout->table, layout->header, at->row, error),
+        TRY(at_line(table_check_width(columns->table, columns->header, at->row, error),
                     map->file.origin, at->row->line, error));
         *found = at;
     }

@@ -1,7 +1,7 @@
 /* The table of --map, which says who has each student id. */
 #pragma once
 
-#include "import/roster_layout.h"
+#include "import/roster_columns.h"
 
 struct mapped_id {
     const char *id;
@@ -10,13 +10,13 @@ struct mapped_id {
 
 struct id_map {
     struct table_file file;
-    struct roster_layout layout;
+    struct roster_columns columns;
     VECTOR(struct mapped_id) ids;
 };
 
 /* Of the map's columns of ids, takes the one that knows the most of those in the roster. */
 MUST_USE spark_status id_map_read(const struct roster_options *options,
-                                  const struct roster_layout *roster, struct id_map *map,
+                                  const struct roster_columns *roster, struct id_map *map,
                                   struct error *error);
 /* Leading zeros may be missing on either side. Gives NULL for an id that the map lacks. */
 MUST_USE spark_status id_map_find(const struct id_map *map, const char *id,

@@ -2,7 +2,6 @@
 
 #include "base/quote.h"
 #include "import/roster_row.h"
-#include "import/roster_words.h"
 
 typedef VECTOR(struct roster_row) roster_rows;
 
@@ -29,23 +28,24 @@ static bool is_list_item(const struct table *table, const struct table_row *head
     return streq(text, "sid") && !looks_like_id(table_nth(table, last, 0));
 }
 
-static spark_status find_layout(const struct table_file *file, const struct roster_options *options,
-                                struct table *list, struct roster_layout *layout, strings *notes,
-                                struct error *error)
+static spark_status find_columns(const struct table_file *file,
+                                 const struct roster_options *options, struct table *list,
+                                 struct roster_columns *columns, strings *notes,
+                                 struct error *error)
 {
     spark_status status;
 
-    if (layout->header)
-        status = roster_layout_find(options, layout, error);
+    if (columns->header)
+        status = roster_columns_find(options, columns, error);
     else if (options->column)
-        status = roster_layout_refuse(layout, options, error);
+        status = roster_columns_refuse(columns, options, error);
     else
-        status = roster_list_read(file, options, list, layout, notes, error);
-    if (status == SPARK_OK && layout->header)
-        status = roster_layout_find_statuses(layout, notes, error);
+        status = roster_list_read(file, options, list, columns, notes, error);
+    if (status == SPARK_OK && columns->header)
+        status = roster_columns_find_statuses(columns, notes, error);
     if (status != SPARK_OK)
         return fail_again(error, "%s: %s", file->origin, error->message);
-    return table_file_check(file, layout->table, layout->header, error);
+    return table_file_check(file, columns->table, columns->header, error);
 }
 
 static int compare_people(const struct roster_entry *a, const struct roster_entry *b)
@@ -65,7 +65,7 @@ static int compare_rows(const void *a, const void *b)
     int order = compare_people(&left->entry, &right->entry);
 
     if (!order)
-        order = (int)left->verdict - (int)right->verdict;
+        order = (int)left->kind - (int)right->kind;
     return order ? order : (left > right) - (left < right);
 }
 
@@ -73,14 +73,14 @@ static spark_status merge_row(struct roster_row *kept, struct roster_row *row, s
 {
     const char *id = row->entry.student_id;
 
-    if (row->verdict == ROW_TAKEN) {
+    if (row->kind == ROW_TAKEN) {
         if (*id && *kept->entry.student_id && id_compare(id, kept->entry.student_id) != 0)
             return fail(error, BAD_FILE,
                         "the login '%s' has another student id on line %zu; mend one of the rows",
                         row->entry.login, kept->entry.line);
         kept->entry.staff |= row->entry.staff;
     }
-    row->verdict = ROW_NOBODY;
+    row->kind = ROW_NOBODY;
     free(TAKE(row->reason));
     return SPARK_OK;
 }
@@ -100,7 +100,7 @@ static spark_status merge_repeats(const char *origin, roster_rows *rows, struct 
         if (kept && compare_people(&kept->entry, &sorted[i]->entry) == 0)
             TRY(at_line(merge_row(kept, sorted[i], error), origin, sorted[i]->entry.line, error));
         else
-            kept = sorted[i]->verdict == ROW_TAKEN ? sorted[i] : NULL;
+            kept = sorted[i]->kind == ROW_TAKEN ? sorted[i] : NULL;
     }
     return SPARK_OK;
 }
@@ -112,11 +112,11 @@ static spark_status check_someone(const char *origin, const roster_rows *rows, s
     bool has_left = false;
 
     EACH (row, rows) {
-        if (row->verdict == ROW_TAKEN)
+        if (row->kind == ROW_TAKEN)
             return SPARK_OK;
-        if (row->verdict == ROW_UNRESOLVED && !unresolved)
+        if (row->kind == ROW_UNRESOLVED && !unresolved)
             unresolved = row;
-        has_left |= row->verdict == ROW_LEFT;
+        has_left |= row->kind == ROW_LEFT;
     }
     if (unresolved)
         return fail(error, BAD_FILE, "%s:%zu: nobody in the roster can be taken: %s", origin,
@@ -134,12 +134,12 @@ static spark_status collect(roster_rows *rows, struct roster *roster, struct err
             quote_terminal_into(reason, sizeof(reason), row->reason);
             TRY(strings_addf(&roster->skipped, error, "line %zu: %s", row->entry.line, reason));
         }
-        if (row->verdict == ROW_REMARK && *row->entry.name)
+        if (row->kind == ROW_REMARK && *row->entry.name)
             TRY(strings_add(&roster->lone_names, row->entry.name, error));
-        if (row->verdict < ROW_NOBODY) {
-            roster_entries *list = row->verdict == ROW_TAKEN  ? &roster->entries
-                                   : row->verdict == ROW_LEFT ? &roster->left
-                                                              : &roster->unclear;
+        if (row->kind < ROW_NOBODY) {
+            roster_entries *list = row->kind == ROW_TAKEN  ? &roster->entries
+                                   : row->kind == ROW_LEFT ? &roster->left
+                                                           : &roster->unclear;
             struct roster_entry *entry = vector_push(list);
             if (!entry)
                 return fail_memory(error);
@@ -151,7 +151,7 @@ static spark_status collect(roster_rows *rows, struct roster *roster, struct err
 }
 
 static spark_status read_rows(const char *origin, const struct roster_options *options,
-                              const struct roster_layout *layout, struct roster *roster,
+                              const struct roster_columns *columns, struct roster *roster,
                               struct error *error)
 {
     CLEANUP(id_map_free) struct id_map map = {0};
@@ -159,12 +159,12 @@ static spark_status read_rows(const char *origin, const struct roster_options *o
     const char *section = NULL;
 
     if (options->map)
-        TRY(id_map_read(options, layout, &map, error));
-    EACH_ROW_BELOW (cells, layout->table, layout->header) {
+        TRY(id_map_read(options, columns, &map, error));
+    EACH_ROW_BELOW (cells, columns->table, columns->header) {
         struct roster_row *row = vector_push(&rows);
         if (!row)
             return fail_memory(error);
-        TRY(at_line(roster_row_read(options, layout, &map, cells, &section, row, error), origin,
+        TRY(at_line(roster_row_read(options, columns, &map, cells, &section, row, error), origin,
                     cells->line, error));
     }
     TRY(merge_repeats(origin, &rows, error));
@@ -175,28 +175,29 @@ static spark_status read_rows(const char *origin, const struct roster_options *o
 static spark_status read_file(const struct input *input, const struct roster_options *options,
                               struct roster *roster, struct error *error)
 {
-    struct vocabulary vocabulary = {.headings = roster_headings, .required = options->column};
+    struct vocabulary vocabulary = roster_vocabulary;
     CLEANUP(table_file_free) struct table_file file = {0};
     CLEANUP(table_release) struct table list = {0};
-    struct roster_layout layout = {0};
+    struct roster_columns columns = {0};
     AUTO_BUFFER(column);
 
+    vocabulary.required = options->column;
     TRY(table_file_read(input, &vocabulary, &file, error));
-    TRY(table_file_choose(&file, &vocabulary, &layout.table, &layout.header, error));
-    if (layout.header && !options->column && is_list_item(layout.table, layout.header))
-        layout.header = NULL;
-    TRY(find_layout(&file, options, &list, &layout, &roster->skipped, error));
-    if (layout.header)
-        quote_terminal(&column, table_text(layout.table, layout.header, layout.key));
+    TRY(table_file_choose(&file, &vocabulary, &columns.table, &columns.header, error));
+    if (columns.header && !options->column && is_list_item(columns.table, columns.header))
+        columns.header = NULL;
+    TRY(find_columns(&file, options, &list, &columns, &roster->skipped, error));
+    if (columns.header)
+        quote_terminal(&column, table_text(columns.table, columns.header, columns.key));
     memcpy(roster->encoding, file.encoding, ENCODING_SIZE);
     roster->column = buffer_take(&column);
     if (!roster->column)
         return fail_memory(error);
     EACH (sheet, &file.sheets)
-        if (sheet != layout.table && layout.header && table_find_header(sheet, &vocabulary))
+        if (sheet != columns.table && columns.header && table_find_header(sheet, &vocabulary))
             TRY(strings_addf(&roster->skipped, error, "sheet %td: only one sheet is read",
                              sheet - file.sheets.items + 1));
-    return read_rows(file.origin, options, &layout, roster, error);
+    return read_rows(file.origin, options, &columns, roster, error);
 }
 
 spark_status roster_read(const struct input *input, const struct roster_options *options,

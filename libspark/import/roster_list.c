@@ -2,8 +2,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
-#include "import/roster_layout.h"
-#include "import/roster_words.h"
+#include "import/roster_columns.h"
 
 enum {
     PERSON_COLUMN,
@@ -188,15 +187,15 @@ static bool holds_only_ids(const struct table *table, bool has_map)
 }
 
 spark_status roster_list_read(const struct table_file *file, const struct roster_options *options,
-                              struct table *list, struct roster_layout *layout, strings *notes,
+                              struct table *list, struct roster_columns *columns, strings *notes,
                               struct error *error)
 {
     struct list reading = {.table = list, .notes = notes};
 
     TRY(file->text.length ? read_text(&reading, file->text.data, error)
-                          : read_sheet(&reading, layout->table, error));
+                          : read_sheet(&reading, columns->table, error));
     if (reading.unsure)
-        return roster_layout_refuse(layout, options, error);
+        return roster_columns_refuse(columns, options, error);
     if (starts_with_header(list))
         return fail(
             error, BAD_FILE,
@@ -205,8 +204,9 @@ spark_status roster_list_read(const struct table_file *file, const struct roster
 
     bool ids =
         (options->map || options->can_find_student_ids) && holds_only_ids(list, options->map);
-    *layout = (struct roster_layout){
+    *columns = (struct roster_columns){
         .table = list,
+        .layout = roster_layout_of(list, NULL),
         .key = PERSON_COLUMN,
         .login = ids ? NO_COLUMN : PERSON_COLUMN,
         .id = ids ? PERSON_COLUMN : NO_COLUMN,

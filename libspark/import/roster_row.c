@@ -1,12 +1,11 @@
 #include "import/roster_row.h"
 
 #include "base/text.h"
-#include "import/roster_words.h"
 
 struct person {
     struct buffer login, email, id, name;
     struct buffer reason;
-    enum verdict verdict;
+    enum row_kind kind;
     bool is_foreign;
     bool is_called_enrolled; /* by a column that is named for the status */
     bool has_dropped;
@@ -22,7 +21,7 @@ static void person_free(struct person *person)
 }
 
 #define pass_over(person, why, ...)                                                                \
-    ((person)->verdict = (why), buffer_printf(&(person)->reason, __VA_ARGS__))
+    ((person)->kind = (why), buffer_printf(&(person)->reason, __VA_ARGS__))
 
 static const char *label(const struct person *person)
 {
@@ -31,12 +30,12 @@ static const char *label(const struct person *person)
     return person->email.length ? person->email.data : buffer_text(&person->id);
 }
 
-static void take_name(struct person *person, const struct roster_layout *layout,
+static void take_name(struct person *person, const struct roster_columns *columns,
                       const struct table_row *row, const char *fallback)
 {
-    const char *whole = table_text(layout->table, row, layout->name);
-    const char *first = table_text(layout->table, row, layout->first_name);
-    const char *last = table_text(layout->table, row, layout->last_name);
+    const char *whole = table_text(columns->table, row, columns->name);
+    const char *first = table_text(columns->table, row, columns->first_name);
+    const char *last = table_text(columns->table, row, columns->last_name);
 
     if (person->name.length)
         return;
@@ -50,17 +49,17 @@ static void take_name(struct person *person, const struct roster_layout *layout,
 }
 
 /* Takes what the row has and the person still lacks. */
-static void take_cells(struct person *person, const struct roster_layout *layout,
+static void take_cells(struct person *person, const struct roster_columns *columns,
                        const struct table_row *row, const char *domains)
 {
-    const char *login = roster_cell(layout->table, row, layout->login);
-    const char *email = roster_cell(layout->table, row, layout->email);
+    const char *login = roster_cell(columns->table, row, columns->login);
+    const char *email = roster_cell(columns->table, row, columns->email);
     AUTO_BUFFER(named);
     AUTO_BUFFER(address);
     AUTO_BUFFER(name);
 
     /* A list with a header may have comments, as one without may. */
-    char *comment = layout->header && layout->header->filled == 1 ? strstr(login, " #") : NULL;
+    char *comment = columns->header && columns->header->filled == 1 ? strstr(login, " #") : NULL;
     buffer_add_bytes(&named, login, comment ? (size_t)(comment - login) : strlen(login));
     login = named.data ? text_trim(named.data) : "";
     if (strchr(login, '@'))
@@ -72,7 +71,7 @@ static void take_cells(struct person *person, const struct roster_layout *layout
         buffer_truncate(&person->email, 0);
         buffer_add(&person->email, text_lower(address.data));
     }
-    take_name(person, layout, row, buffer_text(&name));
+    take_name(person, columns, row, buffer_text(&name));
     person->name.failed |= named.failed || address.failed || name.failed;
 }
 
@@ -86,7 +85,7 @@ static spark_status consult_map(struct person *person, const struct id_map *map,
     TRY(id_map_find(map, buffer_text(&person->id), &found, error));
     if (!found)
         return SPARK_OK;
-    take_cells(person, &map->layout, found->row, domains);
+    take_cells(person, &map->columns, found->row, domains);
     if (id_length(found->id) > person->id.length) {
         buffer_truncate(&person->id, 0);
         buffer_add_bytes(&person->id, found->id, id_length(found->id));
@@ -94,19 +93,21 @@ static spark_status consult_map(struct person *person, const struct id_map *map,
     return SPARK_OK;
 }
 
-static void judge_status(struct person *person, const struct roster_layout *layout,
+static void judge_status(struct person *person, const struct roster_columns *columns,
                          const struct table_row *row, const struct status_column *status)
 {
-    const char *text = table_value(layout->table, row, status->column);
+    const char *text = table_value(columns->table, row, status->column);
     const char *title =
-        layout->header ? table_text(layout->table, layout->header, status->column) : "status";
-    enum standing standing = *text ? standing_of(text) : STANDING_ENROLLED;
+        columns->header ? table_text(columns->table, columns->header, status->column) : "status";
+    enum standing standing = *text ? roster_standing(columns, text) : STANDING_ENROLLED;
 
     if (status->means_left)
         standing = !*text || word_matches(text, "no n false 0") ? STANDING_ENROLLED : STANDING_LEFT;
-    if (*text && standing == STANDING_ENROLLED && !roster_column_is_other(layout, status->column))
+    if (*text && standing == STANDING_ENROLLED && !roster_column_is_other(columns, status->column))
         person->is_called_enrolled = true;
-    person->has_dropped = standing == STANDING_LEFT && (status->means_left || status_is_drop(text));
+    person->has_dropped =
+        standing == STANDING_LEFT && (status->means_left || status_is_drop(text) ||
+                                      roster_value_is(text, columns->layout->dropped));
     if (standing == STANDING_UNKNOWN)
         pass_over(person, ROW_UNRESOLVED,
                   "%.100s has the unknown status '%.100s'; change it to 'enrolled' to take the row",
@@ -118,59 +119,66 @@ static void judge_status(struct person *person, const struct roster_layout *layo
                   title);
 }
 
-static bool may_say_left(const struct roster_layout *layout, const struct table_row *row,
+static bool may_say_left(const struct roster_columns *columns, const struct table_row *row,
                          size_t column)
 {
-    const char *text = table_value(layout->table, row, column);
-    enum column_content content = layout->contents[column];
+    const char *text = table_value(columns->table, row, column);
+    enum column_content content = columns->contents[column];
 
     if (content == MOSTLY_STATUS_CODES || content == ONLY_STATUSES)
         return *text && standing_of(text) != STANDING_ENROLLED;
     return hints_at_leaving(text) || (content == SOME_STATUS_WORDS && status_is_drop(text)) ||
            (word_matches(text, "w wd wf wp") &&
-            word_matches(table_text(layout->table, layout->header, column), "*grade"));
+            word_matches(table_text(columns->table, columns->header, column), "*grade"));
 }
 
 /*
  * A column under any header may say that someone has left. Among other values, or against a column
  * that is named for the status, it may not mean it.
  */
-static void judge_other_cells(struct person *person, const struct roster_layout *layout,
+static void judge_other_cells(struct person *person, const struct roster_columns *columns,
                               const struct table_row *row)
 {
     size_t hint = NO_COLUMN;
 
-    for (size_t n = 0; n < row->filled && person->verdict == ROW_TAKEN; n++) {
-        size_t column = table_nth_column(layout->table, row, n);
-        if (!roster_column_is_other(layout, column))
+    for (size_t n = 0; n < row->filled && person->kind == ROW_TAKEN; n++) {
+        size_t column = table_nth_column(columns->table, row, n);
+        if (!roster_column_is_other(columns, column))
             continue;
-        if (layout->contents[column] == ONLY_STATUSES && !person->is_called_enrolled)
-            judge_status(person, layout, row, &(struct status_column){column, false});
-        else if (may_say_left(layout, row, column))
+        if (columns->contents[column] == ONLY_STATUSES && !person->is_called_enrolled)
+            judge_status(person, columns, row, &(struct status_column){column, false});
+        else if (may_say_left(columns, row, column))
             hint = column;
     }
-    if (hint != NO_COLUMN && person->verdict == ROW_TAKEN)
+    if (hint != NO_COLUMN && person->kind == ROW_TAKEN)
         pass_over(
             person, ROW_UNRESOLVED,
             "%.100s has '%.100s' under '%.100s'; delete the row if they have left, or else clear that cell",
-            label(person), table_text(layout->table, row, hint),
-            table_text(layout->table, layout->header, hint));
+            label(person), table_text(columns->table, row, hint),
+            table_text(columns->table, columns->header, hint));
 }
 
-static void judge_enrolment(struct person *person, const struct roster_layout *layout,
+static enum roster_role role_of(const struct roster_columns *columns, const struct table_row *row)
+{
+    const char *role = table_text(columns->table, row, columns->role);
+
+    return roster_value_is(role, columns->layout->staff) ? ROSTER_STAFF : roster_role_of(role);
+}
+
+static void judge_enrolment(struct person *person, const struct roster_columns *columns,
                             const struct table_row *row, const char *section)
 {
-    const char *role = table_text(layout->table, row, layout->role);
+    const char *role = table_text(columns->table, row, columns->role);
 
     if (is_preview_account(buffer_text(&person->login)))
         pass_over(person, ROW_NOBODY, "%.100s is a test account", label(person));
-    else if (roster_role_of(role) == ROSTER_ONLOOKER)
+    else if (role_of(columns, row) == ROSTER_OBSERVER)
         pass_over(person, ROW_LEFT, "%.100s has the role '%.100s'", label(person), role);
-    for (size_t i = 0; i < layout->status_count && person->verdict == ROW_TAKEN; i++)
-        judge_status(person, layout, row, &layout->statuses[i]);
-    if (layout->header)
-        judge_other_cells(person, layout, row);
-    if (section && person->verdict == ROW_TAKEN)
+    for (size_t i = 0; i < columns->status_count && person->kind == ROW_TAKEN; i++)
+        judge_status(person, columns, row, &columns->statuses[i]);
+    if (columns->header)
+        judge_other_cells(person, columns, row);
+    if (section && person->kind == ROW_TAKEN)
         pass_over(
             person, ROW_UNRESOLVED,
             "%.100s stands below '%.100s'; delete the row if they have left, or else move it up",
@@ -217,7 +225,7 @@ static spark_status fill_entry(struct person *person, struct roster_entry *entry
     entry->name = buffer_take(&person->name);
     if (!entry->email || !entry->student_id || !entry->name || person->login.failed)
         return fail_memory(error);
-    if (person->verdict != ROW_TAKEN) {
+    if (person->kind != ROW_TAKEN) {
         /* Kept only to match this row with the person's others. */
         struct error ignored;
         if (login_parse(buffer_text(&person->login), entry->login, &ignored) != SPARK_OK)
@@ -232,31 +240,31 @@ static spark_status fill_entry(struct person *person, struct roster_entry *entry
 }
 
 /* Some exports guard each id with a # and end each row with one. Otherwise # starts a comment. */
-static bool is_comment(const struct roster_layout *layout, const struct table_row *row)
+static bool is_comment(const struct roster_columns *columns, const struct table_row *row)
 {
-    const char *first = table_nth(layout->table, row, 0);
+    const char *first = table_nth(columns->table, row, 0);
 
     for (size_t n = 1; n < row->filled; n++) {
-        const char *text = table_nth(layout->table, row, n);
+        const char *text = table_nth(columns->table, row, n);
         if (streq(text, "#") ||
-            (*text == '#' && table_nth_column(layout->table, row, n) == layout->key))
+            (*text == '#' && table_nth_column(columns->table, row, n) == columns->key))
             return false;
     }
     return *first == '#' &&
-           *table_value(layout->table, row, table_nth_column(layout->table, row, 0));
+           *table_value(columns->table, row, table_nth_column(columns->table, row, 0));
 }
 
 static spark_status read_person(struct person *person, const struct roster_options *options,
-                                const struct roster_layout *layout, const struct id_map *map,
+                                const struct roster_columns *columns, const struct id_map *map,
                                 const struct table_row *row, const char *section,
                                 struct error *error)
 {
-    const char *id = roster_cell(layout->table, row, layout->id);
+    const char *id = roster_cell(columns->table, row, columns->id);
     const char *domains = options->email_domains;
 
-    TRY(table_check_width(layout->table, layout->header, row, error));
+    TRY(table_check_width(columns->table, columns->header, row, error));
     buffer_add_bytes(&person->id, id, id_length(id));
-    take_cells(person, layout, row, domains);
+    take_cells(person, columns, row, domains);
     TRY(consult_map(person, map, domains, error));
     if (!*label(person)) {
         /* Learning systems put rows such as "Points Possible" among the people. */
@@ -265,8 +273,8 @@ static spark_status read_person(struct person *person, const struct roster_optio
                                         "*points* *punkte* *puntos* *punten* *average* mean median "
                                         "teststudent studenttest");
         if (is_someone)
-            judge_enrolment(person, layout, row, NULL);
-        is_someone &= person->verdict != ROW_LEFT;
+            judge_enrolment(person, columns, row, NULL);
+        is_someone &= person->kind != ROW_LEFT;
         buffer_truncate(&person->reason, 0);
         pass_over(person, is_someone ? ROW_UNRESOLVED : ROW_NOBODY,
                   "it has no login, mail address or id");
@@ -276,38 +284,37 @@ static spark_status read_person(struct person *person, const struct roster_optio
     const char *email = buffer_text(&person->email);
     if (!person->login.length && mail_is_within(email, domains))
         buffer_add_bytes(&person->login, email, strcspn(email, "@"));
-    judge_enrolment(person, layout, row, section);
-    if (person->verdict == ROW_TAKEN && !person->login.length)
+    judge_enrolment(person, columns, row, section);
+    if (person->kind == ROW_TAKEN && !person->login.length)
         judge_without_login(person, options);
     return SPARK_OK;
 }
 
 spark_status roster_row_read(const struct roster_options *options,
-                             const struct roster_layout *layout, const struct id_map *map,
+                             const struct roster_columns *columns, const struct id_map *map,
                              const struct table_row *cells, const char **section,
                              struct roster_row *row, struct error *error)
 {
     CLEANUP(person_free) struct person person = {0};
-    const char *first = table_nth(layout->table, cells, 0);
+    const char *first = table_nth(columns->table, cells, 0);
     bool starts_section = cells->filled == 1 && *first != '#' && !strpbrk(first, "@0123456789") &&
                           (says_left(first) || (strchr(first, ' ') && hints_at_leaving(first)));
 
-    if (is_comment(layout, cells)) {
+    if (is_comment(columns, cells)) {
         pass_over(&person, ROW_NOBODY, "it is a comment");
     } else if (starts_section ||
-               table_row_is_decoration(layout->table, layout->header, cells, layout->key)) {
+               table_row_is_decoration(columns->table, columns->header, cells, columns->key)) {
         pass_over(&person, ROW_REMARK, "it is a heading, a total or a remark");
-        take_name(&person, layout, cells, "");
+        take_name(&person, columns, cells, "");
         if (starts_section || (cells->filled == 1 && word_matches(first, "enrol* registered*")))
             *section = starts_section ? first : NULL;
     } else {
-        TRY(read_person(&person, options, layout, map, cells, *section, error));
+        TRY(read_person(&person, options, columns, map, cells, *section, error));
     }
     row->entry.line = cells->line;
-    row->entry.staff =
-        roster_role_of(table_text(layout->table, cells, layout->role)) == ROSTER_STAFF;
-    row->verdict = person.verdict;
-    if (person.verdict != ROW_TAKEN && !(row->reason = buffer_take(&person.reason)))
+    row->entry.staff = role_of(columns, cells) == ROSTER_STAFF;
+    row->kind = person.kind;
+    if (person.kind != ROW_TAKEN && !(row->reason = buffer_take(&person.reason)))
         return fail_memory(error);
     return fill_entry(&person, &row->entry, error);
 }

@@ -3,7 +3,7 @@
 
 #include "import/id_map.h"
 
-enum verdict {
+enum row_kind {
     ROW_TAKEN,
     ROW_LEFT,       /* someone who is not enrolled */
     ROW_UNRESOLVED, /* someone who may be, but cannot be taken */
@@ -13,7 +13,7 @@ enum verdict {
 
 struct roster_row {
     struct roster_entry entry;
-    enum verdict verdict;
+    enum row_kind kind;
     char *reason; /* for a person, unless the row is taken */
 };
 
@@ -22,7 +22,8 @@ struct roster_row {
  * heading such as "Dropped students" from row to row.
  */
 MUST_USE spark_status roster_row_read(const struct roster_options *options,
-                                      const struct roster_layout *layout, const struct id_map *map,
-                                      const struct table_row *cells, const char **section,
-                                      struct roster_row *row, struct error *error);
+                                      const struct roster_columns *columns,
+                                      const struct id_map *map, const struct table_row *cells,
+                                      const char **section, struct roster_row *row,
+                                      struct error *error);
 void roster_entry_free(struct roster_entry *entry);

@@ -3,44 +3,6 @@
 #include <ctype.h>
 #include <strings.h>
 
-const struct heading roster_headings[] = {
-    {"login logins loginid loginname sisloginid username usernames netid netids networkid logon "
-     "logonname unixname unixlogin linuxusername accountname samaccountname computingid "
-     "studentlogin studentusername studentnetid userlogin campususername benutzername anmeldename "
-     "benutzerkennung nomdutilisateur nombredeusuario gebruikersnaam",
-     MEANS_LOGIN, true},
-    {"campusemail* universityemail* schoolemail* institutionalemail* institutionemail* "
-     "studentemail* officialemail*",
-     MEANS_EMAIL, true},
-    {"email emails emailaddress emailaddresses emailaddr emailid mail mailaddress primaryemail* "
-     "preferredemail* useremail userprincipalname upn eppn emailadresse mailadresse emailadres "
-     "courriel adressedecourriel adresseemail correo correoelectronico direcciondecorreo",
-     MEANS_EMAIL, true},
-    {"studentid studentidnumber studentnumber studentno sisuserid sisid sid orgdefinedid idnumber "
-     "emplid bannerid universityid matriculationnumber matrikelnummer usersourcedid",
-     MEANS_ID, true},
-    {"userid uid user account identifier campusid identifiant usuario kennung", MEANS_LOGIN_OR_ID,
-     true},
-    {"id sourcedid personid employeeid", MEANS_ID, true},
-    {"name fullname studentname displayname student participant realname nombrecompleto nomcomplet",
-     MEANS_NAME, false},
-    {"firstname first givenname givennames forename fname vorname prenom nombre voornaam",
-     MEANS_FIRST_NAME, false},
-    {"lastname last surname familyname lname nachname nom nomdefamille apellido apellidos achternaam",
-     MEANS_LAST_NAME, false},
-    {"role roles courserole rolename userrole enrollmenttype enrolmenttype rolle rollen rol",
-     MEANS_ROLE, false},
-    {"registrationstatus regstatus enrollmentstatus enrolmentstatus enrollmentstate enrlstatus "
-     "enrollstatus enrolled registered availability available enableduser enabled active",
-     MEANS_ENROLMENT, false},
-    {"status studentstatus statusnote enrollment enrolment statut estado", MEANS_SOME_STATUS,
-     false},
-    {"dropped withdrawn withdrew suspended isdropped hasdropped iswithdrawn haswithdrawn dropdate "
-     "datedropped droppeddate droppedon withdrawaldate withdrawdate withdrawndate datewithdrawn",
-     MEANS_LEFT, false},
-    {0},
-};
-
 enum standing standing_of(const char *status)
 {
     static const char left[] =
@@ -113,7 +75,7 @@ enum roster_role roster_role_of(const char *role)
          (word_matches(role, staff) && !word_matches(role, learners))))
         return ROSTER_STAFF;
     if (word_matches(role, "observer* guest* parent guardian relative designer* studentview*"))
-        return ROSTER_ONLOOKER;
+        return ROSTER_OBSERVER;
     return ROSTER_MEMBER;
 }
 

@@ -1,24 +1,8 @@
-/* What the headers and the cells of a roster mean. */
+/* What the cells of a roster mean. */
 #pragma once
 
 #include "base/buffer.h"
 #include "import/heading.h"
-
-enum roster_meaning {
-    MEANS_LOGIN,
-    MEANS_EMAIL,
-    MEANS_ID,
-    MEANS_LOGIN_OR_ID, /* only the values can tell */
-    MEANS_NAME,
-    MEANS_FIRST_NAME,
-    MEANS_LAST_NAME,
-    MEANS_ROLE,
-    MEANS_ENROLMENT,
-    MEANS_SOME_STATUS, /* of enrolment, or of something else */
-    MEANS_LEFT,        /* a flag or a date that is set for those who left */
-};
-
-extern const struct heading roster_headings[];
 
 enum standing {
     STANDING_UNKNOWN,
@@ -30,7 +14,7 @@ enum standing {
 enum roster_role {
     ROSTER_MEMBER,
     ROSTER_STAFF,
-    ROSTER_ONLOOKER,
+    ROSTER_OBSERVER,
 };
 
 enum standing standing_of(const char *status);

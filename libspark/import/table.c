@@ -5,6 +5,7 @@
 enum {
     CELL_LIMIT = 10 * 1000 * 1000,
     HEADER_CELL_LIMIT = 500, /* how far along a row headings are looked for */
+    SURE_HEADER = 200,       /* more than any headings score */
 };
 
 /* Exports write ="007" to keep a spreadsheet from eating the zeros. */
@@ -126,6 +127,9 @@ int table_header_score(const struct table *table, const struct table_row *row,
         identifies |= vocabulary->required ? same_word(text, vocabulary->required)
                                            : heading && heading->identifies;
     }
+    if ((identifies || !vocabulary->required) && vocabulary->is_header &&
+        vocabulary->is_header(table, row))
+        return SURE_HEADER;
     if (!identifies || (is_comment && row->filled == 1))
         return 0;
     return 1 + 4 * __builtin_popcount(meanings) + 2 * !has_values + !is_comment;

@@ -141,6 +141,13 @@ TEST(plain_lists)
     assert_string_equal(entry_of("ada")->name, "Ada Lovelace");
 }
 
+TEST(a_layout_says_which_column_is_meant)
+{
+    assert_fails(read_text("Student,NetID,SIS Login ID\nAda,al,ada\n"), SPARK_INVALID,
+                 "could both");
+    assert_reads("Student,SIS User ID,NetID,SIS Login ID\nAda,1,al,ada\n", "ada");
+}
+
 TEST(standard_input)
 {
     input_text(&file, "ada\n-rf\n");
@@ -301,6 +308,7 @@ int main(void)
         cmocka_unit_test_setup(every_sample_gives_the_class, reset),
         cmocka_unit_test_setup(stale_is_refused_with_the_way_out, reset),
         cmocka_unit_test_setup(plain_lists, reset),
+        cmocka_unit_test_setup(a_layout_says_which_column_is_meant, reset),
         cmocka_unit_test_setup(standard_input, reset),
         cmocka_unit_test_setup(titles_totals_and_comments_are_no_people, reset),
         cmocka_unit_test_setup(statuses_and_roles, reset),
