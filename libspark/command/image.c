@@ -1,5 +1,34 @@
 /* The commands of `image`. */
+#include "base/file.h"
+#include "base/template.h"
 #include "command/command.h"
+#include "store/reimages.sql.h"
+
+static spark_status cmd_image_remove(spark_lab *lab, struct spark_request *request)
+{
+    const char *name = request->operands[0];
+    AUTO(image_use_row, use);
+
+    TRY(db_image_use(lab, name, &use));
+    if (!use.found)
+        return lab_fail(lab, UNKNOWN_IMAGE, "there is no image %.64s; see `sparklab image list`", name);
+    if (use.node)
+        return lab_fail(lab, IN_USE, "%s is being reimaged with %s; finish or cancel that first", use.node, use.image);
+    return db_image_remove(lab, name);
+}
+
+static spark_status cmd_image_list(spark_lab *lab, struct spark_request *request)
+{
+    return db_image_list(lab, &request->answer);
+}
+
+static spark_status cmd_image_installer(spark_lab *lab, struct spark_request *request)
+{
+    AUTO_BUFFER(script);
+
+    TRY(template_load(lab_setting(lab, "lab.templates"), "reimage/make-installer.sh", &script, &lab->error));
+    return output_give(&script, NULL, &request->answer, &lab->error);
+}
 
 // clang-format off
 const struct spark_noun image_noun = {"image", "Systems to reinstall nodes with", COMMANDS(

@@ -40,13 +40,14 @@ static void begin_call(spark_lab *lab)
     lab->interrupted = 0;
 }
 
-static spark_status authorise(spark_lab *lab, const char *words, const spark_command *command,
+static spark_status admit(spark_lab *lab, const char *words, const spark_command *command,
                               const struct spark_request *request)
 {
     const struct caller *caller = request->caller;
 
     if (!role_may_run(caller->role, command->who))
         return lab_fail(lab, NOT_ALLOWED, "an %s may not run `%s`", role_name(caller->role), words);
+    TRY(usage_check(words, command, request, &lab->error));
     if (!role_may_name_files(caller->role) && usage_names_file(command, request, lab->input.bytes))
         return lab_fail(lab, NOT_ALLOWED,
                         "an %s may not name a file on the controller; give its content, as '-'",
@@ -59,8 +60,7 @@ static spark_status run(spark_lab *lab, const char *words, const spark_command *
 {
     bool is_change = command->kind >= SPARK_CHANGES;
 
-    TRY(usage_check(words, command, request, &lab->error));
-    TRY(authorise(lab, words, command, request));
+    TRY(admit(lab, words, command, request));
     if (!(command->flags & SPARK_NO_RECORDS))
         TRY(is_change ? change_prepare(lab) : lab_open(lab));
     if (is_change && !(command->flags & (SPARK_SLOW | SPARK_NO_RECORDS)))

@@ -11,7 +11,7 @@ command_fn cmd_user_move;
 command_fn cmd_user_purge, cmd_user_hold, cmd_user_unhold;
 command_fn cmd_db_backup;
 command_fn cmd_db_restore;
-command_fn cmd_image_add, cmd_image_remove, cmd_image_list, cmd_image_installer;
+command_fn cmd_image_add;
 command_fn cmd_image_dnsmasq;
 command_fn cmd_node_reimage;
 command_fn cmd_node_replace;

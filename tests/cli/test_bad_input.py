@@ -101,7 +101,10 @@ def assert_rejected(records, args, named):
     before = records.snapshot()
     result = records(*args, expect=2)
     assert named in result.stderr
-    assert result.stdout == ""
+    if "--json" in args:
+        assert list(result.json) == ["error"] and named in result.json["error"]["message"]
+    else:
+        assert result.stdout == ""
     assert records.snapshot() == before
 
 

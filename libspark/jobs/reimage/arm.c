@@ -5,7 +5,6 @@
 #include "jobs/reimage/netboot.h"
 #include "jobs/reimage/seed.h"
 #include "jobs/reimage/steps.h"
-#include "store/change.h"
 
 enum {
     /* An installer that has failed asks every three seconds whether it is armed again. */
@@ -14,16 +13,16 @@ enum {
 
 static void describe_hook(struct script *script, const struct job *job, const char *action)
 {
-    static const char *const variables[][2] = {
-        {"SPARKLAB_NODE", "name"},      {"SPARKLAB_ADDRESS", "address"},
-        {"SPARKLAB_MAC", "mac"},        {"SPARKLAB_SERIAL", "serial"},
-        {"SPARKLAB_VENDOR", "vendor"},  {"SPARKLAB_IMAGE", "image"},
-        {"SPARKLAB_IMAGE_PATH", "path"}};
+    const char *const variables[][2] = {
+        {"SPARKLAB_NODE", job->row.name}, {"SPARKLAB_ADDRESS", job->row.address},
+        {"SPARKLAB_MAC", job->row.mac}, {"SPARKLAB_SERIAL", job->row.serial},
+        {"SPARKLAB_VENDOR", job->row.vendor}, {"SPARKLAB_IMAGE", job->row.image},
+        {"SPARKLAB_IMAGE_PATH", job->image.found ? job->image.path : ""}};
 
     script_set(script, "callers_path", getenv("PATH"));
     script_include(script, "host/common.sh reimage/hook.sh");
     for (size_t i = 0; i < ARRAY_SIZE(variables); i++)
-        script_set(script, variables[i][0], job_text(job, variables[i][1]));
+        script_set(script, variables[i][0], variables[i][1]);
     script_set_buffer(script, "SPARKLAB_SEED", &job->folder);
     script_set(script, "SPARKLAB_ACTION", action);
     script_set(script, "hook",
@@ -55,7 +54,7 @@ static spark_status arm(struct run *run, const struct job *job, errands *local)
     TRY(seed_write(run, job));
     if (job_uses(job, "pxe"))
         TRY(netboot_arm(run, job));
-    if (job_uses(job, "pxe") && !streq(job_text(job, "kind"), "fastos"))
+    if (job_uses(job, "pxe") && !streq(job->image.kind, "fastos"))
         return SPARK_OK;
     TRY(add_local(run, job, local, &script));
     if (job_uses(job, "hook")) {
@@ -84,11 +83,10 @@ void instruct_person(struct run *run, const struct job *job)
 {
     spark_lab *lab = run->lab;
     const char *folder = buffer_text(&job->folder);
-    const char *path = job_text(job, "path");
 
-    lab_note(lab, "at the desk of %s (serial %s, MAC %s):", job_text(job, "name"),
-             *job_text(job, "serial") ? job_text(job, "serial") : "unknown",
-             *job_text(job, "mac") ? job_text(job, "mac") : "unknown");
+    lab_note(lab, "at the desk of %s (serial %s, MAC %s):", job->row.name,
+             *job->row.serial ? job->row.serial : "unknown",
+             *job->row.mac ? job->row.mac : "unknown");
     if (seed_has(job, "OEMDATA.img"))
         lab_note(lab,
                  "  1. Write %s/OEMDATA.img to a USB stick, with dd. It is for this node alone.",
@@ -105,7 +103,7 @@ void instruct_person(struct run *run, const struct job *job)
         return;
     }
     lab_note(lab, "  2. Switch the node off. Plug in that stick, and one with %s.",
-             *path ? path : "the vendor's recovery image");
+             job->image.found ? job->image.path : "the vendor's recovery image");
     lab_note(
         lab,
         "  3. Switch it on, choose the recovery stick in the firmware's boot menu, and let it install.");
@@ -124,18 +122,18 @@ static spark_status take_silence(struct run *run, const struct job *job, errands
         (void)poll(NULL, 0, 100);
     if (seed_has(job, MARK_FETCHED))
         return SPARK_OK;
-    if (job_uses(job, "hook") && *job_text(job, "boot_id")) {
+    if (job_uses(job, "hook") && *job->row.boot_id) {
         lab_warn(
             run->lab,
             "%s has stopped answering; unless the hook has rebooted it, stop this and pass --restart",
-            job_text(job, "name"));
+            job->row.name);
         return SPARK_OK;
     }
     if (!*lab_setting(run->lab, "reimage.power_hook")) {
         lab_warn(
             run->lab,
             "%s cannot be rebooted from here, and reimage.power_hook is not set: switch it off and on, and have it boot from the network",
-            job_text(job, "name"));
+            job->row.name);
         return SPARK_OK;
     }
     TRY(add_local(run, job, cycles, &script));
@@ -181,7 +179,7 @@ spark_status step_reboot(struct run *run)
         TRY(job_add_errand(run, job, &list, "reimage/reboot.sh", &script));
         TRY(seed_digest_token(run->lab, job, digest));
         script_set(script, "token_digest", digest);
-        script_set(script, "old_serial", job_text(job, "serial"));
+        script_set(script, "old_serial", job->row.serial);
         buffer_add(&script->text, "reboot_node\n");
     }
     TRY(host_tasks_run(run->lab, "rebooting", &list));
@@ -194,9 +192,7 @@ spark_status step_reboot(struct run *run)
             TRY(journal_add(run->lab, "node.power-cycle", cycle->host->name,
                             "by reimage.power_hook"));
     EACH_AT (job, run, STEP_REBOOT) {
-        TRY(db_run(run->lab,
-                   "UPDATE reimages SET boot_id = coalesce(nullif(?, ''), boot_id) WHERE id = ?",
-                   buffer_text(&job->boot_id), job_number(job, "id")));
+        TRY(db_reimage_set_boot_id(run->lab, job->row.id, buffer_text(&job->boot_id)));
         TRY(job_move(run, job, STEP_INSTALL));
     }
     return SPARK_OK;

@@ -8,7 +8,6 @@
 #include "jobs/reimage/seed.h"
 #include "jobs/reimage/steps.h"
 #include "remote/keys.h"
-#include "store/change.h"
 
 static spark_status start_look(struct fleet *fleet, struct host_task *look, const char *host_key)
 {
@@ -58,12 +57,12 @@ static bool has_token(const struct job *job, const struct host_task *look)
 
 static bool has_old_key(const struct job *job)
 {
-    return streq(buffer_text(&job->new_key), job_text(job, "host_key"));
+    return streq(buffer_text(&job->new_key), job->row.host_key);
 }
 
 static bool has_old_mark(const struct job *job, const struct host_task *look)
 {
-    return streq(reply_fact(&look->reply, "machine"), job_text(job, "machine"));
+    return streq(reply_fact(&look->reply, "machine"), job->row.machine);
 }
 
 static void tell(struct run *run, struct job *job, const char *news)
@@ -72,7 +71,7 @@ static void tell(struct run *run, struct job *job, const char *news)
         return;
     buffer_truncate(&job->news, 0);
     buffer_add(&job->news, news);
-    lab_note(run->lab, "%s: %s", job_text(job, "name"), news);
+    lab_note(run->lab, "%s: %s", job->row.name, news);
 }
 
 /* The next try gets a new token. */
@@ -87,7 +86,7 @@ static spark_status go_back_to_arm(struct run *run, struct job *job)
 static spark_status take_old_system(struct run *run, struct job *job, const struct host_task *look)
 {
     tell(run, job, "the old system is running");
-    if (job_uses(job, "usb") || streq(reply_fact(&look->reply, "boot"), job_text(job, "boot_id")))
+    if (job_uses(job, "usb") || streq(reply_fact(&look->reply, "boot"), job->row.boot_id))
         return SPARK_OK;
     /* After a power cycle, or a boot while sparklab was not running, it gets a proper try. */
     if (job->was_rebooted)
@@ -102,12 +101,12 @@ static spark_status take_old_system(struct run *run, struct job *job, const stru
 
 static spark_status take_look(struct run *run, struct job *job, const struct host_task *look)
 {
-    const char *trouble = job_uses(job, "pxe") ? netboot_follow(run, job) : NULL;
+    const char *failure = job_uses(job, "pxe") ? netboot_follow(run, job) : NULL;
 
     if (has_token(job, look))
         return job_move(run, job, STEP_HOST_KEY);
-    if (trouble) {
-        job_fail(job, "%s", trouble);
+    if (failure) {
+        job_fail(job, "%s", failure);
         return go_back_to_arm(run, job);
     }
     if (!look->failure && has_old_key(job) && has_old_mark(job, look))
@@ -128,7 +127,7 @@ static spark_status take_look(struct run *run, struct job *job, const struct hos
 static spark_status begin_waiting(struct run *run, struct job *job)
 {
     job->deadline = monotonic_ms() + run->timeout_ms;
-    if (job_uses(job, "usb") || (job_uses(job, "pxe") && streq(job_text(job, "kind"), "fastos")))
+    if (job_uses(job, "usb") || (job_uses(job, "pxe") && streq(job->image.kind, "fastos")))
         instruct_person(run, job);
     /* A run that gave up has taken the entry away. Once the installer is fetched it stays away. */
     return job_uses(job, "pxe") ? netboot_arm(run, job) : SPARK_OK;
@@ -152,47 +151,44 @@ spark_status step_install(struct run *run)
 }
 
 static spark_status vet(struct run *run, const struct job *job, const struct host_task *look,
-                        struct buffer *doubt)
+                        struct buffer *objection)
 {
-    job_compare_unit(job, &look->reply, doubt);
-    if (doubt->length)
+    AUTO(key_holder_row, holder);
+
+    TRY(db_host_key_holder(run->lab, buffer_text(&job->new_key), &holder));
+    job_compare_unit(job, &look->reply, objection);
+    if (objection->length)
         return SPARK_OK;
     if (has_old_mark(job, look))
-        buffer_add(doubt, "it still has the old system");
+        buffer_add(objection, "it still has the old system");
     else if (has_old_key(job))
-        buffer_add(doubt, "it has the old host key");
-    else
-        TRY(db_text(
-            run->lab, doubt,
-            "SELECT 'it has the host key of ' || name FROM hosts WHERE host_key = ?1"
-            " UNION ALL SELECT 'it has a factory''s host key' FROM cloned_identities WHERE value = ?1 LIMIT 1",
-            buffer_text(&job->new_key)));
-    return buffer_check(doubt, &run->lab->error);
+        buffer_add(objection, "it has the old host key");
+    else if (holder.host)
+        buffer_printf(objection, "it has the host key of %s", holder.host);
+    else if (holder.is_cloned)
+        buffer_add(objection, "it has a factory's host key");
+    return buffer_check(objection, &run->lab->error);
 }
 
 static spark_status accept_key(struct run *run, struct job *job, const struct host_task *look)
 {
     spark_lab *lab = run->lab;
-    AUTO_BUFFER(doubt);
+    AUTO_BUFFER(objection);
     AUTO_BUFFER(fingerprint);
 
     if (!has_token(job, look))
         return job_move(run, job, STEP_INSTALL);
     TRY(change_start(lab));
-    TRY(vet(run, job, look, &doubt));
-    if (doubt.length) {
+    TRY(vet(run, job, look, &objection));
+    if (objection.length) {
         job_fail(
             job,
             "its host key is not accepted: %s; mend that, or install it again at the desk with --restart --method usb",
-            buffer_text(&doubt));
+            buffer_text(&objection));
         return SPARK_OK;
     }
     TRY(ssh_key_fingerprint(buffer_text(&job->new_key), &fingerprint, &lab->error));
-    TRY(db_record(
-        lab, "node.host-key",
-        "UPDATE hosts SET host_key = ? WHERE id = ? RETURNING name, ? || ', from ' || ? || ' with the token'",
-        buffer_text(&job->new_key), job->node_id, buffer_text(&fingerprint),
-        look->job.peer_address));
+    TRY(db_reimage_accept_key(lab, job->node_id, buffer_text(&job->new_key), buffer_text(&fingerprint), look->job.peer_address));
     return job_move(run, job, STEP_CONFIGURE);
 }
 

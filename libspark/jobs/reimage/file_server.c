@@ -33,99 +33,99 @@ const struct installer_report installer_reports[] = {
     {0},
 };
 
-struct depot {
+struct file_server {
     int listener;
     struct MHD_Daemon *daemon;
-    VECTOR(struct shelf) shelves;
+    VECTOR(struct node_files) nodes;
     strings texts;
 };
 
-spark_status depot_open(const char *address, int port, struct depot **depot, struct error *error)
+spark_status file_server_open(const char *address, int port, struct file_server **server, struct error *error)
 {
     struct sockaddr_in place = {.sin_family = AF_INET, .sin_port = htons((uint16_t)port)};
     const int on = 1;
 
-    if (!(*depot = calloc(1, sizeof(**depot))))
+    if (!(*server = calloc(1, sizeof(**server))))
         return fail_memory(error);
 
-    int listener = (*depot)->listener =
+    int listener = (*server)->listener =
         socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (listener < 0 || (*address && inet_pton(AF_INET, address, &place.sin_addr) != 1) ||
         setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) != 0 ||
         bind(listener, (const struct sockaddr *)&place, sizeof(place)) != 0 ||
         listen(listener, SOMAXCONN) != 0)
         return fail(
-            error, SPARK_FAILED,
+            error, SYSTEM_ERROR,
             "cannot serve images on port %d: %s; if no other reimage is running, see reimage.port and reimage.address",
             port, strerror(errno));
     return SPARK_OK;
 }
 
-spark_status depot_add(struct depot *depot, const struct shelf *shelf, struct error *error)
+spark_status file_server_add(struct file_server *server, const struct node_files *files, struct error *error)
 {
-    struct shelf *copy = vector_push(&depot->shelves);
+    struct node_files *copy = vector_push(&server->nodes);
 
     if (!copy)
         return fail_memory(error);
-    *copy = *shelf;
+    *copy = *files;
 
     const char **fields[] = {&copy->address, &copy->entry,  &copy->folder,
                              &copy->kernel,  &copy->initrd, &copy->image};
     for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
-        TRY(strings_add(&depot->texts, *fields[i], error));
-        *fields[i] = depot->texts.items[depot->texts.count - 1];
+        TRY(strings_add(&server->texts, *fields[i], error));
+        *fields[i] = server->texts.items[server->texts.count - 1];
     }
     return SPARK_OK;
 }
 
-static const struct shelf *shelf_for(const struct depot *depot, const struct sockaddr *peer)
+static const struct node_files *files_for(const struct file_server *server, const struct sockaddr *peer)
 {
     char text[INET_ADDRSTRLEN];
 
     if (peer->sa_family != AF_INET ||
         !inet_ntop(AF_INET, &((const struct sockaddr_in *)peer)->sin_addr, text, sizeof(text)))
         return NULL;
-    EACH (shelf, &depot->shelves)
-        if (streq(shelf->address, text))
-            return shelf;
+    EACH (files, &server->nodes)
+        if (streq(files->address, text))
+            return files;
     return NULL;
 }
 
-static enum MHD_Result admit(void *depot, const struct sockaddr *peer, socklen_t length)
+static enum MHD_Result admit(void *server, const struct sockaddr *peer, socklen_t length)
 {
     (void)length;
-    return shelf_for(depot, peer) ? MHD_YES : MHD_NO;
+    return files_for(server, peer) ? MHD_YES : MHD_NO;
 }
 
-static bool has_mark(const struct shelf *shelf, const char *prefix, const char *name)
+static bool has_mark(const struct node_files *files, const char *prefix, const char *name)
 {
     AUTO_BUFFER(path);
 
-    buffer_printf(&path, "%s/%s%s", shelf->folder, prefix, name);
+    buffer_printf(&path, "%s/%s%s", files->folder, prefix, name);
     return access(buffer_text(&path), F_OK) == 0;
 }
 
-static bool leave_mark(const struct shelf *shelf, const char *prefix, const char *name)
+static bool leave_mark(const struct node_files *files, const char *prefix, const char *name)
 {
     AUTO_BUFFER(path);
     struct error ignored;
 
-    buffer_printf(&path, "%s/%s%s", shelf->folder, prefix, name);
+    buffer_printf(&path, "%s/%s%s", files->folder, prefix, name);
     return !path.failed && file_replace(path.data, &(struct buffer){0}, 0600, &ignored) == SPARK_OK;
 }
 
-static bool is_over(const struct shelf *shelf)
+static bool is_over(const struct node_files *files)
 {
     for (const struct installer_report *report = installer_reports; report->word; report++)
-        if ((report->is_failure || !report->text) && has_mark(shelf, MARK_REPORT, report->word))
+        if ((report->is_failure || !report->text) && has_mark(files, MARK_REPORT, report->word))
             return true;
     return false;
 }
 
 /* Before a byte of the installer leaves, the node's next boot is from its disk again. */
-static bool disarm(const struct shelf *shelf)
+static bool disarm(const struct node_files *files)
 {
-    return leave_mark(shelf, "", MARK_FETCHED) && (unlink(shelf->entry) == 0 || errno == ENOENT);
+    return leave_mark(files, "", MARK_FETCHED) && (unlink(files->entry) == 0 || errno == ENOENT);
 }
 
 static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status,
@@ -186,107 +186,107 @@ static enum MHD_Result send_file(struct MHD_Connection *connection, const char *
     return respond(connection, start ? MHD_HTTP_PARTIAL_CONTENT : MHD_HTTP_OK, response);
 }
 
-static enum MHD_Result send_own(struct MHD_Connection *connection, const struct shelf *shelf,
+static enum MHD_Result send_own(struct MHD_Connection *connection, const struct node_files *files,
                                 const char *name)
 {
     AUTO_BUFFER(path);
 
-    buffer_printf(&path, "%s/%s", shelf->folder, name);
+    buffer_printf(&path, "%s/%s", files->folder, name);
     return path.failed ? MHD_NO : send_file(connection, path.data);
 }
 
 /* The token goes out once. It is spent first, so that two requests cannot both get it. */
-static enum MHD_Result send_seed(struct MHD_Connection *connection, const struct shelf *shelf,
+static enum MHD_Result send_seed(struct MHD_Connection *connection, const struct node_files *files,
                                  const char *name)
 {
     if (streq(name, "meta-data"))
-        return send_own(connection, shelf, name);
+        return send_own(connection, files, name);
     if (streq(name, "vendor-data"))
         return send_status(connection, MHD_HTTP_OK);
     if (!streq(name, "user-data") && !streq(name, "setup.sh"))
         return send_status(connection, MHD_HTTP_NOT_FOUND);
-    if (has_mark(shelf, "", MARK_SEED))
+    if (has_mark(files, "", MARK_SEED))
         return send_status(connection, MHD_HTTP_GONE);
-    return leave_mark(shelf, "", MARK_SEED) ? send_own(connection, shelf, name) : MHD_NO;
+    return leave_mark(files, "", MARK_SEED) ? send_own(connection, files, name) : MHD_NO;
 }
 
-static enum MHD_Result take_report(struct MHD_Connection *connection, const struct shelf *shelf,
+static enum MHD_Result take_report(struct MHD_Connection *connection, const struct node_files *files,
                                    const char *word)
 {
     for (const struct installer_report *report = installer_reports; report->word; report++)
         if (streq(report->word, word))
-            return leave_mark(shelf, MARK_REPORT, word) ? send_status(connection, MHD_HTTP_OK)
+            return leave_mark(files, MARK_REPORT, word) ? send_status(connection, MHD_HTTP_OK)
                                                         : MHD_NO;
     return send_status(connection, MHD_HTTP_NOT_FOUND);
 }
 
-static enum MHD_Result serve(struct MHD_Connection *connection, const struct shelf *shelf,
+static enum MHD_Result serve(struct MHD_Connection *connection, const struct node_files *files,
                              const char *url)
 {
-    bool is_installing = has_mark(shelf, "", MARK_FETCHED);
+    bool is_installing = has_mark(files, "", MARK_FETCHED);
 
-    if ((!is_installing && access(shelf->entry, F_OK) != 0) || is_over(shelf))
+    if ((!is_installing && access(files->entry, F_OK) != 0) || is_over(files))
         return send_status(connection, MHD_HTTP_NOT_FOUND);
     if (streq(url, "/kernel"))
-        return send_file(connection, shelf->kernel);
+        return send_file(connection, files->kernel);
     if (streq(url, "/initrd"))
-        return disarm(shelf) ? send_file(connection, shelf->initrd) : MHD_NO;
+        return disarm(files) ? send_file(connection, files->initrd) : MHD_NO;
     /* An installer that has failed waits, and comes back for this when it is armed again. */
     if (streq(url, "/install"))
-        return disarm(shelf) ? send_own(connection, shelf, "install") : MHD_NO;
+        return disarm(files) ? send_own(connection, files, "install") : MHD_NO;
     if (is_installing && after_prefix(url, "/image."))
-        return leave_mark(shelf, "", MARK_IMAGE) ? send_file(connection, shelf->image) : MHD_NO;
+        return leave_mark(files, "", MARK_IMAGE) ? send_file(connection, files->image) : MHD_NO;
     if (is_installing && after_prefix(url, "/seed/"))
-        return send_seed(connection, shelf, after_prefix(url, "/seed/"));
+        return send_seed(connection, files, after_prefix(url, "/seed/"));
     if (is_installing && after_prefix(url, "/report/"))
-        return take_report(connection, shelf, after_prefix(url, "/report/"));
+        return take_report(connection, files, after_prefix(url, "/report/"));
     return send_status(connection, MHD_HTTP_NOT_FOUND);
 }
 
-static enum MHD_Result take_request(void *depot, struct MHD_Connection *connection, const char *url,
+static enum MHD_Result take_request(void *server, struct MHD_Connection *connection, const char *url,
                                     const char *method, const char *version, const char *upload,
                                     size_t *upload_size, void **request)
 {
     const union MHD_ConnectionInfo *info =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS);
-    const struct shelf *shelf = info ? shelf_for(depot, info->client_addr) : NULL;
+    const struct node_files *files = info ? files_for(server, info->client_addr) : NULL;
 
     (void)version;
     (void)upload;
-    if (!shelf || *upload_size)
+    if (!files || *upload_size)
         return MHD_NO;
     /* An answer to the first call, which has only the headers, would close the connection. */
     if (!*request) {
-        *request = depot;
+        *request = server;
         return MHD_YES;
     }
     if (!streq(method, MHD_HTTP_METHOD_GET) &&
         !(streq(method, MHD_HTTP_METHOD_HEAD) && after_prefix(url, "/image.")))
         return send_status(connection, MHD_HTTP_METHOD_NOT_ALLOWED);
-    return serve(connection, shelf, url);
+    return serve(connection, files, url);
 }
 
-spark_status depot_start(struct depot *depot, struct error *error)
+spark_status file_server_start(struct file_server *server, struct error *error)
 {
-    depot->daemon = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, admit, depot,
-                                     take_request, depot, MHD_OPTION_LISTEN_SOCKET, depot->listener,
+    server->daemon = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, admit, server,
+                                     take_request, server, MHD_OPTION_LISTEN_SOCKET, server->listener,
                                      MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
                                      MHD_OPTION_PER_IP_CONNECTION_LIMIT,
                                      (unsigned)CONNECTIONS_PER_NODE, MHD_OPTION_END);
-    if (!depot->daemon)
-        return fail(error, SPARK_FAILED, "cannot start the HTTP server: %s", strerror(errno));
-    depot->listener = -1;
+    if (!server->daemon)
+        return fail(error, SYSTEM_ERROR, "cannot start the HTTP server: %s", strerror(errno));
+    server->listener = -1;
     return SPARK_OK;
 }
 
-void depot_close(struct depot *depot)
+void file_server_close(struct file_server *server)
 {
-    if (!depot)
+    if (!server)
         return;
-    if (depot->daemon)
-        MHD_stop_daemon(depot->daemon);
-    close_descriptor(&depot->listener);
-    free(depot->shelves.items);
-    strings_free(&depot->texts);
-    free(depot);
+    if (server->daemon)
+        MHD_stop_daemon(server->daemon);
+    close_descriptor(&server->listener);
+    free(server->nodes.items);
+    strings_free(&server->texts);
+    free(server);
 }

@@ -4,23 +4,23 @@
 #include "base/address.h"
 
 /* What one node may fetch. The server keeps copies. */
-struct shelf {
+struct node_files {
     const char *address; /* the only one that it is served to */
     const char *entry; /* GRUB's file for the node: nothing is served unless it is, or was, armed */
     const char *folder; /* with the seed; the server leaves its marks there */
     const char *kernel, *initrd, *image;
 };
 
-struct depot;
+struct file_server;
 
 /* Takes the port, and answers nobody yet. An empty address stands for all of this machine's. */
-MUST_USE spark_status depot_open(const char *address, int port, struct depot **depot,
+MUST_USE spark_status file_server_open(const char *address, int port, struct file_server **server,
                                  struct error *error);
-MUST_USE spark_status depot_add(struct depot *depot, const struct shelf *shelf,
+MUST_USE spark_status file_server_add(struct file_server *server, const struct node_files *files,
                                 struct error *error);
 /* Serves from a thread of its own, which shares nothing with the caller but files. */
-MUST_USE spark_status depot_start(struct depot *depot, struct error *error);
-void depot_close(struct depot *depot);
+MUST_USE spark_status file_server_start(struct file_server *server, struct error *error);
+void file_server_close(struct file_server *server);
 
 /* What the installer can report. Ended by an entry without a word. */
 extern const struct installer_report {

@@ -6,7 +6,6 @@
 #include <netpacket/packet.h>
 
 #include "jobs/reimage/steps.h"
-#include "store/common.h"
 
 static spark_status add_address(spark_lab *lab, const struct sockaddr *address, strings *list)
 {
@@ -31,12 +30,11 @@ static spark_status list_node_addresses(struct run *run, const struct job *job, 
     struct addrinfo *found = NULL;
     spark_status status = SPARK_OK;
 
-    TRY(db_strings(
-        lab, list,
-        "SELECT value FROM current_nodes n, json_each(json_array(address, peer_address, storage_address, mac))"
-        " WHERE n.id = ? AND value IS NOT NULL",
-        job->node_id));
-    if (getaddrinfo(job_text(job, "address"), NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM},
+    const char *known[] = {job->row.address, job->row.peer_address, job_node(run, job)->storage_address, job->row.mac};
+    for (size_t i = 0; i < ARRAY_SIZE(known); i++)
+        if (!is_blank(known[i]))
+            TRY(strings_add(list, known[i], &lab->error));
+    if (getaddrinfo(job->row.address, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM},
                     &found) != 0)
         return SPARK_OK;
     for (const struct addrinfo *each = found; each && status == SPARK_OK; each = each->ai_next)
@@ -51,7 +49,7 @@ static spark_status list_own_addresses(spark_lab *lab, strings *list)
     spark_status status = SPARK_OK;
 
     if (getifaddrs(&found) != 0)
-        return lab_fail(lab, SPARK_FAILED, "cannot list this machine's addresses: %s",
+        return lab_fail(lab, SYSTEM_ERROR, "cannot list this machine's addresses: %s",
                         strerror(errno));
     for (const struct ifaddrs *each = found; each && status == SPARK_OK; each = each->ifa_next)
         if (each->ifa_addr)
@@ -70,19 +68,17 @@ spark_status refuse_vital_host(struct run *run, const struct job *job)
     AUTO_STRINGS(own);
 
     if (node->also_server)
-        return lab_fail(lab, SPARK_REFUSED, HAS_THE_FILES, node->host.name,
+        return lab_fail(lab, UNSAFE, HAS_THE_FILES, node->host.name,
                         node->also_server->host.name);
     TRY(list_node_addresses(run, job, &addresses));
     TRY(list_own_addresses(lab, &own));
     EACH (address, &addresses) {
-        TRY(fail_if(
-            lab, SPARK_REFUSED,
-            "SELECT format('" HAS_THE_FILES "', ?1, name) FROM current_servers s"
-            " WHERE address = ?2 OR peer_address = ?2 OR ?2 IN (SELECT address FROM targets WHERE server_id = s.id"
-            " UNION SELECT address FROM host_addresses WHERE host_id = s.id) LIMIT 1",
-            node->host.name, *address));
+        AUTO_BUFFER(server);
+        TRY(db_server_at_address(lab, *address, &server));
+        if (server.length)
+            return lab_fail(lab, UNSAFE, HAS_THE_FILES, node->host.name, server.data);
         if (strings_contain(&own, *address) || after_prefix(*address, "127."))
-            return lab_fail(lab, SPARK_REFUSED, "%s is the machine that sparklab runs on (%s)",
+            return lab_fail(lab, UNSAFE, "%s is the machine that sparklab runs on (%s)",
                             node->host.name, *address);
     }
     return SPARK_OK;

@@ -1,6 +1,5 @@
 #include "jobs/reimage/images.h"
 
-#include "jobs/commands.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -8,9 +7,8 @@
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/names.h"
-#include "base/template.h"
 #include "base/text.h"
-#include "store/common.h"
+#include "jobs/commands.h"
 
 struct image_file {
     char *path;
@@ -35,9 +33,9 @@ static spark_status measure(spark_lab *lab, const char *path, struct image_file 
     if (!path)
         return SPARK_OK;
     if (!(file->path = realpath(path, NULL)) || stat(file->path, &status) != 0)
-        return lab_fail(lab, SPARK_INVALID, "cannot read %s: %s", path, strerror(errno));
+        return lab_fail(lab, BAD_FILE, "cannot read %s: %s", path, strerror(errno));
     if (!S_ISREG(status.st_mode) || !status.st_size)
-        return lab_fail(lab, SPARK_INVALID, "%s is %s", path,
+        return lab_fail(lab, BAD_FILE, "%s is %s", path,
                         S_ISREG(status.st_mode) ? "empty" : "not a file");
     TRY(check_text("path", file->path, &lab->error));
     file->size = status.st_size;
@@ -61,14 +59,14 @@ spark_status image_unpacker(spark_lab *lab, const char *path, const char **comma
     char head[4608] = "";
 
     if (file < 0 || read(file, head, sizeof(head)) < 0)
-        return lab_fail(lab, SPARK_INVALID, "cannot read %s: %s", path, strerror(errno));
+        return lab_fail(lab, BAD_FILE, "cannot read %s: %s", path, strerror(errno));
     for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
         *command = formats[i].command;
         if (memcmp(head + formats[i].offset, formats[i].magic, strlen(formats[i].magic)) == 0)
             return SPARK_OK;
     }
     return lab_fail(
-        lab, SPARK_INVALID,
+        lab, BAD_FILE,
         "%s is no golden image: give a whole disk with a GPT, raw or packed with gzip, xz or bzip2; for a vendor's image, give --kind",
         path);
 }
@@ -91,44 +89,32 @@ static spark_status check_request(spark_lab *lab, const char *name, const spark_
     TRY(check_name("image", name, &lab->error));
     TRY(check_text("vendor", option_or(options, "vendor", ""), &lab->error));
     if (!option_text(options, "kernel") != !option_text(options, "initrd"))
-        return lab_fail(lab, SPARK_INVALID, "give both --kernel and --initrd, or neither");
+        return lab_fail(lab, BAD_USAGE, "give both --kernel and --initrd, or neither");
     if (sum && (strlen(sum) != DIGEST_TEXT_SIZE - 1 || sum[strspn(sum, "0123456789abcdefABCDEF")]))
-        return lab_fail(lab, SPARK_INVALID, "bad --sha256 '%.80s': give its 64 hexadecimal digits",
+        return lab_fail(lab, BAD_VALUE, "bad --sha256 '%.80s': give its 64 hexadecimal digits",
                         sum);
     return change_check_writable(lab);
+}
+
+static bool is_same_file(const struct image_file *file, const char *path, const char *sha256)
+{
+    return streq(file->path, path) && (!path || streq(file->sha256, sha256));
 }
 
 static spark_status record_image(spark_lab *lab, const char *name, const char *kind,
                                  const char *vendor, const struct image_file files[3])
 {
-    json_auto_t *row =
-        json_pack("{ss ss ss? ss sI ss ss? ss? ss? ss?}", "name", name, "kind", kind, "vendor",
-                  is_blank(vendor) ? NULL : vendor, "path", files[0].path, "size",
-                  (json_int_t)files[0].size, "sum", files[0].sha256, "kernel", files[1].path,
-                  "kernel_sum", files[1].path ? files[1].sha256 : NULL, "initrd", files[2].path,
-                  "initrd_sum", files[2].path ? files[2].sha256 : NULL);
-    AUTO_FREE char *text = json_dumps(row, 0);
+    const struct image_file *kernel = &files[1];
+    const struct image_file *initrd = &files[2];
+    AUTO(image_row, old);
 
-    if (!text)
-        return fail_memory(&lab->error);
-#define COLUMNS                                                                                    \
-    "kind, vendor, path, size_bytes, sha256, kernel, kernel_sha256, initrd, initrd_sha256"
-#define VALUES                                                                                     \
-    "?1 ->> 'kind', ?1 ->> 'vendor', ?1 ->> 'path', ?1 ->> 'size', ?1 ->> 'sum', ?1 ->> 'kernel'," \
-    " ?1 ->> 'kernel_sum', ?1 ->> 'initrd', ?1 ->> 'initrd_sum'"
     TRY(change_start(lab));
-    TRY(fail_if(
-        lab, SPARK_INVALID,
-        "SELECT 'the image ' || name || ' exists, and differs; remove it first, or choose another name'"
-        " FROM images WHERE name = ?1 ->> 'name' AND removed_at IS NULL AND (" COLUMNS
-        ") IS NOT (" VALUES ")",
-        text));
-    return db_record(
-        lab, "image.add",
-        "INSERT INTO images (name, added_at, " COLUMNS ") VALUES (?1 ->> 'name', now(), " VALUES ")"
-        " ON CONFLICT DO NOTHING RETURNING name,"
-        " format('%s for %s, %s, sha256 %s', kind, coalesce(vendor, 'any vendor'), path, sha256)",
-        text);
+    TRY(db_image_named(lab, name, &old));
+    if (!old.found)
+        return db_image_add(lab, name, kind, vendor, files->path, files->size, files->sha256, kernel->path, kernel->path ? kernel->sha256 : NULL, initrd->path, initrd->path ? initrd->sha256 : NULL);
+    if (streq(old.kind, kind) && streq(old.vendor, vendor) && is_same_file(files, old.path, old.sha256) && is_same_file(kernel, old.kernel, old.kernel_sha256) && is_same_file(initrd, old.initrd, old.initrd_sha256))
+        return SPARK_OK;
+    return lab_fail(lab, ALREADY_TAKEN, "the image %s exists, and differs; remove it first, or choose another name", old.name);
 }
 
 static void image_files_free(struct image_file (*files)[3])
@@ -145,6 +131,7 @@ spark_status cmd_image_add(spark_lab *lab, struct spark_request *request)
     CLEANUP(image_files_free) struct image_file files[3] = {0};
     const char *kind = option_or(options, "kind", guess_kind(path));
     const char *sum = option_text(options, "sha256");
+    const char *vendor = option_text(options, "vendor");
     const char *unpacker;
 
     TRY(check_request(lab, name, options));
@@ -154,94 +141,25 @@ spark_status cmd_image_add(spark_lab *lab, struct spark_request *request)
     TRY(measure(lab, option_text(options, "initrd"), &files[2]));
     TRY(measure(lab, path, &files[0]));
     if (sum && strcasecmp(sum, files[0].sha256) != 0)
-        return lab_fail(lab, SPARK_INVALID,
+        return lab_fail(lab, BAD_FILE,
                         "%s has the SHA-256 %s, not the one given; fetch it again", path,
                         files[0].sha256);
-    return record_image(lab, name, kind, option_text(options, "vendor"), files);
+    return record_image(lab, name, kind, is_blank(vendor) ? NULL : vendor, files);
 }
 
-spark_status cmd_image_remove(spark_lab *lab, struct spark_request *request)
+static spark_status verify_file(spark_lab *lab, const char *image, const char *path, const char *sha256)
 {
-    const char *name = request->operands[0];
+    AUTO(image_file, file);
 
-    TRY(fail_if(lab, SPARK_INVALID,
-                "SELECT format('there is no image %.64s; see `sparklab image list`', ?1)"
-                " WHERE NOT EXISTS (SELECT 1 FROM images WHERE name = ?1)",
-                name));
-    TRY(fail_if(
-        lab, SPARK_REFUSED,
-        "SELECT format('%s is being reimaged with %s; finish or cancel that first', " NODE_NAME
-        ", name)"
-        " FROM reimages JOIN images i ON i.id = image_id WHERE name = ? AND finished_at IS NULL LIMIT 1",
-        name));
-    return db_record(lab, "image.remove",
-                     "UPDATE images SET removed_at = now() WHERE name = ? AND removed_at IS NULL"
-                     " RETURNING name, path || ' is kept'",
-                     name);
+    TRY(measure(lab, path, &file));
+    if (!path || streq(file.sha256, sha256))
+        return SPARK_OK;
+    return lab_fail(lab, UNSAFE, "%s no longer has the checksum that the image %s was added with: restore the file, or add the image anew", file.path, image);
 }
 
-spark_status cmd_image_list(spark_lab *lab, struct spark_request *request)
+spark_status image_verify(spark_lab *lab, const struct image_row *image)
 {
-    return db_give_list(
-        lab, &request->answer,
-        "SELECT name, kind, vendor, size_bytes, kernel IS NOT NULL AS \"pxe?\", path, sha256,"
-        " kernel, initrd, added_at AS \"added_at@\" FROM images WHERE removed_at IS NULL ORDER BY name");
-}
-
-spark_status cmd_image_installer(spark_lab *lab, struct spark_request *request)
-{
-    AUTO_BUFFER(script);
-
-    TRY(template_load(lab_setting(lab, "lab.templates"), "reimage/make-installer.sh", &script,
-                      &lab->error));
-    return output_give(&script, NULL, &request->answer, &lab->error);
-}
-
-#define IMAGES_AND_NODE "FROM images i, current_nodes n WHERE n.id = ?2 AND i.removed_at IS NULL"
-#define SUITS "instr(lower(n.vendor), lower(i.vendor))"
-
-spark_status image_choose(spark_lab *lab, const char *name, int64_t node_id, bool boots,
-                          int64_t *id)
-{
-    if (!name)
-        return db_integer(lab, id,
-                          "SELECT i.id, ?1 " IMAGES_AND_NODE
-                          " AND kernel IS NOT NULL AND (i.vendor IS NULL OR " SUITS ")"
-                          " ORDER BY i.vendor IS NULL, i.id DESC",
-                          name, node_id);
-    TRY(fail_if(
-        lab, SPARK_REFUSED,
-        "SELECT format('the image %s is for %s, and %s is from %s', i.name, i.vendor, n.name, n.vendor) " IMAGES_AND_NODE
-        " AND i.name = ?1 AND NOT " SUITS,
-        name, node_id));
-    TRY(fail_if(
-        lab, SPARK_INVALID,
-        "SELECT format('the image %s cannot boot from the network: add it with --kernel and --initrd', name)"
-        " FROM images WHERE name = ? AND removed_at IS NULL AND kernel IS NULL AND ?",
-        name, boots));
-    return db_integer(lab, id, "SELECT id FROM images WHERE name = ? AND removed_at IS NULL", name);
-}
-
-spark_status image_verify(spark_lab *lab, int64_t id)
-{
-    json_auto_t *files = NULL;
-    size_t index;
-    json_t *item;
-
-    TRY(db_json(
-        lab, &files,
-        "SELECT name, kernel AS path, kernel_sha256 AS sha256 FROM images WHERE id = ?1 AND kernel IS NOT NULL"
-        " UNION ALL SELECT name, initrd, initrd_sha256 FROM images WHERE id = ?1 AND initrd IS NOT NULL"
-        " UNION ALL SELECT name, path, sha256 FROM images WHERE id = ?1",
-        id));
-    json_array_foreach (files, index, item) {
-        CLEANUP(image_file_free) struct image_file file = {0};
-        TRY(measure(lab, json_field(item, "path"), &file));
-        if (!streq(file.sha256, json_field(item, "sha256")))
-            return lab_fail(
-                lab, SPARK_REFUSED,
-                "%s no longer has the checksum that the image %s was added with: restore the file, or add the image anew",
-                file.path, json_field(item, "name"));
-    }
-    return SPARK_OK;
+    TRY(verify_file(lab, image->name, image->kernel, image->kernel_sha256));
+    TRY(verify_file(lab, image->name, image->initrd, image->initrd_sha256));
+    return verify_file(lab, image->name, image->path, image->sha256);
 }

@@ -4,6 +4,8 @@
 #include "apply/desired.h"
 #include "apply/host_task.h"
 #include "base/address.h"
+#include "store/reimages.sql.h"
+#include "store/request.h"
 
 /* In order. The records name the first that is not done. */
 enum step {
@@ -26,7 +28,8 @@ extern const char *const step_names[];
 struct job {
     int64_t node_id;
     int lock;
-    json_t *row; /* the node, its reimage and its image, as last read */
+    struct reimage_row row; /* as last read; until the reimage is recorded, as asked for */
+    struct image_row image;
     enum step step;
     struct buffer folder;  /* among the secrets: the token, the seed, and the marks of progress */
     struct buffer failure; /* once set, this command leaves the job alone */
@@ -45,15 +48,16 @@ struct job {
 struct run {
     spark_lab *lab;
     const spark_option *options;
+    struct effects *effects;
     VECTOR(struct job) jobs;
     struct desired desired; /* as of the last commit */
-    struct depot *depot;
+    struct file_server *file_server;
     int64_t timeout_ms;
 };
 
 void run_free(struct run *run);
-#define AUTO_RUN(name, owner, given)                                                               \
-    CLEANUP(run_free) struct run name = {.lab = (owner), .options = (given)}
+#define AUTO_RUN(name, owner, request)                                                               \
+    CLEANUP(run_free) struct run name = {.lab = (owner), .options = (request)->options, .effects = &(request)->effects}
 
 /* Loops over the jobs that are at this step, and have not failed. */
 #define EACH_AT(job, run, wanted)                                                                  \
@@ -71,9 +75,6 @@ MUST_USE spark_status run_apply(struct run *run, enum step step);
 MUST_USE spark_status run_name_nodes(const struct run *run, enum step step, struct buffer *names);
 struct job *run_job_of(const struct run *run, const struct host *host);
 
-/* A column of the row: "" and 0 for NULL. */
-const char *job_text(const struct job *job, const char *field);
-int64_t job_number(const struct job *job, const char *field);
 bool job_uses(const struct job *job, const char *method);
 const struct node *job_node(const struct run *run, const struct job *job);
 bool job_has_failed(const struct job *job);

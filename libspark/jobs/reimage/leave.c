@@ -1,7 +1,5 @@
 /* The steps that take a node out of service, and the reset that needs no more than that. */
-#include "base/options.h"
 #include "jobs/reimage/steps.h"
-#include "store/change.h"
 
 #define UNFLUSHED "its users' last writes may be lost"
 #define EVICTION "node/mounts.sh node/evict.sh "
@@ -30,7 +28,7 @@ static spark_status add_drain(struct run *run, const struct job *job, errands *l
     buffer_printf(
         &warning,
         "%s is being %s. Your programs here end in %s seconds. Your home is safe, but %s and /tmp will be erased.",
-        job_text(job, "name"), job_uses(job, "reset") ? "reset" : "reinstalled", seconds,
+        job->row.name, job_uses(job, "reset") ? "reset" : "reinstalled", seconds,
         lab_setting(run->lab, "lab.scratch"));
     TRY(job_add_errand(run, job, list, EVICTION "reimage/check.sh reimage/drain.sh", &script));
     script_set_buffer(script, "warning", &warning);
@@ -50,7 +48,7 @@ spark_status step_drain(struct run *run)
     /* A system that is too broken to take this can still be drained and reinstalled. */
     TRY(run_apply(run, STEP_DRAIN));
     EACH_AT (job, run, STEP_DRAIN)
-        if (*job_text(job, "boot_id"))
+        if (*job->row.boot_id)
             TRY(add_drain(run, job, &list));
     TRY(host_tasks_run(lab, "draining", &list));
     EACH (errand, &list) {
@@ -60,7 +58,7 @@ spark_status step_drain(struct run *run)
         else if (errand->failure && !option_flag(run->options, "force"))
             job_fail(job, "%s; --force goes on", buffer_text(&errand->detail));
         else if (errand->failure && !reply_fact(&errand->reply, "flushed") &&
-                 !strstr(job_text(job, "failure"), UNFLUSHED))
+                 !strstr(job->row.failure, UNFLUSHED))
             job_fail(job, "%s; " UNFLUSHED ", and only a second try with --force accepts that",
                      buffer_text(&errand->detail));
         else if (errand->failure)
@@ -85,9 +83,7 @@ spark_status step_withdraw(struct run *run)
     AUTO_BUFFER(behind);
 
     TRY(run_apply(run, STEP_WITHDRAW));
-    TRY(db_text(
-        run->lab, &behind,
-        "SELECT name || coalesce(' (' || trouble || ')', '') FROM current_servers WHERE pending AND enrolled_at"));
+    TRY(db_pending_servers_with_errors(run->lab, &behind));
     EACH_AT (job, run, STEP_WITHDRAW) {
         if (behind.length)
             job_fail(job, "%s may still export to it; mend that first", buffer_text(&behind));

@@ -1,6 +1,5 @@
 #include "jobs/reimage/netboot.h"
 
-#include "jobs/commands.h"
 #include <arpa/inet.h>
 #include <errno.h>
 #include <netdb.h>
@@ -8,10 +7,10 @@
 #include "base/file.h"
 #include "base/quote.h"
 #include "base/text.h"
+#include "jobs/commands.h"
 #include "jobs/reimage/file_server.h"
 #include "jobs/reimage/images.h"
 #include "jobs/reimage/seed.h"
-#include "store/db.h"
 #include "store/lookup.h"
 
 #define ENTRIES "/grub/sparklab"
@@ -38,7 +37,7 @@ static spark_status resolve(spark_lab *lab, const char *name, char text[ADDRESS_
         freeaddrinfo(found);
     }
     if (problem)
-        return lab_fail(lab, SPARK_INVALID, "a network boot needs an IPv4 address for %s: %s", name,
+        return lab_fail(lab, NOT_APPLICABLE, "a network boot needs an IPv4 address for %s: %s", name,
                         gai_strerror(problem));
     return SPARK_OK;
 }
@@ -58,23 +57,24 @@ static spark_status find_own_address(spark_lab *lab, const struct job *job, stru
         connect(probe, (const struct sockaddr *)&place, length) != 0 ||
         getsockname(probe, (struct sockaddr *)&place, &length) != 0 ||
         !inet_ntop(AF_INET, &place.sin_addr, text, sizeof(text)))
-        return lab_fail(lab, SPARK_FAILED, "no route to %s: %s", job->address, strerror(errno));
+        return lab_fail(lab, SYSTEM_ERROR, "no route to %s: %s", job->address, strerror(errno));
     buffer_add(own, text);
     return buffer_check(own, &lab->error);
 }
 
 static spark_status render_dnsmasq(spark_lab *lab, const integers *ids, struct buffer *text)
 {
-    AUTO_STRINGS(lines);
+    AUTO(reimage_row, node);
     AUTO_BUFFER(hosts);
 
-    EACH (id, ids)
-        TRY(db_strings(
-            lab, &lines,
-            "SELECT coalesce('dhcp-mac=set:spark,' || mac, '# The MAC of ' || name || ' is not known.')"
-            " FROM current_nodes WHERE id = ?",
-            *id));
-    strings_join(&lines, "\n", &hosts);
+    EACH (id, ids) {
+        TRY(db_reimage_of(lab, *id, &node));
+        buffer_add(&hosts, hosts.length ? "\n" : "");
+        if (*node.mac)
+            buffer_printf(&hosts, "dhcp-mac=set:spark,%s", node.mac);
+        else
+            buffer_printf(&hosts, "# The MAC of %s is not known.", node.name);
+    }
     TRY(buffer_check(&hosts, &lab->error));
     return template_render(
         lab_setting(lab, "lab.templates"), "reimage/dnsmasq.conf",
@@ -92,7 +92,7 @@ spark_status cmd_image_dnsmasq(spark_lab *lab, struct spark_request *request)
     AUTO_BUFFER(lines);
 
     TRY(hosts ? find_nodes(lab, hosts, &ids)
-              : db_integers(lab, &ids, "SELECT id FROM current_nodes ORDER BY id"));
+              : db_reimage_candidates(lab, &ids));
     TRY(render_dnsmasq(lab, &ids, &lines));
     return output_give(&lines, NULL, &request->answer, &lab->error);
 }
@@ -136,7 +136,7 @@ static spark_status put_menu(spark_lab *lab, bool only_check)
         return only_check ? SPARK_OK : file_replace(buffer_text(&path), &wanted, 0644, &lab->error);
     if (strstr(buffer_text(&present), "/sparklab/"))
         return SPARK_OK;
-    return lab_fail(lab, SPARK_REFUSED,
+    return lab_fail(lab, UNSAFE,
                     "%s is not sparklab's: remove it, or begin it with the line " SOURCE_LINE,
                     buffer_text(&path));
 }
@@ -150,7 +150,7 @@ spark_status netboot_check(struct run *run)
     EACH (job, &run->jobs) {
         if (!is_netbooting(job))
             continue;
-        TRY(resolve(lab, job_text(job, "address"), job->address));
+        TRY(resolve(lab, job->row.address, job->address));
         TRY(integers_add(&ids, job->node_id, &lab->error));
     }
     if (!ids.count)
@@ -160,18 +160,18 @@ spark_status netboot_check(struct run *run)
                   lab_setting(lab, "reimage.boot_file"));
     if (access(buffer_text(&loader), R_OK) != 0)
         return lab_fail(
-            lab, SPARK_INVALID,
+            lab, BAD_SETTING,
             "cannot read %s: put GRUB's network image there, or set reimage.tftp_root and reimage.boot_file",
             buffer_text(&loader));
     TRY(put_menu(lab, true));
-    return depot_open(lab_setting(lab, "reimage.address"),
-                      (int)setting_number(lab->settings, "reimage.port"), &run->depot, &lab->error);
+    return file_server_open(lab_setting(lab, "reimage.address"),
+                      (int)setting_number(lab->settings, "reimage.port"), &run->file_server, &lab->error);
 }
 
 static spark_status find_entry(spark_lab *lab, const struct job *job, struct buffer *path)
 {
     buffer_printf(path, "%s" ENTRIES "/%s.cfg", lab_setting(lab, "reimage.tftp_root"),
-                  job_text(job, "mac"));
+                  job->row.mac);
     return buffer_check(path, &lab->error);
 }
 
@@ -179,20 +179,20 @@ spark_status netboot_serve(struct run *run)
 {
     spark_lab *lab = run->lab;
 
-    if (!run->depot)
+    if (!run->file_server)
         return SPARK_OK;
     EACH (job, &run->jobs) {
         AUTO_BUFFER(entry);
         if (!is_netbooting(job))
             continue;
         TRY(find_entry(lab, job, &entry));
-        TRY(depot_add(run->depot,
-                      &(struct shelf){job->address, entry.data, buffer_text(&job->folder),
-                                      job_text(job, "kernel"), job_text(job, "initrd"),
-                                      job_text(job, "path")},
+        TRY(file_server_add(run->file_server,
+                      &(struct node_files){job->address, entry.data, buffer_text(&job->folder),
+                                      job->image.kernel, job->image.initrd,
+                                      job->image.path},
                       &lab->error));
     }
-    return depot_start(run->depot, &lab->error);
+    return file_server_start(run->file_server, &lab->error);
 }
 
 static spark_status write_install_script(spark_lab *lab, const struct job *job,
@@ -204,15 +204,15 @@ static spark_status write_install_script(spark_lab *lab, const struct job *job,
     AUTO_BUFFER(serial);
     AUTO_BUFFER(command);
 
-    TRY(image_unpacker(lab, job_text(job, "path"), &unpack));
-    quote_shell(&serial, job_text(job, "serial"));
+    TRY(image_unpacker(lab, job->image.path, &unpack));
+    quote_shell(&serial, job->row.serial);
     quote_shell(&command, unpack);
     TRY(buffer_check(&serial, &lab->error));
     TRY(buffer_check(&command, &lab->error));
     TRY(template_load(site, "reimage/serial.sh", &script, &lab->error));
     TRY(template_render(site, "reimage/install.sh",
                         (const struct template_value[]){{"serial", serial.data},
-                                                        {"sha256", job_text(job, "sha256")},
+                                                        {"sha256", job->image.sha256},
                                                         {"image_url", image_url},
                                                         {"unpack", command.data},
                                                         {0}},
@@ -223,7 +223,7 @@ static spark_status write_install_script(spark_lab *lab, const struct job *job,
 /* The vendors' installers go by the ending. */
 static const char *image_ending(const struct job *job)
 {
-    const char *kind = job_text(job, "kind");
+    const char *kind = job->image.kind;
 
     return streq(kind, "baseos") ? "iso" : streq(kind, "fastos") ? "tar.gz" : "img";
 }
@@ -244,14 +244,14 @@ static spark_status render_entry(spark_lab *lab, const struct job *job, struct b
     TRY(buffer_check(&server, &lab->error));
     TRY(strings_addf(&made, &lab->error, "http://%s", server.data));
     TRY(strings_addf(&made, &lab->error, "http://%s/image.%s", server.data, image_ending(job)));
-    TRY(strings_addf(&made, &lab->error, "reimage/%s.cmdline", job_text(job, "kind")));
-    if (streq(job_text(job, "kind"), "golden"))
+    TRY(strings_addf(&made, &lab->error, "reimage/%s.cmdline", job->image.kind));
+    if (streq(job->image.kind, "golden"))
         TRY(write_install_script(lab, job, made.items[1]));
     TRY(template_render(site, made.items[2],
                         (const struct template_value[]){{"url", made.items[0]},
                                                         {"image_url", made.items[1]},
-                                                        {"name", job_text(job, "name")},
-                                                        {"mac", job_text(job, "mac")},
+                                                        {"name", job->row.name},
+                                                        {"mac", job->row.mac},
                                                         {"address", job->address},
                                                         {"gateway", buffer_text(&gateway)},
                                                         {0}},
@@ -261,7 +261,7 @@ static spark_status render_entry(spark_lab *lab, const struct job *job, struct b
             cmdline.data[i] = ' ';
     return template_render(
         site, "reimage/grub-node.cfg",
-        (const struct template_value[]){{"name", job_text(job, "name")},
+        (const struct template_value[]){{"name", job->row.name},
                                         {"server", server.data},
                                         {"cmdline", cmdline.length ? text_trim(cmdline.data) : ""},
                                         {0}},
@@ -293,7 +293,7 @@ spark_status netboot_disarm(spark_lab *lab, const struct job *job)
 
     TRY(find_entry(lab, job, &path));
     if (unlink(path.data) != 0 && errno != ENOENT && access(path.data, F_OK) == 0)
-        return lab_fail(lab, SPARK_FAILED, "cannot remove %s: %s", path.data, strerror(errno));
+        return lab_fail(lab, SYSTEM_ERROR, "cannot remove %s: %s", path.data, strerror(errno));
     return SPARK_OK;
 }
 
@@ -314,7 +314,7 @@ const char *netboot_follow(struct run *run, struct job *job)
         {MARK_FETCHED, "has fetched its installer, and will boot its disk from now on"},
         {MARK_IMAGE, "is fetching the image"},
         {MARK_SEED, "has fetched its seed"}};
-    const char *name = job_text(job, "name");
+    const char *name = job->row.name;
     unsigned number = 0;
 
     for (; number < ARRAY_SIZE(marks); number++)

@@ -2,12 +2,10 @@
 #include <poll.h>
 
 #include "base/hostlist.h"
-#include "base/options.h"
 #include "jobs/commands.h"
 #include "jobs/reimage/netboot.h"
 #include "jobs/reimage/seed.h"
 #include "jobs/reimage/steps.h"
-#include "store/change.h"
 
 enum {
     PAUSE_MS = 500,
@@ -42,11 +40,7 @@ static spark_status record_failures(struct run *run)
         job->is_given_up = true;
         TRY(netboot_disarm(lab, job));
         TRY(change_start(lab));
-        TRY(db_record(lab, "node.reimage-fail",
-                      "UPDATE reimages SET failure = ?2 WHERE id = ?1 RETURNING " NODE_NAME
-                      ", ?3 || ': ' || failure",
-                      job_number(job, "id"), buffer_text(&job->failure),
-                      step_names[job->failed_step]));
+        TRY(db_reimage_fail(lab, job->row.id, step_names[job->failed_step], buffer_text(&job->failure)));
         /* Work that a drain could not end still needs its exports. */
         if (job->step == STEP_VERIFY) {
             TRY(job_hold(run, job, false));
@@ -76,7 +70,7 @@ static spark_status report_failures(struct run *run)
     AUTO_STRINGS(failed);
     AUTO_BUFFER(folded);
 
-    /* The steps have made the visits that enrolment asked for. */
+    /* The steps have made the checks that enrolment asked for. */
     integers_free(&lab->effects.hosts_to_check);
     EACH (job, &run->jobs) {
         AUTO_BUFFER(detail);
@@ -84,20 +78,16 @@ static spark_status report_failures(struct run *run)
             continue;
         buffer_printf(&detail, "step %s: %s", step_names[job->failed_step],
                       buffer_text(&job->failure));
-        TRY(report_host(lab, job_text(job, "name"), false, "failed", buffer_text(&detail), NULL));
-        TRY(strings_add(&failed, job_text(job, "name"), &lab->error));
-        lab_warn(lab, "%s: %s", job_text(job, "name"), buffer_text(&detail));
-        /* Or the commit would visit it, and report that instead. */
+        TRY(report_host(lab, job->row.name, false, "failed", buffer_text(&detail), NULL));
+        TRY(strings_add(&failed, job->row.name, &lab->error));
+        lab_warn(lab, "%s: %s", job->row.name, buffer_text(&detail));
+        /* Or the commit would contact it, and report that instead. */
         TRY(change_start(lab));
-        TRY(db_run(
-            lab,
-            "UPDATE hosts SET trouble = coalesce(trouble, 'its reimage has stopped') WHERE id = ?"
-            " AND applied_generation < wanted_generation",
-            job->node_id));
+        TRY(db_reimage_mark_host_stopped(lab, job->node_id));
     }
     hostlist_fold(&failed, &folded);
     if (failed.count)
-        effects_fail(&lab->effects, SPARK_FAILED,
+        effects_fail(run->effects, HOST_FAILED,
                      "%s stay%s out of service; the same command%s resumes", buffer_text(&folded),
                      failed.count == 1 ? "s" : "",
                      option_flag(run->options, "restart") ? " without --restart" : "");
@@ -120,16 +110,16 @@ spark_status run_steps(struct run *run)
         lab_progress(run->lab, "reimaging", done, run->jobs.count * STEP_DONE);
         (void)poll(NULL, 0, pause);
         if (run->lab->interrupted)
-            return lab_fail(run->lab, SPARK_FAILED, "interrupted; the same command resumes");
+            return lab_fail(run->lab, INTERRUPTED, "interrupted; the same command resumes");
         TRY(run_read(run));
     }
 }
 
-static bool is_asked_otherwise(const struct run *run, const struct job *job, const char *option)
+static bool is_asked_otherwise(const struct run *run, const char *option, const char *present)
 {
     const char *asked = option_text(run->options, option);
 
-    return asked && strcasecmp(asked, job_text(job, option)) != 0;
+    return asked && strcasecmp(asked, present) != 0;
 }
 
 /*
@@ -139,20 +129,16 @@ static bool is_asked_otherwise(const struct run *run, const struct job *job, con
 static spark_status pass_over_finished(struct run *run, struct job *job)
 {
     const struct job *unfinished = NULL;
+    AUTO(last_reimage_row, last);
 
+    TRY(db_reimage_last(run->lab, job->node_id, &last));
     EACH (other, &run->jobs) {
-        int64_t finished;
-        if (!job_number(other, "id"))
+        if (!other->row.id)
             continue;
         unfinished = other;
-        TRY(db_integer(
-            run->lab, &finished,
-            "SELECT batch = ?2 AND outcome = 'done' AND NOT EXISTS (SELECT 1 FROM assignments"
-            " WHERE node_id = ?1 AND valid_from > finished_at) FROM reimages WHERE node_id = ?1 ORDER BY id DESC",
-            job->node_id, job_number(other, "batch")));
-        if (finished && !option_flag(run->options, "restart")) {
+        if (last.batch && last.batch == other->row.batch && streq(last.outcome, "done") && !last.is_assigned_since && !option_flag(run->options, "restart")) {
             lab_note(run->lab, "%s was finished by an earlier run, and is left alone",
-                     job_text(job, "name"));
+                     job->row.name);
             job->step = STEP_DONE;
             return SPARK_OK;
         }
@@ -160,9 +146,9 @@ static spark_status pass_over_finished(struct run *run, struct job *job)
     if (!unfinished)
         return SPARK_OK;
     return lab_fail(
-        run->lab, SPARK_REFUSED,
+        run->lab, WRONG_STATE,
         "%s has an unfinished reimage, and %s would begin a new one: name them in separate commands",
-        job_text(unfinished, "name"), job_text(job, "name"));
+        unfinished->row.name, job->row.name);
 }
 
 static spark_status sort_jobs(struct run *run)
@@ -170,20 +156,20 @@ static spark_status sort_jobs(struct run *run)
     spark_lab *lab = run->lab;
 
     EACH (job, &run->jobs) {
-        job->had_failed = *job_text(job, "failure");
+        job->had_failed = *job->row.failure;
         if (job->step == STEP_CHECK) {
             TRY(pass_over_finished(run, job));
         } else if (option_flag(run->options, "restart")) {
             job->step = STEP_CHECK;
-        } else if (is_asked_otherwise(run, job, "method") ||
-                   is_asked_otherwise(run, job, "image")) {
+        } else if (is_asked_otherwise(run, "method", job->row.method) ||
+                   is_asked_otherwise(run, "image", job->row.image)) {
             return lab_fail(
-                lab, SPARK_REFUSED,
+                lab, WRONG_STATE,
                 "%s is in a reimage by %s%s%s: resume that without --method and --image, or begin anew with --restart",
-                job_text(job, "name"), job_text(job, "method"),
-                *job_text(job, "image") ? " with " : "", job_text(job, "image"));
+                job->row.name, job->row.method,
+                *job->row.image ? " with " : "", job->row.image);
         } else {
-            lab_note(lab, "%s: resuming at the step %s", job_text(job, "name"),
+            lab_note(lab, "%s: resuming at the step %s", job->row.name,
                      step_names[job->step]);
         }
     }
@@ -193,17 +179,17 @@ static spark_status sort_jobs(struct run *run)
 static spark_status vet_cancel(struct run *run, const struct job *job,
                                const struct host_task *errand)
 {
-    const char *name = job_text(job, "name");
+    const char *name = job->row.name;
 
     if (job_uses(job, "pxe") && seed_has(job, MARK_FETCHED) && errand->failure)
         return lab_fail(
-            run->lab, SPARK_REFUSED,
+            run->lab, WRONG_STATE,
             "%s has fetched its installer, so its old system may be gone: resume the reimage, or pass --restart",
             name);
     if (errand->host->enrolled && (errand->failure || !streq(reply_fact(&errand->reply, "machine"),
-                                                             job_text(job, "machine"))))
+                                                             job->row.machine)))
         return lab_fail(
-            run->lab, SPARK_REFUSED,
+            run->lab, WRONG_STATE,
             "the old system of %s does not answer, so it cannot go back to service: resume the reimage, or pass --restart",
             name);
     if (job_uses(job, "hook"))
@@ -220,9 +206,9 @@ static spark_status cancel_jobs(struct run *run)
         if (job->step < STEP_ARM || job->step > STEP_CONFIGURE || run->lab->asked.dry_run)
             continue;
         if (job->step == STEP_CONFIGURE)
-            return lab_fail(run->lab, SPARK_REFUSED,
+            return lab_fail(run->lab, WRONG_STATE,
                             "%s is not configured yet: resume the reimage, or pass --restart",
-                            job_text(job, "name"));
+                            job->row.name);
         TRY(netboot_disarm(run->lab, job));
         TRY(job_add_errand(run, job, &list, "reimage/reboot.sh", &script));
         buffer_add(&script->text, "stand_down\n");
@@ -234,14 +220,14 @@ static spark_status cancel_jobs(struct run *run)
         if (job->step == STEP_CHECK)
             continue;
         TRY(job_finish(run, job, "cancelled"));
-        TRY(integers_add(&run->lab->effects.hosts_to_check, job->node_id, &run->lab->error));
+        TRY(integers_add(&run->effects->hosts_to_check, job->node_id, &run->lab->error));
     }
     return SPARK_OK;
 }
 
 spark_status cmd_node_reimage(spark_lab *lab, struct spark_request *request)
 {
-    AUTO_RUN(run, lab, request->options);
+    AUTO_RUN(run, lab, request);
     bool cancels = option_flag(request->options, "cancel");
 
     if (cancels)

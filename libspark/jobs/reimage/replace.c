@@ -4,7 +4,7 @@
 #include "jobs/commands.h"
 #include "jobs/enroll/node.h"
 #include "jobs/reimage/steps.h"
-#include "store/common.h"
+#include "store/lookup.h"
 
 static spark_status check_request(struct run *run, const struct job *job, char mac[MAC_TEXT_SIZE])
 {
@@ -12,6 +12,7 @@ static spark_status check_request(struct run *run, const struct job *job, char m
     const spark_option *options = run->options;
     const struct node *node = job_node(run, job);
     struct address address;
+    AUTO_BUFFER(other);
 
     if (option_text(options, "mac"))
         TRY(mac_parse(option_text(options, "mac"), mac, &lab->error));
@@ -21,14 +22,12 @@ static spark_status check_request(struct run *run, const struct job *job, char m
         TRY(address_parse(option_text(options, "storage-address"), &address, &lab->error));
     TRY(check_text("serial", option_or(options, "serial", ""), &lab->error));
     if (option_flag(options, "blank") && !*mac)
-        return lab_fail(lab, SPARK_INVALID, "a blank unit cannot be asked, so give its --mac");
+        return lab_fail(lab, BAD_USAGE, "a blank unit cannot be asked, so give its --mac");
     if (node->also_server)
-        return lab_fail(lab, SPARK_REFUSED, "%s is also the server %s, which has the lab's files",
+        return lab_fail(lab, UNSAFE, "%s is also the server %s, which has the lab's files",
                         node->host.name, node->also_server->host.name);
-    return fail_if(lab, SPARK_INVALID,
-                   "SELECT format('%s has that address or MAC', name) FROM current_nodes"
-                   " WHERE id != ? AND (address = ? OR mac = ?)",
-                   job->node_id, option_text(options, "address"), mac);
+    TRY(db_other_node_at(lab, job->node_id, option_text(options, "address"), mac, &other));
+    return other.length ? lab_fail(lab, ALREADY_TAKEN, "%s has that address or MAC", other.data) : SPARK_OK;
 }
 
 /*
@@ -58,7 +57,7 @@ static spark_status refuse_living_unit(struct run *run, const struct job *job)
     if (outcome == REMOTE_UNREACHABLE || outcome == REMOTE_KEY_MISMATCH)
         return SPARK_OK;
     return lab_fail(
-        lab, SPARK_REFUSED,
+        lab, UNSAFE,
         "the old %s still answers at %s, and would keep its logins and its storage address: switch it off, or `sparklab node remove` it and add the new unit",
         old->name, old->address);
 }
@@ -69,39 +68,24 @@ static spark_status confirm_forgetting(spark_lab *lab, const char *name)
         lab_confirm(lab, "Is the unit that is %s now gone for good? It will be forgotten.", name))
         return SPARK_OK;
     return lab_fail(
-        lab, SPARK_REFUSED,
+        lab, NEEDS_YES,
         "this forgets the unit that is %s now, with its host key: if it is gone for good, answer yes, or pass --yes",
         name);
 }
 
-/* Ends all trust in the old unit, and keeps its serial. */
 static spark_status swap_units(struct run *run, struct job *job, const char *serial,
                                const char *mac)
 {
     spark_lab *lab = run->lab;
-    const struct node_values values = {.name = job_text(job, "name"),
+    const struct node_values values = {.name = job->row.name,
                                        .address = option_text(run->options, "address"),
                                        .storage_address =
                                            option_text(run->options, "storage-address")};
 
     TRY(change_start(lab));
-    if (job_number(job, "id"))
+    if (job->row.id)
         TRY(job_finish(run, job, "superseded"));
-    TRY(db_record(
-        lab, "node.replace",
-        "INSERT INTO former_units SELECT id, serial, mac, vendor, (SELECT machine FROM hosts WHERE id = ?1"
-        " AND id IN (SELECT node_id FROM root_holders)), now() FROM nodes WHERE id = ?1"
-        " RETURNING ?2, format('serial %s, MAC %s -> serial %s, MAC %s', ifnull(serial, 'unknown'),"
-        " ifnull(mac, 'unknown'), ifnull(?3, 'unknown'), ifnull(?4, 'unknown'))",
-        job->node_id, values.name, serial, mac));
-    TRY(db_run(lab, "UPDATE nodes SET serial = ?, mac = ?, vendor = NULL WHERE id = ?", serial, mac,
-               job->node_id));
-    TRY(db_run(
-        lab,
-        "UPDATE hosts SET host_key = NULL, machine = NULL, machine_id = NULL, peer_address = NULL,"
-        " enrolled_at = NULL, trouble = NULL WHERE id = ?",
-        job->node_id));
-    TRY(db_run(lab, "DELETE FROM host_addresses WHERE host_id = ?", job->node_id));
+    TRY(db_unit_swap(lab, job->node_id, serial, mac));
     TRY(node_set_values(lab, job->node_id, &values));
     return nodes_refuse_duplicates(lab);
 }
@@ -109,11 +93,11 @@ static spark_status swap_units(struct run *run, struct job *job, const char *ser
 static spark_status replace_with_blank(struct run *run, struct job *job, const char *mac)
 {
     spark_lab *lab = run->lab;
-    const char *name = job_text(job, "name");
+    const char *name = job->row.name;
 
-    if (streq(mac, job_text(job, "mac")))
+    if (streq(mac, job->row.mac))
         return job_node(run, job)->host.enrolled
-                   ? lab_fail(lab, SPARK_INVALID, "%s has the MAC %s already; give the new unit's",
+                   ? lab_fail(lab, BAD_VALUE, "%s has the MAC %s already; give the new unit's",
                               name, mac)
                    : SPARK_OK;
     if (may_have_two_units(run, job) && !lab->asked.dry_run)
@@ -123,8 +107,7 @@ static spark_status replace_with_blank(struct run *run, struct job *job, const c
     TRY(swap_units(run, job, option_text(run->options, "serial"), mac));
     TRY(node_forget_system(lab, job->node_id, name));
     lab_note(lab, "`sparklab node reimage %s` gives it a system", name);
-    return db_run(lab, "UPDATE hosts SET applied_generation = wanted_generation WHERE id = ?",
-                  job->node_id);
+    return db_unit_is_blank(lab, job->node_id);
 }
 
 static bool differs(const char *reported, const char *given)
@@ -135,25 +118,23 @@ static bool differs(const char *reported, const char *given)
 static bool is_old_unit(const struct job *job, const char *serial, const char *mac,
                         const struct reply *reply)
 {
-    if (streq(reply_fact(reply, "machine"), job_text(job, "machine")))
+    if (streq(reply_fact(reply, "machine"), job->row.machine))
         return true;
-    return serial && *job_text(job, "serial") ? streq(serial, job_text(job, "serial"))
-                                              : streq(mac, job_text(job, "mac"));
+    return serial && *job->row.serial ? streq(serial, job->row.serial)
+                                              : streq(mac, job->row.mac);
 }
 
 /* To say the same thing twice is no mistake. */
 static spark_status take_old_unit(struct run *run, const struct job *job, const struct reply *reply)
 {
-    const char *name = job_text(job, "name");
-    int64_t is_repeat;
+    const char *name = job->row.name;
+    AUTO(last_reimage_row, last);
 
-    TRY(db_integer(run->lab, &is_repeat,
-                   "SELECT method = 'replace' FROM reimages WHERE node_id = ? ORDER BY id DESC",
-                   job->node_id));
-    if (is_repeat && streq(reply_fact(reply, "machine"), job_text(job, "machine")))
+    TRY(db_reimage_last(run->lab, job->node_id, &last));
+    if (streq(last.method, "replace") && streq(reply_fact(reply, "machine"), job->row.machine))
         return SPARK_OK;
     return lab_fail(
-        run->lab, SPARK_REFUSED,
+        run->lab, UNTRUSTED_HOST,
         "what answers for %s is the unit that is recorded; for a new system on it, run `sparklab node reimage %s` or `sparklab node enroll %s --reinstalled`",
         name, name, name);
 }
@@ -162,7 +143,7 @@ static spark_status take_new_unit(struct run *run, struct job *job, struct enrol
                                   const char *given_mac)
 {
     spark_lab *lab = run->lab;
-    const char *name = job_text(job, "name");
+    const char *name = job->row.name;
     const char *serial = enrollment_fact(enrollment, "serial");
     const char *mac = enrollment_fact(enrollment, "mac");
     char parsed[MAC_TEXT_SIZE];
@@ -173,17 +154,14 @@ static spark_status take_new_unit(struct run *run, struct job *job, struct enrol
     if (is_old_unit(job, serial, mac, &enrollment->reply))
         return take_old_unit(run, job, &enrollment->reply);
     if (differs(serial, option_text(run->options, "serial")) || (mac && differs(mac, given_mac)))
-        return lab_fail(lab, SPARK_REFUSED,
+        return lab_fail(lab, UNTRUSTED_HOST,
                         "what answers for %s has the serial %s and the MAC %s, not those given",
                         name, serial ? serial : "unknown", mac ? mac : "unknown");
     TRY(swap_units(run, job, serial, *given_mac ? given_mac : mac));
-    TRY(db_run(
-        lab,
-        "INSERT INTO reimages (node_id, method, step, started_at) VALUES (?, 'replace', 'configure', now())",
-        job->node_id));
+    TRY(db_unit_begin_setup(lab, job->node_id));
     TRY(node_record_enrollment(lab, enrollment, true));
     if (enrollment->failure)
-        return lab_fail(lab, SPARK_REFUSED, "%s: %s", name, buffer_text(&enrollment->detail));
+        return lab_fail(lab, UNTRUSTED_HOST, "%s: %s", name, buffer_text(&enrollment->detail));
     if (option_flag(run->options, "accept-admins"))
         TRY(node_accept_accounts(lab, job->node_id));
     TRY(run_commit(run));
@@ -202,14 +180,14 @@ static spark_status replace_with_running(struct run *run, struct job *job, const
         return swap_units(run, job, option_text(run->options, "serial"), *mac ? mac : NULL);
     if (may_have_two_units(run, job)) {
         TRY(refuse_living_unit(run, job));
-        TRY(confirm_forgetting(lab, job_text(job, "name")));
+        TRY(confirm_forgetting(lab, job->row.name));
     }
     enrollment->host = job_node(run, job)->host;
     enrollment->host.host_key = NULL;
     enrollment->host.address = option_or(run->options, "address", enrollment->host.address);
     TRY(nodes_contact(lab, &list, run->options));
     if (enrollment->failure)
-        return lab_fail(lab, SPARK_FAILED,
+        return lab_fail(lab, HOST_FAILED,
                         "the new unit at %s: %s; for one without a system, pass --blank",
                         enrollment->host.address, buffer_text(&enrollment->detail));
     return take_new_unit(run, job, enrollment, mac);
@@ -218,7 +196,7 @@ static spark_status replace_with_running(struct run *run, struct job *job, const
 spark_status cmd_node_replace(spark_lab *lab, struct spark_request *request)
 {
     const char *name = request->operands[0];
-    AUTO_RUN(run, lab, request->options);
+    AUTO_RUN(run, lab, request);
     char mac[MAC_TEXT_SIZE] = "";
     int64_t id;
 
@@ -229,7 +207,7 @@ spark_status cmd_node_replace(spark_lab *lab, struct spark_request *request)
     TRY(check_request(&run, job, mac));
     if (option_flag(request->options, "blank"))
         return replace_with_blank(&run, job, mac);
-    if (!job_uses(job, "replace") || (*mac && !streq(mac, job_text(job, "mac"))))
+    if (!job_uses(job, "replace") || (*mac && !streq(mac, job->row.mac)))
         return replace_with_running(&run, job, mac);
     lab_note(lab, "%s: resuming at the step %s", name, step_names[job->step]);
     return lab->asked.dry_run ? SPARK_OK : run_steps(&run);

@@ -7,11 +7,10 @@
 #include "jobs/reimage/steps.h"
 #include "plan/node.h"
 #include "policy/access.h"
-#include "store/change.h"
 
 enum {
     /* So many users are tried while their homes are full or closed. */
-    WITNESS_LIMIT = 3
+    TRIAL_LIMIT = 3
 };
 
 static spark_status enroll_new_systems(struct run *run)
@@ -21,7 +20,7 @@ static spark_status enroll_new_systems(struct run *run)
 
     EACH_AT (job, run, STEP_CONFIGURE) {
         TRY(seed_remove(lab, job));
-        if (job_number(job, "enrolled") || job_uses(job, "reset"))
+        if (job->row.is_enrolled || job_uses(job, "reset"))
             continue;
         struct enrollment *enrollment = vector_push(&list);
         if (!enrollment)
@@ -42,9 +41,9 @@ static spark_status enroll_new_systems(struct run *run)
 static void fail_jobs_behind(struct run *run, enum step step)
 {
     EACH_AT (job, run, step)
-        if (job_number(job, "pending"))
+        if (job->row.is_pending)
             job_fail(job, "%s",
-                     *job_text(job, "trouble") ? job_text(job, "trouble")
+                     *job->row.error ? job->row.error
                                                : "it has not taken the records");
 }
 
@@ -104,7 +103,7 @@ static bool choose_user(const struct run *run, struct trial *trial)
         if (user->server == trial->server && (!trial->user || user > trial->user) &&
             user_local_standing(user, &node->host) != LOCAL_CLASH) {
             trial->user = user;
-            return trial->tries++ < WITNESS_LIMIT;
+            return trial->tries++ < TRIAL_LIMIT;
         }
     }
     return false;
@@ -163,7 +162,7 @@ static void take_write(const struct run *run, struct trial *trial, const struct 
 
 static spark_status write_homes(struct run *run, trials *list)
 {
-    for (int round = 0; round < WITNESS_LIMIT; round++) {
+    for (int attempt = 0; attempt < TRIAL_LIMIT; attempt++) {
         AUTO_HOST_TASKS(writes);
         EACH (trial, list)
             if (!trial->is_over)
@@ -255,10 +254,10 @@ static spark_status record_trials(struct run *run, struct job *job, const trials
     }
     if (!text.length)
         lab_warn(lab, "%s: nobody with a home may use it, so no write was tried",
-                 job_text(job, "name"));
+                 job->row.name);
     TRY(job_move(run, job, STEP_SERVICE));
     TRY(job_hold(run, job, false));
-    return journal_add(lab, "node.verify", job_text(job, "name"), "%s",
+    return journal_add(lab, "node.verify", job->row.name, "%s",
                        text.length ? buffer_text(&text)
                                    : "no write was tried: nobody with a home may use it");
 }

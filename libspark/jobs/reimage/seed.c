@@ -71,11 +71,11 @@ static spark_status render_setup(struct run *run, const struct job *job, const c
 
     TRY(fleet_public_key(lab, &key));
 
-    struct template_value values[] = {{"name", job_text(job, "name")},
-                                      {"mac", job_text(job, "mac")},
+    struct template_value values[] = {{"name", job->row.name},
+                                      {"mac", job->row.mac},
                                       {"ssh_user", job_node(run, job)->host.ssh_user},
                                       {"public_key", buffer_text(&key)},
-                                      {"old_machine", job_text(job, "machine")},
+                                      {"old_machine", job->row.machine},
                                       {"token", token},
                                       {0}};
     AUTO_STRINGS(quoted);
@@ -113,12 +113,12 @@ spark_status seed_write(struct run *run, const struct job *job)
     (void)EVP_EncodeBlock(encoded, (const unsigned char *)buffer_text(&setup), (int)setup.length);
 
     /* Host names and account names are plain words, which YAML takes between quotes. */
-    const struct template_value values[] = {{"name", job_text(job, "name")},
+    const struct template_value values[] = {{"name", job->row.name},
                                             {"ssh_user", job_node(run, job)->host.ssh_user},
                                             {"instance", instance},
                                             {"setup_base64", (const char *)encoded},
                                             {0}};
-    bool is_autoinstall = job_uses(job, "pxe") && streq(job_text(job, "kind"), "baseos");
+    bool is_autoinstall = job_uses(job, "pxe") && streq(job->image.kind, "baseos");
     TRY(seed_render(lab, job, is_autoinstall ? "reimage/autoinstall" : "reimage/user-data",
                     "user-data", values));
     TRY(seed_render(lab, job, "reimage/meta-data", "meta-data", values));
@@ -144,6 +144,6 @@ spark_status seed_remove(spark_lab *lab, const struct job *job)
         (void)closedir(folder);
     }
     if (rmdir(path) != 0)
-        return lab_fail(lab, SPARK_FAILED, "cannot remove %s: %s", path, strerror(errno));
+        return lab_fail(lab, SYSTEM_ERROR, "cannot remove %s: %s", path, strerror(errno));
     return SPARK_OK;
 }

@@ -1,6 +1,6 @@
 /*
  * Each step works on all jobs that are at it, and moves them on or fails them. Each can be run
- * again. A status other than SPARK_OK is for trouble on this machine.
+ * again. A status other than SPARK_OK is for an error on this machine.
  */
 #pragma once
 
