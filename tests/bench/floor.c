@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-struct visit {
+struct host_run {
     pthread_t thread;
     const char *user, *key_file, *address;
     bool succeeded;
@@ -28,10 +28,10 @@ static bool choose_algorithms(LIBSSH2_SESSION *session)
            !libssh2_session_method_pref(session, LIBSSH2_METHOD_MAC_SC, "hmac-sha2-256");
 }
 
-static bool run_true(LIBSSH2_SESSION *session, int connection, const struct visit *visit)
+static bool run_true(LIBSSH2_SESSION *session, int connection, const struct host_run *run)
 {
     if (!choose_algorithms(session) || libssh2_session_handshake(session, connection) ||
-        libssh2_userauth_publickey_fromfile(session, visit->user, NULL, visit->key_file, ""))
+        libssh2_userauth_publickey_fromfile(session, run->user, NULL, run->key_file, ""))
         return false;
 
     LIBSSH2_CHANNEL *channel = libssh2_channel_open_session(session);
@@ -40,9 +40,9 @@ static bool run_true(LIBSSH2_SESSION *session, int connection, const struct visi
            !libssh2_channel_get_exit_status(channel) && !libssh2_session_disconnect(session, "");
 }
 
-static void *visit_host(void *data)
+static void *run_on_host(void *data)
 {
-    struct visit *visit = data;
+    struct host_run *run = data;
     struct sockaddr_in peer = {.sin_family = AF_INET, .sin_port = htons(22)};
     int connection = socket(AF_INET, SOCK_STREAM, 0);
     const int on = 1;
@@ -51,10 +51,10 @@ static void *visit_host(void *data)
         return NULL;
 
     LIBSSH2_SESSION *session = libssh2_session_init();
-    visit->succeeded = session && inet_pton(AF_INET, visit->address, &peer.sin_addr) == 1 &&
+    run->succeeded = session && inet_pton(AF_INET, run->address, &peer.sin_addr) == 1 &&
                        !setsockopt(connection, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) &&
                        !connect(connection, (struct sockaddr *)&peer, sizeof(peer)) &&
-                       run_true(session, connection, visit);
+                       run_true(session, connection, run);
     if (session)
         (void)libssh2_session_free(session);
     (void)close(connection);
@@ -70,16 +70,16 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
 
     int count = argc - 3;
-    struct visit *visits = calloc((size_t)count, sizeof(*visits));
-    for (; visits && started < count; started++) {
-        struct visit *visit = &visits[started];
-        *visit = (struct visit){.user = argv[1], .key_file = argv[2], .address = argv[3 + started]};
-        if (pthread_create(&visit->thread, NULL, visit_host, visit))
+    struct host_run *runs = calloc((size_t)count, sizeof(*runs));
+    for (; runs && started < count; started++) {
+        struct host_run *run = &runs[started];
+        *run = (struct host_run){.user = argv[1], .key_file = argv[2], .address = argv[3 + started]};
+        if (pthread_create(&run->thread, NULL, run_on_host, run))
             break;
     }
     for (int i = 0; i < started; i++)
-        succeeded += !pthread_join(visits[i].thread, NULL) && visits[i].succeeded;
-    free(visits);
+        succeeded += !pthread_join(runs[i].thread, NULL) && runs[i].succeeded;
+    free(runs);
     if (succeeded < count)
         (void)fprintf(stderr, "floor: %d of %d hosts failed\n", count - succeeded, count);
     return succeeded == count ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -1,4 +1,4 @@
-"""Rosters with local identity, and the brake."""
+"""Rosters with local identity, and the removal limit."""
 
 import re
 import zipfile
@@ -136,7 +136,7 @@ def test_a_quarter_may_leave(course):
     assert course.members("cs101") == CLASS[2:]
 
 
-def test_the_brake_stops_more_and_names_them(course):
+def test_the_removal_limit_stops_more_and_names_them(course):
     before = course.snapshot()
     message = import_roster(course, [*CLASS[3:], "ivy"], expect=4).stderr
     assert "3 of 8" in message and "(ada bob cy)" in message and "--max-removals 3" in message
@@ -144,13 +144,13 @@ def test_the_brake_stops_more_and_names_them(course):
 
 
 @pytest.mark.parametrize("too_few, enough", [("2", "3"), ("37%", "38%")])
-def test_the_brake_yields_to_a_limit_that_is_large_enough(course, too_few, enough):
+def test_max_removals_lifts_the_removal_limit_if_it_is_large_enough(course, too_few, enough):
     import_roster(course, CLASS[3:], "--max-removals", too_few, expect=4)
     import_roster(course, CLASS[3:], "--max-removals", enough)
     assert course.members("cs101") == CLASS[3:]
 
 
-def test_the_brake_follows_its_setting(course):
+def test_the_removal_limit_follows_its_setting(course):
     course("config", "set", "sync.max_removals", "0")
     import_roster(course, CLASS[1:], expect=4)
 

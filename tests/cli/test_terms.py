@@ -146,7 +146,7 @@ def test_reopening_brings_back_only_what_the_file_gives(lab):
 
 
 @pytest.mark.parametrize("second", [{"cs102": {"roster": CLASS[:2]}}, {}], ids=["cut-short", "left-out"])
-def test_the_brake_on_one_course_stops_the_whole_file(lab, second):
+def test_the_removal_limit_on_one_course_stops_the_whole_file(lab, second):
     onboard(lab, {"cs101": {"roster": CLASS}, "cs102": {"roster": CLASS}})
     before = lab.snapshot()
     courses = {"cs101": {"roster": [*CLASS, "ivy"]}, **second}

@@ -8,7 +8,7 @@ import pytest
 
 from support import ROOT, journal, local_person, set_up, wait_until
 from support.bench import stand_in_for_nfs
-from support.health import STATE, assert_totals_are_fios, broken, rows, samples, unwritable, verdicts
+from support.health import STATE, assert_totals_are_fios, broken, rows, samples, threshold_checks, unwritable
 
 FOLDER = f"{ROOT}/share/sparklab-bench"
 SMALL = ["--jobs", "4", "--depth", "2", "--file-size", "1M", "--model-size", "2M"]
@@ -128,7 +128,7 @@ def test_a_slow_node_is_named_and_compared_with_the_last_run(lab):
     with broken(lab.nodes[0], "echo 2 >/run/pace", "rm /run/pace"):
         result = bench(lab, "spark[01-02]", *SWEEP, expect=3)
     second = result.json
-    found = verdicts(second)
+    found = threshold_checks(second)
     assert found["fairness"] == found["read"] == ("fail", ["spark01"]) and "fairness" in result.stderr
     assert found["change"] == ("fail", [])
     assert second["compared_with"] == first["id"] and (first["passed"], second["passed"]) == (True, False)
@@ -145,7 +145,7 @@ def test_thresholds_name_the_nodes_that_miss_them_even_if_the_run_cannot_be_stor
                      "max_p99": "1000000000", "max_drop": "100"})
     with unwritable(lab, "bench_runs"):
         result = bench(lab, "spark[02-03]", "--tests", "link,checkpoint", expect=3)
-    found = verdicts(result.json)
+    found = threshold_checks(result.json)
     assert found["link"] == ("fail", ["spark02", "spark03"])
     assert found["median"] == ("fail", ["spark02"])
     assert found["p99"] == ("ok", []) and found["change"] == ("skip", [])
@@ -161,14 +161,14 @@ def tool(host, name, text):
 def test_a_link_that_cannot_be_measured_is_no_pass(lab):
     set_limits(lab, {"line_rate": "1", "min_link": "95"})
     with broken(lab.nodes[1], "touch /run/no-link", "rm /run/no-link"):
-        found = verdicts(bench(lab, "spark[01-02]", "--tests", "link", expect=3).json)
+        found = threshold_checks(bench(lab, "spark[01-02]", "--tests", "link", expect=3).json)
         stderr = bench(lab, "spark02", "--tests", "link", expect=1).stderr
     assert found == {"iperf3": ("fail", ["spark02"]), "link": ("skip", [])}
     assert "the test link cannot run" in stderr and "timed out" in stderr
     assert_nothing_is_left(lab)
 
 
-def test_a_busy_or_doubtful_gpu_and_a_job_of_any_account_are_use(lab):
+def test_a_busy_or_unreadable_gpu_and_a_job_of_any_account_are_use(lab):
     first, second, third = lab.nodes
     with (tool(first, "nvidia-smi", "#!/bin/sh\necho python3\n"), tool(second, "nvidia-smi", "#!/bin/sh\nexit 9\n"),
           broken(third, "setsid -f setpriv --reuid 1500 sleep 600 &>/dev/null", "kill $(pgrep -U 1500)")):

@@ -187,7 +187,7 @@ def test_two_people_with_one_uid_are_kept_apart(lab):
     assert owner(lab.server, f"{first.stored_home}/thesis") != second.uid
 
 
-def test_the_brake_lists_everyone_and_does_not_spare_a_disabled_account(lab):
+def test_the_removal_limit_lists_everyone_and_does_not_spare_a_disabled_account(lab):
     logins = [f"many{number:02}" for number in range(20)]
     lab.directory.add_people(logins)
     lab.sparklab("group", "add", "many", "--ldap", lab.directory.add_group("many", logins), "--no-apply")

@@ -161,7 +161,7 @@ def test_a_nested_group_that_cannot_be_read_removes_nobody(ad, ctl, name, denial
     assert ctl.members("outer") == STUDENTS[:6]
 
 
-def test_an_account_that_is_disabled_and_moved_away_passes_the_brake(ad, ctl):
+def test_an_account_that_is_disabled_and_moved_away_passes_the_removal_limit(ad, ctl):
     logins = ["moved1", "moved2", "unmoved"]
     ad.add_people(logins)
     unit = ad.add(f"OU=Former,{ad.base}", objectClass="organizationalUnit")

@@ -190,18 +190,18 @@ def test_a_row_that_the_directory_cannot_answer_keeps_its_member(ldap, ctl):
 
 
 @pytest.mark.parametrize("command", ["sync", "import", "onboard"])
-def test_the_brake_holds_back_no_disabled_account(lab, ldap, ctl, command):
+def test_the_removal_limit_holds_back_no_disabled_account(lab, ldap, ctl, command):
     logins = people(ldap, command, 4)
     moved, locked, _, stayer = logins
     ctl.set(base=ldap.people)
-    ctl("group", "add", "class", *(["--ldap", ldap.add_group("braked", logins)] if command == "sync" else []))
+    ctl("group", "add", "class", *(["--ldap", ldap.add_group("limited", logins)] if command == "sync" else []))
 
     def run(members, expect):
         if command == "import":
             return import_roster(ctl, members, expect=expect)
         if command == "onboard":
             return ctl("term", "onboard", write_term(lab, {"class": {"roster": members}}), expect=expect)
-        ldap.modify("braked", memberUid=members)
+        ldap.modify("limited", memberUid=members)
         return ctl("sync", expect=expect)
 
     run(logins, expect=0)

@@ -11,7 +11,7 @@ import pytest
 from support import add_export, results, set_up, states, wait_until
 from support.access import GROUPS, View, Watch, path_on
 from support.faults import Belongings, recover
-from support.health import broken
+from support.health import broken, settings
 from support.program import judge
 from support.traces import contents
 
@@ -70,7 +70,14 @@ def cut(condition):
             " chain out { type filter hook output priority 0; }; }'")
 
 
-def test_a_script_that_is_cut_off_on_its_way_does_nothing(lab):
+@pytest.fixture
+def short_timeout(lab):
+    """A connection that is cut is noticed only after ssh.timeout."""
+    with settings(lab, {"ssh.timeout": "8"}):
+        yield
+
+
+def test_a_script_that_is_cut_off_on_its_way_does_nothing(lab, short_timeout):
     swap_roles(lab)
     before = view(lab, lab.server)
     with changed(lab.server, cut("quota over 12 kbytes"), "nft delete table inet cut"):
@@ -80,7 +87,7 @@ def test_a_script_that_is_cut_off_on_its_way_does_nothing(lab):
         assert view(lab, lab.server) == before
 
 
-def test_a_script_whose_connection_is_cut_after_its_first_file_runs_to_its_end(lab):
+def test_a_script_whose_connection_is_cut_after_its_first_file_runs_to_its_end(lab, short_timeout):
     swap_roles(lab)
     before = view(lab, lab.server)
     reset = "nft add rule inet cut out tcp sport 22 reject with tcp reset"

@@ -1,4 +1,4 @@
-"""A node changes hands before the server's visit is over only if the server exports nothing to it."""
+"""A node changes hands before the server's run is over only if the server exports nothing to it."""
 
 import contextlib
 
@@ -8,7 +8,7 @@ from support import configure, local_person, results, set_up, wait_until
 from support.people import Person
 
 EXPORTS = "/etc/ganesha/sparklab.conf"
-# The script asks for the free space shortly before it settles the exports.
+# The script asks for the free space shortly before it updates the exports.
 STALLING_STAT = """#!/bin/sh
 [ "$1" = -f ] || exec /usr/bin/stat "$@"
 [ -e /run/doomed ] || : >/run/stalled

@@ -75,7 +75,7 @@ def test_new_users_cost_one_connection_to_each_host_and_no_processes(lab):
     assert lab.host(NODE).exists(f"/scratch/student{count - 1}")
 
 
-def test_answers_of_the_clerk_that_come_just_as_the_wait_for_them_ends_are_not_lost(lab):
+def test_answers_of_the_file_writer_that_come_just_as_the_wait_for_them_ends_are_not_lost(lab):
     """A disk that takes as long for each file as the script waits between two signs of life."""
     node = lab.host(NODE)
     node.write("/usr/sbin/perl", """#!/bin/bash

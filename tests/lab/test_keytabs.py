@@ -5,7 +5,7 @@ import pytest
 from support import add_node, enroll, journal, results, set_up
 from support.realm import KEYTAB, key_versions, keytab_works, use_realm
 from support.sssd import start_sssd
-from support.traces import passes_at_a_glance
+from support.traces import passes_quick_check
 
 NODE = "host/spark01.lab.example"
 
@@ -45,11 +45,11 @@ def test_every_host_gets_keys_of_its_own_once(lab, node):
     assert keytab_states(lab) == {"nfs1": "issued", "spark01": "issued"}
     before = journal(lab)
     assert set(results(lab.sparklab("apply", "--json")).values()) == {"unchanged"}
-    assert passes_at_a_glance(lab, node) and journal(lab) == before
+    assert passes_quick_check(lab, node) and journal(lab) == before
 
 
-def test_a_glance_sees_that_the_realm_is_no_longer_included(lab, node):
-    assert passes_at_a_glance(lab, node)
+def test_a_quick_check_sees_that_the_realm_is_no_longer_included(lab, node):
+    assert passes_quick_check(lab, node)
     node.run("sed -i /sparklab-krb5/d /etc/krb5.conf")
     assert results(lab.sparklab("apply", node, "--json")) == {node.name: "changed"}
     assert keytab_works(node, NODE)

@@ -19,7 +19,7 @@ from support.terms import write_term
 STUDENTS = ["s1", "s2", "s3", "s4"]
 MEMBERS = ["m1", "m2", "m3", "m4"]
 CALLS = {"pwrite64": 1, "fdatasync": 1, "fsync": 1, "sendto": 5}
-NO_BRAKE = ["--max-removals", "100%"]
+NO_REMOVAL_LIMIT = ["--max-removals", "100%"]
 newcomers = (f"new{number}" for number in itertools.count())
 
 
@@ -48,14 +48,14 @@ def onboard(lab, dice):
         lab.directory.add_person(newcomer := next(newcomers))
         datasets = dice.choice([{}, {"datasets": "scans"}])
         course = {"roster": [*dice.sample(STUDENTS, 2), newcomer], **datasets}
-        yield ["term", "onboard", write_term(lab, {"cs1": course}), *NO_BRAKE], []
+        yield ["term", "onboard", write_term(lab, {"cs1": course}), *NO_REMOVAL_LIMIT], []
 
 
 def sync(lab, dice):
     while True:
         lab.directory.add_person(newcomer := next(newcomers))
         lab.directory.modify(lab.group, memberUid=[*dice.sample(MEMBERS, 2), newcomer])
-        yield ["sync", *NO_BRAKE], []
+        yield ["sync", *NO_REMOVAL_LIMIT], []
 
 
 def apply(lab, dice):

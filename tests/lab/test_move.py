@@ -19,7 +19,7 @@ def lab(make_module_lab):
     return set_up(make_module_lab(nodes=2, servers=2))
 
 
-def settle_in(lab, login):
+def add_person_with_home(lab, login):
     """Returns a user with a filled home, the server that has it, and the other."""
     person = local_person(lab, login)
     here, there = sorted(lab.servers, key=lambda server: not server.exists(person.stored_home))
@@ -50,7 +50,7 @@ def test_new_homes_go_where_most_is_unpromised(lab):
 
 
 def test_a_home_moves_whole_and_the_original_goes(lab):
-    ada, here, there = settle_in(lab, "ada")
+    ada, here, there = add_person_with_home(lab, "ada")
     before = describe(here, ada)
     lab.sparklab("user", "move", ada, "--server", there)
 
@@ -68,7 +68,7 @@ def test_a_home_moves_whole_and_the_original_goes(lab):
 
 
 def test_a_silent_node_halts_the_move_and_a_damaged_copy_is_mended(lab):
-    bob, here, there = settle_in(lab, "bob")
+    bob, here, there = add_person_with_home(lab, "bob")
     before, node = describe(here, bob), lab.nodes[1]
     node.stop("sshd")
     assert str(node) in lab.sparklab("user", "move", bob, "--server", there, expect=3).stderr
@@ -82,7 +82,7 @@ def test_a_silent_node_halts_the_move_and_a_damaged_copy_is_mended(lab):
 
 
 def test_naming_the_present_server_calls_a_move_off(lab):
-    cy, here, there = settle_in(lab, "cy")
+    cy, here, there = add_person_with_home(lab, "cy")
     before, node = describe(here, cy), lab.nodes[1]
     node.stop("sshd")
     lab.sparklab("user", "move", cy, "--server", there, expect=3)
@@ -95,7 +95,7 @@ def test_naming_the_present_server_calls_a_move_off(lab):
 
 @pytest.mark.parametrize("index, sign", enumerate(["copy/twin", "sealed", "placed"]))
 def test_a_killed_move_resumes(lab, index, sign):
-    person, here, there = settle_in(lab, f"kim{index}")
+    person, here, there = add_person_with_home(lab, f"kim{index}")
     before = describe(here, person)
     watched = here if sign == "sealed" else there
     watch = f"until test -e /srv/lab/home/.sparklab-move.{person.uid}/{sign}; do sleep .01; done"
@@ -111,7 +111,7 @@ def test_a_killed_move_resumes(lab, index, sign):
 
 
 def test_an_original_that_changed_after_the_copy_is_kept(lab):
-    dee, here, there = settle_in(lab, "dee")
+    dee, here, there = add_person_with_home(lab, "dee")
     late = f"{dee.stored_home}/late"
     # The write comes at the last moment: when the server looks for changes.
     here.write("/run/find",
@@ -132,7 +132,7 @@ def test_an_original_that_changed_after_the_copy_is_kept(lab):
 
 
 def test_a_folder_in_the_way_is_not_overwritten(lab):
-    eve, _, there = settle_in(lab, "eve")
+    eve, _, there = add_person_with_home(lab, "eve")
     there.write(f"{eve.stored_home}/other", "someone's")
     assert "exists already" in lab.sparklab("user", "move", eve, "--server", there, expect=1).stderr
     assert there.read(f"{eve.stored_home}/other") == "someone's" and state(lab, eve) == "active"

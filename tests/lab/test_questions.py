@@ -156,7 +156,7 @@ def test_a_running_term_is_not_ended_unasked(lab):
     lab.sparklab("term", "close", "fall")
 
 
-def foretold_and_done(lab):
+def planned_and_done(lab):
     def outcome(result):
         return ([(change["action"], change["subject"]) for change in result.json["changes"]],
                 results(result), {host["host"]: set(host["topics"]) for host in result.json["hosts"]})
@@ -167,10 +167,10 @@ def foretold_and_done(lab):
     return outcome(plan), outcome(lab.sparklab("apply", "--json"))
 
 
-def test_plan_foretells_that_a_node_is_closed_to_its_pool(lab, people):
+def test_plan_predicts_that_a_node_is_closed_to_its_pool(lab, people):
     lab.host(OTHER).run("useradd -G sudo intruder")
     try:
-        plan, done = foretold_and_done(lab)
+        plan, done = planned_and_done(lab)
         assert not people[0].can_log_in(OTHER)
     finally:
         lab.host(OTHER).run("userdel intruder")
@@ -180,10 +180,10 @@ def test_plan_foretells_that_a_node_is_closed_to_its_pool(lab, people):
     assert all(plan[2][host] >= topics for host, topics in done[2].items())
 
 
-def test_plan_foretells_the_exports_that_follow_a_hand_over(lab):
+def test_plan_predicts_the_exports_that_follow_a_hand_over(lab):
     lab.sparklab("node", "assign", NODE, "ada", "--no-apply")
     assert "own/ada" in lab.sparklab("plan", "--diff").stdout
-    plan, done = foretold_and_done(lab)
+    plan, done = planned_and_done(lab)
     assert plan[0] == done[0] == [("node.cleared", NODE)]
 
 

@@ -96,7 +96,7 @@ def test_people_still_leave_groups_and_homes_are_locked(lab, node, reader, share
 
 
 def test_a_rule_that_stays_writable_is_noticed(lab, node, reader, share):
-    """The export list is the same either way, but for the seal."""
+    """The export list is the same either way, but for the checksum."""
     lab.sparklab("export", "grant", "cs", "--user", reader, "--rw")
     lab.sparklab("node", "assign", node, reader)
     with mistake(lab):
@@ -212,9 +212,9 @@ def test_a_repeated_reload_meets_no_old_groups_or_open_homes(lab, node, reader, 
 
     look = (f"grep ^lab-new-ro: /var/lib/extrausers/group | cut -d: -f4; stat -c %u {suspended.stored_home};"
             " grep -c /share/new /etc/ganesha/sparklab.conf")
-    with hold_next_reload(lab, look) as witness:
+    with hold_next_reload(lab, look) as observer:
         lab.sparklab("apply")
-        members, owner, rules = witness.wait().expect(0).lines
+        members, owner, rules = observer.wait().expect(0).lines
     assert (members, owner) == ("reader,newcomer", "0") and int(rules) > 0
     assert [person.nfs(node).can_list(new) for person in (reader, leaver, newcomer)] == [True, False, True]
 

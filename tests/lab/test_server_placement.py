@@ -53,8 +53,8 @@ def test_the_server_can_be_a_node_too(make_lab):
 
     # The two roles must not undo each other's files.
     before = footprint(lab)
-    visited = lab.sparklab("apply", "--json").json["hosts"]
-    assert [host["result"] for host in visited] == ["unchanged"] * 3
+    hosts = lab.sparklab("apply", "--json").json["hosts"]
+    assert [host["result"] for host in hosts] == ["unchanged"] * 3
     assert footprint(lab) == before
     assert "server" in lab.sparklab("node", "assign", both, ada, "--sudo", expect=4).stderr
 

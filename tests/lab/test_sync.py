@@ -1,4 +1,4 @@
-"""People come and go in the directory, and a directory in trouble removes nobody."""
+"""People come and go in the directory, and a failing directory removes nobody."""
 
 import contextlib
 
@@ -130,7 +130,7 @@ def test_a_roster_and_the_directory_may_spell_a_login_in_different_case(lab):
     sync_that_changes_nothing(lab, expect=0)
 
 
-def test_the_brake_holds_a_large_removal_until_it_is_allowed(lab):
+def test_the_removal_limit_holds_a_large_removal_until_it_is_allowed(lab):
     people = new_class(lab, "big", 6)
     lab.directory.remove_member("big", "big0", "big1", "big2")
     refusal = sync_that_changes_nothing(lab, expect=4)

@@ -83,7 +83,7 @@ def rows(report):
     return {row["id"]: row for row in report["results"]}
 
 
-def verdicts(report):
+def threshold_checks(report):
     return {row["check"]: (row["status"], row["nodes"]) for row in report["verdicts"]}
 
 

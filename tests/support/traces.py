@@ -52,10 +52,10 @@ def footprint(lab):
     return marks
 
 
-def passes_at_a_glance(lab, node):
-    """Whether an apply, after one that may renew the node's verdict, needs no more than the short script."""
-    def verdict():
+def passes_quick_check(lab, node):
+    """Whether an apply, after one that may renew the node's checksum, needs no more than the short script."""
+    def checksum_time():
         lab.sparklab("apply", node)
         return node.run("find /var/lib/sparklab-host/verdict -size +0 -printf %T@").stdout
 
-    return "" != verdict() == verdict()
+    return "" != checksum_time() == checksum_time()

@@ -38,7 +38,7 @@ TEST(a_stricter_security_comes_first_and_a_weaker_one_last)
     }
 }
 
-static bool has_same_seal(const char *security, bool writable)
+static bool has_same_checksum(const char *security, bool writable)
 {
     AUTO_SHARES(list);
     AUTO_BUFFER(usual);
@@ -51,18 +51,18 @@ static bool has_same_seal(const char *security, bool writable)
     return streq(buffer_text(&usual), buffer_text(&other));
 }
 
-TEST(a_seal_tells_what_an_export_list_does_not)
+TEST(a_checksum_tells_what_an_export_list_does_not)
 {
-    assert_true(has_same_seal("sys", true));
-    assert_false(has_same_seal("sys", false));
-    assert_false(has_same_seal("krb5", true));
+    assert_true(has_same_checksum("sys", true));
+    assert_false(has_same_checksum("sys", false));
+    assert_false(has_same_checksum("krb5", true));
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_stricter_security_comes_first_and_a_weaker_one_last),
-        cmocka_unit_test(a_seal_tells_what_an_export_list_does_not),
+        cmocka_unit_test(a_checksum_tells_what_an_export_list_does_not),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

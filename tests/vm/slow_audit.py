@@ -1,4 +1,4 @@
-"""More of what the tracer and journald witness. It takes minutes, so it runs only when named."""
+"""More of what the tracer and journald log. It takes minutes, so it runs only when named."""
 
 import shlex
 

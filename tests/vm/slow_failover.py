@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.health import rows, verdicts
+from support.health import rows, threshold_checks
 from test_health import LINK, SMALL
 
 
@@ -17,4 +17,4 @@ ssh -o StrictHostKeyChecking=no admin@$SPARKLAB_NODES sudo tc qdisc $change
     report = lab.sparklab("bench", "spark01", "--tests", "failover", "--failover-hook", f"sh {hook}",
                           "--seconds", "1", *SMALL, "--json", expect=3, timeout=400).json
     assert rows(report)["failover"]["max_ms"] > 1000
-    assert verdicts(report) == {"failover": ("fail", ["spark01"])}
+    assert threshold_checks(report) == {"failover": ("fail", ["spark01"])}

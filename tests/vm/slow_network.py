@@ -5,7 +5,7 @@ import re
 import pytest
 
 from support import wait_until
-from support.traces import passes_at_a_glance
+from support.traces import passes_quick_check
 from vmlab.steps import mount_options, person_with_note, reads_note, unmount_all
 
 
@@ -58,7 +58,7 @@ def test_a_node_boots_without_the_server_and_mounts_when_it_is_back(running_lab)
                  "--storage-address", "198.19.1.77/24", "--strict")
     node.storage_addresses = ["198.19.1.77"]
     node.run(f"ping -c 1 -w 30 -I 198.19.1.77 {store.storage_address}")
-    assert passes_at_a_glance(lab, node)
+    assert passes_quick_check(lab, node)
     node.run("ip link set enp0s3 mtu 1300")
     assert "MTU 1400" in lab.sparklab("apply", node, "--json").stdout
 

@@ -1,4 +1,4 @@
-"""Who did, as the kernel's NFS server, mountd and journald witness it."""
+"""Who did, as the kernel's NFS server, mountd and journald log it."""
 
 import pytest
 from support.audit import events, gaps, pick

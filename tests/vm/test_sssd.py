@@ -4,7 +4,7 @@ import pytest
 
 from support import configure, directory_person, results
 from support.sssd import CONF, use_node_account
-from support.traces import passes_at_a_glance
+from support.traces import passes_quick_check
 
 
 @pytest.fixture(scope="module")
@@ -31,10 +31,10 @@ def test_a_directory_password_leads_to_a_home_over_rdma_on_every_node(lab, grace
     assert first.run("systemctl list-units --failed --no-legend 'sssd*'").lines == []
 
 
-def test_a_glance_passes_a_node_with_mounts_over_rdma_until_sssd_stops(lab, grace):
+def test_a_quick_check_passes_a_node_with_mounts_over_rdma_until_sssd_stops(lab, grace):
     node = lab.nodes[0]
     grace.ssh(node, "true").expect(0)
-    assert passes_at_a_glance(lab, node)
+    assert passes_quick_check(lab, node)
     node.run("systemctl stop sssd")
     assert "it was not running" in lab.sparklab("apply", node, "--json").stdout
     assert lab.ssh(grace.login, node, password="grace-secret").ok
