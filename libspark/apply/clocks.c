@@ -1,5 +1,6 @@
 /* Asks the hosts for the time. */
 #include "apply/fleet.h"
+#include "apply/model.h"
 #include "remote/reply.h"
 #include "store/clock.h"
 

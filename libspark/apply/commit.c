@@ -3,6 +3,7 @@
 
 #include "apply/converge.h"
 #include "apply/losses.h"
+#include "apply/model.h"
 #include "apply/notify.h"
 #include "command/directory_read.h"
 #include "policy/access.h"
@@ -17,7 +18,7 @@ static bool was_narrowed(const struct model *past, const struct node *node,
     const struct export *export_then = model_find(&past->exports, export->id);
 
     return node_then && export_then &&
-           node_then->users->exports[position_in(&past->exports, export_then)].narrowed;
+           node_then->users->exports[position_in(&past->exports, export_then)].made_read_only;
 }
 
 /* A node also goes back to its pools by an end date, or because its owner has left. */
@@ -37,7 +38,7 @@ static spark_status check_roles(spark_lab *lab, const struct model *model)
 
     EACH (export, &model->exports) {
         EACH (node, &model->nodes) {
-            if (!node->users->exports[position_in(&model->exports, export)].narrowed)
+            if (!node->users->exports[position_in(&model->exports, export)].made_read_only)
                 continue;
             if (!past.time)
                 TRY(model_load(lab, lab->now - 1, &past));

@@ -1,5 +1,6 @@
 #include "apply/desired.h"
 
+#include "apply/model.h"
 #include "plan/limits.h"
 #include "plan/node.h"
 #include "plan/server.h"

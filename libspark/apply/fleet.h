@@ -2,6 +2,7 @@
 #pragma once
 
 #include "remote/remote.h"
+#include "store/lab.h"
 #include "store/model.h"
 
 struct fleet {

@@ -2,6 +2,7 @@
 
 #include "apply/host_task.h"
 #include "apply/management.h"
+#include "apply/model.h"
 #include "base/names.h"
 
 spark_status server_resolve_folder(spark_lab *lab, int64_t server_id, struct buffer *path)

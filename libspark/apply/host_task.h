@@ -3,6 +3,7 @@
 
 #include "remote/reply.h"
 #include "remote/script.h"
+#include "store/lab.h"
 #include "store/model.h"
 
 #define AUTO_REPLY(name) CLEANUP(reply_free) struct reply name = {0}

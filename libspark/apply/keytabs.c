@@ -2,6 +2,7 @@
 
 #include "apply/commands.h"
 #include "apply/issuer.h"
+#include "apply/model.h"
 #include "base/date.h"
 #include "base/hostlist.h"
 #include "plan/realm.h"

@@ -1,6 +1,7 @@
 /* Gives hosts their keytabs, and takes removed hosts out of the realm. */
 #pragma once
 
+#include "store/lab.h"
 #include "store/model.h"
 
 /*

@@ -1,6 +1,7 @@
 #include "apply/losses.h"
 
 #include "apply/host_task.h"
+#include "apply/model.h"
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "base/vector.h"

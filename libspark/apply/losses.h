@@ -1,6 +1,7 @@
 /* Whose work, or whose term, a change would end. */
 #pragma once
 
+#include "store/lab.h"
 #include "store/model.h"
 
 /* A node that people lose, or that changes hands. */

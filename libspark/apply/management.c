@@ -1,6 +1,7 @@
 #include "apply/management.h"
 
 #include "apply/host_task.h"
+#include "apply/model.h"
 #include "store/db.h"
 
 spark_status management_describe(struct script *script, const struct host *host)

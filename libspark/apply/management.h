@@ -3,6 +3,7 @@
 #pragma once
 
 #include "remote/script.h"
+#include "store/lab.h"
 #include "store/model.h"
 
 /* Appends templates/host/management.sh. The script must set ssh_user too. `host` may be NULL. */

@@ -1,6 +1,7 @@
 #include "apply/notify.h"
 
 #include "apply/credentials.h"
+#include "apply/model.h"
 #include "apply/usage.h"
 #include "base/date.h"
 #include "remote/remote.h"

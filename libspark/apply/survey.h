@@ -1,6 +1,7 @@
 /* What hosts say of themselves, for doctor and metrics. */
 #pragma once
 
+#include "store/lab.h"
 #include "store/model.h"
 
 struct survey {

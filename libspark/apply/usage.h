@@ -1,6 +1,7 @@
 /* How full the homes and exports are, from one quota report for each filesystem. */
 #pragma once
 
+#include "store/lab.h"
 #include "store/model.h"
 
 struct usage {

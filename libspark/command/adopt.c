@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "apply/management.h"
+#include "apply/model.h"
 #include "base/file.h"
 #include "store/common.h"
 

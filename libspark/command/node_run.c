@@ -1,5 +1,6 @@
 /* Runs the administrator's command on many nodes. */
 #include "apply/fleet.h"
+#include "apply/model.h"
 #include "base/options.h"
 #include "base/quote.h"
 #include "base/text.h"

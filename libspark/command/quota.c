@@ -1,4 +1,5 @@
 /* quota set and quota report. */
+#include "apply/model.h"
 #include "base/text.h"
 #include "command/command.h"
 #include "plan/limits.h"

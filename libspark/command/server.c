@@ -1,5 +1,6 @@
 /* Adds, changes and lists servers. */
 #include "jobs/enroll/server.h"
+#include "apply/model.h"
 #include "backend/nfs/backend.h"
 #include "backend/nfs/export_template.h"
 #include "base/file.h"

@@ -3,6 +3,7 @@
 
 #include "remote/reply.h"
 #include "remote/script.h"
+#include "store/lab.h"
 #include "store/model.h"
 
 /* Its members may log in to the node. */

@@ -3,6 +3,7 @@
 
 #include "remote/reply.h"
 #include "remote/script.h"
+#include "store/lab.h"
 #include "store/model.h"
 
 /* Sets $folders and $locked_folders, the input of host/folders.pl. */

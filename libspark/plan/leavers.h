@@ -2,6 +2,7 @@
 #pragma once
 
 #include "remote/script.h"
+#include "store/lab.h"
 #include "store/model.h"
 
 /* Whether this account of the node's own is a user who is not active. The management one never is.

@@ -1,6 +1,7 @@
 /* What the Kerberos settings come to. */
 #pragma once
 
+#include "store/lab.h"
 #include "store/model.h"
 
 enum keytab_source {

@@ -1,5 +1,6 @@
 #include "plan/server.h"
 
+#include "apply/model.h"
 #include "backend/nfs/backend.h"
 #include "plan/accounts.h"
 #include "plan/identity.h"

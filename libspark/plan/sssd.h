@@ -2,6 +2,7 @@
 #pragma once
 
 #include "remote/script.h"
+#include "store/lab.h"
 #include "store/model.h"
 
 /* Whether the nodes have SSSD, sparklab's or by the settings the site's own. */

@@ -1,7 +1,5 @@
 #include "policy/access.h"
 
-#include "store/lookup.h"
-
 static const struct bitset *granted_members(const struct grant *grant)
 {
     return grant->staff_only ? &grant->group->staff : &grant->group->members;
@@ -76,41 +74,41 @@ static void gather_users(const struct model *model, const struct node *node, str
     bitset_keep_common(users, &model->active);
 }
 
-bool export_may_narrow(const struct export *export)
+bool export_may_turn_read_only(const struct export *export)
 {
     return export->server && !export->server->separates_roles && !export->has_hand_in;
 }
 
-static struct reach reach_of(const struct node_users *audience, const struct export *export)
+static struct reach reach_of(const struct node_users *people, const struct export *export)
 {
-    size_t readers = bitset_count_common(&audience->users, &export->readers);
-    size_t writers = readers ? bitset_count_common(&audience->users, &export->writers) : 0;
+    size_t readers = bitset_count_common(&people->users, &export->readers);
+    size_t writers = readers ? bitset_count_common(&people->users, &export->writers) : 0;
 
     if (readers && export->has_hand_in)
         return (struct reach){.mode = MODE_WRITE};
     if (!writers)
         return (struct reach){.mode = readers ? MODE_READ : MODE_NONE};
-    if (writers < readers && export_may_narrow(export))
-        return (struct reach){.mode = MODE_READ, .narrowed = true};
+    if (writers < readers && export_may_turn_read_only(export))
+        return (struct reach){.mode = MODE_READ, .made_read_only = true};
     return (struct reach){.mode = MODE_WRITE};
 }
 
-static spark_status new_audience(struct model *model, struct node *node, struct error *error)
+static spark_status new_node_users(struct model *model, struct node *node, struct error *error)
 {
     // NOLINTNEXTLINE(bugprone-sizeof-expression): a vector of pointers
     struct node_users **slot = vector_push(&model->node_users);
-    struct node_users *audience = slot ? (*slot = calloc(1, sizeof(*audience))) : NULL;
+    struct node_users *people = slot ? (*slot = calloc(1, sizeof(*people))) : NULL;
 
-    if (audience)
-        audience->exports = calloc(model->exports.count + 1, sizeof(struct reach));
-    if (!audience || !audience->exports)
+    if (people)
+        people->exports = calloc(model->exports.count + 1, sizeof(struct reach));
+    if (!people || !people->exports)
         return fail_memory(error);
-    TRY(bitset_init(&audience->users, model->users.count, error));
-    gather_users(model, node, &audience->users);
-    audience->user_count = bitset_count_common(&audience->users, &audience->users);
+    TRY(bitset_init(&people->users, model->users.count, error));
+    gather_users(model, node, &people->users);
+    people->user_count = bitset_count_common(&people->users, &people->users);
     for (size_t i = 0; i < model->exports.count; i++)
-        audience->exports[i] = reach_of(audience, &model->exports.items[i]);
-    node->users = audience;
+        people->exports[i] = reach_of(people, &model->exports.items[i]);
+    node->users = people;
     return SPARK_OK;
 }
 
@@ -130,6 +128,10 @@ spark_status access_derive(struct model *model, struct error *error)
 {
     AUTO_INTEGERS(examples); /* one shared node for each set of pools */
 
+    TRY(bitset_init(&model->active, model->users.count, error));
+    EACH (user, &model->users)
+        if (streq(user->state, "active") && user->starts_at <= model->time)
+            bitset_add(&model->active, position_in(&model->users, user));
     EACH (export, &model->exports)
         TRY(derive_export(model, export, error));
     EACH (node, &model->nodes) {
@@ -138,7 +140,7 @@ spark_status access_derive(struct model *model, struct error *error)
                 node->users = model->nodes.items[examples.items[i]].users;
         if (node->users)
             continue;
-        TRY(new_audience(model, node, error));
+        TRY(new_node_users(model, node, error));
         if (is_shared(node))
             TRY(integers_add(&examples, (int64_t)position_in(&model->nodes, node), error));
     }
@@ -163,11 +165,6 @@ enum mode user_mode_on(const struct model *model, const struct user *user,
     if (!bitset_has(&node->users->users, position_in(&model->users, user)))
         return MODE_NONE;
     return granted < exported ? granted : exported;
-}
-
-int64_t sooner_end(int64_t a, int64_t b)
-{
-    return !a || (b && b < a) ? b : a;
 }
 
 static bool pools_admit(const struct model *model, const struct node *node, int64_t group_id)

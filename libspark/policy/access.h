@@ -3,12 +3,12 @@
 
 #include "store/model.h"
 
-/* Works out readers, writers and audiences. The last step of model_load(). */
+/* Works out readers, writers and each node's users. The last step of model_load(). */
 MUST_USE spark_status access_derive(struct model *model, struct error *error);
 
 /* Why the node takes nobody at present, or NULL. */
 const char *node_closed_because(const struct node *node);
-/* Whether servers export to it. A node can have an audience before that, while it is prepared. */
+/* Whether servers export to it. A node can have users before that, while it is prepared. */
 bool node_is_served(const struct node *node);
 /* The user whom everything from this node is squashed to, or NULL. */
 const struct user *node_sole_owner(const struct node *node);
@@ -31,8 +31,6 @@ enum local_standing {
 
 enum local_standing user_local_standing(const struct user *user, const struct host *host);
 /* Whether it turns read-only on a node that has both readers and writers. */
-bool export_may_narrow(const struct export *export);
-/* Of two ends, where 0 is none. */
-int64_t sooner_end(int64_t a, int64_t b);
+bool export_may_turn_read_only(const struct export *export);
 /* When someone who may use the node no longer will, by the dates on record. 0 is never. */
 int64_t access_ends_at(const struct model *model, const struct user *user, const struct node *node);

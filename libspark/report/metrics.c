@@ -1,6 +1,7 @@
 /* Prometheus's text format, for the textfile collector of the node exporter. */
 #include <inttypes.h>
 
+#include "apply/model.h"
 #include "apply/observations.h"
 #include "apply/survey.h"
 #include "base/file.h"

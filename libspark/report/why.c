@@ -1,5 +1,6 @@
 /* Explains the model's answer for one person. The verdicts come from the model, never from here. */
 #include "apply/credentials.h"
+#include "apply/model.h"
 #include "base/date.h"
 #include "base/hostlist.h"
 #include "base/options.h"
@@ -306,7 +307,7 @@ static bool depends_on_others(const struct model *model, int64_t user_id, int64_
     const struct user *user = model_find(&model->users, user_id);
     const struct export *export = model_find(&model->exports, export_id);
 
-    return user && export && export_may_narrow(export) &&
+    return user && export && export_may_turn_read_only(export) &&
            user_mode(model, user, export) == MODE_WRITE;
 }
 

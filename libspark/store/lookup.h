@@ -2,11 +2,7 @@
 #pragma once
 
 #include "store/lab.h"
-
-enum {
-    GROUP_EVERYONE = 1,
-    POOL_DEFAULT = 1,
-};
+#include "store/model.h"
 
 MUST_USE spark_status find_user(spark_lab *lab, const char *login, int64_t *id);
 MUST_USE spark_status find_users(spark_lab *lab, const char *const *logins, integers *ids);

@@ -34,12 +34,12 @@ static void free_hosts(struct model *model)
         free(node->owners.items);
         free(node->targets);
     }
-    EACH (audience, &model->node_users) {
-        if (*audience) {
-            bitset_free(&(*audience)->users);
-            free((*audience)->exports);
+    EACH (people, &model->node_users) {
+        if (*people) {
+            bitset_free(&(*people)->users);
+            free((*people)->exports);
         }
-        free(*audience);
+        free(*people);
     }
     free(model->servers.items);
     free(model->nodes.items);

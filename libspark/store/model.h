@@ -1,14 +1,19 @@
 /*
- * The records as they stood at one time, and who could reach what by them. This is the one place
- * that decides access: export rules, mount maps, login lists and `why` are all read from it.
+ * The records as they stood at one time, and who could reach what by them, as plain data. Export
+ * rules, mount maps, login lists and `why` are all read from it. apply/model.h loads one.
  *
- * Sets of users hold positions in model.users. Nodes with the same pools share one audience, so
+ * Sets of users hold positions in model.users. Nodes with the same pools share one node_users, so
  * nothing here grows with users x nodes x exports.
  */
 #pragma once
 
 #include "base/bitset.h"
-#include "store/lab.h"
+#include "base/vector.h"
+
+enum {
+    GROUP_EVERYONE = 1,
+    POOL_DEFAULT = 1,
+};
 
 enum mode {
     MODE_NONE,
@@ -132,8 +137,9 @@ struct node_users {
     size_t user_count;
     struct reach {
         enum mode mode;
-        bool narrowed; /* it has writers too, but the server could not tell them from readers */
-    } * exports;       /* in the order of model.exports */
+        bool made_read_only; /* it has writers too, but the server could not tell them from readers
+                              */
+    } * exports;             /* in the order of model.exports */
 };
 
 struct owner {
@@ -180,17 +186,14 @@ struct model {
     strings texts; /* owns the strings above */
 };
 
-/* Call it inside a transaction, so that all tables are read at one moment. */
-MUST_USE spark_status model_load(spark_lab *lab, int64_t time, struct model *model);
-/*
- * The present, for questions about one user, at a cost that does not grow with the others. Of those
- * it holds only the owners of nodes, so an audience may lack readers and not be `narrowed`.
- */
-MUST_USE spark_status model_load_one(spark_lab *lab, int64_t user_id, struct model *model);
-/* The present, in a snapshot of its own unless a change is open. */
-MUST_USE spark_status model_load_now(spark_lab *lab, struct model *model);
 void model_free(struct model *model);
 #define AUTO_MODEL(name) CLEANUP(model_free) struct model name = {0}
+
+/* Of two ends, where 0 is none. */
+static inline int64_t sooner_end(int64_t a, int64_t b)
+{
+    return !a || (b && b < a) ? b : a;
+}
 
 /* The element of one of the model's vectors that has this id, or NULL. */
 #define model_find(vector, id)                                                                     \

@@ -1,7 +1,7 @@
 /* Reads the records into a model: one query for each table, whatever the size of the lab. */
-#include "policy/access.h"
-#include "store/change.h"
-#include "store/lookup.h"
+#include "store/model_load.h"
+
+#include "store/db.h"
 
 #define HELD "valid_from <= ?1 AND (valid_to IS NULL OR valid_to > ?1)"
 #define NOT_ENDED "(ends_at IS NULL OR ends_at > ?1)"
@@ -505,7 +505,7 @@ static spark_status load_table(spark_lab *lab, struct model *model, const struct
     return in.rows.status;
 }
 
-static spark_status load(spark_lab *lab, int64_t time, int64_t user_id, struct model *model)
+spark_status model_read(spark_lab *lab, int64_t time, int64_t user_id, struct model *model)
 {
     model->time = time;
     for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
@@ -513,28 +513,8 @@ static spark_status load(spark_lab *lab, int64_t time, int64_t user_id, struct m
     if (lab->writable)
         TRY(load_table(lab, model, &passwords, user_id));
 
-    TRY(bitset_init(&model->active, model->users.count, &lab->error));
-    EACH (user, &model->users)
-        if (streq(user->state, "active") && user->starts_at <= time)
-            bitset_add(&model->active, position_in(&model->users, user));
     EACH (node, &model->nodes)
         if (node->also_server)
             model->servers.items[position_in(&model->servers, node->also_server)].also_node = node;
-    return access_derive(model, &lab->error);
-}
-
-spark_status model_load(spark_lab *lab, int64_t time, struct model *model)
-{
-    return load(lab, time, 0, model);
-}
-
-spark_status model_load_one(spark_lab *lab, int64_t user_id, struct model *model)
-{
-    return load(lab, lab->now, user_id, model);
-}
-
-spark_status model_load_now(spark_lab *lab, struct model *model)
-{
-    TRY(snapshot_begin(lab));
-    return snapshot_end(lab, model_load(lab, lab->now, model));
+    return SPARK_OK;
 }

@@ -5,6 +5,7 @@
 #include <sys/file.h>
 
 #include "apply/host_task.h"
+#include "apply/model.h"
 #include "base/date.h"
 #include "base/hostlist.h"
 #include "base/options.h"

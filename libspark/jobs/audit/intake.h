@@ -1,6 +1,7 @@
 /* Turns what templates/audit/fetch.pl printed into events. A host can say anything. */
 #pragma once
 
+#include "store/lab.h"
 #include "store/model.h"
 #include "store/names_at.h"
 

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <math.h>
 
+#include "apply/model.h"
 #include "base/date.h"
 #include "base/file.h"
 #include "base/hostlist.h"

@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "apply/commit.h"
+#include "apply/model.h"
 #include "apply/observations.h"
 #include "base/file.h"
 #include "base/hostlist.h"

@@ -3,6 +3,7 @@
 
 #include "apply/checkpoint.h"
 #include "apply/host_task.h"
+#include "apply/model.h"
 #include "jobs/enroll/node.h"
 #include "remote/keys.h"
 #include "store/change.h"

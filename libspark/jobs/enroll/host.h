@@ -4,6 +4,7 @@
 #include "base/digest.h"
 #include "remote/reply.h"
 #include "remote/script.h"
+#include "store/lab.h"
 #include "store/model.h"
 
 struct enrollment {

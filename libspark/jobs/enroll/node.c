@@ -1,6 +1,7 @@
 #include "jobs/enroll/node.h"
 
 #include "apply/management.h"
+#include "apply/model.h"
 #include "base/hostlist.h"
 #include "base/names.h"
 #include "base/options.h"

@@ -4,6 +4,7 @@
 
 #include "apply/checkpoint.h"
 #include "apply/converge.h"
+#include "apply/model.h"
 #include "plan/layout.h"
 #include "store/common.h"
 #include "store/derive.h"

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "apply/host_task.h"
+#include "apply/model.h"
 #include "base/quote.h"
 #include "policy/access.h"
 #include "store/counters.h"

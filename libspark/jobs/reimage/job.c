@@ -4,6 +4,7 @@
 
 #include "apply/checkpoint.h"
 #include "apply/converge.h"
+#include "apply/model.h"
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "jobs/reimage/file_server.h"

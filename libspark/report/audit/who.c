@@ -4,6 +4,7 @@
  */
 #include "report/audit/who.h"
 
+#include "apply/model.h"
 #include "base/options.h"
 #include "policy/access.h"
 #include "report/audit/filter.h"

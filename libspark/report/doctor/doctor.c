@@ -1,4 +1,5 @@
 /* Runs every check, keeps the findings, and reports them. */
+#include "apply/model.h"
 #include "apply/observations.h"
 #include "base/hostlist.h"
 #include "report/commands.h"

@@ -1,6 +1,7 @@
 /* The lab, written for the tools around it. Each format appends to the listing's text. */
 #pragma once
 
+#include "store/lab.h"
 #include "store/model.h"
 
 /* A server or a node. Names and addresses have been checked, so they need no quoting. */

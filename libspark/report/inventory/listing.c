@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <strings.h>
 
+#include "apply/model.h"
 #include "base/file.h"
 #include "base/options.h"
 #include "base/text.h"

@@ -1,0 +1,15 @@
+/* Loads a model: the store reads the records, and policy works out who may reach what. */
+#pragma once
+
+#include "store/lab.h"
+#include "store/model.h"
+
+/* Call it inside a transaction, so that all tables are read at one moment. */
+MUST_USE spark_status model_load(spark_lab *lab, int64_t time, struct model *model);
+/*
+ * The present, for questions about one user, at a cost that does not grow with the others. Of those
+ * it holds only the owners of nodes, so an export may seem writable on a node where it is not.
+ */
+MUST_USE spark_status model_load_one(spark_lab *lab, int64_t user_id, struct model *model);
+/* The present, in a snapshot of its own unless a change is open. */
+MUST_USE spark_status model_load_now(spark_lab *lab, struct model *model);
