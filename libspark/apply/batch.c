@@ -96,11 +96,11 @@ static spark_status describe(struct visit *visit, struct script *script)
     return script_check(script);
 }
 
-static bool deserves_a_glance(const struct visit *visit, const struct script *script)
+static bool deserves_quick_check(const struct visit *visit, const struct script *script)
 {
     const struct host *host = visit->host;
 
-    return script->has_quick_check && !script->glance.is_ruled_out &&
+    return script->has_quick_check && !script->quick_check.is_ruled_out &&
            host->applied_generation >= host->wanted_generation &&
            !streq(visit->round->action, "undo");
 }
@@ -111,14 +111,14 @@ static spark_status prepare(struct remote_job *job, struct error *error)
     AUTO_SCRIPT(script, visit->round->lab);
 
     if (describe(visit, &script) != SPARK_OK)
-        return fail(error, SPARK_FAILED, "%s", script.lab->error.message);
+        return fail(error, SPARK_FAILED, "%s", script.error->message);
     buffer_free(&job->input);
-    if (!deserves_a_glance(visit, &script)) {
+    if (!deserves_quick_check(visit, &script)) {
         job->input = script.text;
         script.text = (struct buffer){0};
         return job_run_input_as_root(job, NULL, error);
     }
-    TRY(quick_check_render(&script.glance, script.text.length, &job->input, error));
+    TRY(quick_check_render(&script.quick_check, script.text.length, &job->input, error));
     TRY(job_run_input_as_root(job, NULL, error));
     buffer_add_buffer(&job->input, &script.text);
     job->held_back = script.text.length;

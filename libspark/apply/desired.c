@@ -41,14 +41,16 @@ static spark_status find_profile(spark_lab *lab, struct desired *desired, const 
     struct profile *profile = vector_push(&desired->profiles);
     if (!profile || !(profile->key = buffer_take(&key)))
         return fail_memory(&lab->error);
-    profile->script = (struct script){.lab = lab, .has_quick_check = true};
+    profile->script = SCRIPT_FOR(lab);
+    profile->script.has_quick_check = true;
     TRY(node_describe_profile(&profile->script, &desired->model, node));
     return digest_buffer(&profile->script.text, profile->digest, &lab->error);
 }
 
 static spark_status make_profiles(spark_lab *lab, struct desired *desired)
 {
-    desired->node_code = (struct script){.lab = lab, .has_quick_check = true};
+    desired->node_code = SCRIPT_FOR(lab);
+    desired->node_code.has_quick_check = true;
     TRY(node_describe_code(&desired->node_code));
     desired->node_profiles = calloc(desired->model.nodes.count + 1, sizeof(size_t));
     if (!desired->node_profiles)

@@ -22,7 +22,7 @@ spark_status server_resolve_folder(spark_lab *lab, int64_t server_id, struct buf
     script_include(&script, "server/resolve.sh");
     TRY(script_check(&script));
 
-    spark_status status = run_errand(&server->host, &script, &reply);
+    spark_status status = host_task_run(lab, &server->host, &script, &reply);
     const char *real = reply_fact(&reply, "folder");
     const char *objection = reply_fact(&reply, "objection");
     AUTO_BUFFER(resolved);

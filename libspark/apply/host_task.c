@@ -7,118 +7,119 @@ enum {
     LOCAL_OUTPUT_LIMIT = 1 << 20
 };
 
-void host_tasks_free(errands *list)
+void host_tasks_free(host_tasks *list)
 {
-    EACH (errand, list) {
-        script_free(&errand->script);
-        remote_job_clear(&errand->job);
-        reply_free(&errand->reply);
-        buffer_free(&errand->detail);
+    EACH (task, list) {
+        script_free(&task->script);
+        remote_job_clear(&task->job);
+        reply_free(&task->reply);
+        buffer_free(&task->detail);
     }
     free(list->items);
-    *list = (errands){0};
+    *list = (host_tasks){0};
 }
 
-spark_status host_tasks_add(spark_lab *lab, errands *list, const struct host *host,
-                            struct script **script)
+spark_status host_tasks_add(spark_lab *lab, host_tasks *list, const struct host *host,
+                            const char *templates, struct script **script)
 {
-    struct host_task *errand = vector_push(list);
+    struct host_task *task = vector_push(list);
 
-    if (!errand)
+    if (!task)
         return fail_memory(&lab->error);
-    errand->host = host;
-    errand->script.lab = lab;
-    *script = &errand->script;
+    task->host = host;
+    task->script = SCRIPT_FOR(lab);
+    script_include(&task->script, templates);
+    *script = &task->script;
     return SPARK_OK;
 }
 
-spark_status host_task_prepare(const struct fleet *fleet, struct host_task *errand)
+spark_status host_task_prepare(const struct fleet *fleet, struct host_task *task)
 {
-    TRY(script_check(&errand->script));
-    remote_job_clear(&errand->job);
-    fleet_address_job(fleet, errand->host, &errand->job);
-    errand->job.data = errand;
-    buffer_add_buffer(&errand->job.input, &errand->script.text);
-    return job_run_input_as_root(&errand->job, NULL, &fleet->lab->error);
+    TRY(script_check(&task->script));
+    remote_job_clear(&task->job);
+    fleet_address_job(fleet, task->host, &task->job);
+    task->job.data = task;
+    buffer_add_buffer(&task->job.input, &task->script.text);
+    return job_run_input_as_root(&task->job, NULL, &fleet->lab->error);
 }
 
-spark_status host_task_take_answer(spark_lab *lab, struct host_task *errand)
+spark_status host_task_take_answer(spark_lab *lab, struct host_task *task)
 {
-    errand->finished_at = date_now();
-    TRY(reply_parse(&errand->job, &errand->reply, &lab->error));
-    errand->failure = reply_failure(&errand->job, &errand->reply, &errand->detail);
+    task->finished_at = date_now();
+    TRY(reply_parse(&task->job, &task->reply, &lab->error));
+    task->failure = reply_failure(&task->job, &task->reply, &task->detail);
     return SPARK_OK;
 }
 
-static spark_status take_answers(const struct fleet *fleet, const char *task, size_t total)
+static spark_status take_answers(const struct fleet *fleet, const char *title, size_t total)
 {
     spark_lab *lab = fleet->lab;
 
     for (size_t done = 0; done < total; done++) {
         struct remote_job *job;
-        if (task)
-            lab_progress(lab, task, done, total);
+        if (title)
+            lab_progress(lab, title, done, total);
         TRY(remote_pool_next(fleet->pool, &job, &lab->error));
         TRY(host_task_take_answer(lab, job->data));
     }
-    if (task)
-        lab_progress(lab, task, total, total);
+    if (title)
+        lab_progress(lab, title, total, total);
     return SPARK_OK;
 }
 
-static spark_status run_all(spark_lab *lab, const char *task, errands *list, bool is_long)
+static spark_status run_all(spark_lab *lab, const char *title, host_tasks *list, bool is_long)
 {
     AUTO_FLEET(fleet);
     size_t total = 0;
 
     TRY(fleet_open(lab, &fleet));
-    EACH (errand, list) {
-        if (!errand->host->enrolled) {
-            errand->failure = "failed";
-            buffer_add(&errand->detail, "not enrolled");
+    EACH (task, list) {
+        if (!task->host->enrolled) {
+            task->failure = "failed";
+            buffer_add(&task->detail, "not enrolled");
             continue;
         }
-        TRY(host_task_prepare(&fleet, errand));
+        TRY(host_task_prepare(&fleet, task));
         if (is_long)
-            errand->job.limit_ms = 0;
-        TRY(remote_pool_add(fleet.pool, &errand->job, &lab->error));
+            task->job.limit_ms = 0;
+        TRY(remote_pool_add(fleet.pool, &task->job, &lab->error));
         total++;
     }
-    return take_answers(&fleet, task, total);
+    return take_answers(&fleet, title, total);
 }
 
-spark_status host_tasks_run(spark_lab *lab, const char *task, errands *list)
+spark_status host_tasks_run(spark_lab *lab, const char *title, host_tasks *list)
 {
-    return run_all(lab, task, list, false);
+    return run_all(lab, title, list, false);
 }
 
-spark_status host_tasks_run_here(spark_lab *lab, const char *task, int64_t limit_ms, errands *list)
+spark_status host_tasks_run_here(spark_lab *lab, const char *title, int64_t limit_ms,
+                                 host_tasks *list)
 {
     AUTO_FLEET(fleet);
 
     TRY(fleet_open(lab, &fleet));
-    EACH (errand, list) {
-        struct remote_job *job = &errand->job;
-        TRY(script_check(&errand->script));
+    EACH (task, list) {
+        struct remote_job *job = &task->job;
+        TRY(script_check(&task->script));
         *job = (struct remote_job){
-            .limit_ms = limit_ms, .output_limit = LOCAL_OUTPUT_LIMIT, .data = errand};
-        buffer_add_buffer(&job->input, &errand->script.text);
+            .limit_ms = limit_ms, .output_limit = LOCAL_OUTPUT_LIMIT, .data = task};
+        buffer_add_buffer(&job->input, &task->script.text);
         buffer_add(&job->command, "exec ");
         job_run_input(job);
         TRY(remote_pool_add(fleet.pool, job, &lab->error));
     }
-    return take_answers(&fleet, task, list->count);
+    return take_answers(&fleet, title, list->count);
 }
 
-static spark_status run_one(const struct host *host, const struct script *script, bool is_long,
-                            struct reply *reply)
+static spark_status run_one(spark_lab *lab, const struct host *host, const struct script *script,
+                            bool is_long, struct reply *reply)
 {
-    spark_lab *lab = script->lab;
     AUTO_HOST_TASKS(list);
     struct script *copy;
 
     TRY(script_check(script));
-    TRY(host_tasks_add(lab, &list, host, &copy));
+    TRY(host_tasks_add(lab, &list, host, "", &copy));
     buffer_add_buffer(&copy->text, &script->text);
     TRY(run_all(lab, NULL, &list, is_long));
     reply_free(reply);
@@ -129,20 +130,21 @@ static spark_status run_one(const struct host *host, const struct script *script
     return SPARK_OK;
 }
 
-spark_status run_errand(const struct host *host, const struct script *script, struct reply *reply)
+spark_status host_task_run(spark_lab *lab, const struct host *host, const struct script *script,
+                           struct reply *reply)
 {
-    return run_one(host, script, false, reply);
+    return run_one(lab, host, script, false, reply);
 }
 
-spark_status run_long_errand(const struct host *host, const char *name, const struct script *script,
-                             struct reply *reply)
+spark_status host_task_run_detached(spark_lab *lab, const struct host *host, const char *name,
+                                    const struct script *script, struct reply *reply)
 {
-    AUTO_SCRIPT(runner, script->lab);
+    AUTO_SCRIPT(runner, lab);
 
     TRY(script_check(script));
     script_include(&runner, "host/common.sh");
     script_set(&runner, "job_name", name);
     script_set_buffer(&runner, "job_script", &script->text);
     script_include(&runner, "host/detach.sh");
-    return run_one(host, &runner, true, reply);
+    return run_one(lab, host, &runner, true, reply);
 }

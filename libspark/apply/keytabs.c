@@ -60,7 +60,7 @@ static spark_status add_order(struct batch *batch, const struct host *host)
     if (!order)
         return fail_memory(&batch->lab->error);
     order->host = keytab_holder(host);
-    order->delivery.lab = batch->lab;
+    order->delivery = SCRIPT_FOR(batch->lab);
     host_kerberos_name(batch->lab, host, &order->name);
     return buffer_check(&order->name, &batch->lab->error);
 }
@@ -73,12 +73,12 @@ static void fail_order(spark_lab *lab, struct order *order, spark_status status)
     lab->error.message[0] = '\0';
 }
 
-static bool host_task_went_well(struct order *order, const struct host_task *errand)
+static bool host_task_went_well(struct order *order, const struct host_task *task)
 {
-    order->failure = errand->failure;
-    if (errand->failure)
-        buffer_add_buffer(&order->detail, &errand->detail);
-    return !errand->failure;
+    order->failure = task->failure;
+    if (task->failure)
+        buffer_add_buffer(&order->detail, &task->detail);
+    return !task->failure;
 }
 
 static spark_status read_record(struct batch *batch, struct order *order)
@@ -163,7 +163,7 @@ static spark_status survey_and_issue(struct batch *batch, struct issuer *issuer)
     EACH (order, &batch->orders) {
         struct script *script;
         TRY(read_record(batch, order));
-        TRY(host_tasks_add(lab, &surveys, order->host, &script));
+        TRY(host_tasks_add(lab, &surveys, order->host, "", &script));
         issuer_describe_survey(issuer, order->name.data, batch->is_rotation && order->issued_at,
                                script);
     }
@@ -190,7 +190,7 @@ static spark_status deliver(struct batch *batch)
         struct script *script;
         if (order->failure || order->is_done)
             continue;
-        TRY(host_tasks_add(batch->lab, &deliveries, order->host, &script));
+        TRY(host_tasks_add(batch->lab, &deliveries, order->host, "", &script));
         buffer_add_buffer(&script->text, &order->delivery.text);
     }
     TRY(host_tasks_run(batch->lab, "delivering keytabs", &deliveries));

@@ -300,21 +300,20 @@ spark_status losses_look(spark_lab *lab, struct losses *losses)
         return SPARK_OK;
     EACH (stake, &losses->stakes) {
         struct script *script;
-        TRY(host_tasks_add(lab, &list, &stake->node->host, &script));
-        script_include(script, "host/common.sh node/work.sh");
+        TRY(host_tasks_add(lab, &list, &stake->node->host, "host/common.sh node/work.sh", &script));
         script_set(script, "scratch", lab_setting(lab, "lab.scratch"));
         script_set(script, "with_scratch",
                    stake->changes_hands && !stake->keeps_scratch ? "yes" : "");
         buffer_add(&script->text, "report_work\n");
     }
     TRY(host_tasks_run(lab, "looking for work", &list));
-    EACH (errand, &list) {
-        const struct stake *stake = &losses->stakes.items[position_in(&list, errand)];
+    EACH (task, &list) {
+        const struct stake *stake = &losses->stakes.items[position_in(&list, task)];
         /* That a node does not answer is the usual reason to remove it. */
-        if (errand->failure && !stake->is_removed)
+        if (task->failure && !stake->is_removed)
             TRY(count(lab, past, stake, NULL, &unknown));
-        TRY(count_reported(lab, past, stake, &errand->reply, "processes", &processes));
-        TRY(count_reported(lab, past, stake, &errand->reply, "scratch", &scratch));
+        TRY(count_reported(lab, past, stake, &task->reply, "processes", &processes));
+        TRY(count_reported(lab, past, stake, &task->reply, "scratch", &scratch));
     }
     TRY(tell(lab, losses, &processes, "would lose running processes on"));
     TRY(tell(lab, losses, &scratch, "would lose scratch files on"));

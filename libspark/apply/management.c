@@ -26,15 +26,14 @@ spark_status management_describe(struct script *script, const struct host *host)
     return script_check(script);
 }
 
-static spark_status add_question(spark_lab *lab, errands *list, const struct host *host,
+static spark_status add_question(spark_lab *lab, host_tasks *list, const struct host *host,
                                  const char *folder)
 {
     struct script *script;
 
     if (!host->enrolled)
         return SPARK_OK;
-    TRY(host_tasks_add(lab, list, host, &script));
-    script_include(script, "host/common.sh");
+    TRY(host_tasks_add(lab, list, host, "host/common.sh", &script));
     TRY(management_describe(script, host));
     script_set(script, "ssh_user", host->ssh_user);
     script_set(script, "folder", folder);
@@ -60,9 +59,9 @@ spark_status management_check_setting(spark_lab *lab, const char *key, const cha
     if (list.count)
         TRY(host_tasks_run(lab, NULL, &list));
     /* A host that does not answer checks for itself, before it uses the folder. */
-    EACH (errand, &list)
-        if (reply_fact(&errand->reply, "objection"))
+    EACH (task, &list)
+        if (reply_fact(&task->reply, "objection"))
             return lab_fail(lab, SPARK_REFUSED, "%s %.200s is refused on %s: %s", key, value,
-                            errand->host->name, reply_fact(&errand->reply, "objection"));
+                            task->host->name, reply_fact(&task->reply, "objection"));
     return SPARK_OK;
 }

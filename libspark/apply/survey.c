@@ -139,7 +139,7 @@ static spark_status describe_node(struct script *script, const struct model *mod
     script_include(script, "host/accounts.sh node/sudoers.sh health/node.sh");
     script_set_template(script, "mounts_program", "health/mounts.pl", NULL);
     script_set(script, "addresses", node->storage_address);
-    script_set(script, "prefix", lab_setting(script->lab, "lab.prefix"));
+    script_set(script, "prefix", script_setting(script, "lab.prefix"));
     script_set_buffer(script, "routes", &routes);
     TRY(set_logins(script, model, &node->users->users));
     buffer_add(&script->text, kind == SURVEY_COUNTERS ? "survey nfs_counters link_counters routes\n"
@@ -171,7 +171,7 @@ static spark_status describe_server(struct script *script, const struct model *m
 }
 
 static spark_status add_host(spark_lab *lab, const struct model *model, enum survey_kind kind,
-                             struct survey wanted, surveys *list, errands *visits)
+                             struct survey wanted, surveys *list, host_tasks *visits)
 {
     struct survey *survey = vector_push(list);
     struct script *script;
@@ -179,7 +179,7 @@ static spark_status add_host(spark_lab *lab, const struct model *model, enum sur
     if (!survey)
         return fail_memory(&lab->error);
     *survey = wanted;
-    TRY(host_tasks_add(lab, visits, wanted.host, &script));
+    TRY(host_tasks_add(lab, visits, wanted.host, "", &script));
     if (!wanted.host->enrolled)
         return SPARK_OK;
     script_include(script, "host/common.sh health/survey.sh health/links.sh");
@@ -207,17 +207,17 @@ static void bound_skew(const spark_lab *lab, struct survey *survey, const json_t
     survey->may_lag = least < -limit && (double)survey->skew_ms >= -limit;
 }
 
-static spark_status take_answer(spark_lab *lab, struct survey *survey, struct host_task *errand,
+static spark_status take_answer(spark_lab *lab, struct survey *survey, struct host_task *task,
                                 int64_t asked_at)
 {
-    if (errand->failure) {
-        survey->failure = buffer_take(&errand->detail);
+    if (task->failure) {
+        survey->failure = buffer_take(&task->detail);
         return survey->failure ? SPARK_OK : fail_memory(&lab->error);
     }
-    TRY(facts_parse(&errand->reply.facts, &survey->facts, &lab->error));
-    survey->accounts = errand->reply.accounts;
-    errand->reply.accounts = (strings){0};
-    bound_skew(lab, survey, survey->facts, asked_at, errand->finished_at);
+    TRY(facts_parse(&task->reply.facts, &survey->facts, &lab->error));
+    survey->accounts = task->reply.accounts;
+    task->reply.accounts = (strings){0};
+    bound_skew(lab, survey, survey->facts, asked_at, task->finished_at);
     return SPARK_OK;
 }
 
@@ -230,8 +230,7 @@ static spark_status ask_doubtful_clocks(spark_lab *lab, surveys *list)
     EACH (survey, list) {
         if (!survey->may_lag)
             continue;
-        TRY(host_tasks_add(lab, &visits, survey->host, &script));
-        script_include(script, "host/common.sh health/survey.sh");
+        TRY(host_tasks_add(lab, &visits, survey->host, "host/common.sh health/survey.sh", &script));
         buffer_add(&script->text, "survey\n");
     }
     if (!visits.count)

@@ -23,9 +23,9 @@ static int compare_folders(const void *a, const void *b)
 }
 
 /* These lines bypass the reply, whose lists are shorter than a large lab's. */
-static void take_use(const struct host_task *errand, struct usage_report *report)
+static void take_use(const struct host_task *task, struct usage_report *report)
 {
-    for (const char *at = buffer_text(&errand->job.out); (at = strstr(at, USE_MARK));) {
+    for (const char *at = buffer_text(&task->job.out); (at = strstr(at, USE_MARK));) {
         char line[80] = "";
         int64_t numbers[3];
         at += strlen(USE_MARK);
@@ -38,7 +38,7 @@ static void take_use(const struct host_task *errand, struct usage_report *report
         const struct usage key = {.user = &(struct user){.project_id = numbers[0]}};
         struct usage *folder = bsearch(&key, report->folders.items, report->folders.count,
                                        sizeof(key), compare_folders);
-        if (folder && &folder->server->host == errand->host) {
+        if (folder && &folder->server->host == task->host) {
             folder->measured = true;
             folder->used_bytes = numbers[1] * 1024;
             folder->used_files = numbers[2];
@@ -46,15 +46,15 @@ static void take_use(const struct host_task *errand, struct usage_report *report
     }
 }
 
-static spark_status take_answer(spark_lab *lab, const struct host_task *errand,
+static spark_status take_answer(spark_lab *lab, const struct host_task *task,
                                 struct usage_report *report)
 {
     struct capacity *capacity = vector_push(&report->servers);
 
     if (!capacity)
         return fail_memory(&lab->error);
-    capacity->server = (const struct server *)errand->host;
-    capacity->measured = reply_space(&errand->reply, &capacity->size_bytes, &capacity->free_bytes);
+    capacity->server = (const struct server *)task->host;
+    capacity->measured = reply_space(&task->reply, &capacity->size_bytes, &capacity->free_bytes);
     EACH (folder, &report->folders) {
         if (folder->server != capacity->server)
             continue;
@@ -64,11 +64,11 @@ static spark_status take_answer(spark_lab *lab, const struct host_task *errand,
             capacity->promised_bytes = INT64_MAX;
     }
     if (report->folders.count)
-        take_use(errand, report);
-    EACH (note, &errand->reply.notes)
-        lab_warn(lab, "%s: %s", errand->host->name, *note);
-    if (errand->failure)
-        lab_warn(lab, "%s: %s", errand->host->name, buffer_text(&errand->detail));
+        take_use(task, report);
+    EACH (note, &task->reply.notes)
+        lab_warn(lab, "%s: %s", task->host->name, *note);
+    if (task->failure)
+        lab_warn(lab, "%s: %s", task->host->name, buffer_text(&task->detail));
     return SPARK_OK;
 }
 
@@ -79,15 +79,14 @@ spark_status usage_measure(spark_lab *lab, const struct model *model, struct usa
     EACH (server, &model->servers) {
         struct script *script;
         TRY(limits_load(lab, model, server, report));
-        TRY(host_tasks_add(lab, &list, &server->host, &script));
-        script_include(script, "host/common.sh");
+        TRY(host_tasks_add(lab, &list, &server->host, "host/common.sh", &script));
         limits_describe(script, server, report);
         buffer_add(&script->text, "report_use\n");
     }
     if (report->folders.count)
         qsort(report->folders.items, report->folders.count, sizeof(struct usage), compare_folders);
     TRY(host_tasks_run(lab, NULL, &list));
-    EACH (errand, &list)
-        TRY(take_answer(lab, errand, report));
+    EACH (task, &list)
+        TRY(take_answer(lab, task, report));
     return SPARK_OK;
 }

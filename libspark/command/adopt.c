@@ -50,7 +50,7 @@ spark_status adoption_ask(const struct adoption *adoption, struct script *script
     TRY(management_describe(script, adoption->host));
     script_set(script, "ssh_user", adoption->host->ssh_user);
     buffer_printf(&script->text, "%s\n", function);
-    return run_errand(adoption->host, script, reply);
+    return host_task_run(adoption->lab, adoption->host, script, reply);
 }
 
 void adoption_check_overlap(const struct adoption *adoption, const char *path, struct buffer *why)

@@ -360,7 +360,8 @@ spark_status homes_change_owners(const struct adoption *adoption, const struct o
     script_set_template(&script, "chown_program", "semester/chown.pl", NULL);
     buffer_add(&script.text, "change_owners\n");
 
-    spark_status status = run_long_errand(adoption->host, "adopt", &script, &reply);
+    spark_status status =
+        host_task_run_detached(adoption->lab, adoption->host, "adopt", &script, &reply);
     EACH (note, &reply.notes)
         lab_warn(lab, "%s", *note);
     if (status != SPARK_OK)

@@ -110,8 +110,8 @@ static void add_primary_groups(struct buffer *group, integers *gids)
 void want_accounts(struct script *script, const struct model *model,
                    const struct host_people *people)
 {
-    const char *prefix = lab_setting(script->lab, "lab.prefix");
-    const char *shell = lab_setting(script->lab, "lab.shell");
+    const char *prefix = script_setting(script, "lab.prefix");
+    const char *shell = script_setting(script, "lab.shell");
     AUTO_BUFFER(passwd);
     AUTO_BUFFER(shadow);
     AUTO_BUFFER(group);
@@ -133,7 +133,7 @@ void want_accounts(struct script *script, const struct model *model,
                       admitted && user->password_hash ? user->password_hash : "*",
                       admitted ? "" : "1");
         if (script->status == SPARK_OK)
-            script->status = integers_add(&gids, user->gid, &script->lab->error);
+            script->status = integers_add(&gids, user->gid, script->error);
     }
     add_primary_groups(&group, &gids);
     script_want(script, (struct host_file){"accounts", "/var/lib/extrausers/group", NULL, NULL},

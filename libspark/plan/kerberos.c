@@ -54,8 +54,8 @@ static spark_status describe_code(struct script *script)
 {
     enum keytab_source source = keytab_source(script->lab);
 
-    script_include_for(script, GLANCE_KERBEROS, "identity/kerberos.sh");
-    script_set(script, "realm", lab_setting(script->lab, "kerberos.realm"));
+    script_include_for(script, QUICK_CHECK_KERBEROS, "identity/kerberos.sh");
+    script_set(script, "realm", script_setting(script, "kerberos.realm"));
     script_set(script, "keytab_owner", source > KEYTABS_SITE ? "sparklab" : "site");
     if (source != KEYTABS_NONE)
         return want_realm(script);
@@ -75,7 +75,7 @@ static void want_name_mapping(struct script *script, bool is_wanted)
     script->text.failed |= domain.failed;
     script_want_template(
         script, idmap_file, "identity/idmapd.conf",
-        (const struct template_value[]){{"realm", lab_setting(script->lab, "kerberos.realm")},
+        (const struct template_value[]){{"realm", script_setting(script, "kerberos.realm")},
                                         {"domain", buffer_text(&domain)},
                                         {0}});
 }
@@ -96,7 +96,7 @@ static spark_status describe_host(struct script *script, const struct host *host
     script_set_buffer(script, "kerberos_name", &name);
     script_set(script, "keytab_is_stale", is_stale ? "yes" : NULL);
     script_set(script, "secure_nfs", is_secure ? "yes" : NULL);
-    script->glance.needs[GLANCE_KERBEROS] = has_realm || is_secure;
+    script->quick_check.needs[QUICK_CHECK_KERBEROS] = has_realm || is_secure;
     want_name_mapping(script, has_realm && is_secure);
     return script_check(script);
 }

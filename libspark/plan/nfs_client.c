@@ -9,12 +9,12 @@ spark_status want_read_ahead(struct script *script)
     AUTO_BUFFER(kib);
     int64_t bytes;
 
-    TRY(size_parse(lab_setting(script->lab, "nfs.read_ahead"), &bytes, &script->lab->error));
+    TRY(size_parse(script_setting(script, "nfs.read_ahead"), &bytes, script->error));
     buffer_add_number(&kib, bytes / 1024);
     script_want_template(
         script, (struct host_file){"client", "/etc/nfs.conf.d/sparklab-client.conf", NULL, NULL},
         "config/nfs-client.conf", (const struct template_value[]){{"kib", buffer_text(&kib)}, {0}});
-    return buffer_check(&kib, &script->lab->error);
+    return buffer_check(&kib, script->error);
 }
 
 void want_client_id(struct script *script, const struct model *model, const struct node *node)
@@ -39,7 +39,7 @@ static void want_interface(struct script *script, const struct node *node)
         script_want_absent(script, file);
         return;
     }
-    script->glance.needs[GLANCE_NETWORK] = true;
+    script->quick_check.needs[QUICK_CHECK_NETWORK] = true;
     buffer_printf(&address, "%s/%" PRId64, node->storage_address, node->storage_prefix);
     if (node->mtu)
         buffer_printf(&mtu, "      mtu: %" PRId64 "\n", node->mtu);
@@ -62,7 +62,7 @@ void want_storage_network(struct script *script, const struct model *model, cons
         if (!target)
             continue;
         buffer_printf(&targets, "%s=%s ", target, node_transport(node, server));
-        script->glance.needs[GLANCE_NETWORK] |= node_uses_rdma(node, server);
+        script->quick_check.needs[QUICK_CHECK_NETWORK] |= node_uses_rdma(node, server);
     }
     script_set_buffer(script, "targets", &targets);
     script_set(script, "storage_address", node->storage_address);

@@ -33,9 +33,9 @@ spark_status node_describe_code(struct script *script)
     script_include(script,
                    "node/sudoers.sh node/leavers.sh node/revoked.sh node/trim.sh node/main.sh");
     TRY(management_describe(script, NULL));
-    script_include_for(script, GLANCE_NETWORK, "node/network.sh");
+    script_include_for(script, QUICK_CHECK_NETWORK, "node/network.sh");
     TRY(identity_describe_node_code(script));
-    script_include_glance(script);
+    script_include_quick_check(script);
     script_set(script, "role", "node");
     script_set(script, "prefix", lab_setting(lab, "lab.prefix"));
     script_set(script, "scratch", lab_setting(lab, "lab.scratch"));
@@ -80,15 +80,15 @@ static void want_people(struct script *script, const struct model *model,
 static void want_scratch(struct script *script, const struct model *model,
                          const struct bitset *admitted)
 {
-    const char *scratch = lab_setting(script->lab, "lab.scratch");
+    const char *scratch = script_setting(script, "lab.scratch");
     AUTO_BUFFER(folders);
 
     buffer_printf(&folders, "top\t%s\t755\n", scratch);
-    quick_check_expect(&script->glance, ".", S_IFDIR | 0755, 0, 0);
+    quick_check_expect(&script->quick_check, ".", S_IFDIR | 0755, 0, 0);
     EACH_MEMBER (position, admitted) {
         const struct user *user = &model->users.items[position];
         add_personal_folder(&folders, "scratch", scratch, user);
-        quick_check_expect(&script->glance, user->login, S_IFDIR | 0700, user->uid, user->gid);
+        quick_check_expect(&script->quick_check, user->login, S_IFDIR | 0700, user->uid, user->gid);
     }
     script_set_bulk(script, "folders", &folders);
 }
@@ -99,7 +99,7 @@ spark_status node_describe_profile(struct script *script, const struct model *mo
     AUTO_PEOPLE(people);
 
     /* A node that is the server too gets the same accounts from both of its scripts. */
-    TRY(host_people_find(model, node->also_server, node, &people, &script->lab->error));
+    TRY(host_people_find(model, node->also_server, node, &people, script->error));
     want_accounts(script, model, &people);
     want_people(script, model, &people.admitted);
     want_scratch(script, model, &people.admitted);

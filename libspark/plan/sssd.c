@@ -325,11 +325,11 @@ spark_status sssd_describe(struct script *script)
 {
     bool has_directory = lab_has_directory(script->lab);
 
-    script_include_for(script, GLANCE_SSSD, "identity/sssd.sh");
+    script_include_for(script, QUICK_CHECK_SSSD, "identity/sssd.sh");
     want_account_check(script);
     if (has_directory && is_managed(script->lab)) {
         script_set(script, "sssd_owner", "sparklab");
-        script->glance.needs[GLANCE_SSSD] = true;
+        script->quick_check.needs[QUICK_CHECK_SSSD] = true;
         TRY(want_config(script));
     } else {
         script_set(script, "sssd_owner", has_directory ? "site" : NULL);

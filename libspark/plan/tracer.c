@@ -34,8 +34,8 @@ static const char folders_path[] = TRACER_FOLDER "folders";
 static void want_tracer(struct script *script, const struct buffer *folders)
 {
     const struct template_value values[] = {
-        {"spool_megabytes", lab_setting(script->lab, "audit.spool_megabytes")},
-        {"coalesce_seconds", lab_setting(script->lab, "audit.coalesce_seconds")},
+        {"spool_megabytes", script_setting(script, "audit.spool_megabytes")},
+        {"coalesce_seconds", script_setting(script, "audit.coalesce_seconds")},
         {0},
     };
 

@@ -24,7 +24,7 @@ static void want_end_dates(struct script *script, const struct model *model,
                            const struct node *node, const struct bitset *users)
 {
     const struct host_file file = {"environment", NODE_FILES "/end-dates", "600", NULL};
-    bool shown = setting_flag(script->lab->settings, "node.login_message");
+    bool shown = setting_flag(script->settings, "node.login_message");
     AUTO_BUFFER(ends);
 
     EACH_MEMBER (position, users) {

@@ -13,7 +13,7 @@ enum {
 
 void want_scratch_environment(struct script *script)
 {
-    const struct template_value values[] = {{"scratch", lab_setting(script->lab, "lab.scratch")},
+    const struct template_value values[] = {{"scratch", script_setting(script, "lab.scratch")},
                                             {0}};
 
     script_want_template(script, (struct host_file){"environment", ENVIRONMENT, NULL, NULL},
@@ -26,8 +26,7 @@ void want_scratch_environment(struct script *script)
 static void note_range_of(struct script *script, int64_t id, int64_t first, integers *taken)
 {
     if (id >= first && script->status == SPARK_OK)
-        script->status =
-            integers_add(taken, (id - first) / SUBIDS_PER_USER + 1, &script->lab->error);
+        script->status = integers_add(taken, (id - first) / SUBIDS_PER_USER + 1, script->error);
 }
 
 /* Whoever had a range with a real id in it could act as that id on the server. */
@@ -48,8 +47,8 @@ static void find_taken_ranges(struct script *script, const struct model *model, 
 /* A user has the same range on every node, and no other user ever has it. */
 void want_subids(struct script *script, const struct model *model, const struct bitset *users)
 {
-    int64_t first = setting_number(script->lab->settings, "node.first_subid");
-    bool wanted = setting_flag(script->lab->settings, "node.subids");
+    int64_t first = setting_number(script->settings, "node.first_subid");
+    bool wanted = setting_flag(script->settings, "node.subids");
     AUTO_INTEGERS(taken);
     /* So that the node still knows its old lines after the settings have changed. */
     const struct host_file reminder = {"subids", "/var/lib/sparklab-host/first-subid", NULL, NULL};
@@ -104,7 +103,7 @@ void want_session_environment(struct script *script, const struct model *model,
         script_want_absent(script, file);
         return;
     }
-    buffer_printf(&folder, "%s/share/%s", lab_setting(script->lab, "lab.prefix"), models->name);
+    buffer_printf(&folder, "%s/share/%s", script_setting(script, "lab.prefix"), models->name);
     buffer_printf(&readers, "lab-%s-ro", models->name);
     script->text.failed |= folder.failed || readers.failed;
     script_want_template(script, file, "config/environment-models",

@@ -1,6 +1,6 @@
 /*
- * The short script that is enough for a node which is in order; see templates/node/glance.sh. It is
- * gathered from the same templates and wishes as the whole script.
+ * The short script that is enough for a node which is in order; see templates/node/quick-check.sh.
+ * It is gathered from the same templates and wishes as the whole script.
  */
 #pragma once
 
@@ -10,39 +10,39 @@
 
 /* Code that only some nodes need. Each byte costs the shell time. */
 enum quick_check_section {
-    GLANCE_ALWAYS,
-    GLANCE_KERBEROS,
-    GLANCE_SSSD,
-    GLANCE_NETWORK,
-    GLANCE_SECTIONS,
+    QUICK_CHECK_ALWAYS,
+    QUICK_CHECK_KERBEROS,
+    QUICK_CHECK_SSSD,
+    QUICK_CHECK_NETWORK,
+    QUICK_CHECK_SECTIONS,
 };
 
-struct glance {
-    struct buffer code[GLANCE_SECTIONS];
-    bool needs[GLANCE_SECTIONS];
+struct quick_check {
+    struct buffer code[QUICK_CHECK_SECTIONS];
+    bool needs[QUICK_CHECK_SECTIONS];
     struct buffer left_out; /* the names of the other functions */
     struct buffer stand_ins;
     struct buffer variables;
     struct buffer listed_names, listing;
     struct buffer digested_names, digests;
-    bool is_ruled_out; /* a site's own template may check what the glance knows nothing of */
+    bool is_ruled_out; /* a site's own template may check what the quick check knows nothing of */
 };
 
-void quick_check_free(struct glance *glance);
-void quick_check_add(struct glance *glance, const struct glance *part);
+void quick_check_free(struct quick_check *check);
+void quick_check_add(struct quick_check *check, const struct quick_check *part);
 /* Takes what stands above the template's line "A node that is in order needs nothing below". */
-void quick_check_take_code(struct glance *glance, enum quick_check_section section,
+void quick_check_take_code(struct quick_check *check, enum quick_check_section section,
                            const char *template);
-/* Once all code is taken, with the text of node/glance.sh. */
-void quick_check_close_code(struct glance *glance, const char *template);
+/* Once all code is taken, with the text of node/quick-check.sh. */
+void quick_check_close_code(struct quick_check *check, const char *template);
 
 /* A name may be relative to the scratch folder. */
-void quick_check_expect(struct glance *glance, const char *name, mode_t mode, int64_t uid,
+void quick_check_expect(struct quick_check *check, const char *name, mode_t mode, int64_t uid,
                         int64_t gid);
-void quick_check_expect_digest(struct glance *glance, const char *path, const char *digest);
-void quick_check_expect_nothing(struct glance *glance, const char *path);
+void quick_check_expect_digest(struct quick_check *check, const char *path, const char *digest);
+void quick_check_expect_nothing(struct quick_check *check, const char *path);
 
 /* The host prints this for the whole script, which must then follow. */
 #define QUICK_CHECK_CUE "sparklab:more \n"
-MUST_USE spark_status quick_check_render(const struct glance *glance, size_t script_size,
+MUST_USE spark_status quick_check_render(const struct quick_check *check, size_t script_size,
                                          struct buffer *out, struct error *error);

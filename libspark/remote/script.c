@@ -6,33 +6,38 @@
 #include "base/quote.h"
 
 enum {
-    /* On Debian and Ubuntu. Elsewhere no glance succeeds, which costs only time. */
+    /* On Debian and Ubuntu. Elsewhere no quick check succeeds, which costs only time. */
     SHADOW_GID = 42
 };
 
 void script_free(struct script *script)
 {
     buffer_free(&script->text);
-    quick_check_free(&script->glance);
+    quick_check_free(&script->quick_check);
 }
 
 spark_status script_check(const struct script *script)
 {
     TRY(script->status);
-    return buffer_check(&script->text, &script->lab->error);
+    return buffer_check(&script->text, script->error);
+}
+
+const char *script_setting(const struct script *script, const char *key)
+{
+    return setting_text(script->settings, key);
 }
 
 void script_add(struct script *script, const struct script *part)
 {
     buffer_add_buffer(&script->text, &part->text);
-    quick_check_add(&script->glance, &part->glance);
+    quick_check_add(&script->quick_check, &part->quick_check);
 }
 
 static void load(struct script *script, const char *name, const struct template_value *values,
                  struct buffer *out)
 {
-    const char *folder = lab_setting(script->lab, "lab.templates");
-    struct error *error = &script->lab->error;
+    const char *folder = script_setting(script, "lab.templates");
+    struct error *error = script->error;
 
     if (script->status == SPARK_OK)
         script->status = values ? template_render(folder, name, values, out, error)
@@ -43,8 +48,8 @@ static void load_code(struct script *script, const char *name, struct buffer *co
 {
     load(script, name, NULL, code);
     script->text.failed |= code->failed;
-    script->glance.is_ruled_out |=
-        template_is_overridden(lab_setting(script->lab, "lab.templates"), name);
+    script->quick_check.is_ruled_out |=
+        template_is_overridden(script_setting(script, "lab.templates"), name);
 }
 
 void script_include_for(struct script *script, enum quick_check_section section, const char *name)
@@ -55,15 +60,15 @@ void script_include_for(struct script *script, enum quick_check_section section,
     buffer_add_buffer(&script->text, &code);
     buffer_add_char(&script->text, '\n');
     if (script->has_quick_check)
-        quick_check_take_code(&script->glance, section, buffer_text(&code));
+        quick_check_take_code(&script->quick_check, section, buffer_text(&code));
 }
 
-void script_include_glance(struct script *script)
+void script_include_quick_check(struct script *script)
 {
     AUTO_BUFFER(code);
 
-    load_code(script, "node/glance.sh", &code);
-    quick_check_close_code(&script->glance, buffer_text(&code));
+    load_code(script, "node/quick-check.sh", &code);
+    quick_check_close_code(&script->quick_check, buffer_text(&code));
 }
 
 void script_include(struct script *script, const char *names)
@@ -71,9 +76,9 @@ void script_include(struct script *script, const char *names)
     AUTO_STRINGS(list);
 
     if (script->status == SPARK_OK)
-        script->status = strings_split(&list, names, " ", &script->lab->error);
+        script->status = strings_split(&list, names, " ", script->error);
     EACH (name, &list)
-        script_include_for(script, GLANCE_ALWAYS, *name);
+        script_include_for(script, QUICK_CHECK_ALWAYS, *name);
 }
 
 void script_include_common(struct script *script)
@@ -86,7 +91,7 @@ void script_set(struct script *script, const char *name, const char *value)
 {
     quote_assignment(&script->text, name, value ? value : "");
     if (script->has_quick_check)
-        quote_assignment(&script->glance.variables, name, value ? value : "");
+        quote_assignment(&script->quick_check.variables, name, value ? value : "");
 }
 
 void script_set_bulk(struct script *script, const char *name, const struct buffer *value)
@@ -142,10 +147,10 @@ void script_want(struct script *script, struct host_file file, const struct buff
     buffer_add_char(&script->text, '\n');
     if (!script->has_quick_check || script->status != SPARK_OK)
         return;
-    script->status = digest_buffer(content, digest, &script->lab->error);
-    quick_check_expect(&script->glance, file.path, S_IFREG | (mode_t)strtoul(mode, NULL, 8), 0,
+    script->status = digest_buffer(content, digest, script->error);
+    quick_check_expect(&script->quick_check, file.path, S_IFREG | (mode_t)strtoul(mode, NULL, 8), 0,
                        file.group ? SHADOW_GID : 0);
-    quick_check_expect_digest(&script->glance, file.path, digest);
+    quick_check_expect_digest(&script->quick_check, file.path, digest);
 }
 
 void script_want_template(struct script *script, struct host_file file, const char *template_name,
@@ -169,5 +174,5 @@ void script_want_absent(struct script *script, struct host_file file)
 {
     script_want_absent_or_foreign(script, file);
     if (script->has_quick_check)
-        quick_check_expect_nothing(&script->glance, file.path);
+        quick_check_expect_nothing(&script->quick_check, file.path);
 }

@@ -37,7 +37,7 @@ is_usable() {
     return 1
 }
 
-# The verdict tells node/glance.sh that files with these digests were found right for this wanted state.
+# The verdict tells node/quick-check.sh that files with these digests were found right for this wanted state.
 # They are taken first, so that an edit which the checks have not seen cannot pass for one they have.
 converge_and_keep_verdict() {
     local digests=''

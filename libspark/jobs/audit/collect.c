@@ -67,7 +67,7 @@ static spark_status set_cursor(struct script *script, const struct host *host, c
         buffer_add(&name, "_covered");
         script_set_number(script, buffer_text(&name), rows_integer(&rows, 1));
     }
-    TRY(buffer_check(&name, &script->lab->error));
+    TRY(buffer_check(&name, script->error));
     return rows.status;
 }
 
@@ -109,7 +109,7 @@ static void *run_commit(void *database)
  * The hosts read their next pages while the last one goes to disk; asking them needs no database.
  * If that commit fails, their answers are dropped.
  */
-static spark_status commit_and_ask(spark_lab *lab, errands *list)
+static spark_status commit_and_ask(spark_lab *lab, host_tasks *list)
 {
     pthread_t thread;
     void *committed = NULL;
@@ -123,24 +123,24 @@ static spark_status commit_and_ask(spark_lab *lab, errands *list)
     return pthread_join(thread, &committed) == 0 && committed ? status : sql_failure(lab);
 }
 
-static spark_status take_errand(struct collection *collection, struct source *source,
-                                struct host_task *errand, int64_t asked)
+static spark_status take_task(struct collection *collection, struct source *source,
+                              struct host_task *task, int64_t asked)
 {
     struct intake *intake = &source->intake;
 
     TRY(commit_page(collection->lab));
     intake->has_more = false;
     buffer_truncate(&intake->trouble, 0);
-    source->failure = errand->failure;
-    if (errand->failure) {
-        buffer_add_buffer(&intake->trouble, &errand->detail);
+    source->failure = task->failure;
+    if (task->failure) {
+        buffer_add_buffer(&intake->trouble, &task->detail);
         return db_run(collection->lab,
                       "INSERT INTO cursors (host_id, feed, trouble) SELECT ?1, column1, ?2"
                       " FROM (VALUES ('log'), ('trace')) WHERE column1 = 'log' OR ?3"
                       " ON CONFLICT DO UPDATE SET trouble = ?2",
-                      source->host->id, buffer_text(&errand->detail), source->host->is_server);
+                      source->host->id, buffer_text(&task->detail), source->host->is_server);
     }
-    TRY(intake_answer(collection->lab, &collection->history, source->host, asked, &errand->job.out,
+    TRY(intake_answer(collection->lab, &collection->history, source->host, asked, &task->job.out,
                       intake));
     if (intake->has_more && !source->host->is_server && source->bytes > NODE_BYTES) {
         intake->has_more = false;
@@ -163,7 +163,7 @@ static spark_status run_round(struct collection *collection, size_t count)
         struct script *script;
         if (!source->intake.has_more)
             continue;
-        TRY(host_tasks_add(lab, &list, source->host, &script));
+        TRY(host_tasks_add(lab, &list, source->host, "", &script));
         TRY(describe(script, &collection->model, source->host, page));
         source->bytes += page;
     }
@@ -173,10 +173,10 @@ static spark_status run_round(struct collection *collection, size_t count)
     collection->history = (struct history){0};
     TRY(history_load(lab, &collection->history));
 
-    struct host_task *errand = list.items;
+    struct host_task *task = list.items;
     EACH (source, &collection->sources)
         if (source->intake.has_more)
-            TRY(take_errand(collection, source, errand++, asked));
+            TRY(take_task(collection, source, task++, asked));
     return SPARK_OK;
 }
 

@@ -144,9 +144,9 @@ static void describe_use(const struct bench *bench, const struct survey *look, s
                       json_field(gpu_process, "text"));
 }
 
-static double room_in(const struct host_task *errand)
+static double room_in(const struct host_task *task)
 {
-    return fmax(0, step_number(errand, "room", "block")) * step_number(errand, "room", "free");
+    return fmax(0, step_number(task, "room", "block")) * step_number(task, "room", "free");
 }
 
 static spark_status look_at_nodes(struct bench *bench, bool force)

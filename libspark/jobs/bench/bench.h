@@ -54,17 +54,17 @@ int64_t bench_data_files(const struct bench *bench);
 /* bench_steps.c: a step is a function of health/bench.sh. */
 
 /* Adds a host. The caller sets the step's variables in `script`. */
-MUST_USE spark_status step_add(spark_lab *lab, errands *list, const struct host *host,
+MUST_USE spark_status step_add(spark_lab *lab, host_tasks *list, const struct host *host,
                                struct script **script);
-/* Runs the step side by side. Each errand has its own outcome. */
-MUST_USE spark_status step_try(spark_lab *lab, const char *step, errands *list);
+/* Runs the step side by side. Each task has its own outcome. */
+MUST_USE spark_status step_try(spark_lab *lab, const char *step, host_tasks *list);
 /* The same, and fails if any host does. It learns of the members' clocks on the way. */
-MUST_USE spark_status step_run(struct bench *bench, const char *step, errands *list);
+MUST_USE spark_status step_run(struct bench *bench, const char *step, host_tasks *list);
 /* Reads the tool's JSON from an answer, and keeps a copy as ID.HOST.json if that was asked for. */
-MUST_USE spark_status step_result(const struct bench *bench, const struct host_task *errand,
+MUST_USE spark_status step_result(const struct bench *bench, const struct host_task *task,
                                   const char *id, json_t **result);
 /* A number from the first fact of this name, or -1. */
-double step_number(const struct host_task *errand, const char *name, const char *key);
+double step_number(const struct host_task *task, const char *name, const char *key);
 
 /* bench_scratch.c */
 MUST_USE spark_status scratch_create(struct bench *bench);

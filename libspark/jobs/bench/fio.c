@@ -68,7 +68,7 @@ static void describe_job(const struct bench *bench, const struct part *part, str
     }
 }
 
-static spark_status add_parts(const struct bench *bench, const parts *list, errands *visits)
+static spark_status add_parts(const struct bench *bench, const parts *list, host_tasks *visits)
 {
     int64_t start_at = list->count > 1 ? date_now() + bench->lead_ms : 0;
 
@@ -88,7 +88,7 @@ static spark_status add_parts(const struct bench *bench, const parts *list, erra
 }
 
 static spark_status take_answers(const struct bench *bench, const char *id, parts *list,
-                                 const errands *visits)
+                                 const host_tasks *visits)
 {
     for (size_t i = 0; i < list->count; i++) {
         json_auto_t *whole = NULL;

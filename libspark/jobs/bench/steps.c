@@ -13,66 +13,65 @@ enum {
     LONGEST_LEAD_MS = 120000,
 };
 
-spark_status step_add(spark_lab *lab, errands *list, const struct host *host,
+spark_status step_add(spark_lab *lab, host_tasks *list, const struct host *host,
                       struct script **script)
 {
-    TRY(host_tasks_add(lab, list, host, script));
+    TRY(host_tasks_add(lab, list, host, "", script));
     script_set(*script, "role", host->is_server ? "server" : "node");
     script_set(*script, "scratch", lab_setting(lab, "lab.scratch"));
     script_include(*script, "host/common.sh host/packages.sh health/survey.sh health/bench.sh");
     return SPARK_OK;
 }
 
-spark_status step_try(spark_lab *lab, const char *step, errands *list)
+spark_status step_try(spark_lab *lab, const char *step, host_tasks *list)
 {
-    EACH (errand, list)
-        buffer_printf(&errand->script.text, "bench %s\n", step);
+    EACH (task, list)
+        buffer_printf(&task->script.text, "bench %s\n", step);
     return host_tasks_run(lab, NULL, list);
 }
 
-double step_number(const struct host_task *errand, const char *name, const char *key)
+double step_number(const struct host_task *task, const char *name, const char *key)
 {
     json_auto_t *facts = NULL;
     struct error ignored;
 
-    return facts_parse(&errand->reply.facts, &facts, &ignored) == SPARK_OK
+    return facts_parse(&task->reply.facts, &facts, &ignored) == SPARK_OK
                ? fact_number(json_array_get(json_object_get(facts, name), 0), key)
                : -1;
 }
 
-static spark_status fail_for_hosts(spark_lab *lab, const errands *list)
+static spark_status fail_for_hosts(spark_lab *lab, const host_tasks *list)
 {
     const char *cause = NULL;
     AUTO_STRINGS(names);
     AUTO_BUFFER(folded);
 
-    EACH (errand, list) {
-        if (errand->failure && !cause)
-            cause = buffer_text(&errand->detail);
-        if (errand->failure && streq(cause, buffer_text(&errand->detail)))
-            TRY(strings_add(&names, errand->host->name, &lab->error));
+    EACH (task, list) {
+        if (task->failure && !cause)
+            cause = buffer_text(&task->detail);
+        if (task->failure && streq(cause, buffer_text(&task->detail)))
+            TRY(strings_add(&names, task->host->name, &lab->error));
     }
     hostlist_fold(&names, &folded);
     return cause ? lab_fail(lab, SPARK_FAILED, "%s: %s", buffer_text(&folded), cause) : SPARK_OK;
 }
 
 /* An answer takes time to come, so each step gives a lower bound of a clock's offset. */
-static void learn_timing(struct bench *bench, const errands *list, int64_t asked_at)
+static void learn_timing(struct bench *bench, const host_tasks *list, int64_t asked_at)
 {
     double slowest = 0;
 
-    EACH (errand, list) {
+    EACH (task, list) {
         EACH (member, &bench->members) {
-            double ended = &member->node->host == errand->host
-                               ? step_number(errand, "clock_end", "ended")
-                               : -1;
+            double ended =
+                &member->node->host == task->host ? step_number(task, "clock_end", "ended") : -1;
             if (ended < 0 || ended > 1e15)
                 continue;
-            int64_t offset = (int64_t)ended - errand->finished_at;
+            int64_t offset = (int64_t)ended - task->finished_at;
             if (!member->has_offset || offset > member->clock_offset)
                 member->clock_offset = offset;
             member->has_offset = true;
-            slowest = fmax(slowest, step_number(errand, "clock", "began") -
+            slowest = fmax(slowest, step_number(task, "clock", "began") -
                                         (double)(member->clock_offset + asked_at));
         }
     }
@@ -82,7 +81,7 @@ static void learn_timing(struct bench *bench, const errands *list, int64_t asked
         bench->lead_ms = lead;
 }
 
-spark_status step_run(struct bench *bench, const char *step, errands *list)
+spark_status step_run(struct bench *bench, const char *step, host_tasks *list)
 {
     int64_t asked_at = date_now();
 
@@ -105,10 +104,10 @@ static spark_status keep_raw(const struct bench *bench, const char *id, const ch
     return file_replace(buffer_text(&path), &content, 0644, &bench->lab->error);
 }
 
-spark_status step_result(const struct bench *bench, const struct host_task *errand, const char *id,
+spark_status step_result(const struct bench *bench, const struct host_task *task, const char *id,
                          json_t **result)
 {
-    const char *text = strstr(buffer_text(&errand->job.out), RESULT_MARK);
+    const char *text = strstr(buffer_text(&task->job.out), RESULT_MARK);
     json_error_t progress;
 
     /* Both tools may put warnings before their JSON. */
@@ -116,8 +115,8 @@ spark_status step_result(const struct bench *bench, const struct host_task *erra
     *result = text ? json_loads(++text, JSON_DISABLE_EOF_CHECK, &progress) : NULL;
     if (!*result)
         return lab_fail(bench->lab, SPARK_FAILED, "%s: the tool's answer for %s is not JSON",
-                        errand->host->name, id);
+                        task->host->name, id);
     return bench->plan.raw_folder
-               ? keep_raw(bench, id, errand->host->name, text, (size_t)progress.position)
+               ? keep_raw(bench, id, task->host->name, text, (size_t)progress.position)
                : SPARK_OK;
 }

@@ -111,14 +111,14 @@ static spark_status judge(struct census *census, struct unit *unit, bool is_key,
     return *renews ? note_clone(census, unit, what, value, "earlier nodes had") : SPARK_OK;
 }
 
-static spark_status add_renewal(spark_lab *lab, const struct unit *unit, errands *list)
+static spark_status add_renewal(spark_lab *lab, const struct unit *unit, host_tasks *list)
 {
     struct script *script;
 
     if (unit->enrollment)
         unit->enrollment->host.enrolled = true;
-    TRY(host_tasks_add(lab, list, unit->host, &script));
-    script_include(script, "host/common.sh node/logins.sh reimage/renew.sh");
+    TRY(host_tasks_add(lab, list, unit->host, "host/common.sh node/logins.sh reimage/renew.sh",
+                       &script));
     script_set(script, "cloned_key", unit->renews_key ? "yes" : "");
     script_set(script, "cloned_id", unit->renews_id ? "yes" : "");
     buffer_add(&script->text, "renew_identity\n");
@@ -126,9 +126,9 @@ static spark_status add_renewal(spark_lab *lab, const struct unit *unit, errands
 }
 
 static spark_status update_enrollment(spark_lab *lab, struct enrollment *enrollment,
-                                      const struct host_task *errand, const char *key)
+                                      const struct host_task *task, const char *key)
 {
-    const char *id = reply_fact(&errand->reply, "machine_id");
+    const char *id = reply_fact(&task->reply, "machine_id");
 
     if (key) {
         buffer_truncate(&enrollment->new_key, 0);
@@ -137,19 +137,19 @@ static spark_status update_enrollment(spark_lab *lab, struct enrollment *enrollm
     }
     if (id)
         (void)snprintf(enrollment->machine_id, sizeof(enrollment->machine_id), "%s", id);
-    if (errand->failure) {
-        enrollment->failure = errand->failure;
+    if (task->failure) {
+        enrollment->failure = task->failure;
         buffer_printf(&enrollment->detail, "its cloned identity could not be renewed: %s",
-                      buffer_text(&errand->detail));
+                      buffer_text(&task->detail));
     }
     return buffer_check(&enrollment->new_key, &lab->error);
 }
 
 static spark_status take_renewal(spark_lab *lab, const struct unit *unit,
-                                 const struct host_task *errand)
+                                 const struct host_task *task)
 {
     const char *name = unit->host->name;
-    const char *key = reply_fact(&errand->reply, "host_key");
+    const char *key = reply_fact(&task->reply, "host_key");
     AUTO_BUFFER(fingerprint);
     struct error ignored;
 
@@ -161,13 +161,13 @@ static spark_status take_renewal(spark_lab *lab, const struct unit *unit,
         TRY(journal_add(lab, "node.renew", name, "cloned host key -> %s",
                         buffer_text(&fingerprint)));
     }
-    if (reply_fact(&errand->reply, "machine_id"))
+    if (reply_fact(&task->reply, "machine_id"))
         TRY(journal_add(lab, "node.renew", name, "cloned machine-id"));
     if (unit->enrollment)
-        return update_enrollment(lab, unit->enrollment, errand, key);
-    if (errand->failure)
+        return update_enrollment(lab, unit->enrollment, task, key);
+    if (task->failure)
         lab_warn(lab, "%s keeps its cloned host key (%s); enroll it again to renew that", name,
-                 buffer_text(&errand->detail));
+                 buffer_text(&task->detail));
     return SPARK_OK;
 }
 
@@ -209,9 +209,9 @@ spark_status renew_clones(spark_lab *lab, enrollments *list)
     TRY(host_tasks_run(lab, "renewing", &renewals));
     TRY(change_start(lab));
 
-    const struct host_task *errand = renewals.items;
+    const struct host_task *task = renewals.items;
     EACH (unit, &census.units)
         if (unit->renews_key || unit->renews_id)
-            TRY(take_renewal(lab, unit, errand++));
+            TRY(take_renewal(lab, unit, task++));
     return was_open ? SPARK_OK : checkpoint(lab);
 }

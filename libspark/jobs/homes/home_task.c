@@ -99,7 +99,8 @@ spark_status home_task(struct home_work *work, int64_t user_id, const char *task
     buffer_printf(&name, "%s-%" PRId64, task, user->uid);
     TRY(buffer_check(&name, &lab->error));
 
-    spark_status status = run_long_errand(&user->server->host, buffer_text(&name), &script, reply);
+    spark_status status =
+        host_task_run_detached(lab, &user->server->host, buffer_text(&name), &script, reply);
     work->server_lost = status != SPARK_OK && !reply->ended;
     return status;
 }

@@ -54,8 +54,9 @@ static spark_status run_step(const struct move *move, const struct server *serve
     buffer_add(&script.text, "run_task\n");
     /* One name for all steps, so that none starts while an interrupted command's step goes on. */
     buffer_printf(&name, "move-%" PRId64, move->user->uid);
-    TRY(buffer_check(&name, &script.lab->error));
-    return run_long_errand(&server->host, buffer_text(&name), &script, reply ? reply : &unread);
+    TRY(buffer_check(&name, script.error));
+    return host_task_run_detached(script.lab, &server->host, buffer_text(&name), &script,
+                                  reply ? reply : &unread);
 }
 
 /* Commits, brings the hosts to the records, and fails unless all have confirmed. */

@@ -106,7 +106,7 @@ static spark_status walk_server(const struct work *work, const struct server *se
     TRY(describe_mounts(&script, server));
     script_set(&script, "has_acls", "yes");
     describe_walk(work, &paths, &script);
-    return run_long_errand(&server->host, "reown", &script, &reply);
+    return host_task_run_detached(lab, &server->host, "reown", &script, &reply);
 }
 
 static spark_status walk_nodes(const struct work *work)
@@ -122,7 +122,7 @@ static spark_status walk_nodes(const struct work *work)
         struct script *script;
         if (!node->host.enrolled)
             continue;
-        TRY(host_tasks_add(lab, &walks, &node->host, &script));
+        TRY(host_tasks_add(lab, &walks, &node->host, "", &script));
         script_set(script, "mount_point", NULL);
         script_set(script, "homes_mount_point", NULL);
         describe_walk(work, &paths, script);

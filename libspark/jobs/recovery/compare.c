@@ -15,7 +15,7 @@ struct answer {
     spark_lab *lab;
     struct inquiry *inquiry;
     const struct model *model;
-    const struct host_task *errand;
+    const struct host_task *task;
     strings groups;   /* GID:LOGIN,... */
     strings roots;    /* LOGIN */
     strings accounts; /* UID:LOGIN */
@@ -61,7 +61,7 @@ static spark_status read_list(struct answer *answer, const char *mark, strings *
 {
     struct error *error = &answer->lab->error;
 
-    for (const char *at = buffer_text(&answer->errand->job.out); (at = strstr(at, mark));) {
+    for (const char *at = buffer_text(&answer->task->job.out); (at = strstr(at, mark));) {
         at += strlen(mark);
         size_t length = strcspn(at, "\n");
         TRY(strings_addf(list, error, "%.*s", (int)length, at));
@@ -97,7 +97,7 @@ static spark_status add_difference(const struct answer *answer, const char *what
     TRY(buffer_check(&raw, error));
     TRY(buffer_check(&detail, error));
     return json_push(answer->inquiry->differences,
-                     json_pack("{ss so}", "host", answer->errand->host->name, "detail",
+                     json_pack("{ss so}", "host", answer->task->host->name, "detail",
                                json_text(buffer_text(&detail))),
                      error);
 }
@@ -114,7 +114,7 @@ static spark_status compare_group(const struct answer *answer, int64_t gid,
     EACH_MEMBER (position, wanted) {
         const struct user *user = &answer->model->users.items[position];
         if (!strings_search(&members, user->login) &&
-            user_local_standing(user, answer->errand->host) != LOCAL_CLASH)
+            user_local_standing(user, answer->task->host) != LOCAL_CLASH)
             TRY(strings_add(&gaining, user->login, &answer->lab->error));
     }
     return add_difference(answer, what, subject, &gaining);
@@ -217,7 +217,7 @@ static spark_status compare_node(const struct answer *answer, const struct node 
 
 static spark_status take_silence(const struct answer *answer, const char *cause)
 {
-    const struct host *host = answer->errand->host;
+    const struct host *host = answer->task->host;
 
     lab_warn(answer->lab, "%s did not say which records it has seen: %s", host->name, cause);
     answer->inquiry->ids_unknown |= host->is_server;
@@ -229,7 +229,7 @@ static spark_status take_silence(const struct answer *answer, const char *cause)
 /* A server with a fresh system has lost its stamp, but its homes still show which uids are used. */
 static spark_status take_stampless(struct answer *answer)
 {
-    const struct host *host = answer->errand->host;
+    const struct host *host = answer->task->host;
 
     if (host->applied_generation <= 0)
         return SPARK_OK;
@@ -244,16 +244,16 @@ static spark_status take_stampless(struct answer *answer)
 
 static spark_status take_answer(struct answer *answer, const int64_t own[STAMP_SIZE])
 {
-    const struct host *host = answer->errand->host;
-    const char *stamp = reply_fact(&answer->errand->reply, "stamp");
+    const struct host *host = answer->task->host;
+    const char *stamp = reply_fact(&answer->task->reply, "stamp");
     const char *numbers = stamp ? after_prefix(stamp, answer->model->lab_id) : NULL;
     /* Only a server is believed about ids: a user may have root on a node. */
     size_t count = host->is_server ? STAMP_SIZE : 1;
     int64_t seen[STAMP_SIZE] = {0};
     bool is_ahead = false;
 
-    if (answer->errand->failure)
-        return take_silence(answer, buffer_text(&answer->errand->detail));
+    if (answer->task->failure)
+        return take_silence(answer, buffer_text(&answer->task->detail));
     if (!stamp)
         return take_stampless(answer);
     if (!numbers || *numbers != ' ' || !parse_reported_numbers(numbers + 1, seen, count))
@@ -276,15 +276,14 @@ static spark_status take_answer(struct answer *answer, const int64_t own[STAMP_S
                            : compare_node(answer, (const struct node *)host);
 }
 
-static spark_status add_host(spark_lab *lab, errands *list, const struct host *host,
+static spark_status add_host(spark_lab *lab, host_tasks *list, const struct host *host,
                              const char *homes)
 {
     struct script *script;
 
     if (!host->enrolled)
         return SPARK_OK;
-    TRY(host_tasks_add(lab, list, host, &script));
-    script_include(script, "host/common.sh recovery/inquiry.sh");
+    TRY(host_tasks_add(lab, list, host, "host/common.sh recovery/inquiry.sh", &script));
     script_set(script, "role", host->is_server ? "server" : "node");
     script_set(script, "homes", homes);
     buffer_add(&script->text, "inquire\n");
@@ -309,9 +308,9 @@ spark_status inquire(spark_lab *lab, struct inquiry *inquiry)
     TRY(host_tasks_run(lab, "asking the hosts", &list));
     if (!list.count)
         lab_note(lab, "these records have no enrolled host, so none was asked what it has seen");
-    EACH (errand, &list) {
+    EACH (task, &list) {
         CLEANUP(answer_free)
-        struct answer answer = {.lab = lab, .inquiry = inquiry, .model = &model, .errand = errand};
+        struct answer answer = {.lab = lab, .inquiry = inquiry, .model = &model, .task = task};
         TRY(take_answer(&answer, own));
     }
     return SPARK_OK;

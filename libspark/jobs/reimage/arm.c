@@ -26,28 +26,28 @@ static void describe_hook(struct script *script, const struct job *job, const ch
     script_set_buffer(script, "SPARKLAB_SEED", &job->folder);
     script_set(script, "SPARKLAB_ACTION", action);
     script_set(script, "hook",
-               lab_setting(script->lab, streq(action, "install") ? "reimage.install_hook"
-                                                                 : "reimage.power_hook"));
+               script_setting(script, streq(action, "install") ? "reimage.install_hook"
+                                                               : "reimage.power_hook"));
     buffer_add(&script->text, "run_hook\n");
 }
 
 /* Adds a script that runs on this machine, as the caller, for the job's node. */
-static spark_status add_local(struct run *run, const struct job *job, errands *list,
+static spark_status add_local(struct run *run, const struct job *job, host_tasks *list,
                               struct script **script)
 {
-    return host_tasks_add(run->lab, list, &job_node(run, job)->host, script);
+    return host_tasks_add(run->lab, list, &job_node(run, job)->host, "", script);
 }
 
-static spark_status run_local(struct run *run, const char *task, errands *list)
+static spark_status run_local(struct run *run, const char *title, host_tasks *list)
 {
-    TRY(host_tasks_run_here(run->lab, task, run->timeout_ms, list));
-    EACH (errand, list)
-        if (errand->failure)
-            job_fail(run_job_of(run, errand->host), "%s", buffer_text(&errand->detail));
+    TRY(host_tasks_run_here(run->lab, title, run->timeout_ms, list));
+    EACH (task, list)
+        if (task->failure)
+            job_fail(run_job_of(run, task->host), "%s", buffer_text(&task->detail));
     return SPARK_OK;
 }
 
-static spark_status arm(struct run *run, const struct job *job, errands *local)
+static spark_status arm(struct run *run, const struct job *job, host_tasks *local)
 {
     struct script *script;
 
@@ -113,7 +113,7 @@ void instruct_person(struct run *run, const struct job *job)
 }
 
 /* A silent node may be on its way already, and is left alone if there is a sign of that. */
-static spark_status take_silence(struct run *run, const struct job *job, errands *cycles)
+static spark_status take_silence(struct run *run, const struct job *job, host_tasks *cycles)
 {
     struct script *script;
 
@@ -141,23 +141,23 @@ static spark_status take_silence(struct run *run, const struct job *job, errands
     return SPARK_OK;
 }
 
-static spark_status take_reboot(struct run *run, struct job *job, const struct host_task *errand,
-                                errands *cycles)
+static spark_status take_reboot(struct run *run, struct job *job, const struct host_task *task,
+                                host_tasks *cycles)
 {
-    const char *boot = reply_fact(&errand->reply, "boot");
+    const char *boot = reply_fact(&task->reply, "boot");
 
     if (!boot)
         return take_silence(run, job, cycles);
-    if (reply_fact(&errand->reply, "reinstalled"))
+    if (reply_fact(&task->reply, "reinstalled"))
         return SPARK_OK;
-    if (errand->failure) {
-        job_fail(job, "%s", buffer_text(&errand->detail));
+    if (task->failure) {
+        job_fail(job, "%s", buffer_text(&task->detail));
         return SPARK_OK;
     }
     job->was_rebooted = true;
     buffer_truncate(&job->boot_id, 0);
     buffer_printf(&job->boot_id, "%.64s", boot);
-    if (!reply_fact(&errand->reply, "rebooting") && !job_uses(job, "hook"))
+    if (!reply_fact(&task->reply, "rebooting") && !job_uses(job, "hook"))
         return take_silence(run, job, cycles);
     return SPARK_OK;
 }
@@ -176,15 +176,15 @@ spark_status step_reboot(struct run *run)
         /* A run that failed here has taken the entry away. */
         if (job_uses(job, "pxe"))
             TRY(netboot_arm(run, job));
-        TRY(job_add_errand(run, job, &list, "reimage/reboot.sh", &script));
+        TRY(job_add_task(run, job, &list, "reimage/reboot.sh", &script));
         TRY(seed_digest_token(run->lab, job, digest));
         script_set(script, "token_digest", digest);
         script_set(script, "old_serial", job->row.serial);
         buffer_add(&script->text, "reboot_node\n");
     }
     TRY(host_tasks_run(run->lab, "rebooting", &list));
-    EACH (errand, &list)
-        TRY(take_reboot(run, run_job_of(run, errand->host), errand, &cycles));
+    EACH (task, &list)
+        TRY(take_reboot(run, run_job_of(run, task->host), task, &cycles));
     TRY(run_local(run, "cycling the power", &cycles));
     TRY(change_start(run->lab));
     EACH (cycle, &cycles)

@@ -18,15 +18,15 @@ static spark_status start_look(struct fleet *fleet, struct host_task *look, cons
 }
 
 /* Leaves the key that each node showed in its job, and what it said under that key in the list. */
-static spark_status look_at(struct run *run, enum step step, errands *looks)
+static spark_status look_at(struct run *run, enum step step, host_tasks *looks)
 {
     spark_lab *lab = run->lab;
     AUTO_FLEET(fleet);
 
     EACH_AT (job, run, step) {
         struct script *script;
-        TRY(host_tasks_add(lab, looks, &job_node(run, job)->host, &script));
-        script_include(script, "host/common.sh reimage/serial.sh reimage/unit.sh");
+        TRY(host_tasks_add(lab, looks, &job_node(run, job)->host,
+                           "host/common.sh reimage/serial.sh reimage/unit.sh", &script));
         buffer_add(&script->text, "report_arrival\n");
         buffer_truncate(&job->new_key, 0);
     }

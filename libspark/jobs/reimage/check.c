@@ -74,11 +74,11 @@ static spark_status check_records(struct run *run, struct job *job)
 }
 
 static spark_status take_silence(struct run *run, const struct job *job,
-                                 const struct host_task *errand)
+                                 const struct host_task *task)
 {
     spark_lab *lab = run->lab;
-    const char *name = errand->host->name;
-    const char *why = buffer_text(&errand->detail);
+    const char *name = task->host->name;
+    const char *why = buffer_text(&task->detail);
 
     if (job_uses(job, "reset"))
         return lab_fail(lab, HOST_FAILED, "%s cannot be reset: %s", name, why);
@@ -90,29 +90,29 @@ static spark_status take_silence(struct run *run, const struct job *job,
     return SPARK_OK;
 }
 
-static spark_status tell_of_data(struct run *run, const struct host_task *errand)
+static spark_status tell_of_data(struct run *run, const struct host_task *task)
 {
     AUTO_STRINGS(data);
     AUTO_BUFFER(list);
 
-    TRY(reply_facts(&errand->reply, "data", &data, &run->lab->error));
+    TRY(reply_facts(&task->reply, "data", &data, &run->lab->error));
     strings_abridge(&data, ", ", DATA_LISTED, &list);
     if (data.count)
-        lab_warn(run->lab, "%s will lose %s", errand->host->name, buffer_text(&list));
+        lab_warn(run->lab, "%s will lose %s", task->host->name, buffer_text(&list));
     return SPARK_OK;
 }
 
-static spark_status take_answer(struct run *run, struct job *job, const struct host_task *errand)
+static spark_status take_answer(struct run *run, struct job *job, const struct host_task *task)
 {
     spark_lab *lab = run->lab;
-    const char *name = errand->host->name;
-    const char *people = reply_fact(&errand->reply, "people");
-    const char *boot = reply_fact(&errand->reply, "boot");
+    const char *name = task->host->name;
+    const char *people = reply_fact(&task->reply, "people");
+    const char *boot = reply_fact(&task->reply, "boot");
     AUTO_BUFFER(difference);
 
-    if (errand->failure)
-        return take_silence(run, job, errand);
-    job_compare_unit(job, &errand->reply, &difference);
+    if (task->failure)
+        return take_silence(run, job, task);
+    job_compare_unit(job, &task->reply, &difference);
     if (difference.length)
         return lab_fail(
             lab, UNTRUSTED_HOST,
@@ -126,7 +126,7 @@ static spark_status take_answer(struct run *run, struct job *job, const struct h
         lab_warn(lab, "%s is in use by %s, who will get %s seconds to finish", name, people,
                  lab_setting(lab, "reimage.warning"));
     buffer_printf(&job->boot_id, "%.64s", boot ? boot : "unknown");
-    return tell_of_data(run, errand);
+    return tell_of_data(run, task);
 }
 
 static spark_status ask_nodes(struct run *run)
@@ -135,12 +135,12 @@ static spark_status ask_nodes(struct run *run)
 
     EACH_AT (job, run, STEP_CHECK) {
         struct script *script;
-        TRY(job_add_errand(run, job, &list, "reimage/check.sh", &script));
+        TRY(job_add_task(run, job, &list, "reimage/check.sh", &script));
         buffer_add(&script->text, "check_node\n");
     }
     TRY(host_tasks_run(run->lab, "checking", &list));
-    EACH (errand, &list)
-        TRY(take_answer(run, run_job_of(run, errand->host), errand));
+    EACH (task, &list)
+        TRY(take_answer(run, run_job_of(run, task->host), task));
     return SPARK_OK;
 }
 

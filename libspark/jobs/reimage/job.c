@@ -190,12 +190,12 @@ spark_status job_hold(struct run *run, const struct job *job, bool held)
     return held ? db_maintenance_begin(run->lab, job->node_id) : db_maintenance_end(run->lab, job->node_id);
 }
 
-spark_status job_add_errand(struct run *run, const struct job *job, errands *list,
-                            const char *templates, struct script **script)
+spark_status job_add_task(struct run *run, const struct job *job, host_tasks *list,
+                          const char *templates, struct script **script)
 {
     const struct node *node = job_node(run, job);
 
-    TRY(host_tasks_add(run->lab, list, &node->host, script));
+    TRY(host_tasks_add(run->lab, list, &node->host, "", script));
     script_include_common(*script);
     script_include(*script, "reimage/serial.sh reimage/unit.sh");
     script_include(*script, templates);

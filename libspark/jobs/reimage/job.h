@@ -87,7 +87,7 @@ MUST_USE spark_status job_finish(struct run *run, struct job *job, const char *o
 MUST_USE spark_status job_hold(struct run *run, const struct job *job, bool held);
 
 /* Adds a script with the common functions and these templates, for the caller to go on with. */
-MUST_USE spark_status job_add_errand(struct run *run, const struct job *job, errands *list,
-                                     const char *templates, struct script **script);
+MUST_USE spark_status job_add_task(struct run *run, const struct job *job, host_tasks *list,
+                                   const char *templates, struct script **script);
 /* Appends how the unit that answered differs from the recorded one, if it does. */
 void job_compare_unit(const struct job *job, const struct reply *reply, struct buffer *difference);

@@ -19,7 +19,7 @@ static spark_status collect_logs(struct run *run, const strings *names)
     return SPARK_OK;
 }
 
-static spark_status add_drain(struct run *run, const struct job *job, errands *list)
+static spark_status add_drain(struct run *run, const struct job *job, host_tasks *list)
 {
     const char *seconds = lab_setting(run->lab, "reimage.warning");
     struct script *script;
@@ -30,7 +30,7 @@ static spark_status add_drain(struct run *run, const struct job *job, errands *l
         "%s is being %s. Your programs here end in %s seconds. Your home is safe, but %s and /tmp will be erased.",
         job->row.name, job_uses(job, "reset") ? "reset" : "reinstalled", seconds,
         lab_setting(run->lab, "lab.scratch"));
-    TRY(job_add_errand(run, job, list, EVICTION "reimage/check.sh reimage/drain.sh", &script));
+    TRY(job_add_task(run, job, list, EVICTION "reimage/check.sh reimage/drain.sh", &script));
     script_set_buffer(script, "warning", &warning);
     script_set_number(script, "warning_seconds",
                       setting_number(run->lab->settings, "reimage.warning"));
@@ -51,26 +51,26 @@ spark_status step_drain(struct run *run)
         if (*job->row.boot_id)
             TRY(add_drain(run, job, &list));
     TRY(host_tasks_run(lab, "draining", &list));
-    EACH (errand, &list) {
-        struct job *job = run_job_of(run, errand->host);
-        if (!errand->failure && !job_uses(job, "reset"))
-            TRY(strings_add(&drained, errand->host->name, &lab->error));
-        else if (errand->failure && !option_flag(run->options, "force"))
-            job_fail(job, "%s; --force goes on", buffer_text(&errand->detail));
-        else if (errand->failure && !reply_fact(&errand->reply, "flushed") &&
+    EACH (task, &list) {
+        struct job *job = run_job_of(run, task->host);
+        if (!task->failure && !job_uses(job, "reset"))
+            TRY(strings_add(&drained, task->host->name, &lab->error));
+        else if (task->failure && !option_flag(run->options, "force"))
+            job_fail(job, "%s; --force goes on", buffer_text(&task->detail));
+        else if (task->failure && !reply_fact(&task->reply, "flushed") &&
                  !strstr(job->row.failure, UNFLUSHED))
             job_fail(job, "%s; " UNFLUSHED ", and only a second try with --force accepts that",
-                     buffer_text(&errand->detail));
-        else if (errand->failure)
-            lab_warn(lab, "%s: %s", errand->host->name, buffer_text(&errand->detail));
+                     buffer_text(&task->detail));
+        else if (task->failure)
+            lab_warn(lab, "%s: %s", task->host->name, buffer_text(&task->detail));
     }
     if (drained.count)
         TRY(collect_logs(run, &drained));
     TRY(change_start(lab));
-    EACH (errand, &list)
-        if (reply_fact(&errand->reply, "ended"))
-            TRY(journal_add(lab, "node.evict", errand->host->name, "%s",
-                            reply_fact(&errand->reply, "ended")));
+    EACH (task, &list)
+        if (reply_fact(&task->reply, "ended"))
+            TRY(journal_add(lab, "node.evict", task->host->name, "%s",
+                            reply_fact(&task->reply, "ended")));
     EACH_AT (job, run, STEP_DRAIN) {
         TRY(job_hold(run, job, false));
         TRY(job_move(run, job, STEP_WITHDRAW));
@@ -99,14 +99,14 @@ spark_status step_reset(struct run *run)
 
     EACH_AT (job, run, STEP_RESET) {
         struct script *script;
-        TRY(job_add_errand(run, job, &list, EVICTION "reimage/check.sh reimage/reset.sh", &script));
+        TRY(job_add_task(run, job, &list, EVICTION "reimage/check.sh reimage/reset.sh", &script));
         buffer_add(&script->text, "reset_node\n");
     }
     TRY(host_tasks_run(run->lab, "resetting", &list));
-    EACH (errand, &list) {
-        struct job *job = run_job_of(run, errand->host);
-        if (errand->failure)
-            job_fail(job, "%s", buffer_text(&errand->detail));
+    EACH (task, &list) {
+        struct job *job = run_job_of(run, task->host);
+        if (task->failure)
+            job_fail(job, "%s", buffer_text(&task->detail));
         else
             TRY(job_move(run, job, STEP_CONFIGURE));
     }

@@ -177,16 +177,16 @@ static spark_status sort_jobs(struct run *run)
 }
 
 static spark_status vet_cancel(struct run *run, const struct job *job,
-                               const struct host_task *errand)
+                               const struct host_task *task)
 {
     const char *name = job->row.name;
 
-    if (job_uses(job, "pxe") && seed_has(job, MARK_FETCHED) && errand->failure)
+    if (job_uses(job, "pxe") && seed_has(job, MARK_FETCHED) && task->failure)
         return lab_fail(
             run->lab, WRONG_STATE,
             "%s has fetched its installer, so its old system may be gone: resume the reimage, or pass --restart",
             name);
-    if (errand->host->enrolled && (errand->failure || !streq(reply_fact(&errand->reply, "machine"),
+    if (task->host->enrolled && (task->failure || !streq(reply_fact(&task->reply, "machine"),
                                                              job->row.machine)))
         return lab_fail(
             run->lab, WRONG_STATE,
@@ -210,12 +210,12 @@ static spark_status cancel_jobs(struct run *run)
                             "%s is not configured yet: resume the reimage, or pass --restart",
                             job->row.name);
         TRY(netboot_disarm(run->lab, job));
-        TRY(job_add_errand(run, job, &list, "reimage/reboot.sh", &script));
+        TRY(job_add_task(run, job, &list, "reimage/reboot.sh", &script));
         buffer_add(&script->text, "stand_down\n");
     }
     TRY(host_tasks_run(run->lab, "cancelling", &list));
-    EACH (errand, &list)
-        TRY(vet_cancel(run, run_job_of(run, errand->host), errand));
+    EACH (task, &list)
+        TRY(vet_cancel(run, run_job_of(run, task->host), task));
     EACH (job, &run->jobs) {
         if (job->step == STEP_CHECK)
             continue;

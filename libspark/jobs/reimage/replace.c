@@ -49,7 +49,7 @@ static spark_status refuse_living_unit(struct run *run, const struct job *job)
     AUTO_HOST_TASKS(list);
     struct script *script;
 
-    TRY(host_tasks_add(lab, &list, old, &script));
+    TRY(host_tasks_add(lab, &list, old, "", &script));
     buffer_add(&script->text, ":\n");
     TRY(host_tasks_run(lab, NULL, &list));
 

@@ -53,13 +53,13 @@ static spark_status trim_disks(struct run *run)
 
     EACH_AT (job, run, STEP_CONFIGURE) {
         struct script *script;
-        TRY(job_add_errand(run, job, &list, "node/trim.sh", &script));
+        TRY(job_add_task(run, job, &list, "node/trim.sh", &script));
         buffer_add(&script->text, "trim_disk\nsay end ''\n");
     }
     TRY(host_tasks_run(run->lab, NULL, &list));
-    EACH (errand, &list)
-        if (errand->failure)
-            job_fail(run_job_of(run, errand->host), "%s", buffer_text(&errand->detail));
+    EACH (task, &list)
+        if (task->failure)
+            job_fail(run_job_of(run, task->host), "%s", buffer_text(&task->detail));
     return SPARK_OK;
 }
 
@@ -127,7 +127,7 @@ static spark_status describe_trial(const struct run *run, const struct trial *tr
     return script_check(script);
 }
 
-static spark_status add_write(struct run *run, struct trial *trial, errands *list)
+static spark_status add_write(struct run *run, struct trial *trial, host_tasks *list)
 {
     char id[RANDOM_ID_SIZE];
     struct script *script;
@@ -135,23 +135,23 @@ static spark_status add_write(struct run *run, struct trial *trial, errands *lis
     TRY(random_id(id, &run->lab->error));
     (void)snprintf(trial->file, sizeof(trial->file), ".sparklab-verify-%" PRId64 ".%s",
                    trial->job->node_id, id);
-    TRY(job_add_errand(run, trial->job, list, "node/mounts.sh reimage/verify.sh", &script));
+    TRY(job_add_task(run, trial->job, list, "node/mounts.sh reimage/verify.sh", &script));
     TRY(describe_trial(run, trial, script));
     buffer_add(&script->text, "write_home\n");
     return SPARK_OK;
 }
 
-static void take_write(const struct run *run, struct trial *trial, const struct host_task *errand)
+static void take_write(const struct run *run, struct trial *trial, const struct host_task *task)
 {
-    const char *how = reply_fact(&errand->reply, "wrote");
+    const char *how = reply_fact(&task->reply, "wrote");
 
     trial->is_over = true;
-    if (errand->failure)
-        job_fail(trial->job, "%s; `sparklab doctor %s` may say why", buffer_text(&errand->detail),
-                 errand->host->name);
+    if (task->failure)
+        job_fail(trial->job, "%s; `sparklab doctor %s` may say why", buffer_text(&task->detail),
+                 task->host->name);
     else if (how)
         (void)snprintf(trial->how, sizeof(trial->how), "%s", how);
-    else if (reply_fact(&errand->reply, "unwritable") && choose_user(run, trial))
+    else if (reply_fact(&task->reply, "unwritable") && choose_user(run, trial))
         trial->is_over = false;
     else if (streq(trial->server->security, "sys"))
         job_fail(
@@ -168,10 +168,10 @@ static spark_status write_homes(struct run *run, trials *list)
             if (!trial->is_over)
                 TRY(add_write(run, trial, &writes));
         TRY(host_tasks_run(run->lab, "verifying", &writes));
-        const struct host_task *errand = writes.items;
+        const struct host_task *task = writes.items;
         EACH (trial, list)
             if (!trial->is_over)
-                take_write(run, trial, errand++);
+                take_write(run, trial, task++);
     }
     return SPARK_OK;
 }
@@ -194,7 +194,8 @@ static spark_status confirm_writes(struct run *run, const trials *list, const st
     }
     buffer_add(&script.text, "say end ''\n");
 
-    bool has_answered = !is_needed || run_errand(&server->host, &script, &reply) == SPARK_OK;
+    bool has_answered =
+        !is_needed || host_task_run(run->lab, &server->host, &script, &reply) == SPARK_OK;
     EACH (note, &reply.notes)
         lab_warn(run->lab, "%s: %s", server->host.name, *note);
     TRY(reply_facts(&reply, "arrived", &arrived, &run->lab->error));

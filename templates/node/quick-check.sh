@@ -46,7 +46,7 @@ is_in_order() {
 }
 
 # Fails with the whole script in $script, which is read before the lock is taken.
-glance() {
+quick_check() {
     read_file "$state/stamp.node"
     if [[ $content != "$stamp"$'\n' ]]; then
         planning || take_lock
