@@ -4,6 +4,7 @@
 
 #include "base/digest.h"
 #include "base/quote.h"
+#include "base/vector.h"
 
 enum {
     /* On Debian and Ubuntu. Elsewhere no quick check succeeds, which costs only time. */
