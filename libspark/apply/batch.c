@@ -80,6 +80,7 @@ static spark_status describe(struct visit *visit, struct script *script)
         const struct server *server = (const struct server *)visit->host;
         TRY(desired_describe_server(round->desired, server, script));
         TRY(server_describe_interim(script, model, server));
+        script_set(script, "checks_everything", round->checks_everything ? "yes" : "");
         script_set(script, "must_reload", visit->must_reload ? "yes" : "");
         script_set(script, "is_awaited", visit->job.milestone ? "yes" : "");
     } else {

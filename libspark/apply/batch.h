@@ -28,6 +28,7 @@ struct round {
     const struct desired *desired;
     const char *action;  /* "apply", "plan", "diff" or "undo" */
     struct fleet *fleet; /* opened when first needed; it may serve further rounds */
+    bool checks_everything;
     bool after_restore;
     bool is_over;
     VECTOR(struct visit) visits;

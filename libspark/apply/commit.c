@@ -1,15 +1,58 @@
-/* Ends a change: checks it against the policy, records it, and applies it. */
 #include "apply/commit.h"
 
-#include "apply/converge.h"
+#include "apply/clock.h"
+#include "apply/desired.h"
 #include "apply/losses.h"
 #include "apply/model.h"
-#include "apply/notify.h"
-#include "command/directory_read.h"
 #include "policy/access.h"
-#include "remote/reply.h"
-#include "store/change.h"
+#include "store/commit.sql.h"
 #include "store/redo.h"
+
+spark_status change_prepare(spark_lab *lab)
+{
+    TRY(lab_open(lab));
+    if (change_is_open(lab))
+        return SPARK_OK;
+    /* Dates such as +14d count from here. */
+    TRY(clock_confirm(lab));
+    return clock_read(lab);
+}
+
+spark_status change_start(spark_lab *lab)
+{
+    TRY(clock_confirm(lab));
+    return change_begin(lab);
+}
+
+spark_status change_start_note(spark_lab *lab)
+{
+    TRY(clock_confirm(lab));
+    return change_begin_note(lab);
+}
+
+spark_status suspend_despite_refusal(spark_lab *lab, struct effects *effects)
+{
+    const struct error refusal = lab->error;
+    bool is_due = false;
+
+    /* These are not undone with the transaction. */
+    if (!effects->disabled.count || change_saves_settings(lab) || effects->hosts_to_clean.count)
+        return SPARK_REFUSED;
+    change_discard(lab);
+    for (size_t i = 0; i < effects->disabled.count && !is_due; i++)
+        TRY(db_user_is_enabled(lab, effects->disabled.items[i], &is_due));
+    if (!is_due)
+        return SPARK_REFUSED;
+    TRY(change_start(lab));
+    TRY(db_directory_answer_count(lab));
+    EACH (id, &effects->disabled)
+        TRY(db_user_disable(lab, *id));
+    strings_free(&effects->notes);
+    effects->must_go_through = true;
+    effects->failure = refusal;
+    lab->error = (struct error){0};
+    return SPARK_OK;
+}
 
 static bool was_narrowed(const struct model *past, const struct node *node,
                          const struct export *export)
@@ -32,7 +75,8 @@ static bool came_back_by_itself(const spark_lab *lab, const struct model *past,
 }
 
 /* Refuses a change that puts readers and writers together where the server cannot part them. */
-static spark_status check_roles(spark_lab *lab, const struct model *model)
+static spark_status check_roles(spark_lab *lab, const struct effects *effects,
+                                const struct model *model)
 {
     AUTO_MODEL(past);
 
@@ -44,9 +88,9 @@ static spark_status check_roles(spark_lab *lab, const struct model *model)
                 TRY(model_load(lab, lab->now - 1, &past));
             if (was_narrowed(&past, node, export))
                 continue;
-            if (!lab->effects.must_go_through && !came_back_by_itself(lab, &past, node))
+            if (!effects->must_go_through && !came_back_by_itself(lab, &past, node))
                 return lab_fail(
-                    lab, SPARK_REFUSED,
+                    lab, UNSAFE,
                     "%s would have both readers and writers on %s, and the %s server %s cannot keep the readers from writing: give all there the same mode, or put the writers on nodes of their own",
                     export->name, node->host.name, export->server->backend,
                     export->server->host.name);
@@ -54,50 +98,19 @@ static spark_status check_roles(spark_lab *lab, const struct model *model)
                 lab,
                 "%s now has both readers and writers on %s, which %s cannot tell apart: it is read-only there",
                 export->name, node->host.name, export->server->host.name);
-            if (lab->effects.must_go_through)
+            if (effects->must_go_through)
                 break;
         }
     }
     return SPARK_OK;
 }
 
-/* Those that the change affects, and those that only waited for an apply. One that is down stays
- * out. */
-static spark_status choose_hosts(spark_lab *lab, const struct desired *desired, integers *ids)
-{
-    bool all = lab->effects.checks_all_hosts;
-
-    EACH (server, &desired->model.servers)
-        if (all || integers_contain(&lab->effects.hosts_to_check, server->host.id) ||
-            server->host.applied_generation < server->host.wanted_generation)
-            TRY(integers_add(ids, server->host.id, &lab->error));
-    EACH (node, &desired->model.nodes) {
-        const struct host *host = &node->host;
-        bool waiting = host->applied_generation < host->wanted_generation && !host->has_error;
-        if (host->enrolled && (all || waiting || integers_contain(&desired->affected, host->id) ||
-                               integers_contain(&lab->effects.hosts_to_check, host->id)))
-            TRY(integers_add(ids, host->id, &lab->error));
-    }
-    return SPARK_OK;
-}
-
-static spark_status report_unvisited(spark_lab *lab, const struct desired *desired,
-                                     const char *result, const char *detail)
-{
-    EACH (id, &desired->affected) {
-        const struct host *host = model_find_host(&desired->model, *id);
-        TRY(report_host(lab, host->name, host->is_server, result, detail, NULL));
-    }
-    return SPARK_OK;
-}
-
-static spark_status settle(spark_lab *lab, struct desired *desired)
+static spark_status derive(spark_lab *lab, const struct effects *effects, struct desired *desired)
 {
     TRY(change_start(lab));
     change_end_command(lab);
-    desired_free(desired);
     TRY(desired_update(lab, desired));
-    return check_roles(lab, &desired->model);
+    return effects ? check_roles(lab, effects, &desired->model) : SPARK_OK;
 }
 
 static spark_status ask(spark_lab *lab, const strings *sentences)
@@ -108,18 +121,18 @@ static spark_status ask(spark_lab *lab, const strings *sentences)
     TRY(buffer_check(&all, &lab->error));
     if (!sentences->count || lab_confirm(lab, "%s. Go ahead?", buffer_text(&all)))
         return SPARK_OK;
-    return lab_fail(lab, SPARK_REFUSED, "nothing was changed: %.1900s; --yes agrees to that",
+    return lab_fail(lab, NEEDS_YES, "nothing was changed: %.1900s; --yes agrees to that",
                     buffer_text(&all));
 }
 
 /* Asks before people lose work. Other commands may write while it waits for nodes or an answer. */
-static spark_status check_losses(spark_lab *lab, struct desired *desired)
+static spark_status check_losses(spark_lab *lab, struct effects *effects, struct desired *desired)
 {
     CLEANUP(losses_free) struct losses losses = {0};
 
     if (lab->asked.yes && !lab->asked.dry_run)
         return SPARK_OK;
-    TRY(losses_find(lab, &desired->model, &losses));
+    TRY(losses_find(lab, effects, &desired->model, &losses));
     if (!losses.stakes.count && !losses.sentences.count)
         return SPARK_OK;
     change_undo(lab);
@@ -132,54 +145,32 @@ static spark_status check_losses(spark_lab *lab, struct desired *desired)
 
     spark_status status = ask(lab, &losses.sentences);
     if (status == SPARK_OK)
+        status = clock_confirm(lab);
+    if (status == SPARK_OK)
         status = change_redo(lab);
-    TRY(status == SPARK_REFUSED ? answer_outlast_refusal(lab) : status);
-    return settle(lab, desired);
-}
-
-static spark_status carry_out(spark_lab *lab, struct desired *desired)
-{
-    AUTO_INTEGERS(hosts);
-
-    if (lab->asked.dry_run) {
-        change_undo(lab);
-        return report_unvisited(lab, desired, "would-change", NULL);
+    if (status == SPARK_REFUSED) {
+        TRY(suspend_despite_refusal(lab, effects));
+        error_set(&effects->failure, effects->failure.reason,
+                  "apart from suspending disabled accounts, %s", effects->failure.message);
+    } else {
+        TRY(status);
     }
-    TRY(change_finish(lab));
-    if (lab->asked.no_apply)
-        return report_unvisited(lab, desired, "pending", "not applied, as asked");
-    TRY(choose_hosts(lab, desired, &hosts));
-    TRY(converge(lab, desired, &hosts, false));
-    notify_people(lab, lab->effects.checks_all_hosts);
-    return clean_removed_hosts(lab);
+    return derive(lab, effects, desired);
 }
 
-static spark_status commit(spark_lab *lab, char **json)
+spark_status commit_transaction(spark_lab *lab, struct effects *effects, struct desired *desired)
 {
-    const struct commit_options *asked = &lab->asked;
-    const struct error *failure = &lab->effects.failure;
-    AUTO_DESIRED(desired);
+    AUTO_DESIRED(unwanted);
 
-    TRY(lab_open(lab));
-    TRY(settle(lab, &desired));
-    TRY(check_losses(lab, &desired));
-
-    int64_t generation = desired.model.generation;
-    TRY(carry_out(lab, &desired));
-    TRY(give_report(lab, json));
-    /* A timer's warning is seen by nobody, and its failure is. */
-    if (lab->effects.checks_all_hosts && *lab->clock.fault.message)
-        effects_fail(&lab->effects, SPARK_MISMATCH, "the clock cannot be trusted");
-    if (failure->reason)
-        return lab_fail(lab, failure->reason, "%s", failure->message);
-    if (asked->dry_run || (asked->no_apply && !asked->strict))
-        return SPARK_OK;
-    return fail_if_behind(lab, generation, NULL, !asked->strict);
-}
-
-spark_status commit_change(spark_lab *lab, char **json)
-{
-    spark_status status = commit(lab, json);
-    spark_rollback(lab);
-    return status;
+    if (change_is_note(lab) && !effects)
+        return change_finish(lab);
+    desired = desired ? desired : &unwanted;
+    TRY(derive(lab, effects, desired));
+    if (!effects)
+        return change_finish(lab);
+    TRY(check_losses(lab, effects, desired));
+    if (!lab->asked.dry_run)
+        return change_finish(lab);
+    change_undo(lab);
+    return SPARK_OK;
 }

@@ -3,8 +3,9 @@
 #include <inttypes.h>
 
 #include "apply/batch.h"
-#include "apply/checkpoint.h"
+#include "apply/commit.h"
 #include "apply/keytabs.h"
+#include "apply/results.h"
 #include "base/hostlist.h"
 #include "plan/accounts.h"
 #include "plan/layout.h"
@@ -24,7 +25,7 @@ enum {
 };
 
 struct outcome {
-    bool force;
+    struct effects *effects;
     bool is_first;
     bool records_changed; /* so the wanted state must be worked out again */
     bool accounts_changed;
@@ -60,8 +61,8 @@ static spark_status take_ahead(spark_lab *lab, struct visit *visit, struct outco
             "its stamp cannot be true; reinstall it, or remove /var/lib/sparklab-host/stamp.node there");
         return SPARK_OK;
     }
-    visit->failure = is_ours || outcome->force ? "pending" : "refused";
-    if (!is_ours && !outcome->force) {
+    visit->failure = is_ours || outcome->effects->overrules_hosts ? "pending" : "refused";
+    if (!is_ours && !outcome->effects->overrules_hosts) {
         buffer_add(
             &visit->detail,
             "it has seen newer records than these, which may come from an old backup; `sparklab apply --force` makes these count");
@@ -173,7 +174,7 @@ static spark_status take_visit(spark_lab *lab, struct visit *visit, struct outco
             "UPDATE hosts SET applied_generation = min(applied_generation, wanted_generation - 1),"
             " trouble = ? WHERE id = ? AND applied_generation <= ?",
             buffer_text(&visit->detail), host->id, model->generation));
-    return report_host(lab, host->name, host->is_server, visit->failure,
+    return report_host(lab, outcome->effects, host->name, host->is_server, visit->failure,
                        buffer_text(&visit->detail), &visit->reply);
 }
 
@@ -184,7 +185,8 @@ static spark_status provide_keytabs(const struct round *round, struct outcome *o
     EACH (visit, &round->visits)
         if (reply_fact(&visit->reply, "needs-keytab"))
             TRY(integers_add(&wanting, visit->host->id, &round->lab->error));
-    return keytabs_provide(round->lab, &round->desired->model, &wanting, &outcome->again);
+    return keytabs_provide(round->lab, outcome->effects, &round->desired->model, &wanting,
+                           &outcome->again);
 }
 
 /* Nodes that have waited for a server get another turn when that server does. */
@@ -237,12 +239,12 @@ static spark_status serve_meanwhile(struct round *round, struct outcome *outcome
     EACH (visit, &round->visits)
         if (has_ended_well(visit))
             TRY(take_visit(lab, visit, outcome));
-    TRY(checkpoint_into(lab, &newer));
+    TRY(commit_step(lab, &newer));
     outcome->records_changed = true;
     EACH (id, &newer.affected)
         if (model_find(&newer.model.nodes, *id))
             TRY(integers_add(&outcome->again, *id, &lab->error));
-    return converge(lab, &newer, &only_servers, outcome->force);
+    return converge(lab, outcome->effects, &newer, &only_servers);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): see serve_meanwhile()
@@ -250,7 +252,11 @@ static spark_status visit_hosts(spark_lab *lab, struct fleet *fleet, const struc
                                 const integers *host_ids, struct outcome *outcome)
 {
     CLEANUP(round_free)
-    struct round round = {.lab = lab, .desired = desired, .action = "apply", .fleet = fleet};
+    struct round round = {.lab = lab,
+                          .desired = desired,
+                          .action = "apply",
+                          .fleet = fleet,
+                          .checks_everything = outcome->effects->checks_all_hosts};
     int64_t addresses_pass;
 
     EACH (server, &desired->model.servers)
@@ -269,7 +275,8 @@ static spark_status visit_hosts(spark_lab *lab, struct fleet *fleet, const struc
         TRY(provide_keytabs(&round, outcome));
     if (!round.visits.count && !change_is_open(lab))
         return SPARK_OK;
-    TRY(change_start(lab));
+    outcome->records_changed |= change_is_open(lab);
+    TRY(change_start_note(lab));
     EACH (visit, &round.visits)
         TRY(take_visit(lab, visit, outcome));
     TRY(retry_followers(&round, outcome));
@@ -282,72 +289,27 @@ static spark_status visit_hosts(spark_lab *lab, struct fleet *fleet, const struc
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): see serve_meanwhile()
-spark_status converge(spark_lab *lab, struct desired *desired, const integers *host_ids, bool force)
+spark_status converge(spark_lab *lab, struct effects *effects, struct desired *desired,
+                      const integers *host_ids)
 {
     AUTO_FLEET(fleet);
     AUTO_INTEGERS(next);
 
     for (int round = 0; round < ROUND_LIMIT && (!round || next.count); round++) {
-        CLEANUP(outcome_free) struct outcome outcome = {.force = force, .is_first = !round};
+        CLEANUP(outcome_free) struct outcome outcome = {.effects = effects, .is_first = !round};
         TRY(visit_hosts(lab, &fleet, desired, round ? &next : host_ids, &outcome));
         next.count = 0;
-        if (outcome.records_changed) {
-            desired_free(desired);
-            TRY(desired_update(lab, desired));
-            EACH (id, &desired->affected)
-                TRY(integers_add(&next, *id, &lab->error));
-            EACH (id, &outcome.again)
-                TRY(integers_add(&next, *id, &lab->error));
-        }
+        /* Most answers are only noted, and leave the wanted state as it is. */
+        if (outcome.records_changed)
+            TRY(change_start(lab));
         if (change_is_open(lab))
-            TRY(change_finish(lab));
+            TRY(commit_step(lab, desired));
+        if (!outcome.records_changed)
+            break;
+        EACH (id, &desired->affected)
+            TRY(integers_add(&next, *id, &lab->error));
+        EACH (id, &outcome.again)
+            TRY(integers_add(&next, *id, &lab->error));
     }
     return SPARK_OK;
-}
-
-spark_status give_report(spark_lab *lab, char **json)
-{
-    json_auto_t *report =
-        json_pack("{s[] s[] sb}", "changes", "hosts", "dry_run", lab->asked.dry_run);
-    AUTO_STRINGS(pending);
-    const char *key;
-    json_t *result;
-
-    if (lab->change.entries)
-        TRY(json_put(report, "changes", json_incref(lab->change.entries), &lab->error));
-    json_object_foreach (lab->change.host_results, key, result)
-        TRY(json_push(json_object_get(report, "hosts"), json_incref(result), &lab->error));
-    TRY(db_strings(lab, &pending, "SELECT name FROM pending_hosts ORDER BY kind DESC, name"));
-    TRY(json_put(report, "pending", json_strings(&pending), &lab->error));
-    return json_give(report, json, &lab->error);
-}
-
-spark_status fail_if_pending(spark_lab *lab, const integers *host_ids, bool servers_only)
-{
-    return fail_if_behind(lab, INT64_MAX, host_ids, servers_only);
-}
-
-spark_status fail_if_behind(spark_lab *lab, int64_t generation, const integers *host_ids,
-                            bool servers_only)
-{
-    AUTO(rows, rows);
-    AUTO_STRINGS(names);
-    AUTO_BUFFER(folded);
-
-    TRY(db_query(lab, &rows,
-                 "SELECT id, name, kind = 'server', removed FROM pending_hosts"
-                 " WHERE iif(removed, ?2, applied_generation < ?1 OR has_error)",
-                 generation, !host_ids || lab->effects.checks_all_hosts));
-    while (rows_next(&rows))
-        if (rows_integer(&rows, 2) ||
-            (!servers_only && (!host_ids || rows_integer(&rows, 3) ||
-                               integers_contain(host_ids, rows_integer(&rows, 0)))))
-            TRY(strings_add(&names, rows_text(&rows, 1), &lab->error));
-    TRY(rows.status);
-    if (!names.count)
-        return SPARK_OK;
-    hostlist_fold(&names, &folded);
-    return lab_fail(lab, SPARK_MISMATCH,
-                    "%s %s not match the records yet; `sparklab apply` tries again",
-                    buffer_text(&folded), names.count == 1 ? "does" : "do");
 }

@@ -138,6 +138,7 @@ static spark_status read_stamp(spark_lab *lab, struct desired *desired)
 
 spark_status desired_update(spark_lab *lab, struct desired *desired)
 {
+    desired_free(desired);
     TRY(derive_states(lab));
     TRY(derive_places(lab));
     TRY(model_load(lab, lab->now, &desired->model));

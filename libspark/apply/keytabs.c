@@ -1,6 +1,7 @@
 #include "apply/keytabs.h"
 
 #include "apply/commands.h"
+#include "apply/commit.h"
 #include "apply/issuer.h"
 #include "apply/model.h"
 #include "base/date.h"
@@ -272,8 +273,8 @@ static spark_status delete_retired(struct batch *batch, struct issuer *issuer,
     return SPARK_OK;
 }
 
-spark_status keytabs_provide(spark_lab *lab, const struct model *model, const integers *wanting,
-                             integers *provided)
+spark_status keytabs_provide(spark_lab *lab, const struct effects *effects,
+                             const struct model *model, const integers *wanting, integers *provided)
 {
     AUTO_BATCH(batch, lab, model);
     AUTO_ISSUER(issuer, lab);
@@ -283,7 +284,7 @@ spark_status keytabs_provide(spark_lab *lab, const struct model *model, const in
         return SPARK_OK;
     EACH (id, wanting)
         TRY(add_order(&batch, model_find_host(model, *id)));
-    if (lab->effects.hosts_to_clean.count || lab->effects.checks_all_hosts)
+    if (effects->hosts_to_clean.count || effects->checks_all_hosts)
         TRY(list_retired(&batch, &retired));
     if (!batch.orders.count && !retired.count)
         return SPARK_OK;

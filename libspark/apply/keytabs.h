@@ -9,5 +9,6 @@
  * with the fact "needs-keytab", and `provided` gets those that have one now. Trouble with the realm
  * or a host is a warning. It starts outside a transaction, and may leave one open.
  */
-MUST_USE spark_status keytabs_provide(spark_lab *lab, const struct model *model,
-                                      const integers *wanting, integers *provided);
+MUST_USE spark_status keytabs_provide(spark_lab *lab, const struct effects *effects,
+                                      const struct model *model, const integers *wanting,
+                                      integers *provided);

@@ -30,15 +30,15 @@ void losses_free(struct losses *losses)
     model_free(&losses->past);
 }
 
-static bool is_sweeping(const spark_lab *lab)
+static bool is_sweeping(const spark_lab *lab, const struct effects *effects)
 {
     /* These release a person's nodes on the way. */
-    if (lab->effects.checks_all_hosts || change_has_entry(lab, "user.remove", NULL))
+    if (effects->checks_all_hosts || change_has_entry(lab, "user.remove", NULL))
         return false;
     for (size_t i = 0; i < ARRAY_SIZE(sweeping_actions); i++)
         if (change_has_entry(lab, sweeping_actions[i], NULL))
             return true;
-    return lab->effects.empties_group;
+    return effects->empties_group;
 }
 
 static spark_status add_sentence(spark_lab *lab, struct losses *losses, strings *logins,
@@ -107,8 +107,7 @@ static spark_status find_groups(spark_lab *lab, struct losses *losses)
 {
     AUTO_STRINGS(groups);
 
-    if (lab->effects.empties_group)
-        TRY(db_strings(lab, &groups, "SELECT DISTINCT g.name" SHUT_OUT_OF_GROUPS));
+    TRY(db_strings(lab, &groups, "SELECT DISTINCT g.name" SHUT_OUT_OF_GROUPS));
     EACH (group, &groups) {
         AUTO_STRINGS(logins);
         TRY(db_strings(lab, &logins, "SELECT login" SHUT_OUT_OF_GROUPS " AND g.name = ?", *group));
@@ -195,12 +194,14 @@ static spark_status needs_a_look(spark_lab *lab, const struct stake *stake, int6
                       stake->node->host.id);
 }
 
-spark_status losses_find(spark_lab *lab, const struct model *model, struct losses *losses)
+spark_status losses_find(spark_lab *lab, const struct effects *effects, const struct model *model,
+                         struct losses *losses)
 {
-    if (!is_sweeping(lab))
+    if (!is_sweeping(lab, effects))
         return SPARK_OK;
     TRY(find_terms(lab, losses));
-    TRY(find_groups(lab, losses));
+    if (effects->empties_group)
+        TRY(find_groups(lab, losses));
     TRY(model_load(lab, lab->now - 1, &losses->past));
     EACH (node, &losses->past.nodes) {
         if (is_left_alone(lab, node))

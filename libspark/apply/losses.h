@@ -26,6 +26,7 @@ void losses_free(struct losses *losses);
  * From the records, within the open change, once it is settled. It finds nothing for a withdrawal
  * from named people, a sync, or an end date.
  */
-MUST_USE spark_status losses_find(spark_lab *lab, const struct model *model, struct losses *losses);
+MUST_USE spark_status losses_find(spark_lab *lab, const struct effects *effects,
+                                  const struct model *model, struct losses *losses);
 /* Asks the nodes at stake who has work there. No transaction may be open. */
 MUST_USE spark_status losses_look(spark_lab *lab, struct losses *losses);

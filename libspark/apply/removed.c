@@ -1,8 +1,10 @@
-/* A removed host is pending until it is cleaned, or given up. */
+#include "apply/removed.h"
+
 #include "apply/batch.h"
-#include "apply/checkpoint.h"
 #include "apply/commands.h"
+#include "apply/commit.h"
 #include "apply/converge.h"
+#include "apply/results.h"
 #include "base/hostlist.h"
 #include "store/addresses.h"
 #include "store/change.h"
@@ -25,7 +27,7 @@ static void removals_free(removals *list)
     free(list->items);
 }
 
-static spark_status take_cleaning(spark_lab *lab, struct visit *visit)
+static spark_status take_cleaning(spark_lab *lab, struct effects *effects, struct visit *visit)
 {
     const struct host *host = visit->host;
     AUTO_BUFFER(label);
@@ -47,8 +49,8 @@ static spark_status take_cleaning(spark_lab *lab, struct visit *visit)
             &visit->detail,
             "; it still has sparklab's files: apply or remove it again once it answers, or give it up with `sparklab %s forget`",
             host->is_server ? "server" : "node");
-    return report_host(lab, label.length ? buffer_text(&label) : host->name, host->is_server,
-                       visit->failure, buffer_text(&visit->detail), &visit->reply);
+    return report_host(lab, effects, label.length ? buffer_text(&label) : host->name,
+                       host->is_server, visit->failure, buffer_text(&visit->detail), &visit->reply);
 }
 
 static spark_status start_cleaning(struct removal *removal, int64_t time, const integers *ids)
@@ -66,7 +68,7 @@ static spark_status start_cleaning(struct removal *removal, int64_t time, const 
 }
 
 /* All side by side, so that those which are off cost one timeout between them. */
-static spark_status clean(spark_lab *lab, const integers *ids)
+static spark_status clean(spark_lab *lab, struct effects *effects, const integers *ids)
 {
     CLEANUP(removals_free) removals list = {0};
     AUTO_FLEET(fleet);
@@ -79,19 +81,22 @@ static spark_status clean(spark_lab *lab, const integers *ids)
         struct removal *removal = vector_push(&list);
         if (!removal)
             return fail_memory(&lab->error);
-        removal->round = (struct round){.lab = lab, .action = "undo", .fleet = &fleet};
+        removal->round = (struct round){.lab = lab,
+                                        .action = "undo",
+                                        .checks_everything = effects->checks_all_hosts,
+                                        .fleet = &fleet};
     }
     EACH (removal, &list)
         TRY(start_cleaning(removal, times.items[position_in(&list, removal)], ids));
     EACH (removal, &list) {
         TRY(round_wait(&removal->round, 0));
         EACH (visit, &removal->round.visits)
-            TRY(take_cleaning(lab, visit));
+            TRY(take_cleaning(lab, effects, visit));
     }
     return SPARK_OK;
 }
 
-spark_status clean_removed_hosts(spark_lab *lab)
+spark_status clean_removed_hosts(spark_lab *lab, struct effects *effects)
 {
     AUTO(rows, rows);
     AUTO_INTEGERS(ids);
@@ -100,36 +105,20 @@ spark_status clean_removed_hosts(spark_lab *lab)
 
     TRY(db_query(lab, &rows,
                  "SELECT id, ? OR trouble IS NULL FROM leaving_hosts WHERE needs_cleaning",
-                 lab->effects.checks_all_hosts));
+                 effects->checks_all_hosts));
     while (rows_next(&rows))
         if (rows_integer(&rows, 1) ||
-            integers_contain(&lab->effects.hosts_to_clean, rows_integer(&rows, 0)))
+            integers_contain(&effects->hosts_to_clean, rows_integer(&rows, 0)))
             TRY(integers_add(&ids, rows_integer(&rows, 0), &lab->error));
     TRY(rows.status);
     if (!ids.count)
         return SPARK_OK;
-    TRY(clean(lab, &ids));
+    TRY(clean(lab, effects, &ids));
     TRY(addresses_are_passing(lab, &addresses_pass));
     if (!addresses_pass)
         return SPARK_OK;
-    TRY(checkpoint_into(lab, &desired));
-    return converge(lab, &desired, &desired.affected, false);
-}
-
-spark_status foretell_cleaning(spark_lab *lab, strings *differing)
-{
-    AUTO(rows, rows);
-
-    TRY(db_query(lab, &rows,
-                 "SELECT name, kind = 'server', detail, (SELECT needs_cleaning FROM leaving_hosts l"
-                 " WHERE l.id = p.id) FROM pending_hosts p WHERE removed"));
-    while (rows_next(&rows)) {
-        TRY(report_host(lab, rows_text(&rows, 0), rows_integer(&rows, 1),
-                        rows_integer(&rows, 3) ? "would-change" : "pending", rows_text(&rows, 2),
-                        NULL));
-        TRY(strings_add(differing, rows_text(&rows, 0), &lab->error));
-    }
-    return rows.status;
+    TRY(commit_step(lab, &desired));
+    return converge(lab, effects, &desired, &desired.affected);
 }
 
 #define REMOVED_NAMESAKES "FROM hosts WHERE kind = ?1 AND name = ?2 AND removed_at IS NOT NULL"

@@ -1,7 +1,7 @@
 /* What `adopt` makes of a folder of homes. Each home is named after its person's login. */
 #include <inttypes.h>
 
-#include "apply/checkpoint.h"
+#include "apply/commit.h"
 #include "base/names.h"
 #include "command/adopt.h"
 #include "command/command.h"
@@ -353,7 +353,7 @@ spark_status homes_change_owners(const struct adoption *adoption, const struct o
     if (lab->asked.no_apply)
         return lab_fail(lab, SPARK_INVALID,
                         "--no-apply cannot be used: --chown is work on the server");
-    TRY(checkpoint(lab));
+    TRY(commit_step(lab, NULL));
     adoption_script(&script);
     script_set_buffer(&script, "homes", &adoption->homes);
     script_set_buffer(&script, "owners", &owners);

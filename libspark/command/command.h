@@ -4,6 +4,7 @@
 #include "apply/commands.h"
 #include "command/options.h"
 #include "command/stay.h"
+#include "apply/commit.h"
 #include "jobs/commands.h"
 #include "report/commands.h"
 

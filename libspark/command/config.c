@@ -43,7 +43,7 @@ spark_status cmd_config_set(spark_lab *lab, struct spark_request *request)
     TRY(management_check_setting(lab, setting->key, value));
     TRY(change_start(lab));
     buffer_add(&before, lab_setting(lab, setting->key));
-    TRY(strings_add(&lab->change.saved_keys, setting->key, &lab->error));
+    TRY(change_save_setting(lab, setting->key));
     TRY(settings_set(lab->settings, setting->key, value, &lab->error));
     if (streq(setting->key, "audit.group"))
         TRY(auditors_check(lab));

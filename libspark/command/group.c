@@ -28,7 +28,7 @@ spark_status group_ensure(spark_lab *lab, const char *name, int64_t *id)
 static spark_status set_directory_group(spark_lab *lab, const char *name, const char *dn)
 {
     struct record group = {"groups", 0, "group.set", name};
-    size_t before = json_array_size(lab->change.entries);
+    size_t before = change_entry_count(lab);
 
     TRY(find_plain_group(lab, name, &group.id));
     if (dn) {
@@ -40,7 +40,7 @@ static spark_status set_directory_group(spark_lab *lab, const char *name, const 
         lab->effects.empties_group = true;
         return memberships_close(lab, group.id, 0, "directory");
     }
-    if (json_array_size(lab->change.entries) > before)
+    if (change_entry_count(lab) > before)
         lab_note(lab,
                  lab_has_directory(lab)
                      ? "`sparklab sync` reads the members of %s"

@@ -111,7 +111,7 @@ static spark_status journal_jobs(spark_lab *lab, const jobs *list, const char *c
             TRY(journal_add(lab, "node.run", host->name, "as %s: %s",
                             as_root ? "root" : host->ssh_user, command));
     }
-    return change_finish(lab);
+    return commit_step(lab, NULL);
 }
 
 spark_status cmd_node_run(spark_lab *lab, struct spark_request *request)

@@ -1,5 +1,6 @@
 #include "command/people.h"
 
+#include "apply/commit.h"
 #include "command/conflicts.h"
 #include "command/unchanged.h"
 #include "command/unread.h"

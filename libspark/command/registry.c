@@ -1,5 +1,5 @@
 /* Finds a command by its words, checks the call against its declaration, and runs it. */
-#include "apply/commit.h"
+#include "apply/apply.h"
 #include "base/names.h"
 #include "command/command.h"
 #include "command/usage.h"
@@ -59,13 +59,18 @@ static spark_status run(spark_lab *lab, const char *words, const spark_command *
                         struct spark_request *request)
 {
     bool is_change = command->kind >= SPARK_CHANGES;
+    bool was_open = change_is_open(lab);
 
     TRY(admit(lab, words, command, request));
     if (!(command->flags & SPARK_NO_RECORDS))
         TRY(is_change ? change_prepare(lab) : lab_open(lab));
     if (is_change && !(command->flags & (SPARK_SLOW | SPARK_NO_RECORDS)))
         TRY(change_start(lab));
-    TRY(command->run(lab, request));
+
+    spark_status status = command->run(lab, request);
+    /* Earlier calls of the transaction are not this one's to undo. */
+    TRY(status == SPARK_REFUSED && !was_open ? suspend_despite_refusal(lab, &request->effects)
+                                             : status);
     return effects_add(&lab->effects, &request->effects, &lab->error);
 }
 
@@ -77,11 +82,11 @@ static spark_status call(spark_lab *lab, const char *words, struct spark_request
         return lab_fail(lab, BAD_USAGE, "unknown command '%.100s'", words ? words : "");
     if (command->flags & SPARK_ALONE)
         TRY(lab_refuse_open_change(lab));
-    lab->call_is_change = command->kind >= SPARK_CHANGES;
+    change_enter_call(lab, command->kind >= SPARK_CHANGES);
 
     spark_status status = run(lab, words, command, request);
     if (status != SPARK_OK)
-        change_note_failure(lab);
+        change_fail_call(lab);
     return status;
 }
 
@@ -161,7 +166,7 @@ spark_status spark_commit(spark_lab *lab, char **json)
     if (json)
         *json = NULL;
     if (role_may_commit(lab->caller.role))
-        return commit_change(lab, json);
+        return commit_and_apply(lab, &lab->effects, json);
     spark_rollback(lab);
     return lab_fail(lab, NOT_ALLOWED, "an %s may change nothing", role_name(lab->caller.role));
 }

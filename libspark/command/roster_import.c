@@ -388,9 +388,7 @@ spark_status cmd_group_import(spark_lab *lab, struct spark_request *request)
     const char *name = request->operands[0];
     const spark_option *options = request->options;
     CLEANUP(roster_import_free) struct roster_import import = {0};
-    const struct answer_mark mark = answer_mark(lab);
     AUTO_DIRECTORY(directory);
-    AUTO_STRINGS(disabled);
     struct brake brake;
     int64_t version = 0;
 
@@ -399,8 +397,7 @@ spark_status cmd_group_import(spark_lab *lab, struct spark_request *request)
         TRY(answer_open(lab, &directory, &version));
     TRY(roster_import_read(lab, directory, name, request->operands[1],
                            option_text(options, "column"), option_text(options, "map"), &import));
-    TRY(answer_list_disabled(lab, &import.census, &disabled));
-    return answer_end(
-        lab, &mark, &disabled,
-        record_import(lab, name, &import, version, option_flag(options, "append") ? NULL : &brake));
+    TRY(answer_list_disabled(lab, &import.census, &request->effects.disabled));
+    return record_import(lab, name, &import, version,
+                         option_flag(options, "append") ? NULL : &brake);
 }

@@ -218,7 +218,7 @@ static spark_status take_answer(struct sync *sync)
 static spark_status try_sync(spark_lab *lab, const struct brake *brake, bool is_last, bool *is_done)
 {
     CLEANUP(sync_free) struct sync sync = {.lab = lab, .brake = *brake};
-    const struct answer_mark mark = answer_mark(lab);
+    bool was_open = change_is_open(lab);
     AUTO_STRINGS(disabled);
 
     *is_done = true;
@@ -242,9 +242,12 @@ static spark_status try_sync(spark_lab *lab, const struct brake *brake, bool is_
     status = answer_start(lab, sync.version, NULL);
     if (status != SPARK_REFUSED || !change_is_open(lab))
         return status == SPARK_OK ? take_answer(&sync) : status;
-    *is_done = is_last || !answer_undo(lab, &mark);
-    if (!*is_done)
+    *is_done = is_last || was_open;
+    if (!*is_done) {
+        change_discard(lab);
+        lab->effects.failure = (struct error){0};
         return SPARK_OK;
+    }
     effects_add_failure(&lab->effects, &lab->error);
     TRY(answer_list_disabled(lab, &sync.census, &disabled));
     return answer_suspend(lab, &disabled);
@@ -256,6 +259,7 @@ static spark_status cmd_sync(spark_lab *lab, struct spark_request *request)
     bool is_done = false;
 
     TRY(brake_read(lab, request->options, &brake));
+    change_never_redo(lab);
     lab->effects.checks_all_hosts = true;
     lab->effects.must_go_through = true;
     for (int attempt = 1; !is_done; attempt++)

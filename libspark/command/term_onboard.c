@@ -231,12 +231,13 @@ spark_status cmd_term_onboard(spark_lab *lab, struct spark_request *request)
     CLEANUP(onboarding_free)
     struct onboarding onboarding = {.lab = lab, .path = file_label(path)};
     AUTO_INPUT(file, path);
-    const struct answer_mark mark = answer_mark(lab);
 
     TRY(brake_read(lab, request->options, &onboarding.brake));
     TRY(lab_read_input(lab, path, TERM_FILE_LIMIT, &file.bytes));
     TRY(term_file_read(&file, lab_setting(lab, "lab.timezone"), lab->now, &onboarding.file,
                        &lab->error));
     TRY(read_sources(&onboarding));
-    return answer_end(lab, &mark, &onboarding.disabled, record_file(&onboarding, request->options));
+    EACH (id, &onboarding.disabled)
+        TRY(strings_add(&request->effects.disabled, *id, &lab->error));
+    return record_file(&onboarding, request->options);
 }

@@ -82,7 +82,6 @@ spark_status server_describe_interim(struct script *script, const struct model *
         TRY(narrow_to_time(lab, model, server, *clock, &common, &withdrawn));
     if (withdrawn)
         TRY(backend_of(server)->render(lab, server, &common, &exports));
-    script_set(script, "checks_everything", lab->effects.checks_all_hosts ? "yes" : "");
     script_set(script, "withdraws_rules", withdrawn ? "yes" : "");
     script_set_buffer(script, "interim_exports", &exports);
     return script_check(script);

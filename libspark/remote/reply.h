@@ -1,8 +1,8 @@
 /* What a host's script answered. A host can say anything, so all of it is bounded and checked. */
 #pragma once
 
+#include "base/vector.h"
 #include "remote/remote.h"
-#include "store/lab.h"
 
 struct reply {
     bool ended;      /* the script ran to its end */
@@ -30,11 +30,3 @@ bool parse_reported_numbers(const char *text, int64_t *numbers, size_t count);
 /* "unreachable", "refused" or "failed", with the cause in `detail`; NULL when all went well. */
 const char *reply_failure(const struct remote_job *job, const struct reply *reply,
                           struct buffer *detail);
-
-/*
- * Adds to the host's entry in the change's results: its result and detail, and from the reply,
- * which may be NULL, its changes and notes. A NULL result is "changed" or "unchanged", as they say.
- */
-MUST_USE spark_status report_host(spark_lab *lab, const char *name, bool is_server,
-                                  const char *result, const char *detail,
-                                  const struct reply *reply);

@@ -1,5 +1,6 @@
 /* The state of the lab, from the records alone. */
 #include "apply/converge.h"
+#include "apply/results.h"
 #include "base/date.h"
 #include "base/hostlist.h"
 #include "plan/accounts.h"

@@ -3,10 +3,33 @@
 #include <errno.h>
 #include <sqlite3.h>
 #include <stdio.h>
+#include <sys/param.h>
 
+#include "base/date.h"
 #include "store/auditors.h"
+#include "store/change.sql.h"
 #include "store/journal.h"
 #include "store/redo.h"
+
+bool clock_is_checked(const spark_lab *lab)
+{
+    return llabs(date_now() - lab->clock.checked_at) < MS_PER_DAY / 24;
+}
+
+static spark_status read_time(spark_lab *lab, int64_t after_last_commit)
+{
+    int64_t now = date_now() - (clock_is_checked(lab) ? lab->clock.lead : 0);
+    AUTO(lab_row, row);
+
+    TRY(db_lab(lab, &row));
+    lab->now = MAX(now, row.clock + after_last_commit);
+    return SPARK_OK;
+}
+
+spark_status clock_read(spark_lab *lab)
+{
+    return read_time(lab, 0);
+}
 
 spark_status snapshot_begin(spark_lab *lab)
 {
@@ -24,92 +47,115 @@ spark_status snapshot_end(spark_lab *lab, spark_status status)
     return status;
 }
 
-#define EXPIRED " SET valid_to = now() WHERE " OPEN " AND ends_at <= now() RETURNING "
-
-static spark_status close_expired(spark_lab *lab)
+void change_enter_call(spark_lab *lab, bool is_change)
 {
-    TRY(db_record(lab, "group.expire-member",
-                  "UPDATE memberships" EXPIRED USER_LOGIN ", 'from ' || " GROUP_NAME));
-    TRY(db_record(lab, "export.expire-grant",
-                  "UPDATE grants" EXPIRED EXPORT_NAME ", 'of ' || " GRANTEE));
-    TRY(db_record(lab, "node.expire-owner",
-                  "UPDATE assignments" EXPIRED NODE_NAME ", " USER_LOGIN));
-    return db_record(lab, "quota.expire",
-                     "DELETE FROM quotas WHERE ends_at <= now() RETURNING " QUOTA_HOLDER
-                     ", size_text(bytes)");
+    lab->change.call_is_change = is_change;
+}
+
+void change_fail_call(spark_lab *lab)
+{
+    struct change *change = &lab->change;
+
+    if (change->state == CHANGE_NONE || change->state == CHANGE_FAILED)
+        return;
+    /* After some faults of the disk SQLite rolls back by itself, even in a query. */
+    if (change->call_is_change || sqlite3_get_autocommit(lab->db)) {
+        change->state = CHANGE_FAILED;
+        change->failure = lab->error;
+    }
 }
 
 spark_status change_check_writable(spark_lab *lab)
 {
     if (lab->writable)
         return SPARK_OK;
-    return lab_fail(lab, SPARK_FAILED,
+    return lab_fail(lab, NO_PERMISSION,
                     "you may read the records in %s but not change them; try with sudo",
                     lab_setting(lab, "lab.state_dir"));
 }
 
-spark_status change_start_note(spark_lab *lab)
+spark_status change_begin_note(spark_lab *lab)
 {
+    struct change *change = &lab->change;
+
+    if (change->state == CHANGE_FAILED)
+        return lab_fail(lab, BAD_USAGE, "nothing was recorded, since a step failed: %s",
+                        change->failure.message);
+    change->call_is_change = true;
+    if (change->state != CHANGE_NONE)
+        return SPARK_OK;
     TRY(change_check_writable(lab));
-    TRY(clock_confirm(lab));
     TRY(journal_watch(lab));
-    redo_free(&lab->change.redo);
+    redo_free(change);
     TRY(sql_script(lab, "BEGIN IMMEDIATE"));
-    lab->change.open = lab->call_is_change = true;
+    change->state = CHANGE_NOTE;
+    change->first_entry = change->first_own_entry = change_entry_count(lab);
+    change->first_derived_entry = SIZE_MAX;
     /* No two transactions share a time, so a time identifies one. */
-    TRY(db_integer(lab, &lab->now, "SELECT max(clock + 1, ?) FROM lab", clock_now(lab)));
+    TRY(read_time(lab, 1));
     return journal_note_first_facts(lab);
 }
 
-spark_status change_start(spark_lab *lab)
+spark_status change_expire(spark_lab *lab)
 {
-    struct change *change = &lab->change;
+    TRY(db_memberships_expire(lab));
+    TRY(db_grants_expire(lab));
+    TRY(db_assignments_expire(lab));
+    return db_quotas_expire(lab);
+}
 
-    if (change->failed_step.reason)
-        return lab_fail(lab, BAD_USAGE, "nothing was recorded, since a step failed: %s",
-                        change->failed_step.message);
-    lab->call_is_change = true;
-    if (change->open)
+spark_status change_begin(spark_lab *lab)
+{
+    TRY(change_begin_note(lab));
+    if (!change_is_note(lab))
         return SPARK_OK;
-    TRY(change_start_note(lab));
-    change->redo.first_expiry = json_array_size(change->entries);
-    TRY(close_expired(lab));
-    change->redo.first_own = json_array_size(change->entries);
-    change->redo.is_keeping = !lab->effects.checks_all_hosts;
+    TRY(change_expire(lab));
+    lab->change.first_own_entry = change_entry_count(lab);
+    lab->change.state = CHANGE_OPEN;
     return SPARK_OK;
 }
 
-spark_status change_prepare(spark_lab *lab)
+bool change_is_note(const spark_lab *lab)
 {
-    TRY(lab_open(lab));
-    if (change_is_open(lab))
-        return SPARK_OK;
-    /* Dates such as +14d count from here. */
-    TRY(clock_confirm(lab));
-    return clock_read(lab);
-}
-
-void change_note_failure(spark_lab *lab)
-{
-    struct change *change = &lab->change;
-
-    /* After some faults of the disk SQLite rolls back by itself, even in a query. */
-    if (change->open && !change->failed_step.reason &&
-        (lab->call_is_change || sqlite3_get_autocommit(lab->db)))
-        change->failed_step = lab->error;
+    return lab->change.state == CHANGE_NOTE;
 }
 
 void change_end_command(spark_lab *lab)
 {
-    lab->change.redo.is_keeping = false;
-    lab->change.redo.own_end = json_array_size(lab->change.entries);
+    lab->change.first_derived_entry = change_entry_count(lab);
+}
+
+void change_never_redo(spark_lab *lab)
+{
+    lab->change.is_never_redone = true;
+}
+
+spark_status change_save_setting(spark_lab *lab, const char *key)
+{
+    return strings_add(&lab->change.saved_keys, key, &lab->error);
+}
+
+bool change_saves_settings(const spark_lab *lab)
+{
+    return lab->change.saved_keys.count;
+}
+
+json_t *change_entries(const spark_lab *lab)
+{
+    return lab->change.entries;
+}
+
+size_t change_entry_count(const spark_lab *lab)
+{
+    return json_array_size(lab->change.entries);
 }
 
 bool change_has_entry(const spark_lab *lab, const char *action, const char *subject)
 {
     const struct change *change = &lab->change;
 
-    for (size_t i = change->redo.first_own; i < change->redo.own_end; i++) {
+    for (size_t i = MIN(change->first_derived_entry, change_entry_count(lab));
+         i-- > change->first_own_entry;) {
         const json_t *entry = json_array_get(change->entries, i);
         if (streq(json_field(entry, "action"), action) &&
             (!subject || streq(json_field(entry, "subject"), subject)))
@@ -120,7 +166,7 @@ bool change_has_entry(const spark_lab *lab, const char *action, const char *subj
 
 bool journal_is_behind(const spark_lab *lab)
 {
-    return lab->change.journalled < json_array_size(lab->change.entries);
+    return lab->change.journalled < change_entry_count(lab);
 }
 
 static spark_status save_and_commit(spark_lab *lab)
@@ -137,18 +183,18 @@ static spark_status commit_with_settings(spark_lab *lab)
     AUTO_BUFFER(old);
 
     if (!path)
-        return lab_fail(lab, SPARK_FAILED, "cannot read %s: %s", lab->config_path, strerror(errno));
+        return lab_fail(lab, SYSTEM_ERROR, "cannot read %s: %s", lab->config_path, strerror(errno));
     buffer_printf(&old, "%s.%d", path, getpid());
     TRY(buffer_check(&old, &lab->error));
     if ((unlink(old.data) != 0 && errno != ENOENT) || link(path, old.data) != 0)
-        return lab_fail(lab, SPARK_FAILED, "cannot write %s: %s", path, strerror(errno));
+        return lab_fail(lab, SYSTEM_ERROR, "cannot write %s: %s", path, strerror(errno));
 
     spark_status status = save_and_commit(lab);
     if (status == SPARK_OK)
         strings_free(&lab->change.saved_keys);
     else if (rename(old.data, path) != 0)
-        return lab_fail(lab, status, "%s; and %s cannot be put back as %s: %s", lab->error.message,
-                        old.data, path, strerror(errno));
+        return fail_again(&lab->error, "%s; and %s cannot be put back as %s: %s",
+                          lab->error.message, old.data, path, strerror(errno));
     /* Renaming a file onto itself leaves both names. */
     if (unlink(old.data) != 0 && errno != ENOENT)
         lab_warn(lab, "cannot remove %s: %s", old.data, strerror(errno));
@@ -158,15 +204,14 @@ static spark_status commit_with_settings(spark_lab *lab)
 spark_status change_finish(spark_lab *lab)
 {
     int64_t first;
-    int64_t has_new_auditors;
+    bool has_new_auditors;
 
-    redo_free(&lab->change.redo);
+    change_end_command(lab);
     TRY(journal_write(lab, &first));
-    TRY(db_integer(lab, &has_new_auditors,
-                   "SELECT 1 FROM journal WHERE time = now()"
-                   " AND (action, subject) = ('config.set', 'audit.group')"));
-    TRY(lab->change.saved_keys.count ? commit_with_settings(lab) : sql_script(lab, "COMMIT"));
-    lab->change.open = false;
+    TRY(db_change_sets_auditors(lab, &has_new_auditors));
+    TRY(change_saves_settings(lab) ? commit_with_settings(lab) : sql_script(lab, "COMMIT"));
+    lab->change.state = CHANGE_NONE;
+    lab->change.first_entry = change_entry_count(lab);
     if (first)
         TRY(journal_announce(lab, first));
     return has_new_auditors ? auditors_admit(lab) : SPARK_OK;
@@ -177,7 +222,14 @@ void change_undo(spark_lab *lab)
     /* A failed rollback leaves nothing committed either. */
     if (lab->db && !sqlite3_get_autocommit(lab->db))
         (void)sqlite3_exec(lab->db, "ROLLBACK", NULL, NULL, NULL);
-    lab->change.open = false;
+    lab->change.state = CHANGE_NONE;
+}
+
+void change_discard(spark_lab *lab)
+{
+    change_undo(lab);
+    for (size_t count = change_entry_count(lab); count > lab->change.first_entry; count--)
+        (void)json_array_remove(lab->change.entries, count - 1); /* fails only for a bad index */
 }
 
 void spark_rollback(spark_lab *lab)
@@ -192,9 +244,8 @@ void spark_rollback(spark_lab *lab)
     lab->asked = (struct commit_options){0};
     effects_free(&lab->effects);
     json_decref(change->entries);
-    json_decref(change->host_results);
     strings_free(&change->saved_keys);
-    redo_free(&change->redo);
+    redo_free(change);
     memset(change, 0, sizeof(*change));
     /* The next change looks at the clock again. */
     memset(&lab->clock, 0, sizeof(lab->clock));

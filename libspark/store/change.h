@@ -1,36 +1,51 @@
-/* The write transaction and its journal. Records change in no other way. */
+/* The write transaction and its journal. apply/commit.h begins and ends it for everyone else. */
 #pragma once
 
-#include "store/clock.h"
+#include "store/db.h"
+
+/* Whether apply/clock.h has checked the clock. That holds until the clock is set, or for an hour.
+ */
+bool clock_is_checked(const spark_lab *lab);
+/* Sets the lab's time: the machine's, less what hosts did not confirm, and not before a commit. */
+MUST_USE spark_status clock_read(spark_lab *lab);
 
 /* Between these two, all queries see the records of one moment. The end passes its status on. */
 MUST_USE spark_status snapshot_begin(spark_lab *lab);
 MUST_USE spark_status snapshot_end(spark_lab *lab, spark_status status);
 
-/*
- * Begins the write transaction unless it is open, and closes the facts whose end date has passed.
- * Other writers wait from here on, so slow work on the network comes before it.
- */
-MUST_USE spark_status change_start(spark_lab *lab);
-/* Begins a transaction that only adds to the journal: nothing expires, so nothing need be applied.
- */
-MUST_USE spark_status change_start_note(spark_lab *lab);
+/* Around each command. A change that fails spoils the transaction, and a query does not. */
+void change_enter_call(spark_lab *lab, bool is_change);
+void change_fail_call(spark_lab *lab);
+
 MUST_USE spark_status change_check_writable(spark_lab *lab);
-/* Opens the lab for a change, and checks the clock. It takes no lock. */
-MUST_USE spark_status change_prepare(spark_lab *lab);
-/* A call has failed. If it was a change, the transaction can only be rolled back. */
-void change_note_failure(spark_lab *lab);
-/* The command has said all. What is recorded from here on follows from it. */
+/* Both join an open transaction. The second closes what has expired, and makes a note a change. */
+MUST_USE spark_status change_begin_note(spark_lab *lab);
+MUST_USE spark_status change_begin(spark_lab *lab);
+/* Closes the facts whose end date has passed. */
+MUST_USE spark_status change_expire(spark_lab *lab);
+bool change_is_note(const spark_lab *lab);
+/* The command has said all. What is recorded from here on is derived from it. */
 void change_end_command(spark_lab *lab);
-/* After that: whether the command itself made such an entry. A NULL subject is any. */
+/* Writes the journal and the changed settings, and commits: all of that, or none. */
+MUST_USE spark_status change_finish(spark_lab *lab);
+/* Rolls the transaction back. Its entries stay, for a dry run's report or for change_redo(). */
+void change_undo(spark_lab *lab);
+/* Rolls it back with its entries. */
+void change_discard(spark_lab *lab);
+/* Spares a large change that asks no question the cost of store/redo.h. */
+void change_never_redo(spark_lab *lab);
+
+/* Has the commit write a setting to the configuration file. */
+MUST_USE spark_status change_save_setting(spark_lab *lab, const char *key);
+bool change_saves_settings(const spark_lab *lab);
+
+/* All entries since the last command ended, or NULL. They stay the store's. */
+json_t *change_entries(const spark_lab *lab);
+size_t change_entry_count(const spark_lab *lab);
+/* Whether the command itself has made such an entry in this transaction. A NULL subject is any. */
 bool change_has_entry(const spark_lab *lab, const char *action, const char *subject);
 /* Whether the open transaction has anything for the journal. */
 bool journal_is_behind(const spark_lab *lab);
-/* Writes the journal and the changed settings, and commits: all of that, or none. */
-MUST_USE spark_status change_finish(spark_lab *lab);
-/* Rolls the transaction back, and keeps what was asked for and listed. */
-void change_undo(spark_lab *lab);
-
 MUST_USE spark_status journal_add(spark_lab *lab, const char *action, const char *subject,
                                   const char *detail_format, ...) PRINTF(4);
 

@@ -17,6 +17,7 @@ void effects_add_failure(struct effects *effects, struct error *error)
 spark_status effects_add(struct effects *sum, const struct effects *more, struct error *error)
 {
     sum->checks_all_hosts |= more->checks_all_hosts;
+    sum->overrules_hosts |= more->overrules_hosts;
     sum->must_go_through |= more->must_go_through;
     sum->empties_group |= more->empties_group;
     add_failure(&sum->failure, &more->failure);
@@ -26,6 +27,12 @@ spark_status effects_add(struct effects *sum, const struct effects *more, struct
         TRY(integers_add(&sum->hosts_to_clean, *id, error));
     EACH (id, &more->disabled)
         TRY(strings_add(&sum->disabled, *id, error));
+    EACH (note, &more->notes)
+        TRY(strings_add(&sum->notes, *note, error));
+    if (!sum->host_results)
+        sum->host_results = json_incref(more->host_results);
+    else if (more->host_results && json_array_extend(sum->host_results, more->host_results) != 0)
+        return fail_memory(error);
     return SPARK_OK;
 }
 
@@ -34,5 +41,7 @@ void effects_free(struct effects *effects)
     integers_free(&effects->hosts_to_check);
     integers_free(&effects->hosts_to_clean);
     strings_free(&effects->disabled);
+    strings_free(&effects->notes);
+    json_decref(effects->host_results);
     *effects = (struct effects){0};
 }

@@ -1,15 +1,18 @@
 /* What a change asks of the commit, besides the rows that it wrote. */
 #pragma once
 
-#include "base/vector.h"
+#include "base/json.h"
 
 struct effects {
     bool checks_all_hosts;   /* and not only those whose wanted state is new */
+    bool overrules_hosts;    /* that have seen newer records than these */
     bool must_go_through;    /* it takes access away, or follows an outside source */
     bool empties_group;      /* it removes a group, or parts one from the directory */
     integers hosts_to_check; /* even if nothing changed for them */
     integers hosts_to_clean; /* removed hosts that still hold sparklab's files */
     strings disabled;        /* directory ids of users to suspend even if the commit is refused */
+    strings notes;           /* to show once the change is recorded */
+    json_t *host_results;    /* see apply/results.h */
     struct error failure;    /* of a part, while the rest goes ahead; the commit returns it */
 };
 

@@ -103,7 +103,7 @@ spark_status lab_refuse_open_change(spark_lab *lab)
     if (!change_is_open(lab))
         return SPARK_OK;
     /* The commit that this advises must still be possible. */
-    lab->call_is_change = false;
+    lab->change.call_is_change = false;
     return lab_fail(lab, BAD_USAGE, "commit or roll back the open change first");
 }
 

@@ -10,14 +10,6 @@
 struct sqlite3;
 struct sqlite3_stmt;
 
-/* What the command itself has done in the open transaction; see store/redo.h. */
-struct redo {
-    VECTOR(struct redo_step) steps;
-    bool is_keeping;
-    /* Positions in the change's entries. Those from own_end on followed from it at the commit. */
-    size_t first_expiry, first_own, own_end;
-};
-
 /* What spark_begin() was told. */
 struct commit_options {
     bool dry_run, no_apply, strict;
@@ -25,15 +17,27 @@ struct commit_options {
     char *reason;
 };
 
-/* What has been done since the last commit or rollback. */
+enum change_state {
+    CHANGE_NONE,
+    CHANGE_NOTE,   /* a transaction in which nothing expires, and from which nothing follows */
+    CHANGE_OPEN,   /* any other write transaction */
+    CHANGE_FAILED, /* it can only be rolled back */
+};
+
+/* The store's own account of the transactions since the last command ended. See store/change.h. */
 struct change {
-    bool open;            /* the write transaction has begun */
-    json_t *entries;      /* for the journal: action, subject, detail */
-    size_t journalled;    /* how many of them an earlier transaction of this change has written */
-    json_t *host_results; /* by kind and name; see report_host() */
+    enum change_state state;
+    struct error failure; /* what made it CHANGE_FAILED */
+    bool call_is_change;  /* and not a query, whose failure spoils nothing */
     strings saved_keys;   /* settings to write to the configuration file */
-    struct error failed_step; /* once it is set, the transaction can only be rolled back */
-    struct redo redo;
+
+    json_t *entries;   /* for the journal: action, subject, detail */
+    size_t journalled; /* how many of them are in it */
+    /* The last transaction's entries begin with what expired, and end with what was derived. */
+    size_t first_entry, first_own_entry, first_derived_entry;
+
+    VECTOR(struct redo_step) redo; /* see store/redo.h */
+    bool is_never_redone;
 };
 
 /* Who is asking. */
@@ -50,12 +54,11 @@ struct spark_lab {
     bool writable;
     int state_lock; /* see store_lock(); -1 when it is not held */
     volatile sig_atomic_t interrupted;
-    bool call_is_change;
     struct {
         int64_t checked_at;
         int64_t lead; /* by which the machine's clock is ahead of what the hosts confirm */
         struct error fault;
-    } clock;     /* see store/clock.h */
+    } clock;     /* see apply/clock.h */
     int64_t now; /* stands still within a transaction; now() in SQL */
     struct caller caller;
     struct {
@@ -78,7 +81,7 @@ struct spark_lab {
 
 static inline bool change_is_open(const spark_lab *lab)
 {
-    return lab->change.open;
+    return lab->change.state != CHANGE_NONE;
 }
 
 /* Reads the settings and opens the records, unless that is done. */

@@ -12,20 +12,22 @@ struct redo_step {
     uint64_t digest;
 };
 
-void redo_free(struct redo *redo)
+void redo_free(struct change *change)
 {
-    EACH (step, &redo->steps) {
+    EACH (step, &change->redo) {
         for (struct sql_value *value = step->statement; value && value->type != SQL_END; value++)
             free((char *)value->text);
         free(step->statement);
     }
-    free(redo->steps.items);
-    *redo = (struct redo){0};
+    free(change->redo.items);
+    memset(&change->redo, 0, sizeof(change->redo));
 }
 
-static bool is_keeping(const spark_lab *lab)
+/* What expired, and what is derived from the command, is worked out anew. */
+static bool is_keeping(const struct change *change)
 {
-    return change_is_open(lab) && lab->change.redo.is_keeping && lab->call_is_change;
+    return change->state == CHANGE_OPEN && change->call_is_change && !change->is_never_redone &&
+           change->first_derived_entry == SIZE_MAX;
 }
 
 spark_status redo_keep(spark_lab *lab, const struct sql_value *statement, bool only_reads,
@@ -34,14 +36,14 @@ spark_status redo_keep(spark_lab *lab, const struct sql_value *statement, bool o
     size_t count = 0;
 
     *step = 0;
-    if (!is_keeping(lab))
+    if (!is_keeping(&lab->change))
         return SPARK_OK;
     /* A reading of the records as of this transaction's time means nothing at another. */
     for (; statement[count].type != SQL_END; count++)
         if (only_reads && statement[count].integer == lab->now)
             return SPARK_OK;
 
-    struct redo_step *kept = vector_push(&lab->change.redo.steps);
+    struct redo_step *kept = vector_push(&lab->change.redo);
     if (!kept || !(kept->statement = calloc(count + 1, sizeof(*statement))))
         return fail_memory(&lab->error);
     for (size_t i = 0; i < count; i++) {
@@ -49,7 +51,7 @@ spark_status redo_keep(spark_lab *lab, const struct sql_value *statement, bool o
         if (statement[i].text && !(kept->statement[i].text = strdup(statement[i].text)))
             return fail_memory(&lab->error);
     }
-    *step = lab->change.redo.steps.count;
+    *step = lab->change.redo.count;
     return SPARK_OK;
 }
 
@@ -59,7 +61,7 @@ spark_status redo_keep_script(spark_lab *lab, const char *sql)
 
     TRY(redo_keep(lab, SQL(sql), false, &step));
     if (step)
-        lab->change.redo.steps.items[step - 1].is_script = true;
+        lab->change.redo.items[step - 1].is_script = true;
     return SPARK_OK;
 }
 
@@ -72,12 +74,12 @@ static void add_bytes(uint64_t *digest, const void *bytes, size_t count)
 
 void redo_note_row(const struct rows *rows, bool is_end)
 {
-    struct redo *redo = &rows->lab->change.redo;
+    const struct change *change = &rows->lab->change;
 
-    if (!rows->step || rows->step > redo->steps.count)
+    if (!rows->step || rows->step > change->redo.count)
         return;
 
-    struct redo_step *step = &redo->steps.items[rows->step - 1];
+    struct redo_step *step = &change->redo.items[rows->step - 1];
     step->is_whole = is_end;
     if (is_end)
         return;
@@ -96,40 +98,37 @@ void redo_note_row(const struct rows *rows, bool is_end)
 
 static spark_status repeat(spark_lab *lab, const struct redo_step *step)
 {
-    const struct redo *again = &lab->change.redo;
+    const struct change *change = &lab->change;
     AUTO(rows, rows);
 
     if (step->is_script)
         return sql_script(lab, step->statement->text);
 
-    size_t position = again->steps.count;
+    size_t position = change->redo.count;
     TRY(sql_query(lab, &rows, step->statement));
     for (size_t row = 0; (step->is_whole || row < step->rows) && rows_next(&rows);)
         row++;
     TRY(rows.status);
-    if (position < again->steps.count && again->steps.items[position].rows == step->rows &&
-        again->steps.items[position].digest == step->digest)
+    if (position < change->redo.count && change->redo.items[position].rows == step->rows &&
+        change->redo.items[position].digest == step->digest)
         return SPARK_OK;
     return lab_fail(
-        lab, SPARK_REFUSED,
+        lab, BUSY,
         "nothing was changed, since the records that this rests on have changed meanwhile; run it again");
 }
 
 spark_status change_redo(spark_lab *lab)
 {
     struct change *change = &lab->change;
-    CLEANUP(redo_free) struct redo before = change->redo;
-    json_auto_t *entries = TAKE(change->entries);
+    CLEANUP(redo_free) struct change before = *change;
+    json_auto_t *entries = json_copy(change->entries);
 
-    change->redo = (struct redo){0};
-    change->entries = json_array();
-    /* What expired, and what followed from the command, is worked out anew. */
-    for (size_t i = 0; i < before.first_expiry; i++)
-        TRY(json_push(change->entries, json_incref(json_array_get(entries, i)), &lab->error));
-    TRY(change_start(lab));
-    EACH (step, &before.steps)
+    memset(&change->redo, 0, sizeof(change->redo));
+    change_discard(lab);
+    TRY(change_begin(lab));
+    EACH (step, &before.redo)
         TRY(repeat(lab, step));
-    for (size_t i = before.first_own; i < before.own_end; i++)
+    for (size_t i = before.first_own_entry; i < before.first_derived_entry; i++)
         TRY(json_push(change->entries, json_incref(json_array_get(entries, i)), &lab->error));
     return SPARK_OK;
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "store/db.h"
+#include "store/sql.h"
 
 /* Gives the number of the statement's step, or 0 if it is not kept. */
 MUST_USE spark_status redo_keep(spark_lab *lab, const struct sql_value *statement, bool only_reads,
@@ -13,7 +13,7 @@ MUST_USE spark_status redo_keep(spark_lab *lab, const struct sql_value *statemen
 MUST_USE spark_status redo_keep_script(spark_lab *lab, const char *sql);
 /* Notes the row that a kept statement has just given, or that it has no more. */
 void redo_note_row(const struct rows *rows, bool is_end);
-void redo_free(struct redo *redo);
+void redo_free(struct change *change);
 
 /*
  * Begins the transaction again after change_undo(), at a new time, and repeats the command's

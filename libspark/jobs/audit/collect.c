@@ -4,6 +4,7 @@
 #include <sqlite3.h>
 #include <sys/file.h>
 
+#include "apply/clock.h"
 #include "apply/host_task.h"
 #include "apply/model.h"
 #include "base/date.h"

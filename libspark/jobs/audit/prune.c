@@ -4,6 +4,7 @@
  */
 #include <inttypes.h>
 
+#include "apply/commit.h"
 #include "base/date.h"
 #include "jobs/audit/trail.h"
 #include "store/change.h"
@@ -60,7 +61,7 @@ static spark_status journal_runs(spark_lab *lab, int64_t cutoff, int64_t count, 
     TRY(change_start_note(lab));
     TRY(journal_add(lab, "audit.prune", "events", "%" PRId64 " from before %s, digest %s", count,
                     date_format(cutoff, date), digest));
-    TRY(change_finish(lab));
+    TRY(commit_step(lab, NULL));
     return db_integer(lab, seq, "SELECT max(seq) FROM journal WHERE time = now()");
 }
 
@@ -103,7 +104,7 @@ static spark_status journal_retention(spark_lab *lab, int64_t days)
     TRY(change_start_note(lab));
     TRY(journal_add(lab, "audit.retention", "audit.retention_days", "%" PRId64 " -> %" PRId64,
                     journalled, days));
-    return change_finish(lab);
+    return commit_step(lab, NULL);
 }
 
 spark_status trail_prune(spark_lab *lab, int64_t *count)

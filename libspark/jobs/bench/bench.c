@@ -1,6 +1,7 @@
 /* A benchmark from its first look at the nodes to its cleaning up. */
 #include "jobs/bench/bench.h"
 
+#include "apply/commit.h"
 #include "jobs/commands.h"
 #include <errno.h>
 #include <math.h>

@@ -4,6 +4,7 @@
  */
 #include <errno.h>
 
+#include "apply/apply.h"
 #include "apply/commit.h"
 #include "apply/model.h"
 #include "apply/observations.h"
@@ -56,7 +57,7 @@ static spark_status record_export(struct bench *bench)
 static spark_status commit_or_undo(spark_lab *lab, spark_status status)
 {
     if (status == SPARK_OK)
-        return commit_change(lab, NULL);
+        return commit_and_apply(lab, &lab->effects, NULL);
     spark_rollback(lab);
     return status;
 }

@@ -1,7 +1,7 @@
 /* Factory images have come with one set of SSH host keys and one machine-id for all units. */
 #include <stdio.h>
 
-#include "apply/checkpoint.h"
+#include "apply/commit.h"
 #include "apply/host_task.h"
 #include "apply/model.h"
 #include "jobs/enroll/node.h"
@@ -205,7 +205,7 @@ spark_status renew_clones(spark_lab *lab, enrollments *list)
         return SPARK_OK;
     TRY(record_clones(&census));
     if (!was_open)
-        TRY(checkpoint(lab));
+        TRY(commit_step(lab, NULL));
     TRY(host_tasks_run(lab, "renewing", &renewals));
     TRY(change_start(lab));
 
@@ -213,5 +213,5 @@ spark_status renew_clones(spark_lab *lab, enrollments *list)
     EACH (unit, &census.units)
         if (unit->renews_key || unit->renews_id)
             TRY(take_renewal(lab, unit, task++));
-    return was_open ? SPARK_OK : checkpoint(lab);
+    return was_open ? SPARK_OK : commit_step(lab, NULL);
 }

@@ -3,6 +3,7 @@
 #include <pwd.h>
 
 #include "apply/fleet.h"
+#include "apply/results.h"
 #include "base/file.h"
 #include "base/names.h"
 #include "base/options.h"
@@ -358,5 +359,6 @@ spark_status record_enrollment(spark_lab *lab, const struct enrollment *enrollme
     TRY(record_addresses(lab, enrollment));
     TRY(record_host_accounts(lab, host->id, &enrollment->reply, true, &changed));
     TRY(integers_add(&lab->effects.hosts_to_check, host->id, &lab->error));
-    return report_host(lab, host->name, host->is_server, NULL, NULL, &enrollment->reply);
+    return report_host(lab, &lab->effects, host->name, host->is_server, NULL, NULL,
+                       &enrollment->reply);
 }

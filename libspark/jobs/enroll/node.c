@@ -1,7 +1,9 @@
 #include "jobs/enroll/node.h"
 
+#include "apply/commit.h"
 #include "apply/management.h"
 #include "apply/model.h"
+#include "apply/results.h"
 #include "base/hostlist.h"
 #include "base/names.h"
 #include "base/options.h"
@@ -104,7 +106,7 @@ spark_status node_record_enrollment(spark_lab *lab, struct enrollment *enrollmen
     if (!enrollment->failure)
         TRY(check_identity(lab, enrollment, reinstalled));
     if (enrollment->failure)
-        return report_host(lab, host->name, false, enrollment->failure,
+        return report_host(lab, &lab->effects, host->name, false, enrollment->failure,
                            buffer_text(&enrollment->detail), &enrollment->reply);
     if (reinstalled) {
         TRY(node_forget_system(lab, host->id, host->name));

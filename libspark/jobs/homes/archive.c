@@ -1,5 +1,5 @@
 /* Packs the homes of people who have left, and brings them back. */
-#include "apply/checkpoint.h"
+#include "apply/commit.h"
 #include "base/digest.h"
 #include "base/text.h"
 #include "jobs/commands.h"
@@ -51,7 +51,7 @@ static spark_status record_archive(spark_lab *lab, int64_t user_id, const char *
         " SET sha256 = ?3, bytes = ?4 WHERE sha256 != ?3 RETURNING " USER_LOGIN
         ", iif(path IS NULL, 'there was no home', format('%s, %s, SHA-256 %s', path, size_text(bytes), sha256))",
         user_id, path, sha256, bytes));
-    return checkpoint(lab);
+    return commit_step(lab, NULL);
 }
 
 static spark_status pack(struct home_work *work, int64_t user_id, const char *path)
@@ -76,7 +76,7 @@ static spark_status pack(struct home_work *work, int64_t user_id, const char *pa
     TRY(read_departure(lab, user_id, &away_after));
     if (away_before && away_after == away_before)
         return record_archive(lab, user_id, path, sha256, bytes);
-    TRY(checkpoint(lab));
+    TRY(commit_step(lab, NULL));
     return lab_fail(lab, SPARK_REFUSED,
                     "they came back meanwhile, so the home stays; %s can be deleted", path);
 }
@@ -108,7 +108,7 @@ static spark_status archive(struct home_work *work, int64_t user_id)
                   "UPDATE archives SET phase = 'stored' WHERE user_id = ? RETURNING " USER_LOGIN
                   ", 'the original is removed'",
                   user_id));
-    return checkpoint(lab);
+    return commit_step(lab, NULL);
 }
 
 spark_status cmd_user_archive(spark_lab *lab, struct spark_request *request)
@@ -137,7 +137,7 @@ static spark_status record_restore(spark_lab *lab, int64_t user_id)
         "DELETE FROM archives WHERE user_id = ? RETURNING " USER_LOGIN
         ", coalesce('from ' || path, iif(phase = 'purging', 'what a purge had left', 'there was no home'))",
         user_id));
-    TRY(checkpoint(lab));
+    TRY(commit_step(lab, NULL));
     TRY(db_text(lab, &still_away,
                 "SELECT login FROM current_users WHERE id = ? AND state = 'removed'", user_id));
     if (still_away.length)

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "apply/checkpoint.h"
+#include "apply/commit.h"
 #include "apply/converge.h"
 #include "apply/model.h"
 #include "plan/layout.h"
@@ -147,8 +147,8 @@ static spark_status lock_homes(struct home_work *work)
     const integers only_servers = {0};
     AUTO_DESIRED(desired);
 
-    TRY(checkpoint_into(work->lab, &desired));
-    TRY(converge(work->lab, &desired, &only_servers, false));
+    TRY(commit_step(work->lab, &desired));
+    TRY(converge(work->lab, &work->lab->effects, &desired, &only_servers));
     return model_load_now(work->lab, &work->model);
 }
 

@@ -4,8 +4,9 @@
  */
 #include <inttypes.h>
 
-#include "apply/checkpoint.h"
+#include "apply/commit.h"
 #include "apply/converge.h"
+#include "apply/results.h"
 #include "base/address.h"
 #include "base/names.h"
 #include "jobs/commands.h"
@@ -66,11 +67,11 @@ static spark_status apply_now(const struct move *move)
     AUTO_DESIRED(desired);
     AUTO_INTEGERS(nodes);
 
-    TRY(checkpoint_into(lab, &desired));
+    TRY(commit_step(lab, &desired));
     TRY(db_integers(lab, &nodes, "SELECT id FROM current_nodes WHERE pending AND enrolled_at"));
 
     int64_t generation = desired.model.generation;
-    TRY(converge(lab, &desired, &nodes, false));
+    TRY(converge(lab, &lab->effects, &desired, &nodes));
     if (fail_if_behind(lab, generation, &nodes, move->force) == SPARK_OK)
         return SPARK_OK;
     return lab_fail(lab, SPARK_MISMATCH, "%s. Run this again then%s", lab->error.message,
@@ -93,11 +94,11 @@ static spark_status record_step(const struct move *move, const char *action, con
     TRY(db_integer(lab, &present, "SELECT count(*) FROM current_servers WHERE id IN (?, ?)",
                    move->from->host.id, move->server_id));
     if (present != 2) {
-        TRY(checkpoint(lab));
+        TRY(commit_step(lab, NULL));
         return lab_fail(lab, SPARK_FAILED, "one of the two servers has been removed");
     }
     TRY(db_record(lab, action, buffer_text(&sql), move->user->id, move->server_id, detail));
-    return checkpoint(lab);
+    return commit_step(lab, NULL);
 }
 
 /* Removes the copy that is not the home: an unfinished new one, or the original. */
@@ -122,7 +123,7 @@ static spark_status clear_copy(struct move *move, const struct server *keeper,
                   "UPDATE users SET copy_on = NULL WHERE id = ? RETURNING login,"
                   " 'the copy on ' || ? || ' is removed'",
                   move->user->id, other->host.name));
-    return checkpoint(lab);
+    return commit_step(lab, NULL);
 }
 
 static spark_status check_room(const struct move *move, const struct reply *source,

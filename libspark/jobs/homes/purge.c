@@ -1,5 +1,5 @@
 /* Destroys the homes of people who have left, and the holds that forbid it. */
-#include "apply/checkpoint.h"
+#include "apply/commit.h"
 #include "base/vector.h"
 #include "jobs/commands.h"
 #include "jobs/homes/home_task.h"
@@ -58,7 +58,7 @@ static spark_status begin_purge(spark_lab *lab, int64_t user_id)
             " ON CONFLICT DO UPDATE SET phase = 'purging' RETURNING " USER_LOGIN
             ", (SELECT 'uid ' || uid FROM users WHERE id = user_id) || coalesce(', ' || path, '')",
             user_id));
-    TRY(checkpoint(lab));
+    TRY(commit_step(lab, NULL));
     return verdict;
 }
 
@@ -97,7 +97,7 @@ static spark_status purge(struct home_work *work, int64_t user_id)
                " WHERE user_id = ?",
                user_id));
     TRY(forget_person(lab, user_id));
-    return checkpoint(lab);
+    return commit_step(lab, NULL);
 }
 
 spark_status cmd_user_purge(spark_lab *lab, struct spark_request *request)

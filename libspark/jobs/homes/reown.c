@@ -2,8 +2,10 @@
 
 #include <inttypes.h>
 
+#include "apply/commit.h"
 #include "apply/converge.h"
 #include "apply/host_task.h"
+#include "apply/results.h"
 #include "base/hostlist.h"
 #include "plan/layout.h"
 #include "store/common.h"
@@ -150,11 +152,10 @@ static spark_status shut_users_out(struct work *work)
     spark_lab *lab = work->lab;
     AUTO_INTEGERS(affected);
 
-    TRY(desired_update(lab, &work->desired));
+    TRY(commit_step(lab, &work->desired));
     EACH (id, &work->desired.affected)
         TRY(integers_add(&affected, *id, &lab->error));
-    TRY(change_finish(lab));
-    return converge(lab, &work->desired, &affected, false);
+    return converge(lab, &lab->effects, &work->desired, &affected);
 }
 
 static spark_status walk_hosts(const struct work *work)

@@ -1,4 +1,5 @@
 /* db restore: finds out what a backup lacks, and keeps that from doing harm. */
+#include "apply/commit.h"
 #include "base/hostlist.h"
 #include "base/options.h"
 #include "jobs/commands.h"
@@ -159,7 +160,10 @@ static spark_status record_restore(const struct restore *restore, const char *re
     describe_doubt(restore, &cause);
     TRY(buffer_check(&cause, &lab->error));
     TRY(spark_begin(lab, (const spark_option[]){{"reason", reason}, {0}}));
-    TRY(cause.length ? change_start(lab) : change_start_note(lab));
+    /* No wanted state is worked out here, since the templates of the site are not in place yet. */
+    TRY(change_start_note(lab));
+    if (cause.length)
+        TRY(change_expire(lab));
     TRY(journal_add(lab, "db.restore", backup->path, "made at %s%s",
                     json_field(backup->manifest, "made_at"),
                     unpacker_has(backup, STATE_EVENTS) ? "" : ", without the collected events"));
@@ -223,7 +227,7 @@ static spark_status run_restore(spark_lab *lab, const char *path, const spark_op
     TRY(stage_pass(stage, stale_describe(stage->staged, &doubt)));
     if (!stage->is_rehearsal) {
         TRY(stage_keep_present(stage, &restore.kept));
-        TRY(stage_pass(stage, change_finish(stage->staged)));
+        TRY(stage_pass(stage, commit_step(stage->staged, NULL)));
         TRY(stage_install(stage));
         /* Not done here, since a drill must not set two controllers to work on one lab. */
         if (!restore.kept.length)

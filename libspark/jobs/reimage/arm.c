@@ -1,6 +1,7 @@
 /* The steps that start an install: by GRUB, by the site's hook, or by a person with a stick. */
 #include <poll.h>
 
+#include "apply/commit.h"
 #include "base/date.h"
 #include "jobs/reimage/netboot.h"
 #include "jobs/reimage/seed.h"

@@ -2,6 +2,7 @@
  * Waits for the new system, and decides whether to trust its host key. sparklab calls the node's
  * own address and logs in; what answers there must then show the token, the serial and the MAC.
  */
+#include "apply/commit.h"
 #include "apply/fleet.h"
 #include "base/date.h"
 #include "jobs/reimage/netboot.h"

@@ -1,4 +1,5 @@
 /* The first step: is this the right unit, is it free, what will be lost, and is the image whole? */
+#include "apply/commit.h"
 #include "base/hostlist.h"
 #include "base/names.h"
 #include "base/vector.h"

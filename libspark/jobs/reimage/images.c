@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "apply/commit.h"
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/names.h"

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "apply/checkpoint.h"
+#include "apply/commit.h"
 #include "apply/converge.h"
 #include "apply/model.h"
 #include "base/hostlist.h"
@@ -140,7 +140,7 @@ spark_status run_commit(struct run *run)
 {
     if (!change_is_open(run->lab))
         return SPARK_OK;
-    TRY(checkpoint_into(run->lab, &run->desired));
+    TRY(commit_step(run->lab, &run->desired));
     EACH (job, &run->jobs)
         TRY(read_job(run, job));
     return SPARK_OK;
@@ -150,12 +150,12 @@ spark_status run_apply(struct run *run, enum step step)
 {
     AUTO_INTEGERS(ids);
 
-    TRY(checkpoint_into(run->lab, &run->desired));
+    TRY(commit_step(run->lab, &run->desired));
     /* An old system that did not answer would only cost a timeout. */
     EACH_AT (job, run, step)
         if (step >= STEP_CONFIGURE || *job->row.boot_id)
             TRY(integers_add(&ids, job->node_id, &run->lab->error));
-    TRY(converge(run->lab, &run->desired, &ids, false));
+    TRY(converge(run->lab, run->effects, &run->desired, &ids));
     return run_read(run);
 }
 

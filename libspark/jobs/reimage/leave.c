@@ -1,4 +1,5 @@
 /* The steps that take a node out of service, and the reset that needs no more than that. */
+#include "apply/commit.h"
 #include "jobs/reimage/steps.h"
 
 #define UNFLUSHED "its users' last writes may be lost"

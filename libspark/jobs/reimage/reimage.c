@@ -1,6 +1,8 @@
 /* `node reimage`: begins or resumes the jobs, and drives them through their steps. */
 #include <poll.h>
 
+#include "apply/commit.h"
+#include "apply/results.h"
 #include "base/hostlist.h"
 #include "jobs/commands.h"
 #include "jobs/reimage/netboot.h"
@@ -78,7 +80,7 @@ static spark_status report_failures(struct run *run)
             continue;
         buffer_printf(&detail, "step %s: %s", step_names[job->failed_step],
                       buffer_text(&job->failure));
-        TRY(report_host(lab, job->row.name, false, "failed", buffer_text(&detail), NULL));
+        TRY(report_host(lab, run->effects, job->row.name, false, "failed", buffer_text(&detail), NULL));
         TRY(strings_add(&failed, job->row.name, &lab->error));
         lab_warn(lab, "%s: %s", job->row.name, buffer_text(&detail));
         /* Or the commit would contact it, and report that instead. */

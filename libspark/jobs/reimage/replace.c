@@ -1,4 +1,5 @@
 /* `node replace`: a new unit takes a node's name, pools and owners. */
+#include "apply/commit.h"
 #include "base/names.h"
 #include "command/node.h"
 #include "jobs/commands.h"
