@@ -1,19 +1,28 @@
 #include "apply/model.h"
 
+#include "backend/nfs/backend.h"
 #include "policy/access.h"
 #include "store/change.h"
 #include "store/model_load.h"
 
+static spark_status load(spark_lab *lab, int64_t time, int64_t user_id, struct model *model)
+{
+    TRY(model_read(lab, time, user_id, model));
+    EACH (server, &model->servers) {
+        server->separates_roles = backend_of(server)->acls == ACLS_HEEDED;
+        server->ignores_acls = backend_of(server)->acls == ACLS_IGNORED;
+    }
+    return access_derive(model, &lab->error);
+}
+
 spark_status model_load(spark_lab *lab, int64_t time, struct model *model)
 {
-    TRY(model_read(lab, time, 0, model));
-    return access_derive(model, &lab->error);
+    return load(lab, time, 0, model);
 }
 
 spark_status model_load_one(spark_lab *lab, int64_t user_id, struct model *model)
 {
-    TRY(model_read(lab, lab->now, user_id, model));
-    return access_derive(model, &lab->error);
+    return load(lab, lab->now, user_id, model);
 }
 
 spark_status model_load_now(spark_lab *lab, struct model *model)

@@ -120,8 +120,7 @@ static bool owner_writes(const struct model *model, const struct export *export,
 static bool bypasses_top(const struct model *model, const struct export *export,
                          const struct node *node)
 {
-    return export->has_hand_in && streq(export->server->backend, "ganesha") &&
-           owner_writes(model, export, node);
+    return export->has_hand_in && export->server->ignores_acls && owner_writes(model, export, node);
 }
 
 const char *export_tree(const struct model *model, const struct export *export,

@@ -14,6 +14,7 @@ struct share {
     char *path;
     char *label; /* "home", "own/LOGIN", "share/NAME" or "staff/NAME/PART": they never nest */
     const char *security;
+    int64_t id; /* its export id, for a backend that needs one; see apply/exports.h */
     VECTOR(struct client) clients; /* never empty, and sorted by address */
 };
 

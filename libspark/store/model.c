@@ -27,6 +27,7 @@ static void free_hosts(struct model *model)
     EACH (server, &model->servers) {
         free(server->host.accounts.items);
         strings_free(&server->held_folders);
+        strings_free(&server->targets);
     }
     EACH (node, &model->nodes) {
         free(node->host.accounts.items);

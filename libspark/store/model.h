@@ -51,14 +51,17 @@ struct server {
     const char *root;
     const char *homes;
     const char *mount_point;
+    const char *homes_mount_point; /* of adopted homes, when they were adopted */
+    strings targets;               /* the addresses that nodes can mount from */
     const char *transport;
     const char *security;
     const char *quota_backend;
     struct {
         const char *template, *exports_file, *check, *reload;
     } custom; /* for that backend */
-    /* Whether permissions on its folders can keep readers from writing. */
-    bool separates_roles;
+    /* These two follow from the backend. */
+    bool separates_roles; /* permissions on its folders can keep readers from writing */
+    bool ignores_acls;
     strings held_folders;         /* could not be made right, and so are not exported */
     const struct node *also_node; /* the node that is the same machine */
 };

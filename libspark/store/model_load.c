@@ -101,8 +101,7 @@ static bool take_server(struct loader *in)
     server->custom.exports_file = next_text(in);
     server->custom.check = next_text(in);
     server->custom.reload = next_text(in);
-    /* Only the kernel's server is known to honour named entries of POSIX ACLs. */
-    server->separates_roles = !server->backend || streq(server->backend, "knfsd");
+    server->homes_mount_point = next_text(in);
     return true;
 }
 
@@ -112,6 +111,15 @@ static bool take_held_folder(struct loader *in)
 
     if (server)
         next_into(in, &server->held_folders);
+    return true;
+}
+
+static bool take_server_target(struct loader *in)
+{
+    struct server *server = model_find(&in->model->servers, next_integer(in));
+
+    if (server)
+        next_into(in, &server->targets);
     return true;
 }
 
@@ -417,11 +425,12 @@ static const struct source {
     {take_lab,
      .query =
          "SELECT lab_id, generation, highest, ?1 FROM lab, counters WHERE name = 'login_group'"},
-    {take_server, .query =
-                      "SELECT " HOST_COLUMNS
-                      ", backend, root, homes, mount_point, transport, " SERVER_SECURITY
-                      ", quota_backend, template, exports_file, check_command, reload_command"
-                      " FROM hosts h JOIN servers USING (id) WHERE " NOT_REMOVED " ORDER BY id"},
+    {take_server,
+     .query =
+         "SELECT " HOST_COLUMNS ", backend, root, homes, mount_point, transport, " SERVER_SECURITY
+         ", quota_backend, template, exports_file, check_command, reload_command, homes_mount_point"
+         " FROM hosts h JOIN servers USING (id) WHERE " NOT_REMOVED " ORDER BY id"},
+    {take_server_target, .query = "SELECT server_id, address, ?1 FROM targets ORDER BY id"},
     {take_held_folder,
      .query = "SELECT server_id, path FROM folder_holds WHERE " HELD " ORDER BY 2"},
     {take_node, .query = "SELECT " HOST_COLUMNS

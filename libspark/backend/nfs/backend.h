@@ -14,6 +14,11 @@ struct backend {
     const char *exports_file; /* NULL when the site names it */
     bool lists_exports;       /* its MOUNT service lists them to anyone */
     bool checks_subtree;      /* so that a withdrawal reaches a program that is inside a folder */
+    enum {
+        ACLS_UNKNOWN,
+        ACLS_HEEDED,
+        ACLS_IGNORED
+    } acls; /* the named entries of POSIX ACLs */
     /* Appends the text of the exports file. */
     spark_status (*render)(spark_lab *lab, const struct server *server, const shares *list,
                            struct buffer *out);

@@ -123,6 +123,7 @@ const struct backend ganesha_backend = {
     .script = "server/ganesha.sh",
     .nfs_version = "4.1",
     .mounts_by_label = true,
+    .acls = ACLS_IGNORED,
     .describe = describe,
     .exports_file = "/etc/ganesha/sparklab.conf",
     .render = render,

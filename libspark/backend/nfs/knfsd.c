@@ -70,5 +70,6 @@ const struct backend knfsd_backend = {
     .exports_file = "/etc/exports.d/sparklab.exports",
     .lists_exports = true,
     .checks_subtree = true,
+    .acls = ACLS_HEEDED,
     .render = render,
 };
