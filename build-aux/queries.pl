@@ -1,6 +1,7 @@
 #!/usr/bin/perl
 # Usage: queries.pl OUTPUT-DIR FILE.sql...
 # Makes a typed C function of each query: FILE.sql.h declares them, and queries.c defines them.
+# statements.inc lists their statements for tests/unit/test_queries.c.
 # libspark/store/common.sql describes the format.
 use strict;
 use warnings;
@@ -20,7 +21,7 @@ my %RESULTS = (
     object => ['char **out',         'sql_object'],
 );
 my ($folder, @files) = @ARGV;
-my (%fragments, %names, %headers, @queries, $place);
+my (%fragments, %names, %headers, %field_counts, @queries, $statements, $place);
 my $source = qq{#include "store/sql.h"\n};
 
 sub fail { die "$place: $_[0]\n" }
@@ -59,7 +60,7 @@ sub fragment {
 
 # The C expression for one statement and the values that it binds. Notes those in %$used.
 sub statement {
-    my ($sql, $types, $used) = @_;
+    my ($sql, $types, $used, $columns) = @_;
     my (@values, %numbers);
     my $number = sub {
         my ($name) = @_;
@@ -71,6 +72,7 @@ sub statement {
     $sql =~ s/^ //;
     $sql =~ s/(["\\]|\?(?=\?))/\\$1/g;
     fail 'a quoted text spans lines' if $sql =~ /\n/;
+    $statements .= qq{{"$place", "$sql", $columns},\n};
     return '(const struct sql_value[]){' . join(', ', qq{sql_text_value("$sql")}, @values, '{0}') . '}';
 }
 
@@ -80,6 +82,7 @@ sub row_type {
     my @fields = typed_names $fields;
     my $rows = "${row}s";
     fail "$row is defined twice" if $names{$row}++;
+    $field_counts{$row} = @fields;
     $headers{$header} .= join '', "struct $row {\n    ROW_HEAD;\n", map({"    $C_TYPES{$_->[0]}$_->[1];\n"} @fields), "};\n",
         "struct $rows {\n    struct $row *items;\n    size_t count, capacity;\n};\n",
         "static inline void ${row}_free(struct $row *row) { free(row->texts); }\n",
@@ -113,8 +116,11 @@ sub function {
     my %types = map { reverse @$_ } @parameters;
     my %used = map { $_ => 1 } ($result // '') =~ /:(\w+)/;
     my ($out, $call) = result($query->{header}, $result);
-    my @statements = map { statement($_, \%types, \%used) } split /;\n/, $query->{body};
-    my $last = pop @statements;
+    my @texts = split /;\n/, $query->{body};
+    my $columns = !$out ? 'ANY' : $result =~ /^(?:all |each |)(\w+_row)/ ? $field_counts{$1} // fail "$1 has no fields yet" : 'SOME';
+    my $last_text = pop @texts;
+    my @statements = map { statement($_, \%types, \%used, 'ANY') } @texts;
+    my $last = statement($last_text, \%types, \%used, $columns);
     my $prototype = "spark_status $name(" . join(', ', 'spark_lab *lab', map({"$C_TYPES{$_->[0]}$_->[1]"} @parameters), $out // ()) . ')';
 
     $used{$_} or fail "$_ is not used" for keys %types;
@@ -140,3 +146,4 @@ read_file $_ for @files;
 function $_ for @queries;
 write_file($_, $headers{$_}) for keys %headers;
 write_file('queries.c', $source);
+write_file('statements.inc', $statements);
