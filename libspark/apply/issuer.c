@@ -4,10 +4,10 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include "base/key_format.h"
 #include "directory/computers.h"
 #include "directory/kadmin.h"
 #include "plan/realm.h"
-#include "remote/key_format.h"
 
 /* Of two commands that give one host new keys, the slower could deliver the older ones last. */
 static spark_status take_lock(struct issuer *issuer)

@@ -1,9 +1,9 @@
 #include "base/names.h"
 
 #include <inttypes.h>
-#include <openssl/evp.h>
 
 #include "base/file.h"
+#include "base/key_format.h"
 #include "base/text.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -15,6 +15,7 @@ enum {
     TEXT_LIMIT = 1000,
     PATH_LIMIT = 900, /* leaves room under the 1024 of exportfs for the folders below a root */
     PUBLIC_KEY_LIMIT = 8192,
+    SHORTEST_KEY = 8 + ED25519_SIZE, /* beside the name of its type */
 };
 
 /* Starts with one of `first`, goes on with letters, digits or `punctuation`, and fits the limit. */
@@ -157,31 +158,15 @@ spark_status data_path_parse(const char *text, struct buffer *path, struct error
     return SPARK_OK;
 }
 
-/* A key's bytes start with the length and the name of its type, and go on with more such fields. */
-static bool key_has_type(const char *key, size_t key_length, const char *type, size_t type_length)
-{
-    unsigned char bytes[PUBLIC_KEY_LIMIT];
-    int decoded = EVP_DecodeBlock(bytes, (const unsigned char *)key, (int)key_length);
-    size_t at = 0;
-
-    if (decoded < (int)type_length + 8 + 32)
-        return false;
-    size_t length = (size_t)decoded - (key[key_length - 1] == '=') - (key[key_length - 2] == '=');
-    while (at + 4 <= length && !bytes[at] && !bytes[at + 1])
-        at += 4 + ((size_t)bytes[at + 2] << 8 | bytes[at + 3]);
-    return at == length && bytes[3] == type_length && memcmp(bytes + 4, type, type_length) == 0;
-}
-
 spark_status check_public_key(const char *line, struct error *error)
 {
-    size_t type_length = strcspn(line, " ");
-    const char *key = line + type_length + strspn(line + type_length, " ");
+    AUTO_BUFFER(blob);
 
     if (strstr(line, "PRIVATE KEY") || after_prefix(line, "PuTTY-User-Key-File"))
         return fail(error, BAD_VALUE,
                     "this is a private key: give the public one, whose file ends in .pub");
-    if (strlen(line) > PUBLIC_KEY_LIMIT || !text_is_plain(line) ||
-        !key_has_type(key, strcspn(key, " "), line, type_length))
+    if (strlen(line) > PUBLIC_KEY_LIMIT || !text_is_plain(line) || !public_key_parse(line, &blob) ||
+        blob.length < strcspn(line, " ") + SHORTEST_KEY)
         return fail(error, BAD_VALUE,
                     "this is not a whole SSH public key, as in 'ssh-ed25519 AAAA... comment'");
     return SPARK_OK;

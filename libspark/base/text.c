@@ -31,6 +31,19 @@ size_t utf8_next(const char *text, uint32_t *code_point)
     return length;
 }
 
+void utf8_add(struct buffer *out, unsigned long code)
+{
+    static const unsigned char lead[] = {0, 0xc0, 0xe0, 0xf0};
+
+    if (!code || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+        code = 0xfffd;
+
+    int following = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    buffer_add_char(out, (char)(lead[following] | code >> (6 * following)));
+    while (following--)
+        buffer_add_char(out, (char)(0x80 | (code >> (6 * following) & 0x3f)));
+}
+
 bool is_control(uint32_t code_point)
 {
     return code_point < 0x20 || (code_point >= 0x7f && code_point <= 0x9f) ||
@@ -130,7 +143,11 @@ spark_status text_decode(const struct buffer *bytes, struct buffer *out,
         converted = *encoding && convert(encoding, bytes, &text);
     }
     TRY(buffer_check(&text, error));
-    if (strlen(buffer_text(&text)) != text.length || (!converted && !*encoding))
+    if (strlen(buffer_text(&text)) != text.length)
+        return fail(
+            error, BAD_FILE,
+            "it has NUL bytes, as binary files and UTF-16 without a byte order mark do; save it as UTF-8 text");
+    if (!converted && !*encoding)
         return fail(error, BAD_FILE, "it is not text in a known encoding; save it as UTF-8");
     if (!converted)
         return refuse_byte(&text, encoding, error);

@@ -9,6 +9,8 @@ enum {
 
 /* The length of the valid UTF-8 character that starts the text, or 0. Gives its code point. */
 size_t utf8_next(const char *text, uint32_t *code_point);
+/* Appends a character, or U+FFFD for a number that is none. */
+void utf8_add(struct buffer *out, unsigned long code);
 /* Control characters, and the invisible ones that change how a terminal orders text. */
 bool is_control(uint32_t code_point);
 /* Valid UTF-8 without control characters. */

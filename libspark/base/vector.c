@@ -118,12 +118,7 @@ void strings_free(strings *list)
 
 spark_status integers_add(integers *list, int64_t value, struct error *error)
 {
-    int64_t *slot = vector_push(list);
-
-    if (!slot)
-        return fail_memory(error);
-    *slot = value;
-    return SPARK_OK;
+    return vector_add(list, error, value);
 }
 
 bool integers_contain(const integers *list, int64_t value)

@@ -15,6 +15,11 @@
     ((__typeof__((vector)->items))vector_grow(&(vector)->items, &(vector)->count,                  \
                                               &(vector)->capacity, sizeof((vector)->items[0])))
 
+/* Appends an element: TRY(vector_add(&list, error, (struct pair){1, 2})). */
+#define vector_add(vector, error, ...)                                                             \
+    (vector_push(vector) ? ((vector)->items[(vector)->count - 1] = (__VA_ARGS__), SPARK_OK)        \
+                         : fail_memory(error))
+
 /* Loops with `item` pointing at each element in turn. */
 #define EACH(item, vector)                                                                         \
     for (__typeof__((vector)->items[0]) *(item) = (vector)->items;                                 \

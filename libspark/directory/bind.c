@@ -103,13 +103,10 @@ static const char *simple_remedy(const struct directory *directory, int code, co
     return "check directory.bind_dn";
 }
 
-static spark_status bind_failed(const struct directory *directory, const char *account, int code,
+static spark_status bind_failed(struct directory *directory, const char *account, int code,
                                 struct error *error)
 {
-    AUTO_BUFFER(cause);
-
-    transport_explain(directory, code, &cause);
-    const char *words = buffer_text(&cause);
+    const char *words = transport_explain(directory, code);
     if (transport_is_lost(directory, code))
         return fail(error, DIRECTORY_FAILED, "cannot bind as %s: %s", account, words);
     return fail(error, DIRECTORY_FAILED, "cannot bind as %s: %s: %s", account, words,

@@ -137,7 +137,7 @@ static spark_status find_computer(struct domain *domain, struct computer *comput
                                        .scope = LDAP_SCOPE_SUBTREE,
                                        .filter = filter.data,
                                        .attributes = (char *[]){(char *)"dNSHostName", NULL},
-                                       .visit = take_computer,
+                                       .each = take_computer,
                                        .data = computer},
                       error);
 }
@@ -162,16 +162,14 @@ spark_status domain_has_computer(struct domain *domain, const char *fqdn, bool *
 static spark_status check_write(const struct domain *domain, int code, const char *action,
                                 const struct computer *computer, struct error *error)
 {
-    AUTO_BUFFER(cause);
-
     if (code == LDAP_SUCCESS)
         return SPARK_OK;
-    transport_explain(domain->directory, code, &cause);
     return fail(
         error, DIRECTORY_FAILED,
         "cannot %s %s as %s (%s); check kerberos.computer_ou, and that this account may manage computers there",
         action, buffer_text(&computer->dn),
-        setting_text(domain->lab_settings, "kerberos.admin_principal"), buffer_text(&cause));
+        setting_text(domain->lab_settings, "kerberos.admin_principal"),
+        transport_explain(domain->directory, code));
 }
 
 #define TEXT_VALUES(type, ...)                                                                     \

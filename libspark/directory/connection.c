@@ -139,6 +139,7 @@ void directory_close(struct directory **directory)
     ticket_close(&closing->ticket);
     sid_map_close(&closing->sid_map);
     buffer_free(&closing->password);
+    buffer_free(&closing->explanation);
     strings_free(&closing->uris);
     strings_free(&closing->failed_servers);
     strings_free(&closing->references);

@@ -4,7 +4,6 @@
 #include <ldap.h>
 
 #include "directory/directory.h"
-#include "directory/lookup_table.h"
 #include "directory/schema.h"
 
 enum auth {
@@ -25,13 +24,14 @@ struct directory {
     LDAP *ldap;
     int64_t deadline; /* of the answer that is awaited, in monotonic_ms() */
     int socket_error; /* the errno that ended the connection, or 0 */
+    struct buffer explanation;
     bool has_tls;
     const char *protection;
     char *identity;
 
     struct schema schema;
-    struct sid_map *sid_map; /* NULL when uids come from an attribute */
-    strings references;      /* parts of the tree that searches were told are elsewhere */
+    struct sss_idmap_ctx *sid_map; /* NULL when uids come from an attribute */
+    strings references;            /* parts of the tree that searches were told are elsewhere */
 
     int64_t now; /* by which accounts have expired or not */
     VECTOR(struct known_person) known;
@@ -50,8 +50,8 @@ void transport_close(struct directory *directory);
 void transport_renew_deadline(struct directory *directory);
 /* Whether a result code means that the server went away or fell silent. */
 bool transport_is_lost(const struct directory *directory, int code);
-/* Appends what a result code means, with the server's own words. */
-void transport_explain(const struct directory *directory, int code, struct buffer *out);
+/* What a result code means, with the server's own words. It lasts until the next call. */
+const char *transport_explain(struct directory *directory, int code);
 
 /* tls.c */
 MUST_USE spark_status tls_start(struct directory *directory, const LDAPURLDesc *url,

@@ -42,30 +42,6 @@ static spark_status ask_identity(struct directory *directory, struct error *erro
     return directory->identity ? SPARK_OK : fail_memory(error);
 }
 
-static spark_status sees_any(struct directory *directory, const char *filter, bool *seen,
-                             struct error *error)
-{
-    struct search search = {
-        .base = directory->schema.base.data,
-        .scope = LDAP_SCOPE_SUBTREE,
-        .filter = filter,
-        .attributes = (char *[]){LDAP_NO_ATTRS, NULL},
-        .base_may_be_missing = true,
-        .size_limit = 1,
-        .visit = search_note_seen,
-        .data = seen,
-    };
-
-    return search_run(directory, &search, error);
-}
-
-static spark_status take_entry(const struct entry *entry, void *reading, struct error *error)
-{
-    int64_t record;
-
-    return reading_take(reading, entry, &record, error);
-}
-
 /* Goes by the majority: an account may always read its own state, and never a protected one's. */
 static spark_status sample_states(struct directory *directory, const char *filter,
                                   struct directory_facts *facts, struct error *error)
@@ -80,8 +56,6 @@ static spark_status sample_states(struct directory *directory, const char *filte
     search.filter = filter;
     search.may_be_refused = true;
     search.size_limit = SAMPLE_SIZE;
-    search.visit = take_entry;
-    search.data = &reading;
     TRY(search_run(directory, &search, error));
     EACH (record, &reading.records) {
         if (record->kind != RECORD_PERSON || record->candidate.person.disabled)
@@ -119,7 +93,9 @@ spark_status directory_describe(struct directory *directory, struct directory_fa
                                 : "(|(objectClass=posixAccount)(objectClass=person))",
                   schema->login);
     TRY(buffer_check(&people, error));
-    TRY(sees_any(directory, people.data, &facts->sees_people, error));
+    TRY(search_any(directory, (struct search){.filter = people.data, .base_may_be_missing = true},
+                   &facts->sees_people, error));
     TRY(sample_states(directory, people.data, facts, error));
-    return sees_any(directory, groups, &facts->sees_groups, error);
+    return search_any(directory, (struct search){.filter = groups, .base_may_be_missing = true},
+                      &facts->sees_groups, error);
 }

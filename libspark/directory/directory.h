@@ -1,6 +1,7 @@
 /* Reads people and groups from LDAP or Active Directory. It never writes. */
 #pragma once
 
+#include "base/lookup_table.h"
 #include "base/names.h"
 #include "base/settings.h"
 #include "base/vector.h"
@@ -28,7 +29,7 @@ struct search_result {
     strings disabled; /* ids of disabled people who were passed over, or are outside the base */
     const char *state_remedy; /* the right to ask for, if someone's state is unknown */
     bool has_referrals;       /* someone who is not found may be on another server */
-    struct search_result_index *index;
+    struct lookup_table by_id, seen_problems, seen_unusable;
 };
 
 void search_result_free(struct search_result *result);

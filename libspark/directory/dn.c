@@ -1,9 +1,7 @@
 #include "directory/dn.h"
 
 #include <ldap.h>
-#include <limits.h>
 #include <locale.h>
-#include <wchar.h>
 #include <wctype.h>
 
 #include "base/text.h"
@@ -20,15 +18,8 @@ static size_t fold_wide(struct buffer *out, const char *text)
         buffer_add_char(out, *text);
         return 1;
     }
-    char bytes[MB_LEN_MAX];
-    locale_t before = uselocale(utf8);
-    size_t written = wcrtomb(bytes, (wchar_t)towlower(code_point), &(mbstate_t){0});
-    uselocale(before);
+    utf8_add(out, towlower_l(code_point, utf8));
     freelocale(utf8);
-    if (written > sizeof(bytes))
-        buffer_add_bytes(out, text, length);
-    else
-        buffer_add_bytes(out, bytes, written);
     return length;
 }
 

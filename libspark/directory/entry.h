@@ -1,4 +1,4 @@
-/* One entry of a search result. It points into the message, and lives only during the visit. */
+/* One entry of a search result. It points into the message, and lives only during the callback. */
 #pragma once
 
 #include <ldap.h>

@@ -39,7 +39,7 @@ struct named_group {
     int64_t record;
 };
 
-static spark_status visit_named_group(const struct entry *entry, void *data, struct error *error)
+static spark_status take_named_group(const struct entry *entry, void *data, struct error *error)
 {
     struct named_group *named = data;
 
@@ -65,7 +65,7 @@ static spark_status read_named_groups(struct group_reading *state,
             .filter = "(objectClass=*)",
             .attributes = state->reading.directory->schema.attributes,
             .base_may_be_missing = true,
-            .visit = visit_named_group,
+            .each = take_named_group,
             .data = &named[i],
         };
     }

@@ -12,11 +12,7 @@ enum {
 spark_status directory_remember(struct directory *directory, const char *id,
                                 const struct known_person *person, struct error *error)
 {
-    struct known_person *slot = vector_push(&directory->known);
-
-    if (!slot)
-        return fail_memory(error);
-    *slot = *person;
+    TRY(vector_add(&directory->known, error, *person));
     return lookup_table_set(&directory->known_by_id, id, (int64_t)directory->known.count - 1,
                             error);
 }
@@ -37,7 +33,6 @@ static spark_status probe(struct directory *directory, const char *dn, const cha
                           const char *value, bool *is_hidden, struct error *error)
 {
     struct berval any = {.bv_len = strlen(value), .bv_val = (char *)value};
-    AUTO_BUFFER(cause);
 
     if (*is_hidden || directory->schema.product != PRODUCT_OPENLDAP)
         return SPARK_OK;
@@ -47,9 +42,8 @@ static spark_status probe(struct directory *directory, const char *dn, const cha
         code == LDAP_INSUFFICIENT_ACCESS || code == LDAP_COMPARE_TRUE || code == LDAP_COMPARE_FALSE;
     if (code >= 0 && code != LDAP_BUSY && code != LDAP_UNAVAILABLE)
         return SPARK_OK;
-    transport_explain(directory, code, &cause);
     return fail(error, DIRECTORY_FAILED, "cannot read %s on %s: %s", dn, directory->uri,
-                buffer_text(&cause));
+                transport_explain(directory, code));
 }
 
 /* Rights are seldom given entry by entry, so one readable state speaks for its neighbours. */
@@ -124,18 +118,8 @@ static spark_status find_backlink(struct directory *directory, const char *dn, b
 
     filter_add(&filter, "memberOf", dn, strlen(dn));
     TRY(buffer_check(&filter, error));
-
-    struct search search = {
-        .base = directory->schema.base.data,
-        .scope = LDAP_SCOPE_SUBTREE,
-        .filter = filter.data,
-        .attributes = (char *[]){LDAP_NO_ATTRS, NULL},
-        .may_be_refused = true,
-        .size_limit = 1,
-        .visit = search_note_seen,
-        .data = found,
-    };
-    return search_run(directory, &search, error);
+    return search_any(directory, (struct search){.filter = filter.data, .may_be_refused = true},
+                      found, error);
 }
 
 spark_status hidden_check_list(struct directory *directory, const struct record *group,
@@ -225,7 +209,7 @@ spark_status hidden_member_gap(struct reading *reading, const struct record *mem
         *gap = is_foreign ? GAP_NONE : GAP_GROUPS;
         return SPARK_OK;
     }
-    if (!reading->places.count)
+    if (!reading->places.object)
         TRY(list_places(reading, error));
     if (strncasecmp(buffer_text(&place), "uid=,", strlen("uid=,")) == 0)
         holds = HOLDS_PEOPLE;

@@ -4,13 +4,14 @@
 #include <kadm5/admin.h>
 #include <profile.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/mman.h>
 
+#include "base/file.h"
 #include "base/names.h"
 #include "base/text.h"
 #include "base/vector.h"
 #include "directory/kerberos.h"
-#include "directory/memory_keytab.h"
 
 static const char *const services[] = {"host", "nfs"};
 
@@ -26,6 +27,41 @@ struct host_principals {
     krb5_context context;
     krb5_principal names[ARRAY_SIZE(services)];
 };
+
+struct memory_keytab {
+    krb5_context context;
+    krb5_keytab keytab;
+    int file;
+    char path[32];
+};
+
+enum {
+    KEYTAB_LIMIT = 16 << 20
+};
+
+/* libkrb5 reads and writes the format only through a path, which a memfd has under /proc. */
+static spark_status memory_keytab_open(krb5_context context, const struct buffer *content,
+                                       struct memory_keytab *memory, struct error *error)
+{
+    bool is_empty = !content || !content->length;
+    const char *bytes = is_empty ? "\x05\x02" : content->data;
+    size_t length = is_empty ? 2 : content->length;
+
+    memory->context = context;
+    memory->file = memfd_create("keytab", MFD_CLOEXEC);
+    if (memory->file < 0 || write(memory->file, bytes, length) != (ssize_t)length)
+        return fail(error, SYSTEM_ERROR, "cannot hold a keytab in memory: %s", strerror(errno));
+    (void)snprintf(memory->path, sizeof(memory->path), "/proc/self/fd/%d", memory->file);
+    return krb5_kt_resolve(context, memory->path, &memory->keytab) ? fail_memory(error) : SPARK_OK;
+}
+
+static void memory_keytab_close(struct memory_keytab *memory)
+{
+    if (memory->keytab)
+        krb5_kt_close(memory->context, memory->keytab);
+    if (memory->context)
+        close_descriptor(&memory->file);
+}
 
 /* kadm5 writes to its socket with write(2), so a kadmind that went away would end the process. */
 static sigset_t block_sigpipe(void)
@@ -331,7 +367,7 @@ spark_status realm_issue_keytab(struct realm *realm, const char *fqdn, const str
         TRY(create_if_missing(realm, host.names[i], error));
     for (size_t i = 0; i < ARRAY_SIZE(services); i++)
         TRY(add_new_keys(realm, host.names[i], issued.keytab, error));
-    return memory_keytab_read(&issued, keytab, error);
+    return file_read(issued.path, KEYTAB_LIMIT, keytab, error);
 }
 
 spark_status realm_key_version(struct realm *realm, const char *service, const char *fqdn,

@@ -64,7 +64,7 @@ static spark_status match(struct lookup *lookup, const char *value, int64_t reco
     return integers_add(&lookup->questions.items[number].matches, record, error);
 }
 
-static spark_status visit_person(const struct entry *entry, void *data, struct error *error)
+static spark_status take_person(const struct entry *entry, void *data, struct error *error)
 {
     struct lookup *lookup = data;
     int64_t number;
@@ -86,7 +86,7 @@ static struct search search_of(struct lookup *lookup)
     struct search search = reading_search(lookup->reading);
 
     search.filter = lookup->reading->directory->schema.person_filter;
-    search.visit = visit_person;
+    search.each = take_person;
     search.data = lookup;
     if (lookup->is_outside) {
         search.base = lookup->reading->directory->schema.folded_tree.data;
@@ -122,15 +122,15 @@ static spark_status search_by(struct lookup *lookup, const char *attribute, stru
 }
 
 /* What it leaves unanswered is still asked for by name, so it can never make anyone go missing. */
-static spark_status sweep_logins(struct lookup *lookup, struct error *error)
+static spark_status search_all_logins(struct lookup *lookup, struct error *error)
 {
     struct directory *directory = lookup->reading->directory;
     struct search search = search_of(lookup);
     bool is_whole;
 
     lookup->attribute = directory->schema.login;
-    TRY(search_sweep(directory, &search, lookup->attribute, lookup->questions.count,
-                     &lookup->match_count, &is_whole, error));
+    TRY(search_full(directory, &search, lookup->attribute, lookup->questions.count,
+                    &lookup->match_count, &is_whole, error));
     /* The part that was not read may have a namesake. */
     for (size_t i = 0; !is_whole && i < lookup->questions.count; i++)
         lookup->questions.items[i].matches.count = 0;
@@ -179,7 +179,7 @@ static spark_status search_by_key(struct lookup *lookup, struct error *error)
         return search_outside(lookup, error);
     }
     if (lookup->key == PERSON_BY_LOGIN)
-        TRY(sweep_logins(lookup, error));
+        TRY(search_all_logins(lookup, error));
     if (lookup->key != PERSON_BY_STUDENT_ID)
         return search_by(lookup, lookup->key == PERSON_BY_LOGIN ? schema->login : schema->mail,
                          error);

@@ -106,7 +106,7 @@ struct continuation {
  * Each range is asked to repeat the member before it. Were that one not in its place, someone has
  * left meanwhile and the others have moved up, so that one who stays would be missed.
  */
-static spark_status visit_range(const struct entry *entry, void *data, struct error *error)
+static spark_status take_range(const struct entry *entry, void *data, struct error *error)
 {
     struct continuation *step = data;
     struct member_list *list = step->list;
@@ -144,7 +144,7 @@ spark_status members_complete(struct directory *directory, const char *dn, struc
             .scope = LDAP_SCOPE_BASE,
             .filter = "(objectClass=*)",
             .attributes = (char *[]){wanted.data, NULL},
-            .visit = visit_range,
+            .each = take_range,
             .data = &step,
         };
         TRY(search_run(directory, &search, error));

@@ -139,7 +139,7 @@ bool primary_group_sid(const struct entry *entry, char sid[SID_TEXT_SIZE])
            entry_number(entry, "primaryGroupID", &rid) && sid_with_rid(own, rid, sid);
 }
 
-static spark_status read_numbers(const struct schema *schema, struct sid_map *sid_map,
+static spark_status read_numbers(const struct schema *schema, struct sss_idmap_ctx *sid_map,
                                  const struct entry *entry, struct person *person,
                                  struct error *error)
 {
@@ -183,7 +183,7 @@ static spark_status read_keys(const struct schema *schema, const struct entry *e
     return buffer_check(&text, error);
 }
 
-spark_status candidate_read(const struct schema *schema, struct sid_map *sid_map,
+spark_status candidate_read(const struct schema *schema, struct sss_idmap_ctx *sid_map,
                             const struct entry *entry, int64_t now, struct candidate *candidate,
                             struct error *error)
 {

@@ -59,7 +59,7 @@ static spark_status join_groups(const struct primary_search *search, const char 
     return SPARK_OK;
 }
 
-static spark_status visit_person(const struct entry *entry, void *data, struct error *error)
+static spark_status take_person(const struct entry *entry, void *data, struct error *error)
 {
     const struct primary_search *search = data;
     char key[SID_TEXT_SIZE];
@@ -95,7 +95,7 @@ spark_status add_primary_members(struct reading *reading, const integers *groups
     buffer_printf(&filter, "(%s=*)", schema->login);
     TRY(buffer_check(&filter, error));
     search.filter = schema->is_ad ? schema->person_filter : filter.data;
-    search.visit = visit_person;
+    search.each = take_person;
     search.data = &primary;
     return search_each_broad(reading->directory, &search, &primary.terms, error);
 }

@@ -93,14 +93,14 @@ spark_status reading_take(struct reading *reading, const struct entry *entry, in
     return SPARK_OK;
 }
 
-static spark_status visit_entry(const struct entry *entry, void *reading, struct error *error)
+static spark_status record_entry(const struct entry *entry, void *reading, struct error *error)
 {
     int64_t record;
 
     return reading_take(reading, entry, &record, error);
 }
 
-struct search reading_search(const struct reading *reading)
+struct search reading_search(struct reading *reading)
 {
     struct schema *schema = &reading->directory->schema;
 
@@ -109,6 +109,8 @@ struct search reading_search(const struct reading *reading)
         .scope = LDAP_SCOPE_SUBTREE,
         .filter = "",
         .attributes = schema->attributes,
+        .each = record_entry,
+        .data = reading,
     };
 }
 
@@ -181,27 +183,28 @@ static spark_status add_branch(struct reading *reading, const char *dn, struct b
     return add_term(schema, dn, &branch->terms, error);
 }
 
-struct sweep {
+struct full_search {
     struct reading *reading;
     size_t named; /* the records below this number were there before */
     size_t found;
 };
 
-static spark_status visit_swept(const struct entry *entry, void *data, struct error *error)
+static spark_status take_from_full_search(const struct entry *entry, void *data,
+                                          struct error *error)
 {
-    struct sweep *sweep = data;
+    struct full_search *full = data;
     int64_t record;
 
-    TRY(reading_take(sweep->reading, entry, &record, error));
-    sweep->found += (size_t)record < sweep->named;
+    TRY(reading_take(full->reading, entry, &record, error));
+    full->found += (size_t)record < full->named;
     return SPARK_OK;
 }
 
 /* Those that it does not meet stay unseen, and are asked for by name. */
-static spark_status sweep_unseen(struct reading *reading, const integers *records,
-                                 struct error *error)
+static spark_status search_all_unseen(struct reading *reading, const integers *records,
+                                      struct error *error)
 {
-    struct sweep sweep = {.reading = reading, .named = reading->records.count};
+    struct full_search full = {.reading = reading, .named = reading->records.count};
     struct search search = reading_search(reading);
     AUTO_INTEGERS(unseen);
     bool is_whole;
@@ -210,10 +213,10 @@ static spark_status sweep_unseen(struct reading *reading, const integers *record
         if (reading->records.items[*number].kind == RECORD_UNSEEN)
             TRY(integers_add(&unseen, *number, error));
     integers_sort_unique(&unseen);
-    search.visit = visit_swept;
-    search.data = &sweep;
-    return search_sweep(reading->directory, &search, reading->directory->schema.login, unseen.count,
-                        &sweep.found, &is_whole, error);
+    search.each = take_from_full_search;
+    search.data = &full;
+    return search_full(reading->directory, &search, reading->directory->schema.login, unseen.count,
+                       &full.found, &is_whole, error);
 }
 
 /* A search finds nothing if its attribute is hidden, and does not say why it found nothing. */
@@ -233,7 +236,7 @@ static spark_status read_by_dn(struct reading *reading, const integers *asked, s
             .filter = "(objectClass=*)",
             .attributes = reading->directory->schema.attributes,
             .may_be_refused = true,
-            .visit = visit_entry,
+            .each = record_entry,
             .data = reading,
         };
         TRY(integers_add(&unseen, *number, error));
@@ -249,7 +252,7 @@ spark_status reading_fetch(struct reading *reading, const integers *records, str
     CLEANUP(branches_free) struct branches branches = {0};
     AUTO_INTEGERS(asked);
 
-    TRY(sweep_unseen(reading, records, error));
+    TRY(search_all_unseen(reading, records, error));
     EACH (number, records) {
         struct record *record = &reading->records.items[*number];
         if (record->kind == RECORD_UNSEEN && !record->is_asked_for) {
@@ -260,8 +263,6 @@ spark_status reading_fetch(struct reading *reading, const integers *records, str
     }
     EACH (branch, &branches.list) {
         struct search search = reading_search(reading);
-        search.visit = visit_entry;
-        search.data = reading;
         if (!streq(branch->base, reading->directory->schema.folded_base.data)) {
             search.base = branch->base;
             search.scope = LDAP_SCOPE_ONELEVEL;

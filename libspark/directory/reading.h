@@ -1,7 +1,6 @@
 /* The entries that one read has met or still wants, each held once and known by its number. */
 #pragma once
 
-#include "directory/lookup_table.h"
 #include "directory/members.h"
 #include "directory/person.h"
 #include "directory/search.h"
@@ -57,8 +56,8 @@ MUST_USE spark_status reading_take(struct reading *reading, const struct entry *
 /* Fetches the entries of unseen records, in batches. */
 MUST_USE spark_status reading_fetch(struct reading *reading, const integers *records,
                                     struct error *error);
-/* A search of the whole base for the usual attributes. */
-struct search reading_search(const struct reading *reading);
+/* A search of the whole base for the usual attributes, which calls reading_take(). */
+struct search reading_search(struct reading *reading);
 /* Puts a record's person into the search result. */
 MUST_USE spark_status reading_admit(struct reading *reading, int64_t record, int64_t *position,
                                     struct error *error);

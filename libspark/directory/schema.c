@@ -130,7 +130,7 @@ static spark_status find_tree(struct schema *schema, const struct berval *contex
     return buffer_check(&text, error);
 }
 
-static spark_status visit_root(const struct entry *root, void *data, struct error *error)
+static spark_status take_root(const struct entry *root, void *data, struct error *error)
 {
     struct schema *schema = data;
     const struct berval *preferred = entry_values(root, "defaultNamingContext");
@@ -164,7 +164,7 @@ spark_status schema_read(struct directory *directory, struct error *error)
             (char *[]){"objectClass", "vendorName", "supportedCapabilities", "supportedExtension",
                        "namingContexts", "defaultNamingContext", NULL},
         .base_may_be_missing = true,
-        .visit = visit_root,
+        .each = take_root,
         .data = schema,
     };
 

@@ -8,8 +8,9 @@ enum {
     BATCH_SIZE = 32,
     /* How many searches are under way at once, which hides the round trips of small batches. */
     WINDOW = 16,
-    /* A sweep costs a server half as much an entry as batches do, but one that stops is lost. */
-    SMALLEST_SWEEP = 1000,
+    /* A full search costs a server half as much an entry as batches do, but one that stops is lost.
+     */
+    SMALLEST_FULL_SEARCH = 1000,
 };
 
 static void free_message(LDAPMessage **message)
@@ -49,16 +50,13 @@ static const char *remedy_for(int code)
     }
 }
 
-static spark_status search_failed(const struct directory *directory, struct search *search,
-                                  int code, struct error *error)
+static spark_status search_failed(struct directory *directory, struct search *search, int code,
+                                  struct error *error)
 {
-    AUTO_BUFFER(cause);
-
     search->code = code;
-    transport_explain(directory, code, &cause);
     return fail(error, DIRECTORY_FAILED, "cannot search %s on %s: %s%s",
                 *search->base ? search->base : "the root entry", directory->uri,
-                buffer_text(&cause), remedy_for(code));
+                transport_explain(directory, code), remedy_for(code));
 }
 
 /* libldap's own function refuses a size of 0, by which RFC 2696 gives a search up. */
@@ -102,7 +100,7 @@ static spark_status take_entry(const struct directory *directory, const struct s
     CLEANUP(entry_free) struct entry entry = {0};
 
     TRY(entry_parse(directory->ldap, message, &entry, error));
-    return search->visit(&entry, search->data, error);
+    return search->each ? search->each(&entry, search->data, error) : SPARK_OK;
 }
 
 /* Every search from the top of an Active Directory domain names these, and they hold no people. */
@@ -137,7 +135,7 @@ static bool is_expected(const struct search *search, int code)
 }
 
 /* Leaves the cookie of the next page, which is empty after the last. */
-static spark_status take_result(const struct directory *directory, struct search *search,
+static spark_status take_result(struct directory *directory, struct search *search,
                                 LDAPMessage *message, struct berval *cookie, struct error *error)
 {
     CLEANUP(free_controls) LDAPControl **controls = NULL;
@@ -157,7 +155,7 @@ static spark_status take_result(const struct directory *directory, struct search
     return code == LDAP_SUCCESS ? SPARK_OK : search_failed(directory, search, code, error);
 }
 
-static spark_status request_page(const struct directory *directory, struct search *search,
+static spark_status request_page(struct directory *directory, struct search *search,
                                  struct berval *cookie, int *id, struct error *error)
 {
     int code = send_request(directory, search, cookie, id);
@@ -191,14 +189,6 @@ static spark_status receive_page(struct directory *directory, struct search *sea
     }
 }
 
-spark_status search_note_seen(const struct entry *entry, void *seen, struct error *error)
-{
-    (void)entry;
-    (void)error;
-    *(bool *)seen = true;
-    return SPARK_OK;
-}
-
 spark_status search_run(struct directory *directory, struct search *search, struct error *error)
 {
     CLEANUP(free_cookie) struct berval cookie = {0};
@@ -208,6 +198,18 @@ spark_status search_run(struct directory *directory, struct search *search, stru
         TRY(request_page(directory, search, &cookie, &id, error));
         TRY(receive_page(directory, search, id, &cookie, error));
     } while (cookie.bv_len);
+    return SPARK_OK;
+}
+
+spark_status search_any(struct directory *directory, struct search search, bool *found,
+                        struct error *error)
+{
+    search.base = directory->schema.base.data;
+    search.scope = LDAP_SCOPE_SUBTREE;
+    search.attributes = (char *[]){LDAP_NO_ATTRS, NULL};
+    search.size_limit = 1;
+    TRY(search_run(directory, &search, error));
+    *found |= search.entries > 0;
     return SPARK_OK;
 }
 
@@ -226,33 +228,33 @@ static spark_status give_up_paging(struct directory *directory, struct search *s
     return search_failed(directory, search, search->code, error);
 }
 
-spark_status search_sweep(struct directory *directory, const struct search *search,
-                          const char *attribute, size_t wanted, const size_t *found, bool *is_whole,
-                          struct error *error)
+spark_status search_full(struct directory *directory, const struct search *search,
+                         const char *attribute, size_t wanted, const size_t *found, bool *is_whole,
+                         struct error *error)
 {
     CLEANUP(free_cookie) struct berval cookie = {0};
-    struct search sweep = *search;
+    struct search full = *search;
     struct error cause = {0};
     AUTO_BUFFER(filter);
     spark_status status;
     int id;
 
     *is_whole = false;
-    if (wanted < SMALLEST_SWEEP)
+    if (wanted < SMALLEST_FULL_SEARCH)
         return SPARK_OK;
     buffer_printf(&filter, "(&%s(%s=*))", directory->schema.person_filter, attribute);
     TRY(buffer_check(&filter, error));
-    sweep.filter = filter.data;
+    full.filter = filter.data;
     do {
-        TRY(request_page(directory, &sweep, &cookie, &id, error));
-        status = receive_page(directory, &sweep, id, &cookie, &cause);
-    } while (status == SPARK_OK && cookie.bv_len && sweep.entries <= 2 * *found);
+        TRY(request_page(directory, &full, &cookie, &id, error));
+        status = receive_page(directory, &full, id, &cookie, &cause);
+    } while (status == SPARK_OK && cookie.bv_len && full.entries <= 2 * *found);
     *is_whole = status == SPARK_OK && !cookie.bv_len;
     if (status == SPARK_OK && cookie.bv_len)
-        return give_up_paging(directory, &sweep, &cookie, error);
+        return give_up_paging(directory, &full, &cookie, error);
 
     /* The codes above these are a server's refusals, after which the connection is still good. */
-    if (status == SPARK_OK || sweep.code > LDAP_PROTOCOL_ERROR)
+    if (status == SPARK_OK || full.code > LDAP_PROTOCOL_ERROR)
         return SPARK_OK;
     *error = cause;
     return status;

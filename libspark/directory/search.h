@@ -13,18 +13,18 @@ struct search {
     bool may_be_refused;      /* then whatever the server says is the answer */
     int size_limit;           /* asks only for a sample of so many entries; 0 for all */
     bool is_given_up;         /* asks the server to drop the remaining pages */
-    spark_status (*visit)(const struct entry *entry, void *data, struct error *error);
+    spark_status (*each)(const struct entry *entry, void *data, struct error *error);
     void *data;
     int code;       /* afterwards, the LDAP result */
-    size_t entries; /* and how many were visited */
+    size_t entries; /* and how many entries came */
 };
-
-/* A visit for a search that only asks whether there is an entry. `seen` is a bool. */
-MUST_USE spark_status search_note_seen(const struct entry *entry, void *seen, struct error *error);
 
 MUST_USE spark_status search_run(struct directory *directory, struct search *search,
                                  struct error *error);
-/* Runs several at a time. Here and below, an entry may be visited more than once. */
+/* Sets `found` if the filter matches anything under the base. */
+MUST_USE spark_status search_any(struct directory *directory, struct search search, bool *found,
+                                 struct error *error);
+/* Runs several at a time. Here and below, an entry may be given to `each` more than once. */
 MUST_USE spark_status search_run_all(struct directory *directory, struct search *searches,
                                      size_t count, struct error *error);
 /*
@@ -35,12 +35,12 @@ MUST_USE spark_status search_each(struct directory *directory, const struct sear
                                   const strings *terms, struct error *error);
 /*
  * A short cut for finding `wanted` people, if they are many: reads all who have the attribute, for
- * as long as every other one is wanted. The visits count those in `*found`. It is no failure if it
+ * as long as every other one is wanted. `each` counts those in `*found`. It is no failure if it
  * stops early or meets a limit; then `*is_whole` is false.
  */
-MUST_USE spark_status search_sweep(struct directory *directory, const struct search *search,
-                                   const char *attribute, size_t wanted, const size_t *found,
-                                   bool *is_whole, struct error *error);
+MUST_USE spark_status search_full(struct directory *directory, const struct search *search,
+                                  const char *attribute, size_t wanted, const size_t *found,
+                                  bool *is_whole, struct error *error);
 /* As search_each(), for terms that match many. A batch that meets the size limit is asked in
  * halves. */
 MUST_USE spark_status search_each_broad(struct directory *directory, const struct search *search,

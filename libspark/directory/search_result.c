@@ -1,20 +1,6 @@
 #include "directory/search_result.h"
 
 #include "base/quote.h"
-#include "directory/lookup_table.h"
-
-struct search_result_index {
-    struct lookup_table people; /* from id to position */
-    struct lookup_table problems;
-    struct lookup_table unusable;
-};
-
-static spark_status need_index(struct search_result *result, struct error *error)
-{
-    if (!result->index)
-        result->index = calloc(1, sizeof(*result->index));
-    return result->index ? SPARK_OK : fail_memory(error);
-}
 
 static spark_status add_once(strings *list, struct lookup_table *seen, const char *text,
                              struct error *error)
@@ -38,15 +24,13 @@ spark_status search_result_report(struct search_result *result, struct error *er
     TRY(buffer_check(&raw, error));
     quote_terminal(&line, buffer_text(&raw));
     TRY(buffer_check(&line, error));
-    TRY(need_index(result, error));
-    return add_once(&result->problems, &result->index->problems, buffer_text(&line), error);
+    return add_once(&result->problems, &result->seen_problems, buffer_text(&line), error);
 }
 
 spark_status search_result_mark_unusable(struct search_result *result, const char *id,
                                          struct error *error)
 {
-    TRY(need_index(result, error));
-    return id ? add_once(&result->unusable, &result->index->unusable, id, error) : SPARK_OK;
+    return id ? add_once(&result->unusable, &result->seen_unusable, id, error) : SPARK_OK;
 }
 
 spark_status search_result_admit(struct search_result *result, const char *dn,
@@ -57,7 +41,6 @@ spark_status search_result_admit(struct search_result *result, const char *dn,
     int64_t known;
 
     *position = PERSON_NOT_FOUND;
-    TRY(need_index(result, error));
     if (candidate->flaw) {
         /* The unusable keep what they have, which a disabled account must not. */
         if (!person->disabled)
@@ -66,7 +49,7 @@ spark_status search_result_admit(struct search_result *result, const char *dn,
             TRY(strings_add(&result->disabled, person->id, error));
         return search_result_report(result, error, "passed over %s: %s", dn, candidate->flaw);
     }
-    if (lookup_table_find(&result->index->people, person->id, &known)) {
+    if (lookup_table_find(&result->by_id, person->id, &known)) {
         const char *login = result->people.items[known].login;
         if (!streq(login, person->login))
             return search_result_report(result, error, "passed over %s: it has the same id as %s",
@@ -79,22 +62,18 @@ spark_status search_result_admit(struct search_result *result, const char *dn,
                                  "passed over an SSH key of %s: it is not a whole public key",
                                  person->login));
 
-    struct person *slot = vector_push(&result->people);
-    if (!slot)
-        return fail_memory(error);
-    *slot = *person;
+    TRY(vector_add(&result->people, error, *person));
     *person = (struct person){0};
     *position = (int64_t)result->people.count - 1;
-    return lookup_table_set(&result->index->people, slot->id, *position, error);
+    return lookup_table_set(&result->by_id, result->people.items[*position].id, *position, error);
 }
 
 const struct person *search_result_find(const struct search_result *result, const char *id)
 {
     int64_t position;
 
-    return result->index && lookup_table_find(&result->index->people, id, &position)
-               ? &result->people.items[position]
-               : NULL;
+    return lookup_table_find(&result->by_id, id, &position) ? &result->people.items[position]
+                                                            : NULL;
 }
 
 void search_result_free(struct search_result *result)
@@ -105,11 +84,8 @@ void search_result_free(struct search_result *result)
     strings_free(&result->problems);
     strings_free(&result->unusable);
     strings_free(&result->disabled);
-    if (result->index) {
-        lookup_table_free(&result->index->people);
-        lookup_table_free(&result->index->problems);
-        lookup_table_free(&result->index->unusable);
-        free(result->index);
-    }
+    lookup_table_free(&result->by_id);
+    lookup_table_free(&result->seen_problems);
+    lookup_table_free(&result->seen_unusable);
     *result = (struct search_result){0};
 }

@@ -14,10 +14,6 @@ enum {
 
 #define ANY_SLICE ((id_t)-1)
 
-struct sid_map {
-    struct sss_idmap_ctx *context;
-};
-
 /* A GUID's first three fields are stored with the low byte first. */
 static const unsigned char guid_order[GUID_SIZE] = {3, 2, 1,  0,  5,  4,  7,  6,
                                                     8, 9, 10, 11, 12, 13, 14, 15};
@@ -85,16 +81,16 @@ bool sid_with_rid(const char *sid, int64_t rid, char text[SID_TEXT_SIZE])
 }
 
 /* The same two calls that SSSD makes when it meets a domain. */
-static bool add_domain(struct sid_map *map, const char *domain_sid, id_t slice)
+static bool add_domain(struct sss_idmap_ctx *map, const char *domain_sid, id_t slice)
 {
     struct sss_idmap_range range;
 
-    return sss_idmap_calculate_range(map->context, domain_sid, &slice, &range) == IDMAP_SUCCESS &&
-           sss_idmap_add_auto_domain_ex(map->context, domain_sid, domain_sid, &range, NULL, 0,
-                                        false, NULL, NULL) == IDMAP_SUCCESS;
+    return sss_idmap_calculate_range(map, domain_sid, &slice, &range) == IDMAP_SUCCESS &&
+           sss_idmap_add_auto_domain_ex(map, domain_sid, domain_sid, &range, NULL, 0, false, NULL,
+                                        NULL) == IDMAP_SUCCESS;
 }
 
-spark_status sid_map_open(const struct settings *settings, struct sid_map **map,
+spark_status sid_map_open(const struct settings *settings, struct sss_idmap_ctx **map,
                           struct error *error)
 {
     int64_t lowest = setting_number(settings, "directory.idmap_range_min");
@@ -106,14 +102,12 @@ spark_status sid_map_open(const struct settings *settings, struct sid_map **map,
         return fail(
             error, BAD_SETTING,
             "directory.idmap_range_size does not fit between idmap_range_min and idmap_range_max; copy all three from sssd.conf");
-    *map = calloc(1, sizeof(**map));
-    if (!*map || sss_idmap_init(NULL, NULL, NULL, &(*map)->context) != IDMAP_SUCCESS)
+    if (sss_idmap_init(NULL, NULL, NULL, map) != IDMAP_SUCCESS)
         return fail_memory(error);
-    struct sss_idmap_ctx *context = (*map)->context;
-    if (sss_idmap_ctx_set_lower(context, (id_t)lowest) != IDMAP_SUCCESS ||
-        sss_idmap_ctx_set_upper(context, (id_t)highest) != IDMAP_SUCCESS ||
-        sss_idmap_ctx_set_rangesize(context, (id_t)size) != IDMAP_SUCCESS ||
-        sss_idmap_ctx_set_extra_slice_init(context, SSSD_HELPER_SLICES) != IDMAP_SUCCESS)
+    if (sss_idmap_ctx_set_lower(*map, (id_t)lowest) != IDMAP_SUCCESS ||
+        sss_idmap_ctx_set_upper(*map, (id_t)highest) != IDMAP_SUCCESS ||
+        sss_idmap_ctx_set_rangesize(*map, (id_t)size) != IDMAP_SUCCESS ||
+        sss_idmap_ctx_set_extra_slice_init(*map, SSSD_HELPER_SLICES) != IDMAP_SUCCESS)
         return fail(error, SYSTEM_ERROR, "libsss_idmap refuses the directory.idmap settings");
     if (*pinned && !add_domain(*map, pinned, 0))
         return fail(
@@ -123,23 +117,22 @@ spark_status sid_map_open(const struct settings *settings, struct sid_map **map,
     return SPARK_OK;
 }
 
-void sid_map_close(struct sid_map **map)
+void sid_map_close(struct sss_idmap_ctx **map)
 {
-    if (*map && (*map)->context)
-        (void)sss_idmap_free((*map)->context);
-    free(TAKE(*map));
+    if (*map)
+        (void)sss_idmap_free(TAKE(*map));
 }
 
-bool sid_map_id(struct sid_map *map, const char *sid, int64_t *id)
+bool sid_map_id(struct sss_idmap_ctx *map, const char *sid, int64_t *id)
 {
     uint32_t mapped = 0;
-    enum idmap_error_code code = sss_idmap_sid_to_unix(map->context, sid, &mapped);
+    enum idmap_error_code code = sss_idmap_sid_to_unix(map, sid, &mapped);
     const char *dash = strrchr(sid, '-');
 
     if (code == IDMAP_NO_DOMAIN && dash) {
         AUTO_FREE char *domain = strndup(sid, (size_t)(dash - sid));
         if (domain && add_domain(map, domain, ANY_SLICE))
-            code = sss_idmap_sid_to_unix(map->context, sid, &mapped);
+            code = sss_idmap_sid_to_unix(map, sid, &mapped);
     }
     *id = mapped;
     return code == IDMAP_SUCCESS;

@@ -18,10 +18,10 @@ bool sid_format(const struct berval *value, char text[SID_TEXT_SIZE]);
 /* The SID with another RID in the same domain. */
 bool sid_with_rid(const char *sid, int64_t rid, char text[SID_TEXT_SIZE]);
 
-struct sid_map;
+struct sss_idmap_ctx;
 
 /* Close the map after a failure too. */
-MUST_USE spark_status sid_map_open(const struct settings *settings, struct sid_map **map,
+MUST_USE spark_status sid_map_open(const struct settings *settings, struct sss_idmap_ctx **map,
                                    struct error *error);
-void sid_map_close(struct sid_map **map);
-bool sid_map_id(struct sid_map *map, const char *sid, int64_t *id);
+void sid_map_close(struct sss_idmap_ctx **map);
+bool sid_map_id(struct sss_idmap_ctx *map, const char *sid, int64_t *id);

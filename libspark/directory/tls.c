@@ -50,18 +50,17 @@ static spark_status configure(const struct directory *directory, int checking, s
 
 static spark_status request_start_tls(struct directory *directory, struct error *error)
 {
-    AUTO_BUFFER(cause);
     int code = ldap_extended_operation_s(directory->ldap, LDAP_EXOP_START_TLS, NULL, NULL, NULL,
                                          NULL, NULL);
 
     if (code == LDAP_SUCCESS)
         return SPARK_OK;
-    transport_explain(directory, code, &cause);
     if (transport_is_lost(directory, code))
-        return fail(error, DIRECTORY_FAILED, "cannot start TLS: %s", buffer_text(&cause));
+        return fail(error, DIRECTORY_FAILED, "cannot start TLS: %s",
+                    transport_explain(directory, code));
     return fail(error, DIRECTORY_FAILED,
                 "the server refuses StartTLS: %s; give it a certificate, or use an ldaps:// URI",
-                buffer_text(&cause));
+                transport_explain(directory, code));
 }
 
 static bool is_ldaps(const LDAPURLDesc *url)
@@ -152,15 +151,14 @@ static spark_status certificate_refused(const struct directory *directory, X509 
 static spark_status handshake_failed(struct directory *directory, const LDAPURLDesc *url,
                                      struct error *error)
 {
-    AUTO_BUFFER(cause);
+    const char *cause = transport_explain(directory, LDAP_CONNECT_ERROR);
 
-    transport_explain(directory, LDAP_CONNECT_ERROR, &cause);
     if (directory->socket_error == ETIMEDOUT)
-        return fail(error, DIRECTORY_FAILED, "the TLS handshake got %s", buffer_text(&cause));
+        return fail(error, DIRECTORY_FAILED, "the TLS handshake got %s", cause);
     CLEANUP(free_certificate) X509 *certificate = fetch_certificate(directory, url);
     if (certificate)
         return certificate_refused(directory, certificate, url->lud_host, error);
-    return fail(error, DIRECTORY_FAILED, "the TLS handshake failed: %s%s", buffer_text(&cause),
+    return fail(error, DIRECTORY_FAILED, "the TLS handshake failed: %s%s", cause,
                 is_ldaps(url) ? "; ldaps:// needs the server's TLS port, usually 636" : "");
 }
 

@@ -197,23 +197,24 @@ bool transport_is_lost(const struct directory *directory, int code)
     return directory->socket_error || code == LDAP_TIMEOUT || code == LDAP_SERVER_DOWN;
 }
 
-void transport_explain(const struct directory *directory, int code, struct buffer *out)
+const char *transport_explain(struct directory *directory, int code)
 {
+    struct buffer *out = &directory->explanation;
     char *words = NULL;
 
+    buffer_truncate(out, 0);
     if (code == LDAP_TIMEOUT || directory->socket_error == ETIMEDOUT) {
         buffer_printf(out,
                       "no answer in %" PRId64 " s; check the server, or raise directory.timeout",
                       timeout_of(directory));
-        return;
+        return buffer_text(out);
     }
-    if (transport_is_lost(directory, code)) {
-        buffer_add(out, "the server closed the connection; check that it is up, and try again");
-        return;
-    }
+    if (transport_is_lost(directory, code))
+        return "the server closed the connection; check that it is up, and try again";
     buffer_add(out, ldap_err2string(code));
     if (ldap_get_option(directory->ldap, LDAP_OPT_DIAGNOSTIC_MESSAGE, &words) == 0 &&
         !is_blank(words))
         buffer_printf(out, " (%.*s)", (int)strcspn(words, "\n"), words);
     ldap_memfree(words);
+    return buffer_text(out);
 }

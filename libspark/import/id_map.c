@@ -38,10 +38,7 @@ static spark_status index_column(struct id_map *map, size_t column, struct error
         const char *id = roster_cell(map->columns.table, row, column);
         if (!*id)
             continue;
-        struct mapped_id *mapped = vector_push(&map->ids);
-        if (!mapped)
-            return fail_memory(error);
-        *mapped = (struct mapped_id){id, row};
+        TRY(vector_add(&map->ids, error, (struct mapped_id){id, row}));
     }
     if (map->ids.count)
         qsort(map->ids.items, map->ids.count, sizeof(struct mapped_id), compare_mapped);

@@ -169,8 +169,8 @@ static spark_status parse(const struct table_file *file, struct inventory *inven
     return header ? inventory_parse_table(file->origin, table, header, inventory, error) : SPARK_OK;
 }
 
-static spark_status read_file(const struct input *input, struct inventory *inventory,
-                              struct error *error)
+spark_status inventory_read(const struct input *input, struct inventory *inventory,
+                            struct error *error)
 {
     CLEANUP(table_file_free) struct table_file file = {0};
 
@@ -184,17 +184,6 @@ static spark_status read_file(const struct input *input, struct inventory *inven
     EACH (node, &inventory->nodes)
         strings_sort_unique(&node->pools);
     return check_distinct(file.origin, inventory, error);
-}
-
-spark_status inventory_read(const struct input *input, struct inventory *inventory,
-                            struct error *error)
-{
-    *inventory = (struct inventory){0};
-
-    spark_status status = read_file(input, inventory, error);
-    if (status != SPARK_OK)
-        inventory_free(inventory);
-    return status;
 }
 
 void inventory_free(struct inventory *inventory)

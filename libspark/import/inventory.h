@@ -20,7 +20,7 @@ struct inventory {
     strings skipped;                     /* "line 4: the lease has no host name" */
 };
 
-/* The file has at most TABLE_BYTE_LIMIT bytes. Errors name the file and the line. */
+/* Fills a zeroed inventory, which is to be freed after a failure too. */
 MUST_USE spark_status inventory_read(const struct input *input, struct inventory *inventory,
                                      struct error *error);
 void inventory_free(struct inventory *inventory);

@@ -1,14 +1,15 @@
 /* Ansible's INI inventories. A host's groups, and the groups that hold those, become its pools. */
-#include <search.h>
+#include <ctype.h>
 #include <strings.h>
 
 #include "base/hostlist.h"
+#include "base/lookup_table.h"
 #include "base/names.h"
 #include "base/text.h"
-#include "import/ansible_hosts.h"
 #include "import/inventory_formats.h"
 
 enum {
+    PATTERN_LIMIT = 300,
     CHILDREN_LIMIT = 1000,
     MENTION_LIMIT = 200000,
 };
@@ -24,9 +25,83 @@ struct reading {
     enum section section;
     struct buffer group;
     strings children, parents; /* in step */
-    struct hsearch_data index; /* a node's name gives its place in the inventory */
+    struct lookup_table index; /* a node's name gives its place in the inventory */
     size_t mentions;
 };
+
+/* In a pattern of hosts: spark[01:08], spark[1:9:2], rack-[a:c]. */
+struct range {
+    long first, last, step;
+    int width;
+    bool letters;
+    const char *rest;
+};
+
+static bool read_number(const char **at, long *number)
+{
+    size_t digits = strspn(*at, "0123456789");
+
+    if (!digits || digits > 9)
+        return false;
+    *number = strtol(*at, NULL, 10);
+    *at += digits;
+    return true;
+}
+
+/* `at` follows the opening bracket. */
+static bool read_range(const char *at, struct range *range)
+{
+    *range = (struct range){.step = 1, .width = *at == '0' ? (int)strspn(at, "0123456789") : 0};
+    range->letters = isalpha((unsigned char)at[0]) && at[1] == ':' && isalpha((unsigned char)at[2]);
+    if (range->letters) {
+        range->first = (unsigned char)at[0];
+        range->last = (unsigned char)at[2];
+        at += 3;
+    } else if ((*at != ':' && !read_number(&at, &range->first)) || *at++ != ':' ||
+               !read_number(&at, &range->last)) {
+        return false;
+    }
+    if (*at == ':') {
+        at++;
+        if (!read_number(&at, &range->step))
+            return false;
+    }
+    range->rest = at + 1;
+    return *at == ']' && range->step > 0 && range->first <= range->last;
+}
+
+static spark_status expand_first_range(const char *pattern, strings *names, struct error *error)
+{
+    int stem = (int)strcspn(pattern, "[");
+    struct range range;
+
+    if (!pattern[stem] || !read_range(pattern + stem + 1, &range))
+        return fail(error, BAD_FILE, "bad range in '%s': write it as spark[01:08]", pattern);
+    if ((range.last - range.first) / range.step + (long)names->count >= HOSTLIST_LIMIT)
+        return fail(error, TOO_LARGE, "'%s' is more than the limit of 10,000 nodes", pattern);
+    for (long value = range.first; value <= range.last; value += range.step) {
+        if (range.letters)
+            TRY(strings_addf(names, error, "%.*s%c%s", stem, pattern, (char)value, range.rest));
+        else
+            TRY(strings_addf(names, error, "%.*s%0*ld%s", stem, pattern, range.width, value,
+                             range.rest));
+    }
+    return SPARK_OK;
+}
+
+static spark_status expand_pattern(const char *pattern, strings *names, struct error *error)
+{
+    if (strlen(pattern) > PATTERN_LIMIT)
+        return fail(error, BAD_FILE, "the host name '%.100s' is too long", pattern);
+    TRY(strings_add(names, pattern, error));
+    while (strchr(names->items[0], '[')) {
+        CLEANUP(strings_free) strings patterns = *names;
+        *names = (strings){0};
+        EACH (each, &patterns)
+            TRY(expand_first_range(*each, names, error));
+    }
+    return SPARK_OK;
+}
 
 bool is_ansible_inventory(const char *text)
 {
@@ -114,19 +189,15 @@ static spark_status find_or_add(struct reading *reading, char *name, size_t line
                                 struct inventory_node **node, struct error *error)
 {
     const char *group = buffer_text(&reading->group);
-    ENTRY *found;
+    int64_t place = (int64_t)reading->inventory->nodes.count;
 
     if (++reading->mentions > MENTION_LIMIT)
         return fail(error, TOO_LARGE, "the groups list more than the limit of 200,000 hosts");
-    if (!hsearch_r((ENTRY){.key = name}, FIND, &found, &reading->index)) {
+    if (!lookup_table_find(&reading->index, name, &place)) {
         TRY(inventory_add(reading->inventory, name, line, node, error));
-        if (!hsearch_r((ENTRY){.key = (*node)->name}, ENTER, &found, &reading->index))
-            return fail_memory(error);
-        size_t place = reading->inventory->nodes.count - 1;
-        memcpy(&found->data, &place, sizeof(place));
-        return SPARK_OK;
+        return lookup_table_set(&reading->index, name, place, error);
     }
-    *node = &reading->inventory->nodes.items[(uintptr_t)found->data];
+    *node = &reading->inventory->nodes.items[place];
     if (*group ? strings_contain(&(*node)->pools, group) : !(*node)->pools.count)
         return fail(error, BAD_FILE, "%s is in this group twice (see line %zu); keep one", name,
                     (*node)->line);
@@ -150,7 +221,7 @@ static spark_status read_hosts(struct reading *reading, strings *words, size_t l
     if (port && port == strchrnul(strrchr(pattern, ']') ? strrchr(pattern, ']') : pattern, ':') &&
         !port[1 + strspn(port + 1, "0123456789")])
         *port = '\0';
-    TRY(ansible_hosts_expand(pattern, &names, error));
+    TRY(expand_pattern(pattern, &names, error));
     EACH (name, &names) {
         struct inventory_node *node;
         TRY(find_or_add(reading, *name, line, &node, error));
@@ -201,7 +272,7 @@ static void reading_free(struct reading *reading)
     buffer_free(&reading->group);
     strings_free(&reading->children);
     strings_free(&reading->parents);
-    hdestroy_r(&reading->index);
+    lookup_table_free(&reading->index);
 }
 
 spark_status inventory_parse_ansible(const char *origin, const char *text,
@@ -209,8 +280,6 @@ spark_status inventory_parse_ansible(const char *origin, const char *text,
 {
     CLEANUP(reading_free) struct reading reading = {.inventory = inventory};
 
-    if (!hcreate_r((size_t)2 * HOSTLIST_LIMIT, &reading.index))
-        return fail_memory(error);
     TRY(each_line(origin, text, read_line, &reading, error));
     EACH (node, &inventory->nodes)
         TRY(at_line(inherit_pools(&reading, node, error), origin, node->line, error));

@@ -140,10 +140,7 @@ static spark_status collect(roster_rows *rows, struct roster *roster, struct err
             roster_entries *list = row->kind == ROW_TAKEN  ? &roster->entries
                                    : row->kind == ROW_LEFT ? &roster->left
                                                            : &roster->unclear;
-            struct roster_entry *entry = vector_push(list);
-            if (!entry)
-                return fail_memory(error);
-            *entry = row->entry;
+            TRY(vector_add(list, error, row->entry));
             row->entry = (struct roster_entry){0};
         }
     }
@@ -172,21 +169,22 @@ static spark_status read_rows(const char *origin, const struct roster_options *o
     return collect(&rows, roster, error);
 }
 
-static spark_status read_file(const struct input *input, const struct roster_options *options,
-                              struct roster *roster, struct error *error)
+spark_status roster_read(const struct input *input, const struct roster_options *given,
+                         struct roster *roster, struct error *error)
 {
+    struct roster_options options = *given;
     struct vocabulary vocabulary = roster_vocabulary;
     CLEANUP(table_file_free) struct table_file file = {0};
     CLEANUP(table_release) struct table list = {0};
     struct roster_columns columns = {0};
     AUTO_BUFFER(column);
 
-    vocabulary.required = options->column;
+    vocabulary.required = options.column = is_blank(given->column) ? NULL : given->column;
     TRY(table_file_read(input, &vocabulary, &file, error));
     TRY(table_file_choose(&file, &vocabulary, &columns.table, &columns.header, error));
-    if (columns.header && !options->column && is_list_item(columns.table, columns.header))
+    if (columns.header && !options.column && is_list_item(columns.table, columns.header))
         columns.header = NULL;
-    TRY(find_columns(&file, options, &list, &columns, &roster->skipped, error));
+    TRY(find_columns(&file, &options, &list, &columns, &roster->skipped, error));
     if (columns.header)
         quote_terminal(&column, table_text(columns.table, columns.header, columns.key));
     memcpy(roster->encoding, file.encoding, ENCODING_SIZE);
@@ -197,34 +195,21 @@ static spark_status read_file(const struct input *input, const struct roster_opt
         if (sheet != columns.table && columns.header && table_find_header(sheet, &vocabulary))
             TRY(strings_addf(&roster->skipped, error, "sheet %td: only one sheet is read",
                              sheet - file.sheets.items + 1));
-    return read_rows(file.origin, options, &columns, roster, error);
+    return read_rows(file.origin, &options, &columns, roster, error);
 }
 
-spark_status roster_read(const struct input *input, const struct roster_options *options,
-                         struct roster *roster, struct error *error)
+static void entries_free(roster_entries *entries)
 {
-    struct roster_options given = *options;
-
-    given.column = is_blank(given.column) ? NULL : given.column;
-    *roster = (struct roster){0};
-
-    spark_status status = read_file(input, &given, roster, error);
-    if (status != SPARK_OK)
-        roster_free(roster);
-    return status;
+    EACH (entry, entries)
+        roster_entry_free(entry);
+    free(entries->items);
 }
 
 void roster_free(struct roster *roster)
 {
-    EACH (entry, &roster->entries)
-        roster_entry_free(entry);
-    free(roster->entries.items);
-    EACH (entry, &roster->unclear)
-        roster_entry_free(entry);
-    free(roster->unclear.items);
-    EACH (entry, &roster->left)
-        roster_entry_free(entry);
-    free(roster->left.items);
+    entries_free(&roster->entries);
+    entries_free(&roster->unclear);
+    entries_free(&roster->left);
     strings_free(&roster->lone_names);
     free(roster->column);
     strings_free(&roster->skipped);

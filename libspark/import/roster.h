@@ -37,7 +37,7 @@ struct roster {
     strings skipped;              /* "line 7: dropout has the status 'Withdrawn'" */
 };
 
-/* The file has at most TABLE_BYTE_LIMIT bytes. Errors name the file and the line. */
+/* Fills a zeroed roster, which is to be freed after a failure too. */
 MUST_USE spark_status roster_read(const struct input *input, const struct roster_options *options,
                                   struct roster *roster, struct error *error);
 void roster_free(struct roster *roster);

@@ -41,10 +41,7 @@ spark_status table_add_cell(struct table *table, size_t column, const char *text
     if (table->open_cells && table->cells.items[table->cells.count - 1].column >= column)
         return fail(error, BAD_FILE, "its cells are out of order; save it again");
 
-    struct table_cell *cell = vector_push(&table->cells);
-    if (!cell)
-        return fail_memory(error);
-    *cell = (struct table_cell){(uint32_t)column, (uint32_t)offset};
+    TRY(vector_add(&table->cells, error, (struct table_cell){(uint32_t)column, (uint32_t)offset}));
     table->open_cells++;
     buffer_add_char(&table->text, '\0');
     return buffer_check(&table->text, error);
@@ -62,11 +59,9 @@ spark_status table_end_row(struct table *table, size_t line, size_t width, struc
     if (table->rows.count >= TABLE_ROW_LIMIT + TABLE_TITLE_LIMIT)
         return table_too_long(error);
 
-    struct table_row *row = vector_push(&table->rows);
-    if (!row)
-        return fail_memory(error);
-    *row =
-        (struct table_row){line, width, table->cells.count - table->open_cells, table->open_cells};
+    TRY(vector_add(&table->rows, error,
+                   (struct table_row){line, width, table->cells.count - table->open_cells,
+                                      table->open_cells}));
     table->open_cells = 0;
     return SPARK_OK;
 }

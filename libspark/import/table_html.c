@@ -20,19 +20,6 @@ struct page {
     size_t *taken_until; /* for each column, the first row that no cell above reaches into */
 };
 
-static void add_code_point(struct buffer *out, unsigned long code)
-{
-    static const unsigned char lead[] = {0, 0xc0, 0xe0, 0xf0};
-
-    if (!code || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
-        code = 0xfffd;
-
-    int following = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    buffer_add_char(out, (char)(lead[following] | code >> (6 * following)));
-    while (following--)
-        buffer_add_char(out, (char)(0x80 | (code >> (6 * following) & 0x3f)));
-}
-
 static unsigned long named_character(const char *name, size_t length)
 {
     /* Names in the order of their code points, from `first` on. */
@@ -80,7 +67,7 @@ static const char *read_reference(const char *at, struct buffer *out)
         code = strtoul(name + 2, NULL, 16);
     else
         code = strtoul(name + 1, NULL, 10);
-    add_code_point(out, code ? code : '&');
+    utf8_add(out, code ? code : '&');
     return code ? end + (*end == ';') : name;
 }
 

@@ -192,24 +192,24 @@ static spark_status close_content(void *data, const char *name, const char *text
 static spark_status read_parts(struct xml_archive *archive, struct workbook *book,
                                struct error *error)
 {
-    static const struct xml_visitor links = {open_link, NULL};
-    static const struct xml_visitor names = {open_sheet_name, NULL};
-    static const struct xml_visitor styles = {open_style, NULL};
-    static const struct xml_visitor content = {open_content, close_content};
+    static const struct xml_callbacks links = {open_link, NULL};
+    static const struct xml_callbacks names = {open_sheet_name, NULL};
+    static const struct xml_callbacks styles = {open_style, NULL};
+    static const struct xml_callbacks content = {open_content, close_content};
 
-    TRY(xml_archive_visit(archive, "xl/_rels/workbook.xml.rels", &links, book, error));
-    TRY(xml_archive_visit(archive, "xl/workbook.xml", &names, book, error));
+    TRY(xml_archive_parse(archive, "xl/_rels/workbook.xml.rels", &links, book, error));
+    TRY(xml_archive_parse(archive, "xl/workbook.xml", &names, book, error));
     if (!book->sheet_parts.count)
         return fail(error, BAD_FILE, "it has no visible sheet");
     if (xml_archive_has(archive, "xl/styles.xml"))
-        TRY(xml_archive_visit(archive, "xl/styles.xml", &styles, book, error));
+        TRY(xml_archive_parse(archive, "xl/styles.xml", &styles, book, error));
     TRY(buffer_check(&book->strings_part, error));
     if (xml_archive_has(archive, buffer_text(&book->strings_part)))
-        TRY(xml_archive_visit(archive, buffer_text(&book->strings_part), &content, book, error));
+        TRY(xml_archive_parse(archive, buffer_text(&book->strings_part), &content, book, error));
     for (size_t i = 0; i < book->sheet_parts.count; i++) {
         book->sheet = &book->file->sheets.items[i];
         book->line = 0;
-        TRY(xml_archive_visit(archive, book->sheet_parts.items[i], &content, book, error));
+        TRY(xml_archive_parse(archive, book->sheet_parts.items[i], &content, book, error));
     }
     return SPARK_OK;
 }

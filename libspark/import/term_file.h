@@ -31,7 +31,7 @@ struct term_file {
     VECTOR(struct term_course) courses; /* at least one; their names differ */
 };
 
-/* Does not read the rosters that the file names. Errors name the file and the line. */
+/* Does not read the rosters that the file names. Free `term` after a failure too. */
 MUST_USE spark_status term_file_read(const struct input *input, const char *timezone, int64_t now,
                                      struct term_file *term, struct error *error);
 void term_file_free(struct term_file *term);

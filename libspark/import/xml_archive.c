@@ -7,9 +7,9 @@ enum {
     DEPTH_LIMIT = 100
 };
 
-struct visit {
+struct parsing {
     XML_Parser parser;
-    const struct xml_visitor *visitor;
+    const struct xml_callbacks *callbacks;
     void *data;
     struct buffer text;
     int depth;
@@ -42,57 +42,57 @@ const char *xml_attribute(const char **attributes, const char *name)
     return "";
 }
 
-static void settle(struct visit *visit, spark_status status)
+static void end_tag(struct parsing *parsing, spark_status status)
 {
-    visit->status = status;
-    buffer_truncate(&visit->text, 0);
+    parsing->status = status;
+    buffer_truncate(&parsing->text, 0);
     if (status != SPARK_OK)
-        (void)XML_StopParser(visit->parser, XML_FALSE);
+        (void)XML_StopParser(parsing->parser, XML_FALSE);
 }
 
 static void on_open(void *data, const char *name, const char **attributes)
 {
-    struct visit *visit = data;
+    struct parsing *parsing = data;
 
-    if (visit->status != SPARK_OK)
+    if (parsing->status != SPARK_OK)
         return;
-    if (++visit->depth > DEPTH_LIMIT)
-        settle(visit, damaged("its XML is nested too deeply", visit->error));
+    if (++parsing->depth > DEPTH_LIMIT)
+        end_tag(parsing, damaged("its XML is nested too deeply", parsing->error));
     else
-        settle(visit,
-               visit->visitor->open(visit->data, local_name(name), attributes, visit->error));
+        end_tag(parsing, parsing->callbacks->open(parsing->data, local_name(name), attributes,
+                                                  parsing->error));
 }
 
 static void on_close(void *data, const char *name)
 {
-    struct visit *visit = data;
+    struct parsing *parsing = data;
 
-    visit->depth--;
-    if (visit->status != SPARK_OK || !visit->visitor->close)
+    parsing->depth--;
+    if (parsing->status != SPARK_OK || !parsing->callbacks->close)
         return;
-    if (visit->text.failed)
-        settle(visit, fail_memory(visit->error));
+    if (parsing->text.failed)
+        end_tag(parsing, fail_memory(parsing->error));
     else
-        settle(visit, visit->visitor->close(visit->data, local_name(name),
-                                            buffer_text(&visit->text), visit->error));
+        end_tag(parsing, parsing->callbacks->close(parsing->data, local_name(name),
+                                                   buffer_text(&parsing->text), parsing->error));
 }
 
 static void on_text(void *data, const char *text, int length)
 {
-    buffer_add_bytes(&((struct visit *)data)->text, text, (size_t)length);
+    buffer_add_bytes(&((struct parsing *)data)->text, text, (size_t)length);
 }
 
 static void on_document_type(void *data, const char *name, const char *system, const char *public,
                              int has_subset)
 {
-    struct visit *visit = data;
+    struct parsing *parsing = data;
 
     (void)name, (void)system, (void)public, (void)has_subset;
-    settle(visit, damaged("it declares a document type", visit->error));
+    end_tag(parsing, damaged("it declares a document type", parsing->error));
 }
 
 /* The size that an archive declares may be a lie, so the bytes are counted as they come. */
-static spark_status feed(struct xml_archive *archive, zip_file_t *file, struct visit *visit)
+static spark_status feed(struct xml_archive *archive, zip_file_t *file, struct parsing *parsing)
 {
     char chunk[65536];
     zip_int64_t count;
@@ -100,22 +100,23 @@ static spark_status feed(struct xml_archive *archive, zip_file_t *file, struct v
     do {
         count = zip_fread(file, chunk, sizeof(chunk));
         if (count < 0)
-            return damaged(zip_file_strerror(file), visit->error);
+            return damaged(zip_file_strerror(file), parsing->error);
         if ((size_t)count > archive->room)
-            return too_large(visit->error);
+            return too_large(parsing->error);
         archive->room -= (size_t)count;
-        if (XML_Parse(visit->parser, chunk, (int)count, count == 0) != XML_STATUS_OK) {
-            TRY(visit->status);
-            return damaged(XML_ErrorString(XML_GetErrorCode(visit->parser)), visit->error);
+        if (XML_Parse(parsing->parser, chunk, (int)count, count == 0) != XML_STATUS_OK) {
+            TRY(parsing->status);
+            return damaged(XML_ErrorString(XML_GetErrorCode(parsing->parser)), parsing->error);
         }
     } while (count);
-    return visit->status;
+    return parsing->status;
 }
 
-spark_status xml_archive_visit(struct xml_archive *archive, const char *part,
-                               const struct xml_visitor *visitor, void *data, struct error *error)
+spark_status xml_archive_parse(struct xml_archive *archive, const char *part,
+                               const struct xml_callbacks *callbacks, void *data,
+                               struct error *error)
 {
-    struct visit visit = {.visitor = visitor, .data = data, .error = error};
+    struct parsing parsing = {.callbacks = callbacks, .data = data, .error = error};
     zip_stat_t about;
 
     if (zip_stat(archive->zip, part, ZIP_FL_NOCASE, &about) == 0 && about.size > archive->room)
@@ -124,17 +125,17 @@ spark_status xml_archive_visit(struct xml_archive *archive, const char *part,
     zip_file_t *file = zip_fopen(archive->zip, part, ZIP_FL_NOCASE);
     if (!file)
         return damaged(zip_strerror(archive->zip), error);
-    visit.parser = XML_ParserCreate(NULL);
-    if (visit.parser) {
-        XML_SetUserData(visit.parser, &visit);
-        XML_SetElementHandler(visit.parser, on_open, on_close);
-        XML_SetCharacterDataHandler(visit.parser, on_text);
-        XML_SetStartDoctypeDeclHandler(visit.parser, on_document_type);
+    parsing.parser = XML_ParserCreate(NULL);
+    if (parsing.parser) {
+        XML_SetUserData(parsing.parser, &parsing);
+        XML_SetElementHandler(parsing.parser, on_open, on_close);
+        XML_SetCharacterDataHandler(parsing.parser, on_text);
+        XML_SetStartDoctypeDeclHandler(parsing.parser, on_document_type);
     }
 
-    spark_status status = visit.parser ? feed(archive, file, &visit) : fail_memory(error);
-    XML_ParserFree(visit.parser);
-    buffer_free(&visit.text);
+    spark_status status = parsing.parser ? feed(archive, file, &parsing) : fail_memory(error);
+    XML_ParserFree(parsing.parser);
+    buffer_free(&parsing.text);
     (void)zip_fclose(file); /* Repeats any error of the reading. */
     return status;
 }

@@ -9,7 +9,7 @@ struct xml_archive {
 };
 
 /* Names come without their namespace prefix. */
-struct xml_visitor {
+struct xml_callbacks {
     spark_status (*open)(void *data, const char *name, const char **attributes,
                          struct error *error);
     /* `text` is what came since the last tag. May be NULL. */
@@ -21,8 +21,8 @@ MUST_USE spark_status xml_archive_open(const struct buffer *bytes, size_t limit,
                                        struct xml_archive *archive, struct error *error);
 bool xml_archive_has(const struct xml_archive *archive, const char *part);
 /* A part with a document type is refused, so no entity is ever expanded. */
-MUST_USE spark_status xml_archive_visit(struct xml_archive *archive, const char *part,
-                                        const struct xml_visitor *visitor, void *data,
+MUST_USE spark_status xml_archive_parse(struct xml_archive *archive, const char *part,
+                                        const struct xml_callbacks *callbacks, void *data,
                                         struct error *error);
 void xml_archive_close(struct xml_archive *archive);
 

@@ -99,7 +99,7 @@ static enum dial_state try_addresses(struct dial *dial, int64_t now)
     return dial->wake < dial->deadline ? DIAL_WAITING : DIAL_FAILED;
 }
 
-static enum dial_state start_round(struct dial *dial, int64_t now)
+static enum dial_state start_over(struct dial *dial, int64_t now)
 {
     dial->current = dial->addresses;
     dial->refused = false;
@@ -111,7 +111,7 @@ static enum dial_state find_addresses(struct dial *dial, int64_t now)
     if (!dial->lookup) {
         dial->addresses = lookup_numeric(dial->host, dial->port);
         if (dial->addresses)
-            return start_round(dial, now);
+            return start_over(dial, now);
         dial->lookup = lookup_start(dial->host, dial->port);
         if (!dial->lookup)
             return note_failure(dial, "cannot look up the name", strerror(errno));
@@ -124,7 +124,7 @@ static enum dial_state find_addresses(struct dial *dial, int64_t now)
     lookup_release(TAKE(dial->lookup));
     if (result != 0)
         return note_failure(dial, "cannot look up the name", gai_strerror(result));
-    return start_round(dial, now);
+    return start_over(dial, now);
 }
 
 enum dial_state dial_step(struct dial *dial, bool ready, int64_t now)
@@ -137,7 +137,7 @@ enum dial_state dial_step(struct dial *dial, bool ready, int64_t now)
     if (!ready && now < dial->wake)
         return DIAL_WAITING;
     if (!dial->current)
-        return start_round(dial, now);
+        return start_over(dial, now);
     if (ready && getsockopt(dial->socket, SOL_SOCKET, SO_ERROR, &problem, &size) != 0)
         problem = errno;
     if (!problem) {

@@ -25,8 +25,8 @@ struct dial {
 
     struct lookup *lookup;
     struct addrinfo *addresses;
-    const struct addrinfo *current; /* NULL between two rounds over the addresses */
-    bool refused;                   /* by some address, in this round */
+    const struct addrinfo *current; /* NULL between two passes over the addresses */
+    bool refused;                   /* by some address, in this pass */
     int retries;
 };
 

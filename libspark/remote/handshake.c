@@ -1,5 +1,5 @@
 /* Agrees on algorithms with a host, and checks its key. */
-#include "remote/key_format.h"
+#include "base/key_format.h"
 #include "remote/keys.h"
 #include "remote/ssh.h"
 

@@ -1,6 +1,6 @@
 #include "remote/keyring.h"
 
-#include "remote/key_format.h"
+#include "base/key_format.h"
 
 static void user_key_free(struct user_key *key)
 {

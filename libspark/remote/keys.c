@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/key_format.h"
 #include "base/text.h"
-#include "remote/key_format.h"
 
 static spark_status make_key(const char *comment, struct buffer *private_text,
                              struct buffer *public_line, struct error *error)

@@ -1,7 +1,7 @@
 /* Offers a host one credential after another. */
 #include <stdio.h>
 
-#include "remote/key_format.h"
+#include "base/key_format.h"
 #include "remote/ssh.h"
 
 enum attempt {

@@ -80,8 +80,8 @@ MUST_USE spark_status remote_pool_add(struct remote_pool *pool, struct remote_jo
 /*
  * Works until some job has finished, or reached its milestone, and gives it; NULL when none is
  * left. Time that the caller spends between calls does not count against any job. Fails only for
- * trouble on this machine, or with the error of a prepare(); a further call then gives that job, as
- * REMOTE_BROKEN.
+ * an error on this machine, or with the error of a prepare(); a further call then gives that job,
+ * as REMOTE_BROKEN.
  */
 MUST_USE spark_status remote_pool_next(struct remote_pool *pool, struct remote_job **finished,
                                        struct error *error);

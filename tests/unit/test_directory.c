@@ -1,9 +1,9 @@
 /* What the directory client decides without a server: names, SIDs, ranges and accounts. */
 #include "unit.h"
 
+#include "base/lookup_table.h"
 #include "directory/discovery.h"
 #include "directory/dn.h"
-#include "directory/lookup_table.h"
 #include "directory/members.h"
 #include "directory/person.h"
 
@@ -91,7 +91,7 @@ TEST(filter_values_stay_text)
 
 static int64_t id_of(const char *sid)
 {
-    CLEANUP(sid_map_close) struct sid_map *map = NULL;
+    CLEANUP(sid_map_close) struct sss_idmap_ctx *map = NULL;
     int64_t id = 0;
 
     assert_ok(sid_map_open(settings, &map, &error));

@@ -90,11 +90,12 @@ TEST(mistakes_name_their_line)
         {"[a]\ns[0:999][0:999]\n", "10,000"},
         {"0 4c:bb:47:00:00:01 10.0.0.1 a *\n0 4c:bb:47:00:00:02 10.0.0.2 a *\n", ":2: the name"},
     };
-    struct inventory inventory;
 
-    for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        CLEANUP(inventory_free) struct inventory inventory = {0};
         assert_fails(inventory_read(input_text(&file, cases[i][0]), &inventory, &error),
                      SPARK_INVALID, cases[i][1]);
+    }
 }
 
 int main(void)

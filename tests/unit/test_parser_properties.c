@@ -7,7 +7,7 @@
 #include "base/file.h"
 
 enum {
-    ROUNDS = 300
+    MUTATIONS = 300
 };
 
 static struct error error;
@@ -43,15 +43,15 @@ static void exercise(const struct fuzz_target *target)
     glob_t seeds;
 
     assert_int_equal(glob(data_path(target->name, "*", pattern), 0, NULL, &seeds), 0);
-    for (size_t round = 0; round < ROUNDS; round++) {
+    for (size_t n = 0; n < MUTATIONS; n++) {
         AUTO_BUFFER(seed);
         AUTO_BUFFER(input);
-        assert_ok(file_read(seeds.gl_pathv[round % seeds.gl_pathc], 1 << 20, &seed, &error));
+        assert_ok(file_read(seeds.gl_pathv[n % seeds.gl_pathc], 1 << 20, &seed, &error));
         mutate(&seed, &state, &input);
         accepted += target->run(&input);
     }
     globfree(&seeds);
-    if (!accepted || accepted == ROUNDS)
+    if (!accepted || accepted == MUTATIONS)
         fail_msg("%s: the inputs should be both accepted and refused", target->name);
 }
 

@@ -112,11 +112,12 @@ TEST(mistakes_name_their_line)
         {TERM "[course a]\nmap = r\nldap = cn=a\n", "only a roster uses"},
         {TERM "[course a]\nroster = r\nsudo = yes\n", "add assign = POOL"},
     };
-    struct term_file term;
 
-    for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        CLEANUP(term_file_free) struct term_file term = {0};
         assert_fails(term_file_read(input_text(&file, cases[i][0]), "UTC", 1, &term, &error),
                      SPARK_INVALID, cases[i][1]);
+    }
 }
 
 int main(void)

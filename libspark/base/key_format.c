@@ -1,5 +1,5 @@
 /* The private format is described in OpenSSH's PROTOCOL.key. */
-#include "remote/key_format.h"
+#include "base/key_format.h"
 
 #include <arpa/inet.h>
 #include <openssl/evp.h>

@@ -4,9 +4,7 @@
 #include "base/error.h"
 
 struct lookup_table {
-    struct lookup_table_slot *slots;
-    size_t count;
-    size_t capacity;
+    struct json_t *object; /* NULL while it is empty */
 };
 
 bool lookup_table_find(const struct lookup_table *table, const char *key, int64_t *value);
