@@ -16,7 +16,7 @@ spark_status fleet_open(spark_lab *lab, struct fleet *fleet)
     fleet->lab = lab;
     TRY(lab_state_path(lab, STATE_SSH_KEY, &fleet->key_path));
     if (access(buffer_text(&fleet->key_path), R_OK) != 0)
-        return lab_fail(lab, SPARK_FAILED, "cannot read sparklab's SSH key %s: %s",
+        return lab_fail(lab, NO_PERMISSION, "cannot read sparklab's SSH key %s: %s",
                         buffer_text(&fleet->key_path), strerror(errno));
     fleet->key_files[0] = buffer_text(&fleet->key_path);
     fleet->credentials.key_files = fleet->key_files;

@@ -16,11 +16,11 @@ spark_status server_resolve_folder(spark_lab *lab, int64_t server_id, struct buf
     if (!server || !server->host.enrolled)
         return SPARK_OK;
     script_include(&script, "host/common.sh server/acls.sh");
-    TRY(management_describe(&script, &server->host));
+    TRY(management_describe(lab, &script, &server->host));
     script_set(&script, "ssh_user", server->host.ssh_user);
     script_set_buffer(&script, "path", path);
     script_include(&script, "server/resolve.sh");
-    TRY(script_check(&script));
+    
 
     spark_status status = host_task_run(lab, &server->host, &script, &reply);
     const char *real = reply_fact(&reply, "folder");
@@ -30,14 +30,14 @@ spark_status server_resolve_folder(spark_lab *lab, int64_t server_id, struct buf
     if (real && !lab->asked.no_apply)
         TRY(data_path_parse(real, &resolved, &lab->error));
     if (objection)
-        return lab_fail(lab, SPARK_REFUSED, "%s is refused on %s: %s", buffer_text(path),
+        return lab_fail(lab, UNSAFE, "%s is refused on %s: %s", buffer_text(path),
                         server->host.name, objection);
     /* The server may be off, or the folder not made yet. Apply looks again. */
     if (lab->asked.no_apply)
         return SPARK_OK;
     TRY(status);
     if (!real)
-        return lab_fail(lab, SPARK_INVALID,
+        return lab_fail(lab, BAD_VALUE,
                         "bad folder '%s': %s has no such folder; leave --path out to have one made",
                         buffer_text(path), server->host.name);
     buffer_truncate(path, 0);

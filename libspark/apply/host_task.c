@@ -126,7 +126,7 @@ static spark_status run_one(spark_lab *lab, const struct host *host, const struc
     *reply = list.items->reply;
     list.items->reply = (struct reply){0};
     if (list.items->failure)
-        return lab_fail(lab, SPARK_FAILED, "%s: %s", host->name, buffer_text(&list.items->detail));
+        return lab_fail(lab, HOST_FAILED, "%s: %s", host->name, buffer_text(&list.items->detail));
     return SPARK_OK;
 }
 

@@ -2,27 +2,20 @@
 
 #include "apply/host_task.h"
 #include "apply/model.h"
-#include "store/db.h"
+#include "plan/accounts.h"
+#include "store/wanted.sql.h"
 
-spark_status management_describe(struct script *script, const struct host *host)
+spark_status management_describe(spark_lab *lab, struct script *script, const struct host *host)
 {
-    spark_lab *lab = script->lab;
     const char *caller = getenv("SUDO_USER");
     AUTO_BUFFER(others);
     AUTO_BUFFER(local);
 
     /* A machine that is both a server and a node may have an account for each. */
-    if (host && host->machine)
-        TRY(db_text(lab, &others,
-                    "SELECT group_concat(ssh_user, ' ') FROM hosts"
-                    " WHERE machine = ? AND removed_at IS NULL",
-                    host->machine));
-    if (host && !host->address)
+    TRY(db_machine_managers(lab, host->machine, &others));
+    if (!host->address)
         buffer_printf(&local, "%s %s", caller ? caller : "", lab_setting(lab, "ssh.user"));
-    script_include(script, "host/management.sh");
-    script_set_template(script, "management_program", "host/management.pl", NULL);
-    script_set_bulk(script, "other_managers", &others);
-    script_set_bulk(script, "local_managers", &local);
+    describe_managers(script, script_text(script, &others), script_text(script, &local));
     return script_check(script);
 }
 
@@ -34,7 +27,7 @@ static spark_status add_question(spark_lab *lab, host_tasks *list, const struct 
     if (!host->enrolled)
         return SPARK_OK;
     TRY(host_tasks_add(lab, list, host, "host/common.sh", &script));
-    TRY(management_describe(script, host));
+    TRY(management_describe(lab, script, host));
     script_set(script, "ssh_user", host->ssh_user);
     script_set(script, "folder", folder);
     buffer_add(&script->text,
@@ -61,7 +54,7 @@ spark_status management_check_setting(spark_lab *lab, const char *key, const cha
     /* A host that does not answer checks for itself, before it uses the folder. */
     EACH (task, &list)
         if (reply_fact(&task->reply, "objection"))
-            return lab_fail(lab, SPARK_REFUSED, "%s %.200s is refused on %s: %s", key, value,
+            return lab_fail(lab, UNSAFE, "%s %.200s is refused on %s: %s", key, value,
                             task->host->name, reply_fact(&task->reply, "objection"));
     return SPARK_OK;
 }

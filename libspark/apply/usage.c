@@ -1,7 +1,9 @@
 #include "apply/usage.h"
 
 #include "apply/host_task.h"
-#include "plan/limits.h"
+#include "base/text.h"
+#include "store/quotas.h"
+#include "store/wanted.sql.h"
 
 #define USE_MARK "sparklab:use "
 
@@ -10,6 +12,49 @@ void usage_report_free(struct usage_report *report)
     free(report->folders.items);
     free(report->servers.items);
     memset(report, 0, sizeof(*report));
+}
+
+spark_status limits_load(spark_lab *lab, const struct model *model, usages *folders)
+{
+    AUTO(rows, rows);
+    struct folder_limit_row row;
+    int64_t fallback;
+
+    TRY(quota_default(lab, &fallback));
+    TRY(db_folder_limits(lab, fallback, setting_number(lab->settings, "quota.default_files"), &rows));
+    while (folder_limit_row_next(&rows, &row)) {
+        const struct user *user = model_find(&model->users, row.user_id);
+        const struct export *export = model_find(&model->exports, row.export_id);
+        const struct server *server = user ? user->server : export ? export->server : NULL;
+        if (!server || (user && is_one_of(user->state, "archived|purged")))
+            continue;
+        struct usage *folder = vector_push(folders);
+        if (!folder)
+            return fail_memory(&lab->error);
+        *folder = (struct usage){user, export, server, .limit_bytes = row.bytes, .limit_files = row.files};
+    }
+    return rows.status;
+}
+
+static bool read_space(const struct reply *reply, struct capacity *capacity)
+{
+    int64_t numbers[2];
+
+    if (!parse_reported_numbers(reply_fact(reply, "space"), numbers, ARRAY_SIZE(numbers)) ||
+        !numbers[0] || numbers[1] > numbers[0])
+        return false;
+    capacity->size_bytes = numbers[0];
+    capacity->free_bytes = numbers[1];
+    return true;
+}
+
+spark_status record_space(spark_lab *lab, int64_t server_id, const struct reply *reply)
+{
+    struct capacity space;
+
+    if (!read_space(reply, &space))
+        return SPARK_OK;
+    return db_server_set_space(lab, server_id, space.size_bytes, space.free_bytes);
 }
 
 static int64_t project_of(const struct usage *folder)
@@ -54,7 +99,7 @@ static spark_status take_answer(spark_lab *lab, const struct host_task *task,
     if (!capacity)
         return fail_memory(&lab->error);
     capacity->server = (const struct server *)task->host;
-    capacity->measured = reply_space(&task->reply, &capacity->size_bytes, &capacity->free_bytes);
+    capacity->measured = read_space(&task->reply, capacity);
     EACH (folder, &report->folders) {
         if (folder->server != capacity->server)
             continue;
@@ -76,11 +121,11 @@ spark_status usage_measure(spark_lab *lab, const struct model *model, struct usa
 {
     AUTO_HOST_TASKS(list);
 
-    EACH (server, &model->servers) {
-        struct script *script;
-        TRY(limits_load(lab, model, server, report));
+    TRY(limits_load(lab, model, &report->folders));
+EACH (server, &model->servers) {
+struct script *script;
         TRY(host_tasks_add(lab, &list, &server->host, "host/common.sh", &script));
-        limits_describe(script, server, report);
+        limits_describe(script, server, &report->folders);
         buffer_add(&script->text, "report_use\n");
     }
     if (report->folders.count)

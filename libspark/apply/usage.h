@@ -2,18 +2,9 @@
 #pragma once
 
 #include "store/lab.h"
-#include "store/model.h"
-
-struct usage {
-    const struct user *user; /* one of these two is NULL */
-    const struct export *export;
-    const struct server *server;
-    bool measured; /* false where no quotas are kept, or the server did not answer */
-    int64_t used_bytes;
-    int64_t used_files;
-    int64_t limit_bytes; /* by the records; 0 is no limit */
-    int64_t limit_files;
-};
+#include "plan/limits.h"
+#include "remote/reply.h"
+#include "store/lab.h"
 
 /* The filesystem that holds a server's homes. */
 struct capacity {
@@ -26,10 +17,14 @@ struct capacity {
 };
 
 struct usage_report {
-    VECTOR(struct usage) folders;
+    usages folders;
     VECTOR(struct capacity) servers;
 };
 
+/* Appends all homes and exports, with their limits and no use yet. */
+MUST_USE spark_status limits_load(spark_lab *lab, const struct model *model, usages *folders);
+/* Records the size and the room of the homes' filesystem, if the reply has them. */
+MUST_USE spark_status record_space(spark_lab *lab, int64_t server_id, const struct reply *reply);
 /* Asks all servers side by side, and warns of those that fail. It points into the model. */
 MUST_USE spark_status usage_measure(spark_lab *lab, const struct model *model,
                                     struct usage_report *report);

@@ -132,16 +132,15 @@ void want_accounts(struct script *script, const struct model *model,
         buffer_printf(&shadow, ":%s::::::%s:\n",
                       admitted && user->password_hash ? user->password_hash : "*",
                       admitted ? "" : "1");
-        if (script->status == SPARK_OK)
-            script->status = integers_add(&gids, user->gid, script->error);
+        SCRIPT_TRY(script, integers_add(&gids, user->gid, script->error));
     }
     add_primary_groups(&group, &gids);
-    script_want(script, (struct host_file){"accounts", "/var/lib/extrausers/group", NULL, NULL},
+    script_want(script, HOST_FILE("accounts", "/var/lib/extrausers/group"),
                 &group);
     script_want(script,
                 (struct host_file){"accounts", "/var/lib/extrausers/shadow", "640", "shadow"},
                 &shadow);
-    script_want(script, (struct host_file){"accounts", "/var/lib/extrausers/passwd", NULL, NULL},
+    script_want(script, HOST_FILE("accounts", "/var/lib/extrausers/passwd"),
                 &passwd);
 }
 
@@ -155,4 +154,12 @@ void add_personal_folder(struct buffer *lines, const char *kind, const char *par
     EACH (former, &user->former_logins)
         buffer_printf(lines, "\t%s/%s", parent, *former);
     buffer_add_char(lines, '\n');
+}
+
+void describe_managers(struct script *script, const char *others, const char *local)
+{
+    script_include(script, "host/management.sh");
+    script_set_template(script, "management_program", "host/management.pl", NULL);
+    script_set(script, "other_managers", others);
+    script_set(script, "local_managers", local);
 }

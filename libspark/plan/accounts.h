@@ -1,9 +1,7 @@
 /* The lab's accounts and groups as a host gets them, and the host's own as it reports them. */
 #pragma once
 
-#include "remote/reply.h"
 #include "remote/script.h"
-#include "store/lab.h"
 #include "store/model.h"
 
 /* Its members may log in to the node. */
@@ -25,7 +23,7 @@ struct host_people {
     bool has_group_of_all;
 };
 
-/* A server knows everyone, and a node its audience. Either may be NULL, or both one machine. */
+/* A server knows everyone, and a node its users. Either may be NULL, or both one machine. */
 MUST_USE spark_status host_people_find(const struct model *model, const struct server *server,
                                        const struct node *node, struct host_people *people,
                                        struct error *error);
@@ -39,10 +37,8 @@ void want_accounts(struct script *script, const struct model *model,
 void add_personal_folder(struct buffer *lines, const char *kind, const char *parent,
                          const struct user *user);
 
-/* Records the accounts that a host reported. At enrolment, they are admitted for good. */
-MUST_USE spark_status record_host_accounts(spark_lab *lab, int64_t host_id,
-                                           const struct reply *reply, bool admit, bool *changed);
-/* Warns of clashes with users and of accounts that keep a node from being shared. */
-MUST_USE spark_status warn_of_host_accounts(spark_lab *lab);
-/* The same, as a list of sentences. */
-MUST_USE spark_status describe_host_accounts(spark_lab *lab, strings *sentences);
+/*
+ * Appends host/management.sh, which keeps the lab's folders away from the homes of these accounts
+ * and of $ssh_user. The local ones count on the machine that sparklab runs on.
+ */
+void describe_managers(struct script *script, const char *others, const char *local);

@@ -1,17 +1,13 @@
 #include "plan/kerberos.h"
 
+#include "backend/nfs/backend.h"
 #include "plan/accounts.h"
 #include "plan/realm.h"
-#include "policy/shares.h"
-#include "store/db.h"
 
-static const struct host_file realm_file = {"krb5", "/etc/sparklab-krb5.conf", NULL, NULL};
-static const struct host_file sshd_file = {"sshd", "/etc/ssh/sshd_config.d/sparklab-kerberos.conf",
-                                           NULL, NULL};
-static const struct host_file idmap_file = {"idmap", "/etc/idmapd.conf.d/sparklab.conf", NULL,
-                                            NULL};
-static const struct host_file acceptor_file = {"gss", "/etc/nfs.conf.d/sparklab-kerberos.conf",
-                                               NULL, NULL};
+static bool has_realm(const struct script *script)
+{
+    return keytab_source(script->settings) != KEYTABS_NONE;
+}
 
 static bool server_is_secure(const struct model *model, const struct server *server)
 {
@@ -29,86 +25,44 @@ static bool any_server_is_secure(const struct model *model)
     return false;
 }
 
-static spark_status want_realm(struct script *script)
+static void describe_code(struct script *script)
 {
-    spark_lab *lab = script->lab;
+    const char *realm = script_setting(script, "kerberos.realm");
     AUTO_STRINGS(kdcs);
     AUTO_BUFFER(lines);
     AUTO_BUFFER(domain);
 
-    TRY(strings_split(&kdcs, lab_setting(lab, "kerberos.kdc"), " ,", &lab->error));
+    script_include_for(script, QUICK_CHECK_KERBEROS, "identity/kerberos.sh");
+    script_set(script, "realm", realm);
+    script_set(script, "keytab_owner", keytab_source(script->settings) > KEYTABS_SITE ? "sparklab" : "site");
+    SCRIPT_TRY(script, strings_split(&kdcs, script_setting(script, "kerberos.kdc"), " ,", script->error));
     EACH (kdc, &kdcs)
         buffer_printf(&lines, "        kdc = %s\n", *kdc);
-    kerberos_domain(lab, &domain);
-    script->text.failed |= lines.failed || domain.failed;
-    script_want_template(
-        script, realm_file, "identity/krb5.conf",
-        (const struct template_value[]){{"realm", lab_setting(lab, "kerberos.realm")},
-                                        {"domain", buffer_text(&domain)},
-                                        {"kdcs", buffer_text(&lines)},
-                                        {0}});
-    return SPARK_OK;
+    kerberos_domain(script->settings, &domain);
+    script_want_template_if(script, has_realm(script), HOST_FILE("krb5", "/etc/sparklab-krb5.conf"), "identity/krb5.conf",
+        VALUES({"realm", realm}, {"domain", script_text(script, &domain)}, {"kdcs", script_text(script, &lines)}));
 }
 
-static spark_status describe_code(struct script *script)
+static void describe_host(struct script *script, const struct plan_input *input, const struct host *host, bool is_secure)
 {
-    enum keytab_source source = keytab_source(script->lab);
-
-    script_include_for(script, QUICK_CHECK_KERBEROS, "identity/kerberos.sh");
-    script_set(script, "realm", script_setting(script, "kerberos.realm"));
-    script_set(script, "keytab_owner", source > KEYTABS_SITE ? "sparklab" : "site");
-    if (source != KEYTABS_NONE)
-        return want_realm(script);
-    script_want_absent(script, realm_file);
-    return SPARK_OK;
-}
-
-static void want_name_mapping(struct script *script, bool is_wanted)
-{
+    AUTO_BUFFER(name);
     AUTO_BUFFER(domain);
 
-    if (!is_wanted) {
-        script_want_absent(script, idmap_file);
-        return;
-    }
-    kerberos_domain(script->lab, &domain);
-    script->text.failed |= domain.failed;
-    script_want_template(
-        script, idmap_file, "identity/idmapd.conf",
-        (const struct template_value[]){{"realm", script_setting(script, "kerberos.realm")},
-                                        {"domain", buffer_text(&domain)},
-                                        {0}});
-}
-
-static spark_status describe_host(struct script *script, const struct host *host, bool is_secure)
-{
-    spark_lab *lab = script->lab;
-    bool has_realm = keytab_source(lab) != KEYTABS_NONE;
-    int64_t is_stale = false;
-    AUTO_BUFFER(name);
-
-    if (has_realm) {
-        host_kerberos_name(lab, host, &name);
-        TRY(db_integer(lab, &is_stale,
-                       "SELECT issued_at IS NULL FROM keytabs WHERE realm = ? AND name = ?",
-                       lab_setting(lab, "kerberos.realm"), buffer_text(&name)));
-    }
+    if (has_realm(script))
+        host_kerberos_name(script->settings, host, &name);
+    kerberos_domain(script->settings, &domain);
     script_set_buffer(script, "kerberos_name", &name);
-    script_set(script, "keytab_is_stale", is_stale ? "yes" : NULL);
-    script_set(script, "secure_nfs", is_secure ? "yes" : NULL);
-    script->quick_check.needs[QUICK_CHECK_KERBEROS] = has_realm || is_secure;
-    want_name_mapping(script, has_realm && is_secure);
-    return script_check(script);
+    script_set_flag(script, "keytab_is_stale", strings_contain(&input->stale_keytabs, buffer_text(&name)));
+    script_set_flag(script, "secure_nfs", is_secure);
+    script->quick_check.needs[QUICK_CHECK_KERBEROS] = has_realm(script) || is_secure;
+    script_want_template_if(script, has_realm(script) && is_secure, HOST_FILE("idmap", "/etc/idmapd.conf.d/sparklab.conf"), "identity/idmapd.conf",
+        VALUES({"realm", script_setting(script, "kerberos.realm")}, {"domain", script_text(script, &domain)}));
 }
 
-spark_status kerberos_describe_node_code(struct script *script)
+void kerberos_describe_node_code(struct script *script)
 {
-    if (keytab_source(script->lab) == KEYTABS_NONE)
-        script_want_absent(script, sshd_file);
-    else
-        script_want_template(script, sshd_file, "identity/sshd.conf",
-                             (const struct template_value[]){{"group", LOGIN_GROUP}, {0}});
-    return describe_code(script);
+    script_want_template_if(script, has_realm(script), HOST_FILE("sshd", "/etc/ssh/sshd_config.d/sparklab-kerberos.conf"), "identity/sshd.conf", VALUES({"group", LOGIN_GROUP}));
+    describe_code(script);
 }
 
 /* Nodes mount by address, and rpc.gssd finds the server's principal by that address's name. */
@@ -119,43 +73,33 @@ static void want_server_names(struct script *script, const struct model *model,
 
     EACH (server, &model->servers) {
         const char *target = node->targets[position_in(&model->servers, server)];
-        if (!target || keytab_source(script->lab) == KEYTABS_NONE ||
+        if (!target || !has_realm(script) ||
             !server_is_secure(model, server))
             continue;
         buffer_printf(&lines, "%s ", target);
-        host_kerberos_name(script->lab, &server->host, &lines);
+        host_kerberos_name(script->settings, &server->host, &lines);
         buffer_add(&lines, " # sparklab\n");
     }
     script_set_buffer(script, "server_names", &lines);
 }
 
-spark_status kerberos_describe_node(struct script *script, const struct model *model,
-                                    const struct node *node)
+void kerberos_describe_node(struct script *script, const struct model *model, const struct plan_input *input, const struct node *node)
 {
     want_server_names(script, model, node);
-    return describe_host(script, &node->host, any_server_is_secure(model));
+    describe_host(script, input, &node->host, any_server_is_secure(model));
 }
 
-spark_status kerberos_describe_server(struct script *script, const struct model *model,
-                                      const struct server *server)
+void kerberos_describe_server(struct script *script, const struct model *model, const struct plan_input *input, const struct server *server)
 {
-    spark_lab *lab = script->lab;
     /* The two scripts of one machine must want the same files. */
-    bool is_secure =
-        server->also_node ? any_server_is_secure(model) : server_is_secure(model, server);
+    bool is_secure = server->also_node ? any_server_is_secure(model) : server_is_secure(model, server);
+    bool is_in_kernel = backend_of(server)->is_in_kernel;
     AUTO_BUFFER(name);
 
-    TRY(describe_code(script));
-    script_set(script, "nfs_backend", server->backend);
-    if (is_secure && keytab_source(lab) != KEYTABS_NONE && streq(server->backend, "knfsd")) {
-        host_kerberos_name(lab, &server->host, &name);
-        TRY(buffer_check(&name, &lab->error));
-        script_want_template(
-            script, acceptor_file, "identity/nfs.conf",
-            (const struct template_value[]){
-                {"name", buffer_text(&name)}, {"realm", lab_setting(lab, "kerberos.realm")}, {0}});
-    } else {
-        script_want_absent(script, acceptor_file);
-    }
-    return describe_host(script, &server->host, is_secure);
+    describe_code(script);
+    script_set_flag(script, "nfs_in_kernel", is_in_kernel);
+    host_kerberos_name(script->settings, &server->host, &name);
+    script_want_template_if(script, is_secure && has_realm(script) && is_in_kernel, HOST_FILE("gss", "/etc/nfs.conf.d/sparklab-kerberos.conf"), "identity/nfs.conf",
+        VALUES({"name", script_text(script, &name)}, {"realm", script_setting(script, "kerberos.realm")}));
+    describe_host(script, input, &server->host, is_secure);
 }

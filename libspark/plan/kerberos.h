@@ -1,11 +1,9 @@
-/* Kerberos on a host: the realm's settings, the keytab that it must have, and secure NFS. */
+/* What hosts need to use Kerberos. */
 #pragma once
 
-#include "remote/script.h"
-#include "store/model.h"
+#include "plan/input.h"
 
-MUST_USE spark_status kerberos_describe_node_code(struct script *script);
-MUST_USE spark_status kerberos_describe_node(struct script *script, const struct model *model,
-                                             const struct node *node);
-MUST_USE spark_status kerberos_describe_server(struct script *script, const struct model *model,
-                                               const struct server *server);
+/* The part that all nodes share. */
+void kerberos_describe_node_code(struct script *script);
+void kerberos_describe_node(struct script *script, const struct model *model, const struct plan_input *input, const struct node *node);
+void kerberos_describe_server(struct script *script, const struct model *model, const struct plan_input *input, const struct server *server);

@@ -1,12 +1,10 @@
-#include "plan/layout.h"
-
+/* The folders that a server holds, with their owners and modes. */
 #include <inttypes.h>
 
 #include "plan/accounts.h"
-#include "policy/shares.h"
-#include "store/change.h"
+#include "plan/server.h"
 
-#define SERVER_NAME "(SELECT name FROM hosts WHERE id = server_id)"
+
 #define GUARD_FOLDER "/var/lib/sparklab-host/guard/"
 
 static int64_t gid_of_all(const struct server *server)
@@ -60,12 +58,12 @@ static void want_guard(struct script *script, const struct buffer *open,
     AUTO_BUFFER(list);
 
     for (size_t i = 0; i < ARRAY_SIZE(files); i++)
-        script_want_template(script, (struct host_file){"guard", files[i].path, NULL, NULL},
+        script_want_template(script, HOST_FILE("guard", files[i].path),
                              files[i].template_name, NULL);
     buffer_add(&list, GENERATED_MARK);
     buffer_add_buffer(&list, open);
     buffer_add_buffer(&list, locked);
-    script_want(script, (struct host_file){"guard", GUARD_FOLDER "folders", NULL, NULL}, &list);
+    script_want(script, HOST_FILE("guard", GUARD_FOLDER "folders"), &list);
 }
 
 void want_folders(struct script *script, const struct model *model, const struct server *server)
@@ -99,37 +97,8 @@ void want_folders(struct script *script, const struct model *model, const struct
     want_guard(script, &open, &locked);
 }
 
-spark_status record_wrong_folders(spark_lab *lab, int64_t server_id, const struct reply *reply)
+void describe_mounts(struct script *script, const struct server *server)
 {
-    AUTO_STRINGS(wrong);
-    AUTO_STRINGS(held);
-
-    if (!reply_fact(reply, "folders"))
-        return SPARK_OK;
-    TRY(reply_facts(reply, "wrong_folder", &wrong, &lab->error));
-    TRY(db_strings(lab, &held, "SELECT path FROM folder_holds WHERE server_id = ? AND " OPEN,
-                   server_id));
-    EACH (path, &held)
-        if (!strings_contain(&wrong, *path))
-            TRY(db_record(lab, "server.unhold-folder",
-                          "UPDATE folder_holds SET valid_to = now() WHERE server_id = ?"
-                          " AND path = ? AND " OPEN " RETURNING " SERVER_NAME ", path",
-                          server_id, *path));
-    EACH (path, &wrong)
-        TRY(db_record(lab, "server.hold-folder",
-                      "INSERT INTO folder_holds VALUES (?, ?, now(), NULL) ON CONFLICT DO NOTHING"
-                      " RETURNING " SERVER_NAME ", path || ' is not exported until it is right'",
-                      server_id, *path));
-    return SPARK_OK;
-}
-
-spark_status describe_mounts(struct script *script, const struct server *server)
-{
-    AUTO_BUFFER(of_homes);
-
-    TRY(db_text(script->lab, &of_homes, "SELECT homes_mount_point FROM servers WHERE id = ?",
-                server->host.id));
     script_set(script, "mount_point", server->mount_point);
-    script_set_buffer(script, "homes_mount_point", &of_homes);
-    return SPARK_OK;
+    script_set(script, "homes_mount_point", server->homes_mount_point);
 }

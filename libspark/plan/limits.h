@@ -1,16 +1,21 @@
-/* The limits that a server must enforce, and the room that it reports. */
+/* The limits that a server must enforce. */
 #pragma once
 
-#include "apply/usage.h"
-#include "remote/reply.h"
 #include "remote/script.h"
+#include "store/model.h"
 
-/* Adds the server's homes and exports, with their limits and no use yet. */
-MUST_USE spark_status limits_load(spark_lab *lab, const struct model *model,
-                                  const struct server *server, struct usage_report *report);
-/* Includes server/space.sh, and sets its variables for this server's folders of the report. */
-void limits_describe(struct script *script, const struct server *server,
-                     const struct usage_report *report);
-/* False when the reply says nothing, or nonsense, of the homes' filesystem. */
-bool reply_space(const struct reply *reply, int64_t *size_bytes, int64_t *free_bytes);
-MUST_USE spark_status record_space(spark_lab *lab, int64_t server_id, const struct reply *reply);
+struct usage {
+    const struct user *user; /* one of these two is NULL */
+    const struct export *export;
+    const struct server *server;
+    bool measured; /* false where no quotas are kept, or the server did not answer */
+    int64_t used_bytes;
+    int64_t used_files;
+    int64_t limit_bytes; /* by the records; 0 is no limit */
+    int64_t limit_files;
+};
+
+typedef VECTOR(struct usage) usages;
+
+/* Includes server/space.sh, and sets its variables for those of the folders that the server has. */
+void limits_describe(struct script *script, const struct server *server, const usages *folders);

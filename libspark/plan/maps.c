@@ -121,6 +121,6 @@ void want_maps(struct script *script, const struct model *model, const struct no
             buffer_add_item(&unchecked, " ", export->name);
     }
     script_set_bulk(script, "unchecked_exports", &unchecked);
-    script_want(script, (struct host_file){"maps", NODE_FILES "/auto.home", NULL, NULL}, &homes);
-    script_want(script, (struct host_file){"maps", NODE_FILES "/auto.share", NULL, NULL}, &exports);
+    script_want(script, HOST_FILE("maps", NODE_FILES "/auto.home"), &homes);
+    script_want(script, HOST_FILE("maps", NODE_FILES "/auto.share"), &exports);
 }

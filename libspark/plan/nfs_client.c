@@ -4,18 +4,17 @@
 #include "base/size.h"
 #include "plan/node.h"
 
-spark_status want_read_ahead(struct script *script)
+void want_read_ahead(struct script *script)
 {
     AUTO_BUFFER(kib);
-    int64_t bytes;
+    int64_t bytes = 0;
 
-    TRY(size_parse(script_setting(script, "nfs.read_ahead"), &bytes, script->error));
+SCRIPT_TRY(script, size_parse(script_setting(script, "nfs.read_ahead"), &bytes, script->error));
     buffer_add_number(&kib, bytes / 1024);
     script_want_template(
-        script, (struct host_file){"client", "/etc/nfs.conf.d/sparklab-client.conf", NULL, NULL},
-        "config/nfs-client.conf", (const struct template_value[]){{"kib", buffer_text(&kib)}, {0}});
-    return buffer_check(&kib, script->error);
-}
+        script, HOST_FILE("client", "/etc/nfs.conf.d/sparklab-client.conf"),
+        "config/nfs-client.conf", VALUES({"kib", script_text(script, &kib)}));
+    }
 
 void want_client_id(struct script *script, const struct model *model, const struct node *node)
 {
@@ -24,8 +23,8 @@ void want_client_id(struct script *script, const struct model *model, const stru
     buffer_printf(&id, "sparklab-%s-%" PRId64, model->lab_id, node->host.id);
     script_set_buffer(script, "client_id", &id);
     script_want_template(
-        script, (struct host_file){"client", "/etc/modprobe.d/sparklab.conf", NULL, NULL},
-        "config/modprobe.conf", (const struct template_value[]){{"id", buffer_text(&id)}, {0}});
+        script, HOST_FILE("client", "/etc/modprobe.d/sparklab.conf"),
+        "config/modprobe.conf", VALUES({"id", buffer_text(&id)}));
 }
 
 static void want_interface(struct script *script, const struct node *node)
@@ -43,14 +42,12 @@ static void want_interface(struct script *script, const struct node *node)
     buffer_printf(&address, "%s/%" PRId64, node->storage_address, node->storage_prefix);
     if (node->mtu)
         buffer_printf(&mtu, "      mtu: %" PRId64 "\n", node->mtu);
-    script->text.failed |= mtu.failed;
     script_set_buffer(script, "storage_subnet", &address);
     script_set_number(script, "mtu", node->mtu);
     script_want_template(script, file, "config/netplan.yaml",
-                         (const struct template_value[]){{"interface", node->storage_interface},
+                         VALUES({"interface", node->storage_interface},
                                                          {"address", buffer_text(&address)},
-                                                         {"mtu", buffer_text(&mtu)},
-                                                         {0}});
+                                                         {"mtu", script_text(script, &mtu)}));
 }
 
 void want_storage_network(struct script *script, const struct model *model, const struct node *node)

@@ -3,11 +3,11 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "apply/management.h"
 #include "plan/accounts.h"
-#include "plan/identity.h"
-#include "plan/leavers.h"
+#include "plan/kerberos.h"
+#include "plan/sssd.h"
 #include "policy/access.h"
+#include "policy/hosts.h"
 
 #define ACCESS_FILE "/etc/security/sparklab-access.conf"
 
@@ -21,39 +21,40 @@ void node_profile_key(const struct model *model, const struct node *node, struct
         buffer_printf(key, " %s:%" PRId64, account->login, account->uid);
 }
 
-spark_status node_describe_code(struct script *script)
+spark_status node_describe_code(struct script *script, const struct plan_input *input)
 {
-    spark_lab *lab = script->lab;
-    const struct template_value group[] = {{"group", LOGIN_GROUP}, {0}};
-    const struct template_value prefix[] = {{"prefix", lab_setting(lab, "lab.prefix")}, {0}};
+AUTO_BUFFER(purged);
 
     script_include_common(script);
     script_include(script,
                    "node/logins.sh node/mounts.sh node/prefix.sh node/workspace.sh node/evict.sh");
     script_include(script,
                    "node/sudoers.sh node/leavers.sh node/revoked.sh node/trim.sh node/main.sh");
-    TRY(management_describe(script, NULL));
+    describe_managers(script, NULL, NULL);
     script_include_for(script, QUICK_CHECK_NETWORK, "node/network.sh");
-    TRY(identity_describe_node_code(script));
+    script_include(script, "identity/main.sh");
+kerberos_describe_node_code(script);
+sssd_describe(script, &input->sssd);
     script_include_quick_check(script);
     script_set(script, "role", "node");
-    script_set(script, "prefix", lab_setting(lab, "lab.prefix"));
-    script_set(script, "scratch", lab_setting(lab, "lab.scratch"));
+    script_set(script, "prefix", script_setting(script, "lab.prefix"));
+    script_set(script, "scratch", script_setting(script, "lab.scratch"));
     script_set_template(script, "inside_program", "node/inside.pl", NULL);
     script_set_template(script, "folders_program", "host/folders.pl", NULL);
     script_want_template(script,
                          (struct host_file){"keys", NODE_FILES "/authorized-keys", "755", NULL},
                          "config/authorized-keys.sh", NULL);
     script_want_template(
-        script, (struct host_file){"sshd", "/etc/ssh/sshd_config.d/sparklab.conf", NULL, NULL},
-        "config/sshd.conf", group);
+        script, HOST_FILE("sshd", "/etc/ssh/sshd_config.d/sparklab.conf"),
+        "config/sshd.conf", VALUES({"group", LOGIN_GROUP}));
     script_want_template(
-        script, (struct host_file){"automounter", "/etc/auto.master.d/sparklab.autofs", NULL, NULL},
-        "config/auto.master", prefix);
+        script, HOST_FILE("automounter", "/etc/auto.master.d/sparklab.autofs"),
+        "config/auto.master", VALUES({"prefix", script_setting(script, "lab.prefix")}));
     want_scratch_environment(script);
     want_welcome_program(script);
-    TRY(want_read_ahead(script));
-    TRY(want_purged_scratch_gone(script));
+    want_read_ahead(script);
+strings_join(&input->purged, "\n", &purged);
+script_set_bulk(script, "purged", &purged);
     return script_check(script);
 }
 
@@ -72,9 +73,9 @@ static void want_people(struct script *script, const struct model *model,
         EACH (key, &user->ssh_keys)
             buffer_printf(&keys, "%s %s\n", user->login, *key);
     }
-    script_want(script, (struct host_file){"users", "/var/lib/sparklab-host/users", NULL, NULL},
+    script_want(script, HOST_FILE("users", "/var/lib/sparklab-host/users"),
                 &uids);
-    script_want(script, (struct host_file){"keys", NODE_FILES "/keys", NULL, NULL}, &keys);
+    script_want(script, HOST_FILE("keys", NODE_FILES "/keys"), &keys);
 }
 
 static void want_scratch(struct script *script, const struct model *model,
@@ -114,22 +115,25 @@ static void want_login_rules(struct script *script, const struct model *model,
 {
     const char *ssh_user = node->host.ssh_user;
     AUTO_BUFFER(always);
+AUTO_BUFFER(shut_out);
 
     buffer_printf(&always, "+:root %s:ALL\n", ssh_user);
-    EACH (account, &node->host.accounts)
-        if (account->admitted && !streq(account->login, ssh_user) &&
-            !account_is_shut_out(model, node, account))
+    EACH (account, &node->host.accounts) {
+        if (account_is_shut_out(model, node, account))
+            buffer_printf(&shut_out, "%" PRId64 " ", account->uid);
+        else if (account->admitted && !streq(account->login, ssh_user))
             buffer_printf(&always, "+:%s:ALL\n", account->login);
+}
     if (node->in_maintenance)
         buffer_add(&always, "-:ALL:ALL\n");
-    script->text.failed |= always.failed;
-    script_want_template(script, (struct host_file){"logins", ACCESS_FILE, NULL, NULL},
+    script_set_buffer(script, "shut_out_uids", &shut_out);
+    script_want_template(script, HOST_FILE("logins", ACCESS_FILE),
                          "config/access.conf",
-                         (const struct template_value[]){
-                             {"always", buffer_text(&always)}, {"group", LOGIN_GROUP}, {0}});
+                         VALUES(
+                             {"always", script_text(script, &always)}, {"group", LOGIN_GROUP}));
     script_set_template(
         script, "pam_lines", "config/pam",
-        (const struct template_value[]){{"ssh_user", ssh_user}, {"access_file", ACCESS_FILE}, {0}});
+        VALUES({"ssh_user", ssh_user}, {"access_file", ACCESS_FILE}));
 }
 
 static void want_owners(struct script *script, const struct model *model, const struct node *node)
@@ -152,12 +156,9 @@ static void want_owners(struct script *script, const struct model *model, const 
             buffer_printf(&rules, "%s\"%s\" ALL=(ALL:ALL) NOPASSWD: ALL\n",
                           rules.length ? "" : GENERATED_MARK, owner->user->login);
     }
-    script_set(script, "gets_root", gets_root ? "yes" : "");
+    script_set_flag(script, "gets_root", gets_root);
     script_set_buffer(script, "owner_uids", &uids);
-    if (rules.length || rules.failed)
-        script_want(script, sudoers, &rules);
-    else
-        script_want_absent(script, sudoers);
+    script_want_if(script, rules.length, sudoers, &rules);
 }
 
 /* A user who is left off the node has a uid that may be a local account's. */
@@ -174,16 +175,18 @@ static void want_prefix(struct script *script, const struct node *node)
     script_set_buffer(script, "prefix_acl", &acl);
 }
 
-spark_status node_describe_own(struct script *script, const struct model *model,
+spark_status node_describe_own(struct script *script, const struct model *model, const struct plan_input *input,
                                const struct node *node)
 {
     script_set(script, "ssh_user", node->host.ssh_user);
     want_login_rules(script, model, node);
-    TRY(want_leavers_out(script, model, node));
+    script_set_flag(script, "keeps_scratch", integers_contain(&input->keeping_scratch, node->host.id));
     want_session_environment(script, model, node);
     want_client_id(script, model, node);
     want_storage_network(script, model, node);
     want_owners(script, model, node);
     want_prefix(script, node);
-    return identity_describe_node(script, model, node);
+    sssd_describe_node(script, model, &input->local_logins, node);
+kerberos_describe_node(script, model, input, node);
+return script_check(script);
 }

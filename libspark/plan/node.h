@@ -4,17 +4,16 @@
  */
 #pragma once
 
-#include "remote/script.h"
-#include "store/model.h"
+#include "plan/input.h"
 
 #define NODE_FILES "/etc/sparklab-node"
 
 void node_profile_key(const struct model *model, const struct node *node, struct buffer *key);
 /* The shell functions, which all nodes share. */
-MUST_USE spark_status node_describe_code(struct script *script);
+MUST_USE spark_status node_describe_code(struct script *script, const struct plan_input *input);
 MUST_USE spark_status node_describe_profile(struct script *script, const struct model *model,
                                             const struct node *node);
-MUST_USE spark_status node_describe_own(struct script *script, const struct model *model,
+MUST_USE spark_status node_describe_own(struct script *script, const struct model *model, const struct plan_input *input,
                                         const struct node *node);
 
 /* Declares the autofs maps, for these users. */
@@ -28,7 +27,7 @@ bool node_uses_rdma(const struct node *node, const struct server *server);
 /* The same as a word: "rdma" or "tcp". */
 const char *node_transport(const struct node *node, const struct server *server);
 
-MUST_USE spark_status want_read_ahead(struct script *script);
+void want_read_ahead(struct script *script);
 void want_client_id(struct script *script, const struct model *model, const struct node *node);
 void want_storage_network(struct script *script, const struct model *model,
                           const struct node *node);

@@ -2,13 +2,13 @@
 
 #include "base/text.h"
 
-enum keytab_source keytab_source(const spark_lab *lab)
+enum keytab_source keytab_source(const struct settings *settings)
 {
-    if (!*lab_setting(lab, "kerberos.realm"))
+    if (!*setting_text(settings, "kerberos.realm"))
         return KEYTABS_NONE;
-    if (!*lab_setting(lab, "kerberos.admin_principal"))
+    if (!*setting_text(settings, "kerberos.admin_principal"))
         return KEYTABS_SITE;
-    return streq(lab_setting(lab, "directory.type"), "ad") ? KEYTABS_ADCLI : KEYTABS_KADMIN;
+    return streq(setting_text(settings, "directory.type"), "ad") ? KEYTABS_ADCLI : KEYTABS_KADMIN;
 }
 
 static void add_in_lower_case(struct buffer *out, const char *text)
@@ -20,11 +20,11 @@ static void add_in_lower_case(struct buffer *out, const char *text)
         text_lower(out->data + start);
 }
 
-void kerberos_domain(const spark_lab *lab, struct buffer *domain)
+void kerberos_domain(const struct settings *settings, struct buffer *domain)
 {
-    const char *chosen = lab_setting(lab, "kerberos.domain");
+    const char *chosen = setting_text(settings, "kerberos.domain");
 
-    add_in_lower_case(domain, *chosen ? chosen : lab_setting(lab, "kerberos.realm"));
+    add_in_lower_case(domain, *chosen ? chosen : setting_text(settings, "kerberos.realm"));
 }
 
 const struct host *keytab_holder(const struct host *host)
@@ -34,7 +34,7 @@ const struct host *keytab_holder(const struct host *host)
     return server ? &server->host : host;
 }
 
-void host_kerberos_name(const spark_lab *lab, const struct host *host, struct buffer *name)
+void host_kerberos_name(const struct settings *settings, const struct host *host, struct buffer *name)
 {
     const char *own = keytab_holder(host)->name;
 
@@ -42,5 +42,5 @@ void host_kerberos_name(const spark_lab *lab, const struct host *host, struct bu
     if (strchr(own, '.'))
         return;
     buffer_add_char(name, '.');
-    kerberos_domain(lab, name);
+    kerberos_domain(settings, name);
 }

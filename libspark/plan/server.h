@@ -1,28 +1,18 @@
-/* A server's script, and the check from outside that it has worked. */
+/* A server's script. */
 #pragma once
 
+#include "plan/input.h"
 #include "policy/shares.h"
-#include "remote/script.h"
 
-/* The functions and the wanted state. */
-MUST_USE spark_status server_describe(struct script *script, const struct model *model,
-                                      const struct server *server);
+/* Appends the functions and the wanted state. The shares are the server's, with their ids. */
+MUST_USE spark_status server_describe(struct script *script, const struct model *model, const struct plan_input *input, const struct server *server, const shares *list);
 
-/*
- * What depends on the visit. Sets $withdraws_rules, and if so $interim_exports: what this model and
- * all records that the server may be enforcing allow. A site's template may render that as no text
- * at all.
- */
-MUST_USE spark_status server_describe_interim(struct script *script, const struct model *model,
-                                              const struct server *server);
+/* Sets $folders and $locked_folders, the input of host/folders.pl. */
+void want_folders(struct script *script, const struct model *model, const struct server *server);
+/* Sets the variables that `filesystem_is_away` reads. */
+void describe_mounts(struct script *script, const struct server *server);
 
-enum server_answer {
-    SERVER_AGREES,
-    SERVER_SILENT,  /* it cannot be asked from here */
-    SERVER_DIFFERS, /* its export list is not the wanted one */
-};
-
-/* Asks the NFS server itself. Unless it agrees, `detail` says more. */
-MUST_USE spark_status server_read_back(spark_lab *lab, const struct model *model,
-                                       const struct server *server, const char *address,
-                                       enum server_answer *answer, struct buffer *detail);
+/* Whether the server has an audited export, and a backend that can be traced. */
+bool tracer_is_wanted(const struct model *model, const struct server *server);
+/* Defines put_tracer and remove_tracer, and declares their files. */
+void tracer_describe(struct script *script, const struct model *model, const struct server *server);

@@ -1,83 +1,39 @@
-#include "plan/tracer.h"
+/* What a server runs to trace access to its audited exports. */
+#include "backend/nfs/backend.h"
+#include "plan/server.h"
 
-#define TRACER_FOLDER "/var/lib/sparklab-host/tracer/"
-
-static bool is_knfsd(const struct server *server)
-{
-    return streq(server->backend, "knfsd");
-}
+#define TRACER_FILE(name) HOST_FILE("tracer", "/var/lib/sparklab-host/tracer/" name)
 
 bool tracer_is_wanted(const struct model *model, const struct server *server)
 {
     EACH (export, &model->exports)
-        if (export->server == server && export->audited && is_knfsd(server))
-            return true;
+        if (export->server == server && export->audited)
+            return backend_of(server)->is_in_kernel;
     return false;
 }
 
-static struct host_file tracer_file(const char *path)
+void tracer_describe(struct script *script, const struct model *model, const struct server *server)
 {
-    return (struct host_file){.topic = "tracer", .path = path};
-}
-
-static const struct {
-    const char *path;
-    const char *template_name;
-} programs[] = {
-    {TRACER_FOLDER "trace.pl", "audit/trace.pl"},
-    {TRACER_FOLDER "fields.pl", "audit/fields.pl"},
-    {TRACER_FOLDER "probes.bt", "audit/probes.bt"},
-};
-static const char unit_path[] = "/etc/systemd/system/sparklab-trace.service";
-static const char folders_path[] = TRACER_FOLDER "folders";
-
-static void want_tracer(struct script *script, const struct buffer *folders)
-{
-    const struct template_value values[] = {
-        {"spool_megabytes", script_setting(script, "audit.spool_megabytes")},
-        {"coalesce_seconds", script_setting(script, "audit.coalesce_seconds")},
-        {0},
-    };
-
-    for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
-        script_want_template(script, tracer_file(programs[i].path), programs[i].template_name,
-                             NULL);
-    script_want(script, tracer_file(folders_path), folders);
-    script_want_template(script, tracer_file(unit_path), "audit/sparklab-trace.service", values);
-}
-
-static void want_no_tracer(struct script *script)
-{
-    for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
-        script_want_absent(script, tracer_file(programs[i].path));
-    script_want_absent(script, tracer_file(folders_path));
-    script_want_absent(script, tracer_file(unit_path));
-}
-
-spark_status tracer_describe(struct script *script, const struct model *model,
-                             const struct server *server)
-{
-    const struct host_file mountd = {.topic = "mountd",
-                                     .path = "/etc/nfs.conf.d/sparklab-audit.conf"};
+    bool is_wanted = tracer_is_wanted(model, server);
     AUTO_BUFFER(folders);
     AUTO_BUFFER(untraceable);
 
     EACH (export, &model->exports) {
-        if (export->server == server && export->audited && is_knfsd(server))
+        if (export->server != server || !export->audited)
+            continue;
+        if (is_wanted)
             buffer_printf(&folders, "%s\n", export->path);
-        else if (export->server == server && export->audited)
+        else
             buffer_add_item(&untraceable, ", ", export->name);
     }
     script_include(script, "audit/tracer.sh");
-    script_set(script, "traced", folders.length ? "yes" : "");
+    script_set_flag(script, "traced", is_wanted);
     script_set_buffer(script, "untraceable", &untraceable);
-    if (folders.length || folders.failed)
-        want_tracer(script, &folders);
-    else
-        want_no_tracer(script);
-    if (is_knfsd(server))
-        script_want_template(script, mountd, "audit/mountd.conf", NULL);
-    else
-        script_want_absent(script, mountd);
-    return script_check(script);
+    script_want_template_if(script, is_wanted, TRACER_FILE("trace.pl"), "audit/trace.pl", NULL);
+    script_want_template_if(script, is_wanted, TRACER_FILE("fields.pl"), "audit/fields.pl", NULL);
+    script_want_template_if(script, is_wanted, TRACER_FILE("probes.bt"), "audit/probes.bt", NULL);
+    script_want_if(script, is_wanted, TRACER_FILE("folders"), &folders);
+    script_want_template_if(script, is_wanted, HOST_FILE("tracer", "/etc/systemd/system/sparklab-trace.service"), "audit/sparklab-trace.service",
+        VALUES({"spool_megabytes", script_setting(script, "audit.spool_megabytes")}, {"coalesce_seconds", script_setting(script, "audit.coalesce_seconds")}));
+    script_want_template_if(script, backend_of(server)->is_in_kernel, HOST_FILE("mountd", "/etc/nfs.conf.d/sparklab-audit.conf"), "audit/mountd.conf", NULL);
 }

@@ -6,18 +6,13 @@
 
 void want_welcome_program(struct script *script)
 {
-    spark_lab *lab = script->lab;
     const struct host_file program = {"environment", NODE_FILES "/welcome", "755", NULL};
     const struct host_file hook = {"environment", "/etc/profile.d/sparklab.sh", NULL, NULL};
+bool shown = setting_flag(script->settings, "node.login_message");
 
     script_include(script, "node/welcome.sh");
-    if (setting_flag(lab->settings, "node.login_message")) {
-        script_want_template(script, program, "config/welcome.sh", NULL);
-        script_want_template(script, hook, "config/profile.sh", NULL);
-    } else {
-        script_want_absent(script, program);
-        script_want_absent(script, hook);
-    }
+script_want_template_if(script, shown, program, "config/welcome.sh", NULL);
+script_want_template_if(script, shown, hook, "config/profile.sh", NULL);
 }
 
 static void want_end_dates(struct script *script, const struct model *model,
@@ -34,22 +29,18 @@ static void want_end_dates(struct script *script, const struct model *model,
             buffer_printf(&ends, "%s%" PRId64 " %" PRId64 "\n", ends.length ? "" : GENERATED_MARK,
                           user->uid, end / 1000);
     }
-    if (ends.length || ends.failed)
-        script_want(script, file, &ends);
-    else
-        script_want_absent(script, file);
+    script_want_if(script, ends.length, file, &ends);
 }
 
 void want_welcome_facts(struct script *script, const struct model *model, const struct node *node,
                         const struct bitset *users)
 {
-    spark_lab *lab = script->lab;
     AUTO_BUFFER(facts);
 
-    buffer_printf(&facts, GENERATED_MARK "prefix %s\nscratch %s\n", lab_setting(lab, "lab.prefix"),
-                  lab_setting(lab, "lab.scratch"));
-    if (*lab_setting(lab, "lab.timezone"))
-        buffer_printf(&facts, "timezone %s\n", lab_setting(lab, "lab.timezone"));
+    buffer_printf(&facts, GENERATED_MARK "prefix %s\nscratch %s\n", script_setting(script, "lab.prefix"),
+                  script_setting(script, "lab.scratch"));
+    if (*script_setting(script, "lab.timezone"))
+        buffer_printf(&facts, "timezone %s\n", script_setting(script, "lab.timezone"));
     EACH (export, &model->exports) {
         enum mode mode = node->users->exports[position_in(&model->exports, export)].mode;
         if (mode != MODE_NONE && export->server)
@@ -59,6 +50,6 @@ void want_welcome_facts(struct script *script, const struct model *model, const 
                                                : "ro");
     }
     want_end_dates(script, model, node, users);
-    script_want(script, (struct host_file){"environment", NODE_FILES "/welcome-facts", NULL, NULL},
+    script_want(script, HOST_FILE("environment", NODE_FILES "/welcome-facts"),
                 &facts);
 }

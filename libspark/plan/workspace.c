@@ -16,17 +16,17 @@ void want_scratch_environment(struct script *script)
     const struct template_value values[] = {{"scratch", script_setting(script, "lab.scratch")},
                                             {0}};
 
-    script_want_template(script, (struct host_file){"environment", ENVIRONMENT, NULL, NULL},
+    script_want_template(script, HOST_FILE("environment", ENVIRONMENT),
                          "config/environment", values);
     script_want_template(script,
-                         (struct host_file){"environment", NODE_FILES "/storage.conf", NULL, NULL},
+                         HOST_FILE("environment", NODE_FILES "/storage.conf"),
                          "config/containers-storage.conf", values);
 }
 
 static void note_range_of(struct script *script, int64_t id, int64_t first, integers *taken)
 {
-    if (id >= first && script->status == SPARK_OK)
-        script->status = integers_add(taken, (id - first) / SUBIDS_PER_USER + 1, script->error);
+    if (id >= first)
+SCRIPT_TRY(script, integers_add(taken, (id - first) / SUBIDS_PER_USER + 1, script->error));
 }
 
 /* Whoever had a range with a real id in it could act as that id on the server. */
@@ -58,7 +58,6 @@ void want_subids(struct script *script, const struct model *model, const struct 
 
     buffer_add_number(&number, first);
     buffer_printf(&text, GENERATED_MARK "%" PRId64 "\n", first);
-    script->text.failed |= number.failed;
     find_taken_ranges(script, model, first, &taken);
     EACH_MEMBER (position, users) {
         const struct user *user = &model->users.items[position];
@@ -67,17 +66,14 @@ void want_subids(struct script *script, const struct model *model, const struct 
             buffer_printf(&lines, "%s:%" PRId64 ":%d\n", user->login, start, SUBIDS_PER_USER);
     }
     script_set_bulk(script, "subids", &lines);
-    script_set(script, "first_subid", wanted ? buffer_text(&number) : NULL);
-    if (wanted)
-        script_want(script, reminder, &text);
-    else
-        script_want_absent(script, reminder);
+    script_set(script, "first_subid", wanted ? script_text(script, &number) : NULL);
+    script_want_if(script, wanted, reminder, &text);
 }
 
 static void add_pam_lines(struct script *script, const char *group, const char *file)
 {
     script_set_template(script, "more_pam_lines", "config/pam-environment",
-                        (const struct template_value[]){{"group", group}, {"file", file}, {0}});
+                        VALUES({"group", group}, {"file", file}));
     buffer_add(&script->text, "pam_lines+=$more_pam_lines\n");
 }
 
@@ -105,8 +101,7 @@ void want_session_environment(struct script *script, const struct model *model,
     }
     buffer_printf(&folder, "%s/share/%s", script_setting(script, "lab.prefix"), models->name);
     buffer_printf(&readers, "lab-%s-ro", models->name);
-    script->text.failed |= folder.failed || readers.failed;
     script_want_template(script, file, "config/environment-models",
-                         (const struct template_value[]){{"folder", buffer_text(&folder)}, {0}});
-    add_pam_lines(script, buffer_text(&readers), MODELS_ENVIRONMENT);
+                         VALUES({"folder", script_text(script, &folder)}));
+    add_pam_lines(script, script_text(script, &readers), MODELS_ENVIRONMENT);
 }

@@ -28,6 +28,12 @@ const char *script_setting(const struct script *script, const char *key)
     return setting_text(script->settings, key);
 }
 
+const char *script_text(struct script *script, const struct buffer *buffer)
+{
+    script->text.failed |= buffer->failed;
+    return buffer_text(buffer);
+}
+
 void script_add(struct script *script, const struct script *part)
 {
     buffer_add_buffer(&script->text, &part->text);
@@ -38,11 +44,8 @@ static void load(struct script *script, const char *name, const struct template_
                  struct buffer *out)
 {
     const char *folder = script_setting(script, "lab.templates");
-    struct error *error = script->error;
-
-    if (script->status == SPARK_OK)
-        script->status = values ? template_render(folder, name, values, out, error)
-                                : template_load(folder, name, out, error);
+    
+    SCRIPT_TRY(script, values ? template_render(folder, name, values, out, script->error) : template_load(folder, name, out, script->error));
 }
 
 static void load_code(struct script *script, const char *name, struct buffer *code)
@@ -76,8 +79,7 @@ void script_include(struct script *script, const char *names)
 {
     AUTO_STRINGS(list);
 
-    if (script->status == SPARK_OK)
-        script->status = strings_split(&list, names, " ", script->error);
+    SCRIPT_TRY(script, strings_split(&list, names, " ", script->error));
     EACH (name, &list)
         script_include_for(script, QUICK_CHECK_ALWAYS, *name);
 }
@@ -85,7 +87,7 @@ void script_include(struct script *script, const char *names)
 void script_include_common(struct script *script)
 {
     script_include(script, "host/common.sh host/files.sh host/packages.sh host/accounts.sh");
-    script_set_template(script, "clerk_program", "host/clerk.pl", NULL);
+    script_set_template(script, "file_helper_program", "host/file-helper.pl", NULL);
 }
 
 void script_set(struct script *script, const char *name, const char *value)
@@ -97,8 +99,12 @@ void script_set(struct script *script, const char *name, const char *value)
 
 void script_set_bulk(struct script *script, const char *name, const struct buffer *value)
 {
-    script->text.failed |= value->failed;
-    quote_assignment(&script->text, name, buffer_text(value));
+    quote_assignment(&script->text, name, script_text(script, value));
+}
+
+void script_set_flag(struct script *script, const char *name, bool value)
+{
+    script_set(script, name, value ? "yes" : "");
 }
 
 void script_set_number(struct script *script, const char *name, int64_t value)
@@ -111,8 +117,7 @@ void script_set_number(struct script *script, const char *name, int64_t value)
 
 void script_set_buffer(struct script *script, const char *name, const struct buffer *value)
 {
-    script->text.failed |= value->failed;
-    script_set(script, name, buffer_text(value));
+    script_set(script, name, script_text(script, value));
 }
 
 void script_set_template(struct script *script, const char *name, const char *template_name,
@@ -138,13 +143,13 @@ void script_want(struct script *script, struct host_file file, const struct buff
     const char *mode = file.mode ? file.mode : "644";
     char digest[DIGEST_TEXT_SIZE] = "";
 
-    script->text.failed |= content->failed;
+    
     buffer_add(&script->text, "want_file");
     add_word(script, file.topic);
     add_word(script, file.path);
     add_word(script, mode);
     add_word(script, file.group ? file.group : "root");
-    add_word(script, buffer_text(content));
+    add_word(script, script_text(script, content));
     buffer_add_char(&script->text, '\n');
     if (!script->has_quick_check || script->status != SPARK_OK)
         return;
@@ -176,4 +181,20 @@ void script_want_absent(struct script *script, struct host_file file)
     script_want_absent_or_foreign(script, file);
     if (script->has_quick_check)
         quick_check_expect_nothing(&script->quick_check, file.path);
+}
+
+void script_want_if(struct script *script, bool is_wanted, struct host_file file, const struct buffer *content)
+{
+    if (is_wanted || content->failed)
+        script_want(script, file, content);
+    else
+        script_want_absent(script, file);
+}
+
+void script_want_template_if(struct script *script, bool is_wanted, struct host_file file, const char *template_name, const struct template_value *values)
+{
+    if (is_wanted)
+        script_want_template(script, file, template_name, values);
+    else
+        script_want_absent(script, file);
 }

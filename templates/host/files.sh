@@ -67,19 +67,19 @@ put_files() {
     change_topic "$1"
 }
 
-# clerk VERB ARGUMENT...: see clerk.pl. Why it failed is left in $output. Not for subshells.
-clerk() {
+# file_op VERB ARGUMENT...: see file-helper.pl. Why it failed is left in $output. Not for subshells.
+file_op() {
     # It shares the lock, so that its last step cannot land after the next script's first.
-    [[ -n ${clerk_pipes[1]-} ]] || coproc clerk_pipes { exec perl -e "$clerk_program" 2>/dev/null 3>&- 4<&-; }
-    local answers=${clerk_pipes[0]--}
+    [[ -n ${helper_pipes[1]-} ]] || coproc helper_pipes { exec perl -e "$file_helper_program" 2>/dev/null 3>&- 4<&-; }
+    local answers=${helper_pipes[0]--}
     output=''
-    { printf '%s\0' "$@" 1>&"${clerk_pipes[1]--}" && IFS= read -r -u "$answers" output; } 2>/dev/null
+    { printf '%s\0' "$@" 1>&"${helper_pipes[1]--}" && IFS= read -r -u "$answers" output; } 2>/dev/null
     say tick ''
     output=${output:-perl does not run}
     [[ $output == ok ]]
 }
 
-settle() { clerk remove "$state/owed/$1"; }
+settle() { file_op remove "$state/owed/$1"; }
 
 show_difference() {
     local path=$1 line status=${wanted_status[$1]-absent}
@@ -103,7 +103,7 @@ stage_file() {
     staged_name "$1"
     read -r mode owner group _ <<<"${wanted_status[$1]}"
     [[ -d ${1%/*} ]] || output=$(mkdir -p "${1%/*}" 2>&1) || return
-    clerk create "$staged" "$mode" "$owner" "$group" "${wanted_content[$1]}"
+    file_op create "$staged" "$mode" "$owner" "$group" "${wanted_content[$1]}"
 }
 
 # All new files are whole and on disk before the first takes its place.
@@ -126,7 +126,7 @@ replace_files() {
     fi
     for path in "${@:2}"; do
         staged_name "$path"
-        if [[ -n ${wanted_status[$path]-} ]]; then clerk rename "$staged" "$path"; else clerk remove "$path"; fi || {
+        if [[ -n ${wanted_status[$path]-} ]]; then file_op rename "$staged" "$path"; else file_op remove "$path"; fi || {
             problem "cannot replace $path: $output"
             return 1
         }
@@ -191,7 +191,7 @@ edit_file() {
     staged_name "$path"
     output='no copy could be made'
     { [[ -e $backup ]] || cp -p -- "$path" "$backup"; } && cp -p -- "$path" "$staged" &&
-        clerk overwrite "$staged" "$3" && clerk rename "$staged" "$path" && return
+        file_op overwrite "$staged" "$3" && file_op rename "$staged" "$path" && return
     rm -f -- "$staged"
     problem "cannot edit $path ($output): is the disk full or read-only?"
     return 1

@@ -28,8 +28,8 @@ keep_sssd_running() {
 put_sssd() {
     if [[ $sssd_owner != sparklab ]]; then
         remove_sssd
-    elif [[ -n $sssd_trouble ]]; then
-        problem "SSSD is left as it is: $sssd_trouble"
+    elif [[ -n $sssd_error ]]; then
+        problem "SSSD is left as it is: $sssd_error"
         ! is_owed sssd-cache || ! sssd_conf_is_ours || keep_sssd_running
     elif file_is_right "$sssd_conf"; then
         put_files sssd && keep_sssd_running

@@ -64,7 +64,7 @@ undo_node() {
         for uid in ${content#*$'\n'}; do owe departed "$uid "; done
     fi
     wanted_content[$state/users]=''
-    clerk remove "$state/verdict"
+    file_op remove "$state/verdict"
     remove_logins
     end_departed
     unmount_all

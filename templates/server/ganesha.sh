@@ -35,7 +35,7 @@ exports_are_live() {
     local output addresses
     find_ganesha || return 0
     read -ra addresses <<<"$own_addresses"
-    patiently 30 perl -e "$seals_program" "$exports_file" "${withdrawing-}" "${addresses[@]}" && return
+    patiently 30 perl -e "$checksums_program" "$exports_file" "${withdrawing-}" "${addresses[@]}" && return
     differences=$output
     return 1
 }

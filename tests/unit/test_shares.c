@@ -46,8 +46,8 @@ static bool has_same_checksum(const char *security, bool writable)
 
     make_list(&list, "sys", true);
     make_list(&list, security, writable);
-    assert_ok(seal_add(&usual, &list.items[0], &error));
-    assert_ok(seal_add(&other, &list.items[1], &error));
+    assert_ok(checksum_add(&usual, &list.items[0], &error));
+    assert_ok(checksum_add(&other, &list.items[1], &error));
     return streq(buffer_text(&usual), buffer_text(&other));
 }
 

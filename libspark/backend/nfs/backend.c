@@ -1,30 +1,18 @@
 #include "backend/nfs/backend.h"
 
-#include "store/counters.h"
-#include "store/db.h"
+const struct backend *backend_named(const char *name)
+{
+    static const struct backend *const known[] = {&knfsd_backend, &ganesha_backend, &custom_backend};
+
+    for (size_t i = 0; i < ARRAY_SIZE(known); i++)
+        if (streq(name, known[i]->name))
+            return known[i];
+    return known[0];
+}
 
 const struct backend *backend_of(const struct server *server)
 {
-    if (streq(server->backend, "custom"))
-        return custom_backend_of(server);
-    return streq(server->backend, ganesha_backend.name) ? &ganesha_backend : &knfsd_backend;
-}
+    const struct backend *backend = backend_named(server->backend);
 
-spark_status share_number(spark_lab *lab, const struct server *server, const struct share *share,
-                          int64_t *id)
-{
-    TRY(db_integer(lab, id,
-                   "SELECT number FROM ganesha_ids WHERE server_id = ?"
-                   " AND pseudo_path = '" LABEL_ROOT "/' || ? AND path = ?",
-                   server->host.id, share->label, share->path));
-    if (*id)
-        return SPARK_OK;
-    /* A plan may show an export that the records do not have yet. */
-    if (!change_is_open(lab))
-        return lab->asked.dry_run ? SPARK_OK
-                                  : lab_fail(lab, SPARK_FAILED,
-                                             "the records have no export id for %s", share->path);
-    TRY(allocate_ganesha_id(lab, id));
-    return db_run(lab, "INSERT INTO ganesha_ids VALUES (?, '" LABEL_ROOT "/' || ?, ?, ?)",
-                  server->host.id, share->label, share->path, *id);
+    return backend->variant_for ? backend->variant_for(server) : backend;
 }

@@ -19,19 +19,20 @@ struct backend {
         ACLS_HEEDED,
         ACLS_IGNORED
     } acls; /* the named entries of POSIX ACLs */
-    /* Appends the text of the exports file. */
-    spark_status (*render)(spark_lab *lab, const struct server *server, const shares *list,
-                           struct buffer *out);
+    bool is_in_kernel; /* so it reads nfs.conf, offers RDMA where it can, and can be traced */
+bool is_tcp_only;
+bool needs_ids; /* clients' file handles hold a share's id, so it keeps its own for good */
+/* Optional: the description that fits one server's own settings. */
+const struct backend *(*variant_for)(const struct server *server);
+/* Appends the text of the exports file. */
+spark_status (*render)(const struct settings *settings, const struct server *server, const shares *list, struct buffer *out, struct error *error);
 };
 
-extern const struct backend knfsd_backend;
-extern const struct backend ganesha_backend;
-const struct backend *custom_backend_of(const struct server *server);
+extern const struct backend knfsd_backend, ganesha_backend, custom_backend;
 
 #define BACKEND_NAMES "knfsd|ganesha|custom"
 #define LABEL_ROOT "/sparklab"
 
+/* Until one is given or detected, the name is NULL, which gives the kernel's. */
+const struct backend *backend_named(const char *name);
 const struct backend *backend_of(const struct server *server);
-/* Clients' file handles may hold an export's number, so a share keeps its own for good. */
-MUST_USE spark_status share_number(spark_lab *lab, const struct server *server,
-                                   const struct share *share, int64_t *id);

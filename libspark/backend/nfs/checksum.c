@@ -4,7 +4,7 @@
 
 #include "base/digest.h"
 
-spark_status seal_add(struct buffer *out, const struct share *share, struct error *error)
+spark_status checksum_add(struct buffer *out, const struct share *share, struct error *error)
 {
     char digest[DIGEST_TEXT_SIZE];
     AUTO_BUFFER(rules);

@@ -2,24 +2,10 @@
 #include "backend/nfs/backend.h"
 #include "backend/nfs/export_template.h"
 
-struct origin {
-    spark_lab *lab;
-    const struct server *server;
-};
-
-static spark_status number(const void *context, const struct share *share, int64_t *id)
+static spark_status render(const struct settings *settings, const struct server *server, const shares *list, struct buffer *out, struct error *error)
 {
-    const struct origin *origin = context;
-
-    return share_number(origin->lab, origin->server, share, id);
-}
-
-static spark_status render(spark_lab *lab, const struct server *server, const shares *list,
-                           struct buffer *out)
-{
-    const struct share_numbering numbering = {number, &(struct origin){lab, server}};
-
-    return export_template_fill(server->custom.template, list, &numbering, out, &lab->error);
+(void)settings;
+return export_template_fill(server->custom.template, list, out, error);
 }
 
 static void describe(struct script *script, const struct model *model, const struct server *server)
@@ -29,14 +15,17 @@ static void describe(struct script *script, const struct model *model, const str
     script_set(script, "reload_command", server->custom.reload);
 }
 
-#define CUSTOM_BACKEND                                                                             \
-    .name = "custom", .script = "server/custom.sh", .nfs_version = "4.1", .describe = describe,    \
-    .render = render
+#define CUSTOM(...) {.name = "custom", .script = "server/custom.sh", .nfs_version = "4.1", .describe = describe, .render = render, __VA_ARGS__}
 
-const struct backend *custom_backend_of(const struct server *server)
+static const struct backend *variant_for(const struct server *server)
 {
-    static const struct backend by_path = {CUSTOM_BACKEND};
-    static const struct backend by_label = {CUSTOM_BACKEND, .mounts_by_label = true};
+    static const struct backend variants[2][2] = {
+        {CUSTOM(), CUSTOM(.needs_ids = true)},
+        {CUSTOM(.mounts_by_label = true), CUSTOM(.mounts_by_label = true, .needs_ids = true)},
+    };
+    const char *template = server->custom.template;
 
-    return template_uses(server->custom.template, "pseudo") ? &by_label : &by_path;
+    return &variants[template_uses(template, "pseudo")][template_uses(template, "id")];
 }
+
+const struct backend custom_backend = CUSTOM(.variant_for = variant_for);

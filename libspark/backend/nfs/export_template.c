@@ -7,11 +7,6 @@
 
 #define PLAIN_PATH "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._+-"
 
-struct rules {
-    const shares *list;
-    const struct share_numbering *numbering;
-};
-
 static const char *check_tag(void *data, const struct template_tag *tag)
 {
     static const struct {
@@ -34,23 +29,23 @@ static const char *check_tag(void *data, const struct template_tag *tag)
     return "is not known; the manual's page on storage lists the names";
 }
 
-static const struct share *share_at(const struct rules *rules, const struct template_tag *tag)
+static const struct share *share_at(const shares *rules, const struct template_tag *tag)
 {
-    return &rules->list->items[template_section(tag, "export")->index];
+    return &rules->items[template_section(tag, "export")->index];
 }
 
-static const struct client *client_at(const struct rules *rules, const struct template_tag *tag)
+static const struct client *client_at(const shares *rules, const struct template_tag *tag)
 {
     return &share_at(rules, tag)->clients.items[template_section(tag, "client")->index];
 }
 
 static size_t count_section(void *data, const struct template_tag *tag)
 {
-    const struct rules *rules = data;
+    const shares *rules = data;
     const char *name = tag->name;
 
     if (streq(name, "export"))
-        return rules->list->count;
+        return rules->count;
     if (streq(name, "client"))
         return share_at(rules, tag)->clients.count;
     if (streq(name, "more")) {
@@ -66,12 +61,11 @@ static size_t count_section(void *data, const struct template_tag *tag)
 static spark_status add_value(void *data, const struct template_tag *tag, struct buffer *out,
                               struct error *error)
 {
-    const struct rules *rules = data;
+    const shares *rules = data;
     const struct share *share = share_at(rules, tag);
     const char *name = tag->name;
-    int64_t id;
-
-    if (streq(name, "path")) {
+    
+if (streq(name, "path")) {
         if (share->path[strspn(share->path, PLAIN_PATH)])
             return fail(
                 error, BAD_FILE,
@@ -87,9 +81,8 @@ static spark_status add_value(void *data, const struct template_tag *tag, struct
     } else if (streq(name, "security")) {
         buffer_add(out, share->security);
     } else if (streq(name, "id")) {
-        TRY(rules->numbering->number(rules->numbering->context, share, &id));
-        buffer_add_number(out, id);
-    } else if (streq(name, "address")) {
+buffer_add_number(out, share->id);
+} else if (streq(name, "address")) {
         buffer_add(out, client_at(rules, tag)->address);
     } else {
         const struct client *client = client_at(rules, tag);
@@ -99,10 +92,10 @@ static spark_status add_value(void *data, const struct template_tag *tag, struct
 }
 
 spark_status export_template_fill(const char *text, const shares *list,
-                                  const struct share_numbering *numbering, struct buffer *out,
+                                   struct buffer *out,
                                   struct error *error)
 {
-    struct rules rules = {list, numbering};
+    shares rules = *list;
     const struct template_source source = {check_tag, count_section, add_value, &rules};
 
     EACH (share, list)
@@ -111,14 +104,6 @@ spark_status export_template_fill(const char *text, const shares *list,
                         "%s is to have %s, but the server's template has no {{security}}",
                         share->path, share->security);
     return template_fill_from("", text, &source, out, error);
-}
-
-static spark_status sample_number(const void *context, const struct share *share, int64_t *id)
-{
-    (void)context;
-    (void)share;
-    *id = 1;
-    return SPARK_OK;
 }
 
 static spark_status fill_sample(const char *text, char path_end, struct client client,
@@ -131,7 +116,7 @@ static spark_status fill_sample(const char *text, char path_end, struct client c
 
     share.clients.items = &client;
     share.clients.count = 1;
-    return export_template_fill(text, &list, &(struct share_numbering){sample_number, NULL}, out,
+    return export_template_fill(text, &list,  out,
                                 error);
 }
 

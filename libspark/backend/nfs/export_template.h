@@ -4,15 +4,10 @@
 #include "base/template.h"
 #include "policy/shares.h"
 
-/* Gives a share's lasting number, and is called only if the template asks for it. */
-struct share_numbering {
-    spark_status (*number)(const void *context, const struct share *share, int64_t *id);
-    const void *context;
-};
 
 /* sparklab-server(8) describes the template. A share that it cannot describe is SPARK_INVALID. */
 MUST_USE spark_status export_template_fill(const char *text, const shares *list,
-                                           const struct share_numbering *numbering,
+                                           
                                            struct buffer *out, struct error *error);
 /* Refuses a template that is malformed, or that would write the same for different access. */
 MUST_USE spark_status export_template_check(const char *text, struct error *error);

@@ -5,15 +5,14 @@
 #include "backend/nfs/checksum.h"
 #include "base/quote.h"
 #include "store/counters.h"
-#include "store/db.h"
 
 /* The script asks Ganesha for its export list at one of these, and so from it. */
-static spark_status list_own_addresses(spark_lab *lab, const struct server *server, strings *own)
+static spark_status list_own_addresses(const struct server *server, strings *own, struct error *error)
 {
-    return db_strings(lab, own,
-                      "SELECT '127.0.0.1' UNION ALL SELECT * FROM"
-                      " (SELECT address FROM targets WHERE server_id = ? ORDER BY id)",
-                      server->host.id);
+    TRY(strings_add(own, "127.0.0.1", error));
+    EACH (target, &server->targets)
+        TRY(strings_add(own, *target, error));
+    return SPARK_OK;
 }
 
 /*
@@ -39,13 +38,13 @@ static spark_status add_clients(struct buffer *out, const struct share *share, c
     strings_join(own, ", ", out);
     buffer_add(out, "; Protocols = 3; Access_Type = MDONLY_RO; Squash = All_Squash; }\n"
                     "    CLIENT { Clients = ");
-    TRY(seal_add(out, share, error));
+    TRY(checksum_add(out, share, error));
     buffer_printf(out, "; Access_Type = None; } # %s\n", share->label);
     return buffer_check(out, error);
 }
 
 /* An export without files. A list that has it shows all the others, even if there are none. */
-static spark_status add_mark(spark_lab *lab, const strings *own, struct buffer *out)
+static spark_status add_mark(const strings *own, struct buffer *out, struct error *error)
 {
     char label[] = "loaded";
     const struct share mark = {.path = label, .label = label, .security = "sys"};
@@ -55,54 +54,49 @@ static spark_status add_mark(spark_lab *lab, const strings *own, struct buffer *
                   "    Pseudo = /sparklab-loaded;\n    Access_Type = None;\n    Protocols = 3;\n"
                   "    FSAL { Name = PSEUDO; }\n",
                   GANESHA_MARK_ID);
-    TRY(add_clients(out, &mark, own, &lab->error));
+    TRY(add_clients(out, &mark, own, error));
     buffer_add(out, "}\n");
     return SPARK_OK;
 }
 
-static spark_status add_export(spark_lab *lab, const struct server *server,
-                               const struct share *share, const strings *own, const char *template,
-                               struct buffer *out)
+static spark_status add_export(
+                               const struct share *share, const strings *own, const char *template, struct buffer *out, struct error *error)
 {
     AUTO_BUFFER(pseudo);
     AUTO_BUFFER(id);
     AUTO_BUFFER(quoted_path);
     AUTO_BUFFER(quoted_pseudo);
     AUTO_BUFFER(clients);
-    int64_t number;
+    
 
     buffer_printf(&pseudo, LABEL_ROOT "/%s", share->label);
-    TRY(buffer_check(&pseudo, &lab->error));
-    TRY(share_number(lab, server, share, &number));
-    buffer_add_number(&id, number);
+    buffer_add_number(&id, share->id);
     quote_ganesha(&quoted_path, share->path);
     quote_ganesha(&quoted_pseudo, buffer_text(&pseudo));
-    TRY(add_clients(&clients, share, own, &lab->error));
-    out->failed |= id.failed || quoted_path.failed || quoted_pseudo.failed;
+    TRY(add_clients(&clients, share, own, error));
+    out->failed |= id.failed || pseudo.failed || quoted_path.failed || quoted_pseudo.failed;
     return template_fill("config/ganesha-export.conf", template,
-                         (const struct template_value[]){{"id", buffer_text(&id)},
+                         VALUES({"id", buffer_text(&id)},
                                                          {"path", buffer_text(&quoted_path)},
                                                          {"pseudo", buffer_text(&quoted_pseudo)},
                                                          {"security", share->security},
-                                                         {"clients", buffer_text(&clients)},
-                                                         {0}},
-                         out, &lab->error);
+                                                         {"clients", buffer_text(&clients)}),
+                         out, error);
 }
 
-static spark_status render(spark_lab *lab, const struct server *server, const shares *list,
-                           struct buffer *out)
+static spark_status render(const struct settings *settings, const struct server *server, const shares *list, struct buffer *out, struct error *error)
 {
     AUTO_BUFFER(template);
     AUTO_STRINGS(own);
 
-    TRY(list_own_addresses(lab, server, &own));
-    TRY(template_load(lab_setting(lab, "lab.templates"), "config/ganesha-export.conf", &template,
-                      &lab->error));
+    TRY(list_own_addresses(server, &own, error));
+    TRY(template_load(setting_text(settings, "lab.templates"), "config/ganesha-export.conf", &template,
+                      error));
     buffer_add(out, GENERATED_MARK);
     EACH (share, list)
-        TRY(add_export(lab, server, share, &own, buffer_text(&template), out));
-    TRY(add_mark(lab, &own, out));
-    return buffer_check(out, &lab->error);
+        TRY(add_export(share, &own, buffer_text(&template), out, error));
+    TRY(add_mark(&own, out, error));
+    return buffer_check(out, error);
 }
 
 static void describe(struct script *script, const struct model *model, const struct server *server)
@@ -111,18 +105,19 @@ static void describe(struct script *script, const struct model *model, const str
     AUTO_BUFFER(addresses);
 
     (void)model;
-    if (script->status == SPARK_OK)
-        script->status = list_own_addresses(script->lab, server, &own);
+    SCRIPT_TRY(script, list_own_addresses(server, &own, script->error));
     strings_join(&own, " ", &addresses);
     script_set_buffer(script, "own_addresses", &addresses);
-    script_set_template(script, "seals_program", "server/seals.pl", NULL);
+    script_set_template(script, "checksums_program", "server/checksums.pl", NULL);
 }
 
 const struct backend ganesha_backend = {
     .name = "ganesha",
     .script = "server/ganesha.sh",
     .nfs_version = "4.1",
-    .mounts_by_label = true,
+    .is_tcp_only = true,
+.needs_ids = true,
+.mounts_by_label = true,
     .acls = ACLS_IGNORED,
     .describe = describe,
     .exports_file = "/etc/ganesha/sparklab.conf",

@@ -291,9 +291,8 @@ static spark_status run_script(struct enroll_run *run)
     return SPARK_OK;
 }
 
-static spark_status add_common_variables(struct script *script, const spark_option *options)
+static spark_status add_common_variables(spark_lab *lab, struct script *script, const spark_option *options)
 {
-    spark_lab *lab = script->lab;
     AUTO_BUFFER(lab_id);
     AUTO_BUFFER(key);
 
@@ -308,13 +307,13 @@ static spark_status add_common_variables(struct script *script, const spark_opti
     return script_check(script);
 }
 
-spark_status enroll_hosts(struct script *script, enrollments *list, const spark_option *options)
+spark_status enroll_hosts(spark_lab *lab, struct script *script, enrollments *list, const spark_option *options)
 {
     CLEANUP(run_free)
     struct enroll_run run = {
-        .lab = script->lab, .options = options, .script = script, .list = list};
+        .lab = lab, .options = options, .script = script, .list = list};
 
-    TRY(add_common_variables(script, options));
+    TRY(add_common_variables(lab, script, options));
     TRY(fleet_open(run.lab, &run.fleet));
     TRY(gather_credentials(&run));
     TRY(take_connection_options(&run));

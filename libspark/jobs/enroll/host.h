@@ -28,7 +28,7 @@ void enrollments_free(enrollments *list);
  * Works on all hosts side by side, and changes no record. `script` has the common functions, the
  * role's, and its variables. Fails only for bad options; each host has its own outcome.
  */
-MUST_USE spark_status enroll_hosts(struct script *script, enrollments *list,
+MUST_USE spark_status enroll_hosts(spark_lab *lab, struct script *script, enrollments *list,
                                    const spark_option *options);
 /* Records what is common to servers and nodes, for a host that was enrolled. */
 MUST_USE spark_status record_enrollment(spark_lab *lab, const struct enrollment *enrollment);

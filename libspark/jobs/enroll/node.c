@@ -1,7 +1,7 @@
 #include "jobs/enroll/node.h"
 
 #include "apply/commit.h"
-#include "apply/management.h"
+#include "apply/local_accounts.h"
 #include "apply/model.h"
 #include "apply/results.h"
 #include "base/hostlist.h"
@@ -152,8 +152,8 @@ spark_status nodes_contact(spark_lab *lab, enrollments *list, const spark_option
     script_set(&script, "role", "node");
     script_set(&script, "prefix", lab_setting(lab, "lab.prefix"));
     script_set(&script, "scratch", lab_setting(lab, "lab.scratch"));
-    TRY(management_describe(&script, NULL));
-    TRY(enroll_hosts(&script, list, options));
+    describe_managers(&script, NULL, NULL);
+    TRY(enroll_hosts(lab, &script, list, options));
     return renew_clones(lab, list);
 }
 

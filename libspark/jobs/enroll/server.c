@@ -10,10 +10,9 @@
 
 /* The folders that the server will be given, some of which were recorded before it could be asked.
  */
-static spark_status describe_folders(struct script *script, const struct host *host,
+static spark_status describe_folders(spark_lab *lab, struct script *script, const struct host *host,
                                      const char *root)
 {
-    spark_lab *lab = script->lab;
     const char *archive = lab_setting(lab, "archive.folder");
     AUTO_BUFFER(exported);
     AUTO_BUFFER(homes);
@@ -34,7 +33,7 @@ static spark_status describe_folders(struct script *script, const struct host *h
                   *archive ? "" : "/archive");
     script_set_buffer(script, "exported_folders", &exported);
     script_set_buffer(script, "other_folders", &others);
-    return management_describe(script, host);
+    return management_describe(lab, script, host);
 }
 
 spark_status server_contact(spark_lab *lab, const struct host *host, const char *backend,
@@ -51,8 +50,8 @@ spark_status server_contact(spark_lab *lab, const struct host *host, const char 
     script_set(&script, "role", "server");
     script_set(&script, "backend", backend);
     script_set_buffer(&script, "root", root);
-    TRY(describe_folders(&script, host, buffer_text(root)));
-    TRY(enroll_hosts(&script, list, options));
+    TRY(describe_folders(lab, &script, host, buffer_text(root)));
+    TRY(enroll_hosts(lab, &script, list, options));
 
     bool refused =
         streq(enrollment->failure, "refused") || reply_fact(&enrollment->reply, "refused");
@@ -135,7 +134,7 @@ spark_status server_record_contact(spark_lab *lab, const struct enrollment *enro
     TRY(record_enrollment(lab, enrollment));
     TRY(db_record(lab, "server.detect", DETECTED("backend"), id, backend));
     TRY(db_record(lab, "server.detect", DETECTED("transport"), id,
-                  streq(backend, "knfsd") && reply_fact(reply, "rdma_address") ? "rdma" : "tcp"));
+                  backend_named(backend)->is_in_kernel && reply_fact(reply, "rdma_address") ? "rdma" : "tcp"));
     TRY(db_record(lab, "server.detect", DETECTED("quota_backend"), id,
                   streq(reply_fact(reply, "filesystem"), "xfs") &&
                           reply_fact(reply, "project_quotas")

@@ -1,4 +1,4 @@
-# Compares the seals and clients in sparklab's exports file, the first argument, with those that the
+# Compares the checksums and clients in sparklab's exports file, the first argument, with those that the
 # running Ganesha lists; see backend/nfs/checksum.h. With a second argument that is not empty, an export that
 # is missing does not count. The rest are the server's addresses. Prints the first difference and fails.
 use strict;
@@ -6,7 +6,7 @@ use warnings;
 use Socket qw(inet_pton AF_INET6);
 
 my ($file, $withdrawing, @addresses) = @ARGV;
-my $seal = qr/\b100::(?:[0-9a-f]{4}:){3}[0-9a-f]{4}\b/;
+my $checksum = qr/\b100::(?:[0-9a-f]{4}:){3}[0-9a-f]{4}\b/;
 
 sub differ { print $_[0]; exit(1) }
 
@@ -29,13 +29,13 @@ sub address_of {
 my (%wanted, %listed);
 if (open(my $text, '<', $file)) {
     for my $export (split /^(?=EXPORT\b)/m, join('', <$text>)) {
-        my ($found, $label) = $export =~ /($seal);.*# (\S+)$/m or next;
+        my ($found, $label) = $export =~ /($checksum);.*# (\S+)$/m or next;
         my @clients = map { split /, */ } $export =~ /\bClients = ([^;]+);/g;
         $wanted{$found} = { label => $label, clients => { map { address_of($_) => 1 } @clients } };
     }
 }
 for (export_list()) {
-    my ($path, $clients, $found) = /^(.*?)\s+(\S*($seal)\S*)$/ or next;
+    my ($path, $clients, $found) = /^(.*?)\s+(\S*($checksum)\S*)$/ or next;
     $wanted{$found} or differ("it still has its old rules for $path");
     $wanted{$found}{clients}{ address_of($_) } or differ("it exports $path to $_ as well") for split /,/, $clients;
     $listed{$found} = 1;

@@ -1,0 +1,157 @@
+#include "apply/exports.h"
+
+#include "apply/model.h"
+#include "backend/nfs/backend.h"
+#include "remote/rpc.h"
+#include "store/attempts.h"
+#include "store/counters.h"
+#include "store/wanted.sql.h"
+
+enum {
+    PROBE_TIMEOUT_MS = 5000
+};
+
+static spark_status find_id(spark_lab *lab, int64_t server_id, struct share *share)
+{
+    AUTO_BUFFER(pseudo);
+
+    buffer_printf(&pseudo, LABEL_ROOT "/%s", share->label);
+    TRY(buffer_check(&pseudo, &lab->error));
+    TRY(db_share_id(lab, server_id, pseudo.data, share->path, &share->id));
+    /* A plan may show an export that the records do not have yet. */
+    if (share->id || (lab->asked.dry_run && !change_is_open(lab)))
+        return SPARK_OK;
+    if (!change_is_open(lab))
+        return lab_fail(lab, DATABASE_ERROR, "the records have no export id for %s", share->path);
+    TRY(allocate_ganesha_id(lab, &share->id));
+    return db_share_id_add(lab, server_id, pseudo.data, share->path, share->id);
+}
+
+spark_status shares_with_ids(spark_lab *lab, const struct model *model, const struct server *server, shares *list)
+{
+    TRY(shares_of_server(model, server, list, &lab->error));
+    if (backend_of(server)->needs_ids)
+        EACH (share, list)
+            TRY(find_id(lab, server->host.id, share));
+    return SPARK_OK;
+}
+
+/* Cuts `common` down to what the records of that time allowed too. */
+static spark_status keep_allowed_at(spark_lab *lab, const struct model *model, const struct server *server, int64_t clock, shares *common, bool *withdrawn)
+{
+    AUTO_MODEL(past);
+    AUTO_SHARES(before);
+    AUTO_SHARES(both);
+
+    if (clock)
+        TRY(model_load(lab, clock, &past));
+    const struct server *then = model_find(&past.servers, server->host.id);
+    if (then)
+        TRY(shares_of_server(&past, then, &before, &lab->error));
+    TRY(shares_of_server(model, server, &both, &lab->error));
+    *withdrawn |= shares_keep_common(&both, &before);
+    shares_keep_common(common, &both);
+    return SPARK_OK;
+}
+
+spark_status server_describe_interim(spark_lab *lab, struct script *script, const struct model *model, const struct server *server)
+{
+    const struct host *host = &server->host;
+    AUTO_INTEGERS(clocks);
+    AUTO_SHARES(common);
+    AUTO_BUFFER(exports);
+    bool withdrawn = false;
+
+    if (host->applied_generation < host->wanted_generation) {
+        TRY(attempts_before(lab, host->id, host->wanted_generation, &clocks));
+        TRY(shares_with_ids(lab, model, server, &common));
+    }
+    EACH (clock, &clocks)
+        TRY(keep_allowed_at(lab, model, server, *clock, &common, &withdrawn));
+    if (withdrawn)
+        TRY(backend_of(server)->render(lab->settings, server, &common, &exports, &lab->error));
+    script_set_flag(script, "withdraws_rules", withdrawn);
+    script_set_buffer(script, "interim_exports", &exports);
+    return script_check(script);
+}
+
+spark_status record_wrong_folders(spark_lab *lab, int64_t server_id, const struct reply *reply)
+{
+    AUTO_STRINGS(wrong);
+    AUTO_STRINGS(held);
+
+    if (!reply_fact(reply, "folders"))
+        return SPARK_OK;
+    TRY(reply_facts(reply, "wrong_folder", &wrong, &lab->error));
+    TRY(db_held_folders(lab, server_id, &held));
+    EACH (path, &held)
+        if (!strings_contain(&wrong, *path))
+            TRY(db_folder_unhold(lab, server_id, *path));
+    EACH (path, &wrong)
+        TRY(db_folder_hold(lab, server_id, *path));
+    return SPARK_OK;
+}
+
+/* A single address may come with the longest prefix. */
+static bool names_address(const char *listed, const char *address)
+{
+    const char *rest = after_prefix(listed, address);
+
+    return rest && (!*rest || streq(rest, "/32") || streq(rest, "/128"));
+}
+
+static bool lists_client(const struct rpc_export *listed, const char *address)
+{
+    EACH (client, &listed->clients)
+        /* mountd leaves out a host that a wider rule of someone else's covers too. */
+        if (names_address(*client, address) || strpbrk(*client, "*@") ||
+            (strchr(*client, '/') && !strstr(*client, "/32") && !strstr(*client, "/128")))
+            return true;
+    return !listed->clients.count;
+}
+
+static bool share_differs(const struct share *share, const rpc_exports *listing,
+                          struct buffer *detail)
+{
+    const struct rpc_export *listed = NULL;
+
+    EACH (candidate, listing)
+        if (streq(candidate->path, share->path))
+            listed = candidate;
+    EACH (client, &share->clients) {
+        if (!listed || !lists_client(listed, client->address)) {
+            buffer_printf(detail, "it does not export %s to %s", share->path, client->address);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The list has the site's own rules too, so it is the script that looks for extras. */
+spark_status server_read_back(spark_lab *lab, const struct model *model,
+                              const struct server *server, const char *address,
+                              enum server_answer *answer, struct buffer *detail)
+{
+    CLEANUP(rpc_exports_free) rpc_exports listing = {0};
+    AUTO_SHARES(wanted);
+    struct error error;
+    bool has_list = backend_of(server)->lists_exports;
+
+    if (rpc_nfs_null(address, PROBE_TIMEOUT_MS, &error) != SPARK_OK ||
+        (has_list && rpc_mount_exports(address, PROBE_TIMEOUT_MS, &listing, &error) != SPARK_OK)) {
+        buffer_add(detail, error.message);
+        *answer = SERVER_SILENT;
+        return SPARK_OK;
+    }
+    *answer = SERVER_AGREES;
+    if (!has_list)
+        return SPARK_OK;
+    TRY(shares_of_server(model, server, &wanted, &lab->error));
+    EACH (share, &wanted) {
+        if (share_differs(share, &listing, detail)) {
+            *answer = SERVER_DIFFERS;
+            break;
+        }
+    }
+    return SPARK_OK;
+}

@@ -1,0 +1,12 @@
+/* The accounts that a host has of its own. */
+#pragma once
+
+#include "remote/reply.h"
+#include "store/lab.h"
+
+/* Records the accounts that a host reported. At enrolment, they are admitted for good. */
+MUST_USE spark_status record_host_accounts(spark_lab *lab, int64_t host_id, const struct reply *reply, bool admit, bool *changed);
+/* Warns of clashes with users and of accounts that keep a node from being shared. */
+MUST_USE spark_status warn_of_host_accounts(spark_lab *lab);
+/* The same, as a list of sentences. */
+MUST_USE spark_status describe_host_accounts(spark_lab *lab, strings *sentences);

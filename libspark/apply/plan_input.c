@@ -1,0 +1,68 @@
+#include "apply/plan_input.h"
+
+#include "apply/usage.h"
+#include "base/file.h"
+#include "directory/directory.h"
+#include "plan/sssd.h"
+#include "policy/hosts.h"
+#include "store/keytabs.sql.h"
+
+enum {
+    AUTHORITY_LIMIT = 1 << 20
+};
+
+void plan_input_free(struct plan_input *input)
+{
+    strings_free(&input->purged);
+    strings_free(&input->local_logins);
+    strings_free(&input->stale_keytabs);
+    integers_free(&input->keeping_scratch);
+    free(input->limits.items);
+    buffer_free(&input->sssd.authority);
+    buffer_free(&input->sssd.password);
+}
+
+static spark_status read_sssd_files(const struct settings *settings, struct sssd_files *files)
+{
+    const char *authority = setting_text(settings, "directory.ca_file");
+    struct error ignored;
+    AUTO_BUFFER(own);
+
+    if (*authority)
+        TRY(file_read_text(authority, AUTHORITY_LIMIT, &files->authority, &files->error));
+    if (!*setting_text(settings, "sssd.bind_dn") || !*setting_text(settings, "sssd.password_file"))
+        return SPARK_OK;
+    TRY(directory_read_password(settings, "sssd.password_file", &files->password, &files->error));
+    files->is_own_password = *setting_text(settings, "directory.password_file") &&
+        directory_read_password(settings, "directory.password_file", &own, &ignored) == SPARK_OK &&
+        streq(files->password.data, own.data);
+    return SPARK_OK;
+}
+
+spark_status handover_keeps_scratch(spark_lab *lab, const struct node *node, bool *keeps)
+{
+    AUTO(handover_rows, assignments);
+
+    if (node->handover)
+        TRY(db_handover_assignments(lab, node->handover, &assignments));
+    *keeps = scratch_may_stay(&assignments, node->owners.count);
+    return SPARK_OK;
+}
+
+spark_status plan_input_load(spark_lab *lab, const struct model *model, struct plan_input *input)
+{
+    TRY(db_purged_logins(lab, &input->purged));
+    TRY(db_keytabs_stale(lab, lab_setting(lab, "kerberos.realm"), &input->stale_keytabs));
+    EACH (node, &model->nodes) {
+        bool keeps;
+TRY(handover_keeps_scratch(lab, node, &keeps));
+if (keeps)
+            TRY(integers_add(&input->keeping_scratch, node->host.id, &lab->error));
+    }
+    if (sssd_is_managed(lab->settings)) {
+        TRY(db_local_logins(lab, &input->local_logins));
+        /* A file that cannot be read is the nodes' problem, and stops no change. */
+        (void)read_sssd_files(lab->settings, &input->sssd);
+    }
+    return limits_load(lab, model, &input->limits);
+}

@@ -1,0 +1,21 @@
+/* What the wanted state depends on, besides the model and the settings. apply/ loads it. */
+#pragma once
+
+#include "plan/limits.h"
+
+/* The content of files that the settings name. */
+struct sssd_files {
+    struct buffer authority; /* directory.ca_file */
+    struct buffer password;  /* sssd.password_file */
+    bool is_own_password;    /* sparklab itself binds with that password */
+    struct error error;      /* has a reason if one cannot be read */
+};
+
+struct plan_input {
+    strings purged;           /* "UID LOGIN" for every login that a purged user has had */
+    strings local_logins;     /* of the users who are not from the directory */
+    strings stale_keytabs;    /* Kerberos names of hosts that may lack their current keys */
+    integers keeping_scratch; /* ids of nodes whose hand-over leaves scratch alone */
+    usages limits;
+    struct sssd_files sssd;
+};

@@ -1,0 +1,47 @@
+#include "policy/hosts.h"
+
+#include "base/names.h"
+
+enum {
+    NOBODY_UID = 65534
+};
+
+const struct user *user_of_account(const struct model *model, const struct local_account *account)
+{
+    EACH (user, &model->users)
+        if (user->uid == account->uid)
+            return streq(user->login, account->login) ? user : NULL;
+    return NULL;
+}
+
+bool account_is_shut_out(const struct model *model, const struct node *node, const struct local_account *account)
+{
+    const struct user *user = user_of_account(model, account);
+
+    EACH (other, &node->host.accounts)
+        if (other->uid == account->uid && streq(other->login, node->host.ssh_user))
+            return false;
+    return user && !streq(user->state, "active");
+}
+
+bool account_may_be_admitted(const char *login, int64_t uid)
+{
+    struct error ignored;
+
+    /* The name has to stand in the host's access.conf. */
+    return uid >= LOWEST_UID && uid != NOBODY_UID && check_account_name(login, &ignored) == SPARK_OK;
+}
+
+/*
+ * Nobody was asked when an owner's leaving the lab, or a course that goes on, freed the node, and
+ * they may be back tomorrow. Their scratch is private, so it can stay unless the node has someone
+ * new, who may have root.
+ */
+bool scratch_may_stay(const struct handover_rows *assignments, bool has_owners)
+{
+    EACH (owner, assignments)
+        if (owner->is_new || owner->ran_out || (has_owners && owner->follows_handover) ||
+            !(owner->by_course ? owner->left_running_course : owner->left_lab))
+            return false;
+    return assignments->count;
+}

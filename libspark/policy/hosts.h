@@ -1,0 +1,15 @@
+/* The rules for a host's own accounts, and for what stays on a node that changes hands. */
+#pragma once
+
+#include "store/model.h"
+#include "store/wanted.sql.h"
+
+/* The user who has the account's login and uid, or NULL. */
+const struct user *user_of_account(const struct model *model, const struct local_account *account);
+/* Whether the account is a user who is not active. The management account never is shut out. */
+bool account_is_shut_out(const struct model *model, const struct node *node, const struct local_account *account);
+/* Whether an account that is there at enrolment may always log in. Its uid is -1 if unknown. */
+bool account_may_be_admitted(const char *login, int64_t uid);
+
+/* Whether a hand-over that changed these assignments leaves the node's scratch alone. */
+bool scratch_may_stay(const struct handover_rows *assignments, bool has_owners);

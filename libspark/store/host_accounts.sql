@@ -1,0 +1,41 @@
+-- The accounts and groups that hosts have of their own.
+
+-- Whether the digest is a new one.
+-- name: db_host_set_accounts_digest(int id, text digest) -> bool
+UPDATE hosts SET accounts_digest = :digest WHERE id = :id AND accounts_digest IS NOT :digest
+RETURNING true;
+
+-- A report starts by marking the accounts, and ends by deleting those that are still marked.
+-- name: db_host_accounts_mark(int host_id)
+DELETE FROM host_groups WHERE host_id = :host_id;
+UPDATE host_accounts SET privileged = -1 WHERE host_id = :host_id;
+
+-- name: db_host_accounts_delete_marked(int host_id)
+DELETE FROM host_accounts WHERE host_id = :host_id AND privileged = -1;
+
+-- With another uid it is another account. Of two with one login, the first counts.
+-- name: db_host_account_add(int host_id, text login, int uid, bool privileged, bool admitted)
+INSERT INTO host_accounts (host_id, login, uid, privileged, admitted)
+VALUES (:host_id, substr(:login, 1, 64), nullif(:uid, -1), :privileged, :admitted)
+ON CONFLICT DO UPDATE SET uid = excluded.uid, privileged = :privileged,
+    admitted = :admitted OR admitted AND uid IS excluded.uid,
+    accepted = accepted AND uid IS excluded.uid
+WHERE privileged = -1;
+
+-- A host names a group twice if it is the private one of an account.
+-- name: db_host_group_add(int host_id, text name, int gid)
+INSERT INTO host_groups (host_id, name, gid) VALUES (:host_id, substr(:name, 1, 64), :gid)
+ON CONFLICT DO UPDATE SET is_private = true;
+
+-- name: db_account_clashes() -> all account_clash_row(text hosts, text login, int uid,
+--   text local_login, int local_uid)
+SELECT group_concat(host), login, uid, local_login, local_uid FROM account_clashes
+GROUP BY login, local_login, local_uid;
+
+-- name: db_directory_gid_clashes() -> all directory_gid_clash_row(text hosts, int gid, text account)
+SELECT group_concat(DISTINCT host), gid, local_name FROM gid_clashes
+WHERE directory_id NOTNULL AND kind = 'node' AND is_private GROUP BY gid, local_name;
+
+-- name: db_unaccepted_accounts() -> all unaccepted_accounts_row(text hosts, text logins)
+SELECT group_concat(name), logins FROM (SELECT name, group_concat(login, ', ') AS logins
+    FROM unaccepted_accounts JOIN hosts ON id = host_id GROUP BY host_id) GROUP BY logins;

@@ -1,0 +1,57 @@
+-- What the hosts' wanted state depends on besides the model, and what they report back.
+
+-- name: db_purged_logins() -> texts
+SELECT uid || ' ' || login FROM current_users WHERE state = 'purged'
+UNION SELECT uid || ' ' || f.login FROM former_logins f JOIN current_users u ON u.id = user_id
+WHERE state = 'purged' ORDER BY 1;
+
+-- name: db_local_logins() -> texts
+SELECT login FROM users WHERE directory_id IS NULL;
+
+-- The assignments that began or ended with a node's hand-over.
+-- name: db_handover_assignments(int hold_id) -> all handover_row(bool is_new, bool ran_out,
+--   bool by_course, bool left_lab, bool left_running_course, bool follows_handover)
+SELECT a.valid_from = h.valid_from, a.ends_at <= h.valid_from, a.group_id NOTNULL,
+    EXISTS (SELECT 1 FROM user_states s WHERE user_id = a.user_id AND (s.{OPEN}
+        AND state NOT IN ('active', 'suspended') OR state = 'removed' AND s.valid_from = h.valid_from)),
+    EXISTS (SELECT 1 FROM memberships m JOIN courses c USING (group_id)
+        WHERE group_id = a.group_id AND user_id = a.user_id AND m.valid_to = h.valid_from
+        AND c.valid_from < h.valid_from AND ifnull(c.valid_to > h.valid_from, true)),
+    EXISTS (SELECT 1 FROM node_holds
+        WHERE node_id = h.node_id AND kind = 'handover' AND valid_to = h.valid_from)
+FROM node_holds h JOIN assignments a USING (node_id)
+WHERE h.id = :hold_id AND h.valid_from IN (a.valid_from, a.valid_to);
+
+-- name: db_folder_limits(int default_bytes, int default_files) -> each folder_limit_row(int user_id,
+--   int export_id, int bytes, int files)
+SELECT id, 0, {LIMIT_OF_HOME(bytes, :default_bytes)}, {LIMIT_OF_HOME(files, :default_files)}
+FROM users JOIN home_quotas ON user_id = id WHERE server_id NOTNULL
+UNION ALL SELECT 0, export_id, bytes, files FROM export_quotas;
+-- define: LIMIT_OF_HOME
+iif(0 IN (ifnull($1, $2), temporary_$1), 0, max(ifnull($1, $2), ifnull(temporary_$1, 0)));
+
+-- name: db_share_id(int server_id, text pseudo_path, text path) -> int
+SELECT number FROM ganesha_ids
+WHERE (server_id, pseudo_path, path) = (:server_id, :pseudo_path, :path);
+
+-- name: db_share_id_add(int server_id, text pseudo_path, text path, int id)
+INSERT INTO ganesha_ids VALUES (:server_id, :pseudo_path, :path, :id);
+
+-- name: db_machine_managers(text machine) -> text
+SELECT group_concat(ssh_user, ' ') FROM hosts WHERE machine = :machine AND removed_at IS NULL;
+
+-- name: db_server_set_space(int id, int size_bytes, int free_bytes)
+UPDATE servers SET size_bytes = :size_bytes, free_bytes = :free_bytes WHERE id = :id;
+
+-- name: db_held_folders(int server_id) -> texts
+SELECT path FROM folder_holds WHERE server_id = :server_id AND {OPEN};
+
+-- name: db_folder_hold(int server_id, text path) -> journal server.hold-folder
+INSERT INTO folder_holds VALUES (:server_id, :path, now(), NULL) ON CONFLICT DO NOTHING
+RETURNING {NAME_OF_HOST(:server_id)}, path || ' is not exported until it is right';
+
+-- name: db_folder_unhold(int server_id, text path) -> journal server.unhold-folder
+UPDATE folder_holds SET valid_to = now() WHERE server_id = :server_id AND path = :path AND {OPEN}
+RETURNING {NAME_OF_HOST(:server_id)}, path;
+-- define: NAME_OF_HOST
+(SELECT name FROM hosts WHERE id = $1);
