@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "apply/exports.h"
 #include "base/quote.h"
 #include "store/stale.h"
 
@@ -78,8 +79,8 @@ static spark_status describe(struct visit *visit, struct script *script)
 
     if (visit->host->is_server) {
         const struct server *server = (const struct server *)visit->host;
-        TRY(desired_describe_server(round->desired, server, script));
-        TRY(server_describe_interim(script, model, server));
+        TRY(desired_describe_server(round->lab, round->desired, server, script));
+        TRY(server_describe_interim(round->lab, script, model, server));
         script_set(script, "checks_everything", round->checks_everything ? "yes" : "");
         script_set(script, "must_reload", visit->must_reload ? "yes" : "");
         script_set(script, "is_awaited", visit->job.milestone ? "yes" : "");

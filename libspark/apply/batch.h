@@ -3,7 +3,6 @@
 
 #include "apply/desired.h"
 #include "apply/fleet.h"
-#include "plan/server.h"
 #include "remote/reply.h"
 
 struct visit {

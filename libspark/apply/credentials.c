@@ -14,7 +14,7 @@ spark_status user_has_credentials(spark_lab *lab, int64_t user_id, int64_t node_
         " OR EXISTS (SELECT 1 FROM host_accounts a JOIN current_nodes n ON n.id = host_id"
         " WHERE (a.login, a.uid) = (u.login, u.uid) AND ?2 IN (0, n.id))"
         " FROM users u WHERE id = ?1",
-        user_id, node_id, sssd_is_used(lab), !lab->writable));
+        user_id, node_id, sssd_is_used(lab->settings), !lab->writable));
     if (!found && lab->writable)
         TRY(db_integer(lab, &found,
                        "SELECT 1 FROM secrets.passwords JOIN users USING (uid) WHERE id = ?",

@@ -1,7 +1,8 @@
 #include "apply/desired.h"
 
+#include "apply/exports.h"
 #include "apply/model.h"
-#include "plan/limits.h"
+#include "apply/usage.h"
 #include "plan/node.h"
 #include "plan/server.h"
 #include "store/attempts.h"
@@ -17,7 +18,7 @@ void desired_free(struct desired *desired)
     }
     free(desired->profiles.items);
     free(desired->node_profiles);
-    usage_report_free(&desired->limits);
+    plan_input_free(&desired->input);
     script_free(&desired->node_code);
     buffer_free(&desired->highest_ids);
     integers_free(&desired->affected);
@@ -49,9 +50,10 @@ static spark_status find_profile(spark_lab *lab, struct desired *desired, const 
 
 static spark_status make_profiles(spark_lab *lab, struct desired *desired)
 {
+    TRY(plan_input_load(lab, &desired->model, &desired->input));
     desired->node_code = SCRIPT_FOR(lab);
     desired->node_code.has_quick_check = true;
-    TRY(node_describe_code(&desired->node_code));
+    TRY(node_describe_code(&desired->node_code, &desired->input));
     desired->node_profiles = calloc(desired->model.nodes.count + 1, sizeof(size_t));
     if (!desired->node_profiles)
         return fail_memory(&lab->error);
@@ -67,11 +69,13 @@ static const struct profile *profile_of(const struct desired *desired, const str
                 .items[desired->node_profiles[position_in(&desired->model.nodes, node)]];
 }
 
-spark_status desired_describe_server(const struct desired *desired, const struct server *server,
-                                     struct script *script)
+spark_status desired_describe_server(spark_lab *lab, const struct desired *desired,
+                                     const struct server *server, struct script *script)
 {
-    limits_describe(script, server, &desired->limits);
-    return server_describe(script, &desired->model, server);
+    AUTO_SHARES(list);
+
+    TRY(shares_with_ids(lab, &desired->model, server, &list));
+    return server_describe(script, &desired->model, &desired->input, server, &list);
 }
 
 spark_status desired_describe_node(const struct desired *desired, const struct node *node,
@@ -82,7 +86,7 @@ spark_status desired_describe_node(const struct desired *desired, const struct n
     script_add(script, &profile_of(desired, node)->script);
     script_set_number(script, "handover", node->handover);
     script_set(script, "wanted_digest", node->host.wanted_digest);
-    return node_describe_own(script, &desired->model, node);
+    return node_describe_own(script, &desired->model, &desired->input, node);
 }
 
 /* The host is pending from the generation that this transaction will have. */
@@ -114,7 +118,7 @@ static spark_status compare_hosts(spark_lab *lab, struct desired *desired)
         "SELECT node_id FROM node_holds WHERE kind = 'handover' AND valid_from = now()"));
     EACH (server, &desired->model.servers) {
         AUTO_SCRIPT(script, lab);
-        TRY(desired_describe_server(desired, server, &script));
+        TRY(desired_describe_server(lab, desired, server, &script));
         TRY(compare(lab, desired, &server->host, &script.text, false));
     }
     EACH (node, &desired->model.nodes) {
@@ -123,7 +127,7 @@ static spark_status compare_hosts(spark_lab *lab, struct desired *desired)
             continue;
         buffer_add(&script.text, code_digest);
         buffer_add(&script.text, profile_of(desired, node)->digest);
-        TRY(node_describe_own(&script, &desired->model, node));
+        TRY(node_describe_own(&script, &desired->model, &desired->input, node));
         TRY(compare(lab, desired, &node->host, &script.text,
                     integers_contain(&changing_hands, node->host.id)));
     }
@@ -143,8 +147,7 @@ spark_status desired_update(spark_lab *lab, struct desired *desired)
     TRY(derive_places(lab));
     TRY(model_load(lab, lab->now, &desired->model));
     TRY(make_profiles(lab, desired));
-    EACH (server, &desired->model.servers)
-        TRY(limits_load(lab, &desired->model, server, &desired->limits));
+    TRY(limits_load(lab, &desired->model, &desired->input.limits));
     TRY(compare_hosts(lab, desired));
     if (!lab->asked.no_apply)
         TRY(attempts_note(lab));

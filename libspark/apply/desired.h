@@ -1,7 +1,7 @@
 /* The wanted state of every host, worked out at the end of a transaction. */
 #pragma once
 
-#include "apply/usage.h"
+#include "apply/plan_input.h"
 #include "base/digest.h"
 #include "remote/script.h"
 
@@ -13,7 +13,7 @@ struct profile {
 
 struct desired {
     struct model model;
-    struct usage_report limits;
+    struct plan_input input;
     struct script node_code;
     VECTOR(struct profile) profiles;
     size_t *node_profiles;     /* for each enrolled node of the model, its position in `profiles` */
@@ -32,7 +32,7 @@ MUST_USE spark_status desired_update(spark_lab *lab, struct desired *desired);
 /* The state of an earlier time, for taking sparklab's files off a host removed since. */
 MUST_USE spark_status desired_recall(spark_lab *lab, int64_t time, struct desired *desired);
 /* Appends a server's functions and wanted state. */
-MUST_USE spark_status desired_describe_server(const struct desired *desired,
+MUST_USE spark_status desired_describe_server(spark_lab *lab, const struct desired *desired,
                                               const struct server *server, struct script *script);
 /* Appends a node's functions and wanted state. */
 MUST_USE spark_status desired_describe_node(const struct desired *desired, const struct node *node,

@@ -48,7 +48,7 @@ spark_status issuer_open(struct issuer *issuer)
         return lab_fail(lab, SPARK_INVALID, "cannot read %s: %s; check kerberos.admin_keytab",
                         keytab, strerror(errno));
     TRY(take_lock(issuer));
-    if (keytab_source(lab) == KEYTABS_ADCLI)
+    if (keytab_source(lab->settings) == KEYTABS_ADCLI)
         return domain_open(lab->settings, &issuer->domain, &lab->error);
     return open_realm(issuer);
 }

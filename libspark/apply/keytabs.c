@@ -62,7 +62,7 @@ static spark_status add_order(struct batch *batch, const struct host *host)
         return fail_memory(&batch->lab->error);
     order->host = keytab_holder(host);
     order->delivery = SCRIPT_FOR(batch->lab);
-    host_kerberos_name(batch->lab, host, &order->name);
+    host_kerberos_name(batch->lab->settings, host, &order->name);
     return buffer_check(&order->name, &batch->lab->error);
 }
 
@@ -101,7 +101,7 @@ static spark_status refuse_namesake(struct batch *batch, const struct order *ord
 {
     EACH (server, &batch->model->servers) {
         AUTO_BUFFER(name);
-        host_kerberos_name(batch->lab, &server->host, &name);
+        host_kerberos_name(batch->lab->settings, &server->host, &name);
         if (!order->host->is_server && streq(buffer_text(&name), order->name.data))
             return lab_fail(batch->lab, SPARK_REFUSED,
                             "the server %s is %s in Kerberos too; give the node another name",
@@ -239,7 +239,7 @@ static spark_status list_retired(struct batch *batch, strings *retired)
         const struct host *host = model_find_host(batch->model, *id);
         AUTO_BUFFER(name);
         if (host)
-            host_kerberos_name(lab, host, &name);
+            host_kerberos_name(lab->settings, host, &name);
         TRY(strings_add(&in_use, buffer_text(&name), &lab->error));
     }
     EACH (name, &candidates)
@@ -280,7 +280,7 @@ spark_status keytabs_provide(spark_lab *lab, const struct effects *effects,
     AUTO_ISSUER(issuer, lab);
     AUTO_STRINGS(retired);
 
-    if (keytab_source(lab) <= KEYTABS_SITE)
+    if (keytab_source(lab->settings) <= KEYTABS_SITE)
         return SPARK_OK;
     EACH (id, wanting)
         TRY(add_order(&batch, model_find_host(model, *id)));
@@ -324,7 +324,7 @@ static spark_status choose_for_rotation(struct batch *batch, const char *hosts, 
         AUTO_BUFFER(name);
         if (!host)
             continue;
-        host_kerberos_name(lab, host, &name);
+        host_kerberos_name(lab->settings, host, &name);
         TRY(db_integer(lab, &issued_at,
                        "SELECT issued_at FROM keytabs WHERE realm = ? AND name = ?", batch->realm,
                        buffer_text(&name)));
@@ -359,7 +359,7 @@ spark_status cmd_keytab_rotate(spark_lab *lab, struct spark_request *request)
     AUTO_MODEL(model);
     AUTO_ISSUER(issuer, lab);
 
-    if (keytab_source(lab) <= KEYTABS_SITE)
+    if (keytab_source(lab->settings) <= KEYTABS_SITE)
         return lab_fail(
             lab, SPARK_INVALID,
             "sparklab makes no keytabs here: set kerberos.realm, kerberos.admin_keytab and kerberos.admin_principal");
@@ -391,7 +391,7 @@ static spark_status describe_keytab(spark_lab *lab, const struct host *host, jso
     json_auto_t *rows = NULL;
     AUTO_BUFFER(name);
 
-    host_kerberos_name(lab, host, &name);
+    host_kerberos_name(lab->settings, host, &name);
     TRY(db_json(
         lab, &rows,
         "SELECT ?1 AS host, ?2 AS kind, format('host/%s@%s', ?3, ?4) AS principal,"
@@ -407,7 +407,7 @@ spark_status cmd_keytab_list(spark_lab *lab, struct spark_request *request)
     json_auto_t *list = json_array();
     AUTO_MODEL(model);
 
-    if (keytab_source(lab) != KEYTABS_NONE)
+    if (keytab_source(lab->settings) != KEYTABS_NONE)
         TRY(model_load_now(lab, &model));
     EACH (server, &model.servers)
         TRY(describe_keytab(lab, &server->host, list));

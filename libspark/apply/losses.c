@@ -2,10 +2,10 @@
 
 #include "apply/host_task.h"
 #include "apply/model.h"
+#include "apply/plan_input.h"
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "base/vector.h"
-#include "plan/leavers.h"
 #include "policy/access.h"
 #include "store/change.h"
 

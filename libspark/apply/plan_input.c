@@ -1,6 +1,5 @@
 #include "apply/plan_input.h"
 
-#include "apply/usage.h"
 #include "base/file.h"
 #include "directory/directory.h"
 #include "plan/sssd.h"
@@ -33,7 +32,8 @@ static spark_status read_sssd_files(const struct settings *settings, struct sssd
     if (!*setting_text(settings, "sssd.bind_dn") || !*setting_text(settings, "sssd.password_file"))
         return SPARK_OK;
     TRY(directory_read_password(settings, "sssd.password_file", &files->password, &files->error));
-    files->is_own_password = *setting_text(settings, "directory.password_file") &&
+    files->is_own_password =
+        *setting_text(settings, "directory.password_file") &&
         directory_read_password(settings, "directory.password_file", &own, &ignored) == SPARK_OK &&
         streq(files->password.data, own.data);
     return SPARK_OK;
@@ -55,8 +55,8 @@ spark_status plan_input_load(spark_lab *lab, const struct model *model, struct p
     TRY(db_keytabs_stale(lab, lab_setting(lab, "kerberos.realm"), &input->stale_keytabs));
     EACH (node, &model->nodes) {
         bool keeps;
-TRY(handover_keeps_scratch(lab, node, &keeps));
-if (keeps)
+        TRY(handover_keeps_scratch(lab, node, &keeps));
+        if (keeps)
             TRY(integers_add(&input->keeping_scratch, node->host.id, &lab->error));
     }
     if (sssd_is_managed(lab->settings)) {
@@ -64,5 +64,5 @@ if (keeps)
         /* A file that cannot be read is the nodes' problem, and stops no change. */
         (void)read_sssd_files(lab->settings, &input->sssd);
     }
-    return limits_load(lab, model, &input->limits);
+    return SPARK_OK;
 }

@@ -88,13 +88,13 @@ spark_status survey_sample(spark_lab *lab, const struct bitset *users, integers 
     return SPARK_OK;
 }
 
-static spark_status set_logins(struct script *script, const struct model *model,
+static spark_status set_logins(spark_lab *lab, struct script *script, const struct model *model,
                                const struct bitset *users)
 {
     AUTO_INTEGERS(sample);
     AUTO_BUFFER(logins);
 
-    TRY(survey_sample(script->lab, users, &sample));
+    TRY(survey_sample(lab, users, &sample));
     EACH (position, &sample)
         buffer_add_item(&logins, " ", model->users.items[*position].login);
     script_set_buffer(script, "logins", &logins);
@@ -123,7 +123,7 @@ static void add_mountable(struct buffer *out, const spark_lab *lab, const struct
     }
 }
 
-static spark_status describe_node(struct script *script, const struct model *model,
+static spark_status describe_node(spark_lab *lab, struct script *script, const struct model *model,
                                   const struct node *node, enum survey_kind kind)
 {
     AUTO_BUFFER(routes);
@@ -134,28 +134,29 @@ static spark_status describe_node(struct script *script, const struct model *mod
             continue;
         buffer_printf(&routes, " %s=", target);
         if (node_is_served(node))
-            add_mountable(&routes, script->lab, model, node, server);
+            add_mountable(&routes, lab, model, node, server);
     }
     script_include(script, "host/accounts.sh node/sudoers.sh health/node.sh");
     script_set_template(script, "mounts_program", "health/mounts.pl", NULL);
     script_set(script, "addresses", node->storage_address);
     script_set(script, "prefix", script_setting(script, "lab.prefix"));
     script_set_buffer(script, "routes", &routes);
-    TRY(set_logins(script, model, &node->users->users));
+    TRY(set_logins(lab, script, model, &node->users->users));
     buffer_add(&script->text, kind == SURVEY_COUNTERS ? "survey nfs_counters link_counters routes\n"
                                                       : "survey " COMMON_CHECKS
                                                         " admins gds routes automounter mounts\n");
     return SPARK_OK;
 }
 
-static spark_status describe_server(struct script *script, const struct model *model,
-                                    const struct server *server, enum survey_kind kind)
+static spark_status describe_server(spark_lab *lab, struct script *script,
+                                    const struct model *model, const struct server *server,
+                                    enum survey_kind kind)
 {
     AUTO_STRINGS(targets);
     AUTO_BUFFER(addresses);
 
-    TRY(db_strings(script->lab, &targets,
-                   "SELECT address FROM targets WHERE server_id = ? ORDER BY id", server->host.id));
+    TRY(db_strings(lab, &targets, "SELECT address FROM targets WHERE server_id = ? ORDER BY id",
+                   server->host.id));
     strings_join(&targets, " ", &addresses);
     script_include(script, "server/ganesha.sh health/server.sh");
     script_set_template(script, "exports_program", "health/exports.pl", NULL);
@@ -163,7 +164,7 @@ static spark_status describe_server(struct script *script, const struct model *m
     script_set(script, "backend", server->backend);
     script_set(script, "exports_file", backend_of(server)->exports_file);
     script_set(script, "homes", server->homes);
-    TRY(set_logins(script, model, &model->active));
+    TRY(set_logins(lab, script, model, &model->active));
     buffer_add(&script->text, kind == SURVEY_COUNTERS ? "survey link_counters\n"
                                                       : "survey " COMMON_CHECKS
                                                         " filesystem nfsd exports\n");
@@ -185,8 +186,8 @@ static spark_status add_host(spark_lab *lab, const struct model *model, enum sur
     script_include(script, "host/common.sh health/survey.sh health/links.sh");
     script_set(script, "patience", lab_setting(lab, "doctor.timeout"));
     script_set(script, "realm", lab_setting(lab, "kerberos.realm"));
-    return wanted.node ? describe_node(script, model, wanted.node, kind)
-                       : describe_server(script, model, wanted.server, kind);
+    return wanted.node ? describe_node(lab, script, model, wanted.node, kind)
+                       : describe_server(lab, script, model, wanted.server, kind);
 }
 
 /*

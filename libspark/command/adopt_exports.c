@@ -241,7 +241,7 @@ static enum exports_security demanded_for(const old_exports *list, const char *p
 static void check_security(const struct adoption *adoption, enum exports_security demanded,
                            struct buffer *why)
 {
-    bool has_kerberos = keytab_source(adoption->lab) != KEYTABS_NONE ||
+    bool has_kerberos = keytab_source(adoption->lab->settings) != KEYTABS_NONE ||
                         (adoption->server && !streq(adoption->server->security, "sys"));
 
     if (demanded == EXPORTS_TLS)

@@ -1,8 +1,8 @@
 /* quota set and quota report. */
 #include "apply/model.h"
+#include "apply/usage.h"
 #include "base/text.h"
 #include "command/command.h"
-#include "plan/limits.h"
 #include "store/common.h"
 #include "store/quotas.h"
 

@@ -1,11 +1,11 @@
 #include "command/roster_import.h"
 
+#include "apply/local_accounts.h"
 #include "command/command.h"
 #include "command/group.h"
 #include "command/people.h"
 #include "command/renames.h"
 #include "command/unread.h"
-#include "plan/accounts.h"
 #include "store/common.h"
 
 void roster_import_free(struct roster_import *import)

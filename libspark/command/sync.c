@@ -1,4 +1,5 @@
 /* Reads the directory's groups into the records. */
+#include "apply/local_accounts.h"
 #include "command/command.h"
 #include "command/conflicts.h"
 #include "command/people.h"
@@ -6,7 +7,6 @@
 #include "command/unchanged.h"
 #include "command/unread.h"
 #include "jobs/homes/reown.h"
-#include "plan/accounts.h"
 #include "store/common.h"
 
 enum {

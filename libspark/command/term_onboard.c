@@ -1,10 +1,10 @@
 /* Makes the records match a term's file, in one transaction. */
 #include "command/term_onboard.h"
 
+#include "apply/local_accounts.h"
 #include "command/command.h"
 #include "command/group.h"
 #include "command/people.h"
-#include "plan/accounts.h"
 #include "store/common.h"
 
 struct onboarding {

@@ -4,6 +4,7 @@
 #include "apply/model.h"
 #include "apply/observations.h"
 #include "apply/survey.h"
+#include "apply/usage.h"
 #include "base/file.h"
 #include "base/options.h"
 #include "base/quote.h"

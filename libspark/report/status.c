@@ -1,9 +1,9 @@
 /* The state of the lab, from the records alone. */
 #include "apply/converge.h"
+#include "apply/local_accounts.h"
 #include "apply/results.h"
 #include "base/date.h"
 #include "base/hostlist.h"
-#include "plan/accounts.h"
 #include "report/commands.h"
 #include "store/change.h"
 #include "store/facts.h"

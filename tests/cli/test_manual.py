@@ -10,7 +10,7 @@ PAGES = sorted(CHECKOUT.glob("man/**/*.mdoc"))
 
 # docs/glossary.md has the words to use instead.
 PRIVATE_WORDS = re.compile(
-    r"\b(?:verdict|errand|census|glance|inquir(?:y|ies)|seal|doubt|witness|depot|file_op|audience|brake|stake|foretell)"
+    r"\b(?:verdict|errand|census|glance|inquir(?:y|ies)|seal|doubt|witness|depot|clerk|audience|brake|stake|foretell)"
     r"(?:e?[sd]|ing)?\b", re.IGNORECASE)
 
 

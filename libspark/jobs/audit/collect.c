@@ -13,7 +13,7 @@
 #include "jobs/audit/intake.h"
 #include "jobs/audit/trail.h"
 #include "jobs/commands.h"
-#include "plan/tracer.h"
+#include "plan/server.h"
 #include "store/change.h"
 #include "store/journal.h"
 #include "store/lookup.h"
@@ -52,12 +52,13 @@ static void collection_free(struct collection *collection)
     model_free(&collection->model);
 }
 
-static spark_status set_cursor(struct script *script, const struct host *host, const char *feed)
+static spark_status set_cursor(spark_lab *lab, struct script *script, const struct host *host,
+                               const char *feed)
 {
     AUTO(rows, rows);
     AUTO_BUFFER(name);
 
-    TRY(db_query(script->lab, &rows,
+    TRY(db_query(lab, &rows,
                  "SELECT position, coalesce(covered, enrolled_at) FROM hosts"
                  " LEFT JOIN cursors ON host_id = id AND feed = ? WHERE id = ?",
                  feed, host->id));
@@ -72,7 +73,7 @@ static spark_status set_cursor(struct script *script, const struct host *host, c
     return rows.status;
 }
 
-static spark_status describe(struct script *script, const struct model *model,
+static spark_status describe(spark_lab *lab, struct script *script, const struct model *model,
                              const struct host *host, size_t page_bytes)
 {
     const struct server *server = host->is_server ? (const struct server *)host : NULL;
@@ -86,9 +87,9 @@ static spark_status describe(struct script *script, const struct model *model,
     script_set(script, "traced", server && tracer_is_wanted(model, server) ? "yes" : "");
     script_set(script, "backend", server ? server->backend : "");
     script_set_number(script, "page_bytes", (int64_t)page_bytes);
-    TRY(set_cursor(script, host, FEED_LOG));
-    TRY(set_cursor(script, host, FEED_TRACE));
-    TRY(set_cursor(script, host, FEED_GANESHA));
+    TRY(set_cursor(lab, script, host, FEED_LOG));
+    TRY(set_cursor(lab, script, host, FEED_TRACE));
+    TRY(set_cursor(lab, script, host, FEED_GANESHA));
     script_set_template(script, "messages_program", "audit/messages.pl", NULL);
     script_set_template(script, "fetch_program", "audit/fetch.pl", NULL);
     script_include(script, "audit/collect.sh");
@@ -165,7 +166,7 @@ static spark_status run_round(struct collection *collection, size_t count)
         if (!source->intake.has_more)
             continue;
         TRY(host_tasks_add(lab, &list, source->host, "", &script));
-        TRY(describe(script, &collection->model, source->host, page));
+        TRY(describe(lab, script, &collection->model, source->host, page));
         source->bytes += page;
     }
     TRY(commit_and_ask(lab, &list));

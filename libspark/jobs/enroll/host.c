@@ -3,12 +3,12 @@
 #include <pwd.h>
 
 #include "apply/fleet.h"
+#include "apply/local_accounts.h"
 #include "apply/results.h"
 #include "base/file.h"
 #include "base/names.h"
 #include "base/options.h"
 #include "base/text.h"
-#include "plan/accounts.h"
 #include "remote/keys.h"
 #include "store/change.h"
 
@@ -291,7 +291,8 @@ static spark_status run_script(struct enroll_run *run)
     return SPARK_OK;
 }
 
-static spark_status add_common_variables(spark_lab *lab, struct script *script, const spark_option *options)
+static spark_status add_common_variables(spark_lab *lab, struct script *script,
+                                         const spark_option *options)
 {
     AUTO_BUFFER(lab_id);
     AUTO_BUFFER(key);
@@ -307,11 +308,11 @@ static spark_status add_common_variables(spark_lab *lab, struct script *script, 
     return script_check(script);
 }
 
-spark_status enroll_hosts(spark_lab *lab, struct script *script, enrollments *list, const spark_option *options)
+spark_status enroll_hosts(spark_lab *lab, struct script *script, enrollments *list,
+                          const spark_option *options)
 {
     CLEANUP(run_free)
-    struct enroll_run run = {
-        .lab = lab, .options = options, .script = script, .list = list};
+    struct enroll_run run = {.lab = lab, .options = options, .script = script, .list = list};
 
     TRY(add_common_variables(lab, script, options));
     TRY(fleet_open(run.lab, &run.fleet));

@@ -1,10 +1,10 @@
 #include "jobs/enroll/server.h"
 
+#include "apply/local_accounts.h"
 #include "apply/management.h"
 #include "backend/nfs/backend.h"
 #include "base/names.h"
 #include "base/text.h"
-#include "plan/accounts.h"
 #include "store/change.h"
 #include "store/quotas.h"
 
@@ -134,7 +134,9 @@ spark_status server_record_contact(spark_lab *lab, const struct enrollment *enro
     TRY(record_enrollment(lab, enrollment));
     TRY(db_record(lab, "server.detect", DETECTED("backend"), id, backend));
     TRY(db_record(lab, "server.detect", DETECTED("transport"), id,
-                  backend_named(backend)->is_in_kernel && reply_fact(reply, "rdma_address") ? "rdma" : "tcp"));
+                  backend_named(backend)->is_in_kernel && reply_fact(reply, "rdma_address")
+                      ? "rdma"
+                      : "tcp"));
     TRY(db_record(lab, "server.detect", DETECTED("quota_backend"), id,
                   streq(reply_fact(reply, "filesystem"), "xfs") &&
                           reply_fact(reply, "project_quotas")

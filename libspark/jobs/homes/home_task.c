@@ -5,7 +5,7 @@
 #include "apply/commit.h"
 #include "apply/converge.h"
 #include "apply/model.h"
-#include "plan/layout.h"
+#include "plan/server.h"
 #include "store/common.h"
 #include "store/derive.h"
 #include "store/lock.h"
@@ -46,9 +46,8 @@ spark_status archive_path(spark_lab *lab, int64_t user_id, struct buffer *path)
                    user_id, lab_setting(lab, "archive.folder"));
 }
 
-static spark_status describe_archive(struct script *script, int64_t user_id)
+static spark_status describe_archive(spark_lab *lab, struct script *script, int64_t user_id)
 {
-    spark_lab *lab = script->lab;
     const char *folder = lab_setting(lab, "archive.folder");
     AUTO(rows, rows);
 
@@ -88,13 +87,13 @@ spark_status home_task(struct home_work *work, int64_t user_id, const char *task
     script_include(&script, "host/common.sh host/packages.sh semester/archive.sh");
     script_set(&script, "action", "apply");
     script_set_template(&script, "compare_program", "semester/compare.pl", NULL);
-    TRY(describe_mounts(&script, user->server));
+    describe_mounts(&script, user->server);
     script_set(&script, "homes", user->server->homes);
     script_set(&script, "login", user->login);
     script_set_number(&script, "uid", user->uid);
     script_set(&script, "archive", archive);
     script_set(&script, "task", task);
-    TRY(describe_archive(&script, user_id));
+    TRY(describe_archive(lab, &script, user_id));
     buffer_add(&script.text, "run_task\n");
     buffer_printf(&name, "%s-%" PRId64, task, user->uid);
     TRY(buffer_check(&name, &lab->error));

@@ -11,7 +11,7 @@
 #include "base/names.h"
 #include "jobs/commands.h"
 #include "jobs/homes/home_task.h"
-#include "plan/layout.h"
+#include "plan/server.h"
 #include "store/common.h"
 
 struct move {
@@ -37,7 +37,7 @@ static spark_status run_step(const struct move *move, const struct server *serve
 
     script_include(&script, "host/common.sh host/files.sh server/move.sh");
     script_set(&script, "task", task);
-    TRY(describe_mounts(&script, server));
+    describe_mounts(&script, server);
     script_set(&script, "homes", server->homes);
     script_set(&script, "ssh_user", server->host.address ? server->host.ssh_user : NULL);
     script_set(&script, "login", move->user->login);
@@ -56,7 +56,7 @@ static spark_status run_step(const struct move *move, const struct server *serve
     /* One name for all steps, so that none starts while an interrupted command's step goes on. */
     buffer_printf(&name, "move-%" PRId64, move->user->uid);
     TRY(buffer_check(&name, script.error));
-    return host_task_run_detached(script.lab, &server->host, buffer_text(&name), &script,
+    return host_task_run_detached(move->work.lab, &server->host, buffer_text(&name), &script,
                                   reply ? reply : &unread);
 }
 

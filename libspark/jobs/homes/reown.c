@@ -7,7 +7,7 @@
 #include "apply/host_task.h"
 #include "apply/results.h"
 #include "base/hostlist.h"
-#include "plan/layout.h"
+#include "plan/server.h"
 #include "store/common.h"
 
 #define UNDER_WAY "FROM uid_changes c JOIN users u ON u.id = c.user_id WHERE done_at IS NULL"
@@ -105,7 +105,7 @@ static spark_status walk_server(const struct work *work, const struct server *se
     TRY(db_strings(lab, &folders, "SELECT DISTINCT path FROM exports WHERE server_id = ?",
                    server->host.id));
     strings_join(&folders, "\n", &paths);
-    TRY(describe_mounts(&script, server));
+    describe_mounts(&script, server);
     script_set(&script, "has_acls", "yes");
     describe_walk(work, &paths, &script);
     return host_task_run_detached(lab, &server->host, "reown", &script, &reply);

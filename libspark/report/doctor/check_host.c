@@ -134,7 +134,7 @@ static bool needs_keytab(const struct checkup *checkup)
 {
     const struct model *model = checkup->model;
 
-    if (keytab_source(checkup->lab) != KEYTABS_SITE)
+    if (keytab_source(checkup->lab->settings) != KEYTABS_SITE)
         return true;
     EACH (server, &model->servers)
         if (!streq(server->security, "sys"))

@@ -1,6 +1,7 @@
 /* Checks of an NFS server. */
 #include <inttypes.h>
 
+#include "apply/exports.h"
 #include "backend/nfs/backend.h"
 #include "base/digest.h"
 #include "base/file.h"
@@ -63,7 +64,7 @@ void check_threads(const struct exam *exam)
     /* A kernel without this setting does not drop its clients' connections. */
     if (connections == 0)
         connections = (threads + 3) * CONNECTIONS_PER_THREAD;
-    if (!streq(exam->survey->server->backend, "knfsd"))
+    if (!backend_of(exam->survey->server)->is_in_kernel)
         exam_skip(exam, "only the kernel's server has a fixed number");
     else if (threads <= 0)
         exam_skip(exam, "the kernel's server is not running");
@@ -207,8 +208,8 @@ static spark_status digest_wanted_exports(const struct exam *exam, char digest[D
     AUTO_SHARES(list);
     AUTO_BUFFER(text);
 
-    TRY(shares_of_server(exam->checkup->model, server, &list, &lab->error));
-    TRY(backend_of(server)->render(lab, server, &list, &text));
+    TRY(shares_with_ids(lab, exam->checkup->model, server, &list));
+    TRY(backend_of(server)->render(lab->settings, server, &list, &text, &lab->error));
     return digest_buffer(&text, digest, &lab->error);
 }
 

@@ -1,6 +1,7 @@
 /* Runs every check, keeps the findings, and reports them. */
 #include "apply/model.h"
 #include "apply/observations.h"
+#include "apply/usage.h"
 #include "base/hostlist.h"
 #include "report/commands.h"
 #include "report/doctor/checkup.h"
