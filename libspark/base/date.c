@@ -110,7 +110,8 @@ static spark_status parse_day(const char *text, struct tm *day, struct error *er
     for (size_t i = 0; words.count == ARRAY_SIZE(parts) && i < words.count; i++)
         parts[i] = read_part(words.items[i]);
     if (!parts[0].value || !parts[1].value || !parts[2].value ||
-        parts[0].is_year == parts[2].is_year)
+        parts[0].is_year == parts[2].is_year ||
+        parts[0].is_month + parts[1].is_month + parts[2].is_month > 1)
         return bad_date(text, error);
 
     bool year_first = parts[0].is_year;

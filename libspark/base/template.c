@@ -153,7 +153,7 @@ static spark_status fill_section(struct filling *filling, const struct template_
             TRY(source->add(source->data, &tag, filling->out, filling->error));
         if (!tag.kind)
             continue;
-        tag.count = is_shown ? source->count(source->data, &tag) : 0;
+        tag.count = is_shown && source->count ? source->count(source->data, &tag) : 0;
         do {
             filling->at = tag.end;
             TRY(fill_section(filling, &tag));

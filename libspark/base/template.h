@@ -37,7 +37,7 @@ struct template_tag {
 struct template_source {
     /* What is wrong with the tag, or NULL. It also gets those in sections that are not shown. */
     const char *(*check)(void *data, const struct template_tag *tag);
-    /* How many times a section is shown. */
+    /* How many times a section is shown. NULL if check() lets none pass. */
     size_t (*count)(void *data, const struct template_tag *tag);
     spark_status (*add)(void *data, const struct template_tag *tag, struct buffer *out,
                         struct error *error);

@@ -65,6 +65,14 @@ static spark_status parse_reply(const struct adoption *adoption, const struct re
     return SPARK_OK;
 }
 
+static spark_status read_local_file(spark_lab *lab, const char *path, struct exports_file *file)
+{
+    AUTO_INPUT(input, path);
+
+    TRY(lab_read_input(lab, path, EXPORTS_FILE_LIMIT, &input.bytes));
+    return exports_file_read(&input, file, &lab->error);
+}
+
 /* An absolute path is the server's, unless only this machine has such a file. */
 static spark_status read_entries(const struct adoption *adoption, const char *path,
                                  struct exports_file *file)
@@ -74,7 +82,7 @@ static spark_status read_entries(const struct adoption *adoption, const char *pa
     AUTO_REPLY(reply);
 
     if (path && (*path != '/' || !adoption->server))
-        return exports_file_read(path, file, &lab->error);
+        return read_local_file(lab, path, file);
     adoption_script(&script);
     script_set(&script, "exports_file", path);
     TRY(adoption_ask(adoption, &script, "send_exports", &reply));
@@ -87,7 +95,7 @@ static spark_status read_entries(const struct adoption *adoption, const char *pa
         return lab_fail(lab, SPARK_INVALID, "there is no file %s on %s", path,
                         adoption->host->name);
     lab_note(lab, "%s has no %s, so that of this machine is read", adoption->host->name, path);
-    return exports_file_read(path, file, &lab->error);
+    return read_local_file(lab, path, file);
 }
 
 static struct old_export *find_folder(const old_exports *list, const char *path)

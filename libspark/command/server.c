@@ -32,7 +32,9 @@ static spark_status check_custom(spark_lab *lab, const spark_option *options,
         return lab_fail(lab, SPARK_INVALID, "--reload-command is empty");
     if (!option_text(options, "template"))
         return SPARK_OK;
-    TRY(file_read_text(option_text(options, "template"), TEMPLATE_LIMIT, template, &lab->error));
+    AUTO_INPUT(input, option_text(options, "template"));
+    TRY(lab_read_input(lab, input.name, TEMPLATE_LIMIT, &input.bytes));
+    TRY(input_decode(&input, template, &lab->error));
     return export_template_check(buffer_text(template), &lab->error);
 }
 

@@ -4,12 +4,10 @@
 #include <strings.h>
 
 #include "base/address.h"
-#include "base/file.h"
 #include "base/text.h"
 #include "import/exports_options.h"
 
 enum {
-    FILE_LIMIT = 50 * 1024 * 1024,
     ENTRY_LIMIT = 200000,
     EXPORTS_PATH_SIZE = 1025,
 };
@@ -292,18 +290,15 @@ spark_status exports_file_parse(const char *origin, const char *text, struct exp
     return status;
 }
 
-spark_status exports_file_read(const char *path, struct exports_file *exports, struct error *error)
+spark_status exports_file_read(const struct input *input, struct exports_file *exports,
+                               struct error *error)
 {
-    AUTO_BUFFER(text);
-    spark_status status = file_read(path, FILE_LIMIT, &text, error);
+    const char *text = buffer_text(&input->bytes);
 
     /* exportfs takes bytes, so nothing is decoded. */
-    if (status == SPARK_OK && strlen(buffer_text(&text)) != text.length)
-        status = fail(error, BAD_FILE, "cannot read %s: it is not plain text", path);
-    if (status == SPARK_OK)
-        return exports_file_parse(path, buffer_text(&text), exports, error);
-    exports_file_free(exports);
-    return status;
+    if (strlen(text) != input->bytes.length)
+        return fail(error, BAD_FILE, "cannot read %s: it is not plain text", input->name);
+    return exports_file_parse(input->name, text, exports, error);
 }
 
 void exports_file_free(struct exports_file *exports)

@@ -1,7 +1,12 @@
 /* exports(5), read as exportfs reads it. No name is resolved, and no symbolic link is followed. */
 #pragma once
 
+#include "base/file.h"
 #include "base/vector.h"
+
+enum {
+    EXPORTS_FILE_LIMIT = 50 * 1024 * 1024
+};
 
 enum exports_client_kind {
     EXPORTS_HOST,
@@ -49,7 +54,7 @@ struct exports_file {
  * Both add to `exports`, which starts zeroed, so /etc/exports.d can follow /etc/exports. What
  * exportfs would refuse or silently stop at is SPARK_INVALID with file and line, and empties it.
  */
-MUST_USE spark_status exports_file_read(const char *path, struct exports_file *exports,
+MUST_USE spark_status exports_file_read(const struct input *input, struct exports_file *exports,
                                         struct error *error);
 MUST_USE spark_status exports_file_parse(const char *origin, const char *text,
                                          struct exports_file *exports, struct error *error);

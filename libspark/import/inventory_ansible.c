@@ -94,7 +94,7 @@ static spark_status expand_pattern(const char *pattern, strings *names, struct e
     if (strlen(pattern) > PATTERN_LIMIT)
         return fail(error, BAD_FILE, "the host name '%.100s' is too long", pattern);
     TRY(strings_add(names, pattern, error));
-    while (strchr(names->items[0], '[')) {
+    while (names->count && strchr(names->items[0], '[')) {
         CLEANUP(strings_free) strings patterns = *names;
         *names = (strings){0};
         EACH (each, &patterns)

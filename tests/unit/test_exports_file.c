@@ -184,7 +184,9 @@ TEST(dangers_are_flagged)
     AUTO_BUFFER(world);
     AUTO_BUFFER(root);
 
-    assert_ok(exports_file_read(data_path("exports", "exports", path), &exports, &error));
+    AUTO_INPUT(file, NULL);
+    assert_ok(exports_file_read(input_path(&file, data_path("exports", "exports", path)), &exports,
+                                &error));
     EACH (entry, &exports.entries) {
         if (entry->world)
             buffer_printf(&world, "%s %s;", entry->path, entry->writable ? "rw" : "ro");

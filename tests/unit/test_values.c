@@ -97,7 +97,8 @@ TEST(zones_hold_far_ahead)
 
 TEST(times_and_distances_are_exact)
 {
-    const char *bad[] = {"2027-02-30", "03/04/2027", "+d", "+14", "2027-03-19T25:00:00Z", "soon"};
+    const char *bad[] = {"2027-02-30",           "03/04/2027", "+d",          "+14",
+                         "2027-03-19T25:00:00Z", "soon",       "Aug Sep 2027"};
     int64_t time;
 
     assert_date("2027-03-19T17:00:00+02:00", DAY_END, "Asia/Tokyo", "2027-03-19T15:00:00Z");
