@@ -153,7 +153,7 @@ static spark_status start(struct fleet *fleet, struct visit *visit)
     /* A hand-over brings a server a second visit. */
     visit->job.keeps_connection = visit->host->is_server && is_small(visit->round);
     visit->job.milestone = visit->host->is_server && has_waiting_hand_over(visit->round)
-                               ? "sparklab:settled withdrawal\n"
+                               ? "sparklab:confirmed withdrawal\n"
                                : NULL;
     visit->had_nothing_to_withdraw = false;
     visit->job.prepare = prepare;
@@ -182,7 +182,7 @@ static const struct visit *server_behind(const struct round *round)
         const struct host *host = visit->host;
         if (host->is_server && host->enrolled &&
             host->applied_generation < host->wanted_generation &&
-            !strings_contain(&visit->reply.settled, "exports"))
+            !strings_contain(&visit->reply.confirmed, "exports"))
             return visit;
     }
     return NULL;
@@ -238,7 +238,7 @@ static spark_status take_early_word(struct visit *visit)
     AUTO_BUFFER(detail);
 
     TRY(reply_parse(&visit->job, &so_far, &visit->round->lab->error));
-    if (!strings_contain(&so_far.settled, "withdrawal"))
+    if (!strings_contain(&so_far.confirmed, "withdrawal"))
         return SPARK_OK;
     if (reads_back(visit))
         TRY(ask_running_server(visit, &answer, &detail));
@@ -269,7 +269,7 @@ static spark_status read_back(struct visit *visit, bool *again)
         return strings_addf(&visit->reply.changes, error, "exports %s", buffer_text(&detail));
     *again = !visit->must_reload;
     visit->must_reload = true;
-    strings_free(&visit->reply.settled);
+    strings_free(&visit->reply.confirmed);
     if (!*again) {
         visit->failure = "failed";
         buffer_printf(&visit->detail, NOT_RELOADED, buffer_text(&detail));

@@ -4,5 +4,4 @@
 #include "store/request.h"
 
 command_fn cmd_apply, cmd_plan;
-command_fn cmd_keytab_rotate, cmd_keytab_list;
 command_fn cmd_node_forget, cmd_server_forget;

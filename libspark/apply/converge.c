@@ -154,7 +154,7 @@ static spark_status take_visit(spark_lab *lab, struct visit *visit, struct outco
         TRY(record_wrong_folders(lab, host->id, &visit->reply));
     }
     TRY(record_host_accounts(lab, host->id, &visit->reply, false, &outcome->accounts_changed));
-    if (strings_contain(&visit->reply.settled, "exports"))
+    if (strings_contain(&visit->reply.confirmed, "exports"))
         TRY(attempts_confirm(lab, host->id, model->time));
     else if (host->is_server && was_never_reached(visit))
         TRY(attempts_forget(lab, host->id, model->time));

@@ -18,7 +18,7 @@ static spark_status take_lock(struct issuer *issuer)
     TRY(lab_state_path(lab, STATE_SECRETS "/keytabs.lock", &path));
     issuer->lock = open(path.data, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (issuer->lock < 0 || flock(issuer->lock, LOCK_EX) != 0)
-        return lab_fail(lab, SPARK_FAILED, "cannot lock %s: %s", path.data, strerror(errno));
+        return lab_fail(lab, SYSTEM_ERROR, "cannot lock %s: %s", path.data, strerror(errno));
     return SPARK_OK;
 }
 
@@ -43,9 +43,9 @@ spark_status issuer_open(struct issuer *issuer)
     const char *keytab = lab_setting(lab, "kerberos.admin_keytab");
 
     if (!*keytab)
-        return lab_fail(lab, SPARK_INVALID, "kerberos.admin_principal needs kerberos.admin_keytab");
+        return lab_fail(lab, BAD_SETTING, "kerberos.admin_principal needs kerberos.admin_keytab");
     if (access(keytab, R_OK) != 0)
-        return lab_fail(lab, SPARK_INVALID, "cannot read %s: %s; check kerberos.admin_keytab",
+        return lab_fail(lab, BAD_SETTING, "cannot read %s: %s; check kerberos.admin_keytab",
                         keytab, strerror(errno));
     TRY(take_lock(issuer));
     if (keytab_source(lab->settings) == KEYTABS_ADCLI)
@@ -106,7 +106,7 @@ static spark_status read_keytab(const struct reply *survey, struct buffer *keyta
     TRY(reply_facts(survey, "keytab", &lines, error));
     EACH (line, &lines)
         if (!base64_decode(*line, strlen(*line), keytab))
-            return fail(error, SPARK_FAILED, "its keytab did not arrive whole");
+            return fail(error, HOST_FAILED, "its keytab did not arrive whole");
     return SPARK_OK;
 }
 

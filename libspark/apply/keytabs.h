@@ -5,10 +5,19 @@
 #include "store/model.h"
 
 /*
- * Follows a visit to the hosts, so that it delays no revocation. `wanting` are those that answered
- * with the fact "needs-keytab", and `provided` gets those that have one now. Trouble with the realm
+ * Follows the hosts' scripts, so that it delays no revocation. `wanting` are those that answered
+ * with the fact "needs-keytab", and `provided` gets those that have one now. An error of the realm
  * or a host is a warning. It starts outside a transaction, and may leave one open.
  */
 MUST_USE spark_status keytabs_provide(spark_lab *lab, const struct effects *effects,
                                       const struct model *model, const integers *wanting,
                                       integers *provided);
+
+struct rotation {
+    integers host_ids; /* all are in the model */
+    bool take_over;    /* also of principals that sparklab did not make */
+    bool drop_old;
+};
+
+/* Gives hosts new keys, and leaves a change open. Those that fail are named in the effects. */
+MUST_USE spark_status keytabs_rotate(spark_lab *lab, struct effects *effects, const struct model *model, const struct rotation *rotation);

@@ -16,7 +16,7 @@ static strings *list_for(struct reply *reply, const char *kind)
         strings *list;
     } lists[] = {
         {"changed", &reply->changes},  {"problem", &reply->problems}, {"note", &reply->notes},
-        {"account", &reply->accounts}, {"fact", &reply->facts},       {"settled", &reply->settled},
+        {"account", &reply->accounts}, {"fact", &reply->facts},       {"confirmed", &reply->confirmed},
         {"ahead", &reply->ahead},      {"cleared", &reply->cleared},
     };
 
@@ -76,7 +76,7 @@ void reply_free(struct reply *reply)
     strings_free(&reply->notes);
     strings_free(&reply->accounts);
     strings_free(&reply->facts);
-    strings_free(&reply->settled);
+    strings_free(&reply->confirmed);
     strings_free(&reply->ahead);
     strings_free(&reply->cleared);
     buffer_free(&reply->diff);

@@ -11,7 +11,7 @@ struct reply {
     strings notes;
     strings accounts; /* each "LOGIN UID PRIVILEGED" */
     strings facts;    /* each "NAME VALUE" */
-    strings settled;  /* steps that are done, even if others had problems */
+    strings confirmed;  /* steps that are done, even if others had problems */
     strings ahead;    /* the host's stamp, when it has seen newer records than these */
     strings cleared;  /* the hand-over that the node confirms */
     struct buffer diff;

@@ -69,14 +69,14 @@ put_tracer() {
     fi
     command -v bpftrace >/dev/null || install_packages bpftrace
     if tracer_will_change; then
-        planning || owe tracing
+        planning || mark_pending tracing
         put_files tracer || return
-    elif is_owed tracing || ! systemctl is-active --quiet "$tracer_unit" 2>/dev/null; then
+    elif is_pending tracing || ! systemctl is-active --quiet "$tracer_unit" 2>/dev/null; then
         changed tracer "$tracer_unit is started"
     else
         return 0
     fi
-    planning || { start_tracer && settle tracing; }
+    planning || { start_tracer && clear_pending tracing; }
 }
 
 # What has been traced stays on the server, like all data.

@@ -120,9 +120,9 @@ put_accounts() {
 activate_accounts() {
     [[ ! -S /run/nscd/socket ]] || attempt "clear the cache of nscd" sh -c 'nscd -i passwd && nscd -i group'
     # The kernel's NFS server keeps each uid's groups for half an hour.
-    [[ $role != server ]] || owe flush
+    [[ $role != server ]] || mark_pending flush
     # On a server that is a node too, the node's script will find the groups changed already.
-    [[ $role != server || ! -e $state/stamp.node ]] || owe access
+    [[ $role != server || ! -e $state/stamp.node ]] || mark_pending access
     return 0
 }
 

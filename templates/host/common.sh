@@ -61,9 +61,9 @@ read_file() {
     [[ -f $1 ]] && ! IFS= read -r -d '' content <"$1"
 }
 
-# Work that is owed is marked on disk first, so that a script which dies leaves it to the next.
-owe() { printf '%s' "${2-}" >>"$state/owed/$1"; }
-is_owed() { [[ -e $state/owed/$1 ]]; }
+# Pending work is marked on disk first, so that a script which dies leaves it to the next.
+mark_pending() { printf '%s' "${2-}" >>"$state/owed/$1"; }
+is_pending() { [[ -e $state/owed/$1 ]]; }
 
 take_lock() {
     local content heard=never
@@ -113,7 +113,7 @@ main() {
     if [[ $action == undo ]]; then
         undo
     elif [[ $role == node ]]; then
-        converge_and_keep_verdict
+        converge_and_save_check
     else
         report_accounts
         converge_server

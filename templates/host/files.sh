@@ -6,10 +6,10 @@
 
 declare -A topic_paths=() wanted_content=() wanted_status=() found_status=()
 declare -a all_paths=()
-# Whether a file has changed that a verdict would vouch for; see node/main.sh.
+# Whether a file has changed that the saved check would vouch for; see node/main.sh.
 has_edited=''
 
-# Leaves in $content what a file should hold. At a glance, that is what it does hold.
+# Leaves in $content what a file should hold. In a quick check, that is what it does hold.
 read_wanted() {
     if [[ -n ${wanted_content[$1]+set} ]]; then content=${wanted_content[$1]}; else read_file "$1"; fi
 }
@@ -63,7 +63,7 @@ put_files() {
     for path in ${topic_paths[$1]-}; do
         file_is_right "$path" || replaced+=("$path")
     done
-    ((${#replaced[@]})) || is_owed "$1" || return 0
+    ((${#replaced[@]})) || is_pending "$1" || return 0
     change_topic "$1"
 }
 
@@ -79,7 +79,7 @@ file_op() {
     [[ $output == ok ]]
 }
 
-settle() { file_op remove "$state/owed/$1"; }
+clear_pending() { file_op remove "$state/owed/$1"; }
 
 show_difference() {
     local path=$1 line status=${wanted_status[$1]-absent}
@@ -151,10 +151,10 @@ change_topic() {
         replace_files "$topic" "${replaced[@]}"
         return
     fi
-    owe "$topic"
+    mark_pending "$topic"
     replace_files "$topic" "${replaced[@]}" || return
     if "activate_$topic"; then
-        settle "$topic"
+        clear_pending "$topic"
         return
     fi
     ((${#replaced[@]})) && [[ $action != undo && -z ${keep_new_files-} ]] || return 1
@@ -164,7 +164,7 @@ change_topic() {
     done
     if replace_files "$topic" "${replaced[@]}"; then
         note "the previous ${replaced[*]} was put back"
-        hushed=yes "activate_$topic" && settle "$topic"
+        hushed=yes "activate_$topic" && clear_pending "$topic"
     fi
     return 1
 }

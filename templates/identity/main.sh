@@ -25,8 +25,8 @@ note_stale_logins() {
         [[ -n ${staying[$login:$uid]-} ]] || stale+="$login "
     done <<<"$content"
     [[ -n $stale ]] || return 0
-    owe stale-homes "$stale"
-    [[ $sssd_owner != sparklab ]] || owe sssd-cache
+    mark_pending stale-homes "$stale"
+    [[ $sssd_owner != sparklab ]] || mark_pending sssd-cache
 }
 
 # A mount follows its folder through a rename, so the next person with the login would land in it.
@@ -37,7 +37,7 @@ release_stale_homes() {
         [[ $type == nfs* && $point == "$prefix"/home/* && " $content" == *" ${point##*/} "* ]] && points+=("$point")
     done </proc/self/mounts
     ((${#points[@]} == 0)) || attempt "unmount the homes of former logins" umount -cil -- "${points[@]}" || return
-    settle stale-homes
+    clear_pending stale-homes
 }
 
 remove_identity() {

@@ -13,7 +13,7 @@ sssd_is_running() {
 }
 
 keep_sssd_running() {
-    if is_owed sssd-cache; then
+    if is_pending sssd-cache; then
         changed sssd "its cache is cleared of former logins"
         # No check follows: taking someone's access away must work while the directory is down.
         planning || { restart_sssd && : >"$state/sssd-checked"; }
@@ -30,7 +30,7 @@ put_sssd() {
         remove_sssd
     elif [[ -n $sssd_error ]]; then
         problem "SSSD is left as it is: $sssd_error"
-        ! is_owed sssd-cache || ! sssd_conf_is_ours || keep_sssd_running
+        ! is_pending sssd-cache || ! sssd_conf_is_ours || keep_sssd_running
     elif file_is_right "$sssd_conf"; then
         put_files sssd && keep_sssd_running
     elif [[ -s $sssd_conf ]] && ! sssd_conf_is_ours; then
@@ -85,7 +85,7 @@ restart_sssd() {
     if [[ -e $sssd_conf ]]; then
         restart_service sssd || return
     fi
-    settle sssd-cache
+    clear_pending sssd-cache
 }
 
 activate_sssd() {

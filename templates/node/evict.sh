@@ -13,7 +13,7 @@ note_departures() {
     for uid in ${content#*$'\n'}; do
         [[ -n ${staying[$uid]-} ]] || departed+="$uid "
     done
-    [[ -z $departed ]] || owe departed "$departed"
+    [[ -z $departed ]] || mark_pending departed "$departed"
 }
 
 end_departed() {
@@ -22,7 +22,7 @@ end_departed() {
     for uid in $content; do
         [[ -n ${local_uids[$uid]-} || ${wanted_content[$state/users]} == *$'\n'"$uid"$'\n'* ]] || uids+=("$uid")
     done
-    end_processes "${uids[@]}" && settle departed
+    end_processes "${uids[@]}" && clear_pending departed
 }
 
 # The new owner's exports will make every process here act as that owner, so none may be left over.

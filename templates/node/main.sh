@@ -2,14 +2,15 @@
 #
 # The order of work on a node: the doors close before anyone is put out.
 
-# The node's own files, which the checks that a glance leaves out judge by their text alone.
+saved_check=$state/verdict
+# The node's own files, which the checks that a quick check leaves out judge by their text alone.
 judged_files=(/etc/{passwd,group,nsswitch.conf,subuid,subgid,sssd/sssd.conf,sudoers} /etc/sudoers.d/!(sparklab-*) "${pam_files[@]}")
 
 converge_node() {
     local doors=shut
     planning || note_departures
     put_files users
-    planning || file_is_right /var/lib/extrausers/group || owe access
+    planning || file_is_right /var/lib/extrausers/group || mark_pending access
     put_accounts || doors=open
     put_identity
     put_workspace
@@ -37,14 +38,14 @@ is_usable() {
     return 1
 }
 
-# The verdict tells node/quick-check.sh that files with these digests were found right for this wanted state.
+# The saved check tells node/quick-check.sh that files with these digests were found right for this wanted state.
 # They are taken first, so that an edit which the checks have not seen cannot pass for one they have.
-converge_and_keep_verdict() {
+converge_and_save_check() {
     local digests=''
     management_uid=$(id -u -- "$ssh_user" 2>/dev/null)
     if ! planning; then
-        [[ ! -s $state/verdict ]] || : >"$state/verdict"
-        # These change with the people, which must not cost the node its verdict.
+        [[ ! -s $saved_check ]] || : >"$saved_check"
+        # These change with the people, which must not cost the node its saved check.
         put_subids "$subids" || subids_failed=yes
         has_edited=''
         digests=$(exec sha256sum -- "${judged_files[@]}" 2>/dev/null)
@@ -55,16 +56,16 @@ converge_and_keep_verdict() {
     [[ -n $digests && -z $has_edited && -z ${has_complained-} ]] || return 0
     # One that is cut short lacks its last field, and counts for nothing. sssd.conf holds a secret.
     umask 077
-    printf '%s\0' "$digests" "$accounts_report" "$wanted_digest" 2>/dev/null >"$state/verdict"
+    printf '%s\0' "$digests" "$accounts_report" "$wanted_digest" 2>/dev/null >"$saved_check"
 }
 
 undo_node() {
     local uid
     if read_file "$state/users"; then
-        for uid in ${content#*$'\n'}; do owe departed "$uid "; done
+        for uid in ${content#*$'\n'}; do mark_pending departed "$uid "; done
     fi
     wanted_content[$state/users]=''
-    file_op remove "$state/verdict"
+    file_op remove "$saved_check"
     remove_logins
     end_departed
     unmount_all

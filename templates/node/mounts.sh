@@ -70,9 +70,9 @@ check_mounts() {
 
 # The client goes on believing what the server once allowed or refused.
 forget_cached_access() {
-    ! planning && is_owed access || return 0
+    ! planning && is_pending access || return 0
     [[ ${lab_mounts[*]} != *"$prefix/share/"* ]] || patiently 30 sh -c 'echo 2 >/proc/sys/vm/drop_caches'
-    settle access
+    clear_pending access
 }
 
 put_mounts() {

@@ -17,7 +17,7 @@ put_prefix() {
         return 0
     fi
     prefix_is_closed || close_prefix || return
-    planning || ! is_owed prefix || end_local_processes_inside
+    planning || ! is_pending prefix || end_local_processes_inside
 }
 
 # A node that is in order needs nothing below.
@@ -39,7 +39,7 @@ close_prefix() {
     changed prefix "$prefix closes to all but the node's owner"
     planning && return
     command -v setfacl >/dev/null || install_packages acl
-    owe prefix
+    mark_pending prefix
     attempt "create $prefix" mkdir -p -- "$prefix" || return
     if [[ ! -e $closed_prefix ]]; then
         attempt "read the ACL of $prefix" getfacl -np -- "$prefix" || return
@@ -63,7 +63,7 @@ kill_local_processes_inside() {
 
 # Whoever is inside already need not pass the folder again.
 end_local_processes_inside() {
-    wait_until 15 kill_local_processes_inside && settle prefix && return
+    wait_until 15 kill_local_processes_inside && clear_pending prefix && return
     problem "processes of local accounts stay inside $prefix"
     return 1
 }

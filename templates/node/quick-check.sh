@@ -3,14 +3,14 @@
 # The short way through a node's script, for the usual case that nothing has to change.
 #
 # The shell is slow with long texts. So a node that is not pending first gets only this, and what
-# stands in each template above the line "A node that is in order needs nothing below". The glance
+# stands in each template above the line "A node that is in order needs nothing below". This
 # compares every file's mode, owner and SHA-256 with what they should be, and goes through the other
 # checks as a plan would. If anything differs, is said, or calls a function that was left out, it
 # asks for the whole script.
 
 needs_more() { has_spoken=yes; }
 
-# These look at nothing but what the glance has compared.
+# These look at nothing but what the quick check has compared.
 put_files() { :; }
 file_is_right() { :; }
 put_accounts() { :; }
@@ -24,7 +24,7 @@ put_kerberos() { [[ -z $realm$secure_nfs ]] || needs_more; }
 put_sssd() { [[ $sssd_owner != sparklab ]] || needs_more; }
 put_network() { [[ -z $storage_interface && $targets != *=rdma* ]] || needs_more; }
 
-# files_are_as_wanted DIGESTS: with those of $judged_files that the last verdict has.
+# files_are_as_wanted DIGESTS: with those of $judged_files that the saved check has.
 # shellcheck disable=SC2086 # lists of names without spaces
 files_are_as_wanted() {
     local file found
@@ -36,13 +36,13 @@ files_are_as_wanted() {
 }
 
 is_in_order() {
-    local action=plan hushed=yes has_spoken='' has_complained='' verdict owed
-    [[ -f $state/verdict ]] && mapfile -d '' verdict <"$state/verdict" &&
-        [[ ${verdict[2]-} == "$wanted_digest" ]] && files_are_as_wanted "${verdict[0]}" || return
+    local action=plan hushed=yes has_spoken='' has_complained='' saved pending
+    [[ -f $saved_check ]] && mapfile -d '' saved <"$saved_check" &&
+        [[ ${saved[2]-} == "$wanted_digest" ]] && files_are_as_wanted "${saved[0]}" || return
     converge_node
-    # There is no lock, so this comes last: another script owes its work before it replaces a file.
-    owed=("$state"/owed/*)
-    [[ -z $has_spoken && ${#owed[@]} == 0 ]] && printf '%s' "${verdict[1]}" >&3
+    # There is no lock, so this comes last: another script marks its work before it replaces a file.
+    pending=("$state"/owed/*)
+    [[ -z $has_spoken && ${#pending[@]} == 0 ]] && printf '%s' "${saved[1]}" >&3
 }
 
 # Fails with the whole script in $script, which is read before the lock is taken.

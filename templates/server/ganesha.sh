@@ -60,7 +60,7 @@ flush_groups() {
     find_ganesha || return 0
     [[ -S /run/dbus/system_bus_socket ]] && patiently 10 dbus-send --system --print-reply --dest=org.ganesha.nfsd \
         /org/ganesha/nfsd/admin org.ganesha.nfsd.admin.purge_gids && return
-    is_owed leavers || return 0
+    is_pending leavers || return 0
     seconds=$(sed -nE 's/^[^#]*Manage_Gids_Expiration\s*=\s*([0-9]+).*/\1/Ip' "$ganesha_config" | head -n 1)
     if read_file "$state/ganesha-to-restart" && [[ $content == "$(ganesha_process)" ]]; then
         problem "Ganesha keeps people in their old groups for half an hour: restart it once"
@@ -108,7 +108,7 @@ hook_server() {
         note "restart Ganesha once, unless it is on D-Bus: until then, nobody can be taken out of a group"
         planning || printf '%s' "$(ganesha_process)" >"$state/ganesha-to-restart"
     fi
-    planning || owe exports
+    planning || mark_pending exports
     edit_file exports "$ganesha_config" "$edited"
 }
 

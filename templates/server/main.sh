@@ -25,7 +25,7 @@ withdraw_exports() {
     # After a run that was cut short, the file can be right while the server still has the old rules.
     ! exports_are_final || return 0
     wanted_content[$exports_file]=$interim_exports
-    ! file_is_right "$exports_file" || exports_are_live || owe exports
+    ! file_is_right "$exports_file" || exports_are_live || mark_pending exports
     put_files exports
     local status=$?
     wanted_content[$exports_file]=$final
@@ -50,14 +50,14 @@ shrink_groups() {
         kept=$(common_members present) || return
         wanted_content[$group_file]=$kept$'\n'
         topic_paths[accounts]=$group_file
-        file_is_right "$group_file" || owe leavers
+        file_is_right "$group_file" || mark_pending leavers
         put_files accounts
         status=$?
         wanted_content[$group_file]=$final
         topic_paths[accounts]=$paths
         ((status == 0)) || return 1
     fi
-    flush_if_owed
+    flush_if_pending
 }
 
 # The accounts must still come: for a uid that it does not know, a server believes the node's groups.
@@ -66,15 +66,15 @@ hold_back_members() {
     kept=$(common_members wanted) && wanted_content[$group_file]=$kept$'\n'
 }
 
-flush_if_owed() { planning || ! is_owed flush || { flush_groups && settle leavers && settle flush; }; }
+flush_if_pending() { planning || ! is_pending flush || { flush_groups && clear_pending leavers && clear_pending flush; }; }
 
-exports_are_final() { file_is_right "$exports_file" && ! is_owed exports && exports_are_live; }
+exports_are_final() { file_is_right "$exports_file" && ! is_pending exports && exports_are_live; }
 
 # Nodes that change hands need not wait for the rest of the script if no old rule is left.
 # While a withdrawal is unfinished they do, or their next rules could meet the old groups.
 release_waiting_nodes() {
     [[ -n $is_awaited && -z $withdraws_rules ]] && exports_are_final || return 0
-    say settled withdrawal
+    say confirmed withdrawal
 }
 
 grant_exports() {
@@ -84,9 +84,9 @@ grant_exports() {
     fi
     if [[ -n $must_reload ]] || { file_is_right "$exports_file" && ! exports_are_live; }; then
         changed exports "the running server differs from $exports_file ${differences-}"
-        planning || owe exports
+        planning || mark_pending exports
     fi
-    put_files exports && say settled exports
+    put_files exports && say confirmed exports
 }
 
 # Folders made while the filesystem is away would land on the system disk.
@@ -139,7 +139,7 @@ converge_server() {
         planning || hold_back_members || give_up "the groups could not be changed"
     fi
     # New rules must not meet old groups.
-    put_accounts && flush_if_owed || give_up "no new access was given, since the groups could not be changed"
+    put_accounts && flush_if_pending || give_up "no new access was given, since the groups could not be changed"
     put_open_folders || folders_are_right=''
     [[ -z $mounted ]] || { run_quotas "$action"; report_space; }
     put_guard

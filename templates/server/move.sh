@@ -98,7 +98,7 @@ task_copy() {
     [[ $? == @(0|23|24) ]] || give_up "cannot copy: $output"
 }
 
-task_seal() {
+task_begin_last_copy() {
     is_locked "$home" || give_up "$home is not locked"
     write_mark sealed || give_up "cannot write in $work"
 }

@@ -58,8 +58,8 @@ tune_server() {
     local threads
     choose_threads
     wanted_content[$tuning_file]+="threads=$threads"$'\n'
-    planning || file_is_right "$tuning_file" || manages_gids || owe gids
+    planning || file_is_right "$tuning_file" || manages_gids || mark_pending gids
     put_files tuning || return
-    if ! planning && is_owed gids; then start_managing_gids && settle gids; fi
+    if ! planning && is_pending gids; then start_managing_gids && clear_pending gids; fi
     ! server_is_running || tune_running_server
 }

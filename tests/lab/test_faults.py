@@ -224,7 +224,7 @@ def test_a_banner_and_garbage_change_nothing_and_reach_no_terminal(lab):
     swap_roles(lab)
     with talking(lab, f"printf 'Welcome {noise}\\n%70000s{noise}'; printf '{noise}' >&2"):
         assert is_plain(lab.sparklab("apply", "--verbose"))
-    kinds = "changed problem note diff account fact settled"
+    kinds = "changed problem note diff account fact confirmed"
     with talking(lab, f"printf 'sparklab:%s x{noise} 1 1\\n' {kinds}; printf '{noise}' >&2; exit 1"):
         for command in [["apply", "--verbose"], ["status"], ["plan", "--diff", "--check"]]:
             result = lab.sparklab(*command, expect=3)

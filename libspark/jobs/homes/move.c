@@ -172,7 +172,7 @@ static spark_status carry_over(struct move *move)
     TRY(run_step(move, move->caller, "copy", NULL));
     TRY(record_step(move, "user.move-pause", "moving_to = ?2", "kept out until the home is on %s"));
     TRY(apply_now(move));
-    TRY(run_step(move, move->from, "seal", NULL));
+    TRY(run_step(move, move->from, "begin_last_copy", NULL));
     TRY(run_step(move, move->caller, "finish", NULL));
     TRY(run_step(move, move->to, "place", NULL));
     TRY(record_step(move, "user.move", "copy_on = server_id, server_id = ?2, moving_to = NULL",
