@@ -7,6 +7,7 @@
 #include "remote/remote.h"
 #include "store/change.h"
 #include "store/lock.h"
+#include "store/notifications.sql.h"
 
 enum {
     /* A command that is set up later does not greet those who have long been here. */
@@ -17,7 +18,7 @@ enum {
     OUTPUT_LIMIT = 300,
 };
 
-struct courier {
+struct notifier {
     spark_lab *lab;
     struct remote_pool *pool;
     struct remote_job job;
@@ -25,42 +26,18 @@ struct courier {
     size_t delivered;
 };
 
-static void courier_free(struct courier *courier)
+static void notifier_free(struct notifier *notifier)
 {
-    remote_pool_free(&courier->pool);
-    remote_job_clear(&courier->job);
+    remote_pool_free(&notifier->pool);
+    remote_job_clear(&notifier->job);
 }
 
-// clang-format off
-/*
- * The active users who are owed the event ?1. ?2 is the nodes' prefix. Those for whom the command
- * has failed come last, so that one bad address holds nobody else up.
- */
-#define OWED(occasion, fields, condition)                                                          \
-    "SELECT u.id, " occasion " AS occasion, ?1 AS event, now() AS \"time@\", login, uid, u.name,"  \
-    " email, ?2 || '/home/' || login AS home, s.ends_at AS \"until@\","                            \
-    " (SELECT json_group_array(DISTINCT " GROUP_NAME ") FROM memberships"                          \
-    "  WHERE user_id = u.id AND " IN_FORCE ") AS \"groups*\"" fields                               \
-    " FROM users u JOIN user_states s ON s.user_id = u.id AND s." OPEN                             \
-    " LEFT JOIN notifications n ON n.user_id = u.id AND n.event = ?1 AND n.occasion = " occasion   \
-    " WHERE state = 'active' AND ifnull(s.starts_at, 0) <= now()"                                  \
-    " AND (s.ends_at IS NULL OR s.ends_at > now()) AND n.delivered IS NOT 1 AND " condition        \
-    " ORDER BY n.tried_at, login"
 
-static const char owed_welcome[] = OWED("0", "",
-    "server_id IN (SELECT id FROM current_servers WHERE NOT pending) AND (n.tried_at OR"
-    " (SELECT min(max(valid_from, ifnull(starts_at, 0))) FROM user_states"
-    "  WHERE user_id = u.id AND state = 'active') > now() - ?3)");
-static const char owed_ending[] = OWED("s.ends_at", "", "s.ends_at <= now() + ?3");
-static const char owed_full[] = OWED("?5",
-    ", ?4 AS used_bytes, nullif(?5, 0) AS quota_bytes, ?6 AS used_files, nullif(?7, 0) AS quota_files",
-    "u.id = ?3");
-// clang-format on
 
-static spark_status run_command(struct courier *courier, const json_t *message)
+static spark_status run_command(struct notifier *notifier, const json_t *message)
 {
-    spark_lab *lab = courier->lab;
-    struct remote_job *job = &courier->job;
+    spark_lab *lab = notifier->lab;
+    struct remote_job *job = &notifier->job;
     AUTO_FREE char *text = json_dumps(message, JSON_COMPACT);
 
     if (!text)
@@ -73,13 +50,13 @@ static spark_status run_command(struct courier *courier, const json_t *message)
     buffer_printf(&job->input, "%s\n", text);
     TRY(buffer_check(&job->command, &lab->error));
     TRY(buffer_check(&job->input, &lab->error));
-    TRY(remote_pool_add(courier->pool, job, &lab->error));
-    return remote_pool_next(courier->pool, &job, &lab->error);
+    TRY(remote_pool_add(notifier->pool, job, &lab->error));
+    return remote_pool_next(notifier->pool, &job, &lab->error);
 }
 
-static void warn_of_failure(const struct courier *courier, const json_t *message)
+static void warn_of_failure(const struct notifier *notifier, const json_t *message)
 {
-    const struct remote_job *job = &courier->job;
+    const struct remote_job *job = &notifier->job;
     const char *complaint = buffer_text(&job->err);
     AUTO_BUFFER(cause);
 
@@ -89,7 +66,7 @@ static void warn_of_failure(const struct courier *courier, const json_t *message
         buffer_add(&cause, job->detail);
     if (*complaint)
         buffer_printf(&cause, ", %.*s", (int)strcspn(complaint, "\n"), complaint);
-    lab_warn(courier->lab, "notify.command failed for %s of %s (%s); the next sync tries again",
+    lab_warn(notifier->lab, "notify.command failed for %s of %s (%s); the next sync tries again",
              json_field(message, "event"), json_field(message, "login"), buffer_text(&cause));
 }
 
@@ -101,7 +78,7 @@ static int64_t take_number(json_t *row, const char *key)
     return number;
 }
 
-static spark_status deliver(struct courier *courier, const json_t *rows)
+static spark_status deliver(struct notifier *notifier, const json_t *rows)
 {
     size_t index;
     json_t *row;
@@ -109,50 +86,37 @@ static spark_status deliver(struct courier *courier, const json_t *rows)
     json_array_foreach (rows, index, row) {
         int64_t user_id = take_number(row, "id");
         int64_t occasion = take_number(row, "occasion");
-        if (courier->failures >= FAILURES_IN_A_ROW)
+        if (notifier->failures >= FAILURES_IN_A_ROW)
             break;
-        TRY(run_command(courier, row));
-        bool delivered = courier->job.outcome == REMOTE_EXITED && !courier->job.exit_status;
+        TRY(run_command(notifier, row));
+        bool delivered = notifier->job.outcome == REMOTE_EXITED && !notifier->job.exit_status;
         if (!delivered)
-            warn_of_failure(courier, row);
-        courier->delivered += delivered;
-        courier->failures = delivered ? 0 : courier->failures + 1;
-        TRY(db_run(courier->lab, "REPLACE INTO notifications VALUES (?, ?, ?, ?, ?)", user_id,
+            warn_of_failure(notifier, row);
+        notifier->delivered += delivered;
+        notifier->failures = delivered ? 0 : notifier->failures + 1;
+        TRY(db_notification_record(notifier->lab, user_id,
                    json_field(row, "event"), occasion, date_now(), delivered));
     }
     return SPARK_OK;
 }
 
-/* A welcome waits until its user can log in, and stays owed however long that takes. */
-static spark_status welcome(struct courier *courier)
+/* A welcome waits until its user can log in, and stays due however long that takes. */
+static spark_status welcome(struct notifier *notifier)
 {
-    spark_lab *lab = courier->lab;
+    spark_lab *lab = notifier->lab;
     json_auto_t *rows = NULL;
 
-    TRY(db_json(lab, &rows, owed_welcome, "welcome", lab_setting(lab, "lab.prefix"),
-                (int64_t)WELCOME_DAYS * MS_PER_DAY));
+    TRY(db_welcomes_due(lab, lab_setting(lab, "lab.prefix"), (int64_t)WELCOME_DAYS * MS_PER_DAY, &rows));
     for (size_t i = json_array_size(rows); i-- > 0;) {
         int64_t user_id = json_integer_value(json_object_get(json_array_get(rows, i), "id"));
         bool can_log_in;
         TRY(user_has_credentials(lab, user_id, 0, &can_log_in));
         if (can_log_in)
             continue;
-        TRY(db_run(lab,
-                   "INSERT OR IGNORE INTO notifications VALUES (?, 'welcome', 0, now(), false)",
-                   user_id));
+        TRY(db_welcome_postpone(lab, user_id));
         (void)json_array_remove(rows, i);
     }
-    return deliver(courier, rows);
-}
-
-static spark_status tell(struct courier *courier, const char *event, const char *query,
-                         int64_t days)
-{
-    json_auto_t *rows = NULL;
-
-    TRY(db_json(courier->lab, &rows, query, event, lab_setting(courier->lab, "lab.prefix"),
-                days * MS_PER_DAY));
-    return deliver(courier, rows);
+    return deliver(notifier, rows);
 }
 
 static bool reaches(int64_t used, int64_t limit, int64_t percent)
@@ -166,25 +130,29 @@ static bool is_filled_to(const struct usage *home, int64_t percent)
            reaches(home->used_files, home->limit_files, percent);
 }
 
-static spark_status tell_if_full(struct courier *courier, const struct usage *home, int64_t percent)
+static json_t *limit_json(int64_t limit)
 {
-    spark_lab *lab = courier->lab;
+return limit ? json_integer(limit) : json_null();
+}
+
+static spark_status tell_if_full(struct notifier *notifier, const struct usage *home, int64_t percent)
+{
+    spark_lab *lab = notifier->lab;
     json_auto_t *rows = NULL;
 
     if (!is_filled_to(home, percent - SLACK_PERCENT))
-        return db_run(lab, "DELETE FROM notifications WHERE user_id = ? AND event = 'nearly-full'",
-                      home->user->id);
+        return db_full_home_forget(lab, home->user->id);
     if (!is_filled_to(home, percent))
         return SPARK_OK;
-    TRY(db_json(lab, &rows, owed_full, "nearly-full", lab_setting(lab, "lab.prefix"),
-                home->user->id, home->used_bytes, home->limit_bytes, home->used_files,
-                home->limit_files));
-    return deliver(courier, rows);
+    TRY(db_full_home_due(lab, lab_setting(lab, "lab.prefix"), home->user->id, home->limit_bytes, &rows));
+if (json_array_size(rows) && json_object_update_new(json_array_get(rows, 0), json_pack("{sI so sI so}", "used_bytes", (json_int_t)home->used_bytes, "quota_bytes", limit_json(home->limit_bytes), "used_files", (json_int_t)home->used_files, "quota_files", limit_json(home->limit_files))) != 0)
+return fail_memory(&lab->error);
+    return deliver(notifier, rows);
 }
 
-static spark_status tell_of_full_homes(struct courier *courier)
+static spark_status tell_of_full_homes(struct notifier *notifier)
 {
-    spark_lab *lab = courier->lab;
+    spark_lab *lab = notifier->lab;
     int64_t percent = setting_number(lab->settings, "notify.full_percent");
     AUTO_MODEL(model);
     AUTO_USAGE(report);
@@ -195,30 +163,31 @@ static spark_status tell_of_full_homes(struct courier *courier)
     TRY(usage_measure(lab, &model, &report));
     EACH (folder, &report.folders)
         if (folder->user && folder->measured)
-            TRY(tell_if_full(courier, folder, percent));
+            TRY(tell_if_full(notifier, folder, percent));
     return SPARK_OK;
 }
 
 static spark_status notify(spark_lab *lab, bool measure)
 {
     AUTO_CLOSE int lock = -1;
-    CLEANUP(courier_free) struct courier courier = {.lab = lab};
+json_auto_t *endings = NULL;
+    CLEANUP(notifier_free) struct notifier notifier = {.lab = lab};
 
     /* Another command that is at it would send the same messages. */
     TRY(lock_try(lab, "notify.lock", &lock));
     if (lock < 0)
         return SPARK_OK;
     TRY(clock_read(lab));
-    TRY(remote_pool_new(1, 1000 * setting_number(lab->settings, "notify.timeout"), &courier.pool,
+    TRY(remote_pool_new(1, 1000 * setting_number(lab->settings, "notify.timeout"), &notifier.pool,
                         &lab->error));
-    TRY(welcome(&courier));
-    TRY(tell(&courier, "access-ending", owed_ending,
-             setting_number(lab->settings, "notify.ending_days")));
+    TRY(welcome(&notifier));
+    TRY(db_endings_due(lab, lab_setting(lab, "lab.prefix"), setting_number(lab->settings, "notify.ending_days") * MS_PER_DAY, &endings));
+TRY(deliver(&notifier, endings));
     if (measure)
-        TRY(tell_of_full_homes(&courier));
-    if (courier.delivered)
-        lab_note(lab, "sent %zu notification%s", courier.delivered,
-                 courier.delivered == 1 ? "" : "s");
+        TRY(tell_of_full_homes(&notifier));
+    if (notifier.delivered)
+        lab_note(lab, "sent %zu notification%s", notifier.delivered,
+                 notifier.delivered == 1 ? "" : "s");
     return SPARK_OK;
 }
 

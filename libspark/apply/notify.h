@@ -5,6 +5,6 @@
 
 /*
  * Call it outside a transaction, once the servers have the records. `measure` asks them how full
- * the homes are. Trouble is a warning, and what was not delivered is tried again at the next call.
+ * the homes are. An error is a warning, and what was not delivered is tried again at the next call.
  */
 void notify_people(spark_lab *lab, bool measure);

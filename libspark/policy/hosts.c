@@ -32,6 +32,11 @@ bool account_may_be_admitted(const char *login, int64_t uid)
     return uid >= LOWEST_UID && uid != NOBODY_UID && check_account_name(login, &ignored) == SPARK_OK;
 }
 
+bool machine_is_untrusted(const struct machine_row *machine, bool claims_reinstall)
+{
+    return machine->root_as_other || machine->root_before_replacement || (machine->root_as_this && claims_reinstall);
+}
+
 /*
  * Nobody was asked when an owner's leaving the lab, or a course that goes on, freed the node, and
  * they may be back tomorrow. Their scratch is private, so it can stay unless the node has someone

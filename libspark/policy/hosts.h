@@ -1,6 +1,7 @@
 /* The rules for a host's own accounts, and for what stays on a node that changes hands. */
 #pragma once
 
+#include "store/enrollment.sql.h"
 #include "store/model.h"
 #include "store/wanted.sql.h"
 
@@ -11,5 +12,10 @@ bool account_is_shut_out(const struct model *model, const struct node *node, con
 /* Whether an account that is there at enrolment may always log in. Its uid is -1 if unknown. */
 bool account_may_be_admitted(const char *login, int64_t uid);
 
+/*
+ * Whether a machine that is being enrolled still has the system on which a user had root. A node
+ * that is merely enrolled again stays as it is on record.
+ */
+bool machine_is_untrusted(const struct machine_row *machine, bool claims_reinstall);
 /* Whether a hand-over that changed these assignments leaves the node's scratch alone. */
 bool scratch_may_stay(const struct handover_rows *assignments, bool has_owners);

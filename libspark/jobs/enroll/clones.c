@@ -6,7 +6,7 @@
 #include "apply/model.h"
 #include "jobs/enroll/node.h"
 #include "remote/keys.h"
-#include "store/change.h"
+#include "store/enrollment.sql.h"
 
 /* A machine that is being enrolled, or one that was. */
 struct unit {
@@ -17,73 +17,70 @@ struct unit {
     bool renews_key, renews_id;
 };
 
-struct census {
+struct clone_search {
     spark_lab *lab;
     struct model model;
-    json_t *recorded;
+    struct machine_id_rows recorded;
     VECTOR(struct unit) units;
     strings known;  /* values that were found cloned before */
     strings cloned; /* and now */
 };
 
-static void census_free(struct census *census)
+static void search_free(struct clone_search *search)
 {
-    model_free(&census->model);
-    json_decref(census->recorded);
-    free(census->units.items);
-    strings_free(&census->known);
-    strings_free(&census->cloned);
+    model_free(&search->model);
+    machine_id_rows_free(&search->recorded);
+    free(search->units.items);
+    strings_free(&search->known);
+    strings_free(&search->cloned);
 }
 
-static spark_status add_unit(struct census *census, struct unit unit)
+static spark_status add_unit(struct clone_search *search, struct unit unit)
 {
     /* One machine may be a server too, or be given two names by mistake. */
-    EACH (other, &census->units)
+    EACH (other, &search->units)
         if (other->host->id == unit.host->id || streq(other->machine, unit.machine))
             return SPARK_OK;
 
-    struct unit *slot = vector_push(&census->units);
+    struct unit *slot = vector_push(&search->units);
     if (!slot)
-        return fail_memory(&census->lab->error);
+        return fail_memory(&search->lab->error);
     *slot = unit;
     return SPARK_OK;
 }
 
-static spark_status take_census(struct census *census, enrollments *list)
+static spark_status list_units(struct clone_search *search, enrollments *list)
 {
-    spark_lab *lab = census->lab;
-    size_t index;
-    json_t *row;
+    spark_lab *lab = search->lab;
+    
+
 
     EACH (enrollment, list)
         if (!enrollment->failure)
-            TRY(add_unit(census,
+            TRY(add_unit(search,
                          (struct unit){.host = &enrollment->host,
                                        .enrollment = enrollment,
                                        .machine = enrollment_fact(enrollment, "machine"),
                                        .machine_id = enrollment_fact(enrollment, "machine_id")}));
-    TRY(model_load_now(lab, &census->model));
-    TRY(db_strings(lab, &census->known, "SELECT value FROM cloned_identities"));
-    TRY(db_json(
-        lab, &census->recorded,
-        "SELECT id, machine_id FROM hosts WHERE removed_at IS NULL AND host_key IS NOT NULL ORDER BY kind"));
-    json_array_foreach (census->recorded, index, row) {
-        const struct host *host =
-            model_find_host(&census->model, json_integer_value(json_object_get(row, "id")));
+    TRY(model_load_now(lab, &search->model));
+    TRY(db_cloned_identities(lab, &search->known));
+TRY(db_host_machine_ids(lab, &search->recorded));
+EACH (row, &search->recorded) {
+const struct host *host = model_find_host(&search->model, row->host_id);
         if (host)
-            TRY(add_unit(census, (struct unit){.host = host,
+            TRY(add_unit(search, (struct unit){.host = host,
                                                .machine = host->machine,
-                                               .machine_id = json_field(row, "machine_id")}));
+                                               .machine_id = row->machine_id}));
     }
     return SPARK_OK;
 }
 
-static spark_status note_clone(struct census *census, const struct unit *unit, const char *what,
+static spark_status note_clone(struct clone_search *search, const struct unit *unit, const char *what,
                                const char *value, const char *twin)
 {
-    lab_warn(census->lab, "%s has the same %s as %s, as from a cloned image; it is renewed",
+    lab_warn(search->lab, "%s has the same %s as %s, as from a cloned image; it is renewed",
              unit->host->name, what, twin);
-    return strings_add(&census->cloned, value, &census->lab->error);
+    return strings_add(&search->cloned, value, &search->lab->error);
 }
 
 static const char *value_of(const struct unit *unit, bool is_key)
@@ -91,24 +88,23 @@ static const char *value_of(const struct unit *unit, bool is_key)
     return is_key ? unit->host->host_key : unit->machine_id;
 }
 
-/* A key that another has had is spoilt on both. An id need only differ, so the node in use keeps
- * it. */
-static spark_status judge(struct census *census, struct unit *unit, bool is_key, bool *renews)
+/* A shared key is spoilt on both. An id need only differ, so the node in use keeps it. */
+static spark_status check_unit(struct clone_search *search, struct unit *unit, bool is_key, bool *renews)
 {
     const char *value = value_of(unit, is_key);
     const char *what = is_key ? "SSH host key" : "machine-id";
 
     if (is_blank(value) || unit->host->is_server || (!unit->enrollment && !is_key))
         return SPARK_OK;
-    EACH (other, &census->units) {
+    EACH (other, &search->units) {
         *renews = other != unit && (unit->enrollment || other->enrollment) &&
                   streq(value_of(other, is_key), value);
         if (*renews)
-            return note_clone(census, unit, what, value, other->host->name);
+            return note_clone(search, unit, what, value, other->host->name);
     }
     *renews = unit->enrollment && (is_key || !unit->host->enrolled) &&
-              strings_contain(&census->known, value);
-    return *renews ? note_clone(census, unit, what, value, "earlier nodes had") : SPARK_OK;
+              strings_contain(&search->known, value);
+    return *renews ? note_clone(search, unit, what, value, "earlier nodes had") : SPARK_OK;
 }
 
 static spark_status add_renewal(spark_lab *lab, const struct unit *unit, host_tasks *list)
@@ -119,8 +115,8 @@ static spark_status add_renewal(spark_lab *lab, const struct unit *unit, host_ta
         unit->enrollment->host.enrolled = true;
     TRY(host_tasks_add(lab, list, unit->host, "host/common.sh node/logins.sh reimage/renew.sh",
                        &script));
-    script_set(script, "cloned_key", unit->renews_key ? "yes" : "");
-    script_set(script, "cloned_id", unit->renews_id ? "yes" : "");
+    script_set_flag(script, "cloned_key", unit->renews_key);
+    script_set_flag(script, "cloned_id", unit->renews_id);
     buffer_add(&script->text, "renew_identity\n");
     return SPARK_OK;
 }
@@ -156,8 +152,7 @@ static spark_status take_renewal(spark_lab *lab, const struct unit *unit,
     if (key && ssh_key_fingerprint(key, &fingerprint, &ignored) != SPARK_OK)
         key = NULL;
     if (key) {
-        TRY(db_run(lab, "UPDATE hosts SET host_key = ? WHERE machine = ? AND host_key = ?", key,
-                   unit->machine, unit->host->host_key));
+        TRY(db_machine_renew_key(lab, unit->machine, unit->host->host_key, key));
         TRY(journal_add(lab, "node.renew", name, "cloned host key -> %s",
                         buffer_text(&fingerprint)));
     }
@@ -172,14 +167,14 @@ static spark_status take_renewal(spark_lab *lab, const struct unit *unit,
 }
 
 /* Before any host is touched, so that after a crash the journal explains a key that has changed. */
-static spark_status record_clones(const struct census *census)
+static spark_status record_clones(const struct clone_search *search)
 {
-    spark_lab *lab = census->lab;
+    spark_lab *lab = search->lab;
 
     TRY(change_start(lab));
-    EACH (value, &census->cloned)
-        TRY(db_run(lab, "INSERT OR IGNORE INTO cloned_identities VALUES (?)", *value));
-    EACH (unit, &census->units)
+    EACH (value, &search->cloned)
+        TRY(db_cloned_identity_add(lab, *value));
+    EACH (unit, &search->units)
         if (unit->renews_key)
             TRY(journal_add(
                 lab, "node.cloned", unit->host->name,
@@ -189,28 +184,28 @@ static spark_status record_clones(const struct census *census)
 
 spark_status renew_clones(spark_lab *lab, enrollments *list)
 {
-    CLEANUP(census_free) struct census census = {.lab = lab};
+    CLEANUP(search_free) struct clone_search search = {.lab = lab};
     /* A caller's open change takes the entries, and then nothing is committed here. */
     bool was_open = change_is_open(lab);
     AUTO_HOST_TASKS(renewals);
 
-    TRY(take_census(&census, list));
-    EACH (unit, &census.units) {
-        TRY(judge(&census, unit, true, &unit->renews_key));
-        TRY(judge(&census, unit, false, &unit->renews_id));
+    TRY(list_units(&search, list));
+    EACH (unit, &search.units) {
+        TRY(check_unit(&search, unit, true, &unit->renews_key));
+        TRY(check_unit(&search, unit, false, &unit->renews_id));
         if (unit->renews_key || unit->renews_id)
             TRY(add_renewal(lab, unit, &renewals));
     }
     if (!renewals.count)
         return SPARK_OK;
-    TRY(record_clones(&census));
+    TRY(record_clones(&search));
     if (!was_open)
         TRY(commit_step(lab, NULL));
     TRY(host_tasks_run(lab, "renewing", &renewals));
     TRY(change_start(lab));
 
     const struct host_task *task = renewals.items;
-    EACH (unit, &census.units)
+    EACH (unit, &search.units)
         if (unit->renews_key || unit->renews_id)
             TRY(take_renewal(lab, unit, task++));
     return was_open ? SPARK_OK : commit_step(lab, NULL);

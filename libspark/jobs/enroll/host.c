@@ -10,7 +10,8 @@
 #include "base/options.h"
 #include "base/text.h"
 #include "remote/keys.h"
-#include "store/change.h"
+#include "store/change.sql.h"
+#include "store/enrollment.sql.h"
 
 struct enroll_run {
     spark_lab *lab;
@@ -89,10 +90,10 @@ static spark_status gather_credentials(struct enroll_run *run)
     const char *identity = option_text(run->options, "identity");
 
     if (identity && access(identity, R_OK) != 0)
-        return lab_fail(lab, SPARK_INVALID, "cannot read the key %s", identity);
+        return lab_fail(lab, BAD_FILE, "cannot read the key %s", identity);
     if (identity && ssh_key_is_encrypted(identity) &&
         !lab_ask_secret(lab, &run->passphrase, "Passphrase for %s: ", identity))
-        return lab_fail(lab, SPARK_INVALID,
+        return lab_fail(lab, BAD_FILE,
                         "the key %s needs a passphrase: run this on a terminal, or use ssh-agent",
                         identity);
     if (identity)
@@ -142,7 +143,8 @@ static spark_status prepare_script(struct remote_job *job, struct error *error)
     const struct enroll_run *run = enrollment->run;
     AUTO_SCRIPT(script, run->lab);
 
-    buffer_add_buffer(&script.text, &run->script->text);
+script.error = error;
+buffer_add_buffer(&script.text, &run->script->text);
     script_set(&script, "ssh_user", job->user);
     script_set(&script, "peer_address", job->peer_address);
     if (run->sudo_needs_password && job->user)
@@ -150,18 +152,16 @@ static spark_status prepare_script(struct remote_job *job, struct error *error)
             &script,
             (struct host_file){"sudoers", "/etc/sudoers.d/sparklab-management", "440", NULL},
             "config/sudoers-management",
-            (const struct template_value[]){{"ssh_user", job->user}, {0}});
+            VALUES({"ssh_user", job->user}));
     buffer_add(&script.text, "enroll\n");
-    if (script_check(&script) != SPARK_OK)
-        return fail(error, SPARK_FAILED, "%s", run->lab->error.message);
+    TRY(script_check(&script));
     buffer_add_buffer(&job->input, &script.text);
     return job_run_input_as_root(job, run->sudo_needs_password ? buffer_text(&run->password) : NULL,
                                  error);
 }
 
-/* Runs one job on each host that `wanted` picks: a look at its key if none is pinned, else the
- * script. */
-static spark_status visit(struct enroll_run *run, bool (*wanted)(const struct enrollment *))
+/* On each host that `wanted` picks: looks at its key if none is pinned, else runs the script. */
+static spark_status contact(struct enroll_run *run, bool (*wanted)(const struct enrollment *))
 {
     struct error *error = &run->lab->error;
     struct remote_job *job;
@@ -218,7 +218,7 @@ static spark_status pin_host_keys(struct enroll_run *run)
 {
     size_t count = 0;
 
-    TRY(visit(run, lacks_host_key));
+    TRY(contact(run, lacks_host_key));
     EACH (enrollment, run->list) {
         AUTO_BUFFER(fingerprint);
         if (!lacks_host_key(enrollment))
@@ -235,7 +235,7 @@ static spark_status pin_host_keys(struct enroll_run *run)
         lab_confirm(run->lab, count == 1 ? "Trust this key?" : "Trust these keys?"))
         return SPARK_OK;
     return lab_fail(
-        run->lab, SPARK_REFUSED,
+        run->lab, UNTRUSTED_HOST,
         "the host keys were not accepted: compare them with `ssh-keygen -lf` on the hosts, then answer yes or pass --accept-new");
 }
 
@@ -271,12 +271,12 @@ static spark_status run_script(struct enroll_run *run)
 {
     const struct enrollment *refused;
 
-    TRY(visit(run, is_trusted));
+    TRY(contact(run, is_trusted));
     refused = first_that(run, was_refused_login);
     if (refused && lab_ask_secret(run->lab, &run->password, "Password of %s on %s: ",
                                   refused->host.ssh_user, refused->host.name)) {
         run->credentials.password = buffer_text(&run->password);
-        TRY(visit(run, was_refused_login));
+        TRY(contact(run, was_refused_login));
     }
     refused = first_that(run, was_refused_sudo);
     if (refused && refused->host.address &&
@@ -284,7 +284,7 @@ static spark_status run_script(struct enroll_run *run)
          lab_ask_secret(run->lab, &run->password, "Password of %s for sudo on %s: ",
                         refused->host.ssh_user, refused->host.name))) {
         run->sudo_needs_password = true;
-        TRY(visit(run, was_refused_sudo));
+        TRY(contact(run, was_refused_sudo));
     }
     EACH (enrollment, run->list)
         add_way_out(run, enrollment);
@@ -294,17 +294,17 @@ static spark_status run_script(struct enroll_run *run)
 static spark_status add_common_variables(spark_lab *lab, struct script *script,
                                          const spark_option *options)
 {
-    AUTO_BUFFER(lab_id);
+    AUTO(lab_row, row);
     AUTO_BUFFER(key);
 
-    TRY(db_text(lab, &lab_id, "SELECT lab_id FROM lab"));
+    TRY(db_lab(lab, &row));
     TRY(fleet_public_key(lab, &key));
     script_include(script, "host/enroll.sh");
     script_set(script, "action", "enroll");
-    script_set_buffer(script, "lab_id", &lab_id);
+    script_set(script, "lab_id", row.lab_id);
     script_set(script, "public_key", buffer_text(&key));
-    script_set(script, "force", option_flag(options, "force") ? "yes" : "");
-    script_set(script, "no_install", option_flag(options, "no-install") ? "yes" : "");
+    script_set_flag(script, "force", option_flag(options, "force"));
+    script_set_flag(script, "no_install", option_flag(options, "no-install"));
     return script_check(script);
 }
 
@@ -327,18 +327,17 @@ static spark_status record_addresses(spark_lab *lab, const struct enrollment *en
     AUTO_STRINGS(reported);
 
     TRY(reply_facts(&enrollment->reply, "address", &reported, &lab->error));
-    TRY(db_run(lab, "DELETE FROM host_addresses WHERE host_id = ?", enrollment->host.id));
     EACH (text, &reported) {
         struct address address;
         struct error ignored;
         if (address_parse(*text, &address, &ignored) == SPARK_OK)
-            TRY(db_run(lab, "INSERT OR IGNORE INTO host_addresses VALUES (?, ?)",
+            TRY(db_host_add_own_address(lab,
                        enrollment->host.id, address.text));
     }
     return SPARK_OK;
 }
 
-spark_status record_enrollment(spark_lab *lab, const struct enrollment *enrollment)
+spark_status record_enrollment(spark_lab *lab, struct effects *effects, const struct enrollment *enrollment)
 {
     const struct host *host = &enrollment->host;
     AUTO_BUFFER(fingerprint);
@@ -346,19 +345,10 @@ spark_status record_enrollment(spark_lab *lab, const struct enrollment *enrollme
 
     if (host->host_key)
         TRY(ssh_key_fingerprint(host->host_key, &fingerprint, &lab->error));
-    TRY(db_record(
-        lab, host->is_server ? "server.enroll" : "node.enroll",
-        "UPDATE hosts SET ssh_user = ?2, ssh_port = nullif(?3, 0), host_key = ?4, machine = ?5,"
-        " enrolled_at = now() WHERE id = ?1 AND (enrolled_at IS NULL"
-        " OR (ssh_user, ssh_port, host_key, machine) IS NOT (?2, nullif(?3, 0), ?4, ?5))"
-        " RETURNING name, coalesce('as ' || ssh_user || ', host key ' || ?6, 'this machine')",
-        host->id, host->ssh_user, host->port, host->host_key,
-        reply_fact(&enrollment->reply, "machine"), buffer_text(&fingerprint)));
-    TRY(db_run(lab, "UPDATE hosts SET peer_address = nullif(?, '') WHERE id = ?",
-               enrollment->job.peer_address, host->id));
-    TRY(record_addresses(lab, enrollment));
+    TRY(db_host_enroll(lab, host->id, host->is_server ? "server.enroll" : "node.enroll", host->ssh_user, host->port, host->host_key, buffer_text(&fingerprint), reply_fact(&enrollment->reply, "machine"), enrollment->job.peer_address));
+TRY(record_addresses(lab, enrollment));
     TRY(record_host_accounts(lab, host->id, &enrollment->reply, true, &changed));
-    TRY(integers_add(&lab->effects.hosts_to_check, host->id, &lab->error));
-    return report_host(lab, &lab->effects, host->name, host->is_server, NULL, NULL,
+    TRY(integers_add(&effects->hosts_to_check, host->id, &lab->error));
+    return report_host(lab, effects, host->name, host->is_server, NULL, NULL,
                        &enrollment->reply);
 }

@@ -31,4 +31,4 @@ void enrollments_free(enrollments *list);
 MUST_USE spark_status enroll_hosts(spark_lab *lab, struct script *script, enrollments *list,
                                    const spark_option *options);
 /* Records what is common to servers and nodes, for a host that was enrolled. */
-MUST_USE spark_status record_enrollment(spark_lab *lab, const struct enrollment *enrollment);
+MUST_USE spark_status record_enrollment(spark_lab *lab, struct effects *effects, const struct enrollment *enrollment);

@@ -6,10 +6,8 @@
 /* Runs the enrolment script, and renews cloned host keys and machine-ids. */
 MUST_USE spark_status nodes_contact(spark_lab *lab, enrollments *list, const spark_option *options);
 /* Starts a change if none is open. A node that must be refused gets its failure set instead. */
-MUST_USE spark_status node_record_enrollment(spark_lab *lab, struct enrollment *enrollment,
+MUST_USE spark_status node_record_enrollment(spark_lab *lab, struct effects *effects, struct enrollment *enrollment,
                                              bool reinstalled);
-/* The node has a new system: root that users had, trusted accounts and keytabs count no longer. */
-MUST_USE spark_status node_forget_system(spark_lab *lab, int64_t node_id, const char *name);
 /* A reported value, if it is plain text. */
 const char *enrollment_fact(const struct enrollment *enrollment, const char *name);
 
