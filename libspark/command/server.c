@@ -179,7 +179,7 @@ static spark_status cmd_server_add(spark_lab *lab, struct spark_request *request
     TRY(set_values(lab, host.id, name, options, &targets, &template));
     EACH (enrollment, &list) {
         enrollment->host.id = host.id;
-        TRY(server_record_contact(lab, enrollment));
+        TRY(server_record_contact(lab, &lab->effects, enrollment));
     }
     return refuse_impossible(lab, host.id);
 }
@@ -213,7 +213,7 @@ static spark_status cmd_server_enroll(spark_lab *lab, struct spark_request *requ
             id, reply_fact(&list.items->reply, "mount_point")));
     TRY(record_set(lab, (&(struct record){"servers", id, "server.set", name}), "root",
                    buffer_text(&root)));
-    TRY(server_record_contact(lab, list.items));
+    TRY(server_record_contact(lab, &lab->effects, list.items));
     return refuse_impossible(lab, id);
 }
 

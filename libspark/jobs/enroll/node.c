@@ -11,9 +11,8 @@
 #include "jobs/commands.h"
 #include "plan/accounts.h"
 #include "policy/hosts.h"
+#include "store/enrollment.sql.h"
 #include "store/lookup.h"
-
-
 
 static spark_status list_nodes(spark_lab *lab, const char *hosts, bool reinstalled,
                                struct model *model, enrollments *list)
@@ -28,9 +27,12 @@ static spark_status list_nodes(spark_lab *lab, const char *hosts, bool reinstall
             return lab_fail(lab, NOT_APPLICABLE, "commit the nodes of '%s' before enrolling them",
                             hosts);
         bool awaits_system;
-TRY(db_node_awaits_system(lab, *id, &awaits_system));
-if (awaits_system && !reinstalled)
-return lab_fail(lab, WRONG_STATE, "%s is being reimaged: resume that with `sparklab node reimage`, or if you have installed it yourself, pass --reinstalled", node->host.name);
+        TRY(db_node_awaits_system(lab, *id, &awaits_system));
+        if (awaits_system && !reinstalled)
+            return lab_fail(
+                lab, WRONG_STATE,
+                "%s is being reimaged: resume that with `sparklab node reimage`, or if you have installed it yourself, pass --reinstalled",
+                node->host.name);
         struct enrollment *enrollment = vector_push(list);
         if (!enrollment)
             return fail_memory(&lab->error);
@@ -52,12 +54,15 @@ static spark_status record_hardware(spark_lab *lab, const struct enrollment *enr
     const struct record node = {"nodes", enrollment->host.id, "node.set", enrollment->host.name};
     const char *reported = reply_fact(&enrollment->reply, "mac");
     const char *serial = enrollment_fact(enrollment, "serial");
-char mac[MAC_TEXT_SIZE];
-struct error ignored;
-bool has_mac = reported && mac_parse(reported, mac, &ignored) == SPARK_OK;
+    char mac[MAC_TEXT_SIZE];
+    struct error ignored;
+    bool has_mac = reported && mac_parse(reported, mac, &ignored) == SPARK_OK;
 
-TRY(db_node_detect(lab, node.id, serial, enrollment_fact(enrollment, "vendor"), has_mac ? mac : NULL, *enrollment->machine_id ? enrollment->machine_id : enrollment_fact(enrollment, "machine_id")));
-return serial ? record_set(lab, &node, "serial", serial) : SPARK_OK;
+    TRY(db_node_detect(lab, node.id, serial, enrollment_fact(enrollment, "vendor"),
+                       has_mac ? mac : NULL,
+                       *enrollment->machine_id ? enrollment->machine_id
+                                               : enrollment_fact(enrollment, "machine_id")));
+    return serial ? record_set(lab, &node, "serial", serial) : SPARK_OK;
 }
 
 /* Refuses a second name for one machine, and one that only seems fresh. Sets the failure if so. */
@@ -69,14 +74,17 @@ static spark_status check_identity(spark_lab *lab, struct enrollment *enrollment
     if (machine.other_node)
         buffer_printf(&enrollment->detail, "it is the same machine as %s", machine.other_node);
     else if (machine_is_untrusted(&machine, reinstalled))
-        buffer_printf(&enrollment->detail, "a user %s, and it has not been reinstalled since", machine.root_before_replacement ? "had root on it before it was replaced" : "has had root on it");
+        buffer_printf(&enrollment->detail, "a user %s, and it has not been reinstalled since",
+                      machine.root_before_replacement ? "had root on it before it was replaced"
+                                                      : "has had root on it");
     else
         return SPARK_OK;
     enrollment->failure = "refused";
     return SPARK_OK;
 }
 
-spark_status node_record_enrollment(spark_lab *lab, struct effects *effects, struct enrollment *enrollment, bool reinstalled)
+spark_status node_record_enrollment(spark_lab *lab, struct effects *effects,
+                                    struct enrollment *enrollment, bool reinstalled)
 {
     const struct host *host = &enrollment->host;
 
@@ -88,13 +96,14 @@ spark_status node_record_enrollment(spark_lab *lab, struct effects *effects, str
                            buffer_text(&enrollment->detail), &enrollment->reply);
     if (reinstalled) {
         TRY(db_node_forget_system(lab, host->id, host->name));
-TRY(db_node_enroll_in_reimage(lab, host->id, host->name));
-}
-TRY(record_enrollment(lab, effects, enrollment));
+        TRY(db_node_enroll_in_reimage(lab, host->id, host->name));
+    }
+    TRY(record_enrollment(lab, effects, enrollment));
     return record_hardware(lab, enrollment);
 }
 
-static spark_status record_nodes(spark_lab *lab, struct effects *effects, enrollments *list, const spark_option *options)
+static spark_status record_nodes(spark_lab *lab, struct effects *effects, enrollments *list,
+                                 const spark_option *options)
 {
     AUTO_STRINGS(failed);
     AUTO_BUFFER(folded);

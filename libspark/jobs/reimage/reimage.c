@@ -42,7 +42,8 @@ static spark_status record_failures(struct run *run)
         job->is_given_up = true;
         TRY(netboot_disarm(lab, job));
         TRY(change_start(lab));
-        TRY(db_reimage_fail(lab, job->row.id, step_names[job->failed_step], buffer_text(&job->failure)));
+        TRY(db_reimage_fail(lab, job->row.id, step_names[job->failed_step],
+                            buffer_text(&job->failure)));
         /* Work that a drain could not end still needs its exports. */
         if (job->step == STEP_VERIFY) {
             TRY(job_hold(run, job, false));
@@ -73,14 +74,15 @@ static spark_status report_failures(struct run *run)
     AUTO_BUFFER(folded);
 
     /* The steps have made the checks that enrolment asked for. */
-    integers_free(&lab->effects.hosts_to_check);
+    integers_free(&run->effects->hosts_to_check);
     EACH (job, &run->jobs) {
         AUTO_BUFFER(detail);
         if (!job_has_failed(job))
             continue;
         buffer_printf(&detail, "step %s: %s", step_names[job->failed_step],
                       buffer_text(&job->failure));
-        TRY(report_host(lab, run->effects, job->row.name, false, "failed", buffer_text(&detail), NULL));
+        TRY(report_host(lab, run->effects, job->row.name, false, "failed", buffer_text(&detail),
+                        NULL));
         TRY(strings_add(&failed, job->row.name, &lab->error));
         lab_warn(lab, "%s: %s", job->row.name, buffer_text(&detail));
         /* Or the commit would contact it, and report that instead. */
@@ -138,7 +140,8 @@ static spark_status pass_over_finished(struct run *run, struct job *job)
         if (!other->row.id)
             continue;
         unfinished = other;
-        if (last.batch && last.batch == other->row.batch && streq(last.outcome, "done") && !last.is_assigned_since && !option_flag(run->options, "restart")) {
+        if (last.batch && last.batch == other->row.batch && streq(last.outcome, "done") &&
+            !last.is_assigned_since && !option_flag(run->options, "restart")) {
             lab_note(run->lab, "%s was finished by an earlier run, and is left alone",
                      job->row.name);
             job->step = STEP_DONE;
@@ -168,18 +171,15 @@ static spark_status sort_jobs(struct run *run)
             return lab_fail(
                 lab, WRONG_STATE,
                 "%s is in a reimage by %s%s%s: resume that without --method and --image, or begin anew with --restart",
-                job->row.name, job->row.method,
-                *job->row.image ? " with " : "", job->row.image);
+                job->row.name, job->row.method, *job->row.image ? " with " : "", job->row.image);
         } else {
-            lab_note(lab, "%s: resuming at the step %s", job->row.name,
-                     step_names[job->step]);
+            lab_note(lab, "%s: resuming at the step %s", job->row.name, step_names[job->step]);
         }
     }
     return SPARK_OK;
 }
 
-static spark_status vet_cancel(struct run *run, const struct job *job,
-                               const struct host_task *task)
+static spark_status vet_cancel(struct run *run, const struct job *job, const struct host_task *task)
 {
     const char *name = job->row.name;
 
@@ -188,8 +188,8 @@ static spark_status vet_cancel(struct run *run, const struct job *job,
             run->lab, WRONG_STATE,
             "%s has fetched its installer, so its old system may be gone: resume the reimage, or pass --restart",
             name);
-    if (task->host->enrolled && (task->failure || !streq(reply_fact(&task->reply, "machine"),
-                                                             job->row.machine)))
+    if (task->host->enrolled &&
+        (task->failure || !streq(reply_fact(&task->reply, "machine"), job->row.machine)))
         return lab_fail(
             run->lab, WRONG_STATE,
             "the old system of %s does not answer, so it cannot go back to service: resume the reimage, or pass --restart",

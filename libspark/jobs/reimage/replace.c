@@ -5,6 +5,7 @@
 #include "jobs/commands.h"
 #include "jobs/enroll/node.h"
 #include "jobs/reimage/steps.h"
+#include "store/enrollment.sql.h"
 #include "store/lookup.h"
 
 static spark_status check_request(struct run *run, const struct job *job, char mac[MAC_TEXT_SIZE])
@@ -28,7 +29,8 @@ static spark_status check_request(struct run *run, const struct job *job, char m
         return lab_fail(lab, UNSAFE, "%s is also the server %s, which has the lab's files",
                         node->host.name, node->also_server->host.name);
     TRY(db_other_node_at(lab, job->node_id, option_text(options, "address"), mac, &other));
-    return other.length ? lab_fail(lab, ALREADY_TAKEN, "%s has that address or MAC", other.data) : SPARK_OK;
+    return other.length ? lab_fail(lab, ALREADY_TAKEN, "%s has that address or MAC", other.data)
+                        : SPARK_OK;
 }
 
 /*
@@ -106,7 +108,7 @@ static spark_status replace_with_blank(struct run *run, struct job *job, const c
     if (job_node(run, job)->host.enrolled)
         TRY(confirm_forgetting(lab, name));
     TRY(swap_units(run, job, option_text(run->options, "serial"), mac));
-    TRY(node_forget_system(lab, job->node_id, name));
+    TRY(db_node_forget_system(lab, job->node_id, name));
     lab_note(lab, "`sparklab node reimage %s` gives it a system", name);
     return db_unit_is_blank(lab, job->node_id);
 }
@@ -121,8 +123,7 @@ static bool is_old_unit(const struct job *job, const char *serial, const char *m
 {
     if (streq(reply_fact(reply, "machine"), job->row.machine))
         return true;
-    return serial && *job->row.serial ? streq(serial, job->row.serial)
-                                              : streq(mac, job->row.mac);
+    return serial && *job->row.serial ? streq(serial, job->row.serial) : streq(mac, job->row.mac);
 }
 
 /* To say the same thing twice is no mistake. */
@@ -160,7 +161,7 @@ static spark_status take_new_unit(struct run *run, struct job *job, struct enrol
                         name, serial ? serial : "unknown", mac ? mac : "unknown");
     TRY(swap_units(run, job, serial, *given_mac ? given_mac : mac));
     TRY(db_unit_begin_setup(lab, job->node_id));
-    TRY(node_record_enrollment(lab, enrollment, true));
+    TRY(node_record_enrollment(lab, run->effects, enrollment, true));
     if (enrollment->failure)
         return lab_fail(lab, UNTRUSTED_HOST, "%s: %s", name, buffer_text(&enrollment->detail));
     if (option_flag(run->options, "accept-admins"))

@@ -31,7 +31,7 @@ static spark_status enroll_new_systems(struct run *run)
         return SPARK_OK;
     TRY(nodes_contact(lab, &list, NULL));
     EACH (enrollment, &list) {
-        TRY(node_record_enrollment(lab, enrollment, true));
+        TRY(node_record_enrollment(lab, run->effects, enrollment, true));
         if (enrollment->failure)
             job_fail(run_job_of(run, &enrollment->host), "%s", buffer_text(&enrollment->detail));
     }
@@ -42,9 +42,7 @@ static void fail_jobs_behind(struct run *run, enum step step)
 {
     EACH_AT (job, run, step)
         if (job->row.is_pending)
-            job_fail(job, "%s",
-                     *job->row.error ? job->row.error
-                                               : "it has not taken the records");
+            job_fail(job, "%s", *job->row.error ? job->row.error : "it has not taken the records");
 }
 
 static spark_status trim_disks(struct run *run)
@@ -254,8 +252,7 @@ static spark_status record_trials(struct run *run, struct job *job, const trials
                           trial->server->host.name, transport_of(run, trial), trial->user->login);
     }
     if (!text.length)
-        lab_warn(lab, "%s: nobody with a home may use it, so no write was tried",
-                 job->row.name);
+        lab_warn(lab, "%s: nobody with a home may use it, so no write was tried", job->row.name);
     TRY(job_move(run, job, STEP_SERVICE));
     TRY(job_hold(run, job, false));
     return journal_add(lab, "node.verify", job->row.name, "%s",
