@@ -10,7 +10,7 @@
 #include "apply/results.h"
 #include "base/hostlist.h"
 #include "base/options.h"
-#include "store/addresses.h"
+#include "store/states.sql.h"
 #include "store/lookup.h"
 #include "store/stale.h"
 
@@ -171,7 +171,7 @@ static spark_status assume_visit(spark_lab *lab, const struct visit *visit, bool
 static spark_status foresee(spark_lab *lab, const struct round *first, struct desired *next)
 {
     bool accounts_changed = false;
-    int64_t addresses_pass;
+    bool addresses_pass;
 
     change_discard(lab);
     TRY(change_start(lab));
@@ -184,7 +184,7 @@ static spark_status foresee(spark_lab *lab, const struct round *first, struct de
         TRY(assume_visit(lab, visit, &accounts_changed));
     if (accounts_changed)
         TRY(warn_of_host_accounts(lab));
-    TRY(addresses_are_passing(lab, &addresses_pass));
+    TRY(db_addresses_are_passing(lab, &addresses_pass));
     if (accounts_changed || addresses_pass || change_entry_count(lab) > entries)
         TRY(desired_update(lab, next));
     else

@@ -10,7 +10,8 @@
 #include "apply/results.h"
 #include "apply/usage.h"
 #include "base/hostlist.h"
-#include "store/addresses.h"
+#include "store/nodes.h"
+#include "store/states.sql.h"
 #include "store/attempts.h"
 #include "store/change.h"
 #include "store/counters.h"
@@ -230,9 +231,9 @@ static spark_status serve_meanwhile(struct round *round, struct outcome *outcome
     spark_lab *lab = round->lab;
     AUTO_DESIRED(newer);
     const integers only_servers = {0};
-    int64_t addresses_pass;
+    bool addresses_pass;
 
-    TRY(addresses_are_passing(lab, &addresses_pass));
+    TRY(db_addresses_are_passing(lab, &addresses_pass));
     if (!has_node_to_serve(round, addresses_pass))
         return SPARK_OK;
     TRY(change_start(lab));
@@ -257,7 +258,7 @@ static spark_status visit_hosts(spark_lab *lab, struct fleet *fleet, const struc
                           .action = "apply",
                           .fleet = fleet,
                           .checks_everything = outcome->effects->checks_all_hosts};
-    int64_t addresses_pass;
+    bool addresses_pass;
 
     EACH (server, &desired->model.servers)
         if (server->host.applied_generation < server->host.wanted_generation)
@@ -282,7 +283,7 @@ static spark_status visit_hosts(spark_lab *lab, struct fleet *fleet, const struc
     TRY(retry_followers(&round, outcome));
     if (outcome->accounts_changed)
         TRY(warn_of_host_accounts(lab));
-    TRY(addresses_are_passing(lab, &addresses_pass));
+    TRY(db_addresses_are_passing(lab, &addresses_pass));
     outcome->records_changed |=
         outcome->accounts_changed || addresses_pass || journal_is_behind(lab);
     return SPARK_OK;

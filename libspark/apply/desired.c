@@ -8,7 +8,7 @@
 #include "store/attempts.h"
 #include "store/change.h"
 #include "store/counters.h"
-#include "store/derive.h"
+#include "apply/derive.h"
 
 void desired_free(struct desired *desired)
 {

@@ -6,7 +6,7 @@
 #include "apply/converge.h"
 #include "apply/results.h"
 #include "base/hostlist.h"
-#include "store/addresses.h"
+#include "store/states.sql.h"
 #include "store/change.h"
 #include "store/common.h"
 
@@ -101,7 +101,7 @@ spark_status clean_removed_hosts(spark_lab *lab, struct effects *effects)
     AUTO(rows, rows);
     AUTO_INTEGERS(ids);
     AUTO_DESIRED(desired);
-    int64_t addresses_pass;
+    bool addresses_pass;
 
     TRY(db_query(lab, &rows,
                  "SELECT id, ? OR trouble IS NULL FROM leaving_hosts WHERE needs_cleaning",
@@ -114,7 +114,7 @@ spark_status clean_removed_hosts(spark_lab *lab, struct effects *effects)
     if (!ids.count)
         return SPARK_OK;
     TRY(clean(lab, effects, &ids));
-    TRY(addresses_are_passing(lab, &addresses_pass));
+    TRY(db_addresses_are_passing(lab, &addresses_pass));
     if (!addresses_pass)
         return SPARK_OK;
     TRY(commit_step(lab, &desired));

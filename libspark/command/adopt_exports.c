@@ -8,7 +8,7 @@
 #include "base/names.h"
 #include "base/text.h"
 #include "command/adopt.h"
-#include "command/export.h"
+#include "store/exports.h"
 #include "import/exports_file.h"
 #include "plan/realm.h"
 #include "store/common.h"

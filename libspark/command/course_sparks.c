@@ -1,6 +1,6 @@
 /* One Spark for each student of a course. Assignments made by hand are left alone. */
 #include "base/vector.h"
-#include "command/node.h"
+#include "command/node_owners.h"
 #include "command/term_onboard.h"
 #include "store/common.h"
 

@@ -1,58 +1,12 @@
-#include "command/export.h"
-
+/* Exports, and the grants on them. */
 #include "apply/folder.h"
 #include "base/names.h"
 #include "command/command.h"
-#include "store/common.h"
-#include "store/counters.h"
+#include "store/exports.h"
+#include "store/facts.h"
+#include "store/lookup.h"
 #include "store/quotas.h"
-
-struct export_request {
-    const char *name;
-    int64_t server_id; /* 0 while the lab has none */
-    struct buffer path;
-    bool adopted;
-};
-
-static void request_free(struct export_request *wanted)
-{
-    buffer_free(&wanted->path);
-}
-
-static spark_status choose_place(spark_lab *lab, const spark_option *options,
-                                 struct export_request *wanted)
-{
-    if (option_text(options, "server"))
-        TRY(find_server(lab, option_text(options, "server"), &wanted->server_id));
-    else
-        TRY(db_integer(
-            lab, &wanted->server_id,
-            "SELECT coalesce((SELECT server_id FROM exports WHERE name = ? AND removed_at IS NULL), min(id))"
-            " FROM current_servers",
-            wanted->name));
-    wanted->adopted = option_text(options, "path");
-    if (!wanted->adopted)
-        return db_text(lab, &wanted->path,
-                       "SELECT root || '/share/' || ? FROM servers WHERE id = ?", wanted->name,
-                       wanted->server_id);
-    TRY(data_path_parse(option_text(options, "path"), &wanted->path, &lab->error));
-    return wanted->server_id ? server_resolve_folder(lab, wanted->server_id, &wanted->path)
-                             : SPARK_OK;
-}
-
-/* Whoever may enter a folder reaches all that lies under it, so no two may lie in each other. */
-static spark_status refuse_nesting(spark_lab *lab, const struct export_request *wanted)
-{
-    return fail_if(
-        lab, SPARK_INVALID,
-        "SELECT format('bad folder ''%s'': it overlaps %s at %s', ?1, what, path) FROM"
-        " (SELECT 'the export ' || name AS what, path FROM exports"
-        " WHERE removed_at IS NULL AND server_id IS nullif(?2, 0)"
-        " UNION ALL SELECT 'the homes', homes FROM servers WHERE id = ?2"
-        " UNION ALL SELECT 'the lab''s own exports', ?1 FROM servers WHERE id = ?2 AND ?1 = root || '/share')"
-        " WHERE instr(path || '/', ?1 || '/') = 1 OR instr(?1 || '/', path || '/') = 1",
-        wanted->path.length ? buffer_text(&wanted->path) : NULL, wanted->server_id);
-}
+#include "store/users.h"
 
 static spark_status set_values(spark_lab *lab, const struct record *export,
                                const spark_option *options)
@@ -67,65 +21,34 @@ static spark_status set_values(spark_lab *lab, const struct record *export,
     return quota_set_from_option(lab, "export", export->id, options);
 }
 
-static spark_status create_export(spark_lab *lab, const struct export_request *wanted,
-                                  const char *kind, int64_t *id)
-{
-    int64_t reader_gid;
-    int64_t writer_gid;
-    int64_t project;
-
-    TRY(refuse_nesting(lab, wanted));
-    /* The files in a folder that was exported before carry that export's groups and project. */
-    TRY(db_integer(lab, id,
-                   "UPDATE exports SET name = ?, kind = ?, removed_at = NULL WHERE id ="
-                   " (SELECT max(id) FROM exports WHERE server_id = ? AND path = ?) RETURNING id",
-                   wanted->name, kind, wanted->server_id, buffer_text(&wanted->path)));
-    if (!*id) {
-        TRY(allocate_unix_id(lab, &reader_gid));
-        TRY(allocate_unix_id(lab, &writer_gid));
-        TRY(allocate_project_id(lab, &project));
-        TRY(db_integer(
-            lab, id,
-            "INSERT INTO exports (name, kind, server_id, path, adopted, reader_gid, writer_gid, project_id)"
-            " VALUES (?, ?, nullif(?, 0), nullif(?, ''), ?, ?, ?, ?) RETURNING id",
-            wanted->name, kind, wanted->server_id, buffer_text(&wanted->path), wanted->adopted,
-            reader_gid, writer_gid, project));
-    }
-    return db_record(lab, "export.add",
-                     "SELECT name, kind || coalesce(' at ' || path, '') FROM exports WHERE id = ?",
-                     *id);
-}
-
-spark_status export_create(spark_lab *lab, const char *name, const char *kind, int64_t server_id,
-                           const char *path, bool adopted, int64_t *id)
-{
-    CLEANUP(request_free)
-    struct export_request wanted = {.name = name, .server_id = server_id, .adopted = adopted};
-
-    buffer_add(&wanted.path, path);
-    TRY(buffer_check(&wanted.path, &lab->error));
-    return create_export(lab, &wanted, kind, id);
-}
-
-spark_status cmd_export_add(spark_lab *lab, struct spark_request *request)
+static spark_status cmd_export_add(spark_lab *lab, struct spark_request *request)
 {
     const char *name = request->operands[0];
     const spark_option *options = request->options;
-    CLEANUP(request_free) struct export_request wanted = {.name = name};
+    const char *kind = option_text(options, "kind");
+    bool adopted = option_text(options, "path");
+    AUTO(export_place_row, old);
+    AUTO_BUFFER(path);
+    int64_t server_id; /* 0 while the lab has none */
     int64_t id;
 
     TRY(check_name("export", name, &lab->error));
-    TRY(choose_place(lab, options, &wanted));
+    TRY(option_text(options, "server") ? find_server(lab, option_text(options, "server"), &server_id)
+                                       : db_export_default_server(lab, name, &server_id));
+    if (adopted)
+        TRY(data_path_parse(option_text(options, "path"), &path, &lab->error));
+    if (adopted && server_id)
+        TRY(server_resolve_folder(lab, server_id, &path));
     TRY(change_start(lab));
-    TRY(db_integer(lab, &id, "SELECT id FROM exports WHERE name = ? AND removed_at IS NULL", name));
+    TRY(db_find_export(lab, name, &id));
+    TRY(db_export_place(lab, id, &old));
     if (!id)
-        TRY(create_export(lab, &wanted, option_or(options, "kind", "dataset"), &id));
-    TRY(fail_if(
-        lab, SPARK_INVALID,
-        "SELECT format('%s exists as a %s at %s; choose another name', name, kind, coalesce(path, 'no server yet'))"
-        " FROM exports WHERE id = ? AND (kind != ? OR server_id != ? OR (? AND path IS NOT ?))",
-        id, option_text(options, "kind"), wanted.server_id, wanted.adopted,
-        buffer_text(&wanted.path)));
+        TRY(export_create(lab, name, kind ? kind : "dataset", server_id, buffer_text(&path), adopted,
+                          &id));
+    else if ((kind && !streq(kind, old.kind)) || (old.server_id && old.server_id != server_id) ||
+             (adopted && !streq(old.path, buffer_text(&path))))
+        return lab_fail(lab, ALREADY_TAKEN, "%s exists as a %s at %s; choose another name", old.name,
+                        old.kind, old.path ? old.path : "no server yet");
     return set_values(lab, &(struct record){"exports", id, "export.set", name}, options);
 }
 
@@ -141,23 +64,13 @@ static spark_status cmd_export_set(spark_lab *lab, struct spark_request *request
     return set_values(lab, &export, options);
 }
 
-spark_status export_retire(spark_lab *lab, int64_t id)
-{
-    TRY(grants_close(lab, id, 0, 0));
-    return db_record(
-        lab, "export.remove",
-        "UPDATE exports SET removed_at = now() WHERE id = ? RETURNING name, path || ' is kept'",
-        id);
-}
-
 static spark_status cmd_export_remove(spark_lab *lab, struct spark_request *request)
 {
     const char *name = request->operands[0];
-    int64_t gone;
+    bool gone;
     int64_t id;
 
-    TRY(db_integer(lab, &gone, "SELECT min(removed_at IS NOT NULL) FROM exports WHERE name = ?",
-                   name));
+    TRY(db_export_was_removed(lab, name, &gone));
     if (gone)
         return SPARK_OK;
     TRY(find_export(lab, name, &id));
@@ -181,7 +94,7 @@ static spark_status list_grantees(spark_lab *lab, const spark_option *options,
     size_t group_count = names.count;
     TRY(option_values(options, "user", ",", &names, &lab->error));
     if (!names.count)
-        return lab_fail(lab, SPARK_INVALID, "say for whom: give --group or --user");
+        return lab_fail(lab, BAD_USAGE, "say for whom: give --group or --user");
     for (size_t i = 0; i < names.count; i++) {
         struct grant_fact *grant = vector_push(list);
         if (!grant)
@@ -196,15 +109,20 @@ static spark_status list_grantees(spark_lab *lab, const spark_option *options,
 /* The policy lets no student write, so such a grant would not do what it says. */
 static spark_status refuse_writing_students(spark_lab *lab, const struct grant_fact *grant)
 {
-    return fail_if(
-        lab, SPARK_REFUSED,
-        "SELECT format('whoever writes to %s reaches all that is handed in, so its students cannot', " EXPORT_NAME
-        ")"
-        " || iif(valid_to, '', format('; `sparklab group add-member %s LOGIN --staff` makes someone staff', " GROUP_NAME
-        ")) FROM courses c WHERE export_id = ?1 AND ?4 AND (?2 IN (?5, group_id) OR (SELECT max(role) != 'staff'"
-        " FROM memberships m WHERE m.group_id = c.group_id AND user_id = ?3 AND m.valid_to IS c.valid_to))"
-        " AND id = (SELECT max(id) FROM courses WHERE export_id = ?1)",
-        grant->export_id, grant->group_id, grant->user_id, grant->writable, GROUP_EVERYONE);
+    AUTO(export_course_row, course);
+    AUTO_BUFFER(way);
+
+    TRY(db_export_course(lab, grant->export_id, grant->user_id, &course));
+    if (!grant->writable || !course.found ||
+        (!course.is_student && grant->group_id != course.group_id &&
+         grant->group_id != GROUP_EVERYONE))
+        return SPARK_OK;
+    if (!course.has_ended)
+        buffer_printf(&way, "; `sparklab group add-member %s LOGIN --staff` makes someone staff",
+                      course.group);
+    return lab_fail(lab, UNSAFE,
+                    "whoever writes to %s reaches all that is handed in, so its students cannot%s",
+                    course.export, buffer_text(&way));
 }
 
 static spark_status cmd_export_grant(spark_lab *lab, struct spark_request *request)
@@ -235,42 +153,22 @@ static spark_status cmd_export_revoke(spark_lab *lab, struct spark_request *requ
     TRY(find_export(lab, name, &pattern.export_id));
     TRY(list_grantees(lab, request->options, &pattern, &list));
     /* Taking access away is never refused for what it leaves behind. */
-    lab->effects.must_go_through = true;
+    request->effects.must_go_through = true;
     EACH (grant, &list)
-        TRY(grants_close(lab, grant->export_id, grant->group_id, grant->user_id));
+        TRY(db_grants_close(lab, grant->export_id, grant->group_id, grant->user_id));
     EACH (grant, &list) {
-        AUTO_BUFFER(groups);
-        AUTO_BUFFER(login);
-        TRY(db_text(lab, &login, "SELECT login FROM users WHERE id = ?", grant->user_id));
-        TRY(db_text(
-            lab, &groups,
-            "SELECT " GROUP_NAME " FROM grants WHERE export_id = ?1 AND ?2 AND " IN_FORCE
-            " AND group_id IN"
-            " (SELECT 1 UNION SELECT group_id FROM memberships WHERE user_id = ?2 AND " IN_FORCE
-            ")",
-            grant->export_id, grant->user_id));
-        if (groups.length)
-            lab_warn(lab, "%s still reaches %s through the group %s", buffer_text(&login), name,
-                     buffer_text(&groups));
+        AUTO(reached_row, reached);
+        TRY(db_export_reached_through(lab, grant->export_id, grant->user_id, &reached));
+        if (reached.login && reached.groups)
+            lab_warn(lab, "%s still reaches %s through the group %s", reached.login, name,
+                     reached.groups);
     }
     return SPARK_OK;
 }
 
-/* ?1 is the nodes' prefix. */
-#define EXPORTS                                                                                                    \
-    "SELECT name, kind, (SELECT name FROM hosts WHERE id = server_id) AS server, path,"                            \
-    " ?1 || '/share/' || name AS mount, nullif(q.bytes, 0) AS quota_bytes, nullif(q.files, 0) AS quota_files,"     \
-    " coalesce(security, (SELECT security FROM servers WHERE id = server_id)) AS security,"                        \
-    " audited AS \"audit?\", reader_gid, writer_gid, project_id,"                                                  \
-    " (SELECT json_group_array(json_object('group', " GROUP_NAME ", 'user', " USER_LOGIN                           \
-    ", 'role', role, 'mode', mode, 'until', time_text(ends_at))) FROM grants WHERE export_id = e.id AND " IN_FORCE \
-    ") AS \"grants*\""                                                                                             \
-    " FROM exports e JOIN export_quotas q ON q.export_id = e.id WHERE removed_at IS NULL"
-
 static spark_status cmd_export_list(spark_lab *lab, struct spark_request *request)
 {
-    return db_give_list(lab, &request->answer, EXPORTS " ORDER BY name",
-                        lab_setting(lab, "lab.prefix"));
+    return db_export_list(lab, lab_setting(lab, "lab.prefix"), &request->answer);
 }
 
 static spark_status cmd_export_show(spark_lab *lab, struct spark_request *request)
@@ -278,8 +176,7 @@ static spark_status cmd_export_show(spark_lab *lab, struct spark_request *reques
     int64_t id;
 
     TRY(find_export(lab, request->operands[0], &id));
-    return db_give_object(lab, &request->answer, EXPORTS " AND id = ?2",
-                          lab_setting(lab, "lab.prefix"), id);
+    return db_export_show(lab, lab_setting(lab, "lab.prefix"), id, &request->answer);
 }
 
 // clang-format off

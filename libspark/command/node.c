@@ -1,104 +1,16 @@
-#include "command/node.h"
-
+/* Adds, changes, lists and removes nodes. */
 #include <ctype.h>
 #include <net/if.h>
 
-#include "base/address.h"
+#include "apply/model.h"
 #include "base/hostlist.h"
-#include "base/names.h"
 #include "base/text.h"
 #include "command/command.h"
-#include "store/common.h"
-
-/* The values in the spelling that is stored. */
-struct parsed_values {
-    struct address storage;
-    char mac[MAC_TEXT_SIZE];
-    struct node_values values;
-};
-
-static spark_status parse_values(spark_lab *lab, const struct node_values *values,
-                                 struct parsed_values *parsed)
-{
-    parsed->values = *values;
-    parsed->storage.prefix = -1;
-    if (values->address)
-        TRY(check_host_address(values->address, &lab->error));
-    if (values->storage_address) {
-        TRY(address_parse(values->storage_address, &parsed->storage, &lab->error));
-        parsed->values.storage_address = parsed->storage.text;
-    }
-    if (values->mac) {
-        TRY(mac_parse(values->mac, parsed->mac, &lab->error));
-        parsed->values.mac = parsed->mac;
-    }
-    return SPARK_OK;
-}
-
-static spark_status set_values(spark_lab *lab, int64_t id, const struct parsed_values *parsed)
-{
-    const struct node_values *values = &parsed->values;
-
-    if (parsed->storage.prefix >= 0)
-        TRY(record_set(lab, (&(struct record){"nodes", id, "node.set", values->name}),
-                       "storage_prefix", parsed->storage.prefix));
-    if (values->address)
-        TRY(record_set(lab, (&(struct record){"hosts", id, "node.set", values->name}), "address",
-                       values->address));
-    if (values->mac)
-        TRY(record_set(lab, (&(struct record){"nodes", id, "node.set", values->name}), "mac",
-                       values->mac));
-    return values->storage_address ? storage_address_set(lab, id, values->storage_address)
-                                   : SPARK_OK;
-}
-
-spark_status node_set_values(spark_lab *lab, int64_t id, const struct node_values *values)
-{
-    struct parsed_values parsed;
-
-    TRY(parse_values(lab, values, &parsed));
-    return set_values(lab, id, &parsed);
-}
-
-spark_status node_add(spark_lab *lab, const struct node_values *given, const integers *pools)
-{
-    struct parsed_values parsed;
-    const struct node_values *values = &parsed.values;
-    int64_t id;
-
-    TRY(check_host_name(given->name, &lab->error));
-    TRY(parse_values(lab, given, &parsed));
-    TRY(fail_if(
-        lab, SPARK_INVALID,
-        "SELECT name || ' exists with another address or MAC; `sparklab node set` changes them'"
-        " FROM current_nodes WHERE name = ? AND (address != ? OR storage_address != ? OR mac != ?)",
-        values->name, values->address, values->storage_address, values->mac));
-    TRY(db_integer(lab, &id, "SELECT id FROM current_nodes WHERE name = ?", values->name));
-    if (!id) {
-        TRY(db_integer(
-            lab, &id,
-            "INSERT INTO hosts (kind, name, address) VALUES ('node', ?1, coalesce(?2, ?1)) RETURNING id",
-            values->name, values->address));
-        TRY(db_record(
-            lab, "node.add",
-            "INSERT INTO nodes (id, mac) VALUES (?, ?) RETURNING ?, ? || coalesce(', ' || mac, '')",
-            id, values->mac, values->name, values->address ? values->address : values->name));
-        if (!pools->count)
-            TRY(pool_add_node(lab, POOL_DEFAULT, id));
-    }
-    TRY(set_values(lab, id, &parsed));
-    return node_join_pools(lab, id, pools, false);
-}
-
-spark_status nodes_refuse_duplicates(spark_lab *lab)
-{
-    return fail_if(
-        lab, SPARK_INVALID,
-        "SELECT format('duplicate address %s: %s cannot share it', value, group_concat(name, ' and '))"
-        " FROM (SELECT name, lower(address) AS value FROM current_nodes UNION SELECT name, storage_address"
-        " FROM current_nodes UNION SELECT name, mac FROM current_nodes) WHERE value IS NOT NULL"
-        " GROUP BY value HAVING count(*) > 1 LIMIT 1");
-}
+#include "import/inventory.h"
+#include "policy/node_state.h"
+#include "store/facts.h"
+#include "store/lookup.h"
+#include "store/nodes.h"
 
 /* The nodes of one command, with a value each from the options that take ranges. */
 struct node_table {
@@ -108,7 +20,7 @@ struct node_table {
     strings macs;
 };
 
-static void table_free(struct node_table *table)
+static void node_table_free(struct node_table *table)
 {
     strings_free(&table->names);
     strings_free(&table->addresses);
@@ -126,7 +38,7 @@ static spark_status read_column(spark_lab *lab, const spark_option *options, con
     TRY(hostlist_expand(text, column, &lab->error));
     if (column->count != count)
         return lab_fail(
-            lab, SPARK_INVALID,
+            lab, BAD_USAGE,
             "--%s %s gives %zu for %zu node%s; each needs its own, so give a list or a range of the same length",
             name, text, column->count, count, count == 1 ? "" : "s");
     return SPARK_OK;
@@ -154,7 +66,7 @@ static struct node_values row_of(const struct node_table *table, size_t row)
 
 static spark_status cmd_node_add(spark_lab *lab, struct spark_request *request)
 {
-    CLEANUP(table_free) struct node_table table = {0};
+    AUTO(node_table, table);
     AUTO_INTEGERS(pools);
 
     TRY(hostlist_expand(request->operands[0], &table.names, &lab->error));
@@ -167,13 +79,45 @@ static spark_status cmd_node_add(spark_lab *lab, struct spark_request *request)
     return nodes_refuse_duplicates(lab);
 }
 
-spark_status node_accept_accounts(spark_lab *lab, int64_t node_id)
+static const char *given(const char *text)
 {
-    return db_record(lab, "node.accept-admin",
-                     "UPDATE host_accounts SET accepted = 1 WHERE host_id = ?1"
-                     " AND login IN (SELECT login FROM unaccepted_accounts WHERE host_id = ?1)"
-                     " RETURNING (SELECT name FROM hosts WHERE id = host_id), login",
-                     node_id);
+    return *text ? text : NULL;
+}
+
+static spark_status import_node(spark_lab *lab, const struct inventory_node *node,
+                                const spark_option *options)
+{
+    const struct node_values values = {
+        .name = node->name,
+        .address = given(node->address),
+        .storage_address = given(node->storage_address),
+        .mac = given(node->mac),
+    };
+    AUTO_INTEGERS(pools);
+
+    TRY(pools_ensure(lab, &node->pools, &pools));
+    TRY(option_pools(lab, options, &pools));
+    return node_add(lab, &values, &pools);
+}
+
+static spark_status cmd_node_import(spark_lab *lab, struct spark_request *request)
+{
+    const char *path = request->operands[0];
+    CLEANUP(inventory_free) struct inventory inventory = {0};
+    const char *origin = file_label(path);
+    AUTO_INPUT(file, path);
+
+    TRY(lab_read_input(lab, path, TABLE_BYTE_LIMIT, &file.bytes));
+    TRY(inventory_read(&file, &inventory, &lab->error));
+    lab_note(lab, "%s: %zu node%s (%s)", origin, inventory.nodes.count,
+             inventory.nodes.count == 1 ? "" : "s", inventory.format);
+    EACH (row, &inventory.skipped)
+        lab_note(lab, "%s: skipped %s", origin, *row);
+    TRY(change_start(lab));
+    EACH (node, &inventory.nodes)
+        if (import_node(lab, node, request->options) != SPARK_OK)
+            return fail_again(&lab->error, "%s:%zu: %s", origin, node->line, lab->error.message);
+    return nodes_refuse_duplicates(lab);
 }
 
 static spark_status check_interface(spark_lab *lab, const char *name)
@@ -182,7 +126,7 @@ static spark_status check_interface(spark_lab *lab, const char *name)
         strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-");
 
     if (!isalpha((unsigned char)*name) || name[length] || length >= IF_NAMESIZE)
-        return lab_fail(lab, SPARK_INVALID,
+        return lab_fail(lab, BAD_VALUE,
                         "bad interface '%.64s': give a name such as enp1s0f0np0, or 'none'", name);
     return SPARK_OK;
 }
@@ -191,6 +135,7 @@ static spark_status set_interface(spark_lab *lab, const struct record *node,
                                   const spark_option *options)
 {
     const char *interface = option_text(options, "storage-interface");
+    AUTO(node_network_row, now);
     int64_t mtu;
 
     if (streq(interface, "none")) {
@@ -204,76 +149,82 @@ static spark_status set_interface(spark_lab *lab, const struct record *node,
         TRY(parse_number("MTU", option_text(options, "mtu"), 1280, 65535, &mtu, &lab->error));
         TRY(record_set(lab, node, "mtu", mtu));
     }
-    return fail_if(
-        lab, SPARK_INVALID,
-        "SELECT CASE WHEN storage_interface IS NULL THEN iif(mtu, 'an MTU for ' || name || ' needs --storage-interface', NULL)"
-        " WHEN storage_address IN (address, peer_address) THEN storage_address || ' is the management address of ' || name || ', which sparklab never sets'"
-        " WHEN storage_address IS NULL OR storage_prefix IS NULL"
-        " THEN 'to set an interface of ' || name || ', give its address with the prefix length: --storage-address 10.1.0.7/24'"
-        " END FROM current_nodes WHERE id = ?",
-        node->id);
+    TRY(db_node_network(lab, node->id, &now));
+    if (!now.storage_interface)
+        return now.mtu ? lab_fail(lab, BAD_USAGE, "an MTU for %s needs --storage-interface", now.name)
+                       : SPARK_OK;
+    if (now.storage_address &&
+        (streq(now.storage_address, now.address) || streq(now.storage_address, now.peer_address)))
+        return lab_fail(lab, BAD_VALUE,
+                        "%s is the management address of %s, which sparklab never sets",
+                        now.storage_address, now.name);
+    if (!now.storage_address || !now.has_prefix)
+        return lab_fail(lab, BAD_USAGE,
+                        "to set an interface of %s, give its address with the prefix length:"
+                        " --storage-address 10.1.0.7/24",
+                        now.name);
+    return SPARK_OK;
 }
 
-static spark_status set_node(spark_lab *lab, int64_t id, const struct node_values *values,
-                             const integers *pools, const spark_option *options)
+static spark_status set_node(spark_lab *lab, struct spark_request *request, int64_t id,
+                             const struct node_values *values)
 {
-    const char *transport = option_text(options, "transport");
+    const struct record node = {"nodes", id, "node.set", values->name};
+    const char *transport = option_text(request->options, "transport");
+    bool is_installing;
 
-    if (values->address || values->mac)
-        TRY(fail_if(
-            lab, SPARK_REFUSED,
-            "SELECT format('%s is being installed from the network under its present address and MAC; finish or cancel that first', name)"
-            " FROM reimages JOIN current_nodes n ON n.id = node_id WHERE node_id = ?1 AND finished_at IS NULL"
-            " AND method = 'pxe' AND step IN ('reboot', 'install') AND failure IS NULL",
-            id));
+    TRY(db_node_is_booting_installer(lab, id, &is_installing));
+    if (is_installing && (values->address || values->mac))
+        return lab_fail(lab, WRONG_STATE,
+                        "%s is being installed from the network under its present address and MAC;"
+                        " finish or cancel that first",
+                        values->name);
     TRY(node_set_values(lab, id, values));
-    TRY(set_interface(lab, &(struct record){"nodes", id, "node.set", values->name}, options));
+    TRY(set_interface(lab, &node, request->options));
     if (values->address)
-        TRY(integers_add(&lab->effects.hosts_to_check, id, &lab->error));
+        TRY(integers_add(&request->effects.hosts_to_check, id, &lab->error));
     if (transport)
-        TRY(record_set(lab, (&(struct record){"nodes", id, "node.set", values->name}), "transport",
-                       streq(transport, "tcp") ? transport : NULL));
-    if (option_flag(options, "accept-admins"))
-        TRY(node_accept_accounts(lab, id));
-    return node_join_pools(lab, id, pools, pools->count);
+        TRY(record_set(lab, &node, "transport", streq(transport, "tcp") ? transport : NULL));
+    return option_flag(request->options, "accept-admins") ? db_node_accept_accounts(lab, id)
+                                                          : SPARK_OK;
 }
 
 static spark_status cmd_node_set(spark_lab *lab, struct spark_request *request)
 {
-    const spark_option *options = request->options;
-    CLEANUP(table_free) struct node_table table = {0};
+    AUTO(node_table, table);
+    AUTO(host_row, host);
     AUTO_INTEGERS(ids);
     AUTO_INTEGERS(pools);
 
-    TRY(require_options(lab, options));
+    TRY(require_options(lab, request->options));
     TRY(find_nodes(lab, request->operands[0], &ids));
-    EACH (id, &ids)
-        TRY(db_strings(lab, &table.names, "SELECT name FROM hosts WHERE id = ?", *id));
-    TRY(read_columns(lab, options, &table));
-    TRY(option_pools(lab, options, &pools));
+    EACH (id, &ids) {
+        TRY(db_host(lab, *id, &host));
+        TRY(strings_add(&table.names, host.name, &lab->error));
+    }
+    TRY(read_columns(lab, request->options, &table));
+    TRY(option_pools(lab, request->options, &pools));
     for (size_t row = 0; row < ids.count && row < table.names.count; row++) {
         struct node_values values = row_of(&table, row);
-        TRY(set_node(lab, ids.items[row], &values, &pools, options));
+        TRY(set_node(lab, request, ids.items[row], &values));
+        TRY(node_join_pools(lab, ids.items[row], &pools, pools.count));
     }
     return nodes_refuse_duplicates(lab);
 }
 
-static spark_status remove_node(spark_lab *lab, int64_t id, bool force)
+static spark_status remove_node(spark_lab *lab, struct spark_request *request, int64_t id)
 {
-    const integers none = {0};
+    AUTO(node_assignment_rows, owners);
 
-    if (!force)
-        TRY(fail_if(
-            lab, SPARK_REFUSED,
-            "SELECT format('%s is assigned to %s: release it first, or pass --force', " NODE_NAME
-            ", " USER_LOGIN ") FROM assignments WHERE node_id = ? AND " OPEN,
-            id));
-    TRY(assignments_close(lab, id, 0));
-    TRY(node_join_pools(lab, id, &none, true));
-    TRY(storage_address_set(lab, id, NULL));
-    TRY(db_run(lab, "DELETE FROM node_targets WHERE node_id = ?", id));
-    return db_record(lab, "node.remove",
-                     "UPDATE hosts SET removed_at = now() WHERE id = ? RETURNING name, ''", id);
+    TRY(db_node_assignments(lab, id, &owners));
+    if (owners.count && !option_flag(request->options, "force"))
+        return lab_fail(lab, IN_USE, "%s is assigned to %s: release it first, or pass --force",
+                        owners.items[0].node, owners.items[0].login);
+    TRY(db_assignments_close(lab, id, 0));
+    TRY(node_join_pools(lab, id, &(integers){0}, true));
+    TRY(db_storage_address_set(lab, id, NULL));
+    TRY(db_host_mark_removed(lab, id, "node.remove", ""));
+    return db_host_if_due_for_cleaning(lab, id, &request->effects.hosts_to_clean);
 }
 
 static spark_status cmd_node_remove(spark_lab *lab, struct spark_request *request)
@@ -283,17 +234,46 @@ static spark_status cmd_node_remove(spark_lab *lab, struct spark_request *reques
     TRY(hostlist_expand(request->operands[0], &names, &lab->error));
     EACH (name, &names) {
         AUTO_INTEGERS(ids);
-        TRY(find_removed_host(lab, "node", *name, &ids));
-        bool gone = ids.count;
-        if (!gone)
-            TRY(find_nodes(lab, *name, &ids));
-        EACH (id, &ids) {
-            if (!gone)
-                TRY(remove_node(lab, *id, option_flag(request->options, "force")));
-            TRY(clean_host_at_commit(lab, *id));
-        }
+        int64_t removed;
+        TRY(db_host_find_removed(lab, "node", *name, &removed));
+        TRY(removed ? db_host_if_due_for_cleaning(lab, removed, &request->effects.hosts_to_clean)
+                    : find_nodes(lab, *name, &ids));
+        EACH (id, &ids)
+            TRY(remove_node(lab, request, *id));
     }
     return SPARK_OK;
+}
+
+/* One node in full, or for NULL a list of all. */
+static spark_status describe_nodes(spark_lab *lab, const char *name, char **answer)
+{
+    AUTO_MODEL(model);
+    json_auto_t *rows = NULL;
+    int64_t id = 0;
+
+    if (name)
+        TRY(find_node(lab, name, &id));
+    TRY(name ? db_node_show(lab, id, &rows) : db_node_list(lab, &rows));
+    TRY(model_load_nodes(lab, &model));
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        const struct node *node =
+            model_find(&model.nodes, json_integer_value(json_object_get(row, "id")));
+        (void)json_object_del(row, "id");
+        if (node)
+            TRY(json_put(row, "state", json_text(node_listed_state(&model, node)), &lab->error));
+        if (node && name)
+            TRY(json_put(row, "closed_because", json_text(node_unusable_because(&model, node)),
+                         &lab->error));
+    }
+    return json_give(name ? json_array_get(rows, 0) : rows, answer, &lab->error);
+}
+
+/* For both `list` and `show`. */
+static spark_status cmd_node_describe(spark_lab *lab, struct spark_request *request)
+{
+    TRY(snapshot_begin(lab));
+    return snapshot_end(lab, describe_nodes(lab, request->operands[0], &request->answer));
 }
 
 // clang-format off
@@ -333,7 +313,7 @@ const struct spark_noun node_noun = {"node", "The Sparks", COMMANDS(
         .verb = "list",
         .summary = "List the nodes",
         .example = "node list --json",
-        .run = cmd_node_list, .kind = SPARK_READS, .who = ALL_ROLES,
+        .run = cmd_node_describe, .kind = SPARK_READS, .who = ALL_ROLES,
         .columns = COLUMNS(
             {"name", "NAME", SPARK_TEXT}, {"address", "ADDRESS", SPARK_TEXT},
             {"storage_address", "STORAGE", SPARK_TEXT}, {"pools", "POOLS", SPARK_TEXT},
@@ -344,7 +324,7 @@ const struct spark_noun node_noun = {"node", "The Sparks", COMMANDS(
         .operands = "NAME",
         .summary = "Show one node",
         .example = "node show spark007",
-        .run = cmd_node_show, .kind = SPARK_READS, .who = ALL_ROLES,
+        .run = cmd_node_describe, .kind = SPARK_READS, .who = ALL_ROLES,
     }, {
         .verb = "set",
         .operands = "HOSTS",

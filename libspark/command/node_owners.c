@@ -1,53 +1,56 @@
 /* Who has a node: its owners, its pools again, or in quarantine nobody. */
-#include "command/command.h"
-#include "command/node.h"
-#include "store/common.h"
+#include "command/node_owners.h"
 
-static spark_status check_owner(spark_lab *lab, int64_t node_id, int64_t user_id)
+#include "command/command.h"
+#include "policy/node_state.h"
+#include "store/facts.h"
+#include "store/lookup.h"
+#include "store/users.h"
+
+static spark_status check_owner(spark_lab *lab, int64_t node_id, int64_t user_id, bool sudo)
 {
-    TRY(fail_if(
-        lab, SPARK_INVALID,
-        "SELECT login || ' is removed; `sparklab user add` brings them back' FROM users WHERE id = ? AND removed",
-        user_id));
-    return fail_if(
-        lab, SPARK_REFUSED,
-        "SELECT format('%s has had root on %s, so it gets no other owner until it has a new system:"
-        " release it and run `sparklab node reimage`, or reinstall it and enroll it with --reinstalled', " USER_LOGIN
-        ", " NODE_NAME ") FROM root_holders"
-        " WHERE node_id = ?1 AND NOT EXISTS (SELECT 1 FROM root_holders WHERE node_id = ?1 AND user_id = ?2)",
-        node_id, user_id);
+    AUTO(user_row, user);
+    AUTO(owner_facts_row, facts);
+
+    TRY(db_user(lab, user_id, &user));
+    if (user.removed)
+        return lab_fail(lab, NOT_APPLICABLE, "%s is removed; `sparklab user add` brings them back",
+                        user.login);
+    TRY(db_owner_facts(lab, node_id, user_id, &facts));
+    switch (node_refuses_owner(&facts, sudo)) {
+    case OTHER_USER_HAD_ROOT:
+        return lab_fail(lab, UNSAFE,
+                        "%s has had root on %s, so it gets no other owner until it has a new system:"
+                        " release it and run `sparklab node reimage`, or reinstall it and enroll it"
+                        " with --reinstalled",
+                        facts.root_holder, facts.node);
+    case HAS_UNKNOWN_ADMINS:
+        return lab_fail(lab, UNSAFE,
+                        "the local accounts %s can become root on %s, and so act as its owner; take"
+                        " their privileges away and run `sparklab apply`, or trust them with"
+                        " `sparklab node set %s --accept-admins`",
+                        facts.admins, facts.node, facts.node);
+    case IS_ALSO_SERVER:
+        return lab_fail(lab, UNSAFE,
+                        "%s is also the server %s, so root there would reach everyone's files",
+                        facts.node, facts.server);
+    case MAY_OWN:
+        break;
+    }
+    return SPARK_OK;
 }
 
 spark_status node_assign(spark_lab *lab, int64_t node_id, const integers *user_ids, bool sudo,
                          int64_t ends_at)
 {
-    AUTO_INTEGERS(present);
+    AUTO(node_assignment_rows, present);
 
     EACH (user, user_ids)
-        TRY(check_owner(lab, node_id, *user));
-    /* Root there reaches the owners' files, whatever keeps the other local accounts out. */
-    EACH (user, user_ids)
-        TRY(fail_if(
-            lab, SPARK_REFUSED,
-            "SELECT format('the local accounts %s can become root on %s, and so act as its owner;"
-            " take their privileges away and run `sparklab apply`, or trust them with"
-            " `sparklab node set %s --accept-admins`', group_concat(login, ', '), name, name)"
-            " FROM unaccepted_accounts JOIN hosts h ON h.id = host_id WHERE host_id = ?1"
-            " AND login != (SELECT login FROM users WHERE id = ?2) AND NOT EXISTS"
-            " (SELECT 1 FROM assignments WHERE node_id = ?1 AND user_id = ?2 AND " OPEN ")"
-            " GROUP BY host_id",
-            node_id, *user));
-    if (sudo)
-        TRY(fail_if(
-            lab, SPARK_REFUSED,
-            "SELECT format('%s is also the server %s, so root there would reach everyone''s files', n.name, s.name)"
-            " FROM current_nodes n JOIN current_servers s USING (machine) WHERE n.id = ?",
-            node_id));
-    TRY(db_integers(lab, &present, "SELECT user_id FROM assignments WHERE node_id = ? AND " OPEN,
-                    node_id));
-    EACH (user, &present)
-        if (!integers_contain(user_ids, *user))
-            TRY(assignments_close(lab, node_id, *user));
+        TRY(check_owner(lab, node_id, *user, sudo));
+    TRY(db_node_assignments(lab, node_id, &present));
+    EACH (owner, &present)
+        if (!integers_contain(user_ids, owner->user_id))
+            TRY(db_assignments_close(lab, node_id, owner->user_id));
     EACH (user, user_ids)
         TRY(assignment_open(lab, node_id, *user, sudo, ends_at));
     return SPARK_OK;
@@ -56,20 +59,16 @@ spark_status node_assign(spark_lab *lab, int64_t node_id, const integers *user_i
 spark_status node_take_if_free(spark_lab *lab, int64_t node_id, const integers *user_ids,
                                int64_t ends_at)
 {
-    AUTO_INTEGERS(present);
-    int64_t sudo;
+    AUTO(node_assignment_rows, present);
 
-    TRY(db_integers(lab, &present, "SELECT user_id FROM assignments WHERE node_id = ? AND " OPEN,
-                    node_id));
-    EACH (user, &present)
-        if (!integers_contain(user_ids, *user))
-            TRY(fail_if(
-                lab, SPARK_REFUSED,
-                "SELECT format('%s is assigned to %s; `sparklab node assign` hands it over', name,"
-                " (SELECT login FROM users WHERE id = ?)) FROM hosts WHERE id = ?",
-                *user, node_id));
-    TRY(db_integer(lab, &sudo, "SELECT min(sudo) FROM assignments WHERE node_id = ? AND " OPEN,
-                   node_id));
+    TRY(db_node_assignments(lab, node_id, &present));
+    bool sudo = present.count;
+    EACH (owner, &present) {
+        if (!integers_contain(user_ids, owner->user_id))
+            return lab_fail(lab, IN_USE, "%s is assigned to %s; `sparklab node assign` hands it over",
+                            owner->node, owner->login);
+        sudo &= owner->sudo;
+    }
     return node_assign(lab, node_id, user_ids, sudo, ends_at);
 }
 
@@ -105,9 +104,9 @@ spark_status cmd_node_release(spark_lab *lab, struct spark_request *request)
 
     TRY(find_nodes(lab, request->operands[0], &nodes));
     /* Taking access away is never refused for what it leaves behind. */
-    lab->effects.must_go_through = true;
+    request->effects.must_go_through = true;
     EACH (node, &nodes)
-        TRY(assignments_close(lab, *node, 0));
+        TRY(db_assignments_close(lab, *node, 0));
     return SPARK_OK;
 }
 
@@ -117,10 +116,8 @@ static spark_status set_quarantined(spark_lab *lab, const char *hosts, bool quar
 
     TRY(find_nodes(lab, hosts, &nodes));
     EACH (node, &nodes)
-        TRY(db_record(lab, quarantined ? "node.quarantine" : "node.resume",
-                      "UPDATE nodes SET quarantined = ?2 WHERE id = ?1 AND quarantined != ?2"
-                      " RETURNING (SELECT name FROM hosts WHERE id = ?1), ''",
-                      *node, quarantined));
+        TRY(db_node_set_quarantined(lab, *node, quarantined,
+ quarantined ? "node.quarantine" : "node.resume"));
     return SPARK_OK;
 }
 

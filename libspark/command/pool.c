@@ -1,6 +1,8 @@
 /* Pools: named sets of nodes. */
 #include "command/command.h"
-#include "store/common.h"
+#include "store/facts.h"
+#include "store/hosts.sql.h"
+#include "store/lookup.h"
 
 static spark_status cmd_pool_add_nodes(spark_lab *lab, struct spark_request *request)
 {
@@ -14,13 +16,9 @@ static spark_status cmd_pool_add_nodes(spark_lab *lab, struct spark_request *req
     TRY(pools_ensure(lab, &names, &pools));
     TRY(find_nodes(lab, hosts, &nodes));
     EACH (node, &nodes) {
-        int64_t in_default;
+        bool in_default;
         TRY(node_join_pools(lab, *node, &pools, false));
-        TRY(db_integer(
-            lab, &in_default,
-            "SELECT 1 FROM pool_nodes n JOIN pool_groups g USING (pool_id) WHERE node_id = ? AND pool_id = 1"
-            " AND group_id = 1 AND n." OPEN " AND g." OPEN,
-            *node));
+        TRY(db_node_is_open_to_everyone(lab, *node, &in_default));
         open_to_all |= in_default && !integers_contain(&pools, POOL_DEFAULT);
     }
     if (open_to_all)
@@ -39,20 +37,13 @@ static spark_status cmd_pool_remove_nodes(spark_lab *lab, struct spark_request *
     TRY(find_pool(lab, request->operands[0], &pool_id));
     TRY(find_nodes(lab, request->operands[1], &nodes));
     EACH (node, &nodes)
-        TRY(pool_remove_node(lab, pool_id, *node));
+        TRY(db_pool_remove_node(lab, pool_id, *node));
     return SPARK_OK;
 }
 
 static spark_status cmd_pool_list(spark_lab *lab, struct spark_request *request)
 {
-    return db_give_list(
-        lab, &request->answer,
-        "SELECT * FROM (SELECT name,"
-        " (SELECT json_group_array(" NODE_NAME ") FROM pool_nodes WHERE pool_id = p.id AND " OPEN
-        ") AS \"nodes*\","
-        " (SELECT json_group_array(" GROUP_NAME ") FROM pool_groups WHERE pool_id = p.id AND " OPEN
-        ") AS \"groups*\""
-        " FROM pools p) WHERE \"nodes*\" != '[]' OR \"groups*\" != '[]' ORDER BY name");
+    return db_pool_list(lab, &request->answer);
 }
 
 // clang-format off

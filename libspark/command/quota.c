@@ -3,7 +3,10 @@
 #include "apply/usage.h"
 #include "base/text.h"
 #include "command/command.h"
-#include "store/common.h"
+#include "base/date.h"
+#include "base/size.h"
+#include "store/facts.h"
+#include "store/lookup.h"
 #include "store/quotas.h"
 
 static spark_status find_holder(spark_lab *lab, const char *login, const spark_option *options,
@@ -14,7 +17,7 @@ static spark_status find_holder(spark_lab *lab, const char *login, const spark_o
 
     if (!!login + !!export + !!group != 1)
         return lab_fail(
-            lab, SPARK_INVALID,
+            lab, BAD_USAGE,
             "say whose quota it is, and its size: LOGIN SIZE, or SIZE with one of --export and --group");
     quota->holder = login ? "user" : export ? "export" : "group";
     if (login)
@@ -31,39 +34,33 @@ static spark_status parse_files(spark_lab *lab, const char *text, int64_t *files
     return parse_number("number of files", text, 0, 1000000000000, files, &lab->error);
 }
 
-/* ?3 and ?4 are the limits asked for, and ?5 and ?6 the lab's defaults for homes. */
-static const char larger_quota[] =
-    "SELECT format('a temporary quota only raises, and the quota is %s already; to lower it, leave"
-    " --until out', iif(?3 > 0 AND (bytes = 0 OR bytes > ?3), iif(bytes, size_text(bytes), 'none'),"
-    " iif(files, files || ' files', 'none for files'))) FROM"
-    " (SELECT coalesce(max(bytes), ?5 * (?1 != 'export')) AS bytes,"
-    " coalesce(max(files), ?6 * (?1 != 'export')) AS files FROM"
-    " (SELECT bytes, files FROM home_quotas WHERE ?1 = 'user' AND user_id = ?2"
-    " UNION ALL SELECT bytes, files FROM quotas WHERE holder = ?1 AND ends_at IS NULL"
-    " AND holder_id IN (?2, iif(?1 = 'group', 1, NULL))))"
-    " WHERE ?3 > 0 AND (bytes = 0 OR bytes > ?3) OR ?4 > 0 AND (files = 0 OR files > ?4)";
+static bool lowers(int64_t wanted, int64_t lasting)
+{
+    return wanted > 0 && (!lasting || lasting > wanted);
+}
 
 static spark_status refuse_lowering(spark_lab *lab, const struct quota *quota)
 {
-    int64_t fallback;
+    AUTO(lasting_quota_row, lasting);
+    AUTO_BUFFER(limit);
+    char size[SIZE_TEXT_SIZE];
+    int64_t default_bytes;
 
-    TRY(quota_default(lab, &fallback));
-    return fail_if(lab, SPARK_INVALID, larger_quota, quota->holder, quota->holder_id, quota->bytes,
-                   quota->files, fallback, setting_number(lab->settings, "quota.default_files"));
-}
-
-/* A larger temporary quota goes before the lasting one, which would else seem to have no effect. */
-static spark_status warn_of_temporary(spark_lab *lab, const struct quota *quota)
-{
-    AUTO_BUFFER(until);
-
-    TRY(db_text(lab, &until,
-                "SELECT time_text(ends_at) FROM quotas WHERE holder = ? AND holder_id = ?",
-                quota->holder, quota->holder_id));
-    if (until.length && !quota->ends_at)
-        lab_warn(lab, "a temporary quota stands until %s; add --until never to end it now",
-                 buffer_text(&until));
-    return SPARK_OK;
+    TRY(quota_default(lab, &default_bytes));
+    TRY(db_quota_lasting(lab, quota->holder, quota->holder_id, default_bytes,
+                         setting_number(lab->settings, "quota.default_files"), &lasting));
+    if (lowers(quota->bytes, lasting.bytes))
+        buffer_add(&limit, lasting.bytes ? size_format(lasting.bytes, size) : "none");
+    else if (!lowers(quota->files, lasting.files))
+        return SPARK_OK;
+    else if (lasting.files)
+        buffer_printf(&limit, "%lld files", (long long)lasting.files);
+    else
+        buffer_add(&limit, "none for files");
+    return lab_fail(lab, BAD_VALUE,
+                    "a temporary quota only raises, and the quota is %s already; to lower it, leave"
+                    " --until out",
+                    buffer_text(&limit));
 }
 
 static spark_status cmd_quota_set(spark_lab *lab, struct spark_request *request)
@@ -71,6 +68,7 @@ static spark_status cmd_quota_set(spark_lab *lab, struct spark_request *request)
     const spark_option *options = request->options;
     const char *login = request->operands[1] ? request->operands[0] : NULL;
     struct quota quota = {0};
+    char date[DATE_TEXT_SIZE];
     int64_t ends_at;
 
     TRY(find_holder(lab, login, options, &quota));
@@ -79,15 +77,16 @@ static spark_status cmd_quota_set(spark_lab *lab, struct spark_request *request)
     TRY(option_until(lab, options, &ends_at));
     quota.ends_at = ends_at == KEEP_END ? 0 : ends_at;
     if (!ends_at)
-        TRY(db_record(
-            lab, "quota.expire",
-            "DELETE FROM quotas WHERE holder = ? AND holder_id = ? AND ends_at RETURNING " QUOTA_HOLDER
-            ", size_text(bytes)",
-            quota.holder, quota.holder_id));
+        TRY(db_quota_end_temporary(lab, quota.holder, quota.holder_id));
     if (quota.ends_at)
         TRY(refuse_lowering(lab, &quota));
     TRY(quota_set(lab, &quota));
-    return warn_of_temporary(lab, &quota);
+    /* A larger temporary quota goes before the lasting one, which would seem to have no effect. */
+    TRY(db_quota_temporary_end(lab, quota.holder, quota.holder_id, &ends_at));
+    if (ends_at && !quota.ends_at)
+        lab_warn(lab, "a temporary quota stands until %s; add --until never to end it now",
+                 date_format(ends_at, date));
+    return SPARK_OK;
 }
 
 static json_t *number_if(bool known, int64_t number)
@@ -193,7 +192,7 @@ static spark_status cmd_quota_report(spark_lab *lab, struct spark_request *reque
             lab_warn(lab, "%s " QUOTAS_OFF, capacity->server->host.name);
     }
     TRY(json_give(rows, &request->answer, &lab->error));
-    return silent ? lab_fail(lab, SPARK_FAILED, "the report lacks the use on %s", silent)
+    return silent ? lab_fail(lab, HOST_FAILED, "the report lacks the use on %s", silent)
                   : SPARK_OK;
 }
 

@@ -6,8 +6,9 @@
 #include "base/file.h"
 #include "base/names.h"
 #include "command/command.h"
-#include "command/export.h"
-#include "store/common.h"
+#include "store/exports.h"
+#include "store/hosts.sql.h"
+#include "store/lookup.h"
 
 enum {
     TEMPLATE_LIMIT = 64 << 10
@@ -26,34 +27,16 @@ static spark_status check_custom(spark_lab *lab, const spark_option *options,
     if (file && (*file != '/' || file[strspn(file, FILE_CHARACTERS)] || strstr(file, "/.") ||
                  file[strlen(file) - 1] == '/'))
         return lab_fail(
-            lab, SPARK_INVALID,
+            lab, BAD_VALUE,
             "bad exports file '%.200s': give an absolute path of letters, digits and . _ -", file);
     if (reload && is_blank(reload))
-        return lab_fail(lab, SPARK_INVALID, "--reload-command is empty");
+        return lab_fail(lab, BAD_VALUE, "--reload-command is empty");
     if (!option_text(options, "template"))
         return SPARK_OK;
     AUTO_INPUT(input, option_text(options, "template"));
     TRY(lab_read_input(lab, input.name, TEMPLATE_LIMIT, &input.bytes));
     TRY(input_decode(&input, template, &lab->error));
     return export_template_check(buffer_text(template), &lab->error);
-}
-
-static spark_status set_custom(spark_lab *lab, const struct record *server,
-                               const spark_option *options, const struct buffer *template)
-{
-    static const char *const columns[][2] = {{"exports-file", "exports_file"},
-                                             {"check-command", "check_command"},
-                                             {"reload-command", "reload_command"}};
-
-    if (template->length)
-        TRY(record_set(lab, server, "template", buffer_text(template)));
-    for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
-        if (option_text(options, columns[i][0]))
-            TRY(record_set(lab, server, columns[i][1], option_text(options, columns[i][0])));
-    return fail_if(lab, SPARK_INVALID,
-                   "SELECT '" ONLY_CUSTOM "' FROM servers WHERE id = ? AND backend IS NOT 'custom'"
-                   " AND coalesce(template, check_command, reload_command) IS NOT NULL",
-                   server->id);
 }
 
 /* Before the server is contacted, so that a mistake leaves nothing on it. */
@@ -65,10 +48,10 @@ static spark_status check_new_backend(spark_lab *lab, const spark_option *option
 
     if (!streq(option_text(options, "backend"), "custom"))
         return given || option_text(options, "check-command")
-                   ? lab_fail(lab, SPARK_INVALID, ONLY_CUSTOM)
+                   ? lab_fail(lab, BAD_USAGE, ONLY_CUSTOM)
                    : SPARK_OK;
     if (given < 3)
-        return lab_fail(lab, SPARK_INVALID,
+        return lab_fail(lab, BAD_USAGE,
                         "the custom backend needs --template, --exports-file and --reload-command");
     return check_custom(lab, options, template);
 }
@@ -84,66 +67,74 @@ static spark_status check_options(spark_lab *lab, const spark_option *options, s
         struct address address;
         TRY(address_parse(*target, &address, error));
         if (address.prefix < 0)
-            return lab_fail(lab, SPARK_INVALID,
+            return lab_fail(lab, BAD_VALUE,
                             "bad target '%s': add its prefix length, as in %s/24", *target,
                             *target);
     }
     return SPARK_OK;
 }
 
-static spark_status set_values(spark_lab *lab, int64_t id, const char *name,
+static spark_status set_values(spark_lab *lab, const struct record *server,
                                const spark_option *options, const strings *targets,
                                const struct buffer *template)
 {
-    const struct record server = {"servers", id, "server.set", name};
+    static const char *const columns[][2] = {{"quota-backend", "quota_backend"},
+                                             {"exports-file", "exports_file"},
+                                             {"check-command", "check_command"},
+                                             {"reload-command", "reload_command"}};
 
-    TRY(option_set_text(lab, &server, options, "transport"));
+    TRY(option_set_text(lab, server, options, "transport"));
     if (option_text(options, "security"))
-        TRY(record_set_security(lab, &server, option_text(options, "security")));
-    if (option_text(options, "quota-backend"))
-        TRY(record_set(lab, &server, "quota_backend", option_text(options, "quota-backend")));
-    if (targets->count)
-        TRY(server_set_targets(lab, id, targets));
-    return set_custom(lab, &server, options, template);
+        TRY(record_set_security(lab, server, option_text(options, "security")));
+    if (template->length)
+        TRY(record_set(lab, server, "template", buffer_text(template)));
+    for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
+        if (option_text(options, columns[i][0]))
+            TRY(record_set(lab, server, columns[i][1], option_text(options, columns[i][0])));
+    return targets->count ? server_set_targets(lab, server->id, targets) : SPARK_OK;
 }
 
 static spark_status refuse_impossible(spark_lab *lab, int64_t id)
 {
-    return fail_if(lab, SPARK_INVALID,
-                   "SELECT 'the ganesha backend serves TCP only; for RDMA use knfsd' FROM servers"
-                   " WHERE id = ? AND backend = 'ganesha' AND transport = 'rdma'",
-                   id);
+    AUTO(server_setup_row, server);
+
+    TRY(db_server_setup(lab, id, &server));
+    if (server.has_custom_settings && !streq(server.backend, "custom"))
+        return lab_fail(lab, BAD_USAGE, ONLY_CUSTOM);
+    if (streq(server.backend, "ganesha") && streq(server.transport, "rdma"))
+        return lab_fail(lab, BAD_VALUE, "the %s backend serves TCP only; for RDMA use knfsd",
+                        server.backend);
+    return SPARK_OK;
 }
 
-static spark_status insert_server(spark_lab *lab, const char *name, const char *root,
-                                  const spark_option *options, int64_t *id)
+static bool differ(const char *recorded, const char *given)
 {
-    TRY(db_integer(lab, id,
-                   "INSERT INTO hosts (kind, name, address) VALUES ('server', ?, ?) RETURNING id",
-                   name, option_text(options, "address")));
-    return db_record(
-        lab, "server.add",
-        "INSERT INTO servers (id, backend, root, transport, quota_backend, security) VALUES (?, ?, ?, ?, ?, ?)"
-        " RETURNING ?, ? || ':' || root",
-        *id, option_text(options, "backend"), root, option_text(options, "transport"),
-        option_text(options, "quota-backend"), option_or(options, "security", "sys"), name,
-        option_or(options, "address", "this machine"));
+    return recorded && given && !streq(recorded, given);
 }
 
 /* Finds the server of this name, if it is the one that the options describe. */
 static spark_status find_same(spark_lab *lab, const char *name, const char *root,
                               const spark_option *options, int64_t *id)
 {
-    TRY(fail_if(
-        lab, SPARK_INVALID,
-        "SELECT iif(name = ?1, format('%s exists, as %s at %s:%s; `sparklab server set` changes its address, but another root or backend needs `sparklab server remove` first', name,"
-        " ifnull(backend, 'a server'), ifnull(address, 'this machine'), root),"
-        " format('duplicate address %s: the server %s has it', ifnull(address, '--local'), name))"
-        " FROM current_servers WHERE iif(name = ?1, address IS NOT ?2 OR root != ?3 OR backend != ?4"
-        " OR exports_file != ?5, address IS ?2)",
-        name, option_text(options, "address"), root, option_text(options, "backend"),
-        option_text(options, "exports-file")));
-    return db_integer(lab, id, "SELECT id FROM current_servers WHERE name = ?", name);
+    const char *address = option_text(options, "address");
+    AUTO(server_setup_row, old);
+    int64_t holder;
+
+    TRY(db_find_server(lab, name, id));
+    TRY(db_server_with_address(lab, address, &holder));
+    TRY(db_server_setup(lab, *id ? *id : holder, &old));
+    if (!*id && holder)
+        return lab_fail(lab, ALREADY_TAKEN, "duplicate address %s: the server %s has it",
+                        old.address ? old.address : "--local", old.name);
+    if (holder != *id || differ(old.root, root) ||
+        differ(old.backend, option_text(options, "backend")) ||
+        differ(old.exports_file, option_text(options, "exports-file")))
+        return lab_fail(lab, ALREADY_TAKEN,
+                        "%s exists, as %s at %s:%s; `sparklab server set` changes its address, but"
+                        " another root or backend needs `sparklab server remove` first",
+                        old.name, old.backend ? old.backend : "a server",
+                        old.address ? old.address : "this machine", old.root);
+    return SPARK_OK;
 }
 
 static spark_status cmd_server_add(spark_lab *lab, struct spark_request *request)
@@ -162,10 +153,10 @@ static spark_status cmd_server_add(spark_lab *lab, struct spark_request *request
     TRY(check_options(lab, options, &targets));
     TRY(check_new_backend(lab, options, &template));
     if (!host.address == !option_flag(options, "local"))
-        return lab_fail(lab, SPARK_INVALID,
+        return lab_fail(lab, BAD_USAGE,
                         "say where the server is: --address HOST, or --local for this machine");
     if (!option_text(options, "root"))
-        return lab_fail(lab, SPARK_INVALID,
+        return lab_fail(lab, BAD_USAGE,
                         "say where on the server the homes and exports go, as in --root /srv/lab");
     TRY(data_path_parse(option_text(options, "root"), &root, &lab->error));
     TRY(find_same(lab, name, NULL, options, &host.id));
@@ -174,9 +165,14 @@ static spark_status cmd_server_add(spark_lab *lab, struct spark_request *request
 
     TRY(change_start(lab));
     TRY(find_same(lab, name, buffer_text(&root), options, &host.id));
-    if (!host.id)
-        TRY(insert_server(lab, name, buffer_text(&root), options, &host.id));
-    TRY(set_values(lab, host.id, name, options, &targets, &template));
+    if (!host.id) {
+        TRY(db_host_insert(lab, "server", name, host.address, &host.id));
+        TRY(db_server_insert(lab, host.id, option_text(options, "backend"), buffer_text(&root),
+                             option_text(options, "transport"), option_text(options, "quota-backend"),
+                             option_or(options, "security", "sys")));
+    }
+    TRY(set_values(lab, &(struct record){"servers", host.id, "server.set", name}, options, &targets,
+                   &template));
     EACH (enrollment, &list) {
         enrollment->host.id = host.id;
         TRY(server_record_contact(lab, &lab->effects, enrollment));
@@ -197,20 +193,20 @@ static spark_status cmd_server_enroll(spark_lab *lab, struct spark_request *requ
 
     const struct server *server = model_find(&model.servers, id);
     if (!server)
-        return lab_fail(lab, SPARK_INVALID, "commit %s before enrolling it", name);
+        return lab_fail(lab, NOT_APPLICABLE, "commit %s before enrolling it", name);
     buffer_add(&root, server->root);
     if (!lab->asked.dry_run)
         TRY(server_contact(lab, &server->host, server->backend, &root, request->options, &list));
     TRY(change_start(lab));
     if (lab->asked.dry_run)
         return journal_add(lab, "server.enroll", name, "%s", "");
-    if (!option_flag(request->options, "force"))
-        TRY(fail_if(
-            lab, SPARK_REFUSED,
-            "SELECT format('%s was on the filesystem at %s, and is now on %s: mount it again,"
-            " or give --force if it has moved', root, mount_point, ?2) FROM servers"
-            " WHERE id = ?1 AND mount_point != ?2",
-            id, reply_fact(&list.items->reply, "mount_point")));
+
+    const char *mount_point = reply_fact(&list.items->reply, "mount_point");
+    if (differ(server->mount_point, mount_point) && !option_flag(request->options, "force"))
+        return lab_fail(lab, UNSAFE,
+                        "%s was on the filesystem at %s, and is now on %s: mount it again, or give"
+                        " --force if it has moved",
+                        server->root, server->mount_point, mount_point);
     TRY(record_set(lab, (&(struct record){"servers", id, "server.set", name}), "root",
                    buffer_text(&root)));
     TRY(server_record_contact(lab, &lab->effects, list.items));
@@ -223,6 +219,7 @@ static spark_status cmd_server_set(spark_lab *lab, struct spark_request *request
     const spark_option *options = request->options;
     AUTO_STRINGS(targets);
     AUTO_BUFFER(template);
+    AUTO(host_row, host);
     int64_t id;
 
     TRY(require_options(lab, options));
@@ -231,72 +228,52 @@ static spark_status cmd_server_set(spark_lab *lab, struct spark_request *request
     TRY(check_custom(lab, options, &template));
     TRY(change_start(lab));
     TRY(find_server(lab, name, &id));
-    TRY(fail_if(lab, SPARK_INVALID,
-                "SELECT name || ' is this machine, which has no address to change' FROM hosts"
-                " WHERE id = ? AND address IS NULL AND ? IS NOT NULL",
-                id, option_text(options, "address")));
+    TRY(db_host(lab, id, &host));
+    if (!host.address && option_text(options, "address"))
+        return lab_fail(lab, NOT_APPLICABLE, "%s is this machine, which has no address to change",
+                        host.name);
     TRY(option_set_text(lab, &(struct record){"hosts", id, "server.set", name}, options,
                         "address"));
-    TRY(integers_add(&lab->effects.hosts_to_check, id, &lab->error));
-    TRY(set_values(lab, id, name, options, &targets, &template));
+    TRY(integers_add(&request->effects.hosts_to_check, id, &lab->error));
+    TRY(set_values(lab, &(struct record){"servers", id, "server.set", name}, options, &targets, &template));
     return refuse_impossible(lab, id);
 }
 
-static spark_status remove_server(spark_lab *lab, int64_t id, bool force)
+static spark_status remove_server(spark_lab *lab, const char *name, bool force, int64_t *id)
 {
-    AUTO_INTEGERS(exports);
+    AUTO(export_place_rows, exports);
+    AUTO(server_homes_row, homes);
 
-    TRY(db_integers(lab, &exports,
-                    "SELECT id FROM exports WHERE server_id = ? AND removed_at IS NULL", id));
-    if (!force)
-        TRY(fail_if(
-            lab, SPARK_REFUSED,
-            "SELECT format('%s still holds homes (%d) or exports (%d); with --force their files stay there, the exports"
-            " are removed, and the users get new, empty homes', name, homes, ?2) FROM (SELECT name, (SELECT count(*)"
-            " FROM current_users WHERE server_id = ?1 AND state != 'removed') AS homes FROM hosts WHERE id = ?1)"
-            " WHERE homes OR ?2",
-            id, exports.count));
-    if (!force)
-        TRY(fail_if(lab, SPARK_REFUSED,
-                    "SELECT 'it has a copy of the home of ' || login || '; finish that move first'"
-                    " FROM users WHERE copy_on = ?",
-                    id));
-    TRY(db_run(lab,
-               "UPDATE users SET copy_on = NULL, moving_to = NULL WHERE ? IN (copy_on, server_id)",
-               id));
+    TRY(find_server(lab, name, id));
+    TRY(db_exports_on_server(lab, *id, &exports));
+    TRY(db_server_homes(lab, *id, &homes));
+    if (!force && (homes.count || exports.count))
+        return lab_fail(lab, IN_USE,
+                        "%s still holds homes (%zu) or exports (%zu); with --force their files stay"
+                        " there, the exports are removed, and the users get new, empty homes",
+                        name, (size_t)homes.count, exports.count);
+    if (!force && homes.copy_of)
+        return lab_fail(lab, IN_USE, "it has a copy of the home of %s; finish that move first",
+                        homes.copy_of);
+    TRY(db_server_drop_homes(lab, *id));
     EACH (export, &exports)
-        TRY(export_retire(lab, *export));
-    TRY(db_run(lab, "UPDATE users SET server_id = NULL WHERE server_id = ?", id));
-    TRY(db_run(lab, "DELETE FROM node_targets WHERE server_id = ?", id));
-    return db_record(
-        lab, "server.remove",
-        "UPDATE hosts SET removed_at = now() WHERE id = ? RETURNING name, 'its files are kept'",
-        id);
+        TRY(export_retire(lab, export->id));
+    return db_host_mark_removed(lab, *id, "server.remove", "its files are kept");
 }
 
 static spark_status cmd_server_remove(spark_lab *lab, struct spark_request *request)
 {
-    const char *name = request->operands[0];
-    AUTO_INTEGERS(removed);
     int64_t id;
 
-    TRY(find_removed_host(lab, "server", name, &removed));
-    if (removed.count)
-        return clean_host_at_commit(lab, removed.items[0]);
-    TRY(find_server(lab, name, &id));
-    TRY(remove_server(lab, id, option_flag(request->options, "force")));
-    return clean_host_at_commit(lab, id);
+    TRY(db_host_find_removed(lab, "server", request->operands[0], &id));
+    if (!id)
+        TRY(remove_server(lab, request->operands[0], option_flag(request->options, "force"), &id));
+    return db_host_if_due_for_cleaning(lab, id, &request->effects.hosts_to_clean);
 }
-
-#define SERVER_FIELDS                                                                                           \
-    "name, address, address IS NULL AS \"local?\", backend, root,"                                              \
-    " (SELECT json_group_array(address || '/' || prefix) FROM targets WHERE server_id = s.id) AS \"targets*\"," \
-    " transport, quota_backend, security, pending AS \"pending?\""
 
 static spark_status cmd_server_list(spark_lab *lab, struct spark_request *request)
 {
-    return db_give_list(lab, &request->answer,
-                        "SELECT " SERVER_FIELDS " FROM current_servers s ORDER BY name");
+    return db_server_list(lab, &request->answer);
 }
 
 static spark_status cmd_server_show(spark_lab *lab, struct spark_request *request)
@@ -304,14 +281,7 @@ static spark_status cmd_server_show(spark_lab *lab, struct spark_request *reques
     int64_t id;
 
     TRY(find_server(lab, request->operands[0], &id));
-    return db_give_object(
-        lab, &request->answer,
-        "SELECT " SERVER_FIELDS
-        ", mount_point, (SELECT count(*) FROM users WHERE server_id = s.id) AS homes,"
-        " (SELECT json_group_array(name) FROM exports WHERE server_id = s.id AND removed_at IS NULL) AS \"exports*\","
-        " exports_file, check_command, reload_command, ssh_user, ssh_port, host_key, enrolled_at AS \"enrolled_at@\", contacted_at AS \"contacted_at@\", trouble"
-        " FROM current_servers s WHERE id = ?",
-        id);
+    return db_server_show(lab, id, &request->answer);
 }
 
 // clang-format off

@@ -1,7 +1,7 @@
 #include "command/term.h"
 
 #include "command/command.h"
-#include "command/export.h"
+#include "store/exports.h"
 #include "store/common.h"
 #include "store/quotas.h"
 

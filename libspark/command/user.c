@@ -3,7 +3,7 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "command/command.h"
-#include "command/node.h"
+#include "command/node_owners.h"
 #include "command/people.h"
 #include "store/common.h"
 #include "store/quotas.h"

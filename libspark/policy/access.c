@@ -32,29 +32,6 @@ static spark_status derive_export(const struct model *model, struct export *expo
     return SPARK_OK;
 }
 
-const char *node_closed_because(const struct node *node)
-{
-    if (streq(node->state, "needs-reimage"))
-        return "a user has had root on it, so it must be reinstalled first";
-    if (streq(node->state, "quarantined"))
-        return "it is quarantined";
-    if (!streq(node->state, "ready") && !streq(node->state, "new") && !node->in_maintenance)
-        return "it is out of service";
-    if (node->owners.count)
-        return NULL;
-    if (node->owner_expired)
-        return "its assignment has ended, and no apply has handed it over yet";
-    if (node->has_unknown_accounts)
-        return "it has privileged local accounts that have not been accepted";
-    return NULL;
-}
-
-bool node_is_served(const struct node *node)
-{
-    return (streq(node->state, "ready") || node->in_maintenance) && node->storage_address &&
-           !node->handover && !node->awaits_address && !node->owner_expired;
-}
-
 const struct user *node_sole_owner(const struct node *node)
 {
     return node->owners.count == 1 ? node->owners.items[0].user : NULL;

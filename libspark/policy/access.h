@@ -1,15 +1,11 @@
 /* The rules of access, over a loaded model. */
 #pragma once
 
-#include "store/model.h"
+#include "policy/node_state.h"
 
 /* Works out readers, writers and each node's users. The last step of model_load(). */
 MUST_USE spark_status access_derive(struct model *model, struct error *error);
 
-/* Why the node takes nobody at present, or NULL. */
-const char *node_closed_because(const struct node *node);
-/* Whether servers export to it. A node can have users before that, while it is prepared. */
-bool node_is_served(const struct node *node);
 /* The user whom everything from this node is squashed to, or NULL. */
 const struct user *node_sole_owner(const struct node *node);
 

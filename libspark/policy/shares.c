@@ -246,9 +246,9 @@ static size_t keep_common_clients(struct share *share, const struct share *befor
             (old->writable == client->writable && old->squash_gid != client->squash_gid))
             continue;
         whole += client->writable || !old->writable;
-        struct client narrower = client->writable ? *old : *client;
-        narrower.address = client->address;
-        share->clients.items[kept++] = narrower;
+        struct client lesser = client->writable ? *old : *client;
+        lesser.address = client->address;
+        share->clients.items[kept++] = lesser;
     }
     share->clients.count = kept;
     return whole;
@@ -281,8 +281,7 @@ bool shares_keep_common(shares *wanted, const shares *before)
         if (!old || strictness(old->security) < strictness(share->security))
             continue;
         whole += unharmed;
-        /* A weaker flavour must not meet the old groups, and a new template may lack the old one.
-         */
+        /* A weaker flavour must not meet the old groups. A new template may lack the old one. */
         if (!streq(old->security, share->security))
             share->clients.count = 0;
     }

@@ -1,6 +1,5 @@
 #include "store/counters.h"
 
-#include "store/db.h"
 #include "store/stale.h"
 
 /* These leave the low numbers to what a site has set up by hand. */
@@ -12,29 +11,21 @@ enum {
 static spark_status allocate(spark_lab *lab, const char *counter, int64_t first, int64_t last,
                              int64_t *id)
 {
-    TRY(db_integer(
-        lab, id,
-        "UPDATE counters SET highest = max(highest + 1, ?) WHERE name = ? RETURNING highest", first,
-        counter));
+    TRY(db_counter_next(lab, counter, first, id));
     if (*id > last)
-        return lab_fail(lab, SPARK_FAILED, "all numbers of the kind '%s' have been given out",
+        return lab_fail(lab, DATABASE_ERROR, "all numbers of the kind '%s' have been given out",
                         counter);
     return SPARK_OK;
 }
 
 spark_status allocate_unix_id(spark_lab *lab, int64_t *id)
 {
-    int64_t taken;
+    bool taken;
 
     TRY(stale_check_ids(lab));
     do {
         TRY(allocate(lab, "id", setting_number(lab->settings, "lab.first_id"), UINT32_MAX - 2, id));
-        TRY(db_integer(lab, &taken,
-                       "SELECT ?1 IN (65534, 65535) OR EXISTS (SELECT 1 FROM users WHERE uid = ?1)"
-                       " OR EXISTS (SELECT 1 FROM host_accounts WHERE uid = ?1)"
-                       " OR EXISTS (SELECT 1 FROM host_groups WHERE gid = ?1)"
-                       " OR EXISTS (SELECT 1 FROM users WHERE gid = ?1)",
-                       *id));
+        TRY(db_unix_id_is_taken(lab, *id, &taken));
     } while (taken);
     return SPARK_OK;
 }
@@ -48,12 +39,4 @@ spark_status allocate_project_id(spark_lab *lab, int64_t *id)
 spark_status allocate_ganesha_id(spark_lab *lab, int64_t *id)
 {
     return allocate(lab, "ganesha", FIRST_GANESHA_ID, GANESHA_MARK_ID - 1, id);
-}
-
-spark_status counters_raise(spark_lab *lab, int64_t unix_id, int64_t project_id, int64_t ganesha_id)
-{
-    return db_run(lab,
-                  "UPDATE counters SET highest = max(highest, CASE name WHEN 'id' THEN ?"
-                  " WHEN 'project' THEN ? WHEN 'ganesha' THEN ? ELSE 0 END)",
-                  unix_id, project_id, ganesha_id);
 }

@@ -1,7 +1,7 @@
 /* Numbers that are given out once and never again. */
 #pragma once
 
-#include "store/lab.h"
+#include "store/counters.sql.h"
 
 /* In SQL: the highest number given out of one kind, and of the three kinds in a server's stamp. */
 #define HIGHEST(counter) "(SELECT highest FROM counters WHERE name = '" counter "')"
@@ -15,6 +15,4 @@ enum {
 MUST_USE spark_status allocate_unix_id(spark_lab *lab, int64_t *id);
 MUST_USE spark_status allocate_project_id(spark_lab *lab, int64_t *id);
 MUST_USE spark_status allocate_ganesha_id(spark_lab *lab, int64_t *id);
-/* Takes note that numbers up to these were given out. No counter goes down. */
-MUST_USE spark_status counters_raise(spark_lab *lab, int64_t unix_id, int64_t project_id,
-                                     int64_t ganesha_id);
+#define counters_raise db_counters_raise

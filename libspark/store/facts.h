@@ -1,10 +1,10 @@
 /*
  * Opens and closes the facts that give access. Each function journals what it changed, and changes
- * nothing when the fact already stands so.
+ * nothing when the fact already stands so. facts.sql has those that are a single query.
  */
 #pragma once
 
-#include "store/lab.h"
+#include "store/facts.sql.h"
 
 /* For an end date: 0 is none, and KEEP_END leaves that of an existing fact as it is. */
 enum {
@@ -50,9 +50,6 @@ MUST_USE spark_status membership_open(spark_lab *lab, const struct membership *m
 MUST_USE spark_status memberships_close(spark_lab *lab, int64_t group_id, int64_t user_id,
                                         const char *source);
 
-/* A student who was put in a course by hand follows its roster or directory group once listed. */
-MUST_USE spark_status memberships_follow_rosters(spark_lab *lab);
-
 struct grant_fact {
     int64_t export_id;
     int64_t group_id; /* one of these two is 0 */
@@ -63,28 +60,18 @@ struct grant_fact {
 };
 
 MUST_USE spark_status grant_open(spark_lab *lab, const struct grant_fact *grant);
-/* 0 stands for any. */
-MUST_USE spark_status grants_close(spark_lab *lab, int64_t export_id, int64_t group_id,
-                                   int64_t user_id);
-
 MUST_USE spark_status assignment_open(spark_lab *lab, int64_t node_id, int64_t user_id, bool sudo,
                                       int64_t ends_at);
-/* 0 stands for any. */
-MUST_USE spark_status assignments_close(spark_lab *lab, int64_t node_id, int64_t user_id);
-/* Closes the assignments that a course gave to people who are no longer in it. */
-MUST_USE spark_status assignments_follow_groups(spark_lab *lab);
-/* Closes those of people who have no reason to be in the lab any more. */
-MUST_USE spark_status assignments_follow_users(spark_lab *lab);
 
 /* The ids of the named pools, which are made where they do not exist. */
 MUST_USE spark_status pools_ensure(spark_lab *lab, const strings *names, integers *ids);
-MUST_USE spark_status pool_add_node(spark_lab *lab, int64_t pool_id, int64_t node_id);
-MUST_USE spark_status pool_remove_node(spark_lab *lab, int64_t pool_id, int64_t node_id);
 /* Puts the node or group on these pools, and with `only` takes it off all others. */
 MUST_USE spark_status node_join_pools(spark_lab *lab, int64_t node_id, const integers *pools,
                                       bool only);
 MUST_USE spark_status group_join_pools(spark_lab *lab, int64_t group_id, const integers *pools,
                                        bool only);
 
-/* NULL only closes the present one. */
-MUST_USE spark_status storage_address_set(spark_lab *lab, int64_t node_id, const char *address);
+#define grants_close db_grants_close
+#define assignments_close db_assignments_close
+#define assignments_follow_groups db_assignments_follow_groups
+#define storage_address_set db_storage_address_set

@@ -1,55 +1,55 @@
 #include "store/lookup.h"
 
 #include "base/hostlist.h"
-#include "base/names.h"
-#include "store/db.h"
 
 enum {
     /* A longer list of what there is would bury the error. */
     NAMES_SHOWN_LIMIT = 80
 };
 
-/* `all` is a query for the names that there are. */
-static spark_status fail_unknown(spark_lab *lab, const char *noun, const char *name,
-                                 const char *all)
+struct kind {
+    const char *noun;
+    enum reason unknown;
+    spark_status (*find)(spark_lab *lab, const char *name, int64_t *id);
+    spark_status (*list)(spark_lab *lab, strings *names);
+    const char *verb; /* that makes one, if it is worth saying even when there are others */
+};
+
+static spark_status find(spark_lab *lab, struct kind kind, const char *name, int64_t *id)
 {
-    const char *verb = streq(noun, "pool") ? "add-node" : streq(noun, "node") ? "add" : NULL;
     AUTO_STRINGS(names);
     AUTO_BUFFER(known);
     AUTO_BUFFER(way);
 
-    TRY(db_strings(lab, &names, all));
-    if (streq(noun, "node"))
+    TRY(kind.find(lab, name, id));
+    if (*id)
+        return SPARK_OK;
+    TRY(kind.list(lab, &names));
+    if (kind.unknown == UNKNOWN_NODE)
         hostlist_fold(&names, &known);
     else
-        EACH (other, &names)
-            buffer_add_item(&known, ", ", *other);
+        strings_join(&names, ", ", &known);
     if (known.length > NAMES_SHOWN_LIMIT)
-        buffer_printf(&way, "; `sparklab %s list` shows them", noun);
+        buffer_printf(&way, "; `sparklab %s list` shows them", kind.noun);
     else if (known.length)
         buffer_printf(&way, ", only %s", buffer_text(&known));
-    if (verb || !names.count)
-        buffer_printf(&way, "; `sparklab %s %s` makes one", noun, verb ? verb : "add");
-    return lab_fail(lab, SPARK_INVALID, "there is no %s '%.100s'%s", noun, name, buffer_text(&way));
-}
-
-static spark_status find(spark_lab *lab, const char *noun, const char *sql, const char *all,
-                         const char *name, int64_t *id)
-{
-    TRY(db_integer(lab, id, sql, name));
-    return *id ? SPARK_OK : fail_unknown(lab, noun, name, all);
+    if (kind.verb || !names.count)
+        buffer_printf(&way, "; `sparklab %s %s` makes one", kind.noun,
+                      kind.verb ? kind.verb : "add");
+    return lab_fail(lab, kind.unknown, "there is no %s '%.100s'%s", kind.noun, name,
+                    buffer_text(&way));
 }
 
 spark_status find_user(spark_lab *lab, const char *login, int64_t *id)
 {
-    return find(lab, "user", "SELECT id FROM users WHERE login = lower(?)",
-                "SELECT login FROM users ORDER BY 1 LIMIT 80", login, id);
+    return find(lab, (struct kind){"user", UNKNOWN_USER, db_find_user, db_known_users, NULL}, login,
+                id);
 }
 
 spark_status find_users(spark_lab *lab, const char *const *logins, integers *ids)
 {
     if (!logins || !*logins)
-        return lab_fail(lab, SPARK_INVALID, "name at least one user");
+        return lab_fail(lab, BAD_USAGE, "name at least one user");
     for (; *logins; logins++) {
         int64_t id;
         TRY(find_user(lab, *logins, &id));
@@ -61,34 +61,32 @@ spark_status find_users(spark_lab *lab, const char *const *logins, integers *ids
 
 spark_status find_group(spark_lab *lab, const char *name, int64_t *id)
 {
-    return find(lab, "group", "SELECT id FROM groups WHERE name = ? AND removed_at IS NULL",
-                "SELECT name FROM groups WHERE removed_at IS NULL ORDER BY 1", name, id);
+    return find(lab, (struct kind){"group", UNKNOWN_GROUP, db_find_group, db_known_groups, NULL},
+                name, id);
 }
 
 spark_status find_pool(spark_lab *lab, const char *name, int64_t *id)
 {
-    return find(lab, "pool", "SELECT id FROM pools WHERE name = ?",
-                "SELECT name FROM pools WHERE id IN (SELECT pool_id FROM pool_nodes WHERE " OPEN
-                ") ORDER BY 1",
+    return find(lab, (struct kind){"pool", UNKNOWN_POOL, db_find_pool, db_known_pools, "add-node"},
                 name + (*name == '@'), id);
 }
 
 spark_status find_export(spark_lab *lab, const char *name, int64_t *id)
 {
-    return find(lab, "export", "SELECT id FROM exports WHERE name = ? AND removed_at IS NULL",
-                "SELECT name FROM exports WHERE removed_at IS NULL ORDER BY 1", name, id);
+    return find(lab, (struct kind){"export", UNKNOWN_EXPORT, db_find_export, db_known_exports, NULL},
+                name, id);
 }
 
 spark_status find_server(spark_lab *lab, const char *name, int64_t *id)
 {
-    return find(lab, "server", "SELECT id FROM current_servers WHERE name = ?",
-                "SELECT name FROM current_servers ORDER BY 1", name, id);
+    return find(lab, (struct kind){"server", UNKNOWN_SERVER, db_find_server, db_known_servers, NULL},
+                name, id);
 }
 
 spark_status find_node(spark_lab *lab, const char *name, int64_t *id)
 {
-    return find(lab, "node", "SELECT id FROM current_nodes WHERE name = ?",
-                "SELECT name FROM current_nodes ORDER BY 1", name, id);
+    return find(lab, (struct kind){"node", UNKNOWN_NODE, db_find_node, db_known_nodes, "add"}, name,
+                id);
 }
 
 static spark_status find_named(spark_lab *lab, const char *name, bool with_servers, integers *ids)
@@ -97,15 +95,10 @@ static spark_status find_named(spark_lab *lab, const char *name, bool with_serve
 
     if (*name == '@') {
         TRY(find_pool(lab, name, &id));
-        return db_integers(
-            lab, ids,
-            "SELECT node_id FROM pool_nodes WHERE pool_id = ? AND " OPEN " ORDER BY node_id", id);
+        return db_find_pool_nodes(lab, id, ids);
     }
     if (with_servers)
-        TRY(db_integers(lab, ids,
-                        "SELECT id FROM hosts WHERE kind IN ('server', 'node') AND name = ?"
-                        " AND removed_at IS NULL",
-                        name));
+        TRY(db_find_hosts(lab, name, ids));
     if (ids->count)
         return SPARK_OK;
     TRY(find_node(lab, name, &id));
@@ -125,7 +118,7 @@ static spark_status find_listed(spark_lab *lab, const char *hosts, bool with_ser
                 TRY(integers_add(ids, *id, &lab->error));
     }
     if (!ids->count)
-        return lab_fail(lab, SPARK_INVALID, "%s has no nodes", hosts);
+        return lab_fail(lab, UNKNOWN_NODE, "%s has no nodes", hosts);
     return SPARK_OK;
 }
 

@@ -1,7 +1,7 @@
-/* Finds records by the names that people type. An unknown name is SPARK_INVALID. */
+/* Finds records by the names that people type. An unknown name is a failure. */
 #pragma once
 
-#include "store/lab.h"
+#include "store/lookup.sql.h"
 #include "store/model.h"
 
 MUST_USE spark_status find_user(spark_lab *lab, const char *login, int64_t *id);

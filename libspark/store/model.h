@@ -42,6 +42,7 @@ struct host {
     int64_t wanted_generation;
     int64_t applied_generation;
     bool has_error;
+    bool unreachable; /* at the last try */
     VECTOR(struct local_account) accounts;
 };
 
@@ -140,8 +141,7 @@ struct node_users {
     size_t user_count;
     struct reach {
         enum mode mode;
-        bool made_read_only; /* it has writers too, but the server could not tell them from readers
-                              */
+        bool made_read_only; /* the server could not tell its writers from its readers */
     } * exports;             /* in the order of model.exports */
 };
 

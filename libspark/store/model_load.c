@@ -1,529 +1,280 @@
 /* Reads the records into a model: one query for each table, whatever the size of the lab. */
 #include "store/model_load.h"
 
-#include "store/db.h"
+#include "store/model.sql.h"
 
-#define HELD "valid_from <= ?1 AND (valid_to IS NULL OR valid_to > ?1)"
-#define NOT_ENDED "(ends_at IS NULL OR ends_at > ?1)"
-#define NOT_REMOVED "(removed_at IS NULL OR removed_at > ?1)"
-#define SECURITY_THEN(table)                                                                       \
-    "(SELECT security FROM (SELECT f.security, valid_to FROM former_security f"                    \
-    " WHERE owner_table = '" table "' AND owner_id = " table ".id AND valid_to > ?1"               \
-    " UNION ALL SELECT " table ".security, NULL) ORDER BY valid_to NULLS LAST LIMIT 1)"
-#define SERVER_SECURITY SECURITY_THEN("servers")
-#define EXPORT_SECURITY SECURITY_THEN("exports")
+/* Appends an element with these initialisers, and gives a status. */
+#define APPEND(vector, ...)                                                                        \
+    (vector_push(vector) ? ((vector)->items[(vector)->count - 1] =                                 \
+                                (__typeof__((vector)->items[0])){__VA_ARGS__},                     \
+                            SPARK_OK)                                                              \
+                         : fail_memory(&lab->error))
+/* The model takes the row's strings over, so its elements can point at them. */
+#define KEEP_TEXTS(row) APPEND(&model->texts, TAKE((row)->texts))
+/* Loops over the rows, with `item` at the element that row->id names. Others are skipped. */
+#define EACH_WITH(item, vector, row, rows)                                                         \
+    EACH (row, rows)                                                                               \
+        for (__typeof__((vector)->items)(item) = model_find(vector, (row)->id); item; (item) = NULL)
 
-/* A row whose columns are taken from left to right. Running out of memory sticks. */
-struct loader {
-    struct model *model;
-    struct rows rows;
-    int column;
-    bool failed;
-};
-
-static int64_t next_integer(struct loader *in)
+static struct host host_of(const struct model_host_row *row)
 {
-    return rows_integer(&in->rows, in->column++);
+    return (struct host){
+        .id = row->id,
+        .is_server = row->is_server,
+        .name = row->name,
+        .address = row->address,
+        .port = (int)row->port,
+        .ssh_user = row->ssh_user,
+        .host_key = row->host_key,
+        .machine = row->machine,
+        .enrolled = row->enrolled,
+        .wanted_digest = row->wanted_digest,
+        .wanted_generation = row->wanted_generation,
+        .applied_generation = row->applied_generation,
+        .has_error = row->has_error,
+        .unreachable = row->unreachable,
+    };
 }
 
-static void next_into(struct loader *in, strings *list)
+static spark_status add_host(spark_lab *lab, struct model *model, const struct model_host_row *row)
 {
-    struct error ignored;
-
-    in->failed |= strings_add(list, rows_text(&in->rows, in->column++), &ignored) != SPARK_OK;
+    if (row->is_server)
+        return APPEND(&model->servers, host_of(row), .backend = row->backend, .root = row->root,
+                      .homes = row->homes, .mount_point = row->mount_point,
+                      .homes_mount_point = row->homes_mount_point, .transport = row->transport,
+                      .security = row->security, .quota_backend = row->quota_backend,
+                      .custom = {row->template, row->exports_file, row->check, row->reload});
+    return APPEND(&model->nodes, host_of(row), .state = row->state,
+                  .storage_address = row->storage_address, .transport = row->transport,
+                  .storage_interface = row->storage_interface,
+                  .storage_prefix = row->storage_prefix, .mtu = row->mtu, .handover = row->handover,
+                  .awaits_address = row->awaits_address,
+                  .has_unknown_accounts = row->has_unknown_accounts,
+                  .in_maintenance = row->in_maintenance);
 }
 
-static const char *next_text(struct loader *in)
+static spark_status read_hosts(spark_lab *lab, struct model *model)
 {
-    strings *texts = &in->model->texts;
+    AUTO(model_host_rows, hosts);
+    AUTO(model_text_rows, targets);
+    AUTO(model_text_rows, folders);
 
-    if (!rows_text(&in->rows, in->column)) {
-        in->column++;
-        return NULL;
+    TRY(db_model_hosts(lab, model->time, &hosts));
+    EACH (row, &hosts) {
+        TRY(KEEP_TEXTS(row));
+        TRY(add_host(lab, model, row));
     }
-    next_into(in, texts);
-    return in->failed ? NULL : texts->items[texts->count - 1];
-}
-
-static bool add_position(integers *list, size_t position)
-{
-    struct error ignored;
-
-    return integers_add(list, (int64_t)position, &ignored) == SPARK_OK;
-}
-
-/* Each of these takes one row, and returns false when memory ran out. */
-
-static bool take_lab(struct loader *in)
-{
-    in->model->lab_id = next_text(in);
-    in->model->generation = next_integer(in);
-    in->model->login_gid = next_integer(in);
-    return true;
-}
-
-#define HOST_COLUMNS                                                                               \
-    "h.id, h.name, h.address, ssh_port, ssh_user, host_key, machine, enrolled_at, wanted_digest,"  \
-    " wanted_generation, applied_generation, trouble IS NOT NULL"
-
-static void take_host(struct loader *in, struct host *host)
-{
-    host->id = next_integer(in);
-    host->name = next_text(in);
-    host->address = next_text(in);
-    host->port = (int)next_integer(in);
-    host->ssh_user = next_text(in);
-    host->host_key = next_text(in);
-    host->machine = next_text(in);
-    host->enrolled = next_integer(in);
-    host->wanted_digest = next_text(in);
-    host->wanted_generation = next_integer(in);
-    host->applied_generation = next_integer(in);
-    host->has_error = next_integer(in);
-}
-
-static bool take_server(struct loader *in)
-{
-    struct server *server = vector_push(&in->model->servers);
-
-    if (!server)
-        return false;
-    take_host(in, &server->host);
-    server->host.is_server = true;
-    server->backend = next_text(in);
-    server->root = next_text(in);
-    server->homes = next_text(in);
-    server->mount_point = next_text(in);
-    server->transport = next_text(in);
-    server->security = next_text(in);
-    server->quota_backend = next_text(in);
-    server->custom.template = next_text(in);
-    server->custom.exports_file = next_text(in);
-    server->custom.check = next_text(in);
-    server->custom.reload = next_text(in);
-    server->homes_mount_point = next_text(in);
-    return true;
-}
-
-static bool take_held_folder(struct loader *in)
-{
-    struct server *server = model_find(&in->model->servers, next_integer(in));
-
-    if (server)
-        next_into(in, &server->held_folders);
-    return true;
-}
-
-static bool take_server_target(struct loader *in)
-{
-    struct server *server = model_find(&in->model->servers, next_integer(in));
-
-    if (server)
-        next_into(in, &server->targets);
-    return true;
-}
-
-static bool take_node(struct loader *in)
-{
-    struct node *node = vector_push(&in->model->nodes);
-
-    if (!node)
-        return false;
-    take_host(in, &node->host);
-    node->transport = next_text(in);
-    node->storage_interface = next_text(in);
-    node->storage_prefix = next_integer(in);
-    node->mtu = next_integer(in);
-    node->state = next_text(in);
-    node->storage_address = next_text(in);
-    EACH (server, &in->model->servers) {
-        if (node->host.machine && streq(node->host.machine, server->host.machine)) {
-            node->also_server = server;
-        }
-    }
-    node->targets = calloc(in->model->servers.count + 1, sizeof(char *));
-    return node->targets;
-}
-
-static bool take_maintenance(struct loader *in)
-{
-    struct node *node = model_find(&in->model->nodes, next_integer(in));
-
-    if (node)
-        node->in_maintenance = streq(node->state, "reimaging");
-    return true;
-}
-
-static bool take_hold(struct loader *in)
-{
-    struct node *node = model_find(&in->model->nodes, next_integer(in));
-    int64_t id = next_integer(in);
-    const char *kind = next_text(in);
-
-    if (node && streq(kind, "handover"))
-        node->handover = id;
-    else if (node && streq(kind, "address"))
-        node->awaits_address = true;
-    else if (node)
-        node->has_unknown_accounts = true;
-    return true;
-}
-
-static bool take_target(struct loader *in)
-{
-    struct node *node = model_find(&in->model->nodes, next_integer(in));
-    struct server *server = model_find(&in->model->servers, next_integer(in));
-
-    if (node && server)
-        node->targets[position_in(&in->model->servers, server)] = next_text(in);
-    return true;
-}
-
-static bool take_account(struct loader *in)
-{
-    struct host *host = model_find_host(in->model, next_integer(in));
-    struct local_account *account = host ? vector_push(&host->accounts) : NULL;
-
-    if (!account)
-        return !host;
-    account->login = next_text(in);
-    account->uid = next_integer(in);
-    account->admitted = next_integer(in);
-    return true;
-}
-
-static bool take_user(struct loader *in)
-{
-    struct user *user = vector_push(&in->model->users);
-
-    if (!user)
-        return false;
-    user->id = next_integer(in);
-    user->uid = next_integer(in);
-    user->gid = next_integer(in);
-    user->project_id = next_integer(in);
-    user->login = next_text(in);
-    user->name = next_text(in);
-    user->state = next_text(in);
-    user->server = model_find(&in->model->servers, next_integer(in));
-    user->starts_at = next_integer(in);
-    user->ends_at = next_integer(in);
-    return true;
-}
-
-static bool take_former_login(struct loader *in)
-{
-    struct user *user = model_find(&in->model->users, next_integer(in));
-
-    if (user)
-        next_into(in, &user->former_logins);
-    return true;
-}
-
-static bool take_ssh_key(struct loader *in)
-{
-    struct user *user = model_find(&in->model->users, next_integer(in));
-
-    if (user)
-        next_into(in, &user->ssh_keys);
-    return true;
-}
-
-static bool take_password(struct loader *in)
-{
-    struct user *user = model_find(&in->model->users, next_integer(in));
-
-    if (user)
-        user->password_hash = next_text(in);
-    return true;
-}
-
-static bool take_group(struct loader *in)
-{
-    struct group *group = vector_push(&in->model->groups);
-    struct error ignored;
-
-    if (!group || bitset_init(&group->members, in->model->users.count, &ignored) != SPARK_OK ||
-        bitset_init(&group->staff, in->model->users.count, &ignored) != SPARK_OK)
-        return false;
-    group->id = next_integer(in);
-    group->name = next_text(in);
-    if (group->id == GROUP_EVERYONE)
-        for (size_t i = 0; i < in->model->users.count; i++)
-            bitset_add(&group->members, i);
-    return true;
-}
-
-static bool take_group_period(struct loader *in)
-{
-    struct group *group = model_find(&in->model->groups, next_integer(in));
-
-    if (group)
-        group->ends_at = next_integer(in);
-    return true;
-}
-
-static bool take_membership(struct loader *in)
-{
-    struct group *group = model_find(&in->model->groups, next_integer(in));
-    struct user *user = model_find(&in->model->users, next_integer(in));
-
-    if (!group || !user)
-        return true;
-    bitset_add(&group->members, position_in(&in->model->users, user));
-    if (next_integer(in))
-        bitset_add(&group->staff, position_in(&in->model->users, user));
-
-    struct group_tie *tie = vector_push(&user->groups);
-    if (tie)
-        *tie = (struct group_tie){group->id, sooner_end(next_integer(in), group->ends_at)};
-    return tie;
-}
-
-static bool take_pool(struct loader *in)
-{
-    struct pool *pool = vector_push(&in->model->pools);
-
-    if (!pool)
-        return false;
-    pool->id = next_integer(in);
-    pool->name = next_text(in);
-    return true;
-}
-
-static bool take_pool_group(struct loader *in)
-{
-    struct pool *pool = model_find(&in->model->pools, next_integer(in));
-    struct group *group = model_find(&in->model->groups, next_integer(in));
-
-    return !pool || !group || add_position(&pool->groups, position_in(&in->model->groups, group));
-}
-
-static bool take_pool_node(struct loader *in)
-{
-    struct pool *pool = model_find(&in->model->pools, next_integer(in));
-    struct node *node = model_find(&in->model->nodes, next_integer(in));
-
-    return !pool || !node || add_position(&node->pools, position_in(&in->model->pools, pool));
-}
-
-static bool take_assignment(struct loader *in)
-{
-    struct node *node = model_find(&in->model->nodes, next_integer(in));
-    struct owner owner = {.user = model_find(&in->model->users, next_integer(in))};
-
-    owner.sudo = next_integer(in);
-    owner.starts_at = next_integer(in);
-    owner.ends_at = next_integer(in);
-    owner.group_id = next_integer(in);
-    if (!node || !owner.user)
-        return true;
-    if (owner.ends_at && owner.ends_at <= in->model->time) {
-        node->owner_expired = true;
-        return true;
-    }
-
-    struct owner *slot = vector_push(&node->owners);
-    if (slot)
-        *slot = owner;
-    return slot;
-}
-
-static bool take_export(struct loader *in)
-{
-    struct export *export = vector_push(&in->model->exports);
-    struct error ignored;
-
-    if (!export || bitset_init(&export->students, in->model->users.count, &ignored) != SPARK_OK)
-        return false;
-    export->id = next_integer(in);
-    export->name = next_text(in);
-    export->kind = next_text(in);
-    export->server = model_find(&in->model->servers, next_integer(in));
-    export->path = next_text(in);
-    export->security = next_text(in);
-    export->adopted = next_integer(in);
-    export->audited = next_integer(in);
-    export->project_id = next_integer(in);
-    export->reader_gid = next_integer(in);
-    export->writer_gid = next_integer(in);
-    return true;
-}
-
-static bool take_course(struct loader *in)
-{
-    struct export *export = model_find(&in->model->exports, next_integer(in));
-
-    if (export) {
-        export->has_hand_in = true;
-        export->course = model_find(&in->model->groups, next_integer(in));
-    }
-    return true;
-}
-
-static bool take_student(struct loader *in)
-{
-    struct export *export = model_find(&in->model->exports, next_integer(in));
-    struct user *user = model_find(&in->model->users, next_integer(in));
-
-    if (export && user)
-        bitset_add(&export->students, position_in(&in->model->users, user));
-    return true;
-}
-
-static bool take_grant(struct loader *in)
-{
-    struct export *export = model_find(&in->model->exports, next_integer(in));
-    struct grant grant = {.group = model_find(&in->model->groups, next_integer(in))};
-
-    grant.user = model_find(&in->model->users, next_integer(in));
-    grant.mode = next_integer(in) ? MODE_WRITE : MODE_READ;
-    grant.ends_at = next_integer(in);
-    grant.staff_only = next_integer(in);
-    if (!export || (!grant.group && !grant.user))
-        return true;
-
-    struct grant *slot = vector_push(&export->grants);
-    if (slot)
-        *slot = grant;
-    return slot;
-}
-
-static bool take_node_grant(struct loader *in)
-{
-    struct export *export = model_find(&in->model->exports, next_integer(in));
-    struct error ignored;
-
-    return !export || integers_add(&export->nodes, next_integer(in), &ignored) == SPARK_OK;
-}
-
-#define ACCOUNTS "SELECT host_id, login, uid, admitted, ?1 FROM "
-#define USERS                                                                                      \
-    "SELECT id, uid, gid, project_id, login, name, iif(s.ends_at <= ?1, 'removed', state),"        \
-    " server_id, starts_at, s.ends_at FROM users JOIN user_states s ON id = user_id WHERE "
-#define MEMBERSHIPS                                                                                \
-    "SELECT group_id, user_id, role = 'staff', ends_at FROM memberships WHERE " NOT_ENDED          \
-    " AND group_id NOT IN (SELECT group_id FROM group_periods WHERE " HELD                         \
-    " AND (starts_at > ?1 OR ends_at <= ?1)) AND "
-/* Those of a course that has ended are the ones that it had last. */
-#define STUDENTS(which)                                                                                              \
-    "SELECT export_id, user_id FROM (SELECT export_id, group_id, max(id), min(?1, ifnull(valid_to - 1, ?1)) AS last" \
-    " FROM courses WHERE valid_from <= ?1 AND export_id IN (SELECT id FROM exports WHERE " NOT_REMOVED               \
-    ") GROUP BY 1)"                                                                                                  \
-    " JOIN memberships USING (group_id) WHERE valid_from <= last AND ifnull(valid_to > last, true)"                  \
-    " AND ifnull(ends_at > last, true)" which " GROUP BY 1, 2 HAVING max(role) != 'staff'"
-
-/*
- * In this order, each table finds what it refers to. ?1 is the model's time. A model of the one
- * user ?2 takes the second query where there is one; an empty one leaves the table out.
- */
-static const struct source {
-    bool (*take)(struct loader *in);
-    const char *query;
-    const char *query_for_one;
-} sources[] = {
-    {take_lab,
-     .query =
-         "SELECT lab_id, generation, highest, ?1 FROM lab, counters WHERE name = 'login_group'"},
-    {take_server,
-     .query =
-         "SELECT " HOST_COLUMNS ", backend, root, homes, mount_point, transport, " SERVER_SECURITY
-         ", quota_backend, template, exports_file, check_command, reload_command, homes_mount_point"
-         " FROM hosts h JOIN servers USING (id) WHERE " NOT_REMOVED " ORDER BY id"},
-    {take_server_target, .query = "SELECT server_id, address, ?1 FROM targets ORDER BY id"},
-    {take_held_folder,
-     .query = "SELECT server_id, path FROM folder_holds WHERE " HELD " ORDER BY 2"},
-    {take_node, .query = "SELECT " HOST_COLUMNS
-                         ", transport, storage_interface, storage_prefix, mtu, s.state, a.address"
-                         " FROM hosts h JOIN nodes USING (id)"
-                         " JOIN (SELECT * FROM node_states WHERE " HELD ") s ON s.node_id = h.id"
-                         " LEFT JOIN (SELECT * FROM storage_addresses WHERE " HELD
-                         ") a ON a.node_id = h.id"
-                         " WHERE " NOT_REMOVED " ORDER BY h.id"},
-    {take_hold,
-     .query = "SELECT node_id, id, kind FROM node_holds WHERE kind != 'maintenance' AND " HELD},
-    {take_maintenance,
-     .query = "SELECT node_id FROM node_holds WHERE kind = 'maintenance' AND " HELD},
-    {take_target,
-     .query =
-         "SELECT node_id, t.server_id, address, ?1 FROM node_targets JOIN targets t ON t.id = target_id",
-     .query_for_one = ""},
-    /* System accounts matter here only where a user has the same login. */
-    {take_account,
-     .query = ACCOUNTS "host_accounts WHERE uid >= 1000 UNION " ACCOUNTS
-                       "namesake_accounts WHERE uid IS NOT NULL ORDER BY 1, 2",
-     .query_for_one =
-         ACCOUNTS "host_accounts WHERE uid IS NOT NULL AND (login = (SELECT login FROM users"
-                  " WHERE id = ?2) OR uid = (SELECT uid FROM users WHERE id = ?2))"},
-    {take_user, .query = USERS HELD " ORDER BY id",
-     .query_for_one =
-         USERS "valid_to IS NULL AND id IN (SELECT ?2 UNION SELECT user_id FROM assignments"
-               " WHERE valid_to IS NULL) ORDER BY id"},
-    {take_former_login,
-     .query =
-         "SELECT user_id, login FROM former_logins WHERE valid_to <= ?1 ORDER BY valid_to DESC",
-     .query_for_one = ""},
-    {take_ssh_key, .query = "SELECT DISTINCT user_id, public_key, ?1 FROM ssh_keys ORDER BY 1, 2",
-     .query_for_one = ""},
-    {take_group, .query = "SELECT id, name FROM groups WHERE " NOT_REMOVED " ORDER BY id"},
-    {take_group_period, .query = "SELECT group_id, ends_at FROM group_periods WHERE " HELD},
-    {take_membership, .query = MEMBERSHIPS HELD,
-     .query_for_one = MEMBERSHIPS "valid_to IS NULL AND user_id = ?2"},
-    {take_pool, .query = "SELECT id, name, ?1 FROM pools ORDER BY id"},
-    {take_pool_group,
-     .query = "SELECT pool_id, group_id FROM pool_groups WHERE " HELD " ORDER BY 2"},
-    {take_pool_node, .query = "SELECT pool_id, node_id FROM pool_nodes WHERE " HELD " ORDER BY 1"},
-    {take_assignment,
-     .query =
-         "SELECT node_id, user_id, sudo, starts_at, ends_at, group_id FROM assignments WHERE " HELD
-         " ORDER BY 2"},
-    {take_export, .query = "SELECT id, name, kind, server_id, path, " EXPORT_SECURITY ","
-                           " adopted, audited, project_id, reader_gid, writer_gid"
-                           " FROM exports WHERE " NOT_REMOVED " ORDER BY id"},
-    {take_course, .query = "SELECT export_id, iif(" HELD ", group_id, 0) FROM courses"
-                           " WHERE valid_from <= ?1 ORDER BY id"},
-    {take_student, .query = STUDENTS(""), .query_for_one = STUDENTS(" AND user_id = ?2")},
-    {take_node_grant, .query = "SELECT export_id, node_id FROM node_grants WHERE " HELD},
-    {take_grant, .query =
-                     "SELECT export_id, group_id, user_id, mode = 'rw', ends_at, role IS NOT NULL"
-                     " FROM grants WHERE " HELD " AND " NOT_ENDED},
-};
-
-static const struct source passwords = {
-    take_password, .query = "SELECT id, hash, ?1 FROM secrets.passwords JOIN users USING (uid)",
-    .query_for_one = ""};
-
-static spark_status load_table(spark_lab *lab, struct model *model, const struct source *source,
-                               int64_t user_id)
-{
-    struct loader in = {.model = model};
-
-    if (!user_id || !source->query_for_one)
-        TRY(db_query(lab, &in.rows, source->query, model->time));
-    else if (*source->query_for_one)
-        TRY(db_query(lab, &in.rows, source->query_for_one, model->time, user_id));
-    else
-        return SPARK_OK;
-    while (rows_next(&in.rows)) {
-        in.column = 0;
-        if (!source->take(&in) || in.failed) {
-            rows_free(&in.rows);
+    EACH (node, &model->nodes) {
+        node->targets = calloc(model->servers.count + 1, sizeof(char *));
+        if (!node->targets)
             return fail_memory(&lab->error);
+        EACH (server, &model->servers) {
+            if (node->host.machine && streq(node->host.machine, server->host.machine)) {
+                node->also_server = server;
+                server->also_node = node;
+            }
         }
     }
-    return in.rows.status;
+    TRY(db_model_targets(lab, model->time, &targets));
+    EACH_WITH (server, &model->servers, row, &targets)
+        TRY(strings_add(&server->targets, row->text, &lab->error));
+    TRY(db_model_held_folders(lab, model->time, &folders));
+    EACH_WITH (server, &model->servers, row, &folders)
+        TRY(strings_add(&server->held_folders, row->text, &lab->error));
+    return SPARK_OK;
+}
+
+static spark_status read_users(spark_lab *lab, struct model *model, int64_t user_id)
+{
+    AUTO(model_user_rows, users);
+    AUTO(model_account_rows, accounts);
+
+    TRY(user_id ? db_model_users_for_one(lab, model->time, user_id, &users)
+                : db_model_users(lab, model->time, &users));
+    EACH (row, &users) {
+        TRY(KEEP_TEXTS(row));
+        TRY(APPEND(&model->users, .id = row->id, .uid = row->uid, .gid = row->gid,
+                   .project_id = row->project_id, .login = row->login, .name = row->name,
+                   .state = row->state, .starts_at = row->starts_at, .ends_at = row->ends_at,
+                   .server = model_find(&model->servers, row->server_id)));
+    }
+    TRY(user_id ? db_model_accounts_for_one(lab, model->time, user_id, &accounts)
+                : db_model_accounts(lab, model->time, &accounts));
+    EACH (row, &accounts) {
+        struct host *host = model_find_host(model, row->id);
+        TRY(KEEP_TEXTS(row));
+        if (host)
+            TRY(APPEND(&host->accounts, row->login, row->uid, row->admitted));
+    }
+    return SPARK_OK;
+}
+
+static spark_status read_groups(spark_lab *lab, struct model *model, int64_t user_id)
+{
+    AUTO(model_group_rows, groups);
+    AUTO(model_membership_rows, memberships);
+
+    TRY(db_model_groups(lab, model->time, &groups));
+    EACH (row, &groups) {
+        TRY(KEEP_TEXTS(row));
+        TRY(APPEND(&model->groups, .id = row->id, .name = row->name, .ends_at = row->ends_at));
+    }
+    EACH (group, &model->groups) {
+        TRY(bitset_init(&group->members, model->users.count, &lab->error));
+        TRY(bitset_init(&group->staff, model->users.count, &lab->error));
+        for (size_t i = 0; group->id == GROUP_EVERYONE && i < model->users.count; i++)
+            bitset_add(&group->members, i);
+    }
+    TRY(user_id ? db_model_memberships_for_one(lab, model->time, user_id, &memberships)
+                : db_model_memberships(lab, model->time, &memberships));
+    EACH_WITH (user, &model->users, row, &memberships) {
+        struct group *group = model_find(&model->groups, row->group_id);
+        if (!group)
+            continue;
+        bitset_add(&group->members, position_in(&model->users, user));
+        if (row->is_staff)
+            bitset_add(&group->staff, position_in(&model->users, user));
+        TRY(APPEND(&user->groups, group->id, sooner_end(row->ends_at, group->ends_at)));
+    }
+    return SPARK_OK;
+}
+
+static spark_status read_pools(spark_lab *lab, struct model *model)
+{
+    AUTO(model_text_rows, pools);
+    AUTO(model_link_rows, groups);
+    AUTO(model_link_rows, nodes);
+
+    TRY(db_model_pools(lab, model->time, &pools));
+    EACH (row, &pools) {
+        TRY(KEEP_TEXTS(row));
+        TRY(APPEND(&model->pools, .id = row->id, .name = row->text));
+    }
+    TRY(db_model_pool_groups(lab, model->time, &groups));
+    EACH_WITH (pool, &model->pools, row, &groups) {
+        const struct group *group = model_find(&model->groups, row->other_id);
+        if (group)
+            TRY(APPEND(&pool->groups, (int64_t)position_in(&model->groups, group)));
+    }
+    TRY(db_model_node_pools(lab, model->time, &nodes));
+    EACH_WITH (node, &model->nodes, row, &nodes) {
+        const struct pool *pool = model_find(&model->pools, row->other_id);
+        if (pool)
+            TRY(APPEND(&node->pools, (int64_t)position_in(&model->pools, pool)));
+    }
+    return SPARK_OK;
+}
+
+static spark_status read_owners(spark_lab *lab, struct model *model)
+{
+    AUTO(model_owner_rows, owners);
+
+    TRY(db_model_owners(lab, model->time, &owners));
+    EACH_WITH (node, &model->nodes, row, &owners) {
+        const struct user *user = model_find(&model->users, row->user_id);
+        if (user && row->ends_at && row->ends_at <= model->time)
+            node->owner_expired = true;
+        else if (user)
+            TRY(APPEND(&node->owners, .user = user, .sudo = row->sudo, .starts_at = row->starts_at,
+                       .ends_at = row->ends_at, .group_id = row->group_id));
+    }
+    return SPARK_OK;
+}
+
+static spark_status read_exports(spark_lab *lab, struct model *model, int64_t user_id)
+{
+    AUTO(model_export_rows, exports);
+    AUTO(model_link_rows, students);
+
+    TRY(db_model_exports(lab, model->time, &exports));
+    EACH (row, &exports) {
+        TRY(KEEP_TEXTS(row));
+        TRY(APPEND(&model->exports, .id = row->id, .name = row->name, .kind = row->kind,
+                   .server = model_find(&model->servers, row->server_id), .path = row->path,
+                   .security = row->security, .adopted = row->adopted, .audited = row->audited,
+                   .has_hand_in = row->has_hand_in,
+                   .course = model_find(&model->groups, row->course_id),
+                   .project_id = row->project_id, .reader_gid = row->reader_gid,
+                   .writer_gid = row->writer_gid));
+    }
+    EACH (export, &model->exports)
+        TRY(bitset_init(&export->students, model->users.count, &lab->error));
+    TRY(user_id ? db_model_students_for_one(lab, model->time, user_id, &students)
+                : db_model_students(lab, model->time, &students));
+    EACH_WITH (export, &model->exports, row, &students) {
+        const struct user *user = model_find(&model->users, row->other_id);
+        if (user)
+            bitset_add(&export->students, position_in(&model->users, user));
+    }
+    return SPARK_OK;
+}
+
+static spark_status read_grants(spark_lab *lab, struct model *model)
+{
+    AUTO(model_link_rows, nodes);
+    AUTO(model_grant_rows, grants);
+
+    TRY(db_model_node_grants(lab, model->time, &nodes));
+    EACH_WITH (export, &model->exports, row, &nodes)
+        TRY(APPEND(&export->nodes, row->other_id));
+    TRY(db_model_grants(lab, model->time, &grants));
+    EACH_WITH (export, &model->exports, row, &grants) {
+        const struct group *group = model_find(&model->groups, row->group_id);
+        const struct user *user = model_find(&model->users, row->user_id);
+        if (group || user)
+            TRY(APPEND(&export->grants, .group = group, .user = user, .staff_only = row->staff_only,
+                       .mode = row->writable ? MODE_WRITE : MODE_READ, .ends_at = row->ends_at));
+    }
+    return SPARK_OK;
+}
+
+/* What hosts' files need, and no question about access does. */
+static spark_status read_details(spark_lab *lab, struct model *model)
+{
+    AUTO(model_target_rows, targets);
+    AUTO(model_text_rows, logins);
+    AUTO(model_text_rows, keys);
+    AUTO(model_text_rows, passwords);
+
+    TRY(db_model_node_targets(lab, model->time, &targets));
+    EACH_WITH (node, &model->nodes, row, &targets) {
+        const struct server *server = model_find(&model->servers, row->server_id);
+        TRY(KEEP_TEXTS(row));
+        if (server)
+            node->targets[position_in(&model->servers, server)] = row->address;
+    }
+    TRY(db_model_former_logins(lab, model->time, &logins));
+    EACH_WITH (user, &model->users, row, &logins)
+        TRY(strings_add(&user->former_logins, row->text, &lab->error));
+    TRY(db_model_ssh_keys(lab, model->time, &keys));
+    EACH_WITH (user, &model->users, row, &keys)
+        TRY(strings_add(&user->ssh_keys, row->text, &lab->error));
+    if (lab->writable)
+        TRY(db_model_passwords(lab, model->time, &passwords));
+    EACH_WITH (user, &model->users, row, &passwords) {
+        TRY(KEEP_TEXTS(row));
+        user->password_hash = row->text;
+    }
+    return SPARK_OK;
 }
 
 spark_status model_read(spark_lab *lab, int64_t time, int64_t user_id, struct model *model)
 {
-    model->time = time;
-    for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
-        TRY(load_table(lab, model, &sources[i], user_id));
-    if (lab->writable)
-        TRY(load_table(lab, model, &passwords, user_id));
+    AUTO(model_lab_row, row);
 
-    EACH (node, &model->nodes)
-        if (node->also_server)
-            model->servers.items[position_in(&model->servers, node->also_server)].also_node = node;
-    return SPARK_OK;
+    TRY(db_model_lab(lab, time, &row));
+    TRY(KEEP_TEXTS(&row));
+    model->time = time;
+    model->lab_id = row.lab_id;
+    model->generation = row.generation;
+    model->login_gid = row.login_gid;
+    /* In this order, each finds what it refers to. */
+    TRY(read_hosts(lab, model));
+    TRY(read_users(lab, model, user_id));
+    TRY(read_groups(lab, model, user_id));
+    TRY(read_pools(lab, model));
+    TRY(read_owners(lab, model));
+    TRY(read_exports(lab, model, user_id));
+    TRY(read_grants(lab, model));
+    return user_id ? SPARK_OK : read_details(lab, model);
 }

@@ -1,8 +1,9 @@
 /* The limits on homes and exports. */
 #pragma once
 
-#include "store/lab.h"
+#include "store/quotas.sql.h"
 
+/* quotas.sql knows these numbers. */
 enum {
     QUOTA_KEEP = -1,  /* leaves that limit as it is */
     QUOTA_UNSET = -2, /* leaves it to the group's or the lab's */

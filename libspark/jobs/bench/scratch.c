@@ -12,7 +12,7 @@
 #include "base/hostlist.h"
 #include "base/quote.h"
 #include "command/command.h"
-#include "command/export.h"
+#include "store/exports.h"
 #include "jobs/bench/bench.h"
 #include "store/common.h"
 
@@ -28,7 +28,6 @@ enum {
 
 static spark_status record_export(struct bench *bench)
 {
-    const spark_option options[] = {{"kind", "project"}, {"server", bench->server->host.name}, {0}};
     spark_lab *lab = bench->lab;
     int64_t id;
 
@@ -41,10 +40,7 @@ static spark_status record_export(struct bench *bench)
         return lab_fail(lab, SPARK_FAILED, "interrupted");
     TRY(change_prepare(lab));
     TRY(change_start(lab));
-    TRY(cmd_export_add(
-        lab, &(struct spark_request){.operands = (const char *const[]){SCRATCH_EXPORT, NULL},
-                                     .options = options}));
-    TRY(find_export(lab, SCRATCH_EXPORT, &id));
+    TRY(export_create(lab, SCRATCH_EXPORT, "project", bench->server->host.id, NULL, false, &id));
     TRY(db_run(lab, "INSERT INTO scratch_exports (export_id) VALUES (?)", id));
     EACH (member, &bench->members)
         TRY(db_record(lab, "export.grant-node",

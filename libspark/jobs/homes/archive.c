@@ -5,7 +5,7 @@
 #include "jobs/commands.h"
 #include "jobs/homes/home_task.h"
 #include "store/common.h"
-#include "store/derive.h"
+#include "apply/derive.h"
 #include "store/user_steps.h"
 
 static spark_status check_archivable(spark_lab *lab, int64_t user_id)

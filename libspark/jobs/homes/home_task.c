@@ -7,7 +7,7 @@
 #include "apply/model.h"
 #include "plan/server.h"
 #include "store/common.h"
-#include "store/derive.h"
+#include "apply/derive.h"
 #include "store/lock.h"
 #include "store/stale.h"
 #include "store/user_steps.h"

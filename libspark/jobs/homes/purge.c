@@ -4,7 +4,7 @@
 #include "jobs/commands.h"
 #include "jobs/homes/home_task.h"
 #include "store/common.h"
-#include "store/derive.h"
+#include "apply/derive.h"
 #include "store/user_steps.h"
 
 enum {

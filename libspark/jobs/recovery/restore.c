@@ -7,7 +7,7 @@
 #include "jobs/recovery/stage.h"
 #include "store/change.h"
 #include "store/counters.h"
-#include "store/derive.h"
+#include "apply/derive.h"
 #include "store/open.h"
 #include "store/stale.h"
 

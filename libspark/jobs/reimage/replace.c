@@ -1,7 +1,7 @@
 /* `node replace`: a new unit takes a node's name, pools and owners. */
 #include "apply/commit.h"
 #include "base/names.h"
-#include "command/node.h"
+#include "store/nodes.h"
 #include "jobs/commands.h"
 #include "jobs/enroll/node.h"
 #include "jobs/reimage/steps.h"
@@ -165,7 +165,7 @@ static spark_status take_new_unit(struct run *run, struct job *job, struct enrol
     if (enrollment->failure)
         return lab_fail(lab, UNTRUSTED_HOST, "%s: %s", name, buffer_text(&enrollment->detail));
     if (option_flag(run->options, "accept-admins"))
-        TRY(node_accept_accounts(lab, job->node_id));
+        TRY(db_node_accept_accounts(lab, job->node_id));
     TRY(run_commit(run));
     return run_steps(run);
 }

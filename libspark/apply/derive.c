@@ -1,0 +1,208 @@
+/* Reads the facts, asks policy, and records the states and holds that have changed. */
+#include "apply/derive.h"
+
+#include <inttypes.h>
+
+#include "base/date.h"
+#include "policy/node_state.h"
+#include "store/change.h"
+#include "store/counters.h"
+#include "store/facts.sql.h"
+#include "store/stale.h"
+
+void standings_free(struct standings *all)
+{
+    free(all->items);
+}
+
+/* One standing for each of `users`. */
+static spark_status read_standings(spark_lab *lab, int64_t first_id, int64_t last_id,
+                                   struct user_facts_rows *users, struct standings *all)
+{
+    AUTO(membership_facts_rows, memberships);
+    size_t end = 0;
+
+    TRY(db_user_facts(lab, first_id, last_id, users));
+    TRY(db_membership_facts(lab, first_id, last_id, &memberships));
+    EACH (user, users) {
+        struct standing *standing = vector_push(all);
+        size_t start = end;
+        if (!standing)
+            return fail_memory(&lab->error);
+        while (end < memberships.count && memberships.items[end].user_id == user->id)
+            end++;
+        *standing =
+            user_standing(user, end ? memberships.items + start : NULL, end - start, lab->now);
+    }
+    return SPARK_OK;
+}
+
+spark_status standings_load(spark_lab *lab, struct standings *all)
+{
+    AUTO(user_facts_rows, users);
+
+    return read_standings(lab, 0, INT64_MAX, &users, all);
+}
+
+spark_status standing_load(spark_lab *lab, int64_t user_id, struct standing *standing)
+{
+    AUTO(user_facts_rows, users);
+    AUTO(standings, one);
+
+    TRY(read_standings(lab, user_id, user_id, &users, &one));
+    *standing = one.count ? one.items[0] : (struct standing){0};
+    return SPARK_OK;
+}
+
+/* The gid of a local user starts as their uid. Where that means someone else, it gives way. */
+static spark_status update_gids(spark_lab *lab)
+{
+    AUTO(local_gid_clash_rows, clashes);
+
+    TRY(db_local_gid_clashes(lab, &clashes));
+    EACH (clash, &clashes) {
+        int64_t gid;
+        spark_status status = allocate_unix_id(lab, &gid);
+        /* This waits for the next transaction rather than refuse one that may take access away. */
+        if (status != SPARK_OK)
+            return status == SPARK_REFUSED ? SPARK_OK : status;
+        TRY(db_user_replace_gid(lab, clash->user_id, gid));
+        TRY(journal_add(lab, "user.set", clash->login,
+                        "gid: %" PRId64 " -> %" PRId64 ", since it is that of %s on %s", clash->gid,
+                        gid, clash->local_name, clash->host));
+    }
+    return SPARK_OK;
+}
+
+static spark_status update_archive(spark_lab *lab, const struct user_facts_row *user, bool belongs)
+{
+    if (belongs && streq(user->archive_phase, "purged"))
+        return db_user_start_anew(lab, user->id);
+    if (!user->archive_phase || user->came_back == belongs)
+        return SPARK_OK;
+    if (belongs)
+        lab_warn(lab, "%s is archived, and has no access until `sparklab user restore %s`",
+                 user->login, user->login);
+    return db_user_set_came_back(lab, user->id, belongs);
+}
+
+static spark_status update_user(spark_lab *lab, const struct user_facts_row *user,
+                                const struct standing *wanted)
+{
+    bool is_same = streq(user->recorded_state, wanted->state);
+
+    TRY(update_archive(lab, user, wanted->belongs));
+    if (is_same && user->recorded_start == wanted->starts_at &&
+        user->recorded_end == wanted->ends_at)
+        return SPARK_OK;
+    if (user->recorded_state && !is_same)
+        TRY(journal_add(lab, "user.state", user->login, "%s -> %s", user->recorded_state,
+                        wanted->state));
+    return db_user_state_set(lab, user->id, wanted->state, wanted->starts_at, wanted->ends_at);
+}
+
+static spark_status update_users(spark_lab *lab, struct standings *all)
+{
+    AUTO(user_facts_rows, users);
+    AUTO(early_end_rows, early);
+    char date[DATE_TEXT_SIZE];
+
+    TRY(db_terms_update_phases(lab));
+    TRY(db_memberships_follow_rosters(lab));
+    TRY(update_gids(lab));
+    TRY(read_standings(lab, 0, INT64_MAX, &users, all));
+    for (size_t i = 0; i < users.count && i < all->count; i++)
+        TRY(update_user(lab, &users.items[i], &all->items[i]));
+    TRY(db_early_ends(lab, &early));
+    EACH (user, &early)
+        lab_warn(lab,
+                 "the access of %s ends at %s, before %s does; `sparklab user set %s --until never`"
+                 " lifts that date",
+                 user->login, date_format(user->ends_at, date), user->course, user->login);
+    return SPARK_OK;
+}
+
+static spark_status update_owners(spark_lab *lab, const struct standings *all)
+{
+    AUTO_INTEGERS(owners);
+
+    TRY(db_assignments_follow_groups(lab));
+    TRY(db_all_owners(lab, &owners));
+    EACH (id, &owners) {
+        const struct standing *owner = model_find(all, *id);
+        if (!owner || !owner->belongs)
+            TRY(db_assignments_end_for_leaver(lab, *id));
+    }
+    return SPARK_OK;
+}
+
+static spark_status update_node(spark_lab *lab, const struct node_facts_row *node)
+{
+    const char *state = node_state(node);
+
+    if (node->in_maintenance && !node_may_stay_in_maintenance(node))
+        TRY(db_node_hold_close(lab, node->id, "maintenance"));
+    if (streq(state, node->recorded_state))
+        return SPARK_OK;
+    if (node->recorded_state && !node->is_removed)
+        TRY(journal_add(lab, "node.state", node->name, "%s -> %s", node->recorded_state, state));
+    return db_node_state_set(lab, node->id, state);
+}
+
+static spark_status update_holds(spark_lab *lab, const struct node_facts_row *node)
+{
+    if (node_changes_hands(node)) {
+        /* A confirmation that is on its way for an earlier hand-over must not count for this. */
+        TRY(db_node_hold_close(lab, node->id, "handover"));
+        TRY(db_node_hold_open(lab, node->id, "handover"));
+        TRY(journal_add(lab, "node.handover", node->name,
+                        "no exports until it is clear of its last users"));
+    }
+    if (node->has_accounts_hold && !node->unaccepted_accounts) {
+        TRY(db_node_hold_close(lab, node->id, "accounts"));
+        TRY(journal_add(lab, "node.unhold", node->name, "no unknown privileged accounts"));
+    } else if (!node->has_accounts_hold && node->unaccepted_accounts) {
+        TRY(db_node_hold_open(lab, node->id, "accounts"));
+        TRY(journal_add(lab, "node.hold", node->name, "not shared, for the local accounts %s",
+                        node->unaccepted_accounts));
+    }
+    return SPARK_OK;
+}
+
+spark_status derive_states(spark_lab *lab)
+{
+    AUTO(standings, all);
+    AUTO(node_facts_rows, nodes);
+
+    TRY(update_users(lab, &all));
+    TRY(update_owners(lab, &all));
+    TRY(db_reimages_cancel_for_removed(lab));
+    TRY(db_node_facts(lab, &nodes));
+    EACH (node, &nodes)
+        TRY(update_node(lab, node));
+    EACH (node, &nodes)
+        TRY(update_holds(lab, node));
+    return SPARK_OK;
+}
+
+spark_status derive_address_holds(spark_lab *lab)
+{
+    AUTO(address_facts_rows, nodes);
+
+    TRY(db_addresses_follow_hosts(lab));
+    TRY(db_address_holders_recheck(lab));
+    TRY(db_address_facts(lab, &nodes));
+    EACH (node, &nodes) {
+        if (node->has_hold && !node_awaits_address(node)) {
+            TRY(db_node_hold_close(lab, node->id, "address"));
+            TRY(journal_add(lab, "node.unhold", node->name,
+                            "no other node has its storage address"));
+        } else if (!node->has_hold && node_awaits_address(node)) {
+            TRY(db_node_hold_open(lab, node->id, "address"));
+            TRY(journal_add(lab, "node.hold", node->name,
+                            "no exports until its storage address is gone from %s",
+                            node->holders ? node->holders : "the rules of its former node"));
+        }
+    }
+    return SPARK_OK;
+}

@@ -1,0 +1,107 @@
+#include "store/nodes.h"
+
+#include <strings.h>
+
+#include "base/address.h"
+#include "base/names.h"
+#include "store/change.h"
+#include "store/facts.h"
+#include "store/lookup.h"
+
+/* The values in the spelling that is stored. */
+struct parsed_values {
+    struct address storage;
+    char mac[MAC_TEXT_SIZE];
+    struct node_values values;
+};
+
+static spark_status parse_values(spark_lab *lab, const struct node_values *values,
+                                 struct parsed_values *parsed)
+{
+    parsed->values = *values;
+    parsed->storage.prefix = -1;
+    if (values->address)
+        TRY(check_host_address(values->address, &lab->error));
+    if (values->storage_address) {
+        TRY(address_parse(values->storage_address, &parsed->storage, &lab->error));
+        parsed->values.storage_address = parsed->storage.text;
+    }
+    if (values->mac) {
+        TRY(mac_parse(values->mac, parsed->mac, &lab->error));
+        parsed->values.mac = parsed->mac;
+    }
+    return SPARK_OK;
+}
+
+spark_status node_set_values(spark_lab *lab, int64_t id, const struct node_values *values)
+{
+    const struct record node = {"nodes", id, "node.set", values->name};
+    const struct record host = {"hosts", id, "node.set", values->name};
+    struct parsed_values parsed;
+
+    TRY(parse_values(lab, values, &parsed));
+    if (parsed.storage.prefix >= 0)
+        TRY(record_set(lab, &node, "storage_prefix", parsed.storage.prefix));
+    if (values->address)
+        TRY(record_set(lab, &host, "address", values->address));
+    if (values->mac)
+        TRY(record_set(lab, &node, "mac", parsed.values.mac));
+    return values->storage_address ? db_storage_address_set(lab, id, parsed.storage.text) : SPARK_OK;
+}
+
+static bool differ(const char *recorded, const char *given)
+{
+    return recorded && given && strcasecmp(recorded, given) != 0;
+}
+
+spark_status node_add(spark_lab *lab, const struct node_values *values, const integers *pools)
+{
+    struct parsed_values parsed;
+    AUTO(node_network_row, old);
+    int64_t id;
+
+    TRY(check_host_name(values->name, &lab->error));
+    TRY(parse_values(lab, values, &parsed));
+    TRY(db_find_node(lab, values->name, &id));
+    TRY(db_node_network(lab, id, &old));
+    if (differ(old.address, values->address) || differ(old.mac, parsed.values.mac) ||
+        differ(old.storage_address, parsed.values.storage_address))
+        return lab_fail(lab, ALREADY_TAKEN,
+                        "%s exists with another address or MAC; `sparklab node set` changes them",
+                        old.name);
+    if (!id) {
+        TRY(db_host_insert(lab, "node", values->name,
+                           values->address ? values->address : values->name, &id));
+        TRY(db_node_insert(lab, id, parsed.values.mac));
+        if (!pools->count)
+            TRY(db_pool_add_node(lab, POOL_DEFAULT, id));
+    }
+    TRY(node_set_values(lab, id, values));
+    return node_join_pools(lab, id, pools, false);
+}
+
+spark_status nodes_refuse_duplicates(spark_lab *lab)
+{
+    AUTO(shared_address_row, shared);
+
+    TRY(db_nodes_shared_address(lab, &shared));
+    if (shared.found)
+        return lab_fail(lab, ALREADY_TAKEN, "duplicate address %s: %s cannot share it",
+                        shared.address, shared.nodes);
+    return SPARK_OK;
+}
+
+spark_status addresses_note_seen(spark_lab *lab, int64_t node_id, const strings *seen)
+{
+    AUTO_BUFFER(list);
+
+    buffer_add_char(&list, ' ');
+    EACH (text, seen) {
+        struct address address;
+        struct error ignored;
+        if (address_parse(*text, &address, &ignored) == SPARK_OK)
+            buffer_printf(&list, "%s ", address.text);
+    }
+    TRY(buffer_check(&list, &lab->error));
+    return db_addresses_note_seen(lab, node_id, buffer_text(&list));
+}
