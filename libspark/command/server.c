@@ -67,9 +67,8 @@ static spark_status check_options(spark_lab *lab, const spark_option *options, s
         struct address address;
         TRY(address_parse(*target, &address, error));
         if (address.prefix < 0)
-            return lab_fail(lab, BAD_VALUE,
-                            "bad target '%s': add its prefix length, as in %s/24", *target,
-                            *target);
+            return lab_fail(lab, BAD_VALUE, "bad target '%s': add its prefix length, as in %s/24",
+                            *target, *target);
     }
     return SPARK_OK;
 }
@@ -101,7 +100,7 @@ static spark_status refuse_impossible(spark_lab *lab, int64_t id)
     TRY(db_server_setup(lab, id, &server));
     if (server.has_custom_settings && !streq(server.backend, "custom"))
         return lab_fail(lab, BAD_USAGE, ONLY_CUSTOM);
-    if (streq(server.backend, "ganesha") && streq(server.transport, "rdma"))
+    if (backend_named(server.backend)->is_tcp_only && streq(server.transport, "rdma"))
         return lab_fail(lab, BAD_VALUE, "the %s backend serves TCP only; for RDMA use knfsd",
                         server.backend);
     return SPARK_OK;
@@ -168,14 +167,15 @@ static spark_status cmd_server_add(spark_lab *lab, struct spark_request *request
     if (!host.id) {
         TRY(db_host_insert(lab, "server", name, host.address, &host.id));
         TRY(db_server_insert(lab, host.id, option_text(options, "backend"), buffer_text(&root),
-                             option_text(options, "transport"), option_text(options, "quota-backend"),
+                             option_text(options, "transport"),
+                             option_text(options, "quota-backend"),
                              option_or(options, "security", "sys")));
     }
     TRY(set_values(lab, &(struct record){"servers", host.id, "server.set", name}, options, &targets,
                    &template));
     EACH (enrollment, &list) {
         enrollment->host.id = host.id;
-        TRY(server_record_contact(lab, &lab->effects, enrollment));
+        TRY(server_record_contact(lab, &request->effects, enrollment));
     }
     return refuse_impossible(lab, host.id);
 }
@@ -209,7 +209,7 @@ static spark_status cmd_server_enroll(spark_lab *lab, struct spark_request *requ
                         server->root, server->mount_point, mount_point);
     TRY(record_set(lab, (&(struct record){"servers", id, "server.set", name}), "root",
                    buffer_text(&root)));
-    TRY(server_record_contact(lab, &lab->effects, list.items));
+    TRY(server_record_contact(lab, &request->effects, list.items));
     return refuse_impossible(lab, id);
 }
 
@@ -235,7 +235,8 @@ static spark_status cmd_server_set(spark_lab *lab, struct spark_request *request
     TRY(option_set_text(lab, &(struct record){"hosts", id, "server.set", name}, options,
                         "address"));
     TRY(integers_add(&request->effects.hosts_to_check, id, &lab->error));
-    TRY(set_values(lab, &(struct record){"servers", id, "server.set", name}, options, &targets, &template));
+    TRY(set_values(lab, &(struct record){"servers", id, "server.set", name}, options, &targets,
+                   &template));
     return refuse_impossible(lab, id);
 }
 
@@ -316,7 +317,7 @@ const struct spark_noun server_noun = {"server", "NFS servers", COMMANDS(
             {"address", "HOST", "where it answers SSH"},
             {"local", NULL, "it is this machine"},
             {"root", "DIR", "the folder that gets the homes and exports"},
-            {"backend", "knfsd|ganesha|custom", "the NFS server that it runs"},
+            {"backend", BACKEND_NAMES, "the NFS server that it runs"},
             {"exports-file", "PATH", "custom backend: where the rules go on the server"},
             TUNING_OPTIONS),
         .more_options = enroll_options,
