@@ -1,13 +1,13 @@
 /* Looks at the exports and homes of a lab that exists already, and takes them over when asked. */
 #include "command/adopt.h"
-#include "command/command.h"
 
 #include <errno.h>
 
 #include "apply/management.h"
 #include "apply/model.h"
 #include "base/file.h"
-#include "store/common.h"
+#include "command/command.h"
+#include "store/lookup.h"
 
 static const struct host this_machine = {.name = "this machine", .enrolled = true};
 
@@ -34,7 +34,7 @@ spark_status adoption_report(struct adoption *adoption, const struct finding *fi
                                json_text(finding->client), "options", json_text(finding->options),
                                "uid", finding->uid < 0 ? json_null() : json_integer(finding->uid),
                                "flags", json_strings(finding->flags), "action",
-                               actions[finding->verdict], "detail",
+                               actions[finding->action], "detail",
                                json_text(buffer_text(finding->detail))),
                      error);
 }
@@ -92,14 +92,14 @@ static spark_status choose_host(struct adoption *adoption, const char *name)
         TRY(find_server(lab, name, &id));
         adoption->server = model_find(&adoption->model.servers, id);
     } else if (adoption->model.servers.count > 1) {
-        return lab_fail(lab, SPARK_INVALID, "the lab has several servers; name one with --server");
+        return lab_fail(lab, BAD_USAGE, "the lab has several servers; name one with --server");
     } else if (adoption->model.servers.count) {
         adoption->server = adoption->model.servers.items;
     }
     if (adoption->server && adoption->server->host.enrolled)
         adoption->host = &adoption->server->host;
     else if (adoption->server)
-        return lab_fail(lab, SPARK_INVALID, "%s is not enrolled; run `sparklab server enroll %s`",
+        return lab_fail(lab, NOT_APPLICABLE, "%s is not enrolled; run `sparklab server enroll %s`",
                         adoption->server->host.name, adoption->server->host.name);
     return SPARK_OK;
 }
@@ -115,13 +115,13 @@ static spark_status read_request(struct adoption *adoption, const spark_option *
     adoption->takes_orphans = option_flag(options, "orphans");
     if (adoption->takes_orphans && lab_has_directory(lab))
         return lab_fail(
-            lab, SPARK_INVALID,
+            lab, NOT_APPLICABLE,
             "--orphans is for local identity; with a directory, only its people can be users");
     if (take && !option_text(options, "exports") && !option_text(options, "homes"))
-        return lab_fail(lab, SPARK_INVALID, "say what to take: give --exports, --homes or both");
+        return lab_fail(lab, BAD_USAGE, "say what to take: give --exports, --homes or both");
     if (take && !adoption->server)
         return lab_fail(
-            lab, SPARK_INVALID,
+            lab, NOT_APPLICABLE,
             "there is no server to take anything over on; run `sparklab server add` first");
     if (!adoption->server)
         lab_note(lab, "no server is recorded, so the folders are looked for on this machine");
@@ -132,7 +132,7 @@ static spark_status cmd_adopt(spark_lab *lab, struct spark_request *request)
 {
     const spark_option *options = request->options;
     CLEANUP(adoption_free)
-    struct adoption adoption = {.lab = lab, .host = &this_machine, .findings = json_array()};
+    struct adoption adoption = {.lab = lab, .effects = &request->effects, .host = &this_machine, .findings = json_array()};
     CLEANUP(old_exports_free) old_exports exports = {0};
     CLEANUP(old_homes_free) struct old_homes homes = {0};
     const char *exports_path = option_text(options, "exports");
@@ -147,7 +147,7 @@ static spark_status cmd_adopt(spark_lab *lab, struct spark_request *request)
         TRY(exports_survey(&adoption, exports_path, &exports));
     EACH (name, &adoption.skipped)
         if (!strings_contain(&adoption.names, *name))
-            return lab_fail(lab, SPARK_INVALID, "--skip: no home or export is named '%.100s'",
+            return lab_fail(lab, UNKNOWN_RECORD, "--skip: no home or export is named '%.100s'",
                             *name);
     if (option_flag(options, "take")) {
         TRY(homes_path ? homes_take(&adoption, &homes) : change_start(lab));

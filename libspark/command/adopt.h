@@ -6,6 +6,7 @@
 
 struct adoption {
     spark_lab *lab;
+    struct effects *effects;
     struct model model;
     const struct server *server; /* NULL while none is recorded */
     const struct host *host;     /* the server, or else this machine */
@@ -17,10 +18,10 @@ struct adoption {
     json_t *findings;
 };
 
-enum verdict {
-    VERDICT_TAKE,
-    VERDICT_LEAVE,
-    VERDICT_MANAGED, /* an earlier run has taken it */
+enum adopt_action {
+    ACTION_TAKE,
+    ACTION_LEAVE,
+    ACTION_MANAGED, /* an earlier run has taken it */
 };
 
 /* A row of the answer. */
@@ -32,7 +33,7 @@ struct finding {
     const char *options;
     int64_t uid; /* of the folder; -1 if it is missing */
     const strings *flags;
-    enum verdict verdict;
+    enum adopt_action action;
     const struct buffer *detail;
 };
 
@@ -54,7 +55,7 @@ struct old_export {
     int64_t uid;
     struct buffer objection; /* the server's own, against exporting it */
     enum exports_security security;
-    enum verdict verdict;
+    enum adopt_action action;
     struct buffer detail;
 };
 
@@ -76,7 +77,7 @@ struct old_home {
     int64_t person_uid; /* of the person whose login is its name; 0 when there is none */
     const struct user *user;
     strings flags;
-    enum verdict verdict;
+    enum adopt_action action;
     struct buffer detail;
 };
 

@@ -11,7 +11,6 @@
 #include "store/exports.h"
 #include "import/exports_file.h"
 #include "plan/realm.h"
-#include "store/common.h"
 
 #define NO_TLS "its rules demand TLS (xprtsec), which those of sparklab would not"
 
@@ -37,7 +36,7 @@ static spark_status add_hexadecimal(spark_lab *lab, const char *digits, struct b
         int high = OPENSSL_hexchar2int((unsigned char)digits[0]);
         int low = OPENSSL_hexchar2int((unsigned char)digits[1]);
         if (high < 0 || low < 0)
-            return lab_fail(lab, SPARK_FAILED, "the server's answer is garbled");
+            return lab_fail(lab, HOST_FAILED, "the server's answer is garbled");
         buffer_add_char(text, (char)(high * 16 + low));
     }
     return buffer_check(text, &lab->error);
@@ -57,7 +56,7 @@ static spark_status parse_reply(const struct adoption *adoption, const struct re
         if (!path)
             continue;
         if (strlen(buffer_text(&text)) != text.length)
-            return lab_fail(lab, SPARK_INVALID, "%s on %s is not a text file", path,
+            return lab_fail(lab, BAD_FILE, "%s on %s is not a text file", path,
                             adoption->host->name);
         TRY(exports_file_parse(path, buffer_text(&text), file, &lab->error));
         buffer_truncate(&text, 0);
@@ -87,12 +86,12 @@ static spark_status read_entries(const struct adoption *adoption, const char *pa
     script_set(&script, "exports_file", path);
     TRY(adoption_ask(adoption, &script, "send_exports", &reply));
     if (reply_fact(&reply, "oversized"))
-        return lab_fail(lab, SPARK_INVALID, "%s on %s is over 1 MiB, which no exports file is",
+        return lab_fail(lab, BAD_FILE, "%s on %s is over 1 MiB, which no exports file is",
                         reply_fact(&reply, "oversized"), adoption->host->name);
     if (!path || reply_fact(&reply, "file"))
         return parse_reply(adoption, &reply, file);
     if (access(path, F_OK) != 0)
-        return lab_fail(lab, SPARK_INVALID, "there is no file %s on %s", path,
+        return lab_fail(lab, BAD_FILE, "there is no file %s on %s", path,
                         adoption->host->name);
     lab_note(lab, "%s has no %s, so that of this machine is read", adoption->host->name, path);
     return read_local_file(lab, path, file);
@@ -147,7 +146,7 @@ static spark_status look_at_folders(const struct adoption *adoption, const old_e
         const char *fact = take_fact(&reply, &next, "folder ");
         const char *objection = take_fact(&reply, &next, "objection ");
         if (!fact)
-            return lab_fail(lab, SPARK_FAILED, "%s did not describe every folder",
+            return lab_fail(lab, HOST_FAILED, "%s did not describe every folder",
                             adoption->host->name);
         if (fact_take_number(&fact, 10, &export->uid))
             buffer_add(&export->real_path, fact);
@@ -158,6 +157,14 @@ static spark_status look_at_folders(const struct adoption *adoption, const old_e
         TRY(buffer_check(&export->objection, &lab->error));
     }
     return SPARK_OK;
+}
+
+static spark_status read_exports(const struct adoption *adoption, const char *path,
+                                 struct exports_file *file, old_exports *list)
+{
+    TRY(read_entries(adoption, path, file));
+    TRY(list_folders(adoption->lab, file, list));
+    return list->count ? look_at_folders(adoption, list) : SPARK_OK;
 }
 
 static bool is_name_taken(const struct adoption *adoption, const old_exports *list,
@@ -225,8 +232,7 @@ static void check_nesting(const old_exports *list, struct old_export *export)
     }
 }
 
-/* The most that the rules for a folder, or for any in it, demand; else the most of those above it.
- */
+/* The most that the rules for a folder or any in it demand; else the most of those above it. */
 static enum exports_security demanded_for(const old_exports *list, const char *path)
 {
     enum exports_security own = EXPORTS_SYS;
@@ -304,21 +310,21 @@ static const char *security_to_keep(const struct adoption *adoption, const old_e
     return exports_security_name(demanded > usual ? demanded : usual);
 }
 
-static void judge(const struct adoption *adoption, const old_exports *list,
+static void choose_action(const struct adoption *adoption, const old_exports *list,
                   struct old_export *export)
 {
     const struct export *managed = find_managed(adoption, buffer_text(&export->real_path));
 
     if (managed) {
-        export->verdict = VERDICT_MANAGED;
+        export->action = ACTION_MANAGED;
         buffer_add(&export->name, managed->name);
         buffer_add(&export->detail, "this rule still lets its client in, beside sparklab's own");
         return;
     }
     choose_name(adoption, list, export);
     find_obstacle(adoption, list, export);
-    export->verdict = export->detail.length ? VERDICT_LEAVE : VERDICT_TAKE;
-    if (export->verdict != VERDICT_TAKE)
+    export->action = export->detail.length ? ACTION_LEAVE : ACTION_TAKE;
+    if (export->action != ACTION_TAKE)
         return;
     buffer_add(&export->detail, "its top folder closes to all who have no grant");
     if (security_to_keep(adoption, list, export))
@@ -342,22 +348,18 @@ static spark_status report_entry(struct adoption *adoption, const struct exports
     return adoption_report(adoption,
                            &(struct finding){"export", buffer_text(&export->name), entry->path,
                                              entry->client, entry->options, export->uid, &flags,
-                                             export->verdict, &export->detail});
+                                             export->action, &export->detail});
 }
 
 spark_status exports_survey(struct adoption *adoption, const char *path, old_exports *list)
 {
     CLEANUP(exports_file_free) struct exports_file file = {0};
 
-    TRY(read_entries(adoption, path, &file));
-    TRY(list_folders(adoption->lab, &file, list));
-    if (!list->count) {
+    TRY(read_exports(adoption, path, &file, list));
+    if (!list->count)
         lab_note(adoption->lab, "nothing is exported by %s", path ? path : "/etc/exports");
-        return SPARK_OK;
-    }
-    TRY(look_at_folders(adoption, list));
     EACH (export, list)
-        judge(adoption, list, export);
+        choose_action(adoption, list, export);
     EACH (entry, &file.entries)
         TRY(report_entry(adoption, entry, find_folder(list, entry->path)));
     return SPARK_OK;
@@ -369,10 +371,7 @@ static spark_status find_demand_of_homes(const struct adoption *adoption, const 
     CLEANUP(exports_file_free) struct exports_file file = {0};
     CLEANUP(old_exports_free) old_exports list = {0};
 
-    TRY(read_entries(adoption, path, &file));
-    TRY(list_folders(adoption->lab, &file, &list));
-    if (list.count)
-        TRY(look_at_folders(adoption, &list));
+    TRY(read_exports(adoption, path, &file, &list));
 
     enum exports_security demanded = demanded_for(&list, buffer_text(&adoption->homes));
     *most = demanded > *most ? demanded : *most;
@@ -407,7 +406,7 @@ spark_status exports_take(const struct adoption *adoption, const old_exports *li
 
     EACH (export, list) {
         int64_t id;
-        if (export->verdict != VERDICT_TAKE)
+        if (export->action != ACTION_TAKE)
             continue;
         const char *name = buffer_text(&export->name);
         const char *security = security_to_keep(adoption, list, export);

@@ -4,9 +4,7 @@
 #include "apply/commit.h"
 #include "base/names.h"
 #include "command/adopt.h"
-#include "command/command.h"
 #include "command/people.h"
-#include "store/common.h"
 
 void old_homes_free(struct old_homes *homes)
 {
@@ -31,7 +29,7 @@ static spark_status add_home(spark_lab *lab, const char *fact, struct old_homes 
     if (!fact_take_number(&fact, 10, &home->uid) || !fact_take_number(&fact, 10, &home->gid) ||
         !fact_take_number(&fact, 8, &home->mode) || !fact_take_number(&fact, 10, &home->is_link) ||
         !fact_take_number(&fact, 10, &home->person_uid) || !strchr(fact, ' '))
-        return lab_fail(lab, SPARK_FAILED, "the server's list of homes is garbled");
+        return lab_fail(lab, HOST_FAILED, "the server's list of homes is garbled");
     home->owner = strndup(fact, strcspn(fact, " "));
     home->name = strdup(strchr(fact, ' ') + 1);
     return home->owner && home->name ? SPARK_OK : fail_memory(&lab->error);
@@ -68,7 +66,7 @@ static spark_status read_homes(struct adoption *adoption, const char *path, stru
     AUTO_REPLY(reply);
 
     if (*path != '/')
-        return lab_fail(lab, SPARK_INVALID, "bad folder '%.200s': give its absolute path on %s",
+        return lab_fail(lab, BAD_VALUE, "bad folder '%.200s': give its absolute path on %s",
                         path, adoption->host->name);
     adoption_script(&script);
     script_set(&script, "homes", path);
@@ -76,7 +74,7 @@ static spark_status read_homes(struct adoption *adoption, const char *path, stru
     script_set_template(&script, "homes_program", "semester/homes.pl", NULL);
     TRY(adoption_ask(adoption, &script, "describe_homes", &reply));
     if (!reply_fact(&reply, "folder") || !reply_fact(&reply, "mount_point"))
-        return lab_fail(lab, SPARK_INVALID, "there is no folder %s on %s", path,
+        return lab_fail(lab, BAD_VALUE, "there is no folder %s on %s", path,
                         adoption->host->name);
     buffer_add(&adoption->homes, reply_fact(&reply, "folder"));
     TRY(buffer_check(&adoption->homes, &lab->error));
@@ -100,8 +98,8 @@ static bool has_login(const struct old_home *home)
 /* With a directory, the server's own accounts say nothing of who is who. */
 static spark_status ask_directory(spark_lab *lab, const struct old_homes *homes)
 {
-    AUTO_DIRECTORY(directory);
-    AUTO_CENSUS(census);
+    CLEANUP(directory_close) struct directory *directory = NULL;
+    AUTO(search_result, found);
     AUTO_STRINGS(logins);
     AUTO_INTEGERS(positions);
     size_t next = 0;
@@ -110,12 +108,12 @@ static spark_status ask_directory(spark_lab *lab, const struct old_homes *homes)
         if (has_login(home))
             TRY(strings_add(&logins, home->name, &lab->error));
     TRY(directory_open(lab->settings, &directory, &lab->error));
-    TRY(directory_find_people(directory, PERSON_BY_LOGIN, &logins, &census, &positions,
+    TRY(directory_find_people(directory, PERSON_BY_LOGIN, &logins, &found, &positions,
                               &lab->error));
-    warn_of_census(lab, &census);
+    warn_of_problems(lab, &found);
     EACH (home, &homes->list) {
         int64_t position = has_login(home) ? positions.items[next++] : PERSON_NOT_FOUND;
-        home->person_uid = position < 0 ? 0 : census.people.items[position].uid;
+        home->person_uid = position < 0 ? 0 : found.people.items[position].uid;
     }
     return SPARK_OK;
 }
@@ -127,9 +125,9 @@ static spark_status find_people(const struct adoption *adoption, const struct ol
     if (lab_has_directory(lab))
         TRY(ask_directory(lab, homes));
     EACH (home, &homes->list) {
-        int64_t id;
-        TRY(db_integer(lab, &id, "SELECT id FROM users WHERE login = ?", home->name));
-        home->user = model_find(&adoption->model.users, id);
+        AUTO(user_row, user);
+        TRY(db_user_named(lab, home->name, &user));
+        home->user = model_find(&adoption->model.users, user.id);
         if (home->user)
             home->person_uid = home->user->uid;
         else if (!has_login(home))
@@ -142,12 +140,16 @@ static spark_status find_people(const struct adoption *adoption, const struct ol
 static spark_status find_rival(spark_lab *lab, const struct old_homes *homes,
                                const struct old_home *home, int64_t uid, struct buffer *rival)
 {
-    TRY(db_text(lab, rival,
-                "SELECT format('uid %d is the user %s', uid, login) FROM users WHERE uid = ?2"
-                " UNION ALL SELECT format('%s has the account %s with uid %d', h.name, login, uid)"
-                " FROM host_accounts JOIN hosts h ON h.id = host_id AND removed_at IS NULL"
-                " WHERE (login = ?1) != (uid = ?2) LIMIT 1",
-                home->name, uid));
+    AUTO(uid_use_row, use);
+    AUTO(rival_account_rows, accounts);
+
+    TRY(db_uid_use(lab, uid, &use));
+    TRY(db_accounts_in_the_way(lab, home->name, uid, &accounts));
+    if (use.holder)
+        buffer_printf(rival, "uid %" PRId64 " is the user %s", uid, use.holder);
+    else if (accounts.count)
+        buffer_printf(rival, "%s has the account %s with uid %" PRId64, accounts.items->host,
+                      accounts.items->login, accounts.items->uid);
     EACH (other, &homes->list)
         if (!rival->length && other != home && !other->is_link &&
             (other->person_uid == uid || (!home->person_uid && other->uid == uid)))
@@ -211,7 +213,7 @@ static bool is_in_use(const struct adoption *adoption)
     return adoption->server && streq(adoption->server->homes, buffer_text(&adoption->homes));
 }
 
-static spark_status judge(const struct adoption *adoption, struct old_homes *homes,
+static spark_status choose_action(const struct adoption *adoption, struct old_homes *homes,
                           struct old_home *home)
 {
     struct error *error = &adoption->lab->error;
@@ -221,7 +223,7 @@ static spark_status judge(const struct adoption *adoption, struct old_homes *hom
     /* A locked home is root's, and its group tells whose it is. */
     if (is_users && is_in_use(adoption) && !home->is_link &&
         (home->uid ? home->uid : home->gid) == home->person_uid) {
-        home->verdict = VERDICT_MANAGED;
+        home->action = ACTION_MANAGED;
         return SPARK_OK;
     }
     if (!home->user && !home->is_link && (home->person_uid || home->uid >= LOWEST_UID))
@@ -232,14 +234,14 @@ static spark_status judge(const struct adoption *adoption, struct old_homes *hom
     if (rival.length || (needs_chown(home) && !home->is_link))
         TRY(strings_add(&home->flags, "uid-clash", error));
     find_obstacle(adoption, home, &rival);
-    home->verdict = home->detail.length ? VERDICT_LEAVE : VERDICT_TAKE;
-    if (home->verdict == VERDICT_TAKE)
+    home->action = home->detail.length ? ACTION_LEAVE : ACTION_TAKE;
+    if (home->action == ACTION_TAKE)
         describe_taking(home);
     else if (!home->is_link && home->mode & 07)
         TRY(strings_add(&home->flags, "open", error));
-    if (home->verdict == VERDICT_LEAVE && !home->is_link && home->mode & 077 && !is_users)
+    if (home->action == ACTION_LEAVE && !home->is_link && home->mode & 077 && !is_users)
         buffer_add(&home->detail, "; it closes to all but its owner");
-    if (home->verdict == VERDICT_LEAVE && is_users && !homes->obstacle.length)
+    if (home->action == ACTION_LEAVE && is_users && !homes->obstacle.length)
         buffer_printf(&homes->obstacle, "%s is in the place of that user's home: %s", home->name,
                       buffer_text(&home->detail));
     return SPARK_OK;
@@ -251,24 +253,28 @@ spark_status homes_survey(struct adoption *adoption, const char *path, struct ol
     TRY(find_people(adoption, homes));
     EACH (home, &homes->list) {
         AUTO_BUFFER(place);
-        TRY(judge(adoption, homes, home));
+        TRY(choose_action(adoption, homes, home));
         buffer_printf(&place, "%s/%s", buffer_text(&adoption->homes), home->name);
         TRY(buffer_check(&place, &adoption->lab->error));
         TRY(adoption_report(adoption, &(struct finding){"home", home->name, buffer_text(&place),
                                                         NULL, NULL, home->uid, &home->flags,
-                                                        home->verdict, &home->detail}));
+                                                        home->action, &home->detail}));
     }
     return buffer_check(&homes->obstacle, &adoption->lab->error);
 }
 
 static bool is_newcomer(const struct old_home *home)
 {
-    return home->verdict == VERDICT_TAKE && !home->user;
+    return home->action == ACTION_TAKE && !home->user;
 }
 
-static spark_status add_directory_users(spark_lab *lab, const struct old_homes *homes)
+static spark_status add_directory_users(const struct adoption *adoption,
+                                        const struct old_homes *homes)
 {
+    spark_lab *lab = adoption->lab;
     AUTO_FREE const char **logins = calloc(homes->list.count + 1, sizeof(*logins));
+    AUTO_STRINGS(parsed);
+    AUTO_INTEGERS(ids);
     size_t count = 0;
 
     if (!logins)
@@ -276,58 +282,53 @@ static spark_status add_directory_users(spark_lab *lab, const struct old_homes *
     EACH (home, &homes->list)
         if (is_newcomer(home))
             logins[count++] = home->name;
-    return count ? cmd_user_add(lab, &(struct spark_request){.operands = logins}) : SPARK_OK;
-}
-
-static spark_status add_local_user(spark_lab *lab, const struct old_home *home)
-{
-    int64_t id;
-
-    TRY(user_create_local(lab, home->name, home->person_uid ? home->person_uid : home->uid, &id));
-    return db_run(lab, "UPDATE users SET by_hand = 1, gid = iif(?2 >= ?3, ?2, gid) WHERE id = ?1",
-                  id, needs_chown(home) ? 0 : home->gid, LOWEST_UID);
+    if (count)
+        TRY(users_by_login(lab, adoption->effects, logins, &parsed, &ids));
+    EACH (id, &ids)
+        TRY(db_user_keep(lab, *id, false));
+    return SPARK_OK;
 }
 
 /* Homes that have moved to another filesystem are found there. A bare mount point has none. */
-static spark_status record_mount_point(const struct adoption *adoption,
-                                       const struct old_homes *homes)
+static spark_status check_mount_point(const struct adoption *adoption, const struct old_homes *homes)
 {
-    const struct host *host = &adoption->server->host;
-    const struct record server = {"servers", host->id, "server.set", host->name};
-    bool has_homes = false;
+    AUTO_BUFFER(before);
 
     EACH (home, &homes->list)
-        has_homes |= home->verdict == VERDICT_MANAGED;
-    if (is_in_use(adoption) && !has_homes)
-        TRY(fail_if(adoption->lab, SPARK_REFUSED,
-                    "SELECT format('nothing is taken: the homes were on the filesystem at %s, and"
-                    " none of them is in %s now; mount it again', homes_mount_point, homes)"
-                    " FROM servers WHERE id = ? AND homes_mount_point != ?",
-                    host->id, buffer_text(&homes->mount_point)));
-    return record_set(adoption->lab, &server, "homes_mount_point",
-                      buffer_text(&homes->mount_point));
+        if (home->action == ACTION_MANAGED)
+            return SPARK_OK;
+    TRY(db_homes_mount_point(adoption->lab, adoption->host->id, &before));
+    if (!before.length || streq(before.data, buffer_text(&homes->mount_point)))
+        return SPARK_OK;
+    return lab_fail(
+        adoption->lab, UNSAFE,
+        "nothing is taken: the homes were on the filesystem at %s, and none of them is in %s now; mount it again",
+        before.data, adoption->server->homes);
 }
 
 spark_status homes_take(const struct adoption *adoption, const struct old_homes *homes)
 {
     spark_lab *lab = adoption->lab;
-    const struct host *host = &adoption->server->host;
+    const struct record server = {"servers", adoption->host->id, "server.set", adoption->host->name};
 
     if (homes->obstacle.length)
-        return lab_fail(lab, SPARK_REFUSED, "nothing is taken: %s", buffer_text(&homes->obstacle));
+        return lab_fail(lab, UNSAFE, "nothing is taken: %s", buffer_text(&homes->obstacle));
     if (lab_has_directory(lab))
-        TRY(add_directory_users(lab, homes));
+        TRY(add_directory_users(adoption, homes));
     TRY(change_start(lab));
-    TRY(record_mount_point(adoption, homes));
+    if (is_in_use(adoption))
+        TRY(check_mount_point(adoption, homes));
+    TRY(record_set(lab, &server, "homes_mount_point", buffer_text(&homes->mount_point)));
     if (!is_in_use(adoption))
-        TRY(record_set(lab, (&(struct record){"servers", host->id, "server.set", host->name}),
-                       "adopted_homes", buffer_text(&adoption->homes)));
+        TRY(record_set(lab, &server, "adopted_homes", buffer_text(&adoption->homes)));
     EACH (home, &homes->list) {
+        bool keeps_gid = !lab_has_directory(lab) && !needs_chown(home) && home->gid >= LOWEST_UID;
+        int64_t id;
         if (!is_newcomer(home))
             continue;
         if (!lab_has_directory(lab))
-            TRY(add_local_user(lab, home));
-        TRY(db_run(lab, "UPDATE users SET server_id = ? WHERE login = ?", host->id, home->name));
+            TRY(user_create_local(lab, home->name, home->person_uid ? home->person_uid : home->uid, &id));
+        TRY(db_user_adopt(lab, home->name, server.id, keeps_gid ? home->gid : 0));
     }
     return SPARK_OK;
 }
@@ -340,7 +341,7 @@ spark_status homes_change_owners(const struct adoption *adoption, const struct o
     AUTO_BUFFER(owners);
 
     EACH (home, &homes->list) {
-        if (home->verdict != VERDICT_TAKE || !needs_chown(home))
+        if (home->action != ACTION_TAKE || !needs_chown(home))
             continue;
         buffer_printf(&owners, "%s %" PRId64 " %" PRId64 "\n", home->name, home->uid,
                       home->person_uid);
@@ -351,7 +352,7 @@ spark_status homes_change_owners(const struct adoption *adoption, const struct o
     if (!owners.length || lab->asked.dry_run)
         return buffer_check(&owners, &lab->error);
     if (lab->asked.no_apply)
-        return lab_fail(lab, SPARK_INVALID,
+        return lab_fail(lab, BAD_USAGE,
                         "--no-apply cannot be used: --chown is work on the server");
     TRY(commit_step(lab, NULL));
     adoption_script(&script);
@@ -365,7 +366,7 @@ spark_status homes_change_owners(const struct adoption *adoption, const struct o
     EACH (note, &reply.notes)
         lab_warn(lab, "%s", *note);
     if (status != SPARK_OK)
-        effects_fail(&lab->effects, lab->error.reason,
+        effects_fail(adoption->effects, lab->error.reason,
                      "not all owners were changed; run this again: %s", lab->error.message);
     return SPARK_OK;
 }

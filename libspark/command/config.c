@@ -1,9 +1,7 @@
 /* Reads and changes the settings. */
 #include "apply/management.h"
-#include "base/options.h"
 #include "command/command.h"
 #include "store/auditors.h"
-#include "store/change.h"
 
 static json_t *describe(const spark_lab *lab, const struct setting *setting)
 {
@@ -52,7 +50,7 @@ spark_status cmd_config_set(spark_lab *lab, struct spark_request *request)
     if (streq(buffer_text(&before), after))
         return SPARK_OK;
     if (streq(setting->key, "lab.state_dir"))
-        return lab_fail(lab, SPARK_REFUSED,
+        return lab_fail(lab, UNSAFE,
                         "the records would be left behind in %s: move that folder, then edit %s",
                         buffer_text(&before), lab->config_path);
     return journal_add(lab, "config.set", setting->key, "%s -> %s",

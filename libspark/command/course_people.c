@@ -1,207 +1,175 @@
 /* A course's members and staff, from its roster or directory group and the term's file. */
-#include "command/people.h"
-#include "command/renames.h"
 #include "command/term_onboard.h"
-#include "command/unread.h"
-#include "store/common.h"
+#include "store/change.h"
 
-void intake_free(struct intake *intake)
+static spark_status read_group(const struct sources *sources, struct course *course)
 {
-    roster_import_free(&intake->roster);
-    search_result_free(&intake->census);
-    integers_free(&intake->group.members);
-    integers_free(&intake->staff_positions);
-    integers_free(&intake->people_before);
-}
+    spark_lab *lab = course->lab;
 
-static spark_status read_group(spark_lab *lab, struct directory *directory, struct intake *intake)
-{
-    intake->group.dn = intake->wanted->ldap_group;
-    if (!directory)
+    course->listed.dn = course->wanted->ldap_group;
+    if (!sources->directory)
         return lab_fail(
-            lab, SPARK_INVALID,
+            lab, NOT_APPLICABLE,
             "it follows a directory group, but directory.type is local; set up the directory, or give a roster");
-    TRY(directory_check_dn(intake->group.dn, &lab->error));
-    TRY(directory_read_groups(directory, &intake->group, 1, &intake->census, &lab->error));
-    if (!intake->group.found)
+    TRY(directory_check_dn(course->listed.dn, &lab->error));
+    TRY(directory_read_groups(sources->directory, &course->listed, 1, &course->found, &lab->error));
+    if (!course->listed.found)
         return lab_fail(
-            lab, SPARK_REFUSED,
+            lab, REMOVAL_LIMIT,
             "the directory does not show %s; check the DN and what the bind account may read",
-            intake->group.dn);
+            course->listed.dn);
     return SPARK_OK;
 }
 
-spark_status intake_read(spark_lab *lab, struct directory *directory, struct intake *intake)
+spark_status course_read(const struct sources *sources, struct course *course)
 {
-    const struct term_course *wanted = intake->wanted;
+    const struct term_course *wanted = course->wanted;
 
     if (wanted->roster_path)
-        TRY(roster_import_read(lab, directory, wanted->name, wanted->roster_path, wanted->column,
-                               wanted->map_path, &intake->roster));
+        TRY(roster_import_read(sources, wanted->name, wanted->roster_path, wanted->column,
+                               wanted->map_path, &course->roster));
     else if (wanted->ldap_group)
-        TRY(read_group(lab, directory, intake));
-    if (directory && wanted->staff.count)
-        TRY(directory_find_people(directory, PERSON_BY_LOGIN, &wanted->staff, &intake->census,
-                                  &intake->staff_positions, &lab->error));
-    if (directory && !wanted->roster_path)
-        TRY(people_add_members(lab, directory, wanted->name, &intake->census));
-    if (directory)
-        TRY(people_add_holders(lab, directory, &intake->census));
-    warn_of_census(lab, &intake->census);
-    return SPARK_OK;
+        TRY(read_group(sources, course));
+    if (!sources->directory)
+        return SPARK_OK;
+    if (wanted->staff.count)
+        TRY(directory_find_people(sources->directory, PERSON_BY_LOGIN, &wanted->staff,
+                                  &course->found, &course->staff_positions, &course->lab->error));
+    if (!wanted->roster_path)
+        TRY(sources_add_members(sources, wanted->name, &course->found));
+    TRY(sources_add_holders(sources, &course->found));
+    warn_of_problems(course->lab, &course->found);
+    return sources_note_disabled(sources, &course->found);
 }
 
-/* `id` is 0, after a warning, for a person who cannot be a user. */
-static spark_status take_person(spark_lab *lab, const struct person *person, int64_t *id)
+static spark_status warn_if_removed(spark_lab *lab, int64_t id, struct user_row *user)
 {
-    AUTO_BUFFER(conflict);
-
-    TRY(person_refresh(lab, person, id));
-    if (person->state_is_unknown)
-        return SPARK_OK;
-    if (!*id)
-        TRY(person_admit(lab, person, id, &conflict));
-    if (!*id)
-        lab_warn(lab, "%s", buffer_text(&conflict));
-    return SPARK_OK;
-}
-
-/* `person` is NULL for a user who was not looked up. */
-static spark_status join(spark_lab *lab, const struct person *person,
-                         const struct membership *membership, integers *staying)
-{
-    AUTO_BUFFER(removed);
-
-    if (!membership->user_id)
-        return SPARK_OK;
-    TRY(db_text(lab, &removed, "SELECT login FROM users WHERE id = ? AND removed",
-                membership->user_id));
-    if (removed.length)
+    TRY(db_user(lab, id, user));
+    if (user->removed)
         lab_warn(lab,
                  "%s was removed by hand; `sparklab user add %s --group COURSE` brings them back",
-                 buffer_text(&removed), buffer_text(&removed));
-    else if (!person || !person->state_is_unknown)
-        TRY(membership_open(lab, membership));
-    return integers_add(staying, membership->user_id, &lab->error);
+                 user->login, user->login);
+    return SPARK_OK;
 }
 
-static spark_status record_group(spark_lab *lab, const struct intake *intake,
-                                 const struct brake *brake)
+static spark_status set_directory_group(const struct course *course, const char *dn)
 {
-    int64_t group_id = intake->course.group_id;
-    const struct record group = {"groups", group_id, "group.set", intake->wanted->name};
-    AUTO_INTEGERS(present);
-    AUTO_INTEGERS(staying);
-    AUTO_INTEGERS(leaving);
+    const struct record group = {"groups", course->group.id, "group.set", course->wanted->name};
 
-    TRY(record_set(lab, &group, "ldap_dn", intake->group.dn));
-    TRY(members_from_source(lab, group_id, "directory", &present));
-    EACH (position, &intake->group.members) {
-        struct membership membership = {group_id, 0, "directory", "member", 0};
-        const struct person *person = &intake->census.people.items[*position];
-        TRY(take_person(lab, person, &membership.user_id));
-        TRY(join(lab, person, &membership, &staying));
-    }
-    integers_sort_unique(&staying);
-    TRY(unread_keep_members(lab, &intake->census, &intake->group, group_id, brake, &present,
-                            &staying));
-    TRY(brake_check_group(lab, brake, group_id, &present, &staying, !intake->group.members.count,
-                          &leaving));
-    EACH (id, &leaving)
-        TRY(memberships_close(lab, group_id, *id, "directory"));
-    return SPARK_OK;
+    return record_set(course->lab, &group, "ldap_dn", dn);
+}
+
+static spark_status record_group(const struct sources *sources, const struct course *course,
+                                 integers *user_ids)
+{
+    AUTO(user_row, user);
+
+    TRY(set_directory_group(course, course->listed.dn));
+    EACH (position, &course->listed.members)
+        TRY(warn_if_removed(course->lab, user_ids->items[*position], &user));
+    return members_follow_directory(sources, &course->found, user_ids, &course->listed,
+                                    &course->group);
 }
 
 /* When the file has changed from one source to the other, the members of the old one leave. */
-static spark_status follow_source(spark_lab *lab, const struct intake *intake, const char *source,
-                                  bool given, const struct brake *brake)
+static spark_status follow_source(const struct sources *sources, const struct course *course,
+                                  const char *source, bool is_given)
 {
-    int64_t group_id = intake->course.group_id;
-    const struct record group = {"groups", group_id, "group.set", intake->wanted->name};
+    spark_lab *lab = course->lab;
     AUTO_INTEGERS(present);
     AUTO_INTEGERS(staying);
     AUTO_INTEGERS(leaving);
     bool was_given;
 
-    TRY(course_note_item(lab, &intake->course, source, 0, given, &was_given));
-    if (given || !was_given)
+    TRY(course_note_item(course, source, is_given, &was_given));
+    if (is_given || !was_given)
         return SPARK_OK;
-    TRY(members_from_source(lab, group_id, source, &present));
-    if (present.count && (intake->group.gap || intake->roster.roster.unclear.count ||
-                          intake->census.state_remedy || intake->roster.census.state_remedy))
-        return lab_fail(lab, SPARK_REFUSED,
-                        "its members came from the %s, and the new source cannot be read whole;"
-                        " mend that first",
-                        source);
-    TRY(db_integers(lab, &staying,
-                    "SELECT DISTINCT user_id FROM memberships WHERE group_id = ? AND source != ?"
-                    " AND " OPEN " ORDER BY 1",
-                    group_id, source));
-    TRY(brake_check_group(lab, brake, group_id, &present, &staying, !staying.count, &leaving));
+    TRY(db_members_from(lab, course->group.id, source, &present));
+    if (present.count && (course->listed.gap || course->roster.roster.unclear.count ||
+                          course->found.state_remedy || course->roster.found.state_remedy))
+        return lab_fail(
+            lab, UNSAFE,
+            "its members came from the %s, and the new source cannot be read whole; mend that first",
+            source);
+    TRY(db_members_not_from(lab, course->group.id, source, &staying));
+    TRY(members_unlisted(lab, &present, &staying, &leaving));
+    TRY(members_check_limit(sources, course->group.name, &leaving, present.count, !staying.count));
     if (streq(source, "directory"))
-        TRY(record_set(lab, &group, "ldap_dn", NULL));
-    return memberships_close(lab, group_id, 0, source);
+        TRY(set_directory_group(course, NULL));
+    return memberships_close(lab, course->group.id, 0, source);
 }
 
-static spark_status find_staff(spark_lab *lab, const struct intake *intake, size_t index,
-                               const struct person **person, int64_t *id)
+/* The file still names them, so they stay. If the account is gone, `sync` suspends the user. */
+static spark_status keep_unfound(const struct sources *sources, const struct course *course,
+                                 size_t index, int64_t *id)
 {
-    const char *login = intake->wanted->staff.items[index];
-    AUTO_INTEGERS(held);
+    const char *login = course->wanted->staff.items[index];
+    AUTO_INTEGERS(kept);
 
-    if (!lab_has_directory(lab))
-        return local_user_ensure(lab, login, id);
-
-    int64_t position = intake->staff_positions.items[index];
-    if (position >= 0) {
-        *person = &intake->census.people.items[position];
-        return take_person(lab, *person, id);
-    }
-    lab_warn(lab, "%s: the directory has %s for %s of the staff", intake->wanted->name,
-             person_shortfall(position), login);
-    /* The file still names them. If the account is gone, `sync` suspends the user. */
-    TRY(db_integer(
-        lab, id,
-        "SELECT user_id FROM memberships JOIN users u ON u.id = user_id"
-        " WHERE (login = ?1 OR u.id IN (SELECT user_id FROM former_logins WHERE login = ?1))"
-        " AND group_id = ?2 AND source = 'term' AND " OPEN,
-        login, intake->course.group_id));
+    lab_warn(course->lab, "%s: the directory has %s for %s of the staff", course->wanted->name,
+             person_shortfall(course->staff_positions.items[index]), login);
+    TRY(db_course_staff_named(course->lab, course->group.id, login, id));
     if (*id)
-        TRY(integers_add(&held, *id, &lab->error));
-    return unread_hold(lab, &held, intake->wanted->name, "their entries cannot be used");
+        TRY(integers_add(&kept, *id, &course->lab->error));
+    return members_report_kept(sources, &kept, course->wanted->name, "their entries cannot be used");
 }
 
-/* The administrator typed these names, so no brake guards them. */
-static spark_status record_staff(spark_lab *lab, const struct intake *intake)
+/* `id` is 0, after a warning, for someone who cannot be a user. */
+static spark_status add_staff(const struct sources *sources, const struct course *course,
+                              size_t index, int64_t *id)
 {
-    int64_t group_id = intake->course.group_id;
+    spark_lab *lab = course->lab;
+    const struct person *person = NULL;
+    AUTO(conflict, conflict);
+    AUTO(user_row, user);
+
+    if (!sources->directory) {
+        TRY(db_user_named(lab, course->wanted->staff.items[index], &user));
+        if (!(*id = user.id))
+            TRY(user_create_local(lab, course->wanted->staff.items[index], 0, id));
+    } else if (course->staff_positions.items[index] < 0) {
+        return keep_unfound(sources, course, index, id);
+    } else {
+        person = &course->found.people.items[course->staff_positions.items[index]];
+        TRY(person_take(lab, person, id, &conflict));
+    }
+    if (conflict.sentence.length)
+        lab_warn(lab, "%s", conflict.sentence.data);
+    TRY(warn_if_removed(lab, *id, &user));
+    if (!user.found || user.removed || (person && person->state_is_unknown))
+        return SPARK_OK;
+    return membership_open(lab, &(struct membership){course->group.id, *id, "term", "staff", 0});
+}
+
+/* The administrator typed these names, so no removal limit guards them. */
+static spark_status record_staff(const struct sources *sources, const struct course *course)
+{
     AUTO_INTEGERS(present);
     AUTO_INTEGERS(staying);
 
-    TRY(members_from_source(lab, group_id, "term", &present));
-    for (size_t i = 0; i < intake->wanted->staff.count; i++) {
-        struct membership membership = {group_id, 0, "term", "staff", 0};
-        const struct person *person = NULL;
-        TRY(find_staff(lab, intake, i, &person, &membership.user_id));
-        TRY(join(lab, person, &membership, &staying));
+    TRY(db_members_from(course->lab, course->group.id, "term", &present));
+    for (size_t i = 0; i < course->wanted->staff.count; i++) {
+        int64_t id;
+        TRY(add_staff(sources, course, i, &id));
+        TRY(integers_add(&staying, id, &course->lab->error));
     }
     EACH (id, &present)
         if (!integers_contain(&staying, *id))
-            TRY(memberships_close(lab, group_id, *id, "term"));
+            TRY(memberships_close(course->lab, course->group.id, *id, "term"));
     return SPARK_OK;
 }
 
-spark_status intake_record_people(spark_lab *lab, const struct intake *intake,
-                                  const struct brake *brake)
+spark_status course_record_people(const struct sources *sources, const struct course *course)
 {
-    const struct term_course *wanted = intake->wanted;
+    const struct term_course *wanted = course->wanted;
+    AUTO_INTEGERS(user_ids);
 
-    TRY(people_refresh(lab, &intake->census, NULL));
+    TRY(people_refresh(sources, &course->found, &user_ids));
     if (wanted->roster_path)
-        TRY(roster_import_record(lab, &intake->roster, intake->course.group_id, brake));
+        TRY(roster_import_record(sources, &course->roster, &course->group, false));
     else if (wanted->ldap_group)
-        TRY(record_group(lab, intake, brake));
-    TRY(follow_source(lab, intake, "roster", wanted->roster_path, brake));
-    TRY(follow_source(lab, intake, "directory", wanted->ldap_group, brake));
-    return record_staff(lab, intake);
+        TRY(record_group(sources, course, &user_ids));
+    TRY(follow_source(sources, course, "roster", wanted->roster_path));
+    TRY(follow_source(sources, course, "directory", wanted->ldap_group));
+    return record_staff(sources, course);
 }

@@ -1,5 +1,11 @@
 /* The commands of `directory`. */
 #include "command/command.h"
+#include "store/directory.sql.h"
+
+static spark_status cmd_directory_conflicts(spark_lab *lab, struct spark_request *request)
+{
+    return db_conflict_list(lab, &request->answer);
+}
 
 // clang-format off
 const struct spark_noun directory_noun = {"directory", "LDAP or Active Directory", COMMANDS(
@@ -11,7 +17,7 @@ const struct spark_noun directory_noun = {"directory", "LDAP or Active Directory
     }, {
         .verb = "conflicts",
         .summary = "List the people whose login or uid disagrees with the records",
-        .details = "These are what the last sync, and imports since, have found. `user resolve` settles them.",
+        .details = "These are what the last sync, and imports since, have found. `user resolve` ends them.",
         .example = "directory conflicts",
         .run = cmd_directory_conflicts, .kind = SPARK_READS, .who = ALL_ROLES,
         .columns = COLUMNS(

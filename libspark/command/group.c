@@ -3,44 +3,53 @@
 #include "command/command.h"
 #include "command/people.h"
 #include "command/term.h"
-#include "store/common.h"
+#include "store/facts.h"
+#include "store/lookup.h"
 #include "store/quotas.h"
 
-spark_status find_plain_group(spark_lab *lab, const char *name, int64_t *id)
+static spark_status find_plain_group(spark_lab *lab, const char *name, int64_t *id)
 {
     TRY(find_group(lab, name, id));
     if (*id == GROUP_EVERYONE)
         return lab_fail(
-            lab, SPARK_INVALID,
+            lab, NOT_APPLICABLE,
             "the group everyone is built in and holds all active users; only its pools, quota and grants can change");
     return SPARK_OK;
 }
 
-spark_status group_ensure(spark_lab *lab, const char *name, int64_t *id)
+static spark_status add_group(spark_lab *lab, const char *name)
 {
     TRY(check_name("group", name, &lab->error));
-    TRY(db_record(lab, "group.add",
-                  "INSERT INTO groups (name) VALUES (?) ON CONFLICT DO NOTHING RETURNING name, ''",
-                  name));
-    return find_group(lab, name, id);
+    return db_group_add(lab, name);
 }
 
-static spark_status set_directory_group(spark_lab *lab, const char *name, const char *dn)
+spark_status group_ensure(spark_lab *lab, const char *name, struct group_row *group)
 {
-    struct record group = {"groups", 0, "group.set", name};
-    size_t before = change_entry_count(lab);
+    int64_t id;
 
-    TRY(find_plain_group(lab, name, &group.id));
+    TRY(add_group(lab, name));
+    TRY(find_plain_group(lab, name, &id));
+    return db_group(lab, id, group);
+}
+
+static spark_status set_directory_group(spark_lab *lab, const char *name, const char *dn,
+                                        struct effects *effects)
+{
+    AUTO(group_row, before);
+    int64_t id;
+
+    TRY(find_plain_group(lab, name, &id));
+    TRY(db_group(lab, id, &before));
     if (dn) {
         TRY(check_text("DN", dn, &lab->error));
         TRY(directory_check_dn(dn, &lab->error));
     }
-    TRY(record_set(lab, &group, "ldap_dn", dn));
+    TRY(record_set(lab, (&(struct record){"groups", id, "group.set", name}), "ldap_dn", dn));
     if (!dn) {
-        lab->effects.empties_group = true;
-        return memberships_close(lab, group.id, 0, "directory");
+        effects->empties_group = true;
+        return memberships_close(lab, id, 0, "directory");
     }
-    if (change_entry_count(lab) > before)
+    if (!streq(before.dn, dn))
         lab_note(lab,
                  lab_has_directory(lab)
                      ? "`sparklab sync` reads the members of %s"
@@ -49,81 +58,73 @@ static spark_status set_directory_group(spark_lab *lab, const char *name, const 
     return SPARK_OK;
 }
 
-static spark_status set_details(spark_lab *lab, int64_t id, const char *name,
-                                const spark_option *options, bool replace_pools)
+static spark_status set_details(spark_lab *lab, struct spark_request *request, int64_t id, bool replace_pools)
 {
+    const spark_option *options = request->options;
     AUTO_INTEGERS(pools);
 
     if (option_text(options, "ldap") || option_flag(options, "no-ldap"))
-        TRY(set_directory_group(lab, name, option_text(options, "ldap")));
+        TRY(set_directory_group(lab, request->operands[0], option_text(options, "ldap"), &request->effects));
     TRY(option_pools(lab, options, &pools));
     TRY(group_join_pools(lab, id, &pools,
                          replace_pools && (pools.count || option_flag(options, "no-pools"))));
     return quota_set_from_option(lab, "group", id, options);
 }
 
-static spark_status join_term(spark_lab *lab, const char *name, const char *term)
-{
-    struct course course;
-    int64_t term_id;
-    int64_t group_id;
-
-    TRY(find_term(lab, term, &term_id));
-    TRY(find_plain_group(lab, name, &group_id));
-    return course_open(lab, term_id, group_id, &course);
-}
-
 static spark_status cmd_group_add(spark_lab *lab, struct spark_request *request)
 {
     const char *name = request->operands[0];
-    const spark_option *options = request->options;
+    const char *dn = option_text(request->options, "ldap");
+    AUTO(group_row, group);
+    AUTO(term_row, term);
     int64_t id;
 
-    TRY(group_ensure(lab, name, &id));
-    TRY(fail_if(
-        lab, SPARK_INVALID,
-        "SELECT format('%s exists and follows %s; `sparklab group set` changes that', name, ldap_dn)"
-        " FROM groups WHERE id = ? AND ldap_dn != ?",
-        id, option_text(options, "ldap")));
-    if (option_text(options, "term"))
-        TRY(join_term(lab, name, option_text(options, "term")));
-    return set_details(lab, id, name, options, false);
+    TRY(add_group(lab, name));
+    TRY(find_group(lab, name, &id));
+    TRY(db_group(lab, id, &group));
+    if (dn && group.dn && !streq(dn, group.dn))
+        return lab_fail(lab, ALREADY_TAKEN,
+                        "%s exists and follows %s; `sparklab group set` changes that", group.name,
+                        group.dn);
+    if (option_text(request->options, "term")) {
+        TRY(find_term(lab, option_text(request->options, "term"), &term));
+        TRY(find_plain_group(lab, name, &id));
+        TRY(course_open(lab, &term, id));
+    }
+    return set_details(lab, request, id, false);
 }
 
 static spark_status cmd_group_set(spark_lab *lab, struct spark_request *request)
 {
-    const char *name = request->operands[0];
     const spark_option *options = request->options;
     int64_t id;
 
     TRY(require_options(lab, options));
     TRY(refuse_both(lab, options, "ldap", "no-ldap"));
     TRY(refuse_both(lab, options, "pool", "no-pools"));
-    TRY(find_group(lab, name, &id));
-    return set_details(lab, id, name, options, true);
+    TRY(find_group(lab, request->operands[0], &id));
+    return set_details(lab, request, id, true);
 }
 
 static spark_status cmd_group_remove(spark_lab *lab, struct spark_request *request)
 {
     const char *name = request->operands[0];
     const integers none = {0};
-    int64_t gone;
+    bool gone;
     int64_t id;
 
-    TRY(db_integer(lab, &gone, "SELECT min(removed_at IS NOT NULL) FROM groups WHERE name = ?",
-                   name));
+    TRY(db_group_was_removed(lab, name, &gone));
     if (gone)
         return SPARK_OK;
     TRY(find_plain_group(lab, name, &id));
     /* Taking access away is never refused for what it leaves behind. */
-    lab->effects.must_go_through = true;
-    lab->effects.empties_group = true;
+    request->effects.must_go_through = true;
+    request->effects.empties_group = true;
     TRY(course_end(lab, id));
     TRY(memberships_close(lab, id, 0, NULL));
     TRY(grants_close(lab, 0, id, 0));
     TRY(group_join_pools(lab, id, &none, true));
-    return db_record(lab, "group.remove",
-                     "UPDATE groups SET removed_at = now() WHERE id = ? RETURNING name, ''", id);
+    return db_group_remove(lab, id);
 }
 
 static spark_status cmd_group_add_members(spark_lab *lab, struct spark_request *request)
@@ -131,27 +132,46 @@ static spark_status cmd_group_add_members(spark_lab *lab, struct spark_request *
     const char *name = request->operands[0];
     struct membership membership = {
         .source = "manual", .role = option_flag(request->options, "staff") ? "staff" : "member"};
+    AUTO(user_row, user);
     AUTO_STRINGS(parsed);
     AUTO_INTEGERS(ids);
 
     TRY(option_until(lab, request->options, &membership.ends_at));
-    TRY(users_by_login(lab, request->operands + 1, &parsed, &ids));
+    TRY(users_by_login(lab, &request->effects, request->operands + 1, &parsed, &ids));
     TRY(find_plain_group(lab, name, &membership.group_id));
     for (size_t i = 0; i < ids.count; i++) {
         membership.user_id = ids.items[i];
-        if (!membership.user_id)
-            return lab_fail(lab, SPARK_INVALID,
+        TRY(db_user(lab, membership.user_id, &user));
+        if (!user.found)
+ return lab_fail(lab, UNKNOWN_USER,
                             "there is no user '%s'; `sparklab user add %s --group %s` makes one",
                             parsed.items[i], parsed.items[i], name);
-        TRY(fail_if(
-            lab, SPARK_INVALID,
-            "SELECT format('%s was removed; `sparklab user add %s --group %s` brings them back', login, login, ?2)"
-            " FROM users WHERE id = ?1 AND removed",
-            membership.user_id, name));
+        if (user.removed)
+            return lab_fail(lab, NOT_APPLICABLE,
+                            "%s was removed; `sparklab user add %s --group %s` brings them back",
+                            user.login, user.login, name);
         TRY(membership_open(lab, &membership));
         TRY(check_until(lab, membership.ends_at, membership.user_id, membership.group_id));
     }
     return warn_if_course_is_over(lab, membership.group_id);
+}
+
+static spark_status warn_if_listed(spark_lab *lab, const char *name, int64_t group_id,
+                                   int64_t user_id)
+{
+    AUTO(member_row, member);
+    AUTO(user_row, user);
+
+    TRY(db_member(lab, group_id, user_id, &member));
+    TRY(db_user(lab, user_id, &user));
+
+    bool is_term = streq(member.listed_by, "term");
+    if (member.listed_by)
+        lab_warn(lab, "%s will be back in %s at the next %s, unless taken out of the %s too",
+                 user.login, name,
+                 is_term ? "onboarding" : streq(member.listed_by, "roster") ? "import" : "sync",
+                 is_term ? "term's file" : member.listed_by);
+    return SPARK_OK;
 }
 
 static spark_status cmd_group_remove_members(spark_lab *lab, struct spark_request *request)
@@ -161,39 +181,17 @@ static spark_status cmd_group_remove_members(spark_lab *lab, struct spark_reques
 
     TRY(find_plain_group(lab, request->operands[0], &group_id));
     TRY(find_users(lab, request->operands + 1, &ids));
-    lab->effects.must_go_through = true;
+    request->effects.must_go_through = true;
     EACH (id, &ids) {
-        AUTO_BUFFER(warning);
-        TRY(db_text(
-            lab, &warning,
-            "SELECT format('%s will be back in %s at the next %s, unless taken out of the %s too', " USER_LOGIN
-            ", " GROUP_NAME
-            ", CASE source WHEN 'roster' THEN 'import' WHEN 'term' THEN 'onboarding' ELSE 'sync' END,"
-            " iif(source = 'term', 'term''s file', source)) FROM memberships"
-            " WHERE group_id = ? AND user_id = ? AND source != 'manual' AND " OPEN " LIMIT 1",
-            group_id, *id));
-        if (warning.length)
-            lab_warn(lab, "%s", buffer_text(&warning));
+        TRY(warn_if_listed(lab, request->operands[0], group_id, *id));
         TRY(memberships_close(lab, group_id, *id, NULL));
     }
     return SPARK_OK;
 }
 
-// clang-format off
-#define GROUP_FIELDS                                                                               \
-    "name, ldap_dn AS ldap,"                                                                       \
-    " (SELECT " TERM_NAME " FROM courses WHERE group_id = g.id AND " OPEN ") AS term,"             \
-    " iif(id = 1, (SELECT count(*) FROM user_states WHERE state = 'active' AND " IN_FORCE "),"     \
-    "  (SELECT count(DISTINCT user_id) FROM membership_spans WHERE group_id = g.id AND " NOT_OVER ")) AS members," \
-    " (SELECT json_group_array(" POOL_NAME ") FROM pool_groups WHERE group_id = g.id AND " OPEN ") AS \"pools*\"," \
-    " (SELECT nullif(bytes, 0) FROM quotas WHERE holder = 'group' AND holder_id = g.id) AS quota_bytes"
-// clang-format on
-
 static spark_status cmd_group_list(spark_lab *lab, struct spark_request *request)
 {
-    return db_give_list(lab, &request->answer,
-                        "SELECT " GROUP_FIELDS
-                        " FROM groups g WHERE removed_at IS NULL ORDER BY name");
+    return db_group_list(lab, &request->answer);
 }
 
 static spark_status cmd_group_show(spark_lab *lab, struct spark_request *request)
@@ -201,12 +199,7 @@ static spark_status cmd_group_show(spark_lab *lab, struct spark_request *request
     int64_t id;
 
     TRY(find_group(lab, request->operands[0], &id));
-    return db_give_object(
-        lab, &request->answer,
-        "SELECT " GROUP_FIELDS ", (SELECT json_group_array(json_object('export', " EXPORT_NAME
-        ", 'role', role, 'mode', mode, 'until', time_text(ends_at))) FROM grants WHERE group_id = g.id AND " IN_FORCE
-        ") AS \"grants*\" FROM groups g WHERE id = ?",
-        id);
+    return db_group_show(lab, id, &request->answer);
 }
 
 static spark_status cmd_group_members(spark_lab *lab, struct spark_request *request)
@@ -214,14 +207,7 @@ static spark_status cmd_group_members(spark_lab *lab, struct spark_request *requ
     int64_t id;
 
     TRY(find_group(lab, request->operands[0], &id));
-    return db_give_list(
-        lab, &request->answer,
-        "SELECT login, uid, name, state, max(role) AS role, json_group_array(source) AS \"sources*\","
-        " iif(count(m.ends_at) = count(*), max(m.ends_at), NULL) AS \"until@\" FROM"
-        " (SELECT user_id, role, source, ends_at FROM membership_spans WHERE group_id = ?1 AND " NOT_OVER
-        " UNION ALL SELECT user_id, 'member', 'builtin', ends_at FROM user_states WHERE ?1 = 1 AND state = 'active' AND " IN_FORCE
-        " ORDER BY source) m JOIN current_users u ON u.id = user_id GROUP BY u.id ORDER BY login",
-        id);
+    return db_member_list(lab, id, &request->answer);
 }
 
 // clang-format off

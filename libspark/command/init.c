@@ -4,21 +4,29 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "base/options.h"
 #include "base/template.h"
+#include "base/text.h"
 #include "command/command.h"
-#include "command/timers.h"
 #include "remote/keys.h"
 #include "store/auditors.h"
-#include "store/change.h"
+#include "remote/remote.h"
+#include "store/change.sql.h"
 #include "store/open.h"
+
+#define TIMERS                                                                                     \
+    "sparklab-sync.timer sparklab-collect.timer sparklab-metrics.timer sparklab-backup.timer"
+
+enum {
+    PATIENCE_MS = 60000,
+    OUTPUT_LIMIT = 4096,
+};
 
 static spark_status absolute_path(spark_lab *lab, const char *path, struct buffer *absolute)
 {
     AUTO_FREE char *here = *path == '/' ? NULL : getcwd(NULL, 0);
 
     if (!*path || (*path != '/' && !here))
-        return lab_fail(lab, SPARK_INVALID, "bad folder '%s': give an absolute path", path);
+        return lab_fail(lab, BAD_VALUE, "bad folder '%s': give an absolute path", path);
     buffer_printf(absolute, "%s%s%s", here ? here : "", here ? "/" : "", path);
     while (absolute->length > 1 && absolute->data[absolute->length - 1] == '/')
         buffer_truncate(absolute, absolute->length - 1);
@@ -38,7 +46,7 @@ static spark_status write_config(spark_lab *lab, const char *state_dir)
     if (geteuid() != 0 && streq(lab->config_path, DEFAULT_CONFIG) &&
         access("/etc/sparklab", W_OK) != 0)
         return lab_fail(
-            lab, SPARK_FAILED,
+            lab, NO_PERMISSION,
             "only root may write %s: run this with sudo, or name a file of your own with --config and a folder with --state-dir",
             lab->config_path);
     TRY(folder_create(lab_setting(lab, "lab.state_dir"), 0750, &lab->error));
@@ -53,11 +61,14 @@ static spark_status ensure_key(spark_lab *lab)
 {
     AUTO_BUFFER(path);
     AUTO_BUFFER(comment);
+    AUTO(lab_row, row);
 
     TRY(lab_state_path(lab, STATE_SSH_KEY, &path));
     if (access(buffer_text(&path), F_OK) == 0)
         return SPARK_OK;
-    TRY(db_text(lab, &comment, "SELECT 'sparklab-' || lab_id FROM lab"));
+    TRY(db_lab(lab, &row));
+    buffer_printf(&comment, "sparklab-%s", row.lab_id);
+    TRY(buffer_check(&comment, &lab->error));
     TRY(ssh_key_generate(buffer_text(&path), buffer_text(&comment), &lab->error));
     return journal_add(lab, "lab.init", lab->config_path, "records and SSH key in %s",
                        lab_setting(lab, "lab.state_dir"));
@@ -80,10 +91,44 @@ static spark_status ensure_events(spark_lab *lab)
     if (*lab_setting(lab, "audit.group"))
         TRY(auditors_admit(lab));
     TRY(change_start(lab));
-    return db_record(lab, "audit.restart",
-                     "SELECT ?, 'the collected events were missing' FROM journal_head"
-                     " WHERE seq > 0 AND ?",
-                     buffer_text(&path), is_missing);
+    return is_missing ? db_events_restart(lab, buffer_text(&path)) : SPARK_OK;
+}
+
+static spark_status run_systemctl(struct error *error)
+{
+    CLEANUP(remote_job_clear)
+    struct remote_job job = {
+        .limit_ms = PATIENCE_MS, .output_limit = OUTPUT_LIMIT, .drop_excess = true};
+    CLEANUP(remote_pool_free) struct remote_pool *pool = NULL;
+    struct remote_job *finished;
+
+    buffer_add(&job.command, "systemctl enable --now --quiet --no-ask-password " TIMERS);
+    TRY(remote_pool_new(1, PATIENCE_MS, &pool, error));
+    TRY(remote_pool_add(pool, &job, error));
+    TRY(remote_pool_next(pool, &finished, error));
+    if (job.outcome != REMOTE_EXITED)
+        return fail(error, SYSTEM_ERROR, "%s", job.detail);
+    if (job.exit_status != 0)
+        return fail(error, SYSTEM_ERROR, "%s",
+                    job.err.length ? text_trim(job.err.data) : "systemctl failed");
+    return SPARK_OK;
+}
+
+static void enable_timers(spark_lab *lab)
+{
+    struct error error;
+
+    if (access("/run/systemd/system", F_OK) != 0)
+        lab_note(
+            lab,
+            "systemd is not running, so no timers are on: run `sparklab sync` from cron, or end dates take no effect");
+    else if (run_systemctl(&error) == SPARK_OK)
+        lab_note(lab, "the timers for sync, audit collect, metrics and db backup are on");
+    else
+        lab_warn(
+            lab,
+            "the timers are not on (%s): mend that and run `sparklab init` again, or end dates take no effect",
+            error.message);
 }
 
 static spark_status cmd_init(spark_lab *lab, struct spark_request *request)
@@ -98,7 +143,7 @@ static spark_status cmd_init(spark_lab *lab, struct spark_request *request)
         TRY(write_config(lab, buffer_text(&state_dir)));
     TRY(lab_load_settings(lab));
     if (state_dir.length && !streq(buffer_text(&state_dir), lab_setting(lab, "lab.state_dir")))
-        return lab_fail(lab, SPARK_INVALID, "%s already has its records in %s, not in %s",
+        return lab_fail(lab, NOT_APPLICABLE, "%s already has its records in %s, not in %s",
                         lab->config_path, lab_setting(lab, "lab.state_dir"),
                         buffer_text(&state_dir));
     TRY(folder_create(lab_setting(lab, "lab.state_dir"), 0750, &lab->error));
@@ -108,8 +153,9 @@ static spark_status cmd_init(spark_lab *lab, struct spark_request *request)
         TRY(store_open(lab, true));
     TRY(ensure_events(lab));
     TRY(ensure_key(lab));
-    if (!option_flag(options, "no-timers"))
-        timers_enable(lab);
+    /* The units name no configuration file, so they would not run any other lab. */
+    if (!option_flag(options, "no-timers") && streq(lab->config_path, DEFAULT_CONFIG))
+        enable_timers(lab);
     return SPARK_OK;
 }
 

@@ -1,272 +1,205 @@
 #include "command/people.h"
 
 #include "apply/commit.h"
-#include "command/conflicts.h"
-#include "command/unchanged.h"
-#include "command/unread.h"
-#include "store/common.h"
-#include "store/counters.h"
+#include "store/commit.sql.h"
 
-static spark_status insert_user(spark_lab *lab, const char *login, int64_t uid, int64_t gid,
-                                const char *directory_id, int64_t *id)
+enum {
+    /* For fewer people, reading all users at once would cost more than it saves. */
+    MANY_PEOPLE = 200
+};
+
+void conflict_free(struct conflict *conflict)
 {
-    int64_t project;
-
-    TRY(allocate_project_id(lab, &project));
-    TRY(db_integer(
-        lab, id,
-        "INSERT INTO users (login, uid, gid, directory_id, project_id) VALUES (?, ?, ?, ?, ?) RETURNING id",
-        login, uid, gid, directory_id, project));
-    return db_record(lab, "user.add", "SELECT login, 'uid ' || uid FROM users WHERE id = ?", *id);
+    buffer_free(&conflict->sentence);
 }
 
-spark_status user_create_local(spark_lab *lab, const char *login, int64_t uid, int64_t *id)
+/* Records a conflict, or that it still stands. */
+static spark_status record_conflict(spark_lab *lab, const struct person *person, const char *kind,
+                                    int64_t user_id, struct conflict *conflict)
 {
-    if (!uid)
-        TRY(allocate_unix_id(lab, &uid));
-    TRY(fail_if(
-        lab, SPARK_INVALID,
-        "SELECT format('the uid %d belongs to %s', uid, login) FROM users WHERE uid = ?1"
-        " UNION ALL SELECT format('the uid %d was once given to %s', ?1, " USER_LOGIN ")"
-        " FROM uid_changes WHERE ?1 IN (old_uid, new_uid) AND ?1 NOT IN (SELECT uid FROM users)"
-        " UNION ALL SELECT format('the number %d is that of one of the lab''s groups', ?1) WHERE " IS_LAB_GID(
-            "?1"),
-        uid));
-    return insert_user(lab, login, uid, uid, NULL, id);
+    AUTO(conflict_row, row);
+    bool is_known;
+
+    TRY(db_conflict_renew(lab, person->id, kind, user_id, person->login, person->uid, person->name,
+                          &is_known));
+    if (!is_known)
+        TRY(db_conflict_open(lab, person->id, kind, user_id, person->login, person->uid,
+                             person->name));
+    TRY(db_conflict(lab, person->id, kind, &row));
+    conflict->is_accepted = row.all_accepted;
+    buffer_add(&conflict->sentence, row.detail);
+    if (row.user)
+        buffer_printf(&conflict->sentence, "; `sparklab user resolve %s` shows the ways out",
+                      row.user);
+    return buffer_check(&conflict->sentence, &lab->error);
 }
 
-/* A key's comment and its last characters, which is enough to tell keys apart in the journal. */
-#define KEY_TEXT "'...' || substr(public_key, -60)"
-
-spark_status user_set_keys(spark_lab *lab, int64_t id, const char *source, const strings *keys)
+static spark_status warn_of_conflict(spark_lab *lab, const struct person *person, const char *kind,
+                                     int64_t user_id)
 {
-    AUTO_STRINGS(present);
+    AUTO(conflict, conflict);
 
-    TRY(db_strings(lab, &present,
-                   "SELECT public_key FROM ssh_keys WHERE user_id = ? AND source = ?", id, source));
-    EACH (key, &present)
-        if (!strings_contain(keys, *key))
-            TRY(db_record(lab, "user.remove-key",
-                          "DELETE FROM ssh_keys WHERE user_id = ? AND source = ? AND public_key = ?"
-                          " RETURNING " USER_LOGIN ", " KEY_TEXT,
-                          id, source, *key));
-    EACH (key, keys)
-        if (!strings_contain(&present, *key))
-            TRY(db_record(lab, "user.add-key",
-                          "INSERT OR IGNORE INTO ssh_keys VALUES (?, ?, ?) RETURNING " USER_LOGIN
-                          ", " KEY_TEXT,
-                          id, source, *key));
+    TRY(record_conflict(lab, person, kind, user_id, &conflict));
+    if (!conflict.is_accepted)
+        lab_warn(lab, "%s", buffer_text(&conflict.sentence));
     return SPARK_OK;
 }
 
-static spark_status report_conflict(spark_lab *lab, const struct person *person, const char *kind,
-                                    int64_t user_id)
+static spark_status take_details(spark_lab *lab, const struct person *person,
+                                 const struct person_row *user)
 {
-    AUTO_BUFFER(sentence);
+    AUTO(user_row, holder);
+    AUTO(uid_use_row, use);
+    bool has_new_uid = user->uid != person->uid;
+    bool is_lab_gid;
 
-    TRY(conflict_record(lab, person, kind, user_id, &sentence));
-    return conflict_warn(lab, person, &sentence);
+    TRY(db_user_named(lab, person->login, &holder));
+    TRY(db_uid_use(lab, person->uid, &use));
+    TRY(db_gid_is_labs(lab, person->gid, &is_lab_gid));
+
+    bool is_taken = holder.found && holder.id != user->id;
+    TRY(is_taken ? warn_of_conflict(lab, person, "login", holder.id)
+                 : user_rename(lab, user->id, person->login));
+    if (use.holder_id != user->id)
+        TRY(warn_of_conflict(lab, person, "new-uid", user->id));
+    TRY(db_conflicts_end(lab, person->id, is_taken ? "login" : NULL,
+                         has_new_uid ? "new-uid" : NULL));
+
+    const struct record record = {"users", user->id, "user.set",
+                                  is_taken ? user->login : person->login};
+    if (!is_lab_gid && !has_new_uid)
+        TRY(record_set(lab, &record, "gid", person->gid));
+    TRY(record_set(lab, &record, "name", person->name));
+    if (!person->email_is_unknown)
+        TRY(record_set(lab, &record, "email", person->email));
+    if (!person->state_is_unknown)
+        TRY(record_set(lab, &record, "disabled", person->disabled));
+    return person->keys_are_unknown ? SPARK_OK
+                                    : user_set_keys(lab, user->id, "directory", &person->ssh_keys);
 }
 
-static spark_status take_details(spark_lab *lab, const struct person *person, int64_t id)
+static bool is_up_to_date(const struct person_row *user, const struct person *person)
 {
-    AUTO_BUFFER(login);
-    int64_t holder;
-    int64_t has_new_uid;
-    int64_t is_settling;
-    int64_t is_lab_gid;
-
-    TRY(db_integer(lab, &holder, "SELECT id FROM users WHERE login = ? AND id != ?", person->login,
-                   id));
-    TRY(holder ? report_conflict(lab, person, "login", holder)
-               : user_rename(lab, id, person->login));
-    TRY(db_integer(lab, &has_new_uid, "SELECT uid != ? FROM users WHERE id = ?", person->uid, id));
-    TRY(db_integer(
-        lab, &is_settling,
-        "SELECT 1 FROM uid_changes WHERE user_id = ? AND new_uid = ? AND done_at IS NULL", id,
-        person->uid));
-    if (has_new_uid && !is_settling)
-        TRY(report_conflict(lab, person, "new-uid", id));
-    TRY(conflicts_end(lab, person->id, holder ? "login" : "", has_new_uid ? "new-uid" : ""));
-
-    TRY(db_text(lab, &login, "SELECT login FROM users WHERE id = ?", id));
-    const struct record user = {"users", id, "user.set", buffer_text(&login)};
-    TRY(db_integer(lab, &is_lab_gid, "SELECT " IS_LAB_GID("?1"), person->gid));
-    if (!is_lab_gid && !has_new_uid)
-        TRY(record_set(lab, &user, "gid", person->gid));
-    TRY(record_set(lab, &user, "name", person->name));
-    if (!person->email_is_unknown)
-        TRY(record_set(lab, &user, "email", person->email));
-    return person->state_is_unknown ? SPARK_OK
-                                    : record_set(lab, &user, "disabled", person->disabled);
+    return !user->has_conflict && person_matches_record(person, user);
 }
 
 spark_status person_refresh(spark_lab *lab, const struct person *person, int64_t *id)
 {
-    AUTO(rows, rows);
-    bool differs = false;
+    AUTO(person_row, user);
 
-    *id = 0;
-    TRY(db_query(
-        lab, &rows,
-        "SELECT id, (login, uid, gid, name, email, disabled) != (?1, ?2, ?3, ?4, ?5, ?6)"
-        " OR EXISTS (SELECT 1 FROM conflicts WHERE directory_id = ?7) FROM users WHERE directory_id = ?7",
-        person->login, person->uid, person->gid, person->name, person->email, person->disabled,
-        person->id));
-    while (rows_next(&rows)) {
-        *id = rows_integer(&rows, 0);
-        differs = rows_integer(&rows, 1);
-    }
-    TRY(rows.status);
-    if (differs)
-        TRY(take_details(lab, person, *id));
-    return *id && !person->keys_are_unknown
-               ? user_set_keys(lab, *id, "directory", &person->ssh_keys)
-               : SPARK_OK;
+    TRY(db_person(lab, person->id, &user));
+    *id = user.id;
+    return !user.found || is_up_to_date(&user, person) ? SPARK_OK
+                                                       : take_details(lab, person, &user);
 }
 
-spark_status people_refresh(spark_lab *lab, const struct search_result *census, integers *ids)
+spark_status people_refresh(const struct sources *sources, const struct search_result *found,
+                            integers *ids)
 {
-    AUTO_INTEGERS(unchanged);
+    spark_lab *lab = sources->lab;
+    AUTO(person_rows, users);
 
-    TRY(people_find_unchanged(lab, census, &unchanged));
-    if (integers_contain(&unchanged, 0))
-        TRY(people_rename(lab, census));
-    for (size_t i = 0; i < unchanged.count; i++) {
-        int64_t id = unchanged.items[i];
-        if (!id)
-            TRY(person_refresh(lab, &census->people.items[i], &id));
-        if (ids)
-            TRY(integers_add(ids, id, &lab->error));
+    while (ids->count < found->people.count)
+        TRY(integers_add(ids, 0, &lab->error));
+    if (ids->count >= MANY_PEOPLE)
+        TRY(db_people(lab, &users));
+    EACH (user, &users) {
+        const struct person *person = search_result_find(found, user->directory_id);
+        if (person && is_up_to_date(user, person))
+            ids->items[person - found->people.items] = user->id;
     }
-    TRY(answer_suspend(lab, &census->disabled));
-    return unread_report(lab, census);
-}
-
-spark_status people_add_members(spark_lab *lab, struct directory *directory, const char *group,
-                                struct search_result *census)
-{
-    AUTO_STRINGS(ids);
-
-    TRY(db_strings(lab, &ids,
-                   "SELECT DISTINCT directory_id FROM memberships JOIN users u ON u.id = user_id"
-                   " WHERE group_id = (SELECT id FROM groups WHERE name = ? AND removed_at IS NULL)"
-                   " AND " OPEN,
-                   group));
-    return people_add_missing(lab, directory, &ids, census);
+    if (integers_contain(ids, 0))
+        TRY(people_rename(lab, found));
+    for (size_t i = 0; i < ids->count; i++)
+        if (!ids->items[i])
+            TRY(person_refresh(lab, &found->people.items[i], &ids->items[i]));
+    EACH (id, &found->disabled)
+        TRY(db_user_disable(lab, *id));
+    return sources_report_unknown(sources, found);
 }
 
 spark_status person_link(spark_lab *lab, const struct person *person, int64_t id)
 {
-    TRY(fail_if(lab, SPARK_REFUSED,
-                "SELECT format('%s of the directory is the user %s already', ?2, login) FROM users"
-                " WHERE directory_id = ?1 AND id != ?3",
-                person->id, person->login, id));
-    /* The directory checks their password from now on. */
-    TRY(db_run(
-        lab, "DELETE FROM secrets.passwords WHERE uid = (SELECT uid FROM users WHERE id = ?)", id));
-    TRY(db_run(
-        lab,
-        "DELETE FROM conflicts WHERE directory_id = (SELECT directory_id FROM users WHERE id = ?)",
-        id));
-    return db_record(lab, "user.link",
-                     "UPDATE users SET directory_id = ?1 WHERE id = ?3 AND directory_id IS NOT ?1"
-                     " RETURNING login, format('is %s of the directory (%s)', ?2, ?1)",
-                     person->id, person->login, id);
+    AUTO(person_row, linked);
+
+    TRY(db_person(lab, person->id, &linked));
+    if (linked.found && linked.id != id)
+        return lab_fail(lab, ACCOUNT_CONFLICT, "%s of the directory is the user %s already",
+                        person->login, linked.login);
+    return db_user_link(lab, id, person->id, person->login);
 }
 
-/* `kind` stays NULL when nothing is in the way. */
-static spark_status find_obstacle(spark_lab *lab, const struct person *person, const char **kind,
-                                  int64_t *holder)
+static spark_status admit(spark_lab *lab, const struct person *person, int64_t *id,
+                          struct conflict *conflict)
 {
-    int64_t is_lab_gid;
+    AUTO(user_row, holder);
+    AUTO(uid_use_row, use);
+    bool is_lab_gid;
 
-    *kind = "login";
-    TRY(db_integer(lab, holder, "SELECT id FROM users WHERE login = ?", person->login));
-    if (*holder)
-        return SPARK_OK;
-    *kind = "uid";
-    TRY(db_integer(
-        lab, holder,
-        "SELECT id FROM users WHERE uid = ?1"
-        " UNION ALL SELECT user_id FROM uid_changes WHERE new_uid = ?1 AND done_at IS NULL",
-        person->uid));
-    if (*holder)
-        return SPARK_OK;
-    TRY(db_integer(lab, &is_lab_gid, "SELECT " IS_LAB_GID("?1") " OR " IS_LAB_GID("?2"),
-                   person->uid, person->gid));
-    *kind = is_lab_gid ? "lab-group" : NULL;
-    return SPARK_OK;
-}
+    TRY(db_user_named(lab, person->login, &holder));
+    TRY(db_uid_use(lab, person->uid, &use));
+    TRY(db_gid_is_labs(lab, person->gid, &is_lab_gid));
 
-spark_status person_admit(spark_lab *lab, const struct person *person, int64_t *id,
-                          struct buffer *conflict)
-{
-    const char *kind;
-    int64_t holder;
-
-    *id = 0;
-    TRY(find_obstacle(lab, person, &kind, &holder));
-    TRY(conflicts_end(lab, person->id, kind ? kind : "", ""));
+    const char *kind = holder.found                   ? "login"
+                       : use.holder_id                ? "uid"
+                       : use.is_lab_gid || is_lab_gid ? "lab-group"
+                                                      : NULL;
+    TRY(db_conflicts_end(lab, person->id, kind, NULL));
     if (kind)
-        return conflict_record(lab, person, kind, holder, conflict);
-    TRY(insert_user(lab, person->login, person->uid, person->gid, person->id, id));
-    TRY(db_run(lab, "UPDATE users SET name = ?, email = ?, disabled = ? WHERE id = ?", person->name,
-               person->email, person->disabled, *id));
+        return record_conflict(lab, person, kind, holder.found ? holder.id : use.holder_id,
+                               conflict);
+    TRY(user_create(lab, person->login, person->uid, person->gid, person->id, id));
+    TRY(db_user_fill_in(lab, *id, person->name, person->email, person->disabled));
     return user_set_keys(lab, *id, "directory", &person->ssh_keys);
 }
 
-const char *person_shortfall(int64_t position)
+spark_status person_take(spark_lab *lab, const struct person *person, int64_t *id,
+                         struct conflict *conflict)
 {
-    return position == PERSON_AMBIGUOUS ? "several people" : "nobody usable";
+    AUTO(person_row, user);
+
+    TRY(db_person(lab, person->id, &user));
+    *id = user.id;
+    return user.found || person->state_is_unknown ? SPARK_OK : admit(lab, person, id, conflict);
 }
 
-void warn_of_census(spark_lab *lab, const struct search_result *census)
+static spark_status users_from_directory(spark_lab *lab, struct effects *effects,
+                                         const strings *logins, integers *ids)
 {
-    EACH (problem, &census->problems)
-        lab_warn(lab, "%s", *problem);
-}
-
-static spark_status users_from_directory(spark_lab *lab, const strings *logins, integers *ids)
-{
-    AUTO_DIRECTORY(directory);
-    AUTO_CENSUS(census);
+    AUTO_SOURCES(sources, lab, effects);
+    AUTO(search_result, found);
     AUTO_INTEGERS(positions);
     AUTO_INTEGERS(known);
-    int64_t version;
 
-    TRY(answer_open(lab, &directory, &version));
-    TRY(directory_find_people(directory, PERSON_BY_LOGIN, logins, &census, &positions,
+    TRY(sources_open(&sources));
+    TRY(directory_find_people(sources.directory, PERSON_BY_LOGIN, logins, &found, &positions,
                               &lab->error));
-    TRY(people_add_holders(lab, directory, &census));
-    warn_of_census(lab, &census);
-    TRY(answer_start(lab, version, &census));
-    TRY(people_refresh(lab, &census, &known));
+    TRY(sources_add_holders(&sources, &found));
+    warn_of_problems(lab, &found);
+    TRY(sources_start_change(&sources, &found));
+    TRY(people_refresh(&sources, &found, &known));
     for (size_t i = 0; i < positions.count; i++) {
-        AUTO_BUFFER(conflict);
+        AUTO(conflict, conflict);
         int64_t id;
         if (positions.items[i] < 0)
-            return lab_fail(lab, SPARK_INVALID, "the directory has %s with the login '%s'",
+            return lab_fail(lab, UNKNOWN_USER, "the directory has %s with the login '%s'",
                             person_shortfall(positions.items[i]), logins->items[i]);
-        if (census.people.items[positions.items[i]].state_is_unknown)
-            return lab_fail(lab, SPARK_REFUSED,
-                            "the directory does not say whether %s is disabled; %s",
-                            logins->items[i], census.state_remedy);
-        id = known.items[positions.items[i]];
+        if (found.people.items[positions.items[i]].state_is_unknown)
+            return lab_fail(lab, UNSAFE, "the directory does not say whether %s is disabled; %s",
+                            logins->items[i], found.state_remedy);
+        TRY(person_take(lab, &found.people.items[positions.items[i]], &id, &conflict));
         if (!id)
-            TRY(person_admit(lab, &census.people.items[positions.items[i]], &id, &conflict));
-        if (!id)
-            return lab_fail(lab, SPARK_REFUSED, "%s", buffer_text(&conflict));
+            return lab_fail(lab, ACCOUNT_CONFLICT, "%s", buffer_text(&conflict.sentence));
         TRY(integers_add(ids, id, &lab->error));
     }
     return SPARK_OK;
 }
 
-spark_status users_by_login(spark_lab *lab, const char *const *logins, strings *parsed,
-                            integers *ids)
+spark_status users_by_login(spark_lab *lab, struct effects *effects, const char *const *logins,
+                            strings *parsed, integers *ids)
 {
-    if (!logins || !*logins)
-        return lab_fail(lab, SPARK_INVALID, "name at least one user");
+    AUTO(user_row, user);
+
     for (; *logins; logins++) {
         char login[LOGIN_SIZE];
         TRY(login_parse(*logins, login, &lab->error));
@@ -274,12 +207,11 @@ spark_status users_by_login(spark_lab *lab, const char *const *logins, strings *
             TRY(strings_add(parsed, login, &lab->error));
     }
     if (lab_has_directory(lab))
-        return users_from_directory(lab, parsed, ids);
+        return users_from_directory(lab, effects, parsed, ids);
     TRY(change_start(lab));
     EACH (login, parsed) {
-        int64_t id;
-        TRY(db_integer(lab, &id, "SELECT id FROM users WHERE login = ?", *login));
-        TRY(integers_add(ids, id, &lab->error));
+        TRY(db_user_named(lab, *login, &user));
+        TRY(integers_add(ids, user.id, &lab->error));
     }
     return SPARK_OK;
 }

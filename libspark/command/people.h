@@ -1,49 +1,35 @@
 /* Turns people, of the directory or of sparklab's own, into users. */
 #pragma once
 
-#include "command/directory_read.h"
-#include "command/renames.h"
-#include "directory/directory.h"
-
-#define AUTO_CENSUS(name) CLEANUP(search_result_free) struct search_result name = {0}
-// NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration
-#define AUTO_DIRECTORY(name) CLEANUP(directory_close) struct directory *name = NULL
-
-/* A user of local identity. A `uid` of 0 allocates one. */
-MUST_USE spark_status user_create_local(spark_lab *lab, const char *login, int64_t uid,
-                                        int64_t *id);
-MUST_USE spark_status user_set_keys(spark_lab *lab, int64_t id, const char *source,
-                                    const strings *keys);
+#include "command/sources.h"
+#include "store/users.h"
 
 /* Brings the person's user up to date, if there is one. `id` is 0 if not. */
 MUST_USE spark_status person_refresh(spark_lab *lab, const struct person *person, int64_t *id);
-/*
- * The same for a whole census, naming what is unknown in it. `ids`, which may be NULL, gets a user
- * or 0 for each person.
- */
-MUST_USE spark_status people_refresh(spark_lab *lab, const struct search_result *census,
-                                     integers *ids);
+/* The same for all who were found. `ids` gets a user or 0 for each. */
+MUST_USE spark_status people_refresh(const struct sources *sources,
+                                     const struct search_result *found, integers *ids);
+/* Follows all renames at once, so that logins can be swapped or passed along. */
+MUST_USE spark_status people_rename(spark_lab *lab, const struct search_result *found);
 /* Declares that a user is this person. A refresh then brings the person's details. */
 MUST_USE spark_status person_link(spark_lab *lab, const struct person *person, int64_t id);
-/*
- * Makes a user of a person who has none. Where the login or uid is another user's, `id` is 0 and
- * `conflict` says so.
- */
-MUST_USE spark_status person_admit(spark_lab *lab, const struct person *person, int64_t *id,
-                                   struct buffer *conflict);
-/*
- * Adds to the census those in the group who are the directory's. They may stay although a source
- * leaves them out, and then it matters if they are disabled. It comes before the transaction.
- */
-MUST_USE spark_status people_add_members(spark_lab *lab, struct directory *directory,
-                                         const char *group, struct search_result *census);
-/* Completes "the directory has", for a position in a census that is negative. */
-const char *person_shortfall(int64_t position);
-void warn_of_census(spark_lab *lab, const struct search_result *census);
 
+/* Why a person has no user. */
+struct conflict {
+    struct buffer sentence;
+    bool is_accepted; /* by the administrator, who wants no more warnings */
+};
+
+void conflict_free(struct conflict *conflict);
+/*
+ * The person's user, who is made if need be. `id` is 0 after a conflict, and for a newcomer of whom
+ * the directory does not say whether they are disabled.
+ */
+MUST_USE spark_status person_take(spark_lab *lab, const struct person *person, int64_t *id,
+                                  struct conflict *conflict);
 /*
  * Starts the change, and gives the user of each login. With a directory they are looked up first,
  * and recorded if they are new. Without one, an unknown login gets the id 0.
  */
-MUST_USE spark_status users_by_login(spark_lab *lab, const char *const *logins, strings *parsed,
-                                     integers *ids);
+MUST_USE spark_status users_by_login(spark_lab *lab, struct effects *effects,
+                                     const char *const *logins, strings *parsed, integers *ids);

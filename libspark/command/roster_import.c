@@ -1,17 +1,14 @@
 #include "command/roster_import.h"
 
-#include "apply/local_accounts.h"
 #include "command/command.h"
 #include "command/group.h"
-#include "command/people.h"
-#include "command/renames.h"
-#include "command/unread.h"
-#include "store/common.h"
+#include "apply/local_accounts.h"
+#include "policy/namesakes.h"
 
 void roster_import_free(struct roster_import *import)
 {
     roster_free(&import->roster);
-    search_result_free(&import->census);
+    search_result_free(&import->found);
     integers_free(&import->positions);
     integers_free(&import->unclear_positions);
     integers_free(&import->left_positions);
@@ -24,118 +21,88 @@ static const char *lookup_value(const struct roster_entry *entry, enum person_ke
     return *entry->login ? entry->login : *entry->email ? entry->email : entry->student_id;
 }
 
-static spark_status look_up(spark_lab *lab, struct directory *directory, enum person_key key,
-                            const roster_entries *people, struct search_result *census,
+static spark_status look_up(const struct sources *sources, bool by_id_too,
+                            const roster_entries *entries, struct search_result *found,
                             integers *positions)
 {
+    struct error *error = &sources->lab->error;
+    AUTO_INTEGERS(keys);
     AUTO_STRINGS(values);
-    AUTO_INTEGERS(entries);
-    AUTO_INTEGERS(found);
 
-    for (size_t i = 0; i < people->count; i++) {
-        enum person_key entry_key;
-        const char *value = lookup_value(&people->items[i], &entry_key);
-        if (entry_key != key || !*value)
-            continue;
-        TRY(strings_add(&values, value, &lab->error));
-        TRY(integers_add(&entries, (int64_t)i, &lab->error));
+    EACH (entry, entries) {
+        enum person_key key;
+        const char *value = lookup_value(entry, &key);
+        TRY(integers_add(&keys, key, error));
+        TRY(strings_add(&values, key != PERSON_BY_STUDENT_ID || by_id_too ? value : "", error));
     }
-    if (values.count)
-        TRY(directory_find_people(directory, key, &values, census, &found, &lab->error));
-    for (size_t i = 0; i < found.count && i < entries.count; i++)
-        positions->items[entries.items[i]] = found.items[i];
-    return SPARK_OK;
+    return sources_find(sources, &keys, &values, found, positions);
 }
 
-static spark_status look_up_all(spark_lab *lab, struct directory *directory, bool by_id_too,
-                                const roster_entries *people, struct search_result *census,
-                                integers *positions)
-{
-    for (size_t i = 0; i < people->count; i++)
-        TRY(integers_add(positions, PERSON_NOT_FOUND, &lab->error));
-    TRY(look_up(lab, directory, PERSON_BY_LOGIN, people, census, positions));
-    TRY(look_up(lab, directory, PERSON_BY_EMAIL, people, census, positions));
-    return by_id_too ? look_up(lab, directory, PERSON_BY_STUDENT_ID, people, census, positions)
-                     : SPARK_OK;
-}
-
-spark_status roster_import_read(spark_lab *lab, struct directory *directory, const char *group,
-                                const char *path, const char *column, const char *map_path,
+spark_status roster_import_read(const struct sources *sources, const char *group, const char *path,
+                                const char *column, const char *map_path,
                                 struct roster_import *import)
 {
+    spark_lab *lab = sources->lab;
+    struct roster *roster = &import->roster;
     AUTO_INPUT(file, path);
     AUTO_INPUT(map, map_path);
     const struct roster_options options = {
         .column = column,
         .map = is_blank(map_path) ? NULL : &map,
         .email_domains = lab_setting(lab, "lab.email_domains"),
-        .can_find_emails = directory,
-        .can_find_student_ids = directory && *lab_setting(lab, "directory.student_id_attribute"),
+        .can_find_emails = sources->directory,
+        .can_find_student_ids = sources->directory && *lab_setting(lab, "directory.student_id_attribute"),
     };
 
     import->path = file_label(path);
     TRY(lab_read_input(lab, path, TABLE_BYTE_LIMIT, &file.bytes));
     if (options.map)
         TRY(lab_read_input(lab, map_path, TABLE_BYTE_LIMIT, &map.bytes));
-    TRY(roster_read(&file, &options, &import->roster, &lab->error));
-    if (*import->roster.encoding && !after_prefix(import->roster.encoding, "UTF-"))
+    TRY(roster_read(&file, &options, roster, &lab->error));
+    if (*roster->encoding && !after_prefix(roster->encoding, "UTF-"))
         lab_note(lab, "%s: read as %s; if accents in names come out wrong, save it as UTF-8",
-                 import->path, import->roster.encoding);
-    if (*import->roster.column)
-        lab_note(lab, "%s: took %zu %s from the column '%s'", import->path,
-                 import->roster.entries.count,
-                 import->roster.entries.count == 1 ? "person" : "people", import->roster.column);
-    EACH (row, &import->roster.skipped)
+                 import->path, roster->encoding);
+    if (*roster->column)
+        lab_note(lab, "%s: took %zu %s from the column '%s'", import->path, roster->entries.count,
+                 roster->entries.count == 1 ? "person" : "people", roster->column);
+    EACH (row, &roster->skipped)
         lab_note(lab, "%s: skipped %s", import->path, *row);
-    if (!directory)
+    if (!sources->directory)
         return SPARK_OK;
-    TRY(look_up_all(lab, directory, options.can_find_student_ids, &import->roster.entries,
-                    &import->census, &import->positions));
-    TRY(look_up_all(lab, directory, options.can_find_student_ids, &import->roster.unclear,
-                    &import->census, &import->unclear_positions));
-    TRY(look_up_all(lab, directory, options.can_find_student_ids, &import->roster.left,
-                    &import->census, &import->left_positions));
-    TRY(people_add_members(lab, directory, group, &import->census));
-    TRY(people_add_holders(lab, directory, &import->census));
-    warn_of_census(lab, &import->census);
-    return SPARK_OK;
-}
 
-spark_status local_user_ensure(spark_lab *lab, const char *login, int64_t *id)
-{
-    TRY(db_integer(lab, id, "SELECT id FROM users WHERE login = ?", login));
-    return *id ? SPARK_OK : user_create_local(lab, login, 0, id);
+    bool by_id = options.can_find_student_ids;
+    TRY(look_up(sources, by_id, &roster->entries, &import->found, &import->positions));
+    TRY(look_up(sources, by_id, &roster->unclear, &import->found, &import->unclear_positions));
+    TRY(look_up(sources, by_id, &roster->left, &import->found, &import->left_positions));
+    TRY(sources_add_members(sources, group, &import->found));
+    TRY(sources_add_holders(sources, &import->found));
+    warn_of_problems(lab, &import->found);
+    return sources_note_disabled(sources, &import->found);
 }
 
 /* `id` is 0 for a row that may be someone else. */
-static spark_status local_user(spark_lab *lab, const struct roster_import *import,
+static spark_status local_user(const struct sources *sources, const char *path,
                                const struct roster_entry *entry, int64_t *id)
 {
-    AUTO_BUFFER(doubt);
+    spark_lab *lab = sources->lab;
+    AUTO(user_row, user);
+    bool is_accepted = true;
 
-    TRY(local_user_ensure(lab, entry->login, id));
-    /* Without a directory, only the login tells people apart, and a registrar may reuse one. */
-    TRY(db_text(
-        lab, &doubt,
-        "SELECT format('%s is left out, since the files and keys of that login are those of %s, and"
-        " the roster says %s; for the same person, give the new details with `sparklab user set %s"
-        " --name NAME --email ADDRESS`; for another, free the login with `sparklab user set %s"
-        " --login OTHER`', login, trim(name || ' ' || email), trim(?2 || ' ' || ?3), login, login)"
-        " FROM current_users WHERE id = ?1 AND state IN ('removed', 'archived') AND NOT removed"
-        " AND (lower(nullif(name, '')) != lower(nullif(?2, '')) OR lower(nullif(email, '')) != lower(nullif(?3, '')))"
-        " AND NOT EXISTS (SELECT 1 FROM memberships WHERE user_id = ?1 AND valid_from = now())",
-        *id, entry->name, entry->email));
-    if (doubt.length) {
-        *id = 0;
-        effects_fail(&lab->effects, SPARK_MISMATCH, "%s: line %zu: %s", import->path, entry->line,
-                     doubt.data);
-        return SPARK_OK;
-    }
-    /* A roster fills in what is missing, and overrules nothing that was set by hand. */
-    return db_run(
-        lab,
-        "UPDATE users SET name = iif(name = '', ?, name), email = iif(email = '', ?, email) WHERE id = ?",
-        entry->name, entry->email, *id);
+    TRY(db_user_named(lab, entry->login, &user));
+    *id = user.id;
+    if (!user.found)
+        TRY(user_create_local(lab, entry->login, 0, id));
+    else if (roster_names_another(&user, entry->name, entry->email))
+        TRY(db_user_has_just_joined(lab, user.id, &is_accepted));
+    if (is_accepted)
+        return db_user_fill_in(lab, *id, entry->name, entry->email, false);
+    *id = 0;
+    effects_fail(
+        sources->effects, PARTLY_READ,
+        "%s: line %zu: %s is left out, since the files and keys of that login are those of %s%s%s, and the roster says %s%s%s; for the same person, give the new details with `sparklab user set %s --name NAME --email ADDRESS`; for another, free the login with `sparklab user set %s --login OTHER`",
+        path, entry->line, user.login, user.name, *user.name && *user.email ? " " : "", user.email,
+        entry->name, *entry->name && *entry->email ? " " : "", entry->email, user.login, user.login);
+    return SPARK_OK;
 }
 
 static spark_status directory_user(spark_lab *lab, const struct roster_import *import, size_t index,
@@ -143,40 +110,17 @@ static spark_status directory_user(spark_lab *lab, const struct roster_import *i
 {
     const struct roster_entry *entry = &import->roster.entries.items[index];
     int64_t position = import->positions.items[index];
-    AUTO_BUFFER(problem);
+    AUTO(conflict, conflict);
     enum person_key key;
 
     *id = 0;
     if (position < 0)
-        buffer_printf(&problem, "the directory has %s for %s", person_shortfall(position),
-                      lookup_value(entry, &key));
+        lab_warn(lab, "%s: line %zu: the directory has %s for %s", import->path, entry->line,
+                 person_shortfall(position), lookup_value(entry, &key));
     else
-        TRY(person_refresh(lab, &import->census.people.items[position], id));
-    if (position >= 0 && import->census.people.items[position].state_is_unknown)
-        return SPARK_OK;
-    if (position >= 0 && !*id)
-        TRY(person_admit(lab, &import->census.people.items[position], id, &problem));
-    if (!*id)
-        lab_warn(lab, "%s: line %zu: %s", import->path, entry->line, buffer_text(&problem));
-    return SPARK_OK;
-}
-
-/* Staff reach everyone's handed-in work, so nobody becomes staff unmentioned. */
-static spark_status announce_staff(spark_lab *lab, const struct roster_import *import,
-                                   const struct roster_entry *entry,
-                                   const struct membership *membership)
-{
-    AUTO_BUFFER(login);
-
-    if (!entry->staff)
-        return SPARK_OK;
-    TRY(db_text(lab, &login,
-                "SELECT login FROM users WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM memberships"
-                " WHERE user_id = ?1 AND group_id = ?2 AND role = 'staff' AND " OPEN ")",
-                membership->user_id, membership->group_id));
-    if (login.length)
-        lab_note(lab, "%s: line %zu: %s is taken as staff", import->path, entry->line,
-                 buffer_text(&login));
+        TRY(person_take(lab, &import->found.people.items[position], id, &conflict));
+    if (conflict.sentence.length)
+        lab_warn(lab, "%s: line %zu: %s", import->path, entry->line, conflict.sentence.data);
     return SPARK_OK;
 }
 
@@ -185,36 +129,32 @@ static const struct person *person_at(const struct roster_import *import, const 
 {
     if (index >= positions->count || positions->items[index] < 0)
         return NULL;
-    return &import->census.people.items[positions->items[index]];
+    return &import->found.people.items[positions->items[index]];
 }
 
-static spark_status add_members(spark_lab *lab, const struct roster_import *import,
-                                int64_t group_id, integers *staying)
+static spark_status add_member(spark_lab *lab, const struct roster_import *import, size_t index,
+                               int64_t group_id, int64_t user_id)
 {
-    for (size_t i = 0; i < import->roster.entries.count; i++) {
-        const struct roster_entry *entry = &import->roster.entries.items[i];
-        struct membership membership = {group_id, 0, "roster", entry->staff ? "staff" : "member",
-                                        KEEP_END};
-        const struct person *person = person_at(import, &import->positions, i);
-        int64_t removed;
-        TRY(import->positions.count ? directory_user(lab, import, i, &membership.user_id)
-                                    : local_user(lab, import, entry, &membership.user_id));
-        if (!membership.user_id)
-            continue;
-        TRY(db_integer(lab, &removed, "SELECT removed FROM users WHERE id = ?",
-                       membership.user_id));
-        if (removed) {
-            lab_warn(
-                lab,
-                "%s: line %zu: this user was removed by hand; `sparklab user add %s --group GROUP` brings them back",
-                import->path, entry->line, *entry->login ? entry->login : "LOGIN");
-        } else if (!person || !person->state_is_unknown) {
-            TRY(announce_staff(lab, import, entry, &membership));
-            TRY(membership_open(lab, &membership));
-        }
-        TRY(integers_add(staying, membership.user_id, &lab->error));
-    }
-    return SPARK_OK;
+    const struct roster_entry *entry = &import->roster.entries.items[index];
+    const struct person *person = person_at(import, &import->positions, index);
+    AUTO(user_row, user);
+    AUTO(member_row, member);
+
+    TRY(db_user(lab, user_id, &user));
+    if (user.removed)
+        lab_warn(
+            lab,
+            "%s: line %zu: this user was removed by hand; `sparklab user add %s --group GROUP` brings them back",
+            import->path, entry->line, user.login);
+    if (user.removed || (person && person->state_is_unknown))
+        return SPARK_OK;
+    /* Staff reach everyone's handed-in work, so nobody becomes staff unmentioned. */
+    if (entry->staff)
+        TRY(db_member(lab, group_id, user_id, &member));
+    if (entry->staff && !member.is_staff)
+        lab_note(lab, "%s: line %zu: %s is taken as staff", import->path, entry->line, user.login);
+    return membership_open(lab, &(struct membership){group_id, user_id, "roster",
+                                                     entry->staff ? "staff" : "member", KEEP_END});
 }
 
 /* Appends the members from this source whom a row that was not taken names. */
@@ -222,93 +162,79 @@ static spark_status find_members(spark_lab *lab, int64_t group_id, const char *s
                                  const struct roster_entry *entry, const struct person *person,
                                  integers *ids)
 {
-    return db_integers(
-        lab, ids,
-        "SELECT u.id FROM memberships JOIN users u ON u.id = user_id WHERE group_id = ?1"
-        " AND source = ?5 AND " OPEN " AND (login = ?2 OR directory_id = ?3 OR ?3 = '' AND"
-        " (?2 = '' AND lower(email) = nullif(?4, '')"
-        " OR u.id IN (SELECT user_id FROM former_logins WHERE login = ?2)"
-        " AND ?2 NOT IN (SELECT login FROM users)))",
-        group_id, entry->login, person ? person->id : "", entry->email, source);
+    return db_members_named(lab, group_id, source, entry->login, entry->email,
+                            person ? person->id : "", ids);
 }
 
-/* The members who stay although the roster did not give them. */
-struct doubts {
-    integers named;    /* by a row that could not be taken */
+/* What the rows that could not be taken may mean. */
+struct unclear_rows {
+    integers named;    /* the members that they name */
     size_t blind_line; /* of a row that could be any member; else 0 */
 };
 
-static void doubts_free(struct doubts *doubts)
+static void unclear_rows_free(struct unclear_rows *unclear)
 {
-    integers_free(&doubts->named);
+    integers_free(&unclear->named);
 }
 
-static spark_status weigh_row(spark_lab *lab, const struct roster_import *import, int64_t group_id,
-                              const struct roster_entry *entry, const struct person *person,
-                              struct doubts *doubts)
+static spark_status add_unclear_row(spark_lab *lab, const char *path, int64_t group_id,
+                                    const struct roster_entry *entry, const struct person *person,
+                                    struct unclear_rows *unclear)
 {
-    size_t before = doubts->named.count;
+    size_t before = unclear->named.count;
 
-    TRY(find_members(lab, group_id, "roster", entry, person, &doubts->named));
-    if (doubts->named.count > before)
-        lab_warn(lab, "%s: line %zu: this member stays until the row is clear", import->path,
-                 entry->line);
-    else if (!*entry->login && !person && !doubts->blind_line)
-        doubts->blind_line = entry->line;
+    TRY(find_members(lab, group_id, "roster", entry, person, &unclear->named));
+    if (unclear->named.count > before)
+        lab_warn(lab, "%s: line %zu: this member stays until the row is clear", path, entry->line);
+    else if (!*entry->login && !person && !unclear->blind_line)
+        unclear->blind_line = entry->line;
     return SPARK_OK;
 }
 
-static spark_status find_doubts(spark_lab *lab, const struct roster_import *import,
-                                int64_t group_id, struct doubts *doubts)
+static spark_status find_unclear_rows(spark_lab *lab, const struct roster_import *import,
+                                      int64_t group_id, struct unclear_rows *unclear)
 {
     const struct roster *roster = &import->roster;
 
     for (size_t i = 0; i < roster->unclear.count; i++)
-        TRY(weigh_row(lab, import, group_id, &roster->unclear.items[i],
-                      person_at(import, &import->unclear_positions, i), doubts));
+        TRY(add_unclear_row(lab, import->path, group_id, &roster->unclear.items[i],
+                            person_at(import, &import->unclear_positions, i), unclear));
     for (size_t i = 0; i < import->positions.count; i++)
         if (import->positions.items[i] < 0)
-            TRY(weigh_row(lab, import, group_id, &roster->entries.items[i], NULL, doubts));
+            TRY(add_unclear_row(lab, import->path, group_id, &roster->entries.items[i], NULL,
+                                unclear));
     EACH (name, &roster->lone_names)
-        TRY(db_integers(lab, &doubts->named, "SELECT id FROM users WHERE lower(name) = lower(?)",
-                        *name));
+        TRY(db_users_called(lab, *name, &unclear->named));
     return SPARK_OK;
 }
 
 /* A row that cannot be made out is no reason to lock a member's home. */
-static spark_status keep_unread(spark_lab *lab, const struct roster_import *import,
-                                int64_t group_id, const integers *present, integers *staying)
+static spark_status find_leavers(const struct sources *sources, const struct roster_import *import,
+                                 const struct group_row *group, const integers *unlisted,
+                                 integers *kept, integers *leaving)
 {
-    CLEANUP(doubts_free) struct doubts doubts = {0};
+    spark_lab *lab = sources->lab;
+    AUTO(unclear_rows, unclear);
     AUTO_INTEGERS(left);
-    AUTO_INTEGERS(held);
-    AUTO_BUFFER(name);
-    AUTO_BUFFER(why);
 
-    TRY(find_doubts(lab, import, group_id, &doubts));
-    for (size_t i = 0; doubts.blind_line && i < import->roster.left.count; i++)
-        TRY(find_members(lab, group_id, "roster", &import->roster.left.items[i],
+    TRY(find_unclear_rows(lab, import, group->id, &unclear));
+    for (size_t i = 0; unclear.blind_line && i < import->roster.left.count; i++)
+        TRY(find_members(lab, group->id, "roster", &import->roster.left.items[i],
                          person_at(import, &import->left_positions, i), &left));
-    integers_sort_unique(staying);
-    EACH (id, present)
-        if (!integers_search(staying, *id) &&
-            (integers_contain(&doubts.named, *id) ||
-             (doubts.blind_line && !integers_contain(&left, *id))))
-            TRY(integers_add(&held, *id, &lab->error));
-    EACH (id, &held)
-        TRY(integers_add(staying, *id, &lab->error));
-    integers_sort_unique(staying);
-    TRY(db_text(lab, &name, "SELECT name FROM groups WHERE id = ?", group_id));
-    if (doubts.blind_line)
-        buffer_printf(&why, "line %zu of %s could be any of them", doubts.blind_line, import->path);
-    else
-        buffer_printf(&why, "their rows in %s cannot be taken", import->path);
-    TRY(buffer_check(&why, &lab->error));
-    return unread_hold(lab, &held, buffer_text(&name), why.data);
+    EACH (id, unlisted) {
+        bool stays = integers_contain(&unclear.named, *id) ||
+                     (unclear.blind_line && !integers_contain(&left, *id));
+        TRY(integers_add(stays ? kept : leaving, *id, &lab->error));
+    }
+    if (unclear.blind_line)
+        return members_report_kept(sources, kept, group->name, "line %zu of %s could be any of them",
+                                   unclear.blind_line, import->path);
+    return members_report_kept(sources, kept, group->name, "their rows in %s cannot be taken",
+                               import->path);
 }
 
 /* An address of another domain was read well enough: it is nobody of the lab's. */
-static void report_unclear(spark_lab *lab, const struct roster_import *import)
+static void report_unclear(struct effects *effects, const struct roster_import *import)
 {
     size_t count = 0;
     size_t first = 0;
@@ -317,14 +243,14 @@ static void report_unclear(spark_lab *lab, const struct roster_import *import)
         if (!entry->is_foreign && !count++)
             first = entry->line;
     if (count)
-        effects_fail(&lab->effects, SPARK_MISMATCH,
+        effects_fail(effects, PARTLY_READ,
                      "%s: %zu %s not clear, first on line %zu; mend or delete %s", import->path,
                      count, count == 1 ? "row is" : "rows are", first, count == 1 ? "it" : "them");
 }
 
 /* Whoever was put back by hand after the roster had dropped them is meant to stay. */
 static spark_status drop_late_adds(spark_lab *lab, const struct roster_import *import,
-                                   int64_t group_id, const integers *staying)
+                                   int64_t group_id, const integers *listed, const integers *kept)
 {
     AUTO_INTEGERS(dropped);
 
@@ -333,71 +259,72 @@ static spark_status drop_late_adds(spark_lab *lab, const struct roster_import *i
             TRY(find_members(lab, group_id, "manual", &import->roster.left.items[i],
                              person_at(import, &import->left_positions, i), &dropped));
     EACH (id, &dropped) {
-        int64_t is_late_add;
-        TRY(db_integer(
-            lab, &is_late_add,
-            "SELECT 1 FROM memberships m JOIN courses c USING (group_id) WHERE group_id = ?1"
-            " AND user_id = ?2 AND source = 'manual' AND role = 'member' AND m." OPEN " AND c." OPEN
-            " AND NOT EXISTS (SELECT 1 FROM memberships WHERE group_id = ?1 AND user_id = ?2"
-            " AND valid_to BETWEEN c.valid_from AND m.valid_from - 1)",
-            group_id, *id));
-        if (is_late_add && !integers_search(staying, *id))
+        bool is_late_add;
+        TRY(db_member_is_late_add(lab, group_id, *id, &is_late_add));
+        if (is_late_add && !integers_search(listed, *id) && !integers_contain(kept, *id))
             TRY(memberships_close(lab, group_id, *id, "manual"));
     }
     return SPARK_OK;
 }
 
-spark_status roster_import_record(spark_lab *lab, const struct roster_import *import,
-                                  int64_t group_id, const struct brake *brake)
+static spark_status remove_unlisted(const struct sources *sources,
+                                    const struct roster_import *import,
+                                    const struct group_row *group, const integers *present,
+                                    const integers *listed)
 {
-    AUTO_INTEGERS(present);
-    AUTO_INTEGERS(staying);
+    AUTO_INTEGERS(unlisted);
+    AUTO_INTEGERS(kept);
     AUTO_INTEGERS(leaving);
 
-    TRY(people_refresh(lab, &import->census, NULL));
-    TRY(members_from_source(lab, group_id, "roster", &present));
-    TRY(add_members(lab, import, group_id, &staying));
-    report_unclear(lab, import);
-    if (!brake)
-        return SPARK_OK;
-
-    bool is_empty = !staying.count;
-    TRY(keep_unread(lab, import, group_id, &present, &staying));
-    TRY(brake_check_group(lab, brake, group_id, &present, &staying, is_empty, &leaving));
+    TRY(members_unlisted(sources->lab, present, listed, &unlisted));
+    TRY(find_leavers(sources, import, group, &unlisted, &kept, &leaving));
+    TRY(members_check_limit(sources, group->name, &leaving, present->count, !listed->count));
     EACH (id, &leaving)
-        TRY(memberships_close(lab, group_id, *id, "roster"));
-    return drop_late_adds(lab, import, group_id, &staying);
+        TRY(memberships_close(sources->lab, group->id, *id, "roster"));
+    return drop_late_adds(sources->lab, import, group->id, listed, &kept);
 }
 
-static spark_status record_import(spark_lab *lab, const char *name,
-                                  const struct roster_import *import, int64_t version,
-                                  const struct brake *brake)
+spark_status roster_import_record(const struct sources *sources, const struct roster_import *import,
+                                  const struct group_row *group, bool only_adds)
 {
-    int64_t id;
+    spark_lab *lab = sources->lab;
+    AUTO_INTEGERS(known);
+    AUTO_INTEGERS(present);
+    AUTO_INTEGERS(listed);
 
-    TRY(answer_start(lab, version, &import->census));
-    lab->effects.must_go_through = true;
-    TRY(group_ensure(lab, name, &id));
-    TRY(find_plain_group(lab, name, &id));
-    TRY(roster_import_record(lab, import, id, brake));
-    return warn_of_host_accounts(lab);
+    TRY(people_refresh(sources, &import->found, &known));
+    TRY(db_members_from(lab, group->id, "roster", &present));
+    for (size_t i = 0; i < import->roster.entries.count; i++) {
+        int64_t id;
+        TRY(sources->directory
+                ? directory_user(lab, import, i, &id)
+                : local_user(sources, import->path, &import->roster.entries.items[i], &id));
+        if (!id)
+            continue;
+        TRY(add_member(lab, import, i, group->id, id));
+        TRY(integers_add(&listed, id, &lab->error));
+    }
+    integers_sort_unique(&listed);
+    report_unclear(sources->effects, import);
+    return only_adds ? SPARK_OK : remove_unlisted(sources, import, group, &present, &listed);
 }
 
 spark_status cmd_group_import(spark_lab *lab, struct spark_request *request)
 {
     const char *name = request->operands[0];
     const spark_option *options = request->options;
-    CLEANUP(roster_import_free) struct roster_import import = {0};
-    AUTO_DIRECTORY(directory);
-    struct brake brake;
-    int64_t version = 0;
+    AUTO_SOURCES(sources, lab, &request->effects);
+    AUTO(roster_import, import);
+    AUTO(group_row, group);
 
-    TRY(brake_read(lab, options, &brake));
+    TRY(sources_set_limit(&sources, options));
     if (lab_has_directory(lab))
-        TRY(answer_open(lab, &directory, &version));
-    TRY(roster_import_read(lab, directory, name, request->operands[1],
-                           option_text(options, "column"), option_text(options, "map"), &import));
-    TRY(answer_list_disabled(lab, &import.census, &request->effects.disabled));
-    return record_import(lab, name, &import, version,
-                         option_flag(options, "append") ? NULL : &brake);
+        TRY(sources_open(&sources));
+    TRY(roster_import_read(&sources, name, request->operands[1], option_text(options, "column"),
+                           option_text(options, "map"), &import));
+    TRY(sources_start_change(&sources, &import.found));
+    request->effects.must_go_through = true;
+    TRY(group_ensure(lab, name, &group));
+    TRY(roster_import_record(&sources, &import, &group, option_flag(options, "append")));
+    return warn_of_host_accounts(lab);
 }

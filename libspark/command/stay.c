@@ -1,44 +1,61 @@
 #include "command/stay.h"
 
-#include "store/common.h"
+#include "apply/derive.h"
+#include "base/date.h"
+#include "store/groups.sql.h"
+#include "store/model.h"
+#include "store/users.sql.h"
 
 spark_status refuse_if_gone(spark_lab *lab, int64_t user_id)
 {
-    return fail_if(lab, SPARK_INVALID,
-                   "SELECT login || ' is removed; `sparklab user add` brings them back'"
-                   " FROM users u WHERE id = ? AND NOT " USER_BELONGS,
-                   user_id);
+    AUTO(user_row, user);
+    struct standing standing;
+
+    TRY(standing_load(lab, user_id, &standing));
+    TRY(db_user(lab, user_id, &user));
+    if (!standing.belongs)
+        return lab_fail(lab, NOT_APPLICABLE, "%s is removed; `sparklab user add` brings them back",
+                        user.login);
+    return SPARK_OK;
 }
 
 spark_status warn_if_course_is_over(spark_lab *lab, int64_t group_id)
 {
-    AUTO_BUFFER(warning);
+    AUTO(group_row, group);
+    char date[DATE_TEXT_SIZE];
 
-    TRY(db_text(lab, &warning,
-                "SELECT format('%s ended at %s, and gives no access', " GROUP_NAME
-                ", time_text(ends_at)) FROM group_periods"
-                " WHERE group_id = ? AND ends_at <= now() AND " OPEN,
-                group_id));
-    if (warning.length)
-        lab_warn(lab, "%s", buffer_text(&warning));
+    TRY(db_group(lab, group_id, &group));
+    if (group.ends_at && group.ends_at <= lab->now)
+        lab_warn(lab, "%s ended at %s, and gives no access", group.name,
+                 date_format(group.ends_at, date));
     return SPARK_OK;
 }
 
-// clang-format off
-static const char sooner_ends[] =
-    "SELECT '--until would not hold: ' || text FROM ("
-    "SELECT ends_at AS last, format('%s ends with its term at %s; give a sooner date or none, or for"
-    " more time use a group that is no course', " GROUP_NAME ", time_text(ends_at)) AS text"
-    " FROM group_periods WHERE group_id = ?3 AND " OPEN
-    " UNION ALL SELECT last, format('the access of %s ends at %s; give a sooner date or none, or first"
-    " keep them longer with `sparklab user add %s --until DATE`', login, time_text(last), login) FROM"
-    " (SELECT login, " USER_END " AS last FROM users u WHERE id = ?2"
-    " UNION ALL SELECT login, " LAST_MEMBERSHIP_END " FROM users u WHERE id = ?2 AND NOT by_hand))"
-    " WHERE last < ?1 ORDER BY last";
-// clang-format on
-
 spark_status check_until(spark_lab *lab, int64_t ends_at, int64_t user_id, int64_t group_id)
 {
-    return ends_at > 0 ? fail_if(lab, SPARK_INVALID, sooner_ends, ends_at, user_id, group_id)
-                       : SPARK_OK;
+    AUTO(user_row, user);
+    AUTO(group_row, group);
+    struct standing standing = {0};
+    char date[DATE_TEXT_SIZE];
+
+    if (ends_at <= 0)
+        return SPARK_OK;
+    TRY(db_group(lab, group_id, &group));
+    TRY(db_user(lab, user_id, &user));
+    if (user.found)
+        TRY(standing_load(lab, user_id, &standing));
+
+    int64_t last = sooner_end(standing.own_end, user.by_hand ? 0 : standing.memberships_end);
+    last = sooner_end(last, group.ends_at);
+    if (!last || last >= ends_at)
+        return SPARK_OK;
+    if (last == group.ends_at)
+        return lab_fail(
+            lab, BAD_VALUE,
+            "--until would not hold: %s ends with its term at %s; give a sooner date or none, or for more time use a group that is no course",
+            group.name, date_format(last, date));
+    return lab_fail(
+        lab, BAD_VALUE,
+        "--until would not hold: the access of %s ends at %s; give a sooner date or none, or first keep them longer with `sparklab user add %s --until DATE`",
+        user.login, date_format(last, date), user.login);
 }

@@ -1,20 +1,11 @@
 /* Terms, and the groups that are their courses. */
 #pragma once
 
-#include "store/lab.h"
+#include "store/terms.sql.h"
 
-#define TERM_NAME "(SELECT name FROM terms WHERE id = term_id)"
-
-struct course {
-    int64_t id;
-    int64_t term_id;
-    int64_t group_id;
-};
-
-MUST_USE spark_status find_term(spark_lab *lab, const char *name, int64_t *id);
+MUST_USE spark_status find_term(spark_lab *lab, const char *name, struct term_row *term);
 /* Makes the group a course of the term, with the term's dates and a folder, unless it is one. */
-MUST_USE spark_status course_open(spark_lab *lab, int64_t term_id, int64_t group_id,
-                                  struct course *course);
+MUST_USE spark_status course_open(spark_lab *lab, const struct term_row *term, int64_t group_id);
 /*
  * Ends all that the group gives, if it is a course. Its folder stays on the server, and the group
  * stays in the records, empty.

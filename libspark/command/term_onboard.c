@@ -1,243 +1,184 @@
 /* Makes the records match a term's file, in one transaction. */
 #include "command/term_onboard.h"
 
-#include "apply/local_accounts.h"
+#include <inttypes.h>
+
+#include "base/date.h"
 #include "command/command.h"
 #include "command/group.h"
-#include "command/people.h"
-#include "store/common.h"
+#include "apply/local_accounts.h"
 
 struct onboarding {
-    spark_lab *lab;
+    struct sources sources;
     const char *path;
     struct term_file file;
-    struct brake brake;
-    int64_t term_id;
-    VECTOR(struct intake) intakes;
-    int64_t version;  /* of the directory's answer */
-    strings disabled; /* directory ids */
+    struct term_row term;
+    VECTOR(struct course) courses;
 };
 
 static void onboarding_free(struct onboarding *onboarding)
 {
-    EACH (intake, &onboarding->intakes)
-        intake_free(intake);
-    free(onboarding->intakes.items);
-    strings_free(&onboarding->disabled);
+    EACH (course, &onboarding->courses) {
+        roster_import_free(&course->roster);
+        search_result_free(&course->found);
+        integers_free(&course->listed.members);
+        integers_free(&course->staff_positions);
+        group_row_free(&course->group);
+        integers_free(&course->people_before);
+    }
+    free(onboarding->courses.items);
+    sources_free(&onboarding->sources);
+    term_row_free(&onboarding->term);
     term_file_free(&onboarding->file);
 }
 
 /* Puts the course's place in the file before the message of a failure. */
-static spark_status in_course(const struct onboarding *onboarding, const struct intake *intake,
+static spark_status in_course(const struct onboarding *onboarding, const struct course *course,
                               spark_status status)
 {
-    spark_lab *lab = onboarding->lab;
-
     if (status == SPARK_OK)
         return SPARK_OK;
-    return lab_fail(lab, status, "%s:%d: course %s: %s", onboarding->path, intake->wanted->line,
-                    intake->wanted->name, lab->error.message);
+    return fail_again(&course->lab->error, "%s:%d: course %s: %s", onboarding->path,
+                      course->wanted->line, course->wanted->name, course->lab->error.message);
 }
 
-static spark_status read_sources(struct onboarding *onboarding)
+static spark_status read_courses(spark_lab *lab, struct onboarding *onboarding)
 {
-    spark_lab *lab = onboarding->lab;
-    AUTO_DIRECTORY(directory);
-
     if (lab_has_directory(lab))
-        TRY(answer_open(lab, &directory, &onboarding->version));
+        TRY(sources_open(&onboarding->sources));
     EACH (wanted, &onboarding->file.courses) {
-        struct intake *intake = vector_push(&onboarding->intakes);
-        if (!intake)
+        struct course *course = vector_push(&onboarding->courses);
+        if (!course)
             return fail_memory(&lab->error);
-        intake->wanted = wanted;
-        TRY(in_course(onboarding, intake, intake_read(lab, directory, intake)));
-        TRY(answer_list_disabled(lab, &intake->census, &onboarding->disabled));
-        TRY(answer_list_disabled(lab, &intake->roster.census, &onboarding->disabled));
+        *course = (struct course){.lab = lab, .wanted = wanted};
+        TRY(in_course(onboarding, course, course_read(&onboarding->sources, course)));
     }
     return SPARK_OK;
 }
 
-#define TERM_TEXT                                                                                  \
-    "format('%s to %s', time_text(starts_at), time_text(ends_at))"                                 \
-    " || coalesce(', ' || grace_days || ' days of grace', '')"
-
-static spark_status record_term(struct onboarding *onboarding, bool reopen)
+static spark_status record_term(spark_lab *lab, const struct term_file *file, bool reopen,
+                                struct term_row *term)
 {
-    const struct term_file *file = &onboarding->file;
-    spark_lab *lab = onboarding->lab;
+    char date[DATE_TEXT_SIZE];
 
-    TRY(db_record(lab, "term.add",
-                  "INSERT INTO terms (name, starts_at, ends_at, grace_days, phase)"
-                  " VALUES (?, ?, ?, nullif(?, -1), 'upcoming') ON CONFLICT DO NOTHING"
-                  " RETURNING name, " TERM_TEXT,
-                  file->name, file->start, file->end, file->grace_days));
-    TRY(find_term(lab, file->name, &onboarding->term_id));
-    TRY(db_record(lab, "term.reopen",
-                  "UPDATE terms SET closed_at = NULL WHERE id = ? AND closed_at AND ?"
-                  " RETURNING name, ''",
-                  onboarding->term_id, reopen));
-    TRY(fail_if(lab, SPARK_REFUSED,
-                "SELECT format('the term %s was closed at %s; --reopen opens it again', name,"
-                " time_text(closed_at)) FROM terms WHERE id = ? AND closed_at",
-                onboarding->term_id));
-    TRY(db_record(lab, "term.set",
-                  "UPDATE terms SET starts_at = ?2, ends_at = ?3, grace_days = nullif(?4, -1)"
-                  " WHERE id = ?1 AND (starts_at, ends_at, ifnull(grace_days, -1)) != (?2, ?3, ?4)"
-                  " RETURNING name, " TERM_TEXT,
-                  onboarding->term_id, file->start, file->end, file->grace_days));
-    return db_run(lab, "UPDATE terms SET phase = " TERM_PHASE " WHERE id = ?", onboarding->term_id);
+    TRY(db_term_add(lab, file->name, file->start, file->end, file->grace_days));
+    if (reopen)
+        TRY(db_term_reopen(lab, file->name));
+    TRY(db_term(lab, file->name, term));
+    if (term->closed_at)
+        return lab_fail(lab, WRONG_STATE, "the term %s was closed at %s; --reopen opens it again",
+                        term->name, date_format(term->closed_at, date));
+    TRY(db_term_set(lab, term->id, file->start, file->end, file->grace_days));
+    return db_term(lab, file->name, term);
 }
 
-static spark_status list_people(spark_lab *lab, int64_t group_id, integers *ids)
+static spark_status record_course(const struct onboarding *onboarding, struct course *course)
 {
-    return db_integers(lab, ids,
-                       "SELECT DISTINCT user_id FROM memberships WHERE group_id = ? AND " OPEN
-                       " ORDER BY 1",
-                       group_id);
+    spark_lab *lab = course->lab;
+    AUTO(course_row, row);
+    bool is_in_use;
+
+    TRY(group_ensure(lab, course->wanted->name, &course->group));
+    TRY(db_group_is_used_outside_terms(lab, course->group.id, &is_in_use));
+    if (is_in_use && !lab->asked.yes)
+        return lab_fail(
+            lab, NEEDS_YES,
+            "the group %s exists already, and as a course its members, grants and pools would hold only during the term and end with it; give the course another name, or agree with --yes",
+            course->group.name);
+    TRY(db_members_not_from(lab, course->group.id, NULL, &course->people_before));
+    TRY(course_open(lab, &onboarding->term, course->group.id));
+    TRY(db_course(lab, course->group.id, &row));
+    course->id = row.id;
+    TRY(course_record_people(&onboarding->sources, course));
+    TRY(course_record_access(course));
+    return course_review_sparks(course, &onboarding->term);
 }
 
-/* A course gives nothing outside the term's dates, and loses all at the close. */
-static spark_status check_not_standing(const struct onboarding *onboarding, int64_t group_id)
+/* A course that the file no longer names loses everyone, which the removal limit must allow. */
+static spark_status end_if_dropped(spark_lab *lab, const struct onboarding *onboarding,
+                                   const struct course_row *row)
 {
-    if (onboarding->lab->asked.yes)
-        return SPARK_OK;
-    return fail_if(
-        onboarding->lab, SPARK_REFUSED,
-        "SELECT format('the group %s exists already, and as a course its members, grants and pools"
-        " would hold only during the term and end with it; give the course another name, or agree"
-        " with --yes', name) FROM groups WHERE id = ?1"
-        " AND NOT EXISTS (SELECT 1 FROM courses WHERE group_id = ?1 AND " OPEN ")"
-        " AND (ldap_dn IS NOT NULL OR id IN (SELECT group_id FROM memberships WHERE " OPEN
-        " UNION ALL SELECT group_id FROM grants WHERE " OPEN
-        " UNION ALL SELECT group_id FROM pool_groups WHERE " OPEN "))",
-        group_id);
-}
-
-static spark_status record_course(struct onboarding *onboarding, struct intake *intake)
-{
-    spark_lab *lab = onboarding->lab;
-    int64_t group_id;
-
-    TRY(group_ensure(lab, intake->wanted->name, &group_id));
-    TRY(find_plain_group(lab, intake->wanted->name, &group_id));
-    TRY(check_not_standing(onboarding, group_id));
-    TRY(list_people(lab, group_id, &intake->people_before));
-    TRY(course_open(lab, onboarding->term_id, group_id, &intake->course));
-    TRY(db_run(lab, "UPDATE courses SET in_file = 1 WHERE id = ?", intake->course.id));
-    TRY(intake_record_people(lab, intake, &onboarding->brake));
-    TRY(intake_record_access(lab, intake));
-    return sparks_review(lab, intake);
-}
-
-/* A course that the file no longer names loses everyone, which the brake must allow. */
-static spark_status end_dropped_course(struct onboarding *onboarding, int64_t group_id)
-{
-    spark_lab *lab = onboarding->lab;
     AUTO_INTEGERS(people);
     AUTO_BUFFER(place);
 
-    TRY(list_people(lab, group_id, &people));
-    TRY(db_text(lab, &place,
-                "SELECT name || ', which ' || ? || ' no longer names' FROM groups WHERE id = ?",
-                onboarding->path, group_id));
-    TRY(brake_check(lab, &onboarding->brake, buffer_text(&place), &people, people.count, true));
-    return course_end(lab, group_id);
+    EACH (course, &onboarding->courses)
+        if (course->id == row->id)
+            return SPARK_OK;
+    TRY(db_members_not_from(lab, row->group_id, NULL, &people));
+    buffer_printf(&place, "%s, which %s no longer names", row->name, onboarding->path);
+    TRY(members_check_limit(&onboarding->sources, buffer_text(&place), &people, people.count, true));
+    return course_end(lab, row->group_id);
 }
 
-static spark_status review_other_courses(struct onboarding *onboarding)
+static spark_status summarise_course(spark_lab *lab, const struct course *course)
 {
-    spark_lab *lab = onboarding->lab;
-    AUTO_INTEGERS(named);
-    AUTO_INTEGERS(dropped);
-    AUTO_INTEGERS(by_hand);
-
-    EACH (intake, &onboarding->intakes)
-        TRY(integers_add(&named, intake->course.group_id, &lab->error));
-    TRY(db_integers(lab, &dropped,
-                    "SELECT group_id FROM courses WHERE term_id = ? AND in_file AND " OPEN,
-                    onboarding->term_id));
-    EACH (group, &dropped)
-        if (!integers_contain(&named, *group))
-            TRY(end_dropped_course(onboarding, *group));
-    TRY(db_integers(lab, &by_hand,
-                    "SELECT group_id FROM courses WHERE term_id = ? AND NOT in_file AND " OPEN,
-                    onboarding->term_id));
-    EACH (group, &by_hand)
-        TRY(course_open(lab, onboarding->term_id, *group, &(struct course){0}));
-    return SPARK_OK;
-}
-
-static spark_status summarise_course(spark_lab *lab, const struct intake *intake)
-{
+    AUTO(course_size_row, size);
     AUTO_INTEGERS(people);
-    AUTO_BUFFER(counts);
+    AUTO_BUFFER(sparks);
     size_t staying = 0;
 
-    TRY(list_people(lab, intake->course.group_id, &people));
+    TRY(db_members_not_from(lab, course->group.id, NULL, &people));
     EACH (id, &people)
-        staying += integers_search(&intake->people_before, *id);
-    TRY(db_text(lab, &counts,
-                "SELECT format('%d student%s, %d staff', total(NOT is_staff),"
-                " iif(total(NOT is_staff) = 1, '', 's'), total(is_staff)) || (SELECT"
-                " iif(count(*), format(', %d Spark%s', count(*), iif(count(*) = 1, '', 's')), '')"
-                " FROM assignments WHERE group_id = ? AND " OPEN
-                ") FROM course_people WHERE course_id = ?",
-                intake->course.group_id, intake->course.id));
-    lab_note(lab, "%s: %s (%zu joining, %zu leaving)", intake->wanted->name, buffer_text(&counts),
-             people.count - staying, intake->people_before.count - staying);
+        staying += integers_search(&course->people_before, *id);
+    TRY(db_course_size(lab, course->id, course->group.id, &size));
+    if (size.sparks)
+        buffer_printf(&sparks, ", %" PRId64 " Spark%s", size.sparks, size.sparks == 1 ? "" : "s");
+    lab_note(lab, "%s: %" PRId64 " student%s, %" PRId64 " staff%s (%zu joining, %zu leaving)",
+             course->wanted->name, size.students, size.students == 1 ? "" : "s", size.staff,
+             buffer_text(&sparks), people.count - staying, course->people_before.count - staying);
     return SPARK_OK;
 }
 
-static spark_status summarise(const struct onboarding *onboarding)
+static spark_status summarise(spark_lab *lab, const struct onboarding *onboarding)
 {
-    spark_lab *lab = onboarding->lab;
-    AUTO_BUFFER(term);
+    const struct term_row *term = &onboarding->term;
 
-    TRY(db_text(lab, &term, "SELECT name || ': ' || " TERM_TEXT " FROM terms WHERE id = ?",
-                onboarding->term_id));
-    lab_note(lab, "%s", buffer_text(&term));
-    EACH (intake, &onboarding->intakes)
-        TRY(summarise_course(lab, intake));
-    if (onboarding->file.end <= lab->now)
-        lab_warn(lab, "%s has ended, so its courses give no access; check `end` in %s",
-                 onboarding->file.name, onboarding->path);
-    else if (onboarding->file.start > lab->now)
+    lab_note(lab, "%s: %s", term->name, term->dates);
+    EACH (course, &onboarding->courses)
+        TRY(summarise_course(lab, course));
+    if (term->ends_at <= lab->now)
+        lab_warn(lab, "%s has ended, so its courses give no access; check `end` in %s", term->name,
+                 onboarding->path);
+    else if (term->starts_at > lab->now)
         lab_note(lab,
                  "homes are made now; access begins with the first `sparklab sync` of the term");
     return SPARK_OK;
 }
 
-static spark_status record_file(struct onboarding *onboarding, const spark_option *options)
+static spark_status record_courses(spark_lab *lab, const struct onboarding *onboarding)
 {
-    spark_lab *lab = onboarding->lab;
+    AUTO(course_rows, all);
 
-    TRY(answer_start(lab, onboarding->version, NULL));
-    lab->effects.must_go_through = true;
-    TRY(record_term(onboarding, option_flag(options, "reopen")));
-    EACH (intake, &onboarding->intakes)
-        TRY(in_course(onboarding, intake, record_course(onboarding, intake)));
-    TRY(review_other_courses(onboarding));
+    EACH (course, &onboarding->courses)
+        TRY(in_course(onboarding, course, record_course(onboarding, course)));
+    TRY(db_courses(lab, onboarding->term.id, &all));
+    EACH (row, &all)
+        TRY(row->in_file ? end_if_dropped(lab, onboarding, row)
+                         : course_open(lab, &onboarding->term, row->group_id));
     /* Only now is it known which Sparks all the courses have given back. */
-    EACH (intake, &onboarding->intakes)
-        TRY(in_course(onboarding, intake, sparks_hand_out(lab, intake)));
-    TRY(summarise(onboarding));
-    return warn_of_host_accounts(lab);
+    EACH (course, &onboarding->courses)
+        TRY(in_course(onboarding, course, course_hand_out_sparks(course, &onboarding->term)));
+    return SPARK_OK;
 }
 
 spark_status cmd_term_onboard(spark_lab *lab, struct spark_request *request)
 {
     const char *path = request->operands[0];
-    CLEANUP(onboarding_free)
-    struct onboarding onboarding = {.lab = lab, .path = file_label(path)};
+    AUTO(onboarding, onboarding);
     AUTO_INPUT(file, path);
 
-    TRY(brake_read(lab, request->options, &onboarding.brake));
+    onboarding.sources = (struct sources){.lab = lab, .effects = &request->effects};
+    onboarding.path = file_label(path);
+    TRY(sources_set_limit(&onboarding.sources, request->options));
     TRY(lab_read_input(lab, path, TERM_FILE_LIMIT, &file.bytes));
     TRY(term_file_read(&file, lab_setting(lab, "lab.timezone"), lab->now, &onboarding.file,
                        &lab->error));
-    TRY(read_sources(&onboarding));
-    EACH (id, &onboarding.disabled)
-        TRY(strings_add(&request->effects.disabled, *id, &lab->error));
-    return record_file(&onboarding, request->options);
+    TRY(read_courses(lab, &onboarding));
+    TRY(sources_start_change(&onboarding.sources, NULL));
+    request->effects.must_go_through = true;
+    TRY(record_term(lab, &onboarding.file, option_flag(request->options, "reopen"),
+                    &onboarding.term));
+    TRY(record_courses(lab, &onboarding));
+    TRY(summarise(lab, &onboarding));
+    return warn_of_host_accounts(lab);
 }

@@ -5,32 +5,32 @@
 #include "command/term.h"
 #include "import/term_file.h"
 
-struct intake {
+struct course {
+    spark_lab *lab;
     const struct term_course *wanted;
-    struct course course;
     struct roster_import roster;
-    /* With a directory: the course's group and its staff, as positions in the census. */
-    struct search_result census;
-    struct directory_group group;
+    /* With a directory: the course's group there and its staff, as positions among those found. */
+    struct search_result found;
+    struct directory_group listed;
     integers staff_positions;
+    /* Within the change. */
+    int64_t id;
+    struct group_row group;
     integers people_before; /* sorted ids */
 };
 
-void intake_free(struct intake *intake);
-/* The slow part, before the change. `directory` is NULL with local identity. */
-MUST_USE spark_status intake_read(spark_lab *lab, struct directory *directory,
-                                  struct intake *intake);
+/* The slow part, before the change. */
+MUST_USE spark_status course_read(const struct sources *sources, struct course *course);
 /* Members and staff. Those added by hand stay. */
-MUST_USE spark_status intake_record_people(spark_lab *lab, const struct intake *intake,
-                                           const struct brake *brake);
+MUST_USE spark_status course_record_people(const struct sources *sources,
+                                           const struct course *course);
 /* Pools, datasets and quota. */
-MUST_USE spark_status intake_record_access(spark_lab *lab, const struct intake *intake);
-
-/* Notes whether the file gives the course this item, and says whether the last file did. */
-MUST_USE spark_status course_note_item(spark_lab *lab, const struct course *course,
-                                       const char *kind, int64_t item_id, bool given, bool *was);
-
+MUST_USE spark_status course_record_access(const struct course *course);
+/* Notes whether the file gives the course a quota, roster or directory, and if the last one did. */
+MUST_USE spark_status course_note_item(const struct course *course, const char *kind, bool is_given,
+                                       bool *was_given);
 /* Releases the Sparks that the course should no longer give, and updates the others. */
-MUST_USE spark_status sparks_review(spark_lab *lab, const struct intake *intake);
+MUST_USE spark_status course_review_sparks(const struct course *course, const struct term_row *term);
 /* Gives each student who lacks one a Spark, and warns when there are too few. */
-MUST_USE spark_status sparks_hand_out(spark_lab *lab, const struct intake *intake);
+MUST_USE spark_status course_hand_out_sparks(const struct course *course,
+                                             const struct term_row *term);

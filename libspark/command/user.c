@@ -1,12 +1,18 @@
-/* Adds and changes users. */
+/* Adds, changes and shows users. */
+#include <inttypes.h>
+
+#include "apply/derive.h"
+#include "base/date.h"
 #include "base/file.h"
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "command/command.h"
+#include "command/members.h"
 #include "command/node_owners.h"
-#include "command/people.h"
-#include "store/common.h"
+#include "jobs/homes/steps.h"
+#include "store/lookup.h"
 #include "store/quotas.h"
+#include "store/terms.sql.h"
 
 enum {
     KEY_FILE_LIMIT = 256 * 1024
@@ -20,7 +26,7 @@ static spark_status read_key_file(spark_lab *lab, const char *path, strings *key
     size_t before = keys->count;
 
     if (strstr(path, " AAAA"))
-        return lab_fail(lab, SPARK_INVALID,
+        return lab_fail(lab, BAD_USAGE,
                         "--ssh-key takes a file, not the key itself: save the key in one");
     TRY(lab_read_input(lab, path, KEY_FILE_LIMIT, &file.bytes));
     TRY(input_decode(&file, &text, &lab->error));
@@ -31,11 +37,11 @@ static spark_status read_key_file(spark_lab *lab, const char *path, strings *key
         if (!**line || **line == '#')
             continue;
         if (check_public_key(*line, &lab->error) != SPARK_OK)
-            return lab_fail(lab, SPARK_INVALID, "%s: %s", path, lab->error.message);
+            return lab_fail(lab, BAD_FILE, "%s: %s", path, lab->error.message);
         TRY(strings_add(keys, *line, &lab->error));
     }
     if (keys->count == before)
-        return lab_fail(lab, SPARK_INVALID, "%s holds no SSH public key", path);
+        return lab_fail(lab, BAD_FILE, "%s holds no SSH public key", path);
     return SPARK_OK;
 }
 
@@ -57,19 +63,21 @@ static spark_status read_request(spark_lab *lab, const char *const *logins,
 {
     static const char *const personal[] = {"name", "email", "uid", "login"};
     const spark_option *options = wanted->options;
+    AUTO(user_row, user);
     AUTO_STRINGS(paths);
+    char login[LOGIN_SIZE];
 
     for (size_t i = 0; i < ARRAY_SIZE(personal); i++) {
-        int64_t is_local;
         if (!option_text(options, personal[i]))
             continue;
-        if (logins && logins[0] && logins[1])
-            return lab_fail(lab, SPARK_INVALID, "--%s is for one user at a time", personal[i]);
-        TRY(db_integer(lab, &is_local,
-                       "SELECT 1 FROM users WHERE login = lower(?) AND directory_id IS NULL",
-                       logins ? logins[0] : NULL));
-        if (lab_has_directory(lab) && !is_local)
-            return lab_fail(lab, SPARK_INVALID,
+        if (logins[1])
+            return lab_fail(lab, BAD_USAGE, "--%s is for one user at a time", personal[i]);
+        if (!lab_has_directory(lab))
+            continue;
+        TRY(login_parse(logins[0], login, &lab->error));
+        TRY(db_user_named(lab, login, &user));
+        if (!user.found || user.directory_id)
+            return lab_fail(lab, NOT_APPLICABLE,
                             "--%s cannot be set here: it comes from the directory", personal[i]);
     }
     TRY(option_until(lab, options, &wanted->ends_at));
@@ -80,144 +88,97 @@ static spark_status read_request(spark_lab *lab, const char *const *logins,
 }
 
 /* A user's own end date only shortens the stay that their groups give. */
-static spark_status check_own_end(spark_lab *lab, int64_t id, int64_t ends_at)
+static spark_status check_own_end(spark_lab *lab, const struct user_row *user,
+                                  const struct standing *standing, int64_t ends_at)
 {
-    AUTO_BUFFER(sooner);
+#define GROUPS_END "%s is here through groups that end at %s; `sparklab user add %s --until DATE` keeps them longer"
+    int64_t last = user->by_hand ? 0 : standing->memberships_end;
+    char date[DATE_TEXT_SIZE];
 
-    TRY(fail_if(lab, SPARK_INVALID,
-                "SELECT format('%s has left, so --until would do nothing; `sparklab user add %s"
-                " --until DATE` brings them back', login, login) FROM users u WHERE id = ? AND ?"
-                " AND (removed OR NOT by_hand AND NOT EXISTS"
-                " (SELECT 1 FROM membership_spans WHERE user_id = u.id AND " NOT_OVER "))",
-                id, ends_at));
-    TRY(db_text(lab, &sooner,
-                "SELECT format('%s is here through groups that end at %s; `sparklab user add %s"
-                " --until DATE` keeps them longer', login, time_text(last), login) FROM"
-                " (SELECT login, " LAST_MEMBERSHIP_END " AS last FROM users u"
-                " WHERE id = ?1 AND NOT by_hand) WHERE last < ?2 OR last AND NOT ?2",
-                id, ends_at));
-    if (sooner.length && ends_at)
-        return lab_fail(lab, SPARK_INVALID, "--until would not hold: %s", buffer_text(&sooner));
-    if (sooner.length)
-        lab_warn(lab, "%s", buffer_text(&sooner));
+    if (ends_at && (user->removed || (!user->by_hand && !standing->has_memberships)))
+        return lab_fail(
+            lab, NOT_APPLICABLE,
+            "%s has left, so --until would do nothing; `sparklab user add %s --until DATE` brings them back",
+            user->login, user->login);
+    if (last && last < ends_at)
+        return lab_fail(lab, BAD_VALUE, "--until would not hold: " GROUPS_END, user->login,
+                        date_format(last, date), user->login);
+    if (last && !ends_at)
+        lab_warn(lab, GROUPS_END, user->login, date_format(last, date), user->login);
     return SPARK_OK;
 }
 
-/* `user add` keeps someone until the date, and so does putting that off. Any other cuts them short.
- */
-static spark_status set_own_end(spark_lab *lab, int64_t id, const struct user_request *wanted)
-{
-    AUTO_BUFFER(later);
-    int64_t keeps;
-
-    TRY(check_own_end(lab, id, wanted->ends_at));
-    TRY(db_integer(lab, &keeps,
-                   "SELECT ?2 AND (?3 OR kept_at NOTNULL AND ?2 >= " USER_END
-                   ") FROM users u WHERE id = ?1",
-                   id, wanted->ends_at, wanted->is_adding));
-    TRY(db_record(
-        lab, "user.set",
-        "UPDATE users SET ends_at = nullif(?2, 0), kept_at = iif(?3, iif(?4, now(), kept_at), NULL)"
-        " WHERE id = ?1 AND (ends_at IS NOT nullif(?2, 0) OR (kept_at NOTNULL) != ?3)"
-        " RETURNING login, 'until ' || coalesce(time_text(ends_at),"
-        " iif(by_hand, 'further notice', 'their groups end'))",
-        id, wanted->ends_at, keeps, wanted->is_adding));
-    TRY(db_text(
-        lab, &later,
-        "SELECT format('%s stays until %s, for a course; `sparklab user set %s --until DATE`"
-        " cuts that short', login, time_text(last), login) FROM"
-        " (SELECT login, ends_at, " USER_END " AS last FROM users u WHERE id = ?)"
-        " WHERE last > ends_at",
-        id));
-    if (later.length)
-        lab_warn(lab, "%s", buffer_text(&later));
-    return SPARK_OK;
-}
-
-static spark_status set_details(spark_lab *lab, const struct record *user,
+static spark_status set_own_end(spark_lab *lab, const struct user_row *user,
                                 const struct user_request *wanted)
 {
-    TRY(option_set_text(lab, user, wanted->options, "name"));
-    TRY(option_set_text(lab, user, wanted->options, "email"));
-    TRY(quota_set_from_option(lab, "user", user->id, wanted->options));
-    if (wanted->keys.count || option_flag(wanted->options, "no-ssh-keys"))
-        TRY(user_set_keys(lab, user->id, "manual", &wanted->keys));
-    return wanted->ends_at == KEEP_END ? SPARK_OK : set_own_end(lab, user->id, wanted);
-}
+    struct standing standing;
+    char date[DATE_TEXT_SIZE];
 
-static spark_status refuse_local_clash(spark_lab *lab, int64_t id)
-{
-    AUTO_STRINGS(hosts);
-    AUTO_BUFFER(folded);
-
-    TRY(db_strings(
-        lab, &hosts,
-        "SELECT DISTINCT host FROM account_clashes WHERE uid = (SELECT uid FROM users WHERE id = ?)",
-        id));
-    hostlist_fold(&hosts, &folded);
-    return fail_if(
-        lab, SPARK_REFUSED,
-        "SELECT format('the local account %s (uid %d) on %s is in the way of the user %s. The ways out: %s"
-        "use another %s; or remove that account and run `sparklab apply`', local_login, local_uid, ?2, login,"
-        " iif(local_login = login AND local_uid >= 1000 AND ?3, format('if it is the same person, pass --uid %d; ', local_uid), ''),"
-        " iif(local_login = login, 'login', 'uid'))"
-        " FROM account_clashes WHERE uid = (SELECT uid FROM users WHERE id = ?1)",
-        id, buffer_text(&folded), !lab_has_directory(lab));
-}
-
-static spark_status warn_of_return(spark_lab *lab, int64_t id)
-{
-    AUTO_STRINGS(sentences);
-
-    TRY(db_strings(
-        lab, &sentences,
-        "SELECT format('%s%s was here before, and gets the same home, keys and password back; for someone"
-        " else, first rename that user with `sparklab user set %s --login NEW`', login,"
-        " iif(name = '', '', ' (' || name || ')'), login)"
-        " FROM current_users WHERE id = ?1 AND state = 'removed' AND directory_id IS NULL"
-        " UNION ALL SELECT format('%s stays suspended until `sparklab user resume %s`', login, login)"
-        " FROM users WHERE id = ?1 AND suspended",
-        id));
-    EACH (sentence, &sentences)
-        lab_warn(lab, "%s", *sentence);
+    TRY(standing_load(lab, user->id, &standing));
+    TRY(check_own_end(lab, user, &standing, wanted->ends_at));
+    TRY(db_user_set_end(lab, user->id, wanted->ends_at,
+                        end_yields_to_courses(user, &standing, wanted->ends_at, wanted->is_adding),
+                        wanted->is_adding));
+    TRY(standing_load(lab, user->id, &standing));
+    if (standing.own_end > wanted->ends_at)
+        lab_warn(lab,
+                 "%s stays until %s, for a course; `sparklab user set %s --until DATE` cuts that short",
+                 user->login, date_format(standing.own_end, date), user->login);
     return SPARK_OK;
 }
 
-/* Their other accounts on the nodes are shut with them. */
-static spark_status warn_of_management_account(spark_lab *lab, int64_t id)
+static spark_status refuse_local_accounts(spark_lab *lab, const struct user_row *user)
 {
+    AUTO(rival_account_rows, accounts);
     AUTO_STRINGS(hosts);
     AUTO_BUFFER(folded);
-    AUTO_BUFFER(login);
+    AUTO_BUFFER(way);
 
-    TRY(db_strings(lab, &hosts,
-                   "SELECT n.name FROM users u JOIN host_accounts a USING (login, uid)"
-                   " JOIN current_nodes n ON n.id = a.host_id WHERE u.id = ? AND login = ssh_user",
-                   id));
-    if (!hosts.count)
+    TRY(db_accounts_in_the_way(lab, user->login, user->uid, &accounts));
+    if (!accounts.count || user->removed)
         return SPARK_OK;
+    EACH (account, &accounts)
+        TRY(strings_add(&hosts, account->host, &lab->error));
+    strings_sort_unique(&hosts);
     hostlist_fold(&hosts, &folded);
-    TRY(db_text(lab, &login, "SELECT login FROM users WHERE id = ?", id));
-    lab_warn(lab,
-             "%s is the management account on %s, which is never locked out; `sparklab node enroll"
-             " --ssh-user` names another",
-             buffer_text(&login), buffer_text(&folded));
-    return SPARK_OK;
+
+    const struct rival_account_row *first = accounts.items;
+    bool has_login = streq(first->login, user->login);
+    if (has_login && first->uid >= LOWEST_UID && !lab_has_directory(lab))
+        buffer_printf(&way, "if it is the same person, pass --uid %" PRId64 "; ", first->uid);
+    return lab_fail(lab, ACCOUNT_CONFLICT,
+        "the local account %s (uid %" PRId64 ") on %s is in the way of the user %s. The ways out: %suse another %s; or remove that account and run `sparklab apply`",
+        first->login, first->uid, buffer_text(&folded), user->login, buffer_text(&way),
+        has_login ? "login" : "uid");
 }
 
-/* Someone who joins a course late is here as its roster's students are, and leaves as they do. */
-static spark_status keep_user(spark_lab *lab, int64_t id, bool joins_course)
+static spark_status set_details(spark_lab *lab, int64_t id, const struct user_request *wanted)
 {
-    const char *wanted = joins_course ? "back through a course" : "added by hand";
+    AUTO(user_row, user);
 
-    TRY(db_record(
-        lab, "user.keep",
-        "UPDATE users SET by_hand = NOT ?2, removed = 0, ends_at = iif(ends_at <= now(), NULL, ends_at),"
-        " kept_at = iif(ends_at <= now(), NULL, kept_at)"
-        " WHERE id = ?1 AND id IN (SELECT user_id FROM user_states WHERE user_id = ?1 AND " OPEN ")"
-        " AND (NOT by_hand AND NOT ?2 OR removed OR ends_at <= now()) RETURNING login, ?3",
-        id, joins_course, wanted));
-    return db_run(lab, "UPDATE users SET by_hand = 1 WHERE id = ? AND NOT ?", id, joins_course);
+    TRY(db_user(lab, id, &user));
+    if (wanted->is_adding || option_text(wanted->options, "login"))
+        TRY(refuse_local_accounts(lab, &user));
+
+    const struct record record = {"users", id, "user.set", user.login};
+    TRY(option_set_text(lab, &record, wanted->options, "name"));
+    TRY(option_set_text(lab, &record, wanted->options, "email"));
+    TRY(quota_set_from_option(lab, "user", id, wanted->options));
+    if (wanted->keys.count || option_flag(wanted->options, "no-ssh-keys"))
+        TRY(user_set_keys(lab, id, "manual", &wanted->keys));
+    return wanted->ends_at == KEEP_END ? SPARK_OK : set_own_end(lab, &user, wanted);
+}
+
+static void warn_of_return(spark_lab *lab, const struct user_row *user)
+{
+    if (streq(user->state, "removed") && !user->directory_id)
+        lab_warn(
+            lab,
+            "%s%s%s%s was here before, and gets the same home, keys and password back; for someone else, first rename that user with `sparklab user set %s --login NEW`",
+            user->login, *user->name ? " (" : "", user->name, *user->name ? ")" : "", user->login);
+    if (user->suspended)
+        lab_warn(lab, "%s stays suspended until `sparklab user resume %s`", user->login,
+                 user->login);
 }
 
 static spark_status join_groups(spark_lab *lab, int64_t id, const spark_option *options)
@@ -228,53 +189,48 @@ static spark_status join_groups(spark_lab *lab, int64_t id, const spark_option *
     TRY(option_values(options, "group", ",", &groups, &lab->error));
     EACH (name, &groups) {
         struct membership membership = {.user_id = id, .source = "manual", .ends_at = KEEP_END};
-        int64_t is_course;
-        int64_t is_listed;
+        AUTO(course_row, course);
+        AUTO(member_row, member);
         TRY(find_group(lab, *name, &membership.group_id));
-        TRY(db_integer(lab, &is_course, "SELECT 1 FROM courses WHERE group_id = ? AND " OPEN,
-                       membership.group_id));
+        TRY(db_course(lab, membership.group_id, &course));
+        TRY(db_member(lab, membership.group_id, id, &member));
         /* A second membership would keep them in the course after they drop it. */
-        TRY(db_integer(
-            lab, &is_listed,
-            "SELECT 1 FROM memberships WHERE group_id = ? AND user_id = ? AND ? AND " OPEN,
-            membership.group_id, id, is_course));
-        if (membership.group_id != GROUP_EVERYONE && !is_listed)
+        if (membership.group_id != GROUP_EVERYONE && !(course.found && member.found))
             TRY(membership_open(lab, &membership));
         TRY(warn_if_course_is_over(lab, membership.group_id));
-        joins_course |= is_course;
+        joins_course |= course.found;
     }
-    return keep_user(lab, id, joins_course);
+    return db_user_keep(lab, id, joins_course);
 }
 
 static spark_status add_user(spark_lab *lab, const char *login, const struct user_request *wanted,
                              int64_t *id)
 {
     const char *uid_text = option_text(wanted->options, "uid");
+    AUTO(uid_use_row, use);
+    AUTO(user_row, user);
     int64_t uid = 0;
 
     if (uid_text) {
         TRY(parse_number("uid", uid_text, 0, UINT32_MAX, &uid, &lab->error));
         TRY(check_uid(uid, &lab->error));
+        TRY(db_uid_use(lab, uid, &use));
     }
-    if (!*id) {
-        TRY(fail_if(lab, SPARK_INVALID,
-                    "SELECT format('the number %d is the gid of %s', gid, login) FROM users"
-                    " WHERE ?1 AND gid = ?1 AND uid != ?1",
-                    uid));
+    if (!*id && use.gid_holder)
+        return lab_fail(lab, ALREADY_TAKEN, "the number %" PRId64 " is the gid of %s", uid,
+                        use.gid_holder);
+    if (!*id)
         TRY(user_create_local(lab, login, uid, id));
-    }
-    TRY(fail_if(
-        lab, SPARK_INVALID,
-        "SELECT format('%s exists with the uid %d, which cannot change', login, uid) FROM users"
-        " WHERE id = ?1 AND ?2 NOT IN (0, uid)",
-        *id, uid));
-    TRY(warn_of_return(lab, *id));
+    TRY(db_user(lab, *id, &user));
+    if (uid && uid != user.uid)
+        return lab_fail(lab, ALREADY_TAKEN, "%s exists with the uid %" PRId64 ", which cannot change",
+                        user.login, user.uid);
+    warn_of_return(lab, &user);
     TRY(join_groups(lab, *id, wanted->options));
-    TRY(refuse_local_clash(lab, *id));
-    return set_details(lab, &(struct record){"users", *id, "user.set", login}, wanted);
+    return set_details(lab, *id, wanted);
 }
 
-spark_status cmd_user_add(spark_lab *lab, struct spark_request *request)
+static spark_status cmd_user_add(spark_lab *lab, struct spark_request *request)
 {
     const char *const *logins = request->operands;
     const spark_option *options = request->options;
@@ -284,7 +240,7 @@ spark_status cmd_user_add(spark_lab *lab, struct spark_request *request)
     int64_t node_id;
 
     TRY(read_request(lab, logins, &wanted));
-    TRY(users_by_login(lab, logins, &parsed, &ids));
+    TRY(users_by_login(lab, &request->effects, logins, &parsed, &ids));
 
     bool has_new_user = integers_contain(&ids, 0);
     for (size_t i = 0; i < ids.count; i++)
@@ -315,41 +271,47 @@ static spark_status cmd_user_set(spark_lab *lab, struct spark_request *request)
     TRY(read_request(lab, logins, &wanted));
     TRY(change_start(lab));
     TRY(find_users(lab, logins, &ids));
-    EACH (id, &ids) {
-        AUTO_BUFFER(subject);
-        if (option_text(options, "login")) {
-            TRY(login_parse(option_text(options, "login"), login, &lab->error));
-            TRY(user_rename(lab, *id, login));
-            TRY(refuse_local_clash(lab, *id));
-        }
-        TRY(db_text(lab, &subject, "SELECT login FROM users WHERE id = ?", *id));
-        TRY(set_details(lab, &(struct record){"users", *id, "user.set", buffer_text(&subject)},
-                        &wanted));
+    if (option_text(options, "login")) {
+        TRY(login_parse(option_text(options, "login"), login, &lab->error));
+        TRY(user_rename(lab, ids.items[0], login));
     }
+    EACH (id, &ids)
+        TRY(set_details(lab, *id, &wanted));
+    return SPARK_OK;
+}
+
+/* Their other accounts on the nodes are shut with them. */
+static spark_status warn_of_management_account(spark_lab *lab, const struct user_row *user)
+{
+    AUTO_STRINGS(hosts);
+    AUTO_BUFFER(folded);
+
+    TRY(db_nodes_managed_as(lab, user->login, user->uid, &hosts));
+    hostlist_fold(&hosts, &folded);
+    if (hosts.count)
+        lab_warn(
+            lab,
+            "%s is the management account on %s, which is never locked out; `sparklab node enroll --ssh-user` names another",
+            user->login, buffer_text(&folded));
     return SPARK_OK;
 }
 
 static spark_status set_suspended(spark_lab *lab, const char *const *logins, bool suspended)
 {
+    AUTO(user_row, user);
     AUTO_INTEGERS(ids);
 
     TRY(find_users(lab, logins, &ids));
     EACH (id, &ids) {
-        AUTO_BUFFER(still);
-        TRY(db_record(
-            lab, suspended ? "user.suspend" : "user.resume",
-            "UPDATE users SET suspended = ?2 WHERE id = ?1 AND suspended != ?2 RETURNING login, ''",
-            *id, suspended));
-        TRY(db_text(
-            lab, &still,
-            "SELECT login || iif(state = 'removed', ' is removed; `sparklab user add` brings them back',"
-            " ' stays suspended while the directory has the account disabled')"
-            " FROM current_users WHERE id = ? AND NOT ? AND (disabled OR state = 'removed')",
-            *id, suspended));
+        TRY(db_user_set_suspended(lab, *id, suspended, suspended ? "user.suspend" : "user.resume"));
+        TRY(db_user(lab, *id, &user));
         if (suspended)
-            TRY(warn_of_management_account(lab, *id));
-        if (still.length)
-            lab_warn(lab, "%s", buffer_text(&still));
+            TRY(warn_of_management_account(lab, &user));
+        else if (streq(user.state, "removed"))
+            lab_warn(lab, "%s is removed; `sparklab user add` brings them back", user.login);
+        else if (user.disabled)
+            lab_warn(lab, "%s stays suspended while the directory has the account disabled",
+                     user.login);
     }
     return SPARK_OK;
 }
@@ -366,22 +328,63 @@ static spark_status cmd_user_resume(spark_lab *lab, struct spark_request *reques
 
 static spark_status cmd_user_remove(spark_lab *lab, struct spark_request *request)
 {
+    AUTO(user_row, user);
     AUTO_INTEGERS(ids);
 
     TRY(find_users(lab, request->operands, &ids));
     /* Taking access away is never refused for what it leaves behind. */
-    lab->effects.must_go_through = true;
+    request->effects.must_go_through = true;
     EACH (id, &ids) {
-        TRY(db_record(lab, "user.remove",
-                      "UPDATE users SET removed = 1, by_hand = 0 WHERE id = ? AND NOT removed"
-                      " RETURNING login, 'the files are kept'",
-                      *id));
-        TRY(warn_of_management_account(lab, *id));
+        TRY(db_user_remove(lab, *id));
+        TRY(db_user(lab, *id, &user));
+        TRY(warn_of_management_account(lab, &user));
         TRY(memberships_close(lab, 0, *id, NULL));
         TRY(grants_close(lab, 0, 0, *id));
         TRY(assignments_close(lab, 0, *id));
     }
     return SPARK_OK;
+}
+
+/* As the queries of users take them. */
+static spark_status write_steps(spark_lab *lab, int64_t only_id, struct buffer *json)
+{
+    AUTO(user_steps, steps);
+
+    TRY(user_steps_load(lab, only_id, &steps));
+    buffer_add(json, "[");
+    EACH (next, &steps)
+        buffer_printf(json, "%s[%" PRId64 ",\"%s\",%" PRId64 "]", next == steps.items ? "" : ",",
+                      next->user_id, next->step, next->due);
+    buffer_add(json, "]");
+    return buffer_check(json, &lab->error);
+}
+
+static spark_status cmd_user_list(spark_lab *lab, struct spark_request *request)
+{
+    const spark_option *options = request->options;
+    AUTO_BUFFER(steps);
+    int64_t group_id;
+    int64_t bytes;
+
+    TRY(quota_default(lab, &bytes));
+    TRY(find_group(lab, option_or(options, "group", "everyone"), &group_id));
+    TRY(write_steps(lab, 0, &steps));
+    return db_user_list(lab, lab_setting(lab, "lab.prefix"), bytes, buffer_text(&steps), group_id,
+                        option_text(options, "state"), option_text(options, "due"),
+                        &request->answer);
+}
+
+static spark_status cmd_user_show(spark_lab *lab, struct spark_request *request)
+{
+    AUTO_BUFFER(steps);
+    int64_t bytes;
+    int64_t id;
+
+    TRY(find_user(lab, request->operands[0], &id));
+    TRY(quota_default(lab, &bytes));
+    TRY(write_steps(lab, id, &steps));
+    return db_user_show(lab, lab_setting(lab, "lab.prefix"), bytes, buffer_text(&steps),
+                        setting_number(lab->settings, "quota.default_files"), id, &request->answer);
 }
 
 // clang-format off
@@ -467,7 +470,7 @@ const struct spark_noun user_noun = {"user", "People", COMMANDS(
     }, {
         .verb = "resolve",
         .operands = "LOGIN",
-        .summary = "Settle a conflict between a user and the directory",
+        .summary = "Resolve a conflict between a user and the directory",
         .details = "Without options, it says what the conflict is and which ways out there are.",
         .example = "user resolve ada --same-person --reown",
         .options = OPTIONS(

@@ -2,7 +2,7 @@
 #include <crypt.h>
 
 #include "command/command.h"
-#include "store/common.h"
+#include "store/lookup.h"
 #include "store/users.sql.h"
 
 static void wipe_work_area(struct crypt_data **work)
@@ -21,8 +21,8 @@ static spark_status store_hash(spark_lab *lab, int64_t uid, const char *login, c
     if (!work)
         return fail_memory(&lab->error);
     if (!*password || strlen(password) >= CRYPT_MAX_PASSPHRASE_SIZE)
-        return lab_fail(lab, SPARK_INVALID, "bad password: give from 1 to 511 characters");
-    TRY(db_text(lab, &present, "SELECT hash FROM secrets.passwords WHERE uid = ?", uid));
+        return lab_fail(lab, BAD_VALUE, "bad password: give from 1 to 511 characters");
+    TRY(db_password_hash(lab, uid, &present));
     if (present.length &&
         streq(crypt_rn(password, present.data, work, sizeof(*work)), present.data))
         return SPARK_OK;
@@ -32,8 +32,8 @@ static spark_status store_hash(spark_lab *lab, int64_t uid, const char *login, c
                            ? crypt_rn(password, salt, work, sizeof(*work))
                            : NULL;
     if (!hash)
-        return lab_fail(lab, SPARK_FAILED, "libcrypt cannot hash the password");
-    TRY(db_run(lab, "REPLACE INTO secrets.passwords VALUES (?, ?)", uid, hash));
+        return lab_fail(lab, SYSTEM_ERROR, "libcrypt cannot hash the password");
+    TRY(db_password_set(lab, uid, hash));
     return journal_add(lab, "user.passwd", login, "set");
 }
 
@@ -46,13 +46,10 @@ spark_status cmd_user_set_password(spark_lab *lab, struct spark_request *request
     TRY(find_user(lab, request->operands[0], &id));
     TRY(db_user(lab, id, &user));
     if (option_flag(request->options, "delete"))
-        return db_record(lab, "user.passwd",
-                         "DELETE FROM secrets.passwords WHERE uid = ? RETURNING ?, 'removed'",
-                         user.uid, user.login);
-    TRY(fail_if(lab, SPARK_INVALID,
-                "SELECT login || '''s password is the directory''s, which sparklab never changes'"
-                " FROM users WHERE id = ? AND directory_id IS NOT NULL",
-                id));
+        return db_password_remove(lab, user.uid, user.login);
+    if (user.directory_id)
+        return lab_fail(lab, NOT_APPLICABLE,
+                        "%s's password is the directory's, which sparklab never changes", user.login);
     buffer_add_bytes(&password, lab->input.bytes ? lab->input.bytes : "", lab->input.size);
     TRY(buffer_check(&password, &lab->error));
     if (strlen(buffer_text(&password)) != password.length)

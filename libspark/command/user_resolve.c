@@ -1,233 +1,189 @@
-/* Settles a conflict between a user and the directory, by what the directory says now. */
+/* Resolves a conflict between a user and the directory, by what the directory says now. */
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "command/command.h"
-#include "command/conflicts.h"
 #include "command/people.h"
-#include "command/unread.h"
 #include "jobs/homes/reown.h"
-#include "store/common.h"
 #include "store/counters.h"
+#include "store/lookup.h"
 
-struct dispute {
+/* A user, and the entries of the directory that have to do with them. */
+struct match {
     spark_lab *lab;
     const spark_option *options;
-    int64_t user_id;
-    int64_t uid;
-    int64_t gid;
-    struct buffer login;
-    struct buffer directory_id;
-    struct search_result census;
-    int64_t version;            /* of the directory's answer */
+    struct user_row user;
+    struct search_result found;
     const struct person *own;   /* the user's entry; NULL if the directory has none */
     const struct person *rival; /* another entry that has the user's login or uid, or NULL */
     bool own_is_unreadable;
 };
 
-static void dispute_free(struct dispute *dispute)
+static void match_free(struct match *match)
 {
-    buffer_free(&dispute->login);
-    buffer_free(&dispute->directory_id);
-    search_result_free(&dispute->census);
+    user_row_free(&match->user);
+    search_result_free(&match->found);
 }
 
-/* The login may also be that of the person who is left out. */
-static spark_status read_user(struct dispute *dispute, const char *login)
+static spark_status read_entries(struct match *match, const struct sources *sources,
+                                 const char *login, int64_t *named)
 {
-    spark_lab *lab = dispute->lab;
-    AUTO(rows, rows);
-
-    TRY(db_integer(lab, &dispute->user_id,
-                   "SELECT id FROM users WHERE login = ?1"
-                   " UNION ALL SELECT user_id FROM conflicts WHERE login = ?1 AND kind = 'uid'",
-                   login));
-    if (!dispute->user_id)
-        TRY(find_user(lab, login, &dispute->user_id));
-    TRY(db_query(lab, &rows,
-                 "SELECT login, uid, gid, ifnull(directory_id, '') FROM users WHERE id = ?",
-                 dispute->user_id));
-    while (rows_next(&rows)) {
-        buffer_add(&dispute->login, rows_text(&rows, 0));
-        dispute->uid = rows_integer(&rows, 1);
-        dispute->gid = rows_integer(&rows, 2);
-        buffer_add(&dispute->directory_id, rows_text(&rows, 3));
-    }
-    TRY(buffer_check(&dispute->login, &lab->error));
-    TRY(buffer_check(&dispute->directory_id, &lab->error));
-    return rows.status;
-}
-
-static spark_status read_entries(struct dispute *dispute, const char *login, int64_t *named)
-{
-    spark_lab *lab = dispute->lab;
-    AUTO_DIRECTORY(directory);
+    spark_lab *lab = match->lab;
     AUTO_STRINGS(ids);
     AUTO_STRINGS(logins);
     AUTO_INTEGERS(positions);
 
-    TRY(db_strings(lab, &ids,
-                   "SELECT directory_id FROM users WHERE id = ?1"
-                   " UNION SELECT directory_id FROM conflicts WHERE user_id = ?1",
-                   dispute->user_id));
+    TRY(db_conflict_people(lab, match->user.id, &ids));
     TRY(strings_add(&logins, login, &lab->error));
-    TRY(answer_open(lab, &directory, &dispute->version));
-    TRY(directory_find_people(directory, PERSON_BY_LOGIN, &logins, &dispute->census, &positions,
-                              &lab->error));
+    TRY(directory_find_people(sources->directory, PERSON_BY_LOGIN, &logins, &match->found,
+                              &positions, &lab->error));
     *named = positions.items[0];
-    TRY(people_add_missing(lab, directory, &ids, &dispute->census));
-    warn_of_census(lab, &dispute->census);
+    TRY(sources_add(sources, &ids, &match->found));
+    warn_of_problems(lab, &match->found);
     return SPARK_OK;
 }
 
-static spark_status find_parties(struct dispute *dispute, const char *login)
+static spark_status find_entries(struct match *match, const struct sources *sources, const char *login)
 {
-    spark_lab *lab = dispute->lab;
-    const char *chosen = option_text(dispute->options, "as");
-    const char *own_id = buffer_text(&dispute->directory_id);
+    spark_lab *lab = match->lab;
+    const char *chosen = option_text(match->options, "as");
+    const char *own_id = match->user.directory_id;
     int64_t named;
 
-    TRY(read_entries(dispute, chosen ? chosen : login, &named));
+    TRY(read_entries(match, sources, chosen ? chosen : login, &named));
     if (chosen && named < 0)
-        return lab_fail(lab, SPARK_INVALID, "the directory has %s with the login '%s'",
+        return lab_fail(lab, UNKNOWN_USER, "the directory has %s with the login '%s'",
                         person_shortfall(named), chosen);
-    dispute->own_is_unreadable = strings_contain(&dispute->census.unusable, own_id);
-    EACH (person, &dispute->census.people) {
+    match->own_is_unreadable = strings_contain(&match->found.unusable, own_id);
+    EACH (person, &match->found.people) {
         bool is_rival =
-            chosen ? person == &dispute->census.people.items[named]
-                   : streq(person->login, dispute->login.data) || person->uid == dispute->uid;
+            chosen ? person == &match->found.people.items[named]
+                   : streq(person->login, match->user.login) || person->uid == match->user.uid;
         if (streq(person->id, own_id))
-            dispute->own = person;
-        else if (is_rival && !dispute->rival)
-            dispute->rival = person;
+            match->own = person;
+        else if (is_rival && !match->rival)
+            match->rival = person;
     }
     return SPARK_OK;
 }
 
-static bool own_entry_exists(const struct dispute *dispute)
-{
-    return dispute->own || dispute->own_is_unreadable;
-}
-
-static spark_status refuse_two_entries(const struct dispute *dispute)
+static spark_status refuse_two_entries(const struct match *match)
 {
     return lab_fail(
-        dispute->lab, SPARK_REFUSED,
+        match->lab, ACCOUNT_CONFLICT,
         "the directory has both %s and another entry, %s (uid %" PRId64
         "), with the same login or uid; have one changed there, or leave the second out with --accept",
-        dispute->login.data, dispute->rival->login, dispute->rival->uid);
+        match->user.login, match->rival->login, match->rival->uid);
 }
 
-static bool own_entry_clashes(const struct dispute *dispute)
+static bool own_entry_clashes(const struct match *match)
 {
-    const struct person *own = dispute->own;
+    const struct person *own = match->own;
 
-    return dispute->own_is_unreadable ||
-           (own && (own->uid == dispute->rival->uid || streq(own->login, dispute->rival->login)));
+    return match->own_is_unreadable ||
+           (own && (own->uid == match->rival->uid || streq(own->login, match->rival->login)));
 }
 
-static spark_status explain(const struct dispute *dispute)
+static spark_status explain(const struct match *match)
 {
-    const struct person *rival = dispute->rival;
-    const char *login = dispute->login.data;
+    const struct person *rival = match->rival;
+    const char *login = match->user.login;
 
-    if (dispute->own && dispute->own->uid != dispute->uid)
+    if (match->own && match->own->uid != match->user.uid)
         return lab_fail(
-            dispute->lab, SPARK_INVALID,
+            match->lab, BAD_USAGE,
             "%s has the uid %" PRId64 " in the directory and %" PRId64
             " here: have it changed back there, or move the files to the new one with --reown",
-            login, dispute->own->uid, dispute->uid);
-    if (rival && own_entry_clashes(dispute))
-        return refuse_two_entries(dispute);
-    if (rival && !dispute->own)
+            login, match->own->uid, match->user.uid);
+    if (rival && own_entry_clashes(match))
+        return refuse_two_entries(match);
+    if (rival && !match->own)
         return lab_fail(
-            dispute->lab, SPARK_INVALID,
+            match->lab, BAD_USAGE,
             "the directory has %s (%s, uid %" PRId64
             "), which is not the entry of the user %s (uid %" PRId64
             "). Give --same-person%s to hand over the user's files and rights, or --someone-else%s to keep them apart",
-            rival->login, rival->name, rival->uid, login, dispute->uid,
-            rival->uid == dispute->uid ? "" : " --reown",
-            rival->uid == dispute->uid ? " --reown" : "");
-    lab_note(dispute->lab, "%s has no conflict with the directory", login);
+            rival->login, rival->name, rival->uid, login, match->user.uid,
+            rival->uid == match->user.uid ? "" : " --reown",
+            rival->uid == match->user.uid ? " --reown" : "");
+    lab_note(match->lab, "%s has no conflict with the directory", login);
     return SPARK_OK;
 }
 
-static spark_status take_as_same(struct dispute *dispute)
+static spark_status take_as_same(struct match *match)
 {
-    spark_lab *lab = dispute->lab;
+    spark_lab *lab = match->lab;
 
-    if (!dispute->rival && dispute->own)
+    if (!match->rival && match->own)
         return SPARK_OK;
-    if (!dispute->rival)
+    if (!match->rival)
         return lab_fail(
-            lab, SPARK_INVALID,
+            lab, UNKNOWN_USER,
             "nobody in the directory has the login or uid of %s; name the entry with --as",
-            dispute->login.data);
-    if (own_entry_exists(dispute) && !option_text(dispute->options, "as"))
+            match->user.login);
+    if ((match->own || match->own_is_unreadable) && !option_text(match->options, "as"))
         return lab_fail(
-            lab, SPARK_REFUSED,
+            lab, ACCOUNT_CONFLICT,
             "%s still has another entry in the directory; to change entries all the same, add --as %s",
-            dispute->login.data, dispute->rival->login);
-    if (dispute->rival->state_is_unknown)
-        return lab_fail(lab, SPARK_REFUSED, "the directory does not say whether %s is disabled; %s",
-                        dispute->rival->login, dispute->census.state_remedy);
-    dispute->own = dispute->rival;
-    return person_link(lab, dispute->own, dispute->user_id);
+            match->user.login, match->rival->login);
+    if (match->rival->state_is_unknown)
+        return lab_fail(lab, UNSAFE, "the directory does not say whether %s is disabled; %s",
+                        match->rival->login, match->found.state_remedy);
+    match->own = match->rival;
+    return person_link(lab, match->own, match->user.id);
 }
 
-static spark_status give_up_login(const struct dispute *dispute)
+static spark_status give_up_login(const struct match *match)
 {
-    spark_lab *lab = dispute->lab;
+    spark_lab *lab = match->lab;
     char fallback[2 * LOGIN_SIZE];
     char login[LOGIN_SIZE];
 
-    (void)snprintf(fallback, sizeof(fallback), "%.21s-%" PRId64, dispute->login.data, dispute->uid);
-    TRY(login_parse(option_or(dispute->options, "login", fallback), login, &lab->error));
-    if (streq(login, dispute->rival->login))
-        return lab_fail(lab, SPARK_INVALID, "--login must differ from %s", login);
-    TRY(user_rename(lab, dispute->user_id, login));
-    return conflicts_end(lab, dispute->rival->id, "", "");
+    (void)snprintf(fallback, sizeof(fallback), "%.21s-%" PRId64, match->user.login, match->user.uid);
+    TRY(login_parse(option_or(match->options, "login", fallback), login, &lab->error));
+    if (streq(login, match->rival->login))
+        return lab_fail(lab, BAD_VALUE, "--login must differ from %s", login);
+    TRY(user_rename(lab, match->user.id, login));
+    return db_conflicts_end(lab, match->rival->id, NULL, NULL);
 }
 
-static spark_status step_aside(const struct dispute *dispute)
+static spark_status step_aside(const struct match *match)
 {
-    spark_lab *lab = dispute->lab;
-    const struct person *rival = dispute->rival;
+    spark_lab *lab = match->lab;
+    const struct person *rival = match->rival;
     int64_t uid;
 
     if (!rival)
         return SPARK_OK;
-    if (own_entry_clashes(dispute))
-        return refuse_two_entries(dispute);
+    if (own_entry_clashes(match))
+        return refuse_two_entries(match);
     /* A user with an entry takes login and uid from there. */
-    if (dispute->own)
+    if (match->own)
         return SPARK_OK;
-    if (streq(rival->login, dispute->login.data))
-        TRY(give_up_login(dispute));
-    if (rival->uid != dispute->uid)
+    if (streq(rival->login, match->user.login))
+        TRY(give_up_login(match));
+    if (rival->uid != match->user.uid)
         return SPARK_OK;
-    if (!option_flag(dispute->options, "reown"))
-        return lab_fail(lab, SPARK_REFUSED,
+    if (!option_flag(match->options, "reown"))
+        return lab_fail(lab, ACCOUNT_CONFLICT,
                         "%s would own the files of %s, since both have the uid %" PRId64
                         "; add --reown to move those files to a new uid",
-                        rival->login, dispute->login.data, dispute->uid);
+                        rival->login, match->user.login, match->user.uid);
     TRY(allocate_unix_id(lab, &uid));
-    return reown_begin(lab, dispute->user_id, uid,
-                       dispute->gid == dispute->uid ? uid : dispute->gid);
+    return reown_begin(lab, match->user.id, uid,
+                       match->user.gid == match->user.uid ? uid : match->user.gid);
 }
 
 static spark_status accept_conflicts(spark_lab *lab, const char *login)
 {
-#define OF_LOGIN "(login = ?1 OR user_id = (SELECT id FROM users WHERE login = ?1))"
+    bool exists;
+
     TRY(change_start(lab));
-    TRY(fail_if(lab, SPARK_INVALID,
-                "SELECT ?1 || ' is in no conflict that `sparklab directory conflicts` lists'"
-                " WHERE NOT EXISTS (SELECT 1 FROM conflicts WHERE " OF_LOGIN ")",
-                login));
-    return db_record(lab, "conflict.accept",
-                     "UPDATE conflicts SET accepted = 1 WHERE NOT accepted AND " OF_LOGIN
-                     " RETURNING login, 'the ' || kind || ' conflict is left as it is'",
-                     login);
+    TRY(db_conflicts_exist(lab, login, &exists));
+    if (!exists)
+        return lab_fail(lab, NOT_APPLICABLE,
+                        "%s is in no conflict that `sparklab directory conflicts` lists", login);
+    return db_conflicts_accept(lab, login);
 }
 
 static spark_status check_options(spark_lab *lab, const spark_option *options)
@@ -238,56 +194,60 @@ static spark_status check_options(spark_lab *lab, const spark_option *options)
     if ((same && other) ||
         (option_flag(options, "accept") && (same || other || option_flag(options, "reown"))))
         return lab_fail(
-            lab, SPARK_INVALID,
+            lab, BAD_USAGE,
             "give only one of --same-person, --someone-else and --accept, and the last without --reown");
     if (option_text(options, "as") && !same)
-        return lab_fail(lab, SPARK_INVALID, "--as goes with --same-person");
+        return lab_fail(lab, BAD_USAGE, "--as goes with --same-person");
     if (option_text(options, "login") && !other)
-        return lab_fail(lab, SPARK_INVALID, "--login goes with --someone-else");
+        return lab_fail(lab, BAD_USAGE, "--login goes with --someone-else");
     return SPARK_OK;
 }
 
-static spark_status settle(struct dispute *dispute)
+static spark_status resolve(struct match *match)
 {
-    spark_lab *lab = dispute->lab;
-    bool reown = option_flag(dispute->options, "reown");
-    int64_t is_under_way;
+    spark_lab *lab = match->lab;
+    bool reown = option_flag(match->options, "reown");
+    bool is_under_way;
     int64_t id;
 
-    TRY(db_integer(lab, &is_under_way,
-                   "SELECT 1 FROM uid_changes WHERE user_id = ? AND done_at IS NULL",
-                   dispute->user_id));
-    if (option_flag(dispute->options, "same-person"))
-        TRY(take_as_same(dispute));
-    else if (option_flag(dispute->options, "someone-else"))
-        TRY(step_aside(dispute));
-    else if (!reown || (!dispute->own && !is_under_way))
-        TRY(explain(dispute));
-    if (dispute->own) {
-        TRY(people_rename(lab, &dispute->census));
+    TRY(db_user_is_changing_uid(lab, match->user.id, &is_under_way));
+    if (option_flag(match->options, "same-person"))
+        TRY(take_as_same(match));
+    else if (option_flag(match->options, "someone-else"))
+        TRY(step_aside(match));
+    else if (!reown || (!match->own && !is_under_way))
+        TRY(explain(match));
+    if (match->own) {
+        TRY(people_rename(lab, &match->found));
         if (reown)
-            TRY(reown_begin(lab, dispute->user_id, dispute->own->uid, dispute->own->gid));
-        TRY(person_refresh(lab, dispute->own, &id));
+            TRY(reown_begin(lab, match->user.id, match->own->uid, match->own->gid));
+        TRY(person_refresh(lab, match->own, &id));
     }
-    if (dispute->rival)
+    if (match->rival)
         lab_note(lab, "the next sync, import or `user add` gives %s of the directory their groups",
-                 dispute->rival->login);
+                 match->rival->login);
     return reown ? reown_finish(lab) : SPARK_OK;
 }
 
 spark_status cmd_user_resolve(spark_lab *lab, struct spark_request *request)
 {
     const spark_option *options = request->options;
-    CLEANUP(dispute_free) struct dispute dispute = {.lab = lab, .options = options};
+    CLEANUP(match_free) struct match match = {.lab = lab, .options = options};
+    AUTO_SOURCES(sources, lab, &request->effects);
     char parsed[LOGIN_SIZE];
+    int64_t id;
 
     TRY(check_options(lab, options));
     TRY(login_parse(request->operands[0], parsed, &lab->error));
     if (option_flag(options, "accept"))
         return accept_conflicts(lab, parsed);
-    TRY(read_user(&dispute, parsed));
-    TRY(find_parties(&dispute, parsed));
-    TRY(answer_start(lab, dispute.version, NULL));
-    TRY(unread_report(lab, &dispute.census));
-    return settle(&dispute);
+    TRY(db_conflict_user(lab, parsed, &id));
+    if (!id)
+        TRY(find_user(lab, parsed, &id));
+    TRY(db_user(lab, id, &match.user));
+    TRY(sources_open(&sources));
+    TRY(find_entries(&match, &sources, parsed));
+    TRY(sources_start_change(&sources, NULL));
+    TRY(sources_report_unknown(&sources, &match.found));
+    return resolve(&match);
 }

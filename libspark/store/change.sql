@@ -35,3 +35,7 @@ RETURNING CASE holder WHEN 'user' THEN (SELECT login FROM users WHERE id = holde
 
 -- name: db_change_sets_auditors() -> bool
 SELECT 1 FROM journal WHERE time = now() AND (action, subject) = ('config.set', 'audit.group');
+
+-- A new lab has lost nothing.
+-- name: db_events_restart(text path) -> journal audit.restart
+SELECT :path, 'the collected events were missing' FROM journal_head WHERE seq > 0;

@@ -1,0 +1,29 @@
+#include "policy/removals.h"
+
+bool removal_is_allowed(const struct removal_limit *limit, size_t leaving, size_t total,
+                        bool source_is_empty)
+{
+    if (!leaving)
+        return true;
+    if (!limit->is_explicit && source_is_empty)
+        return false;
+    /* One person is a large share of a small class, and no sign of an error. */
+    if (!limit->is_explicit && leaving == 1 && limit->most.value)
+        return true;
+    return limit_allows(&limit->most, (int64_t)leaving, (int64_t)total);
+}
+
+enum absence absence_cause(const struct search_result *found, const struct directory_group *group,
+                           const char *directory_id, const struct removal_limit *limit)
+{
+    bool is_found = search_result_find(found, directory_id);
+
+    if (!is_found && strings_contain(&found->unusable, directory_id))
+        return ABSENCE_UNUSABLE;
+    /* An explicit limit says that an entry which is not shown is no hidden group. */
+    if (group->gap == GAP_GROUPS || (group->gap == GAP_ENTRY && !limit->is_explicit))
+        return ABSENCE_HIDDEN;
+    if (group->lacks_people && !is_found && !strings_contain(&found->disabled, directory_id))
+        return ABSENCE_HIDDEN;
+    return ABSENCE_LEFT;
+}
