@@ -117,3 +117,6 @@ WHERE valid_to > enrolled_at;
 DELETE FROM host_addresses WHERE (host_id, address) IN (SELECT holder_id, address FROM contested_addresses)
     OR host_id IN returned_hosts;
 UPDATE hosts SET cleaned_at = removed_at WHERE cleaned_at IS NULL AND id IN returned_hosts;
+
+-- libspark/policy/hosts.c has this rule.
+DROP VIEW unaccepted_accounts;

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/date.h"
+#include "policy/hosts.h"
 #include "policy/node_state.h"
 #include "store/change.h"
 #include "store/counters.h"
@@ -149,8 +150,13 @@ static spark_status update_node(spark_lab *lab, const struct node_facts_row *nod
     return db_node_state_set(lab, node->id, state);
 }
 
-static spark_status update_holds(spark_lab *lab, const struct node_facts_row *node)
+static spark_status update_holds(spark_lab *lab, const struct node_facts_row *node, const struct notable_account_rows *accounts)
 {
+AUTO_STRINGS(logins);
+AUTO_BUFFER(list);
+
+TRY(accounts_that_shut(accounts, node->id, &logins, &lab->error));
+strings_join(&logins, ", ", &list);
     if (node_changes_hands(node)) {
         /* A confirmation that is on its way for an earlier hand-over must not count for this. */
         TRY(db_node_hold_close(lab, node->id, "handover"));
@@ -158,13 +164,13 @@ static spark_status update_holds(spark_lab *lab, const struct node_facts_row *no
         TRY(journal_add(lab, "node.handover", node->name,
                         "no exports until it is clear of its last users"));
     }
-    if (node->has_accounts_hold && !node->unaccepted_accounts) {
+    if (node->has_accounts_hold && !logins.count) {
         TRY(db_node_hold_close(lab, node->id, "accounts"));
         TRY(journal_add(lab, "node.unhold", node->name, "no unknown privileged accounts"));
-    } else if (!node->has_accounts_hold && node->unaccepted_accounts) {
+    } else if (!node->has_accounts_hold && logins.count) {
         TRY(db_node_hold_open(lab, node->id, "accounts"));
         TRY(journal_add(lab, "node.hold", node->name, "not shared, for the local accounts %s",
-                        node->unaccepted_accounts));
+                        buffer_text(&list)));
     }
     return SPARK_OK;
 }
@@ -173,15 +179,17 @@ spark_status derive_states(spark_lab *lab)
 {
     AUTO(standings, all);
     AUTO(node_facts_rows, nodes);
+AUTO(notable_account_rows, accounts);
 
     TRY(update_users(lab, &all));
     TRY(update_owners(lab, &all));
     TRY(db_reimages_cancel_for_removed(lab));
     TRY(db_node_facts(lab, &nodes));
+TRY(db_notable_accounts(lab, 0, &accounts));
     EACH (node, &nodes)
         TRY(update_node(lab, node));
     EACH (node, &nodes)
-        TRY(update_holds(lab, node));
+        TRY(update_holds(lab, node, &accounts));
     return SPARK_OK;
 }
 

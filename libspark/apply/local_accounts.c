@@ -62,6 +62,42 @@ spark_status record_host_accounts(spark_lab *lab, int64_t host_id, const struct 
     return db_host_accounts_delete_marked(lab, host_id);
 }
 
+spark_status unaccepted_accounts(spark_lab *lab, int64_t node_id, strings *logins)
+{
+    AUTO(notable_account_rows, accounts);
+
+    TRY(db_notable_accounts(lab, node_id, &accounts));
+    return accounts_that_shut(&accounts, node_id, logins, &lab->error);
+}
+
+spark_status accept_accounts(spark_lab *lab, int64_t node_id)
+{
+    AUTO_STRINGS(logins);
+
+    TRY(unaccepted_accounts(lab, node_id, &logins));
+    EACH (login, &logins)
+        TRY(db_host_account_accept(lab, node_id, *login));
+    return SPARK_OK;
+}
+
+/* Under each list of such logins, puts the names of the nodes that it shuts. */
+static spark_status group_shut_nodes(spark_lab *lab, json_t *nodes)
+{
+    AUTO(notable_account_rows, accounts);
+
+    TRY(db_notable_accounts(lab, 0, &accounts));
+    EACH (account, &accounts) {
+        AUTO_STRINGS(logins);
+        AUTO_BUFFER(list);
+        if (account == accounts.items || account[-1].node_id != account->node_id)
+            TRY(accounts_that_shut(&accounts, account->node_id, &logins, &lab->error));
+        strings_join(&logins, ", ", &list);
+        if (list.length)
+            TRY(json_put(nodes, list.data, json_sprintf("%s,%s", json_field(nodes, list.data), account->node), &lab->error));
+    }
+    return SPARK_OK;
+}
+
 /* Replaces `out` with the hostlist of names between commas. */
 static spark_status fold(const char *hosts, struct buffer *out, struct error *error)
 {
@@ -78,7 +114,9 @@ spark_status describe_host_accounts(spark_lab *lab, strings *sentences)
     struct error *error = &lab->error;
     AUTO(account_clash_rows, clashes);
     AUTO(directory_gid_clash_rows, gid_clashes);
-    AUTO(unaccepted_accounts_rows, unaccepted);
+    json_auto_t *shut = json_object();
+const char *logins;
+json_t *nodes;
     AUTO_BUFFER(hosts);
 
     TRY(db_account_clashes(lab, &clashes));
@@ -92,10 +130,10 @@ spark_status describe_host_accounts(spark_lab *lab, strings *sentences)
         TRY(fold(row->hosts, &hosts, error));
         TRY(strings_addf(sentences, error, "%s: people of the directory with the gid %" PRId64 " cannot log in, since it is that of the local account %s; give that group another with `groupmod -g` and `chgrp -R`", hosts.data, row->gid, row->account));
     }
-    TRY(db_unaccepted_accounts(lab, &unaccepted));
-    EACH (row, &unaccepted) {
-        TRY(fold(row->hosts, &hosts, error));
-        TRY(strings_addf(sentences, error, "%s: not shared, since the local accounts %s could reach other people's files; take their privileges away, or trust them with `sparklab node set HOSTS --accept-admins`", hosts.data, row->logins));
+    TRY(group_shut_nodes(lab, shut));
+json_object_foreach (shut, logins, nodes) {
+TRY(fold(json_string_value(nodes), &hosts, error));
+        TRY(strings_addf(sentences, error, "%s: not shared, since the local accounts %s could reach other people's files; take their privileges away, or trust them with `sparklab node set HOSTS --accept-admins`", hosts.data, logins));
     }
     return SPARK_OK;
 }

@@ -11,6 +11,7 @@
 #include "store/facts.h"
 #include "store/lookup.h"
 #include "store/nodes.h"
+#include "apply/local_accounts.h"
 
 /* The nodes of one command, with a value each from the options that take ranges. */
 struct node_table {
@@ -185,7 +186,7 @@ static spark_status set_node(spark_lab *lab, struct spark_request *request, int6
         TRY(integers_add(&request->effects.hosts_to_check, id, &lab->error));
     if (transport)
         TRY(record_set(lab, &node, "transport", streq(transport, "tcp") ? transport : NULL));
-    return option_flag(request->options, "accept-admins") ? db_node_accept_accounts(lab, id)
+    return option_flag(request->options, "accept-admins") ? accept_accounts(lab, id)
                                                           : SPARK_OK;
 }
 
@@ -249,7 +250,8 @@ static spark_status describe_nodes(spark_lab *lab, const char *name, char **answ
 {
     AUTO_MODEL(model);
     json_auto_t *rows = NULL;
-    int64_t id = 0;
+AUTO_STRINGS(accounts);
+int64_t id = 0;
 
     if (name)
         TRY(find_node(lab, name, &id));
@@ -266,7 +268,11 @@ static spark_status describe_nodes(spark_lab *lab, const char *name, char **answ
             TRY(json_put(row, "closed_because", json_text(node_unusable_because(&model, node)),
                          &lab->error));
     }
-    return json_give(name ? json_array_get(rows, 0) : rows, answer, &lab->error);
+    if (!name)
+return json_give(rows, answer, &lab->error);
+TRY(unaccepted_accounts(lab, id, &accounts));
+TRY(json_put(json_array_get(rows, 0), "unaccepted_accounts", json_strings(&accounts), &lab->error));
+return json_give(json_array_get(rows, 0), answer, &lab->error);
 }
 
 /* For both `list` and `show`. */

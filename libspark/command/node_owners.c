@@ -6,17 +6,26 @@
 #include "store/facts.h"
 #include "store/lookup.h"
 #include "store/users.h"
+#include "apply/local_accounts.h"
 
 static spark_status check_owner(spark_lab *lab, int64_t node_id, int64_t user_id, bool sudo)
 {
     AUTO(user_row, user);
     AUTO(owner_facts_row, facts);
+AUTO_STRINGS(accounts);
+AUTO_BUFFER(admins);
 
     TRY(db_user(lab, user_id, &user));
     if (user.removed)
         return lab_fail(lab, NOT_APPLICABLE, "%s is removed; `sparklab user add` brings them back",
                         user.login);
     TRY(db_owner_facts(lab, node_id, user_id, &facts));
+TRY(unaccepted_accounts(lab, node_id, &accounts));
+EACH (login, &accounts)
+if (!streq(*login, user.login))
+buffer_add_item(&admins, ", ", *login);
+TRY(buffer_check(&admins, &lab->error));
+facts.admins = admins.data;
     switch (node_refuses_owner(&facts, sudo)) {
     case OTHER_USER_HAD_ROOT:
         return lab_fail(lab, UNSAFE,

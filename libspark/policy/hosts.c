@@ -32,6 +32,15 @@ bool account_may_be_admitted(const char *login, int64_t uid)
     return uid >= LOWEST_UID && uid != NOBODY_UID && check_account_name(login, &ignored) == SPARK_OK;
 }
 
+spark_status accounts_that_shut(const struct notable_account_rows *accounts, int64_t node_id, strings *logins, struct error *error)
+{
+    EACH (account, accounts)
+        if (account->node_id == node_id && (account->privileged || account->has_others_uid) &&
+            !account->accepted && !account->is_manager && !streq(account->login, "root"))
+            TRY(strings_add(logins, account->login, error));
+    return SPARK_OK;
+}
+
 bool machine_is_untrusted(const struct machine_row *machine, bool claims_reinstall)
 {
     return machine->root_as_other || machine->root_before_replacement || (machine->root_as_this && claims_reinstall);

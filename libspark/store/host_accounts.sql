@@ -36,6 +36,16 @@ GROUP BY login, local_login, local_uid;
 SELECT group_concat(DISTINCT host), gid, local_name FROM gid_clashes
 WHERE directory_id NOTNULL AND kind = 'node' AND is_private GROUP BY gid, local_name;
 
--- name: db_unaccepted_accounts() -> all unaccepted_accounts_row(text hosts, text logins)
-SELECT group_concat(name), logins FROM (SELECT name, group_concat(login, ', ') AS logins
-    FROM unaccepted_accounts JOIN hosts ON id = host_id GROUP BY host_id) GROUP BY logins;
+-- The accounts of a node, or with 0 of all nodes, that are privileged or resemble a user.
+-- name: db_notable_accounts(int node_id) -> all notable_account_row(int node_id, text node,
+--   text login, bool is_manager, bool privileged, bool accepted, bool has_others_uid)
+SELECT h.id, name, login, login = ssh_user, privileged, accepted,
+    EXISTS (SELECT 1 FROM users u WHERE u.uid = a.uid AND u.login != a.login)
+FROM (SELECT * FROM host_accounts WHERE privileged AND NOT accepted AND login != 'root'
+    UNION ALL SELECT * FROM namesake_accounts WHERE NOT privileged) a
+CROSS JOIN hosts h ON h.id = host_id AND kind = 'node' AND removed_at IS NULL
+WHERE :node_id IN (0, h.id) ORDER BY h.id, login;
+
+-- name: db_host_account_accept(int host_id, text login) -> journal node.accept-admin
+UPDATE host_accounts SET accepted = true WHERE host_id = :host_id AND login = :login
+RETURNING {NAME_OF_HOST(:host_id)}, login;

@@ -43,12 +43,6 @@ WHERE value IS NOT NULL GROUP BY value HAVING count(*) > 1 LIMIT 1;
 SELECT 1 FROM reimages WHERE node_id = :id AND finished_at IS NULL AND method = 'pxe'
     AND step IN ('reboot', 'install') AND failure IS NULL;
 
--- Trusts the node's present privileged accounts.
--- name: db_node_accept_accounts(int id) -> journal node.accept-admin
-UPDATE host_accounts SET accepted = 1
-WHERE host_id = :id AND login IN (SELECT login FROM unaccepted_accounts WHERE host_id = :id)
-RETURNING (SELECT name FROM hosts WHERE id = :id), login;
-
 -- name: db_node_set_quarantined(int id, bool quarantined, text action) -> journal :action
 UPDATE nodes SET quarantined = :quarantined WHERE id = :id AND quarantined != :quarantined
 RETURNING (SELECT name FROM hosts WHERE id = :id), '';
@@ -57,15 +51,15 @@ RETURNING (SELECT name FROM hosts WHERE id = :id), '';
 --   text node, bool sudo)
 SELECT user_id, {USER_LOGIN}, {NODE_NAME}, sudo FROM assignments WHERE node_id = :node_id AND {OPEN};
 
--- `admins` are its unaccepted accounts apart from the user's, and `server` is the same machine.
+-- The caller adds `admins`, the unaccepted accounts apart from the user's.
+-- `server` is the same machine.
 -- name: db_owner_facts(int node_id, int user_id) -> owner_facts_row(text node, bool is_owner,
 --   bool had_root, text root_holder, text admins, text server)
 SELECT name,
     EXISTS (SELECT 1 FROM assignments WHERE node_id = h.id AND user_id = :user_id AND {OPEN}),
     EXISTS (SELECT 1 FROM root_holders WHERE node_id = :node_id AND user_id = :user_id),
     (SELECT {USER_LOGIN} FROM root_holders WHERE node_id = :node_id),
-    (SELECT group_concat(login, ', ') FROM unaccepted_accounts
-     WHERE host_id = :node_id AND login != (SELECT login FROM users WHERE id = :user_id)),
+    NULL,
     (SELECT name FROM current_servers WHERE machine = h.machine)
 FROM hosts h WHERE id = :node_id;
 
@@ -87,8 +81,7 @@ SELECT id, name, address, storage_address,
     (SELECT json_group_array(t.address) FROM node_targets JOIN targets t ON t.id = target_id
      WHERE node_id = :id) AS "targets*",
     (SELECT json_group_array(kind) FROM node_holds WHERE node_id = :id AND {OPEN}) AS "holds*",
-    (SELECT json_group_array(login) FROM unaccepted_accounts WHERE host_id = :id)
-        AS "unaccepted_accounts*",
+    NULL AS unaccepted_accounts,
     (SELECT json_group_array(format('serial %s, MAC %s, until %s', ifnull(serial, 'unknown'),
         ifnull(mac, 'unknown'), time_text(replaced_at))) FROM former_units WHERE node_id = :id)
         AS "former_units*",

@@ -97,8 +97,7 @@ UPDATE node_holds SET valid_to = now() WHERE node_id = :node_id AND kind = 'main
 RETURNING {NODE_NAME}, 'maintenance ends';
 
 -- name: db_users_with_root_on(int node_id) -> texts
-SELECT {USER_LOGIN} FROM root_holders WHERE node_id = :node_id UNION ALL
-SELECT login FROM unaccepted_accounts WHERE host_id = :node_id AND login IN (SELECT login FROM users);
+SELECT {USER_LOGIN} FROM root_holders WHERE node_id = :node_id ;
 
 -- name: db_server_at_address(text address) -> text
 SELECT name FROM current_servers s WHERE :address IN (address, peer_address)

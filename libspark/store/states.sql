@@ -74,7 +74,7 @@ h.id IN (SELECT node_id FROM node_holds WHERE kind = $1 AND {OPEN});
 -- was_new and was_assigned are of the time before this transaction, in which an owner left or came.
 -- name: db_node_facts() -> all node_facts_row(int id, text name, bool is_removed, bool is_enrolled,
 --   bool is_quarantined, bool is_reimaging, bool has_owner, bool user_had_root, bool was_new,
---   bool was_assigned, bool owner_left, bool owner_came, text unaccepted_accounts,
+--   bool was_assigned, bool owner_left, bool owner_came,
 --   text recorded_state, bool in_maintenance, bool has_accounts_hold)
 SELECT h.id, name, removed_at NOTNULL, enrolled_at NOTNULL, quarantined,
     h.id IN (SELECT node_id FROM reimages WHERE finished_at IS NULL AND step != 'service'),
@@ -87,11 +87,9 @@ SELECT h.id, name, removed_at NOTNULL, enrolled_at NOTNULL, quarantined,
     h.id IN (SELECT node_id FROM assignments a WHERE valid_to = now() AND NOT EXISTS
         (SELECT 1 FROM assignments WHERE (node_id, user_id) = (a.node_id, a.user_id) AND {OPEN})),
     h.id IN (SELECT node_id FROM assignments WHERE valid_from = now()),
-    logins, state, {HAS_HOLD('maintenance')}, {HAS_HOLD('accounts')}
+    state, {HAS_HOLD('maintenance')}, {HAS_HOLD('accounts')}
 FROM hosts h JOIN nodes USING (id)
 LEFT JOIN node_states s ON s.node_id = h.id AND s.{OPEN}
-LEFT JOIN (SELECT host_id, group_concat(login, ', ') AS logins FROM unaccepted_accounts GROUP BY 1)
-    ON host_id = h.id
 ORDER BY h.id;
 
 -- name: db_node_state_set(int id, text state)

@@ -114,7 +114,7 @@ static spark_status record_nodes(spark_lab *lab, struct effects *effects, enroll
         if (enrollment->failure)
             TRY(strings_add(&failed, enrollment->host.name, &lab->error));
         else if (option_flag(options, "accept-admins"))
-            TRY(db_node_accept_accounts(lab, enrollment->host.id));
+            TRY(accept_accounts(lab, enrollment->host.id));
     }
     TRY(warn_of_host_accounts(lab));
     hostlist_fold(&failed, &folded);

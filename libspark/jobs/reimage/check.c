@@ -6,6 +6,8 @@
 #include "jobs/reimage/images.h"
 #include "jobs/reimage/netboot.h"
 #include "jobs/reimage/steps.h"
+#include "apply/local_accounts.h"
+#include "store/lookup.sql.h"
 
 enum {
     DATA_LISTED = 12
@@ -38,8 +40,16 @@ static spark_status choose_image(struct run *run, struct job *job)
 static spark_status check_reset(spark_lab *lab, const struct job *job, const char *unfinished_method)
 {
     AUTO_STRINGS(logins);
+AUTO_STRINGS(accounts);
 
     TRY(db_users_with_root_on(lab, job->node_id, &logins));
+TRY(unaccepted_accounts(lab, job->node_id, &accounts));
+EACH (login, &accounts) {
+int64_t user_id;
+TRY(db_find_user(lab, *login, &user_id));
+if (user_id)
+TRY(strings_add(&logins, *login, &lab->error));
+}
     if (logins.count)
         return lab_fail(lab, UNSAFE, "%s has had root on %s, which a reset cannot undo: reinstall it with another --method", logins.items[0], job->row.name);
     if (job->row.id && !streq(unfinished_method, "reset"))

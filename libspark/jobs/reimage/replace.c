@@ -7,6 +7,7 @@
 #include "jobs/reimage/steps.h"
 #include "store/enrollment.sql.h"
 #include "store/lookup.h"
+#include "apply/local_accounts.h"
 
 static spark_status check_request(struct run *run, const struct job *job, char mac[MAC_TEXT_SIZE])
 {
@@ -165,7 +166,7 @@ static spark_status take_new_unit(struct run *run, struct job *job, struct enrol
     if (enrollment->failure)
         return lab_fail(lab, UNTRUSTED_HOST, "%s: %s", name, buffer_text(&enrollment->detail));
     if (option_flag(run->options, "accept-admins"))
-        TRY(db_node_accept_accounts(lab, job->node_id));
+        TRY(accept_accounts(lab, job->node_id));
     TRY(run_commit(run));
     return run_steps(run);
 }
