@@ -46,7 +46,8 @@ TEST(a_local_account_is_shut_out_with_its_user_unless_sparklab_logs_in_by_it)
     assert_false(account_is_shut_out(&model, &node, &account));
     user.state = "suspended";
     assert_true(account_is_shut_out(&model, &node, &account));
-    assert_false(account_is_shut_out(&model, &node, &(struct local_account){.login = "bob", .uid = 1001}));
+    assert_false(
+        account_is_shut_out(&model, &node, &(struct local_account){.login = "bob", .uid = 1001}));
     node.host.ssh_user = "ada";
     assert_false(account_is_shut_out(&model, &node, &account));
 }
@@ -79,5 +80,20 @@ TEST(a_system_on_which_a_user_had_root_does_not_pass_for_a_new_one)
     assert_false(machine_is_untrusted(&(struct machine_row){.root_as_this = true}, false));
     assert_true(machine_is_untrusted(&(struct machine_row){.root_as_this = true}, true));
     assert_true(machine_is_untrusted(&(struct machine_row){.root_as_other = true}, false));
-    assert_true(machine_is_untrusted(&(struct machine_row){.root_before_replacement = true}, false));
+    assert_true(
+        machine_is_untrusted(&(struct machine_row){.root_before_replacement = true}, false));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(
+            an_account_that_could_reach_others_files_shuts_its_node_until_it_is_accepted),
+        cmocka_unit_test(only_a_persons_account_with_a_plain_name_is_admitted),
+        cmocka_unit_test(a_local_account_is_shut_out_with_its_user_unless_sparklab_logs_in_by_it),
+        cmocka_unit_test(scratch_stays_only_if_every_owner_left_without_anyone_being_asked),
+        cmocka_unit_test(a_system_on_which_a_user_had_root_does_not_pass_for_a_new_one),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }
