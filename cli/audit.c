@@ -53,10 +53,10 @@ void print_verification(const struct call *call, const json_t *answer)
                     findings);
         return;
     }
-    put(stdout, "%swhole%s: %lld journal entries, %lld facts, %lld events, %lld pruned; ",
+    put(stdout, "%sintact%s: %lld journal entries, %lld rows that decide access, %lld events, %lld pruned; ",
         paint(stdout, GREEN), paint(stdout, PLAIN), field_integer(answer, "entries"),
         field_integer(answer, "facts"), field_integer(answer, "events"),
         field_integer(answer, "pruned"));
     put(stdout, field_integer(answer, "anchors") ? "it agrees with every anchor\n"
-                                                 : "only --anchor would show a rebuilt chain\n");
+                                                 : "only --anchor would show a complete rewrite\n");
 }

@@ -155,7 +155,7 @@ void print_bench(const struct call *call, const json_t *report)
 {
     const json_t *setup = json_object_get(report, "setup");
     size_t index;
-    json_t *verdict;
+    json_t *check;
 
     if (json_is_array(report)) {
         print_table(call->command->columns, report);
@@ -173,10 +173,10 @@ void print_bench(const struct call *call, const json_t *report)
     if (call->verbose)
         print_reference(json_object_get(report, "reference"));
     put(stdout, "\n");
-    json_array_foreach (json_object_get(report, "verdicts"), index, verdict) {
-        print_grade(field_text(verdict, "status"));
-        put(stdout, "  %-9s ", field_text(verdict, "check"));
-        put_text(stdout, field_text(verdict, "detail"));
+    json_array_foreach (json_object_get(report, "verdicts"), index, check) {
+        print_grade(field_text(check, "status"));
+        put(stdout, "  %-9s ", field_text(check, "check"));
+        put_text(stdout, field_text(check, "detail"));
         put(stdout, "\n");
     }
 }

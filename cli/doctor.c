@@ -14,7 +14,7 @@ static size_t count_with(const json_t *findings, const char *status)
 }
 
 /* The worst come last, where they stay on the screen. */
-void print_checkup(const struct call *call, const json_t *findings)
+void print_doctor(const struct call *call, const json_t *findings)
 {
     if (call->verbose) {
         print_findings(findings, "ok", false);

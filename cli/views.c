@@ -13,7 +13,7 @@ static const struct view views[] = {
     {"db backup", print_backup, NULL},
     {"db check", print_check, NULL},
     {"db restore", print_restore, NULL},
-    {"doctor", print_checkup, NULL},
+    {"doctor", print_doctor, NULL},
     {"init", NULL, run_init},
     {"node run", print_runs, NULL},
     {"plan", print_report, NULL},

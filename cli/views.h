@@ -18,6 +18,6 @@ const struct view *find_view(const char *words);
 run_fn run_command;
 
 print_fn print_access, print_adoption, print_anchor, print_backup, print_bench, print_check,
-    print_checkup, print_restore, print_runs, print_setting, print_status, print_term, print_use,
+    print_doctor, print_restore, print_runs, print_setting, print_status, print_term, print_use,
     print_verification, print_why;
 run_fn run_adopt, run_audit_access, run_bench, run_init, run_passwd;

@@ -1,13 +1,40 @@
-/* What was last seen of the lab. It gives no access, so it is kept without the journal. */
+/* What was last seen of the lab. It gives no access, so it is kept without a journal entry. */
 #pragma once
 
+#include "apply/host_facts.h"
 #include "apply/usage.h"
+#include "store/change.h"
 
-/* Runs `write` in a transaction of its own. Does nothing for a caller who may only read. */
-MUST_USE spark_status observations_keep(spark_lab *lab,
-                                        spark_status (*write)(spark_lab *lab, const void *data),
-                                        const void *data);
-/* A `write` for the above: which of these surveys' hosts did not answer. */
-MUST_USE spark_status observations_write_answers(spark_lab *lab, const void *answers);
+/* Makes the call in the open change, or else in a transaction of its own, if the caller may write. */
+#define observations_keep(lab, call)                                                               \
+    (!(lab)->writable                     ? SPARK_OK                                               \
+     : change_is_open(lab)                ? (call)                                                 \
+     : change_begin_note(lab) == SPARK_OK ? observations_end((lab), (call))                        \
+                                          : observations_end((lab), SPARK_FAILED))
+MUST_USE spark_status observations_end(spark_lab *lab, spark_status status);
+
+/* From the best to the worst. */
+enum grade {
+    GRADE_OK,
+    GRADE_SKIP,
+    GRADE_WARN,
+    GRADE_FAIL,
+};
+
+const char *grade_text(enum grade grade);
+
+/* The result of one of doctor's checks. */
+struct finding {
+    const struct host *host; /* NULL for this machine */
+    const char *check;
+    enum grade grade;
+    struct buffer detail;
+    const char *fix;
+};
+typedef VECTOR(struct finding) findings;
+
+/* Keeps which hosts did not answer, and replaces their findings unless `found` is NULL. */
+MUST_USE spark_status observations_keep_hosts(spark_lab *lab, const struct lab_facts *hosts,
+                                              const findings *found);
 /* Keeps each server's room, and its folders that are close to a limit, for `status`. */
 MUST_USE spark_status observations_keep_usage(spark_lab *lab, const struct usage_report *report);

@@ -12,7 +12,7 @@ static const struct spark_option_spec filter_options[] = {
     {0},
 };
 
-const struct spark_noun audit_noun = {"audit", "Who could, who did, who allowed it, and is the record whole", COMMANDS({
+const struct spark_noun audit_noun = {"audit", "Who could, who did, who allowed it, and is the audit trail intact", COMMANDS({
     .verb = "who",
     .summary = "List who could reach an export or a home, and why",
     .details = "This is what the records allowed, not what anyone did. Someone whose access was withdrawn\n"
@@ -33,7 +33,7 @@ const struct spark_noun audit_noun = {"audit", "Who could, who did, who allowed 
         {"via", "VIA", SPARK_TEXT}),
 }, {
     .verb = "access",
-    .summary = "List what hosts have witnessed: logins, sudo, mounts and file access",
+    .summary = "List what hosts have logged: logins, sudo, mounts and file access",
     .details = "Rows with the action gap are periods in which something may have gone unrecorded.",
     .example = "audit access --export imagenet --user ada --since -7d",
     .options = filter_options,
@@ -63,7 +63,7 @@ const struct spark_noun audit_noun = {"audit", "Who could, who did, who allowed 
 }, {
     .verb = "show",
     .operands = "SEQ",
-    .summary = "Show the whole change that a journal entry is part of, with its facts before and after",
+    .summary = "Show the whole change that a journal entry is part of, with its rows before and after",
     .example = "audit show 412",
     .run = cmd_audit_show, .kind = SPARK_READS, .who = AUDITORS,
 }, {
@@ -80,12 +80,12 @@ const struct spark_noun audit_noun = {"audit", "Who could, who did, who allowed 
         {"detail", "DETAIL", SPARK_TEXT}),
 }, {
     .verb = "anchor",
-    .summary = "Print the heads of the chains, to keep where this machine cannot write",
+    .summary = "Print the audit trail's latest checksums, to keep where this machine cannot write",
     .example = "audit anchor",
     .run = cmd_audit_anchor, .kind = SPARK_READS, .who = AUDITORS,
 }, {
     .verb = "verify",
-    .summary = "Check that no entry, fact or event was changed, removed or reordered",
+    .summary = "Check that no journal entry, record or event was changed, removed or reordered",
     .example = "audit verify --anchor anchors.txt",
     .options = OPTIONS(
         {"anchor", "FILE", "also check against every anchor in this file"},

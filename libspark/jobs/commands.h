@@ -4,7 +4,6 @@
 #include "store/request.h"
 
 command_fn cmd_audit_collect;
-command_fn cmd_bench, cmd_bench_clean;
 command_fn cmd_node_enroll;
 command_fn cmd_user_archive, cmd_user_restore;
 command_fn cmd_user_move;

@@ -69,6 +69,11 @@ bool node_is_served(const struct node *node)
            !node->handover && !node->awaits_address && !node->owner_expired;
 }
 
+bool node_takes_jobs(const struct node *node)
+{
+    return !node->owners.count && node_is_served(node) && !node_closed_because(node);
+}
+
 const char *node_unusable_because(const struct model *model, const struct node *node)
 {
     bool has_active_owner = false;

@@ -27,6 +27,8 @@ enum owner_refusal node_refuses_owner(const struct owner_facts_row *facts, bool 
 const char *node_closed_because(const struct node *node);
 /* Whether servers export to it. A node can have users before that, while it is prepared. */
 bool node_is_served(const struct node *node);
+/* For a scheduler. Not an assigned node, where anybody's job would reach the files as its owner. */
+bool node_takes_jobs(const struct node *node);
 
 #define NO_ACTIVE_OWNER "none of its owners is active"
 /* Why nobody can work on a node that is recorded as ready, or NULL. */

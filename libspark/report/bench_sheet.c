@@ -1,4 +1,5 @@
-/* The sign-off sheet of a benchmark. */
+#include "report/bench_sheet.h"
+
 #include <errno.h>
 #include <libgen.h>
 #include <math.h>
@@ -6,11 +7,8 @@
 
 #include "base/size.h"
 #include "jobs/bench/bench.h"
-#include "report/chart.h"
+#include "report/page.h"
 
-enum {
-    FIGURE_SIZE = 48
-};
 
 /* One unit for the whole sheet, which suits its largest rate. */
 struct sheet {
@@ -45,10 +43,10 @@ static json_t *shown(struct sheet *sheet, json_t *result)
 
     set(sheet, row, "rate", json_real(result_number(result, "bytes_per_second") / sheet->unit));
     set(sheet, row, "gigabits", json_real(result_number(result, "bytes_per_second") * 8 / 1e9));
-    if (json_is_number(json_object_get(result, "iops")))
+    if (result_has(result, "iops"))
         set(sheet, row, "iops", json_rounded(result_number(result, "iops"), 0));
     for (size_t i = 0; i < ARRAY_SIZE(latencies); i++)
-        if (json_is_number(json_object_get(result, latencies[i][0])))
+        if (result_has(result, latencies[i][0]))
             set(sheet, row, latencies[i][1],
                 json_rounded(1000 * result_number(result, latencies[i][0]), 0));
     return row;
@@ -77,13 +75,12 @@ static json_t *nodes_of(struct sheet *sheet, const json_t *result)
 static void draw_bars(struct sheet *sheet, const char *title, const char *unit, const char *label,
                       const char *field, const json_t *rows)
 {
-    page_chart(&sheet->page, &(struct chart){CHART_BARS, title, label, CHART_SERIES({field, unit})},
-               rows);
+    page_chart(&sheet->page, rows, BARS_SIDE_BY_SIDE, title, label, FIELDS({field, unit}));
 }
 
-static enum tone tone_of(const json_t *verdict)
+static enum tone tone_of(const json_t *row, const char *field)
 {
-    const char *status = json_field(verdict, "status");
+const char *status = streq(field, "status") ? json_field(row, field) : "";
 
     return streq(status, "ok")     ? TONE_GOOD
            : streq(status, "fail") ? TONE_BAD
@@ -102,59 +99,44 @@ static const json_t *widest(const struct sheet *sheet, const char *id_start)
     return found;
 }
 
-static const char *figure(char text[FIGURE_SIZE], const json_t *row, const char *key, double unit,
-                          const char *unit_name)
+static void add_figure(struct sheet *sheet, const char *label, const json_t *row, const char *key,
+                       double unit, const char *unit_name)
 {
-    if (!json_is_number(json_object_get(row, key)))
-        return "not measured";
-
     double value = result_number(row, key) / unit;
-    (void)snprintf(text, FIGURE_SIZE, "%.*f %s", value < 100, value, unit_name);
-    return text;
+
+    if (result_has(row, key))
+        page_figure(&sheet->page, label, TONE_PLAIN, "%.*f %s", value < 100, value, unit_name);
+    else
+        page_figure(&sheet->page, label, TONE_PLAIN, "not measured");
 }
 
 static void add_summary(struct sheet *sheet)
 {
-    bool failed = json_is_false(json_object_get(sheet->report, "passed"));
-    const json_t *verdicts = json_object_get(sheet->report, "verdicts");
+    const json_t *checks = json_object_get(sheet->report, "verdicts");
     const json_t *read = widest(sheet, "1m-read-");
-    char texts[5][FIGURE_SIZE];
+    struct page *page = &sheet->page;
     size_t met = 0;
-    size_t judged = 0;
+    size_t checked = 0;
 
-    EACH_JSON (verdict, verdicts) {
-        met += tone_of(verdict) == TONE_GOOD;
-        judged += !streq(json_field(verdict, "status"), "skip");
+    EACH_JSON (check, checks) {
+        met += streq(json_field(check, "status"), "ok");
+        checked += !streq(json_field(check, "status"), "skip");
     }
-    (void)snprintf(texts[4], FIGURE_SIZE, "%zu of %zu met", met, judged);
-    page_figures(
-        &sheet->page,
-        (const struct page_figure[]){
-            {"Result",
-             failed ? "Failed"
-             : met  ? "Passed"
-                    : "Not judged",
-             failed ? TONE_BAD
-             : met  ? TONE_GOOD
-                    : TONE_WARNING},
-            {"Thresholds", judged ? texts[4] : "none judged", TONE_PLAIN},
-            {"1M read, all nodes",
-             figure(texts[0], read, "bytes_per_second", sheet->unit, sheet->unit_name), TONE_PLAIN},
-            {"1M write, all nodes",
-             figure(texts[1], widest(sheet, "1m-write-"), "bytes_per_second", sheet->unit,
-                    sheet->unit_name),
-             TONE_PLAIN},
-            {"Fairness of that read", figure(texts[2], read, "fairness_percent", 1, "%"),
-             TONE_PLAIN},
-            {"p99 under load",
-             figure(texts[3], result_find(sheet->results, "read-busy"), "p99_ms", 1, "ms"),
-             TONE_PLAIN},
-            {0}});
-    page_section(&sheet->page, "Thresholds");
-    page_table(&sheet->page,
-               PAGE_COLUMNS({"check", "Check", NULL}, {"status", "Result", tone_of},
-                            {"detail", "Detail", NULL}),
-               verdicts, "No threshold applies to the tests that ran.");
+    if (json_is_false(json_object_get(sheet->report, "passed")))
+        page_figure(page, "Result", TONE_BAD, "Failed");
+    else
+        page_figure(page, "Result", met ? TONE_GOOD : TONE_WARNING, met ? "Passed" : "Not checked");
+    if (checked)
+        page_figure(page, "Thresholds", TONE_PLAIN, "%zu of %zu met", met, checked);
+    else
+        page_figure(page, "Thresholds", TONE_PLAIN, "none checked");
+    add_figure(sheet, "1M read, all nodes", read, "bytes_per_second", sheet->unit, sheet->unit_name);
+    add_figure(sheet, "1M write, all nodes", widest(sheet, "1m-write-"), "bytes_per_second", sheet->unit, sheet->unit_name);
+    add_figure(sheet, "Fairness of that read", read, "fairness_percent", 1, "%");
+    add_figure(sheet, "p99 under load", result_find(sheet->results, "read-busy"), "p99_ms", 1, "ms");
+    page_section(page, "Thresholds", NULL);
+    page_table(page, checks, "No threshold applies to the tests that ran.",
+               FIELDS({"check", "Check"}, {"status", "Result"}, {"detail", "Detail"}));
 }
 
 static void add_links(struct sheet *sheet)
@@ -163,8 +145,7 @@ static void add_links(struct sheet *sheet)
 
     if (!json_array_size(nodes))
         return;
-    page_section(&sheet->page, "Links");
-    page_paragraph(&sheet->page, "iperf3 from the server to one node at a time.");
+    page_section(&sheet->page, "Links", "iperf3 from the server to one node at a time.");
     draw_bars(sheet, "Each link", "Gb/s", "node", "gigabits", nodes);
 }
 
@@ -186,22 +167,17 @@ static void draw_scaling(struct sheet *sheet, const json_t *reads, const json_t 
     }
     (void)snprintf(title, sizeof(title), "%.*s, total %s", (int)(strlen(name) - strlen(" read")),
                    name, streq(field, "iops") ? "IOPS" : sheet->unit_name);
-    page_chart(&sheet->page,
-               &(struct chart){CHART_BARS, title, "label",
-                               CHART_SERIES({"read", "read"}, {"write", "write"})},
-               points);
+    page_chart(&sheet->page, points, BARS_SIDE_BY_SIDE, title, "label", FIELDS({"read", "read"}, {"write", "write"}));
 }
 
 static void add_results_table(struct sheet *sheet, const json_t *rows)
 {
-    page_table(&sheet->page,
-               PAGE_COLUMNS({"name", "Workload", NULL}, {"nodes", "Nodes", NULL},
-                            {"rate", sheet->unit_name, NULL}, {"iops", "IOPS", NULL},
-                            {"line_percent", "% of line rate", NULL},
-                            {"fairness_percent", "Fairness, %", NULL},
-                            {"median", "Median, µs", NULL}, {"p99", "p99, µs", NULL},
-                            {"change_percent", "Change, %", NULL}),
-               rows, "");
+    page_table(&sheet->page, rows, "", FIELDS({"name", "Workload"}, {"nodes", "Nodes"},
+                            {"rate", sheet->unit_name}, {"iops", "IOPS"},
+                            {"line_percent", "% of line rate"},
+                            {"fairness_percent", "Fairness, %"},
+                            {"median", "Median, µs"}, {"p99", "p99, µs"},
+                            {"change_percent", "Change, %"}));
 }
 
 static void add_sweep(struct sheet *sheet)
@@ -211,8 +187,7 @@ static void add_sweep(struct sheet *sheet)
 
     if (!json_array_size(rows))
         return;
-    page_section(&sheet->page, "Scaling");
-    page_paragraph(&sheet->page,
+    page_section(&sheet->page, "Scaling",
                    "The same jobs, spread over more and more nodes. Fairness is the slowest node's "
                    "rate for each job, against the fastest's.");
     for (size_t first = 0; first < json_array_size(rows);) {
@@ -240,30 +215,27 @@ static void add_model(struct sheet *sheet)
 
     if (!json_array_size(rows))
         return;
-    page_section(&sheet->page, "Model load");
+    page_section(&sheet->page, "Model load", NULL);
     page_paragraph(
         &sheet->page, "One file of %s, read from start to end through an empty page cache.",
         size_format((int64_t)result_number(json_object_get(sheet->report, "setup"), "model_bytes"),
                     size));
     draw_bars(sheet, "Until the last node has it", "seconds", "name", "seconds", rows);
     draw_bars(sheet, "Each node, all at once", "seconds", "node", "seconds", nodes);
-    page_table(&sheet->page,
-               PAGE_COLUMNS({"name", "Workload", NULL}, {"nodes", "Nodes", NULL},
-                            {"seconds", "Seconds", NULL}, {"rate", sheet->unit_name, NULL},
-                            {"change_percent", "Change, %", NULL}),
-               rows, "");
+    page_table(&sheet->page, rows, "", FIELDS({"name", "Workload"}, {"nodes", "Nodes"},
+                            {"seconds", "Seconds"}, {"rate", sheet->unit_name},
+                            {"change_percent", "Change, %"}));
 }
 
 static void add_checkpoint(struct sheet *sheet)
 {
     const json_t *costs = json_object_get(sheet->report, "checkpoint");
     json_auto_t *rows = results_with(sheet, "test", "checkpoint");
-    char texts[4][FIGURE_SIZE];
-    char size[SIZE_TEXT_SIZE];
+        char size[SIZE_TEXT_SIZE];
 
     if (!json_array_size(rows))
         return;
-    page_section(&sheet->page, "Checkpoints");
+    page_section(&sheet->page, "Checkpoints", NULL);
     add_results_table(sheet, rows);
     if (!json_is_object(costs))
         return;
@@ -273,16 +245,10 @@ static void add_checkpoint(struct sheet *sheet)
         "fail every %.0f hours:",
         size_format((int64_t)result_number(costs, "size_bytes"), size),
         result_number(costs, "gpus"), result_number(costs, "mtbf_hours"));
-    (void)snprintf(texts[3], FIGURE_SIZE, "%.2f %%", result_number(costs, "lost_percent"));
-    page_figures(&sheet->page,
-                 (const struct page_figure[]){
-                     {"Stall", figure(texts[0], costs, "stall_seconds", 1, "s"), TONE_PLAIN},
-                     {"A failure every",
-                      figure(texts[1], costs, "failure_every_seconds", 3600, "h"), TONE_PLAIN},
-                     {"Best interval", figure(texts[2], costs, "best_interval_seconds", 60, "min"),
-                      TONE_PLAIN},
-                     {"Compute lost", texts[3], TONE_PLAIN},
-                     {0}});
+add_figure(sheet, "Stall", costs, "stall_seconds", 1, "s");
+add_figure(sheet, "A failure every", costs, "failure_every_seconds", 3600, "h");
+add_figure(sheet, "Best interval", costs, "best_interval_seconds", 60, "min");
+page_figure(&sheet->page, "Compute lost", TONE_PLAIN, "%.2f %%", result_number(costs, "lost_percent"));
 }
 
 static void add_failover(struct sheet *sheet)
@@ -291,7 +257,7 @@ static void add_failover(struct sheet *sheet)
 
     if (!json_array_size(nodes))
         return;
-    page_section(&sheet->page, "Failover");
+    page_section(&sheet->page, "Failover", NULL);
     draw_bars(sheet, "The longest pause in I/O while a path went down and came back", "ms", "node",
               "max_ms", nodes);
 }
@@ -304,7 +270,7 @@ static void add_closing(struct sheet *sheet)
     json_auto_t *signature = json_pack("[{ss}{ss}]", "role", "Measured by", "role", "Accepted by");
     char size[SIZE_TEXT_SIZE];
 
-    page_section(&sheet->page, "Method");
+    page_section(&sheet->page, "Method", NULL);
     page_paragraph(&sheet->page,
                    "fio with direct I/O: %.0f jobs in all at depth %.0f, each on a file of %s, for "
                    "%.0f s a step. The nodes started within %.0f ms of each other.",
@@ -317,16 +283,11 @@ static void add_closing(struct sheet *sheet)
                        earlier);
     else
         page_paragraph(&sheet->page, "No earlier run has the same setup, so no change is shown.");
-    page_section(&sheet->page, "Reference");
-    page_paragraph(&sheet->page, "%s", json_field(reference, "source"));
-    page_table(&sheet->page,
-               PAGE_COLUMNS({"name", "Test", NULL}, {"value", "Published result", NULL}),
-               json_object_get(reference, "figures"), "");
-    page_section(&sheet->page, "Sign-off");
-    page_table(&sheet->page,
-               PAGE_COLUMNS({"role", "", NULL}, {"", "Name", NULL}, {"", "Date", NULL},
-                            {"", "Signature", NULL}),
-               signature, "");
+    page_section(&sheet->page, "Reference", json_field(reference, "source"));
+    page_table(&sheet->page, json_object_get(reference, "figures"), "", FIELDS({"name", "Test"}, {"value", "Published result"}));
+    page_section(&sheet->page, "Sign-off", NULL);
+    page_table(&sheet->page, signature, "", FIELDS({"role", ""}, {"", "Name"}, {"", "Date"},
+                            {"", "Signature"}));
 }
 
 spark_status bench_check_sheet_path(spark_lab *lab, const char *path)
@@ -338,20 +299,19 @@ spark_status bench_check_sheet_path(spark_lab *lab, const char *path)
         return fail_memory(&lab->error);
     if (!*path || path[strlen(path) - 1] == '/' ||
         (stat(path, &found) == 0 && !S_ISREG(found.st_mode)))
-        return lab_fail(lab, SPARK_INVALID, "bad --html '%s': name a file", path);
+        return lab_fail(lab, BAD_FILE, "bad --html '%s': name a file", path);
     if (access(dirname(copy), W_OK | X_OK) != 0)
-        return lab_fail(lab, SPARK_INVALID, "cannot write %s: %s", path, strerror(errno));
+        return lab_fail(lab, BAD_FILE, "cannot write %s: %s", path, strerror(errno));
     return SPARK_OK;
 }
 
 spark_status bench_write_sheet(spark_lab *lab, const json_t *report, const char *path)
 {
     CLEANUP(sheet_free)
-    struct sheet sheet = {.report = report, .results = json_object_get(report, "results")};
+    struct sheet sheet = {{.tone_of = tone_of}, report, .results = json_object_get(report, "results")};
     const json_t *setup = json_object_get(report, "setup");
     double fastest = 0;
-    AUTO_BUFFER(subtitle);
-
+    
     TRY(bench_check_sheet_path(lab, path));
     EACH_JSON (result, sheet.results)
         if (!streq(json_field(result, "id"), "model-local"))
@@ -365,10 +325,8 @@ spark_status bench_write_sheet(spark_lab *lab, const json_t *report, const char 
     add_checkpoint(&sheet);
     add_failover(&sheet);
     add_closing(&sheet);
-    buffer_printf(&subtitle, "Run %.0f at %s: %s on %s (%s, %s)", result_number(report, "id"),
+    return page_save(lab, &sheet.page, path, "Storage benchmark", "Run %.0f at %s: %s on %s (%s, %s)", result_number(report, "id"),
                   json_field(report, "started_at"), json_field(setup, "nodes"),
                   json_field(setup, "server"), json_field(setup, "backend"),
                   json_field(setup, "transport"));
-    TRY(buffer_check(&subtitle, &lab->error));
-    return page_save(lab, &sheet.page, "Storage benchmark", buffer_text(&subtitle), path);
 }

@@ -1,4 +1,7 @@
-#include "report/chart.h"
+/* Bar charts, drawn into a page as SVG. */
+#include <math.h>
+
+#include "report/page.h"
 
 enum {
     WIDTH = 960,
@@ -7,59 +10,41 @@ enum {
     RIGHT = 36,
     TOP = 12,
     BOTTOM = 28,
-    COLOURS = 6,
     WIDEST_BAR = 56,
     CHARACTER_WIDTH = 7,
 };
 
 struct plot {
     struct buffer *out;
-    const struct chart *chart;
     const json_t *rows;
+    bool is_stacked;
+    const char *label;
+    const struct page_field *series;
     size_t series_count;
     double slot; /* the width that each row has */
     double step; /* between grid lines */
     int steps;
 };
 
-/* Negative for a value that is left out. */
-static double value_at(const struct plot *plot, size_t row, size_t series)
+static double value_at(const struct plot *plot, const json_t *row, size_t series)
 {
-    const json_t *value =
-        json_object_get(json_array_get(plot->rows, row), plot->chart->series[series].field);
-
-    return json_is_number(value) ? json_number_value(value) : -1;
-}
-
-static const char *label_at(const struct plot *plot, size_t row)
-{
-    return json_field(json_array_get(plot->rows, row), plot->chart->label_field);
-}
-
-static double highest_value(const struct plot *plot)
-{
-    double highest = 0;
-
-    for (size_t row = 0; row < json_array_size(plot->rows); row++) {
-        double below = 0;
-        for (size_t series = 0; series < plot->series_count; series++) {
-            double value = value_at(plot, row, series);
-            if (below + value > highest)
-                highest = below + value;
-            if (plot->chart->kind == CHART_STACKED_BARS && value > 0)
-                below += value;
-        }
-    }
-    return highest > 0 ? highest : 1;
+    return json_number_value(json_object_get(row, plot->series[series].key));
 }
 
 /* At most five steps of 1, 2 or 5 times a power of ten. Counts get whole steps. */
 static void choose_scale(struct plot *plot)
 {
     static const double factors[] = {2, 2.5, 2};
-    double highest = highest_value(plot);
+    double highest = 0;
 
-    plot->step = highest >= 1 ? 1 : 0.001;
+    EACH_JSON (row, plot->rows) {
+        double top = 0;
+        for (size_t series = 0; series < plot->series_count; series++) {
+            top = (plot->is_stacked ? top : 0) + value_at(plot, row, series);
+            highest = fmax(highest, top);
+        }
+    }
+    plot->step = highest > 0 && highest < 1 ? 0.001 : 1;
     for (size_t i = 0; plot->step * 5 < highest; i++)
         plot->step *= factors[i % ARRAY_SIZE(factors)];
     for (plot->steps = 1; plot->step * plot->steps < highest;)
@@ -94,85 +79,60 @@ static void draw_grid(const struct plot *plot)
 /* As many as fit. */
 static void draw_labels(const struct plot *plot)
 {
-    size_t longest = 0;
+    double longest = 0;
 
-    for (size_t row = 0; row < json_array_size(plot->rows); row++)
-        if (strlen(label_at(plot, row)) > longest)
-            longest = strlen(label_at(plot, row));
+    EACH_JSON (row, plot->rows)
+        longest = fmax(longest, (double)strlen(json_field(row, plot->label)));
 
-    size_t stride = 1 + (size_t)((double)((longest + 2) * CHARACTER_WIDTH) / plot->slot);
+    size_t stride = 1 + (size_t)((longest + 2) * CHARACTER_WIDTH / plot->slot);
     for (size_t row = 0; row < json_array_size(plot->rows); row += stride) {
-        buffer_printf(plot->out, "<text x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">",
-                      x_of(plot, row), HEIGHT - 8);
-        quote_html(plot->out, label_at(plot, row));
-        buffer_add(plot->out, "</text>\n");
+        buffer_printf(plot->out, "<text x=\"%.1f\" y=\"%d\"", x_of(plot, row), HEIGHT - 8);
+        quote_html(plot->out, " text-anchor=\"middle\">",
+                   json_field(json_array_get(plot->rows, row), plot->label), "</text>\n");
     }
 }
 
-/* Ends a bar with the text that a browser shows when the pointer rests on it. */
-static void end_bar(const struct plot *plot, size_t row, size_t series)
+static void draw_bars(const struct plot *plot, const json_t *row, double middle)
 {
-    buffer_printf(plot->out, " class=\"series-%zu\"><title>", series % COLOURS);
-    quote_html(plot->out, label_at(plot, row));
-    buffer_add(plot->out, ", ");
-    quote_html(plot->out, plot->chart->series[series].title);
-    buffer_printf(plot->out, ": %.10g</title></rect>\n", value_at(plot, row, series));
-}
-
-static void draw_bars(const struct plot *plot, size_t row)
-{
-    bool stacked = plot->chart->kind == CHART_STACKED_BARS;
-    double abreast = stacked ? 1 : (double)plot->series_count;
-    double room = plot->slot * 0.8 / abreast;
-    double width = room < WIDEST_BAR ? room : WIDEST_BAR;
-    double left = x_of(plot, row) - width * abreast / 2;
-    double below = 0;
+    double abreast = plot->is_stacked ? 1 : (double)plot->series_count;
+    double width = fmin(WIDEST_BAR, plot->slot * 0.8 / abreast);
+    double top = 0;
 
     for (size_t series = 0; series < plot->series_count; series++) {
         double value = value_at(plot, row, series);
+        double left = middle + width * ((plot->is_stacked ? 0 : (double)series) - abreast / 2);
         if (value <= 0)
             continue;
-        buffer_printf(plot->out, "<rect x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.1f\"",
-                      stacked ? left : left + width * (double)series, y_of(plot, below + value),
-                      width, y_of(plot, 0) - y_of(plot, value));
-        end_bar(plot, row, series);
-        if (stacked)
-            below += value;
+        top = (plot->is_stacked ? top : 0) + value;
+        buffer_printf(plot->out,
+                      "<rect x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.1f\" class=\"series-%zu\">",
+                      left, y_of(plot, top), width, y_of(plot, 0) - y_of(plot, value), series);
+        /* A browser shows this when the pointer rests on the bar. */
+        quote_html(plot->out, "<title>", json_field(row, plot->label), ", ");
+        quote_html(plot->out, "", plot->series[series].title, ": ");
+        buffer_printf(plot->out, "%.10g</title></rect>\n", value);
     }
 }
 
-static void add_caption(const struct plot *plot)
+void page_chart(struct page *page, const json_t *rows, enum bars bars, const char *title,
+                const char *label, const struct page_field *series)
 {
-    buffer_add(plot->out, "<figcaption><b>");
-    quote_html(plot->out, plot->chart->title);
-    buffer_add(plot->out, "</b>");
-    for (size_t series = 0; series < plot->series_count; series++) {
-        buffer_printf(plot->out, "<span><i class=\"series-%zu\"></i>", series % COLOURS);
-        quote_html(plot->out, plot->chart->series[series].title);
-        buffer_add(plot->out, "</span>");
-    }
-    buffer_add(plot->out, "</figcaption>\n");
-}
+    struct plot plot = {&page->body, rows, bars == BARS_STACKED, label, .series = series};
 
-void page_chart(struct page *page, const struct chart *chart, const json_t *rows)
-{
-    struct plot plot = {.out = &page->body, .chart = chart, .rows = rows};
-
-    while (chart->series[plot.series_count].field)
-        plot.series_count++;
-    if (!json_array_size(rows) || !plot.series_count)
+    if (!json_array_size(rows))
         return;
+    quote_html(plot.out, "<figure>\n<figcaption><b>", title, "</b>");
+    for (; series[plot.series_count].key; plot.series_count++) {
+        buffer_printf(plot.out, "<span><i class=\"series-%zu\">", plot.series_count);
+        quote_html(plot.out, "</i>", series[plot.series_count].title, "</span>");
+    }
+    buffer_printf(plot.out, "</figcaption>\n<svg viewBox=\"0 0 %d %d\"", WIDTH, HEIGHT);
+    quote_html(plot.out, " role=\"img\" aria-label=\"", title, "\">\n");
     plot.slot = (WIDTH - LEFT - RIGHT) / (double)json_array_size(rows);
     choose_scale(&plot);
-
-    buffer_add(plot.out, "<figure>\n");
-    add_caption(&plot);
-    buffer_printf(plot.out, "<svg viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"", WIDTH, HEIGHT);
-    quote_html(plot.out, chart->title);
-    buffer_add(plot.out, "\">\n");
     draw_grid(&plot);
     draw_labels(&plot);
-    for (size_t row = 0; row < json_array_size(rows); row++)
-        draw_bars(&plot, row);
+    EACH_JSON (row, rows)
+        draw_bars(&plot, row, x_of(&plot, row_index));
     buffer_add(plot.out, "</svg>\n</figure>\n");
 }

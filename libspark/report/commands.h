@@ -9,7 +9,6 @@ command_fn cmd_audit_log, cmd_audit_show;
 command_fn cmd_audit_report;
 command_fn cmd_audit_verify;
 command_fn cmd_audit_who;
-command_fn cmd_bench_show, cmd_bench_list;
 command_fn cmd_db_check;
 command_fn cmd_doctor;
 command_fn cmd_inventory;

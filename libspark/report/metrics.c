@@ -3,98 +3,52 @@
 
 #include "apply/model.h"
 #include "apply/observations.h"
-#include "apply/survey.h"
-#include "apply/usage.h"
 #include "base/file.h"
-#include "base/options.h"
 #include "base/quote.h"
 #include "report/commands.h"
-#include "report/nfs_probe.h"
-#include "store/change.h"
-#include "store/node_state.h"
 #include "store/open.h"
+#include "store/health.sql.h"
+#include "policy/node_state.h"
 
 struct family {
     const char *name; /* one that ends in _total is a counter */
     const char *help;
 };
 
-/* A query gives the labels' values in columns, and last the value. */
+// clang-format off
 static const struct recorded {
     struct family family;
-    const char *labels[4];
-    const char *query;
+    spark_status (*query)(spark_lab *lab, json_t **rows);
 } recorded[] = {
-    {{"nodes", "Nodes in each state."},
-     {"state"},
-     "WITH states AS MATERIALIZED (SELECT " NODE_STATE " AS state FROM current_nodes n)"
-     " SELECT value, (SELECT count(*) FROM states WHERE state = value) FROM json_each("
-     "'[\"new\", \"ready\", \"unreachable\", \"closed\", \"pending\", \"reimaging\","
-     " \"needs-reimage\", \"quarantined\", \"retired\"]')"},
-    {{"users", "Users in each state."},
-     {"state"},
-     "SELECT value, (SELECT count(*) FROM user_states WHERE state = value AND " OPEN
-     ") FROM json_each('[\"active\", \"suspended\", \"removed\", \"archived\", \"purged\"]')"},
-    {{"host_pending", "Whether the host has yet to take the latest records."},
-     {"host", "kind"},
-     "SELECT name, kind, applied_generation < wanted_generation FROM hosts WHERE removed_at IS NULL"
-     " UNION SELECT label, kind, 1 FROM leaving_hosts"},
+        {{"users", "Users in each state."}, db_metric_users},
+    {{"host_pending", "Whether changes have yet to be applied to the host."}, db_metric_pending},
     {{"last_doctor_timestamp_seconds", "When doctor made the oldest of its present findings."},
-     {0},
-     "SELECT found_at / 1000 FROM current_findings ORDER BY found_at LIMIT 1"},
+     db_metric_doctor_time},
     {{"doctor_status", "What doctor last found: 0 is ok, 1 skip, 2 warn and 3 fail."},
-     {"host", "kind", "check"},
-     "SELECT host, kind, name, CASE status WHEN 'ok' THEN 0 WHEN 'skip' THEN 1 WHEN 'warn' THEN 2"
-     " ELSE 3 END FROM current_findings"},
-    {{"last_bench_passed", "Whether the last benchmark met its thresholds."},
-     {0},
-     "SELECT report ->> 'passed' AS passed FROM bench_runs"
-     " WHERE id = (SELECT max(id) FROM bench_runs) AND passed IS NOT NULL"},
-    {{"generated_timestamp_seconds", "When these metrics were made."}, {0}, "SELECT now() / 1000"},
+     db_metric_findings},
+    {{"last_bench_passed", "Whether the last benchmark met its thresholds."}, db_metric_bench},
 };
 
 /* Each is a value in the hosts' facts of one name, of which some keys become labels. */
 static const struct counted {
     struct family family;
-    const char *fact;
-    const char *key;
-    bool in_milliseconds;
-    const char *labels[3];
+    const char *fact, *key, *labels[3];
 } counted[] = {
     {{"nfs_operations_total", "NFS operations on the mounts that are there now."},
-     "operation",
-     "count",
-     false,
-     {"address", "operation"}},
+     "operation", "count", {"address", "operation"}},
     {{"nfs_operation_seconds_total", "The time that those operations took, queueing included."},
-     "operation",
-     "milliseconds",
-     true,
-     {"address", "operation"}},
+     "operation", "milliseconds", {"address", "operation"}},
     {{"nfs_timeouts_total", "Major timeouts of those operations."},
-     "operation",
-     "timeouts",
-     false,
-     {"address", "operation"}},
-    {{"nfs_calls_total", "RPC calls that the node has made."}, "rpc", "calls", false, {0}},
+     "operation", "timeouts", {"address", "operation"}},
+    {{"nfs_calls_total", "RPC calls that the node has made."}, "rpc", "calls", {0}},
     {{"nfs_retransmissions_total", "RPC calls that the node has sent again."},
-     "rpc",
-     "retransmissions",
-     false,
-     {0}},
-    {{"link_events_total",
-      "Pause frames, discards and errors on a storage port, as ethtool names them."},
-     "link_counter",
-     "value",
-     false,
-     {"device", "name"}},
-    {{"rdma_events_total",
-      "Errors, retries and congestion notices of an RDMA device, as sysfs names them."},
-     "rdma_counter",
-     "value",
-     false,
-     {"device", "name"}},
+     "rpc", "retransmissions", {0}},
+    {{"link_events_total", "Pause frames, discards and errors on a storage port, as ethtool names them."},
+     "link_counter", "value", {"device", "name"}},
+    {{"rdma_events_total", "Errors, retries and congestion notices of an RDMA device, as sysfs names them."},
+     "rdma_counter", "value", {"device", "name"}},
 };
+// clang-format on
 
 struct exposition {
     struct buffer text;
@@ -112,7 +66,7 @@ static void add_label(struct exposition *out, const char *name, const char *valu
 {
     AUTO_BUFFER(plain);
 
-    quote_terminal(&plain, value ? value : "");
+    quote_terminal(&plain, value);
     buffer_printf(&out->labels, "%s%s=\"", out->labels.length ? "," : "", name);
     for (const char *at = buffer_text(&plain); *at; at++)
         buffer_printf(&out->labels, *at == '"' || *at == '\\' ? "\\%c" : "%c", *at);
@@ -142,29 +96,50 @@ static void add_sample(struct exposition *out, const struct family *family, int6
 static spark_status add_recorded(spark_lab *lab, struct exposition *out,
                                  const struct recorded *metric)
 {
-    AUTO(rows, rows);
+json_auto_t *rows = NULL;
+const char *key;
+json_t *value;
 
-    TRY(db_query(lab, &rows, metric->query));
-    while (rows_next(&rows)) {
-        int column = 0;
-        for (; metric->labels[column]; column++)
-            add_label(out, metric->labels[column], rows_text(&rows, column));
-        add_sample(out, &metric->family, rows_integer(&rows, column));
+TRY(metric->query(lab, &rows));
+EACH_JSON (row, rows) {
+    json_object_foreach (row, key, value)
+        if (json_is_string(value))
+            add_label(out, key, json_string_value(value));
+    add_sample(out, &metric->family, json_integer_value(json_object_get(row, "value")));
+}
+return SPARK_OK;
+}
+
+static spark_status add_nodes(spark_lab *lab, struct exposition *out)
+{
+    static const struct family nodes = {"nodes", "Nodes in each state."};
+    static const char *const states[] = {"new", "ready", "unreachable", "closed", "pending", "reimaging", "needs-reimage", "quarantined", "retired"};
+    AUTO_MODEL(model);
+
+    TRY(model_load_nodes(lab, &model));
+    for (size_t i = 0; i < ARRAY_SIZE(states); i++) {
+        int64_t count = 0;
+        EACH (node, &model.nodes)
+            count += streq(node_listed_state(&model, node), states[i]);
+        add_label(out, "state", states[i]);
+        add_sample(out, &nodes, count);
     }
-    return rows.status;
+    return SPARK_OK;
 }
 
 static spark_status add_records(spark_lab *lab, struct exposition *out)
 {
     static const struct recorded synced = {
         {"last_sync_timestamp_seconds", "When a sync last went through; 0 before the first."},
-        {0},
-        "SELECT coalesce(synced_at, 0) / 1000 FROM lab"};
+        db_metric_sync};
+static const struct family generated = {"generated_timestamp_seconds", "When these metrics were made."};
 
     if (lab_has_directory(lab))
         TRY(add_recorded(lab, out, &synced));
+TRY(add_nodes(lab, out));
     for (size_t i = 0; i < ARRAY_SIZE(recorded); i++)
         TRY(add_recorded(lab, out, &recorded[i]));
+add_sample(out, &generated, lab->now / 1000);
     return SPARK_OK;
 }
 
@@ -172,9 +147,7 @@ static spark_status add_collections(spark_lab *lab, struct exposition *out)
 {
     static const struct recorded collected = {
         {"last_collection_timestamp_seconds", "Up to when the host's log has been collected."},
-        {"host", "kind"},
-        "SELECT name, kind, coalesce(covered, 0) / 1000 FROM hosts h JOIN trail.cursors"
-        " ON host_id = h.id WHERE feed = 'log' AND removed_at IS NULL"};
+        db_metric_collections};
 
     if (events_attach(lab, false) == SPARK_OK)
         return events_detach(lab, add_recorded(lab, out, &collected));
@@ -226,21 +199,21 @@ static void add_quotas(struct exposition *out, const struct usage_report *usage)
     }
 }
 
-static void label_host(struct exposition *out, const struct survey *survey)
+static void label_host(struct exposition *out, const struct host_facts *facts)
 {
-    add_label(out, "host", survey->host->name);
-    add_label(out, "kind", survey->server ? "server" : "node");
+    add_label(out, "host", facts->host->name);
+    add_label(out, "kind", facts->server ? "server" : "node");
 }
 
 /* A series that came twice would make the collector drop the whole file. */
 static spark_status add_counters(struct exposition *out, const struct counted *metric,
-                                 const struct survey *survey, struct error *error)
+                                 const struct host_facts *facts, struct error *error)
 {
     AUTO_STRINGS(seen);
 
-    EACH_FACT (fact, survey, metric->fact) {
+    EACH_FACT (fact, facts, metric->fact) {
         double value = fact_number(fact, metric->key);
-        label_host(out, survey);
+        label_host(out, facts);
         for (const char *const *label = metric->labels; *label; label++)
             add_label(out, *label, json_field(fact, *label));
         if (value < 0 || value > 9e18 || strings_contain(&seen, buffer_text(&out->labels))) {
@@ -250,51 +223,49 @@ static spark_status add_counters(struct exposition *out, const struct counted *m
         TRY(strings_add(&seen, buffer_text(&out->labels), error));
         start_sample(out, &metric->family);
         buffer_printf(&out->text, "%" PRId64 "%s\n", (int64_t)value,
-                      metric->in_milliseconds ? "e-3" : "");
+                      streq(metric->key, "milliseconds") ? "e-3" : "");
     }
     return SPARK_OK;
 }
 
-static void add_nfs_services(struct exposition *out, const struct model *model,
-                             const surveys *answers)
+static void add_availability(struct exposition *out, const struct lab_facts *hosts)
 {
-    static const struct family up = {"nfs_up",
-                                     "Whether NFS version 4 answered this machine or a node."};
+    static const struct family host_up = {"host_up", "Whether the host answered over SSH."};
+    static const struct family nfs_up = {"nfs_up", "Whether NFS version 4 answered this machine or a node."};
     struct error ignored;
 
-    EACH (server, &model->servers) {
-        if (!server->host.enrolled)
+    EACH (facts, hosts) {
+        if (!facts->host->enrolled)
             continue;
-        add_label(out, "host", server->host.name);
-        add_sample(out, &up,
-                   nfs_answers_a_node(model, answers, server) || nfs_answers(server, &ignored));
+        label_host(out, facts);
+        add_sample(out, &host_up, !facts->failure);
+    }
+    EACH (facts, hosts) {
+        if (!facts->server || !facts->host->enrolled)
+            continue;
+        add_label(out, "host", facts->host->name);
+        add_sample(out, &nfs_up, nfs_answers_a_node(hosts, facts) || nfs_answers(facts->server, &ignored));
     }
 }
 
 static spark_status add_hosts(spark_lab *lab, struct exposition *out)
 {
-    static const struct family up = {"host_up", "Whether the host answered over SSH."};
-    AUTO_MODEL(model);
-    AUTO_SURVEYS(answers);
+        AUTO_MODEL(model);
+    AUTO(lab_facts, hosts);
     AUTO_USAGE(usage);
     bool any_server = false;
 
     TRY(model_load_now(lab, &model));
-    TRY(surveys_take(lab, &model, NULL, SURVEY_COUNTERS, &answers));
-    EACH (survey, &answers) {
-        if (!survey->host->enrolled)
-            continue;
-        label_host(out, survey);
-        add_sample(out, &up, !survey->failure);
-        any_server |= survey->server && !survey->failure;
-    }
-    add_nfs_services(out, &model, &answers);
-    if (observations_keep(lab, observations_write_answers, &answers) != SPARK_OK)
+    TRY(lab_facts_gather(lab, &model, NULL, FACTS_FOR_METRICS, &hosts));
+add_availability(out, &hosts);
+if (observations_keep_hosts(lab, &hosts, NULL) != SPARK_OK)
         lab_warn(lab, "`sparklab status` will not show who answered: %s", lab->error.message);
     for (size_t i = 0; i < ARRAY_SIZE(counted); i++)
-        EACH (survey, &answers)
-            TRY(add_counters(out, &counted[i], survey, &lab->error));
-    if (!any_server)
+        EACH (facts, &hosts)
+            TRY(add_counters(out, &counted[i], facts, &lab->error));
+    EACH (facts, &hosts)
+any_server |= facts->server && !facts->failure;
+if (!any_server)
         return SPARK_OK;
     TRY(usage_measure(lab, &model, &usage));
     add_capacities(out, &usage);
@@ -306,7 +277,7 @@ static spark_status add_hosts(spark_lab *lab, struct exposition *out)
 
 spark_status cmd_metrics(spark_lab *lab, struct spark_request *request)
 {
-    CLEANUP(exposition_free) struct exposition out = {0};
+    AUTO(exposition, out);
 
     if (!option_flag(request->options, "offline"))
         TRY(add_hosts(lab, &out));

@@ -4,148 +4,140 @@
 #include "base/quote.h"
 #include "base/template.h"
 
+#define FIGURES_END "</dl>\n"
+
+static const char *const tone_classes[] = {"", " class=\"good\"", " class=\"warning\"",
+                                           " class=\"bad\""};
+
 void page_free(struct page *page)
 {
     buffer_free(&page->body);
     buffer_free(&page->contents);
 }
 
-void quote_html(struct buffer *out, const char *text)
+/* Control characters are shown as a terminal would get them. */
+void quote_html(struct buffer *out, const char *before, const char *text, const char *after)
 {
     AUTO_BUFFER(plain);
 
     quote_terminal(&plain, text);
     out->failed |= plain.failed;
+    buffer_add(out, before);
     for (const char *at = buffer_text(&plain); *at; at++) {
         if (strchr("<>&\"'", *at))
             buffer_printf(out, "&#%d;", *at);
         else
             buffer_add_char(out, *at);
     }
+    buffer_add(out, after);
 }
 
-static void add_element(struct buffer *out, const char *name, const char *text)
+__attribute__((format(printf, 4, 0))) static void
+quote_format(struct buffer *out, const char *before, const char *after, const char *format,
+             va_list arguments)
 {
-    buffer_printf(out, "<%s>", name);
-    quote_html(out, text);
-    buffer_printf(out, "</%s>\n", name);
+    AUTO_BUFFER(text);
+
+    buffer_vprintf(&text, format, arguments);
+    out->failed |= text.failed;
+    quote_html(out, before, buffer_text(&text), after);
 }
 
-void page_section(struct page *page, const char *heading)
+void page_section(struct page *page, const char *heading, const char *introduction)
 {
-    page->sections++;
-    buffer_printf(&page->contents, "<a href=\"#section-%zu\">", page->sections);
-    quote_html(&page->contents, heading);
-    buffer_add(&page->contents, "</a>\n");
-    buffer_printf(&page->body, "<h2 id=\"section-%zu\">", page->sections);
-    quote_html(&page->body, heading);
-    buffer_add(&page->body, "</h2>\n");
+    buffer_printf(&page->contents, "<a href=\"#section-%zu\"", ++page->sections);
+    quote_html(&page->contents, ">", heading, "</a>\n");
+    buffer_printf(&page->body, "<h2 id=\"section-%zu\"", page->sections);
+    quote_html(&page->body, ">", heading, "</h2>\n");
+    if (introduction)
+        page_paragraph(page, "%s", introduction);
 }
 
 void page_subheading(struct page *page, const char *heading)
 {
-    add_element(&page->body, "h3", heading);
+    quote_html(&page->body, "<h3>", heading, "</h3>\n");
 }
 
 void page_paragraph(struct page *page, const char *format, ...)
 {
-    AUTO_BUFFER(text);
     va_list arguments;
 
     va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
+    quote_format(&page->body, "<p>", "</p>\n", format, arguments);
     va_end(arguments);
-    page->body.failed |= text.failed;
-    add_element(&page->body, "p", buffer_text(&text));
 }
 
-static const char *const tone_classes[] = {
-    [TONE_PLAIN] = "",
-    [TONE_GOOD] = " class=\"good\"",
-    [TONE_WARNING] = " class=\"warning\"",
-    [TONE_BAD] = " class=\"bad\"",
-};
-
-void page_figures(struct page *page, const struct page_figure *figures)
+void page_figure(struct page *page, const char *label, enum tone tone, const char *format, ...)
 {
-    buffer_add(&page->body, "<dl class=\"figures\">\n");
-    for (const struct page_figure *figure = figures; figure->label; figure++) {
-        buffer_printf(&page->body, "<div%s>", tone_classes[figure->tone]);
-        add_element(&page->body, "dt", figure->label);
-        add_element(&page->body, "dd", figure->value);
-        buffer_add(&page->body, "</div>\n");
-    }
-    buffer_add(&page->body, "</dl>\n");
+    va_list arguments;
+
+    if (page->figures_end && page->figures_end == page->body.length)
+        buffer_truncate(&page->body, page->figures_end - strlen(FIGURES_END));
+    else
+        buffer_add(&page->body, "<dl class=\"figures\">\n");
+    buffer_printf(&page->body, "<div%s>", tone_classes[tone]);
+    quote_html(&page->body, "<dt>", label, "</dt>\n");
+    va_start(arguments, format);
+    quote_format(&page->body, "<dd>", "</dd>\n</div>\n" FIGURES_END, format, arguments);
+    va_end(arguments);
+    page->figures_end = page->body.failed ? 0 : page->body.length;
 }
 
-static void add_scalar(struct buffer *out, const json_t *value)
+static void add_cell(struct page *page, const json_t *row, const char *key)
 {
-    if (json_is_string(value))
-        quote_html(out, json_string_value(value));
-    else if (json_is_integer(value))
-        buffer_add_number(out, json_integer_value(value));
+    const json_t *value = json_object_get(row, key);
+
+    buffer_printf(&page->body, "<td%s%s>", tone_classes[page->tone_of(row, key)],
+                  json_is_number(value) ? " data-number" : "");
+    if (json_is_integer(value))
+        buffer_add_number(&page->body, json_integer_value(value));
     else if (json_is_real(value))
-        buffer_printf(out, "%.1f", json_real_value(value));
-    else if (json_is_boolean(value))
-        buffer_add(out, json_is_true(value) ? "yes" : "no");
+        buffer_printf(&page->body, "%.1f", json_real_value(value));
+    EACH_JSON (item, value)
+        quote_html(&page->body, item_index ? ", " : "", json_string_value(item), "");
+    quote_html(&page->body, "", json_field(row, key), "</td>");
 }
 
-static void add_cell(struct buffer *out, const struct page_column *column, const json_t *row)
-{
-    const json_t *value = json_object_get(row, column->field);
-    enum tone tone = column->tone ? column->tone(row) : TONE_PLAIN;
-    const char *alignment = json_is_number(value) ? " data-number" : "";
-
-    buffer_printf(out, "<td%s%s>", tone_classes[tone], alignment);
-    add_scalar(out, value);
-    for (size_t i = 0; i < json_array_size(value); i++) {
-        buffer_add(out, i ? ", " : "");
-        add_scalar(out, json_array_get(value, i));
-    }
-    buffer_add(out, "</td>");
-}
-
-void page_table(struct page *page, const struct page_column *columns, const json_t *rows,
-                const char *when_empty)
+void page_table(struct page *page, const json_t *rows, const char *when_empty,
+                const struct page_field *columns)
 {
     struct buffer *out = &page->body;
 
     if (!json_array_size(rows)) {
-        add_element(out, "p", when_empty);
+        page_paragraph(page, "%s", when_empty);
         return;
     }
     buffer_add(out, "<div class=\"table\"><table>\n<thead><tr>");
-    for (const struct page_column *column = columns; column->field; column++) {
+    for (const struct page_field *column = columns; column->key; column++) {
         bool is_number = false;
-        for (size_t i = 0; i < json_array_size(rows) && !is_number; i++)
-            is_number = json_is_number(json_object_get(json_array_get(rows, i), column->field));
-        buffer_add(out, is_number ? "<th data-number>" : "<th>");
-        quote_html(out, column->title);
-        buffer_add(out, "</th>");
+        EACH_JSON (row, rows)
+            is_number |= json_is_number(json_object_get(row, column->key));
+        quote_html(out, is_number ? "<th data-number>" : "<th>", column->title, "</th>");
     }
     buffer_add(out, "</tr></thead>\n<tbody>\n");
-    for (size_t i = 0; i < json_array_size(rows); i++) {
+    EACH_JSON (row, rows) {
         buffer_add(out, "<tr>");
-        for (const struct page_column *column = columns; column->field; column++)
-            add_cell(out, column, json_array_get(rows, i));
+        for (const struct page_field *column = columns; column->key; column++)
+            add_cell(page, row, column->key);
         buffer_add(out, "</tr>\n");
     }
     buffer_add(out, "</tbody></table></div>\n");
 }
 
-spark_status page_save(spark_lab *lab, const struct page *page, const char *title,
-                       const char *subtitle, const char *path)
+spark_status page_save(spark_lab *lab, const struct page *page, const char *path, const char *title,
+                       const char *subtitle, ...)
 {
     AUTO_BUFFER(quoted_title);
     AUTO_BUFFER(quoted_subtitle);
     AUTO_BUFFER(html);
+    va_list arguments;
 
-    quote_html(&quoted_title, title);
-    quote_html(&quoted_subtitle, subtitle);
-    TRY(buffer_check(&quoted_title, &lab->error));
-    TRY(buffer_check(&quoted_subtitle, &lab->error));
-    TRY(buffer_check(&page->contents, &lab->error));
-    TRY(buffer_check(&page->body, &lab->error));
+    quote_html(&quoted_title, "", title, "");
+    va_start(arguments, subtitle);
+    quote_format(&quoted_subtitle, "", "", subtitle, arguments);
+    va_end(arguments);
+    if (quoted_title.failed || quoted_subtitle.failed || page->contents.failed || page->body.failed)
+        return fail_memory(&lab->error);
 
     const struct template_value values[] = {
         {"title", buffer_text(&quoted_title)},

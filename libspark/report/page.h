@@ -6,21 +6,6 @@
 
 #include "store/lab.h"
 
-struct page {
-    struct buffer body;
-    struct buffer contents; /* links to the sections */
-    size_t sections;
-};
-
-void page_free(struct page *page);
-
-/* For text and for attribute values. Control characters are shown as a terminal would get them. */
-void quote_html(struct buffer *out, const char *text);
-
-void page_section(struct page *page, const char *heading);
-void page_subheading(struct page *page, const char *heading);
-void page_paragraph(struct page *page, const char *format, ...) PRINTF(2);
-
 enum tone {
     TONE_PLAIN,
     TONE_GOOD,
@@ -28,31 +13,49 @@ enum tone {
     TONE_BAD,
 };
 
-struct page_figure {
-    const char *label;
-    const char *value;
-    enum tone tone;
+struct page {
+    enum tone (*tone_of)(const json_t *row, const char *field); /* the colour of a table's cell */
+    struct buffer body;
+    struct buffer contents; /* links to the sections */
+    size_t sections;
+    size_t figures_end; /* in the body */
 };
 
-/* A row of headline figures, ended by an entry without a label. */
-void page_figures(struct page *page, const struct page_figure *figures);
+void page_free(struct page *page);
+/* Appends a text or an attribute's value between two pieces of markup. */
+void quote_html(struct buffer *out, const char *before, const char *text, const char *after);
 
-struct page_column {
-    const char *field;
+/* The introduction may be NULL. */
+void page_section(struct page *page, const char *heading, const char *introduction);
+void page_subheading(struct page *page, const char *heading);
+void page_paragraph(struct page *page, const char *format, ...) PRINTF(2);
+/* A headline figure. Those that follow each other share a row. */
+void page_figure(struct page *page, const char *label, enum tone tone, const char *format, ...)
+    PRINTF(4);
+
+/* A table's column or a chart's series. */
+struct page_field {
+    const char *key;
     const char *title;
-    /* Optional: the colour of this column's cell in a row. */
-    enum tone (*tone)(const json_t *row);
 };
+#define FIELDS(...) ((const struct page_field[]){__VA_ARGS__, {0}})
 
-#define PAGE_COLUMNS(...) ((const struct page_column[]){__VA_ARGS__, {0}})
+/* `rows` is an array of objects, whose values are texts, numbers or arrays of those. */
+void page_table(struct page *page, const json_t *rows, const char *when_empty,
+                const struct page_field *columns);
+
+enum bars {
+    BARS_SIDE_BY_SIDE,
+    BARS_STACKED,
+};
 
 /*
- * `rows` is an array of objects, whose values are texts, numbers, booleans or arrays of those.
- * Without a row, the page says `when_empty`.
+ * Draws the rows from left to right as SVG, each over its text under the key `label`. A value that
+ * is no number is left out. Without rows nothing is drawn.
  */
-void page_table(struct page *page, const struct page_column *columns, const json_t *rows,
-                const char *when_empty);
+void page_chart(struct page *page, const json_t *rows, enum bars bars, const char *title,
+                const char *label, const struct page_field *series);
 
 /* Puts the frame around the body and replaces the file, which gets the mode 0640. */
-MUST_USE spark_status page_save(spark_lab *lab, const struct page *page, const char *title,
-                                const char *subtitle, const char *path);
+MUST_USE spark_status page_save(spark_lab *lab, const struct page *page, const char *path,
+                                const char *title, const char *subtitle, ...) PRINTF(5);

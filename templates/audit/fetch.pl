@@ -1,5 +1,5 @@
 # Reads a host's logs and its tracer's spool from where the last collection stopped, and prints one
-# page in the form that libspark/audit/intake.c describes. It follows messages.pl.
+# page in the form that libspark/jobs/audit/parse.c describes. It follows messages.pl.
 #
 # A position is "KIND,TIME,PLACE...". When its place is gone, reading goes on after its time, and the
 # time in between is reported as a gap.
@@ -86,7 +86,7 @@ sub read_journal {
     undef $cursor if ($kind // '') ne 'journal';
     my $is_lost = defined $kind;
     my $floor = $last // $given{log_covered} - 1;
-    put(qw(@feed log journal));
+    put(qw(@log log journal));
     $is_lost ||= oldest_entry_time() > $given{log_covered};
     open my $journal, '-|', qw(journalctl --quiet --no-pager --all -o export),
         '--output-fields=MESSAGE,SYSLOG_IDENTIFIER,_UID,_COMM,_TRANSPORT',
@@ -146,43 +146,43 @@ sub add_more_lines {
 
 sub last_line_of { return substr $_[0], 1 + rindex $_[0], "\n", length($_[0]) - 2 }
 
-# Gives each whole line after the position to `take`, and returns the new position. A feed that is
+# Gives each whole line after the position to `take`, and returns the new position. A log that is
 # `in_bulk` gets many at once.
 sub follow {
-    my (%feed) = @_;
-    my ($kind, $last, $name, $offset) = split /,/, $feed{position};
-    my ($found, @files) = open_from(($kind // '') eq $feed{kind} ? $name : undef, $offset, @{ $feed{paths} });
+    my (%log) = @_;
+    my ($kind, $last, $name, $offset) = split /,/, $log{position};
+    my ($found, @files) = open_from(($kind // '') eq $log{kind} ? $name : undef, $offset, @{ $log{paths} });
     my $oldest = @files ? $files[0]{first} // '' : '';
-    my $starts_late = $feed{kind} eq 'trace' ? $oldest =~ /segment (\d+)/ && $1 > 1
-        : ($feed{time_of}->($oldest) // 0) > $feed{covered};
+    my $starts_late = $log{kind} eq 'trace' ? $oldest =~ /segment (\d+)/ && $1 > 1
+        : ($log{time_of}->($oldest) // 0) > $log{covered};
     my $is_lost = $kind ? !$found : $starts_late;
-    my $floor = $found ? undef : $last // $feed{floor};
+    my $floor = $found ? undef : $last // $log{floor};
     my ($position, $latest);
     for my $file (@files) {
         my $handle = $file->{handle};
         while (!page_is_full() && defined(my $line = delete $file->{first} // <$handle>)) {
-            add_more_lines($handle, \$line) if $feed{in_bulk} && !defined $floor && substr($line, -1) eq "\n";
+            add_more_lines($handle, \$line) if $log{in_bulk} && !defined $floor && substr($line, -1) eq "\n";
             my $unfinished = substr $line, 1 + rindex($line, "\n"), length $line, '';
             last if $line eq '';
             $entries_left -= $line =~ tr/\n//;
             $file->{offset} += length $line;
             if (defined $floor) {
-                my $time = $feed{time_of}->($line) // 0;
+                my $time = $log{time_of}->($line) // 0;
                 $position = $file if !$is_lost;
                 $entries_left++ if $is_lost;
                 next if $time <= $floor;
-                put_gap($feed{covered}, $time, $feed{loss}) if $is_lost;
+                put_gap($log{covered}, $time, $log{loss}) if $is_lost;
                 undef $floor;
             }
             ($position, $latest) = ($file, $line);
-            $feed{take}->($line);
+            $log{take}->($line);
             last if $unfinished ne '';
         }
     }
     die "$nothing_newer\n" if $is_lost && defined $floor;
     return if !$position || !defined $latest && !page_is_full();
-    $last = ($latest && $feed{time_of}->(last_line_of($latest))) // $last // $feed{floor};
-    return join ',', $feed{kind}, $last, @$position{qw(name offset)};
+    $last = ($latest && $log{time_of}->(last_line_of($latest))) // $last // $log{floor};
+    return join ',', $log{kind}, $last, @$position{qw(name offset)};
 }
 
 my %month = map { (qw(Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec))[$_] => $_ } 0 .. 11;
@@ -224,16 +224,16 @@ sub take_syslog_line {
     put($time, @event) for 1 .. $times;
 }
 
-sub read_feed {
+sub read_log {
     my $position = eval { follow(@_) };
     return ($position, $@ =~ s/\n\z//r);
 }
 
 sub read_syslog {
     my $paths = rotations('/var/log/auth.log');
-    put(qw(@feed log syslog));
+    put(qw(@log log syslog));
     return put_end(undef, 'it runs no journald, and has no /var/log/auth.log') if !@$paths;
-    my ($position, $failure) = read_feed(kind => 'syslog', position => $given{log_position}, covered => $given{log_covered},
+    my ($position, $failure) = read_log(kind => 'syslog', position => $given{log_position}, covered => $given{log_covered},
         floor => $given{log_covered} - 1000, paths => $paths, time_of => \&syslog_time, take => \&take_syslog_line,
         loss => 'the log no longer goes back to the last collection');
     # The login for this very collection must have left a line.
@@ -249,8 +249,8 @@ sub ganesha_time {
 sub read_ganesha_log {
     my $paths = rotations('/var/log/ganesha/ganesha.log');
     return if !@$paths;
-    put(qw(@feed ganesha ganesha));
-    put_end(read_feed(kind => 'ganesha', position => $given{ganesha_position}, covered => $given{ganesha_covered},
+    put(qw(@log ganesha ganesha));
+    put_end(read_log(kind => 'ganesha', position => $given{ganesha_position}, covered => $given{ganesha_covered},
         floor => $given{ganesha_covered} - 1000, paths => $paths, time_of => \&ganesha_time,
         take => sub { my @event = ganesha_event($_[0]); put(scalar ganesha_time($_[0]), @event) if @event },
         loss => "Ganesha's log no longer goes back to the last collection"));
@@ -261,7 +261,7 @@ sub first_line_of {
     return (<$file> // '') =~ s/\n\z//r;
 }
 
-sub tracer_trouble {
+sub tracer_error {
     my ($alive) = first_line_of("$given{spool}/alive") =~ /\A(\d+)\z/;
     return if !$given{traced} || $alive && $alive > now() - 30_000 && -e '/run/sparklab-trace/attached';
     return 'the tracer does not run: ' . (first_line_of("$given{spool}/failure") || '`sparklab apply` starts it');
@@ -279,16 +279,16 @@ sub wait_for_flush {
 sub read_spool {
     my @segments = sort glob "$given{spool}/*.log";
     return if !$given{traced} && !@segments;
-    my $trouble = tracer_trouble();
+    my $error = tracer_error();
     my $is_near_end = $given{trace_position} !~ /,(\d+)\z/ || !@segments || -s $segments[-1] < $1 + $room;
-    wait_for_flush() if $given{traced} && !$trouble && $is_near_end;
-    put(qw(@feed trace trace));
-    my ($position, $failure) = read_feed(kind => 'trace', position => $given{trace_position},
+    wait_for_flush() if $given{traced} && !$error && $is_near_end;
+    put(qw(@log trace trace));
+    my ($position, $failure) = read_log(kind => 'trace', position => $given{trace_position},
         covered => $given{trace_covered}, floor => 0, paths => [ sort glob "$given{spool}/*.log" ],
         time_of => sub { $_[0] =~ /\A#?(\d+) / ? $1 : undef },
         in_bulk => 1, take => sub { $room -= length $_[0]; print $_[0] =~ s/^#.*\n//mgr },
         loss => 'the spool no longer goes back to the last collection; see audit.spool_megabytes');
-    put_end($position, $failure || (page_is_full() ? undef : $trouble));
+    put_end($position, $failure || (page_is_full() ? undef : $error));
 }
 
 -S '/run/systemd/journal/socket' ? read_journal() : read_syslog();

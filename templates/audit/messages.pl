@@ -74,11 +74,11 @@ sub mountd_event {
     return ($2 eq 'attached' ? 'attach' : 'detach', undef, $3 // $4, undef, "NFS $1")
         if /\A(v4\.\d) client (attached|detached): \S+ from "(?:\[([^\]]+)\]|([^":]+)):\d+"\z/;
     return ('mount-refused', undef, $1, undef, 'nothing is exported to it') if /\Afailed authentication for IP (\S+)\z/;
-    if (my ($verdict, $path, $rules) = /\A(granted|denied) access to (.*) for (\S+)\z/s) {
+    if (my ($answer, $path, $rules) = /\A(granted|denied) access to (.*) for (\S+)\z/s) {
         # mountd names the client by all the rules that match it. Those of sparklab are addresses.
         my ($address) = grep { /\A[\d.]+\z|\A[0-9a-f]*:[0-9a-f:.]+\z/ } split /,/, $rules;
-        return if $verdict eq 'granted' && is_only_above_exports($path);
-        return ($verdict eq 'granted' ? 'mount' : 'mount-refused', undef, $address // $rules, $path, undef);
+        return if $answer eq 'granted' && is_only_above_exports($path);
+        return ($answer eq 'granted' ? 'mount' : 'mount-refused', undef, $address // $rules, $path, undef);
     }
     return ('mount', undef, $1, $2, 'NFS v3') if /\Aauthenticated mount request from (\S+):\d+ for (.*) \(.*\)\z/s;
     return ('mount-refused', undef, $1, $2, "NFS v3: $3")

@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154 # sparklab appends the variables
 #
-# The witnesses on a server: mountd's log, and the unit that traces audited exports. A tracer that
+# Where a server's events come from: mountd's log, and the unit that traces audited exports. A tracer that
 # will not start leaves the server pending, and holds up no other step.
 
 tracer_unit=sparklab-trace.service

@@ -97,7 +97,7 @@ bench_look() {
     else
         fact gpu_unknown "status=$?"
     fi
-    survey_links
+    facts_links
     report_room "$scratch"
 }
 

@@ -54,7 +54,7 @@ report_members_down() {
     done
 }
 
-survey_links() {
+facts_links() {
     local address interface port rdma_port words state
     for address in $addresses; do
         words="address=$address"
@@ -96,7 +96,7 @@ read_roce_tos() {
     [[ -z $value ]] || tos+=" (forced to ${value#*=})"
 }
 
-survey_qos() {
+facts_qos() {
     local address interface port rdma_port ecn tos
     for address in $addresses; do
         find_link "$address" && find_rdma_port || continue
@@ -118,7 +118,7 @@ survey_qos() {
     done
 }
 
-survey_gpus() {
+facts_gpus() {
     local device vendor value words
     for device in /sys/bus/pci/devices/*; do
         read -r vendor <"$device/vendor"
@@ -129,7 +129,7 @@ survey_gpus() {
     done
 }
 
-survey_gds() {
+facts_gds() {
     local gdscheck=(/usr/local/cuda/gds/tools/gdscheck?(.py) /usr/local/cuda-*/gds/tools/gdscheck?(.py))
     [[ ! -d /sys/module/nvidia_fs ]] || fact nvidia_fs loaded=yes
     if ((${#gdscheck[@]})); then
@@ -142,7 +142,7 @@ survey_gds() {
     each_line cufile_line
 }
 
-survey_link_counters() {
+facts_link_counters() {
     local address interface port rdma_port file name value
     for address in $addresses; do
         find_link "$address" || continue

@@ -22,7 +22,7 @@ report_members() {
     done </etc/passwd
 }
 
-survey_admins() {
+facts_admins() {
     local who groups=(docker lxd incus-admin libvirt disk)
     report_accounts
     if [[ ! -e /etc/sudoers ]]; then
@@ -43,7 +43,7 @@ survey_admins() {
 }
 
 # Asks for NFS's NULL procedure, and sends a packet as large as the interface allows.
-survey_routes() {
+facts_routes() {
     local route target interface port netid headers nfs large small
     for route in $routes; do
         target=${route%%=*} netid=tcp headers=28 large='' small=''
@@ -62,7 +62,7 @@ survey_routes() {
 }
 
 # Has the automounter mount one folder from each server, as a login would.
-survey_automounter() {
+facts_automounter() {
     local route
     has_service_manager || return 0
     if ! read_file /proc/self/mounts || [[ $content != *" $prefix/home autofs "* ]]; then
@@ -78,7 +78,7 @@ survey_automounter() {
 }
 
 # mounts.pl touches mounts only in processes of their own, which it does not wait for.
-survey_mounts() {
+facts_mounts() {
     if read_file /proc/self/mounts && [[ $content != *' nfs '* && $content != *' nfs4 '* ]]; then
         fact mounts status=0
         return
@@ -88,7 +88,7 @@ survey_mounts() {
     printf '%s\n' "$output" >&3
 }
 
-survey_nfs_counters() {
+facts_nfs_counters() {
     local name calls retransmissions
     perl -e "$mounts_program" count >&3
     [[ -r /proc/net/rpc/nfs ]] || return 0

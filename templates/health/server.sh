@@ -2,7 +2,7 @@
 #
 # A server's filesystem, its NFS service, and the exports that others have made.
 
-survey_filesystem() {
+facts_filesystem() {
     local folder=$homes
     until [[ -e $folder || $folder != /*/* ]]; do folder=${folder%/*}; done
     if ! bounded "$patience" stat -f -c 'block=%S blocks=%b free=%a files=%c free_files=%d' -- "$folder"; then
@@ -16,7 +16,7 @@ survey_filesystem() {
     fact filesystem "$space type=$type options=$options text=$point"
 }
 
-survey_nfsd() {
+facts_nfsd() {
     local words=''
     if [[ $backend != knfsd ]]; then
         bounded "$patience" rdma resource show cm_id || return 0
@@ -37,7 +37,7 @@ digest_own_exports() {
         -- "$exports_file" 2>/dev/null | sha256sum
 }
 
-survey_exports() {
+facts_exports() {
     local table=/var/lib/nfs/etab digest
     [[ $backend != ganesha ]] || { find_ganesha; table=$ganesha_config; }
     [[ $backend == @(knfsd|ganesha) ]] || return 0

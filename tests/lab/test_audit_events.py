@@ -163,18 +163,18 @@ def test_the_review_page(copy):
     page = Page((copy.folder / "review.html").read_text())
     assert "svg" in page.tags and "script" not in page.tags
     assert all(link.startswith("#") for link in page.links)
-    assert {"ada", HOSTILE[3]} <= set(page.sections["Who has what"])
-    assert "bob" not in page.sections["Who has what"]
+    assert {"ada", HOSTILE[3]} <= set(page.sections["Who has access"])
+    assert "bob" not in page.sections["Who has access"]
     login, state, _, cause, _, delay, afterwards = [text for text in page.sections["Leavers"] if text.strip()][-7:]
     assert (login, state, afterwards) == ("bob", "removed", "1")
     assert cause.endswith("graduated") and delay.endswith(" s")
-    assert "admin" in page.sections["Root holders"]
+    assert "admin" in page.sections["Root access"]
 
     tamper(copy, "DELETE FROM events WHERE id = 9; DELETE FROM cursors")
     copy("audit", "report", "--html", "review.html", expect=3)
     page = Page((copy.folder / "review.html").read_text())
-    assert "event 9 is missing" in page.sections["The record"]
-    assert "never collected" in page.sections["Gaps"]
+    assert "event 9 is missing" in page.sections["Audit trail"]
+    assert "never collected" in page.sections["Gaps in the logs"]
 
 
 def test_retention_respects_holds_and_leaves_the_chain_whole(lab):

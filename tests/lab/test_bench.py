@@ -109,7 +109,7 @@ def test_a_whole_run(lab):
     assert costs["lost_percent"] == pytest.approx(min(100, 200 * stall / interval), abs=0.001)
 
     html = sheet.read_text()
-    assert html.count("<svg") == 5 and "Not measured here" in html and "none judged" in html
+    assert html.count("<svg") == 5 and "Not measured here" in html and "none checked" in html
     assert not re.search(r"<script|src=|href=\"[^#]|url\(", html)
     assert_nothing_is_left(lab)
     actions = [entry["action"] for entry in journal(lab)]

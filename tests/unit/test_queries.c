@@ -16,6 +16,7 @@ static const struct statement {
     int columns; /* that its caller reads */
 } statements[] = {
 #include "store/statements.inc"
+#include "store/verify.h"
 };
 
 static const char *fault_of(spark_lab *lab, const struct statement *statement)
@@ -50,6 +51,7 @@ TEST(every_statement_fits_the_schema_and_its_result)
 
     assert_lab_ok(lab, events_attach(lab, true));
     assert_lab_ok(lab, journal_watch(lab));
+    assert_lab_ok(lab, facts_view_create(lab));
     /* Other statements use these tables. One that is there already has been made by the same. */
     for (const struct statement *at = statements; at < end; at++)
         if (makes_a_temporary(at) && sqlite3_exec(lab->db, at->sql, NULL, NULL, NULL) != SQLITE_OK &&

@@ -1,8 +1,6 @@
 /* A benchmark from its first look at the nodes to its cleaning up. */
 #include "jobs/bench/bench.h"
 
-#include "apply/commit.h"
-#include "jobs/commands.h"
 #include <errno.h>
 #include <math.h>
 
@@ -14,9 +12,6 @@
 #include "base/size.h"
 #include "plan/node.h"
 #include "policy/access.h"
-#include "store/change.h"
-#include "store/db.h"
-#include "store/lock.h"
 #include "store/lookup.h"
 
 /* By Debian's and systemd's conventions. */
@@ -26,27 +21,21 @@ enum {
     NOBODY_UID = 65534,
 };
 
-static void bench_free(struct bench *bench)
+void bench_free(struct bench *bench)
 {
+    close_descriptor(&bench->lock);
+    model_free(&bench->model);
+    EACH (member, &bench->members)
+        host_facts_free(&member->facts);
     free(bench->members.items);
     strings_free(&bench->plan.tests);
     strings_free(&bench->plan.workloads);
     json_decref(bench->report);
 }
 
-/* The lock lasts as long as the descriptor, and so ends with a run that is killed. */
-static spark_status take_lock(spark_lab *lab, int *descriptor)
-{
-    TRY(lab_refuse_open_change(lab));
-    TRY(lock_try(lab, "bench.lock", descriptor));
-    if (*descriptor < 0)
-        return lab_fail(lab, SPARK_REFUSED, "another benchmark is running; wait for it to end");
-    return SPARK_OK;
-}
-
 static spark_status choose_server(struct bench *bench, const spark_option *options)
 {
-    const struct model *model = bench->model;
+    const struct model *model = &bench->model;
     int64_t id = model->servers.count ? model->servers.items->host.id : 0;
 
     if (option_text(options, "server"))
@@ -55,8 +44,7 @@ static spark_status choose_server(struct bench *bench, const spark_option *optio
     return bench->server && bench->server->host.enrolled
                ? SPARK_OK
                : lab_fail(
-                     bench->lab, SPARK_INVALID,
-                     "there is no enrolled server to measure; add one with `sparklab server add`");
+                     bench->lab, NOT_APPLICABLE, "there is no enrolled server to measure; add one with `sparklab server add`");
 }
 
 /* Taking the targets in turn, so that a step on two nodes uses two of them. */
@@ -89,23 +77,21 @@ static spark_status choose_members(struct bench *bench, const char *hosts)
 
     TRY(find_nodes(lab, hosts, &ids));
     if (!ids.count)
-        return lab_fail(lab, SPARK_INVALID, "'%s' names no node", hosts);
+        return lab_fail(lab, UNKNOWN_NODE, "'%s' names no node", hosts);
     if ((int64_t)ids.count > setting_number(lab->settings, "ssh.parallel"))
-        return lab_fail(lab, SPARK_INVALID,
-                        "%zu nodes cannot start together while ssh.parallel is %s; raise it",
+        return lab_fail(lab, TOO_LARGE, "%zu nodes cannot start together while ssh.parallel is %s; raise it",
                         ids.count, lab_setting(lab, "ssh.parallel"));
     EACH (id, &ids) {
-        const struct node *node = model_find(&bench->model->nodes, *id);
+        const struct node *node = model_find(&bench->model.nodes, *id);
         struct member *member = node ? vector_push(&bench->members) : NULL;
         if (!member)
             return node ? fail_memory(&lab->error)
-                        : lab_fail(lab, SPARK_FAILED, "the nodes changed meanwhile; try again");
+                        : lab_fail(lab, DATABASE_ERROR, "the nodes changed meanwhile; try again");
         member->node = node;
-        member->target = node->targets[position_in(&bench->model->servers, bench->server)];
+        member->target = node->targets[position_in(&bench->model.servers, bench->server)];
         if (!node_is_served(node) || !member->target)
             return lab_fail(
-                lab, SPARK_INVALID,
-                "%s gets no exports from %s at present; `sparklab node show %s` says why",
+                lab, NOT_APPLICABLE, "%s gets no exports from %s at present; `sparklab node show %s` says why",
                 node->host.name, bench->server->host.name, node->host.name);
     }
     alternate_targets(bench);
@@ -117,7 +103,7 @@ static const char *person_behind(const struct bench *bench, const json_t *proces
 {
     double uid = fact_number(process, "uid");
 
-    EACH (user, &bench->model->users)
+    EACH (user, &bench->model.users)
         if ((double)user->uid == uid)
             return user->login;
     return uid < FIRST_PERSON_UID || (uid >= FIRST_DYNAMIC_UID && uid <= NOBODY_UID)
@@ -125,61 +111,58 @@ static const char *person_behind(const struct bench *bench, const json_t *proces
                : json_field(process, "text");
 }
 
-/* Appends what shows that the node is in use, if anything does. */
-static void describe_use(const struct bench *bench, const struct survey *look, struct buffer *uses)
+/* Adds what shows that the node is in use, if anything does. */
+static spark_status describe_use(const struct bench *bench, const struct member *member, strings *uses)
 {
-    const json_t *gpu_process = fact_named(look, "gpu_process");
+    const json_t *gpu_process = fact_named(&member->facts, "gpu_process");
+    const struct host *host = &member->node->host;
+    struct error *error = &bench->lab->error;
 
-    EACH_FACT (process, look, "process") {
+    EACH_FACT (process, &member->facts, "process") {
         const char *login = person_behind(bench, process);
-        if (login && !streq(login, look->host->ssh_user)) {
-            buffer_printf(uses, "%s%s (%.60s)", uses->length ? ", " : "", look->host->name, login);
-            return;
-        }
+        if (login && !streq(login, host->ssh_user))
+            return strings_addf(uses, error, "%s (%.60s)", host->name, login);
     }
-    if (fact_named(look, "gpu_unknown"))
-        buffer_printf(uses, "%s%s (perhaps: nvidia-smi fails there)", uses->length ? ", " : "",
-                      look->host->name);
     if (gpu_process)
-        buffer_printf(uses, "%s%s (%.60s on its GPU)", uses->length ? ", " : "", look->host->name,
-                      json_field(gpu_process, "text"));
+        return strings_addf(uses, error, "%s (%.60s on its GPU)", host->name, json_field(gpu_process, "text"));
+    if (fact_named(&member->facts, "gpu_unknown"))
+        return strings_addf(uses, error, "%s (perhaps: nvidia-smi fails there)", host->name);
+    return SPARK_OK;
 }
 
-static double room_in(const struct host_task *task)
+static double room_in(const struct host_facts *facts)
 {
-    return fmax(0, step_number(task, "room", "block")) * step_number(task, "room", "free");
+    const json_t *room = fact_named(facts, "room");
+
+    return fmax(0, fact_number(room, "block")) * fact_number(room, "free");
 }
 
 static spark_status look_at_nodes(struct bench *bench, bool force)
 {
     spark_lab *lab = bench->lab;
     double given_rate = (double)setting_number(lab->settings, "bench.line_rate");
-    AUTO_HOST_TASKS(visits);
-    AUTO_BUFFER(uses);
+    AUTO_HOST_TASKS(tasks);
+    AUTO_STRINGS(uses);
+AUTO_BUFFER(list);
     struct script *script;
 
     EACH (member, &bench->members) {
-        TRY(step_add(lab, &visits, &member->node->host, &script));
+        TRY(step_add(lab, &tasks, &member->node->host, &script));
         script_include(script, "health/links.sh");
         script_set(script, "addresses", member->node->storage_address);
     }
-    TRY(step_run(bench, "look", &visits));
-    for (size_t i = 0; i < visits.count; i++) {
-        const struct host_task *visit = &visits.items[i];
-        struct member *member = &bench->members.items[i];
-        json_auto_t *facts = NULL;
-        TRY(facts_parse(&visit->reply.facts, &facts, &lab->error));
-        describe_use(bench, &(struct survey){.host = visit->host, .facts = facts}, &uses);
-        member->line_rate =
-            fmax(0, given_rate > 0 ? given_rate : step_number(visit, "link", "speed")) * 1e6 / 8;
-        member->local_room = room_in(visit);
-    }
-    TRY(buffer_check(&uses, &lab->error));
-    if (uses.length && !force)
+    TRY(step_run(bench, "look", &tasks));
+EACH (member, &bench->members) {
+    double speed = fact_number(fact_named(&member->facts, "link"), "speed");
+    TRY(describe_use(bench, member, &uses));
+    member->line_rate = fmax(0, given_rate > 0 ? given_rate : speed) * 1e6 / 8;
+    member->local_room = room_in(&member->facts);
+}
+strings_join(&uses, ", ", &list);
+    if (uses.count && !force)
         return lab_fail(
-            lab, SPARK_REFUSED,
-            "in use: %.1500s; choose other nodes, or give --force to slow that work down",
-            buffer_text(&uses));
+            lab, IN_USE, "in use: %.1500s; choose other nodes, or give --force to slow that work down",
+            buffer_text(&list));
     return SPARK_OK;
 }
 
@@ -188,39 +171,20 @@ static spark_status look_at_server(struct bench *bench)
     double needed = (double)bench_data_files(bench) * (double)bench->plan.file_bytes +
                     (bench_wants(bench, "model") ? (double)bench->plan.model_bytes : 0);
     char sizes[2][SIZE_TEXT_SIZE];
-    AUTO_HOST_TASKS(visit);
+    AUTO_HOST_TASKS(task);
+AUTO(host_facts, facts);
     struct script *script;
 
-    TRY(step_add(bench->lab, &visit, &bench->server->host, &script));
+    TRY(step_add(bench->lab, &task, &bench->server->host, &script));
     script_set(script, "path", bench->server->root);
-    TRY(step_run(bench, "look_server", &visit));
-    /* The users keep at least half of what is free. */
-    if (needed > room_in(visit.items) / 2)
+    TRY(step_run(bench, "look_server", &task));
+    TRY(host_facts_read(&facts, task.items, &bench->lab->error));
+/* The users keep at least half of what is free. */
+    if (needed > room_in(&facts) / 2)
         return lab_fail(
-            bench->lab, SPARK_REFUSED,
-            "the benchmark would write %s, more than half of the %s free on %s; lower --file-size or --model-size",
+            bench->lab, NO_ROOM, "the benchmark would write %s, more than half of the %s free on %s; lower --file-size or --model-size",
             size_format((int64_t)fmin(needed, 9e18), sizes[0]),
-            size_format((int64_t)room_in(visit.items), sizes[1]), bench->server->host.name);
-    return SPARK_OK;
-}
-
-static const char *transport_of(const struct bench *bench, const struct member *member)
-{
-    return node_transport(member->node, bench->server);
-}
-
-static spark_status check_transport(const struct bench *bench, const struct member *member,
-                                    const struct host_task *visit)
-{
-    json_auto_t *facts = NULL;
-
-    TRY(facts_parse(&visit->reply.facts, &facts, &bench->lab->error));
-
-    const char *real = json_field(json_array_get(json_object_get(facts, "mount"), 0), "transport");
-    if (*real && !streq(real, transport_of(bench, member)))
-        return lab_fail(bench->lab, SPARK_FAILED,
-                        "%s: its mount uses %s, and %s is set; `sparklab doctor %s` says more",
-                        visit->host->name, real, transport_of(bench, member), visit->host->name);
+            size_format((int64_t)room_in(&facts), sizes[1]), bench->server->host.name);
     return SPARK_OK;
 }
 
@@ -228,7 +192,7 @@ static spark_status mount_export(struct bench *bench)
 {
     spark_lab *lab = bench->lab;
     AUTO_MODEL(model);
-    AUTO_HOST_TASKS(visits);
+    AUTO_HOST_TASKS(tasks);
     int64_t id;
 
     TRY(find_export(lab, SCRATCH_EXPORT, &id));
@@ -240,42 +204,47 @@ static spark_status mount_export(struct bench *bench)
         AUTO_BUFFER(options);
         AUTO_BUFFER(source);
         if (!node || !export || !node_mount_of(&model, node, export, &options, &source))
-            return lab_fail(lab, SPARK_FAILED, "the records changed meanwhile; try again");
-        TRY(step_add(lab, &visits, &member->node->host, &script));
+            return lab_fail(lab, DATABASE_ERROR, "the records changed meanwhile; try again");
+        TRY(step_add(lab, &tasks, &member->node->host, &script));
         script_set_buffer(script, "options", &options);
         script_set_buffer(script, "source", &source);
         script_set(script, "target", member->target);
         script_set(script, "wants_iperf", bench_wants(bench, "link") ? "yes" : "");
         script_set_template(script, "mounts_program", "health/mounts.pl", NULL);
     }
-    TRY(step_run(bench, "prepare", &visits));
-    for (size_t i = 0; i < visits.count; i++)
-        TRY(check_transport(bench, &bench->members.items[i], &visits.items[i]));
+    TRY(step_run(bench, "prepare", &tasks));
+    EACH (member, &bench->members) {
+    const char *name = member->node->host.name;
+    const char *wanted = node_transport(member->node, bench->server);
+    const char *real = json_field(fact_named(&member->facts, "mount"), "transport");
+    if (*real && !streq(real, wanted))
+        return lab_fail(lab, HOST_FAILED, "%s: its mount uses %s, and %s is set; `sparklab doctor %s` says more", name, real, wanted, name);
+}
     return SPARK_OK;
 }
 
-static spark_status start_report(struct bench *bench, int64_t started_at)
+static spark_status start_report(struct bench *bench)
 {
     const struct bench_plan *plan = &bench->plan;
-    const char *transport = transport_of(bench, bench->members.items);
+    const char *transport = node_transport(bench->members.items->node, bench->server);
     char date[DATE_TEXT_SIZE];
     AUTO_STRINGS(names);
     AUTO_BUFFER(folded);
 
     EACH (member, &bench->members) {
         TRY(strings_add(&names, member->node->host.name, &bench->lab->error));
-        transport = streq(transport, transport_of(bench, member)) ? transport : "mixed";
+        transport = streq(transport, node_transport(member->node, bench->server)) ? transport : "mixed";
     }
     hostlist_fold(&names, &folded);
     TRY(buffer_check(&folded, &bench->lab->error));
     bench->report = json_pack(
         "{sn ss sb s{ss ss ss ss sI sI sI sI sI} si s[] s[]}", "id", "started_at",
-        date_format(started_at, date), "passed", false, "setup", "server", bench->server->host.name,
+        date_format(bench->started_at, date), "passed", false, "setup", "server", bench->server->host.name,
         "backend", bench->server->backend, "transport", transport, "nodes", buffer_text(&folded),
         "seconds", (json_int_t)plan->seconds, "jobs", (json_int_t)plan->jobs, "depth",
         (json_int_t)plan->depth, "file_bytes", (json_int_t)plan->file_bytes, "model_bytes",
         (json_int_t)plan->model_bytes, "start_spread_ms", 0, "verdicts", "results");
-    bench->verdicts = json_object_get(bench->report, "verdicts");
+    bench->checks = json_object_get(bench->report, "verdicts");
     bench->results = json_object_get(bench->report, "results");
     return bench->report ? SPARK_OK : fail_memory(&bench->lab->error);
 }
@@ -296,65 +265,35 @@ static spark_status measure_and_clean(struct bench *bench)
     struct error cause = lab->error;
 
     if (lab->interrupted && status != SPARK_OK) {
-        status = fail(&cause, SPARK_FAILED, "interrupted");
+        status = fail(&cause, INTERRUPTED, "interrupted");
         lab_note(lab, "cleaning up");
     }
     lab->interrupted = 0;
-    if (scratch_remove(lab) != SPARK_OK)
+    if (scratch_remove(bench) != SPARK_OK)
         lab_warn(lab, "the scratch export is not cleaned up (%s); run `sparklab bench --clean`",
                  lab->error.message);
     lab->error = cause;
     return status;
 }
 
-/* An hour's run must not end on a mistyped path. */
-static spark_status check_outputs(struct bench *bench, const spark_option *options)
+spark_status bench_run(struct bench *bench, const char *hosts, const spark_option *options)
 {
-    const char *sheet = option_text(options, "html");
-    const char *raw = bench->plan.raw_folder;
+    const char *raw = option_text(options, "raw");
+    spark_lab *lab = bench->lab;
 
-    if (sheet)
-        TRY(bench_check_sheet_path(bench->lab, sheet));
+    bench->started_at = date_now();
+    TRY(bench_read_plan(bench, options));
+    TRY(model_load_now(lab, &bench->model));
+    TRY(choose_server(bench, options));
+    TRY(choose_members(bench, hosts));
+    /* An hour's run must not end on a mistyped path. */
     if (raw)
-        TRY(folder_create(raw, 0755, &bench->lab->error));
+        TRY(folder_create(raw, 0755, &lab->error));
     if (raw && access(raw, W_OK | X_OK) != 0)
-        return lab_fail(bench->lab, SPARK_INVALID, "cannot write in %s: %s", raw, strerror(errno));
-    return SPARK_OK;
-}
-
-spark_status cmd_bench(spark_lab *lab, struct spark_request *request)
-{
-    const char *hosts = request->operands[0];
-    const spark_option *options = request->options;
-    AUTO_MODEL(model);
-    CLEANUP(bench_free) struct bench bench = {.lab = lab, .model = &model};
-    AUTO_CLOSE int lock = -1;
-    int64_t started_at = date_now();
-
-    TRY(bench_read_plan(&bench, options));
-    TRY(model_load_now(lab, &model));
-    TRY(choose_server(&bench, options));
-    TRY(choose_members(&bench, hosts));
-    TRY(check_outputs(&bench, options));
-    TRY(take_lock(lab, &lock));
-    TRY(scratch_remove(lab));
-    TRY(look_at_nodes(&bench, option_flag(options, "force")));
-    TRY(look_at_server(&bench));
-    TRY(start_report(&bench, started_at));
-    TRY(measure_and_clean(&bench));
-    TRY(history_compare(&bench));
-    TRY(bench_judge(&bench));
-    if (history_keep(&bench, started_at) != SPARK_OK)
-        lab_warn(lab, "this run is not stored: %s", lab->error.message);
-    return bench_deliver(lab, bench.report, options, &request->answer);
-}
-
-spark_status cmd_bench_clean(spark_lab *lab, struct spark_request *request)
-{
-    AUTO_CLOSE int lock = -1;
-
-    TRY(change_prepare(lab));
-    TRY(take_lock(lab, &lock));
-    TRY(scratch_remove(lab));
-    return scratch_settle(lab, option_flag(request->options, "force"));
+        return lab_fail(lab, BAD_FILE, "cannot write in %s: %s", raw, strerror(errno));
+    TRY(scratch_remove(bench));
+    TRY(look_at_nodes(bench, option_flag(options, "force")));
+    TRY(look_at_server(bench));
+    TRY(start_report(bench));
+    return measure_and_clean(bench);
 }

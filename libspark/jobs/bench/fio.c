@@ -12,15 +12,14 @@ enum {
     TOLERATED_SPREAD_MS = 250,
 };
 
-void parts_free(parts *list)
+void parts_free(struct parts *list)
 {
     EACH (part, list)
         json_decref(part->answer);
     free(list->items);
-    *list = (parts){0};
-}
+    }
 
-spark_status parts_spread(const struct bench *bench, parts *list, const struct load *load,
+spark_status parts_spread(const struct bench *bench, struct parts *list, const struct load *load,
                           size_t first, size_t count, int64_t jobs)
 {
     int64_t members = (int64_t)count;
@@ -68,36 +67,17 @@ static void describe_job(const struct bench *bench, const struct part *part, str
     }
 }
 
-static spark_status add_parts(const struct bench *bench, const parts *list, host_tasks *visits)
-{
-    int64_t start_at = list->count > 1 ? date_now() + bench->lead_ms : 0;
-
-    EACH (part, list) {
-        AUTO_BUFFER(job);
-        struct script *script;
-        TRY(step_add(bench->lab, visits, &part->member->node->host, &script));
-        describe_job(bench, part, &job);
-        script_set_buffer(script, "job", &job);
-        script_set(script, "is_local", part->load->is_local ? "yes" : "");
-        script_set_number(script, "start_at", start_at ? start_at + part->member->clock_offset : 0);
-        script_set_number(script, "limit",
-                          part->load->seconds ? part->load->seconds + GRACE_SECONDS
-                                              : LONGEST_PASS_SECONDS);
-    }
-    return SPARK_OK;
-}
-
-static spark_status take_answers(const struct bench *bench, const char *id, parts *list,
-                                 const host_tasks *visits)
+static spark_status take_answers(const struct bench *bench, const char *id, struct parts *list,
+                                 const host_tasks *tasks)
 {
     for (size_t i = 0; i < list->count; i++) {
         json_auto_t *whole = NULL;
-        TRY(step_result(bench, &visits->items[i], id, &whole));
+        TRY(step_result(bench, &tasks->items[i], id, &whole));
         json_t *job = json_array_get(json_object_get(whole, "jobs"), 0);
         json_int_t error = json_integer_value(json_object_get(job, "error"));
         if (!job || error)
-            return lab_fail(bench->lab, SPARK_FAILED, "%s: fio failed in %s: %s",
-                            visits->items[i].host->name, id,
+            return lab_fail(bench->lab, HOST_FAILED, "%s: fio failed in %s: %s",
+                            tasks->items[i].host->name, id,
                             job ? strerror((int)error) : "it reports no job");
         json_decref(list->items[i].answer);
         list->items[i].answer = json_incref(job);
@@ -105,42 +85,58 @@ static spark_status take_answers(const struct bench *bench, const char *id, part
     return SPARK_OK;
 }
 
-/* Gives the milliseconds between the first start and the last. */
-static spark_status run_once(struct bench *bench, const char *id, parts *list, double *spread)
+spark_status fio_step(struct bench *bench, const char *step, const char *id, struct parts *list)
 {
-    AUTO_HOST_TASKS(visits);
+AUTO_HOST_TASKS(tasks);
+    int64_t start_at = list->count > 1 ? date_now() + bench->lead_ms : 0;
+
+    EACH (part, list) {
+        AUTO_BUFFER(job);
+        struct script *script;
+        TRY(step_add(bench->lab, &tasks, &part->member->node->host, &script));
+        describe_job(bench, part, &job);
+        script_set_buffer(script, "job", &job);
+        script_set(script, "is_local", part->load->is_local ? "yes" : "");
+        script_set_number(script, "start_at", start_at ? start_at + part->member->clock_offset : 0);
+        script_set_number(script, "limit",
+                          part->load->seconds ? part->load->seconds + GRACE_SECONDS
+                                              : LONGEST_PASS_SECONDS);
+}
+TRY(step_run(bench, step, &tasks));
+return id ? take_answers(bench, id, list, &tasks) : SPARK_OK;
+}
+
+/* The milliseconds between the first start and the last. */
+static double start_spread(const struct parts *list)
+{
     double first = INFINITY;
     double last = -INFINITY;
 
-    TRY(add_parts(bench, list, &visits));
-    TRY(step_run(bench, "fio", &visits));
-    for (size_t i = 0; i < list->count; i++) {
-        double start = step_number(&visits.items[i], "launch", "at") -
-                       (double)list->items[i].member->clock_offset;
-        first = fmin(first, start);
-        last = fmax(last, start);
+    EACH (part, list) {
+        double start = fact_number(fact_named(&part->member->facts, "launch"), "at");
+        first = fmin(first, start - (double)part->member->clock_offset);
+        last = fmax(last, start - (double)part->member->clock_offset);
     }
-    *spread = last - first;
-    return take_answers(bench, id, list, &visits);
+    return last - first;
 }
 
 /* Nodes that do not run together have the server to themselves, and their sum would be too high. */
-spark_status fio_run(struct bench *bench, const char *id, parts *list)
+spark_status fio_run(struct bench *bench, const char *id, struct parts *list)
 {
     double seconds = (double)list->items[0].load->seconds;
     double tolerated = fmax(TOLERATED_SPREAD_MS, seconds * 1000 / 20);
     json_t *worst = json_object_get(bench->report, "start_spread_ms");
-    double spread;
-
-    TRY(run_once(bench, id, list, &spread));
+    
+    TRY(fio_step(bench, "fio", id, list));
     if (seconds == 0)
         return SPARK_OK;
-    if (spread > tolerated) {
+    if (start_spread(list) > tolerated) {
         bench->lead_ms *= 2;
-        TRY(run_once(bench, id, list, &spread));
+        TRY(fio_step(bench, "fio", id, list));
     }
-    if (spread > tolerated)
-        TRY(verdict_add(bench, "start", "warn", NULL,
+    
+double spread = start_spread(list);
+if (spread > tolerated) TRY(check_add(bench, "start", "warn", NULL,
                         "in %s the nodes started %.1f s apart, so its total may be too high", id,
                         spread / 1000));
     if (spread > (double)json_integer_value(worst) && spread < 1e15)
@@ -148,19 +144,3 @@ spark_status fio_run(struct bench *bench, const char *id, parts *list)
     return SPARK_OK;
 }
 
-spark_status fio_start(struct bench *bench, const parts *list)
-{
-    AUTO_HOST_TASKS(visits);
-
-    TRY(add_parts(bench, list, &visits));
-    return step_run(bench, "start_fio", &visits);
-}
-
-spark_status fio_finish(struct bench *bench, const char *id, parts *list)
-{
-    AUTO_HOST_TASKS(visits);
-
-    TRY(add_parts(bench, list, &visits));
-    TRY(step_run(bench, "finish_fio", &visits));
-    return take_answers(bench, id, list, &visits);
-}

@@ -42,9 +42,9 @@ json_t *json_rounded(double number, int decimals)
     return decimals ? json_real(round(number * scale) / scale) : json_integer(llround(number));
 }
 
-json_t *json_line_percent(double bytes_per_second, double line_rate)
+bool result_has(const json_t *row, const char *key)
 {
-    return line_rate > 0 ? json_rounded(100 * bytes_per_second / line_rate, 1) : json_null();
+    return json_is_number(json_object_get(row, key));
 }
 
 static spark_status tally_add(struct tally *tally, const struct part *part, struct error *error)
@@ -54,7 +54,7 @@ static spark_status tally_add(struct tally *tally, const struct part *part, stru
     tally->jobs += part->jobs;
     /* One link whose rate is unknown makes the sum unknown. */
     tally->line_rate +=
-        part->member->line_rate > 0 && !part->load->is_local ? part->member->line_rate : -INFINITY;
+        part->member->line_rate > 0 && !part->load->is_local ? part->member->line_rate : NAN;
     for (size_t i = 0; i < ARRAY_SIZE(directions); i++) {
         const json_t *side = json_object_get(part->answer, directions[i]);
         const json_t *latency = json_object_get(side, "lat_ns");
@@ -106,7 +106,7 @@ static spark_status describe(struct tally *tally, json_t *row, struct error *err
         "{sI so so so so so so so so}", "jobs", (json_int_t)tally->jobs, "bytes",
         json_rounded(tally->bytes, 0), "seconds", json_rounded(tally->seconds, 3),
         "bytes_per_second", json_rounded(tally->rate, 0), "iops", json_rounded(tally->iops, 1),
-        "line_percent", json_line_percent(tally->rate, tally->line_rate), "median_ms",
+        "line_percent", json_rounded(tally->jobs ? 100 * tally->rate / tally->line_rate : NAN, 1), "median_ms",
         percentile_ms(tally, 50), "p99_ms", percentile_ms(tally, 99), "max_ms",
         json_rounded(tally->longest_ns / 1e6, 3));
     return json_object_update_new(row, figures) == 0 ? SPARK_OK : fail_memory(error);
@@ -132,27 +132,27 @@ static spark_status add_fairness(json_t *row, json_t *per_node, struct error *er
     return json_put(row, "per_node", json_incref(per_node), error);
 }
 
-static spark_status add_row(struct bench *bench, const struct heading *heading, size_t nodes,
+static spark_status add_row(struct bench *bench, const struct heading *heading,
                             struct tally *total, json_t *per_node)
 {
     struct error *error = &bench->lab->error;
     json_t *row = json_pack("{ss ss ss sI}", "id", heading->id, "test", heading->test, "name",
-                            heading->name, "nodes", (json_int_t)nodes);
+                            heading->name, "nodes", (json_int_t)json_array_size(per_node));
 
     TRY(json_push(bench->results, row, error));
     TRY(describe(total, row, error));
     return add_fairness(row, per_node, error);
 }
 
-spark_status result_add_fio(struct bench *bench, const struct heading *heading, const parts *list,
+spark_status result_add_fio(struct bench *bench, const struct heading *heading, const struct parts *list,
                             const struct load *load)
 {
     struct error *error = &bench->lab->error;
-    CLEANUP(tally_free) struct tally total = {0};
+    AUTO(tally, total);
     json_auto_t *per_node = json_array();
 
     EACH (part, list) {
-        CLEANUP(tally_free) struct tally own = {0};
+        AUTO(tally, own);
         if (part->load != load)
             continue;
         json_t *row = json_pack("{ss}", "node", part->member->node->host.name);
@@ -161,7 +161,7 @@ spark_status result_add_fio(struct bench *bench, const struct heading *heading, 
         TRY(tally_add(&total, part, error));
         TRY(describe(&own, row, error));
     }
-    return add_row(bench, heading, json_array_size(per_node), &total, per_node);
+    return add_row(bench, heading, &total, per_node);
 }
 
 /* The links are measured one at a time, so their row shows the slowest, not a sum. */
@@ -176,7 +176,7 @@ spark_status result_add_link(struct bench *bench, json_t *per_node)
         if (result_number(node, "bytes_per_second") < result_number(slowest, "bytes_per_second"))
             slowest = node;
     TRY(add_row(bench, &(struct heading){"link", "link", "iperf3, slowest node"},
-                json_array_size(per_node), &(struct tally){0}, per_node));
+                &(struct tally){0}, per_node));
 
     json_t *row = result_find(bench->results, "link");
     for (size_t i = 0; i < ARRAY_SIZE(copied); i++)

@@ -9,12 +9,11 @@
 #include "apply/model.h"
 #include "apply/observations.h"
 #include "base/file.h"
-#include "base/hostlist.h"
 #include "base/quote.h"
-#include "command/command.h"
 #include "store/exports.h"
 #include "jobs/bench/bench.h"
-#include "store/common.h"
+#include "store/bench.sql.h"
+#include "store/lock.h"
 
 /* A command for a switch often holds a password. */
 #define STATE_HOOK STATE_SECRETS "/bench-hook"
@@ -29,31 +28,28 @@ enum {
 static spark_status record_export(struct bench *bench)
 {
     spark_lab *lab = bench->lab;
+    bool is_taken;
     int64_t id;
 
     TRY(change_start(lab));
-    TRY(fail_if(
-        lab, SPARK_REFUSED,
-        "SELECT 'the export ' || name || ' is in the way of the benchmark''s own; remove it'"
-        " FROM exports WHERE name = '" SCRATCH_EXPORT "' AND removed_at IS NULL"));
+    TRY(db_scratch_name_is_taken(lab, SCRATCH_EXPORT, &is_taken));
+    if (is_taken)
+        return lab_fail(lab, IN_USE, "the export " SCRATCH_EXPORT " is in the way of the benchmark's own; remove it");
     if (lab->interrupted)
-        return lab_fail(lab, SPARK_FAILED, "interrupted");
-    TRY(change_prepare(lab));
-    TRY(change_start(lab));
+        return lab_fail(lab, INTERRUPTED, "interrupted");
     TRY(export_create(lab, SCRATCH_EXPORT, "project", bench->server->host.id, NULL, false, &id));
-    TRY(db_run(lab, "INSERT INTO scratch_exports (export_id) VALUES (?)", id));
+    TRY(db_scratch_mark(lab, id));
     EACH (member, &bench->members)
-        TRY(db_record(lab, "export.grant-node",
-                      "INSERT INTO node_grants VALUES (?, ?, now(), NULL) RETURNING " EXPORT_NAME
-                      ", 'rw to ' || " NODE_NAME,
-                      id, member->node->host.id));
+        TRY(db_scratch_grant(lab, id, member->node->host.id));
     return SPARK_OK;
 }
 
-static spark_status commit_or_undo(spark_lab *lab, spark_status status)
+static spark_status commit_or_undo(spark_lab *lab, spark_status status, bool takes_access_away)
 {
+    CLEANUP(effects_free) struct effects effects = {.must_go_through = takes_access_away};
+
     if (status == SPARK_OK)
-        return commit_and_apply(lab, &lab->effects, NULL);
+        return commit_and_apply(lab, &effects, NULL);
     spark_rollback(lab);
     return status;
 }
@@ -61,7 +57,7 @@ static spark_status commit_or_undo(spark_lab *lab, spark_status status)
 /* SPARK_MISMATCH may be about another server. If it is about this one, the mounts will fail. */
 spark_status scratch_create(struct bench *bench)
 {
-    spark_status status = commit_or_undo(bench->lab, record_export(bench));
+    spark_status status = commit_or_undo(bench->lab, record_export(bench), false);
 
     if (status != SPARK_MISMATCH)
         return status;
@@ -84,41 +80,30 @@ static spark_status run_hook(spark_lab *lab, const char *hook, const char *direc
     TRY(remote_pool_add(pool, &job, &lab->error));
     TRY(remote_pool_next(pool, &finished, &lab->error));
     if (job.outcome != REMOTE_EXITED)
-        return lab_fail(lab, SPARK_FAILED, "the failover hook failed at `%s`: %s", direction,
+        return lab_fail(lab, SYSTEM_ERROR, "the failover hook failed at `%s`: %s", direction,
                         job.detail);
     if (job.exit_status)
-        return lab_fail(lab, SPARK_FAILED, "the failover hook failed at `%s` with status %d%s%.*s",
+        return lab_fail(lab, SYSTEM_ERROR, "the failover hook failed at `%s` with status %d%s%.*s",
                         direction, job.exit_status, job.err.length ? ": " : "",
                         (int)strcspn(buffer_text(&job.err), "\n"), buffer_text(&job.err));
     return SPARK_OK;
 }
 
-static spark_status add_leftover(spark_lab *lab, const void *id)
+static spark_status set_leftover(spark_lab *lab, int64_t host_id, bool is_left)
 {
-    return db_run(lab, "INSERT OR IGNORE INTO bench_leftovers VALUES (?)", *(const int64_t *)id);
-}
-
-static spark_status drop_leftover(spark_lab *lab, const void *id)
-{
-    return db_run(lab, "DELETE FROM bench_leftovers WHERE host_id = ?", *(const int64_t *)id);
+    return observations_keep(lab, db_bench_leftover_set(lab, host_id, is_left));
 }
 
 static spark_status forget_hook(spark_lab *lab)
 {
     AUTO_BUFFER(path);
 
-    TRY(observations_keep(lab, drop_leftover, &(int64_t){THE_PATH}));
+    TRY(set_leftover(lab, THE_PATH, false));
     TRY(lab_state_path(lab, STATE_HOOK, &path));
     if (unlink(buffer_text(&path)) != 0 && errno != ENOENT)
-        return lab_fail(lab, SPARK_FAILED, "cannot remove %s: %s", buffer_text(&path),
+        return lab_fail(lab, SYSTEM_ERROR, "cannot remove %s: %s", buffer_text(&path),
                         strerror(errno));
     return SPARK_OK;
-}
-
-static spark_status path_may_be_down(spark_lab *lab, int64_t *answer)
-{
-    return db_integer(lab, answer, "SELECT count(*) FROM bench_leftovers WHERE host_id = ?",
-                      THE_PATH);
 }
 
 spark_status hook_take_down(struct bench *bench)
@@ -126,13 +111,12 @@ spark_status hook_take_down(struct bench *bench)
     AUTO_FREE char *folder = getcwd(NULL, 0);
     AUTO_BUFFER(hook);
     AUTO_BUFFER(path);
-    int64_t is_owed;
+    AUTO_INTEGERS(leftovers);
 
-    TRY(path_may_be_down(bench->lab, &is_owed));
-    if (is_owed)
+    TRY(db_bench_leftovers(bench->lab, &leftovers));
+    if (integers_contain(&leftovers, THE_PATH))
         return lab_fail(
-            bench->lab, SPARK_REFUSED,
-            "an earlier failover test may have left a path down; run `sparklab bench --clean`");
+            bench->lab, UNSAFE, "an earlier failover test may have left a path down; run `sparklab bench --clean`");
     /* A later run may have to call it from elsewhere. */
     buffer_add(&hook, "cd ");
     quote_shell(&hook, folder ? folder : "/");
@@ -144,7 +128,7 @@ spark_status hook_take_down(struct bench *bench)
     TRY(buffer_check(&hook, &bench->lab->error));
     TRY(lab_state_path(bench->lab, STATE_HOOK, &path));
     TRY(file_replace(buffer_text(&path), &hook, 0600, &bench->lab->error));
-    TRY(observations_keep(bench->lab, add_leftover, &(int64_t){THE_PATH}));
+    TRY(set_leftover(bench->lab, THE_PATH, true));
     return run_hook(bench->lab, buffer_text(&hook), "down");
 }
 
@@ -152,123 +136,109 @@ spark_status hook_bring_up(spark_lab *lab)
 {
     AUTO_BUFFER(path);
     AUTO_BUFFER(hook);
-    int64_t is_owed;
+    AUTO_INTEGERS(leftovers);
 
-    TRY(path_may_be_down(lab, &is_owed));
-    if (!is_owed)
+    TRY(db_bench_leftovers(lab, &leftovers));
+    if (!integers_contain(&leftovers, THE_PATH))
         return SPARK_OK;
     TRY(lab_state_path(lab, STATE_HOOK, &path));
     if (file_read(buffer_text(&path), HOOK_SIZE_LIMIT, &hook, &lab->error) != SPARK_OK ||
         run_hook(lab, buffer_text(&hook), "up") != SPARK_OK)
-        return lab_fail(lab, SPARK_FAILED, "%s; the path may still be down", lab->error.message);
+        return lab_fail(lab, SYSTEM_ERROR, "%s; the path may still be down", lab->error.message);
     return forget_hook(lab);
 }
 
 static spark_status clean_nodes(spark_lab *lab, const struct model *model, const integers *ids)
 {
-    AUTO_HOST_TASKS(visits);
+    AUTO_HOST_TASKS(tasks);
     struct script *script;
 
     EACH (node, &model->nodes)
         if (integers_contain(ids, node->host.id))
-            TRY(step_add(lab, &visits, &node->host, &script));
-    TRY(step_try(lab, "clean", &visits));
-    EACH (visit, &visits) {
-        if (visit->failure)
+            TRY(step_add(lab, &tasks, &node->host, &script));
+    TRY(step_try(lab, "clean", &tasks));
+    EACH (task, &tasks) {
+        if (task->failure)
             lab_warn(
                 lab, "%s may keep the benchmark's mount, and a model in %s/.sparklab-bench: %s",
-                visit->host->name, lab_setting(lab, "lab.scratch"), buffer_text(&visit->detail));
-        TRY(observations_keep(lab, visit->failure ? add_leftover : drop_leftover,
-                              &visit->host->id));
+                task->host->name, lab_setting(lab, "lab.scratch"), buffer_text(&task->detail));
+        TRY(set_leftover(lab, task->host->id, task->failure));
     }
     return SPARK_OK;
 }
 
 static spark_status withdraw_export(spark_lab *lab, int64_t id)
 {
-    int64_t is_listed;
+    AUTO(scratch_export_row, export);
 
     TRY(change_start(lab));
-    lab->effects.must_go_through = true;
-    TRY(db_record(lab, "export.revoke-node",
-                  "UPDATE node_grants SET valid_to = now() WHERE export_id = ? AND " OPEN
-                  " RETURNING " EXPORT_NAME ", 'of ' || " NODE_NAME,
-                  id));
-    TRY(db_integer(lab, &is_listed, "SELECT removed_at IS NULL FROM exports WHERE id = ?", id));
-    return is_listed ? export_retire(lab, id) : SPARK_OK;
+    TRY(db_scratch_revoke(lab, id));
+    TRY(db_scratch_export(lab, &export));
+    return export.is_listed ? export_retire(lab, id) : SPARK_OK;
 }
 
-static spark_status clean_server(spark_lab *lab, const struct model *model, int64_t export_id)
+static spark_status clean_server(spark_lab *lab, const struct host *server, const char *path)
 {
-    AUTO_HOST_TASKS(visit);
-    AUTO_BUFFER(path);
+    AUTO_HOST_TASKS(task);
     struct script *script;
-    int64_t server_id;
 
-    TRY(db_integer(lab, &server_id, "SELECT server_id FROM exports WHERE id = ?", export_id));
-    TRY(db_text(lab, &path, "SELECT path FROM exports WHERE id = ?", export_id));
-
-    const struct host *server = model_find_host(model, server_id);
-    if (!server)
-        return SPARK_OK;
-    TRY(step_add(lab, &visit, server, &script));
-    script_set_buffer(script, "path", &path);
-    TRY(step_try(lab, "clean_server", &visit));
-    EACH (note, &visit.items->reply.notes)
+    TRY(step_add(lab, &task, server, &script));
+    script_set(script, "path", path);
+    TRY(step_try(lab, "clean_server", &task));
+    EACH (note, &task.items->reply.notes)
         lab_warn(lab, "%s: %s", server->name, *note);
-    return visit.items->failure ? lab_fail(lab, SPARK_FAILED, "%s: %s", server->name,
-                                           buffer_text(&visit.items->detail))
-                                : SPARK_OK;
+    if (task.items->failure)
+        return lab_fail(lab, HOST_FAILED, "%s: %s", server->name, buffer_text(&task.items->detail));
+    return SPARK_OK;
 }
 
-static spark_status forget_export(spark_lab *lab, const void *id)
+spark_status scratch_remove(struct bench *bench)
 {
-    return db_run(lab, "DELETE FROM scratch_exports WHERE export_id = ?", *(const int64_t *)id);
-}
-
-spark_status scratch_remove(spark_lab *lab)
-{
+    spark_lab *lab = bench->lab;
+    AUTO(scratch_export_row, export);
     AUTO_MODEL(model);
     AUTO_INTEGERS(nodes);
-    int64_t id;
 
+    TRY(lab_refuse_open_change(lab));
+    if (bench->lock < 0)
+        TRY(lock_try(lab, "bench.lock", &bench->lock));
+    if (bench->lock < 0)
+        return lab_fail(lab, BUSY, "another benchmark is running; wait for it to end");
     /* A hook that always fails, or a node that is off, must not keep other runs from starting. */
     if (hook_bring_up(lab) != SPARK_OK)
         lab_warn(lab, "%s", lab->error.message);
-    TRY(db_integer(lab, &id, "SELECT export_id FROM scratch_exports"));
-    TRY(db_integers(lab, &nodes,
-                    "SELECT node_id FROM node_grants WHERE export_id = ? AND " OPEN
-                    " UNION SELECT id FROM bench_leftovers JOIN current_nodes ON id = host_id",
-                    id));
-    if (!id && !nodes.count)
+    TRY(db_scratch_export(lab, &export));
+    TRY(db_scratch_nodes(lab, export.id, &nodes));
+    if (!export.found && !nodes.count)
         return SPARK_OK;
     lab_progress(lab, "cleaning up", 0, 1);
     TRY(model_load_now(lab, &model));
     TRY(clean_nodes(lab, &model, &nodes));
-    if (!id)
+    if (!export.found)
         return SPARK_OK;
 
     /* A server that stays pending catches up at the next apply. */
-    spark_status status = commit_or_undo(lab, withdraw_export(lab, id));
+    spark_status status = commit_or_undo(lab, withdraw_export(lab, export.id), true);
+    const struct host *server = model_find_host(&model, export.server_id);
     if (status != SPARK_OK && status != SPARK_MISMATCH)
         return status;
-    TRY(clean_server(lab, &model, id));
-    return observations_keep(lab, forget_export, &id);
+    if (server)
+        TRY(clean_server(lab, server, export.path));
+    return observations_keep(lab, db_scratch_forget(lab, export.id));
 }
 
-spark_status scratch_settle(spark_lab *lab, bool give_up)
+spark_status bench_clean(struct bench *bench, bool give_up)
 {
-    AUTO_INTEGERS(ids);
+    spark_lab *lab = bench->lab;
+    AUTO_INTEGERS(leftovers);
 
-    TRY(db_integers(lab, &ids,
-                    "SELECT host_id FROM bench_leftovers"
-                    " WHERE host_id = ? OR host_id IN (SELECT id FROM current_nodes)",
-                    THE_PATH));
-    if (ids.count && !give_up)
-        return lab_fail(
-            lab, SPARK_FAILED,
+    TRY(change_prepare(lab));
+    TRY(scratch_remove(bench));
+    TRY(db_bench_leftovers(lab, &leftovers));
+    if (leftovers.count && !give_up)
+        return lab_fail(lab, HOST_FAILED,
             "not all is cleaned up; try again, or see to it by hand and add --force to forget it");
-    EACH (id, &ids)
-        TRY(observations_keep(lab, drop_leftover, id));
+    EACH (id, &leftovers)
+        TRY(set_leftover(lab, *id, false));
     return forget_hook(lab);
 }

@@ -23,7 +23,7 @@ static spark_status read_size(spark_lab *lab, const spark_option *options, const
 
     TRY(size_parse(text, bytes, &lab->error));
     if (*bytes < MEBIBYTE || *bytes > MEBIBYTE << 30)
-        return lab_fail(lab, SPARK_INVALID, "bad --%s '%s': give from 1M to 1P", name, text);
+        return lab_fail(lab, BAD_VALUE, "bad --%s '%s': give from 1M to 1P", name, text);
     *bytes -= *bytes % MEBIBYTE;
     return SPARK_OK;
 }
@@ -43,13 +43,13 @@ static spark_status read_hook(struct bench *bench, const spark_option *options)
 
     plan->hook = option_text(options, "failover-hook");
     if (plan->hook && !plan->hook[strspn(plan->hook, " ")])
-        return lab_fail(bench->lab, SPARK_INVALID, "--failover-hook needs a command");
+        return lab_fail(bench->lab, BAD_USAGE, "--failover-hook needs a command");
     if (plan->hook && !strings_contain(&plan->tests, "failover"))
-        return lab_fail(bench->lab, SPARK_INVALID,
+        return lab_fail(bench->lab, BAD_USAGE,
                         "--failover-hook is for the test failover, which --tests leaves out");
     if (!plan->hook && option_text(options, "tests") && strings_contain(&plan->tests, "failover"))
         return lab_fail(
-            bench->lab, SPARK_INVALID,
+            bench->lab, BAD_USAGE,
             "the test failover needs --failover-hook, a command that takes a path down");
     return plan->hook ? check_text("hook", plan->hook, &bench->lab->error) : SPARK_OK;
 }

@@ -1,4 +1,5 @@
 /* The tests of a benchmark, in the order in which they run. */
+#include <math.h>
 #include <poll.h>
 
 #include "base/date.h"
@@ -32,7 +33,7 @@ static int64_t at_most(int64_t value, int64_t limit)
 static spark_status measure(struct bench *bench, const struct heading *heading,
                             const struct load *load, size_t count, int64_t jobs)
 {
-    AUTO_PARTS(list);
+    AUTO(parts, list);
 
     TRY(parts_spread(bench, &list, load, 0, count, jobs));
     TRY(fio_run(bench, heading->id, &list));
@@ -41,7 +42,7 @@ static spark_status measure(struct bench *bench, const struct heading *heading,
 
 static spark_status serve_iperf(struct bench *bench, int64_t seconds)
 {
-    AUTO_HOST_TASKS(visit);
+    AUTO_HOST_TASKS(task);
     AUTO_STRINGS(targets);
     AUTO_BUFFER(addresses);
     struct script *script;
@@ -50,12 +51,12 @@ static spark_status serve_iperf(struct bench *bench, int64_t seconds)
         TRY(strings_add(&targets, member->target, &bench->lab->error));
     strings_sort_unique(&targets);
     strings_join(&targets, " ", &addresses);
-    TRY(step_add(bench->lab, &visit, &bench->server->host, &script));
+    TRY(step_add(bench->lab, &task, &bench->server->host, &script));
     script_set_buffer(script, "addresses", &addresses);
     script_set(script, "port", lab_setting(bench->lab, "bench.iperf_port"));
     script_set_number(script, "limit",
                       (int64_t)bench->members.count * (seconds + LINK_GRACE_SECONDS));
-    return step_run(bench, "serve_iperf", &visit);
+    return step_run(bench, "serve_iperf", &task);
 }
 
 static spark_status measure_link(struct bench *bench, const struct member *member, int64_t seconds,
@@ -63,76 +64,62 @@ static spark_status measure_link(struct bench *bench, const struct member *membe
 {
     const char *name = member->node->host.name;
     json_auto_t *answer = NULL;
-    AUTO_HOST_TASKS(visit);
+    AUTO_HOST_TASKS(task);
     struct script *script;
 
-    TRY(step_add(bench->lab, &visit, &member->node->host, &script));
+    TRY(step_add(bench->lab, &task, &member->node->host, &script));
     script_set(script, "target", member->target);
     script_set(script, "port", lab_setting(bench->lab, "bench.iperf_port"));
     script_set_number(script, "streams", IPERF_STREAMS);
     script_set_number(script, "seconds", seconds);
     script_set_number(script, "limit", seconds + LINK_GRACE_SECONDS);
-    TRY(step_run(bench, "iperf", &visit));
-    TRY(step_result(bench, visit.items, "link", &answer));
+    TRY(step_run(bench, "iperf", &task));
+    TRY(step_result(bench, task.items, "link", &answer));
 
     const json_t *sum = json_object_get(json_object_get(answer, "end"), "sum_received");
     double rate = result_number(sum, "bits_per_second") / 8;
     if (!sum)
-        return lab_fail(bench->lab, SPARK_FAILED, "%s: iperf3 failed: %s", name,
+        return lab_fail(bench->lab, HOST_FAILED, "%s: iperf3 failed: %s", name,
                         json_field(answer, "error"));
     return json_push(per_node,
                      json_pack("{ss so so so so}", "node", name, "bytes",
                                json_rounded(result_number(sum, "bytes"), 0), "seconds",
                                json_rounded(result_number(sum, "seconds"), 3), "bytes_per_second",
                                json_rounded(rate, 0), "line_percent",
-                               json_line_percent(rate, member->line_rate)),
+                               json_rounded(member->line_rate > 0 ? 100 * rate / member->line_rate : NAN, 1)),
                      &bench->lab->error);
-}
-
-/* `failed` gets the nodes that could not be measured, and `cause` the first one's reason. */
-static spark_status measure_links(struct bench *bench, json_t *per_node, strings *failed,
-                                  struct error *cause)
-{
-    int64_t seconds = at_most(bench->plan.seconds, bench->plan.quick ? 1 : LONGEST_LINK_SECONDS);
-    spark_lab *lab = bench->lab;
-
-    if (serve_iperf(bench, seconds) != SPARK_OK) {
-        *cause = lab->error;
-        return lab->interrupted ? SPARK_FAILED : SPARK_OK;
-    }
-    EACH (member, &bench->members) {
-        lab_progress(lab, "links", position_in(&bench->members, member), bench->members.count);
-        if (measure_link(bench, member, seconds, per_node) == SPARK_OK)
-            continue;
-        if (lab->interrupted)
-            return SPARK_FAILED;
-        if (!failed->count)
-            *cause = lab->error;
-        TRY(strings_add(failed, member->node->host.name, &lab->error));
-    }
-    return SPARK_OK;
 }
 
 static spark_status test_link(struct bench *bench)
 {
+    int64_t seconds = at_most(bench->plan.seconds, bench->plan.quick ? 1 : LONGEST_LINK_SECONDS);
+    spark_lab *lab = bench->lab;
     json_auto_t *per_node = json_array();
-    struct error cause = {0};
+    bool is_served = serve_iperf(bench, seconds) == SPARK_OK;
+    struct error cause = lab->error; /* of the first failure */
     AUTO_STRINGS(failed);
-    AUTO_HOST_TASKS(visit);
+    AUTO_HOST_TASKS(task);
     struct script *script;
 
-    TRY(measure_links(bench, per_node, &failed, &cause));
-    TRY(step_add(bench->lab, &visit, &bench->server->host, &script));
-    TRY(step_run(bench, "stop", &visit));
+    for (size_t i = 0; is_served && !lab->interrupted && i < bench->members.count; i++) {
+        lab_progress(lab, "links", i, bench->members.count);
+        if (measure_link(bench, &bench->members.items[i], seconds, per_node) == SPARK_OK)
+            continue;
+        if (!failed.count)
+            cause = lab->error;
+        TRY(strings_add(&failed, bench->members.items[i].node->host.name, &lab->error));
+    }
+    if (lab->interrupted)
+        return lab_fail(lab, INTERRUPTED, "interrupted");
+    TRY(step_add(lab, &task, &bench->server->host, &script));
+    TRY(step_run(bench, "stop", &task));
     /* A firewall, or a server without iperf3, need not cost the other tests. */
     if (!json_array_size(per_node))
         return bench->plan.names_tests
-                   ? lab_fail(bench->lab, SPARK_FAILED, "the test link cannot run: %s",
-                              cause.message)
-                   : verdict_add(bench, "link", "skip", NULL, "%s", cause.message);
+                   ? lab_fail(lab, HOST_FAILED, "the test link cannot run: %s", cause.message)
+                   : check_add(bench, "link", "skip", NULL, "%s", cause.message);
     if (failed.count)
-        TRY(verdict_add(bench, "iperf3", "fail", &failed, "not measured, while others were (%s)",
-                        cause.message));
+        TRY(check_add(bench, "iperf3", "fail", &failed, "not measured, while others were (%s)", cause.message));
     return result_add_link(bench, per_node);
 }
 
@@ -191,7 +178,7 @@ static spark_status load_model_locally(struct bench *bench)
     struct load load = {.pattern = "write", .block = "1m", .on_model = true, .is_local = true};
 
     if (member->local_room < 1.1 * (double)bench->plan.model_bytes)
-        return verdict_add(bench, "model", "skip", NULL,
+        return check_add(bench, "model", "skip", NULL,
                            "%s has no room for the model on its own disk", member->node->host.name);
     TRY(measure(bench, &(struct heading){.id = "model-local-write"}, &load, 1, 1));
     load.pattern = "read";
@@ -227,13 +214,13 @@ static spark_status test_checkpoint(struct bench *bench)
         .pattern = "randread", .block = "4k", .depth = 1, .seconds = plan->seconds};
     const struct load write = {
         .pattern = "write", .block = "1m", .depth = plan->depth, .seconds = plan->seconds};
-    AUTO_PARTS(list);
+    AUTO(parts, list);
 
     lab_progress(bench->lab, "checkpoint", 0, 2);
     TRY(measure(bench, &idle, &read, 1, 1));
     lab_progress(bench->lab, "checkpoint", 1, 2);
     if (bench->members.count < 2) {
-        TRY(verdict_add(bench, "latency", "skip", NULL,
+        TRY(check_add(bench, "latency", "skip", NULL,
                         "it takes a second node to write meanwhile"));
         return measure(bench, &written, &write, 1, plan->jobs);
     }
@@ -250,7 +237,7 @@ static spark_status let_time_pass(spark_lab *lab, int64_t seconds)
 
     while (!lab->interrupted && monotonic_ms() < end)
         (void)poll(NULL, 0, 50);
-    return lab->interrupted ? lab_fail(lab, SPARK_FAILED, "interrupted") : SPARK_OK;
+    return lab->interrupted ? lab_fail(lab, INTERRUPTED, "interrupted") : SPARK_OK;
 }
 
 /* With one request at a time, the longest latency is the longest pause. */
@@ -260,17 +247,17 @@ static spark_status test_failover(struct bench *bench)
     const struct load load = {
         .pattern = "randrw", .block = "4k", .depth = 1, .seconds = FAILOVER_LIMIT_SECONDS};
     int64_t outage = at_most(bench->plan.seconds, LONGEST_OUTAGE_SECONDS);
-    AUTO_PARTS(list);
+    AUTO(parts, list);
 
     lab_progress(bench->lab, "failover", 0, 1);
     TRY(parts_spread(bench, &list, &load, 0, bench->members.count, 1));
-    TRY(fio_start(bench, &list));
+    TRY(fio_step(bench, "start_fio", NULL, &list));
     TRY(let_time_pass(bench->lab, 1));
     TRY(hook_take_down(bench));
     TRY(let_time_pass(bench->lab, outage));
     TRY(hook_bring_up(bench->lab));
     TRY(let_time_pass(bench->lab, outage));
-    TRY(fio_finish(bench, heading.id, &list));
+    TRY(fio_step(bench, "finish_fio", heading.id, &list));
     return result_add_fio(bench, &heading, &list, &load);
 }
 

@@ -6,7 +6,7 @@
 
 #define NO_LINE_RATE "the links report no speed; set bench.line_rate"
 
-spark_status verdict_add(struct bench *bench, const char *check, const char *status,
+spark_status check_add(struct bench *bench, const char *check, const char *status,
                          const strings *nodes, const char *format, ...)
 {
     AUTO_BUFFER(detail);
@@ -20,7 +20,7 @@ spark_status verdict_add(struct bench *bench, const char *check, const char *sta
     buffer_vprintf(&detail, format, arguments);
     va_end(arguments);
     TRY(buffer_check(&detail, &bench->lab->error));
-    return json_push(bench->verdicts,
+    return json_push(bench->checks,
                      json_pack("{ss ss so so}", "check", check, "status", status, "detail",
                                json_text(buffer_text(&detail)), "nodes",
                                nodes ? json_strings(nodes) : json_array()),
@@ -63,7 +63,7 @@ static spark_status judge_threshold(struct bench *bench, const struct threshold 
         return SPARK_OK;
     EACH_JSON (node, json_object_get(row, "per_node")) {
         double value = result_number(node, threshold->key);
-        if (!json_is_number(json_object_get(node, threshold->key))) {
+        if (!result_has(node, threshold->key)) {
             is_known = false;
             continue;
         }
@@ -72,14 +72,14 @@ static spark_status judge_threshold(struct bench *bench, const struct threshold 
             TRY(strings_add(&failing, json_field(node, "node"), &bench->lab->error));
     }
     if (limit == 0)
-        return verdict_add(bench, threshold->check, "skip", NULL, "%s is 0", threshold->setting);
+        return check_add(bench, threshold->check, "skip", NULL, "%s is 0", threshold->setting);
     if (!failing.count && streq(threshold->row, "link") &&
         json_array_size(json_object_get(row, "per_node")) < bench->members.count)
-        return verdict_add(bench, threshold->check, "skip", NULL, "not every node was measured");
+        return check_add(bench, threshold->check, "skip", NULL, "not every node was measured");
     if (!is_known && !failing.count)
-        return verdict_add(bench, threshold->check, "skip", NULL, "%s",
+        return check_add(bench, threshold->check, "skip", NULL, "%s",
                            threshold->is_maximum ? "fio measured no latency" : NO_LINE_RATE);
-    return verdict_add(bench, threshold->check, failing.count ? "fail" : "ok", &failing,
+    return check_add(bench, threshold->check, failing.count ? "fail" : "ok", &failing,
                        "%s %.10g%s (at %s %.10g)", threshold->what, worst, threshold->unit,
                        threshold->is_maximum ? "most" : "least", limit);
 }
@@ -104,32 +104,38 @@ static spark_status judge_fairness(struct bench *bench)
     }
     strings_sort_unique(&slow);
     if (!worst || limit == 0)
-        return verdict_add(bench, "fairness", "skip", NULL, "%s",
+        return check_add(bench, "fairness", "skip", NULL, "%s",
                            worst ? "bench.min_fairness is 0" : "it takes a second node");
-    return verdict_add(
+    return check_add(
         bench, "fairness", slow.count ? "fail" : "ok", &slow,
         "the slowest node has %g%% of the fastest's rate, in %s on %g nodes (at least %g)",
         result_number(worst, "fairness_percent"), json_field(worst, "name"),
         result_number(worst, "nodes"), limit);
 }
 
-static spark_status judge_change(struct bench *bench)
+static spark_status judge_change(struct bench *bench, const json_t *last)
 {
     double limit = (double)setting_number(bench->lab->settings, "bench.max_drop");
     const json_t *worst = NULL;
 
+    TRY(json_put(bench->report, "compared_with", last ? json_incref(json_object_get(last, "id")) : json_null(), &bench->lab->error));
+    EACH_JSON (row, bench->results) {
+        const json_t *then = result_find(json_object_get(last, "results"), json_field(row, "id"));
+        double before = result_number(then, "bytes_per_second");
+        /* The rate during a failover says only how long the outage was. */
+        bool compares = before > 0 && !streq(json_field(row, "test"), "failover");
+        double ratio = compares ? result_number(row, "bytes_per_second") / before : NAN;
+        TRY(json_put(row, "change_percent", json_rounded(100 * (ratio - 1), 1), &bench->lab->error));
+        if (compares && (!worst || result_number(row, "change_percent") < result_number(worst, "change_percent")))
+            worst = row;
+    }
     if (limit == 0)
         return SPARK_OK;
-    EACH_JSON (row, bench->results)
-        if (json_is_number(json_object_get(row, "change_percent")) &&
-            (!worst ||
-             result_number(row, "change_percent") < result_number(worst, "change_percent")))
-            worst = row;
     if (!worst)
-        return verdict_add(bench, "change", "skip", NULL, "no earlier run has the same setup");
+        return check_add(bench, "change", "skip", NULL, "no earlier run has the same setup");
 
     double change = result_number(worst, "change_percent");
-    return verdict_add(bench, "change", change < -limit ? "fail" : "ok", NULL,
+    return check_add(bench, "change", change < -limit ? "fail" : "ok", NULL,
                        "the worst change since the last run is %+g%%, in %s (at least -%g)", change,
                        json_field(worst, "id"), limit);
 }
@@ -162,7 +168,7 @@ static spark_status add_checkpoint_costs(struct bench *bench)
         &bench->lab->error);
 }
 
-spark_status bench_judge(struct bench *bench)
+spark_status bench_judge(struct bench *bench, const json_t *last)
 {
     bool any_met = false;
     bool any_missed = false;
@@ -171,15 +177,15 @@ spark_status bench_judge(struct bench *bench)
     for (size_t i = 0; i < ARRAY_SIZE(thresholds); i++)
         TRY(judge_threshold(bench, &thresholds[i]));
     TRY(judge_fairness(bench));
-    TRY(judge_change(bench));
+    TRY(judge_change(bench, last));
     if (strings_contain(&bench->plan.tests, "failover") && !bench->plan.hook)
-        TRY(verdict_add(bench, "failover", "skip", NULL, "no --failover-hook was given"));
-    EACH_JSON (verdict, bench->verdicts) {
-        any_met |= streq(json_field(verdict, "status"), "ok");
-        any_missed |= streq(json_field(verdict, "status"), "fail");
+        TRY(check_add(bench, "failover", "skip", NULL, "no --failover-hook was given"));
+    EACH_JSON (check, bench->checks) {
+        any_met |= streq(json_field(check, "status"), "ok");
+        any_missed |= streq(json_field(check, "status"), "fail");
     }
     if (any_met || any_missed)
         return json_put(bench->report, "passed", json_boolean(!any_missed), &bench->lab->error);
-    lab_warn(bench->lab, "no threshold was judged, so the run has neither passed nor failed");
+    lab_warn(bench->lab, "no threshold was checked, so the run has neither passed nor failed");
     return json_put(bench->report, "passed", json_null(), &bench->lab->error);
 }

@@ -1,10 +1,10 @@
-#include "report/audit/filter.h"
-
+/* The options that the auditor's queries share. */
 #include "base/date.h"
-#include "base/options.h"
 #include "base/text.h"
+#include "report/audit/audit.h"
+#include "store/audit.sql.h"
 
-void filter_free(struct filter *filter)
+void audit_filter_free(struct audit_filter *filter)
 {
     integers_free(&filter->user_ids);
     buffer_free(&filter->export);
@@ -21,126 +21,90 @@ spark_status option_time(spark_lab *lab, const spark_option *options, const char
                 : SPARK_OK;
 }
 
-spark_status find_login_holders(spark_lab *lab, const char *login, integers *ids)
-{
-    TRY(db_integers(lab, ids, "SELECT id FROM users WHERE login = lower(?)", login));
-    if (ids->count)
-        return SPARK_OK;
-    return db_integers(lab, ids,
-                       "SELECT DISTINCT user_id FROM former_logins WHERE login = lower(?)", login);
-}
-
-static spark_status read_user(spark_lab *lab, struct filter *filter)
+static spark_status read_names(spark_lab *lab, const char *export, struct audit_filter *filter)
 {
     AUTO_BUFFER(others);
+    AUTO_BUFFER(kind);
 
-    TRY(find_login_holders(lab, filter->user, &filter->user_ids));
-    TRY(db_text(lab, &others,
-                "SELECT DISTINCT u.login FROM former_logins f JOIN users u ON id = user_id"
-                " WHERE f.login = lower(?1) AND u.login != f.login"
-                " AND EXISTS (SELECT 1 FROM users WHERE login = f.login)",
-                filter->user));
+    TRY(db_login_holders(lab, filter->user, &filter->user_ids));
+    TRY(db_login_earlier_holders(lab, filter->user, &others));
     if (others.length)
         lab_warn(lab, "the login %s once belonged to who is now %s; ask for them by that name",
                  filter->user, buffer_text(&others));
-    return SPARK_OK;
-}
-
-static spark_status read_host(spark_lab *lab, struct filter *filter)
-{
-    AUTO_BUFFER(kind);
-
-    TRY(db_text(lab, &kind, "SELECT min(kind) FROM hosts WHERE name = ?", filter->host));
-    if (!kind.length)
-        return lab_fail(lab, SPARK_INVALID,
+    TRY(db_host_kind_ever(lab, filter->host, &kind));
+    if (filter->host && !kind.length)
+        return lab_fail(lab, UNKNOWN_NODE,
                         "there has never been a node '%.100s'; `sparklab node list` shows them",
                         filter->host);
     filter->host_is_server = streq(buffer_text(&kind), "server");
-    return SPARK_OK;
-}
-
-static spark_status find_export_name(spark_lab *lab, const char *name, struct buffer *found)
-{
-    TRY(db_text(lab, found, "SELECT max(name) FROM export_names WHERE name = ?", name));
-    if (!found->length)
+    if (!(filter->names_export = export))
+        return SPARK_OK;
+    TRY(db_export_name_ever(lab, export, &filter->export));
+    if (!filter->export.length)
         return lab_fail(
-            lab, SPARK_INVALID,
-            "there has never been an export '%.100s'; `sparklab export list` shows them", name);
+            lab, UNKNOWN_EXPORT,
+            "there has never been an export '%.100s'; `sparklab export list` shows them", export);
     return SPARK_OK;
 }
 
-static spark_status normalise(spark_lab *lab, const char *typed, struct buffer *path)
+static spark_status read_path(spark_lab *lab, const char *typed, struct audit_filter *filter)
 {
     AUTO_STRINGS(names);
+    AUTO_BUFFER(path);
+    AUTO(path_owner_row, owner);
 
     TRY(strings_split(&names, typed, "/", &lab->error));
     if (*typed != '/' || strings_contain(&names, ".."))
         return lab_fail(
-            lab, SPARK_INVALID,
+            lab, BAD_VALUE,
             "bad path '%.200s': give an absolute one without '..', as a node or the server has it",
             typed);
     EACH (name, &names)
         if (!streq(*name, "."))
-            buffer_printf(path, "/%s", *name);
-    return buffer_check(path, &lab->error);
-}
-
-/* Each export and home: its folder on the server and on a node. ?1 is a path, ?2 the prefix. */
-#define PLACE_OF_PATH                                                                                    \
-    "SELECT name, user_id, ifnull(folder, top) || substr(?1, length(top) + 1), length(?1) > length(top)" \
-    " FROM (SELECT name, 0 AS user_id, path AS folder, removed_at AS ended,"                             \
-    "  iif(column1, path, ?2 || '/share/' || name) AS top FROM exports, (VALUES (0), (1))"               \
-    " UNION ALL SELECT NULL, u.id, homes || '/' || u.login, l.valid_to,"                                 \
-    "  iif(column1, homes, ?2 || '/home') || '/' || l.login"                                             \
-    "  FROM (SELECT id, login, NULL AS valid_to FROM users WHERE instr(?1, login)"                       \
-    "  UNION ALL SELECT user_id, login, valid_to FROM former_logins) l"                                  \
-    "  JOIN users u ON u.id = l.id LEFT JOIN servers s ON s.id = u.server_id, (VALUES (0), (1)))"        \
-    " WHERE instr(?1 || '/', top || '/') = 1 ORDER BY length(top) DESC, ended DESC NULLS FIRST LIMIT 1"
-
-static spark_status read_path(spark_lab *lab, const char *typed, struct filter *filter)
-{
-    AUTO_BUFFER(path);
-    AUTO(rows, rows);
-
-    TRY(normalise(lab, typed, &path));
+            buffer_printf(&path, "/%s", *name);
+    TRY(buffer_check(&path, &lab->error));
+    TRY(db_path_owner(lab, buffer_text(&path), lab_setting(lab, "lab.prefix"), &owner));
+    if (owner.export && !filter->names_export)
+        buffer_add(&filter->export, owner.export);
+    buffer_add(&filter->path, owner.found ? owner.server_path : buffer_text(&path));
     filter->has_path = true;
-    buffer_add_buffer(&filter->path, &path);
-    TRY(db_query(lab, &rows, PLACE_OF_PATH, buffer_text(&path), lab_setting(lab, "lab.prefix")));
-    while (rows_next(&rows)) {
-        if (rows_text(&rows, 0) && !filter->names_export)
-            buffer_add(&filter->export, rows_text(&rows, 0));
-        filter->home_of = rows_integer(&rows, 1);
-        buffer_truncate(&filter->path, 0);
-        buffer_add(&filter->path, rows_text(&rows, 2));
-        filter->is_deep = rows_integer(&rows, 3);
-    }
-    TRY(rows.status);
+    filter->home_of = owner.user_id;
+    filter->is_deep = owner.is_deep;
     TRY(buffer_check(&filter->export, &lab->error));
     return buffer_check(&filter->path, &lab->error);
 }
 
-spark_status filter_read(spark_lab *lab, const spark_option *options, struct filter *filter)
+spark_status filter_read(spark_lab *lab, const spark_option *options, struct audit_filter *filter)
 {
     const char *limit = option_or(options, "limit", "all");
+    const char *path = option_text(options, "path");
 
     filter->until = INT64_MAX;
     filter->action = option_text(options, "action");
     filter->user = option_text(options, "user");
     filter->host = option_text(options, "node");
-    filter->names_export = option_text(options, "export");
     TRY(option_time(lab, options, "since", false, &filter->since));
     TRY(option_time(lab, options, "until", true, &filter->until));
     if (filter->since > filter->until)
-        return lab_fail(lab, SPARK_INVALID, "--since %s is later than --until %s",
+        return lab_fail(lab, BAD_VALUE, "--since %s is later than --until %s",
                         option_text(options, "since"), option_text(options, "until"));
     if (!streq(limit, "all"))
         TRY(parse_number("limit", limit, 1, INT32_MAX, &filter->limit, &lab->error));
-    if (filter->user)
-        TRY(read_user(lab, filter));
-    if (filter->host)
-        TRY(read_host(lab, filter));
-    if (filter->names_export)
-        TRY(find_export_name(lab, option_text(options, "export"), &filter->export));
-    return option_text(options, "path") ? read_path(lab, option_text(options, "path"), filter)
-                                        : SPARK_OK;
+    TRY(read_names(lab, option_text(options, "export"), filter));
+    return path ? read_path(lab, path, filter) : SPARK_OK;
+}
+
+spark_status gaps_find(spark_lab *lab, const struct audit_filter *filter)
+{
+    const char *action = filter->action;
+    bool any = !action || streq(action, "gap");
+    bool only_mounts = !any && is_one_of(action, MOUNT_ACTIONS);
+    bool logins =
+        (any || is_one_of(action, LOGIN_ACTIONS)) && !filter->has_path && !filter->names_export;
+
+    return db_gaps_find(lab, filter->since, filter->until, filter->host,
+                        buffer_text(&filter->export), filter->home_of,
+                        any || is_one_of(action, FILE_ACTIONS), logins,
+                        (any || only_mounts) && !filter->user, only_mounts,
+                        setting_number(lab->settings, "audit.overdue_minutes"));
 }

@@ -1,4 +1,4 @@
-/* Is the record whole? */
+/* Is the audit trail intact? */
 #pragma once
 
 #include "store/chain.h"
@@ -11,14 +11,28 @@ struct verification {
 };
 
 void verification_free(struct verification *run);
-
 MUST_USE spark_status add_finding(struct verification *run, const char *check, const char *format,
                                   ...) PRINTF(3);
-/* `noun` is "entry" or "event". */
-MUST_USE spark_status add_missing(struct verification *run, const char *check, const char *noun,
-                                  int64_t first, int64_t last);
 
 /* These fail only when they cannot look. Call them inside a snapshot. */
 MUST_USE spark_status verify_schema(struct verification *run, bool has_events);
-MUST_USE spark_status verify_records(struct verification *run);
-MUST_USE spark_status verify_events(struct verification *run);
+/* The schema, the journal, the watched rows and the events. */
+MUST_USE spark_status verify_chains(struct verification *run, bool has_events);
+
+/* The heads of both chains at one time, from a line of text that was kept elsewhere. */
+struct anchor {
+    char lab_id[DIGEST_TEXT_SIZE];
+    struct chain_head journal, events;
+};
+
+struct anchors {
+    VECTOR(struct anchor) list;
+    integers accepted; /* the entries of prunings that were meant */
+};
+
+void anchors_free(struct anchors *kept);
+/* Reads --accept, and every anchor in the file of --anchor, whatever text surrounds them. */
+MUST_USE spark_status anchors_read(spark_lab *lab, const spark_option *options,
+                                   struct anchors *kept);
+MUST_USE spark_status verify_anchors(struct verification *run, const struct anchors *kept,
+                                     bool has_events);

@@ -1,6 +1,6 @@
 /* GPUDirect Storage. gdscheck succeeds even when no driver works, so only its content counts. */
 #include "base/text.h"
-#include "report/doctor/checkup.h"
+#include "report/doctor/doctor.h"
 
 #define GB10_DEVICE "0x2e12"
 
@@ -8,16 +8,16 @@ enum {
     VALUE_SIZE = 128
 };
 
-static bool is_spark(const struct survey *survey)
+static bool is_spark(const struct host_facts *facts)
 {
-    return fact_where(survey, "gpu", "device", GB10_DEVICE);
+    return fact_where(facts, "gpu", "device", GB10_DEVICE);
 }
 
 /* The value in gdscheck's line "NAME : VALUE", or "". */
-static const char *gdscheck_value(const struct survey *survey, const char *name,
+static const char *gdscheck_value(const struct host_facts *facts, const char *name,
                                   char value[VALUE_SIZE])
 {
-    EACH_FACT (line, survey, "gdscheck_line") {
+    EACH_FACT (line, facts, "gdscheck_line") {
         const char *text = json_field(line, "text");
         const char *rest = after_prefix(text + strspn(text, " "), name);
         if (rest && (rest = after_prefix(rest + strspn(rest, " "), ":"))) {
@@ -29,53 +29,53 @@ static const char *gdscheck_value(const struct survey *survey, const char *name,
 }
 
 /* Older releases say "Supported"; newer ones list the ways, of which "compat" is no direct one. */
-static bool is_direct(const struct survey *survey, const char *driver)
+static bool is_direct(const struct host_facts *facts, const char *driver)
 {
     char space[VALUE_SIZE];
-    const char *value = gdscheck_value(survey, driver, space);
+    const char *value = gdscheck_value(facts, driver, space);
 
     return after_prefix(value, "Supported") || strstr(value, "nvfs") || strstr(value, "p2pdma") ||
            strstr(value, "dmabuf");
 }
 
-static void judge_gdscheck(const struct exam *exam)
+static void mark_gdscheck(const struct check *check)
 {
-    const struct survey *survey = exam->survey;
+    const struct host_facts *facts = check->facts;
     char space[VALUE_SIZE];
 
-    if (!*gdscheck_value(survey, "NFS", space))
-        exam_fail(exam, "run `gdscheck -p` there, and read cufile.log", "gdscheck %s",
-                  fact_number(fact_named(survey, "gdscheck"), "status") == TIMED_OUT
+    if (!*gdscheck_value(facts, "NFS", space))
+        mark_fail(check, "run `gdscheck -p` there, and read cufile.log", "gdscheck %s",
+                  fact_number(fact_named(facts, "gdscheck"), "status") == TIMED_OUT
                       ? "hangs"
                       : "lists no drivers");
-    else if (streq(gdscheck_value(survey, "properties.force_compat_mode", space), "true"))
-        exam_fail(exam, "unset force_compat_mode in cufile.json, and CUFILE_FORCE_COMPAT_MODE",
+    else if (streq(gdscheck_value(facts, "properties.force_compat_mode", space), "true"))
+        mark_fail(check, "unset force_compat_mode in cufile.json, and CUFILE_FORCE_COMPAT_MODE",
                   "compatibility mode is forced, so all reads go through the processor's memory");
-    else if (is_direct(survey, "NFS"))
-        exam_ok(exam, "gdscheck shows NFS as supported");
-    else if (is_direct(survey, "NVMe") || is_direct(survey, "NVMe P2PDMA"))
-        exam_ok(exam, "gdscheck shows NVMe as supported; NFS runs in compatibility mode");
+    else if (is_direct(facts, "NFS"))
+        mark_ok(check, "gdscheck shows NFS as supported");
+    else if (is_direct(facts, "NVMe") || is_direct(facts, "NVMe P2PDMA"))
+        mark_ok(check, "gdscheck shows NVMe as supported; NFS runs in compatibility mode");
     else
-        exam_fail(
-            exam, "install and load nvidia-fs, and the NFS over RDMA modules of DOCA or OFED",
+        mark_fail(
+            check, "install and load nvidia-fs, and the NFS over RDMA modules of DOCA or OFED",
             "gdscheck shows neither NFS nor NVMe as supported: it runs in compatibility mode");
 }
 
-void check_gds(const struct exam *exam)
+void check_gds(const struct check *check)
 {
-    const struct survey *survey = exam->survey;
+    const struct host_facts *facts = check->facts;
 
-    if (is_spark(survey) && fact_named(survey, "nvidia_fs"))
-        exam_fail(exam, "run `modprobe -r nvidia_fs`, and keep it from loading at boot",
+    if (is_spark(facts) && fact_named(facts, "nvidia_fs"))
+        mark_fail(check, "run `modprobe -r nvidia_fs`, and keep it from loading at boot",
                   "nvidia-fs is loaded, which a Spark does not support");
-    else if (is_spark(survey))
-        exam_ok(exam, "compatibility mode without nvidia-fs, as is right for a Spark");
-    else if (!fact_named(survey, "gpu"))
-        exam_skip(exam, "it has no NVIDIA GPU");
-    else if (!fact_named(survey, "gdscheck"))
-        exam_skip(exam, "gdscheck is not installed");
+    else if (is_spark(facts))
+        mark_ok(check, "compatibility mode without nvidia-fs, as is right for a Spark");
+    else if (!fact_named(facts, "gpu"))
+        mark_skip(check, "it has no NVIDIA GPU");
+    else if (!fact_named(facts, "gdscheck"))
+        mark_skip(check, "gdscheck is not installed");
     else
-        judge_gdscheck(exam);
+        mark_gdscheck(check);
 }
 
 /* cufile.json is JSON with the comments of C. */
@@ -100,49 +100,49 @@ static void strip_comments(const char *text, struct buffer *out)
     }
 }
 
-static void judge_cufile(const struct exam *exam, const json_t *properties)
+static void mark_cufile(const struct check *check, const json_t *properties)
 {
     const json_t *addresses = json_object_get(properties, "rdma_dev_addr_list");
-    const char *storage_address = exam->survey->node->storage_address;
+    const char *storage_address = check->facts->node->storage_address;
     bool is_listed = !json_array_size(addresses) || !storage_address;
 
     EACH_JSON (address, addresses)
         is_listed |= streq(json_string_value(address), storage_address);
-    if (is_spark(exam->survey) && json_is_false(json_object_get(properties, "allow_compat_mode")))
-        exam_fail(exam, "set properties.allow_compat_mode to true in /etc/cufile.json",
+    if (is_spark(check->facts) && json_is_false(json_object_get(properties, "allow_compat_mode")))
+        mark_fail(check, "set properties.allow_compat_mode to true in /etc/cufile.json",
                   "it forbids compatibility mode, the only one that a Spark has");
-    else if (is_spark(exam->survey))
-        exam_ok(exam, "it allows compatibility mode");
+    else if (is_spark(check->facts))
+        mark_ok(check, "it allows compatibility mode");
     else if (json_is_true(json_object_get(properties, "force_compat_mode")))
-        exam_fail(exam, "set properties.force_compat_mode to false in /etc/cufile.json",
+        mark_fail(check, "set properties.force_compat_mode to false in /etc/cufile.json",
                   "it forces compatibility mode");
     else if (!is_listed)
-        exam_warn(exam, "add it to properties.rdma_dev_addr_list in /etc/cufile.json",
+        mark_warn(check, "add it to properties.rdma_dev_addr_list in /etc/cufile.json",
                   "its list of RDMA addresses lacks the storage address %s", storage_address);
     else
-        exam_ok(exam, "it allows direct transfers");
+        mark_ok(check, "it allows direct transfers");
 }
 
-void check_cufile(const struct exam *exam)
+void check_cufile(const struct check *check)
 {
     AUTO_BUFFER(text);
     AUTO_BUFFER(plain);
     json_error_t problem;
 
-    if (!fact_named(exam->survey, "cufile_line")) {
-        exam_skip(exam, "it has no /etc/cufile.json");
+    if (!fact_named(check->facts, "cufile_line")) {
+        mark_skip(check, "it has no /etc/cufile.json");
         return;
     }
-    EACH_FACT (line, exam->survey, "cufile_line")
+    EACH_FACT (line, check->facts, "cufile_line")
         buffer_printf(&text, "%s\n", json_field(line, "text"));
     strip_comments(buffer_text(&text), &plain);
     plain.failed |= text.failed;
-    if (!exam_try(exam, buffer_check(&plain, &exam->checkup->lab->error)))
+    if (!doctor_try(check, buffer_check(&plain, &check->lab->error)))
         return;
 
     json_auto_t *settings = json_loads(buffer_text(&plain), 0, &problem);
     if (settings)
-        judge_cufile(exam, json_object_get(settings, "properties"));
+        mark_cufile(check, json_object_get(settings, "properties"));
     else
-        exam_fail(exam, "mend /etc/cufile.json", "it is not JSON: %s", problem.text);
+        mark_fail(check, "fix /etc/cufile.json", "it is not JSON: %s", problem.text);
 }

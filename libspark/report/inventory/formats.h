@@ -2,6 +2,8 @@
 #pragma once
 
 #include "store/lab.h"
+#include "remote/script.h"
+#include "store/health.sql.h"
 #include "store/model.h"
 
 /* A server or a node. Names and addresses have been checked, so they need no quoting. */
@@ -10,9 +12,9 @@ struct listed_host {
     const struct node *node; /* NULL for a server */
     char *name;              /* unique, though a server and a node can have one name */
     const char *address;     /* for the server that is this machine, its host name */
-    const char *account;     /* the management account, or NULL */
+    const char *account;     /* the management account, or "" */
     int port;
-    char *mac; /* or NULL */
+    struct buffer mac;
 };
 
 struct listing {
@@ -24,8 +26,6 @@ struct listing {
     struct buffer text;
 };
 
-/* Not an assigned node, where anybody's job would reach the files as its owner. */
-bool node_takes_jobs(const struct node *node);
 bool node_is_in_pool(const struct model *model, const struct node *node, const struct pool *pool);
 /* A pool's record outlives its last node and group. */
 bool pool_is_in_use(const struct model *model, const struct pool *pool);
@@ -41,10 +41,5 @@ struct naming {
 MUST_USE spark_status name_pools(struct listing *listing, const struct naming *naming,
                                  strings *names);
 
-MUST_USE spark_status write_ansible(struct listing *listing);
-MUST_USE spark_status write_ssh_config(struct listing *listing);
-MUST_USE spark_status write_known_hosts(struct listing *listing);
-MUST_USE spark_status write_dnsmasq(struct listing *listing);
-MUST_USE spark_status write_prometheus(struct listing *listing);
-MUST_USE spark_status write_slurm(struct listing *listing);
-MUST_USE spark_status write_kubernetes(struct listing *listing);
+typedef spark_status format_fn(struct listing *listing);
+format_fn write_ansible, write_ssh_config, write_known_hosts, write_dnsmasq, write_prometheus, write_slurm, write_kubernetes;

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "base/address.h"
-#include "remote/script.h"
 #include "report/inventory/formats.h"
 
 enum {
@@ -28,13 +27,13 @@ static void add_ansible_host(struct buffer *out, const struct listed_host *liste
     buffer_add(out, listed->name);
     add_variable(out, "ansible_host", host->address);
     add_variable(out, "ansible_connection", host->address ? NULL : "local");
-    if (host->address && listed->account)
+    if (host->address && *listed->account)
         add_account(out, listed->account);
     if (host->address)
         buffer_printf(out, " ansible_port=%d", listed->port);
     if (listed->node) {
         add_variable(out, "storage_address", listed->node->storage_address);
-        add_variable(out, "mac", listed->mac);
+        add_variable(out, "mac", listed->mac.length ? listed->mac.data : NULL);
         add_variable(out, "sparklab_state", listed->node->state);
     }
     buffer_add_char(out, '\n');
@@ -76,7 +75,7 @@ spark_status write_ssh_config(struct listing *listing)
     buffer_add(out, GENERATED_MARK);
     EACH (listed, &listing->hosts) {
         buffer_printf(out, "\nHost %s\n    HostName %s\n", listed->name, listed->address);
-        if (listed->host->address && listed->account)
+        if (listed->host->address && *listed->account)
             buffer_printf(out, "    User %s\n", listed->account);
         if (listed->host->address)
             buffer_printf(out, "    Port %d\n", listed->port);
@@ -125,9 +124,9 @@ spark_status write_dnsmasq(struct listing *listing)
 
         if (is_numeric)
             buffer_printf(out, "host-record=%s,%s\n", listed->name, address.text);
-        if (!listed->mac || (!is_numeric && !gives_name))
+        if (!listed->mac.length || (!is_numeric && !gives_name))
             continue;
-        buffer_printf(out, "dhcp-host=%s", listed->mac);
+        buffer_printf(out, "dhcp-host=%s", listed->mac.data);
         if (is_numeric)
             buffer_printf(out, address.is_ipv6 ? ",[%s]" : ",%s", address.text);
         buffer_printf(out, "%s%s\n", gives_name ? "," : "", gives_name ? listed->name : "");

@@ -3,9 +3,8 @@
 
 #include "base/text.h"
 #include "plan/node.h"
-#include "remote/script.h"
 #include "report/inventory/formats.h"
-#include "store/db.h"
+#include "policy/node_state.h"
 
 /* Kubernetes wants a size, though it enforces none for NFS. */
 #define NOMINAL_BYTES ((int64_t)1 << 50)
@@ -78,7 +77,7 @@ static spark_status find_ways(struct listing *listing, const struct export *expo
 
 /* For an export that no node has yet: as a shared node would mount it from the first target. */
 static spark_status find_likely_way(struct listing *listing, const struct export *export,
-                                    const char *first_target, ways *list)
+                                    ways *list)
 {
     const struct model *model = &listing->model;
     AUTO_FREE const char **targets = calloc(model->servers.count, sizeof(char *));
@@ -87,7 +86,7 @@ static spark_status find_likely_way(struct listing *listing, const struct export
 
     if (!targets)
         return fail_memory(&listing->lab->error);
-    targets[position_in(&model->servers, export->server)] = first_target;
+    targets[position_in(&model->servers, export->server)] = export->server->targets.items[0];
     return find_way(listing, export, &(struct node){.targets = targets, .users = &nobody},
                     bitset_count_common(&export->writers, &export->writers), list, &way);
 }
@@ -106,8 +105,7 @@ static void add_string(struct buffer *out, const char *before, const char *text,
  * A name that had to be changed gets the export's number, so that it is nobody else's. Its endings
  * say how it is mounted, so that one name never comes to mean another way.
  */
-static void add_volume_name(struct buffer *out, const struct export *export, const struct way *way,
-                            const char *first_target)
+static void add_volume_name(struct buffer *out, const struct export *export, const struct way *way)
 {
     size_t length = strlen(export->name);
     AUTO_BUFFER(name);
@@ -120,7 +118,7 @@ static void add_volume_name(struct buffer *out, const struct export *export, con
     buffer_add_char(&name, '-');
     for (size_t i = 0; i < length; i++)
         buffer_add_bytes(&name, strchr("._", export->name[i]) ? "-" : &export->name[i], 1);
-    if (!streq(way->target, first_target)) {
+    if (!streq(way->target, export->server->targets.items[0])) {
         buffer_add(&name, ".via-");
         for (const char *next = way->target; *next; next++)
             buffer_add_bytes(&name, strchr(".:", *next) ? "-" : next, 1);
@@ -167,24 +165,19 @@ static spark_status add_volumes(struct listing *listing, const struct export *ex
 {
     CLEANUP(ways_free) ways list = {0};
     struct buffer *out = &listing->text;
-    AUTO_BUFFER(first_target);
-    int64_t bytes;
+        int64_t bytes;
 
-    if (export->server) {
-        TRY(db_text(listing->lab, &first_target,
-                    "SELECT address FROM targets WHERE server_id = ? ORDER BY id LIMIT 1",
-                    export->server->host.id));
-        TRY(find_ways(listing, export, &list));
-        if (!list.count && first_target.length)
-            TRY(find_likely_way(listing, export, buffer_text(&first_target), &list));
-    }
+    if (export->server && export->server->targets.count) {
+TRY(find_ways(listing, export, &list));
+if (!list.count)
+TRY(find_likely_way(listing, export, &list));
+}
     if (!list.count)
         lab_warn(listing->lab, "%s is left out: it has no server with a target yet", export->name);
-    TRY(db_integer(listing->lab, &bytes, "SELECT bytes FROM export_quotas WHERE export_id = ?",
-                   export->id));
+    TRY(db_export_quota_bytes(listing->lab, export->id, &bytes));
     EACH (way, &list) {
         buffer_add(out, "---\napiVersion: v1\nkind: PersistentVolume\nmetadata:\n");
-        add_volume_name(out, export, way, buffer_text(&first_target));
+        add_volume_name(out, export, way);
         buffer_add(out, "  labels:\n    app.kubernetes.io/managed-by: sparklab\n  annotations:\n");
         add_string(out, "    sparklab/export: ", export->name, strlen(export->name));
         buffer_printf(out,

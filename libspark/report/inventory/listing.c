@@ -4,12 +4,9 @@
 
 #include "apply/model.h"
 #include "base/file.h"
-#include "base/options.h"
 #include "base/text.h"
-#include "policy/access.h"
 #include "report/commands.h"
 #include "report/inventory/formats.h"
-#include "store/change.h"
 
 #define FORMAT_NAMES "ansible|ssh-config|known-hosts|dnsmasq|prometheus|slurm|kubernetes"
 
@@ -19,18 +16,13 @@ enum {
 
 static const struct format {
     const char *name;
-    spark_status (*write)(struct listing *listing);
+    format_fn *write;
 } formats[] = {
     {"ansible", write_ansible},         {"ssh-config", write_ssh_config},
     {"known-hosts", write_known_hosts}, {"dnsmasq", write_dnsmasq},
     {"prometheus", write_prometheus},   {"slurm", write_slurm},
     {"kubernetes", write_kubernetes},
 };
-
-bool node_takes_jobs(const struct node *node)
-{
-    return !node->owners.count && node_is_served(node) && !node_closed_because(node);
-}
 
 bool node_is_in_pool(const struct model *model, const struct node *node, const struct pool *pool)
 {
@@ -96,29 +88,20 @@ static spark_status list_host(struct listing *listing, const struct host *host,
     struct listed_host *listed = vector_push(&listing->hosts);
     spark_lab *lab = listing->lab;
     AUTO_BUFFER(name);
-    AUTO_BUFFER(mac);
-
+    
     if (!listed)
         return fail_memory(&lab->error);
     buffer_add(&name, host->name);
     while (!node && !name.failed && is_name_of_another(&listing->model, host, buffer_text(&name)))
         buffer_add(&name, "-server");
-    *listed = (struct listed_host){host,
-                                   node,
-                                   buffer_take(&name),
-                                   host->address ? host->address : listing->own_name,
-                                   host->ssh_user,
-                                   host->port,
-                                   NULL};
-    /* Before its enrolment, a host has the settings for new ones. */
-    if (!listed->account && *lab_setting(lab, "ssh.user"))
-        listed->account = lab_setting(lab, "ssh.user");
-    if (!listed->port)
-        listed->port = (int)setting_number(lab->settings, "ssh.port");
-    TRY(db_text(lab, &mac, "SELECT mac FROM nodes WHERE id = ?", host->id));
-    if (!listed->name || (mac.length && !(listed->mac = buffer_take(&mac))))
-        return fail_memory(&lab->error);
-    return SPARK_OK;
+listed->host = host;
+listed->node = node;
+listed->address = host->address ? host->address : listing->own_name;
+/* Before its enrolment, a host has the settings for new ones. */
+listed->account = host->ssh_user ? host->ssh_user : lab_setting(lab, "ssh.user");
+listed->port = host->port ? host->port : (int)setting_number(lab->settings, "ssh.port");
+listed->name = buffer_take(&name);
+return listed->name ? db_node_mac(lab, host->id, &listed->mac) : fail_memory(&lab->error);
 }
 
 static spark_status write_listing(struct listing *listing, const struct format *format)
@@ -126,7 +109,7 @@ static spark_status write_listing(struct listing *listing, const struct format *
     spark_lab *lab = listing->lab;
 
     if (gethostname(listing->own_name, sizeof(listing->own_name)) != 0)
-        return lab_fail(lab, SPARK_FAILED, "cannot read this machine's name: %s", strerror(errno));
+        return lab_fail(lab, SYSTEM_ERROR, "cannot read this machine's name: %s", strerror(errno));
     TRY(model_load(lab, lab->now, &listing->model));
     EACH (server, &listing->model.servers)
         TRY(list_host(listing, &server->host, NULL));
@@ -140,7 +123,7 @@ static void listing_free(struct listing *listing)
 {
     EACH (listed, &listing->hosts) {
         free(listed->name);
-        free(listed->mac);
+        buffer_free(&listed->mac);
     }
     free(listing->hosts.items);
     buffer_free(&listing->text);
@@ -158,9 +141,9 @@ static spark_status read_options(struct listing *listing, const spark_option *op
         if (streq(formats[i].name, name))
             *format = &formats[i];
     if (!*format)
-        return lab_fail(lab, SPARK_INVALID, "say which tool it is for: --format " FORMAT_NAMES);
+        return lab_fail(lab, BAD_USAGE, "say which tool it is for: --format " FORMAT_NAMES);
     if (port && !streq(name, "prometheus"))
-        return lab_fail(lab, SPARK_INVALID, "--port is only for --format prometheus");
+        return lab_fail(lab, BAD_USAGE, "--port is only for --format prometheus");
     return port ? parse_number("port", port, 1, UINT16_MAX, &listing->exporter_port, &lab->error)
                 : SPARK_OK;
 }

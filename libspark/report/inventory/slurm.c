@@ -2,8 +2,8 @@
 #include <strings.h>
 
 #include "base/hostlist.h"
-#include "remote/script.h"
 #include "report/inventory/formats.h"
+#include "policy/node_state.h"
 
 static spark_status add_partition(struct listing *listing, const struct pool *pool,
                                   const char *name)
@@ -33,7 +33,7 @@ spark_status write_slurm(struct listing *listing)
         const char *name = node->host.name;
         if (strcasecmp(name, "default") == 0 || strcasecmp(name, "all") == 0)
             return lab_fail(
-                listing->lab, SPARK_FAILED,
+                listing->lab, SYSTEM_ERROR,
                 "Slurm gives the name of the node %s a meaning of its own: add the node under another name",
                 name);
         buffer_printf(&listing->text, "NodeName=%s NodeAddr=%s\n", name, node->host.address);

@@ -43,7 +43,7 @@ peek() {
 
 has() { command -v "$1" >/dev/null; }
 
-survey_names() {
+facts_names() {
     local file key
     peek /etc/machine-id
     fact names "hostname=$HOSTNAME machine_id=$value"
@@ -53,7 +53,7 @@ survey_names() {
     done
 }
 
-survey_uids() {
+facts_uids() {
     local login uid
     [[ -n $logins ]] || return 0
     # shellcheck disable=SC2086 # logins are plain words
@@ -65,7 +65,7 @@ survey_uids() {
 }
 
 # A login with the host's own key proves the key, the KDC and the way there.
-survey_keytab() {
+facts_keytab() {
     local pattern
     [[ -n $realm && -s /etc/krb5.keytab ]] || return 0
     if ! has kinit; then
@@ -82,10 +82,10 @@ survey_keytab() {
     fact keytab "status=1 text=it holds no key of a host in $realm"
 }
 
-survey() {
+print_facts() {
     local part
     fact clock "began=${EPOCHREALTIME%???}"
-    for part; do "survey_$part"; done
+    for part; do "facts_$part"; done
     fact clock_end "ended=${EPOCHREALTIME%???}"
     say end ''
 }

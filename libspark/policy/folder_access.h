@@ -1,0 +1,13 @@
+/* Who can reach one export or home, for the auditor. */
+#pragma once
+
+#include "store/model.h"
+
+struct user_access {
+    enum mode mode;
+    int64_t root_on; /* the team's node through which they have it, if no grant gives as much */
+};
+
+/* Fills a zeroed array, by the users' ids. Of `export_id` and `home_of`, one is 0. */
+void folder_access(const struct model *model, int64_t export_id, int64_t home_of,
+                   struct user_access *by_id);
