@@ -7,33 +7,15 @@
 #include "store/places.sql.h"
 #include "store/quotas.h"
 
-struct target {
-    struct target_load_row *row;
+static bool is_on_subnet(const char *text, const struct target_row *target)
+{
+    struct address address;
     struct address subnet;
-};
+    struct error ignored;
 
-struct targets {
-    struct target_load_rows rows;
-    VECTOR(struct target) list;
-};
-
-static void targets_free(struct targets *targets)
-{
-    target_load_rows_free(&targets->rows);
-    free(targets->list.items);
-}
-
-static spark_status load_targets(spark_lab *lab, struct targets *targets)
-{
-    TRY(db_target_loads(lab, &targets->rows));
-    EACH (row, &targets->rows) {
-        struct target *target = vector_push(&targets->list);
-        if (!target)
-            return fail_memory(&lab->error);
-        target->row = row;
-        TRY(address_parse(row->subnet, &target->subnet, &lab->error));
-    }
-    return SPARK_OK;
+    return address_parse(text, &address, &ignored) == SPARK_OK &&
+           address_parse(target->subnet, &subnet, &ignored) == SPARK_OK &&
+           address_in_subnet(&address, &subnet);
 }
 
 /* Each goes to the server with the most room. */
@@ -60,71 +42,66 @@ static spark_status place_homes(spark_lab *lab)
 }
 
 /* An address of the node on a storage subnet, or else its management address. */
-static spark_status choose_storage_address(spark_lab *lab, const struct targets *targets,
+static spark_status choose_storage_address(spark_lab *lab, const struct target_rows *targets,
                                            int64_t node_id)
 {
     AUTO(free_address_rows, candidates);
 
     TRY(db_node_free_addresses(lab, node_id, &candidates));
     EACH (candidate, &candidates) {
-        struct address address;
         bool suits = candidate->is_management;
-        TRY(address_parse(candidate->address, &address, &lab->error));
-        EACH (target, &targets->list)
-            suits |= address_in_subnet(&address, &target->subnet);
+        EACH (target, targets)
+            suits |= is_on_subnet(candidate->address, target);
         if (suits)
-            return db_storage_address_set(lab, node_id, address.text);
+            return db_storage_address_set(lab, node_id, candidate->address);
     }
     return SPARK_OK;
 }
 
 /* On the node's subnet, the present target or else the least used. Failing that, a routed one. */
-static struct target *choose_target(const struct targets *targets,
-                                    const struct storage_path_row *path,
-                                    const struct address *address)
+static struct target_row *choose_target(const struct target_rows *targets,
+                                        const struct storage_path_row *path)
 {
-    struct target *best = NULL;
-    struct target *routed = NULL;
+    struct target_row *best = NULL;
+    struct target_row *routed = NULL;
 
-    EACH (target, &targets->list) {
-        bool is_present = target->row->id == path->target_id;
-        if (target->row->server_id != path->server_id)
+    EACH (target, targets) {
+        bool is_present = target->id == path->target_id;
+        if (target->server_id != path->server_id)
             continue;
-        if (!address_in_subnet(address, &target->subnet))
+        if (!is_on_subnet(path->address, target))
             routed = !routed || is_present ? target : routed;
         else if (is_present)
             return target;
-        else if (!best || target->row->nodes < best->row->nodes)
+        else if (!best || target->nodes < best->nodes)
             best = target;
     }
     return best ? best : routed;
 }
 
-static spark_status place_on_target(spark_lab *lab, const struct targets *targets,
+static spark_status place_on_target(spark_lab *lab, const struct target_rows *targets,
                                     const struct storage_path_row *path)
 {
-    struct address address;
+    struct target_row *target = choose_target(targets, path);
 
-    TRY(address_parse(path->address, &address, &lab->error));
-    struct target *target = choose_target(targets, path, &address);
-    if (!target || target->row->id == path->target_id)
+    if (!target || target->id == path->target_id)
         return SPARK_OK;
-    if (!address_in_subnet(&address, &target->subnet))
+    if (!is_on_subnet(path->address, target))
         lab_warn(lab,
                  "%s: its storage address %s is on no subnet of %s, so it will need a route to %s",
-                 path->node, address.text, path->server, target->subnet.text);
-    target->row->nodes++;
-    return db_node_target_set(lab, path->node_id, path->server_id, target->row->id);
+                 path->node, path->address, path->server, target->address);
+    target->nodes++;
+    return db_node_target_set(lab, path->node_id, path->server_id, target->id);
 }
 
 static spark_status place_nodes(spark_lab *lab)
 {
-    AUTO(targets, targets);
+    AUTO(target_rows, targets);
     AUTO_INTEGERS(unaddressed);
     AUTO(storage_path_rows, paths);
 
-    TRY(load_targets(lab, &targets));
-    if (!targets.list.count)
+    TRY(db_targets(lab, &targets));
+    if (!targets.count)
         return SPARK_OK;
     TRY(db_nodes_without_storage_address(lab, &unaddressed));
     EACH (node, &unaddressed)

@@ -7,43 +7,32 @@ enum {
     NAMES_SHOWN_LIMIT = 80
 };
 
-struct kind {
-    const char *noun;
-    enum reason unknown;
-    spark_status (*find)(spark_lab *lab, const char *name, int64_t *id);
-    spark_status (*list)(spark_lab *lab, strings *names);
-    const char *verb; /* that makes one, if it is worth saying even when there are others */
-};
-
-static spark_status find(spark_lab *lab, struct kind kind, const char *name, int64_t *id)
+static spark_status fail_unknown(spark_lab *lab, enum reason reason, const char *noun,
+                                 const char *name)
 {
     AUTO_STRINGS(names);
     AUTO_BUFFER(known);
     AUTO_BUFFER(way);
 
-    TRY(kind.find(lab, name, id));
-    if (*id)
-        return SPARK_OK;
-    TRY(kind.list(lab, &names));
-    if (kind.unknown == UNKNOWN_NODE)
+    TRY(db_known_names(lab, noun, &names));
+    if (reason == UNKNOWN_NODE)
         hostlist_fold(&names, &known);
     else
         strings_join(&names, ", ", &known);
     if (known.length > NAMES_SHOWN_LIMIT)
-        buffer_printf(&way, "; `sparklab %s list` shows them", kind.noun);
+        buffer_printf(&way, "; `sparklab %s list` shows them", noun);
     else if (known.length)
         buffer_printf(&way, ", only %s", buffer_text(&known));
-    if (kind.verb || !names.count)
-        buffer_printf(&way, "; `sparklab %s %s` makes one", kind.noun,
-                      kind.verb ? kind.verb : "add");
-    return lab_fail(lab, kind.unknown, "there is no %s '%.100s'%s", kind.noun, name,
-                    buffer_text(&way));
+    if (reason == UNKNOWN_POOL || reason == UNKNOWN_NODE || !names.count)
+        buffer_printf(&way, "; `sparklab %s %s` makes one", noun,
+                      reason == UNKNOWN_POOL ? "add-node" : "add");
+    return lab_fail(lab, reason, "there is no %s '%.100s'%s", noun, name, buffer_text(&way));
 }
 
 spark_status find_user(spark_lab *lab, const char *login, int64_t *id)
 {
-    return find(lab, (struct kind){"user", UNKNOWN_USER, db_find_user, db_known_users, NULL}, login,
-                id);
+    TRY(db_find_user(lab, login, id));
+    return *id ? SPARK_OK : fail_unknown(lab, UNKNOWN_USER, "user", login);
 }
 
 spark_status find_users(spark_lab *lab, const char *const *logins, integers *ids)
@@ -61,32 +50,33 @@ spark_status find_users(spark_lab *lab, const char *const *logins, integers *ids
 
 spark_status find_group(spark_lab *lab, const char *name, int64_t *id)
 {
-    return find(lab, (struct kind){"group", UNKNOWN_GROUP, db_find_group, db_known_groups, NULL},
-                name, id);
+    TRY(db_find_group(lab, name, id));
+    return *id ? SPARK_OK : fail_unknown(lab, UNKNOWN_GROUP, "group", name);
 }
 
 spark_status find_pool(spark_lab *lab, const char *name, int64_t *id)
 {
-    return find(lab, (struct kind){"pool", UNKNOWN_POOL, db_find_pool, db_known_pools, "add-node"},
-                name + (*name == '@'), id);
+    name += *name == '@';
+    TRY(db_find_pool(lab, name, id));
+    return *id ? SPARK_OK : fail_unknown(lab, UNKNOWN_POOL, "pool", name);
 }
 
 spark_status find_export(spark_lab *lab, const char *name, int64_t *id)
 {
-    return find(lab, (struct kind){"export", UNKNOWN_EXPORT, db_find_export, db_known_exports, NULL},
-                name, id);
+    TRY(db_find_export(lab, name, id));
+    return *id ? SPARK_OK : fail_unknown(lab, UNKNOWN_EXPORT, "export", name);
 }
 
 spark_status find_server(spark_lab *lab, const char *name, int64_t *id)
 {
-    return find(lab, (struct kind){"server", UNKNOWN_SERVER, db_find_server, db_known_servers, NULL},
-                name, id);
+    TRY(db_find_server(lab, name, id));
+    return *id ? SPARK_OK : fail_unknown(lab, UNKNOWN_SERVER, "server", name);
 }
 
 spark_status find_node(spark_lab *lab, const char *name, int64_t *id)
 {
-    return find(lab, (struct kind){"node", UNKNOWN_NODE, db_find_node, db_known_nodes, "add"}, name,
-                id);
+    TRY(db_find_node(lab, name, id));
+    return *id ? SPARK_OK : fail_unknown(lab, UNKNOWN_NODE, "node", name);
 }
 
 static spark_status find_named(spark_lab *lab, const char *name, bool with_servers, integers *ids)

@@ -23,8 +23,8 @@ UPDATE exports AS e SET server_id = s.id, path = coalesce(e.path, s.root || '/sh
 FROM (SELECT id, root FROM current_servers ORDER BY id LIMIT 1) s
 WHERE e.server_id IS NULL AND e.removed_at IS NULL;
 
--- name: db_target_loads() -> all target_load_row(int id, int server_id, text subnet, int nodes)
-SELECT t.id, server_id, t.address || '/' || prefix,
+-- name: db_targets() -> all target_row(int id, int server_id, text address, text subnet, int nodes)
+SELECT t.id, server_id, t.address, t.address || '/' || prefix,
     (SELECT count(*) FROM node_targets WHERE target_id = t.id)
 FROM targets t JOIN current_servers s ON s.id = server_id ORDER BY t.id;
 
