@@ -4,6 +4,7 @@
 #include "scratch_lab.h"
 #include "store/journal.h"
 #include "store/open.h"
+#include "store/verify.h"
 
 enum {
     ANY = -1,
@@ -16,7 +17,6 @@ static const struct statement {
     int columns; /* that its caller reads */
 } statements[] = {
 #include "store/statements.inc"
-#include "store/verify.h"
 };
 
 static const char *fault_of(spark_lab *lab, const struct statement *statement)
@@ -54,7 +54,8 @@ TEST(every_statement_fits_the_schema_and_its_result)
     assert_lab_ok(lab, facts_view_create(lab));
     /* Other statements use these tables. One that is there already has been made by the same. */
     for (const struct statement *at = statements; at < end; at++)
-        if (makes_a_temporary(at) && sqlite3_exec(lab->db, at->sql, NULL, NULL, NULL) != SQLITE_OK &&
+        if (makes_a_temporary(at) &&
+            sqlite3_exec(lab->db, at->sql, NULL, NULL, NULL) != SQLITE_OK &&
             !strstr(sqlite3_errmsg(lab->db), "already exists"))
             fail_msg("%s: %s", at->place, sqlite3_errmsg(lab->db));
     for (const struct statement *at = statements; at < end; at++) {
