@@ -1,6 +1,7 @@
 #include "apply/clock.h"
 
 #include "apply/fleet.h"
+#include "apply/host_task.h"
 #include "apply/model.h"
 #include "base/date.h"
 #include "remote/reply.h"
@@ -15,23 +16,17 @@ enum {
     DAYS_WITHOUT_HOSTS = 180
 };
 
-typedef VECTOR(struct remote_job) jobs;
-
-static void jobs_free(jobs *list)
-{
-    EACH (job, list)
-        remote_job_clear(job);
-    free(list->items);
-}
-
-static spark_status add_job(const struct fleet *fleet, const struct host *host, jobs *list)
+static spark_status add_job(const struct fleet *fleet, const struct host *host, host_tasks *list)
 {
     if (!host->enrolled)
         return SPARK_OK;
 
-    struct remote_job *job = vector_push(list);
-    if (!job)
+    struct host_task *task = vector_push(list);
+    if (!task)
         return fail_memory(&fleet->lab->error);
+
+    struct remote_job *job = &task->job;
+    task->host = host;
     fleet_address_job(fleet, host, job);
     job->limit_ms = job->silence_ms;
     buffer_add(&job->command, "date +%s");
@@ -58,7 +53,7 @@ static int64_t time_told(struct remote_job *job)
 static spark_status ask_hosts(spark_lab *lab, int64_t enough, int64_t *time)
 {
     AUTO_MODEL(model);
-    CLEANUP(jobs_free) jobs list = {0};
+    AUTO_HOST_TASKS(list);
     AUTO_FLEET(fleet);
 
     *time = 0;
@@ -73,8 +68,8 @@ static spark_status ask_hosts(spark_lab *lab, int64_t enough, int64_t *time)
             if (local || !node->also_server || node->also_server->host.address)
                 TRY(add_job(&fleet, &node->host, &list));
     }
-    EACH (job, &list)
-        TRY(remote_pool_add(fleet.pool, job, &lab->error));
+    EACH (task, &list)
+        TRY(remote_pool_add(fleet.pool, &task->job, &lab->error));
     for (size_t done = 0; done < list.count && *time < enough; done++) {
         struct remote_job *job;
         TRY(remote_pool_next(fleet.pool, &job, &lab->error));

@@ -3,8 +3,6 @@
 #include "apply/clock.h"
 #include "apply/desired.h"
 #include "apply/losses.h"
-#include "apply/model.h"
-#include "policy/access.h"
 #include "store/commit.sql.h"
 #include "store/redo.h"
 
@@ -54,63 +52,12 @@ spark_status suspend_despite_refusal(spark_lab *lab, struct effects *effects)
     return SPARK_OK;
 }
 
-static bool was_narrowed(const struct model *past, const struct node *node,
-                         const struct export *export)
-{
-    const struct node *node_then = model_find(&past->nodes, node->host.id);
-    const struct export *export_then = model_find(&past->exports, export->id);
-
-    return node_then && export_then &&
-           node_then->users->exports[position_in(&past->exports, export_then)].made_read_only;
-}
-
-/* A node also goes back to its pools by an end date, or because its owner has left. */
-static bool came_back_by_itself(const spark_lab *lab, const struct model *past,
-                                const struct node *node)
-{
-    const struct node *then = model_find(&past->nodes, node->host.id);
-
-    return then && (then->owner_expired || then->owners.count > node->owners.count) &&
-           !change_has_entry(lab, "node.assign", node->host.name);
-}
-
-/* Refuses a change that puts readers and writers together where the server cannot part them. */
-static spark_status check_roles(spark_lab *lab, const struct effects *effects,
-                                const struct model *model)
-{
-    AUTO_MODEL(past);
-
-    EACH (export, &model->exports) {
-        EACH (node, &model->nodes) {
-            if (!node->users->exports[position_in(&model->exports, export)].made_read_only)
-                continue;
-            if (!past.time)
-                TRY(model_load(lab, lab->now - 1, &past));
-            if (was_narrowed(&past, node, export))
-                continue;
-            if (!effects->must_go_through && !came_back_by_itself(lab, &past, node))
-                return lab_fail(
-                    lab, UNSAFE,
-                    "%s would have both readers and writers on %s, and the %s server %s cannot keep the readers from writing: give all there the same mode, or put the writers on nodes of their own",
-                    export->name, node->host.name, export->server->backend,
-                    export->server->host.name);
-            lab_warn(
-                lab,
-                "%s now has both readers and writers on %s, which %s cannot tell apart: it is read-only there",
-                export->name, node->host.name, export->server->host.name);
-            if (effects->must_go_through)
-                break;
-        }
-    }
-    return SPARK_OK;
-}
-
 static spark_status derive(spark_lab *lab, const struct effects *effects, struct desired *desired)
 {
     TRY(change_start(lab));
     change_end_command(lab);
     TRY(desired_update(lab, desired));
-    return effects ? check_roles(lab, effects, &desired->model) : SPARK_OK;
+    return effects ? check_modes(lab, effects, &desired->model) : SPARK_OK;
 }
 
 static spark_status ask(spark_lab *lab, const strings *sentences)
@@ -133,10 +80,10 @@ static spark_status check_losses(spark_lab *lab, struct effects *effects, struct
     if (lab->asked.yes && !lab->asked.dry_run)
         return SPARK_OK;
     TRY(losses_find(lab, effects, &desired->model, &losses));
-    if (!losses.stakes.count && !losses.sentences.count)
+    if (!losses.nodes.count && !losses.sentences.count)
         return SPARK_OK;
     change_undo(lab);
-    TRY(losses_look(lab, &losses));
+    TRY(losses_ask_nodes(lab, &losses));
     if (lab->asked.dry_run) {
         EACH (sentence, &losses.sentences)
             lab_warn(lab, "%s", *sentence);

@@ -9,19 +9,17 @@
 #include "apply/local_accounts.h"
 #include "apply/results.h"
 #include "apply/usage.h"
-#include "base/hostlist.h"
-#include "store/nodes.h"
 #include "store/states.sql.h"
-#include "store/attempts.h"
+#include "store/apply.sql.h"
+#include "store/attempts.sql.h"
 #include "store/change.h"
-#include "store/counters.h"
+#include "store/nodes.h"
 #include "store/stale.h"
 
 enum {
-    /* A host is visited again each time another command has got there first with newer records. */
-    ROUND_LIMIT = 50,
-    STAMP_NUMBERS = 4,
-    /* Nodes that answer within this time of each other share one visit to the servers. */
+    /* A host is tried again each time another command has got there first with newer records. */
+    BATCH_LIMIT = 50,
+    /* Nodes that answer within this time of each other share one run to the servers. */
     SLOW_NODE_MS = 2000,
 };
 
@@ -39,186 +37,170 @@ static void outcome_free(struct outcome *outcome)
 }
 
 /* The host has seen newer records: another command's, or those from before a restore. */
-static spark_status take_ahead(spark_lab *lab, struct visit *visit, struct outcome *outcome)
+static spark_status take_ahead(spark_lab *lab, struct host_run *run, struct outcome *outcome)
 {
-    int64_t seen[STAMP_NUMBERS] = {0};
-    int64_t is_ours;
+    const struct host *host = run->host;
+    bool overrules = outcome->effects->overrules_hosts;
+    struct stamp told = {0};
+    struct stamp seen = {0};
+    struct stamp own;
 
-    /* A node's stamp has no ids. What is no number counts as 0. */
-    (void)parse_reported_numbers(visit->reply.ahead.items[0], seen, STAMP_NUMBERS);
-    for (size_t i = 0; i < STAMP_NUMBERS; i++)
-        if (seen[i] > UINT32_MAX)
-            seen[i] = 0;
-    TRY(db_integer(
-        lab, &is_ours,
-        "SELECT generation > ?5 AND generation >= ?1 AND NOT EXISTS (SELECT 1 FROM counters WHERE highest <"
-        " CASE name WHEN 'id' THEN ?2 WHEN 'project' THEN ?3 WHEN 'ganesha' THEN ?4 END) FROM lab",
-        seen[0], seen[1], seen[2], seen[3], visit->round->desired->model.generation));
-    if (!visit->host->is_server &&
-        seen[0] > visit->round->desired->model.generation + CREDIBLE_LEAD) {
-        visit->failure = "refused";
+    /* What is no number counts as 0. */
+    (void)parse_reported_numbers(run->reply.ahead.items[0], told.numbers, stamp_length(host));
+    stamp_raise(&seen, &told);
+    TRY(stamp_of_records(lab, &own));
+    if (!stamp_is_credible(host, &seen, &own)) {
+        run->failure = "refused";
         buffer_add(
-            &visit->detail,
+            &run->detail,
             "its stamp cannot be true; reinstall it, or remove /var/lib/sparklab-host/stamp.node there");
         return SPARK_OK;
     }
-    visit->failure = is_ours || outcome->effects->overrules_hosts ? "pending" : "refused";
-    if (!is_ours && !outcome->effects->overrules_hosts) {
+
+    bool is_ours = own.numbers[STAMP_GENERATION] > run->batch->desired->model.generation &&
+                   !stamp_is_ahead(&seen, &own);
+    run->failure = is_ours || overrules ? "pending" : "refused";
+    if (!is_ours && !overrules) {
         buffer_add(
-            &visit->detail,
+            &run->detail,
             "it has seen newer records than these, which may come from an old backup; `sparklab apply --force` makes these count");
         /* Else further changes would carry these records past its generation. */
-        return visit->host->is_server ? stale_mark(lab, "a server has seen newer ones", false)
-                                      : SPARK_OK;
+        return host->is_server ? db_stale_mark(lab, "a server has seen newer ones", false)
+                               : SPARK_OK;
     }
     if (!is_ours) {
-        TRY(db_run(lab, "UPDATE lab SET generation = max(generation, ?)", seen[0]));
-        /* Only a server is believed about ids: a user may have root on a node. */
-        if (visit->host->is_server)
-            TRY(counters_raise(lab, seen[1], seen[2], seen[3]));
-        TRY(journal_add(lab, "apply.force", visit->host->name, "over its generation %" PRId64,
-                        seen[0]));
+        TRY(stamp_raise_records(lab, &seen));
+        TRY(journal_add(lab, "apply.force", host->name, "over its generation %" PRId64,
+                        seen.numbers[STAMP_GENERATION]));
     }
-    buffer_add(&visit->detail, "other commands kept getting there first");
+    buffer_add(&run->detail, "other commands kept getting there first");
     outcome->records_changed = true;
-    return integers_add(&outcome->again, visit->host->id, &lab->error);
+    return integers_add(&outcome->again, run->host->id, &lab->error);
 }
 
-static spark_status take_confirmation(spark_lab *lab, const struct visit *visit,
+static spark_status take_confirmation(spark_lab *lab, const struct host_run *run,
                                       struct outcome *outcome)
 {
-    const struct node *node = (const struct node *)visit->host;
+    const struct node *node = (const struct node *)run->host;
 
-    if (visit->host->is_server || !node->handover || !visit->reply.cleared.count)
+    if (run->host->is_server || !node->handover || !run->reply.cleared.count)
         return SPARK_OK;
     outcome->records_changed = true;
-    return db_record(lab, "node.cleared",
-                     "UPDATE node_holds SET valid_to = now() WHERE id = ? AND " OPEN
-                     " RETURNING " NODE_NAME ", 'its last users are gone'",
-                     node->handover);
+    return db_handover_confirm(lab, node->host.id, node->handover);
 }
 
-spark_status record_seen_addresses(spark_lab *lab, const struct visit *visit)
+spark_status record_seen_addresses(spark_lab *lab, const struct host_run *run)
 {
     AUTO_STRINGS(seen);
 
-    if (visit->host->is_server || !reply_fact(&visit->reply, "addresses-listed"))
+    if (run->host->is_server || !reply_fact(&run->reply, "addresses-listed"))
         return SPARK_OK;
-    TRY(reply_facts(&visit->reply, "has-address", &seen, &lab->error));
-    return addresses_note_seen(lab, visit->host->id, &seen);
+    TRY(reply_facts(&run->reply, "has-address", &seen, &lab->error));
+    return addresses_note_seen(lab, run->host->id, &seen);
 }
 
 /* A node stays pending while another waits for it, so that each apply looks again. */
-static spark_status take_addresses(spark_lab *lab, struct visit *visit)
+static spark_status take_addresses(spark_lab *lab, struct host_run *run)
 {
-    AUTO_STRINGS(kept);
+    AUTO(contested_address_rows, contested);
 
-    TRY(record_seen_addresses(lab, visit));
-    if (!visit->reply.ended || visit->reply.ahead.count)
+    TRY(record_seen_addresses(lab, run));
+    if (!run->reply.ended || run->reply.ahead.count)
         return SPARK_OK;
-    TRY(db_strings(lab, &kept,
-                   "SELECT format('it still has %s, so %s gets no exports: take that address off"
-                   " its port and out of /etc/netplan', address, node)"
-                   " FROM contested_addresses WHERE holder_id = ?",
-                   visit->host->id));
-    EACH (text, &kept) {
-        visit->failure = "failed";
-        buffer_add_item(&visit->detail, "; ", *text);
+    TRY(db_addresses_contested(lab, &contested));
+    EACH (row, &contested) {
+        if (row->holder_id != run->host->id)
+            continue;
+        run->failure = "failed";
+        buffer_printf(
+            &run->detail,
+            "%sit still has %s, so %s gets no exports: take that address off its port and out of /etc/netplan",
+            run->detail.length ? "; " : "", row->address, row->node);
     }
     return SPARK_OK;
 }
 
-static bool was_never_reached(const struct visit *visit)
+static bool was_never_reached(const struct host_run *run)
 {
-    enum remote_outcome outcome = visit->job.outcome;
+    enum remote_outcome outcome = run->job.outcome;
 
     /* With must_reload, this was a second try. */
-    return !visit->started || (!visit->must_reload &&
-                               (outcome == REMOTE_UNREACHABLE || outcome == REMOTE_KEY_MISMATCH ||
-                                outcome == REMOTE_LOGIN_FAILED));
+    return !run->started ||
+           (!run->must_reload && (outcome == REMOTE_UNREACHABLE || outcome == REMOTE_KEY_MISMATCH ||
+                                  outcome == REMOTE_LOGIN_FAILED));
 }
 
-static spark_status take_visit(spark_lab *lab, struct visit *visit, struct outcome *outcome)
+static spark_status take_run(spark_lab *lab, struct host_run *run, struct outcome *outcome)
 {
-    const struct host *host = visit->host;
-    const struct model *model = &visit->round->desired->model;
+    const struct host *host = run->host;
+    const struct model *model = &run->batch->desired->model;
 
-    if (visit->is_recorded)
+    if (run->is_recorded)
         return SPARK_OK;
-    visit->is_recorded = true;
-    if (visit->reply.ahead.count)
-        TRY(take_ahead(lab, visit, outcome));
-    TRY(take_confirmation(lab, visit, outcome));
-    TRY(take_addresses(lab, visit));
+    run->is_recorded = true;
+    if (run->reply.ahead.count)
+        TRY(take_ahead(lab, run, outcome));
+    TRY(take_confirmation(lab, run, outcome));
+    TRY(take_addresses(lab, run));
     if (host->is_server) {
-        TRY(record_space(lab, host->id, &visit->reply));
-        TRY(record_wrong_folders(lab, host->id, &visit->reply));
+        TRY(record_space(lab, host->id, &run->reply));
+        TRY(record_wrong_folders(lab, host->id, &run->reply));
     }
-    TRY(record_host_accounts(lab, host->id, &visit->reply, false, &outcome->accounts_changed));
-    if (strings_contain(&visit->reply.confirmed, "exports"))
-        TRY(attempts_confirm(lab, host->id, model->time));
-    else if (host->is_server && was_never_reached(visit))
-        TRY(attempts_forget(lab, host->id, model->time));
-    if (visit->started)
-        TRY(db_run(lab, "UPDATE hosts SET unreachable = ?2 WHERE id = ?1 AND unreachable != ?2",
-                   host->id, visit->job.outcome != REMOTE_EXITED));
-    /* A host that could not be checked is pending, even if it had these records before. */
-    if (!visit->failure)
-        TRY(db_run(
-            lab,
-            "UPDATE hosts SET applied_generation = max(applied_generation, ?), trouble = NULL,"
-            " contacted_at = now() WHERE id = ?",
-            model->generation, host->id));
+    TRY(record_host_accounts(lab, host->id, &run->reply, false, &outcome->accounts_changed));
+    if (strings_contain(&run->reply.confirmed, "exports"))
+        TRY(db_attempts_confirm(lab, host->id, model->time));
+    else if (host->is_server && was_never_reached(run))
+        TRY(db_attempts_forget(lab, host->id, model->time));
+    if (run->started)
+        TRY(db_host_set_answering(lab, host->id, run->job.outcome == REMOTE_EXITED));
+    if (!run->failure)
+        TRY(db_host_applied(lab, host->id, model->generation));
     else if (host->enrolled && !integers_contain(&outcome->again, host->id))
-        TRY(db_run(
-            lab,
-            "UPDATE hosts SET applied_generation = min(applied_generation, wanted_generation - 1),"
-            " trouble = ? WHERE id = ? AND applied_generation <= ?",
-            buffer_text(&visit->detail), host->id, model->generation));
-    return report_host(lab, outcome->effects, host->name, host->is_server, visit->failure,
-                       buffer_text(&visit->detail), &visit->reply);
+        TRY(db_host_failed(lab, host->id, model->generation, buffer_text(&run->detail)));
+    return report_host(lab, outcome->effects, host->name, host->is_server, run->failure,
+                       buffer_text(&run->detail), &run->reply);
 }
 
-static spark_status provide_keytabs(const struct round *round, struct outcome *outcome)
+static spark_status provide_keytabs(const struct batch *batch, struct outcome *outcome)
 {
     AUTO_INTEGERS(wanting);
 
-    EACH (visit, &round->visits)
-        if (reply_fact(&visit->reply, "needs-keytab"))
-            TRY(integers_add(&wanting, visit->host->id, &round->lab->error));
-    return keytabs_provide(round->lab, outcome->effects, &round->desired->model, &wanting,
+    EACH (run, &batch->runs)
+        if (reply_fact(&run->reply, "needs-keytab"))
+            TRY(integers_add(&wanting, run->host->id, &batch->lab->error));
+    return keytabs_provide(batch->lab, outcome->effects, &batch->desired->model, &wanting,
                            &outcome->again);
 }
 
 /* Nodes that have waited for a server get another turn when that server does. */
-static spark_status retry_followers(const struct round *round, struct outcome *outcome)
+static spark_status retry_followers(const struct batch *batch, struct outcome *outcome)
 {
     bool server_goes_again = false;
 
-    EACH (visit, &round->visits)
+    EACH (run, &batch->runs)
         server_goes_again |=
-            visit->host->is_server && integers_contain(&outcome->again, visit->host->id);
-    EACH (visit, &round->visits)
-        if (server_goes_again && visit->is_held_back)
-            TRY(integers_add(&outcome->again, visit->host->id, &round->lab->error));
+            run->host->is_server && integers_contain(&outcome->again, run->host->id);
+    EACH (run, &batch->runs)
+        if (server_goes_again && run->is_held_back)
+            TRY(integers_add(&outcome->again, run->host->id, &batch->lab->error));
     return SPARK_OK;
 }
 
-static bool has_ended_well(const struct visit *visit)
+static bool has_ended_well(const struct host_run *run)
 {
-    return visit->finished && visit->reply.ended && !visit->reply.ahead.count;
+    return run->finished && run->reply.ended && !run->reply.ahead.count;
 }
 
 /* Whether a node that has answered may be due its exports now, and the servers can give them. */
-static bool has_node_to_serve(const struct round *round, bool addresses_pass)
+static bool has_node_to_serve(const struct batch *batch, bool addresses_pass)
 {
     bool found = false;
 
-    EACH (visit, &round->visits) {
-        if (visit->host->is_server && visit->host->enrolled && !has_ended_well(visit))
+    EACH (run, &batch->runs) {
+        if (run->host->is_server && run->host->enrolled && !has_ended_well(run))
             return false;
-        found |= has_ended_well(visit) && !visit->is_recorded &&
-                 (visit->reply.cleared.count || addresses_pass);
+        found |= has_ended_well(run) && !run->is_recorded &&
+                 (run->reply.cleared.count || addresses_pass);
     }
     return found;
 }
@@ -226,20 +208,20 @@ static bool has_node_to_serve(const struct round *round, bool addresses_pass)
 /* The exports of a node that has changed hands do not wait for other nodes that are slow or hang.
  */
 // NOLINTNEXTLINE(misc-no-recursion): the inner call has no slow node to wait for
-static spark_status serve_meanwhile(struct round *round, struct outcome *outcome)
+static spark_status serve_meanwhile(struct batch *batch, struct outcome *outcome)
 {
-    spark_lab *lab = round->lab;
+    spark_lab *lab = batch->lab;
     AUTO_DESIRED(newer);
     const integers only_servers = {0};
     bool addresses_pass;
 
     TRY(db_addresses_are_passing(lab, &addresses_pass));
-    if (!has_node_to_serve(round, addresses_pass))
+    if (!has_node_to_serve(batch, addresses_pass))
         return SPARK_OK;
     TRY(change_start(lab));
-    EACH (visit, &round->visits)
-        if (has_ended_well(visit))
-            TRY(take_visit(lab, visit, outcome));
+    EACH (run, &batch->runs)
+        if (has_ended_well(run))
+            TRY(take_run(lab, run, outcome));
     TRY(commit_step(lab, &newer));
     outcome->records_changed = true;
     EACH (id, &newer.affected)
@@ -249,11 +231,11 @@ static spark_status serve_meanwhile(struct round *round, struct outcome *outcome
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): see serve_meanwhile()
-static spark_status visit_hosts(spark_lab *lab, struct fleet *fleet, const struct desired *desired,
-                                const integers *host_ids, struct outcome *outcome)
+static spark_status run_batch(spark_lab *lab, struct fleet *fleet, const struct desired *desired,
+                              const integers *host_ids, struct outcome *outcome)
 {
-    CLEANUP(round_free)
-    struct round round = {.lab = lab,
+    CLEANUP(batch_free)
+    struct batch batch = {.lab = lab,
                           .desired = desired,
                           .action = "apply",
                           .fleet = fleet,
@@ -262,25 +244,25 @@ static spark_status visit_hosts(spark_lab *lab, struct fleet *fleet, const struc
 
     EACH (server, &desired->model.servers)
         if (server->host.applied_generation < server->host.wanted_generation)
-            TRY(round_add(&round, server->host.id));
+            TRY(batch_add(&batch, server->host.id));
     EACH (id, host_ids)
-        TRY(round_add(&round, *id));
-    TRY(round_start(&round));
+        TRY(batch_add(&batch, *id));
+    TRY(batch_start(&batch));
     for (;;) {
-        TRY(round_wait(&round, SLOW_NODE_MS));
-        if (round.is_over)
+        TRY(batch_wait(&batch, SLOW_NODE_MS));
+        if (batch.is_over)
             break;
-        TRY(serve_meanwhile(&round, outcome));
+        TRY(serve_meanwhile(&batch, outcome));
     }
     if (outcome->is_first)
-        TRY(provide_keytabs(&round, outcome));
-    if (!round.visits.count && !change_is_open(lab))
+        TRY(provide_keytabs(&batch, outcome));
+    if (!batch.runs.count && !change_is_open(lab))
         return SPARK_OK;
     outcome->records_changed |= change_is_open(lab);
     TRY(change_start_note(lab));
-    EACH (visit, &round.visits)
-        TRY(take_visit(lab, visit, outcome));
-    TRY(retry_followers(&round, outcome));
+    EACH (run, &batch.runs)
+        TRY(take_run(lab, run, outcome));
+    TRY(retry_followers(&batch, outcome));
     if (outcome->accounts_changed)
         TRY(warn_of_host_accounts(lab));
     TRY(db_addresses_are_passing(lab, &addresses_pass));
@@ -296,9 +278,9 @@ spark_status converge(spark_lab *lab, struct effects *effects, struct desired *d
     AUTO_FLEET(fleet);
     AUTO_INTEGERS(next);
 
-    for (int round = 0; round < ROUND_LIMIT && (!round || next.count); round++) {
-        CLEANUP(outcome_free) struct outcome outcome = {.effects = effects, .is_first = !round};
-        TRY(visit_hosts(lab, &fleet, desired, round ? &next : host_ids, &outcome));
+    for (int count = 0; count < BATCH_LIMIT && (!count || next.count); count++) {
+        CLEANUP(outcome_free) struct outcome outcome = {.effects = effects, .is_first = !count};
+        TRY(run_batch(lab, &fleet, desired, count ? &next : host_ids, &outcome));
         next.count = 0;
         /* Most answers are only noted, and leave the wanted state as it is. */
         if (outcome.records_changed)

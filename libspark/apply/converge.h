@@ -9,6 +9,6 @@
  */
 MUST_USE spark_status converge(spark_lab *lab, struct effects *effects, struct desired *desired,
                                const integers *host_ids);
-struct visit;
+struct host_run;
 /* Records the addresses that a node has reported, if it has. */
-MUST_USE spark_status record_seen_addresses(spark_lab *lab, const struct visit *visit);
+MUST_USE spark_status record_seen_addresses(spark_lab *lab, const struct host_run *run);

@@ -5,9 +5,11 @@
 #include "apply/usage.h"
 #include "plan/node.h"
 #include "plan/server.h"
-#include "store/attempts.h"
+#include "store/attempts.sql.h"
 #include "store/change.h"
-#include "store/counters.h"
+#include "store/change.sql.h"
+#include "store/commit.sql.h"
+#include "store/counters.sql.h"
 #include "apply/derive.h"
 
 void desired_free(struct desired *desired)
@@ -20,7 +22,6 @@ void desired_free(struct desired *desired)
     free(desired->node_profiles);
     plan_input_free(&desired->input);
     script_free(&desired->node_code);
-    buffer_free(&desired->highest_ids);
     integers_free(&desired->affected);
     model_free(&desired->model);
     memset(desired, 0, sizeof(*desired));
@@ -33,7 +34,7 @@ static spark_status find_profile(spark_lab *lab, struct desired *desired, const 
 
     node_profile_key(&desired->model, node, &key);
     TRY(buffer_check(&key, &lab->error));
-    /* An assigned node has an audience of its own, so there is none to find for it. */
+    /* An assigned node has users of its own, so there is none to find for it. */
     for (*position = node->owners.count ? desired->profiles.count : 0;
          *position < desired->profiles.count; ++*position)
         if (streq(desired->profiles.items[*position].key, buffer_text(&key)))
@@ -91,19 +92,18 @@ spark_status desired_describe_node(const struct desired *desired, const struct n
 
 /* The host is pending from the generation that this transaction will have. */
 static spark_status compare(spark_lab *lab, struct desired *desired, struct host *host,
-                            const struct buffer *description, bool is_owed)
+                            const struct buffer *description, bool is_due)
 {
     strings *texts = &desired->model.texts;
     char digest[DIGEST_TEXT_SIZE];
 
     TRY(digest_buffer(description, digest, &lab->error));
-    if (streq(digest, host->wanted_digest) && !is_owed)
+    if (streq(digest, host->wanted_digest) && !is_due)
         return SPARK_OK;
     TRY(strings_add(texts, digest, &lab->error));
     host->wanted_digest = texts->items[texts->count - 1];
     host->wanted_generation = desired->model.generation + 1;
-    TRY(db_run(lab, "UPDATE hosts SET wanted_digest = ?, wanted_generation = ? WHERE id = ?",
-               digest, host->wanted_generation, host->id));
+    TRY(db_host_set_wanted(lab, host->id, digest, host->wanted_generation));
     return integers_add(&desired->affected, host->id, &lab->error);
 }
 
@@ -113,9 +113,7 @@ static spark_status compare_hosts(spark_lab *lab, struct desired *desired)
     AUTO_INTEGERS(changing_hands);
 
     TRY(digest_buffer(&desired->node_code.text, code_digest, &lab->error));
-    TRY(db_integers(
-        lab, &changing_hands,
-        "SELECT node_id FROM node_holds WHERE kind = 'handover' AND valid_from = now()"));
+    TRY(db_nodes_changing_hands(lab, &changing_hands));
     EACH (server, &desired->model.servers) {
         AUTO_SCRIPT(script, lab);
         TRY(desired_describe_server(lab, desired, server, &script));
@@ -134,10 +132,28 @@ static spark_status compare_hosts(spark_lab *lab, struct desired *desired)
     return SPARK_OK;
 }
 
+spark_status stamp_of_records(spark_lab *lab, struct stamp *stamp)
+{
+    AUTO(stamp_row, row);
+
+    TRY(db_lab_stamp(lab, &row));
+    *stamp = (struct stamp){{row.generation, row.unix_id, row.project_id, row.ganesha_id}};
+    return SPARK_OK;
+}
+
+spark_status stamp_raise_records(spark_lab *lab, const struct stamp *stamp)
+{
+    const int64_t *seen = stamp->numbers;
+
+    TRY(db_lab_raise_generation(lab, seen[STAMP_GENERATION]));
+    return db_counters_raise(lab, seen[STAMP_ID], seen[STAMP_PROJECT], seen[STAMP_GANESHA]);
+}
+
 static spark_status read_stamp(spark_lab *lab, struct desired *desired)
 {
-    TRY(db_integer(lab, &desired->model.generation, "SELECT generation FROM lab"));
-    return db_text(lab, &desired->highest_ids, "SELECT format('%d %d %d', " HIGHEST_IDS ")");
+    TRY(stamp_of_records(lab, &desired->stamp));
+    desired->model.generation = desired->stamp.numbers[STAMP_GENERATION];
+    return SPARK_OK;
 }
 
 spark_status desired_update(spark_lab *lab, struct desired *desired)
@@ -150,9 +166,9 @@ spark_status desired_update(spark_lab *lab, struct desired *desired)
     TRY(limits_load(lab, &desired->model, &desired->input.limits));
     TRY(compare_hosts(lab, desired));
     if (!lab->asked.no_apply)
-        TRY(attempts_note(lab));
+        TRY(db_attempts_note(lab));
     if (desired->affected.count || journal_is_behind(lab))
-        TRY(db_run(lab, "UPDATE lab SET generation = generation + 1, clock = now()"));
+        TRY(db_lab_next_generation(lab));
     return read_stamp(lab, desired);
 }
 

@@ -3,6 +3,7 @@
 
 #include "apply/plan_input.h"
 #include "base/digest.h"
+#include "policy/restore.h"
 #include "remote/script.h"
 
 struct profile {
@@ -16,8 +17,8 @@ struct desired {
     struct plan_input input;
     struct script node_code;
     VECTOR(struct profile) profiles;
-    size_t *node_profiles;     /* for each enrolled node of the model, its position in `profiles` */
-    struct buffer highest_ids; /* for the stamp; see templates/host/common.sh */
+    size_t *node_profiles; /* for each enrolled node of the model, its position in `profiles` */
+    struct stamp stamp;
     integers affected; /* ids of the hosts whose wanted state this transaction has changed */
 };
 
@@ -29,6 +30,10 @@ void desired_free(struct desired *desired);
  * wanted state is new as pending.
  */
 MUST_USE spark_status desired_update(spark_lab *lab, struct desired *desired);
+/* What a server that has these records says that it has seen. */
+MUST_USE spark_status stamp_of_records(spark_lab *lab, struct stamp *stamp);
+/* So that no number in it is given out again. */
+MUST_USE spark_status stamp_raise_records(spark_lab *lab, const struct stamp *stamp);
 /* The state of an earlier time, for taking sparklab's files off a host removed since. */
 MUST_USE spark_status desired_recall(spark_lab *lab, int64_t time, struct desired *desired);
 /* Appends a server's functions and wanted state. */

@@ -3,7 +3,7 @@
 #include "apply/model.h"
 #include "backend/nfs/backend.h"
 #include "remote/rpc.h"
-#include "store/attempts.h"
+#include "store/attempts.sql.h"
 #include "store/counters.h"
 #include "store/wanted.sql.h"
 
@@ -27,7 +27,8 @@ static spark_status find_id(spark_lab *lab, int64_t server_id, struct share *sha
     return db_share_id_add(lab, server_id, pseudo.data, share->path, share->id);
 }
 
-spark_status shares_with_ids(spark_lab *lab, const struct model *model, const struct server *server, shares *list)
+spark_status shares_with_ids(spark_lab *lab, const struct model *model, const struct server *server,
+                             shares *list)
 {
     TRY(shares_of_server(model, server, list, &lab->error));
     if (backend_of(server)->needs_ids)
@@ -37,7 +38,9 @@ spark_status shares_with_ids(spark_lab *lab, const struct model *model, const st
 }
 
 /* Cuts `common` down to what the records of that time allowed too. */
-static spark_status keep_allowed_at(spark_lab *lab, const struct model *model, const struct server *server, int64_t clock, shares *common, bool *withdrawn)
+static spark_status keep_allowed_at(spark_lab *lab, const struct model *model,
+                                    const struct server *server, int64_t clock, shares *common,
+                                    bool *withdrawn)
 {
     AUTO_MODEL(past);
     AUTO_SHARES(before);
@@ -54,7 +57,8 @@ static spark_status keep_allowed_at(spark_lab *lab, const struct model *model, c
     return SPARK_OK;
 }
 
-spark_status server_describe_interim(spark_lab *lab, struct script *script, const struct model *model, const struct server *server)
+spark_status server_describe_interim(spark_lab *lab, struct script *script,
+                                     const struct model *model, const struct server *server)
 {
     const struct host *host = &server->host;
     AUTO_INTEGERS(clocks);
@@ -63,7 +67,7 @@ spark_status server_describe_interim(spark_lab *lab, struct script *script, cons
     bool withdrawn = false;
 
     if (host->applied_generation < host->wanted_generation) {
-        TRY(attempts_before(lab, host->id, host->wanted_generation, &clocks));
+        TRY(db_attempts_before(lab, host->id, host->wanted_generation, &clocks));
         TRY(shares_with_ids(lab, model, server, &common));
     }
     EACH (clock, &clocks)

@@ -111,11 +111,9 @@ spark_status fail_if_behind(spark_lab *lab, int64_t generation, const integers *
 
     TRY(db_hosts_pending(lab, &pending));
     EACH (host, &pending) {
-        bool is_behind =
-            host->removed ? !host_ids : host->applied_generation < generation || host->has_error;
-        bool counts = host->is_server ||
-                      (!servers_only && (!host_ids || integers_contain(host_ids, host->id)));
-        if (is_behind && counts)
+        bool is_named = !host_ids || integers_contain(host_ids, host->id);
+        bool counts = host->is_server ? is_named || !host->removed : is_named && !servers_only;
+        if (counts && (host->has_error || host->applied_generation < generation))
             TRY(strings_add(&names, host->name, &lab->error));
     }
     if (!names.count)

@@ -1,11 +1,11 @@
 /* Runs the administrator's command on many nodes. */
 #include "apply/fleet.h"
+#include "apply/host_task.h"
 #include "apply/model.h"
 #include "base/options.h"
 #include "base/quote.h"
 #include "base/text.h"
 #include "command/command.h"
-#include "store/change.h"
 #include "store/lookup.h"
 
 enum {
@@ -14,24 +14,17 @@ enum {
     TOTAL_LIMIT = 512 << 20,
 };
 
-typedef VECTOR(struct remote_job) jobs;
-
-static void jobs_free(jobs *list)
-{
-    EACH (job, list)
-        remote_job_clear(job);
-    free(list->items);
-}
-
 static spark_status add_job(struct fleet *fleet, const struct host *host, const char *command,
-                            bool as_root, jobs *list)
+                            bool as_root, host_tasks *list)
 {
-    struct remote_job *job = vector_push(list);
+    struct host_task *task = vector_push(list);
 
-    if (!job)
+    if (!task)
         return fail_memory(&fleet->lab->error);
+
+    struct remote_job *job = &task->job;
+    task->host = host;
     fleet_address_job(fleet, host, job);
-    job->data = (void *)host;
     job->silence_ms = 0;
     job->drop_excess = true;
     if (as_root && host->address && !streq(host->ssh_user, "root"))
@@ -41,9 +34,8 @@ static spark_status add_job(struct fleet *fleet, const struct host *host, const 
     return buffer_check(&job->command, &fleet->lab->error);
 }
 
-static json_t *outcome_of(const struct remote_job *job)
+static json_t *outcome_of(const struct host *host, const struct remote_job *job)
 {
-    const struct host *host = job->data;
     bool exited = host->enrolled && job->outcome == REMOTE_EXITED;
     const char *result = exited                               ? (job->exit_status ? "failed" : "ok")
                          : job->outcome == REMOTE_UNREACHABLE ? "unreachable"
@@ -60,18 +52,18 @@ static json_t *outcome_of(const struct remote_job *job)
                      job->truncated);
 }
 
-static spark_status run_jobs(struct fleet *fleet, jobs *list, int64_t seconds)
+static spark_status run_jobs(struct fleet *fleet, host_tasks *list, int64_t seconds)
 {
     spark_lab *lab = fleet->lab;
     size_t share = TOTAL_LIMIT / 2 / (list->count ? list->count : 1);
     size_t total = 0;
     struct remote_job *finished;
 
-    EACH (job, list) {
-        job->limit_ms = seconds * 1000;
-        job->output_limit = share < STREAM_LIMIT ? share : STREAM_LIMIT;
-        if (((const struct host *)job->data)->enrolled) {
-            TRY(remote_pool_add(fleet->pool, job, &lab->error));
+    EACH (task, list) {
+        task->job.limit_ms = seconds * 1000;
+        task->job.output_limit = share < STREAM_LIMIT ? share : STREAM_LIMIT;
+        if (task->host->enrolled) {
+            TRY(remote_pool_add(fleet->pool, &task->job, &lab->error));
             total++;
         }
     }
@@ -83,30 +75,30 @@ static spark_status run_jobs(struct fleet *fleet, jobs *list, int64_t seconds)
     return SPARK_OK;
 }
 
-static spark_status give_outcomes(spark_lab *lab, const jobs *list, char **json)
+static spark_status give_outcomes(spark_lab *lab, const host_tasks *list, char **json)
 {
     json_auto_t *outcomes = json_array();
     size_t failed = 0;
 
-    EACH (job, list) {
-        json_t *outcome = outcome_of(job);
+    EACH (task, list) {
+        json_t *outcome = outcome_of(task->host, &task->job);
         failed += !streq(json_field(outcome, "result"), "ok");
         TRY(json_push(outcomes, outcome, &lab->error));
     }
     TRY(json_give(outcomes, json, &lab->error));
     if (failed)
-        return lab_fail(lab, SPARK_FAILED, "the command failed on %zu of %zu hosts", failed,
+        return lab_fail(lab, HOST_FAILED, "the command failed on %zu of %zu hosts", failed,
                         list->count);
     return SPARK_OK;
 }
 
 /* Before it runs, so that neither a kill nor the command itself can keep it out. */
-static spark_status journal_jobs(spark_lab *lab, const jobs *list, const char *command,
+static spark_status journal_jobs(spark_lab *lab, const host_tasks *list, const char *command,
                                  bool as_root)
 {
     TRY(change_start_note(lab));
-    EACH (job, list) {
-        const struct host *host = job->data;
+    EACH (task, list) {
+        const struct host *host = task->host;
         if (host->enrolled)
             TRY(journal_add(lab, "node.run", host->name, "as %s: %s",
                             as_root ? "root" : host->ssh_user, command));
@@ -121,7 +113,7 @@ spark_status cmd_node_run(spark_lab *lab, struct spark_request *request)
     const spark_option *options = request->options;
     AUTO_INTEGERS(ids);
     AUTO_MODEL(model);
-    CLEANUP(jobs_free) jobs list = {0};
+    AUTO_HOST_TASKS(list);
     AUTO_FLEET(fleet);
     int64_t seconds;
 
@@ -133,14 +125,14 @@ spark_status cmd_node_run(spark_lab *lab, struct spark_request *request)
     TRY(parse_number("timeout", option_or(options, "timeout", "0"), 0, 10000000, &seconds,
                      &lab->error));
     if (is_blank(command))
-        return lab_fail(lab, SPARK_INVALID, "the command is empty");
+        return lab_fail(lab, BAD_USAGE, "the command is empty");
     TRY(find_hosts(lab, hosts, &ids));
     TRY(model_load_now(lab, &model));
     TRY(fleet_open(lab, &fleet));
     EACH (id, &ids) {
         const struct host *host = model_find_host(&model, *id);
         if (!host)
-            return lab_fail(lab, SPARK_INVALID, "a node of '%s' has just been removed", hosts);
+            return lab_fail(lab, UNKNOWN_NODE, "a node of '%s' has just been removed", hosts);
         TRY(add_job(&fleet, host, command, !option_flag(options, "no-sudo"), &list));
     }
 

@@ -25,7 +25,7 @@ static spark_status find_gid(spark_lab *lab, gid_t *gid)
         return SPARK_OK;
     if (getgrnam_r(name, &entry, space, GROUP_SPACE, &found) != 0 || !found)
         return lab_fail(
-            lab, SPARK_INVALID,
+            lab, BAD_SETTING,
             "audit.group: this machine has no group '%s'; make it with `groupadd --system %s`",
             name, name);
     *gid = found->gr_gid;
@@ -47,7 +47,7 @@ static spark_status hand_over(spark_lab *lab, const char *name, gid_t gid, mode_
     /* The mode comes first, so that the group never has more than it should. */
     if ((chmod(buffer_text(&path), mode) != 0 || chown(buffer_text(&path), (uid_t)-1, gid) != 0) &&
         errno != ENOENT)
-        return lab_fail(lab, SPARK_FAILED, "cannot set the group and mode of %s: %s",
+        return lab_fail(lab, SYSTEM_ERROR, "cannot set the group and mode of %s: %s",
                         buffer_text(&path), strerror(errno));
     return SPARK_OK;
 }

@@ -12,6 +12,7 @@
 #include "base/embedded.h"
 #include "base/file.h"
 #include "store/open.h"
+#include "store/sql.h"
 
 enum {
     /* The events can be gigabytes, and higher levels gain little on them. */
@@ -46,7 +47,7 @@ static void backup_free(struct backup *backup)
 
 static spark_status cannot_write(const struct backup *backup, const char *cause)
 {
-    return lab_fail(backup->lab, SPARK_FAILED, "cannot write %s: %s", backup->path, cause);
+    return lab_fail(backup->lab, SYSTEM_ERROR, "cannot write %s: %s", backup->path, cause);
 }
 
 static spark_status add_source(struct backup *backup, const char *name, zip_source_t *source)
@@ -67,7 +68,7 @@ static spark_status add_source(struct backup *backup, const char *name, zip_sour
 static spark_status add_file(struct backup *backup, const char *name, const char *path)
 {
     if (access(path, R_OK) != 0)
-        return lab_fail(backup->lab, SPARK_FAILED, "cannot back up %s: %s", path, strerror(errno));
+        return lab_fail(backup->lab, SYSTEM_ERROR, "cannot back up %s: %s", path, strerror(errno));
     return add_source(backup, name, zip_source_file(backup->zip, path, 0, -1));
 }
 
@@ -102,7 +103,7 @@ static spark_status read_manifest(struct backup *backup, sqlite3 *records)
 
     backup->manifest = text ? json_loads(text, 0, NULL) : NULL;
     if (!backup->manifest)
-        return fail(error, SPARK_FAILED, "cannot read the records: %s", sqlite3_errmsg(records));
+        return fail(error, DATABASE_ERROR, "cannot read the records: %s", sqlite3_errmsg(records));
     TRY(json_put(backup->manifest, "format", json_integer(BACKUP_FORMAT), error));
     TRY(json_put(backup->manifest, "version", json_string(spark_version()), error));
     return json_put(backup->manifest, "made_at", json_string(date_format(date_now(), now)), error);
@@ -145,7 +146,7 @@ static spark_status add_database(struct backup *backup, const char *name)
         !sqlite3_exec(source, "BEGIN", NULL, NULL, NULL))
         health = query_text(source, "PRAGMA quick_check(1)");
     if (!streq(health, "ok"))
-        return lab_fail(lab, SPARK_FAILED, "cannot back up %s: %s; run `sparklab db check`",
+        return lab_fail(lab, DATABASE_ERROR, "cannot back up %s: %s; run `sparklab db check`",
                         buffer_text(&path), health ? "it is damaged" : sqlite3_errmsg(source));
     if (streq(name, STATE_RECORDS))
         TRY(read_manifest(backup, source));
@@ -238,6 +239,13 @@ spark_status backup_write(spark_lab *lab, const char *path, bool with_events, js
     if (manifest)
         *manifest = TAKE(backup.manifest);
     return SPARK_OK;
+}
+
+spark_status backup_empty_log(spark_lab *lab)
+{
+    int result = sqlite3_wal_checkpoint_v2(lab->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+
+    return result == SQLITE_OK ? SPARK_OK : sql_failure(lab);
 }
 
 const char *time_name(char out[TIME_NAME_SIZE])

@@ -150,18 +150,10 @@ size_t change_entry_count(const spark_lab *lab)
     return json_array_size(lab->change.entries);
 }
 
-bool change_has_entry(const spark_lab *lab, const char *action, const char *subject)
+struct entries change_own_entries(const spark_lab *lab)
 {
-    const struct change *change = &lab->change;
-
-    for (size_t i = MIN(change->first_derived_entry, change_entry_count(lab));
-         i-- > change->first_own_entry;) {
-        const json_t *entry = json_array_get(change->entries, i);
-        if (streq(json_field(entry, "action"), action) &&
-            (!subject || streq(json_field(entry, "subject"), subject)))
-            return true;
-    }
-    return false;
+    return (struct entries){lab->change.entries, lab->change.first_own_entry,
+                            MIN(lab->change.first_derived_entry, change_entry_count(lab))};
 }
 
 bool journal_is_behind(const spark_lab *lab)

@@ -42,8 +42,10 @@ bool change_saves_settings(const spark_lab *lab);
 /* All entries since the last command ended, or NULL. They stay the store's. */
 json_t *change_entries(const spark_lab *lab);
 size_t change_entry_count(const spark_lab *lab);
-/* Whether the command itself has made such an entry in this transaction. A NULL subject is any. */
-bool change_has_entry(const spark_lab *lab, const char *action, const char *subject);
+/* Those that the command itself has made in this transaction. */
+struct entries change_own_entries(const spark_lab *lab);
+#define change_has_entry(lab, action, subject)                                                     \
+    entries_have(change_own_entries(lab), (action), (subject))
 /* Whether the open transaction has anything for the journal. */
 bool journal_is_behind(const spark_lab *lab);
 MUST_USE spark_status journal_add(spark_lab *lab, const char *action, const char *subject,

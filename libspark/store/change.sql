@@ -39,3 +39,6 @@ SELECT 1 FROM journal WHERE time = now() AND (action, subject) = ('config.set', 
 -- A new lab has lost nothing.
 -- name: db_events_restart(text path) -> journal audit.restart
 SELECT :path, 'the collected events were missing' FROM journal_head WHERE seq > 0;
+
+-- name: db_lab_stamp() -> stamp_row(int generation, int unix_id, int project_id, int ganesha_id)
+SELECT generation, {HIGHEST('id')}, {HIGHEST('project')}, {HIGHEST('ganesha')} FROM lab;

@@ -1,5 +1,16 @@
 #include "store/effects.h"
 
+bool entries_have(struct entries entries, const char *action, const char *subject)
+{
+    for (size_t i = entries.end; i-- > entries.first;) {
+        const json_t *entry = json_array_get(entries.list, i);
+        if (streq(json_field(entry, "action"), action) &&
+            (!subject || streq(json_field(entry, "subject"), subject)))
+            return true;
+    }
+    return false;
+}
+
 static void add_failure(struct error *sum, const struct error *error)
 {
     if (!sum->reason)

@@ -3,6 +3,15 @@
 
 #include "base/json.h"
 
+/* A stretch of a list of journal entries. */
+struct entries {
+    const json_t *list;
+    size_t first, end;
+};
+
+/* A NULL subject is any. */
+bool entries_have(struct entries entries, const char *action, const char *subject);
+
 struct effects {
     bool checks_all_hosts;   /* and not only those whose wanted state is new */
     bool overrules_hosts;    /* that have seen newer records than these */

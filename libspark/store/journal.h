@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/chain.h"
+#include "store/journal.sql.h"
 
 #define JOURNAL_HEAD "SELECT seq, hash FROM journal_head"
 
@@ -10,8 +11,6 @@
  * changes are not noted, and that is how they show. Call it outside a transaction.
  */
 MUST_USE spark_status journal_watch(spark_lab *lab);
-/* Appends a query for every watched row as it stands, with the columns source and image. */
-MUST_USE spark_status journal_present_facts(spark_lab *lab, struct buffer *query);
 /* In a new lab, notes the rows that the schema brought with it. */
 MUST_USE spark_status journal_note_first_facts(spark_lab *lab);
 

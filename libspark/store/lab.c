@@ -54,7 +54,7 @@ spark_status lab_load_settings(spark_lab *lab)
         return SPARK_OK;
     if (access(lab->config_path, F_OK) != 0 && errno == ENOENT)
         return lab_fail(
-            lab, SPARK_FAILED,
+            lab, NO_LAB,
             "there is no lab here: %s does not exist; run `sparklab init`, or name another file with --config",
             lab->config_path);
 

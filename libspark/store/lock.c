@@ -21,5 +21,5 @@ spark_status lock_try(spark_lab *lab, const char *name, int *descriptor)
     *descriptor = -1;
     if (cause == EWOULDBLOCK)
         return SPARK_OK;
-    return lab_fail(lab, SPARK_FAILED, "cannot lock %s: %s", buffer_text(&path), strerror(cause));
+    return lab_fail(lab, SYSTEM_ERROR, "cannot lock %s: %s", buffer_text(&path), strerror(cause));
 }

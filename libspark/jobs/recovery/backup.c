@@ -1,7 +1,4 @@
 /* db backup: names the file, and prunes a folder of backups. */
-#include "store/backup.h"
-#include "jobs/commands.h"
-
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
@@ -11,8 +8,9 @@
 #include "base/file.h"
 #include "base/options.h"
 #include "base/text.h"
+#include "jobs/commands.h"
 #include "jobs/recovery/unpack.h"
-#include "store/change.h"
+#include "store/change.sql.h"
 #include "store/open.h"
 
 #define DIGITS_3 "[0-9][0-9][0-9]"
@@ -32,7 +30,7 @@ static spark_status list_folder(spark_lab *lab, const char *path, const char *pa
     CLEANUP(close_folder) DIR *folder = opendir(path);
 
     if (!folder)
-        return lab_fail(lab, SPARK_FAILED, "cannot read %s: %s", path, strerror(errno));
+        return lab_fail(lab, SYSTEM_ERROR, "cannot read %s: %s", path, strerror(errno));
     for (const struct dirent *entry; (entry = readdir(folder));)
         if (fnmatch(pattern, entry->d_name, 0) == 0)
             TRY(strings_addf(paths, &lab->error, "%s/%s", path, entry->d_name));
@@ -41,7 +39,7 @@ static spark_status list_folder(spark_lab *lab, const char *path, const char *pa
 }
 
 /* What backups that were killed have left. A newer folder may be that of one which is running. */
-static spark_status sweep(spark_lab *lab, const char *folder)
+static spark_status remove_unfinished(spark_lab *lab, const char *folder)
 {
     AUTO_STRINGS(paths);
     struct stat about;
@@ -73,7 +71,7 @@ static spark_status prune(spark_lab *lab, const char *folder, const char *stem, 
         if ((int64_t)(paths.count - removed->count) <= keep || strcmp(*path, newest) == 0)
             continue;
         if (unlink(*path) != 0 && errno != ENOENT)
-            return lab_fail(lab, SPARK_FAILED, "%s is written, but %s cannot be removed: %s",
+            return lab_fail(lab, SYSTEM_ERROR, "%s is written, but %s cannot be removed: %s",
                             newest, *path, strerror(errno));
         TRY(strings_add(removed, *path, &lab->error));
     }
@@ -89,8 +87,7 @@ static spark_status check_replaceable(spark_lab *lab, const char *path)
     if (lstat(path, &about) != 0 ||
         (S_ISREG(about.st_mode) && (!about.st_size || unpacker_open(&old, path) == SPARK_OK)))
         return SPARK_OK;
-    return lab_fail(lab, SPARK_REFUSED, "%s exists and is not a backup, so it is not replaced",
-                    path);
+    return lab_fail(lab, UNSAFE, "%s exists and is not a backup, so it is not replaced", path);
 }
 
 static spark_status write_and_describe(spark_lab *lab, const char *path, bool with_events,
@@ -107,7 +104,7 @@ static spark_status write_and_describe(spark_lab *lab, const char *path, bool wi
     TRY(check_replaceable(lab, path));
     TRY(backup_write(lab, path, with_events, answer));
     if (stat(path, &about) != 0)
-        return lab_fail(lab, SPARK_FAILED, "cannot read %s: %s", path, strerror(errno));
+        return lab_fail(lab, SYSTEM_ERROR, "cannot read %s: %s", path, strerror(errno));
     (void)json_object_del(*answer, "clock");
     TRY(json_put(*answer, "file", json_text(path), &lab->error));
     return json_put(*answer, "bytes", json_integer(about.st_size), &lab->error);
@@ -118,6 +115,7 @@ static spark_status write_into(spark_lab *lab, const char *path, const spark_opt
 {
     char now[TIME_NAME_SIZE];
     AUTO_BUFFER(folder);
+    AUTO(lab_row, row);
     AUTO_BUFFER(stem);
     AUTO_BUFFER(file);
     int64_t keep = INT64_MAX;
@@ -127,12 +125,14 @@ static spark_status write_into(spark_lab *lab, const char *path, const spark_opt
     buffer_add(&folder, path);
     while (folder.length > 1 && folder.data[folder.length - 1] == '/')
         buffer_truncate(&folder, folder.length - 1);
-    TRY(db_text(lab, &stem, "SELECT format('sparklab-%.8s-', lab_id) FROM lab"));
+    TRY(db_lab(lab, &row));
+    buffer_printf(&stem, "sparklab-%.8s-", row.lab_id);
+    TRY(buffer_check(&stem, &lab->error));
     buffer_add_buffer(&file, &folder);
     buffer_printf(&file, "/%s%s.zip", buffer_text(&stem), time_name(now));
     TRY(buffer_check(&file, &lab->error));
     TRY(folder_create(buffer_text(&folder), 0700, &lab->error));
-    TRY(sweep(lab, buffer_text(&folder)));
+    TRY(remove_unfinished(lab, buffer_text(&folder)));
     TRY(write_and_describe(lab, buffer_text(&file), !option_flag(options, "no-events"), answer));
     return prune(lab, buffer_text(&folder), buffer_text(&stem), buffer_text(&file), keep, removed);
 }
@@ -146,15 +146,14 @@ spark_status cmd_db_backup(spark_lab *lab, struct spark_request *request)
     struct stat about;
 
     if (is_blank(path) || streq(path, "-"))
-        return lab_fail(lab, SPARK_INVALID, "name a file or a folder for the backup");
+        return lab_fail(lab, BAD_USAGE, "name a file or a folder for the backup");
     if (!lab->writable)
-        return lab_fail(lab, SPARK_FAILED,
+        return lab_fail(lab, NO_PERMISSION,
                         "a backup holds the lab's secrets, which you may not read; try with sudo");
     if (path[strlen(path) - 1] == '/' || (stat(path, &about) == 0 && S_ISDIR(about.st_mode)))
         TRY(write_into(lab, path, options, &answer, &removed));
     else if (option_text(options, "keep"))
-        return lab_fail(lab, SPARK_INVALID, "--keep is for a folder of backups; write it as %s/",
-                        path);
+        return lab_fail(lab, BAD_USAGE, "--keep is for a folder of backups; write it as %s/", path);
     else
         TRY(write_and_describe(lab, path, !option_flag(options, "no-events"), &answer));
     TRY(json_put(answer, "removed", json_strings(&removed), &lab->error));

@@ -2,13 +2,14 @@
 
 #include <errno.h>
 #include <libgen.h>
-#include <sqlite3.h>
 #include <sys/mman.h>
 
 #include "base/file.h"
 #include "store/auditors.h"
 #include "store/change.h"
+#include "store/change.sql.h"
 #include "store/open.h"
+#include "store/recovery.sql.h"
 
 enum {
     CONFIG_LIMIT = 1 << 20
@@ -54,7 +55,7 @@ static spark_status borrow_settings(struct stage *stage, const struct buffer *co
         !(lab->settings = settings_new()))
         return fail_memory(&lab->error);
     if (settings_load(lab->settings, path.data, &lab->error) != SPARK_OK)
-        return lab_fail(lab, SPARK_INVALID, "cannot use the settings in %s: %s", stage->backup.path,
+        return lab_fail(lab, BAD_FILE, "cannot use the settings in %s: %s", stage->backup.path,
                         lab->error.message);
     return state_dir ? settings_set(lab->settings, "lab.state_dir", state_dir, &lab->error)
                      : SPARK_OK;
@@ -67,11 +68,11 @@ static spark_status make_folder(struct stage *stage)
     AUTO_BUFFER(path);
 
     TRY(store_check_local(lab));
-    if (stage->is_rehearsal) {
+    if (stage->is_dry_run) {
         buffer_printf(&path, "%s/sparklab.XXXXXX", is_blank(temporary) ? "/var/tmp" : temporary);
         TRY(buffer_check(&path, &lab->error));
         if (!mkdtemp(path.data))
-            return lab_fail(lab, SPARK_FAILED, "cannot create %s: %s", path.data, strerror(errno));
+            return lab_fail(lab, SYSTEM_ERROR, "cannot create %s: %s", path.data, strerror(errno));
     } else {
         TRY(folder_create(lab_setting(lab, "lab.state_dir"), 0750, &lab->error));
         TRY(lab_state_path(lab, STATE_SECRETS, &path));
@@ -80,7 +81,7 @@ static spark_status make_folder(struct stage *stage)
         buffer_add(&path, "/restoring");
         TRY(buffer_check(&path, &lab->error));
         if (!folder_remove(path.data))
-            return lab_fail(lab, SPARK_FAILED, "cannot remove %s: %s", path.data, strerror(errno));
+            return lab_fail(lab, SYSTEM_ERROR, "cannot remove %s: %s", path.data, strerror(errno));
         TRY(folder_create(path.data, 0700, &lab->error));
     }
     buffer_add_buffer(&stage->folder, &path);
@@ -95,7 +96,7 @@ static spark_status open_staged(const struct stage *stage)
 {
     const char *state_dir = lab_setting(stage->lab, "lab.state_dir");
     spark_lab *staged = stage->staged;
-    AUTO_BUFFER(lab_id);
+    AUTO(lab_row, row);
     AUTO_BUFFER(health);
 
     TRY(lab_load_settings(staged));
@@ -106,12 +107,12 @@ static spark_status open_staged(const struct stage *stage)
     TRY(settings_set(staged->settings, "lab.state_dir", buffer_text(&stage->folder),
                      &staged->error));
     TRY(store_open(staged, false));
-    TRY(db_text(staged, &lab_id, "SELECT lab_id FROM lab"));
-    if (!streq(buffer_text(&lab_id), json_field(stage->backup.manifest, "lab_id")))
-        return lab_fail(staged, SPARK_INVALID, "it has no records of the lab that it names");
-    TRY(db_text(staged, &health, "PRAGMA integrity_check(1)"));
+    TRY(db_lab(staged, &row));
+    if (!streq(row.lab_id, json_field(stage->backup.manifest, "lab_id")))
+        return lab_fail(staged, BAD_FILE, "it has no records of the lab that it names");
+    TRY(db_restore_first_damage(staged, &health));
     if (!streq(buffer_text(&health), "ok"))
-        return lab_fail(staged, SPARK_INVALID, "its records are damaged: %s", buffer_text(&health));
+        return lab_fail(staged, BAD_FILE, "its records are damaged: %s", buffer_text(&health));
     return clock_read(staged);
 }
 
@@ -130,9 +131,8 @@ static spark_status unpack(struct stage *stage)
     if (config.failed || !(stage->staged = spark_new(config.data)))
         return fail_memory(&lab->error);
 
-    spark_status status = open_staged(stage);
-    if (status != SPARK_OK)
-        return lab_fail(lab, status, "cannot use %s: %s", stage->backup.path,
+    if (open_staged(stage) != SPARK_OK)
+        return lab_fail(lab, stage->staged->error.reason, "cannot use %s: %s", stage->backup.path,
                         spark_message(stage->staged));
     spark_on_notice(stage->staged, lab->notice, lab->notice_data);
     spark_on_progress(stage->staged, lab->progress, lab->progress_data);
@@ -149,7 +149,7 @@ spark_status stage_open(struct stage *stage, const char *path, const char *state
     if (access(lab->config_path, F_OK) == 0 || errno != ENOENT)
         TRY(lab_load_settings(lab));
     if (lab->settings && state_dir && !streq(state_dir, lab_setting(lab, "lab.state_dir")))
-        return lab_fail(lab, SPARK_INVALID, "%s already has its records in %s, not in %s",
+        return lab_fail(lab, BAD_USAGE, "%s already has its records in %s, not in %s",
                         lab->config_path, lab_setting(lab, "lab.state_dir"), state_dir);
     stage->backup.lab = lab;
     TRY(unpacker_open(&stage->backup, path));
@@ -173,7 +173,7 @@ static spark_status link_file(spark_lab *lab, const char *name, const char *suff
     buffer_printf(&to, "%s%s", folder, strrchr(from.data, '/'));
     TRY(buffer_check(&to, &lab->error));
     if (link(from.data, to.data) != 0 && errno != ENOENT)
-        return lab_fail(lab, SPARK_FAILED, "cannot keep %s in %s: %s", from.data, folder,
+        return lab_fail(lab, SYSTEM_ERROR, "cannot keep %s in %s: %s", from.data, folder,
                         strerror(errno));
     return SPARK_OK;
 }
@@ -235,7 +235,7 @@ static spark_status install_member(const struct stage *stage, const struct membe
         buffer_printf(&beside, "%s%s", to.data, database_suffixes[i]);
         TRY(buffer_check(&beside, &lab->error));
         if (unlink(beside.data) != 0 && errno != ENOENT)
-            return lab_fail(lab, SPARK_FAILED, "cannot remove %s: %s", beside.data,
+            return lab_fail(lab, SYSTEM_ERROR, "cannot remove %s: %s", beside.data,
                             strerror(errno));
     }
     return file_move_into_place(from.data, to.data, member->mode, &lab->error);
@@ -274,8 +274,7 @@ spark_status stage_install(struct stage *stage)
     AUTO_BUFFER(mark);
 
     /* The staged log is left behind, so all of it must be in the file. */
-    if (sqlite3_wal_checkpoint_v2(staged->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL))
-        return stage_pass(stage, sql_failure(staged));
+    TRY(stage_pass(stage, backup_empty_log(staged)));
     store_close(staged);
     store_close(stage->lab);
     TRY(unpacker_place_site_files(&stage->backup, staged->settings));
@@ -285,6 +284,6 @@ spark_status stage_install(struct stage *stage)
         TRY(install_member(stage, &members[i]));
     TRY(install_config(stage));
     if (unlink(mark.data) != 0)
-        return lab_fail(lab, SPARK_FAILED, "cannot remove %s: %s", mark.data, strerror(errno));
+        return lab_fail(lab, SYSTEM_ERROR, "cannot remove %s: %s", mark.data, strerror(errno));
     return open_installed(stage->lab);
 }

@@ -8,7 +8,7 @@ struct stage {
     spark_lab *staged;
     struct unpacker backup;
     struct buffer folder;
-    bool is_rehearsal; /* nothing of the lab's is created or changed */
+    bool is_dry_run; /* nothing of the lab's is created or changed */
 };
 
 void stage_free(struct stage *stage);

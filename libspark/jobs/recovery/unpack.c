@@ -23,7 +23,7 @@ void unpacker_close(struct unpacker *backup)
 
 static spark_status damaged(const struct unpacker *backup, const char *name, const char *cause)
 {
-    return lab_fail(backup->lab, SPARK_INVALID, "%s is damaged (%s: %s); take another backup",
+    return lab_fail(backup->lab, BAD_FILE, "%s is damaged (%s: %s); take another backup",
                     backup->path, name, cause);
 }
 
@@ -49,7 +49,7 @@ static spark_status copy_member(struct unpacker *backup, const char *name, struc
         if (out && out->length > SMALL_MEMBER_LIMIT)
             return damaged(backup, name, "too large");
         if (file && fwrite(chunk, 1, (size_t)count, file) != (size_t)count)
-            return lab_fail(backup->lab, SPARK_FAILED, "cannot unpack %s: %s", name,
+            return lab_fail(backup->lab, SYSTEM_ERROR, "cannot unpack %s: %s", name,
                             strerror(errno));
     }
     explicit_bzero(chunk, sizeof(chunk));
@@ -72,7 +72,7 @@ spark_status unpacker_extract(struct unpacker *backup, const char *name, const c
     FILE *file = fopen(path.data, "wxe");
     spark_status status = file ? copy_member(backup, name, NULL, file) : SPARK_OK;
     if ((!file || fclose(file) != 0) && status == SPARK_OK)
-        return lab_fail(backup->lab, SPARK_FAILED, "cannot write %s: %s", path.data,
+        return lab_fail(backup->lab, SYSTEM_ERROR, "cannot write %s: %s", path.data,
                         strerror(errno));
     return status;
 }
@@ -90,12 +90,12 @@ spark_status unpacker_open(struct unpacker *backup, const char *path)
 
     backup->path = path;
     if (stat(path, &about) != 0 || access(path, R_OK) != 0)
-        return lab_fail(lab, SPARK_INVALID, "cannot read %s: %s", path, strerror(errno));
+        return lab_fail(lab, BAD_FILE, "cannot read %s: %s", path, strerror(errno));
     if (!S_ISREG(about.st_mode))
-        return lab_fail(lab, SPARK_INVALID, "%s is not a file; name one backup", path);
+        return lab_fail(lab, BAD_FILE, "%s is not a file; name one backup", path);
     backup->zip = zip_open(path, ZIP_RDONLY, NULL);
     if (!backup->zip || !unpacker_has(backup, BACKUP_MANIFEST))
-        return lab_fail(lab, SPARK_INVALID,
+        return lab_fail(lab, BAD_FILE,
                         "%s is not a backup that `sparklab db backup` wrote, or is cut short",
                         path);
     TRY(unpacker_read(backup, BACKUP_MANIFEST, &text));
@@ -105,8 +105,7 @@ spark_status unpacker_open(struct unpacker *backup, const char *path)
     if (format < 1)
         return damaged(backup, BACKUP_MANIFEST, "it names no format");
     if (format > BACKUP_FORMAT)
-        return lab_fail(lab, SPARK_INVALID, "%s comes from a newer sparklab: upgrade sparklab",
-                        path);
+        return lab_fail(lab, BAD_FILE, "%s comes from a newer sparklab: upgrade sparklab", path);
     return SPARK_OK;
 }
 

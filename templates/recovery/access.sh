@@ -5,7 +5,7 @@
 # list KIND: passes lines on. They can be longer and more than facts may be.
 list() { sed "s/^/sparklab-has:$1 /"; }
 
-inquire() {
+report_access() {
     local accounts=/var/lib/extrausers
     read_file "$state/stamp.$role" && fact stamp "${content%$'\n'}"
     grep -s '^lab-' "$accounts/group" | cut -d: -f3,4 | list group

@@ -1,0 +1,162 @@
+/* plan: really checks the hosts, and shows what apply would change. */
+#include "apply/apply.h"
+#include "apply/batch.h"
+#include "apply/commands.h"
+#include "apply/commit.h"
+#include "apply/converge.h"
+#include "apply/local_accounts.h"
+#include "apply/results.h"
+#include "base/hostlist.h"
+#include "base/options.h"
+#include "store/states.sql.h"
+#include "store/apply.sql.h"
+#include "store/commit.sql.h"
+
+static spark_status report_batch(spark_lab *lab, struct effects *effects, struct batch *batch,
+                                 strings *differing)
+{
+    EACH (run, &batch->runs) {
+        const struct host *host = run->host;
+        if (!run->failure && !run->reply.changes.count && strings_contain(differing, host->name))
+            continue;
+        const char *result = run->failure               ? run->failure
+                             : run->reply.changes.count ? "would-change"
+                                                        : NULL;
+        TRY(report_host(lab, effects, host->name, host->is_server, result,
+                        buffer_text(&run->detail), &run->reply));
+        if (result && !strings_contain(differing, host->name))
+            TRY(strings_add(differing, host->name, &lab->error));
+    }
+    return SPARK_OK;
+}
+
+/* Records what apply would learn from this answer: the host's accounts, and a hand-over's end. */
+static spark_status assume_run(spark_lab *lab, const struct host_run *run, bool *accounts_changed)
+{
+    const struct node *node = (const struct node *)run->host;
+
+    TRY(record_host_accounts(lab, run->host->id, &run->reply, false, accounts_changed));
+    TRY(record_seen_addresses(lab, run));
+    if (run->host->is_server || !node->handover || run->failure)
+        return SPARK_OK;
+    return db_handover_confirm(lab, node->host.id, 0);
+}
+
+/* The wanted state of apply's second batch, in a transaction that is rolled back. */
+static spark_status predict_second_batch(spark_lab *lab, const struct batch *first,
+                                         struct desired *next)
+{
+    bool accounts_changed = false;
+    bool addresses_pass;
+
+    change_discard(lab);
+    TRY(change_start(lab));
+    TRY(desired_update(lab, next));
+    /* It stands for a later transaction, or the same hand-overs would begin again. */
+    lab->now++;
+
+    size_t entries = change_entry_count(lab);
+    EACH (run, &first->runs)
+        TRY(assume_run(lab, run, &accounts_changed));
+    if (accounts_changed)
+        TRY(warn_of_host_accounts(lab));
+    TRY(db_addresses_are_passing(lab, &addresses_pass));
+    if (accounts_changed || addresses_pass || change_entry_count(lab) > entries)
+        TRY(desired_update(lab, next));
+    else
+        desired_free(next);
+    change_undo(lab);
+    return SPARK_OK;
+}
+
+/* Nothing was changed in between, so a host's second answer repeats much of its first. */
+static void drop_repeats(struct batch *second, struct batch *first)
+{
+    EACH (old, &first->runs) {
+        strings_sort_unique(&old->reply.changes);
+        EACH (run, &second->runs) {
+            strings *changes = &run->reply.changes;
+            size_t kept = 0;
+            if (run->host->id != old->host->id)
+                continue;
+            EACH (change, changes)
+                if (strings_search(&old->reply.changes, *change))
+                    free(*change);
+                else
+                    changes->items[kept++] = *change;
+            changes->count = kept;
+        }
+    }
+}
+
+static spark_status report_removed(spark_lab *lab, struct effects *effects, strings *differing)
+{
+    AUTO(pending_host_rows, pending);
+
+    TRY(db_hosts_pending(lab, &pending));
+    EACH (host, &pending) {
+        if (!host->removed)
+            continue;
+        TRY(report_host(lab, effects, host->name, host->is_server,
+                        host->needs_cleaning ? "would-change" : "pending", host->detail, NULL));
+        TRY(strings_add(differing, host->name, &lab->error));
+    }
+    return SPARK_OK;
+}
+
+static spark_status plan(spark_lab *lab, struct effects *effects, const char *hosts,
+                         const spark_option *options, char **json)
+{
+    AUTO_DESIRED(desired);
+    AUTO_DESIRED(next);
+    AUTO_INTEGERS(ids);
+    AUTO_STRINGS(differing);
+    AUTO_BUFFER(folded);
+    AUTO_FLEET(fleet);
+    CLEANUP(batch_free)
+    struct batch first = {.lab = lab,
+                          .desired = &desired,
+                          .fleet = &fleet,
+                          .checks_everything = true,
+                          .action = option_flag(options, "diff") ? "diff" : "plan"};
+    CLEANUP(batch_free) struct batch second = first;
+
+    lab->asked.dry_run = true;
+    TRY(hosts_named(lab, hosts, &ids));
+    TRY(change_start(lab));
+    TRY(desired_update(lab, &desired));
+    change_undo(lab);
+    EACH (server, &desired.model.servers)
+        if (server->host.applied_generation < server->host.wanted_generation)
+            TRY(batch_add(&first, server->host.id));
+    EACH (id, &ids)
+        TRY(batch_add(&first, *id));
+    TRY(batch_run(&first));
+    TRY(report_batch(lab, effects, &first, &differing));
+
+    TRY(predict_second_batch(lab, &first, &next));
+    second.desired = &next;
+    EACH (id, &next.affected)
+        TRY(batch_add(&second, *id));
+    TRY(batch_run(&second));
+    drop_repeats(&second, &first);
+    TRY(report_batch(lab, effects, &second, &differing));
+    if (!hosts)
+        TRY(report_removed(lab, effects, &differing));
+
+    TRY(give_report(lab, effects, json));
+    hostlist_fold(&differing, &folded);
+    if (option_flag(options, "check") && differing.count)
+        return lab_fail(lab, HOSTS_PENDING, "%s would change, or could not be checked",
+                        buffer_text(&folded));
+    return SPARK_OK;
+}
+
+spark_status cmd_plan(spark_lab *lab, struct spark_request *request)
+{
+    CLEANUP(effects_free) struct effects effects = {0};
+    spark_status status =
+        plan(lab, &effects, request->operands[0], request->options, &request->answer);
+    spark_rollback(lab);
+    return status;
+}
