@@ -85,7 +85,7 @@ static spark_status describe(struct host_run *run, struct script *script)
         script_set(script, "must_reload", run->must_reload ? "yes" : "");
         script_set(script, "is_awaited", run->job.milestone ? "yes" : "");
     } else {
-        TRY(desired_describe_node(batch->desired, (const struct node *)run->host, script));
+        TRY(node_scripts_describe(&batch->desired->nodes, (const struct node *)run->host, script));
     }
     script_set(script, "peer_address", run->job.peer_address);
     script_set(script, "action", batch->action);

@@ -3,7 +3,6 @@
 #include "apply/exports.h"
 #include "apply/model.h"
 #include "apply/usage.h"
-#include "plan/node.h"
 #include "plan/server.h"
 #include "store/attempts.sql.h"
 #include "store/change.h"
@@ -14,60 +13,18 @@
 
 void desired_free(struct desired *desired)
 {
-    EACH (profile, &desired->profiles) {
-        free(profile->key);
-        script_free(&profile->script);
-    }
-    free(desired->profiles.items);
-    free(desired->node_profiles);
+    node_scripts_free(&desired->nodes);
     plan_input_free(&desired->input);
-    script_free(&desired->node_code);
     integers_free(&desired->affected);
     model_free(&desired->model);
     memset(desired, 0, sizeof(*desired));
 }
 
-static spark_status find_profile(spark_lab *lab, struct desired *desired, const struct node *node)
+static spark_status load(spark_lab *lab, int64_t time, struct desired *desired)
 {
-    size_t *position = &desired->node_profiles[position_in(&desired->model.nodes, node)];
-    AUTO_BUFFER(key);
-
-    node_profile_key(&desired->model, node, &key);
-    TRY(buffer_check(&key, &lab->error));
-    /* An assigned node has users of its own, so there is none to find for it. */
-    for (*position = node->owners.count ? desired->profiles.count : 0;
-         *position < desired->profiles.count; ++*position)
-        if (streq(desired->profiles.items[*position].key, buffer_text(&key)))
-            return SPARK_OK;
-
-    struct profile *profile = vector_push(&desired->profiles);
-    if (!profile || !(profile->key = buffer_take(&key)))
-        return fail_memory(&lab->error);
-    profile->script = SCRIPT_FOR(lab);
-    profile->script.has_quick_check = true;
-    TRY(node_describe_profile(&profile->script, &desired->model, node));
-    return digest_buffer(&profile->script.text, profile->digest, &lab->error);
-}
-
-static spark_status make_profiles(spark_lab *lab, struct desired *desired)
-{
+    TRY(model_load(lab, time, &desired->model));
     TRY(plan_input_load(lab, &desired->model, &desired->input));
-    desired->node_code = SCRIPT_FOR(lab);
-    desired->node_code.has_quick_check = true;
-    TRY(node_describe_code(&desired->node_code, &desired->input));
-    desired->node_profiles = calloc(desired->model.nodes.count + 1, sizeof(size_t));
-    if (!desired->node_profiles)
-        return fail_memory(&lab->error);
-    EACH (node, &desired->model.nodes)
-        if (node->host.enrolled)
-            TRY(find_profile(lab, desired, node));
-    return SPARK_OK;
-}
-
-static const struct profile *profile_of(const struct desired *desired, const struct node *node)
-{
-    return &desired->profiles
-                .items[desired->node_profiles[position_in(&desired->model.nodes, node)]];
+    return node_scripts_make(&desired->nodes, &desired->model, &desired->input, SCRIPT_FOR(lab));
 }
 
 spark_status desired_describe_server(spark_lab *lab, const struct desired *desired,
@@ -77,17 +34,6 @@ spark_status desired_describe_server(spark_lab *lab, const struct desired *desir
 
     TRY(shares_with_ids(lab, &desired->model, server, &list));
     return server_describe(script, &desired->model, &desired->input, server, &list);
-}
-
-spark_status desired_describe_node(const struct desired *desired, const struct node *node,
-                                   struct script *script)
-{
-    script->has_quick_check = true;
-    script_add(script, &desired->node_code);
-    script_add(script, &profile_of(desired, node)->script);
-    script_set_number(script, "handover", node->handover);
-    script_set(script, "wanted_digest", node->host.wanted_digest);
-    return node_describe_own(script, &desired->model, &desired->input, node);
 }
 
 /* The host is pending from the generation that this transaction will have. */
@@ -109,10 +55,8 @@ static spark_status compare(spark_lab *lab, struct desired *desired, struct host
 
 static spark_status compare_hosts(spark_lab *lab, struct desired *desired)
 {
-    char code_digest[DIGEST_TEXT_SIZE];
     AUTO_INTEGERS(changing_hands);
 
-    TRY(digest_buffer(&desired->node_code.text, code_digest, &lab->error));
     TRY(db_nodes_changing_hands(lab, &changing_hands));
     EACH (server, &desired->model.servers) {
         AUTO_SCRIPT(script, lab);
@@ -123,9 +67,7 @@ static spark_status compare_hosts(spark_lab *lab, struct desired *desired)
         AUTO_SCRIPT(script, lab);
         if (!node->host.enrolled)
             continue;
-        buffer_add(&script.text, code_digest);
-        buffer_add(&script.text, profile_of(desired, node)->digest);
-        TRY(node_describe_own(&script, &desired->model, &desired->input, node));
+        TRY(node_scripts_summarise(&desired->nodes, node, &script));
         TRY(compare(lab, desired, &node->host, &script.text,
                     integers_contain(&changing_hands, node->host.id)));
     }
@@ -161,8 +103,7 @@ spark_status desired_update(spark_lab *lab, struct desired *desired)
     desired_free(desired);
     TRY(derive_states(lab));
     TRY(derive_places(lab));
-    TRY(model_load(lab, lab->now, &desired->model));
-    TRY(make_profiles(lab, desired));
+    TRY(load(lab, lab->now, desired));
     TRY(limits_load(lab, &desired->model, &desired->input.limits));
     TRY(compare_hosts(lab, desired));
     if (!lab->asked.no_apply)
@@ -174,7 +115,6 @@ spark_status desired_update(spark_lab *lab, struct desired *desired)
 
 spark_status desired_recall(spark_lab *lab, int64_t time, struct desired *desired)
 {
-    TRY(model_load(lab, time, &desired->model));
-    TRY(make_profiles(lab, desired));
+    TRY(load(lab, time, desired));
     return read_stamp(lab, desired);
 }

@@ -2,22 +2,13 @@
 #pragma once
 
 #include "apply/plan_input.h"
-#include "base/digest.h"
+#include "plan/node_scripts.h"
 #include "policy/restore.h"
-#include "remote/script.h"
-
-struct profile {
-    char *key;
-    struct script script;
-    char digest[DIGEST_TEXT_SIZE];
-};
 
 struct desired {
     struct model model;
     struct plan_input input;
-    struct script node_code;
-    VECTOR(struct profile) profiles;
-    size_t *node_profiles; /* for each enrolled node of the model, its position in `profiles` */
+    struct node_scripts nodes;
     struct stamp stamp;
     integers affected; /* ids of the hosts whose wanted state this transaction has changed */
 };
@@ -39,6 +30,3 @@ MUST_USE spark_status desired_recall(spark_lab *lab, int64_t time, struct desire
 /* Appends a server's functions and wanted state. */
 MUST_USE spark_status desired_describe_server(spark_lab *lab, const struct desired *desired,
                                               const struct server *server, struct script *script);
-/* Appends a node's functions and wanted state. */
-MUST_USE spark_status desired_describe_node(const struct desired *desired, const struct node *node,
-                                            struct script *script);
