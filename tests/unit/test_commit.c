@@ -113,7 +113,7 @@ static void add_enrolled_node(spark_lab *lab)
 {
     run_and_commit(lab, "node add", LIST("spark1"));
     assert_lab_ok(lab, change_start(lab));
-    assert_lab_ok(lab, sql_script(lab, "UPDATE hosts SET enrolled_at = now()"));
+    assert_lab_ok(lab, sql_script(lab, "UPDATE hosts SET enrolled_at = now(), ssh_user = 'admin'"));
 }
 
 TEST(a_step_returns_the_hosts_that_it_affects)
