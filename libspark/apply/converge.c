@@ -9,12 +9,13 @@
 #include "apply/local_accounts.h"
 #include "apply/results.h"
 #include "apply/usage.h"
-#include "store/states.sql.h"
 #include "store/apply.sql.h"
 #include "store/attempts.sql.h"
 #include "store/change.h"
+#include "store/health.sql.h"
 #include "store/nodes.h"
 #include "store/stale.h"
+#include "store/states.sql.h"
 
 enum {
     /* A host is tried again each time another command has got there first with newer records. */
@@ -152,7 +153,7 @@ static spark_status take_run(spark_lab *lab, struct host_run *run, struct outcom
     else if (host->is_server && was_never_reached(run))
         TRY(db_attempts_forget(lab, host->id, model->time));
     if (run->started)
-        TRY(db_host_set_answering(lab, host->id, run->job.outcome == REMOTE_EXITED));
+        TRY(db_host_set_unreachable(lab, host->id, run->job.outcome != REMOTE_EXITED));
     if (!run->failure)
         TRY(db_host_applied(lab, host->id, model->generation));
     else if (host->enrolled && !integers_contain(&outcome->again, host->id))

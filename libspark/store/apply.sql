@@ -4,9 +4,6 @@
 SELECT id FROM hosts WHERE removed_at IS NULL AND (enrolled_at OR kind = 'server')
 ORDER BY kind DESC, id;
 
--- name: db_host_set_answering(int id, bool answers)
-UPDATE hosts SET unreachable = NOT :answers WHERE id = :id AND unreachable = :answers;
-
 -- name: db_host_applied(int id, int generation)
 UPDATE hosts SET applied_generation = max(applied_generation, :generation), trouble = NULL,
     contacted_at = now()

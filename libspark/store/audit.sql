@@ -179,7 +179,7 @@ SELECT hash FROM journal WHERE seq = :seq;
 SELECT seq, hash FROM journal ORDER BY seq;
 -- name: db_entry_last_written() -> entry_hash_row
 SELECT seq, hash FROM journal_head;
--- These two need the view that facts_view_create() makes.
+-- These two need the view that journal_view_facts() makes.
 -- name: db_facts_count() -> int
 SELECT count(*) FROM present_facts;
 -- name: db_facts_differences() -> each fact_row(text source, text image, bool is_missing)

@@ -2,6 +2,8 @@
 
 #include <sqlite3.h>
 
+#include "store/sql.h"
+
 static void add_field(struct buffer *link, const char *bytes, size_t length)
 {
     if (!bytes) {
@@ -44,17 +46,4 @@ void chain_copy_hash(char hash[DIGEST_TEXT_SIZE], const char *text)
 
     memcpy(hash, text ? text : "", length);
     hash[length] = '\0';
-}
-
-spark_status chain_read_head(spark_lab *lab, const char *query, struct chain_head *head)
-{
-    AUTO(rows, rows);
-
-    *head = (struct chain_head){0};
-    TRY(db_query(lab, &rows, query));
-    while (rows_next(&rows)) {
-        head->number = rows_integer(&rows, 0);
-        chain_copy_hash(head->hash, rows_text(&rows, 1));
-    }
-    return rows.status;
 }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/digest.h"
-#include "store/db.h"
+#include "store/rows.h"
 
 /* The end of a chain. An empty one has the number 0 and the hash "". */
 struct chain_head {
@@ -20,5 +20,3 @@ void chain_add_columns(struct buffer *link, const struct rows *rows, int count);
 
 /* NULL gives "", and what is too long for a hash is cut. */
 void chain_copy_hash(char hash[DIGEST_TEXT_SIZE], const char *text);
-/* `query` gives a number and a hash. Without a row, the chain is empty. */
-MUST_USE spark_status chain_read_head(spark_lab *lab, const char *query, struct chain_head *head);

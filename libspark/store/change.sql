@@ -29,9 +29,7 @@ UPDATE assignments {EXPIRED} RETURNING {NODE_NAME}, {USER_LOGIN};
 
 -- name: db_quotas_expire() -> journal quota.expire
 DELETE FROM quotas WHERE ends_at <= now()
-RETURNING CASE holder WHEN 'user' THEN (SELECT login FROM users WHERE id = holder_id)
-    WHEN 'group' THEN (SELECT name FROM groups WHERE id = holder_id)
-    ELSE (SELECT name FROM exports WHERE id = holder_id) END, size_text(bytes);
+RETURNING {QUOTA_HOLDER}, size_text(bytes);
 
 -- name: db_change_sets_auditors() -> bool
 SELECT 1 FROM journal WHERE time = now() AND (action, subject) = ('config.set', 'audit.group');

@@ -22,19 +22,23 @@ spark_status journal_watch(spark_lab *lab)
     return db_journal_watch(lab);
 }
 
-spark_status journal_note_first_facts(spark_lab *lab)
+spark_status journal_view_facts(spark_lab *lab)
 {
     AUTO_BUFFER(statement);
+
+    TRY(db_journal_facts_view(lab, &statement));
+    return sql_script(lab, buffer_text(&statement));
+}
+
+spark_status journal_note_first_facts(spark_lab *lab)
+{
     AUTO(journal_end_row, end);
 
     TRY(db_journal_end(lab, &end));
     if (end.head)
         return SPARK_OK;
-    buffer_add(&statement, "INSERT INTO noted_facts SELECT source, image, 1 FROM (");
-    TRY(db_journal_facts_query(lab, &statement));
-    buffer_add(&statement, ")");
-    TRY(buffer_check(&statement, &lab->error));
-    return sql_script(lab, buffer_text(&statement));
+    TRY(journal_view_facts(lab));
+    return db_journal_note_present_facts(lab);
 }
 
 /* Who logged in to this session: the kernel keeps that through sudo and su. Else the caller. */

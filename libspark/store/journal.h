@@ -4,13 +4,13 @@
 #include "store/chain.h"
 #include "store/journal.sql.h"
 
-#define JOURNAL_HEAD "SELECT seq, hash FROM journal_head"
-
 /*
  * From here on, this connection notes what it does to the watched columns. Another program's
  * changes are not noted, and that is how they show. Call it outside a transaction.
  */
 MUST_USE spark_status journal_watch(spark_lab *lab);
+/* Makes the view present_facts of every watched row. It lasts as long as the snapshot. */
+MUST_USE spark_status journal_view_facts(spark_lab *lab);
 /* In a new lab, notes the rows that the schema brought with it. */
 MUST_USE spark_status journal_note_first_facts(spark_lab *lab);
 

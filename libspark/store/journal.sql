@@ -31,13 +31,16 @@ WHEN NEW.kind = 'server' AND NEW.applied_clock AND NEW.trouble IS NULL AND NEW.c
 BEGIN INSERT OR IGNORE INTO enforcements VALUES (NEW.id, NEW.applied_clock, now()); END;
 CREATE TEMP TABLE noted_facts (source TEXT, image TEXT, delta INTEGER);
 
--- A query for every watched row as it stands, with the columns source and image.
--- name: db_journal_facts_query() -> text
-SELECT ifnull(group_concat(
+-- name: db_journal_facts_view() -> text
+SELECT 'CREATE TEMP VIEW IF NOT EXISTS present_facts AS ' || ifnull(group_concat(
         format('SELECT * FROM (SELECT %Q AS source, %s || '''' AS image FROM main."%w" r)',
             source, replace(image, '@', 'r'), source) || ' WHERE image NOT NULL', ' UNION ALL '),
     'SELECT NULL AS source, NULL AS image WHERE false')
 FROM {WATCHED_TABLES};
+
+-- name: db_journal_note_present_facts()
+INSERT INTO noted_facts SELECT source, image, 1 FROM present_facts;
+DROP VIEW present_facts;
 
 -- Moves the noted rows to that entry, and names their tables.
 -- name: db_journal_take_facts(int seq) -> text

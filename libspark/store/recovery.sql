@@ -30,9 +30,6 @@ UPDATE hosts SET trouble = :error,
     applied_generation = min(applied_generation, wanted_generation - 1)
 WHERE enrolled_at AND removed_at IS NULL;
 
--- name: db_check_records_file() -> texts
-PRAGMA main.integrity_check;
-
 -- name: db_check_events_file() -> texts
 PRAGMA trail.quick_check;
 

@@ -51,7 +51,7 @@ TEST(every_statement_fits_the_schema_and_its_result)
 
     assert_lab_ok(lab, events_attach(lab, true));
     assert_lab_ok(lab, journal_watch(lab));
-    assert_lab_ok(lab, facts_view_create(lab));
+    assert_lab_ok(lab, journal_view_facts(lab));
     /* Other statements use these tables. One that is there already has been made by the same. */
     for (const struct statement *at = statements; at < end; at++)
         if (makes_a_temporary(at) &&

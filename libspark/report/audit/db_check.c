@@ -7,6 +7,7 @@
 #include "remote/keys.h"
 #include "report/audit/verify.h"
 #include "report/commands.h"
+#include "store/audit.sql.h"
 #include "store/change.h"
 #include "store/open.h"
 #include "store/recovery.sql.h"
@@ -93,7 +94,7 @@ static spark_status warn_of_unfinished_work(spark_lab *lab)
 static spark_status run_checks(struct verification *run, bool has_events)
 {
     TRY(snapshot_begin(run->lab));
-    TRY(check_file(run, STATE_RECORDS, db_check_records_file));
+    TRY(check_file(run, STATE_RECORDS, db_records_integrity));
     if (has_events)
         TRY(check_file(run, STATE_EVENTS, db_check_events_file));
     TRY(check_secrets(run));

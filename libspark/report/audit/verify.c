@@ -8,7 +8,6 @@
 #include "store/journal.h"
 #include "store/open.h"
 #include "store/schema.h"
-#include "store/verify.h"
 
 #define ALTERED " was changed, moved or put in"
 
@@ -90,7 +89,7 @@ static spark_status verify_facts(struct verification *run)
 {
     AUTO(rows, differences);
 
-    TRY(facts_view_create(run->lab));
+    TRY(journal_view_facts(run->lab));
     TRY(db_facts_count(run->lab, &run->facts));
     TRY(db_facts_differences(run->lab, &differences));
     for (struct fact_row fact; fact_row_next(&differences, &fact);)
