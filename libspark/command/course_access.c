@@ -44,7 +44,7 @@ static spark_status record_pools(spark_lab *lab, const struct course *course)
         TRY(find_pool(lab, *name, &id));
         TRY(integers_add(&pools, id, &lab->error));
     }
-    TRY(db_course_pools(lab, course->group.id, &present));
+    TRY(db_pools_of_group(lab, course->group.id, &present));
     TRY(replace_items(lab, course, "pool", &pools, &present, &withdrawn));
     EACH (id, &present)
         if (!integers_contain(&withdrawn, *id))
@@ -72,14 +72,15 @@ static spark_status record_datasets(spark_lab *lab, const struct course *course)
     /* The file only lets members read, so a grant to write was given by hand. */
     EACH (id, &withdrawn)
         if (!integers_contain(&writable, *id))
-            TRY(grants_close(lab, *id, course->group.id, 0));
+            TRY(db_grants_close(lab, *id, course->group.id, 0));
     return SPARK_OK;
 }
 
 spark_status course_record_access(const struct course *course)
 {
     int64_t bytes = course->wanted->quota_bytes;
-    struct quota quota = {"group", course->group.id, bytes < 0 ? QUOTA_UNSET : bytes, QUOTA_KEEP, 0};
+    struct quota quota = {"group", course->group.id, bytes < 0 ? QUOTA_UNSET : bytes, QUOTA_KEEP,
+                          0};
     bool had_quota;
 
     TRY(record_pools(course->lab, course));

@@ -39,7 +39,7 @@ spark_status course_read(const struct sources *sources, struct course *course)
         TRY(sources_add_members(sources, wanted->name, &course->found));
     TRY(sources_add_holders(sources, &course->found));
     warn_of_problems(course->lab, &course->found);
-    return sources_note_disabled(sources, &course->found);
+    return SPARK_OK;
 }
 
 static spark_status warn_if_removed(spark_lab *lab, int64_t id, struct user_row *user)
@@ -111,7 +111,8 @@ static spark_status keep_unfound(const struct sources *sources, const struct cou
     TRY(db_course_staff_named(course->lab, course->group.id, login, id));
     if (*id)
         TRY(integers_add(&kept, *id, &course->lab->error));
-    return members_report_kept(sources, &kept, course->wanted->name, "their entries cannot be used");
+    return members_report_kept(sources, &kept, course->wanted->name,
+                               "their entries cannot be used");
 }
 
 /* `id` is 0, after a warning, for someone who cannot be a user. */

@@ -31,7 +31,7 @@ spark_status course_review_sparks(const struct course *course, const struct term
     TRY(db_course_assignments(lab, course->id, &given));
     EACH (row, &given) {
         if (term->ends_at <= lab->now || !row->is_in_pool || !row->is_student)
-            TRY(assignments_close(lab, row->node_id, row->user_id));
+            TRY(db_assignments_close(lab, row->node_id, row->user_id));
         else if (row->is_alone)
             TRY(assign(course, term, row->node_id, row->user_id));
     }
@@ -79,14 +79,16 @@ static void warn_of_shortage(const struct course *course, const struct course_no
         some_need_reimage |= node->root_holder && !node->has_owner;
     }
     if (some_serve_others)
-        lab_warn(course->lab,
-                 "%s: Sparks of the pool %s serve others until the term begins, so there is none yet for %s; run this again on its first day",
-                 wanted->name, wanted->assign_pool, buffer_text(&list));
+        lab_warn(
+            course->lab,
+            "%s: Sparks of the pool %s serve others until the term begins, so there is none yet for %s; run this again on its first day",
+            wanted->name, wanted->assign_pool, buffer_text(&list));
     else
-        lab_warn(course->lab,
-                 "%s: too few Sparks: the pool %s is %zu short, so there is none for %s; %sadd nodes with `sparklab pool add-node`, and run this again",
-                 wanted->name, wanted->assign_pool, logins->count, buffer_text(&list),
-                 some_need_reimage ? "reimage those that a user had root on, or " : "");
+        lab_warn(
+            course->lab,
+            "%s: too few Sparks: the pool %s is %zu short, so there is none for %s; %sadd nodes with `sparklab pool add-node`, and run this again",
+            wanted->name, wanted->assign_pool, logins->count, buffer_text(&list),
+            some_need_reimage ? "reimage those that a user had root on, or " : "");
 }
 
 spark_status course_hand_out_sparks(const struct course *course, const struct term_row *term)

@@ -9,7 +9,7 @@
 
 struct migration {
     struct sources sources;
-    struct migrant_rows users;
+    struct user_rows users;
     /* For each user: what the directory is asked for, and its answer. */
     integers keys;
     strings values;
@@ -21,7 +21,7 @@ struct migration {
 static void migration_free(struct migration *migration)
 {
     sources_free(&migration->sources);
-    migrant_rows_free(&migration->users);
+    user_rows_free(&migration->users);
     integers_free(&migration->keys);
     strings_free(&migration->values);
     integers_free(&migration->positions);
@@ -37,8 +37,16 @@ static spark_status list_users(struct migration *migration, const integers *exce
     EACH (user, &migration->users) {
         /* An empty id finds nobody. */
         const char *id = integers_contain(excepted, user->id) ? "" : user->directory_id;
-        TRY(integers_add(&migration->keys, id ? PERSON_BY_ID : by_email ? PERSON_BY_EMAIL : PERSON_BY_LOGIN, &lab->error));
-        TRY(strings_add(&migration->values, id ? id : by_email ? user->email : user->login, &lab->error));
+        TRY(integers_add(&migration->keys,
+                         id         ? PERSON_BY_ID
+                         : by_email ? PERSON_BY_EMAIL
+                                    : PERSON_BY_LOGIN,
+                         &lab->error));
+        TRY(strings_add(&migration->values,
+                        id         ? id
+                        : by_email ? user->email
+                                   : user->login,
+                        &lab->error));
     }
     return SPARK_OK;
 }
@@ -57,7 +65,8 @@ static spark_status take_pair(struct migration *migration, char *pair)
     TRY(login_parse(pair, ours, &lab->error));
     TRY(login_parse(equals + 1, theirs, &lab->error));
     for (size_t i = 0; i < migration->users.count; i++) {
-        if (!streq(migration->users.items[i].login, ours) || migration->keys.items[i] == PERSON_BY_ID)
+        if (!streq(migration->users.items[i].login, ours) ||
+            migration->keys.items[i] == PERSON_BY_ID)
             continue;
         migration->keys.items[i] = PERSON_BY_LOGIN;
         free(migration->values.items[i]);
@@ -105,12 +114,12 @@ static spark_status refuse_strangers(const struct migration *migration)
     spark_lab *lab = migration->sources.lab;
 
     for (size_t i = 0; i < migration->users.count; i++) {
-        const struct migrant_row *user = &migration->users.items[i];
+        const struct user_row *user = &migration->users.items[i];
         const struct person *person = person_at(migration, i);
         bool is_other = false;
         if (person && migration->keys.items[i] == PERSON_BY_LOGIN &&
             !integers_contain(&migration->chosen, user->id))
-            TRY(directory_names_another(user->name, user->email, person, &is_other, &lab->error));
+            TRY(directory_names_another(user, person, &is_other, &lab->error));
         if (is_other)
             return lab_fail(
                 lab, ACCOUNT_CONFLICT,
@@ -158,7 +167,7 @@ static spark_status confirm(const struct migration *migration)
     size_t count = 0;
 
     for (size_t i = 0; i < migration->users.count; i++) {
-        const struct migrant_row *user = &migration->users.items[i];
+        const struct user_row *user = &migration->users.items[i];
         const struct person *person = person_at(migration, i);
         if (migration->keys.items[i] == PERSON_BY_ID)
             continue;
@@ -193,7 +202,8 @@ static spark_status record_matches(const struct migration *migration, bool reown
     for (size_t i = 0; reown && i < migration->users.count; i++) {
         const struct person *person = person_at(migration, i);
         spark_status status =
-            person ? reown_begin(lab, migration->users.items[i].id, person->uid, person->gid) : SPARK_OK;
+            person ? reown_begin(lab, migration->users.items[i].id, person->uid, person->gid)
+                   : SPARK_OK;
         /* One user's obstacle does not hold the others back. */
         if (status == SPARK_REFUSED)
             effects_add_failure(migration->sources.effects, &lab->error);
@@ -207,12 +217,12 @@ static spark_status record_matches(const struct migration *migration, bool reown
 spark_status cmd_directory_migrate(spark_lab *lab, struct spark_request *request)
 {
     const spark_option *options = request->options;
-    CLEANUP(migration_free) struct migration migration = {.sources = {.lab = lab, .effects = &request->effects}};
+    CLEANUP(migration_free)
+    struct migration migration = {.sources = {.lab = lab, .effects = &request->effects}};
     const char *type = option_text(options, "to");
 
     if (!type && !lab_has_directory(lab))
-        return lab_fail(lab, BAD_USAGE,
-                        "say which kind of directory with --to ldap or --to ad");
+        return lab_fail(lab, BAD_USAGE, "say which kind of directory with --to ldap or --to ad");
     TRY(read_options(&migration, options));
     TRY(type ? ask_future_directory(&migration, type) : ask_directory(&migration));
     TRY(confirm(&migration));

@@ -58,13 +58,15 @@ static spark_status set_directory_group(spark_lab *lab, const char *name, const 
     return SPARK_OK;
 }
 
-static spark_status set_details(spark_lab *lab, struct spark_request *request, int64_t id, bool replace_pools)
+static spark_status set_details(spark_lab *lab, struct spark_request *request, int64_t id,
+                                bool replace_pools)
 {
     const spark_option *options = request->options;
     AUTO_INTEGERS(pools);
 
     if (option_text(options, "ldap") || option_flag(options, "no-ldap"))
-        TRY(set_directory_group(lab, request->operands[0], option_text(options, "ldap"), &request->effects));
+        TRY(set_directory_group(lab, request->operands[0], option_text(options, "ldap"),
+                                &request->effects));
     TRY(option_pools(lab, options, &pools));
     TRY(group_join_pools(lab, id, &pools,
                          replace_pools && (pools.count || option_flag(options, "no-pools"))));
@@ -122,7 +124,7 @@ static spark_status cmd_group_remove(spark_lab *lab, struct spark_request *reque
     request->effects.empties_group = true;
     TRY(course_end(lab, id));
     TRY(memberships_close(lab, id, 0, NULL));
-    TRY(grants_close(lab, 0, id, 0));
+    TRY(db_grants_close(lab, 0, id, 0));
     TRY(group_join_pools(lab, id, &none, true));
     return db_group_remove(lab, id);
 }
@@ -143,7 +145,7 @@ static spark_status cmd_group_add_members(spark_lab *lab, struct spark_request *
         membership.user_id = ids.items[i];
         TRY(db_user(lab, membership.user_id, &user));
         if (!user.found)
- return lab_fail(lab, UNKNOWN_USER,
+            return lab_fail(lab, UNKNOWN_USER,
                             "there is no user '%s'; `sparklab user add %s --group %s` makes one",
                             parsed.items[i], parsed.items[i], name);
         if (user.removed)
@@ -169,7 +171,9 @@ static spark_status warn_if_listed(spark_lab *lab, const char *name, int64_t gro
     if (member.listed_by)
         lab_warn(lab, "%s will be back in %s at the next %s, unless taken out of the %s too",
                  user.login, name,
-                 is_term ? "onboarding" : streq(member.listed_by, "roster") ? "import" : "sync",
+                 is_term                             ? "onboarding"
+                 : streq(member.listed_by, "roster") ? "import"
+                                                     : "sync",
                  is_term ? "term's file" : member.listed_by);
     return SPARK_OK;
 }

@@ -2,6 +2,7 @@
 
 #include "apply/commit.h"
 #include "store/commit.sql.h"
+#include "store/lookup.h"
 
 enum {
     /* For fewer people, reading all users at once would cost more than it saves. */
@@ -198,8 +199,6 @@ static spark_status users_from_directory(spark_lab *lab, struct effects *effects
 spark_status users_by_login(spark_lab *lab, struct effects *effects, const char *const *logins,
                             strings *parsed, integers *ids)
 {
-    AUTO(user_row, user);
-
     for (; *logins; logins++) {
         char login[LOGIN_SIZE];
         TRY(login_parse(*logins, login, &lab->error));
@@ -210,8 +209,9 @@ spark_status users_by_login(spark_lab *lab, struct effects *effects, const char 
         return users_from_directory(lab, effects, parsed, ids);
     TRY(change_start(lab));
     EACH (login, parsed) {
-        TRY(db_user_named(lab, *login, &user));
-        TRY(integers_add(ids, user.id, &lab->error));
+        int64_t id;
+        TRY(db_find_user(lab, *login, &id));
+        TRY(integers_add(ids, id, &lab->error));
     }
     return SPARK_OK;
 }

@@ -1,8 +1,8 @@
 #include "command/roster_import.h"
 
+#include "apply/local_accounts.h"
 #include "command/command.h"
 #include "command/group.h"
-#include "apply/local_accounts.h"
 #include "policy/namesakes.h"
 
 void roster_import_free(struct roster_import *import)
@@ -51,7 +51,8 @@ spark_status roster_import_read(const struct sources *sources, const char *group
         .map = is_blank(map_path) ? NULL : &map,
         .email_domains = lab_setting(lab, "lab.email_domains"),
         .can_find_emails = sources->directory,
-        .can_find_student_ids = sources->directory && *lab_setting(lab, "directory.student_id_attribute"),
+        .can_find_student_ids =
+            sources->directory && *lab_setting(lab, "directory.student_id_attribute"),
     };
 
     import->path = file_label(path);
@@ -77,7 +78,7 @@ spark_status roster_import_read(const struct sources *sources, const char *group
     TRY(sources_add_members(sources, group, &import->found));
     TRY(sources_add_holders(sources, &import->found));
     warn_of_problems(lab, &import->found);
-    return sources_note_disabled(sources, &import->found);
+    return SPARK_OK;
 }
 
 /* `id` is 0 for a row that may be someone else. */
@@ -101,7 +102,8 @@ static spark_status local_user(const struct sources *sources, const char *path,
         sources->effects, PARTLY_READ,
         "%s: line %zu: %s is left out, since the files and keys of that login are those of %s%s%s, and the roster says %s%s%s; for the same person, give the new details with `sparklab user set %s --name NAME --email ADDRESS`; for another, free the login with `sparklab user set %s --login OTHER`",
         path, entry->line, user.login, user.name, *user.name && *user.email ? " " : "", user.email,
-        entry->name, *entry->name && *entry->email ? " " : "", entry->email, user.login, user.login);
+        entry->name, *entry->name && *entry->email ? " " : "", entry->email, user.login,
+        user.login);
     return SPARK_OK;
 }
 
@@ -227,8 +229,9 @@ static spark_status find_leavers(const struct sources *sources, const struct ros
         TRY(integers_add(stays ? kept : leaving, *id, &lab->error));
     }
     if (unclear.blind_line)
-        return members_report_kept(sources, kept, group->name, "line %zu of %s could be any of them",
-                                   unclear.blind_line, import->path);
+        return members_report_kept(sources, kept, group->name,
+                                   "line %zu of %s could be any of them", unclear.blind_line,
+                                   import->path);
     return members_report_kept(sources, kept, group->name, "their rows in %s cannot be taken",
                                import->path);
 }
@@ -322,6 +325,7 @@ spark_status cmd_group_import(spark_lab *lab, struct spark_request *request)
         TRY(sources_open(&sources));
     TRY(roster_import_read(&sources, name, request->operands[1], option_text(options, "column"),
                            option_text(options, "map"), &import));
+    TRY(sources_note_disabled(&sources, &import.found));
     TRY(sources_start_change(&sources, &import.found));
     request->effects.must_go_through = true;
     TRY(group_ensure(lab, name, &group));

@@ -65,8 +65,8 @@ spark_status course_end(spark_lab *lab, int64_t group_id)
     if (!course.found)
         return SPARK_OK;
     TRY(memberships_close(lab, group_id, 0, NULL));
-    TRY(assignments_follow_groups(lab));
-    TRY(grants_close(lab, 0, group_id, 0));
+    TRY(db_assignments_follow_groups(lab));
+    TRY(db_grants_close(lab, 0, group_id, 0));
     TRY(group_join_pools(lab, group_id, &no_pools, true));
     TRY(quota_set(lab, &no_quota));
     TRY(db_course_unlink(lab, group_id));
@@ -91,8 +91,10 @@ static spark_status cmd_term_close(spark_lab *lab, struct spark_request *request
     TRY(db_term_leavers(lab, term.id, &leavers));
     if (!leavers)
         return SPARK_OK;
-    return strings_addf(&request->effects.notes, &lab->error,
-        "%s: %" PRId64 " left in no group; their homes are kept, and `sparklab user list --due archive` names them once their grace is over",
+    return strings_addf(
+        &request->effects.notes, &lab->error,
+        "%s: %" PRId64
+        " left in no group; their homes are kept, and `sparklab user list --due archive` names them once their grace is over",
         term.name, leavers);
 }
 

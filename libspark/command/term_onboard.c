@@ -3,10 +3,10 @@
 
 #include <inttypes.h>
 
+#include "apply/local_accounts.h"
 #include "base/date.h"
 #include "command/command.h"
 #include "command/group.h"
-#include "apply/local_accounts.h"
 
 struct onboarding {
     struct sources sources;
@@ -52,6 +52,10 @@ static spark_status read_courses(spark_lab *lab, struct onboarding *onboarding)
             return fail_memory(&lab->error);
         *course = (struct course){.lab = lab, .wanted = wanted};
         TRY(in_course(onboarding, course, course_read(&onboarding->sources, course)));
+    }
+    EACH (course, &onboarding->courses) {
+        TRY(sources_note_disabled(&onboarding->sources, &course->found));
+        TRY(sources_note_disabled(&onboarding->sources, &course->roster.found));
     }
     return SPARK_OK;
 }
@@ -106,7 +110,8 @@ static spark_status end_if_dropped(spark_lab *lab, const struct onboarding *onbo
             return SPARK_OK;
     TRY(db_members_not_from(lab, row->group_id, NULL, &people));
     buffer_printf(&place, "%s, which %s no longer names", row->name, onboarding->path);
-    TRY(members_check_limit(&onboarding->sources, buffer_text(&place), &people, people.count, true));
+    TRY(members_check_limit(&onboarding->sources, buffer_text(&place), &people, people.count,
+                            true));
     return course_end(lab, row->group_id);
 }
 

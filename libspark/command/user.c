@@ -65,18 +65,17 @@ static spark_status read_request(spark_lab *lab, const char *const *logins,
     const spark_option *options = wanted->options;
     AUTO(user_row, user);
     AUTO_STRINGS(paths);
-    char login[LOGIN_SIZE];
+    int64_t id;
+
+    TRY(db_find_user(lab, logins[0], &id));
+    TRY(db_user(lab, id, &user));
 
     for (size_t i = 0; i < ARRAY_SIZE(personal); i++) {
         if (!option_text(options, personal[i]))
             continue;
         if (logins[1])
             return lab_fail(lab, BAD_USAGE, "--%s is for one user at a time", personal[i]);
-        if (!lab_has_directory(lab))
-            continue;
-        TRY(login_parse(logins[0], login, &lab->error));
-        TRY(db_user_named(lab, login, &user));
-        if (!user.found || user.directory_id)
+        if (lab_has_directory(lab) && (!user.found || user.directory_id))
             return lab_fail(lab, NOT_APPLICABLE,
                             "--%s cannot be set here: it comes from the directory", personal[i]);
     }
@@ -91,7 +90,8 @@ static spark_status read_request(spark_lab *lab, const char *const *logins,
 static spark_status check_own_end(spark_lab *lab, const struct user_row *user,
                                   const struct standing *standing, int64_t ends_at)
 {
-#define GROUPS_END "%s is here through groups that end at %s; `sparklab user add %s --until DATE` keeps them longer"
+#define GROUPS_END                                                                                 \
+    "%s is here through groups that end at %s; `sparklab user add %s --until DATE` keeps them longer"
     int64_t last = user->by_hand ? 0 : standing->memberships_end;
     char date[DATE_TEXT_SIZE];
 
@@ -121,9 +121,10 @@ static spark_status set_own_end(spark_lab *lab, const struct user_row *user,
                         wanted->is_adding));
     TRY(standing_load(lab, user->id, &standing));
     if (standing.own_end > wanted->ends_at)
-        lab_warn(lab,
-                 "%s stays until %s, for a course; `sparklab user set %s --until DATE` cuts that short",
-                 user->login, date_format(standing.own_end, date), user->login);
+        lab_warn(
+            lab,
+            "%s stays until %s, for a course; `sparklab user set %s --until DATE` cuts that short",
+            user->login, date_format(standing.own_end, date), user->login);
     return SPARK_OK;
 }
 
@@ -146,8 +147,10 @@ static spark_status refuse_local_accounts(spark_lab *lab, const struct user_row 
     bool has_login = streq(first->login, user->login);
     if (has_login && first->uid >= LOWEST_UID && !lab_has_directory(lab))
         buffer_printf(&way, "if it is the same person, pass --uid %" PRId64 "; ", first->uid);
-    return lab_fail(lab, ACCOUNT_CONFLICT,
-        "the local account %s (uid %" PRId64 ") on %s is in the way of the user %s. The ways out: %suse another %s; or remove that account and run `sparklab apply`",
+    return lab_fail(
+        lab, ACCOUNT_CONFLICT,
+        "the local account %s (uid %" PRId64
+        ") on %s is in the way of the user %s. The ways out: %suse another %s; or remove that account and run `sparklab apply`",
         first->login, first->uid, buffer_text(&folded), user->login, buffer_text(&way),
         has_login ? "login" : "uid");
 }
@@ -223,8 +226,9 @@ static spark_status add_user(spark_lab *lab, const char *login, const struct use
         TRY(user_create_local(lab, login, uid, id));
     TRY(db_user(lab, *id, &user));
     if (uid && uid != user.uid)
-        return lab_fail(lab, ALREADY_TAKEN, "%s exists with the uid %" PRId64 ", which cannot change",
-                        user.login, user.uid);
+        return lab_fail(lab, ALREADY_TAKEN,
+                        "%s exists with the uid %" PRId64 ", which cannot change", user.login,
+                        user.uid);
     warn_of_return(lab, &user);
     TRY(join_groups(lab, *id, wanted->options));
     return set_details(lab, *id, wanted);
@@ -339,8 +343,8 @@ static spark_status cmd_user_remove(spark_lab *lab, struct spark_request *reques
         TRY(db_user(lab, *id, &user));
         TRY(warn_of_management_account(lab, &user));
         TRY(memberships_close(lab, 0, *id, NULL));
-        TRY(grants_close(lab, 0, 0, *id));
-        TRY(assignments_close(lab, 0, *id));
+        TRY(db_grants_close(lab, 0, 0, *id));
+        TRY(db_assignments_close(lab, 0, *id));
     }
     return SPARK_OK;
 }

@@ -25,41 +25,32 @@ static void match_free(struct match *match)
     search_result_free(&match->found);
 }
 
-static spark_status read_entries(struct match *match, const struct sources *sources,
-                                 const char *login, int64_t *named)
+static spark_status find_entries(struct match *match, const struct sources *sources,
+                                 const char *login)
 {
     spark_lab *lab = match->lab;
+    const char *chosen = option_text(match->options, "as");
     AUTO_STRINGS(ids);
     AUTO_STRINGS(logins);
     AUTO_INTEGERS(positions);
 
     TRY(db_conflict_people(lab, match->user.id, &ids));
-    TRY(strings_add(&logins, login, &lab->error));
+    TRY(strings_add(&logins, chosen ? chosen : login, &lab->error));
     TRY(directory_find_people(sources->directory, PERSON_BY_LOGIN, &logins, &match->found,
                               &positions, &lab->error));
-    *named = positions.items[0];
     TRY(sources_add(sources, &ids, &match->found));
     warn_of_problems(lab, &match->found);
-    return SPARK_OK;
-}
 
-static spark_status find_entries(struct match *match, const struct sources *sources, const char *login)
-{
-    spark_lab *lab = match->lab;
-    const char *chosen = option_text(match->options, "as");
-    const char *own_id = match->user.directory_id;
-    int64_t named;
-
-    TRY(read_entries(match, sources, chosen ? chosen : login, &named));
+    int64_t named = positions.items[0];
     if (chosen && named < 0)
         return lab_fail(lab, UNKNOWN_USER, "the directory has %s with the login '%s'",
                         person_shortfall(named), chosen);
-    match->own_is_unreadable = strings_contain(&match->found.unusable, own_id);
+    match->own_is_unreadable = strings_contain(&match->found.unusable, match->user.directory_id);
     EACH (person, &match->found.people) {
         bool is_rival =
             chosen ? person == &match->found.people.items[named]
                    : streq(person->login, match->user.login) || person->uid == match->user.uid;
-        if (streq(person->id, own_id))
+        if (streq(person->id, match->user.directory_id))
             match->own = person;
         else if (is_rival && !match->rival)
             match->rival = person;
@@ -139,7 +130,8 @@ static spark_status give_up_login(const struct match *match)
     char fallback[2 * LOGIN_SIZE];
     char login[LOGIN_SIZE];
 
-    (void)snprintf(fallback, sizeof(fallback), "%.21s-%" PRId64, match->user.login, match->user.uid);
+    (void)snprintf(fallback, sizeof(fallback), "%.21s-%" PRId64, match->user.login,
+                   match->user.uid);
     TRY(login_parse(option_or(match->options, "login", fallback), login, &lab->error));
     if (streq(login, match->rival->login))
         return lab_fail(lab, BAD_VALUE, "--login must differ from %s", login);

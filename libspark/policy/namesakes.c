@@ -20,15 +20,15 @@ bool roster_names_another(const struct user_row *user, const char *name, const c
            (contradicts(user->name, name) || contradicts(user->email, email));
 }
 
-spark_status directory_names_another(const char *name, const char *email,
-                                     const struct person *person, bool *is_other,
-                                     struct error *error)
+spark_status directory_names_another(const struct user_row *user, const struct person *person,
+                                     bool *is_other, struct error *error)
 {
     AUTO_STRINGS(our_words);
     AUTO_STRINGS(their_words);
 
-    *is_other = *name && *person->name && (!*email || strcasecmp(email, person->email) != 0);
-    TRY(strings_split(&our_words, name, NAME_SEPARATORS, error));
+    *is_other = *user->name && *person->name &&
+                (!*user->email || strcasecmp(user->email, person->email) != 0);
+    TRY(strings_split(&our_words, user->name, NAME_SEPARATORS, error));
     TRY(strings_split(&their_words, person->name, NAME_SEPARATORS, error));
     EACH (our, &our_words)
         EACH (their, &their_words)

@@ -36,13 +36,6 @@ RETURNING login, format('is %s of the directory (%s)', :login, :directory_id);
 -- name: db_user_vanish(int id) -> journal user.set
 UPDATE users SET disabled = 1 WHERE id = :id RETURNING login, 'gone from the directory';
 
--- Those who were matched earlier and kept their uid are included, for --reown.
--- name: db_users_to_migrate() -> all migrant_row(int id, text login, int uid, text name,
---   text email, text directory_id)
-SELECT id, login, uid, name, email, directory_id FROM users
-WHERE directory_id IS NULL OR id IN (SELECT user_id FROM conflicts WHERE kind = 'new-uid')
-ORDER BY login;
-
 -- name: db_directory_version() -> int
 SELECT highest FROM counters WHERE name = 'directory_answer';
 

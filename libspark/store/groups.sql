@@ -58,7 +58,8 @@ name, ldap_dn AS ldap, (SELECT {TERM_NAME} FROM courses WHERE group_id = g.id AN
 iif(id = 1, (SELECT count(*) FROM user_states WHERE state = 'active' AND {IN_FORCE}),
     (SELECT count(DISTINCT user_id) FROM membership_spans WHERE group_id = g.id AND {NOT_OVER}))
     AS members,
-(SELECT json_group_array({POOL_NAME}) FROM pool_groups WHERE group_id = g.id AND {OPEN}) AS "pools*",
+(SELECT json_group_array({POOL_NAME}) FROM pool_groups
+ WHERE group_id = g.id AND {OPEN}) AS "pools*",
 (SELECT nullif(bytes, 0) FROM quotas WHERE holder = 'group' AND holder_id = g.id) AS quota_bytes;
 
 -- name: db_group_list() -> list

@@ -18,7 +18,8 @@ RETURNING name, {TERM_DATES};
 
 -- name: db_term_set(int id, int starts_at, int ends_at, int grace_days) -> journal term.set
 UPDATE terms SET starts_at = :starts_at, ends_at = :ends_at, grace_days = nullif(:grace_days, -1)
-WHERE id = :id AND (starts_at, ends_at, ifnull(grace_days, -1)) != (:starts_at, :ends_at, :grace_days)
+WHERE id = :id
+    AND (starts_at, ends_at, ifnull(grace_days, -1)) != (:starts_at, :ends_at, :grace_days)
 RETURNING name, {TERM_DATES};
 UPDATE terms SET phase = {TERM_PHASE} WHERE id = :id;
 
@@ -109,14 +110,12 @@ SELECT user_id FROM memberships JOIN users u ON u.id = user_id
 WHERE (login = :login OR u.id IN (SELECT user_id FROM former_logins WHERE login = :login))
     AND group_id = :group_id AND source = 'term' AND {OPEN};
 
--- name: db_course_pools(int group_id) -> ints
-SELECT pool_id FROM pool_groups WHERE group_id = :group_id AND {OPEN};
-
 -- name: db_course_exports(int group_id, bool only_writable) -> ints
 SELECT export_id FROM grants
 WHERE group_id = :group_id AND role IS NULL AND (mode = 'rw' OR NOT :only_writable) AND {OPEN};
 
--- name: db_course_size(int id, int group_id) -> course_size_row(int students, int staff, int sparks)
+-- name: db_course_size(int id, int group_id) -> course_size_row(int students, int staff,
+--   int sparks)
 SELECT sum(NOT is_staff), sum(is_staff),
     (SELECT count(*) FROM assignments WHERE group_id = :group_id AND {OPEN})
 FROM course_people WHERE course_id = :id;
@@ -188,5 +187,6 @@ SELECT {TERM_FIELDS}, (SELECT json_group_array(json_object(
         WHERE group_id = k.group_id AND {IN_FORCE} AND k.{OPEN}),
     'without_spark', (SELECT json_group_array(login) FROM students_without_spark
         WHERE course_id = k.id AND t.ends_at > now()),
-    'path', (SELECT path FROM exports WHERE id = k.export_id))) FROM {COURSES_OF_TERM}) AS "courses*"
+    'path', (SELECT path FROM exports WHERE id = k.export_id)))
+    FROM {COURSES_OF_TERM}) AS "courses*"
 FROM terms t WHERE id = :id;

@@ -18,6 +18,12 @@ FROM current_users;
 -- name: db_user_named(text login) -> user_row
 {USER_ROWS} WHERE login = :login;
 
+-- Those who were matched earlier and kept their uid are included, for --reown.
+-- name: db_users_to_migrate() -> all user_row
+{USER_ROWS}
+WHERE directory_id IS NULL OR id IN (SELECT user_id FROM conflicts WHERE kind = 'new-uid')
+ORDER BY login;
+
 -- Who has a number as their uid or is being given it, who had it once, and whose gid it is.
 -- name: db_uid_use(int uid) -> uid_use_row(int holder_id, text holder, text former_holder,
 --   text gid_holder, bool is_lab_gid)
@@ -118,7 +124,7 @@ WHERE login = :login AND uid = :uid AND login = ssh_user;
 -- define: STATE_NOW
 iif(s.ends_at <= now(), 'removed', s.state);
 
--- Those who have left and are not purged. `only_id` may be 0, and a grace of -1 follows the setting.
+-- Those who have left and are not purged. `only_id` may be 0. A grace of -1 follows the setting.
 -- name: db_departures(int only_id) -> all departure_row(int user_id, bool is_archived, int left_at,
 --   int grace_days, text archive_phase, int archived_at, bool came_back, bool is_held)
 SELECT u.id, state = 'archived', coalesce(s.ends_at, valid_from),
@@ -134,7 +140,8 @@ WITH steps AS MATERIALIZED
     (SELECT value ->> 0 AS of_user, value ->> 1 AS step, value ->> 2 AS due FROM json_each(:steps))
 SELECT login, uid, gid, u.name, email, {STATE_NOW} AS state, :prefix || '/home/' || login AS home,
     nullif({HOME_LIMIT(bytes, :usual_bytes)}, 0) AS quota_bytes,
-    iif(s.starts_at > now(), s.starts_at, NULL) AS "from@", coalesce(s.ends_at, u.ends_at) AS "until@",
+    iif(s.starts_at > now(), s.starts_at, NULL) AS "from@",
+    coalesce(s.ends_at, u.ends_at) AS "until@",
     (SELECT name FROM hosts WHERE id = server_id) AS server, path,
     (SELECT json_group_array(name) FROM (
         SELECT DISTINCT name FROM membership_spans JOIN groups g ON g.id = group_id
@@ -160,6 +167,7 @@ ORDER BY login;
     (SELECT sha256 FROM archives WHERE user_id = u.id) AS archive_sha256,
     (SELECT json_group_array(name) FROM assignments JOIN hosts h ON h.id = node_id
      WHERE user_id = u.id AND {IN_FORCE}) AS "nodes*",
-    (SELECT json_group_array(DISTINCT public_key) FROM ssh_keys WHERE user_id = u.id) AS "ssh_keys*",
+    (SELECT json_group_array(DISTINCT public_key) FROM ssh_keys
+     WHERE user_id = u.id) AS "ssh_keys*",
     (SELECT json_group_array(f.login) FROM former_logins f WHERE user_id = u.id) AS "former_logins*"
 FROM {USER_TABLES} WHERE u.id = :id;

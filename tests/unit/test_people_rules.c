@@ -68,8 +68,9 @@ static bool is_stranger(const char *name, const char *email)
     struct error error;
     bool is_other;
 
-    assert_ok(directory_names_another(
-        name, email, &(struct person){.name = their_name, .email = their_email}, &is_other, &error));
+    assert_ok(directory_names_another(&(struct user_row){.name = name, .email = email},
+                                      &(struct person){.name = their_name, .email = their_email},
+                                      &is_other, &error));
     return is_other;
 }
 
