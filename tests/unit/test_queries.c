@@ -4,7 +4,6 @@
 #include "scratch_lab.h"
 #include "store/journal.h"
 #include "store/open.h"
-#include "store/verify.h"
 
 enum {
     ANY = -1,
