@@ -211,7 +211,7 @@ static spark_status record_matches(const struct migration *migration, bool reown
             TRY(status);
     }
     TRY(people_refresh(&migration->sources, &migration->found, &ids));
-    return reown ? reown_finish(lab) : SPARK_OK;
+    return reown ? reown_finish(lab, migration->sources.effects) : SPARK_OK;
 }
 
 spark_status cmd_directory_migrate(spark_lab *lab, struct spark_request *request)

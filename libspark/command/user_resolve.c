@@ -195,7 +195,7 @@ static spark_status check_options(spark_lab *lab, const spark_option *options)
     return SPARK_OK;
 }
 
-static spark_status resolve(struct match *match)
+static spark_status resolve(struct match *match, struct effects *effects)
 {
     spark_lab *lab = match->lab;
     bool reown = option_flag(match->options, "reown");
@@ -218,7 +218,7 @@ static spark_status resolve(struct match *match)
     if (match->rival)
         lab_note(lab, "the next sync, import or `user add` gives %s of the directory their groups",
                  match->rival->login);
-    return reown ? reown_finish(lab) : SPARK_OK;
+    return reown ? reown_finish(lab, effects) : SPARK_OK;
 }
 
 spark_status cmd_user_resolve(spark_lab *lab, struct spark_request *request)
@@ -241,5 +241,5 @@ spark_status cmd_user_resolve(spark_lab *lab, struct spark_request *request)
     TRY(find_entries(&match, &sources, parsed));
     TRY(sources_start_change(&sources, NULL));
     TRY(sources_report_unknown(&sources, &match.found));
-    return resolve(&match);
+    return resolve(&match, &request->effects);
 }

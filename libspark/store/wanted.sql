@@ -24,11 +24,9 @@ WHERE h.id = :hold_id AND h.valid_from IN (a.valid_from, a.valid_to);
 
 -- name: db_folder_limits(int default_bytes, int default_files) -> each folder_limit_row(int user_id,
 --   int export_id, int bytes, int files)
-SELECT id, 0, {LIMIT_OF_HOME(bytes, :default_bytes)}, {LIMIT_OF_HOME(files, :default_files)}
+SELECT id, 0, {HOME_LIMIT(bytes, :default_bytes)}, {HOME_LIMIT(files, :default_files)}
 FROM users JOIN home_quotas ON user_id = id WHERE server_id NOTNULL
 UNION ALL SELECT 0, export_id, bytes, files FROM export_quotas;
--- define: LIMIT_OF_HOME
-iif(0 IN (ifnull($1, $2), temporary_$1), 0, max(ifnull($1, $2), ifnull(temporary_$1, 0)));
 
 -- name: db_share_id(int server_id, text pseudo_path, text path) -> int
 SELECT number FROM ganesha_ids

@@ -4,86 +4,77 @@
 
 #include "apply/commit.h"
 #include "apply/converge.h"
-#include "apply/model.h"
-#include "plan/server.h"
-#include "store/common.h"
 #include "apply/derive.h"
+#include "apply/model.h"
+#include "base/date.h"
+#include "jobs/homes/steps.h"
+#include "plan/server.h"
 #include "store/lock.h"
+#include "store/lookup.h"
 #include "store/stale.h"
-#include "store/user_steps.h"
 
-/* The users that a command names, or with the option `due` all who are due for this step. */
-static spark_status choose_users(spark_lab *lab, const char *const *logins,
-                                 const spark_option *options, const char *step, integers *ids)
+static const char *const verbs[] = {
+    [HOME_ARCHIVE] = "archive", [HOME_RESTORE] = "restore", [HOME_PURGE] = "purge",
+    [HOME_MOVE] = "move",       [HOME_REOWN] = "re-own",
+};
+
+spark_status home_check(spark_lab *lab, int64_t user_id, enum home_step step)
 {
-    bool named = logins && *logins;
+    AUTO(home_row, home);
+    struct standing standing;
+    char date[DATE_TEXT_SIZE];
 
-    if (named == option_flag(options, "due"))
-        return lab_fail(lab, SPARK_INVALID, "name users, or give --due for all who are due");
-    if (named)
-        return find_users(lab, logins, ids);
-    return db_integers(lab, ids,
-                       "SELECT id FROM current_users u WHERE " NEXT_STEP
-                       " = ?1 AND " STEP_DUE("?2", "?3") " <= now() ORDER BY login",
-                       step, setting_number(lab->settings, "archive.grace_days"),
-                       setting_number(lab->settings, "archive.keep_days"));
-}
+    TRY(db_home(lab, user_id, &home));
+    TRY(standing_load(lab, user_id, &standing));
 
-#define ARCHIVE_FOLDER                                                                             \
-    "coalesce(nullif(?2, ''), (SELECT root || '/archive' FROM servers WHERE id = u.server_id))"
-
-/* Labs may share a folder of archives, and their uids overlap. */
-#define LAB_MARK "(SELECT substr(lab_id, 1, 8) FROM lab)"
-
-/* The time at which the user left is in the name, so no archive of another stay is overwritten. */
-spark_status archive_path(spark_lab *lab, int64_t user_id, struct buffer *path)
-{
-    return db_text(lab, path,
-                   "SELECT coalesce((SELECT path FROM archives WHERE user_id = ?1),"
-                   " format('%s/%d.%s.%d.%s.tar.zst', " ARCHIVE_FOLDER
-                   ", uid, login, valid_from, " LAB_MARK "))"
-                   " FROM users u JOIN user_states ON user_id = id AND " OPEN " WHERE id = ?1",
-                   user_id, lab_setting(lab, "archive.folder"));
-}
-
-static spark_status describe_archive(spark_lab *lab, struct script *script, int64_t user_id)
-{
-    const char *folder = lab_setting(lab, "archive.folder");
-    AUTO(rows, rows);
-
-    TRY(db_query(lab, &rows,
-                 "SELECT " ARCHIVE_FOLDER ", sha256, phase != 'stored', " LAB_MARK ","
-                 " EXISTS (SELECT 1 FROM archives a JOIN users o ON o.id = a.user_id"
-                 " WHERE o.server_id = u.server_id"
-                 " AND instr(a.path, " ARCHIVE_FOLDER " || '/' || o.uid || '.') = 1)"
-                 " FROM users u LEFT JOIN archives ON user_id = id WHERE id = ?1",
-                 user_id, folder));
-    while (rows_next(&rows)) {
-        script_set(script, "archives", rows_text(&rows, 0));
-        script_set(script, "sha256", rows_text(&rows, 1));
-        script_set_number(script, "original_may_remain", rows_integer(&rows, 2));
-        script_set(script, "lab_mark", rows_text(&rows, 3));
-        script_set_number(script, "holds_archives", rows_integer(&rows, 4));
+    const char *login = home.login;
+    switch (home_obstacle(&home, standing.belongs, step)) {
+    case USER_IS_HERE:
+        return lab_fail(
+            lab, WRONG_STATE,
+            "%s %s%s; only the home of someone who has left is %sd, so run `sparklab user remove %s` first",
+            login, home.phase ? "has come back" : "is ", home.phase ? "" : home.state, verbs[step],
+            login);
+    case USER_IS_HELD:
+        return lab_fail(
+            lab, WRONG_STATE,
+            "%s is under a hold since %s, so nothing is purged; `sparklab user unhold %s` lifts it",
+            login, date_format(home.held_at, date), login);
+    case HOME_IS_PURGED:
+        return lab_fail(lab, WRONG_STATE, "%s is purged, so there is nothing to %s", login,
+                        verbs[step]);
+    case HOME_IS_ARCHIVED:
+        return lab_fail(lab, WRONG_STATE, "%s is archived, and has no home to %s; restore it first",
+                        login, verbs[step]);
+    case PURGE_IS_UNFINISHED:
+        return lab_fail(lab, WRONG_STATE, "a purge of %s was cut off; purge again, or restore",
+                        login);
+    case MOVE_IS_UNFINISHED:
+        return lab_fail(lab, WRONG_STATE,
+                        "a move of %s is unfinished; run `sparklab user move` again first", login);
+    case NO_OBSTACLE:
+        break;
     }
-    /* A folder of the site's choice may be on a filesystem that is not mounted. */
-    script_set_number(script, "may_create", !*folder);
-    return rows.status;
+    return SPARK_OK;
 }
 
-spark_status home_task(struct home_work *work, int64_t user_id, const char *task,
+spark_status home_task(struct home_work *work, const struct user *user, const char *task,
                        const char *archive, struct reply *reply)
 {
     spark_lab *lab = work->lab;
-    const struct user *user = model_find(&work->model.users, user_id);
+    const char *folder = lab_setting(lab, "archive.folder");
+    AUTO(home_row, home);
+    AUTO(archive_place_row, place);
     AUTO_SCRIPT(script, lab);
     AUTO_BUFFER(name);
 
-    if (!user->server) {
-        return fail_if(lab, SPARK_FAILED,
-                       "SELECT 'the home is on ' || h.name || ', which has been removed'"
-                       " FROM users u JOIN hosts h ON h.id = server_id WHERE u.id = ?",
-                       user_id);
-    }
+    TRY(db_home(lab, user->id, &home));
+    /* A user who never had a server has no home either. */
+    if (!user->server)
+        return home.server ? lab_fail(lab, HOST_FAILED, "the home is on %s, which has been removed",
+                                      home.server)
+                           : SPARK_OK;
+    TRY(db_archive_place(lab, user->id, folder, &place));
     script_include(&script, "host/common.sh host/packages.sh semester/archive.sh");
     script_set(&script, "action", "apply");
     script_set_template(&script, "compare_program", "semester/compare.pl", NULL);
@@ -93,51 +84,60 @@ spark_status home_task(struct home_work *work, int64_t user_id, const char *task
     script_set_number(&script, "uid", user->uid);
     script_set(&script, "archive", archive);
     script_set(&script, "task", task);
-    TRY(describe_archive(lab, &script, user_id));
+    script_set(&script, "archives", place.folder);
+    script_set(&script, "sha256", home.sha256);
+    script_set_number(&script, "original_may_remain", home.phase && !streq(home.phase, "stored"));
+    script_set(&script, "lab_mark", place.lab_mark);
+    script_set_number(&script, "holds_archives", place.has_archives);
+    /* A folder of the site's choice may be on a filesystem that is not mounted. */
+    script_set_number(&script, "may_create", !*folder);
     buffer_add(&script.text, "run_task\n");
     buffer_printf(&name, "%s-%" PRId64, task, user->uid);
-    TRY(buffer_check(&name, &lab->error));
 
-    spark_status status =
-        host_task_run_detached(lab, &user->server->host, buffer_text(&name), &script, reply);
+    spark_status status = host_task_run_detached(lab, &user->server->host,
+                                                 script_text(&script, &name), &script, reply);
     work->server_lost = status != SPARK_OK && !reply->ended;
     return status;
 }
 
-static spark_status check_all(const struct home_work *work, const char *const *logins,
-                              const spark_option *options, integers *ids)
+/* The users that the command names, or with --due all who are due for this step. */
+static spark_status choose_users(const struct home_work *work, integers *ids)
 {
     spark_lab *lab = work->lab;
+    const char *const *logins = work->request->operands;
+    AUTO(user_steps, steps);
 
-    TRY(change_start(lab));
-    /* Someone who has left by old records may be back, and at work. */
-    TRY(stale_check(lab));
-    TRY(derive_states(lab));
-    TRY(choose_users(lab, logins, options, work->step, ids));
-    EACH (id, ids) {
-        TRY(work->check(lab, *id));
-        TRY(fail_if(
-            lab, SPARK_REFUSED,
-            "SELECT 'a move of ' || login || ' is unfinished; run `sparklab user move` again first'"
-            " FROM users WHERE id = ? AND copy_on AND ? != 'move'",
-            *id, work->step));
-    }
+    if (!*logins == !option_flag(work->request->options, "due"))
+        return lab_fail(lab, BAD_USAGE, "name users, or give --due for all who are due");
+    if (*logins)
+        return find_users(lab, logins, ids);
+    TRY(user_steps_load(lab, 0, &steps));
+    EACH (next, &steps)
+        if (streq(next->step, verbs[work->step]) && next->due <= lab->now)
+            TRY(integers_add(ids, next->user_id, &lab->error));
     return SPARK_OK;
 }
 
-static spark_status rehearse(const struct home_work *work, const integers *ids)
+static spark_status check_user(const struct home_work *work, int64_t user_id)
 {
+    spark_lab *lab = work->lab;
+    AUTO(home_row, home);
+    AUTO(user_steps, steps);
     AUTO_BUFFER(action);
+    char date[DATE_TEXT_SIZE];
 
-    buffer_printf(&action, "user.%s", work->step);
-    EACH (id, ids)
-        TRY(db_record(
-            work->lab, buffer_text(&action),
-            "SELECT login, path FROM current_users WHERE id = ? AND state != 'purged'"
-            " AND (?2 != 'restore' OR state = 'archived') AND NOT (?2 = 'archive' AND id IN"
-            " (SELECT user_id FROM archives WHERE phase = 'stored'))",
-            *id, work->step));
-    return SPARK_OK;
+    TRY(home_check(lab, user_id, work->step));
+    TRY(db_home(lab, user_id, &home));
+    if (work->step == HOME_ARCHIVE && streq(home.state, "removed"))
+        TRY(user_steps_load(lab, user_id, &steps));
+    EACH (next, &steps)
+        if (next->due > lab->now)
+            lab_note(lab, "the grace of %s lasts until %s", home.login,
+                     date_format(next->due, date));
+    if (!lab->asked.dry_run || home_step_is_done(&home, work->step))
+        return SPARK_OK;
+    buffer_printf(&action, "user.%s", verbs[work->step]);
+    return journal_add(lab, buffer_text(&action), home.login, "%s", home.path ? home.path : "");
 }
 
 /* Commits the checks, and has the servers lock the homes of those who have just left. */
@@ -147,7 +147,7 @@ static spark_status lock_homes(struct home_work *work)
     AUTO_DESIRED(desired);
 
     TRY(commit_step(work->lab, &desired));
-    TRY(converge(work->lab, &work->lab->effects, &desired, &only_servers));
+    TRY(converge(work->lab, &work->request->effects, &desired, &only_servers));
     return model_load_now(work->lab, &work->model);
 }
 
@@ -158,13 +158,15 @@ static spark_status perform_all(struct home_work *work, const integers *ids)
 
     for (; done < ids->count && !work->server_lost; done++) {
         const struct user *user = model_find(&work->model.users, ids->items[done]);
-        lab_progress(lab, work->step, done, ids->count);
-        spark_status status = work->perform(work, user->id);
+        AUTO(home_row, home);
+        lab_progress(lab, verbs[work->step], done, ids->count);
+        TRY(db_home(lab, user->id, &home));
+        spark_status status = work->perform(work, user, &home);
         if (status != SPARK_OK && change_is_open(lab))
             return status;
         if (status != SPARK_OK)
-            effects_fail(&lab->effects, lab->error.reason, "cannot %s %s: %s", work->step,
-                         user->login, lab->error.message);
+            effects_fail(&work->request->effects, lab->error.reason, "cannot %s %s: %s",
+                         verbs[work->step], user->login, lab->error.message);
     }
     if (done < ids->count)
         lab_warn(lab, "%zu more were not tried; run this again once the server answers",
@@ -172,23 +174,27 @@ static spark_status perform_all(struct home_work *work, const integers *ids)
     return SPARK_OK;
 }
 
-spark_status home_work_run(struct home_work *work, const char *const *logins,
-                           const spark_option *options)
+spark_status home_work_run(struct home_work *work)
 {
     spark_lab *lab = work->lab;
     AUTO_CLOSE int lock = -1;
     AUTO_INTEGERS(ids);
 
     if (lab->asked.no_apply)
-        return lab_fail(lab, SPARK_INVALID,
-                        "--no-apply cannot be used: this is work on the server");
-    TRY(check_all(work, logins, options, &ids));
+        return lab_fail(lab, BAD_USAGE, "--no-apply cannot be used: this is work on the server");
+    TRY(change_start(lab));
+    /* Someone who has left by old records may be back, and at work. */
+    TRY(stale_check(lab));
+    TRY(derive_states(lab));
+    TRY(choose_users(work, &ids));
+    EACH (id, &ids)
+        TRY(check_user(work, *id));
     if (lab->asked.dry_run)
-        return rehearse(work, &ids);
+        return SPARK_OK;
     TRY(lock_try(lab, "archive.lock", &lock));
     if (lock < 0)
         return lab_fail(
-            lab, SPARK_REFUSED,
+            lab, BUSY,
             "another sparklab is moving, archiving, restoring or purging; wait for it to end");
 
     spark_status status = lock_homes(work);

@@ -5,26 +5,28 @@
 #pragma once
 
 #include "apply/host_task.h"
+#include "policy/homes.h"
+#include "store/request.h"
 
 struct home_work {
     spark_lab *lab;
-    const char *step; /* "archive", "restore", "purge" or "move" */
-    /* Within the first transaction: refuses a user for whom the step is wrong. */
-    spark_status (*check)(spark_lab *lab, int64_t user_id);
+    struct spark_request *request;
+    enum home_step step;
     /* Optional, before any work. */
     spark_status (*confirm)(spark_lab *lab, const integers *user_ids);
-    /* Outside any transaction. */
-    spark_status (*perform)(struct home_work *work, int64_t user_id);
+    /* Outside any transaction. `home` is as it was just before. */
+    spark_status (*perform)(struct home_work *work, const struct user *user,
+                            const struct home_row *home);
 
     struct model model;
     bool server_lost;
 };
 
-/* A user for whom it fails is reported by the commit, and the others go ahead. */
-MUST_USE spark_status home_work_run(struct home_work *work, const char *const *logins,
-                                    const spark_option *options);
-/* Runs a task of templates/semester/archive.sh. Without a server there is no home, and no reply. */
-MUST_USE spark_status home_task(struct home_work *work, int64_t user_id, const char *task,
+/* Within a change whose states are derived: refuses a user for whom the step is wrong. */
+MUST_USE spark_status home_check(spark_lab *lab, int64_t user_id, enum home_step step);
+/* For the request's users. One for whom it fails is named in the effects, and the others go ahead.
+ */
+MUST_USE spark_status home_work_run(struct home_work *work);
+/* Runs a task of templates/semester/archive.sh. */
+MUST_USE spark_status home_task(struct home_work *work, const struct user *user, const char *task,
                                 const char *archive, struct reply *reply);
-/* Appends the path of the user's archive: the recorded one, or else where a new one belongs. */
-MUST_USE spark_status archive_path(spark_lab *lab, int64_t user_id, struct buffer *path);

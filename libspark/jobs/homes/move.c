@@ -9,10 +9,11 @@
 #include "apply/results.h"
 #include "base/address.h"
 #include "base/names.h"
+#include "base/size.h"
 #include "jobs/commands.h"
 #include "jobs/homes/home_task.h"
 #include "plan/server.h"
-#include "store/common.h"
+#include "store/lookup.h"
 
 struct move {
     struct home_work work;
@@ -42,10 +43,10 @@ static spark_status run_step(const struct move *move, const struct server *serve
     script_set(&script, "ssh_user", server->host.address ? server->host.ssh_user : NULL);
     script_set(&script, "login", move->user->login);
     script_set_number(&script, "uid", move->user->uid);
-    script_set(&script, "is_source", server == move->from ? "yes" : NULL);
-    script_set(&script, "is_caller", server == move->caller ? "yes" : NULL);
+    script_set_flag(&script, "is_source", server == move->from);
+    script_set_flag(&script, "is_caller", server == move->caller);
     script_set(&script, "caller_key", move->caller_key);
-    script_set(&script, "is_placed", move->is_placed ? "yes" : NULL);
+    script_set_flag(&script, "is_placed", move->is_placed);
     if (peer) {
         script_set(&script, "peer_address", move->via ? move->via : peer->address);
         script_set_number(&script, "peer_port", peer->port);
@@ -55,9 +56,8 @@ static spark_status run_step(const struct move *move, const struct server *serve
     buffer_add(&script.text, "run_task\n");
     /* One name for all steps, so that none starts while an interrupted command's step goes on. */
     buffer_printf(&name, "move-%" PRId64, move->user->uid);
-    TRY(buffer_check(&name, script.error));
-    return host_task_run_detached(move->work.lab, &server->host, buffer_text(&name), &script,
-                                  reply ? reply : &unread);
+    return host_task_run_detached(move->work.lab, &server->host, script_text(&script, &name),
+                                  &script, reply ? reply : &unread);
 }
 
 /* Commits, brings the hosts to the records, and fails unless all have confirmed. */
@@ -68,37 +68,32 @@ static spark_status apply_now(const struct move *move)
     AUTO_INTEGERS(nodes);
 
     TRY(commit_step(lab, &desired));
-    TRY(db_integers(lab, &nodes, "SELECT id FROM current_nodes WHERE pending AND enrolled_at"));
+    EACH (node, &desired.model.nodes)
+        if (node->host.enrolled && node->host.applied_generation < node->host.wanted_generation)
+            TRY(integers_add(&nodes, node->host.id, &lab->error));
 
     int64_t generation = desired.model.generation;
-    TRY(converge(lab, &lab->effects, &desired, &nodes));
+    TRY(converge(lab, &move->work.request->effects, &desired, &nodes));
     if (fail_if_behind(lab, generation, &nodes, move->force) == SPARK_OK)
         return SPARK_OK;
-    return lab_fail(lab, SPARK_MISMATCH, "%s. Run this again then%s", lab->error.message,
+    return lab_fail(lab, HOSTS_PENDING, "%s. Run this again then%s", lab->error.message,
                     move->force ? "" : ", or with --force if those nodes are switched off");
 }
 
-static spark_status record_step(const struct move *move, const char *action, const char *change,
-                                const char *detail)
+static spark_status record_step(const struct move *move,
+                                spark_status (*record)(spark_lab *lab, int64_t id,
+                                                       int64_t server_id))
 {
     spark_lab *lab = move->work.lab;
-    AUTO_BUFFER(sql);
-    int64_t present;
+    bool has_servers;
 
-    buffer_printf(&sql,
-                  "UPDATE users SET %s WHERE id = ?1 RETURNING login,"
-                  " format(?3, (SELECT name FROM hosts WHERE id = ?2))",
-                  change);
-    TRY(buffer_check(&sql, &lab->error));
     TRY(change_start(lab));
-    TRY(db_integer(lab, &present, "SELECT count(*) FROM current_servers WHERE id IN (?, ?)",
-                   move->from->host.id, move->server_id));
-    if (present != 2) {
-        TRY(commit_step(lab, NULL));
-        return lab_fail(lab, SPARK_FAILED, "one of the two servers has been removed");
-    }
-    TRY(db_record(lab, action, buffer_text(&sql), move->user->id, move->server_id, detail));
-    return commit_step(lab, NULL);
+    TRY(db_move_has_servers(lab, move->from->host.id, move->server_id, &has_servers));
+    if (has_servers)
+        TRY(record(lab, move->user->id, move->server_id));
+    TRY(commit_step(lab, NULL));
+    return has_servers ? SPARK_OK
+                       : lab_fail(lab, HOST_FAILED, "one of the two servers has been removed");
 }
 
 /* Removes the copy that is not the home: an unfinished new one, or the original. */
@@ -109,20 +104,14 @@ static spark_status clear_copy(struct move *move, const struct server *keeper,
     AUTO_REPLY(reply);
 
     TRY(change_start(lab));
-    TRY(db_record(
-        lab, "user.move-cancel",
-        "UPDATE users SET moving_to = NULL WHERE id = ? AND moving_to RETURNING login, ''",
-        move->user->id));
+    TRY(db_move_cancel(lab, move->user->id));
     TRY(apply_now(move));
     TRY(run_step(move, keeper, "vouch", &reply));
     move->is_placed = reply_fact(&reply, "placed");
     TRY(run_step(move, other, "clear", NULL));
     TRY(run_step(move, keeper, "tidy", NULL));
     TRY(change_start(lab));
-    TRY(db_record(lab, "user.move-clear",
-                  "UPDATE users SET copy_on = NULL WHERE id = ? RETURNING login,"
-                  " 'the copy on ' || ? || ' is removed'",
-                  move->user->id, other->host.name));
+    TRY(db_move_clear(lab, move->user->id, other->host.name));
     return commit_step(lab, NULL);
 }
 
@@ -131,16 +120,16 @@ static spark_status check_room(const struct move *move, const struct reply *sour
 {
     int64_t original[2];
     int64_t copy[2];
+    char needed[SIZE_TEXT_SIZE], room[SIZE_TEXT_SIZE];
 
     if (!parse_reported_numbers(reply_fact(source, "room"), original, 2) ||
         !parse_reported_numbers(reply_fact(target, "room"), copy, 2))
-        return lab_fail(move->work.lab, SPARK_FAILED, "the servers did not tell their room");
+        return lab_fail(move->work.lab, HOST_FAILED, "the servers did not tell their room");
     if (original[0] - copy[0] < copy[1])
         return SPARK_OK;
-    return fail_if(
-        move->work.lab, SPARK_REFUSED,
-        "SELECT format('it needs %s more, and %s has only %s free', size_text(?), ?, size_text(?))",
-        original[0] - copy[0], move->to->host.name, copy[1]);
+    return lab_fail(move->work.lab, NO_ROOM, "it needs %s more, and %s has only %s free",
+                    size_format(original[0] - copy[0], needed), move->to->host.name,
+                    size_format(copy[1], room));
 }
 
 static spark_status open_way(struct move *move)
@@ -167,60 +156,49 @@ static spark_status carry_over(struct move *move)
     move->caller = move->to->host.address ? move->from : move->to;
     move->listener = move->to->host.address ? move->to : move->from;
 
-    TRY(record_step(move, "user.move-begin", "copy_on = ?2", "to %s"));
+    TRY(record_step(move, db_move_begin));
     TRY(open_way(move));
     TRY(run_step(move, move->caller, "copy", NULL));
-    TRY(record_step(move, "user.move-pause", "moving_to = ?2", "kept out until the home is on %s"));
+    TRY(record_step(move, db_move_pause));
     TRY(apply_now(move));
     TRY(run_step(move, move->from, "begin_last_copy", NULL));
     TRY(run_step(move, move->caller, "finish", NULL));
     TRY(run_step(move, move->to, "place", NULL));
-    TRY(record_step(move, "user.move", "copy_on = server_id, server_id = ?2, moving_to = NULL",
-                    "the home is on %s, and verified"));
+    TRY(record_step(move, db_move_switch));
     return clear_copy(move, move->to, move->from);
 }
 
-static spark_status move_home(struct home_work *work, int64_t user_id)
+static spark_status move_home(struct home_work *work, const struct user *user,
+                              const struct home_row *home)
 {
     struct move *move = (struct move *)work;
-    int64_t copy_on;
 
-    move->user = model_find(&work->model.users, user_id);
+    move->user = user;
     move->from = move->user->server;
     move->to = model_find(&work->model.servers, move->server_id);
     move->caller = move->listener = NULL;
     if (!move->from || !move->to)
-        return lab_fail(work->lab, SPARK_FAILED, "one of the two servers has been removed");
-    TRY(db_integer(work->lab, &copy_on, "SELECT copy_on FROM users WHERE id = ?", user_id));
+        return lab_fail(work->lab, HOST_FAILED, "one of the two servers has been removed");
 
-    const struct server *other = model_find(&work->model.servers, copy_on);
+    const struct server *other = model_find(&work->model.servers, home->copy_on);
     if (other && other != move->to)
         TRY(clear_copy(move, move->from, other));
     return move->from == move->to ? SPARK_OK : carry_over(move);
-}
-
-static spark_status check_movable(spark_lab *lab, int64_t user_id)
-{
-    return fail_if(
-        lab, SPARK_REFUSED,
-        "SELECT login || ' is ' || state || ', and has no home to move' FROM current_users"
-        " WHERE id = ? AND state IN ('archived', 'purged')",
-        user_id);
 }
 
 spark_status cmd_user_move(spark_lab *lab, struct spark_request *request)
 {
     const spark_option *options = request->options;
     struct move move = {
-        .work = {.lab = lab, .step = "move", .check = check_movable, .perform = move_home},
+        .work = {lab, request, HOME_MOVE, .perform = move_home},
         .via = option_text(options, "via"),
         .force = option_flag(options, "force"),
     };
 
     if (!option_text(options, "server"))
-        return lab_fail(lab, SPARK_INVALID, "say where to, with --server");
+        return lab_fail(lab, BAD_USAGE, "say where to, with --server");
     if (move.via)
         TRY(check_host_address(move.via, &lab->error));
     TRY(find_server(lab, option_text(options, "server"), &move.server_id));
-    return home_work_run(&move.work, request->operands, NULL);
+    return home_work_run(&move.work);
 }

@@ -7,70 +7,68 @@
 #include "apply/host_task.h"
 #include "apply/results.h"
 #include "base/hostlist.h"
+#include "jobs/homes/home_task.h"
 #include "plan/server.h"
-#include "store/common.h"
+#include "store/directory.sql.h"
+#include "store/users.sql.h"
 
-#define UNDER_WAY "FROM uid_changes c JOIN users u ON u.id = c.user_id WHERE done_at IS NULL"
-
-static spark_status refuse_obstacles(spark_lab *lab, int64_t user_id, int64_t uid)
+static spark_status refuse_taken_uid(spark_lab *lab, const char *login, int64_t uid)
 {
-    return fail_if(
-        lab, SPARK_REFUSED,
-        "SELECT format('%s cannot get the uid %d: %s', (SELECT login FROM users WHERE id = ?1), ?2, why) FROM ("
-        " SELECT 'it belongs to ' || login AS why FROM users WHERE uid = ?2"
-        " UNION ALL SELECT 'it is being given to ' || login " UNDER_WAY " AND new_uid = ?2"
-        " UNION ALL SELECT 'it is that of one of the lab''s groups' WHERE " IS_LAB_GID(
-            "?2") " UNION ALL SELECT format('the local account %s (uid %d) on %s is in the way', a.login, a.uid, h.name)"
-                  "  FROM host_accounts a JOIN hosts h ON h.id = host_id AND h.removed_at IS NULL JOIN users u ON u.id = ?1"
-                  "  WHERE (a.login = u.login) != (a.uid = ?2)"
-                  " UNION ALL SELECT 'the home is being moved; finish that with `sparklab user move` first'"
-                  "  FROM users WHERE id = ?1 AND (moving_to OR copy_on)"
-                  " UNION ALL SELECT 'the home is archived; restore it first' FROM archives"
-                  "  WHERE user_id = ?1 AND phase != 'purged') LIMIT 1",
-        user_id, uid);
+    AUTO(uid_use_row, use);
+    AUTO(user_row, holder);
+    AUTO(rival_account_rows, accounts);
+    AUTO_BUFFER(cause);
+
+    TRY(db_uid_use(lab, uid, &use));
+    TRY(db_user(lab, use.holder_id, &holder));
+    TRY(db_accounts_in_the_way(lab, login, uid, &accounts));
+    if (holder.found)
+        buffer_printf(&cause, "it %s to %s", use.holder ? "belongs" : "is being given",
+                      holder.login);
+    else if (use.is_lab_gid)
+        buffer_add(&cause, "it is that of one of the lab's groups");
+    else if (accounts.count)
+        buffer_printf(&cause, "the local account %s (uid %" PRId64 ") on %s is in the way",
+                      accounts.items->login, accounts.items->uid, accounts.items->host);
+    else
+        return SPARK_OK;
+    return lab_fail(lab, ACCOUNT_CONFLICT, "%s cannot get the uid %" PRId64 ": %s", login, uid,
+                    buffer_text(&cause));
 }
 
 spark_status reown_begin(spark_lab *lab, int64_t user_id, int64_t uid, int64_t gid)
 {
-    int64_t is_needless;
+    AUTO(user_row, user);
+    bool is_begun;
 
-    TRY(db_integer(lab, &is_needless,
-                   "SELECT uid = ?2 OR id IN (SELECT user_id " UNDER_WAY
-                   ") FROM users WHERE id = ?1",
-                   user_id, uid));
-    if (is_needless)
+    TRY(db_user(lab, user_id, &user));
+    TRY(db_user_is_changing_uid(lab, user_id, &is_begun));
+    if (user.uid == uid || is_begun)
         return SPARK_OK;
     if (lab->asked.no_apply)
-        return lab_fail(lab, SPARK_INVALID,
+        return lab_fail(lab, BAD_USAGE,
                         "--no-apply cannot be used with --reown, which is work on the hosts");
-    TRY(refuse_obstacles(lab, user_id, uid));
-    return db_record(lab, "user.reown",
-                     "INSERT INTO uid_changes SELECT id, uid, gid, ?2, iif(" IS_LAB_GID(
-                         "?3") ", gid, ?3), NULL FROM users WHERE id = ?1"
-                               " RETURNING " USER_LOGIN
-                               ", format('files go from uid %d to %d', old_uid, new_uid)",
-                     user_id, uid, gid);
+    TRY(refuse_taken_uid(lab, user.login, uid));
+    TRY(home_check(lab, user_id, HOME_REOWN));
+    return db_uid_change_begin(lab, user_id, uid, gid);
 }
 
 struct work {
     spark_lab *lab;
     struct desired desired;
-    integers user_ids;
-    strings changes; /* each "OLD-UID OLD-GID NEW-UID NEW-GID" */
-    int64_t frees_a_uid;
+    struct uid_change_rows changes;
 };
 
 static void work_free(struct work *work)
 {
     desired_free(&work->desired);
-    integers_free(&work->user_ids);
-    strings_free(&work->changes);
+    uid_change_rows_free(&work->changes);
 }
 
 static void add_personal_paths(const struct work *work, const char *parent, struct buffer *paths)
 {
-    EACH (id, &work->user_ids) {
-        const struct user *user = model_find(&work->desired.model.users, *id);
+    EACH (change, &work->changes) {
+        const struct user *user = model_find(&work->desired.model.users, change->user_id);
         buffer_printf(paths, "%s/%s\n", parent, user->login);
         EACH (former, &user->former_logins)
             buffer_printf(paths, "%s/%s\n%s/%s~%" PRId64 "\n", parent, *former, parent, *former,
@@ -83,7 +81,9 @@ static void describe_walk(const struct work *work, const struct buffer *paths,
 {
     AUTO_BUFFER(changes);
 
-    strings_join(&work->changes, " ", &changes);
+    EACH (change, &work->changes)
+        buffer_printf(&changes, "%" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " ", change->old_uid,
+                      change->old_gid, change->new_uid, change->new_gid);
     script_include(script, "host/common.sh");
     script_set_buffer(script, "changes", &changes);
     script_set_buffer(script, "paths", paths);
@@ -101,9 +101,7 @@ static spark_status walk_server(const struct work *work, const struct server *se
 
     add_personal_paths(work, server->homes, &paths);
     buffer_printf(&paths, "%s/terms\n", server->root);
-    /* A removed export keeps its folder, and may come back. */
-    TRY(db_strings(lab, &folders, "SELECT DISTINCT path FROM exports WHERE server_id = ?",
-                   server->host.id));
+    TRY(db_export_folders_ever(lab, server->host.id, &folders));
     strings_join(&folders, "\n", &paths);
     describe_mounts(&script, server);
     script_set(&script, "has_acls", "yes");
@@ -114,6 +112,7 @@ static spark_status walk_server(const struct work *work, const struct server *se
 static spark_status walk_nodes(const struct work *work)
 {
     spark_lab *lab = work->lab;
+    int64_t first_id = setting_number(lab->settings, "lab.first_id");
     AUTO_HOST_TASKS(walks);
     AUTO_STRINGS(missed);
     AUTO_BUFFER(paths);
@@ -136,18 +135,20 @@ static spark_status walk_nodes(const struct work *work)
     if (!missed.count)
         return SPARK_OK;
     hostlist_fold(&missed, &folded);
-    if (work->frees_a_uid)
-        return lab_fail(
-            lab, SPARK_FAILED,
-            "the scratch on %s was not reached, and would pass to the uid's next holder",
-            buffer_text(&folded));
+    /* The directory can give any uid to someone else, except those of the lab's own. */
+    EACH (change, &work->changes)
+        if (change->old_uid < first_id || change->new_uid >= first_id)
+            return lab_fail(
+                lab, HOST_FAILED,
+                "the scratch on %s was not reached, and would pass to the uid's next holder",
+                buffer_text(&folded));
     lab_warn(lab, "the scratch on %s was not reached, and is set aside there at the next apply",
              buffer_text(&folded));
     return SPARK_OK;
 }
 
 /* Nobody may write under the old uid while the files are being gone through. */
-static spark_status shut_users_out(struct work *work)
+static spark_status shut_users_out(struct work *work, struct effects *effects)
 {
     spark_lab *lab = work->lab;
     AUTO_INTEGERS(affected);
@@ -155,7 +156,7 @@ static spark_status shut_users_out(struct work *work)
     TRY(commit_step(lab, &work->desired));
     EACH (id, &work->desired.affected)
         TRY(integers_add(&affected, *id, &lab->error));
-    return converge(lab, &lab->effects, &work->desired, &affected);
+    return converge(lab, effects, &work->desired, &affected);
 }
 
 static spark_status walk_hosts(const struct work *work)
@@ -171,65 +172,40 @@ static spark_status walk_hosts(const struct work *work)
     return walk_nodes(work);
 }
 
-static spark_status record_uid(spark_lab *lab, int64_t id)
-{
-    TRY(db_run(lab,
-               "UPDATE secrets.passwords SET uid = new_uid FROM uid_changes"
-               " WHERE user_id = ? AND done_at IS NULL AND uid = old_uid",
-               id));
-    TRY(db_run(lab,
-               "UPDATE users SET uid = new_uid, gid = new_gid FROM uid_changes"
-               " WHERE id = ? AND user_id = id AND done_at IS NULL",
-               id));
-    TRY(db_record(lab, "user.set",
-                  "UPDATE uid_changes SET done_at = now() WHERE user_id = ? AND done_at IS NULL"
-                  " RETURNING " USER_LOGIN ", format('uid %d -> %d', old_uid, new_uid)",
-                  id));
-    return db_run(lab, "DELETE FROM conflicts WHERE user_id = ? AND kind IN ('uid', 'new-uid')",
-                  id);
-}
-
-spark_status reown_finish(spark_lab *lab)
+spark_status reown_finish(spark_lab *lab, struct effects *effects)
 {
     CLEANUP(work_free) struct work work = {.lab = lab};
 
-    TRY(db_integers(lab, &work.user_ids, "SELECT user_id " UNDER_WAY));
-    if (!work.user_ids.count || lab->asked.dry_run || lab->asked.no_apply)
+    TRY(db_uid_changes_open(lab, &work.changes));
+    if (!work.changes.count || lab->asked.dry_run || lab->asked.no_apply)
         return SPARK_OK;
-    TRY(db_strings(lab, &work.changes,
-                   "SELECT format('%d %d %d %d', old_uid, old_gid, new_uid, new_gid) " UNDER_WAY));
-    /* The directory can give any uid to someone else, except those of the lab's own. */
-    TRY(db_integer(lab, &work.frees_a_uid,
-                   "SELECT 1 " UNDER_WAY " AND (old_uid < ?1 OR new_uid >= ?1)",
-                   setting_number(lab->settings, "lab.first_id")));
-    TRY(shut_users_out(&work));
+    TRY(shut_users_out(&work, effects));
 
     spark_status status = fail_if_pending(lab, NULL, true);
     if (status == SPARK_OK)
         status = walk_hosts(&work);
     if (status != SPARK_OK) {
-        error_set(
-            &lab->error, HOST_FAILED,
+        effects_fail(
+            effects, HOST_FAILED,
             "not all files have their new owner (%s), so those users stay suspended; run this command again",
             lab->error.message);
-        effects_add_failure(&lab->effects, &lab->error);
         return change_start(lab);
     }
     TRY(change_start(lab));
-    EACH (id, &work.user_ids)
-        TRY(record_uid(lab, *id));
+    EACH (change, &work.changes)
+        TRY(db_uid_change_finish(lab, change->user_id));
     return SPARK_OK;
 }
 
 spark_status warn_of_reowning(spark_lab *lab)
 {
-    AUTO_STRINGS(logins);
+    AUTO(uid_change_rows, changes);
 
-    TRY(db_strings(lab, &logins, "SELECT login " UNDER_WAY));
-    EACH (login, &logins)
+    TRY(db_uid_changes_open(lab, &changes));
+    EACH (change, &changes)
         lab_warn(
             lab,
             "%s is suspended while their files change owner; if that was interrupted, run `sparklab user resolve %s --reown`",
-            *login, *login);
+            change->login, change->login);
     return SPARK_OK;
 }

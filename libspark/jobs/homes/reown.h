@@ -9,6 +9,6 @@ MUST_USE spark_status reown_begin(spark_lab *lab, int64_t user_id, int64_t uid, 
  * Commits the open change, has the hosts re-own the files of everyone for whom that was begun, and
  * leaves a change open that records the new uids. After a failure, calling it again goes on.
  */
-MUST_USE spark_status reown_finish(spark_lab *lab);
+MUST_USE spark_status reown_finish(spark_lab *lab, struct effects *effects);
 /* Warns of users whose change of uid was begun and not finished. */
 MUST_USE spark_status warn_of_reowning(spark_lab *lab);
