@@ -3,10 +3,6 @@
 
 #include "store/counters.sql.h"
 
-/* In SQL: the highest number given out of one kind, and of the three kinds in a server's stamp. */
-#define HIGHEST(counter) "(SELECT highest FROM counters WHERE name = '" counter "')"
-#define HIGHEST_IDS HIGHEST("id") ", " HIGHEST("project") ", " HIGHEST("ganesha")
-
 enum {
     GANESHA_MARK_ID = UINT16_MAX /* never given out; see backend/nfs/ganesha.c */
 };
@@ -15,4 +11,3 @@ enum {
 MUST_USE spark_status allocate_unix_id(spark_lab *lab, int64_t *id);
 MUST_USE spark_status allocate_project_id(spark_lab *lab, int64_t *id);
 MUST_USE spark_status allocate_ganesha_id(spark_lab *lab, int64_t *id);
-#define counters_raise db_counters_raise

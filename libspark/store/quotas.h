@@ -30,8 +30,3 @@ MUST_USE spark_status quota_set_from_option(spark_lab *lab, const char *holder, 
                                             const spark_option *options);
 /* The lab's default for homes. */
 MUST_USE spark_status quota_default(spark_lab *lab, int64_t *bytes);
-
-/* The limit on "bytes" or "files" that holds for a row of home_quotas, given the lab's default. */
-#define HOME_LIMIT(kind, fallback)                                                                 \
-    "iif(0 IN (ifnull(" kind ", " fallback "), temporary_" kind "), 0,"                            \
-    " max(ifnull(" kind ", " fallback "), ifnull(temporary_" kind ", 0)))"
