@@ -150,13 +150,15 @@ static spark_status update_node(spark_lab *lab, const struct node_facts_row *nod
     return db_node_state_set(lab, node->id, state);
 }
 
-static spark_status update_holds(spark_lab *lab, const struct node_facts_row *node, const struct notable_account_rows *accounts)
+static spark_status update_holds(spark_lab *lab, const struct node_facts_row *node,
+                                 const struct notable_account_rows *accounts)
 {
-AUTO_STRINGS(logins);
-AUTO_BUFFER(list);
+    AUTO_STRINGS(logins);
+    AUTO_BUFFER(list);
 
-TRY(accounts_that_shut(accounts, node->id, &logins, &lab->error));
-strings_join(&logins, ", ", &list);
+    TRY(accounts_that_shut(accounts, node->id, &logins, &lab->error));
+    strings_join(&logins, ", ", &list);
+    TRY(buffer_check(&list, &lab->error));
     if (node_changes_hands(node)) {
         /* A confirmation that is on its way for an earlier hand-over must not count for this. */
         TRY(db_node_hold_close(lab, node->id, "handover"));
@@ -179,13 +181,13 @@ spark_status derive_states(spark_lab *lab)
 {
     AUTO(standings, all);
     AUTO(node_facts_rows, nodes);
-AUTO(notable_account_rows, accounts);
+    AUTO(notable_account_rows, accounts);
 
     TRY(update_users(lab, &all));
     TRY(update_owners(lab, &all));
     TRY(db_reimages_cancel_for_removed(lab));
     TRY(db_node_facts(lab, &nodes));
-TRY(db_notable_accounts(lab, 0, &accounts));
+    TRY(db_notable_accounts(lab, 0, &accounts));
     EACH (node, &nodes)
         TRY(update_node(lab, node));
     EACH (node, &nodes)

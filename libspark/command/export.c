@@ -33,8 +33,9 @@ static spark_status cmd_export_add(spark_lab *lab, struct spark_request *request
     int64_t id;
 
     TRY(check_name("export", name, &lab->error));
-    TRY(option_text(options, "server") ? find_server(lab, option_text(options, "server"), &server_id)
-                                       : db_export_default_server(lab, name, &server_id));
+    TRY(option_text(options, "server")
+            ? find_server(lab, option_text(options, "server"), &server_id)
+            : db_export_default_server(lab, name, &server_id));
     if (adopted)
         TRY(data_path_parse(option_text(options, "path"), &path, &lab->error));
     if (adopted && server_id)
@@ -43,12 +44,12 @@ static spark_status cmd_export_add(spark_lab *lab, struct spark_request *request
     TRY(db_find_export(lab, name, &id));
     TRY(db_export_place(lab, id, &old));
     if (!id)
-        TRY(export_create(lab, name, kind ? kind : "dataset", server_id, buffer_text(&path), adopted,
-                          &id));
+        TRY(export_create(lab, name, kind ? kind : "dataset", server_id, buffer_text(&path),
+                          adopted, &id));
     else if ((kind && !streq(kind, old.kind)) || (old.server_id && old.server_id != server_id) ||
              (adopted && !streq(old.path, buffer_text(&path))))
-        return lab_fail(lab, ALREADY_TAKEN, "%s exists as a %s at %s; choose another name", old.name,
-                        old.kind, old.path ? old.path : "no server yet");
+        return lab_fail(lab, ALREADY_TAKEN, "%s exists as a %s at %s; choose another name",
+                        old.name, old.kind, old.path ? old.path : "no server yet");
     return set_values(lab, &(struct record){"exports", id, "export.set", name}, options);
 }
 

@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <net/if.h>
 
+#include "apply/local_accounts.h"
 #include "apply/model.h"
 #include "base/hostlist.h"
 #include "base/text.h"
@@ -11,7 +12,6 @@
 #include "store/facts.h"
 #include "store/lookup.h"
 #include "store/nodes.h"
-#include "apply/local_accounts.h"
 
 /* The nodes of one command, with a value each from the options that take ranges. */
 struct node_table {
@@ -152,8 +152,9 @@ static spark_status set_interface(spark_lab *lab, const struct record *node,
     }
     TRY(db_node_network(lab, node->id, &now));
     if (!now.storage_interface)
-        return now.mtu ? lab_fail(lab, BAD_USAGE, "an MTU for %s needs --storage-interface", now.name)
-                       : SPARK_OK;
+        return now.mtu
+                   ? lab_fail(lab, BAD_USAGE, "an MTU for %s needs --storage-interface", now.name)
+                   : SPARK_OK;
     if (now.storage_address &&
         (streq(now.storage_address, now.address) || streq(now.storage_address, now.peer_address)))
         return lab_fail(lab, BAD_VALUE,
@@ -186,8 +187,7 @@ static spark_status set_node(spark_lab *lab, struct spark_request *request, int6
         TRY(integers_add(&request->effects.hosts_to_check, id, &lab->error));
     if (transport)
         TRY(record_set(lab, &node, "transport", streq(transport, "tcp") ? transport : NULL));
-    return option_flag(request->options, "accept-admins") ? accept_accounts(lab, id)
-                                                          : SPARK_OK;
+    return option_flag(request->options, "accept-admins") ? accept_accounts(lab, id) : SPARK_OK;
 }
 
 static spark_status cmd_node_set(spark_lab *lab, struct spark_request *request)
@@ -250,8 +250,8 @@ static spark_status describe_nodes(spark_lab *lab, const char *name, char **answ
 {
     AUTO_MODEL(model);
     json_auto_t *rows = NULL;
-AUTO_STRINGS(accounts);
-int64_t id = 0;
+    AUTO_STRINGS(accounts);
+    int64_t id = 0;
 
     if (name)
         TRY(find_node(lab, name, &id));
@@ -269,10 +269,11 @@ int64_t id = 0;
                          &lab->error));
     }
     if (!name)
-return json_give(rows, answer, &lab->error);
-TRY(unaccepted_accounts(lab, id, &accounts));
-TRY(json_put(json_array_get(rows, 0), "unaccepted_accounts", json_strings(&accounts), &lab->error));
-return json_give(json_array_get(rows, 0), answer, &lab->error);
+        return json_give(rows, answer, &lab->error);
+    TRY(unaccepted_accounts(lab, id, &accounts));
+    TRY(json_put(json_array_get(rows, 0), "unaccepted_accounts", json_strings(&accounts),
+                 &lab->error));
+    return json_give(json_array_get(rows, 0), answer, &lab->error);
 }
 
 /* For both `list` and `show`. */

@@ -1,38 +1,39 @@
 /* Who has a node: its owners, its pools again, or in quarantine nobody. */
 #include "command/node_owners.h"
 
+#include "apply/local_accounts.h"
 #include "command/command.h"
 #include "policy/node_state.h"
 #include "store/facts.h"
 #include "store/lookup.h"
 #include "store/users.h"
-#include "apply/local_accounts.h"
 
 static spark_status check_owner(spark_lab *lab, int64_t node_id, int64_t user_id, bool sudo)
 {
     AUTO(user_row, user);
     AUTO(owner_facts_row, facts);
-AUTO_STRINGS(accounts);
-AUTO_BUFFER(admins);
+    AUTO_STRINGS(accounts);
+    AUTO_BUFFER(admins);
 
     TRY(db_user(lab, user_id, &user));
     if (user.removed)
         return lab_fail(lab, NOT_APPLICABLE, "%s is removed; `sparklab user add` brings them back",
                         user.login);
     TRY(db_owner_facts(lab, node_id, user_id, &facts));
-TRY(unaccepted_accounts(lab, node_id, &accounts));
-EACH (login, &accounts)
-if (!streq(*login, user.login))
-buffer_add_item(&admins, ", ", *login);
-TRY(buffer_check(&admins, &lab->error));
-facts.admins = admins.data;
+    TRY(unaccepted_accounts(lab, node_id, &accounts));
+    EACH (login, &accounts)
+        if (!streq(*login, user.login))
+            buffer_add_item(&admins, ", ", *login);
+    TRY(buffer_check(&admins, &lab->error));
+    facts.admins = admins.data;
     switch (node_refuses_owner(&facts, sudo)) {
     case OTHER_USER_HAD_ROOT:
-        return lab_fail(lab, UNSAFE,
-                        "%s has had root on %s, so it gets no other owner until it has a new system:"
-                        " release it and run `sparklab node reimage`, or reinstall it and enroll it"
-                        " with --reinstalled",
-                        facts.root_holder, facts.node);
+        return lab_fail(
+            lab, UNSAFE,
+            "%s has had root on %s, so it gets no other owner until it has a new system:"
+            " release it and run `sparklab node reimage`, or reinstall it and enroll it"
+            " with --reinstalled",
+            facts.root_holder, facts.node);
     case HAS_UNKNOWN_ADMINS:
         return lab_fail(lab, UNSAFE,
                         "the local accounts %s can become root on %s, and so act as its owner; take"
@@ -74,7 +75,8 @@ spark_status node_take_if_free(spark_lab *lab, int64_t node_id, const integers *
     bool sudo = present.count;
     EACH (owner, &present) {
         if (!integers_contain(user_ids, owner->user_id))
-            return lab_fail(lab, IN_USE, "%s is assigned to %s; `sparklab node assign` hands it over",
+            return lab_fail(lab, IN_USE,
+                            "%s is assigned to %s; `sparklab node assign` hands it over",
                             owner->node, owner->login);
         sudo &= owner->sudo;
     }
@@ -126,7 +128,7 @@ static spark_status set_quarantined(spark_lab *lab, const char *hosts, bool quar
     TRY(find_nodes(lab, hosts, &nodes));
     EACH (node, &nodes)
         TRY(db_node_set_quarantined(lab, *node, quarantined,
- quarantined ? "node.quarantine" : "node.resume"));
+                                    quarantined ? "node.quarantine" : "node.resume"));
     return SPARK_OK;
 }
 

@@ -1,10 +1,10 @@
 /* quota set and quota report. */
 #include "apply/model.h"
 #include "apply/usage.h"
-#include "base/text.h"
-#include "command/command.h"
 #include "base/date.h"
 #include "base/size.h"
+#include "base/text.h"
+#include "command/command.h"
 #include "store/facts.h"
 #include "store/lookup.h"
 #include "store/quotas.h"
@@ -192,8 +192,7 @@ static spark_status cmd_quota_report(spark_lab *lab, struct spark_request *reque
             lab_warn(lab, "%s " QUOTAS_OFF, capacity->server->host.name);
     }
     TRY(json_give(rows, &request->answer, &lab->error));
-    return silent ? lab_fail(lab, HOST_FAILED, "the report lacks the use on %s", silent)
-                  : SPARK_OK;
+    return silent ? lab_fail(lab, HOST_FAILED, "the report lacks the use on %s", silent) : SPARK_OK;
 }
 
 // clang-format off

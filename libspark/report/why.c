@@ -20,8 +20,7 @@ struct why {
     strings reasons;
 };
 
-#define add_reason(why, ...)                                                                   \
-    strings_addf(&(why)->reasons, &(why)->lab->error, __VA_ARGS__)
+#define add_reason(why, ...) strings_addf(&(why)->reasons, &(why)->lab->error, __VA_ARGS__)
 
 static const char *until_text(int64_t ends_at, struct buffer *text)
 {
@@ -89,9 +88,8 @@ static spark_status explain_owners(struct why *why, const struct node *node)
 
     EACH (owner, &node->owners) {
         if (owner->user == why->user)
-            return add_reason(why, "%s is assigned to %s%s%s", node->host.name,
-                              owner->user->login, owner->sudo ? ", with sudo" : "",
-                              until_text(owner->ends_at, &until));
+            return add_reason(why, "%s is assigned to %s%s%s", node->host.name, owner->user->login,
+                              owner->sudo ? ", with sudo" : "", until_text(owner->ends_at, &until));
         buffer_add_item(&owners, ", ", owner->user->login);
     }
     return add_reason(why, "%s is assigned to %s, so its pools do not count", node->host.name,
@@ -150,8 +148,8 @@ static spark_status explain_node(struct why *why, const struct node *node)
         return add_reason(why, "%s gets its exports once no other node has its storage address",
                           name);
     if (node->handover)
-        return add_reason(
-            why, "%s gets its exports once it confirms that its last users are gone", name);
+        return add_reason(why, "%s gets its exports once it confirms that its last users are gone",
+                          name);
     if (node->host.applied_generation < node->host.wanted_generation)
         return add_reason(why, "%s is pending: it has not taken the latest records yet", name);
     return SPARK_OK;
@@ -198,12 +196,10 @@ static spark_status explain_export(struct why *why, const struct export *export,
                        why->user->login));
     if (!node)
         return SPARK_OK;
-    *mode = may_log_in(why, node) ? user_mode_on(why->model, why->user, export, node)
-                                      : MODE_NONE;
+    *mode = may_log_in(why, node) ? user_mode_on(why->model, why->user, export, node) : MODE_NONE;
     if (*mode != MODE_NONE && *mode != granted)
         return add_reason(
-            why,
-            "%s has readers too, whom %s cannot tell from writers, so it is read-only there",
+            why, "%s has readers too, whom %s cannot tell from writers, so it is read-only there",
             node->host.name, export->server->host.name);
     return SPARK_OK;
 }
@@ -249,8 +245,7 @@ static spark_status add_overview(struct why *why, json_t *answer, bool explain)
  * The rules may admit someone who has nothing to log in with. A node that is not enrolled does not
  * count against them, since it may turn out to have an account of theirs.
  */
-static spark_status explain_credentials(struct why *why, const struct node *node,
-                                        bool *kept_out)
+static spark_status explain_credentials(struct why *why, const struct node *node, bool *kept_out)
 {
     const char *login = why->user->login;
     bool has;
@@ -268,14 +263,13 @@ static spark_status explain_credentials(struct why *why, const struct node *node
 }
 
 static spark_status answer_question(struct why *why, const struct node *node,
-                                   const struct export *export, char **json)
+                                    const struct export *export, char **json)
 {
     struct error *error = &why->lab->error;
 
     TRY(db_hosts_refusing_gid(why->lab, why->user->id, &why->refusing));
 
-    bool allowed =
-        node ? may_log_in(why, node) : bitset_has(&why->model->active, why->position);
+    bool allowed = node ? may_log_in(why, node) : bitset_has(&why->model->active, why->position);
     enum mode mode = MODE_NONE;
     bool kept_out;
 
@@ -295,9 +289,9 @@ static spark_status answer_question(struct why *why, const struct node *node,
     }
 
     json_auto_t *answer =
-        json_pack("{ss ss ss? ss? sb ss?}", "login", why->user->login, "state",
-                  why->user->state, "node", node ? node->host.name : NULL, "export",
-                  export ? export->name : NULL, "allowed", allowed, "mode", mode_text(mode));
+        json_pack("{ss ss ss? ss? sb ss?}", "login", why->user->login, "state", why->user->state,
+                  "node", node ? node->host.name : NULL, "export", export ? export->name : NULL,
+                  "allowed", allowed, "mode", mode_text(mode));
     TRY(add_overview(why, answer, !node && !export));
     TRY(json_put(answer, "reasons", json_strings(&why->reasons), error));
     TRY(json_give(answer, json, error));
@@ -314,8 +308,7 @@ static bool depends_on_others(const struct model *model, int64_t user_id, int64_
            user_mode(model, user, export) == MODE_WRITE;
 }
 
-static spark_status ask(spark_lab *lab, const char *login, const spark_option *options,
-                            char **json)
+static spark_status ask(spark_lab *lab, const char *login, const spark_option *options, char **json)
 {
     AUTO_MODEL(model);
     int64_t user_id;
@@ -333,13 +326,12 @@ static spark_status ask(spark_lab *lab, const char *login, const spark_option *o
         TRY(model_load(lab, lab->now, &model));
     }
 
-    struct why why = {
-        .lab = lab, .model = &model, .user = model_find(&model.users, user_id)};
+    struct why why = {.lab = lab, .model = &model, .user = model_find(&model.users, user_id)};
     if (!why.user)
         return lab_fail(lab, NOT_APPLICABLE, "%s is not committed yet", login);
     why.position = position_in(&model.users, why.user);
     spark_status status = answer_question(&why, model_find(&model.nodes, node_id),
-                                         model_find(&model.exports, export_id), json);
+                                          model_find(&model.exports, export_id), json);
     strings_free(&why.reasons);
     integers_free(&why.refusing);
     return status;
@@ -348,6 +340,5 @@ static spark_status ask(spark_lab *lab, const char *login, const spark_option *o
 spark_status cmd_why(spark_lab *lab, struct spark_request *request)
 {
     TRY(snapshot_begin(lab));
-    return snapshot_end(lab,
-                        ask(lab, request->operands[0], request->options, &request->answer));
+    return snapshot_end(lab, ask(lab, request->operands[0], request->options, &request->answer));
 }

@@ -5,10 +5,10 @@
 
 /* Appends an element with these initialisers, and gives a status. */
 #define APPEND(vector, ...)                                                                        \
-    (vector_push(vector) ? ((vector)->items[(vector)->count - 1] =                                 \
-                                (__typeof__((vector)->items[0])){__VA_ARGS__},                     \
-                            SPARK_OK)                                                              \
-                         : fail_memory(&lab->error))
+    (vector_push(vector)                                                                           \
+         ? ((vector)->items[(vector)->count - 1] = (__typeof__((vector)->items[0])){__VA_ARGS__},  \
+            SPARK_OK)                                                                              \
+         : fail_memory(&lab->error))
 /* The model takes the row's strings over, so its elements can point at them. */
 #define KEEP_TEXTS(row) APPEND(&model->texts, TAKE((row)->texts))
 /* Loops over the rows, with `item` at the element that row->id names. Others are skipped. */
@@ -44,13 +44,12 @@ static spark_status add_host(spark_lab *lab, struct model *model, const struct m
                       .homes_mount_point = row->homes_mount_point, .transport = row->transport,
                       .security = row->security, .quota_backend = row->quota_backend,
                       .custom = {row->template, row->exports_file, row->check, row->reload});
-    return APPEND(&model->nodes, host_of(row), .state = row->state,
-                  .storage_address = row->storage_address, .transport = row->transport,
-                  .storage_interface = row->storage_interface,
-                  .storage_prefix = row->storage_prefix, .mtu = row->mtu, .handover = row->handover,
-                  .awaits_address = row->awaits_address,
-                  .has_unknown_accounts = row->has_unknown_accounts,
-                  .in_maintenance = row->in_maintenance);
+    return APPEND(
+        &model->nodes, host_of(row), .state = row->state, .storage_address = row->storage_address,
+        .transport = row->transport, .storage_interface = row->storage_interface,
+        .storage_prefix = row->storage_prefix, .mtu = row->mtu, .handover = row->handover,
+        .awaits_address = row->awaits_address, .has_unknown_accounts = row->has_unknown_accounts,
+        .in_maintenance = row->in_maintenance);
 }
 
 static spark_status read_hosts(spark_lab *lab, struct model *model)

@@ -46,7 +46,8 @@ spark_status node_set_values(spark_lab *lab, int64_t id, const struct node_value
         TRY(record_set(lab, &host, "address", values->address));
     if (values->mac)
         TRY(record_set(lab, &node, "mac", parsed.values.mac));
-    return values->storage_address ? db_storage_address_set(lab, id, parsed.storage.text) : SPARK_OK;
+    return values->storage_address ? db_storage_address_set(lab, id, parsed.storage.text)
+                                   : SPARK_OK;
 }
 
 static bool differ(const char *recorded, const char *given)
