@@ -59,7 +59,8 @@ WITH unbroken AS (SELECT * FROM user_states s WHERE user_id = :user_id AND valid
     ORDER BY valid_from DESC LIMIT 1),
 chains (text, made, began, writes) AS MATERIALIZED (SELECT * FROM (
     SELECT iif(g.user_id, '', 'group ' || p.name || ifnull(' (' || m.source
-            || iif(m.role = 'staff', ', staff', '') || ifnull(', until ' || time_text(m.ends_at), '')
+            || iif(m.role = 'staff', ', staff', '')
+            || ifnull(', until ' || time_text(m.ends_at), '')
             || ', ' || {MADE_BY(m)} || ')', '') || ' > ') || g.mode || ' grant'
         || iif(g.user_id, ' to the user', iif(g.role IS NULL, '', ' to its staff'))
         || ' (' || ifnull('until ' || time_text(g.ends_at) || ', ', '') || {MADE_BY(g)} || ')',
@@ -84,8 +85,9 @@ enforced AS (SELECT time FROM enforcements
 SELECT ifnull((SELECT f.login FROM former_logins f WHERE user_id = :user_id AND valid_to > :since
         ORDER BY valid_to), login) AS login, uid, :mode AS mode,
     (SELECT group_concat(text, '; ') FROM chains) AS via,
-    ifnull(nullif(:began, 0), (SELECT max(valid_from, ifnull(starts_at, 0), (SELECT
-        ifnull(min(began), 0) FROM chains WHERE writes OR :mode = 'ro')) FROM unbroken)) AS "since@",
+    ifnull(nullif(:began, 0), (SELECT max(valid_from, ifnull(starts_at, 0),
+        (SELECT ifnull(min(began), 0) FROM chains WHERE writes OR :mode = 'ro'))
+        FROM unbroken)) AS "since@",
     (SELECT actor FROM origin) AS granted_by, (SELECT reason FROM origin) AS reason,
     nullif(:ended, 0) AS "withdrawn@", iif(:ended, ifnull((SELECT {ACTOR_AND_REASON} FROM journal
         WHERE time = :ended), 'an end date'), NULL) AS withdrawn_by,
@@ -103,7 +105,8 @@ ORDER BY name;
 -- define: DURATION
 CASE WHEN $1 < 120000 THEN format('%.1f s', ($1) / 1e3)
     WHEN $1 < 7200000 THEN format('%d min', ($1) / 60000)
-    WHEN $1 < 172800000 THEN format('%.1f h', ($1) / 36e5) ELSE format('%.1f days', ($1) / 864e5) END;
+    WHEN $1 < 172800000 THEN format('%.1f h', ($1) / 36e5)
+    ELSE format('%.1f days', ($1) / 864e5) END;
 -- define: FACT_END
 min(ifnull(valid_to, ends_at), ifnull(ends_at, valid_to));
 -- Someone has left when their time as an active user ran out, or was closed and no other followed.
@@ -112,8 +115,9 @@ WITH ends AS (SELECT user_id, {FACT_END} AS left_at FROM user_states s WHERE sta
     AND NOT EXISTS (SELECT 1 FROM user_states WHERE user_id = s.user_id AND state = 'active'
         AND valid_from = s.valid_to AND valid_from < ifnull(s.ends_at, 1e18))),
 waits AS (SELECT l.*, h.id AS server, (SELECT min(time) FROM enforcements WHERE server_id = h.id
-        AND clock = (SELECT min(clock) FROM enforcements WHERE server_id = h.id AND clock >= left_at))
-    AS cut FROM ends l LEFT JOIN hosts h ON kind = 'server'
+        AND clock = (SELECT min(clock) FROM enforcements
+            WHERE server_id = h.id AND clock >= left_at)) AS cut
+    FROM ends l LEFT JOIN hosts h ON kind = 'server'
         AND enrolled_at < left_at AND ifnull(removed_at, 1e18) > left_at
         AND EXISTS (SELECT 1 FROM enforcements WHERE server_id = h.id AND clock < left_at)
     WHERE left_at >= :since AND left_at < :until),
@@ -126,7 +130,8 @@ SELECT login, name, left_at AS "left@", cut AS "cut@", ifnull((SELECT state FROM
     (SELECT count(*) FROM blocks b CROSS JOIN events e INDEXED BY events_by_person
         ON e.id >> 15 = +b.id AND ifnull(e.uid, e.login) = +u.uid
         WHERE latest > left_at AND time > left_at AND time < ifnull((SELECT min(valid_from)
-            FROM user_states WHERE user_id = u.id AND state = 'active' AND valid_from > left_at), 1e18)
+            FROM user_states WHERE user_id = u.id AND state = 'active'
+                AND valid_from > left_at), 1e18)
         AND action NOT IN ('login-refused', 'sudo-refused', 'deny')) AS afterwards
 FROM leavers JOIN users u ON u.id = user_id ORDER BY left_at, login;
 
@@ -137,9 +142,11 @@ SELECT {USER_LOGIN} AS login, json_array({NODE_NAME}) AS "hosts*", 'assigned wit
 FROM assignments a WHERE sudo AND {IN_PERIOD(a)}
 UNION ALL SELECT login, json_group_array(name), CASE WHEN login = ssh_user THEN 'management account'
         WHEN accepted OR kind = 'server' THEN 'local administrator'
-        ELSE 'local administrator, not accepted' END AS how, NULL, NULL, 'as the hosts last reported'
+        ELSE 'local administrator, not accepted' END AS how,
+    NULL, NULL, 'as the hosts last reported'
 FROM host_accounts JOIN hosts ON id = host_id
-WHERE removed_at IS NULL AND (privileged OR login = ssh_user) AND login != 'root' GROUP BY login, how;
+WHERE removed_at IS NULL AND (privileged OR login = ssh_user) AND login != 'root'
+GROUP BY login, how;
 
 -- name: db_review_first_time(int since) -> int
 SELECT max(:since, ifnull(min(time), 0))
@@ -150,8 +157,9 @@ WITH RECURSIVE bars (start) AS (SELECT :start
 counts AS MATERIALIZED (SELECT start, value AS action, (SELECT count(*)
         FROM blocks b CROSS JOIN events e INDEXED BY events_by_action
         ON e.id >> 15 = +b.id AND e.action = a.value WHERE earliest < start + :width
-            AND latest >= start AND time >= max(start, :since) AND time < min(start + :width, :until))
-    AS n FROM bars, json_each('["' || replace(:actions, '|', '","') || '"]') a)
+            AND latest >= start AND time >= max(start, :since)
+            AND time < min(start + :width, :until)) AS n
+    FROM bars, json_each('["' || replace(:actions, '|', '","') || '"]') a)
 SELECT strftime('%m-%d', start / 1000, 'unixepoch') AS day,
     sum(n * (action = 'login')) AS logins, sum(n * (action = 'sudo')) AS sudo,
     sum(n * (action GLOB '*-refused' OR action = 'deny')) AS refusals,

@@ -49,7 +49,8 @@ CASE action WHEN 'export.grant' THEN (SELECT mode || ' to ' || {GRANTEE_THEN} ||
     FROM grants x WHERE valid_to = time AND {EXPORT_NAME} = subject
         AND instr(detail || ' ', ' ' || {GRANTEE_THEN} || ' '))
 WHEN 'node.assign' THEN (SELECT 'to ' || {LOGIN_THEN} || iif(sudo, ' with sudo', '') || {UNTIL_TEXT}
-    FROM assignments x WHERE valid_to = time AND instr(detail || ' ', 'to ' || {LOGIN_THEN} || ' ') = 1
+    FROM assignments x WHERE valid_to = time
+        AND instr(detail || ' ', 'to ' || {LOGIN_THEN} || ' ') = 1
         AND node_id IN (SELECT id FROM hosts WHERE kind = 'node' AND name = subject))
 WHEN 'group.add-member' THEN (
     SELECT 'to ' || {GROUP_NAME} || iif(role = 'staff', ' as staff', '') || {UNTIL_TEXT}

@@ -1,7 +1,8 @@
 -- Stored runs of the benchmark, its scratch export, and what a run has yet to undo.
 
 -- name: db_bench_add(int started_at, text setup, text report) -> int
-INSERT INTO bench_runs (started_at, setup, report) VALUES (:started_at, :setup, :report) RETURNING id;
+INSERT INTO bench_runs (started_at, setup, report)
+VALUES (:started_at, :setup, :report) RETURNING id;
 -- The last with this id or setup; 0 and NULL are any.
 -- name: db_bench_last(int id, text setup) -> bench_run_row(int id, text report)
 SELECT id, report FROM bench_runs WHERE :id IN (0, id) AND setup = ifnull(:setup, setup)

@@ -30,7 +30,8 @@ SELECT EXISTS (SELECT 1 FROM quotas WHERE bytes > 0 OR files > 0);
 --   -> all lab_folder_row(text path, bool is_removed)
 SELECT :homes, false
 UNION ALL SELECT path, false FROM exports WHERE server_id = :id AND removed_at IS NULL
-UNION ALL VALUES (:root || '/share', false), (:root || '/archive', false), (nullif(:archive, ''), false)
+UNION ALL VALUES (:root || '/share', false), (:root || '/archive', false),
+    (nullif(:archive, ''), false)
 UNION ALL SELECT path, false FROM archives JOIN users ON id = user_id
     WHERE server_id = :id AND phase != 'purged'
 UNION ALL SELECT path, true FROM exports WHERE server_id = :id AND removed_at AND NOT adopted;
@@ -46,7 +47,8 @@ FROM hosts h JOIN trail.cursors ON host_id = h.id WHERE feed = 'log' AND removed
 -- name: db_metric_sync() -> json
 SELECT coalesce(synced_at, 0) / 1000 AS value FROM lab;
 -- name: db_metric_users() -> json
-SELECT column1 AS state, (SELECT count(*) FROM user_states WHERE state = column1 AND {OPEN}) AS value
+SELECT column1 AS state,
+    (SELECT count(*) FROM user_states WHERE state = column1 AND {OPEN}) AS value
 FROM (VALUES ('active'), ('suspended'), ('removed'), ('archived'), ('purged'));
 -- name: db_metric_pending() -> json
 SELECT name AS host, kind, applied_generation < wanted_generation AS value

@@ -16,9 +16,10 @@ enum {
 spark_status step_add(spark_lab *lab, host_tasks *list, const struct host *host,
                       struct script **script)
 {
-    TRY(host_tasks_add(lab, list, host, "host/common.sh host/packages.sh health/facts.sh health/bench.sh", script));
+    TRY(host_tasks_add(lab, list, host, "host/common.sh host/packages.sh health/facts.sh", script));
     script_set(*script, "role", host->is_server ? "server" : "node");
     script_set(*script, "scratch", lab_setting(lab, "lab.scratch"));
+    script_include(*script, "health/bench.sh");
     return SPARK_OK;
 }
 
@@ -56,7 +57,8 @@ static double learn_offset(struct member *member, int64_t asked_at, int64_t answ
     if (!member->has_offset || (int64_t)ended - answered_at > member->clock_offset)
         member->clock_offset = (int64_t)ended - answered_at;
     member->has_offset = true;
-    return fact_number(fact_named(&member->facts, "clock"), "began") - (double)(member->clock_offset + asked_at);
+    return fact_number(fact_named(&member->facts, "clock"), "began") -
+           (double)(member->clock_offset + asked_at);
 }
 
 spark_status step_run(struct bench *bench, const char *step, host_tasks *list)
@@ -86,8 +88,8 @@ spark_status step_result(const struct bench *bench, const struct host_task *task
 {
     const char *text = strstr(buffer_text(&task->job.out), RESULT_MARK);
     json_error_t progress;
-AUTO_BUFFER(path);
-AUTO_BUFFER(copy);
+    AUTO_BUFFER(path);
+    AUTO_BUFFER(copy);
 
     /* Both tools may put warnings before their JSON. */
     text = text ? strstr(text, "\n{") : NULL;
@@ -95,10 +97,10 @@ AUTO_BUFFER(copy);
     if (!*result)
         return lab_fail(bench->lab, HOST_FAILED, "%s: the tool's answer for %s is not JSON",
                         task->host->name, id);
-if (!bench->plan.raw_folder)
-    return SPARK_OK;
-buffer_printf(&path, "%s/%s.%s.json", bench->plan.raw_folder, id, task->host->name);
-buffer_printf(&copy, "%.*s\n", progress.position, text);
-TRY(buffer_check(&path, &bench->lab->error));
-return file_replace(buffer_text(&path), &copy, 0644, &bench->lab->error);
+    if (!bench->plan.raw_folder)
+        return SPARK_OK;
+    buffer_printf(&path, "%s/%s.%s.json", bench->plan.raw_folder, id, task->host->name);
+    buffer_printf(&copy, "%.*s\n", progress.position, text);
+    TRY(buffer_check(&path, &bench->lab->error));
+    return file_replace(buffer_text(&path), &copy, 0644, &bench->lab->error);
 }
