@@ -39,14 +39,16 @@ FROM (SELECT 'servers' AS owner_table, id, security FROM servers
 WHERE owner_table = :table AND id = :id AND security IS NOT :new_security;
 
 -- The last course whose folder it is, and whether the user is, or was to its end, a student there.
--- name: db_export_course(int export_id, int user_id) -> export_course_row(text export, int group_id,
+-- name: db_export_course(int export_id, int user_id) -> export_course_row(text export,
+--   int group_id,
 --   text group, bool has_ended, bool is_student)
 SELECT {EXPORT_NAME}, group_id, {GROUP_NAME}, valid_to NOTNULL,
     (SELECT max(role) != 'staff' FROM memberships m
      WHERE m.group_id = c.group_id AND user_id = :user_id AND m.valid_to IS c.valid_to)
 FROM courses c WHERE export_id = :export_id ORDER BY id DESC LIMIT 1;
 
--- name: db_export_reached_through(int export_id, int user_id) -> reached_row(text login, text groups)
+-- name: db_export_reached_through(int export_id, int user_id) -> reached_row(text login,
+--   text groups)
 SELECT (SELECT login FROM users WHERE id = :user_id), group_concat({GROUP_NAME}, ', ') FROM grants
 WHERE export_id = :export_id AND {IN_FORCE} AND group_id IN
     (SELECT 1 UNION SELECT group_id FROM memberships WHERE user_id = :user_id AND {IN_FORCE});

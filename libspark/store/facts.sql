@@ -51,7 +51,8 @@ coalesce('the ' || role || ' of ', '') || {GRANTEE};
 -- name: db_grant_insert(int export_id, int group_id, int user_id, text role, text mode,
 --   int ends_at) -> journal export.grant
 INSERT INTO grants (export_id, group_id, user_id, role, mode, ends_at, valid_from) VALUES
-    (:export_id, nullif(:group_id, 0), nullif(:user_id, 0), :role, :mode, nullif(:ends_at, 0), now())
+    (:export_id, nullif(:group_id, 0), nullif(:user_id, 0), :role, :mode,
+        nullif(:ends_at, 0), now())
 ON CONFLICT DO NOTHING RETURNING {EXPORT_NAME}, mode || ' to ' || {GRANTED_TO} || {UNTIL_TEXT};
 
 -- Here and for assignments, 0 stands for any.

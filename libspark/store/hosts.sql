@@ -23,7 +23,8 @@ DELETE FROM node_targets WHERE :id IN (node_id, server_id);
 UPDATE hosts SET removed_at = now() WHERE id = :id RETURNING name, :detail;
 
 -- define: HOST_CONTACT
-ssh_user, ssh_port, host_key, enrolled_at AS "enrolled_at@", contacted_at AS "contacted_at@", trouble;
+ssh_user, ssh_port, host_key, enrolled_at AS "enrolled_at@",
+    contacted_at AS "contacted_at@", trouble;
 
 -- name: db_node_insert(int id, text mac) -> journal node.add
 INSERT INTO nodes (id, mac) VALUES (:id, :mac) RETURNING (SELECT name FROM hosts WHERE id = :id),
@@ -35,7 +36,8 @@ SELECT name, address, peer_address, mac, storage_address, storage_prefix NOTNULL
     storage_interface, mtu FROM current_nodes WHERE id = :id;
 
 -- name: db_nodes_shared_address() -> shared_address_row(text address, text nodes)
-SELECT value, group_concat(name, ' and ') FROM (SELECT name, lower(address) AS value FROM current_nodes
+SELECT value, group_concat(name, ' and ')
+FROM (SELECT name, lower(address) AS value FROM current_nodes
     UNION SELECT name, storage_address FROM current_nodes UNION SELECT name, mac FROM current_nodes)
 WHERE value IS NOT NULL GROUP BY value HAVING count(*) > 1 LIMIT 1;
 
@@ -49,7 +51,8 @@ RETURNING (SELECT name FROM hosts WHERE id = :id), '';
 
 -- name: db_node_assignments(int node_id) -> all node_assignment_row(int user_id, text login,
 --   text node, bool sudo)
-SELECT user_id, {USER_LOGIN}, {NODE_NAME}, sudo FROM assignments WHERE node_id = :node_id AND {OPEN};
+SELECT user_id, {USER_LOGIN}, {NODE_NAME}, sudo
+FROM assignments WHERE node_id = :node_id AND {OPEN};
 
 -- The caller adds `admins`, the unaccepted accounts apart from the user's.
 -- `server` is the same machine.
@@ -66,7 +69,8 @@ FROM hosts h WHERE id = :node_id;
 -- The caller puts policy's answers in `state` and `closed_because`, and drops `id`.
 -- define: NODE_FIELDS
 SELECT id, name, address, storage_address,
-    (SELECT json_group_array({POOL_NAME}) FROM pool_nodes WHERE node_id = n.id AND {OPEN}) AS "pools*",
+    (SELECT json_group_array({POOL_NAME}) FROM pool_nodes WHERE node_id = n.id AND {OPEN})
+        AS "pools*",
     (SELECT json_group_array({USER_LOGIN}) FROM assignments WHERE node_id = n.id AND {IN_FORCE})
         AS "owners*",
     state, pending AS "pending?", mac, serial, vendor;
@@ -97,7 +101,8 @@ WHERE node_id = :id AND pool_id = 1 AND group_id = 1 AND n.{OPEN} AND g.{OPEN};
 
 -- name: db_pool_list() -> list
 SELECT * FROM (SELECT name,
-    (SELECT json_group_array({NODE_NAME}) FROM pool_nodes WHERE pool_id = p.id AND {OPEN}) AS "nodes*",
+    (SELECT json_group_array({NODE_NAME}) FROM pool_nodes WHERE pool_id = p.id AND {OPEN})
+        AS "nodes*",
     (SELECT json_group_array({GROUP_NAME}) FROM pool_groups WHERE pool_id = p.id AND {OPEN})
         AS "groups*"
     FROM pools p)
@@ -110,7 +115,8 @@ VALUES (:id, :backend, :root, :transport, :quota_backend, :security)
 RETURNING (SELECT name FROM hosts WHERE id = :id),
     (SELECT ifnull(address, 'this machine') FROM hosts WHERE id = :id) || ':' || root;
 
--- name: db_server_setup(int id) -> server_setup_row(text name, text address, text backend, text root,
+-- name: db_server_setup(int id) -> server_setup_row(text name, text address, text backend,
+--   text root,
 --   text transport, text exports_file, bool has_custom_settings)
 SELECT name, address, backend, root, transport, exports_file,
     coalesce(template, check_command, reload_command) NOTNULL

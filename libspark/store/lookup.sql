@@ -31,4 +31,5 @@ UNION ALL SELECT name FROM exports WHERE :noun = 'export' AND removed_at IS NULL
 UNION ALL SELECT name FROM hosts WHERE :noun = kind AND removed_at IS NULL
 UNION ALL SELECT name FROM pools
     WHERE :noun = 'pool' AND id IN (SELECT pool_id FROM pool_nodes WHERE {OPEN})
-UNION ALL SELECT * FROM (SELECT login FROM users WHERE :noun = 'user' ORDER BY 1 LIMIT 80) ORDER BY 1;
+UNION ALL SELECT * FROM (SELECT login FROM users
+    WHERE :noun = 'user' ORDER BY 1 LIMIT 80) ORDER BY 1;

@@ -1,4 +1,4 @@
--- The records as they stood at :time; see model_load.c. A query that ends in _for_one serves a model
+-- The records as they stood at :time; see model_load.c. A query named _for_one serves a model
 -- of one user, at the present. Each query binds the time, so that redo.h repeats none of them.
 
 -- define: HELD
@@ -10,24 +10,24 @@ valid_from <= :time AND (valid_to IS NULL OR valid_to > :time);
     WHERE owner_table = '$1' AND owner_id = $1.id AND valid_to > :time
     UNION ALL SELECT $1.security, NULL) ORDER BY valid_to NULLS LAST LIMIT 1);
 
--- name: db_model_lab(int time) -> model_lab_row(int time, text lab_id, int generation, int login_gid)
+-- name: db_model_lab(int time) -> model_lab_row(int time, text lab_id, int generation,
+--   int login_gid)
 SELECT :time, lab_id, generation, {HIGHEST('login_group')} FROM lab;
 
 -- Servers come first.
--- name: db_model_hosts(int time) -> all model_host_row(int id, bool is_server, text name,
---   text address, int port, text ssh_user, text host_key, text machine, bool enrolled,
---   text wanted_digest, int wanted_generation, int applied_generation, bool has_error,
---   bool unreachable, text transport, text backend, text root, text homes, text mount_point,
+-- name: db_model_hosts(int time) -> all model_host_row(int id, text name, text address, int port,
+--   text ssh_user, text host_key, text machine, text wanted_digest, int wanted_generation,
+--   int applied_generation, text transport, text backend, text root, text homes, text mount_point,
 --   text homes_mount_point, text security, text quota_backend, text template, text exports_file,
 --   text check, text reload, text state, text storage_address, text storage_interface,
 --   int storage_prefix, int mtu, int handover, bool awaits_address, bool has_unknown_accounts,
---   bool in_maintenance)
-SELECT h.id, kind = 'server', name, h.address, ssh_port, ssh_user, host_key, machine,
-    enrolled_at NOTNULL, wanted_digest, wanted_generation, applied_generation, trouble NOTNULL,
-    unreachable, ifnull(servers.transport, n.transport), backend, root, homes, mount_point,
-    homes_mount_point, {SECURITY_THEN(servers)}, quota_backend, template, exports_file,
-    check_command, reload_command, state, a.address, storage_interface, storage_prefix, mtu,
-    handover, awaits_address, accounts, maintenance AND state = 'reimaging'
+--   bool in_maintenance, bool is_server, bool enrolled, bool has_error, bool unreachable)
+SELECT h.id, name, h.address, ssh_port, ssh_user, host_key, machine, wanted_digest,
+    wanted_generation, applied_generation, ifnull(servers.transport, n.transport), backend, root,
+    homes, mount_point, homes_mount_point, {SECURITY_THEN(servers)}, quota_backend, template,
+    exports_file, check_command, reload_command, state, a.address, storage_interface,
+    storage_prefix, mtu, handover, awaits_address, accounts, maintenance AND state = 'reimaging',
+    kind = 'server', enrolled_at NOTNULL, trouble NOTNULL, unreachable
 FROM hosts h LEFT JOIN servers ON servers.id = h.id LEFT JOIN nodes n ON n.id = h.id
 LEFT JOIN (SELECT node_id, state FROM node_states WHERE {HELD} GROUP BY 1) s ON s.node_id = h.id
 LEFT JOIN (SELECT node_id, address FROM storage_addresses WHERE {HELD} GROUP BY 1) a
@@ -44,7 +44,8 @@ SELECT server_id, address FROM targets WHERE :time NOTNULL ORDER BY id;
 -- name: db_model_held_folders(int time) -> all model_text_row
 SELECT server_id, path FROM folder_holds WHERE {HELD} ORDER BY 2;
 
--- name: db_model_node_targets(int time) -> all model_target_row(int id, int server_id, text address)
+-- name: db_model_node_targets(int time) -> all model_target_row(int id, int server_id,
+--   text address)
 SELECT node_id, t.server_id, address FROM node_targets JOIN targets t ON t.id = target_id
 WHERE :time NOTNULL;
 
@@ -101,7 +102,8 @@ SELECT node_id, pool_id FROM pool_nodes WHERE {HELD} ORDER BY 2;
 
 -- name: db_model_owners(int time) -> all model_owner_row(int id, int user_id, bool sudo,
 --   int starts_at, int ends_at, int group_id)
-SELECT node_id, user_id, sudo, starts_at, ends_at, group_id FROM assignments WHERE {HELD} ORDER BY 2;
+SELECT node_id, user_id, sudo, starts_at, ends_at, group_id
+FROM assignments WHERE {HELD} ORDER BY 2;
 
 -- The last course of each export, and the last time at which it was one.
 -- define: LAST_COURSES

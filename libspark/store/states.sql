@@ -41,7 +41,8 @@ UPDATE archives SET came_back = :came_back WHERE user_id = :id;
 -- name: db_local_gid_clashes() -> all local_gid_clash_row(int user_id, text login, int gid,
 --   text local_name, text host)
 SELECT user_id, login, gid, local_name, host FROM gid_clashes
-WHERE directory_id IS NULL AND user_id NOT IN (SELECT user_id FROM uid_changes WHERE done_at IS NULL)
+WHERE directory_id IS NULL AND user_id NOT IN
+    (SELECT user_id FROM uid_changes WHERE done_at IS NULL)
 GROUP BY user_id;
 
 -- name: db_user_replace_gid(int id, int gid)
@@ -126,10 +127,12 @@ SELECT h.id, name, holders, h.id IN
      WHERE n.state != 'new' AND f.node_id IN (SELECT id FROM hosts WHERE enrolled_at)
         AND EXISTS (SELECT 1 FROM current_servers
             WHERE pending AND applied_clock >= f.valid_from AND applied_clock < f.valid_to OR id IN
-                (SELECT server_id FROM attempts WHERE clock >= f.valid_from AND clock < f.valid_to))),
+                (SELECT server_id FROM attempts
+                    WHERE clock >= f.valid_from AND clock < f.valid_to))),
     {HAS_HOLD('address')}
 FROM hosts h
-LEFT JOIN (SELECT node_id, group_concat(holder, ', ') AS holders FROM contested_addresses GROUP BY 1)
+LEFT JOIN (SELECT node_id, group_concat(holder, ', ') AS holders
+    FROM contested_addresses GROUP BY 1)
     ON node_id = h.id
 WHERE kind = 'node' ORDER BY h.id;
 
