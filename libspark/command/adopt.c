@@ -39,11 +39,6 @@ spark_status adoption_report(struct adoption *adoption, const struct finding *fi
                      error);
 }
 
-void adoption_script(struct script *script)
-{
-    script_include(script, "host/common.sh server/acls.sh semester/survey.sh");
-}
-
 spark_status adoption_ask(const struct adoption *adoption, struct script *script,
                           const char *function, struct reply *reply)
 {
@@ -132,7 +127,8 @@ static spark_status cmd_adopt(spark_lab *lab, struct spark_request *request)
 {
     const spark_option *options = request->options;
     CLEANUP(adoption_free)
-    struct adoption adoption = {.lab = lab, .effects = &request->effects, .host = &this_machine, .findings = json_array()};
+    struct adoption adoption = {
+        .lab = lab, .effects = &request->effects, .host = &this_machine, .findings = json_array()};
     CLEANUP(old_exports_free) old_exports exports = {0};
     CLEANUP(old_homes_free) struct old_homes homes = {0};
     const char *exports_path = option_text(options, "exports");

@@ -4,6 +4,8 @@
 #include "apply/host_task.h"
 #include "import/exports_file.h"
 
+#define ADOPT_TEMPLATES "host/common.sh server/acls.sh semester/survey.sh"
+
 struct adoption {
     spark_lab *lab;
     struct effects *effects;
@@ -38,8 +40,6 @@ struct finding {
 };
 
 MUST_USE spark_status adoption_report(struct adoption *adoption, const struct finding *finding);
-/* Appends the functions of templates/semester/survey.sh. */
-void adoption_script(struct script *script);
 /* Ends the script with a call of that function, and runs it. */
 MUST_USE spark_status adoption_ask(const struct adoption *adoption, struct script *script,
                                    const char *function, struct reply *reply);

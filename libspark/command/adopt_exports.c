@@ -8,9 +8,9 @@
 #include "base/names.h"
 #include "base/text.h"
 #include "command/adopt.h"
-#include "store/exports.h"
 #include "import/exports_file.h"
 #include "plan/realm.h"
+#include "store/exports.h"
 
 #define NO_TLS "its rules demand TLS (xprtsec), which those of sparklab would not"
 
@@ -82,7 +82,7 @@ static spark_status read_entries(const struct adoption *adoption, const char *pa
 
     if (path && (*path != '/' || !adoption->server))
         return read_local_file(lab, path, file);
-    adoption_script(&script);
+    script_include(&script, ADOPT_TEMPLATES);
     script_set(&script, "exports_file", path);
     TRY(adoption_ask(adoption, &script, "send_exports", &reply));
     if (reply_fact(&reply, "oversized"))
@@ -91,8 +91,7 @@ static spark_status read_entries(const struct adoption *adoption, const char *pa
     if (!path || reply_fact(&reply, "file"))
         return parse_reply(adoption, &reply, file);
     if (access(path, F_OK) != 0)
-        return lab_fail(lab, BAD_FILE, "there is no file %s on %s", path,
-                        adoption->host->name);
+        return lab_fail(lab, BAD_FILE, "there is no file %s on %s", path, adoption->host->name);
     lab_note(lab, "%s has no %s, so that of this machine is read", adoption->host->name, path);
     return read_local_file(lab, path, file);
 }
@@ -139,7 +138,7 @@ static spark_status look_at_folders(const struct adoption *adoption, const old_e
 
     EACH (export, list)
         buffer_add_item(&paths, "\n", text_is_plain(export->path) ? export->path : "-");
-    adoption_script(&script);
+    script_include(&script, ADOPT_TEMPLATES);
     script_set_buffer(&script, "paths", &paths);
     TRY(adoption_ask(adoption, &script, "describe_folders", &reply));
     EACH (export, list) {
@@ -311,7 +310,7 @@ static const char *security_to_keep(const struct adoption *adoption, const old_e
 }
 
 static void choose_action(const struct adoption *adoption, const old_exports *list,
-                  struct old_export *export)
+                          struct old_export *export)
 {
     const struct export *managed = find_managed(adoption, buffer_text(&export->real_path));
 

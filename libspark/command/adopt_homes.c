@@ -66,16 +66,15 @@ static spark_status read_homes(struct adoption *adoption, const char *path, stru
     AUTO_REPLY(reply);
 
     if (*path != '/')
-        return lab_fail(lab, BAD_VALUE, "bad folder '%.200s': give its absolute path on %s",
-                        path, adoption->host->name);
-    adoption_script(&script);
+        return lab_fail(lab, BAD_VALUE, "bad folder '%.200s': give its absolute path on %s", path,
+                        adoption->host->name);
+    script_include(&script, ADOPT_TEMPLATES);
     script_set(&script, "homes", path);
     script_set(&script, "present_homes", adoption->server ? adoption->server->homes : NULL);
     script_set_template(&script, "homes_program", "semester/homes.pl", NULL);
     TRY(adoption_ask(adoption, &script, "describe_homes", &reply));
     if (!reply_fact(&reply, "folder") || !reply_fact(&reply, "mount_point"))
-        return lab_fail(lab, BAD_VALUE, "there is no folder %s on %s", path,
-                        adoption->host->name);
+        return lab_fail(lab, BAD_VALUE, "there is no folder %s on %s", path, adoption->host->name);
     buffer_add(&adoption->homes, reply_fact(&reply, "folder"));
     TRY(buffer_check(&adoption->homes, &lab->error));
     buffer_add(&homes->mount_point, reply_fact(&reply, "mount_point"));
@@ -214,7 +213,7 @@ static bool is_in_use(const struct adoption *adoption)
 }
 
 static spark_status choose_action(const struct adoption *adoption, struct old_homes *homes,
-                          struct old_home *home)
+                                  struct old_home *home)
 {
     struct error *error = &adoption->lab->error;
     bool is_users = home->user && home->user->server == adoption->server;
@@ -290,7 +289,8 @@ static spark_status add_directory_users(const struct adoption *adoption,
 }
 
 /* Homes that have moved to another filesystem are found there. A bare mount point has none. */
-static spark_status check_mount_point(const struct adoption *adoption, const struct old_homes *homes)
+static spark_status check_mount_point(const struct adoption *adoption,
+                                      const struct old_homes *homes)
 {
     AUTO_BUFFER(before);
 
@@ -309,7 +309,8 @@ static spark_status check_mount_point(const struct adoption *adoption, const str
 spark_status homes_take(const struct adoption *adoption, const struct old_homes *homes)
 {
     spark_lab *lab = adoption->lab;
-    const struct record server = {"servers", adoption->host->id, "server.set", adoption->host->name};
+    const struct record server = {"servers", adoption->host->id, "server.set",
+                                  adoption->host->name};
 
     if (homes->obstacle.length)
         return lab_fail(lab, UNSAFE, "nothing is taken: %s", buffer_text(&homes->obstacle));
@@ -327,7 +328,8 @@ spark_status homes_take(const struct adoption *adoption, const struct old_homes 
         if (!is_newcomer(home))
             continue;
         if (!lab_has_directory(lab))
-            TRY(user_create_local(lab, home->name, home->person_uid ? home->person_uid : home->uid, &id));
+            TRY(user_create_local(lab, home->name, home->person_uid ? home->person_uid : home->uid,
+                                  &id));
         TRY(db_user_adopt(lab, home->name, server.id, keeps_gid ? home->gid : 0));
     }
     return SPARK_OK;
@@ -352,10 +354,9 @@ spark_status homes_change_owners(const struct adoption *adoption, const struct o
     if (!owners.length || lab->asked.dry_run)
         return buffer_check(&owners, &lab->error);
     if (lab->asked.no_apply)
-        return lab_fail(lab, BAD_USAGE,
-                        "--no-apply cannot be used: --chown is work on the server");
+        return lab_fail(lab, BAD_USAGE, "--no-apply cannot be used: --chown is work on the server");
     TRY(commit_step(lab, NULL));
-    adoption_script(&script);
+    script_include(&script, ADOPT_TEMPLATES);
     script_set_buffer(&script, "homes", &adoption->homes);
     script_set_buffer(&script, "owners", &owners);
     script_set_template(&script, "chown_program", "semester/chown.pl", NULL);

@@ -17,95 +17,84 @@ static spark_status find_plain_group(spark_lab *lab, const char *name, int64_t *
     return SPARK_OK;
 }
 
-static spark_status add_group(spark_lab *lab, const char *name)
-{
-    TRY(check_name("group", name, &lab->error));
-    return db_group_add(lab, name);
-}
-
 spark_status group_ensure(spark_lab *lab, const char *name, struct group_row *group)
 {
     int64_t id;
 
-    TRY(add_group(lab, name));
+    TRY(check_name("group", name, &lab->error));
+    TRY(db_group_add(lab, name));
     TRY(find_plain_group(lab, name, &id));
     return db_group(lab, id, group);
 }
 
-static spark_status set_directory_group(spark_lab *lab, const char *name, const char *dn,
-                                        struct effects *effects)
+static spark_status set_directory_group(spark_lab *lab, struct spark_request *request,
+                                        bool may_replace)
 {
+    const char *name = request->operands[0];
+    const char *dn = option_text(request->options, "ldap");
+    struct record group = {"groups", 0, "group.set", name};
     AUTO(group_row, before);
-    int64_t id;
 
-    TRY(find_plain_group(lab, name, &id));
-    TRY(db_group(lab, id, &before));
-    if (dn) {
-        TRY(check_text("DN", dn, &lab->error));
-        TRY(directory_check_dn(dn, &lab->error));
-    }
-    TRY(record_set(lab, (&(struct record){"groups", id, "group.set", name}), "ldap_dn", dn));
+    TRY(find_plain_group(lab, name, &group.id));
+    TRY(db_group(lab, group.id, &before));
     if (!dn) {
-        effects->empties_group = true;
-        return memberships_close(lab, id, 0, "directory");
+        request->effects.empties_group = true;
+        TRY(record_set(lab, &group, "ldap_dn", dn));
+        return memberships_close(lab, group.id, 0, "directory");
     }
-    if (!streq(before.dn, dn))
-        lab_note(lab,
-                 lab_has_directory(lab)
-                     ? "`sparklab sync` reads the members of %s"
-                     : "%s gets its members once directory.type is set and `sparklab sync` runs",
-                 name);
-    return SPARK_OK;
+    if (streq(before.dn, dn))
+        return SPARK_OK;
+    if (before.dn && !may_replace)
+        return lab_fail(lab, ALREADY_TAKEN,
+                        "%s exists and follows %s; `sparklab group set` changes that", before.name,
+                        before.dn);
+    TRY(check_text("DN", dn, &lab->error));
+    TRY(directory_check_dn(dn, &lab->error));
+    lab_note(lab,
+             lab_has_directory(lab)
+                 ? "`sparklab sync` reads the members of %s"
+                 : "%s gets its members once directory.type is set and `sparklab sync` runs",
+             name);
+    return record_set(lab, &group, "ldap_dn", dn);
 }
 
-static spark_status set_details(spark_lab *lab, struct spark_request *request, int64_t id,
-                                bool replace_pools)
+static spark_status set_details(spark_lab *lab, struct spark_request *request, bool may_replace)
 {
     const spark_option *options = request->options;
     AUTO_INTEGERS(pools);
+    int64_t id;
 
+    TRY(find_group(lab, request->operands[0], &id));
     if (option_text(options, "ldap") || option_flag(options, "no-ldap"))
-        TRY(set_directory_group(lab, request->operands[0], option_text(options, "ldap"),
-                                &request->effects));
+        TRY(set_directory_group(lab, request, may_replace));
     TRY(option_pools(lab, options, &pools));
     TRY(group_join_pools(lab, id, &pools,
-                         replace_pools && (pools.count || option_flag(options, "no-pools"))));
+                         may_replace && (pools.count || option_flag(options, "no-pools"))));
     return quota_set_from_option(lab, "group", id, options);
 }
 
 static spark_status cmd_group_add(spark_lab *lab, struct spark_request *request)
 {
     const char *name = request->operands[0];
-    const char *dn = option_text(request->options, "ldap");
-    AUTO(group_row, group);
     AUTO(term_row, term);
     int64_t id;
 
-    TRY(add_group(lab, name));
-    TRY(find_group(lab, name, &id));
-    TRY(db_group(lab, id, &group));
-    if (dn && group.dn && !streq(dn, group.dn))
-        return lab_fail(lab, ALREADY_TAKEN,
-                        "%s exists and follows %s; `sparklab group set` changes that", group.name,
-                        group.dn);
+    TRY(check_name("group", name, &lab->error));
+    TRY(db_group_add(lab, name));
     if (option_text(request->options, "term")) {
         TRY(find_term(lab, option_text(request->options, "term"), &term));
         TRY(find_plain_group(lab, name, &id));
         TRY(course_open(lab, &term, id));
     }
-    return set_details(lab, request, id, false);
+    return set_details(lab, request, false);
 }
 
 static spark_status cmd_group_set(spark_lab *lab, struct spark_request *request)
 {
-    const spark_option *options = request->options;
-    int64_t id;
-
-    TRY(require_options(lab, options));
-    TRY(refuse_both(lab, options, "ldap", "no-ldap"));
-    TRY(refuse_both(lab, options, "pool", "no-pools"));
-    TRY(find_group(lab, request->operands[0], &id));
-    return set_details(lab, request, id, true);
+    TRY(require_options(lab, request->options));
+    TRY(refuse_both(lab, request->options, "ldap", "no-ldap"));
+    TRY(refuse_both(lab, request->options, "pool", "no-pools"));
+    return set_details(lab, request, true);
 }
 
 static spark_status cmd_group_remove(spark_lab *lab, struct spark_request *request)

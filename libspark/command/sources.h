@@ -55,5 +55,5 @@ bool person_matches_record(const struct person *person, const struct person_row 
 const char *person_shortfall(int64_t position);
 /* Warns of the entries that were passed over. */
 void warn_of_problems(spark_lab *lab, const struct search_result *found);
-/* A few of the logins, for an error that several groups may share. A warning gives the rest. */
+/* Gives a few of the logins, for an error that several groups may share, and warns of them all. */
 void abridge_logins(spark_lab *lab, strings *logins, const char *what, struct buffer *list);

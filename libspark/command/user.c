@@ -69,7 +69,6 @@ static spark_status read_request(spark_lab *lab, const char *const *logins,
 
     TRY(db_find_user(lab, logins[0], &id));
     TRY(db_user(lab, id, &user));
-
     for (size_t i = 0; i < ARRAY_SIZE(personal); i++) {
         if (!option_text(options, personal[i]))
             continue;
@@ -86,12 +85,13 @@ static spark_status read_request(spark_lab *lab, const char *const *logins,
     return SPARK_OK;
 }
 
+#define GROUPS_END                                                                                 \
+    "%s is here through groups that end at %s; `sparklab user add %s --until DATE` keeps them longer"
+
 /* A user's own end date only shortens the stay that their groups give. */
 static spark_status check_own_end(spark_lab *lab, const struct user_row *user,
                                   const struct standing *standing, int64_t ends_at)
 {
-#define GROUPS_END                                                                                 \
-    "%s is here through groups that end at %s; `sparklab user add %s --until DATE` keeps them longer"
     int64_t last = user->by_hand ? 0 : standing->memberships_end;
     char date[DATE_TEXT_SIZE];
 
