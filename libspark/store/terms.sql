@@ -132,12 +132,12 @@ FROM assignments a JOIN courses c USING (group_id) WHERE c.id = :id AND a.{OPEN}
 SELECT user_id, login FROM students_without_spark WHERE course_id = :id ORDER BY login;
 
 -- The nodes of the course's pool, the enrolled ones first. `root_holder` is -1 for several.
--- name: db_course_nodes(int id) -> all course_node_row(int id, text state, bool has_owner,
---   int last_owner, int root_holder, bool is_server, bool serves_others_before_term)
+-- name: db_course_nodes(int id) -> all course_node_row(int id, text state,
+--   int last_owner, int root_holder, bool has_owner, bool is_server, bool serves_others_before_term)
 SELECT n.id, ifnull(n.state, 'new'),
-    EXISTS (SELECT 1 FROM assignments WHERE node_id = n.id AND {OPEN}),
     (SELECT user_id FROM assignments WHERE node_id = n.id ORDER BY valid_to DESC LIMIT 1),
     (SELECT iif(count(*) > 1, -1, max(user_id)) FROM root_holders WHERE node_id = n.id),
+    EXISTS (SELECT 1 FROM assignments WHERE node_id = n.id AND {OPEN}),
     EXISTS (SELECT 1 FROM current_servers WHERE machine = n.machine),
     t.starts_at > now() AND EXISTS (
         SELECT 1 FROM pool_nodes o JOIN pool_groups g USING (pool_id)
