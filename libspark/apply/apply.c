@@ -3,7 +3,6 @@
 #include "apply/commands.h"
 #include "apply/commit.h"
 #include "apply/converge.h"
-#include "apply/local_accounts.h"
 #include "apply/notify.h"
 #include "apply/removed.h"
 #include "apply/results.h"
@@ -12,8 +11,7 @@
 #include "store/lookup.h"
 #include "store/stale.h"
 
-/* Those that the change affects, and those that only waited for an apply. One that is down stays
- * out. */
+/* Those that the change affects, and those that only waited for an apply and are not down. */
 static spark_status choose_hosts(spark_lab *lab, const struct effects *effects,
                                  const struct desired *desired, integers *ids)
 {
@@ -119,10 +117,10 @@ static spark_status apply(spark_lab *lab, struct effects *effects, const char *h
         if (host && !host->enrolled)
             return lab_fail(lab, HOSTS_PENDING, "%s is not enrolled", host->name);
     }
-    TRY(db_hosts_leaving(lab, &leaving));
+    if (!hosts)
+        TRY(db_hosts_leaving(lab, &leaving));
     EACH (host, &leaving)
-        if (!hosts)
-            TRY(integers_add(&ids, host->id, &lab->error));
+        TRY(integers_add(&ids, host->id, &lab->error));
     return fail_if_behind(lab, generation, &ids, false);
 }
 

@@ -28,7 +28,7 @@ void batch_free(struct batch *batch)
     memset(&batch->runs, 0, sizeof(batch->runs));
 }
 
-spark_status batch_add(struct batch *batch, int64_t host_id)
+static spark_status add_host(struct batch *batch, int64_t host_id)
 {
     const struct host *host = model_find_host(&batch->desired->model, host_id);
 
@@ -44,6 +44,21 @@ spark_status batch_add(struct batch *batch, int64_t host_id)
     run->host = host;
     run->batch = batch;
     return SPARK_OK;
+}
+
+spark_status batch_add(struct batch *batch, const integers *host_ids)
+{
+    EACH (id, host_ids)
+        TRY(add_host(batch, *id));
+    return SPARK_OK;
+}
+
+spark_status batch_add_with_servers(struct batch *batch, const integers *host_ids)
+{
+    EACH (server, &batch->desired->model.servers)
+        if (server->host.applied_generation < server->host.wanted_generation)
+            TRY(add_host(batch, server->host.id));
+    return batch_add(batch, host_ids);
 }
 
 static bool reads_back(const struct host_run *run)

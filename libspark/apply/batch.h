@@ -1,4 +1,4 @@
-/* One run to a set of hosts, side by side, with one wanted state. */
+/* A batch: one run on each of a set of hosts, side by side, with one wanted state. */
 #pragma once
 
 #include "apply/desired.h"
@@ -34,8 +34,10 @@ struct batch {
 };
 
 void batch_free(struct batch *batch);
-/* Adds a host once. Ids that the model does not have are passed over. */
-MUST_USE spark_status batch_add(struct batch *batch, int64_t host_id);
+/* Adds each host once. Ids that the model does not have are passed over. */
+MUST_USE spark_status batch_add(struct batch *batch, const integers *host_ids);
+/* The same, after every pending server. */
+MUST_USE spark_status batch_add_with_servers(struct batch *batch, const integers *host_ids);
 /* Changes no record. Fails only for an error on this machine; each run has its own outcome. */
 MUST_USE spark_status batch_run(struct batch *batch);
 /* The same in two halves. Batches of "undo" may be under way together in one fleet. */

@@ -113,10 +113,9 @@ spark_status commit_transaction(spark_lab *lab, struct effects *effects, struct 
         return change_finish(lab);
     desired = desired ? desired : &unwanted;
     TRY(derive(lab, effects, desired));
-    if (!effects)
-        return change_finish(lab);
-    TRY(check_losses(lab, effects, desired));
-    if (!lab->asked.dry_run)
+    if (effects)
+        TRY(check_losses(lab, effects, desired));
+    if (!effects || !lab->asked.dry_run)
         return change_finish(lab);
     change_undo(lab);
     return SPARK_OK;

@@ -20,7 +20,7 @@
 enum {
     /* A host is tried again each time another command has got there first with newer records. */
     BATCH_LIMIT = 50,
-    /* Nodes that answer within this time of each other share one run to the servers. */
+    /* Nodes that answer within this time of each other share one run on the servers. */
     SLOW_NODE_MS = 2000,
 };
 
@@ -108,10 +108,8 @@ static spark_status take_addresses(spark_lab *lab, struct host_run *run)
     TRY(record_seen_addresses(lab, run));
     if (!run->reply.ended || run->reply.ahead.count)
         return SPARK_OK;
-    TRY(db_addresses_contested(lab, &contested));
+    TRY(db_addresses_kept_by(lab, run->host->id, &contested));
     EACH (row, &contested) {
-        if (row->holder_id != run->host->id)
-            continue;
         run->failure = "failed";
         buffer_printf(
             &run->detail,
@@ -206,8 +204,7 @@ static bool has_node_to_serve(const struct batch *batch, bool addresses_pass)
     return found;
 }
 
-/* The exports of a node that has changed hands do not wait for other nodes that are slow or hang.
- */
+/* The exports of a node that has changed hands do not wait for slow or hanging nodes. */
 // NOLINTNEXTLINE(misc-no-recursion): the inner call has no slow node to wait for
 static spark_status serve_meanwhile(struct batch *batch, struct outcome *outcome)
 {
@@ -243,11 +240,7 @@ static spark_status run_batch(spark_lab *lab, struct fleet *fleet, const struct 
                           .checks_everything = outcome->effects->checks_all_hosts};
     bool addresses_pass;
 
-    EACH (server, &desired->model.servers)
-        if (server->host.applied_generation < server->host.wanted_generation)
-            TRY(batch_add(&batch, server->host.id));
-    EACH (id, host_ids)
-        TRY(batch_add(&batch, *id));
+    TRY(batch_add_with_servers(&batch, host_ids));
     TRY(batch_start(&batch));
     for (;;) {
         TRY(batch_wait(&batch, SLOW_NODE_MS));

@@ -8,9 +8,9 @@
 #include "apply/results.h"
 #include "base/hostlist.h"
 #include "base/options.h"
-#include "store/states.sql.h"
 #include "store/apply.sql.h"
 #include "store/commit.sql.h"
+#include "store/states.sql.h"
 
 static spark_status report_batch(spark_lab *lab, struct effects *effects, struct batch *batch,
                                  strings *differing)
@@ -126,18 +126,13 @@ static spark_status plan(spark_lab *lab, struct effects *effects, const char *ho
     TRY(change_start(lab));
     TRY(desired_update(lab, &desired));
     change_undo(lab);
-    EACH (server, &desired.model.servers)
-        if (server->host.applied_generation < server->host.wanted_generation)
-            TRY(batch_add(&first, server->host.id));
-    EACH (id, &ids)
-        TRY(batch_add(&first, *id));
+    TRY(batch_add_with_servers(&first, &ids));
     TRY(batch_run(&first));
     TRY(report_batch(lab, effects, &first, &differing));
 
     TRY(predict_second_batch(lab, &first, &next));
     second.desired = &next;
-    EACH (id, &next.affected)
-        TRY(batch_add(&second, *id));
+    TRY(batch_add(&second, &next.affected));
     TRY(batch_run(&second));
     drop_repeats(&second, &first);
     TRY(report_batch(lab, effects, &second, &differing));

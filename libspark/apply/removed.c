@@ -6,8 +6,8 @@
 #include "apply/converge.h"
 #include "apply/results.h"
 #include "base/hostlist.h"
-#include "store/states.sql.h"
 #include "store/apply.sql.h"
+#include "store/states.sql.h"
 
 /* A host is cleaned by the records of the moment before its removal. */
 struct removal {
@@ -71,8 +71,7 @@ static spark_status clean(const struct effects *effects, removals *list)
         removal->batch.desired = &removal->desired;
         removal->batch.fleet = &fleet;
         removal->batch.checks_everything = effects->checks_all_hosts;
-        EACH (id, &removal->ids)
-            TRY(batch_add(&removal->batch, *id));
+        TRY(batch_add(&removal->batch, &removal->ids));
         TRY(batch_start(&removal->batch));
     }
     EACH (removal, list)

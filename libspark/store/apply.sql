@@ -25,6 +25,9 @@ RETURNING {NODE_NAME}, 'its last users are gone';
 --   int holder_id, text holder)
 SELECT address, node, holder_id, holder FROM contested_addresses ORDER BY node;
 
+-- name: db_addresses_kept_by(int host_id) -> all contested_address_row
+SELECT address, node, holder_id, holder FROM contested_addresses WHERE holder_id = :host_id;
+
 -- name: db_hosts_leaving() -> all leaving_host_row(int id, text label, int removed_at,
 --   bool needs_cleaning, bool has_error)
 SELECT id, label, removed_at, needs_cleaning, l.trouble NOTNULL

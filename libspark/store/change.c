@@ -50,6 +50,8 @@ spark_status snapshot_end(spark_lab *lab, spark_status status)
 void change_enter_call(spark_lab *lab, bool is_change)
 {
     lab->change.call_is_change = is_change;
+    /* The call that said so may have failed before it began anything. */
+    lab->change.is_never_redone &= change_is_open(lab);
 }
 
 void change_fail_call(spark_lab *lab)
@@ -266,7 +268,6 @@ spark_status record_set_value(spark_lab *lab, const struct record *record, const
 {
     AUTO_BUFFER(compare);
     AUTO_BUFFER(update);
-    const struct sql_value end = {.type = SQL_END};
 
     buffer_printf(
         &compare,
@@ -277,9 +278,10 @@ spark_status record_set_value(spark_lab *lab, const struct record *record, const
                   column, column);
     TRY(buffer_check(&compare, &lab->error));
     TRY(buffer_check(&update, &lab->error));
-    TRY(sql_journal(lab, record->action,
-                    (const struct sql_value[]){SQL_1(buffer_text(&compare)), value,
-                                               SQL_1(record->id), SQL_1(record->subject), end}));
-    return sql_run(lab, (const struct sql_value[]){SQL_1(buffer_text(&update)), value,
-                                                   SQL_1(record->id), end});
+
+    const struct sql_value change[] = {SQL_1(update.data), value, SQL_1(record->id), {0}};
+    const struct sql_value entry[] = {
+        SQL_1(compare.data), value, SQL_2(record->id, record->subject), {0}};
+    TRY(sql_journal(lab, record->action, entry));
+    return sql_run(lab, change);
 }

@@ -1,7 +1,7 @@
 /* The write transaction and its journal. apply/commit.h begins and ends it for everyone else. */
 #pragma once
 
-#include "store/db.h"
+#include "store/sql.h"
 
 /* Whether apply/clock.h has checked the clock. That holds until the clock is set, or for an hour.
  */
@@ -64,16 +64,3 @@ struct record {
     record_set_value((lab), (record), (column), SQL_1(value))
 MUST_USE spark_status record_set_value(spark_lab *lab, const struct record *record,
                                        const char *column, struct sql_value value);
-
-/* For the details of journal entries. */
-#define USER_LOGIN "(SELECT login FROM users WHERE id = user_id)"
-#define GROUP_NAME "(SELECT name FROM groups WHERE id = group_id)"
-#define NODE_NAME "(SELECT name FROM hosts WHERE id = node_id)"
-#define POOL_NAME "(SELECT name FROM pools WHERE id = pool_id)"
-#define EXPORT_NAME "(SELECT name FROM exports WHERE id = export_id)"
-#define GRANTEE "coalesce('group ' || " GROUP_NAME ", 'user ' || " USER_LOGIN ")"
-#define UNTIL_TEXT "coalesce(' until ' || time_text(ends_at), '')"
-#define QUOTA_HOLDER                                                                               \
-    "CASE holder WHEN 'user' THEN (SELECT login FROM users WHERE id = holder_id)"                  \
-    " WHEN 'group' THEN (SELECT name FROM groups WHERE id = holder_id)"                            \
-    " ELSE (SELECT name FROM exports WHERE id = holder_id) END"

@@ -6,8 +6,7 @@
 
 struct redo_step {
     struct sql_value *statement; /* with its own copy of each text */
-    bool is_script;
-    bool is_whole; /* it was read to its end */
+    bool is_whole;               /* it was read to its end */
     size_t rows;
     uint64_t digest;
 };
@@ -55,16 +54,6 @@ spark_status redo_keep(spark_lab *lab, const struct sql_value *statement, bool o
     return SPARK_OK;
 }
 
-spark_status redo_keep_script(spark_lab *lab, const char *sql)
-{
-    size_t step;
-
-    TRY(redo_keep(lab, SQL(sql), false, &step));
-    if (step)
-        lab->change.redo.items[step - 1].is_script = true;
-    return SPARK_OK;
-}
-
 /* FNV-1a. It only has to notice another administrator's command. */
 static void add_bytes(uint64_t *digest, const void *bytes, size_t count)
 {
@@ -100,9 +89,6 @@ static spark_status repeat(spark_lab *lab, const struct redo_step *step)
 {
     const struct change *change = &lab->change;
     AUTO(rows, rows);
-
-    if (step->is_script)
-        return sql_script(lab, step->statement->text);
 
     size_t position = change->redo.count;
     TRY(sql_query(lab, &rows, step->statement));

@@ -10,7 +10,6 @@
 /* Gives the number of the statement's step, or 0 if it is not kept. */
 MUST_USE spark_status redo_keep(spark_lab *lab, const struct sql_value *statement, bool only_reads,
                                 size_t *step);
-MUST_USE spark_status redo_keep_script(spark_lab *lab, const char *sql);
 /* Notes the row that a kept statement has just given, or that it has no more. */
 void redo_note_row(const struct rows *rows, bool is_end);
 void redo_free(struct change *change);

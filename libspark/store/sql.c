@@ -32,7 +32,6 @@ spark_status sql_failure(spark_lab *lab)
 
 spark_status sql_script(spark_lab *lab, const char *sql)
 {
-    TRY(redo_keep_script(lab, sql));
     return sqlite3_exec(lab->db, sql, NULL, NULL, NULL) == SQLITE_OK ? SPARK_OK : sql_failure(lab);
 }
 
@@ -254,88 +253,41 @@ spark_status sql_rows(spark_lab *lab, const struct row_type *type, void *items, 
     return rows.status;
 }
 
-static json_t *column_json(const struct rows *rows, int column, char marker)
-{
-    int type = sqlite3_column_type(rows->statement, column);
-    char date[DATE_TEXT_SIZE];
-
-    if (marker == '?')
-        return json_boolean(rows_integer(rows, column));
-    if (type == SQLITE_NULL)
-        return json_null();
-    if (marker == '*')
-        return json_loads(rows_text(rows, column), 0, NULL);
-    if (marker == '@')
-        return json_string(date_format(rows_integer(rows, column), date));
-    return type == SQLITE_INTEGER ? json_integer(rows_integer(rows, column))
-                                  : json_text(rows_text(rows, column));
-}
-
-static json_t *row_json(const struct rows *rows)
-{
-    json_auto_t *object = json_object();
-
-    for (int column = 0; column < sqlite3_column_count(rows->statement); column++) {
-        const char *name = sqlite3_column_name(rows->statement, column);
-        size_t length = name ? strcspn(name, TYPE_MARKERS) : 0;
-        if (!name || json_object_setn_new(object, name, length,
-                                          column_json(rows, column, name[length])) != 0)
-            return NULL;
-    }
-    return TAKE(object);
-}
-
-spark_status sql_json(spark_lab *lab, json_t **out, sql_statement statement)
-{
-    AUTO(rows, rows);
-    json_auto_t *array = json_array();
-
-    if (!array)
-        return fail_memory(&lab->error);
-    TRY(sql_query(lab, &rows, statement));
-    while (rows_next(&rows))
-        TRY(json_push(array, row_json(&rows), &lab->error));
-    TRY(rows.status);
-    *out = TAKE(array);
-    return SPARK_OK;
-}
-
 /* Text that JSON can hold as it is. */
 static bool needs_no_escape(const char *text)
 {
-    while (*text >= ' ' && *text <= '~' && *text != '"' && *text != '\\')
+    while (text && *text >= ' ' && *text <= '~' && *text != '"' && *text != '\\')
         text++;
-    return !*text;
+    return text && !*text;
 }
 
 static void write_column(struct buffer *out, const struct rows *rows, int column, char marker)
 {
     int type = sqlite3_column_type(rows->statement, column);
     char date[DATE_TEXT_SIZE];
-    const char *text = NULL;
 
-    if (marker == '@' && type != SQLITE_NULL)
-        text = date_format(rows_integer(rows, column), date);
-    else if (!marker && type == SQLITE_TEXT)
-        text = rows_text(rows, column);
-
-    if (text && needs_no_escape(text)) {
-        buffer_add_char(out, '"');
-        buffer_add(out, text);
-        buffer_add_char(out, '"');
-    } else if (!marker && type == SQLITE_INTEGER) {
-        buffer_add_number(out, rows_integer(rows, column));
-    } else if (marker != '?' && type == SQLITE_NULL) {
+    if (marker == '?') {
+        buffer_add(out, rows_integer(rows, column) ? "true" : "false");
+    } else if (type == SQLITE_NULL) {
         buffer_add(out, "null");
+    } else if (marker == '@') {
+        buffer_printf(out, "\"%s\"", date_format(rows_integer(rows, column), date));
+    } else if (type == SQLITE_INTEGER) {
+        buffer_add_number(out, rows_integer(rows, column));
+    } else if (!marker && needs_no_escape(rows_text(rows, column))) {
+        buffer_add_char(out, '"');
+        buffer_add(out, rows_text(rows, column));
+        buffer_add_char(out, '"');
     } else {
-        json_auto_t *value = column_json(rows, column, marker);
+        const char *text = rows_text(rows, column);
+        json_auto_t *value = marker ? json_loads(text, 0, NULL) : json_text(text);
         AUTO_FREE char *written = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
         out->failed |= !written;
         buffer_add(out, written ? written : "");
     }
 }
 
-/* What row_json() gives, as text. For a long list, making the objects costs more than the query. */
+/* For a long list, making objects to print would cost more than the query. */
 static void write_row(struct buffer *out, const struct rows *rows)
 {
     for (int column = 0; column < sqlite3_column_count(rows->statement); column++) {
@@ -382,4 +334,13 @@ spark_status sql_list(spark_lab *lab, char **out, sql_statement statement)
 spark_status sql_object(spark_lab *lab, char **out, sql_statement statement)
 {
     return write_rows(lab, out, true, statement);
+}
+
+spark_status sql_json(spark_lab *lab, json_t **out, sql_statement statement)
+{
+    AUTO_FREE char *text = NULL;
+
+    TRY(sql_list(lab, &text, statement));
+    *out = json_loads(text, 0, NULL);
+    return *out ? SPARK_OK : fail_memory(&lab->error);
 }

@@ -40,13 +40,10 @@ static inline struct sql_value sql_int_value(int64_t integer)
 #define SQL_4(x, ...) SQL_1(x), SQL_3(__VA_ARGS__)
 #define SQL_5(x, ...) SQL_1(x), SQL_4(__VA_ARGS__)
 #define SQL_6(x, ...) SQL_1(x), SQL_5(__VA_ARGS__)
-#define SQL_7(x, ...) SQL_1(x), SQL_6(__VA_ARGS__)
-#define SQL_8(x, ...) SQL_1(x), SQL_7(__VA_ARGS__)
-#define SQL_9(x, ...) SQL_1(x), SQL_8(__VA_ARGS__)
-#define SQL_PICK(a, b, c, d, e, f, g, h, i, name, ...) name
+#define SQL_PICK(a, b, c, d, e, f, name, ...) name
 /* A statement: its text, and then a value for each of its parameters. */
 #define SQL(...) ((const struct sql_value[]){SQL_PICK(__VA_ARGS__, \
-    SQL_9, SQL_8, SQL_7, SQL_6, SQL_5, SQL_4, SQL_3, SQL_2, SQL_1, 0)(__VA_ARGS__), {0}})
+    SQL_6, SQL_5, SQL_4, SQL_3, SQL_2, SQL_1, 0)(__VA_ARGS__), {0}})
 // clang-format on
 typedef const struct sql_value *sql_statement;
 
@@ -89,7 +86,7 @@ const char *rows_text(const struct rows *rows, int column);
 /* 0 for NULL. */
 int64_t rows_integer(const struct rows *rows, int column);
 
-/* Runs several statements without parameters. */
+/* Runs several statements without parameters. Not for a command's change: they are not redone. */
 MUST_USE spark_status sql_script(spark_lab *lab, const char *sql);
 /* Turns SQLite's last error into the lab's. */
 MUST_USE spark_status sql_failure(spark_lab *lab);
