@@ -344,28 +344,21 @@ int main(void)
     const struct CMUnitTest tests[] = {
         LAB_TEST(a_change_and_its_journal_commit_together),
         LAB_TEST(without_its_journal_a_change_is_not_recorded),
-        LAB_TEST(a_failed_change_spoils_the_transaction), LAB_TEST(a_failed_query_spoils_nothing),
+        LAB_TEST(a_failed_change_spoils_the_transaction),
+        LAB_TEST(a_failed_query_spoils_nothing),
         LAB_TEST(a_dry_run_reports_and_records_nothing),
         LAB_TEST(a_step_returns_the_hosts_that_it_affects),
-        LAB_TEST(no_apply_leaves_the_hosts_pending), LAB_TEST(effects_add_up),
-        LAB_TEST(a_partial_failure_commits_and_is_returned), LAB_TEST(a_refusal_changes_nothing),
-        LAB_TEST(a_disabled_account_is_suspended_despite_a_refusal), LAB_TEST(a_step_asks_nothing),
+        LAB_TEST(no_apply_leaves_the_hosts_pending),
+        LAB_TEST(effects_add_up),
+        LAB_TEST(a_partial_failure_commits_and_is_returned),
+        LAB_TEST(a_refusal_changes_nothing),
+        LAB_TEST(a_disabled_account_is_suspended_despite_a_refusal),
+        LAB_TEST(a_step_asks_nothing),
         LAB_TEST(an_agreed_change_is_redone_after_another_writer),
-        LAB_TEST(a_sync_that_began_nothing_does_not_stop_a_later_redo){
-            struct asked asked = {.answer = "yes"};
-    spark_lab *lab = replace_owner(state, &asked);
+        LAB_TEST(a_sync_that_began_nothing_does_not_stop_a_later_redo),
+        LAB_TEST(it_is_not_redone_if_what_it_rests_on_has_changed),
+        LAB_TEST(a_change_closes_what_has_expired_and_a_note_does_not),
+    };
 
-    spark_rollback(lab);
-    change_never_redo(lab);
-    run_and_commit(lab, "node assign", LIST("spark1", "bob"));
-    assert_int_equal(asked.questions, 1);
-    assert_int_equal(number(lab, OWNERS " AND login = 'bob'"), 1);
-}
-
-TEST(it_is_not_redone_if_what_it_rests_on_has_changed),
-    LAB_TEST(a_change_closes_what_has_expired_and_a_note_does_not),
-}
-;
-
-return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }
