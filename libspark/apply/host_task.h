@@ -8,7 +8,7 @@
 
 #define AUTO_REPLY(name) CLEANUP(reply_free) struct reply name = {0}
 
-/* SPARK_FAILED, naming the host, if it cannot be reached or the script reports a problem. */
+/* HOST_FAILED, naming the host, if it cannot be reached or the script reports a problem. */
 MUST_USE spark_status host_task_run(spark_lab *lab, const struct host *host,
                                     const struct script *script, struct reply *reply);
 /*
@@ -34,8 +34,7 @@ typedef VECTOR(struct host_task) host_tasks;
 void host_tasks_free(host_tasks *list);
 #define AUTO_HOST_TASKS(name) CLEANUP(host_tasks_free) host_tasks name = {0}
 
-/* Adds a host. Its script has the templates, and is the caller's to fill before the next host is
- * added. */
+/* The host's script starts with the templates. Fill it before the next host is added. */
 MUST_USE spark_status host_tasks_add(spark_lab *lab, host_tasks *list, const struct host *host,
                                      const char *templates, struct script **script);
 /* Runs all side by side. Fails only for an error on this machine; each has its own outcome. */

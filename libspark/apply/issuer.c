@@ -7,7 +7,7 @@
 #include "base/key_format.h"
 #include "directory/computers.h"
 #include "directory/kadmin.h"
-#include "plan/realm.h"
+#include "plan/identity.h"
 
 /* Of two commands that give one host new keys, the slower could deliver the older ones last. */
 static spark_status take_lock(struct issuer *issuer)
@@ -45,8 +45,8 @@ spark_status issuer_open(struct issuer *issuer)
     if (!*keytab)
         return lab_fail(lab, BAD_SETTING, "kerberos.admin_principal needs kerberos.admin_keytab");
     if (access(keytab, R_OK) != 0)
-        return lab_fail(lab, BAD_SETTING, "cannot read %s: %s; check kerberos.admin_keytab",
-                        keytab, strerror(errno));
+        return lab_fail(lab, BAD_SETTING, "cannot read %s: %s; check kerberos.admin_keytab", keytab,
+                        strerror(errno));
     TRY(take_lock(issuer));
     if (keytab_source(lab->settings) == KEYTABS_ADCLI)
         return domain_open(lab->settings, &issuer->domain, &lab->error);

@@ -3,7 +3,7 @@
 #include "apply/commit.h"
 #include "apply/issuer.h"
 #include "base/hostlist.h"
-#include "plan/realm.h"
+#include "plan/identity.h"
 #include "store/keytabs.sql.h"
 
 struct order {
@@ -11,9 +11,7 @@ struct order {
     struct buffer name;
     struct keytab_row record; /* as it was before */
     bool is_done;
-    bool has_failed; /* as `detail` explains */
-    struct buffer detail;
-    struct script delivery;
+    struct buffer failure; /* why it is not done */
 };
 
 struct batch {
@@ -29,9 +27,8 @@ static void batch_free(struct batch *batch)
 {
     EACH (order, &batch->orders) {
         keytab_row_free(&order->record);
-buffer_free(&order->name);
-        buffer_free(&order->detail);
-        script_free(&order->delivery);
+        buffer_free(&order->name);
+        buffer_free(&order->failure);
     }
     free(batch->orders.items);
 }
@@ -58,17 +55,8 @@ static spark_status add_order(struct batch *batch, const struct host *host)
     if (!order)
         return fail_memory(&batch->lab->error);
     order->host = keytab_holder(host);
-    order->delivery = SCRIPT_FOR(batch->lab);
     host_kerberos_name(batch->lab->settings, host, &order->name);
     return buffer_check(&order->name, &batch->lab->error);
-}
-
-static bool went_well(struct order *order, const struct host_task *task)
-{
-    order->has_failed = task->failure;
-    if (task->failure)
-        buffer_add_buffer(&order->detail, &task->detail);
-    return !task->failure;
 }
 
 /* A node that is named like a server would get the keys to pose as that server. */
@@ -96,13 +84,14 @@ static spark_status restore_if_untouched(struct batch *batch, struct issuer *iss
                      version == version_before;
 
     if (untouched)
-TRY(db_keytab_undo(lab, batch->realm, order->name.data, order->record.is_ours, order->record.issued_at));
-lab->error = cause;
+        TRY(db_keytab_undo(lab, batch->realm, order->name.data, order->record.is_ours,
+                           order->record.issued_at));
+    lab->error = cause;
     return SPARK_OK;
 }
 
 static spark_status issue(struct batch *batch, struct issuer *issuer, struct order *order,
-                          const struct reply *survey)
+                          const struct reply *survey, struct script *delivery)
 {
     spark_lab *lab = batch->lab;
     int64_t version;
@@ -117,56 +106,47 @@ static spark_status issue(struct batch *batch, struct issuer *issuer, struct ord
     /* Written first, so that after a crash the host is known to need keys again. */
     TRY(db_keytab_begin(lab, batch->realm, order->name.data, order->host->id, version));
 
-    spark_status status = issuer_issue(issuer, order->name.data, survey, &order->delivery);
+    spark_status status = issuer_issue(issuer, order->name.data, survey, delivery);
     if (status != SPARK_OK)
         TRY(restore_if_untouched(batch, issuer, order, version));
     return status;
 }
 
-static spark_status survey_and_issue(struct batch *batch, struct issuer *issuer)
+static spark_status fulfil(struct batch *batch, struct issuer *issuer)
 {
     spark_lab *lab = batch->lab;
     AUTO_HOST_TASKS(surveys);
+    AUTO_HOST_TASKS(deliveries);
 
     EACH (order, &batch->orders) {
         struct script *script;
         TRY(db_keytab(lab, batch->realm, order->name.data, &order->record));
         TRY(host_tasks_add(lab, &surveys, order->host, "", &script));
-        issuer_describe_survey(issuer, order->name.data, batch->is_rotation && order->record.issued_at,
-                               script);
+        issuer_describe_survey(issuer, order->name.data,
+                               batch->is_rotation && order->record.issued_at, script);
     }
     TRY(host_tasks_run(lab, "reading keytabs", &surveys));
     EACH (survey, &surveys) {
         struct order *order = &batch->orders.items[position_in(&surveys, survey)];
-        if (!went_well(order, survey))
-            continue;
-        order->is_done =
-            issuer->domain && order->record.issued_at && reply_fact(&survey->reply, "renewed");
-        spark_status status =
-            order->is_done ? SPARK_OK : issue(batch, issuer, order, &survey->reply);
-        if (status != SPARK_OK) {
-order->has_failed = true;
-buffer_add(&order->detail, lab->error.message);
-}
+        AUTO_SCRIPT(script, lab);
+        struct script *delivery;
+        if (survey->failure) {
+            buffer_add_buffer(&order->failure, &survey->detail);
+        } else if (issuer->domain && order->record.issued_at &&
+                   reply_fact(&survey->reply, "renewed")) {
+            order->is_done = true;
+        } else if (issue(batch, issuer, order, &survey->reply, &script) != SPARK_OK) {
+            buffer_add(&order->failure, lab->error.message);
+        } else {
+            TRY(host_tasks_add(lab, &deliveries, order->host, "", &delivery));
+            script_add(delivery, &script);
+        }
     }
-    return SPARK_OK;
-}
-
-static spark_status deliver(struct batch *batch)
-{
-    AUTO_HOST_TASKS(deliveries);
-
-    EACH (order, &batch->orders) {
-        struct script *script;
-        if (order->has_failed || order->is_done)
-            continue;
-        TRY(host_tasks_add(batch->lab, &deliveries, order->host, "", &script));
-        buffer_add_buffer(&script->text, &order->delivery.text);
-    }
-    TRY(host_tasks_run(batch->lab, "delivering keytabs", &deliveries));
+    TRY(host_tasks_run(lab, "delivering keytabs", &deliveries));
     EACH (delivery, &deliveries) {
         struct order *order = find_order(batch, delivery->host);
-        order->is_done = went_well(order, delivery);
+        order->is_done = !delivery->failure;
+        buffer_add_buffer(&order->failure, &delivery->detail);
     }
     return SPARK_OK;
 }
@@ -194,9 +174,9 @@ static spark_status list_retired(struct batch *batch, strings *retired)
     AUTO_INTEGERS(ids);
 
     TRY(db_keytabs_of_removed_hosts(lab, batch->realm, &candidates));
-if (candidates.count)
-TRY(db_keytab_hosts(lab, &ids));
-EACH (id, &ids) {
+    if (candidates.count)
+        TRY(db_keytab_hosts(lab, &ids));
+    EACH (id, &ids) {
         const struct host *host = model_find_host(batch->model, *id);
         AUTO_BUFFER(name);
         if (host)
@@ -209,18 +189,7 @@ EACH (id, &ids) {
     return SPARK_OK;
 }
 
-static spark_status delete_retired(struct batch *batch, struct issuer *issuer,
-                                   const strings *retired)
-{
-    spark_lab *lab = batch->lab;
-
-    EACH (name, retired) {
-        if (issuer_delete(issuer, *name) == SPARK_OK)
-TRY(db_keytab_delete(lab, batch->realm, *name));
-else
-lab_warn(lab, "the realm still has the removed host %s: %s", *name, lab->error.message);
-}
-    return SPARK_OK;
+return SPARK_OK;
 }
 
 spark_status keytabs_provide(spark_lab *lab, const struct effects *effects,
@@ -243,19 +212,24 @@ spark_status keytabs_provide(spark_lab *lab, const struct effects *effects,
         return SPARK_OK;
     }
     issuer.keep_previous = true;
-    TRY(survey_and_issue(&batch, &issuer));
-    TRY(deliver(&batch));
-    TRY(delete_retired(&batch, &issuer, &retired));
+    TRY(fulfil(&batch, &issuer));
+    EACH (name, &retired) {
+        if (issuer_delete(&issuer, *name) == SPARK_OK)
+            TRY(db_keytab_delete(lab, batch.realm, *name));
+        else
+            lab_warn(lab, "the realm still has the removed host %s: %s", *name, lab->error.message);
+    }
     EACH (order, &batch.orders)
-        if (order->has_failed)
-            lab_warn(lab, "no keytab for %s: %s", order->host->name, buffer_text(&order->detail));
+        if (!order->is_done)
+            lab_warn(lab, "no keytab for %s: %s", order->host->name, buffer_text(&order->failure));
     EACH (id, wanting)
         if (find_order(&batch, model_find_host(model, *id))->is_done)
             TRY(integers_add(provided, *id, &lab->error));
     return record_orders(&batch);
 }
 
-spark_status keytabs_rotate(spark_lab *lab, struct effects *effects, const struct model *model, const struct rotation *rotation)
+spark_status keytabs_rotate(spark_lab *lab, struct effects *effects, const struct model *model,
+                            const struct rotation *rotation)
 {
     AUTO_BATCH(batch, lab, model);
     AUTO_ISSUER(issuer, lab);
@@ -269,14 +243,13 @@ spark_status keytabs_rotate(spark_lab *lab, struct effects *effects, const struc
         TRY(add_order(&batch, model_find_host(model, *id)));
     if (batch.orders.count && !lab->asked.dry_run) {
         TRY(issuer_open(&issuer));
-        TRY(survey_and_issue(&batch, &issuer));
-        TRY(deliver(&batch));
+        TRY(fulfil(&batch, &issuer));
     }
     EACH (order, &batch.orders) {
         order->is_done |= lab->asked.dry_run;
-        if (!order->has_failed)
+        if (order->is_done)
             continue;
-        lab_warn(lab, "no new keys for %s: %s", order->host->name, buffer_text(&order->detail));
+        lab_warn(lab, "no new keys for %s: %s", order->host->name, buffer_text(&order->failure));
         TRY(strings_add(&failed, order->host->name, &lab->error));
     }
     hostlist_fold(&failed, &folded);

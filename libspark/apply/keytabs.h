@@ -20,4 +20,5 @@ struct rotation {
 };
 
 /* Gives hosts new keys, and leaves a change open. Those that fail are named in the effects. */
-MUST_USE spark_status keytabs_rotate(spark_lab *lab, struct effects *effects, const struct model *model, const struct rotation *rotation);
+MUST_USE spark_status keytabs_rotate(spark_lab *lab, struct effects *effects,
+                                     const struct model *model, const struct rotation *rotation);

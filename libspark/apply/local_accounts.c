@@ -36,7 +36,8 @@ static spark_status record_group(spark_lab *lab, int64_t host_id, char *line)
     return db_host_group_add(lab, host_id, line, gid);
 }
 
-spark_status record_host_accounts(spark_lab *lab, int64_t host_id, const struct reply *reply, bool admit, bool *changed)
+spark_status record_host_accounts(spark_lab *lab, int64_t host_id, const struct reply *reply,
+                                  bool admit, bool *changed)
 {
     AUTO_BUFFER(all);
     AUTO_STRINGS(groups);
@@ -93,7 +94,9 @@ static spark_status group_shut_nodes(spark_lab *lab, json_t *nodes)
             TRY(accounts_that_shut(&accounts, account->node_id, &logins, &lab->error));
         strings_join(&logins, ", ", &list);
         if (list.length)
-            TRY(json_put(nodes, list.data, json_sprintf("%s,%s", json_field(nodes, list.data), account->node), &lab->error));
+            TRY(json_put(nodes, list.data,
+                         json_sprintf("%s,%s", json_field(nodes, list.data), account->node),
+                         &lab->error));
     }
     return SPARK_OK;
 }
@@ -115,25 +118,37 @@ spark_status describe_host_accounts(spark_lab *lab, strings *sentences)
     AUTO(account_clash_rows, clashes);
     AUTO(directory_gid_clash_rows, gid_clashes);
     json_auto_t *shut = json_object();
-const char *logins;
-json_t *nodes;
+    const char *logins;
+    json_t *nodes;
     AUTO_BUFFER(hosts);
 
     TRY(db_account_clashes(lab, &clashes));
     EACH (row, &clashes) {
         TRY(fold(row->hosts, &hosts, error));
-        TRY(strings_addf(sentences, error, "%s: the user %s (uid %" PRId64 ") is left off, since the local account %s has uid %" PRId64 "; remove or change that account, or give the user another login with `sparklab user set %s --login NEW`", hosts.data, row->login, row->uid, row->local_login, row->local_uid, row->login));
+        TRY(strings_addf(
+            sentences, error,
+            "%s: the user %s (uid %" PRId64
+            ") is left off, since the local account %s has uid %" PRId64
+            "; remove or change that account, or give the user another login with `sparklab user set %s --login NEW`",
+            hosts.data, row->login, row->uid, row->local_login, row->local_uid, row->login));
     }
     /* Only the directory can change these gids. identity/check-account.sh turns them away. */
     TRY(db_directory_gid_clashes(lab, &gid_clashes));
     EACH (row, &gid_clashes) {
         TRY(fold(row->hosts, &hosts, error));
-        TRY(strings_addf(sentences, error, "%s: people of the directory with the gid %" PRId64 " cannot log in, since it is that of the local account %s; give that group another with `groupmod -g` and `chgrp -R`", hosts.data, row->gid, row->account));
+        TRY(strings_addf(
+            sentences, error,
+            "%s: people of the directory with the gid %" PRId64
+            " cannot log in, since it is that of the local account %s; give that group another with `groupmod -g` and `chgrp -R`",
+            hosts.data, row->gid, row->account));
     }
     TRY(group_shut_nodes(lab, shut));
-json_object_foreach (shut, logins, nodes) {
-TRY(fold(json_string_value(nodes), &hosts, error));
-        TRY(strings_addf(sentences, error, "%s: not shared, since the local accounts %s could reach other people's files; take their privileges away, or trust them with `sparklab node set HOSTS --accept-admins`", hosts.data, logins));
+    json_object_foreach (shut, logins, nodes) {
+        TRY(fold(json_string_value(nodes), &hosts, error));
+        TRY(strings_addf(
+            sentences, error,
+            "%s: not shared, since the local accounts %s could reach other people's files; take their privileges away, or trust them with `sparklab node set HOSTS --accept-admins`",
+            hosts.data, logins));
     }
     return SPARK_OK;
 }

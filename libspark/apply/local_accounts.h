@@ -5,7 +5,8 @@
 #include "store/lab.h"
 
 /* Records the accounts that a host reported. At enrolment, they are admitted for good. */
-MUST_USE spark_status record_host_accounts(spark_lab *lab, int64_t host_id, const struct reply *reply, bool admit, bool *changed);
+MUST_USE spark_status record_host_accounts(spark_lab *lab, int64_t host_id,
+                                           const struct reply *reply, bool admit, bool *changed);
 /* Appends the logins that keep the node from being shared; see accounts_that_shut(). */
 MUST_USE spark_status unaccepted_accounts(spark_lab *lab, int64_t node_id, strings *logins);
 /* Trusts those accounts. */

@@ -2,6 +2,7 @@
 
 #include "apply/host_task.h"
 #include "apply/model.h"
+#include "base/names.h"
 #include "plan/accounts.h"
 #include "store/wanted.sql.h"
 
@@ -15,6 +16,7 @@ spark_status management_describe(spark_lab *lab, struct script *script, const st
     TRY(db_machine_managers(lab, host->machine, &others));
     if (!host->address)
         buffer_printf(&local, "%s %s", caller ? caller : "", lab_setting(lab, "ssh.user"));
+    script_set(script, "ssh_user", host->ssh_user);
     describe_managers(script, script_text(script, &others), script_text(script, &local));
     return script_check(script);
 }
@@ -24,12 +26,9 @@ static spark_status add_question(spark_lab *lab, host_tasks *list, const struct 
 {
     struct script *script;
 
-    if (!host->enrolled)
-        return SPARK_OK;
     TRY(host_tasks_add(lab, list, host, "host/common.sh", &script));
-    TRY(management_describe(lab, script, host));
-    script_set(script, "ssh_user", host->ssh_user);
     script_set(script, "folder", folder);
+    TRY(management_describe(lab, script, host));
     buffer_add(&script->text,
                "! would_lock_out \"$folder\" || fact objection \"$objection\"\nsay end ''\n");
     return SPARK_OK;
@@ -57,4 +56,42 @@ spark_status management_check_setting(spark_lab *lab, const char *key, const cha
             return lab_fail(lab, UNSAFE, "%s %.200s is refused on %s: %s", key, value,
                             task->host->name, reply_fact(&task->reply, "objection"));
     return SPARK_OK;
+}
+
+spark_status server_resolve_folder(spark_lab *lab, int64_t server_id, struct buffer *path)
+{
+    AUTO_MODEL(model);
+    AUTO_SCRIPT(script, lab);
+    AUTO_REPLY(reply);
+
+    TRY(model_load_now(lab, &model));
+    const struct server *server = model_find(&model.servers, server_id);
+    if (!server || !server->host.enrolled)
+        return SPARK_OK;
+    script_include(&script, "host/common.sh server/acls.sh");
+    TRY(management_describe(lab, &script, &server->host));
+    script_set_buffer(&script, "path", path);
+    script_include(&script, "server/resolve.sh");
+
+    spark_status status = host_task_run(lab, &server->host, &script, &reply);
+    const char *real = reply_fact(&reply, "folder");
+    const char *objection = reply_fact(&reply, "objection");
+    AUTO_BUFFER(resolved);
+
+    if (real && !lab->asked.no_apply)
+        TRY(data_path_parse(real, &resolved, &lab->error));
+    if (objection)
+        return lab_fail(lab, UNSAFE, "%s is refused on %s: %s", buffer_text(path),
+                        server->host.name, objection);
+    /* The server may be off, or the folder not made yet. Apply looks again. */
+    if (lab->asked.no_apply)
+        return SPARK_OK;
+    TRY(status);
+    if (!real)
+        return lab_fail(lab, BAD_VALUE,
+                        "bad folder '%s': %s has no such folder; leave --path out to have one made",
+                        buffer_text(path), server->host.name);
+    buffer_truncate(path, 0);
+    buffer_add_buffer(path, &resolved);
+    return buffer_check(path, &lab->error);
 }

@@ -32,8 +32,6 @@ static void notifier_free(struct notifier *notifier)
     remote_job_clear(&notifier->job);
 }
 
-
-
 static spark_status run_command(struct notifier *notifier, const json_t *message)
 {
     spark_lab *lab = notifier->lab;
@@ -94,8 +92,8 @@ static spark_status deliver(struct notifier *notifier, const json_t *rows)
             warn_of_failure(notifier, row);
         notifier->delivered += delivered;
         notifier->failures = delivered ? 0 : notifier->failures + 1;
-        TRY(db_notification_record(notifier->lab, user_id,
-                   json_field(row, "event"), occasion, date_now(), delivered));
+        TRY(db_notification_record(notifier->lab, user_id, json_field(row, "event"), occasion,
+                                   date_now(), delivered));
     }
     return SPARK_OK;
 }
@@ -106,7 +104,8 @@ static spark_status welcome(struct notifier *notifier)
     spark_lab *lab = notifier->lab;
     json_auto_t *rows = NULL;
 
-    TRY(db_welcomes_due(lab, lab_setting(lab, "lab.prefix"), (int64_t)WELCOME_DAYS * MS_PER_DAY, &rows));
+    TRY(db_welcomes_due(lab, lab_setting(lab, "lab.prefix"), (int64_t)WELCOME_DAYS * MS_PER_DAY,
+                        &rows));
     for (size_t i = json_array_size(rows); i-- > 0;) {
         int64_t user_id = json_integer_value(json_object_get(json_array_get(rows, i), "id"));
         bool can_log_in;
@@ -132,10 +131,11 @@ static bool is_filled_to(const struct usage *home, int64_t percent)
 
 static json_t *limit_json(int64_t limit)
 {
-return limit ? json_integer(limit) : json_null();
+    return limit ? json_integer(limit) : json_null();
 }
 
-static spark_status tell_if_full(struct notifier *notifier, const struct usage *home, int64_t percent)
+static spark_status tell_if_full(struct notifier *notifier, const struct usage *home,
+                                 int64_t percent)
 {
     spark_lab *lab = notifier->lab;
     json_auto_t *rows = NULL;
@@ -144,9 +144,15 @@ static spark_status tell_if_full(struct notifier *notifier, const struct usage *
         return db_full_home_forget(lab, home->user->id);
     if (!is_filled_to(home, percent))
         return SPARK_OK;
-    TRY(db_full_home_due(lab, lab_setting(lab, "lab.prefix"), home->user->id, home->limit_bytes, &rows));
-if (json_array_size(rows) && json_object_update_new(json_array_get(rows, 0), json_pack("{sI so sI so}", "used_bytes", (json_int_t)home->used_bytes, "quota_bytes", limit_json(home->limit_bytes), "used_files", (json_int_t)home->used_files, "quota_files", limit_json(home->limit_files))) != 0)
-return fail_memory(&lab->error);
+    TRY(db_full_home_due(lab, lab_setting(lab, "lab.prefix"), home->user->id, home->limit_bytes,
+                         &rows));
+    if (json_array_size(rows) &&
+        json_object_update_new(
+            json_array_get(rows, 0),
+            json_pack("{sI so sI so}", "used_bytes", (json_int_t)home->used_bytes, "quota_bytes",
+                      limit_json(home->limit_bytes), "used_files", (json_int_t)home->used_files,
+                      "quota_files", limit_json(home->limit_files))) != 0)
+        return fail_memory(&lab->error);
     return deliver(notifier, rows);
 }
 
@@ -170,7 +176,7 @@ static spark_status tell_of_full_homes(struct notifier *notifier)
 static spark_status notify(spark_lab *lab, bool measure)
 {
     AUTO_CLOSE int lock = -1;
-json_auto_t *endings = NULL;
+    json_auto_t *endings = NULL;
     CLEANUP(notifier_free) struct notifier notifier = {.lab = lab};
 
     /* Another command that is at it would send the same messages. */
@@ -181,8 +187,9 @@ json_auto_t *endings = NULL;
     TRY(remote_pool_new(1, 1000 * setting_number(lab->settings, "notify.timeout"), &notifier.pool,
                         &lab->error));
     TRY(welcome(&notifier));
-    TRY(db_endings_due(lab, lab_setting(lab, "lab.prefix"), setting_number(lab->settings, "notify.ending_days") * MS_PER_DAY, &endings));
-TRY(deliver(&notifier, endings));
+    TRY(db_endings_due(lab, lab_setting(lab, "lab.prefix"),
+                       setting_number(lab->settings, "notify.ending_days") * MS_PER_DAY, &endings));
+    TRY(deliver(&notifier, endings));
     if (measure)
         TRY(tell_of_full_homes(&notifier));
     if (notifier.delivered)

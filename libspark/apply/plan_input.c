@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "directory/directory.h"
-#include "plan/sssd.h"
+#include "plan/identity.h"
 #include "policy/hosts.h"
 #include "store/keytabs.sql.h"
 

@@ -21,7 +21,8 @@ spark_status limits_load(spark_lab *lab, const struct model *model, usages *fold
     int64_t fallback;
 
     TRY(quota_default(lab, &fallback));
-    TRY(db_folder_limits(lab, fallback, setting_number(lab->settings, "quota.default_files"), &rows));
+    TRY(db_folder_limits(lab, fallback, setting_number(lab->settings, "quota.default_files"),
+                         &rows));
     while (folder_limit_row_next(&rows, &row)) {
         const struct user *user = model_find(&model->users, row.user_id);
         const struct export *export = model_find(&model->exports, row.export_id);
@@ -31,7 +32,8 @@ spark_status limits_load(spark_lab *lab, const struct model *model, usages *fold
         struct usage *folder = vector_push(folders);
         if (!folder)
             return fail_memory(&lab->error);
-        *folder = (struct usage){user, export, server, .limit_bytes = row.bytes, .limit_files = row.files};
+        *folder = (struct usage){user, export, server, .limit_bytes = row.bytes,
+                                 .limit_files = row.files};
     }
     return rows.status;
 }
@@ -122,8 +124,8 @@ spark_status usage_measure(spark_lab *lab, const struct model *model, struct usa
     AUTO_HOST_TASKS(list);
 
     TRY(limits_load(lab, model, &report->folders));
-EACH (server, &model->servers) {
-struct script *script;
+    EACH (server, &model->servers) {
+        struct script *script;
         TRY(host_tasks_add(lab, &list, &server->host, "host/common.sh", &script));
         limits_describe(script, server, &report->folders);
         buffer_add(&script->text, "report_use\n");

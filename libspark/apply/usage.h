@@ -1,8 +1,7 @@
 /* How full the homes and exports are, from one quota report for each filesystem. */
 #pragma once
 
-#include "store/lab.h"
-#include "plan/limits.h"
+#include "plan/server.h"
 #include "remote/reply.h"
 #include "store/lab.h"
 

@@ -43,7 +43,6 @@ spark_status adoption_ask(const struct adoption *adoption, struct script *script
                           const char *function, struct reply *reply)
 {
     TRY(management_describe(adoption->lab, script, adoption->host));
-    script_set(script, "ssh_user", adoption->host->ssh_user);
     buffer_printf(&script->text, "%s\n", function);
     return host_task_run(adoption->lab, adoption->host, script, reply);
 }

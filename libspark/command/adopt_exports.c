@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "command/adopt.h"
 #include "import/exports_file.h"
-#include "plan/realm.h"
+#include "plan/identity.h"
 #include "store/exports.h"
 
 #define NO_TLS "its rules demand TLS (xprtsec), which those of sparklab would not"

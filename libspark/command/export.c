@@ -1,5 +1,5 @@
 /* Exports, and the grants on them. */
-#include "apply/folder.h"
+#include "apply/management.h"
 #include "base/names.h"
 #include "command/command.h"
 #include "store/exports.h"

@@ -3,7 +3,7 @@
 #include "apply/model.h"
 #include "base/date.h"
 #include "command/command.h"
-#include "plan/realm.h"
+#include "plan/identity.h"
 #include "store/keytabs.sql.h"
 #include "store/lookup.h"
 
@@ -13,7 +13,8 @@ static spark_status add_keytab(spark_lab *lab, const struct host *host, json_t *
     AUTO_BUFFER(name);
 
     host_kerberos_name(lab->settings, host, &name);
-    TRY(db_keytab_show(lab, lab_setting(lab, "kerberos.realm"), buffer_text(&name), host->id, &rows));
+    TRY(db_keytab_show(lab, lab_setting(lab, "kerberos.realm"), buffer_text(&name), host->id,
+                       &rows));
     return json_array_extend(list, rows) == 0 ? SPARK_OK : fail_memory(&lab->error);
 }
 
@@ -31,13 +32,15 @@ static spark_status cmd_keytab_list(spark_lab *lab, struct spark_request *reques
     return json_give(list, &request->answer, &lab->error);
 }
 
-static spark_status choose_hosts(spark_lab *lab, const struct model *model, const char *hosts, const char *before, integers *chosen)
+static spark_status choose_hosts(spark_lab *lab, const struct model *model, const char *hosts,
+                                 const char *before, integers *chosen)
 {
     int64_t limit = INT64_MAX;
     AUTO_INTEGERS(ids);
 
     if (before)
-        TRY(date_parse(before, DAY_START, lab_setting(lab, "lab.timezone"), date_now(), &limit, &lab->error));
+        TRY(date_parse(before, DAY_START, lab_setting(lab, "lab.timezone"), date_now(), &limit,
+                       &lab->error));
     TRY(hosts ? find_hosts(lab, hosts, &ids) : db_keytab_hosts(lab, &ids));
     EACH (id, &ids) {
         const struct host *host = model_find_host(model, *id);
@@ -60,12 +63,18 @@ static spark_status cmd_keytab_rotate(spark_lab *lab, struct spark_request *requ
     AUTO_INTEGERS(ids);
 
     if (keytab_source(lab->settings) <= KEYTABS_SITE)
-        return lab_fail(lab, BAD_SETTING, "sparklab makes no keytabs here: set kerberos.realm, kerberos.admin_keytab and kerberos.admin_principal");
+        return lab_fail(
+            lab, BAD_SETTING,
+            "sparklab makes no keytabs here: set kerberos.realm, kerberos.admin_keytab and kerberos.admin_principal");
     if (change_is_open(lab) || lab->asked.no_apply)
-        return lab_fail(lab, BAD_USAGE, "new keys go to the hosts at once, so this cannot wait for a later apply or commit");
+        return lab_fail(
+            lab, BAD_USAGE,
+            "new keys go to the hosts at once, so this cannot wait for a later apply or commit");
     TRY(model_load_now(lab, &model));
     TRY(choose_hosts(lab, &model, request->operands[0], option_text(options, "before"), &ids));
-    return keytabs_rotate(lab, &request->effects, &model, &(struct rotation){ids, option_flag(options, "take-over"), option_flag(options, "drop-old")});
+    return keytabs_rotate(lab, &request->effects, &model,
+                          &(struct rotation){ids, option_flag(options, "take-over"),
+                                             option_flag(options, "drop-old")});
 }
 
 // clang-format off

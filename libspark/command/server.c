@@ -1,11 +1,11 @@
 /* Adds, changes and lists servers. */
-#include "jobs/enroll/server.h"
 #include "apply/model.h"
 #include "backend/nfs/backend.h"
 #include "backend/nfs/export_template.h"
 #include "base/file.h"
 #include "base/names.h"
 #include "command/command.h"
+#include "jobs/enroll/enroll.h"
 #include "store/exports.h"
 #include "store/hosts.sql.h"
 #include "store/lookup.h"

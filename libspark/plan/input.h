@@ -1,7 +1,20 @@
 /* What the wanted state depends on, besides the model and the settings. apply/ loads it. */
 #pragma once
 
-#include "plan/limits.h"
+#include "remote/script.h"
+#include "store/model.h"
+
+/* A home or an export, with its limits. apply/usage.h measures it. */
+struct usage {
+    const struct user *user; /* one of these two is NULL */
+    const struct export *export;
+    const struct server *server;
+    bool measured; /* false where no quotas are kept, or the server did not answer */
+    int64_t used_bytes, used_files;
+    int64_t limit_bytes, limit_files; /* by the records; 0 is no limit */
+};
+
+typedef VECTOR(struct usage) usages;
 
 /* The content of files that the settings name. */
 struct sssd_files {

@@ -1,8 +1,8 @@
-#include "plan/kerberos.h"
+/* A host's files for Kerberos. */
+#include "plan/identity.h"
 
 #include "backend/nfs/backend.h"
 #include "plan/accounts.h"
-#include "plan/realm.h"
 
 static bool has_realm(const struct script *script)
 {
@@ -34,16 +34,21 @@ static void describe_code(struct script *script)
 
     script_include_for(script, QUICK_CHECK_KERBEROS, "identity/kerberos.sh");
     script_set(script, "realm", realm);
-    script_set(script, "keytab_owner", keytab_source(script->settings) > KEYTABS_SITE ? "sparklab" : "site");
-    SCRIPT_TRY(script, strings_split(&kdcs, script_setting(script, "kerberos.kdc"), " ,", script->error));
+    script_set(script, "keytab_owner",
+               keytab_source(script->settings) > KEYTABS_SITE ? "sparklab" : "site");
+    SCRIPT_TRY(script,
+               strings_split(&kdcs, script_setting(script, "kerberos.kdc"), " ,", script->error));
     EACH (kdc, &kdcs)
         buffer_printf(&lines, "        kdc = %s\n", *kdc);
     kerberos_domain(script->settings, &domain);
-    script_want_template_if(script, has_realm(script), HOST_FILE("krb5", "/etc/sparklab-krb5.conf"), "identity/krb5.conf",
-        VALUES({"realm", realm}, {"domain", script_text(script, &domain)}, {"kdcs", script_text(script, &lines)}));
+    script_want_template_if(script, has_realm(script), HOST_FILE("krb5", "/etc/sparklab-krb5.conf"),
+                            "identity/krb5.conf",
+                            VALUES({"realm", realm}, {"domain", script_text(script, &domain)},
+                                   {"kdcs", script_text(script, &lines)}));
 }
 
-static void describe_host(struct script *script, const struct plan_input *input, const struct host *host, bool is_secure)
+static void describe_host(struct script *script, const struct plan_input *input,
+                          const struct host *host, bool is_secure)
 {
     AUTO_BUFFER(name);
     AUTO_BUFFER(domain);
@@ -52,16 +57,22 @@ static void describe_host(struct script *script, const struct plan_input *input,
         host_kerberos_name(script->settings, host, &name);
     kerberos_domain(script->settings, &domain);
     script_set_buffer(script, "kerberos_name", &name);
-    script_set_flag(script, "keytab_is_stale", strings_contain(&input->stale_keytabs, buffer_text(&name)));
+    script_set_flag(script, "keytab_is_stale",
+                    strings_contain(&input->stale_keytabs, buffer_text(&name)));
     script_set_flag(script, "secure_nfs", is_secure);
     script->quick_check.needs[QUICK_CHECK_KERBEROS] = has_realm(script) || is_secure;
-    script_want_template_if(script, has_realm(script) && is_secure, HOST_FILE("idmap", "/etc/idmapd.conf.d/sparklab.conf"), "identity/idmapd.conf",
-        VALUES({"realm", script_setting(script, "kerberos.realm")}, {"domain", script_text(script, &domain)}));
+    script_want_template_if(script, has_realm(script) && is_secure,
+                            HOST_FILE("idmap", "/etc/idmapd.conf.d/sparklab.conf"),
+                            "identity/idmapd.conf",
+                            VALUES({"realm", script_setting(script, "kerberos.realm")},
+                                   {"domain", script_text(script, &domain)}));
 }
 
 void kerberos_describe_node_code(struct script *script)
 {
-    script_want_template_if(script, has_realm(script), HOST_FILE("sshd", "/etc/ssh/sshd_config.d/sparklab-kerberos.conf"), "identity/sshd.conf", VALUES({"group", LOGIN_GROUP}));
+    script_want_template_if(script, has_realm(script),
+                            HOST_FILE("sshd", "/etc/ssh/sshd_config.d/sparklab-kerberos.conf"),
+                            "identity/sshd.conf", VALUES({"group", LOGIN_GROUP}));
     describe_code(script);
 }
 
@@ -73,8 +84,7 @@ static void want_server_names(struct script *script, const struct model *model,
 
     EACH (server, &model->servers) {
         const char *target = node->targets[position_in(&model->servers, server)];
-        if (!target || !has_realm(script) ||
-            !server_is_secure(model, server))
+        if (!target || !has_realm(script) || !server_is_secure(model, server))
             continue;
         buffer_printf(&lines, "%s ", target);
         host_kerberos_name(script->settings, &server->host, &lines);
@@ -83,23 +93,29 @@ static void want_server_names(struct script *script, const struct model *model,
     script_set_buffer(script, "server_names", &lines);
 }
 
-void kerberos_describe_node(struct script *script, const struct model *model, const struct plan_input *input, const struct node *node)
+void kerberos_describe_node(struct script *script, const struct model *model,
+                            const struct plan_input *input, const struct node *node)
 {
     want_server_names(script, model, node);
     describe_host(script, input, &node->host, any_server_is_secure(model));
 }
 
-void kerberos_describe_server(struct script *script, const struct model *model, const struct plan_input *input, const struct server *server)
+void kerberos_describe_server(struct script *script, const struct model *model,
+                              const struct plan_input *input, const struct server *server)
 {
     /* The two scripts of one machine must want the same files. */
-    bool is_secure = server->also_node ? any_server_is_secure(model) : server_is_secure(model, server);
+    bool is_secure =
+        server->also_node ? any_server_is_secure(model) : server_is_secure(model, server);
     bool is_in_kernel = backend_of(server)->is_in_kernel;
     AUTO_BUFFER(name);
 
     describe_code(script);
     script_set_flag(script, "nfs_in_kernel", is_in_kernel);
     host_kerberos_name(script->settings, &server->host, &name);
-    script_want_template_if(script, is_secure && has_realm(script) && is_in_kernel, HOST_FILE("gss", "/etc/nfs.conf.d/sparklab-kerberos.conf"), "identity/nfs.conf",
-        VALUES({"name", script_text(script, &name)}, {"realm", script_setting(script, "kerberos.realm")}));
+    script_want_template_if(script, is_secure && has_realm(script) && is_in_kernel,
+                            HOST_FILE("gss", "/etc/nfs.conf.d/sparklab-kerberos.conf"),
+                            "identity/nfs.conf",
+                            VALUES({"name", script_text(script, &name)},
+                                   {"realm", script_setting(script, "kerberos.realm")}));
     describe_host(script, input, &server->host, is_secure);
 }

@@ -1,11 +1,10 @@
-/* The folders that a server holds, with their owners and modes. */
+/* The folders that a server holds, with their owners, modes and limits. */
 #include <inttypes.h>
 
 #include "plan/accounts.h"
 #include "plan/server.h"
 
-
-#define GUARD_FOLDER "/var/lib/sparklab-host/guard/"
+#define GUARD_FILE(name) HOST_FILE("guard", "/var/lib/sparklab-host/guard/" name)
 
 static int64_t gid_of_all(const struct server *server)
 {
@@ -48,22 +47,16 @@ static void add_course(const struct model *model, const struct export *export, s
 static void want_guard(struct script *script, const struct buffer *open,
                        const struct buffer *locked)
 {
-    static const struct {
-        const char *path, *template_name;
-    } files[] = {
-        {GUARD_FOLDER "guard.pl", "server/guard.pl"},
-        {GUARD_FOLDER "folders.pl", "host/folders.pl"},
-        {"/etc/systemd/system/sparklab-guard.service", "server/sparklab-guard.service"},
-    };
     AUTO_BUFFER(list);
 
-    for (size_t i = 0; i < ARRAY_SIZE(files); i++)
-        script_want_template(script, HOST_FILE("guard", files[i].path),
-                             files[i].template_name, NULL);
+    script_want_template(script, GUARD_FILE("guard.pl"), "server/guard.pl", NULL);
+    script_want_template(script, GUARD_FILE("folders.pl"), "host/folders.pl", NULL);
+    script_want_template(script, HOST_FILE("guard", "/etc/systemd/system/sparklab-guard.service"),
+                         "server/sparklab-guard.service", NULL);
     buffer_add(&list, GENERATED_MARK);
     buffer_add_buffer(&list, open);
     buffer_add_buffer(&list, locked);
-    script_want(script, HOST_FILE("guard", GUARD_FOLDER "folders"), &list);
+    script_want(script, GUARD_FILE("folders"), &list);
 }
 
 void want_folders(struct script *script, const struct model *model, const struct server *server)
@@ -101,4 +94,31 @@ void describe_mounts(struct script *script, const struct server *server)
 {
     script_set(script, "mount_point", server->mount_point);
     script_set(script, "homes_mount_point", server->homes_mount_point);
+}
+
+void limits_describe(struct script *script, const struct server *server, const usages *folders)
+{
+    AUTO_BUFFER(lines);
+
+    EACH (folder, folders) {
+        if (folder->server != server || !streq(server->quota_backend, "xfs"))
+            continue;
+        if (folder->user)
+            buffer_printf(&lines, "home\t%s/%s\t%" PRId64, server->homes, folder->user->login,
+                          folder->user->project_id);
+        else
+            buffer_printf(&lines, "export\t%s\t%" PRId64, folder->export->path,
+                          folder->export->project_id);
+        buffer_printf(&lines, "\t%" PRId64 "\t%" PRId64 "\n",
+                      folder->limit_bytes / 1024 + (folder->limit_bytes % 1024 != 0),
+                      folder->limit_files);
+    }
+    script_include(script, "server/space.sh");
+    script_set_template(script, "watchdog_program", "server/watchdog.pl", NULL);
+    script_set(script, "homes", server->homes);
+    script_set_buffer(script, "quotas", &lines);
+    if (lines.length) {
+        script_set_template(script, "tagging_program", "server/tagging.pl", NULL);
+        script_set_template(script, "quotas_program", "server/quotas.pl", NULL);
+    }
 }

@@ -9,12 +9,11 @@ void want_read_ahead(struct script *script)
     AUTO_BUFFER(kib);
     int64_t bytes = 0;
 
-SCRIPT_TRY(script, size_parse(script_setting(script, "nfs.read_ahead"), &bytes, script->error));
+    SCRIPT_TRY(script, size_parse(script_setting(script, "nfs.read_ahead"), &bytes, script->error));
     buffer_add_number(&kib, bytes / 1024);
-    script_want_template(
-        script, HOST_FILE("client", "/etc/nfs.conf.d/sparklab-client.conf"),
-        "config/nfs-client.conf", VALUES({"kib", script_text(script, &kib)}));
-    }
+    script_want_template(script, HOST_FILE("client", "/etc/nfs.conf.d/sparklab-client.conf"),
+                         "config/nfs-client.conf", VALUES({"kib", script_text(script, &kib)}));
+}
 
 void want_client_id(struct script *script, const struct model *model, const struct node *node)
 {
@@ -22,9 +21,8 @@ void want_client_id(struct script *script, const struct model *model, const stru
 
     buffer_printf(&id, "sparklab-%s-%" PRId64, model->lab_id, node->host.id);
     script_set_buffer(script, "client_id", &id);
-    script_want_template(
-        script, HOST_FILE("client", "/etc/modprobe.d/sparklab.conf"),
-        "config/modprobe.conf", VALUES({"id", buffer_text(&id)}));
+    script_want_template(script, HOST_FILE("client", "/etc/modprobe.d/sparklab.conf"),
+                         "config/modprobe.conf", VALUES({"id", buffer_text(&id)}));
 }
 
 static void want_interface(struct script *script, const struct node *node)
@@ -46,8 +44,8 @@ static void want_interface(struct script *script, const struct node *node)
     script_set_number(script, "mtu", node->mtu);
     script_want_template(script, file, "config/netplan.yaml",
                          VALUES({"interface", node->storage_interface},
-                                                         {"address", buffer_text(&address)},
-                                                         {"mtu", script_text(script, &mtu)}));
+                                {"address", buffer_text(&address)},
+                                {"mtu", script_text(script, &mtu)}));
 }
 
 void want_storage_network(struct script *script, const struct model *model, const struct node *node)

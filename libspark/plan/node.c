@@ -4,8 +4,7 @@
 #include <sys/stat.h>
 
 #include "plan/accounts.h"
-#include "plan/kerberos.h"
-#include "plan/sssd.h"
+#include "plan/identity.h"
 #include "policy/access.h"
 #include "policy/hosts.h"
 
@@ -23,7 +22,7 @@ void node_profile_key(const struct model *model, const struct node *node, struct
 
 spark_status node_describe_code(struct script *script, const struct plan_input *input)
 {
-AUTO_BUFFER(purged);
+    AUTO_BUFFER(purged);
 
     script_include_common(script);
     script_include(script,
@@ -33,8 +32,8 @@ AUTO_BUFFER(purged);
     describe_managers(script, NULL, NULL);
     script_include_for(script, QUICK_CHECK_NETWORK, "node/network.sh");
     script_include(script, "identity/main.sh");
-kerberos_describe_node_code(script);
-sssd_describe(script, &input->sssd);
+    kerberos_describe_node_code(script);
+    sssd_describe(script, &input->sssd);
     script_include_quick_check(script);
     script_set(script, "role", "node");
     script_set(script, "prefix", script_setting(script, "lab.prefix"));
@@ -44,17 +43,16 @@ sssd_describe(script, &input->sssd);
     script_want_template(script,
                          (struct host_file){"keys", NODE_FILES "/authorized-keys", "755", NULL},
                          "config/authorized-keys.sh", NULL);
-    script_want_template(
-        script, HOST_FILE("sshd", "/etc/ssh/sshd_config.d/sparklab.conf"),
-        "config/sshd.conf", VALUES({"group", LOGIN_GROUP}));
-    script_want_template(
-        script, HOST_FILE("automounter", "/etc/auto.master.d/sparklab.autofs"),
-        "config/auto.master", VALUES({"prefix", script_setting(script, "lab.prefix")}));
+    script_want_template(script, HOST_FILE("sshd", "/etc/ssh/sshd_config.d/sparklab.conf"),
+                         "config/sshd.conf", VALUES({"group", LOGIN_GROUP}));
+    script_want_template(script, HOST_FILE("automounter", "/etc/auto.master.d/sparklab.autofs"),
+                         "config/auto.master",
+                         VALUES({"prefix", script_setting(script, "lab.prefix")}));
     want_scratch_environment(script);
     want_welcome_program(script);
     want_read_ahead(script);
-strings_join(&input->purged, "\n", &purged);
-script_set_bulk(script, "purged", &purged);
+    strings_join(&input->purged, "\n", &purged);
+    script_set_bulk(script, "purged", &purged);
     return script_check(script);
 }
 
@@ -73,8 +71,7 @@ static void want_people(struct script *script, const struct model *model,
         EACH (key, &user->ssh_keys)
             buffer_printf(&keys, "%s %s\n", user->login, *key);
     }
-    script_want(script, HOST_FILE("users", "/var/lib/sparklab-host/users"),
-                &uids);
+    script_want(script, HOST_FILE("users", "/var/lib/sparklab-host/users"), &uids);
     script_want(script, HOST_FILE("keys", NODE_FILES "/keys"), &keys);
 }
 
@@ -115,7 +112,7 @@ static void want_login_rules(struct script *script, const struct model *model,
 {
     const char *ssh_user = node->host.ssh_user;
     AUTO_BUFFER(always);
-AUTO_BUFFER(shut_out);
+    AUTO_BUFFER(shut_out);
 
     buffer_printf(&always, "+:root %s:ALL\n", ssh_user);
     EACH (account, &node->host.accounts) {
@@ -123,17 +120,14 @@ AUTO_BUFFER(shut_out);
             buffer_printf(&shut_out, "%" PRId64 " ", account->uid);
         else if (account->admitted && !streq(account->login, ssh_user))
             buffer_printf(&always, "+:%s:ALL\n", account->login);
-}
+    }
     if (node->in_maintenance)
         buffer_add(&always, "-:ALL:ALL\n");
     script_set_buffer(script, "shut_out_uids", &shut_out);
-    script_want_template(script, HOST_FILE("logins", ACCESS_FILE),
-                         "config/access.conf",
-                         VALUES(
-                             {"always", script_text(script, &always)}, {"group", LOGIN_GROUP}));
-    script_set_template(
-        script, "pam_lines", "config/pam",
-        VALUES({"ssh_user", ssh_user}, {"access_file", ACCESS_FILE}));
+    script_want_template(script, HOST_FILE("logins", ACCESS_FILE), "config/access.conf",
+                         VALUES({"always", script_text(script, &always)}, {"group", LOGIN_GROUP}));
+    script_set_template(script, "pam_lines", "config/pam",
+                        VALUES({"ssh_user", ssh_user}, {"access_file", ACCESS_FILE}));
 }
 
 static void want_owners(struct script *script, const struct model *model, const struct node *node)
@@ -175,18 +169,19 @@ static void want_prefix(struct script *script, const struct node *node)
     script_set_buffer(script, "prefix_acl", &acl);
 }
 
-spark_status node_describe_own(struct script *script, const struct model *model, const struct plan_input *input,
-                               const struct node *node)
+spark_status node_describe_own(struct script *script, const struct model *model,
+                               const struct plan_input *input, const struct node *node)
 {
     script_set(script, "ssh_user", node->host.ssh_user);
     want_login_rules(script, model, node);
-    script_set_flag(script, "keeps_scratch", integers_contain(&input->keeping_scratch, node->host.id));
+    script_set_flag(script, "keeps_scratch",
+                    integers_contain(&input->keeping_scratch, node->host.id));
     want_session_environment(script, model, node);
     want_client_id(script, model, node);
     want_storage_network(script, model, node);
     want_owners(script, model, node);
     want_prefix(script, node);
     sssd_describe_node(script, model, &input->local_logins, node);
-kerberos_describe_node(script, model, input, node);
-return script_check(script);
+    kerberos_describe_node(script, model, input, node);
+    return script_check(script);
 }

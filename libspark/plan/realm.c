@@ -1,4 +1,5 @@
-#include "plan/realm.h"
+/* What the Kerberos settings come to. */
+#include "plan/identity.h"
 
 #include "base/text.h"
 
@@ -34,7 +35,8 @@ const struct host *keytab_holder(const struct host *host)
     return server ? &server->host : host;
 }
 
-void host_kerberos_name(const struct settings *settings, const struct host *host, struct buffer *name)
+void host_kerberos_name(const struct settings *settings, const struct host *host,
+                        struct buffer *name)
 {
     const char *own = keytab_holder(host)->name;
 

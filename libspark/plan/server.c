@@ -2,25 +2,26 @@
 
 #include "backend/nfs/backend.h"
 #include "plan/accounts.h"
-#include "plan/kerberos.h"
+#include "plan/identity.h"
 
 spark_status server_describe(struct script *script, const struct model *model,
-                             const struct plan_input *input, const struct server *server, const shares *list)
+                             const struct plan_input *input, const struct server *server,
+                             const shares *list)
 {
     const struct backend *backend = backend_of(server);
     const char *exports_file =
         backend->exports_file ? backend->exports_file : server->custom.exports_file;
     AUTO_PEOPLE(people);
-    
+
     AUTO_BUFFER(exports);
     AUTO_BUFFER(no_exports);
 
     TRY(host_people_find(model, server, server->also_node, &people, script->error));
     TRY(backend->render(script->settings, server, list, &exports, script->error));
-TRY(backend->render(script->settings, server, &(shares){0}, &no_exports, script->error));
+    TRY(backend->render(script->settings, server, &(shares){0}, &no_exports, script->error));
 
     limits_describe(script, server, &input->limits);
-script_include_common(script);
+    script_include_common(script);
     script_include(script, backend->script);
     script_include(script, "server/folders.sh server/main.sh");
     script_set(script, "role", "server");
@@ -34,9 +35,8 @@ script_include_common(script);
     want_accounts(script, model, &people);
     want_folders(script, model, server);
     script_include(script, "identity/main.sh");
-kerberos_describe_server(script, model, input, server);
-tracer_describe(script, model, server);
+    kerberos_describe_server(script, model, input, server);
+    tracer_describe(script, model, server);
     script_want(script, HOST_FILE("exports", exports_file), &exports);
     return script_check(script);
 }
-

@@ -1,25 +1,26 @@
-#include "plan/sssd.h"
+/* A node's files for SSSD. */
+#include "plan/identity.h"
 
 #include "base/names.h"
 #include "base/text.h"
 #include "directory/dn.h"
 #include "plan/accounts.h"
 #include "plan/node.h"
-#include "plan/realm.h"
 #include "policy/hosts.h"
 
 #define AUTHORITY_FILE "/etc/sssd/sparklab-ca.pem"
 #define SYSTEM_AUTHORITIES "/etc/ssl/certs/ca-certificates.crt"
 #define CHECK_PROGRAM NODE_FILES "/check-account"
-#define SOCKET_FILE(responder) "/etc/systemd/system/sssd-" responder ".socket.d/sparklab.conf"
+#define SOCKET_FILE(name)                                                                          \
+    HOST_FILE("sssd", "/etc/systemd/system/sssd-" name ".socket.d/sparklab.conf")
 
 static const struct host_file config_file = {"sssd", "/etc/sssd/sssd.conf", "600", NULL};
 static const struct host_file authority_file = {"sssd", AUTHORITY_FILE, NULL, NULL};
 
 /* The parts of sssd.conf. The first value that cannot be written there sticks in `status`. */
 struct config {
-const struct settings *settings;
-const struct sssd_files *files;
+    const struct settings *settings;
+    const struct sssd_files *files;
     struct buffer connection;
     struct buffer schema;
     struct buffer passwords;
@@ -50,7 +51,7 @@ static bool directory_is_open_to_all(const struct settings *settings)
 
 static bool has_directory(const struct settings *settings)
 {
-return !streq(setting_text(settings, "directory.type"), "local");
+    return !streq(setting_text(settings, "directory.type"), "local");
 }
 
 bool sssd_is_managed(const struct settings *settings)
@@ -58,18 +59,20 @@ bool sssd_is_managed(const struct settings *settings)
     const char *choice = setting_text(settings, "sssd.manage");
 
     if (!has_directory(settings))
-return false;
-if (!streq(choice, "auto"))
+        return false;
+    if (!streq(choice, "auto"))
         return streq(choice, "yes");
     return (is_set(settings, "sssd.bind_dn") && is_set(settings, "sssd.password_file")) ||
            keytab_source(settings) > KEYTABS_SITE ||
-           (directory_is_open_to_all(settings) && streq(setting_text(settings, "directory.type"), "ldap") &&
+           (directory_is_open_to_all(settings) &&
+            streq(setting_text(settings, "directory.type"), "ldap") &&
             (is_set(settings, "directory.uri") || is_set(settings, "directory.domain")));
 }
 
 bool sssd_is_used(const struct settings *settings)
 {
-    return sssd_is_managed(settings) || (has_directory(settings) && streq(setting_text(settings, "sssd.manage"), "no"));
+    return sssd_is_managed(settings) ||
+           (has_directory(settings) && streq(setting_text(settings, "sssd.manage"), "no"));
 }
 
 static bool binds_by_keytab(const struct settings *settings)
@@ -137,17 +140,19 @@ static spark_status add_own_account(struct config *config)
 
     if (!is_set(settings, "sssd.password_file"))
         return fail(&config->error, BAD_SETTING, "sssd.bind_dn needs sssd.password_file");
-    
-bool same_account = dn_fold(setting_text(settings, "sssd.bind_dn"), &account) &&
-                        dn_fold(setting_text(settings, "directory.bind_dn"), &controllers_account) &&
-                        streq(buffer_text(&account), buffer_text(&controllers_account));
+
+    bool same_account =
+        dn_fold(setting_text(settings, "sssd.bind_dn"), &account) &&
+        dn_fold(setting_text(settings, "directory.bind_dn"), &controllers_account) &&
+        streq(buffer_text(&account), buffer_text(&controllers_account));
     if (config->files->is_own_password || same_account)
         return fail(
             &config->error, BAD_SETTING,
             "the nodes would get sparklab's own %s for the directory; give them an account of their own in sssd.bind_dn and sssd.password_file",
             same_account ? "account" : "password");
     add_setting(config, &config->connection, "ldap_default_bind_dn", "sssd.bind_dn");
-    add_option(config, &config->connection, "ldap_default_authtok", buffer_text(&config->files->password));
+    add_option(config, &config->connection, "ldap_default_authtok",
+               buffer_text(&config->files->password));
     return SPARK_OK;
 }
 
@@ -161,8 +166,8 @@ static spark_status describe_connection(struct config *config)
     if (!is_set(settings, "directory.uri") && !is_set(settings, "directory.domain"))
         return fail(&config->error, BAD_SETTING, "set directory.uri or directory.domain");
     if (config->files->error.reason)
-return fail(&config->error, BAD_SETTING, "%s", config->files->error.message);
-TRY(take_certificates(config));
+        return fail(&config->error, BAD_SETTING, "%s", config->files->error.message);
+    TRY(take_certificates(config));
     TRY(add_list(config, part, "ldap_uri", "directory.uri"));
     add_setting(config, part, "dns_discovery_domain", "directory.domain");
     add_setting(config, part, "ldap_search_base", "directory.base");
@@ -233,27 +238,18 @@ static spark_status describe_parts(struct config *config)
     TRY(describe_connection(config));
     describe_schema(config);
     TRY(describe_passwords(config));
-    TRY(buffer_check(&config->connection, &config->error));
-    TRY(buffer_check(&config->schema, &config->error));
-    TRY(buffer_check(&config->passwords, &config->error));
     return config->status;
 }
 
 /* Debian and Ubuntu enable a socket for every responder. */
 static void keep_sockets_off(struct script *script, bool for_logins, bool for_tickets)
 {
-    const struct {
-        const char *path;
-        bool is_off;
-    } sockets[] = {
-        {SOCKET_FILE("nss"), for_logins},
-        {SOCKET_FILE("pam"), for_logins},
-        {SOCKET_FILE("pam-priv"), for_logins},
-        {SOCKET_FILE("pac"), for_tickets},
-    };
+    const char *template = "identity/no-socket.conf";
 
-    for (size_t i = 0; i < ARRAY_SIZE(sockets); i++)
-script_want_template_if(script, sockets[i].is_off, HOST_FILE("sssd", sockets[i].path), "identity/no-socket.conf", NULL);
+    script_want_template_if(script, for_logins, SOCKET_FILE("nss"), template, NULL);
+    script_want_template_if(script, for_logins, SOCKET_FILE("pam"), template, NULL);
+    script_want_template_if(script, for_logins, SOCKET_FILE("pam-priv"), template, NULL);
+    script_want_template_if(script, for_tickets, SOCKET_FILE("pac"), template, NULL);
 }
 
 static void want_no_config(struct script *script)
@@ -265,7 +261,7 @@ static void want_no_config(struct script *script)
 
 static void want_config(struct script *script, const struct sssd_files *files)
 {
-const struct settings *settings = script->settings;
+    const struct settings *settings = script->settings;
     CLEANUP(config_free) struct config config = {.settings = settings, .files = files};
     AUTO_BUFFER(text);
     AUTO_BUFFER(packages);
@@ -273,19 +269,19 @@ const struct settings *settings = script->settings;
     if (describe_parts(&config) != SPARK_OK) {
         script_set(script, "sssd_error", config.error.message);
         want_no_config(script);
-return;
+        return;
     }
     /* The mark tells sparklab's file from the site's, so no template may leave it out. */
     buffer_add(&text, GENERATED_MARK);
-    SCRIPT_TRY(script, template_render(
-        setting_text(settings, "lab.templates"), "identity/sssd.conf",
-        VALUES({"connection", buffer_text(&config.connection)},
-                                        {"schema", buffer_text(&config.schema)},
-                                        {"passwords", buffer_text(&config.passwords)},
-                                        {"prefix", setting_text(settings, "lab.prefix")},
-                                        {"shell", setting_text(settings, "lab.shell")}),
-        &text, script->error));
-script_want_if(script, config.authority.length, authority_file, &config.authority);
+    SCRIPT_TRY(script,
+               template_render(setting_text(settings, "lab.templates"), "identity/sssd.conf",
+                               VALUES({"connection", script_text(script, &config.connection)},
+                                      {"schema", script_text(script, &config.schema)},
+                                      {"passwords", script_text(script, &config.passwords)},
+                                      {"prefix", setting_text(settings, "lab.prefix")},
+                                      {"shell", setting_text(settings, "lab.shell")}),
+                               &text, script->error));
+    script_want_if(script, config.authority.length, authority_file, &config.authority);
     keep_sockets_off(script, true, keytab_source(settings) != KEYTABS_NONE);
     script_want(script, config_file, &text);
     buffer_printf(&packages, "sssd-ldap libnss-sss libpam-sss%s%s",
@@ -299,14 +295,13 @@ static void want_account_check(struct script *script)
 {
     script_want_template(script, (struct host_file){"logins", CHECK_PROGRAM, "755", NULL},
                          "identity/check-account.sh", NULL);
-    script_set_template(
-        script, "identity_pam_lines", "identity/pam",
-        VALUES({"group", LOGIN_GROUP}, {"program", CHECK_PROGRAM}));
+    script_set_template(script, "identity_pam_lines", "identity/pam",
+                        VALUES({"group", LOGIN_GROUP}, {"program", CHECK_PROGRAM}));
 }
 
 void sssd_describe(struct script *script, const struct sssd_files *files)
 {
-script_include_for(script, QUICK_CHECK_SSSD, "identity/sssd.sh");
+    script_include_for(script, QUICK_CHECK_SSSD, "identity/sssd.sh");
     want_account_check(script);
     if (sssd_is_managed(script->settings)) {
         script_set(script, "sssd_owner", "sparklab");
@@ -319,8 +314,8 @@ script_include_for(script, QUICK_CHECK_SSSD, "identity/sssd.sh");
 }
 
 /* Else the password of someone on campus who has the same login would open these accounts. */
-void sssd_describe_node(struct script *script, const struct model *model, const strings *local_logins,
-                                const struct node *node)
+void sssd_describe_node(struct script *script, const struct model *model,
+                        const strings *local_logins, const struct node *node)
 {
     const struct host_file file = {"sssd", "/etc/sssd/conf.d/sparklab.conf", "600", NULL};
     AUTO_STRINGS(hidden);
@@ -330,9 +325,9 @@ void sssd_describe_node(struct script *script, const struct model *model, const 
     if (!sssd_is_managed(script->settings)) {
         script_want_absent_or_foreign(script, file);
         return;
-}
-EACH (login, local_logins)
-SCRIPT_TRY(script, strings_add(&hidden, *login, script->error));
+    }
+    EACH (login, local_logins)
+        SCRIPT_TRY(script, strings_add(&hidden, *login, script->error));
     SCRIPT_TRY(script, strings_add(&hidden, "root", script->error));
     SCRIPT_TRY(script, strings_add(&hidden, node->host.ssh_user, script->error));
     EACH (account, &node->host.accounts)

@@ -33,7 +33,12 @@ void tracer_describe(struct script *script, const struct model *model, const str
     script_want_template_if(script, is_wanted, TRACER_FILE("fields.pl"), "audit/fields.pl", NULL);
     script_want_template_if(script, is_wanted, TRACER_FILE("probes.bt"), "audit/probes.bt", NULL);
     script_want_if(script, is_wanted, TRACER_FILE("folders"), &folders);
-    script_want_template_if(script, is_wanted, HOST_FILE("tracer", "/etc/systemd/system/sparklab-trace.service"), "audit/sparklab-trace.service",
-        VALUES({"spool_megabytes", script_setting(script, "audit.spool_megabytes")}, {"coalesce_seconds", script_setting(script, "audit.coalesce_seconds")}));
-    script_want_template_if(script, backend_of(server)->is_in_kernel, HOST_FILE("mountd", "/etc/nfs.conf.d/sparklab-audit.conf"), "audit/mountd.conf", NULL);
+    script_want_template_if(
+        script, is_wanted, HOST_FILE("tracer", "/etc/systemd/system/sparklab-trace.service"),
+        "audit/sparklab-trace.service",
+        VALUES({"spool_megabytes", script_setting(script, "audit.spool_megabytes")},
+               {"coalesce_seconds", script_setting(script, "audit.coalesce_seconds")}));
+    script_want_template_if(script, backend_of(server)->is_in_kernel,
+                            HOST_FILE("mountd", "/etc/nfs.conf.d/sparklab-audit.conf"),
+                            "audit/mountd.conf", NULL);
 }

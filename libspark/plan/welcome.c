@@ -8,11 +8,11 @@ void want_welcome_program(struct script *script)
 {
     const struct host_file program = {"environment", NODE_FILES "/welcome", "755", NULL};
     const struct host_file hook = {"environment", "/etc/profile.d/sparklab.sh", NULL, NULL};
-bool shown = setting_flag(script->settings, "node.login_message");
+    bool shown = setting_flag(script->settings, "node.login_message");
 
     script_include(script, "node/welcome.sh");
-script_want_template_if(script, shown, program, "config/welcome.sh", NULL);
-script_want_template_if(script, shown, hook, "config/profile.sh", NULL);
+    script_want_template_if(script, shown, program, "config/welcome.sh", NULL);
+    script_want_template_if(script, shown, hook, "config/profile.sh", NULL);
 }
 
 static void want_end_dates(struct script *script, const struct model *model,
@@ -37,8 +37,8 @@ void want_welcome_facts(struct script *script, const struct model *model, const 
 {
     AUTO_BUFFER(facts);
 
-    buffer_printf(&facts, GENERATED_MARK "prefix %s\nscratch %s\n", script_setting(script, "lab.prefix"),
-                  script_setting(script, "lab.scratch"));
+    buffer_printf(&facts, GENERATED_MARK "prefix %s\nscratch %s\n",
+                  script_setting(script, "lab.prefix"), script_setting(script, "lab.scratch"));
     if (*script_setting(script, "lab.timezone"))
         buffer_printf(&facts, "timezone %s\n", script_setting(script, "lab.timezone"));
     EACH (export, &model->exports) {
@@ -50,6 +50,5 @@ void want_welcome_facts(struct script *script, const struct model *model, const 
                                                : "ro");
     }
     want_end_dates(script, model, node, users);
-    script_want(script, HOST_FILE("environment", NODE_FILES "/welcome-facts"),
-                &facts);
+    script_want(script, HOST_FILE("environment", NODE_FILES "/welcome-facts"), &facts);
 }

@@ -16,17 +16,16 @@ void want_scratch_environment(struct script *script)
     const struct template_value values[] = {{"scratch", script_setting(script, "lab.scratch")},
                                             {0}};
 
-    script_want_template(script, HOST_FILE("environment", ENVIRONMENT),
-                         "config/environment", values);
-    script_want_template(script,
-                         HOST_FILE("environment", NODE_FILES "/storage.conf"),
+    script_want_template(script, HOST_FILE("environment", ENVIRONMENT), "config/environment",
+                         values);
+    script_want_template(script, HOST_FILE("environment", NODE_FILES "/storage.conf"),
                          "config/containers-storage.conf", values);
 }
 
 static void note_range_of(struct script *script, int64_t id, int64_t first, integers *taken)
 {
     if (id >= first)
-SCRIPT_TRY(script, integers_add(taken, (id - first) / SUBIDS_PER_USER + 1, script->error));
+        SCRIPT_TRY(script, integers_add(taken, (id - first) / SUBIDS_PER_USER + 1, script->error));
 }
 
 /* Whoever had a range with a real id in it could act as that id on the server. */

@@ -14,7 +14,8 @@ const struct user *user_of_account(const struct model *model, const struct local
     return NULL;
 }
 
-bool account_is_shut_out(const struct model *model, const struct node *node, const struct local_account *account)
+bool account_is_shut_out(const struct model *model, const struct node *node,
+                         const struct local_account *account)
 {
     const struct user *user = user_of_account(model, account);
 
@@ -29,10 +30,12 @@ bool account_may_be_admitted(const char *login, int64_t uid)
     struct error ignored;
 
     /* The name has to stand in the host's access.conf. */
-    return uid >= LOWEST_UID && uid != NOBODY_UID && check_account_name(login, &ignored) == SPARK_OK;
+    return uid >= LOWEST_UID && uid != NOBODY_UID &&
+           check_account_name(login, &ignored) == SPARK_OK;
 }
 
-spark_status accounts_that_shut(const struct notable_account_rows *accounts, int64_t node_id, strings *logins, struct error *error)
+spark_status accounts_that_shut(const struct notable_account_rows *accounts, int64_t node_id,
+                                strings *logins, struct error *error)
 {
     EACH (account, accounts)
         if (account->node_id == node_id && (account->privileged || account->has_others_uid) &&
@@ -43,7 +46,8 @@ spark_status accounts_that_shut(const struct notable_account_rows *accounts, int
 
 bool machine_is_untrusted(const struct machine_row *machine, bool claims_reinstall)
 {
-    return machine->root_as_other || machine->root_before_replacement || (machine->root_as_this && claims_reinstall);
+    return machine->root_as_other || machine->root_before_replacement ||
+           (machine->root_as_this && claims_reinstall);
 }
 
 /*

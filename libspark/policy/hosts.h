@@ -9,7 +9,8 @@
 /* The user who has the account's login and uid, or NULL. */
 const struct user *user_of_account(const struct model *model, const struct local_account *account);
 /* Whether the account is a user who is not active. The management account never is shut out. */
-bool account_is_shut_out(const struct model *model, const struct node *node, const struct local_account *account);
+bool account_is_shut_out(const struct model *model, const struct node *node,
+                         const struct local_account *account);
 /* Whether an account that is there at enrolment may always log in. Its uid is -1 if unknown. */
 bool account_may_be_admitted(const char *login, int64_t uid);
 
@@ -17,7 +18,8 @@ bool account_may_be_admitted(const char *login, int64_t uid);
  * Appends the logins of a node's accounts that could reach other people's files, and that the
  * administrator has not accepted. While there are any, the node is not shared.
  */
-MUST_USE spark_status accounts_that_shut(const struct notable_account_rows *accounts, int64_t node_id, strings *logins, struct error *error);
+MUST_USE spark_status accounts_that_shut(const struct notable_account_rows *accounts,
+                                         int64_t node_id, strings *logins, struct error *error);
 
 /*
  * Whether a machine that is being enrolled still has the system on which a user had root. A node

@@ -106,12 +106,6 @@ void quick_check_expect_digest(struct quick_check *check, const char *path, cons
     buffer_printf(&check->digests, "%s  %s\n", digest, path);
 }
 
-static void assign(struct buffer *out, const char *name, const struct buffer *value)
-{
-    out->failed |= value->failed;
-    quote_assignment(out, name, buffer_text(value));
-}
-
 spark_status quick_check_render(const struct quick_check *check, size_t script_size,
                                 struct buffer *out, struct error *error)
 {
@@ -126,9 +120,11 @@ spark_status quick_check_render(const struct quick_check *check, size_t script_s
         if (check->needs[section])
             buffer_add_buffer(out, &check->code[section]);
     buffer_add_buffer(out, &check->variables);
-    assign(out, "listed_names", &check->listed_names);
-    assign(out, "digested_names", &check->digested_names);
-    assign(out, "wanted_digests", &check->digests);
+    quote_assignment(out, "listed_names", buffer_text(&check->listed_names));
+    quote_assignment(out, "digested_names", buffer_text(&check->digested_names));
+    quote_assignment(out, "wanted_digests", buffer_text(&check->digests));
+    out->failed |=
+        check->listed_names.failed || check->digested_names.failed || check->digests.failed;
     quote_assignment(out, "listing_digest", listing_digest);
     buffer_printf(out, "script_size=%zu\nquick_check || eval \"$script\"\n", script_size);
     return buffer_check(out, error);

@@ -15,9 +15,10 @@ static strings *list_for(struct reply *reply, const char *kind)
         const char *kind;
         strings *list;
     } lists[] = {
-        {"changed", &reply->changes},  {"problem", &reply->problems}, {"note", &reply->notes},
-        {"account", &reply->accounts}, {"fact", &reply->facts},       {"confirmed", &reply->confirmed},
-        {"ahead", &reply->ahead},      {"cleared", &reply->cleared},
+        {"changed", &reply->changes}, {"problem", &reply->problems},
+        {"note", &reply->notes},      {"account", &reply->accounts},
+        {"fact", &reply->facts},      {"confirmed", &reply->confirmed},
+        {"ahead", &reply->ahead},     {"cleared", &reply->cleared},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++)

@@ -9,11 +9,11 @@ struct reply {
     strings changes; /* each "TOPIC TEXT" */
     strings problems;
     strings notes;
-    strings accounts; /* each "LOGIN UID PRIVILEGED" */
-    strings facts;    /* each "NAME VALUE" */
-    strings confirmed;  /* steps that are done, even if others had problems */
-    strings ahead;    /* the host's stamp, when it has seen newer records than these */
-    strings cleared;  /* the hand-over that the node confirms */
+    strings accounts;  /* each "LOGIN UID PRIVILEGED" */
+    strings facts;     /* each "NAME VALUE" */
+    strings confirmed; /* steps that are done, even if others had problems */
+    strings ahead;     /* the host's stamp, when it has seen newer records than these */
+    strings cleared;   /* the hand-over that the node confirms */
     struct buffer diff;
 };
 

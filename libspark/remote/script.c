@@ -44,8 +44,9 @@ static void load(struct script *script, const char *name, const struct template_
                  struct buffer *out)
 {
     const char *folder = script_setting(script, "lab.templates");
-    
-    SCRIPT_TRY(script, values ? template_render(folder, name, values, out, script->error) : template_load(folder, name, out, script->error));
+
+    SCRIPT_TRY(script, values ? template_render(folder, name, values, out, script->error)
+                              : template_load(folder, name, out, script->error));
 }
 
 static void load_code(struct script *script, const char *name, struct buffer *code)
@@ -143,7 +144,6 @@ void script_want(struct script *script, struct host_file file, const struct buff
     const char *mode = file.mode ? file.mode : "644";
     char digest[DIGEST_TEXT_SIZE] = "";
 
-    
     buffer_add(&script->text, "want_file");
     add_word(script, file.topic);
     add_word(script, file.path);
@@ -183,7 +183,8 @@ void script_want_absent(struct script *script, struct host_file file)
         quick_check_expect_nothing(&script->quick_check, file.path);
 }
 
-void script_want_if(struct script *script, bool is_wanted, struct host_file file, const struct buffer *content)
+void script_want_if(struct script *script, bool is_wanted, struct host_file file,
+                    const struct buffer *content)
 {
     if (is_wanted || content->failed)
         script_want(script, file, content);
@@ -191,7 +192,8 @@ void script_want_if(struct script *script, bool is_wanted, struct host_file file
         script_want_absent(script, file);
 }
 
-void script_want_template_if(struct script *script, bool is_wanted, struct host_file file, const char *template_name, const struct template_value *values)
+void script_want_template_if(struct script *script, bool is_wanted, struct host_file file,
+                             const char *template_name, const struct template_value *values)
 {
     if (is_wanted)
         script_want_template(script, file, template_name, values);

@@ -37,6 +37,8 @@ valid_to IS NULL AND (ends_at IS NULL OR ends_at > now());
 (SELECT name FROM groups WHERE id = group_id);
 -- define: NODE_NAME
 (SELECT name FROM hosts WHERE id = node_id);
+-- define: HOST_NAME
+(SELECT name FROM hosts WHERE id = $1);
 -- define: POOL_NAME
 (SELECT name FROM pools WHERE id = pool_id);
 -- define: EXPORT_NAME

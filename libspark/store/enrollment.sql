@@ -67,7 +67,7 @@ FROM (SELECT :root || '/share' AS path
 -- Fills a column that was neither given nor detected before.
 -- define: DETECT
 UPDATE servers SET $1 = :$1 WHERE id = :id AND $1 IS NULL
-RETURNING {NAME_OF_HOST(:id)}, '$1: ' || :$1;
+RETURNING {HOST_NAME(:id)}, '$1: ' || :$1;
 
 -- name: db_server_detect(int id, text backend, text transport, text quota_backend,
 --   text mount_point) -> journal server.detect
@@ -85,8 +85,8 @@ SELECT address FROM targets WHERE server_id = :server_id;
 -- name: db_target_add(int server_id, text address, int prefix) -> journal server.add-target
 INSERT INTO targets (server_id, address, prefix) VALUES (:server_id, :address, :prefix)
 ON CONFLICT DO UPDATE SET prefix = :prefix WHERE prefix != :prefix
-RETURNING {NAME_OF_HOST(:server_id)}, address || '/' || prefix;
+RETURNING {HOST_NAME(:server_id)}, address || '/' || prefix;
 
 -- name: db_target_remove(int server_id, text address) -> journal server.remove-target
 DELETE FROM targets WHERE server_id = :server_id AND address = :address
-RETURNING {NAME_OF_HOST(:server_id)}, address;
+RETURNING {HOST_NAME(:server_id)}, address;

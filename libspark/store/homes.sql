@@ -3,7 +3,7 @@
 -- `since` is when the user came into that state. `phase` is NULL without an archive.
 -- name: db_home(int id) -> home_row(text login, text state, int since, text path, text server,
 --   text phase, text archive, text sha256, int held_at, int copy_on, int moving_to)
-SELECT login, u.state, s.valid_from, u.path, {NAME_OF_HOST(server_id)}, phase, a.path, sha256,
+SELECT login, u.state, s.valid_from, u.path, {HOST_NAME(server_id)}, phase, a.path, sha256,
     (SELECT placed_at FROM user_holds WHERE user_id = :id), copy_on, moving_to
 FROM current_users u LEFT JOIN user_states s ON s.user_id = u.id AND s.{OPEN}
 LEFT JOIN archives a ON a.user_id = u.id WHERE u.id = :id;
@@ -56,15 +56,15 @@ DELETE FROM user_holds WHERE user_id = :id RETURNING {USER_LOGIN}, '';
 
 -- name: db_move_begin(int id, int server_id) -> journal user.move-begin
 UPDATE users SET copy_on = :server_id WHERE id = :id
-RETURNING login, 'to ' || {NAME_OF_HOST(:server_id)};
+RETURNING login, 'to ' || {HOST_NAME(:server_id)};
 
 -- name: db_move_pause(int id, int server_id) -> journal user.move-pause
 UPDATE users SET moving_to = :server_id WHERE id = :id
-RETURNING login, 'kept out until the home is on ' || {NAME_OF_HOST(:server_id)};
+RETURNING login, 'kept out until the home is on ' || {HOST_NAME(:server_id)};
 
 -- name: db_move_switch(int id, int server_id) -> journal user.move
 UPDATE users SET copy_on = server_id, server_id = :server_id, moving_to = NULL WHERE id = :id
-RETURNING login, format('the home is on %s, and verified', {NAME_OF_HOST(:server_id)});
+RETURNING login, format('the home is on %s, and verified', {HOST_NAME(:server_id)});
 
 -- name: db_move_cancel(int id) -> journal user.move-cancel
 UPDATE users SET moving_to = NULL WHERE id = :id AND moving_to RETURNING login, '';

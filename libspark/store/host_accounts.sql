@@ -48,4 +48,4 @@ WHERE :node_id IN (0, h.id) ORDER BY h.id, login;
 
 -- name: db_host_account_accept(int host_id, text login) -> journal node.accept-admin
 UPDATE host_accounts SET accepted = true WHERE host_id = :host_id AND login = :login
-RETURNING {NAME_OF_HOST(:host_id)}, login;
+RETURNING {HOST_NAME(:host_id)}, login;

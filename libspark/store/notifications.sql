@@ -34,14 +34,3 @@ INSERT OR IGNORE INTO notifications VALUES (:user_id, 'welcome', 0, now(), false
 
 -- name: db_notification_record(int user_id, text event, int occasion, int time, bool delivered)
 REPLACE INTO notifications VALUES (:user_id, :event, :occasion, :time, :delivered);
-
--- A node of 0 is any.
--- name: db_user_credentials(int id, int node_id) -> credentials_row(bool from_directory,
---   bool has_key, bool has_local_account)
-SELECT directory_id NOTNULL, EXISTS (SELECT 1 FROM ssh_keys WHERE user_id = u.id),
-    EXISTS (SELECT 1 FROM host_accounts a JOIN current_nodes n ON n.id = host_id
-        WHERE (a.login, a.uid) = (u.login, u.uid) AND :node_id IN (0, n.id))
-FROM users u WHERE id = :id;
-
--- name: db_user_password_is_set(int id) -> bool
-SELECT true FROM secrets.passwords JOIN users USING (uid) WHERE id = :id;

@@ -171,3 +171,14 @@ ORDER BY login;
      WHERE user_id = u.id) AS "ssh_keys*",
     (SELECT json_group_array(f.login) FROM former_logins f WHERE user_id = u.id) AS "former_logins*"
 FROM {USER_TABLES} WHERE u.id = :id;
+
+-- A node of 0 is any.
+-- name: db_user_credentials(int id, int node_id) -> credentials_row(bool from_directory,
+--   bool has_key, bool has_local_account)
+SELECT directory_id NOTNULL, EXISTS (SELECT 1 FROM ssh_keys WHERE user_id = u.id),
+    EXISTS (SELECT 1 FROM host_accounts a JOIN current_nodes n ON n.id = host_id
+        WHERE (a.login, a.uid) = (u.login, u.uid) AND :node_id IN (0, n.id))
+FROM users u WHERE id = :id;
+
+-- name: db_user_password_is_set(int id) -> bool
+SELECT true FROM secrets.passwords JOIN users USING (uid) WHERE id = :id;

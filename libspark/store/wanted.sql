@@ -46,10 +46,9 @@ SELECT path FROM folder_holds WHERE server_id = :server_id AND {OPEN};
 
 -- name: db_folder_hold(int server_id, text path) -> journal server.hold-folder
 INSERT INTO folder_holds VALUES (:server_id, :path, now(), NULL) ON CONFLICT DO NOTHING
-RETURNING {NAME_OF_HOST(:server_id)}, path || ' is not exported until it is right';
+RETURNING {HOST_NAME(:server_id)}, path || ' is not exported until it is right';
 
 -- name: db_folder_unhold(int server_id, text path) -> journal server.unhold-folder
 UPDATE folder_holds SET valid_to = now() WHERE server_id = :server_id AND path = :path AND {OPEN}
-RETURNING {NAME_OF_HOST(:server_id)}, path;
--- define: NAME_OF_HOST
-(SELECT name FROM hosts WHERE id = $1);
+RETURNING {HOST_NAME(:server_id)}, path;
+

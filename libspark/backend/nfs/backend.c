@@ -2,7 +2,8 @@
 
 const struct backend *backend_named(const char *name)
 {
-    static const struct backend *const known[] = {&knfsd_backend, &ganesha_backend, &custom_backend};
+    static const struct backend *const known[] = {&knfsd_backend, &ganesha_backend,
+                                                  &custom_backend};
 
     for (size_t i = 0; i < ARRAY_SIZE(known); i++)
         if (streq(name, known[i]->name))

@@ -18,14 +18,15 @@ struct backend {
         ACLS_UNKNOWN,
         ACLS_HEEDED,
         ACLS_IGNORED
-    } acls; /* the named entries of POSIX ACLs */
+    } acls;            /* the named entries of POSIX ACLs */
     bool is_in_kernel; /* so it reads nfs.conf, offers RDMA where it can, and can be traced */
-bool is_tcp_only;
-bool needs_ids; /* clients' file handles hold a share's id, so it keeps its own for good */
-/* Optional: the description that fits one server's own settings. */
-const struct backend *(*variant_for)(const struct server *server);
-/* Appends the text of the exports file. */
-spark_status (*render)(const struct settings *settings, const struct server *server, const shares *list, struct buffer *out, struct error *error);
+    bool is_tcp_only;
+    bool needs_ids; /* clients' file handles hold a share's id, so it keeps its own for good */
+    /* Optional: the description that fits one server's own settings. */
+    const struct backend *(*variant_for)(const struct server *server);
+    /* Appends the text of the exports file. */
+    spark_status (*render)(const struct settings *settings, const struct server *server,
+                           const shares *list, struct buffer *out, struct error *error);
 };
 
 extern const struct backend knfsd_backend, ganesha_backend, custom_backend;

@@ -2,10 +2,11 @@
 #include "backend/nfs/backend.h"
 #include "backend/nfs/export_template.h"
 
-static spark_status render(const struct settings *settings, const struct server *server, const shares *list, struct buffer *out, struct error *error)
+static spark_status render(const struct settings *settings, const struct server *server,
+                           const shares *list, struct buffer *out, struct error *error)
 {
-(void)settings;
-return export_template_fill(server->custom.template, list, out, error);
+    (void)settings;
+    return export_template_fill(server->custom.template, list, out, error);
 }
 
 static void describe(struct script *script, const struct model *model, const struct server *server)
@@ -15,7 +16,11 @@ static void describe(struct script *script, const struct model *model, const str
     script_set(script, "reload_command", server->custom.reload);
 }
 
-#define CUSTOM(...) {.name = "custom", .script = "server/custom.sh", .nfs_version = "4.1", .describe = describe, .render = render, __VA_ARGS__}
+#define CUSTOM(...)                                                                                \
+    {                                                                                              \
+        .name = "custom", .script = "server/custom.sh", .nfs_version = "4.1",                      \
+        .describe = describe, .render = render, __VA_ARGS__                                        \
+    }
 
 static const struct backend *variant_for(const struct server *server)
 {

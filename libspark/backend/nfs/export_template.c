@@ -64,8 +64,8 @@ static spark_status add_value(void *data, const struct template_tag *tag, struct
     const shares *rules = data;
     const struct share *share = share_at(rules, tag);
     const char *name = tag->name;
-    
-if (streq(name, "path")) {
+
+    if (streq(name, "path")) {
         if (share->path[strspn(share->path, PLAIN_PATH)])
             return fail(
                 error, BAD_FILE,
@@ -81,8 +81,8 @@ if (streq(name, "path")) {
     } else if (streq(name, "security")) {
         buffer_add(out, share->security);
     } else if (streq(name, "id")) {
-buffer_add_number(out, share->id);
-} else if (streq(name, "address")) {
+        buffer_add_number(out, share->id);
+    } else if (streq(name, "address")) {
         buffer_add(out, client_at(rules, tag)->address);
     } else {
         const struct client *client = client_at(rules, tag);
@@ -91,8 +91,7 @@ buffer_add_number(out, share->id);
     return SPARK_OK;
 }
 
-spark_status export_template_fill(const char *text, const shares *list,
-                                   struct buffer *out,
+spark_status export_template_fill(const char *text, const shares *list, struct buffer *out,
                                   struct error *error)
 {
     shares rules = *list;
@@ -116,8 +115,7 @@ static spark_status fill_sample(const char *text, char path_end, struct client c
 
     share.clients.items = &client;
     share.clients.count = 1;
-    return export_template_fill(text, &list,  out,
-                                error);
+    return export_template_fill(text, &list, out, error);
 }
 
 /* Fills the template for a client, and for one that differs from it in a single respect. */

@@ -7,7 +7,8 @@
 #include "store/counters.h"
 
 /* The script asks Ganesha for its export list at one of these, and so from it. */
-static spark_status list_own_addresses(const struct server *server, strings *own, struct error *error)
+static spark_status list_own_addresses(const struct server *server, strings *own,
+                                       struct error *error)
 {
     TRY(strings_add(own, "127.0.0.1", error));
     EACH (target, &server->targets)
@@ -59,15 +60,14 @@ static spark_status add_mark(const strings *own, struct buffer *out, struct erro
     return SPARK_OK;
 }
 
-static spark_status add_export(
-                               const struct share *share, const strings *own, const char *template, struct buffer *out, struct error *error)
+static spark_status add_export(const struct share *share, const strings *own, const char *template,
+                               struct buffer *out, struct error *error)
 {
     AUTO_BUFFER(pseudo);
     AUTO_BUFFER(id);
     AUTO_BUFFER(quoted_path);
     AUTO_BUFFER(quoted_pseudo);
     AUTO_BUFFER(clients);
-    
 
     buffer_printf(&pseudo, LABEL_ROOT "/%s", share->label);
     buffer_add_number(&id, share->id);
@@ -76,22 +76,21 @@ static spark_status add_export(
     TRY(add_clients(&clients, share, own, error));
     out->failed |= id.failed || pseudo.failed || quoted_path.failed || quoted_pseudo.failed;
     return template_fill("config/ganesha-export.conf", template,
-                         VALUES({"id", buffer_text(&id)},
-                                                         {"path", buffer_text(&quoted_path)},
-                                                         {"pseudo", buffer_text(&quoted_pseudo)},
-                                                         {"security", share->security},
-                                                         {"clients", buffer_text(&clients)}),
+                         VALUES({"id", buffer_text(&id)}, {"path", buffer_text(&quoted_path)},
+                                {"pseudo", buffer_text(&quoted_pseudo)},
+                                {"security", share->security}, {"clients", buffer_text(&clients)}),
                          out, error);
 }
 
-static spark_status render(const struct settings *settings, const struct server *server, const shares *list, struct buffer *out, struct error *error)
+static spark_status render(const struct settings *settings, const struct server *server,
+                           const shares *list, struct buffer *out, struct error *error)
 {
     AUTO_BUFFER(template);
     AUTO_STRINGS(own);
 
     TRY(list_own_addresses(server, &own, error));
-    TRY(template_load(setting_text(settings, "lab.templates"), "config/ganesha-export.conf", &template,
-                      error));
+    TRY(template_load(setting_text(settings, "lab.templates"), "config/ganesha-export.conf",
+                      &template, error));
     buffer_add(out, GENERATED_MARK);
     EACH (share, list)
         TRY(add_export(share, &own, buffer_text(&template), out, error));
@@ -116,8 +115,8 @@ const struct backend ganesha_backend = {
     .script = "server/ganesha.sh",
     .nfs_version = "4.1",
     .is_tcp_only = true,
-.needs_ids = true,
-.mounts_by_label = true,
+    .needs_ids = true,
+    .mounts_by_label = true,
     .acls = ACLS_IGNORED,
     .describe = describe,
     .exports_file = "/etc/ganesha/sparklab.conf",

@@ -16,10 +16,8 @@ static void describe(struct script *script, const struct model *model, const str
     script_set_number(script, "node_count", (int64_t)model->nodes.count);
     script_set(script, "transport", server->transport);
     script_want_template(
-        script, HOST_FILE("tuning", "/etc/nfs.conf.d/sparklab.conf"),
-        "config/nfs-server.conf",
-        VALUES(
-            {"rdma", streq(server->transport, "rdma") ? "rdma=y\nrdma-port=20049\n" : ""}));
+        script, HOST_FILE("tuning", "/etc/nfs.conf.d/sparklab.conf"), "config/nfs-server.conf",
+        VALUES({"rdma", streq(server->transport, "rdma") ? "rdma=y\nrdma-port=20049\n" : ""}));
     script_set_buffer(script, "managed_paths", &paths);
     script_set_template(script, "etab_program", "server/etab.pl", NULL);
 }
@@ -40,7 +38,8 @@ static void add_rule(struct buffer *out, const struct share *share, const struct
     buffer_add(out, ")\n");
 }
 
-static spark_status render(const struct settings *settings, const struct server *server, const shares *list, struct buffer *out, struct error *error)
+static spark_status render(const struct settings *settings, const struct server *server,
+                           const shares *list, struct buffer *out, struct error *error)
 {
     const char *mount_point = server->mount_point;
     /* exportfs has no escapes inside options. */
@@ -52,7 +51,7 @@ static spark_status render(const struct settings *settings, const struct server 
         AUTO_BUFFER(common);
         quote_exports(&path, share->path);
         buffer_add(&common, setting_flag(settings, "nfs.subtree_check") ? ",subtree_check"
-                                                                             : ",no_subtree_check");
+                                                                        : ",no_subtree_check");
         if (can_guard && path_is_within(share->path, mount_point))
             buffer_printf(&common, ",mountpoint=%s", mount_point);
         EACH (client, &share->clients)
@@ -68,7 +67,7 @@ const struct backend knfsd_backend = {
     .describe = describe,
     .exports_file = "/etc/exports.d/sparklab.exports",
     .is_in_kernel = true,
-.lists_exports = true,
+    .lists_exports = true,
     .checks_subtree = true,
     .acls = ACLS_HEEDED,
     .render = render,

@@ -4,7 +4,7 @@
 #include "apply/commit.h"
 #include "apply/host_task.h"
 #include "apply/model.h"
-#include "jobs/enroll/node.h"
+#include "jobs/enroll/enroll.h"
 #include "remote/keys.h"
 #include "store/enrollment.sql.h"
 
@@ -52,8 +52,6 @@ static spark_status add_unit(struct clone_search *search, struct unit unit)
 static spark_status list_units(struct clone_search *search, enrollments *list)
 {
     spark_lab *lab = search->lab;
-    
-
 
     EACH (enrollment, list)
         if (!enrollment->failure)
@@ -64,9 +62,9 @@ static spark_status list_units(struct clone_search *search, enrollments *list)
                                        .machine_id = enrollment_fact(enrollment, "machine_id")}));
     TRY(model_load_now(lab, &search->model));
     TRY(db_cloned_identities(lab, &search->known));
-TRY(db_host_machine_ids(lab, &search->recorded));
-EACH (row, &search->recorded) {
-const struct host *host = model_find_host(&search->model, row->host_id);
+    TRY(db_host_machine_ids(lab, &search->recorded));
+    EACH (row, &search->recorded) {
+        const struct host *host = model_find_host(&search->model, row->host_id);
         if (host)
             TRY(add_unit(search, (struct unit){.host = host,
                                                .machine = host->machine,
@@ -75,8 +73,8 @@ const struct host *host = model_find_host(&search->model, row->host_id);
     return SPARK_OK;
 }
 
-static spark_status note_clone(struct clone_search *search, const struct unit *unit, const char *what,
-                               const char *value, const char *twin)
+static spark_status note_clone(struct clone_search *search, const struct unit *unit,
+                               const char *what, const char *value, const char *twin)
 {
     lab_warn(search->lab, "%s has the same %s as %s, as from a cloned image; it is renewed",
              unit->host->name, what, twin);
@@ -89,7 +87,8 @@ static const char *value_of(const struct unit *unit, bool is_key)
 }
 
 /* A shared key is spoilt on both. An id need only differ, so the node in use keeps it. */
-static spark_status check_unit(struct clone_search *search, struct unit *unit, bool is_key, bool *renews)
+static spark_status check_unit(struct clone_search *search, struct unit *unit, bool is_key,
+                               bool *renews)
 {
     const char *value = value_of(unit, is_key);
     const char *what = is_key ? "SSH host key" : "machine-id";

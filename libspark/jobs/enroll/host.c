@@ -1,4 +1,4 @@
-#include "jobs/enroll/host.h"
+#include "jobs/enroll/enroll.h"
 
 #include <pwd.h>
 
@@ -143,16 +143,15 @@ static spark_status prepare_script(struct remote_job *job, struct error *error)
     const struct enroll_run *run = enrollment->run;
     AUTO_SCRIPT(script, run->lab);
 
-script.error = error;
-buffer_add_buffer(&script.text, &run->script->text);
+    script.error = error;
+    buffer_add_buffer(&script.text, &run->script->text);
     script_set(&script, "ssh_user", job->user);
     script_set(&script, "peer_address", job->peer_address);
     if (run->sudo_needs_password && job->user)
         script_want_template(
             &script,
             (struct host_file){"sudoers", "/etc/sudoers.d/sparklab-management", "440", NULL},
-            "config/sudoers-management",
-            VALUES({"ssh_user", job->user}));
+            "config/sudoers-management", VALUES({"ssh_user", job->user}));
     buffer_add(&script.text, "enroll\n");
     TRY(script_check(&script));
     buffer_add_buffer(&job->input, &script.text);
@@ -331,13 +330,13 @@ static spark_status record_addresses(spark_lab *lab, const struct enrollment *en
         struct address address;
         struct error ignored;
         if (address_parse(*text, &address, &ignored) == SPARK_OK)
-            TRY(db_host_add_own_address(lab,
-                       enrollment->host.id, address.text));
+            TRY(db_host_add_own_address(lab, enrollment->host.id, address.text));
     }
     return SPARK_OK;
 }
 
-spark_status record_enrollment(spark_lab *lab, struct effects *effects, const struct enrollment *enrollment)
+spark_status record_enrollment(spark_lab *lab, struct effects *effects,
+                               const struct enrollment *enrollment)
 {
     const struct host *host = &enrollment->host;
     AUTO_BUFFER(fingerprint);
@@ -345,10 +344,11 @@ spark_status record_enrollment(spark_lab *lab, struct effects *effects, const st
 
     if (host->host_key)
         TRY(ssh_key_fingerprint(host->host_key, &fingerprint, &lab->error));
-    TRY(db_host_enroll(lab, host->id, host->is_server ? "server.enroll" : "node.enroll", host->ssh_user, host->port, host->host_key, buffer_text(&fingerprint), reply_fact(&enrollment->reply, "machine"), enrollment->job.peer_address));
-TRY(record_addresses(lab, enrollment));
+    TRY(db_host_enroll(lab, host->id, host->is_server ? "server.enroll" : "node.enroll",
+                       host->ssh_user, host->port, host->host_key, buffer_text(&fingerprint),
+                       reply_fact(&enrollment->reply, "machine"), enrollment->job.peer_address));
+    TRY(record_addresses(lab, enrollment));
     TRY(record_host_accounts(lab, host->id, &enrollment->reply, true, &changed));
     TRY(integers_add(&effects->hosts_to_check, host->id, &lab->error));
-    return report_host(lab, effects, host->name, host->is_server, NULL, NULL,
-                       &enrollment->reply);
+    return report_host(lab, effects, host->name, host->is_server, NULL, NULL, &enrollment->reply);
 }

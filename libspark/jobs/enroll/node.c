@@ -1,4 +1,5 @@
-#include "jobs/enroll/node.h"
+/* Enrols nodes. Reimaging and replacing do that too. */
+#include "jobs/enroll/enroll.h"
 
 #include "apply/commit.h"
 #include "apply/local_accounts.h"
@@ -7,12 +8,12 @@
 #include "base/hostlist.h"
 #include "base/names.h"
 #include "base/options.h"
-#include "store/nodes.h"
 #include "jobs/commands.h"
 #include "plan/accounts.h"
 #include "policy/hosts.h"
 #include "store/enrollment.sql.h"
 #include "store/lookup.h"
+#include "store/nodes.h"
 
 static spark_status list_nodes(spark_lab *lab, const char *hosts, bool reinstalled,
                                struct model *model, enrollments *list)

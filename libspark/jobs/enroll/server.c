@@ -1,4 +1,5 @@
-#include "jobs/enroll/server.h"
+/* Enrols a server, and records what was not given but could be detected. */
+#include "jobs/enroll/enroll.h"
 
 #include "apply/local_accounts.h"
 #include "apply/management.h"
@@ -17,7 +18,7 @@ static spark_status describe_folders(spark_lab *lab, struct script *script, cons
     AUTO_BUFFER(others);
 
     TRY(db_server_planned_folders(lab, host->id, root, &planned));
-/* The root itself is never changed, so a server that is in use need not leave it. */
+    /* The root itself is never changed, so a server that is in use need not leave it. */
     if (!host->enrolled)
         buffer_printf(&others, "%s\n", root);
     buffer_printf(&others, "%s\n%s%s", planned.homes, *archive ? archive : root,
@@ -44,10 +45,12 @@ spark_status server_contact(spark_lab *lab, const struct host *host, const char 
     TRY(describe_folders(lab, &script, host, buffer_text(root)));
     TRY(enroll_hosts(lab, &script, list, options));
 
-    enum reason reason = streq(enrollment->failure, "refused") ? UNTRUSTED_HOST : reply_fact(&enrollment->reply, "refused") ? UNSAFE : HOST_FAILED;
+    enum reason reason = streq(enrollment->failure, "refused")       ? UNTRUSTED_HOST
+                         : reply_fact(&enrollment->reply, "refused") ? UNSAFE
+                                                                     : HOST_FAILED;
     if (enrollment->failure)
-        return lab_fail(lab, reason, "cannot enrol %s: %s",
-                        host->name, buffer_text(&enrollment->detail));
+        return lab_fail(lab, reason, "cannot enrol %s: %s", host->name,
+                        buffer_text(&enrollment->detail));
 
     const char *resolved = reply_fact(&enrollment->reply, "root_folder");
     buffer_truncate(root, 0);
@@ -78,10 +81,10 @@ static spark_status record_targets(spark_lab *lab, const struct enrollment *enro
     AUTO_STRINGS(targets);
     bool rdma;
 
-TRY(db_target_addresses(lab, id, &targets));
-if (targets.count)
-return SPARK_OK;
-TRY(db_server_uses_rdma(lab, id, &rdma));
+    TRY(db_target_addresses(lab, id, &targets));
+    if (targets.count)
+        return SPARK_OK;
+    TRY(db_server_uses_rdma(lab, id, &rdma));
     if (rdma)
         TRY(reply_facts(&enrollment->reply, "rdma_address", &targets, &lab->error));
     if (!targets.count)
@@ -94,22 +97,25 @@ TRY(db_server_uses_rdma(lab, id, &rdma));
     return server_set_targets(lab, id, &targets);
 }
 
-spark_status server_record_contact(spark_lab *lab, struct effects *effects, const struct enrollment *enrollment)
+spark_status server_record_contact(spark_lab *lab, struct effects *effects,
+                                   const struct enrollment *enrollment)
 {
     const struct reply *reply = &enrollment->reply;
     const char *backend = reply_fact(reply, "backend");
     int64_t id = enrollment->host.id;
     bool is_xfs = streq(reply_fact(reply, "filesystem"), "xfs");
-bool has_quotas = is_xfs && reply_fact(reply, "project_quotas");
-bool has_rdma = backend_named(backend)->is_in_kernel && reply_fact(reply, "rdma_address");
-AUTO(machine_row, machine);
+    bool has_quotas = is_xfs && reply_fact(reply, "project_quotas");
+    bool has_rdma = backend_named(backend)->is_in_kernel && reply_fact(reply, "rdma_address");
+    AUTO(machine_row, machine);
 
-TRY(db_machine(lab, reply_fact(reply, "machine"), id, &machine));
-if (machine.other_server)
-return lab_fail(lab, ALREADY_TAKEN, "%s is the same machine as the server %s", enrollment->host.name, machine.other_server);
+    TRY(db_machine(lab, reply_fact(reply, "machine"), id, &machine));
+    if (machine.other_server)
+        return lab_fail(lab, ALREADY_TAKEN, "%s is the same machine as the server %s",
+                        enrollment->host.name, machine.other_server);
     TRY(check_choice("backend", backend ? backend : "", BACKEND_NAMES, &lab->error));
     TRY(record_enrollment(lab, effects, enrollment));
-    TRY(db_server_detect(lab, id, backend, has_rdma ? "rdma" : "tcp", has_quotas ? "xfs" : "none", reply_fact(reply, "mount_point")));
+    TRY(db_server_detect(lab, id, backend, has_rdma ? "rdma" : "tcp", has_quotas ? "xfs" : "none",
+                         reply_fact(reply, "mount_point")));
     TRY(record_targets(lab, enrollment));
     if (is_xfs && !has_quotas)
         lab_warn(lab, "%s " QUOTAS_OFF, enrollment->host.name);

@@ -1,12 +1,12 @@
 /* The first step: is this the right unit, is it free, what will be lost, and is the image whole? */
 #include "apply/commit.h"
+#include "apply/local_accounts.h"
 #include "base/hostlist.h"
 #include "base/names.h"
 #include "base/vector.h"
 #include "jobs/reimage/images.h"
 #include "jobs/reimage/netboot.h"
 #include "jobs/reimage/steps.h"
-#include "apply/local_accounts.h"
 #include "store/lookup.sql.h"
 
 enum {
@@ -24,36 +24,51 @@ static spark_status choose_image(struct run *run, struct job *job)
         return lab_fail(lab, BAD_USAGE, "a reset installs nothing, so it takes no --image");
     if (name)
         TRY(check_name("image", name, &lab->error));
-    TRY(boots && !name ? db_image_for_vendor(lab, job->row.vendor, image) : db_image_named(lab, name, image));
+    TRY(boots && !name ? db_image_for_vendor(lab, job->row.vendor, image)
+                       : db_image_named(lab, name, image));
     if (!image->found && name && !job_uses(job, "hook"))
-        return lab_fail(lab, UNKNOWN_IMAGE, "there is no image %s; see `sparklab image list`", name);
+        return lab_fail(lab, UNKNOWN_IMAGE, "there is no image %s; see `sparklab image list`",
+                        name);
     if (!image->found && boots)
-        return lab_fail(lab, UNKNOWN_IMAGE, "no image with a kernel and an initrd suits %s: record one with `sparklab image add`, or choose another --method", job->row.name);
+        return lab_fail(
+            lab, UNKNOWN_IMAGE,
+            "no image with a kernel and an initrd suits %s: record one with `sparklab image add`, or choose another --method",
+            job->row.name);
     if (image->vendor && *job->row.vendor && !strcasestr(job->row.vendor, image->vendor))
-        return lab_fail(lab, UNSAFE, "the image %s is for %s, and %s is from %s", image->name, image->vendor, job->row.name, job->row.vendor);
+        return lab_fail(lab, UNSAFE, "the image %s is for %s, and %s is from %s", image->name,
+                        image->vendor, job->row.name, job->row.vendor);
     if (boots && !image->kernel)
-        return lab_fail(lab, NOT_APPLICABLE, "the image %s cannot boot from the network: add it with --kernel and --initrd", image->name);
+        return lab_fail(
+            lab, NOT_APPLICABLE,
+            "the image %s cannot boot from the network: add it with --kernel and --initrd",
+            image->name);
     job->row.image = image->found ? image->name : option_or(run->options, "image", "");
     return SPARK_OK;
 }
 
-static spark_status check_reset(spark_lab *lab, const struct job *job, const char *unfinished_method)
+static spark_status check_reset(spark_lab *lab, const struct job *job,
+                                const char *unfinished_method)
 {
     AUTO_STRINGS(logins);
-AUTO_STRINGS(accounts);
+    AUTO_STRINGS(accounts);
 
     TRY(db_users_with_root_on(lab, job->node_id, &logins));
-TRY(unaccepted_accounts(lab, job->node_id, &accounts));
-EACH (login, &accounts) {
-int64_t user_id;
-TRY(db_find_user(lab, *login, &user_id));
-if (user_id)
-TRY(strings_add(&logins, *login, &lab->error));
-}
+    TRY(unaccepted_accounts(lab, job->node_id, &accounts));
+    EACH (login, &accounts) {
+        int64_t user_id;
+        TRY(db_find_user(lab, *login, &user_id));
+        if (user_id)
+            TRY(strings_add(&logins, *login, &lab->error));
+    }
     if (logins.count)
-        return lab_fail(lab, UNSAFE, "%s has had root on %s, which a reset cannot undo: reinstall it with another --method", logins.items[0], job->row.name);
+        return lab_fail(
+            lab, UNSAFE,
+            "%s has had root on %s, which a reset cannot undo: reinstall it with another --method",
+            logins.items[0], job->row.name);
     if (job->row.id && !streq(unfinished_method, "reset"))
-        return lab_fail(lab, WRONG_STATE, "%s is being reinstalled: finish or --cancel that before a reset", job->row.name);
+        return lab_fail(lab, WRONG_STATE,
+                        "%s is being reinstalled: finish or --cancel that before a reset",
+                        job->row.name);
     return SPARK_OK;
 }
 
@@ -65,7 +80,8 @@ static spark_status check_records(struct run *run, struct job *job)
     const char *recorded = job->row.method;
     bool continues = job->row.id && !job_uses(job, "replace");
 
-    job->row.method = option_or(run->options, "method", continues ? recorded : lab_setting(lab, "reimage.method"));
+    job->row.method = option_or(run->options, "method",
+                                continues ? recorded : lab_setting(lab, "reimage.method"));
     TRY(choose_image(run, job));
     if (job_uses(job, "reset"))
         return check_reset(lab, job, recorded);
@@ -174,7 +190,8 @@ static spark_status tell_what_stays(struct run *run, const struct job *job)
     AUTO_BUFFER(owners);
 
     EACH (owner, &node->owners)
-        buffer_printf(&owners, "%s%s%s", owners.length ? ", " : "", owner->user->login, owner->sudo ? " (with root)" : "");
+        buffer_printf(&owners, "%s%s%s", owners.length ? ", " : "", owner->user->login,
+                      owner->sudo ? " (with root)" : "");
     if (owners.length)
         lab_note(run->lab, "%s stays assigned to %s; to hand it over, release it first",
                  node->host.name, buffer_text(&owners));
@@ -213,7 +230,9 @@ static spark_status begin(struct run *run, struct job *job)
     if (job->row.id)
         TRY(job_finish(run, job, "superseded"));
     TRY(change_start(lab));
-    TRY(db_reimage_begin(lab, job->node_id, job->row.method, job->image.id, job->row.image, buffer_text(&job->boot_id), job->row.batch, lab_setting(lab, "ssh.user"), setting_number(lab->settings, "ssh.port")));
+    TRY(db_reimage_begin(lab, job->node_id, job->row.method, job->image.id, job->row.image,
+                         buffer_text(&job->boot_id), job->row.batch, lab_setting(lab, "ssh.user"),
+                         setting_number(lab->settings, "ssh.port")));
     return is_serving && job->boot_id.length ? job_hold(run, job, true) : SPARK_OK;
 }
 

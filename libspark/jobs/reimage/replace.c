@@ -1,13 +1,13 @@
 /* `node replace`: a new unit takes a node's name, pools and owners. */
 #include "apply/commit.h"
+#include "apply/local_accounts.h"
 #include "base/names.h"
-#include "store/nodes.h"
 #include "jobs/commands.h"
-#include "jobs/enroll/node.h"
+#include "jobs/enroll/enroll.h"
 #include "jobs/reimage/steps.h"
 #include "store/enrollment.sql.h"
 #include "store/lookup.h"
-#include "apply/local_accounts.h"
+#include "store/nodes.h"
 
 static spark_status check_request(struct run *run, const struct job *job, char mac[MAC_TEXT_SIZE])
 {

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "jobs/enroll/node.h"
+#include "jobs/enroll/enroll.h"
 #include "jobs/reimage/seed.h"
 #include "jobs/reimage/steps.h"
 #include "plan/node.h"

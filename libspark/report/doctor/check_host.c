@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/hostlist.h"
-#include "plan/realm.h"
+#include "plan/identity.h"
 #include "report/doctor/doctor.h"
 #include "store/health.sql.h"
 
@@ -190,8 +190,7 @@ static bool find_twins(const struct check *check, const char *name, const char *
             continue;
         EACH_FACT (fact, check->facts, name) {
             if (*json_field(fact, key) && fact_where(other, name, key, json_field(fact, key))) {
-                (void)doctor_try(check,
-                               strings_add(&twins, other->host->name, &check->lab->error));
+                (void)doctor_try(check, strings_add(&twins, other->host->name, &check->lab->error));
                 break;
             }
         }
@@ -250,8 +249,7 @@ void check_admins(const struct check *check)
             return;
         }
     }
-    if (!doctor_try(check,
-                  db_host_known_admins(check->lab, facts->host->id, &known)))
+    if (!doctor_try(check, db_host_known_admins(check->lab, facts->host->id, &known)))
         return;
     mark_ok(check,
             "only its administrators are in sudo, docker and the like, or have ALL in sudoers");
