@@ -189,9 +189,6 @@ static spark_status list_retired(struct batch *batch, strings *retired)
     return SPARK_OK;
 }
 
-return SPARK_OK;
-}
-
 spark_status keytabs_provide(spark_lab *lab, const struct effects *effects,
                              const struct model *model, const integers *wanting, integers *provided)
 {
