@@ -80,10 +80,11 @@ sub statement {
 sub row_type {
     my ($header, $row, $fields) = @_;
     my @fields = typed_names $fields;
+    my @packed = sort { ($b->[0] eq 'bool') <=> ($a->[0] eq 'bool') } @fields;
     my $rows = "${row}s";
     fail "$row is defined twice" if $names{$row}++;
     $field_counts{$row} = @fields;
-    $headers{$header} .= join '', "struct $row {\n    ROW_HEAD;\n", map({"    $C_TYPES{$_->[0]}$_->[1];\n"} @fields), "};\n",
+    $headers{$header} .= join '', "struct $row {\n    ROW_HEAD;\n", map({"    $C_TYPES{$_->[0]}$_->[1];\n"} @packed), "};\n",
         "struct $rows {\n    struct $row *items;\n    size_t count, capacity;\n};\n",
         "static inline void ${row}_free(struct $row *row) { free(row->texts); }\n",
         "static inline void ${rows}_free(struct $rows *rows) { EACH (row, rows) free(row->texts); free(rows->items); }\n",

@@ -16,7 +16,7 @@ const char *reason_code(enum reason reason)
     return codes[reason >> 3];
 }
 
-void error_set(struct error *error, int reason, const char *format, ...)
+void error_set(struct error *error, enum reason reason, const char *format, ...)
 {
     char raw[sizeof(error->message)];
     va_list arguments;
@@ -25,9 +25,6 @@ void error_set(struct error *error, int reason, const char *format, ...)
     if (vsnprintf(raw, sizeof(raw), format, arguments) < 0)
         raw[0] = '\0';
     va_end(arguments);
-    /* Until every failure names its reason. */
-    static const enum reason general[] = {SYSTEM_ERROR, SYSTEM_ERROR, BAD_VALUE, CHECK_FAILED,
-                                          UNSAFE};
-    error->reason = reason <= SPARK_REFUSED ? general[reason] : (enum reason)reason;
+    error->reason = reason;
     quote_terminal_into(error->message, sizeof(error->message), raw);
 }

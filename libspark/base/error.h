@@ -24,7 +24,7 @@ struct error {
 };
 
 /* The arguments may include the old message. Control characters are escaped. */
-void error_set(struct error *error, int reason, const char *format, ...) PRINTF(3);
+void error_set(struct error *error, enum reason reason, const char *format, ...) PRINTF(3);
 /* Such as "unknown-user", and "" for NO_FAILURE. */
 const char *reason_code(enum reason reason);
 

@@ -10,6 +10,7 @@
 #include "store/change.sql.h"
 #include "store/journal.h"
 #include "store/redo.h"
+#include "store/sql.h"
 
 bool clock_is_checked(const spark_lab *lab)
 {
@@ -263,8 +264,8 @@ spark_status journal_add(spark_lab *lab, const char *action, const char *subject
                      &lab->error);
 }
 
-spark_status record_set_value(spark_lab *lab, const struct record *record, const char *column,
-                              struct sql_value value)
+static spark_status record_set_value(spark_lab *lab, const struct record *record,
+                                     const char *column, struct sql_value value)
 {
     AUTO_BUFFER(compare);
     AUTO_BUFFER(update);
@@ -284,4 +285,16 @@ spark_status record_set_value(spark_lab *lab, const struct record *record, const
         SQL_1(compare.data), value, SQL_2(record->id, record->subject), {0}};
     TRY(sql_journal(lab, record->action, entry));
     return sql_run(lab, change);
+}
+
+spark_status record_set_text(spark_lab *lab, const struct record *record, const char *column,
+                             const char *text)
+{
+    return record_set_value(lab, record, column, sql_text_value(text));
+}
+
+spark_status record_set_number(spark_lab *lab, const struct record *record, const char *column,
+                               int64_t number)
+{
+    return record_set_value(lab, record, column, sql_int_value(number));
 }

@@ -1,7 +1,7 @@
 /* The write transaction and its journal. apply/commit.h begins and ends it for everyone else. */
 #pragma once
 
-#include "store/sql.h"
+#include "store/rows.h"
 
 /* Whether apply/clock.h has checked the clock. That holds until the clock is set, or for an hour.
  */
@@ -61,6 +61,9 @@ struct record {
 
 /* Sets a column, and journals the old and new value if they differ. */
 #define record_set(lab, record, column, value)                                                     \
-    record_set_value((lab), (record), (column), SQL_1(value))
-MUST_USE spark_status record_set_value(spark_lab *lab, const struct record *record,
-                                       const char *column, struct sql_value value);
+    _Generic((value), char *: record_set_text, const char *: record_set_text, void *: record_set_text, \
+             default: record_set_number)((lab), (record), (column), (value))
+MUST_USE spark_status record_set_text(spark_lab *lab, const struct record *record,
+                                      const char *column, const char *text);
+MUST_USE spark_status record_set_number(spark_lab *lab, const struct record *record,
+                                        const char *column, int64_t number);

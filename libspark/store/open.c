@@ -79,7 +79,8 @@ static spark_status configure(spark_lab *lab)
                                 NULL, NULL) ||
         sqlite3_create_function(lab->db, "time_text", 1, SQLITE_UTF8, NULL, sql_time_text, NULL,
                                 NULL) ||
-        sqlite3_create_function(lab->db, "without_layout", 1, SQLITE_UTF8, NULL, sql_without_layout, NULL, NULL) ||
+        sqlite3_create_function(lab->db, "without_layout", 1, SQLITE_UTF8, NULL, sql_without_layout,
+                                NULL, NULL) ||
         sqlite3_create_function(lab->db, "size_text", 1, SQLITE_UTF8, NULL, sql_size_text, NULL,
                                 NULL))
         return sql_failure(lab);
@@ -93,7 +94,7 @@ static spark_status create_file(spark_lab *lab, const char *path, mode_t mode)
     AUTO_CLOSE int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 
     if (file < 0 && errno != EEXIST)
-        return lab_fail(lab, SPARK_FAILED, "cannot create %s: %s", path, strerror(errno));
+        return lab_fail(lab, SYSTEM_ERROR, "cannot create %s: %s", path, strerror(errno));
     return SPARK_OK;
 }
 
@@ -119,7 +120,7 @@ static spark_status prepare_events(spark_lab *lab, const char *path, bool create
     if (version == 1)
         return SPARK_OK;
     if (version || !create)
-        return lab_fail(lab, SPARK_FAILED, "%s %s", path,
+        return lab_fail(lab, DATABASE_ERROR, "%s %s", path,
                         version ? "comes from a newer sparklab: upgrade sparklab"
                                 : "is empty; `sparklab init` starts it anew");
     TRY(sql_script(lab, "PRAGMA trail.page_size = 8192; PRAGMA trail.journal_mode = WAL; BEGIN"));
@@ -136,8 +137,8 @@ spark_status events_attach(spark_lab *lab, bool create)
     if (create)
         TRY(create_file(lab, buffer_text(&path), 0640));
     if (access(buffer_text(&path), R_OK) != 0)
-        return lab_fail(lab, SPARK_FAILED, "cannot open %s: %s; %s", buffer_text(&path),
-                        strerror(errno),
+        return lab_fail(lab, errno == ENOENT ? DATABASE_ERROR : NO_PERMISSION,
+                        "cannot open %s: %s; %s", buffer_text(&path), strerror(errno),
                         errno == ENOENT ? "restore it, or start it anew with `sparklab init`"
                                         : "try with sudo");
     TRY(sql_run(lab, SQL("ATTACH ? AS trail", buffer_text(&path))));
@@ -165,7 +166,7 @@ spark_status store_check_local(spark_lab *lab)
         nearest = dirname(nearest);
     if (filesystem.f_type != NFS_SUPER_MAGIC)
         return SPARK_OK;
-    return lab_fail(lab, SPARK_REFUSED,
+    return lab_fail(lab, UNSAFE,
                     "%s is on NFS, where SQLite is not safe: put lab.state_dir on a local disk",
                     nearest);
 }
@@ -201,10 +202,10 @@ spark_status store_lock(spark_lab *lab, bool alone)
     int cause = errno;
     store_unlock(lab);
     if (cause == EWOULDBLOCK)
-        return lab_fail(lab, SPARK_REFUSED,
+        return lab_fail(lab, BUSY,
                         "another sparklab is using the records in %s; wait for it to end",
                         lab_setting(lab, "lab.state_dir"));
-    return lab_fail(lab, SPARK_FAILED, "cannot lock %s: %s", buffer_text(&path), strerror(cause));
+    return lab_fail(lab, SYSTEM_ERROR, "cannot lock %s: %s", buffer_text(&path), strerror(cause));
 }
 
 void store_unlock(spark_lab *lab)
@@ -225,7 +226,7 @@ static spark_status check_whole(spark_lab *lab)
     TRY(lab_state_path(lab, STATE_HALF_RESTORED, &mark));
     if (access(mark.data, F_OK) != 0)
         return SPARK_OK;
-    return lab_fail(lab, SPARK_FAILED,
+    return lab_fail(lab, DATABASE_ERROR,
                     "a restore into %s was cut off; run `sparklab db restore` again",
                     lab_setting(lab, "lab.state_dir"));
 }
@@ -241,9 +242,10 @@ static spark_status open_records(spark_lab *lab, bool create)
     if (create)
         TRY(create_file(lab, buffer_text(&path), 0640));
     if (access(buffer_text(&path), R_OK) != 0)
-        return lab_fail(
-            lab, SPARK_FAILED, "cannot open %s: %s; %s", buffer_text(&path), strerror(errno),
-            errno == ENOENT ? "run `sparklab init`, or `sparklab db restore`" : "try with sudo");
+        return lab_fail(lab, errno == ENOENT ? NO_LAB : NO_PERMISSION, "cannot open %s: %s; %s",
+                        buffer_text(&path), strerror(errno),
+                        errno == ENOENT ? "run `sparklab init`, or `sparklab db restore`"
+                                        : "try with sudo");
     if (sqlite3_open_v2(buffer_text(&path), &lab->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
                         NULL) != SQLITE_OK)
         return sql_failure(lab);

@@ -3,6 +3,7 @@
 #include <sqlite3.h>
 
 #include "store/change.h"
+#include "store/sql.h"
 
 struct redo_step {
     struct sql_value *statement; /* with its own copy of each text */

@@ -5,7 +5,9 @@
  */
 #pragma once
 
-#include "store/sql.h"
+#include "store/rows.h"
+
+struct sql_value;
 
 /* Gives the number of the statement's step, or 0 if it is not kept. */
 MUST_USE spark_status redo_keep(spark_lab *lab, const struct sql_value *statement, bool only_reads,

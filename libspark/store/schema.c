@@ -43,12 +43,12 @@ static spark_status read_version(spark_lab *lab, int64_t *version, bool *current
             newest = migration_number(file);
     TRY(db_schema_version(lab, version));
     if (*version > newest)
-        return lab_fail(lab, SPARK_FAILED,
+        return lab_fail(lab, DATABASE_ERROR,
                         "the records in %s come from a newer sparklab (schema %" PRId64
                         "; this one knows up to %" PRId64 "): upgrade sparklab",
                         lab_setting(lab, "lab.state_dir"), *version, newest);
     if (*version && *version < FIRST_SCHEMA)
-        return lab_fail(lab, SPARK_FAILED,
+        return lab_fail(lab, DATABASE_ERROR,
                         "the records in %s come from before the first release (schema %" PRId64
                         "), and cannot be upgraded: move them away and run `sparklab init`",
                         lab_setting(lab, "lab.state_dir"), *version);
@@ -77,7 +77,7 @@ static spark_status back_up_schema(spark_lab *lab, int64_t version, struct buffe
     TRY(buffer_check(path, &lab->error));
     if (backup_write(lab, buffer_text(path), false, NULL) == SPARK_OK)
         return SPARK_OK;
-    return lab_fail(lab, SPARK_FAILED, "the records are not upgraded without a backup: %s",
+    return lab_fail(lab, DATABASE_ERROR, "the records are not upgraded without a backup: %s",
                     lab->error.message);
 }
 
@@ -118,7 +118,7 @@ spark_status schema_upgrade(spark_lab *lab)
         return SPARK_OK;
     if (!lab->writable)
         return lab_fail(
-            lab, SPARK_FAILED,
+            lab, NO_PERMISSION,
             "the records in %s need an upgrade: run any sparklab command as their owner",
             lab_setting(lab, "lab.state_dir"));
     TRY(sql_script(lab, "PRAGMA journal_mode = WAL; BEGIN IMMEDIATE"));
@@ -197,10 +197,8 @@ spark_status schema_differences(spark_lab *lab, bool has_events, strings *names)
             failed = sqlite3_exec(fresh, file->text, NULL, NULL, NULL);
     if (failed || sqlite3_exec(fresh, "ATTACH ':memory:' AS trail", NULL, NULL, NULL) ||
         sqlite3_exec(fresh, schema_text("db/events.sql"), NULL, NULL, NULL) ||
-        sqlite3_prepare_v2(fresh,
-                           definitions, -1,
-                           &wanted, NULL))
-        return lab_fail(lab, SPARK_FAILED, "cannot build a schema to compare with: %s",
+        sqlite3_prepare_v2(fresh, definitions, -1, &wanted, NULL))
+        return lab_fail(lab, DATABASE_ERROR, "cannot build a schema to compare with: %s",
                         sqlite3_errmsg(fresh));
 
     spark_status status = compare(lab, wanted, has_events, names);
