@@ -20,6 +20,11 @@ AC_CHECK_LIB([csv], [csv_init], [CORE_LIBS="$CORE_LIBS -lcsv"], [AC_MSG_ERROR([l
 AC_SEARCH_LIBS([sqrt], [m])
 AC_SEARCH_LIBS([ns_initparse], [resolv], [], [AC_MSG_ERROR([libresolv is needed])])
 
+AH_BOTTOM([#ifdef __clang__
+#define SPARK_NODISCARD __attribute__((warn_unused_result))
+#else
+#define SPARK_NODISCARD @<:@@<:@nodiscard@:>@@:>@
+#endif])
 WARNING_CFLAGS="-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla"
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])

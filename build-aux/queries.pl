@@ -125,7 +125,7 @@ sub function {
     my $prototype = "spark_status $name(" . join(', ', 'spark_lab *lab', map({"$C_TYPES{$_->[0]}$_->[1]"} @parameters), $out // ()) . ')';
 
     $used{$_} or fail "$_ is not used" for keys %types;
-    $headers{ $query->{header} } .= "MUST_USE $prototype;\n";
+    $headers{ $query->{header} } .= "$prototype;\n";
     $source .= join '', "$prototype\n{\n", map({ '    TRY(' . ($out ? 'sql_run(lab' : $call) . ", ($_)));\n" } @statements),
         "    return $call, $last);\n}\n";
 }

@@ -53,7 +53,8 @@ void print_verification(const struct call *call, const json_t *answer)
                     findings);
         return;
     }
-    put(stdout, "%sintact%s: %lld journal entries, %lld rows that decide access, %lld events, %lld pruned; ",
+    put(stdout,
+        "%sintact%s: %lld journal entries, %lld rows that decide access, %lld events, %lld pruned; ",
         paint(stdout, GREEN), paint(stdout, PLAIN), field_integer(answer, "entries"),
         field_integer(answer, "facts"), field_integer(answer, "events"),
         field_integer(answer, "pruned"));

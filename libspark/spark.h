@@ -39,12 +39,17 @@
 
 #include <stddef.h>
 
+/* Define it as [[nodiscard]], and the compiler warns of a status that is not looked at. */
+#ifndef SPARK_NODISCARD
+#define SPARK_NODISCARD
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 /* Failures are classed by their remedy. The values are sparklab's exit codes. */
-typedef enum spark_status {
+typedef enum SPARK_NODISCARD spark_status {
     SPARK_OK = 0,
     SPARK_FAILED = 1,   /* something outside went wrong */
     SPARK_INVALID = 2,  /* bad input; nothing changed */
@@ -244,9 +249,9 @@ spark_status spark_config_set(spark_lab *lab, const char *key, const char *value
 /* A query: connects, binds and says what it finds. SPARK_FAILED if that cannot be done. */
 spark_status spark_directory_test(spark_lab *lab, const spark_option *options, char **json);
 /*
- * A change: reads the directory into the records. When that fails or trips the brake, the rest (end
- * dates, disabled accounts, other groups) still goes ahead, and spark_commit() returns the failure.
- * Options: max-removals.
+ * A change: reads the directory into the records. When that fails or meets the removal limit, the
+ * rest (end dates, disabled accounts, other groups) still goes ahead, and spark_commit() returns
+ * the failure. Options: max-removals.
  */
 spark_status spark_sync(spark_lab *lab, const spark_option *options);
 
@@ -419,7 +424,7 @@ spark_status spark_user_resume(spark_lab *lab, const char *const *logins,
 spark_status spark_user_remove(spark_lab *lab, const char *const *logins,
                                const spark_option *options);
 /*
- * A change: settles a conflict with the directory. SPARK_REFUSED if one person would get another's
+ * A change: resolves a conflict with the directory. SPARK_REFUSED if one person would get another's
  * files. With reown it commits on the way, and a second call resumes. Options: same-person, as,
  * someone-else, login, accept, reown.
  */

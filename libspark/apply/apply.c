@@ -59,7 +59,7 @@ static spark_status apply_change(spark_lab *lab, struct effects *effects, struct
 static spark_status end_command(spark_lab *lab, struct effects *effects, char **json)
 {
     const struct commit_options *asked = &lab->asked;
-    AUTO_DESIRED(desired);
+    AUTO(desired, desired);
 
     TRY(lab_open(lab));
     TRY(commit_transaction(lab, effects, &desired));
@@ -94,7 +94,7 @@ spark_status hosts_named(spark_lab *lab, const char *hosts, integers *ids)
 /* It really checks the hosts, whatever the records say of them. */
 static spark_status apply(spark_lab *lab, struct effects *effects, const char *hosts, char **json)
 {
-    AUTO_DESIRED(desired);
+    AUTO(desired, desired);
     AUTO_INTEGERS(ids);
     AUTO(leaving_host_rows, leaving);
 

@@ -4,6 +4,6 @@
 #include "store/lab.h"
 
 /* spark_commit(): commits, applies, and gives the report. The change is over in any case. */
-MUST_USE spark_status commit_and_apply(spark_lab *lab, struct effects *effects, char **json);
+spark_status commit_and_apply(spark_lab *lab, struct effects *effects, char **json);
 /* Appends the ids of a host list. NULL is all servers and enrolled nodes. */
-MUST_USE spark_status hosts_named(spark_lab *lab, const char *hosts, integers *ids);
+spark_status hosts_named(spark_lab *lab, const char *hosts, integers *ids);

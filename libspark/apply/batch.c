@@ -250,7 +250,7 @@ static spark_status ask_running_server(const struct host_run *run, enum server_a
 /* The milestone's text could stand inside another line, so the reply so far decides. */
 static spark_status take_milestone(struct host_run *run)
 {
-    CLEANUP(reply_free) struct reply so_far = {0};
+    AUTO(reply, so_far);
     enum server_answer answer = SERVER_AGREES;
     AUTO_BUFFER(detail);
 

@@ -35,12 +35,12 @@ struct batch {
 
 void batch_free(struct batch *batch);
 /* Adds each host once. Ids that the model does not have are passed over. */
-MUST_USE spark_status batch_add(struct batch *batch, const integers *host_ids);
+spark_status batch_add(struct batch *batch, const integers *host_ids);
 /* The same, after every pending server. */
-MUST_USE spark_status batch_add_with_servers(struct batch *batch, const integers *host_ids);
+spark_status batch_add_with_servers(struct batch *batch, const integers *host_ids);
 /* Changes no record. Fails only for an error on this machine; each run has its own outcome. */
-MUST_USE spark_status batch_run(struct batch *batch);
+spark_status batch_run(struct batch *batch);
 /* The same in two halves. Batches of "undo" may be under way together in one fleet. */
-MUST_USE spark_status batch_start(struct batch *batch);
+spark_status batch_start(struct batch *batch);
 /* Returns when the batch is over, or no host has finished for `quiet_ms`, unless that is 0. */
-MUST_USE spark_status batch_wait(struct batch *batch, int64_t quiet_ms);
+spark_status batch_wait(struct batch *batch, int64_t quiet_ms);

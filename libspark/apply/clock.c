@@ -52,7 +52,7 @@ static int64_t time_told(struct remote_job *job)
 /* The latest time on an enrolled host, or 0. It stops at the first that has reached `enough`. */
 static spark_status ask_hosts(spark_lab *lab, int64_t enough, int64_t *time)
 {
-    AUTO_MODEL(model);
+    AUTO(model, model);
     AUTO_HOST_TASKS(list);
     AUTO_FLEET(fleet);
 

@@ -7,6 +7,6 @@
 #include "store/lab.h"
 
 /* Before a change, and outside a transaction. It warns of a wrong clock, and goes on. */
-MUST_USE spark_status clock_confirm(spark_lab *lab);
+spark_status clock_confirm(spark_lab *lab);
 /* The same, but SPARK_REFUSED for a wrong clock: for work that can wait until it is right. */
-MUST_USE spark_status clock_require(spark_lab *lab);
+spark_status clock_require(spark_lab *lab);

@@ -75,7 +75,7 @@ static spark_status ask(spark_lab *lab, const strings *sentences)
 /* Asks before people lose work. Other commands may write while it waits for nodes or an answer. */
 static spark_status check_losses(spark_lab *lab, struct effects *effects, struct desired *desired)
 {
-    CLEANUP(losses_free) struct losses losses = {0};
+    AUTO(losses, losses);
 
     if (lab->asked.yes && !lab->asked.dry_run)
         return SPARK_OK;
@@ -107,7 +107,7 @@ static spark_status check_losses(spark_lab *lab, struct effects *effects, struct
 
 spark_status commit_transaction(spark_lab *lab, struct effects *effects, struct desired *desired)
 {
-    AUTO_DESIRED(unwanted);
+    AUTO(desired, unwanted);
 
     if (change_is_note(lab) && !effects)
         return change_finish(lab);

@@ -209,7 +209,7 @@ static bool has_node_to_serve(const struct batch *batch, bool addresses_pass)
 static spark_status serve_meanwhile(struct batch *batch, struct outcome *outcome)
 {
     spark_lab *lab = batch->lab;
-    AUTO_DESIRED(newer);
+    AUTO(desired, newer);
     const integers only_servers = {0};
     bool addresses_pass;
 

@@ -7,8 +7,8 @@
  * Applies to these hosts and every pending server, and then to those for which the answers changed
  * something. `desired` is replaced on the way. The hosts' results go into the effects.
  */
-MUST_USE spark_status converge(spark_lab *lab, struct effects *effects, struct desired *desired,
-                               const integers *host_ids);
+spark_status converge(spark_lab *lab, struct effects *effects, struct desired *desired,
+                      const integers *host_ids);
 struct host_run;
 /* Records the addresses that a node has reported, if it has. */
-MUST_USE spark_status record_seen_addresses(spark_lab *lab, const struct host_run *run);
+spark_status record_seen_addresses(spark_lab *lab, const struct host_run *run);

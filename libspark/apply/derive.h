@@ -11,12 +11,12 @@ struct standings {
 
 void standings_free(struct standings *all);
 /* How users stand by the records as they are, even within a change that has not been derived. */
-MUST_USE spark_status standings_load(spark_lab *lab, struct standings *all);
-MUST_USE spark_status standing_load(spark_lab *lab, int64_t user_id, struct standing *standing);
+spark_status standings_load(spark_lab *lab, struct standings *all);
+spark_status standing_load(spark_lab *lab, int64_t user_id, struct standing *standing);
 
 /* Terms' phases, users' and nodes' states, and the holds on nodes. */
-MUST_USE spark_status derive_states(spark_lab *lab);
+spark_status derive_states(spark_lab *lab);
 /* The server of each home and export, each node's storage address, and the targets that it uses. */
-MUST_USE spark_status derive_places(spark_lab *lab);
+spark_status derive_places(spark_lab *lab);
 /* The holds for addresses that pass between nodes. It follows the last change of an address. */
-MUST_USE spark_status derive_address_holds(spark_lab *lab);
+spark_status derive_address_holds(spark_lab *lab);

@@ -1,5 +1,6 @@
 #include "apply/desired.h"
 
+#include "apply/derive.h"
 #include "apply/exports.h"
 #include "apply/model.h"
 #include "apply/usage.h"
@@ -9,7 +10,6 @@
 #include "store/change.sql.h"
 #include "store/commit.sql.h"
 #include "store/counters.sql.h"
-#include "apply/derive.h"
 
 void desired_free(struct desired *desired)
 {

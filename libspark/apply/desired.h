@@ -14,19 +14,18 @@ struct desired {
 };
 
 void desired_free(struct desired *desired);
-#define AUTO_DESIRED(name) CLEANUP(desired_free) struct desired name = {0}
 
 /*
  * Within the open change: records what follows from it, loads the model, and marks the hosts whose
  * wanted state is new as pending.
  */
-MUST_USE spark_status desired_update(spark_lab *lab, struct desired *desired);
+spark_status desired_update(spark_lab *lab, struct desired *desired);
 /* What a server that has these records says that it has seen. */
-MUST_USE spark_status stamp_of_records(spark_lab *lab, struct stamp *stamp);
+spark_status stamp_of_records(spark_lab *lab, struct stamp *stamp);
 /* So that no number in it is given out again. */
-MUST_USE spark_status stamp_raise_records(spark_lab *lab, const struct stamp *stamp);
+spark_status stamp_raise_records(spark_lab *lab, const struct stamp *stamp);
 /* The state of an earlier time, for taking sparklab's files off a host removed since. */
-MUST_USE spark_status desired_recall(spark_lab *lab, int64_t time, struct desired *desired);
+spark_status desired_recall(spark_lab *lab, int64_t time, struct desired *desired);
 /* Appends a server's functions and wanted state. */
-MUST_USE spark_status desired_describe_server(spark_lab *lab, const struct desired *desired,
-                                              const struct server *server, struct script *script);
+spark_status desired_describe_server(spark_lab *lab, const struct desired *desired,
+                                     const struct server *server, struct script *script);

@@ -42,7 +42,7 @@ static spark_status keep_allowed_at(spark_lab *lab, const struct model *model,
                                     const struct server *server, int64_t clock, shares *common,
                                     bool *withdrawn)
 {
-    AUTO_MODEL(past);
+    AUTO(model, past);
     AUTO_SHARES(before);
     AUTO_SHARES(both);
 

@@ -7,18 +7,16 @@
 #include "store/lab.h"
 
 /* shares_of_server(), with ids where the backend needs them. Within a change, it makes new ones. */
-MUST_USE spark_status shares_with_ids(spark_lab *lab, const struct model *model,
-                                      const struct server *server, shares *list);
+spark_status shares_with_ids(spark_lab *lab, const struct model *model, const struct server *server,
+                             shares *list);
 /*
  * Sets $withdraws_rules, and if so $interim_exports: what this model and all records that the
  * server may be enforcing allow. A site's template may render that as no text at all.
  */
-MUST_USE spark_status server_describe_interim(spark_lab *lab, struct script *script,
-                                              const struct model *model,
-                                              const struct server *server);
+spark_status server_describe_interim(spark_lab *lab, struct script *script,
+                                     const struct model *model, const struct server *server);
 /* Within a change: holds the folders that the server could not make right, and frees the others. */
-MUST_USE spark_status record_wrong_folders(spark_lab *lab, int64_t server_id,
-                                           const struct reply *reply);
+spark_status record_wrong_folders(spark_lab *lab, int64_t server_id, const struct reply *reply);
 
 enum server_answer {
     SERVER_AGREES,
@@ -27,6 +25,6 @@ enum server_answer {
 };
 
 /* Asks the NFS server itself. Unless it agrees, `detail` says more. */
-MUST_USE spark_status server_read_back(spark_lab *lab, const struct model *model,
-                                       const struct server *server, const char *address,
-                                       enum server_answer *answer, struct buffer *detail);
+spark_status server_read_back(spark_lab *lab, const struct model *model,
+                              const struct server *server, const char *address,
+                              enum server_answer *answer, struct buffer *detail);

@@ -5,8 +5,8 @@
 #include "backend/nfs/backend.h"
 #include "base/date.h"
 #include "policy/access.h"
-#include "remote/rpc.h"
 #include "policy/node_state.h"
+#include "remote/rpc.h"
 
 #define COMMON_CHECKS "names uids keytab links qos gpus"
 
@@ -134,12 +134,11 @@ static void describe_node(spark_lab *lab, struct script *script, const struct mo
     script_set_buffer(script, "routes", &routes);
 }
 
-static void describe_server( struct script *script,
-                                    const struct server *server)
+static void describe_server(struct script *script, const struct server *server)
 {
-        AUTO_BUFFER(addresses);
+    AUTO_BUFFER(addresses);
 
-strings_join(&server->targets, " ", &addresses);
+    strings_join(&server->targets, " ", &addresses);
     script_include(script, "server/ganesha.sh health/server.sh");
     script_set_template(script, "exports_program", "health/exports.pl", NULL);
     script_set_buffer(script, "addresses", &addresses);
@@ -180,7 +179,8 @@ static spark_status add_task(spark_lab *lab, const struct model *model, enum wan
  * The script ran between two readings of this machine's clock, which bound the difference. `least`
  * is off by the time that the answer took to come, and `most` by the wait for the host's turn.
  */
-static spark_status take_answer(spark_lab *lab, struct host_facts *facts, struct host_task *task, int64_t asked_at)
+static spark_status take_answer(spark_lab *lab, struct host_facts *facts, struct host_task *task,
+                                int64_t asked_at)
 {
     double limit = (double)setting_number(lab->settings, "doctor.max_skew") * 1000;
     AUTO(host_facts, said);
@@ -188,15 +188,16 @@ static spark_status take_answer(spark_lab *lab, struct host_facts *facts, struct
     TRY(host_facts_read(&said, task, &lab->error));
 
     double most = fact_number(fact_named(&said, "clock"), "began") * 1000 - (double)asked_at;
-    double least = fact_number(fact_named(&said, "clock_end"), "ended") * 1000 - (double)task->finished_at;
+    double least =
+        fact_number(fact_named(&said, "clock_end"), "ended") * 1000 - (double)task->finished_at;
     facts->skew_ms = (int64_t)fmax(-1e15, fmin(1e15, least > 0 ? least : fmin(most, 0)));
     facts->may_lag = least < -limit && (double)facts->skew_ms >= -limit;
     /* A second answer is only about the clock. */
-if (!facts->by_name) {
-facts->by_name = TAKE(said.by_name);
-facts->accounts = task->reply.accounts;
-task->reply.accounts = (strings){0};
-}
+    if (!facts->by_name) {
+        facts->by_name = TAKE(said.by_name);
+        facts->accounts = task->reply.accounts;
+        task->reply.accounts = (strings){0};
+    }
     return SPARK_OK;
 }
 

@@ -32,16 +32,15 @@ enum wanted_facts {
 };
 
 /* Asks every server, and these nodes (NULL for all that are in service), side by side. */
-MUST_USE spark_status lab_facts_gather(spark_lab *lab, const struct model *model,
-                                       const integers *node_ids, enum wanted_facts wanted,
-                                       struct lab_facts *list);
+spark_status lab_facts_gather(spark_lab *lab, const struct model *model, const integers *node_ids,
+                              enum wanted_facts wanted, struct lab_facts *list);
 void lab_facts_free(struct lab_facts *list);
 /* The users whose uid a host is asked for: a sample, as positions in model.users. */
-MUST_USE spark_status sample_users(spark_lab *lab, const struct bitset *users, integers *sample);
+spark_status sample_users(spark_lab *lab, const struct bitset *users, integers *sample);
 
 /* Replaces the facts with a task's, which are lines of "NAME KEY=VALUE... text=ANYTHING". */
-MUST_USE spark_status host_facts_read(struct host_facts *facts, const struct host_task *task,
-                                      struct error *error);
+spark_status host_facts_read(struct host_facts *facts, const struct host_task *task,
+                             struct error *error);
 void host_facts_free(struct host_facts *facts);
 #define EACH_FACT(fact, facts, name) EACH_JSON (fact, json_object_get((facts)->by_name, (name)))
 /* The first fact of a name, or NULL. */

@@ -12,13 +12,13 @@ struct issuer {
 };
 
 /* Waits until no other command is issuing keys, and logs in as kerberos.admin_principal. */
-MUST_USE spark_status issuer_open(struct issuer *issuer);
+spark_status issuer_open(struct issuer *issuer);
 void issuer_close(struct issuer *issuer);
 #define AUTO_ISSUER(name, owner)                                                                   \
     CLEANUP(issuer_close) struct issuer name = {.lab = (owner), .lock = -1}
 
 /* It grows with each change of the host's keys in an MIT realm; 0 for an unknown host. */
-MUST_USE spark_status issuer_key_version(struct issuer *issuer, const char *name, int64_t *version);
+spark_status issuer_key_version(struct issuer *issuer, const char *name, int64_t *version);
 /*
  * The script that goes first, so that no key changes for a host that cannot take the new one. A
  * host that has renewed its keys by itself answers with the fact "renewed".
@@ -26,6 +26,6 @@ MUST_USE spark_status issuer_key_version(struct issuer *issuer, const char *name
 void issuer_describe_survey(const struct issuer *issuer, const char *name, bool may_renew,
                             struct script *script);
 /* Changes the host's keys in the realm, and fills the script that brings them to the host. */
-MUST_USE spark_status issuer_issue(struct issuer *issuer, const char *name,
-                                   const struct reply *survey, struct script *script);
-MUST_USE spark_status issuer_delete(struct issuer *issuer, const char *name);
+spark_status issuer_issue(struct issuer *issuer, const char *name, const struct reply *survey,
+                          struct script *script);
+spark_status issuer_delete(struct issuer *issuer, const char *name);

@@ -9,9 +9,9 @@
  * with the fact "needs-keytab", and `provided` gets those that have one now. An error of the realm
  * or a host is a warning. It starts outside a transaction, and may leave one open.
  */
-MUST_USE spark_status keytabs_provide(spark_lab *lab, const struct effects *effects,
-                                      const struct model *model, const integers *wanting,
-                                      integers *provided);
+spark_status keytabs_provide(spark_lab *lab, const struct effects *effects,
+                             const struct model *model, const integers *wanting,
+                             integers *provided);
 
 struct rotation {
     integers host_ids; /* all are in the model */
@@ -20,5 +20,5 @@ struct rotation {
 };
 
 /* Gives hosts new keys, and leaves a change open. Those that fail are named in the effects. */
-MUST_USE spark_status keytabs_rotate(spark_lab *lab, struct effects *effects,
-                                     const struct model *model, const struct rotation *rotation);
+spark_status keytabs_rotate(spark_lab *lab, struct effects *effects, const struct model *model,
+                            const struct rotation *rotation);

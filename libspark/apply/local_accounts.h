@@ -5,13 +5,13 @@
 #include "store/lab.h"
 
 /* Records the accounts that a host reported. At enrolment, they are admitted for good. */
-MUST_USE spark_status record_host_accounts(spark_lab *lab, int64_t host_id,
-                                           const struct reply *reply, bool admit, bool *changed);
+spark_status record_host_accounts(spark_lab *lab, int64_t host_id, const struct reply *reply,
+                                  bool admit, bool *changed);
 /* Appends the logins that keep the node from being shared; see accounts_that_shut(). */
-MUST_USE spark_status unaccepted_accounts(spark_lab *lab, int64_t node_id, strings *logins);
+spark_status unaccepted_accounts(spark_lab *lab, int64_t node_id, strings *logins);
 /* Trusts those accounts. */
-MUST_USE spark_status accept_accounts(spark_lab *lab, int64_t node_id);
+spark_status accept_accounts(spark_lab *lab, int64_t node_id);
 /* Warns of clashes with users and of accounts that keep a node from being shared. */
-MUST_USE spark_status warn_of_host_accounts(spark_lab *lab);
+spark_status warn_of_host_accounts(spark_lab *lab);
 /* The same, as a list of sentences. */
-MUST_USE spark_status describe_host_accounts(spark_lab *lab, strings *sentences);
+spark_status describe_host_accounts(spark_lab *lab, strings *sentences);

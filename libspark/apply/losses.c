@@ -14,7 +14,7 @@ enum {
 
 spark_status check_modes(spark_lab *lab, const struct effects *effects, const struct model *model)
 {
-    AUTO_MODEL(past);
+    AUTO(model, past);
 
     EACH (export, &model->exports) {
         EACH (node, &model->nodes) {
@@ -108,7 +108,7 @@ static spark_status find_groups(spark_lab *lab, struct losses *losses)
 static spark_status find_node(spark_lab *lab, const struct model *model, const struct node *before,
                               struct losses *losses)
 {
-    CLEANUP(node_loss_free) struct node_loss loss = {0};
+    AUTO(node_loss, loss);
     bool keeps_scratch = true;
 
     TRY(node_loss_find(&losses->past, model, before, change_own_entries(lab), &loss, &lab->error));
@@ -204,9 +204,9 @@ static spark_status tell(spark_lab *lab, struct losses *losses, struct tally *ta
 spark_status losses_ask_nodes(spark_lab *lab, struct losses *losses)
 {
     const struct model *past = &losses->past;
-    CLEANUP(tally_free) struct tally processes = {0};
-    CLEANUP(tally_free) struct tally scratch = {0};
-    CLEANUP(tally_free) struct tally unknown = {0};
+    AUTO(tally, processes);
+    AUTO(tally, scratch);
+    AUTO(tally, unknown);
     AUTO_HOST_TASKS(list);
 
     if (!losses->nodes.count)

@@ -5,8 +5,7 @@
 #include "store/lab.h"
 
 /* Refuses a change that puts readers and writers together where the server cannot part them. */
-MUST_USE spark_status check_modes(spark_lab *lab, const struct effects *effects,
-                                  const struct model *model);
+spark_status check_modes(spark_lab *lab, const struct effects *effects, const struct model *model);
 
 struct node_at_risk {
     struct node_loss loss;
@@ -22,7 +21,7 @@ struct losses {
 void losses_free(struct losses *losses);
 
 /* From the records, within the open change, once `model` is derived from it. */
-MUST_USE spark_status losses_find(spark_lab *lab, const struct effects *effects,
-                                  const struct model *model, struct losses *losses);
+spark_status losses_find(spark_lab *lab, const struct effects *effects, const struct model *model,
+                         struct losses *losses);
 /* No transaction may be open. */
-MUST_USE spark_status losses_ask_nodes(spark_lab *lab, struct losses *losses);
+spark_status losses_ask_nodes(spark_lab *lab, struct losses *losses);

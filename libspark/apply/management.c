@@ -38,7 +38,7 @@ spark_status management_check_setting(spark_lab *lab, const char *key, const cha
 {
     bool on_servers = streq(key, "archive.folder");
     bool on_nodes = streq(key, "lab.prefix") || streq(key, "lab.scratch");
-    AUTO_MODEL(model);
+    AUTO(model, model);
     AUTO_HOST_TASKS(list);
 
     if (!(on_servers || on_nodes) || !value || *value != '/' || streq(value, lab_setting(lab, key)))
@@ -60,9 +60,9 @@ spark_status management_check_setting(spark_lab *lab, const char *key, const cha
 
 spark_status server_resolve_folder(spark_lab *lab, int64_t server_id, struct buffer *path)
 {
-    AUTO_MODEL(model);
+    AUTO(model, model);
     AUTO_SCRIPT(script, lab);
-    AUTO_REPLY(reply);
+    AUTO(reply, reply);
 
     TRY(model_load_now(lab, &model));
     const struct server *server = model_find(&model.servers, server_id);

@@ -6,17 +6,16 @@
 #include "store/model.h"
 
 /* Appends host/management.sh, for this host.  */
-MUST_USE spark_status management_describe(spark_lab *lab, struct script *script,
-                                          const struct host *host);
+spark_status management_describe(spark_lab *lab, struct script *script, const struct host *host);
 /*
  * For a setting that names a folder on the hosts, asks them: SPARK_REFUSED if one objects. Call it
  * before the change starts, since a host that is off takes a while.
  */
-MUST_USE spark_status management_check_setting(spark_lab *lab, const char *key, const char *value);
+spark_status management_check_setting(spark_lab *lab, const char *key, const char *value);
 
 /*
  * Replaces the path by its real one. A missing folder, or a system one, is SPARK_INVALID. One
  * without ACLs, or that would lock sparklab out, is SPARK_REFUSED; with --no-apply that is all that
  * is checked.
  */
-MUST_USE spark_status server_resolve_folder(spark_lab *lab, int64_t server_id, struct buffer *path);
+spark_status server_resolve_folder(spark_lab *lab, int64_t server_id, struct buffer *path);

@@ -5,13 +5,13 @@
 #include "store/model.h"
 
 /* Call it inside a transaction, so that all tables are read at one moment. */
-MUST_USE spark_status model_load(spark_lab *lab, int64_t time, struct model *model);
+spark_status model_load(spark_lab *lab, int64_t time, struct model *model);
 /*
  * The present, for questions about one user, at a cost that does not grow with the others. Of those
  * it holds only the owners of nodes, so an export may seem writable on a node where it is not.
  */
-MUST_USE spark_status model_load_one(spark_lab *lab, int64_t user_id, struct model *model);
+spark_status model_load_one(spark_lab *lab, int64_t user_id, struct model *model);
 /* The same for questions about nodes alone. */
 #define model_load_nodes(lab, model) model_load_one((lab), -1, (model))
 /* The present, in a snapshot of its own unless a change is open. */
-MUST_USE spark_status model_load_now(spark_lab *lab, struct model *model);
+spark_status model_load_now(spark_lab *lab, struct model *model);

@@ -160,8 +160,8 @@ static spark_status tell_of_full_homes(struct notifier *notifier)
 {
     spark_lab *lab = notifier->lab;
     int64_t percent = setting_number(lab->settings, "notify.full_percent");
-    AUTO_MODEL(model);
-    AUTO_USAGE(report);
+    AUTO(model, model);
+    AUTO(usage_report, report);
 
     if (!percent)
         return SPARK_OK;

@@ -24,7 +24,8 @@ const char *grade_text(enum grade grade)
     return texts[grade];
 }
 
-static spark_status write_hosts(spark_lab *lab, const struct lab_facts *hosts, const findings *found)
+static spark_status write_hosts(spark_lab *lab, const struct lab_facts *hosts,
+                                const findings *found)
 {
     EACH (facts, hosts)
         TRY(db_host_set_unreachable(lab, facts->host->id, facts->host->enrolled && facts->failure));
@@ -35,11 +36,13 @@ static spark_status write_hosts(spark_lab *lab, const struct lab_facts *hosts, c
         TRY(db_findings_clear(lab, facts->host->id));
     EACH (finding, found)
         TRY(db_finding_add(lab, finding->host ? finding->host->id : 0, finding->check,
-                           grade_text(finding->grade), buffer_text(&finding->detail), finding->fix));
+                           grade_text(finding->grade), buffer_text(&finding->detail),
+                           finding->fix));
     return SPARK_OK;
 }
 
-spark_status observations_keep_hosts(spark_lab *lab, const struct lab_facts *hosts, const findings *found)
+spark_status observations_keep_hosts(spark_lab *lab, const struct lab_facts *hosts,
+                                     const findings *found)
 {
     return observations_keep(lab, write_hosts(lab, hosts, found));
 }
@@ -61,9 +64,9 @@ static spark_status write_usage(spark_lab *lab, const struct usage_report *repor
             int64_t percent = (int64_t)fmax(percent_of(folder->used_bytes, folder->limit_bytes),
                                             percent_of(folder->used_files, folder->limit_files));
             if (folder->server == capacity->server && folder->measured && percent >= FULL_PERCENT)
-                TRY(db_full_folder_add(lab, id,
-                           folder->user ? "home" : "export",
-                           folder->user ? folder->user->login : folder->export->name, percent));
+                TRY(db_full_folder_add(lab, id, folder->user ? "home" : "export",
+                                       folder->user ? folder->user->login : folder->export->name,
+                                       percent));
         }
     }
     return SPARK_OK;

@@ -5,13 +5,14 @@
 #include "apply/usage.h"
 #include "store/change.h"
 
-/* Makes the call in the open change, or else in a transaction of its own, if the caller may write. */
+/* Makes the call in the open change, or else in a transaction of its own, if the caller may write.
+ */
 #define observations_keep(lab, call)                                                               \
     (!(lab)->writable                     ? SPARK_OK                                               \
      : change_is_open(lab)                ? (call)                                                 \
      : change_begin_note(lab) == SPARK_OK ? observations_end((lab), (call))                        \
                                           : observations_end((lab), SPARK_FAILED))
-MUST_USE spark_status observations_end(spark_lab *lab, spark_status status);
+spark_status observations_end(spark_lab *lab, spark_status status);
 
 /* From the best to the worst. */
 enum grade {
@@ -34,7 +35,7 @@ struct finding {
 typedef VECTOR(struct finding) findings;
 
 /* Keeps which hosts did not answer, and replaces their findings unless `found` is NULL. */
-MUST_USE spark_status observations_keep_hosts(spark_lab *lab, const struct lab_facts *hosts,
-                                              const findings *found);
+spark_status observations_keep_hosts(spark_lab *lab, const struct lab_facts *hosts,
+                                     const findings *found);
 /* Keeps each server's room, and its folders that are close to a limit, for `status`. */
-MUST_USE spark_status observations_keep_usage(spark_lab *lab, const struct usage_report *report);
+spark_status observations_keep_usage(spark_lab *lab, const struct usage_report *report);

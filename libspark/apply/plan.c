@@ -107,8 +107,8 @@ static spark_status report_removed(spark_lab *lab, struct effects *effects, stri
 static spark_status plan(spark_lab *lab, struct effects *effects, const char *hosts,
                          const spark_option *options, char **json)
 {
-    AUTO_DESIRED(desired);
-    AUTO_DESIRED(next);
+    AUTO(desired, desired);
+    AUTO(desired, next);
     AUTO_INTEGERS(ids);
     AUTO_STRINGS(differing);
     AUTO_BUFFER(folded);
@@ -149,7 +149,7 @@ static spark_status plan(spark_lab *lab, struct effects *effects, const char *ho
 
 spark_status cmd_plan(spark_lab *lab, struct spark_request *request)
 {
-    CLEANUP(effects_free) struct effects effects = {0};
+    AUTO(effects, effects);
     spark_status status =
         plan(lab, &effects, request->operands[0], request->options, &request->answer);
     spark_rollback(lab);

@@ -5,8 +5,7 @@
 #include "store/lab.h"
 
 /* All but the limits, which limits_load() gives. */
-MUST_USE spark_status plan_input_load(spark_lab *lab, const struct model *model,
-                                      struct plan_input *input);
+spark_status plan_input_load(spark_lab *lab, const struct model *model, struct plan_input *input);
 void plan_input_free(struct plan_input *input);
 /* Whether the hand-over that the node waits for leaves its scratch alone. */
-MUST_USE spark_status handover_keeps_scratch(spark_lab *lab, const struct node *node, bool *keeps);
+spark_status handover_keeps_scratch(spark_lab *lab, const struct node *node, bool *keeps);

@@ -83,7 +83,7 @@ spark_status clean_removed_hosts(spark_lab *lab, struct effects *effects)
 {
     CLEANUP(removals_free) removals list = {0};
     AUTO(leaving_host_rows, leaving);
-    AUTO_DESIRED(desired);
+    AUTO(desired, desired);
     bool addresses_pass;
 
     TRY(db_hosts_leaving(lab, &leaving));

@@ -7,4 +7,4 @@
  * Takes sparklab's files off removed hosts. Those that have failed before are tried only if the
  * effects name them, or all hosts.
  */
-MUST_USE spark_status clean_removed_hosts(spark_lab *lab, struct effects *effects);
+spark_status clean_removed_hosts(spark_lab *lab, struct effects *effects);

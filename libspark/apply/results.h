@@ -8,17 +8,16 @@
  * Notes a host's result and detail, and from the reply, which may be NULL, its changes and notes.
  * A NULL result is "changed" or "unchanged", as they say. Of several results, the last counts.
  */
-MUST_USE spark_status report_host(spark_lab *lab, struct effects *effects, const char *name,
-                                  bool is_server, const char *result, const char *detail,
-                                  const struct reply *reply);
+spark_status report_host(spark_lab *lab, struct effects *effects, const char *name, bool is_server,
+                         const char *result, const char *detail, const struct reply *reply);
 /* The object for the caller: the change's entries, the hosts' results, and those still pending. */
-MUST_USE spark_status give_report(spark_lab *lab, const struct effects *effects, char **json);
+spark_status give_report(spark_lab *lab, const struct effects *effects, char **json);
 
 /*
  * SPARK_MISMATCH, naming them, if a server is pending, or one of these nodes. With NULL, any node
  * and any removed host counts. One that has this generation only lacks another command's change.
  */
-MUST_USE spark_status fail_if_behind(spark_lab *lab, int64_t generation, const integers *host_ids,
-                                     bool servers_only);
+spark_status fail_if_behind(spark_lab *lab, int64_t generation, const integers *host_ids,
+                            bool servers_only);
 #define fail_if_pending(lab, host_ids, servers_only)                                               \
     fail_if_behind((lab), INT64_MAX, (host_ids), (servers_only))

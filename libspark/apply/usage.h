@@ -21,11 +21,9 @@ struct usage_report {
 };
 
 /* Appends all homes and exports, with their limits and no use yet. */
-MUST_USE spark_status limits_load(spark_lab *lab, const struct model *model, usages *folders);
+spark_status limits_load(spark_lab *lab, const struct model *model, usages *folders);
 /* Records the size and the room of the homes' filesystem, if the reply has them. */
-MUST_USE spark_status record_space(spark_lab *lab, int64_t server_id, const struct reply *reply);
+spark_status record_space(spark_lab *lab, int64_t server_id, const struct reply *reply);
 /* Asks all servers side by side, and warns of those that fail. It points into the model. */
-MUST_USE spark_status usage_measure(spark_lab *lab, const struct model *model,
-                                    struct usage_report *report);
+spark_status usage_measure(spark_lab *lab, const struct model *model, struct usage_report *report);
 void usage_report_free(struct usage_report *report);
-#define AUTO_USAGE(name) CLEANUP(usage_report_free) struct usage_report name = {0}

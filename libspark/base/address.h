@@ -16,9 +16,9 @@ struct address {
 };
 
 /* Reads ADDRESS or ADDRESS/PREFIX. The address must be one that a single host can have. */
-MUST_USE spark_status address_parse(const char *text, struct address *address, struct error *error);
+spark_status address_parse(const char *text, struct address *address, struct error *error);
 bool address_in_subnet(const struct address *address, const struct address *subnet);
 /* An IP address without a prefix, or a host name. */
-MUST_USE spark_status check_host_address(const char *text, struct error *error);
+spark_status check_host_address(const char *text, struct error *error);
 /* Reads any usual spelling and writes aa:bb:cc:dd:ee:ff. */
-MUST_USE spark_status mac_parse(const char *text, char mac[MAC_TEXT_SIZE], struct error *error);
+spark_status mac_parse(const char *text, char mac[MAC_TEXT_SIZE], struct error *error);

@@ -8,7 +8,7 @@ struct bitset {
     size_t word_count;
 };
 
-MUST_USE spark_status bitset_init(struct bitset *set, size_t size, struct error *error);
+spark_status bitset_init(struct bitset *set, size_t size, struct error *error);
 void bitset_free(struct bitset *set);
 void bitset_add(struct bitset *set, size_t member);
 void bitset_remove(struct bitset *set, size_t member);

@@ -31,7 +31,7 @@ void buffer_free(struct buffer *buffer);
 
 /* The content, always terminated and never NULL. */
 const char *buffer_text(const struct buffer *buffer);
-MUST_USE spark_status buffer_check(const struct buffer *buffer, struct error *error);
+spark_status buffer_check(const struct buffer *buffer, struct error *error);
 /* Hands the content to the caller to free, and empties the buffer. NULL when memory ran out. */
 char *buffer_take(struct buffer *buffer);
 

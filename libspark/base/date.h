@@ -24,8 +24,8 @@ int64_t monotonic_ms(void);
  * 3339, or a distance from `now` such as +14d or -2h (s, min, h, d, w). 01/02/2027 could be two
  * days, and is refused. Without an offset, a date is in `timezone`, or in the machine's for "".
  */
-MUST_USE spark_status date_parse(const char *text, enum day_edge edge, const char *timezone,
-                                 int64_t now, int64_t *time, struct error *error);
+spark_status date_parse(const char *text, enum day_edge edge, const char *timezone, int64_t now,
+                        int64_t *time, struct error *error);
 /* RFC 3339 in UTC, to the second. Returns `out`. */
 const char *date_format(int64_t time, char out[DATE_TEXT_SIZE]);
-MUST_USE spark_status timezone_check(const char *name, struct error *error);
+spark_status timezone_check(const char *name, struct error *error);

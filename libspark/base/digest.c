@@ -45,7 +45,7 @@ void digester_free(struct digester *digester)
 spark_status digest_buffer(const struct buffer *content, char digest[DIGEST_TEXT_SIZE],
                            struct error *error)
 {
-    CLEANUP(digester_free) struct digester digester = {0};
+    AUTO(digester, digester);
 
     return digest_next(&digester, content, digest, error);
 }

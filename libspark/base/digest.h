@@ -8,13 +8,12 @@ enum {
     RANDOM_ID_SIZE = 33,
 };
 
-MUST_USE spark_status digest_buffer(const struct buffer *content, char digest[DIGEST_TEXT_SIZE],
-                                    struct error *error);
+spark_status digest_buffer(const struct buffer *content, char digest[DIGEST_TEXT_SIZE],
+                           struct error *error);
 /* Reads a file of any size, and now and then tells `progress` how many of its bytes are done. */
-MUST_USE spark_status digest_file(const char *path,
-                                  void (*progress)(void *, size_t done, size_t total), void *data,
-                                  char digest[DIGEST_TEXT_SIZE], struct error *error);
-MUST_USE spark_status random_id(char id[RANDOM_ID_SIZE], struct error *error);
+spark_status digest_file(const char *path, void (*progress)(void *, size_t done, size_t total),
+                         void *data, char digest[DIGEST_TEXT_SIZE], struct error *error);
+spark_status random_id(char id[RANDOM_ID_SIZE], struct error *error);
 
 /* For many digests in a row: it keeps what libcrypto would look up and allocate for each. */
 struct digester {
@@ -22,6 +21,6 @@ struct digester {
     unsigned char bytes[DIGEST_TEXT_SIZE / 2]; /* of the last digest */
 };
 
-MUST_USE spark_status digest_next(struct digester *digester, const struct buffer *content,
-                                  char digest[DIGEST_TEXT_SIZE], struct error *error);
+spark_status digest_next(struct digester *digester, const struct buffer *content,
+                         char digest[DIGEST_TEXT_SIZE], struct error *error);
 void digester_free(struct digester *digester);

@@ -8,6 +8,6 @@ enum {
 };
 
 /* Appends the names in the order written, repeats included. Commas or spaces separate. */
-MUST_USE spark_status hostlist_expand(const char *text, strings *names, struct error *error);
+spark_status hostlist_expand(const char *text, strings *names, struct error *error);
 /* Appends a short list that expands to the same set of names. */
 void hostlist_fold(const strings *names, struct buffer *out);

@@ -21,5 +21,5 @@ typedef spark_status (*ini_callback)(const struct ini_entry *entry, void *data,
  * comments, and so is the rest of a line after " # " or " ; ". Errors come back with "origin:line:
  * " before them.
  */
-MUST_USE spark_status ini_each(const char *origin, const char *text, ini_callback each, void *data,
-                               struct error *error);
+spark_status ini_each(const char *origin, const char *text, ini_callback each, void *data,
+                      struct error *error);

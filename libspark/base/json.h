@@ -13,12 +13,12 @@ json_t *json_strings(const strings *list);
 const char *json_field(const json_t *object, const char *key);
 
 /* Loops over the elements of an array, which may be NULL. ITEM_index is the position. */
-#define EACH_JSON(item, array) \
-    for (size_t item##_index = 0, item##_once = 1; item##_once; item##_once = 0) \
+#define EACH_JSON(item, array)                                                                     \
+    for (size_t item##_index = 0, item##_once = 1; item##_once; item##_once = 0)                   \
         for (json_t * (item); ((item) = json_array_get((array), item##_index)); item##_index++)
 
 /* These two take the value over, and fail when it is NULL. */
-MUST_USE spark_status json_put(json_t *object, const char *key, json_t *value, struct error *error);
-MUST_USE spark_status json_push(json_t *array, json_t *value, struct error *error);
+spark_status json_put(json_t *object, const char *key, json_t *value, struct error *error);
+spark_status json_push(json_t *array, json_t *value, struct error *error);
 /* Serialises a result for the caller of a public function, who may pass NULL to do without. */
-MUST_USE spark_status json_give(const json_t *value, char **json, struct error *error);
+spark_status json_give(const json_t *value, char **json, struct error *error);

@@ -8,5 +8,5 @@ struct limit {
     bool is_percent;
 };
 
-MUST_USE spark_status limit_parse(const char *text, struct limit *limit, struct error *error);
+spark_status limit_parse(const char *text, struct limit *limit, struct error *error);
 bool limit_allows(const struct limit *limit, int64_t count, int64_t total);

@@ -9,6 +9,6 @@ struct lookup_table {
 
 bool lookup_table_find(const struct lookup_table *table, const char *key, int64_t *value);
 /* Adds the key, or replaces its value. */
-MUST_USE spark_status lookup_table_set(struct lookup_table *table, const char *key, int64_t value,
-                                       struct error *error);
+spark_status lookup_table_set(struct lookup_table *table, const char *key, int64_t value,
+                              struct error *error);
 void lookup_table_free(struct lookup_table *table);

@@ -13,7 +13,6 @@
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define CLEANUP(function) __attribute__((cleanup(function)))
 #define PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
-#define MUST_USE __attribute__((warn_unused_result))
 
 /* Returns from the calling function when a call does not give SPARK_OK. */
 #define TRY(call)                                                                                  \

@@ -10,16 +10,16 @@ enum {
 };
 
 /* Writes the login in lower case, the only form that is stored. System accounts are refused. */
-MUST_USE spark_status login_parse(const char *text, char login[LOGIN_SIZE], struct error *error);
+spark_status login_parse(const char *text, char login[LOGIN_SIZE], struct error *error);
 /* The name of an account on a host, where system accounts and capitals are fine. */
-MUST_USE spark_status check_account_name(const char *text, struct error *error);
-MUST_USE spark_status check_uid(int64_t uid, struct error *error);
+spark_status check_account_name(const char *text, struct error *error);
+spark_status check_uid(int64_t uid, struct error *error);
 /* The name of a group, pool, export or term. `what` says which, for the error. */
-MUST_USE spark_status check_name(const char *what, const char *text, struct error *error);
-MUST_USE spark_status check_host_name(const char *text, struct error *error);
+spark_status check_name(const char *what, const char *text, struct error *error);
+spark_status check_host_name(const char *text, struct error *error);
 /* Free text on one line, such as a person's name or a reason. */
-MUST_USE spark_status check_text(const char *what, const char *text, struct error *error);
+spark_status check_text(const char *what, const char *text, struct error *error);
 /* Writes an absolute path without repeated or final slashes. System folders are refused. */
-MUST_USE spark_status data_path_parse(const char *text, struct buffer *path, struct error *error);
+spark_status data_path_parse(const char *text, struct buffer *path, struct error *error);
 /* One line of authorized_keys(5) without options: type, key, and perhaps a comment. */
-MUST_USE spark_status check_public_key(const char *line, struct error *error);
+spark_status check_public_key(const char *line, struct error *error);

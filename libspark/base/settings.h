@@ -29,16 +29,14 @@ struct settings;
 /* Defaults only. NULL when memory ran out. */
 struct settings *settings_new(void);
 void settings_free(struct settings *settings);
-MUST_USE spark_status settings_load(struct settings *settings, const char *path,
-                                    struct error *error);
-MUST_USE spark_status settings_find(const char *key, const struct setting **setting,
-                                    struct error *error);
+spark_status settings_load(struct settings *settings, const char *path, struct error *error);
+spark_status settings_find(const char *key, const struct setting **setting, struct error *error);
 /* Checks a value and takes it, in memory. An empty one restores the default. */
-MUST_USE spark_status settings_set(struct settings *settings, const char *key, const char *value,
-                                   struct error *error);
+spark_status settings_set(struct settings *settings, const char *key, const char *value,
+                          struct error *error);
 /* Writes one key's value into the file, keeping its comments and all other lines. */
-MUST_USE spark_status settings_save(const struct settings *settings, const char *key,
-                                    const char *path, struct error *error);
+spark_status settings_save(const struct settings *settings, const char *key, const char *path,
+                           struct error *error);
 
 /* The value in force; "" for one that is unset and has no default. */
 const char *setting_text(const struct settings *settings, const char *key);

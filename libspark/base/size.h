@@ -7,6 +7,6 @@ enum {
     SIZE_TEXT_SIZE = 24
 };
 
-MUST_USE spark_status size_parse(const char *text, int64_t *bytes, struct error *error);
+spark_status size_parse(const char *text, int64_t *bytes, struct error *error);
 /* For people: 512B, 500G, 1.5T. Returns `out`. */
 const char *size_format(int64_t bytes, char out[SIZE_TEXT_SIZE]);

@@ -9,19 +9,19 @@ struct template_value {
 };
 
 /* Appends the file of that name in `site_folder` if there is one, else the built-in template. */
-MUST_USE spark_status template_load(const char *site_folder, const char *name, struct buffer *out,
-                                    struct error *error);
+spark_status template_load(const char *site_folder, const char *name, struct buffer *out,
+                           struct error *error);
 /*
  * Appends the text with each {{name}} replaced. `values` ends with an entry without a name. A name
  * that is not among them is refused, and `origin` then tells the reader which template.
  */
-MUST_USE spark_status template_fill(const char *origin, const char *text,
-                                    const struct template_value *values, struct buffer *out,
-                                    struct error *error);
+spark_status template_fill(const char *origin, const char *text,
+                           const struct template_value *values, struct buffer *out,
+                           struct error *error);
 /* Loads and fills. */
-MUST_USE spark_status template_render(const char *site_folder, const char *name,
-                                      const struct template_value *values, struct buffer *out,
-                                      struct error *error);
+spark_status template_render(const char *site_folder, const char *name,
+                             const struct template_value *values, struct buffer *out,
+                             struct error *error);
 bool template_is_overridden(const char *site_folder, const char *name);
 
 /* A {{name}}, or the {{#name}} that opens a section, which {{/name}} closes. */
@@ -44,9 +44,9 @@ struct template_source {
     void *data;
 };
 
-MUST_USE spark_status template_fill_from(const char *origin, const char *text,
-                                         const struct template_source *source, struct buffer *out,
-                                         struct error *error);
+spark_status template_fill_from(const char *origin, const char *text,
+                                const struct template_source *source, struct buffer *out,
+                                struct error *error);
 /* The section of this name that the tag is in, or NULL. */
 const struct template_tag *template_section(const struct template_tag *tag, const char *name);
 bool template_uses(const char *text, const char *name);

@@ -5,4 +5,5 @@
 #include "base/macro.h"
 
 /* The thread takes no signals, which stay the program's business. Gives an errno value. */
-MUST_USE int thread_start(pthread_t *thread, void *(*run)(void *), void *data);
+__attribute__((warn_unused_result)) int thread_start(pthread_t *thread, void *(*run)(void *),
+                                                     void *data);

@@ -30,12 +30,11 @@ void *vector_grow(void *items_address, size_t *count, size_t *capacity, size_t i
 /* Owns its strings. */
 typedef VECTOR(char *) strings;
 
-MUST_USE spark_status strings_add(strings *list, const char *text, struct error *error);
-MUST_USE spark_status strings_addf(strings *list, struct error *error, const char *format, ...)
-    PRINTF(3);
+spark_status strings_add(strings *list, const char *text, struct error *error);
+spark_status strings_addf(strings *list, struct error *error, const char *format, ...) PRINTF(3);
 /* Appends the non-empty pieces of the text between any of the separators. */
-MUST_USE spark_status strings_split(strings *list, const char *text, const char *separators,
-                                    struct error *error);
+spark_status strings_split(strings *list, const char *text, const char *separators,
+                           struct error *error);
 bool strings_contain(const strings *list, const char *text);
 /* Sorts bytewise and drops repeats, after which strings_search() works. */
 void strings_sort_unique(strings *list);
@@ -49,7 +48,7 @@ void strings_free(strings *list);
 
 typedef VECTOR(int64_t) integers;
 
-MUST_USE spark_status integers_add(integers *list, int64_t value, struct error *error);
+spark_status integers_add(integers *list, int64_t value, struct error *error);
 bool integers_contain(const integers *list, int64_t value);
 /* Sorts and drops repeats, after which integers_search() works. */
 void integers_sort_unique(integers *list);

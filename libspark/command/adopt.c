@@ -129,7 +129,7 @@ static spark_status cmd_adopt(spark_lab *lab, struct spark_request *request)
     struct adoption adoption = {
         .lab = lab, .effects = &request->effects, .host = &this_machine, .findings = json_array()};
     CLEANUP(old_exports_free) old_exports exports = {0};
-    CLEANUP(old_homes_free) struct old_homes homes = {0};
+    AUTO(old_homes, homes);
     const char *exports_path = option_text(options, "exports");
     const char *homes_path = option_text(options, "homes");
 

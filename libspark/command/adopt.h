@@ -39,10 +39,10 @@ struct finding {
     const struct buffer *detail;
 };
 
-MUST_USE spark_status adoption_report(struct adoption *adoption, const struct finding *finding);
+spark_status adoption_report(struct adoption *adoption, const struct finding *finding);
 /* Ends the script with a call of that function, and runs it. */
-MUST_USE spark_status adoption_ask(const struct adoption *adoption, struct script *script,
-                                   const char *function, struct reply *reply);
+spark_status adoption_ask(const struct adoption *adoption, struct script *script,
+                          const char *function, struct reply *reply);
 /* Appends why the folder cannot be exported beside all else on the server, if it cannot. */
 void adoption_check_overlap(const struct adoption *adoption, const char *path, struct buffer *why);
 /* Cuts a number and the space after it off a fact. False if it does not start so. */
@@ -62,12 +62,11 @@ struct old_export {
 typedef VECTOR(struct old_export) old_exports;
 void old_exports_free(old_exports *list);
 /* `path` is NULL for all of the server's own files. */
-MUST_USE spark_status exports_survey(struct adoption *adoption, const char *path,
-                                     old_exports *list);
+spark_status exports_survey(struct adoption *adoption, const char *path, old_exports *list);
 /* Appends why the homes cannot be taken, if their old rules demand more than the server would. */
-MUST_USE spark_status exports_check_homes(const struct adoption *adoption, const char *path,
-                                          struct buffer *why);
-MUST_USE spark_status exports_take(const struct adoption *adoption, const old_exports *list);
+spark_status exports_check_homes(const struct adoption *adoption, const char *path,
+                                 struct buffer *why);
+spark_status exports_take(const struct adoption *adoption, const old_exports *list);
 
 struct old_home {
     char *name;
@@ -88,10 +87,8 @@ struct old_homes {
 };
 
 void old_homes_free(struct old_homes *homes);
-MUST_USE spark_status homes_survey(struct adoption *adoption, const char *path,
-                                   struct old_homes *homes);
+spark_status homes_survey(struct adoption *adoption, const char *path, struct old_homes *homes);
 /* Starts the change. */
-MUST_USE spark_status homes_take(const struct adoption *adoption, const struct old_homes *homes);
+spark_status homes_take(const struct adoption *adoption, const struct old_homes *homes);
 /* Commits what is recorded, if there are owners to change, and then changes them. */
-MUST_USE spark_status homes_change_owners(const struct adoption *adoption,
-                                          const struct old_homes *homes);
+spark_status homes_change_owners(const struct adoption *adoption, const struct old_homes *homes);

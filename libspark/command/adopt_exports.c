@@ -78,7 +78,7 @@ static spark_status read_entries(const struct adoption *adoption, const char *pa
 {
     spark_lab *lab = adoption->lab;
     AUTO_SCRIPT(script, lab);
-    AUTO_REPLY(reply);
+    AUTO(reply, reply);
 
     if (path && (*path != '/' || !adoption->server))
         return read_local_file(lab, path, file);
@@ -132,7 +132,7 @@ static spark_status look_at_folders(const struct adoption *adoption, const old_e
 {
     spark_lab *lab = adoption->lab;
     AUTO_SCRIPT(script, lab);
-    AUTO_REPLY(reply);
+    AUTO(reply, reply);
     AUTO_BUFFER(paths);
     size_t next = 0;
 
@@ -352,7 +352,7 @@ static spark_status report_entry(struct adoption *adoption, const struct exports
 
 spark_status exports_survey(struct adoption *adoption, const char *path, old_exports *list)
 {
-    CLEANUP(exports_file_free) struct exports_file file = {0};
+    AUTO(exports_file, file);
 
     TRY(read_exports(adoption, path, &file, list));
     if (!list->count)
@@ -367,7 +367,7 @@ spark_status exports_survey(struct adoption *adoption, const char *path, old_exp
 static spark_status find_demand_of_homes(const struct adoption *adoption, const char *path,
                                          enum exports_security *most)
 {
-    CLEANUP(exports_file_free) struct exports_file file = {0};
+    AUTO(exports_file, file);
     CLEANUP(old_exports_free) old_exports list = {0};
 
     TRY(read_exports(adoption, path, &file, &list));

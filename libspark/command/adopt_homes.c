@@ -63,7 +63,7 @@ static spark_status read_homes(struct adoption *adoption, const char *path, stru
 {
     spark_lab *lab = adoption->lab;
     AUTO_SCRIPT(script, lab);
-    AUTO_REPLY(reply);
+    AUTO(reply, reply);
 
     if (*path != '/')
         return lab_fail(lab, BAD_VALUE, "bad folder '%.200s': give its absolute path on %s", path,
@@ -339,7 +339,7 @@ spark_status homes_change_owners(const struct adoption *adoption, const struct o
 {
     spark_lab *lab = adoption->lab;
     AUTO_SCRIPT(script, lab);
-    AUTO_REPLY(reply);
+    AUTO(reply, reply);
     AUTO_BUFFER(owners);
 
     EACH (home, &homes->list) {

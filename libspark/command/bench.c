@@ -1,8 +1,8 @@
 /* The commands of `bench`. */
-#include "command/command.h"
+#include "jobs/bench/bench.h"
 #include "apply/observations.h"
 #include "base/text.h"
-#include "jobs/bench/bench.h"
+#include "command/command.h"
 #include "report/bench_sheet.h"
 #include "store/bench.sql.h"
 
@@ -24,11 +24,13 @@ static json_t *published_reference(void)
     json_auto_t *list = json_array();
 
     for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
-        if (json_array_append_new(list, json_pack("{ss ss}", "name", figures[i][0], "value", figures[i][1])) != 0)
+        if (json_array_append_new(
+                list, json_pack("{ss ss}", "name", figures[i][0], "value", figures[i][1])) != 0)
             return NULL;
     return json_pack("{ss sO}", "source",
                      "Published by StorageReview for its own lab: eight Sparks at 100 GbE, and "
-                     "Tuxera Fusion NFS over RDMA. Not measured here, and no threshold.", "figures", list);
+                     "Tuxera Fusion NFS over RDMA. Not measured here, and no threshold.",
+                     "figures", list);
 }
 
 static spark_status give_report(spark_lab *lab, struct spark_request *request, json_t *report)
@@ -70,7 +72,8 @@ static spark_status show_run(spark_lab *lab, struct spark_request *request)
         TRY(parse_number("run", run, 1, INT64_MAX, &id, &lab->error));
     TRY(load_run(lab, id, NULL, &report));
     if (!report)
-        return lab_fail(lab, UNKNOWN_RECORD, "there is no such run; `sparklab bench --history` lists them");
+        return lab_fail(lab, UNKNOWN_RECORD,
+                        "there is no such run; `sparklab bench --history` lists them");
     return give_report(lab, request, report);
 }
 
@@ -85,7 +88,8 @@ static spark_status measure(struct bench *bench, struct spark_request *request)
         TRY(bench_check_sheet_path(lab, sheet));
     TRY(bench_run(bench, request->operands[0], request->options));
 
-    AUTO_FREE char *setup = json_dumps(json_object_get(bench->report, "setup"), JSON_COMPACT | JSON_SORT_KEYS);
+    AUTO_FREE char *setup =
+        json_dumps(json_object_get(bench->report, "setup"), JSON_COMPACT | JSON_SORT_KEYS);
     if (!setup)
         return fail_memory(&lab->error);
     if (load_run(lab, 0, setup, &last) != SPARK_OK) {
@@ -97,7 +101,8 @@ static spark_status measure(struct bench *bench, struct spark_request *request)
     AUTO_FREE char *report = json_dumps(bench->report, JSON_COMPACT);
     if (!report)
         return fail_memory(&lab->error);
-    if (observations_keep(lab, db_bench_add(lab, bench->started_at, setup, report, &id)) == SPARK_OK)
+    if (observations_keep(lab, db_bench_add(lab, bench->started_at, setup, report, &id)) ==
+        SPARK_OK)
         TRY(json_put(bench->report, "id", json_integer(id), &lab->error));
     else
         lab_warn(lab, "this run is not stored: %s", lab->error.message);

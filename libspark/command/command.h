@@ -2,9 +2,9 @@
 #pragma once
 
 #include "apply/commands.h"
+#include "apply/commit.h"
 #include "command/options.h"
 #include "command/stay.h"
-#include "apply/commit.h"
 #include "jobs/commands.h"
 #include "report/commands.h"
 

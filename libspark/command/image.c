@@ -11,9 +11,11 @@ static spark_status cmd_image_remove(spark_lab *lab, struct spark_request *reque
 
     TRY(db_image_use(lab, name, &use));
     if (!use.found)
-        return lab_fail(lab, UNKNOWN_IMAGE, "there is no image %.64s; see `sparklab image list`", name);
+        return lab_fail(lab, UNKNOWN_IMAGE, "there is no image %.64s; see `sparklab image list`",
+                        name);
     if (use.node)
-        return lab_fail(lab, IN_USE, "%s is being reimaged with %s; finish or cancel that first", use.node, use.image);
+        return lab_fail(lab, IN_USE, "%s is being reimaged with %s; finish or cancel that first",
+                        use.node, use.image);
     return db_image_remove(lab, name);
 }
 
@@ -26,7 +28,8 @@ static spark_status cmd_image_installer(spark_lab *lab, struct spark_request *re
 {
     AUTO_BUFFER(script);
 
-    TRY(template_load(lab_setting(lab, "lab.templates"), "reimage/make-installer.sh", &script, &lab->error));
+    TRY(template_load(lab_setting(lab, "lab.templates"), "reimage/make-installer.sh", &script,
+                      &lab->error));
     return output_give(&script, NULL, &request->answer, &lab->error);
 }
 

@@ -8,8 +8,8 @@
 #include "base/text.h"
 #include "command/command.h"
 #include "remote/keys.h"
-#include "store/auditors.h"
 #include "remote/remote.h"
+#include "store/auditors.h"
 #include "store/change.sql.h"
 #include "store/open.h"
 

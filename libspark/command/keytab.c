@@ -21,7 +21,7 @@ static spark_status add_keytab(spark_lab *lab, const struct host *host, json_t *
 static spark_status cmd_keytab_list(spark_lab *lab, struct spark_request *request)
 {
     json_auto_t *list = json_array();
-    AUTO_MODEL(model);
+    AUTO(model, model);
 
     if (keytab_source(lab->settings) != KEYTABS_NONE)
         TRY(model_load_now(lab, &model));
@@ -59,7 +59,7 @@ static spark_status choose_hosts(spark_lab *lab, const struct model *model, cons
 static spark_status cmd_keytab_rotate(spark_lab *lab, struct spark_request *request)
 {
     const spark_option *options = request->options;
-    AUTO_MODEL(model);
+    AUTO(model, model);
     AUTO_INTEGERS(ids);
 
     if (keytab_source(lab->settings) <= KEYTABS_SITE)

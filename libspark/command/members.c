@@ -76,7 +76,8 @@ static spark_status find_leavers(const struct sources *sources, const struct sea
 
     EACH (id, unlisted) {
         TRY(db_user(sources->lab, *id, &user));
-        enum absence cause = absence_cause(found, listed, user.directory_id ? user.directory_id : "", &sources->limit);
+        enum absence cause = absence_cause(
+            found, listed, user.directory_id ? user.directory_id : "", &sources->limit);
         TRY(integers_add(lists[cause], *id, &sources->lab->error));
     }
     TRY(members_report_kept(sources, &unusable, name, "their entries cannot be used"));

@@ -104,7 +104,7 @@ static spark_status import_node(spark_lab *lab, const struct inventory_node *nod
 static spark_status cmd_node_import(spark_lab *lab, struct spark_request *request)
 {
     const char *path = request->operands[0];
-    CLEANUP(inventory_free) struct inventory inventory = {0};
+    AUTO(inventory, inventory);
     const char *origin = file_label(path);
     AUTO_INPUT(file, path);
 
@@ -248,7 +248,7 @@ static spark_status cmd_node_remove(spark_lab *lab, struct spark_request *reques
 /* One node in full, or for NULL a list of all. */
 static spark_status describe_nodes(spark_lab *lab, const char *name, char **answer)
 {
-    AUTO_MODEL(model);
+    AUTO(model, model);
     json_auto_t *rows = NULL;
     AUTO_STRINGS(accounts);
     int64_t id = 0;

@@ -112,7 +112,7 @@ spark_status cmd_node_run(spark_lab *lab, struct spark_request *request)
     AUTO_BUFFER(joined);
     const spark_option *options = request->options;
     AUTO_INTEGERS(ids);
-    AUTO_MODEL(model);
+    AUTO(model, model);
     AUTO_HOST_TASKS(list);
     AUTO_FLEET(fleet);
     int64_t seconds;

@@ -5,14 +5,14 @@
 #include "store/change.h"
 
 /* The option `until`: KEEP_END when absent, 0 for "never", and else a time to come. */
-MUST_USE spark_status option_until(spark_lab *lab, const spark_option *options, int64_t *ends_at);
+spark_status option_until(spark_lab *lab, const spark_option *options, int64_t *ends_at);
 /* The ids of the pools in the option `pool`, which are made where they do not exist. */
-MUST_USE spark_status option_pools(spark_lab *lab, const spark_option *options, integers *ids);
+spark_status option_pools(spark_lab *lab, const spark_option *options, integers *ids);
 /* Sets the column of this name from the option of this name, if it was given. */
-MUST_USE spark_status option_set_text(spark_lab *lab, const struct record *record,
-                                      const spark_option *options, const char *name);
+spark_status option_set_text(spark_lab *lab, const struct record *record,
+                             const spark_option *options, const char *name);
 /* For options that contradict each other. */
-MUST_USE spark_status refuse_both(spark_lab *lab, const spark_option *options, const char *one,
-                                  const char *other);
+spark_status refuse_both(spark_lab *lab, const spark_option *options, const char *one,
+                         const char *other);
 /* For a `set` that would do nothing, which is more likely a slip than meant. */
-MUST_USE spark_status require_options(spark_lab *lab, const spark_option *options);
+spark_status require_options(spark_lab *lab, const spark_option *options);

@@ -5,14 +5,14 @@
 #include "store/users.h"
 
 /* Brings the person's user up to date, if there is one. `id` is 0 if not. */
-MUST_USE spark_status person_refresh(spark_lab *lab, const struct person *person, int64_t *id);
+spark_status person_refresh(spark_lab *lab, const struct person *person, int64_t *id);
 /* The same for all who were found. `ids` gets a user or 0 for each. */
-MUST_USE spark_status people_refresh(const struct sources *sources,
-                                     const struct search_result *found, integers *ids);
+spark_status people_refresh(const struct sources *sources, const struct search_result *found,
+                            integers *ids);
 /* Follows all renames at once, so that logins can be swapped or passed along. */
-MUST_USE spark_status people_rename(spark_lab *lab, const struct search_result *found);
+spark_status people_rename(spark_lab *lab, const struct search_result *found);
 /* Declares that a user is this person. A refresh then brings the person's details. */
-MUST_USE spark_status person_link(spark_lab *lab, const struct person *person, int64_t id);
+spark_status person_link(spark_lab *lab, const struct person *person, int64_t id);
 
 /* Why a person has no user. */
 struct conflict {
@@ -25,11 +25,11 @@ void conflict_free(struct conflict *conflict);
  * The person's user, who is made if need be. `id` is 0 after a conflict, and for a newcomer of whom
  * the directory does not say whether they are disabled.
  */
-MUST_USE spark_status person_take(spark_lab *lab, const struct person *person, int64_t *id,
-                                  struct conflict *conflict);
+spark_status person_take(spark_lab *lab, const struct person *person, int64_t *id,
+                         struct conflict *conflict);
 /*
  * Starts the change, and gives the user of each login. With a directory they are looked up first,
  * and recorded if they are new. Without one, an unknown login gets the id 0.
  */
-MUST_USE spark_status users_by_login(spark_lab *lab, struct effects *effects,
-                                     const char *const *logins, strings *parsed, integers *ids);
+spark_status users_by_login(spark_lab *lab, struct effects *effects, const char *const *logins,
+                            strings *parsed, integers *ids);

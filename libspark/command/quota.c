@@ -165,8 +165,8 @@ static spark_status parse_over(spark_lab *lab, const char *text, int64_t *percen
 
 static spark_status cmd_quota_report(spark_lab *lab, struct spark_request *request)
 {
-    AUTO_MODEL(model);
-    AUTO_USAGE(report);
+    AUTO(model, model);
+    AUTO(usage_report, report);
     json_auto_t *rows = json_array();
     const char *silent = NULL;
     int64_t over = -1;

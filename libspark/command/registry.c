@@ -41,7 +41,7 @@ static void begin_call(spark_lab *lab)
 }
 
 static spark_status admit(spark_lab *lab, const char *words, const spark_command *command,
-                              const struct spark_request *request)
+                          const struct spark_request *request)
 {
     const struct caller *caller = request->caller;
 

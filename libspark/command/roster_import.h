@@ -14,10 +14,9 @@ struct roster_import {
 
 void roster_import_free(struct roster_import *import);
 /* Reads the file and looks its people up. */
-MUST_USE spark_status roster_import_read(const struct sources *sources, const char *group,
-                                         const char *path, const char *column, const char *map_path,
-                                         struct roster_import *import);
+spark_status roster_import_read(const struct sources *sources, const char *group, const char *path,
+                                const char *column, const char *map_path,
+                                struct roster_import *import);
 /* Within the change: replaces the members that rosters gave, or only adds to them. */
-MUST_USE spark_status roster_import_record(const struct sources *sources,
-                                           const struct roster_import *import,
-                                           const struct group_row *group, bool only_adds);
+spark_status roster_import_record(const struct sources *sources, const struct roster_import *import,
+                                  const struct group_row *group, bool only_adds);

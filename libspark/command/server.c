@@ -183,7 +183,7 @@ static spark_status cmd_server_add(spark_lab *lab, struct spark_request *request
 static spark_status cmd_server_enroll(spark_lab *lab, struct spark_request *request)
 {
     const char *name = request->operands[0];
-    AUTO_MODEL(model);
+    AUTO(model, model);
     AUTO_ENROLLMENTS(list);
     AUTO_BUFFER(root);
     int64_t id;

@@ -198,12 +198,13 @@ spark_status sources_report_unknown(const struct sources *sources,
         if (*person->first_login)
             TRY(strings_addf(&logins, error, "%s=%s", person->login, person->first_login));
     }
-    report(sources, &states,
+    report(
+        sources, &states,
         "the directory does not say whether these are disabled, so they stay as they are and join nothing",
         found->state_remedy);
     report(sources, &details,
-        "the directory hides the SSH keys or mail addresses of these, so the known ones stay",
-        "ask for the right to read those attributes");
+           "the directory hides the SSH keys or mail addresses of these, so the known ones stay",
+           "ask for the right to read those attributes");
     report(sources, &logins,
            "these keep their logins, though the directory now lists another first",
            "SSSD takes the first, so have the order put back, or one of them removed there");

@@ -21,34 +21,31 @@ struct sources {
 
 void sources_free(struct sources *sources);
 /* From the option `max-removals`, or else the setting. */
-MUST_USE spark_status sources_set_limit(struct sources *sources, const spark_option *options);
+spark_status sources_set_limit(struct sources *sources, const spark_option *options);
 /* Opens the directory, and tells it what is on record. */
-MUST_USE spark_status sources_open(struct sources *sources);
+spark_status sources_open(struct sources *sources);
 /* As directory_find_people(), with a key for each value. An empty value finds nobody. */
-MUST_USE spark_status sources_find(const struct sources *sources, const integers *keys,
-                                   const strings *values, struct search_result *found,
-                                   integers *positions);
+spark_status sources_find(const struct sources *sources, const integers *keys,
+                          const strings *values, struct search_result *found, integers *positions);
 /* Looks up those of these directory ids that are not found yet. */
-MUST_USE spark_status sources_add(const struct sources *sources, const strings *ids,
-                                  struct search_result *found);
+spark_status sources_add(const struct sources *sources, const strings *ids,
+                         struct search_result *found);
 /* The same for a group's members, who may stay although unlisted, and may be disabled. */
-MUST_USE spark_status sources_add_members(const struct sources *sources, const char *group,
-                                          struct search_result *found);
+spark_status sources_add_members(const struct sources *sources, const char *group,
+                                 struct search_result *found);
 /* The same for users whose login or uid someone else has now: they may have been renamed unseen. */
-MUST_USE spark_status sources_add_holders(const struct sources *sources,
-                                          struct search_result *found);
+spark_status sources_add_holders(const struct sources *sources, struct search_result *found);
 /* Has the disabled among them suspended even if the command is refused. */
-MUST_USE spark_status sources_note_disabled(const struct sources *sources,
-                                            const struct search_result *found);
+spark_status sources_note_disabled(const struct sources *sources,
+                                   const struct search_result *found);
 /*
  * Starts the change. It is BUSY if another answer has been recorded meanwhile, unless `found` is
  * given and would change no user.
  */
-MUST_USE spark_status sources_start_change(const struct sources *sources,
-                                           const struct search_result *found);
+spark_status sources_start_change(const struct sources *sources, const struct search_result *found);
 /* Reports the people of whom something is unknown. */
-MUST_USE spark_status sources_report_unknown(const struct sources *sources,
-                                             const struct search_result *found);
+spark_status sources_report_unknown(const struct sources *sources,
+                                    const struct search_result *found);
 
 bool person_matches_record(const struct person *person, const struct person_row *record);
 /* Completes "the directory has", for a position that is negative. */

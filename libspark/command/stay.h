@@ -4,12 +4,11 @@
 #include "store/lab.h"
 
 /* For what would be taken from this user again at once. */
-MUST_USE spark_status refuse_if_gone(spark_lab *lab, int64_t user_id);
+spark_status refuse_if_gone(spark_lab *lab, int64_t user_id);
 /* For a change that gives something to or through this group. */
-MUST_USE spark_status warn_if_course_is_over(spark_lab *lab, int64_t group_id);
+spark_status warn_if_course_is_over(spark_lab *lab, int64_t group_id);
 /*
  * Refuses an `until` that lies past the end of the user's stay or of the group's term. Either id
  * may be 0. Call it once the change has opened its memberships, which may lengthen the stay.
  */
-MUST_USE spark_status check_until(spark_lab *lab, int64_t ends_at, int64_t user_id,
-                                  int64_t group_id);
+spark_status check_until(spark_lab *lab, int64_t ends_at, int64_t user_id, int64_t group_id);

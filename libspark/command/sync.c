@@ -1,8 +1,8 @@
 /* Reads the directory's groups into the records. */
+#include "apply/local_accounts.h"
 #include "command/command.h"
 #include "command/members.h"
 #include "jobs/homes/reown.h"
-#include "apply/local_accounts.h"
 #include "store/commit.sql.h"
 
 enum {
@@ -13,7 +13,7 @@ struct sync {
     struct sources sources;
     struct group_rows groups;
     struct directory_group *listed; /* for each group */
-    strings other_ids; /* directory ids of users who are here by hand or by a roster */
+    strings other_ids;              /* directory ids of users who are here by hand or by a roster */
     integers other_positions;
     struct search_result found;
     integers user_ids; /* for each person found */

@@ -20,17 +20,15 @@ struct course {
 };
 
 /* The slow part, before the change. */
-MUST_USE spark_status course_read(const struct sources *sources, struct course *course);
+spark_status course_read(const struct sources *sources, struct course *course);
 /* Members and staff. Those added by hand stay. */
-MUST_USE spark_status course_record_people(const struct sources *sources,
-                                           const struct course *course);
+spark_status course_record_people(const struct sources *sources, const struct course *course);
 /* Pools, datasets and quota. */
-MUST_USE spark_status course_record_access(const struct course *course);
+spark_status course_record_access(const struct course *course);
 /* Notes whether the file gives the course a quota, roster or directory, and if the last one did. */
-MUST_USE spark_status course_note_item(const struct course *course, const char *kind, bool is_given,
-                                       bool *was_given);
+spark_status course_note_item(const struct course *course, const char *kind, bool is_given,
+                              bool *was_given);
 /* Releases the Sparks that the course should no longer give, and updates the others. */
-MUST_USE spark_status course_review_sparks(const struct course *course, const struct term_row *term);
+spark_status course_review_sparks(const struct course *course, const struct term_row *term);
 /* Gives each student who lacks one a Spark, and warns when there are too few. */
-MUST_USE spark_status course_hand_out_sparks(const struct course *course,
-                                             const struct term_row *term);
+spark_status course_hand_out_sparks(const struct course *course, const struct term_row *term);

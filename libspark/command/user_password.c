@@ -49,7 +49,8 @@ spark_status cmd_user_set_password(spark_lab *lab, struct spark_request *request
         return db_password_remove(lab, user.uid, user.login);
     if (user.directory_id)
         return lab_fail(lab, NOT_APPLICABLE,
-                        "%s's password is the directory's, which sparklab never changes", user.login);
+                        "%s's password is the directory's, which sparklab never changes",
+                        user.login);
     buffer_add_bytes(&password, lab->input.bytes ? lab->input.bytes : "", lab->input.size);
     TRY(buffer_check(&password, &lab->error));
     if (strlen(buffer_text(&password)) != password.length)

@@ -43,8 +43,8 @@ struct directory {
 const struct known_person *directory_recall(const struct directory *directory, const char *id);
 
 /* transport.c: sets directory->ldap to a connection on which every wait has a deadline. */
-MUST_USE spark_status transport_open(struct directory *directory, const LDAPURLDesc *url,
-                                     struct error *error);
+spark_status transport_open(struct directory *directory, const LDAPURLDesc *url,
+                            struct error *error);
 void transport_close(struct directory *directory);
 /* Gives the server directory.timeout from now. */
 void transport_renew_deadline(struct directory *directory);
@@ -54,13 +54,12 @@ bool transport_is_lost(const struct directory *directory, int code);
 const char *transport_explain(struct directory *directory, int code);
 
 /* tls.c */
-MUST_USE spark_status tls_start(struct directory *directory, const LDAPURLDesc *url,
-                                struct error *error);
+spark_status tls_start(struct directory *directory, const LDAPURLDesc *url, struct error *error);
 /* 0 without TLS. */
 int64_t tls_certificate_ends_at(const struct directory *directory);
 
 /* bind.c: reads the password or gets the ticket, once for all servers. */
-MUST_USE spark_status bind_prepare(struct directory *directory, struct error *error);
+spark_status bind_prepare(struct directory *directory, struct error *error);
 /* `rejected` tells that the password is wrong, so that trying on could lock the account. */
-MUST_USE spark_status bind_to_server(struct directory *directory, const char *host, bool *rejected,
-                                     struct error *error);
+spark_status bind_to_server(struct directory *directory, const char *host, bool *rejected,
+                            struct error *error);

@@ -46,7 +46,7 @@ static spark_status ask_identity(struct directory *directory, struct error *erro
 static spark_status sample_states(struct directory *directory, const char *filter,
                                   struct directory_facts *facts, struct error *error)
 {
-    CLEANUP(search_result_free) struct search_result result = {0};
+    AUTO(search_result, result);
     CLEANUP(reading_free)
     struct reading reading = {.directory = directory, .result = &result};
     struct search search = reading_search(&reading);

@@ -68,8 +68,8 @@ enum {
 struct directory;
 
 /* Connects to the first server that answers, and binds. The settings must outlive the handle. */
-MUST_USE spark_status directory_open(const struct settings *settings, struct directory **directory,
-                                     struct error *error);
+spark_status directory_open(const struct settings *settings, struct directory **directory,
+                            struct error *error);
 /* Judges accounts' end dates by this time, and not by the machine's clock. */
 void directory_set_time(struct directory *directory, int64_t now);
 /* Takes the variable's address, to serve as a cleanup function. */
@@ -83,21 +83,20 @@ struct known_person {
 };
 
 /* From then on, reads check that what this person seems to have lost is not merely hidden. */
-MUST_USE spark_status directory_remember(struct directory *directory, const char *id,
-                                         const struct known_person *person, struct error *error);
+spark_status directory_remember(struct directory *directory, const char *id,
+                                const struct known_person *person, struct error *error);
 
 /*
  * Reads the groups' members, through nested groups and primary groups, in batches. An answer that
  * is an error or may be partial fails the whole call.
  */
-MUST_USE spark_status directory_read_groups(struct directory *directory,
-                                            struct directory_group *groups, size_t count,
-                                            struct search_result *result, struct error *error);
+spark_status directory_read_groups(struct directory *directory, struct directory_group *groups,
+                                   size_t count, struct search_result *result, struct error *error);
 /* Looks people up in batches. `positions` gets, for each value, a position in result.people or why
  * not. */
-MUST_USE spark_status directory_find_people(struct directory *directory, enum person_key key,
-                                            const strings *values, struct search_result *result,
-                                            integers *positions, struct error *error);
+spark_status directory_find_people(struct directory *directory, enum person_key key,
+                                   const strings *values, struct search_result *result,
+                                   integers *positions, struct error *error);
 
 /* Facts about an open connection; the strings belong to the handle. */
 struct directory_facts {
@@ -113,10 +112,10 @@ struct directory_facts {
     const char *state_remedy; /* the right to ask for, if it cannot tell who is disabled */
 };
 
-MUST_USE spark_status directory_describe(struct directory *directory, struct directory_facts *facts,
-                                         struct error *error);
+spark_status directory_describe(struct directory *directory, struct directory_facts *facts,
+                                struct error *error);
 /* Checks the syntax of a DN, without a server. */
-MUST_USE spark_status directory_check_dn(const char *dn, struct error *error);
+spark_status directory_check_dn(const char *dn, struct error *error);
 /* Reads the password from the file that this setting names. */
-MUST_USE spark_status directory_read_password(const struct settings *settings, const char *key,
-                                              struct buffer *password, struct error *error);
+spark_status directory_read_password(const struct settings *settings, const char *key,
+                                     struct buffer *password, struct error *error);

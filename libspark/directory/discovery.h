@@ -13,6 +13,6 @@ struct srv_record {
 };
 
 /* Appends the URIs of the domain's SRV records, in the order to try them. */
-MUST_USE spark_status discover_servers(const char *domain, strings *uris, struct error *error);
+spark_status discover_servers(const char *domain, strings *uris, struct error *error);
 /* Orders records as RFC 2782 says: by priority, and within one by a draw that favours weight. */
 void srv_order(struct srv_record *records, size_t count);

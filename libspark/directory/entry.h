@@ -21,8 +21,8 @@ static inline bool is_value(const struct berval *value)
     return value && value->bv_val;
 }
 
-MUST_USE spark_status entry_parse(LDAP *ldap, LDAPMessage *message, struct entry *entry,
-                                  struct error *error);
+spark_status entry_parse(LDAP *ldap, LDAPMessage *message, struct entry *entry,
+                         struct error *error);
 void entry_free(struct entry *entry);
 
 /* The attribute's values, or NULL when it has none. */

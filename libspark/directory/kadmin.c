@@ -355,7 +355,7 @@ static spark_status carry_over(const struct realm *realm, const struct host_prin
 spark_status realm_issue_keytab(struct realm *realm, const char *fqdn, const struct buffer *present,
                                 bool keep_previous, struct buffer *keytab, struct error *error)
 {
-    CLEANUP(host_principals_free) struct host_principals host = {0};
+    AUTO(host_principals, host);
     CLEANUP(memory_keytab_close) struct memory_keytab issued = {0};
     WITHOUT_SIGPIPE;
 
@@ -384,7 +384,7 @@ spark_status realm_key_version(struct realm *realm, const char *service, const c
 
 spark_status realm_delete_host(struct realm *realm, const char *fqdn, struct error *error)
 {
-    CLEANUP(host_principals_free) struct host_principals host = {0};
+    AUTO(host_principals, host);
     WITHOUT_SIGPIPE;
 
     TRY(name_host(realm, fqdn, &host, error));

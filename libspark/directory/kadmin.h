@@ -14,8 +14,8 @@ struct realm_access {
 struct realm;
 
 /* Logs in to kadmind. The strings must outlive the handle. */
-MUST_USE spark_status realm_open(const struct realm_access *login, struct realm **realm,
-                                 struct error *error);
+spark_status realm_open(const struct realm_access *login, struct realm **realm,
+                        struct error *error);
 /* Takes the variable's address, to serve as a cleanup function. */
 void realm_close(struct realm **realm);
 
@@ -28,11 +28,10 @@ void realm_close(struct realm **realm);
  * over. With `keep_previous` so is its newest version of these two, so that tickets already issued
  * stay valid.
  */
-MUST_USE spark_status realm_issue_keytab(struct realm *realm, const char *fqdn,
-                                         const struct buffer *present, bool keep_previous,
-                                         struct buffer *keytab, struct error *error);
+spark_status realm_issue_keytab(struct realm *realm, const char *fqdn, const struct buffer *present,
+                                bool keep_previous, struct buffer *keytab, struct error *error);
 /* The key version of SERVICE/FQDN, or 0 when there is no such principal. */
-MUST_USE spark_status realm_key_version(struct realm *realm, const char *service, const char *fqdn,
-                                        int64_t *version, struct error *error);
+spark_status realm_key_version(struct realm *realm, const char *service, const char *fqdn,
+                               int64_t *version, struct error *error);
 /* Deletes the host's principals. One that is already gone is no error. */
-MUST_USE spark_status realm_delete_host(struct realm *realm, const char *fqdn, struct error *error);
+spark_status realm_delete_host(struct realm *realm, const char *fqdn, struct error *error);

@@ -12,12 +12,11 @@ struct ticket;
  * Logs in from a keytab into a cache in memory, as `principal` or else as the keytab's first. With
  * no keytab, finds the caller's ticket. Close the ticket after a failure too.
  */
-MUST_USE spark_status ticket_open(const char *keytab, const char *principal, struct ticket **ticket,
-                                  struct error *error);
+spark_status ticket_open(const char *keytab, const char *principal, struct ticket **ticket,
+                         struct error *error);
 void ticket_close(struct ticket **ticket);
 /* Gets the ticket for ldap/HOST ahead of SASL, which would hide why that failed. */
-MUST_USE spark_status ticket_request_service(struct ticket *ticket, const char *host,
-                                             struct error *error);
+spark_status ticket_request_service(struct ticket *ticket, const char *host, struct error *error);
 /* For SASL, once a service was requested. They belong to the ticket. */
 gss_cred_id_t ticket_credentials(const struct ticket *ticket);
 /* Whether the KDC's clock is further from this machine's than servers allow. */

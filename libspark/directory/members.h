@@ -18,9 +18,9 @@ struct range {
 /* Reads the "0-1499" or "1500-*" of an attribute such as member;range=0-1499. */
 bool range_parse(const char *text, struct range *range);
 
-MUST_USE spark_status members_read(const struct schema *schema, const struct entry *entry,
-                                   struct member_list *list, struct error *error);
+spark_status members_read(const struct schema *schema, const struct entry *entry,
+                          struct member_list *list, struct error *error);
 /* Fetches the ranges that are still missing. */
-MUST_USE spark_status members_complete(struct directory *directory, const char *dn,
-                                       struct member_list *list, struct error *error);
+spark_status members_complete(struct directory *directory, const char *dn, struct member_list *list,
+                              struct error *error);
 void members_free(struct member_list *list);

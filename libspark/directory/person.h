@@ -17,9 +17,9 @@ struct candidate {
 };
 
 /* Fails only when memory runs out. `sid_map` is NULL when uids come from an attribute. */
-MUST_USE spark_status candidate_read(const struct schema *schema, struct sss_idmap_ctx *sid_map,
-                                     const struct entry *entry, int64_t now,
-                                     struct candidate *candidate, struct error *error);
+spark_status candidate_read(const struct schema *schema, struct sss_idmap_ctx *sid_map,
+                            const struct entry *entry, int64_t now, struct candidate *candidate,
+                            struct error *error);
 void candidate_free(struct candidate *candidate);
 void person_free(struct person *person);
 

@@ -249,7 +249,7 @@ static spark_status read_by_dn(struct reading *reading, const integers *asked, s
 
 spark_status reading_fetch(struct reading *reading, const integers *records, struct error *error)
 {
-    CLEANUP(branches_free) struct branches branches = {0};
+    AUTO(branches, branches);
     AUTO_INTEGERS(asked);
 
     TRY(search_all_unseen(reading, records, error));

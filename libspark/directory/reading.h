@@ -48,24 +48,23 @@ struct reading {
 void reading_free(struct reading *reading);
 
 /* The record of a DN, which is made if need be; -1 for a malformed DN. */
-MUST_USE spark_status reading_name(struct reading *reading, const char *dn, int64_t *record,
-                                   struct error *error);
+spark_status reading_name(struct reading *reading, const char *dn, int64_t *record,
+                          struct error *error);
 /* Fills the entry's record, unless that was done before. */
-MUST_USE spark_status reading_take(struct reading *reading, const struct entry *entry,
-                                   int64_t *record, struct error *error);
+spark_status reading_take(struct reading *reading, const struct entry *entry, int64_t *record,
+                          struct error *error);
 /* Fetches the entries of unseen records, in batches. */
-MUST_USE spark_status reading_fetch(struct reading *reading, const integers *records,
-                                    struct error *error);
+spark_status reading_fetch(struct reading *reading, const integers *records, struct error *error);
 /* A search of the whole base for the usual attributes, which calls reading_take(). */
 struct search reading_search(struct reading *reading);
 /* Puts a record's person into the search result. */
-MUST_USE spark_status reading_admit(struct reading *reading, int64_t record, int64_t *position,
-                                    struct error *error);
-MUST_USE spark_status reading_report_references(struct reading *reading, struct error *error);
+spark_status reading_admit(struct reading *reading, int64_t record, int64_t *position,
+                           struct error *error);
+spark_status reading_report_references(struct reading *reading, struct error *error);
 
 /* lookup.c: appends for each value a record, PERSON_NOT_FOUND or PERSON_AMBIGUOUS. */
-MUST_USE spark_status lookup_people(struct reading *reading, enum person_key key,
-                                    const strings *values, integers *records, struct error *error);
+spark_status lookup_people(struct reading *reading, enum person_key key, const strings *values,
+                           integers *records, struct error *error);
 /* primary.c: adds to each of the groups the people whose primary group it is. */
-MUST_USE spark_status add_primary_members(struct reading *reading, const integers *groups,
-                                          struct error *error);
+spark_status add_primary_members(struct reading *reading, const integers *groups,
+                                 struct error *error);

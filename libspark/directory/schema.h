@@ -57,11 +57,10 @@ enum entry_kind {
 struct directory;
 
 /* Fills directory->schema from the settings and the server's root entry. */
-MUST_USE spark_status schema_read(struct directory *directory, struct error *error);
+spark_status schema_read(struct directory *directory, struct error *error);
 /* The part that needs no server. */
-MUST_USE spark_status schema_choose_attributes(struct schema *schema,
-                                               const struct settings *settings,
-                                               struct error *error);
+spark_status schema_choose_attributes(struct schema *schema, const struct settings *settings,
+                                      struct error *error);
 void schema_free(struct schema *schema);
 /* Fills `lists` with the attributes in which a group of this entry's classes has its members. */
 void schema_member_lists(const struct schema *schema, const struct entry *entry,

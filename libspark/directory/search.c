@@ -97,7 +97,7 @@ static int send_request(const struct directory *directory, const struct search *
 static spark_status take_entry(const struct directory *directory, const struct search *search,
                                LDAPMessage *message, struct error *error)
 {
-    CLEANUP(entry_free) struct entry entry = {0};
+    AUTO(entry, entry);
 
     TRY(entry_parse(directory->ldap, message, &entry, error));
     return search->each ? search->each(&entry, search->data, error) : SPARK_OK;

@@ -19,29 +19,28 @@ struct search {
     size_t entries; /* and how many entries came */
 };
 
-MUST_USE spark_status search_run(struct directory *directory, struct search *search,
-                                 struct error *error);
+spark_status search_run(struct directory *directory, struct search *search, struct error *error);
 /* Sets `found` if the filter matches anything under the base. */
-MUST_USE spark_status search_any(struct directory *directory, struct search search, bool *found,
-                                 struct error *error);
+spark_status search_any(struct directory *directory, struct search search, bool *found,
+                        struct error *error);
 /* Runs several at a time. Here and below, an entry may be given to `each` more than once. */
-MUST_USE spark_status search_run_all(struct directory *directory, struct search *searches,
-                                     size_t count, struct error *error);
+spark_status search_run_all(struct directory *directory, struct search *searches, size_t count,
+                            struct error *error);
 /*
  * Finds what matches any of the terms, and the search's own filter unless that is "". It is for
  * terms that each match about one entry.
  */
-MUST_USE spark_status search_each(struct directory *directory, const struct search *search,
-                                  const strings *terms, struct error *error);
+spark_status search_each(struct directory *directory, const struct search *search,
+                         const strings *terms, struct error *error);
 /*
  * A short cut for finding `wanted` people, if they are many: reads all who have the attribute, for
  * as long as every other one is wanted. `each` counts those in `*found`. It is no failure if it
  * stops early or meets a limit; then `*is_whole` is false.
  */
-MUST_USE spark_status search_full(struct directory *directory, const struct search *search,
-                                  const char *attribute, size_t wanted, const size_t *found,
-                                  bool *is_whole, struct error *error);
+spark_status search_full(struct directory *directory, const struct search *search,
+                         const char *attribute, size_t wanted, const size_t *found, bool *is_whole,
+                         struct error *error);
 /* As search_each(), for terms that match many. A batch that meets the size limit is asked in
  * halves. */
-MUST_USE spark_status search_each_broad(struct directory *directory, const struct search *search,
-                                        const strings *terms, struct error *error);
+spark_status search_each_broad(struct directory *directory, const struct search *search,
+                               const strings *terms, struct error *error);

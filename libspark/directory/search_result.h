@@ -4,11 +4,11 @@
 #include "directory/person.h"
 
 /* Takes a usable person out of the candidate; of another, records why not. */
-MUST_USE spark_status search_result_admit(struct search_result *result, const char *dn,
-                                          struct candidate *candidate, int64_t *position,
-                                          struct error *error);
-MUST_USE spark_status search_result_report(struct search_result *result, struct error *error,
-                                           const char *format, ...) PRINTF(3);
+spark_status search_result_admit(struct search_result *result, const char *dn,
+                                 struct candidate *candidate, int64_t *position,
+                                 struct error *error);
+spark_status search_result_report(struct search_result *result, struct error *error,
+                                  const char *format, ...) PRINTF(3);
 /* Does nothing for a NULL id. */
-MUST_USE spark_status search_result_mark_unusable(struct search_result *result, const char *id,
-                                                  struct error *error);
+spark_status search_result_mark_unusable(struct search_result *result, const char *id,
+                                         struct error *error);

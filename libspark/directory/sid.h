@@ -21,7 +21,7 @@ bool sid_with_rid(const char *sid, int64_t rid, char text[SID_TEXT_SIZE]);
 struct sss_idmap_ctx;
 
 /* Close the map after a failure too. */
-MUST_USE spark_status sid_map_open(const struct settings *settings, struct sss_idmap_ctx **map,
-                                   struct error *error);
+spark_status sid_map_open(const struct settings *settings, struct sss_idmap_ctx **map,
+                          struct error *error);
 void sid_map_close(struct sss_idmap_ctx **map);
 bool sid_map_id(struct sss_idmap_ctx *map, const char *sid, int64_t *id);

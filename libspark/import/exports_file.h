@@ -54,8 +54,8 @@ struct exports_file {
  * Both add to `exports`, which starts zeroed, so /etc/exports.d can follow /etc/exports. What
  * exportfs would refuse or silently stop at is SPARK_INVALID with file and line, and empties it.
  */
-MUST_USE spark_status exports_file_read(const struct input *input, struct exports_file *exports,
-                                        struct error *error);
-MUST_USE spark_status exports_file_parse(const char *origin, const char *text,
-                                         struct exports_file *exports, struct error *error);
+spark_status exports_file_read(const struct input *input, struct exports_file *exports,
+                               struct error *error);
+spark_status exports_file_parse(const char *origin, const char *text, struct exports_file *exports,
+                                struct error *error);
 void exports_file_free(struct exports_file *exports);

@@ -27,8 +27,8 @@ struct exports_options {
 #define EXPORTS_DEFAULTS ((struct exports_options){.anonuid = 65534, .anongid = 65534})
 
 /* Applies a list such as rw,sec=krb5, which it cuts up. */
-MUST_USE spark_status exports_options_apply(struct exports_options *options, char *list,
-                                            struct error *error);
+spark_status exports_options_apply(struct exports_options *options, char *list,
+                                   struct error *error);
 /* Fills the entry's options and the flags that follow from them. */
-MUST_USE spark_status exports_options_describe(const struct exports_options *options,
-                                               struct exports_entry *entry, struct error *error);
+spark_status exports_options_describe(const struct exports_options *options,
+                                      struct exports_entry *entry, struct error *error);

@@ -15,12 +15,11 @@ struct id_map {
 };
 
 /* Of the map's columns of ids, takes the one that knows the most of those in the roster. */
-MUST_USE spark_status id_map_read(const struct roster_options *options,
-                                  const struct roster_columns *roster, struct id_map *map,
-                                  struct error *error);
+spark_status id_map_read(const struct roster_options *options, const struct roster_columns *roster,
+                         struct id_map *map, struct error *error);
 /* Leading zeros may be missing on either side. Gives NULL for an id that the map lacks. */
-MUST_USE spark_status id_map_find(const struct id_map *map, const char *id,
-                                  const struct mapped_id **found, struct error *error);
+spark_status id_map_find(const struct id_map *map, const char *id, const struct mapped_id **found,
+                         struct error *error);
 void id_map_free(struct id_map *map);
 
 /* The length of an id without the ".0" that it gains by passing for a number. */

@@ -172,7 +172,7 @@ static spark_status parse(const struct table_file *file, struct inventory *inven
 spark_status inventory_read(const struct input *input, struct inventory *inventory,
                             struct error *error)
 {
-    CLEANUP(table_file_free) struct table_file file = {0};
+    AUTO(table_file, file);
 
     TRY(table_file_read(input, &node_vocabulary, &file, error));
     TRY(parse(&file, inventory, error));

@@ -21,6 +21,6 @@ struct inventory {
 };
 
 /* Fills a zeroed inventory, which is to be freed after a failure too. */
-MUST_USE spark_status inventory_read(const struct input *input, struct inventory *inventory,
-                                     struct error *error);
+spark_status inventory_read(const struct input *input, struct inventory *inventory,
+                            struct error *error);
 void inventory_free(struct inventory *inventory);

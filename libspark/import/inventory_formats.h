@@ -13,20 +13,20 @@ enum node_field {
     NODE_FIELD_COUNT,
 };
 
-MUST_USE spark_status inventory_add(struct inventory *inventory, const char *name, size_t line,
-                                    struct inventory_node **node, struct error *error);
+spark_status inventory_add(struct inventory *inventory, const char *name, size_t line,
+                           struct inventory_node **node, struct error *error);
 /* Checks a value and takes it. Pools add up; any other field may not change once it is set. */
-MUST_USE spark_status inventory_set(struct inventory_node *node, enum node_field field,
-                                    const char *text, struct error *error);
+spark_status inventory_set(struct inventory_node *node, enum node_field field, const char *text,
+                           struct error *error);
 
 bool is_ansible_inventory(const char *text);
-MUST_USE spark_status inventory_parse_ansible(const char *origin, const char *text,
-                                              struct inventory *inventory, struct error *error);
+spark_status inventory_parse_ansible(const char *origin, const char *text,
+                                     struct inventory *inventory, struct error *error);
 bool is_lease_file(const char *text);
-MUST_USE spark_status inventory_parse_leases(const char *origin, const char *text,
-                                             struct inventory *inventory, struct error *error);
+spark_status inventory_parse_leases(const char *origin, const char *text,
+                                    struct inventory *inventory, struct error *error);
 
 extern const struct vocabulary node_vocabulary;
-MUST_USE spark_status inventory_parse_table(const char *origin, const struct table *table,
-                                            const struct table_row *header,
-                                            struct inventory *inventory, struct error *error);
+spark_status inventory_parse_table(const char *origin, const struct table *table,
+                                   const struct table_row *header, struct inventory *inventory,
+                                   struct error *error);

@@ -151,7 +151,7 @@ static spark_status read_rows(const char *origin, const struct roster_options *o
                               const struct roster_columns *columns, struct roster *roster,
                               struct error *error)
 {
-    CLEANUP(id_map_free) struct id_map map = {0};
+    AUTO(id_map, map);
     CLEANUP(roster_rows_free) roster_rows rows = {0};
     const char *section = NULL;
 
@@ -174,7 +174,7 @@ spark_status roster_read(const struct input *input, const struct roster_options 
 {
     struct roster_options options = *given;
     struct vocabulary vocabulary = roster_vocabulary;
-    CLEANUP(table_file_free) struct table_file file = {0};
+    AUTO(table_file, file);
     CLEANUP(table_release) struct table list = {0};
     struct roster_columns columns = {0};
     AUTO_BUFFER(column);

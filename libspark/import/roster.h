@@ -38,6 +38,6 @@ struct roster {
 };
 
 /* Fills a zeroed roster, which is to be freed after a failure too. */
-MUST_USE spark_status roster_read(const struct input *input, const struct roster_options *options,
-                                  struct roster *roster, struct error *error);
+spark_status roster_read(const struct input *input, const struct roster_options *options,
+                         struct roster *roster, struct error *error);
 void roster_free(struct roster *roster);

@@ -32,24 +32,22 @@ struct roster_columns {
 };
 
 /* Finds the columns under `columns->header` that say who a person is. */
-MUST_USE spark_status roster_columns_find(const struct roster_options *options,
-                                          struct roster_columns *columns, struct error *error);
+spark_status roster_columns_find(const struct roster_options *options,
+                                 struct roster_columns *columns, struct error *error);
 /* Then those that say who is enrolled. Adds a note for a status column that it ignores. */
-MUST_USE spark_status roster_columns_find_statuses(struct roster_columns *columns, strings *notes,
-                                                   struct error *error);
+spark_status roster_columns_find_statuses(struct roster_columns *columns, strings *notes,
+                                          struct error *error);
 /* standing_of(), with the words of the layout. */
 enum standing roster_standing(const struct roster_columns *columns, const char *status);
 /* Whether the column is none that names people, and none of `statuses`. */
 bool roster_column_is_other(const struct roster_columns *columns, size_t column);
 /* Refuses the table, naming the columns of the header, or of the row that is most like one. */
-MUST_USE spark_status roster_columns_refuse(const struct roster_columns *columns,
-                                            const struct roster_options *options,
-                                            struct error *error);
+spark_status roster_columns_refuse(const struct roster_columns *columns,
+                                   const struct roster_options *options, struct error *error);
 /* A cell's value, without the # or ' that guards it from a spreadsheet. */
 const char *roster_cell(const struct table *table, const struct table_row *row, size_t column);
 
 /* Reads a file without a header into `list`, and finds the columns of that. */
-MUST_USE spark_status roster_list_read(const struct table_file *file,
-                                       const struct roster_options *options, struct table *list,
-                                       struct roster_columns *columns, strings *notes,
-                                       struct error *error);
+spark_status roster_list_read(const struct table_file *file, const struct roster_options *options,
+                              struct table *list, struct roster_columns *columns, strings *notes,
+                              struct error *error);

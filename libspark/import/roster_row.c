@@ -295,7 +295,7 @@ spark_status roster_row_read(const struct roster_options *options,
                              const struct table_row *cells, const char **section,
                              struct roster_row *row, struct error *error)
 {
-    CLEANUP(person_free) struct person person = {0};
+    AUTO(person, person);
     const char *first = table_nth(columns->table, cells, 0);
     bool starts_section = cells->filled == 1 && *first != '#' && !strpbrk(first, "@0123456789") &&
                           (says_left(first) || (strchr(first, ' ') && hints_at_leaving(first)));

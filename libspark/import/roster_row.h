@@ -21,9 +21,8 @@ struct roster_row {
  * The row is the caller's to free, whatever the status. `section` starts as NULL, and carries a
  * heading such as "Dropped students" from row to row.
  */
-MUST_USE spark_status roster_row_read(const struct roster_options *options,
-                                      const struct roster_columns *columns,
-                                      const struct id_map *map, const struct table_row *cells,
-                                      const char **section, struct roster_row *row,
-                                      struct error *error);
+spark_status roster_row_read(const struct roster_options *options,
+                             const struct roster_columns *columns, const struct id_map *map,
+                             const struct table_row *cells, const char **section,
+                             struct roster_row *row, struct error *error);
 void roster_entry_free(struct roster_entry *entry);

@@ -36,10 +36,9 @@ struct table {
 };
 
 /* Cells are added from left to right. */
-MUST_USE spark_status table_add_cell(struct table *table, size_t column, const char *text,
-                                     size_t length, struct error *error);
-MUST_USE spark_status table_end_row(struct table *table, size_t line, size_t width,
-                                    struct error *error);
+spark_status table_add_cell(struct table *table, size_t column, const char *text, size_t length,
+                            struct error *error);
+spark_status table_end_row(struct table *table, size_t line, size_t width, struct error *error);
 void table_release(struct table *table);
 
 /* "" for a blank cell, and for NO_COLUMN. */
@@ -65,6 +64,6 @@ const struct table_row *table_find_header(const struct table *table,
 bool table_row_is_decoration(const struct table *table, const struct table_row *header,
                              const struct table_row *row, size_t key_column);
 /* Refuses a row whose cells a stray separator has pushed out of their columns. */
-MUST_USE spark_status table_check_width(const struct table *table, const struct table_row *header,
-                                        const struct table_row *row, struct error *error);
-MUST_USE spark_status table_too_long(struct error *error);
+spark_status table_check_width(const struct table *table, const struct table_row *header,
+                               const struct table_row *row, struct error *error);
+spark_status table_too_long(struct error *error);

@@ -32,6 +32,6 @@ struct term_file {
 };
 
 /* Does not read the rosters that the file names. Free `term` after a failure too. */
-MUST_USE spark_status term_file_read(const struct input *input, const char *timezone, int64_t now,
-                                     struct term_file *term, struct error *error);
+spark_status term_file_read(const struct input *input, const char *timezone, int64_t now,
+                            struct term_file *term, struct error *error);
 void term_file_free(struct term_file *term);

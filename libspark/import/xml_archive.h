@@ -17,13 +17,13 @@ struct xml_callbacks {
 };
 
 /* The bytes must outlive the archive. */
-MUST_USE spark_status xml_archive_open(const struct buffer *bytes, size_t limit,
-                                       struct xml_archive *archive, struct error *error);
+spark_status xml_archive_open(const struct buffer *bytes, size_t limit, struct xml_archive *archive,
+                              struct error *error);
 bool xml_archive_has(const struct xml_archive *archive, const char *part);
 /* A part with a document type is refused, so no entity is ever expanded. */
-MUST_USE spark_status xml_archive_parse(struct xml_archive *archive, const char *part,
-                                        const struct xml_callbacks *callbacks, void *data,
-                                        struct error *error);
+spark_status xml_archive_parse(struct xml_archive *archive, const char *part,
+                               const struct xml_callbacks *callbacks, void *data,
+                               struct error *error);
 void xml_archive_close(struct xml_archive *archive);
 
 /* "" for one that is missing. */

@@ -24,11 +24,10 @@ struct host_people {
 };
 
 /* A server knows everyone, and a node its users. Either may be NULL, or both one machine. */
-MUST_USE spark_status host_people_find(const struct model *model, const struct server *server,
-                                       const struct node *node, struct host_people *people,
-                                       struct error *error);
+spark_status host_people_find(const struct model *model, const struct server *server,
+                              const struct node *node, struct host_people *people,
+                              struct error *error);
 void host_people_free(struct host_people *people);
-#define AUTO_PEOPLE(name) CLEANUP(host_people_free) struct host_people name = {0}
 
 /* Declares the files of libnss-extrausers. */
 void want_accounts(struct script *script, const struct model *model,

@@ -94,7 +94,7 @@ static void want_scratch(struct script *script, const struct model *model,
 spark_status node_describe_profile(struct script *script, const struct model *model,
                                    const struct node *node)
 {
-    AUTO_PEOPLE(people);
+    AUTO(host_people, people);
 
     /* A node that is the server too gets the same accounts from both of its scripts. */
     TRY(host_people_find(model, node->also_server, node, &people, script->error));

@@ -10,11 +10,11 @@
 
 void node_profile_key(const struct model *model, const struct node *node, struct buffer *key);
 /* The shell functions, which all nodes share. */
-MUST_USE spark_status node_describe_code(struct script *script, const struct plan_input *input);
-MUST_USE spark_status node_describe_profile(struct script *script, const struct model *model,
-                                            const struct node *node);
-MUST_USE spark_status node_describe_own(struct script *script, const struct model *model,
-                                        const struct plan_input *input, const struct node *node);
+spark_status node_describe_code(struct script *script, const struct plan_input *input);
+spark_status node_describe_profile(struct script *script, const struct model *model,
+                                   const struct node *node);
+spark_status node_describe_own(struct script *script, const struct model *model,
+                               const struct plan_input *input, const struct node *node);
 
 /* Declares the autofs maps, for these users. */
 void want_maps(struct script *script, const struct model *model, const struct node *node,

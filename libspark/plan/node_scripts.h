@@ -20,11 +20,11 @@ struct node_scripts {
 
 void node_scripts_free(struct node_scripts *all);
 /* `empty` gives the settings and the error. The model and the input must outlast the result. */
-MUST_USE spark_status node_scripts_make(struct node_scripts *all, const struct model *model,
-                                        const struct plan_input *input, struct script empty);
+spark_status node_scripts_make(struct node_scripts *all, const struct model *model,
+                               const struct plan_input *input, struct script empty);
 /* Appends a node's functions and wanted state. */
-MUST_USE spark_status node_scripts_describe(const struct node_scripts *all, const struct node *node,
-                                            struct script *script);
+spark_status node_scripts_describe(const struct node_scripts *all, const struct node *node,
+                                   struct script *script);
 /* Appends a short text that changes whenever that does. */
-MUST_USE spark_status node_scripts_summarise(const struct node_scripts *all,
-                                             const struct node *node, struct script *script);
+spark_status node_scripts_summarise(const struct node_scripts *all, const struct node *node,
+                                    struct script *script);

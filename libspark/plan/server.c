@@ -11,7 +11,7 @@ spark_status server_describe(struct script *script, const struct model *model,
     const struct backend *backend = backend_of(server);
     const char *exports_file =
         backend->exports_file ? backend->exports_file : server->custom.exports_file;
-    AUTO_PEOPLE(people);
+    AUTO(host_people, people);
 
     AUTO_BUFFER(exports);
     AUTO_BUFFER(no_exports);

@@ -5,9 +5,9 @@
 #include "policy/shares.h"
 
 /* Appends the functions and the wanted state. The shares are the server's, with their ids. */
-MUST_USE spark_status server_describe(struct script *script, const struct model *model,
-                                      const struct plan_input *input, const struct server *server,
-                                      const shares *list);
+spark_status server_describe(struct script *script, const struct model *model,
+                             const struct plan_input *input, const struct server *server,
+                             const shares *list);
 
 /* Sets $folders and $locked_folders, the input of host/folders.pl. */
 void want_folders(struct script *script, const struct model *model, const struct server *server);

@@ -4,7 +4,7 @@
 #include "policy/node_state.h"
 
 /* Works out readers, writers and each node's users. The last step of model_load(). */
-MUST_USE spark_status access_derive(struct model *model, struct error *error);
+spark_status access_derive(struct model *model, struct error *error);
 
 /* The user whom everything from this node is squashed to, or NULL. */
 const struct user *node_sole_owner(const struct node *node);

@@ -9,8 +9,8 @@ bool node_is_free_for(const struct course_node_row *node, int64_t user_id, bool 
            (!node->root_holder || node->root_holder == user_id) && !(sudo && node->is_server);
 }
 
-struct course_node_row *node_choose_for(const struct course_node_rows *nodes, int64_t user_id, bool sudo,
-                                  bool only_own)
+struct course_node_row *node_choose_for(const struct course_node_rows *nodes, int64_t user_id,
+                                        bool sudo, bool only_own)
 {
     /* A node stops being shared once it has an owner, even one whose term has yet to begin. */
     EACH (node, nodes)

@@ -18,8 +18,8 @@ bool account_may_be_admitted(const char *login, int64_t uid);
  * Appends the logins of a node's accounts that could reach other people's files, and that the
  * administrator has not accepted. While there are any, the node is not shared.
  */
-MUST_USE spark_status accounts_that_shut(const struct notable_account_rows *accounts,
-                                         int64_t node_id, strings *logins, struct error *error);
+spark_status accounts_that_shut(const struct notable_account_rows *accounts, int64_t node_id,
+                                strings *logins, struct error *error);
 
 /*
  * Whether a machine that is being enrolled still has the system on which a user had root. A node

@@ -30,9 +30,9 @@ struct node_loss {
 
 void node_loss_free(struct node_loss *loss);
 /* It stays empty for a node that changes hands by an end date, or whose owners had left before. */
-MUST_USE spark_status node_loss_find(const struct model *past, const struct model *model,
-                                     const struct node *before, struct entries entries,
-                                     struct node_loss *loss, struct error *error);
+spark_status node_loss_find(const struct model *past, const struct model *model,
+                            const struct node *before, struct entries entries,
+                            struct node_loss *loss, struct error *error);
 /* Whether the user would lose something there. Without `has_work`, it is not known if they have
  * any. */
 bool node_loss_hits(const struct model *past, const struct node_loss *loss, const struct user *user,

@@ -44,6 +44,6 @@ struct differences {
 
 void differences_free(struct differences *differences);
 /* Adds who would gain or lose something on the host, if the model came to count. */
-MUST_USE spark_status differences_add(struct differences *differences, const struct model *model,
-                                      const struct host *host, const struct host_access *access,
-                                      struct error *error);
+spark_status differences_add(struct differences *differences, const struct model *model,
+                             const struct host *host, const struct host_access *access,
+                             struct error *error);

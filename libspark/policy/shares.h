@@ -21,8 +21,8 @@ struct share {
 typedef VECTOR(struct share) shares;
 
 /* Sorted by path. They point into the model, which must outlive them. */
-MUST_USE spark_status shares_of_server(const struct model *model, const struct server *server,
-                                       shares *list, struct error *error);
+spark_status shares_of_server(const struct model *model, const struct server *server, shares *list,
+                              struct error *error);
 /*
  * Cuts `wanted` down to what `before` allowed too, which is safe with the old groups and with the
  * new. Returns whether `before` allowed anything more than that.

@@ -44,5 +44,5 @@ void quick_check_expect_nothing(struct quick_check *check, const char *path);
 
 /* The host prints this for the whole script, which must then follow. */
 #define QUICK_CHECK_CUE "sparklab:more \n"
-MUST_USE spark_status quick_check_render(const struct quick_check *check, size_t script_size,
-                                         struct buffer *out, struct error *error);
+spark_status quick_check_render(const struct quick_check *check, size_t script_size,
+                                struct buffer *out, struct error *error);

@@ -68,25 +68,24 @@ struct remote_job {
 struct remote_pool;
 
 /* `timeout_ms` bounds each job from its name lookup to the start of its command. */
-MUST_USE spark_status remote_pool_new(int parallel, int64_t timeout_ms, struct remote_pool **pool,
-                                      struct error *error);
+spark_status remote_pool_new(int parallel, int64_t timeout_ms, struct remote_pool **pool,
+                             struct error *error);
 /* Abandons unfinished jobs. Takes the variable's address, to serve as a cleanup function. */
 void remote_pool_free(struct remote_pool **pool);
 /* Once `*flag` is set, as by a signal handler, remote_pool_next() fails with "interrupted". */
 void remote_pool_stop_on(struct remote_pool *pool, const volatile sig_atomic_t *flag);
 /* Queues a job, at any time. A finished job may be queued again after remote_job_clear(). */
-MUST_USE spark_status remote_pool_add(struct remote_pool *pool, struct remote_job *job,
-                                      struct error *error);
+spark_status remote_pool_add(struct remote_pool *pool, struct remote_job *job, struct error *error);
 /*
  * Works until some job has finished, or reached its milestone, and gives it; NULL when none is
  * left. Time that the caller spends between calls does not count against any job. Fails only for
  * an error on this machine, or with the error of a prepare(); a further call then gives that job,
  * as REMOTE_BROKEN.
  */
-MUST_USE spark_status remote_pool_next(struct remote_pool *pool, struct remote_job **finished,
-                                       struct error *error);
+spark_status remote_pool_next(struct remote_pool *pool, struct remote_job **finished,
+                              struct error *error);
 /* The same, but gives NULL as well once it has waited for `wait_ms`, unless that is 0. */
-MUST_USE spark_status remote_pool_next_within(struct remote_pool *pool, int64_t wait_ms,
-                                              struct remote_job **finished, struct error *error);
+spark_status remote_pool_next_within(struct remote_pool *pool, int64_t wait_ms,
+                                     struct remote_job **finished, struct error *error);
 /* Frees the job's buffers and resets its results. */
 void remote_job_clear(struct remote_job *job);

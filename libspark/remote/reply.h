@@ -17,13 +17,12 @@ struct reply {
     struct buffer diff;
 };
 
-MUST_USE spark_status reply_parse(const struct remote_job *job, struct reply *reply,
-                                  struct error *error);
+spark_status reply_parse(const struct remote_job *job, struct reply *reply, struct error *error);
 void reply_free(struct reply *reply);
 /* The first value of a fact; NULL when it is missing or empty. */
 const char *reply_fact(const struct reply *reply, const char *name);
-MUST_USE spark_status reply_facts(const struct reply *reply, const char *name, strings *values,
-                                  struct error *error);
+spark_status reply_facts(const struct reply *reply, const char *name, strings *values,
+                         struct error *error);
 /* Reads the numbers between spaces that a reported text starts with. The text may be NULL. */
 bool parse_reported_numbers(const char *text, int64_t *numbers, size_t count);
 

@@ -4,7 +4,7 @@
 #include "base/vector.h"
 
 /* The NULL procedure of NFS version 4, on port 2049. */
-MUST_USE spark_status rpc_nfs_null(const char *address, int64_t timeout_ms, struct error *error);
+spark_status rpc_nfs_null(const char *address, int64_t timeout_ms, struct error *error);
 
 struct rpc_export {
     char *path;
@@ -14,6 +14,6 @@ struct rpc_export {
 typedef VECTOR(struct rpc_export) rpc_exports;
 
 /* The export list of the MOUNT service. What a server sends is bounded in size. */
-MUST_USE spark_status rpc_mount_exports(const char *address, int64_t timeout_ms,
-                                        rpc_exports *exports, struct error *error);
+spark_status rpc_mount_exports(const char *address, int64_t timeout_ms, rpc_exports *exports,
+                               struct error *error);
 void rpc_exports_free(rpc_exports *exports);

@@ -21,7 +21,7 @@ void script_free(struct script *script);
 /* An empty script with the settings and the error of a lab. */
 #define SCRIPT_FOR(owner) ((struct script){.settings = (owner)->settings, .error = &(owner)->error})
 #define AUTO_SCRIPT(name, owner) CLEANUP(script_free) struct script name = SCRIPT_FOR(owner)
-MUST_USE spark_status script_check(const struct script *script);
+spark_status script_check(const struct script *script);
 /* Makes a call unless the script has failed, and keeps its status. */
 #define SCRIPT_TRY(script, call)                                                                   \
     ((script)->status = (script)->status == SPARK_OK ? (call) : (script)->status)

@@ -9,7 +9,6 @@
 #include "jobs/bench/bench.h"
 #include "report/page.h"
 
-
 /* One unit for the whole sheet, which suits its largest rate. */
 struct sheet {
     struct page page;
@@ -80,7 +79,7 @@ static void draw_bars(struct sheet *sheet, const char *title, const char *unit, 
 
 static enum tone tone_of(const json_t *row, const char *field)
 {
-const char *status = streq(field, "status") ? json_field(row, field) : "";
+    const char *status = streq(field, "status") ? json_field(row, field) : "";
 
     return streq(status, "ok")     ? TONE_GOOD
            : streq(status, "fail") ? TONE_BAD
@@ -130,10 +129,13 @@ static void add_summary(struct sheet *sheet)
         page_figure(page, "Thresholds", TONE_PLAIN, "%zu of %zu met", met, checked);
     else
         page_figure(page, "Thresholds", TONE_PLAIN, "none checked");
-    add_figure(sheet, "1M read, all nodes", read, "bytes_per_second", sheet->unit, sheet->unit_name);
-    add_figure(sheet, "1M write, all nodes", widest(sheet, "1m-write-"), "bytes_per_second", sheet->unit, sheet->unit_name);
+    add_figure(sheet, "1M read, all nodes", read, "bytes_per_second", sheet->unit,
+               sheet->unit_name);
+    add_figure(sheet, "1M write, all nodes", widest(sheet, "1m-write-"), "bytes_per_second",
+               sheet->unit, sheet->unit_name);
     add_figure(sheet, "Fairness of that read", read, "fairness_percent", 1, "%");
-    add_figure(sheet, "p99 under load", result_find(sheet->results, "read-busy"), "p99_ms", 1, "ms");
+    add_figure(sheet, "p99 under load", result_find(sheet->results, "read-busy"), "p99_ms", 1,
+               "ms");
     page_section(page, "Thresholds", NULL);
     page_table(page, checks, "No threshold applies to the tests that ran.",
                FIELDS({"check", "Check"}, {"status", "Result"}, {"detail", "Detail"}));
@@ -167,17 +169,17 @@ static void draw_scaling(struct sheet *sheet, const json_t *reads, const json_t 
     }
     (void)snprintf(title, sizeof(title), "%.*s, total %s", (int)(strlen(name) - strlen(" read")),
                    name, streq(field, "iops") ? "IOPS" : sheet->unit_name);
-    page_chart(&sheet->page, points, BARS_SIDE_BY_SIDE, title, "label", FIELDS({"read", "read"}, {"write", "write"}));
+    page_chart(&sheet->page, points, BARS_SIDE_BY_SIDE, title, "label",
+               FIELDS({"read", "read"}, {"write", "write"}));
 }
 
 static void add_results_table(struct sheet *sheet, const json_t *rows)
 {
-    page_table(&sheet->page, rows, "", FIELDS({"name", "Workload"}, {"nodes", "Nodes"},
-                            {"rate", sheet->unit_name}, {"iops", "IOPS"},
-                            {"line_percent", "% of line rate"},
-                            {"fairness_percent", "Fairness, %"},
-                            {"median", "Median, µs"}, {"p99", "p99, µs"},
-                            {"change_percent", "Change, %"}));
+    page_table(&sheet->page, rows, "",
+               FIELDS({"name", "Workload"}, {"nodes", "Nodes"}, {"rate", sheet->unit_name},
+                      {"iops", "IOPS"}, {"line_percent", "% of line rate"},
+                      {"fairness_percent", "Fairness, %"}, {"median", "Median, µs"},
+                      {"p99", "p99, µs"}, {"change_percent", "Change, %"}));
 }
 
 static void add_sweep(struct sheet *sheet)
@@ -188,8 +190,8 @@ static void add_sweep(struct sheet *sheet)
     if (!json_array_size(rows))
         return;
     page_section(&sheet->page, "Scaling",
-                   "The same jobs, spread over more and more nodes. Fairness is the slowest node's "
-                   "rate for each job, against the fastest's.");
+                 "The same jobs, spread over more and more nodes. Fairness is the slowest node's "
+                 "rate for each job, against the fastest's.");
     for (size_t first = 0; first < json_array_size(rows);) {
         json_auto_t *reads =
             results_with(sheet, "name", json_field(json_array_get(rows, first), "name"));
@@ -222,16 +224,16 @@ static void add_model(struct sheet *sheet)
                     size));
     draw_bars(sheet, "Until the last node has it", "seconds", "name", "seconds", rows);
     draw_bars(sheet, "Each node, all at once", "seconds", "node", "seconds", nodes);
-    page_table(&sheet->page, rows, "", FIELDS({"name", "Workload"}, {"nodes", "Nodes"},
-                            {"seconds", "Seconds"}, {"rate", sheet->unit_name},
-                            {"change_percent", "Change, %"}));
+    page_table(&sheet->page, rows, "",
+               FIELDS({"name", "Workload"}, {"nodes", "Nodes"}, {"seconds", "Seconds"},
+                      {"rate", sheet->unit_name}, {"change_percent", "Change, %"}));
 }
 
 static void add_checkpoint(struct sheet *sheet)
 {
     const json_t *costs = json_object_get(sheet->report, "checkpoint");
     json_auto_t *rows = results_with(sheet, "test", "checkpoint");
-        char size[SIZE_TEXT_SIZE];
+    char size[SIZE_TEXT_SIZE];
 
     if (!json_array_size(rows))
         return;
@@ -245,10 +247,11 @@ static void add_checkpoint(struct sheet *sheet)
         "fail every %.0f hours:",
         size_format((int64_t)result_number(costs, "size_bytes"), size),
         result_number(costs, "gpus"), result_number(costs, "mtbf_hours"));
-add_figure(sheet, "Stall", costs, "stall_seconds", 1, "s");
-add_figure(sheet, "A failure every", costs, "failure_every_seconds", 3600, "h");
-add_figure(sheet, "Best interval", costs, "best_interval_seconds", 60, "min");
-page_figure(&sheet->page, "Compute lost", TONE_PLAIN, "%.2f %%", result_number(costs, "lost_percent"));
+    add_figure(sheet, "Stall", costs, "stall_seconds", 1, "s");
+    add_figure(sheet, "A failure every", costs, "failure_every_seconds", 3600, "h");
+    add_figure(sheet, "Best interval", costs, "best_interval_seconds", 60, "min");
+    page_figure(&sheet->page, "Compute lost", TONE_PLAIN, "%.2f %%",
+                result_number(costs, "lost_percent"));
 }
 
 static void add_failover(struct sheet *sheet)
@@ -284,10 +287,11 @@ static void add_closing(struct sheet *sheet)
     else
         page_paragraph(&sheet->page, "No earlier run has the same setup, so no change is shown.");
     page_section(&sheet->page, "Reference", json_field(reference, "source"));
-    page_table(&sheet->page, json_object_get(reference, "figures"), "", FIELDS({"name", "Test"}, {"value", "Published result"}));
+    page_table(&sheet->page, json_object_get(reference, "figures"), "",
+               FIELDS({"name", "Test"}, {"value", "Published result"}));
     page_section(&sheet->page, "Sign-off", NULL);
-    page_table(&sheet->page, signature, "", FIELDS({"role", ""}, {"", "Name"}, {"", "Date"},
-                            {"", "Signature"}));
+    page_table(&sheet->page, signature, "",
+               FIELDS({"role", ""}, {"", "Name"}, {"", "Date"}, {"", "Signature"}));
 }
 
 spark_status bench_check_sheet_path(spark_lab *lab, const char *path)
@@ -308,10 +312,11 @@ spark_status bench_check_sheet_path(spark_lab *lab, const char *path)
 spark_status bench_write_sheet(spark_lab *lab, const json_t *report, const char *path)
 {
     CLEANUP(sheet_free)
-    struct sheet sheet = {{.tone_of = tone_of}, report, .results = json_object_get(report, "results")};
+    struct sheet sheet = {
+        {.tone_of = tone_of}, report, .results = json_object_get(report, "results")};
     const json_t *setup = json_object_get(report, "setup");
     double fastest = 0;
-    
+
     TRY(bench_check_sheet_path(lab, path));
     EACH_JSON (result, sheet.results)
         if (!streq(json_field(result, "id"), "model-local"))
@@ -325,8 +330,8 @@ spark_status bench_write_sheet(spark_lab *lab, const json_t *report, const char 
     add_checkpoint(&sheet);
     add_failover(&sheet);
     add_closing(&sheet);
-    return page_save(lab, &sheet.page, path, "Storage benchmark", "Run %.0f at %s: %s on %s (%s, %s)", result_number(report, "id"),
-                  json_field(report, "started_at"), json_field(setup, "nodes"),
-                  json_field(setup, "server"), json_field(setup, "backend"),
-                  json_field(setup, "transport"));
+    return page_save(
+        lab, &sheet.page, path, "Storage benchmark", "Run %.0f at %s: %s on %s (%s, %s)",
+        result_number(report, "id"), json_field(report, "started_at"), json_field(setup, "nodes"),
+        json_field(setup, "server"), json_field(setup, "backend"), json_field(setup, "transport"));
 }

@@ -104,9 +104,10 @@ static void draw_bars(const struct plot *plot, const json_t *row, double middle)
         if (value <= 0)
             continue;
         top = (plot->is_stacked ? top : 0) + value;
-        buffer_printf(plot->out,
-                      "<rect x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.1f\" class=\"series-%zu\">",
-                      left, y_of(plot, top), width, y_of(plot, 0) - y_of(plot, value), series);
+        buffer_printf(
+            plot->out,
+            "<rect x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.1f\" class=\"series-%zu\">",
+            left, y_of(plot, top), width, y_of(plot, 0) - y_of(plot, value), series);
         /* A browser shows this when the pointer rests on the bar. */
         quote_html(plot->out, "<title>", json_field(row, plot->label), ", ");
         quote_html(plot->out, "", plot->series[series].title, ": ");

@@ -5,10 +5,10 @@
 #include "apply/observations.h"
 #include "base/file.h"
 #include "base/quote.h"
-#include "report/commands.h"
-#include "store/open.h"
-#include "store/health.sql.h"
 #include "policy/node_state.h"
+#include "report/commands.h"
+#include "store/health.sql.h"
+#include "store/open.h"
 
 struct family {
     const char *name; /* one that ends in _total is a counter */
@@ -96,25 +96,27 @@ static void add_sample(struct exposition *out, const struct family *family, int6
 static spark_status add_recorded(spark_lab *lab, struct exposition *out,
                                  const struct recorded *metric)
 {
-json_auto_t *rows = NULL;
-const char *key;
-json_t *value;
+    json_auto_t *rows = NULL;
+    const char *key;
+    json_t *value;
 
-TRY(metric->query(lab, &rows));
-EACH_JSON (row, rows) {
-    json_object_foreach (row, key, value)
-        if (json_is_string(value))
-            add_label(out, key, json_string_value(value));
-    add_sample(out, &metric->family, json_integer_value(json_object_get(row, "value")));
-}
-return SPARK_OK;
+    TRY(metric->query(lab, &rows));
+    EACH_JSON (row, rows) {
+        json_object_foreach (row, key, value)
+            if (json_is_string(value))
+                add_label(out, key, json_string_value(value));
+        add_sample(out, &metric->family, json_integer_value(json_object_get(row, "value")));
+    }
+    return SPARK_OK;
 }
 
 static spark_status add_nodes(spark_lab *lab, struct exposition *out)
 {
     static const struct family nodes = {"nodes", "Nodes in each state."};
-    static const char *const states[] = {"new", "ready", "unreachable", "closed", "pending", "reimaging", "needs-reimage", "quarantined", "retired"};
-    AUTO_MODEL(model);
+    static const char *const states[] = {"new",           "ready",       "unreachable",
+                                         "closed",        "pending",     "reimaging",
+                                         "needs-reimage", "quarantined", "retired"};
+    AUTO(model, model);
 
     TRY(model_load_nodes(lab, &model));
     for (size_t i = 0; i < ARRAY_SIZE(states); i++) {
@@ -132,14 +134,15 @@ static spark_status add_records(spark_lab *lab, struct exposition *out)
     static const struct recorded synced = {
         {"last_sync_timestamp_seconds", "When a sync last went through; 0 before the first."},
         db_metric_sync};
-static const struct family generated = {"generated_timestamp_seconds", "When these metrics were made."};
+    static const struct family generated = {"generated_timestamp_seconds",
+                                            "When these metrics were made."};
 
     if (lab_has_directory(lab))
         TRY(add_recorded(lab, out, &synced));
-TRY(add_nodes(lab, out));
+    TRY(add_nodes(lab, out));
     for (size_t i = 0; i < ARRAY_SIZE(recorded); i++)
         TRY(add_recorded(lab, out, &recorded[i]));
-add_sample(out, &generated, lab->now / 1000);
+    add_sample(out, &generated, lab->now / 1000);
     return SPARK_OK;
 }
 
@@ -231,7 +234,8 @@ static spark_status add_counters(struct exposition *out, const struct counted *m
 static void add_availability(struct exposition *out, const struct lab_facts *hosts)
 {
     static const struct family host_up = {"host_up", "Whether the host answered over SSH."};
-    static const struct family nfs_up = {"nfs_up", "Whether NFS version 4 answered this machine or a node."};
+    static const struct family nfs_up = {"nfs_up",
+                                         "Whether NFS version 4 answered this machine or a node."};
     struct error ignored;
 
     EACH (facts, hosts) {
@@ -244,28 +248,29 @@ static void add_availability(struct exposition *out, const struct lab_facts *hos
         if (!facts->server || !facts->host->enrolled)
             continue;
         add_label(out, "host", facts->host->name);
-        add_sample(out, &nfs_up, nfs_answers_a_node(hosts, facts) || nfs_answers(facts->server, &ignored));
+        add_sample(out, &nfs_up,
+                   nfs_answers_a_node(hosts, facts) || nfs_answers(facts->server, &ignored));
     }
 }
 
 static spark_status add_hosts(spark_lab *lab, struct exposition *out)
 {
-        AUTO_MODEL(model);
+    AUTO(model, model);
     AUTO(lab_facts, hosts);
-    AUTO_USAGE(usage);
+    AUTO(usage_report, usage);
     bool any_server = false;
 
     TRY(model_load_now(lab, &model));
     TRY(lab_facts_gather(lab, &model, NULL, FACTS_FOR_METRICS, &hosts));
-add_availability(out, &hosts);
-if (observations_keep_hosts(lab, &hosts, NULL) != SPARK_OK)
+    add_availability(out, &hosts);
+    if (observations_keep_hosts(lab, &hosts, NULL) != SPARK_OK)
         lab_warn(lab, "`sparklab status` will not show who answered: %s", lab->error.message);
     for (size_t i = 0; i < ARRAY_SIZE(counted); i++)
         EACH (facts, &hosts)
             TRY(add_counters(out, &counted[i], facts, &lab->error));
     EACH (facts, &hosts)
-any_server |= facts->server && !facts->failure;
-if (!any_server)
+        any_server |= facts->server && !facts->failure;
+    if (!any_server)
         return SPARK_OK;
     TRY(usage_measure(lab, &model, &usage));
     add_capacities(out, &usage);

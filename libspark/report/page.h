@@ -57,5 +57,5 @@ void page_chart(struct page *page, const json_t *rows, enum bars bars, const cha
                 const char *label, const struct page_field *series);
 
 /* Puts the frame around the body and replaces the file, which gets the mode 0640. */
-MUST_USE spark_status page_save(spark_lab *lab, const struct page *page, const char *path,
-                                const char *title, const char *subtitle, ...) PRINTF(5);
+spark_status page_save(spark_lab *lab, const struct page *page, const char *path, const char *title,
+                       const char *subtitle, ...) PRINTF(5);

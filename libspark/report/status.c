@@ -171,7 +171,7 @@ static spark_status describe_lab(spark_lab *lab, int64_t collected_at, strings *
                                  char **json)
 {
     json_auto_t *rows = NULL;
-    AUTO_MODEL(model);
+    AUTO(model, model);
 
     TRY(db_status_totals(lab, lab_setting(lab, "directory.type"), collected_at, &rows));
     TRY(model_load_nodes(lab, &model));

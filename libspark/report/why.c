@@ -310,7 +310,7 @@ static bool depends_on_others(const struct model *model, int64_t user_id, int64_
 
 static spark_status ask(spark_lab *lab, const char *login, const spark_option *options, char **json)
 {
-    AUTO_MODEL(model);
+    AUTO(model, model);
     int64_t user_id;
     int64_t node_id = 0;
     int64_t export_id = 0;

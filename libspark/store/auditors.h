@@ -4,6 +4,6 @@
 #include "store/lab.h"
 
 /* SPARK_INVALID if the setting names a group that this machine does not know. */
-MUST_USE spark_status auditors_check(spark_lab *lab);
+spark_status auditors_check(spark_lab *lab);
 /* Gives the state folder and the databases to that group, or without one back to their owner's. */
-MUST_USE spark_status auditors_admit(spark_lab *lab);
+spark_status auditors_admit(spark_lab *lab);

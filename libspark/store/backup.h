@@ -27,11 +27,10 @@ extern const char *const backup_site_files[];
  * Replaces `path` with a backup of what is committed. It waits for no writer, and holds none up.
  * Damaged records are a failure. `manifest` may be NULL.
  */
-MUST_USE spark_status backup_write(spark_lab *lab, const char *path, bool with_events,
-                                   json_t **manifest);
+spark_status backup_write(spark_lab *lab, const char *path, bool with_events, json_t **manifest);
 /* Moves all that is committed from the logs into the files of the databases. */
-MUST_USE spark_status backup_empty_log(spark_lab *lab);
+spark_status backup_empty_log(spark_lab *lab);
 /* Appends a new path in STATE_BACKUPS that starts with the label, and makes that folder. */
-MUST_USE spark_status backup_own_path(spark_lab *lab, const char *label, struct buffer *path);
+spark_status backup_own_path(spark_lab *lab, const char *label, struct buffer *path);
 /* The present, as in 20270319T031500.250Z. Returns `out`. */
 const char *time_name(char out[TIME_NAME_SIZE]);

@@ -7,27 +7,27 @@
  */
 bool clock_is_checked(const spark_lab *lab);
 /* Sets the lab's time: the machine's, less what hosts did not confirm, and not before a commit. */
-MUST_USE spark_status clock_read(spark_lab *lab);
+spark_status clock_read(spark_lab *lab);
 
 /* Between these two, all queries see the records of one moment. The end passes its status on. */
-MUST_USE spark_status snapshot_begin(spark_lab *lab);
-MUST_USE spark_status snapshot_end(spark_lab *lab, spark_status status);
+spark_status snapshot_begin(spark_lab *lab);
+spark_status snapshot_end(spark_lab *lab, spark_status status);
 
 /* Around each command. A change that fails spoils the transaction, and a query does not. */
 void change_enter_call(spark_lab *lab, bool is_change);
 void change_fail_call(spark_lab *lab);
 
-MUST_USE spark_status change_check_writable(spark_lab *lab);
+spark_status change_check_writable(spark_lab *lab);
 /* Both join an open transaction. The second closes what has expired, and makes a note a change. */
-MUST_USE spark_status change_begin_note(spark_lab *lab);
-MUST_USE spark_status change_begin(spark_lab *lab);
+spark_status change_begin_note(spark_lab *lab);
+spark_status change_begin(spark_lab *lab);
 /* Closes the facts whose end date has passed. */
-MUST_USE spark_status change_expire(spark_lab *lab);
+spark_status change_expire(spark_lab *lab);
 bool change_is_note(const spark_lab *lab);
 /* The command has said all. What is recorded from here on is derived from it. */
 void change_end_command(spark_lab *lab);
 /* Writes the journal and the changed settings, and commits: all of that, or none. */
-MUST_USE spark_status change_finish(spark_lab *lab);
+spark_status change_finish(spark_lab *lab);
 /* Rolls the transaction back. Its entries stay, for a dry run's report or for change_redo(). */
 void change_undo(spark_lab *lab);
 /* Rolls it back with its entries. */
@@ -36,7 +36,7 @@ void change_discard(spark_lab *lab);
 void change_never_redo(spark_lab *lab);
 
 /* Has the commit write a setting to the configuration file. */
-MUST_USE spark_status change_save_setting(spark_lab *lab, const char *key);
+spark_status change_save_setting(spark_lab *lab, const char *key);
 bool change_saves_settings(const spark_lab *lab);
 
 /* All entries since the last command ended, or NULL. They stay the store's. */
@@ -48,8 +48,8 @@ struct entries change_own_entries(const spark_lab *lab);
     entries_have(change_own_entries(lab), (action), (subject))
 /* Whether the open transaction has anything for the journal. */
 bool journal_is_behind(const spark_lab *lab);
-MUST_USE spark_status journal_add(spark_lab *lab, const char *action, const char *subject,
-                                  const char *detail_format, ...) PRINTF(4);
+spark_status journal_add(spark_lab *lab, const char *action, const char *subject,
+                         const char *detail_format, ...) PRINTF(4);
 
 /* A row whose plain columns are being set, and what the journal calls that. */
 struct record {
@@ -63,7 +63,7 @@ struct record {
 #define record_set(lab, record, column, value)                                                     \
     _Generic((value), char *: record_set_text, const char *: record_set_text, void *: record_set_text, \
              default: record_set_number)((lab), (record), (column), (value))
-MUST_USE spark_status record_set_text(spark_lab *lab, const struct record *record,
-                                      const char *column, const char *text);
-MUST_USE spark_status record_set_number(spark_lab *lab, const struct record *record,
-                                        const char *column, int64_t number);
+spark_status record_set_text(spark_lab *lab, const struct record *record, const char *column,
+                             const char *text);
+spark_status record_set_number(spark_lab *lab, const struct record *record, const char *column,
+                               int64_t number);

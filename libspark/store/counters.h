@@ -8,6 +8,6 @@ enum {
 };
 
 /* A uid or gid that no user and no host's own account has. */
-MUST_USE spark_status allocate_unix_id(spark_lab *lab, int64_t *id);
-MUST_USE spark_status allocate_project_id(spark_lab *lab, int64_t *id);
-MUST_USE spark_status allocate_ganesha_id(spark_lab *lab, int64_t *id);
+spark_status allocate_unix_id(spark_lab *lab, int64_t *id);
+spark_status allocate_project_id(spark_lab *lab, int64_t *id);
+spark_status allocate_ganesha_id(spark_lab *lab, int64_t *id);

@@ -34,6 +34,5 @@ struct effects {
     } while (0)
 /* The same with the error of a call, which is cleared. */
 void effects_add_failure(struct effects *effects, struct error *error);
-MUST_USE spark_status effects_add(struct effects *sum, const struct effects *more,
-                                  struct error *error);
+spark_status effects_add(struct effects *sum, const struct effects *more, struct error *error);
 void effects_free(struct effects *effects);

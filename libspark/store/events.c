@@ -4,9 +4,9 @@
 #include <sqlite3.h>
 
 #include "base/thread.h"
+#include "store/change.h"
 #include "store/events.sql.h"
 #include "store/sql.h"
-#include "store/change.h"
 
 enum {
     BATCH_EVENTS = 1024,

@@ -10,8 +10,8 @@
 
 enum {
     NO_UID = -1,
-HASHED_COLUMNS = 13, /* those of the table before its hash, in that order */
-    BLOCK_BITS = 15, /* as in db/events.sql */
+    HASHED_COLUMNS = 13, /* those of the table before its hash, in that order */
+    BLOCK_BITS = 15,     /* as in db/events.sql */
 };
 
 /* NULL is what the source does not say. */
@@ -26,22 +26,21 @@ struct event {
 struct event_writer;
 
 /* Begins a transaction that writes to the events alone, and so holds up no change. */
-MUST_USE spark_status events_begin(spark_lab *lab, struct event_writer **writer);
+spark_status events_begin(spark_lab *lab, struct event_writer **writer);
 /* The event's texts must last until the writer is freed. */
-MUST_USE spark_status events_append(struct event_writer *writer, const struct event *event);
+spark_status events_append(struct event_writer *writer, const struct event *event);
 /* Writes all that was appended. The transaction stays open. */
-MUST_USE spark_status events_finish(struct event_writer *writer);
+spark_status events_finish(struct event_writer *writer);
 void event_writer_free(struct event_writer *writer);
 /* Commits that transaction, if it is open. */
-MUST_USE spark_status events_commit(spark_lab *lab);
+spark_status events_commit(spark_lab *lab);
 /* The same in a thread, while `work`, which must not use the database, runs. */
-MUST_USE spark_status events_commit_during(spark_lab *lab, spark_status (*work)(void *),
-                                           void *data);
+spark_status events_commit_during(spark_lab *lab, spark_status (*work)(void *), void *data);
 
 /* snapshot_begin() for both files. The journal then has the entry of every pruning that shows. */
-MUST_USE spark_status events_snapshot(spark_lab *lab);
+spark_status events_snapshot(spark_lab *lab);
 /* The digest of the runs of events that a pruning removes, for its journal entry. */
-MUST_USE spark_status pruned_digest(struct rows *runs, char digest[DIGEST_TEXT_SIZE]);
+spark_status pruned_digest(struct rows *runs, char digest[DIGEST_TEXT_SIZE]);
 
 /* What an auditor asks about. Names from the past count as well as today's. */
 struct audit_filter {
@@ -59,6 +58,7 @@ struct audit_filter {
     int64_t home_of;    /* the user in whose home the path lies, or 0 */
 };
 
-/* Appends the ids of the latest `wanted` matches. If there are that many, the last is the oldest. */
-MUST_USE spark_status events_search(spark_lab *lab, const struct audit_filter *filter,
-                                    size_t wanted, integers *ids);
+/* Appends the ids of the latest `wanted` matches. If there are that many, the last is the oldest.
+ */
+spark_status events_search(spark_lab *lab, const struct audit_filter *filter, size_t wanted,
+                           integers *ids);

@@ -19,10 +19,10 @@ struct membership {
     int64_t ends_at;
 };
 
-MUST_USE spark_status membership_open(spark_lab *lab, const struct membership *membership);
+spark_status membership_open(spark_lab *lab, const struct membership *membership);
 /* 0 stands for any group or user, and NULL for any source. */
-MUST_USE spark_status memberships_close(spark_lab *lab, int64_t group_id, int64_t user_id,
-                                        const char *source);
+spark_status memberships_close(spark_lab *lab, int64_t group_id, int64_t user_id,
+                               const char *source);
 
 struct grant_fact {
     int64_t export_id;
@@ -33,14 +33,12 @@ struct grant_fact {
     int64_t ends_at;
 };
 
-MUST_USE spark_status grant_open(spark_lab *lab, const struct grant_fact *grant);
-MUST_USE spark_status assignment_open(spark_lab *lab, int64_t node_id, int64_t user_id, bool sudo,
-                                      int64_t ends_at);
+spark_status grant_open(spark_lab *lab, const struct grant_fact *grant);
+spark_status assignment_open(spark_lab *lab, int64_t node_id, int64_t user_id, bool sudo,
+                             int64_t ends_at);
 
 /* The ids of the named pools, which are made where they do not exist. */
-MUST_USE spark_status pools_ensure(spark_lab *lab, const strings *names, integers *ids);
+spark_status pools_ensure(spark_lab *lab, const strings *names, integers *ids);
 /* Puts the node or group on these pools, and with `only` takes it off all others. */
-MUST_USE spark_status node_join_pools(spark_lab *lab, int64_t node_id, const integers *pools,
-                                      bool only);
-MUST_USE spark_status group_join_pools(spark_lab *lab, int64_t group_id, const integers *pools,
-                                       bool only);
+spark_status node_join_pools(spark_lab *lab, int64_t node_id, const integers *pools, bool only);
+spark_status group_join_pools(spark_lab *lab, int64_t group_id, const integers *pools, bool only);

@@ -85,17 +85,16 @@ static inline bool change_is_open(const spark_lab *lab)
 }
 
 /* Reads the settings and opens the records, unless that is done. */
-MUST_USE spark_status lab_open(spark_lab *lab);
+spark_status lab_open(spark_lab *lab);
 /* Appends a file that the caller has named. "-" is the caller's bytes, or else standard input. */
-MUST_USE spark_status lab_read_input(spark_lab *lab, const char *path, size_t limit,
-                                     struct buffer *bytes);
+spark_status lab_read_input(spark_lab *lab, const char *path, size_t limit, struct buffer *bytes);
 /* For work that needs transactions of its own. */
-MUST_USE spark_status lab_refuse_open_change(spark_lab *lab);
-MUST_USE spark_status lab_load_settings(spark_lab *lab);
+spark_status lab_refuse_open_change(spark_lab *lab);
+spark_status lab_load_settings(spark_lab *lab);
 const char *lab_setting(const spark_lab *lab, const char *key);
 bool lab_has_directory(const spark_lab *lab);
 /* Appends the path of a file in the state folder. */
-MUST_USE spark_status lab_state_path(spark_lab *lab, const char *name, struct buffer *path);
+spark_status lab_state_path(spark_lab *lab, const char *name, struct buffer *path);
 
 void lab_note(spark_lab *lab, const char *format, ...) PRINTF(2);
 void lab_warn(spark_lab *lab, const char *format, ...) PRINTF(2);

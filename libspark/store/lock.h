@@ -4,4 +4,4 @@
 #include "store/lab.h"
 
 /* Locks a file among the secrets until `descriptor` is closed. It is -1 if another has the lock. */
-MUST_USE spark_status lock_try(spark_lab *lab, const char *name, int *descriptor);
+spark_status lock_try(spark_lab *lab, const char *name, int *descriptor);

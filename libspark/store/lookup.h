@@ -4,14 +4,14 @@
 #include "store/lookup.sql.h"
 #include "store/model.h"
 
-MUST_USE spark_status find_user(spark_lab *lab, const char *login, int64_t *id);
-MUST_USE spark_status find_users(spark_lab *lab, const char *const *logins, integers *ids);
-MUST_USE spark_status find_group(spark_lab *lab, const char *name, int64_t *id);
-MUST_USE spark_status find_pool(spark_lab *lab, const char *name, int64_t *id);
-MUST_USE spark_status find_export(spark_lab *lab, const char *name, int64_t *id);
-MUST_USE spark_status find_server(spark_lab *lab, const char *name, int64_t *id);
-MUST_USE spark_status find_node(spark_lab *lab, const char *name, int64_t *id);
+spark_status find_user(spark_lab *lab, const char *login, int64_t *id);
+spark_status find_users(spark_lab *lab, const char *const *logins, integers *ids);
+spark_status find_group(spark_lab *lab, const char *name, int64_t *id);
+spark_status find_pool(spark_lab *lab, const char *name, int64_t *id);
+spark_status find_export(spark_lab *lab, const char *name, int64_t *id);
+spark_status find_server(spark_lab *lab, const char *name, int64_t *id);
+spark_status find_node(spark_lab *lab, const char *name, int64_t *id);
 /* The nodes of a host list, with @pool resolved, in the order written and each once. */
-MUST_USE spark_status find_nodes(spark_lab *lab, const char *hosts, integers *ids);
+spark_status find_nodes(spark_lab *lab, const char *hosts, integers *ids);
 /* The same, and servers may be named too. */
-MUST_USE spark_status find_hosts(spark_lab *lab, const char *hosts, integers *ids);
+spark_status find_hosts(spark_lab *lab, const char *hosts, integers *ids);

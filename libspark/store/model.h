@@ -190,7 +190,6 @@ struct model {
 };
 
 void model_free(struct model *model);
-#define AUTO_MODEL(name) CLEANUP(model_free) struct model name = {0}
 
 /* Of two ends, where 0 is none. */
 static inline int64_t sooner_end(int64_t a, int64_t b)

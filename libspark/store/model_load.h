@@ -4,5 +4,4 @@
 #include "store/model.h"
 
 /* The recorded part of a model. With a user's id, it holds only that user and nodes' owners. */
-MUST_USE spark_status model_read(spark_lab *lab, int64_t time, int64_t user_id,
-                                 struct model *model);
+spark_status model_read(spark_lab *lab, int64_t time, int64_t user_id, struct model *model);

@@ -12,10 +12,9 @@ struct node_values {
 };
 
 /* On these pools, or on `default` for none. A node that exists must have the same values. */
-MUST_USE spark_status node_add(spark_lab *lab, const struct node_values *values,
-                               const integers *pools);
-MUST_USE spark_status node_set_values(spark_lab *lab, int64_t id, const struct node_values *values);
+spark_status node_add(spark_lab *lab, const struct node_values *values, const integers *pools);
+spark_status node_set_values(spark_lab *lab, int64_t id, const struct node_values *values);
 /* Call it once all nodes of a change have their values. */
-MUST_USE spark_status nodes_refuse_duplicates(spark_lab *lab);
+spark_status nodes_refuse_duplicates(spark_lab *lab);
 /* Takes all the addresses that a node has just been seen with. */
-MUST_USE spark_status addresses_note_seen(spark_lab *lab, int64_t node_id, const strings *seen);
+spark_status addresses_note_seen(spark_lab *lab, int64_t node_id, const strings *seen);

@@ -3,15 +3,15 @@
 
 #include "store/lab.h"
 
-MUST_USE spark_status store_open(spark_lab *lab, bool create);
+spark_status store_open(spark_lab *lab, bool create);
 void store_close(spark_lab *lab);
 /* SPARK_REFUSED if the state is on NFS, or would be once its folder is made. */
-MUST_USE spark_status store_check_local(spark_lab *lab);
+spark_status store_check_local(spark_lab *lab);
 /*
  * Whoever may write holds a shared lock from store_open() until the handle is freed. A restore
  * takes it `alone`, and is SPARK_REFUSED if the others do not end soon.
  */
-MUST_USE spark_status store_lock(spark_lab *lab, bool alone);
+spark_status store_lock(spark_lab *lab, bool alone);
 void store_unlock(spark_lab *lab);
 
 /* For a connection beside the lab's own, with nothing uncommitted. */
@@ -24,6 +24,6 @@ void database_close(struct sqlite3 **database);
  * Attaches the collected events as `trail`. Only auditing does, so that a collection and a change
  * never wait for each other. With `create`, a missing file is made.
  */
-MUST_USE spark_status events_attach(spark_lab *lab, bool create);
+spark_status events_attach(spark_lab *lab, bool create);
 /* Ends any transaction, and passes its status on. */
-MUST_USE spark_status events_detach(spark_lab *lab, spark_status status);
+spark_status events_detach(spark_lab *lab, spark_status status);

@@ -23,10 +23,10 @@ struct quota {
 };
 
 /* A size, "none" for no limit, or "default". NULL gives QUOTA_KEEP. */
-MUST_USE spark_status quota_parse(spark_lab *lab, const char *text, int64_t *bytes);
-MUST_USE spark_status quota_set(spark_lab *lab, const struct quota *quota);
+spark_status quota_parse(spark_lab *lab, const char *text, int64_t *bytes);
+spark_status quota_set(spark_lab *lab, const struct quota *quota);
 /* Takes the option `quota`, if it was given, as the holder's lasting one. */
-MUST_USE spark_status quota_set_from_option(spark_lab *lab, const char *holder, int64_t holder_id,
-                                            const spark_option *options);
+spark_status quota_set_from_option(spark_lab *lab, const char *holder, int64_t holder_id,
+                                   const spark_option *options);
 /* The lab's default for homes. */
-MUST_USE spark_status quota_default(spark_lab *lab, int64_t *bytes);
+spark_status quota_default(spark_lab *lab, int64_t *bytes);

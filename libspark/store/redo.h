@@ -10,8 +10,8 @@
 struct sql_value;
 
 /* Gives the number of the statement's step, or 0 if it is not kept. */
-MUST_USE spark_status redo_keep(spark_lab *lab, const struct sql_value *statement, bool only_reads,
-                                size_t *step);
+spark_status redo_keep(spark_lab *lab, const struct sql_value *statement, bool only_reads,
+                       size_t *step);
 /* Notes the row that a kept statement has just given, or that it has no more. */
 void redo_note_row(const struct rows *rows, bool is_end);
 void redo_free(struct change *change);
@@ -20,4 +20,4 @@ void redo_free(struct change *change);
  * Begins the transaction again after change_undo(), at a new time, and repeats the command's
  * statements and journal entries. SPARK_REFUSED if another command has changed what they rest on.
  */
-MUST_USE spark_status change_redo(spark_lab *lab);
+spark_status change_redo(spark_lab *lab);

@@ -61,24 +61,24 @@ struct row_type {
     } * fields;
 };
 
-MUST_USE spark_status sql_run(spark_lab *lab, sql_statement statement);
-MUST_USE spark_status sql_journal(spark_lab *lab, const char *action, sql_statement statement);
-MUST_USE spark_status sql_integer(spark_lab *lab, int64_t *out, sql_statement statement);
-MUST_USE spark_status sql_bool(spark_lab *lab, bool *out, sql_statement statement);
-MUST_USE spark_status sql_text(spark_lab *lab, struct buffer *out, sql_statement statement);
-MUST_USE spark_status sql_strings(spark_lab *lab, strings *out, sql_statement statement);
-MUST_USE spark_status sql_integers(spark_lab *lab, integers *out, sql_statement statement);
-MUST_USE spark_status sql_json(spark_lab *lab, json_t **out, sql_statement statement);
-MUST_USE spark_status sql_list(spark_lab *lab, char **out, sql_statement statement);
-MUST_USE spark_status sql_object(spark_lab *lab, char **out, sql_statement statement);
+spark_status sql_run(spark_lab *lab, sql_statement statement);
+spark_status sql_journal(spark_lab *lab, const char *action, sql_statement statement);
+spark_status sql_integer(spark_lab *lab, int64_t *out, sql_statement statement);
+spark_status sql_bool(spark_lab *lab, bool *out, sql_statement statement);
+spark_status sql_text(spark_lab *lab, struct buffer *out, sql_statement statement);
+spark_status sql_strings(spark_lab *lab, strings *out, sql_statement statement);
+spark_status sql_integers(spark_lab *lab, integers *out, sql_statement statement);
+spark_status sql_json(spark_lab *lab, json_t **out, sql_statement statement);
+spark_status sql_list(spark_lab *lab, char **out, sql_statement statement);
+spark_status sql_object(spark_lab *lab, char **out, sql_statement statement);
 /* Replaces the row. */
-MUST_USE spark_status sql_row(spark_lab *lab, const struct row_type *type, void *row,
-                              sql_statement statement);
+spark_status sql_row(spark_lab *lab, const struct row_type *type, void *row,
+                     sql_statement statement);
 /* Appends to a vector. */
-MUST_USE spark_status sql_rows(spark_lab *lab, const struct row_type *type, void *items,
-                               size_t *count, size_t *capacity, sql_statement statement);
+spark_status sql_rows(spark_lab *lab, const struct row_type *type, void *items, size_t *count,
+                      size_t *capacity, sql_statement statement);
 
-MUST_USE spark_status sql_query(spark_lab *lab, struct rows *rows, sql_statement statement);
+spark_status sql_query(spark_lab *lab, struct rows *rows, sql_statement statement);
 bool rows_next(struct rows *rows);
 bool rows_read(struct rows *rows, const struct row_type *type, void *row);
 /* NULL for NULL. The text lasts until the next row. */
@@ -87,6 +87,6 @@ const char *rows_text(const struct rows *rows, int column);
 int64_t rows_integer(const struct rows *rows, int column);
 
 /* Runs several statements without parameters. Not for a command's change: they are not redone. */
-MUST_USE spark_status sql_script(spark_lab *lab, const char *sql);
+spark_status sql_script(spark_lab *lab, const char *sql);
 /* Turns SQLite's last error into the lab's. */
-MUST_USE spark_status sql_failure(spark_lab *lab);
+spark_status sql_failure(spark_lab *lab);

@@ -4,8 +4,8 @@
 #include "store/stale.sql.h"
 
 /* Appends why the records must not reach a host, and what to do; nothing if they may. */
-MUST_USE spark_status stale_describe(spark_lab *lab, struct buffer *text);
+spark_status stale_describe(spark_lab *lab, struct buffer *text);
 /* SPARK_REFUSED while the records are stale. */
-MUST_USE spark_status stale_check(spark_lab *lab);
+spark_status stale_check(spark_lab *lab);
 /* SPARK_REFUSED while a server may know of ids that the records do not. */
-MUST_USE spark_status stale_check_ids(spark_lab *lab);
+spark_status stale_check_ids(spark_lab *lab);

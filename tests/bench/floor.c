@@ -52,9 +52,9 @@ static void *run_on_host(void *data)
 
     LIBSSH2_SESSION *session = libssh2_session_init();
     run->succeeded = session && inet_pton(AF_INET, run->address, &peer.sin_addr) == 1 &&
-                       !setsockopt(connection, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) &&
-                       !connect(connection, (struct sockaddr *)&peer, sizeof(peer)) &&
-                       run_true(session, connection, run);
+                     !setsockopt(connection, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) &&
+                     !connect(connection, (struct sockaddr *)&peer, sizeof(peer)) &&
+                     run_true(session, connection, run);
     if (session)
         (void)libssh2_session_free(session);
     (void)close(connection);
@@ -73,7 +73,8 @@ int main(int argc, char **argv)
     struct host_run *runs = calloc((size_t)count, sizeof(*runs));
     for (; runs && started < count; started++) {
         struct host_run *run = &runs[started];
-        *run = (struct host_run){.user = argv[1], .key_file = argv[2], .address = argv[3 + started]};
+        *run =
+            (struct host_run){.user = argv[1], .key_file = argv[2], .address = argv[3 + started]};
         if (pthread_create(&run->thread, NULL, run_on_host, run))
             break;
     }

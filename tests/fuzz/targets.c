@@ -46,7 +46,7 @@ static bool is_login(const char *text)
 
 static bool read_roster(const struct input *file, const struct roster_options *options)
 {
-    CLEANUP(roster_free) struct roster roster = {0};
+    AUTO(roster, roster);
     AUTO_STRINGS(logins);
 
     if (!accepted(roster_read(file, options, &roster, &error)))
@@ -95,7 +95,7 @@ static bool sheets(const struct buffer *input)
 
 static bool nodes(const struct buffer *input)
 {
-    CLEANUP(inventory_free) struct inventory inventory = {0};
+    AUTO(inventory, inventory);
     AUTO_STRINGS(names);
 
     if (!accepted(inventory_read(AS_FILE(input), &inventory, &error)))
@@ -116,7 +116,7 @@ static bool nodes(const struct buffer *input)
 
 static bool terms(const struct buffer *input)
 {
-    CLEANUP(term_file_free) struct term_file term = {0};
+    AUTO(term_file, term);
 
     if (!accepted(term_file_read(AS_FILE(input), "UTC", NOW, &term, &error)))
         return false;
@@ -133,12 +133,12 @@ static bool terms(const struct buffer *input)
 /* A path that is quoted again reads back the same. */
 static bool exports(const struct buffer *input)
 {
-    CLEANUP(exports_file_free) struct exports_file file = {0};
+    AUTO(exports_file, file);
 
     if (!accepted(exports_file_parse("exports", buffer_text(input), &file, &error)))
         return false;
     EACH (entry, &file.entries) {
-        CLEANUP(exports_file_free) struct exports_file again = {0};
+        AUTO(exports_file, again);
         AUTO_BUFFER(line);
         REQUIRE(*entry->path == '/' && *entry->client);
         REQUIRE(entry->kind != EXPORTS_ANYONE || entry->world);

@@ -20,19 +20,20 @@
 #include "spark.h"
 #include "unit.h"
 
-#define LAB_TEST(name) cmocka_unit_test_setup_teardown(name, scratch_lab_set_up, scratch_lab_tear_down)
+#define LAB_TEST(name)                                                                             \
+    cmocka_unit_test_setup_teardown(name, scratch_lab_set_up, scratch_lab_tear_down)
 
-#define assert_lab_ok(lab, call) \
-    do { \
-        if ((call) != SPARK_OK) \
-            fail_msg("%s", spark_message(lab)); \
+#define assert_lab_ok(lab, call)                                                                   \
+    do {                                                                                           \
+        if ((call) != SPARK_OK)                                                                    \
+            fail_msg("%s", spark_message(lab));                                                    \
     } while (0)
 
-#define assert_lab_fails(lab, call, status, words) \
-    do { \
-        assert_int_equal((call), (status)); \
-        if (!strstr(spark_message(lab), (words))) \
-            fail_msg("'%s' is not in: %s", (words), spark_message(lab)); \
+#define assert_lab_fails(lab, call, status, words)                                                 \
+    do {                                                                                           \
+        assert_int_equal((call), (status));                                                        \
+        if (!strstr(spark_message(lab), (words)))                                                  \
+            fail_msg("'%s' is not in: %s", (words), spark_message(lab));                           \
     } while (0)
 
 struct scratch_lab {

@@ -33,7 +33,7 @@ static inline void small_lab_free(struct small_lab *lab)
 }
 
 #define SMALL_LAB(name, owner)                                                                     \
-    CLEANUP(small_lab_free) struct small_lab name = {0};                                           \
+    AUTO(small_lab, name);                                                                         \
     small_lab_fill(&(name), (owner))
 #define NO_OWNER (-1)
 

@@ -119,7 +119,7 @@ static void add_enrolled_node(spark_lab *lab)
 TEST(a_step_returns_the_hosts_that_it_affects)
 {
     spark_lab *lab = scratch_lab(state);
-    AUTO_DESIRED(desired);
+    AUTO(desired, desired);
 
     add_enrolled_node(lab);
     assert_lab_ok(lab, commit_step(lab, &desired));
@@ -150,7 +150,7 @@ TEST(no_apply_leaves_the_hosts_pending)
 TEST(effects_add_up)
 {
     spark_lab *lab = scratch_lab(state);
-    CLEANUP(effects_free) struct effects sum = {0};
+    AUTO(effects, sum);
     CLEANUP(effects_free) struct effects first = {.must_go_through = true};
     CLEANUP(effects_free) struct effects second = {.checks_all_hosts = true};
     const struct reply accounts = {

@@ -246,7 +246,7 @@ TEST(servers_go_by_priority_then_by_weight)
 
 TEST(a_table_keeps_its_keys_as_it_grows)
 {
-    CLEANUP(lookup_table_free) struct lookup_table table = {0};
+    AUTO(lookup_table, table);
     AUTO_STRINGS(keys);
     int64_t value = -1;
 

@@ -80,7 +80,7 @@ static int run_exportfs(const char *text, const struct exports_file *ours, strin
 
 static void assert_agrees(const char *text)
 {
-    CLEANUP(exports_file_free) struct exports_file exports = {0};
+    AUTO(exports_file, exports);
     AUTO_STRINGS(theirs);
 
     assert_ok(exports_file_parse("exports", text, &exports, &error));
@@ -179,7 +179,7 @@ TEST(what_exportfs_drops_is_refused)
 
 TEST(dangers_are_flagged)
 {
-    CLEANUP(exports_file_free) struct exports_file exports = {0};
+    AUTO(exports_file, exports);
     char path[PATH_MAX];
     AUTO_BUFFER(world);
     AUTO_BUFFER(root);

@@ -40,7 +40,7 @@ static struct grant_fact add_ada_and_data(spark_lab *lab)
 
 static enum mode mode_at(spark_lab *lab, const struct grant_fact *grant, int64_t time)
 {
-    AUTO_MODEL(model);
+    AUTO(model, model);
 
     OK(model_load(lab, time, &model));
     const struct user *user = model_find(&model.users, grant->user_id);
@@ -129,8 +129,8 @@ TEST(an_owner_who_leaves_loses_the_node_from_then_on)
 {
     spark_lab *lab = scratch_lab(state);
     int64_t ada = add_ada_and_data(lab).user_id;
-    AUTO_MODEL(before);
-    AUTO_MODEL(after);
+    AUTO(model, before);
+    AUTO(model, after);
     int64_t node;
 
     OK(node_add(lab, &(struct node_values){.name = "spark01"}, &(integers){0}));
@@ -169,8 +169,8 @@ TEST(a_new_export_with_a_retired_name_has_ids_of_its_own)
     spark_lab *lab = scratch_lab(state);
     int64_t id = add_ada_and_data(lab).export_id;
     int64_t made = commit(lab);
-    AUTO_MODEL(before);
-    AUTO_MODEL(after);
+    AUTO(model, before);
+    AUTO(model, after);
 
     OK(export_retire(lab, id));
     assert_lab_fails(lab, find_export(lab, "data", &id), SPARK_INVALID, "no export 'data'");

@@ -8,7 +8,7 @@ static struct input file;
 /* Each node is written as name|address|storage address|pools|MAC. */
 static void assert_nodes(const struct input *input, const char *wanted, size_t skipped)
 {
-    CLEANUP(inventory_free) struct inventory inventory = {0};
+    AUTO(inventory, inventory);
     AUTO_BUFFER(text);
 
     assert_ok(inventory_read(input, &inventory, &error));
@@ -92,7 +92,7 @@ TEST(mistakes_name_their_line)
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        CLEANUP(inventory_free) struct inventory inventory = {0};
+        AUTO(inventory, inventory);
         assert_fails(inventory_read(input_text(&file, cases[i][0]), &inventory, &error),
                      SPARK_INVALID, cases[i][1]);
     }

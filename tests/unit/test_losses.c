@@ -7,7 +7,7 @@
     json_auto_t *name##_list = json_pack("[{ss ss}]", "action", (action), "subject", "spark1");    \
     const struct entries name = {name##_list, 0, 1}
 #define FIND_LOSS(loss, past, next, entries)                                                       \
-    CLEANUP(node_loss_free) struct node_loss loss = {0};                                           \
+    AUTO(node_loss, loss);                                                                         \
     assert_ok(                                                                                     \
         node_loss_find(&(past).model, &(next).model, &(past).node, (entries), &(loss), &error))
 

@@ -6,21 +6,22 @@
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define GIVEN(...) ((const spark_option[]){__VA_ARGS__, {0}})
 
-#define EACH_COMMAND(noun, command) \
-    for (const spark_noun *const *(noun) = spark_nouns(); *(noun); (noun)++) \
+#define EACH_COMMAND(noun, command)                                                                \
+    for (const spark_noun *const *(noun) = spark_nouns(); *(noun); (noun)++)                       \
         for (const spark_command *(command) = (*(noun))->commands; (command)->summary; (command)++)
 
-#define assert_reason(lab, call, status, code) \
-    do { \
-        assert_int_equal((call), (status)); \
-        assert_string_equal(spark_reason(lab), (code)); \
+#define assert_reason(lab, call, status, code)                                                     \
+    do {                                                                                           \
+        assert_int_equal((call), (status));                                                        \
+        assert_string_equal(spark_reason(lab), (code));                                            \
     } while (0)
 
 static const char *words_of(const spark_noun *noun, const spark_command *command)
 {
     static char words[64];
 
-    (void)snprintf(words, sizeof(words), "%s%s%s", noun->name, command->verb ? " " : "", command->verb ? command->verb : "");
+    (void)snprintf(words, sizeof(words), "%s%s%s", noun->name, command->verb ? " " : "",
+                   command->verb ? command->verb : "");
     return words;
 }
 
@@ -42,7 +43,8 @@ TEST(every_command_declares_who_may_run_it_and_what_it_does)
 {
     size_t count = 0;
 
-    EACH_COMMAND (noun, command) {
+    EACH_COMMAND(noun, command)
+    {
         const char *words = words_of(*noun, command);
         count++;
         if (!(command->who & SPARK_ADMIN))
@@ -69,9 +71,11 @@ TEST(every_command_refuses_the_roles_that_it_does_not_declare)
 
     for (size_t i = 0; i < ARRAY_SIZE(roles); i++) {
         assert_lab_ok(lab, spark_set_caller(lab, "eve", roles[i]));
-        EACH_COMMAND (noun, command) {
+        EACH_COMMAND(noun, command)
+        {
             if (!(command->who & roles[i]))
-                assert_reason(lab, spark_call(lab, words_of(*noun, command), NULL, NULL, NULL), SPARK_REFUSED, "not-allowed");
+                assert_reason(lab, spark_call(lab, words_of(*noun, command), NULL, NULL, NULL),
+                              SPARK_REFUSED, "not-allowed");
         }
     }
 }
@@ -109,7 +113,8 @@ TEST(a_change_has_one_caller)
     spark_lab *lab = scratch_lab(state);
 
     assert_reason(lab, spark_set_caller(lab, "", SPARK_ADMIN), SPARK_INVALID, "bad-value");
-    assert_reason(lab, spark_set_caller(lab, "eve", SPARK_ADMIN | SPARK_AUDITOR), SPARK_INVALID, "bad-value");
+    assert_reason(lab, spark_set_caller(lab, "eve", SPARK_ADMIN | SPARK_AUDITOR), SPARK_INVALID,
+                  "bad-value");
     assert_lab_ok(lab, spark_user_add(lab, LIST("ada"), NULL));
     assert_reason(lab, spark_set_caller(lab, "olga", SPARK_OPERATOR), SPARK_INVALID, "usage");
     assert_lab_ok(lab, spark_commit(lab, NULL));
@@ -123,9 +128,11 @@ TEST(an_operator_gives_a_rosters_bytes_and_names_no_file)
 
     change(lab, "group add", "cs101");
     assert_lab_ok(lab, spark_set_caller(lab, "olga", SPARK_OPERATOR));
-    assert_reason(lab, spark_group_import(lab, "cs101", scratch->config.data, NULL), SPARK_REFUSED, "not-allowed");
+    assert_reason(lab, spark_group_import(lab, "cs101", scratch->config.data, NULL), SPARK_REFUSED,
+                  "not-allowed");
     spark_set_input(lab, roster, strlen(roster));
-    assert_reason(lab, spark_group_import(lab, "cs101", "-", GIVEN({"map", scratch->config.data})), SPARK_REFUSED, "not-allowed");
+    assert_reason(lab, spark_group_import(lab, "cs101", "-", GIVEN({"map", scratch->config.data})),
+                  SPARK_REFUSED, "not-allowed");
     /* The bytes were for that call alone, and the program's standard input is not hers. */
     assert_reason(lab, spark_group_import(lab, "cs101", "-", NULL), SPARK_REFUSED, "not-allowed");
     spark_set_input(lab, roster, strlen(roster));
@@ -142,12 +149,17 @@ TEST(a_call_is_held_against_its_declaration)
 
     assert_reason(lab, spark_call(lab, "user fly", NULL, NULL, NULL), SPARK_INVALID, "usage");
     assert_reason(lab, spark_user_show(lab, NULL, NULL, NULL), SPARK_INVALID, "usage");
-    assert_reason(lab, spark_call(lab, "user show", LIST("a", "b"), NULL, NULL), SPARK_INVALID, "usage");
-    assert_reason(lab, spark_user_list(lab, GIVEN({"colour", "red"}), NULL), SPARK_INVALID, "usage");
+    assert_reason(lab, spark_call(lab, "user show", LIST("a", "b"), NULL, NULL), SPARK_INVALID,
+                  "usage");
+    assert_reason(lab, spark_user_list(lab, GIVEN({"colour", "red"}), NULL), SPARK_INVALID,
+                  "usage");
     assert_reason(lab, spark_user_list(lab, GIVEN({"state", NULL}), NULL), SPARK_INVALID, "usage");
-    assert_reason(lab, spark_user_list(lab, GIVEN({"group", "a"}, {"group", "b"}), NULL), SPARK_INVALID, "usage");
-    assert_reason(lab, spark_user_list(lab, GIVEN({"state", "asleep"}), NULL), SPARK_INVALID, "bad-value");
-    assert_reason(lab, spark_user_show(lab, "nobody-here", NULL, NULL), SPARK_INVALID, "unknown-user");
+    assert_reason(lab, spark_user_list(lab, GIVEN({"group", "a"}, {"group", "b"}), NULL),
+                  SPARK_INVALID, "usage");
+    assert_reason(lab, spark_user_list(lab, GIVEN({"state", "asleep"}), NULL), SPARK_INVALID,
+                  "bad-value");
+    assert_reason(lab, spark_user_show(lab, "nobody-here", NULL, NULL), SPARK_INVALID,
+                  "unknown-user");
     assert_reason(lab, spark_user_list(lab, GIVEN({"state", "active"}), NULL), SPARK_OK, "");
 }
 

@@ -41,11 +41,16 @@ TEST(each_difference_from_a_new_lab_is_named)
     spark_lab *lab = scratch_lab(state);
 
     assert_only_difference(lab, "", NULL);
-    assert_only_difference(lab, "DROP INDEX journal_by_time; CREATE INDEX journal_by_time -- note\n ON journal( time )", NULL);
+    assert_only_difference(
+        lab,
+        "DROP INDEX journal_by_time; CREATE INDEX journal_by_time -- note\n ON journal( time )",
+        NULL);
     assert_only_difference(lab, "DROP INDEX journal_by_time", "journal_by_time");
     assert_only_difference(lab, "ALTER TABLE pools ADD COLUMN more TEXT", "pools");
-    assert_only_difference(lab, "CREATE TRIGGER pools AFTER INSERT ON users BEGIN SELECT 1; END", "pools");
-    assert_only_difference(lab, "DELETE FROM watched_columns WHERE (source, name) = ('grants', 'mode')",
+    assert_only_difference(lab, "CREATE TRIGGER pools AFTER INSERT ON users BEGIN SELECT 1; END",
+                           "pools");
+    assert_only_difference(lab,
+                           "DELETE FROM watched_columns WHERE (source, name) = ('grants', 'mode')",
                            "the watch on grants.mode");
 }
 

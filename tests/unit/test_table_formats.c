@@ -14,7 +14,7 @@ static char people[200]; /* the last reading, as line:login:id:name; for each */
 
 static spark_status read_bytes(const void *bytes, size_t length)
 {
-    CLEANUP(roster_free) struct roster roster = {0};
+    AUTO(roster, roster);
     AUTO_BUFFER(text);
 
     TRY(roster_read(input_bytes(&file, bytes, length), &(struct roster_options){0}, &roster,

@@ -19,7 +19,7 @@ static void assert_list(const strings *list, const char *wanted)
 
 TEST(every_key_is_read)
 {
-    CLEANUP(term_file_free) struct term_file term = {0};
+    AUTO(term_file, term);
     char path[PATH_MAX];
     char date[DATE_TEXT_SIZE];
 
@@ -67,7 +67,7 @@ TEST(days_as_people_type_them)
 
 TEST(the_example_and_its_rosters_are_read)
 {
-    CLEANUP(term_file_free) struct term_file term = {0};
+    AUTO(term_file, term);
     char path[PATH_MAX];
     size_t people = 0;
 
@@ -78,7 +78,7 @@ TEST(the_example_and_its_rosters_are_read)
         struct roster_options options = {
             .column = course->column,
             .map = course->map_path ? input_path(&map, course->map_path) : NULL};
-        CLEANUP(roster_free) struct roster roster = {0};
+        AUTO(roster, roster);
         assert_ok(roster_read(input_path(&file, course->roster_path), &options, &roster, &error));
         people += roster.entries.count;
     }
@@ -114,7 +114,7 @@ TEST(mistakes_name_their_line)
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        CLEANUP(term_file_free) struct term_file term = {0};
+        AUTO(term_file, term);
         assert_fails(term_file_read(input_text(&file, cases[i][0]), "UTC", 1, &term, &error),
                      SPARK_INVALID, cases[i][1]);
     }

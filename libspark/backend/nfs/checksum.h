@@ -7,5 +7,4 @@
 #include "policy/shares.h"
 
 /* Appends that address, as an export list spells it. */
-MUST_USE spark_status checksum_add(struct buffer *out, const struct share *share,
-                                   struct error *error);
+spark_status checksum_add(struct buffer *out, const struct share *share, struct error *error);

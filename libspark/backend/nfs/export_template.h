@@ -5,8 +5,8 @@
 #include "policy/shares.h"
 
 /* sparklab-server(8) describes the template. A share that it cannot describe is SPARK_INVALID. */
-MUST_USE spark_status export_template_fill(const char *text, const shares *list,
+spark_status export_template_fill(const char *text, const shares *list,
 
-                                           struct buffer *out, struct error *error);
+                                  struct buffer *out, struct error *error);
 /* Refuses a template that is malformed, or that would write the same for different access. */
-MUST_USE spark_status export_template_check(const char *text, struct error *error);
+spark_status export_template_check(const char *text, struct error *error);

@@ -6,7 +6,9 @@
 #include <math.h>
 #include <sys/file.h>
 
+#include "apply/clock.h"
 #include "apply/host_task.h"
+#include "apply/model.h"
 #include "base/date.h"
 #include "base/hostlist.h"
 #include "jobs/commands.h"
@@ -14,8 +16,6 @@
 #include "store/journal.h"
 #include "store/lookup.h"
 #include "store/open.h"
-#include "apply/model.h"
-#include "apply/clock.h"
 
 enum {
     /* What all hosts may send in one batch, and the bounds of one's share. */
@@ -53,7 +53,7 @@ static spark_status write_script(spark_lab *lab, struct script *script, const st
     const char *topics = !server ? "logins" : server->also_node ? "mounts" : "logins mounts";
     AUTO(cursor_row, cursor);
 
-        script_set(script, "lab_id", model->lab_id);
+    script_set(script, "lab_id", model->lab_id);
     script_set(script, "ssh_user", host->ssh_user);
     script_set(script, "topics", topics);
     script_set_flag(script, "traced", server && tracer_is_wanted(model, server));

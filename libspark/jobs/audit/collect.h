@@ -14,7 +14,7 @@ struct past_names {
     struct span_rows by_folder;  /* name: the export; number: its server's id */
 };
 
-MUST_USE spark_status past_names_load(spark_lab *lab, struct past_names *names);
+spark_status past_names_load(spark_lab *lab, struct past_names *names);
 void past_names_free(struct past_names *names);
 /* One with no name when the key, which may be NULL, meant nothing then. */
 const struct span_row *span_at(const struct span_rows *list, const char *key, int64_t time);
@@ -36,7 +36,7 @@ struct host_progress {
  * Writes a host's page of events, and the cursors after them, in a transaction that the caller
  * commits. `asked` is a time before the host began to read. The page is cut up in place.
  */
-MUST_USE spark_status page_store(spark_lab *lab, const struct past_names *names, int64_t asked,
-                                 struct buffer *page, struct host_progress *progress);
+spark_status page_store(spark_lab *lab, const struct past_names *names, int64_t asked,
+                        struct buffer *page, struct host_progress *progress);
 /* Removes the events that are past retention and under no hold. */
-MUST_USE spark_status prune_events(spark_lab *lab);
+spark_status prune_events(spark_lab *lab);

@@ -44,7 +44,8 @@ static spark_status choose_server(struct bench *bench, const spark_option *optio
     return bench->server && bench->server->host.enrolled
                ? SPARK_OK
                : lab_fail(
-                     bench->lab, NOT_APPLICABLE, "there is no enrolled server to measure; add one with `sparklab server add`");
+                     bench->lab, NOT_APPLICABLE,
+                     "there is no enrolled server to measure; add one with `sparklab server add`");
 }
 
 /* Taking the targets in turn, so that a step on two nodes uses two of them. */
@@ -79,7 +80,8 @@ static spark_status choose_members(struct bench *bench, const char *hosts)
     if (!ids.count)
         return lab_fail(lab, UNKNOWN_NODE, "'%s' names no node", hosts);
     if ((int64_t)ids.count > setting_number(lab->settings, "ssh.parallel"))
-        return lab_fail(lab, TOO_LARGE, "%zu nodes cannot start together while ssh.parallel is %s; raise it",
+        return lab_fail(lab, TOO_LARGE,
+                        "%zu nodes cannot start together while ssh.parallel is %s; raise it",
                         ids.count, lab_setting(lab, "ssh.parallel"));
     EACH (id, &ids) {
         const struct node *node = model_find(&bench->model.nodes, *id);
@@ -91,7 +93,8 @@ static spark_status choose_members(struct bench *bench, const char *hosts)
         member->target = node->targets[position_in(&bench->model.servers, bench->server)];
         if (!node_is_served(node) || !member->target)
             return lab_fail(
-                lab, NOT_APPLICABLE, "%s gets no exports from %s at present; `sparklab node show %s` says why",
+                lab, NOT_APPLICABLE,
+                "%s gets no exports from %s at present; `sparklab node show %s` says why",
                 node->host.name, bench->server->host.name, node->host.name);
     }
     alternate_targets(bench);
@@ -112,7 +115,8 @@ static const char *person_behind(const struct bench *bench, const json_t *proces
 }
 
 /* Adds what shows that the node is in use, if anything does. */
-static spark_status describe_use(const struct bench *bench, const struct member *member, strings *uses)
+static spark_status describe_use(const struct bench *bench, const struct member *member,
+                                 strings *uses)
 {
     const json_t *gpu_process = fact_named(&member->facts, "gpu_process");
     const struct host *host = &member->node->host;
@@ -124,7 +128,8 @@ static spark_status describe_use(const struct bench *bench, const struct member 
             return strings_addf(uses, error, "%s (%.60s)", host->name, login);
     }
     if (gpu_process)
-        return strings_addf(uses, error, "%s (%.60s on its GPU)", host->name, json_field(gpu_process, "text"));
+        return strings_addf(uses, error, "%s (%.60s on its GPU)", host->name,
+                            json_field(gpu_process, "text"));
     if (fact_named(&member->facts, "gpu_unknown"))
         return strings_addf(uses, error, "%s (perhaps: nvidia-smi fails there)", host->name);
     return SPARK_OK;
@@ -143,7 +148,7 @@ static spark_status look_at_nodes(struct bench *bench, bool force)
     double given_rate = (double)setting_number(lab->settings, "bench.line_rate");
     AUTO_HOST_TASKS(tasks);
     AUTO_STRINGS(uses);
-AUTO_BUFFER(list);
+    AUTO_BUFFER(list);
     struct script *script;
 
     EACH (member, &bench->members) {
@@ -152,16 +157,17 @@ AUTO_BUFFER(list);
         script_set(script, "addresses", member->node->storage_address);
     }
     TRY(step_run(bench, "look", &tasks));
-EACH (member, &bench->members) {
-    double speed = fact_number(fact_named(&member->facts, "link"), "speed");
-    TRY(describe_use(bench, member, &uses));
-    member->line_rate = fmax(0, given_rate > 0 ? given_rate : speed) * 1e6 / 8;
-    member->local_room = room_in(&member->facts);
-}
-strings_join(&uses, ", ", &list);
+    EACH (member, &bench->members) {
+        double speed = fact_number(fact_named(&member->facts, "link"), "speed");
+        TRY(describe_use(bench, member, &uses));
+        member->line_rate = fmax(0, given_rate > 0 ? given_rate : speed) * 1e6 / 8;
+        member->local_room = room_in(&member->facts);
+    }
+    strings_join(&uses, ", ", &list);
     if (uses.count && !force)
         return lab_fail(
-            lab, IN_USE, "in use: %.1500s; choose other nodes, or give --force to slow that work down",
+            lab, IN_USE,
+            "in use: %.1500s; choose other nodes, or give --force to slow that work down",
             buffer_text(&list));
     return SPARK_OK;
 }
@@ -172,17 +178,18 @@ static spark_status look_at_server(struct bench *bench)
                     (bench_wants(bench, "model") ? (double)bench->plan.model_bytes : 0);
     char sizes[2][SIZE_TEXT_SIZE];
     AUTO_HOST_TASKS(task);
-AUTO(host_facts, facts);
+    AUTO(host_facts, facts);
     struct script *script;
 
     TRY(step_add(bench->lab, &task, &bench->server->host, &script));
     script_set(script, "path", bench->server->root);
     TRY(step_run(bench, "look_server", &task));
     TRY(host_facts_read(&facts, task.items, &bench->lab->error));
-/* The users keep at least half of what is free. */
+    /* The users keep at least half of what is free. */
     if (needed > room_in(&facts) / 2)
         return lab_fail(
-            bench->lab, NO_ROOM, "the benchmark would write %s, more than half of the %s free on %s; lower --file-size or --model-size",
+            bench->lab, NO_ROOM,
+            "the benchmark would write %s, more than half of the %s free on %s; lower --file-size or --model-size",
             size_format((int64_t)fmin(needed, 9e18), sizes[0]),
             size_format((int64_t)room_in(&facts), sizes[1]), bench->server->host.name);
     return SPARK_OK;
@@ -191,7 +198,7 @@ AUTO(host_facts, facts);
 static spark_status mount_export(struct bench *bench)
 {
     spark_lab *lab = bench->lab;
-    AUTO_MODEL(model);
+    AUTO(model, model);
     AUTO_HOST_TASKS(tasks);
     int64_t id;
 
@@ -214,12 +221,14 @@ static spark_status mount_export(struct bench *bench)
     }
     TRY(step_run(bench, "prepare", &tasks));
     EACH (member, &bench->members) {
-    const char *name = member->node->host.name;
-    const char *wanted = node_transport(member->node, bench->server);
-    const char *real = json_field(fact_named(&member->facts, "mount"), "transport");
-    if (*real && !streq(real, wanted))
-        return lab_fail(lab, HOST_FAILED, "%s: its mount uses %s, and %s is set; `sparklab doctor %s` says more", name, real, wanted, name);
-}
+        const char *name = member->node->host.name;
+        const char *wanted = node_transport(member->node, bench->server);
+        const char *real = json_field(fact_named(&member->facts, "mount"), "transport");
+        if (*real && !streq(real, wanted))
+            return lab_fail(lab, HOST_FAILED,
+                            "%s: its mount uses %s, and %s is set; `sparklab doctor %s` says more",
+                            name, real, wanted, name);
+    }
     return SPARK_OK;
 }
 
@@ -233,17 +242,19 @@ static spark_status start_report(struct bench *bench)
 
     EACH (member, &bench->members) {
         TRY(strings_add(&names, member->node->host.name, &bench->lab->error));
-        transport = streq(transport, node_transport(member->node, bench->server)) ? transport : "mixed";
+        transport =
+            streq(transport, node_transport(member->node, bench->server)) ? transport : "mixed";
     }
     hostlist_fold(&names, &folded);
     TRY(buffer_check(&folded, &bench->lab->error));
-    bench->report = json_pack(
-        "{sn ss sb s{ss ss ss ss sI sI sI sI sI} si s[] s[]}", "id", "started_at",
-        date_format(bench->started_at, date), "passed", false, "setup", "server", bench->server->host.name,
-        "backend", bench->server->backend, "transport", transport, "nodes", buffer_text(&folded),
-        "seconds", (json_int_t)plan->seconds, "jobs", (json_int_t)plan->jobs, "depth",
-        (json_int_t)plan->depth, "file_bytes", (json_int_t)plan->file_bytes, "model_bytes",
-        (json_int_t)plan->model_bytes, "start_spread_ms", 0, "verdicts", "results");
+    bench->report =
+        json_pack("{sn ss sb s{ss ss ss ss sI sI sI sI sI} si s[] s[]}", "id", "started_at",
+                  date_format(bench->started_at, date), "passed", false, "setup", "server",
+                  bench->server->host.name, "backend", bench->server->backend, "transport",
+                  transport, "nodes", buffer_text(&folded), "seconds", (json_int_t)plan->seconds,
+                  "jobs", (json_int_t)plan->jobs, "depth", (json_int_t)plan->depth, "file_bytes",
+                  (json_int_t)plan->file_bytes, "model_bytes", (json_int_t)plan->model_bytes,
+                  "start_spread_ms", 0, "verdicts", "results");
     bench->checks = json_object_get(bench->report, "verdicts");
     bench->results = json_object_get(bench->report, "results");
     return bench->report ? SPARK_OK : fail_memory(&bench->lab->error);

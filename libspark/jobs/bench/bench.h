@@ -41,39 +41,38 @@ struct bench {
 };
 
 /* Measures, cleans up, and leaves the results in the report. */
-MUST_USE spark_status bench_run(struct bench *bench, const char *hosts,
-                                const spark_option *options);
+spark_status bench_run(struct bench *bench, const char *hosts, const spark_option *options);
 /* Holds the results to the thresholds and to the last run, which may be NULL, and sets `passed`. */
-MUST_USE spark_status bench_judge(struct bench *bench, const json_t *last);
+spark_status bench_judge(struct bench *bench, const json_t *last);
 void bench_free(struct bench *bench);
 /* Undoes what earlier runs have left. With `give_up`, it forgets what it cannot undo. */
-MUST_USE spark_status bench_clean(struct bench *bench, bool give_up);
+spark_status bench_clean(struct bench *bench, bool give_up);
 
 /* settings.c */
-MUST_USE spark_status bench_read_plan(struct bench *bench, const spark_option *options);
+spark_status bench_read_plan(struct bench *bench, const spark_option *options);
 bool bench_wants(const struct bench *bench, const char *test);
 /* One for each job of the widest step; none when no test needs them. */
 int64_t bench_data_files(const struct bench *bench);
 
 /* steps.c: a step is a function of health/bench.sh, whose variables the caller sets in `script`. */
-MUST_USE spark_status step_add(spark_lab *lab, host_tasks *list, const struct host *host,
-                               struct script **script);
+spark_status step_add(spark_lab *lab, host_tasks *list, const struct host *host,
+                      struct script **script);
 /* Runs the step side by side. Each task has its own outcome. */
-MUST_USE spark_status step_try(spark_lab *lab, const char *step, host_tasks *list);
+spark_status step_try(spark_lab *lab, const char *step, host_tasks *list);
 /* The same, and fails if any host does. It takes the members' facts and clocks on the way. */
-MUST_USE spark_status step_run(struct bench *bench, const char *step, host_tasks *list);
+spark_status step_run(struct bench *bench, const char *step, host_tasks *list);
 /* Reads the tool's JSON from an answer, and keeps a copy as ID.HOST.json if that was asked for. */
-MUST_USE spark_status step_result(const struct bench *bench, const struct host_task *task,
-                                  const char *id, json_t **result);
+spark_status step_result(const struct bench *bench, const struct host_task *task, const char *id,
+                         json_t **result);
 
 /* scratch.c */
-MUST_USE spark_status scratch_create(struct bench *bench);
+spark_status scratch_create(struct bench *bench);
 /* Takes the lock, and undoes what any run has left: an outage, tools, mounts, the export, files. */
-MUST_USE spark_status scratch_remove(struct bench *bench);
+spark_status scratch_remove(struct bench *bench);
 /* Runs "HOOK down", having recorded that "HOOK up" is due. */
-MUST_USE spark_status hook_take_down(struct bench *bench);
+spark_status hook_take_down(struct bench *bench);
 /* Runs "HOOK up" if it is due. */
-MUST_USE spark_status hook_bring_up(spark_lab *lab);
+spark_status hook_bring_up(spark_lab *lab);
 
 /* fio.c */
 struct load {
@@ -97,14 +96,12 @@ struct parts {
 
 void parts_free(struct parts *list);
 /* Spreads jobs over `count` members from `first` on. Each gets at least one. */
-MUST_USE spark_status parts_spread(const struct bench *bench, struct parts *list,
-                                   const struct load *load, size_t first, size_t count,
-                                   int64_t jobs);
+spark_status parts_spread(const struct bench *bench, struct parts *list, const struct load *load,
+                          size_t first, size_t count, int64_t jobs);
 /* Starts all parts at one moment, and waits for them. */
-MUST_USE spark_status fio_run(struct bench *bench, const char *id, struct parts *list);
+spark_status fio_run(struct bench *bench, const char *id, struct parts *list);
 /* Runs the step fio, start_fio or finish_fio once. With an id, it takes fio's answers. */
-MUST_USE spark_status fio_step(struct bench *bench, const char *step, const char *id,
-                               struct parts *list);
+spark_status fio_step(struct bench *bench, const char *step, const char *id, struct parts *list);
 
 /* results.c */
 struct heading {
@@ -114,10 +111,10 @@ struct heading {
 };
 
 /* Adds a row for the parts that have this load. */
-MUST_USE spark_status result_add_fio(struct bench *bench, const struct heading *heading,
-                                     const struct parts *list, const struct load *load);
+spark_status result_add_fio(struct bench *bench, const struct heading *heading,
+                            const struct parts *list, const struct load *load);
 /* Adds a row from an array of objects with node, bytes_per_second and line_percent. */
-MUST_USE spark_status result_add_link(struct bench *bench, json_t *per_node);
+spark_status result_add_link(struct bench *bench, json_t *per_node);
 json_t *result_find(const json_t *results, const char *id);
 /* A number in a row; 0 for one that is missing. */
 double result_number(const json_t *row, const char *key);
@@ -126,6 +123,6 @@ bool result_has(const json_t *row, const char *key);
 json_t *json_rounded(double number, int decimals);
 
 /* tests.c and thresholds.c */
-MUST_USE spark_status bench_run_tests(struct bench *bench);
-MUST_USE spark_status check_add(struct bench *bench, const char *check, const char *status,
-                                const strings *nodes, const char *format, ...) PRINTF(5);
+spark_status bench_run_tests(struct bench *bench);
+spark_status check_add(struct bench *bench, const char *check, const char *status,
+                       const strings *nodes, const char *format, ...) PRINTF(5);

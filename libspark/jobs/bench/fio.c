@@ -17,7 +17,7 @@ void parts_free(struct parts *list)
     EACH (part, list)
         json_decref(part->answer);
     free(list->items);
-    }
+}
 
 spark_status parts_spread(const struct bench *bench, struct parts *list, const struct load *load,
                           size_t first, size_t count, int64_t jobs)
@@ -87,7 +87,7 @@ static spark_status take_answers(const struct bench *bench, const char *id, stru
 
 spark_status fio_step(struct bench *bench, const char *step, const char *id, struct parts *list)
 {
-AUTO_HOST_TASKS(tasks);
+    AUTO_HOST_TASKS(tasks);
     int64_t start_at = list->count > 1 ? date_now() + bench->lead_ms : 0;
 
     EACH (part, list) {
@@ -101,9 +101,9 @@ AUTO_HOST_TASKS(tasks);
         script_set_number(script, "limit",
                           part->load->seconds ? part->load->seconds + GRACE_SECONDS
                                               : LONGEST_PASS_SECONDS);
-}
-TRY(step_run(bench, step, &tasks));
-return id ? take_answers(bench, id, list, &tasks) : SPARK_OK;
+    }
+    TRY(step_run(bench, step, &tasks));
+    return id ? take_answers(bench, id, list, &tasks) : SPARK_OK;
 }
 
 /* The milliseconds between the first start and the last. */
@@ -126,7 +126,7 @@ spark_status fio_run(struct bench *bench, const char *id, struct parts *list)
     double seconds = (double)list->items[0].load->seconds;
     double tolerated = fmax(TOLERATED_SPREAD_MS, seconds * 1000 / 20);
     json_t *worst = json_object_get(bench->report, "start_spread_ms");
-    
+
     TRY(fio_step(bench, "fio", id, list));
     if (seconds == 0)
         return SPARK_OK;
@@ -134,13 +134,13 @@ spark_status fio_run(struct bench *bench, const char *id, struct parts *list)
         bench->lead_ms *= 2;
         TRY(fio_step(bench, "fio", id, list));
     }
-    
-double spread = start_spread(list);
-if (spread > tolerated) TRY(check_add(bench, "start", "warn", NULL,
-                        "in %s the nodes started %.1f s apart, so its total may be too high", id,
-                        spread / 1000));
+
+    double spread = start_spread(list);
+    if (spread > tolerated)
+        TRY(check_add(bench, "start", "warn", NULL,
+                      "in %s the nodes started %.1f s apart, so its total may be too high", id,
+                      spread / 1000));
     if (spread > (double)json_integer_value(worst) && spread < 1e15)
         (void)json_integer_set(worst, (json_int_t)spread);
     return SPARK_OK;
 }
-

@@ -106,8 +106,8 @@ static spark_status describe(struct tally *tally, json_t *row, struct error *err
         "{sI so so so so so so so so}", "jobs", (json_int_t)tally->jobs, "bytes",
         json_rounded(tally->bytes, 0), "seconds", json_rounded(tally->seconds, 3),
         "bytes_per_second", json_rounded(tally->rate, 0), "iops", json_rounded(tally->iops, 1),
-        "line_percent", json_rounded(tally->jobs ? 100 * tally->rate / tally->line_rate : NAN, 1), "median_ms",
-        percentile_ms(tally, 50), "p99_ms", percentile_ms(tally, 99), "max_ms",
+        "line_percent", json_rounded(tally->jobs ? 100 * tally->rate / tally->line_rate : NAN, 1),
+        "median_ms", percentile_ms(tally, 50), "p99_ms", percentile_ms(tally, 99), "max_ms",
         json_rounded(tally->longest_ns / 1e6, 3));
     return json_object_update_new(row, figures) == 0 ? SPARK_OK : fail_memory(error);
 }
@@ -132,8 +132,8 @@ static spark_status add_fairness(json_t *row, json_t *per_node, struct error *er
     return json_put(row, "per_node", json_incref(per_node), error);
 }
 
-static spark_status add_row(struct bench *bench, const struct heading *heading,
-                            struct tally *total, json_t *per_node)
+static spark_status add_row(struct bench *bench, const struct heading *heading, struct tally *total,
+                            json_t *per_node)
 {
     struct error *error = &bench->lab->error;
     json_t *row = json_pack("{ss ss ss sI}", "id", heading->id, "test", heading->test, "name",
@@ -144,8 +144,8 @@ static spark_status add_row(struct bench *bench, const struct heading *heading,
     return add_fairness(row, per_node, error);
 }
 
-spark_status result_add_fio(struct bench *bench, const struct heading *heading, const struct parts *list,
-                            const struct load *load)
+spark_status result_add_fio(struct bench *bench, const struct heading *heading,
+                            const struct parts *list, const struct load *load)
 {
     struct error *error = &bench->lab->error;
     AUTO(tally, total);

@@ -10,9 +10,9 @@
 #include "apply/observations.h"
 #include "base/file.h"
 #include "base/quote.h"
-#include "store/exports.h"
 #include "jobs/bench/bench.h"
 #include "store/bench.sql.h"
+#include "store/exports.h"
 #include "store/lock.h"
 
 /* A command for a switch often holds a password. */
@@ -34,7 +34,9 @@ static spark_status record_export(struct bench *bench)
     TRY(change_start(lab));
     TRY(db_scratch_name_is_taken(lab, SCRATCH_EXPORT, &is_taken));
     if (is_taken)
-        return lab_fail(lab, IN_USE, "the export " SCRATCH_EXPORT " is in the way of the benchmark's own; remove it");
+        return lab_fail(lab, IN_USE,
+                        "the export " SCRATCH_EXPORT
+                        " is in the way of the benchmark's own; remove it");
     if (lab->interrupted)
         return lab_fail(lab, INTERRUPTED, "interrupted");
     TRY(export_create(lab, SCRATCH_EXPORT, "project", bench->server->host.id, NULL, false, &id));
@@ -116,7 +118,8 @@ spark_status hook_take_down(struct bench *bench)
     TRY(db_bench_leftovers(bench->lab, &leftovers));
     if (integers_contain(&leftovers, THE_PATH))
         return lab_fail(
-            bench->lab, UNSAFE, "an earlier failover test may have left a path down; run `sparklab bench --clean`");
+            bench->lab, UNSAFE,
+            "an earlier failover test may have left a path down; run `sparklab bench --clean`");
     /* A later run may have to call it from elsewhere. */
     buffer_add(&hook, "cd ");
     quote_shell(&hook, folder ? folder : "/");
@@ -159,9 +162,9 @@ static spark_status clean_nodes(spark_lab *lab, const struct model *model, const
     TRY(step_try(lab, "clean", &tasks));
     EACH (task, &tasks) {
         if (task->failure)
-            lab_warn(
-                lab, "%s may keep the benchmark's mount, and a model in %s/.sparklab-bench: %s",
-                task->host->name, lab_setting(lab, "lab.scratch"), buffer_text(&task->detail));
+            lab_warn(lab,
+                     "%s may keep the benchmark's mount, and a model in %s/.sparklab-bench: %s",
+                     task->host->name, lab_setting(lab, "lab.scratch"), buffer_text(&task->detail));
         TRY(set_leftover(lab, task->host->id, task->failure));
     }
     return SPARK_OK;
@@ -196,7 +199,7 @@ spark_status scratch_remove(struct bench *bench)
 {
     spark_lab *lab = bench->lab;
     AUTO(scratch_export_row, export);
-    AUTO_MODEL(model);
+    AUTO(model, model);
     AUTO_INTEGERS(nodes);
 
     TRY(lab_refuse_open_change(lab));
@@ -236,7 +239,8 @@ spark_status bench_clean(struct bench *bench, bool give_up)
     TRY(scratch_remove(bench));
     TRY(db_bench_leftovers(lab, &leftovers));
     if (leftovers.count && !give_up)
-        return lab_fail(lab, HOST_FAILED,
+        return lab_fail(
+            lab, HOST_FAILED,
             "not all is cleaned up; try again, or see to it by hand and add --force to forget it");
     EACH (id, &leftovers)
         TRY(set_leftover(lab, *id, false));

@@ -81,13 +81,14 @@ static spark_status measure_link(struct bench *bench, const struct member *membe
     if (!sum)
         return lab_fail(bench->lab, HOST_FAILED, "%s: iperf3 failed: %s", name,
                         json_field(answer, "error"));
-    return json_push(per_node,
-                     json_pack("{ss so so so so}", "node", name, "bytes",
-                               json_rounded(result_number(sum, "bytes"), 0), "seconds",
-                               json_rounded(result_number(sum, "seconds"), 3), "bytes_per_second",
-                               json_rounded(rate, 0), "line_percent",
-                               json_rounded(member->line_rate > 0 ? 100 * rate / member->line_rate : NAN, 1)),
-                     &bench->lab->error);
+    return json_push(
+        per_node,
+        json_pack("{ss so so so so}", "node", name, "bytes",
+                  json_rounded(result_number(sum, "bytes"), 0), "seconds",
+                  json_rounded(result_number(sum, "seconds"), 3), "bytes_per_second",
+                  json_rounded(rate, 0), "line_percent",
+                  json_rounded(member->line_rate > 0 ? 100 * rate / member->line_rate : NAN, 1)),
+        &bench->lab->error);
 }
 
 static spark_status test_link(struct bench *bench)
@@ -119,7 +120,8 @@ static spark_status test_link(struct bench *bench)
                    ? lab_fail(lab, HOST_FAILED, "the test link cannot run: %s", cause.message)
                    : check_add(bench, "link", "skip", NULL, "%s", cause.message);
     if (failed.count)
-        TRY(check_add(bench, "iperf3", "fail", &failed, "not measured, while others were (%s)", cause.message));
+        TRY(check_add(bench, "iperf3", "fail", &failed, "not measured, while others were (%s)",
+                      cause.message));
     return result_add_link(bench, per_node);
 }
 
@@ -179,7 +181,7 @@ static spark_status load_model_locally(struct bench *bench)
 
     if (member->local_room < 1.1 * (double)bench->plan.model_bytes)
         return check_add(bench, "model", "skip", NULL,
-                           "%s has no room for the model on its own disk", member->node->host.name);
+                         "%s has no room for the model on its own disk", member->node->host.name);
     TRY(measure(bench, &(struct heading){.id = "model-local-write"}, &load, 1, 1));
     load.pattern = "read";
     return measure(bench, &(struct heading){"model", "model-local", "model load, local disk"},
@@ -220,8 +222,7 @@ static spark_status test_checkpoint(struct bench *bench)
     TRY(measure(bench, &idle, &read, 1, 1));
     lab_progress(bench->lab, "checkpoint", 1, 2);
     if (bench->members.count < 2) {
-        TRY(check_add(bench, "latency", "skip", NULL,
-                        "it takes a second node to write meanwhile"));
+        TRY(check_add(bench, "latency", "skip", NULL, "it takes a second node to write meanwhile"));
         return measure(bench, &written, &write, 1, plan->jobs);
     }
     TRY(parts_spread(bench, &list, &read, 0, 1, 1));

@@ -7,7 +7,7 @@
 #define NO_LINE_RATE "the links report no speed; set bench.line_rate"
 
 spark_status check_add(struct bench *bench, const char *check, const char *status,
-                         const strings *nodes, const char *format, ...)
+                       const strings *nodes, const char *format, ...)
 {
     AUTO_BUFFER(detail);
     va_list arguments;
@@ -78,10 +78,10 @@ static spark_status judge_threshold(struct bench *bench, const struct threshold 
         return check_add(bench, threshold->check, "skip", NULL, "not every node was measured");
     if (!is_known && !failing.count)
         return check_add(bench, threshold->check, "skip", NULL, "%s",
-                           threshold->is_maximum ? "fio measured no latency" : NO_LINE_RATE);
+                         threshold->is_maximum ? "fio measured no latency" : NO_LINE_RATE);
     return check_add(bench, threshold->check, failing.count ? "fail" : "ok", &failing,
-                       "%s %.10g%s (at %s %.10g)", threshold->what, worst, threshold->unit,
-                       threshold->is_maximum ? "most" : "least", limit);
+                     "%s %.10g%s (at %s %.10g)", threshold->what, worst, threshold->unit,
+                     threshold->is_maximum ? "most" : "least", limit);
 }
 
 static spark_status judge_fairness(struct bench *bench)
@@ -105,7 +105,7 @@ static spark_status judge_fairness(struct bench *bench)
     strings_sort_unique(&slow);
     if (!worst || limit == 0)
         return check_add(bench, "fairness", "skip", NULL, "%s",
-                           worst ? "bench.min_fairness is 0" : "it takes a second node");
+                         worst ? "bench.min_fairness is 0" : "it takes a second node");
     return check_add(
         bench, "fairness", slow.count ? "fail" : "ok", &slow,
         "the slowest node has %g%% of the fastest's rate, in %s on %g nodes (at least %g)",
@@ -118,15 +118,19 @@ static spark_status judge_change(struct bench *bench, const json_t *last)
     double limit = (double)setting_number(bench->lab->settings, "bench.max_drop");
     const json_t *worst = NULL;
 
-    TRY(json_put(bench->report, "compared_with", last ? json_incref(json_object_get(last, "id")) : json_null(), &bench->lab->error));
+    TRY(json_put(bench->report, "compared_with",
+                 last ? json_incref(json_object_get(last, "id")) : json_null(),
+                 &bench->lab->error));
     EACH_JSON (row, bench->results) {
         const json_t *then = result_find(json_object_get(last, "results"), json_field(row, "id"));
         double before = result_number(then, "bytes_per_second");
         /* The rate during a failover says only how long the outage was. */
         bool compares = before > 0 && !streq(json_field(row, "test"), "failover");
         double ratio = compares ? result_number(row, "bytes_per_second") / before : NAN;
-        TRY(json_put(row, "change_percent", json_rounded(100 * (ratio - 1), 1), &bench->lab->error));
-        if (compares && (!worst || result_number(row, "change_percent") < result_number(worst, "change_percent")))
+        TRY(json_put(row, "change_percent", json_rounded(100 * (ratio - 1), 1),
+                     &bench->lab->error));
+        if (compares && (!worst || result_number(row, "change_percent") <
+                                       result_number(worst, "change_percent")))
             worst = row;
     }
     if (limit == 0)
@@ -136,8 +140,8 @@ static spark_status judge_change(struct bench *bench, const json_t *last)
 
     double change = result_number(worst, "change_percent");
     return check_add(bench, "change", change < -limit ? "fail" : "ok", NULL,
-                       "the worst change since the last run is %+g%%, in %s (at least -%g)", change,
-                       json_field(worst, "id"), limit);
+                     "the worst change since the last run is %+g%%, in %s (at least -%g)", change,
+                     json_field(worst, "id"), limit);
 }
 
 /*

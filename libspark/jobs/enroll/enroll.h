@@ -28,17 +28,17 @@ void enrollments_free(enrollments *list);
  * Works on all hosts side by side, and changes no record. `script` has the common functions, the
  * role's, and its variables. Fails only for bad options; each host has its own outcome.
  */
-MUST_USE spark_status enroll_hosts(spark_lab *lab, struct script *script, enrollments *list,
-                                   const spark_option *options);
+spark_status enroll_hosts(spark_lab *lab, struct script *script, enrollments *list,
+                          const spark_option *options);
 /* Records what is common to servers and nodes, for a host that was enrolled. */
-MUST_USE spark_status record_enrollment(spark_lab *lab, struct effects *effects,
-                                        const struct enrollment *enrollment);
+spark_status record_enrollment(spark_lab *lab, struct effects *effects,
+                               const struct enrollment *enrollment);
 
 /* Runs the enrolment script, and renews cloned host keys and machine-ids. */
-MUST_USE spark_status nodes_contact(spark_lab *lab, enrollments *list, const spark_option *options);
+spark_status nodes_contact(spark_lab *lab, enrollments *list, const spark_option *options);
 /* Starts a change if none is open. A node that must be refused gets its failure set instead. */
-MUST_USE spark_status node_record_enrollment(spark_lab *lab, struct effects *effects,
-                                             struct enrollment *enrollment, bool reinstalled);
+spark_status node_record_enrollment(spark_lab *lab, struct effects *effects,
+                                    struct enrollment *enrollment, bool reinstalled);
 /* A reported value, if it is plain text. */
 const char *enrollment_fact(const struct enrollment *enrollment, const char *name);
 
@@ -46,16 +46,15 @@ const char *enrollment_fact(const struct enrollment *enrollment, const char *nam
  * Gives new host keys and machine-ids to the nodes that share theirs with another host. Since that
  * cannot be undone, it commits what it has done to nodes that were enrolled before.
  */
-MUST_USE spark_status renew_clones(spark_lab *lab, enrollments *list);
+spark_status renew_clones(spark_lab *lab, enrollments *list);
 
 /*
  * Makes the first contact, which changes no record; `list` gets its one entry. `backend` is NULL to
  * detect it. Symbolic links in `root` are resolved.
  */
-MUST_USE spark_status server_contact(spark_lab *lab, const struct host *host, const char *backend,
-                                     struct buffer *root, const spark_option *options,
-                                     enrollments *list);
-MUST_USE spark_status server_record_contact(spark_lab *lab, struct effects *effects,
-                                            const struct enrollment *enrollment);
+spark_status server_contact(spark_lab *lab, const struct host *host, const char *backend,
+                            struct buffer *root, const spark_option *options, enrollments *list);
+spark_status server_record_contact(spark_lab *lab, struct effects *effects,
+                                   const struct enrollment *enrollment);
 /* Makes these, each ADDRESS/PREFIX, the server's only targets. */
-MUST_USE spark_status server_set_targets(spark_lab *lab, int64_t id, const strings *targets);
+spark_status server_set_targets(spark_lab *lab, int64_t id, const strings *targets);

@@ -141,7 +141,7 @@ spark_status nodes_contact(spark_lab *lab, enrollments *list, const spark_option
 spark_status cmd_node_enroll(spark_lab *lab, struct spark_request *request)
 {
     const spark_option *options = request->options;
-    AUTO_MODEL(model);
+    AUTO(model, model);
     AUTO_ENROLLMENTS(list);
 
     TRY(list_nodes(lab, request->operands[0], option_flag(options, "reinstalled"), &model, &list));

@@ -28,7 +28,7 @@ static spark_status pack(struct home_work *work, const struct user *user, int64_
                          const char *path)
 {
     spark_lab *lab = work->lab;
-    AUTO_REPLY(reply);
+    AUTO(reply, reply);
     AUTO(home_row, after);
     int64_t bytes = 0;
 
@@ -60,7 +60,7 @@ static spark_status archive(struct home_work *work, const struct user *user,
 {
     spark_lab *lab = work->lab;
     AUTO_BUFFER(path);
-    AUTO_REPLY(reply);
+    AUTO(reply, reply);
     AUTO(home_row, packed);
 
     if (home_step_is_done(home, HOME_ARCHIVE))
@@ -87,7 +87,7 @@ static spark_status restore(struct home_work *work, const struct user *user,
     spark_lab *lab = work->lab;
     const char *path = home->archive;
     bool is_salvage = !path && streq(home->phase, "purging");
-    AUTO_REPLY(reply);
+    AUTO(reply, reply);
     AUTO(home_row, after);
 
     if (home_step_is_done(home, HOME_RESTORE))

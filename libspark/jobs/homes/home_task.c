@@ -144,7 +144,7 @@ static spark_status check_user(const struct home_work *work, int64_t user_id)
 static spark_status lock_homes(struct home_work *work)
 {
     const integers only_servers = {0};
-    AUTO_DESIRED(desired);
+    AUTO(desired, desired);
 
     TRY(commit_step(work->lab, &desired));
     TRY(converge(work->lab, &work->request->effects, &desired, &only_servers));

@@ -23,10 +23,10 @@ struct home_work {
 };
 
 /* Within a change whose states are derived: refuses a user for whom the step is wrong. */
-MUST_USE spark_status home_check(spark_lab *lab, int64_t user_id, enum home_step step);
+spark_status home_check(spark_lab *lab, int64_t user_id, enum home_step step);
 /* For the request's users. One for whom it fails is named in the effects, and the others go ahead.
  */
-MUST_USE spark_status home_work_run(struct home_work *work);
+spark_status home_work_run(struct home_work *work);
 /* Runs a task of templates/semester/archive.sh. */
-MUST_USE spark_status home_task(struct home_work *work, const struct user *user, const char *task,
-                                const char *archive, struct reply *reply);
+spark_status home_task(struct home_work *work, const struct user *user, const char *task,
+                       const char *archive, struct reply *reply);

@@ -34,7 +34,7 @@ static spark_status run_step(const struct move *move, const struct server *serve
     const struct host *peer = move->listener ? &move->listener->host : NULL;
     AUTO_SCRIPT(script, move->work.lab);
     AUTO_BUFFER(name);
-    AUTO_REPLY(unread);
+    AUTO(reply, unread);
 
     script_include(&script, "host/common.sh host/files.sh server/move.sh");
     script_set(&script, "task", task);
@@ -64,7 +64,7 @@ static spark_status run_step(const struct move *move, const struct server *serve
 static spark_status apply_now(const struct move *move)
 {
     spark_lab *lab = move->work.lab;
-    AUTO_DESIRED(desired);
+    AUTO(desired, desired);
     AUTO_INTEGERS(nodes);
 
     TRY(commit_step(lab, &desired));
@@ -101,7 +101,7 @@ static spark_status clear_copy(struct move *move, const struct server *keeper,
                                const struct server *other)
 {
     spark_lab *lab = move->work.lab;
-    AUTO_REPLY(reply);
+    AUTO(reply, reply);
 
     TRY(change_start(lab));
     TRY(db_move_cancel(lab, move->user->id));
@@ -135,8 +135,8 @@ static spark_status check_room(const struct move *move, const struct reply *sour
 static spark_status open_way(struct move *move)
 {
     spark_lab *lab = move->work.lab;
-    AUTO_REPLY(source);
-    AUTO_REPLY(target);
+    AUTO(reply, source);
+    AUTO(reply, target);
 
     TRY(run_step(move, move->to, "prepare", &target));
     TRY(run_step(move, move->from, "prepare", &source));

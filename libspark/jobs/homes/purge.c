@@ -49,7 +49,7 @@ static spark_status purge(struct home_work *work, const struct user *user,
                           const struct home_row *home)
 {
     spark_lab *lab = work->lab;
-    AUTO_REPLY(reply);
+    AUTO(reply, reply);
     AUTO(home_row, begun);
 
     if (home_step_is_done(home, HOME_PURGE))

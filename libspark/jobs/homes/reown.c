@@ -97,7 +97,7 @@ static spark_status walk_server(const struct work *work, const struct server *se
     AUTO_SCRIPT(script, lab);
     AUTO_STRINGS(folders);
     AUTO_BUFFER(paths);
-    AUTO_REPLY(reply);
+    AUTO(reply, reply);
 
     add_personal_paths(work, server->homes, &paths);
     buffer_printf(&paths, "%s/terms\n", server->root);

@@ -10,4 +10,4 @@ struct user_steps {
 
 void user_steps_free(struct user_steps *steps);
 /* Of those who have a next step, by login: of all users if `only_id` is 0. */
-MUST_USE spark_status user_steps_load(spark_lab *lab, int64_t only_id, struct user_steps *steps);
+spark_status user_steps_load(spark_lab *lab, int64_t only_id, struct user_steps *steps);

@@ -55,7 +55,7 @@ static spark_status take_answer(spark_lab *lab, const struct model *model, const
     const struct host *host = task->host;
     const char *text = reply_fact(&task->reply, "stamp");
     const char *numbers = text ? after_prefix(text, model->lab_id) : NULL;
-    CLEANUP(host_access_free) struct host_access access = {0};
+    AUTO(host_access, access);
     struct stamp stamp = {0};
 
     if (task->failure)
@@ -95,7 +95,7 @@ static spark_status add_host(spark_lab *lab, host_tasks *list, const struct host
 spark_status compare_with_hosts(spark_lab *lab, struct hosts_seen *seen)
 {
     struct stamp own;
-    AUTO_MODEL(model);
+    AUTO(model, model);
     AUTO_HOST_TASKS(list);
 
     if (!(seen->differences.list = json_array()))

@@ -15,4 +15,4 @@ struct hosts_seen {
 void hosts_seen_free(struct hosts_seen *seen);
 
 /* Changes neither records nor hosts. Fails only for an error on this machine. */
-MUST_USE spark_status compare_with_hosts(spark_lab *lab, struct hosts_seen *seen);
+spark_status compare_with_hosts(spark_lab *lab, struct hosts_seen *seen);

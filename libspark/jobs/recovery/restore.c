@@ -1,5 +1,6 @@
 /* db restore: finds out what a backup lacks, and keeps that from doing harm. */
 #include "apply/commit.h"
+#include "apply/derive.h"
 #include "apply/desired.h"
 #include "base/hostlist.h"
 #include "base/options.h"
@@ -7,7 +8,6 @@
 #include "jobs/recovery/compare.h"
 #include "jobs/recovery/stage.h"
 #include "store/change.sql.h"
-#include "apply/derive.h"
 #include "store/open.h"
 #include "store/recovery.sql.h"
 #include "store/stale.h"

@@ -17,11 +17,11 @@ void stage_free(struct stage *stage);
  * Unpacks, checks and upgrades the backup. Afterwards the lab has settings, which without a file of
  * its own are the backup's, and no other command is using it.
  */
-MUST_USE spark_status stage_open(struct stage *stage, const char *path, const char *state_dir);
+spark_status stage_open(struct stage *stage, const char *path, const char *state_dir);
 /* Passes on the status of a call with the staged lab, and its message. */
-MUST_USE spark_status stage_pass(const struct stage *stage, spark_status status);
+spark_status stage_pass(const struct stage *stage, spark_status status);
 /* Keeps the lab's present state, if it has any, as a backup or else as the files that it is.
  * Appends where. */
-MUST_USE spark_status stage_keep_present(struct stage *stage, struct buffer *path);
+spark_status stage_keep_present(struct stage *stage, struct buffer *path);
 /* Puts the staged files in the lab's place. After a crash, restoring again finishes that. */
-MUST_USE spark_status stage_install(struct stage *stage);
+spark_status stage_install(struct stage *stage);

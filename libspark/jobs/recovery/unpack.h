@@ -13,15 +13,13 @@ struct unpacker {
 void unpacker_close(struct unpacker *backup);
 #define AUTO_UNPACKER(name, owner) CLEANUP(unpacker_close) struct unpacker name = {.lab = (owner)}
 
-MUST_USE spark_status unpacker_open(struct unpacker *backup, const char *path);
+spark_status unpacker_open(struct unpacker *backup, const char *path);
 bool unpacker_has(const struct unpacker *backup, const char *name);
 /* Appends a small member. */
-MUST_USE spark_status unpacker_read(struct unpacker *backup, const char *name, struct buffer *out);
+spark_status unpacker_read(struct unpacker *backup, const char *name, struct buffer *out);
 /* Writes a member of any size to a new file of its name in the folder. */
-MUST_USE spark_status unpacker_extract(struct unpacker *backup, const char *name,
-                                       const char *folder);
+spark_status unpacker_extract(struct unpacker *backup, const char *name, const char *folder);
 /* Reads every member of the site's, and so finds damage before anything is replaced. */
-MUST_USE spark_status unpacker_check_site_files(struct unpacker *backup);
+spark_status unpacker_check_site_files(struct unpacker *backup);
 /* Puts back the files that these settings name, where they are missing. Others are kept. */
-MUST_USE spark_status unpacker_place_site_files(struct unpacker *backup,
-                                                const struct settings *settings);
+spark_status unpacker_place_site_files(struct unpacker *backup, const struct settings *settings);

@@ -15,9 +15,12 @@ enum {
 static void describe_hook(struct script *script, const struct job *job, const char *action)
 {
     const char *const variables[][2] = {
-        {"SPARKLAB_NODE", job->row.name}, {"SPARKLAB_ADDRESS", job->row.address},
-        {"SPARKLAB_MAC", job->row.mac}, {"SPARKLAB_SERIAL", job->row.serial},
-        {"SPARKLAB_VENDOR", job->row.vendor}, {"SPARKLAB_IMAGE", job->row.image},
+        {"SPARKLAB_NODE", job->row.name},
+        {"SPARKLAB_ADDRESS", job->row.address},
+        {"SPARKLAB_MAC", job->row.mac},
+        {"SPARKLAB_SERIAL", job->row.serial},
+        {"SPARKLAB_VENDOR", job->row.vendor},
+        {"SPARKLAB_IMAGE", job->row.image},
         {"SPARKLAB_IMAGE_PATH", job->image.found ? job->image.path : ""}};
 
     script_set(script, "callers_path", getenv("PATH"));

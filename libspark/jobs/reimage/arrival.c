@@ -189,7 +189,8 @@ static spark_status accept_key(struct run *run, struct job *job, const struct ho
         return SPARK_OK;
     }
     TRY(ssh_key_fingerprint(buffer_text(&job->new_key), &fingerprint, &lab->error));
-    TRY(db_reimage_accept_key(lab, job->node_id, buffer_text(&job->new_key), buffer_text(&fingerprint), look->job.peer_address));
+    TRY(db_reimage_accept_key(lab, job->node_id, buffer_text(&job->new_key),
+                              buffer_text(&fingerprint), look->job.peer_address));
     return job_move(run, job, STEP_CONFIGURE);
 }
 

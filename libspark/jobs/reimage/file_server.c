@@ -40,7 +40,8 @@ struct file_server {
     strings texts;
 };
 
-spark_status file_server_open(const char *address, int port, struct file_server **server, struct error *error)
+spark_status file_server_open(const char *address, int port, struct file_server **server,
+                              struct error *error)
 {
     struct sockaddr_in place = {.sin_family = AF_INET, .sin_port = htons((uint16_t)port)};
     const int on = 1;
@@ -61,7 +62,8 @@ spark_status file_server_open(const char *address, int port, struct file_server 
     return SPARK_OK;
 }
 
-spark_status file_server_add(struct file_server *server, const struct node_files *files, struct error *error)
+spark_status file_server_add(struct file_server *server, const struct node_files *files,
+                             struct error *error)
 {
     struct node_files *copy = vector_push(&server->nodes);
 
@@ -78,7 +80,8 @@ spark_status file_server_add(struct file_server *server, const struct node_files
     return SPARK_OK;
 }
 
-static const struct node_files *files_for(const struct file_server *server, const struct sockaddr *peer)
+static const struct node_files *files_for(const struct file_server *server,
+                                          const struct sockaddr *peer)
 {
     char text[INET_ADDRSTRLEN];
 
@@ -210,8 +213,8 @@ static enum MHD_Result send_seed(struct MHD_Connection *connection, const struct
     return leave_mark(files, "", MARK_SEED) ? send_own(connection, files, name) : MHD_NO;
 }
 
-static enum MHD_Result take_report(struct MHD_Connection *connection, const struct node_files *files,
-                                   const char *word)
+static enum MHD_Result take_report(struct MHD_Connection *connection,
+                                   const struct node_files *files, const char *word)
 {
     for (const struct installer_report *report = installer_reports; report->word; report++)
         if (streq(report->word, word))
@@ -243,9 +246,9 @@ static enum MHD_Result serve(struct MHD_Connection *connection, const struct nod
     return send_status(connection, MHD_HTTP_NOT_FOUND);
 }
 
-static enum MHD_Result take_request(void *server, struct MHD_Connection *connection, const char *url,
-                                    const char *method, const char *version, const char *upload,
-                                    size_t *upload_size, void **request)
+static enum MHD_Result take_request(void *server, struct MHD_Connection *connection,
+                                    const char *url, const char *method, const char *version,
+                                    const char *upload, size_t *upload_size, void **request)
 {
     const union MHD_ConnectionInfo *info =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS);
@@ -269,10 +272,10 @@ static enum MHD_Result take_request(void *server, struct MHD_Connection *connect
 spark_status file_server_start(struct file_server *server, struct error *error)
 {
     server->daemon = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, admit, server,
-                                     take_request, server, MHD_OPTION_LISTEN_SOCKET, server->listener,
-                                     MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
-                                     MHD_OPTION_PER_IP_CONNECTION_LIMIT,
-                                     (unsigned)CONNECTIONS_PER_NODE, MHD_OPTION_END);
+                                      take_request, server, MHD_OPTION_LISTEN_SOCKET,
+                                      server->listener, MHD_OPTION_CONNECTION_TIMEOUT,
+                                      (unsigned)IDLE_SECONDS, MHD_OPTION_PER_IP_CONNECTION_LIMIT,
+                                      (unsigned)CONNECTIONS_PER_NODE, MHD_OPTION_END);
     if (!server->daemon)
         return fail(error, SYSTEM_ERROR, "cannot start the HTTP server: %s", strerror(errno));
     server->listener = -1;

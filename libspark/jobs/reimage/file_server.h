@@ -14,12 +14,12 @@ struct node_files {
 struct file_server;
 
 /* Takes the port, and answers nobody yet. An empty address stands for all of this machine's. */
-MUST_USE spark_status file_server_open(const char *address, int port, struct file_server **server,
-                                 struct error *error);
-MUST_USE spark_status file_server_add(struct file_server *server, const struct node_files *files,
-                                struct error *error);
+spark_status file_server_open(const char *address, int port, struct file_server **server,
+                              struct error *error);
+spark_status file_server_add(struct file_server *server, const struct node_files *files,
+                             struct error *error);
 /* Serves from a thread of its own, which shares nothing with the caller but files. */
-MUST_USE spark_status file_server_start(struct file_server *server, struct error *error);
+spark_status file_server_start(struct file_server *server, struct error *error);
 void file_server_close(struct file_server *server);
 
 /* What the installer can report. Ended by an entry without a word. */

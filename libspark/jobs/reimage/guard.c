@@ -30,7 +30,8 @@ static spark_status list_node_addresses(struct run *run, const struct job *job, 
     struct addrinfo *found = NULL;
     spark_status status = SPARK_OK;
 
-    const char *known[] = {job->row.address, job->row.peer_address, job_node(run, job)->storage_address, job->row.mac};
+    const char *known[] = {job->row.address, job->row.peer_address,
+                           job_node(run, job)->storage_address, job->row.mac};
     for (size_t i = 0; i < ARRAY_SIZE(known); i++)
         if (!is_blank(known[i]))
             TRY(strings_add(list, known[i], &lab->error));
@@ -68,8 +69,7 @@ spark_status refuse_vital_host(struct run *run, const struct job *job)
     AUTO_STRINGS(own);
 
     if (node->also_server)
-        return lab_fail(lab, UNSAFE, HAS_THE_FILES, node->host.name,
-                        node->also_server->host.name);
+        return lab_fail(lab, UNSAFE, HAS_THE_FILES, node->host.name, node->also_server->host.name);
     TRY(list_node_addresses(run, job, &addresses));
     TRY(list_own_addresses(lab, &own));
     EACH (address, &addresses) {

@@ -112,10 +112,17 @@ static spark_status record_image(spark_lab *lab, const char *name, const char *k
     TRY(change_start(lab));
     TRY(db_image_named(lab, name, &old));
     if (!old.found)
-        return db_image_add(lab, name, kind, vendor, files->path, files->size, files->sha256, kernel->path, kernel->path ? kernel->sha256 : NULL, initrd->path, initrd->path ? initrd->sha256 : NULL);
-    if (streq(old.kind, kind) && streq(old.vendor, vendor) && is_same_file(files, old.path, old.sha256) && is_same_file(kernel, old.kernel, old.kernel_sha256) && is_same_file(initrd, old.initrd, old.initrd_sha256))
+        return db_image_add(lab, name, kind, vendor, files->path, files->size, files->sha256,
+                            kernel->path, kernel->path ? kernel->sha256 : NULL, initrd->path,
+                            initrd->path ? initrd->sha256 : NULL);
+    if (streq(old.kind, kind) && streq(old.vendor, vendor) &&
+        is_same_file(files, old.path, old.sha256) &&
+        is_same_file(kernel, old.kernel, old.kernel_sha256) &&
+        is_same_file(initrd, old.initrd, old.initrd_sha256))
         return SPARK_OK;
-    return lab_fail(lab, ALREADY_TAKEN, "the image %s exists, and differs; remove it first, or choose another name", old.name);
+    return lab_fail(lab, ALREADY_TAKEN,
+                    "the image %s exists, and differs; remove it first, or choose another name",
+                    old.name);
 }
 
 static void image_files_free(struct image_file (*files)[3])
@@ -142,20 +149,23 @@ spark_status cmd_image_add(spark_lab *lab, struct spark_request *request)
     TRY(measure(lab, option_text(options, "initrd"), &files[2]));
     TRY(measure(lab, path, &files[0]));
     if (sum && strcasecmp(sum, files[0].sha256) != 0)
-        return lab_fail(lab, BAD_FILE,
-                        "%s has the SHA-256 %s, not the one given; fetch it again", path,
-                        files[0].sha256);
+        return lab_fail(lab, BAD_FILE, "%s has the SHA-256 %s, not the one given; fetch it again",
+                        path, files[0].sha256);
     return record_image(lab, name, kind, is_blank(vendor) ? NULL : vendor, files);
 }
 
-static spark_status verify_file(spark_lab *lab, const char *image, const char *path, const char *sha256)
+static spark_status verify_file(spark_lab *lab, const char *image, const char *path,
+                                const char *sha256)
 {
     AUTO(image_file, file);
 
     TRY(measure(lab, path, &file));
     if (!path || streq(file.sha256, sha256))
         return SPARK_OK;
-    return lab_fail(lab, UNSAFE, "%s no longer has the checksum that the image %s was added with: restore the file, or add the image anew", file.path, image);
+    return lab_fail(
+        lab, UNSAFE,
+        "%s no longer has the checksum that the image %s was added with: restore the file, or add the image anew",
+        file.path, image);
 }
 
 spark_status image_verify(spark_lab *lab, const struct image_row *image)

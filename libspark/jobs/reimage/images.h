@@ -4,6 +4,6 @@
 #include "store/reimages.sql.h"
 
 /* SPARK_REFUSED if one of its files has changed since it was added. */
-MUST_USE spark_status image_verify(spark_lab *lab, const struct image_row *image);
+spark_status image_verify(spark_lab *lab, const struct image_row *image);
 /* The BusyBox command that turns a golden image into the disk's bytes. */
-MUST_USE spark_status image_unpacker(spark_lab *lab, const char *path, const char **command);
+spark_status image_unpacker(spark_lab *lab, const char *path, const char **command);

@@ -181,13 +181,15 @@ spark_status job_finish(struct run *run, struct job *job, const char *outcome)
         TRY(seed_remove(run->lab, job));
     TRY(change_start(run->lab));
     TRY(job_hold(run, job, false));
-    return db_reimage_finish(run->lab, job->row.id, outcome, streq(outcome, "done") ? "node.reimaged" : "node.reimage-cancel");
+    return db_reimage_finish(run->lab, job->row.id, outcome,
+                             streq(outcome, "done") ? "node.reimaged" : "node.reimage-cancel");
 }
 
 spark_status job_hold(struct run *run, const struct job *job, bool held)
 {
     TRY(change_start(run->lab));
-    return held ? db_maintenance_begin(run->lab, job->node_id) : db_maintenance_end(run->lab, job->node_id);
+    return held ? db_maintenance_begin(run->lab, job->node_id)
+                : db_maintenance_end(run->lab, job->node_id);
 }
 
 spark_status job_add_task(struct run *run, const struct job *job, host_tasks *list,

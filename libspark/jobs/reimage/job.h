@@ -56,8 +56,10 @@ struct run {
 };
 
 void run_free(struct run *run);
-#define AUTO_RUN(name, owner, request)                                                               \
-    CLEANUP(run_free) struct run name = {.lab = (owner), .options = (request)->options, .effects = &(request)->effects}
+#define AUTO_RUN(name, owner, request)                                                             \
+    CLEANUP(run_free)                                                                              \
+    struct run name = {                                                                            \
+        .lab = (owner), .options = (request)->options, .effects = &(request)->effects}
 
 /* Loops over the jobs that are at this step, and have not failed. */
 #define EACH_AT(job, run, wanted)                                                                  \
@@ -65,14 +67,14 @@ void run_free(struct run *run);
         if ((job)->step == (wanted) && !job_has_failed(job))
 
 /* Locks these nodes against other commands, and reads what is recorded of them. */
-MUST_USE spark_status run_open(struct run *run, const char *hosts);
-MUST_USE spark_status run_read(struct run *run);
+spark_status run_open(struct run *run, const char *hosts);
+spark_status run_read(struct run *run);
 /* Commits the open change, and reads the jobs again. */
-MUST_USE spark_status run_commit(struct run *run);
+spark_status run_commit(struct run *run);
 /* Commits, then applies to the servers and to the nodes at this step. */
-MUST_USE spark_status run_apply(struct run *run, enum step step);
+spark_status run_apply(struct run *run, enum step step);
 /* Appends the folded names of the nodes at this step. */
-MUST_USE spark_status run_name_nodes(const struct run *run, enum step step, struct buffer *names);
+spark_status run_name_nodes(const struct run *run, enum step step, struct buffer *names);
 struct job *run_job_of(const struct run *run, const struct host *host);
 
 bool job_uses(const struct job *job, const char *method);
@@ -81,13 +83,13 @@ bool job_has_failed(const struct job *job);
 void job_fail(struct job *job, const char *format, ...) PRINTF(2);
 
 /* These three join the open change, or start one. */
-MUST_USE spark_status job_move(struct run *run, struct job *job, enum step step);
-MUST_USE spark_status job_finish(struct run *run, struct job *job, const char *outcome);
+spark_status job_move(struct run *run, struct job *job, enum step step);
+spark_status job_finish(struct run *run, struct job *job, const char *outcome);
 /* Gives the node its exports without logins, or ends that. */
-MUST_USE spark_status job_hold(struct run *run, const struct job *job, bool held);
+spark_status job_hold(struct run *run, const struct job *job, bool held);
 
 /* Adds a script with the common functions and these templates, for the caller to go on with. */
-MUST_USE spark_status job_add_task(struct run *run, const struct job *job, host_tasks *list,
-                                   const char *templates, struct script **script);
+spark_status job_add_task(struct run *run, const struct job *job, host_tasks *list,
+                          const char *templates, struct script **script);
 /* Appends how the unit that answered differs from the recorded one, if it does. */
 void job_compare_unit(const struct job *job, const struct reply *reply, struct buffer *difference);

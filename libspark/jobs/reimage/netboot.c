@@ -37,8 +37,8 @@ static spark_status resolve(spark_lab *lab, const char *name, char text[ADDRESS_
         freeaddrinfo(found);
     }
     if (problem)
-        return lab_fail(lab, NOT_APPLICABLE, "a network boot needs an IPv4 address for %s: %s", name,
-                        gai_strerror(problem));
+        return lab_fail(lab, NOT_APPLICABLE, "a network boot needs an IPv4 address for %s: %s",
+                        name, gai_strerror(problem));
     return SPARK_OK;
 }
 
@@ -91,8 +91,7 @@ spark_status cmd_image_dnsmasq(spark_lab *lab, struct spark_request *request)
     AUTO_INTEGERS(ids);
     AUTO_BUFFER(lines);
 
-    TRY(hosts ? find_nodes(lab, hosts, &ids)
-              : db_reimage_candidates(lab, &ids));
+    TRY(hosts ? find_nodes(lab, hosts, &ids) : db_reimage_candidates(lab, &ids));
     TRY(render_dnsmasq(lab, &ids, &lines));
     return output_give(&lines, NULL, &request->answer, &lab->error);
 }
@@ -165,7 +164,8 @@ spark_status netboot_check(struct run *run)
             buffer_text(&loader));
     TRY(put_menu(lab, true));
     return file_server_open(lab_setting(lab, "reimage.address"),
-                      (int)setting_number(lab->settings, "reimage.port"), &run->file_server, &lab->error);
+                            (int)setting_number(lab->settings, "reimage.port"), &run->file_server,
+                            &lab->error);
 }
 
 static spark_status find_entry(spark_lab *lab, const struct job *job, struct buffer *path)
@@ -187,10 +187,10 @@ spark_status netboot_serve(struct run *run)
             continue;
         TRY(find_entry(lab, job, &entry));
         TRY(file_server_add(run->file_server,
-                      &(struct node_files){job->address, entry.data, buffer_text(&job->folder),
-                                      job->image.kernel, job->image.initrd,
-                                      job->image.path},
-                      &lab->error));
+                            &(struct node_files){job->address, entry.data,
+                                                 buffer_text(&job->folder), job->image.kernel,
+                                                 job->image.initrd, job->image.path},
+                            &lab->error));
     }
     return file_server_start(run->file_server, &lab->error);
 }

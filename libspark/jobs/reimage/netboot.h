@@ -4,10 +4,10 @@
 #include "jobs/reimage/job.h"
 
 /* Before anything changes: can these nodes boot from here? Takes the HTTP port. */
-MUST_USE spark_status netboot_check(struct run *run);
-MUST_USE spark_status netboot_serve(struct run *run);
+spark_status netboot_check(struct run *run);
+spark_status netboot_serve(struct run *run);
 /* Writes the node's own entry, unless it has fetched its installer. */
-MUST_USE spark_status netboot_arm(struct run *run, const struct job *job);
-MUST_USE spark_status netboot_disarm(spark_lab *lab, const struct job *job);
+spark_status netboot_arm(struct run *run, const struct job *job);
+spark_status netboot_disarm(spark_lab *lab, const struct job *job);
 /* Tells what the node has fetched and reported since the last call. Gives a failure, or NULL. */
 const char *netboot_follow(struct run *run, struct job *job);

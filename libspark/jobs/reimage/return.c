@@ -178,7 +178,7 @@ static spark_status write_homes(struct run *run, trials *list)
 static spark_status confirm_writes(struct run *run, const trials *list, const struct server *server)
 {
     AUTO_SCRIPT(script, run->lab);
-    AUTO_REPLY(reply);
+    AUTO(reply, reply);
     AUTO_STRINGS(arrived);
     bool is_needed = false;
 

@@ -11,14 +11,14 @@
 #define MARK_REPORT "report-"
 
 /* Makes the token and the seed, unless an earlier run has. */
-MUST_USE spark_status seed_write(struct run *run, const struct job *job);
+spark_status seed_write(struct run *run, const struct job *job);
 /* Writes a file into the folder. */
-MUST_USE spark_status seed_put(spark_lab *lab, const struct job *job, const char *name,
-                               const struct buffer *content);
+spark_status seed_put(spark_lab *lab, const struct job *job, const char *name,
+                      const struct buffer *content);
 /* Voids the token, and takes the job's boot entry away. */
-MUST_USE spark_status seed_remove(spark_lab *lab, const struct job *job);
+spark_status seed_remove(spark_lab *lab, const struct job *job);
 bool seed_has(const struct job *job, const char *name);
 bool seed_has_token(const struct job *job, const char *token);
 /* Lets a system tell whether it has the token, without giving that away. */
-MUST_USE spark_status seed_digest_token(spark_lab *lab, const struct job *job,
-                                        char digest[DIGEST_TEXT_SIZE]);
+spark_status seed_digest_token(spark_lab *lab, const struct job *job,
+                               char digest[DIGEST_TEXT_SIZE]);

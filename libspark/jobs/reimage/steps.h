@@ -7,22 +7,22 @@
 #include "jobs/reimage/job.h"
 
 /* Changes nothing unless every node passes and the administrator agrees. */
-MUST_USE spark_status step_check(struct run *run);
-MUST_USE spark_status step_drain(struct run *run);
-MUST_USE spark_status step_withdraw(struct run *run);
-MUST_USE spark_status step_reset(struct run *run);
-MUST_USE spark_status step_arm(struct run *run);
-MUST_USE spark_status step_reboot(struct run *run);
+spark_status step_check(struct run *run);
+spark_status step_drain(struct run *run);
+spark_status step_withdraw(struct run *run);
+spark_status step_reset(struct run *run);
+spark_status step_arm(struct run *run);
+spark_status step_reboot(struct run *run);
 /* Looks once, and leaves the jobs whose new system has not come. */
-MUST_USE spark_status step_install(struct run *run);
-MUST_USE spark_status step_host_key(struct run *run);
-MUST_USE spark_status step_configure(struct run *run);
-MUST_USE spark_status step_verify(struct run *run);
-MUST_USE spark_status step_service(struct run *run);
+spark_status step_install(struct run *run);
+spark_status step_host_key(struct run *run);
+spark_status step_configure(struct run *run);
+spark_status step_verify(struct run *run);
+spark_status step_service(struct run *run);
 
 /* SPARK_REFUSED if the node is a server, or this machine. */
-MUST_USE spark_status refuse_vital_host(struct run *run, const struct job *job);
+spark_status refuse_vital_host(struct run *run, const struct job *job);
 /* Says what to do at the desk of a node that is installed from a stick. */
 void instruct_person(struct run *run, const struct job *job);
 /* Takes all jobs as far as they go. The commit returns the failures. */
-MUST_USE spark_status run_steps(struct run *run);
+spark_status run_steps(struct run *run);

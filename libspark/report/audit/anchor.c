@@ -6,9 +6,9 @@
 #include "report/audit/audit.h"
 #include "report/audit/verify.h"
 #include "store/audit.sql.h"
+#include "store/change.sql.h"
 #include "store/events.sql.h"
 #include "store/open.h"
-#include "store/change.sql.h"
 
 enum {
     FILE_LIMIT = 16 << 20

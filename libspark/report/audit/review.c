@@ -186,10 +186,11 @@ static spark_status write_review(spark_lab *lab, const spark_option *options, ch
     TRY(page_save(lab, &review.page, path, "Access review", "%s to %s",
                   date_format(filter->since, since), date_format(filter->until, until)));
 
-    json_auto_t *answer = json_pack(
-        "{so ss ss sI sI sI}", "file", json_text(path), "since", since, "until", until, "leavers",
-        (json_int_t)json_array_size(review.leavers), "gaps",
-        (json_int_t)json_array_size(review.gaps), "findings", (json_int_t)review.check.finding_count);
+    json_auto_t *answer =
+        json_pack("{so ss ss sI sI sI}", "file", json_text(path), "since", since, "until", until,
+                  "leavers", (json_int_t)json_array_size(review.leavers), "gaps",
+                  (json_int_t)json_array_size(review.gaps), "findings",
+                  (json_int_t)review.check.finding_count);
     TRY(json_give(answer, json, &lab->error));
     if (!review.check.finding_count)
         return SPARK_OK;

@@ -11,13 +11,13 @@ struct verification {
 };
 
 void verification_free(struct verification *run);
-MUST_USE spark_status add_finding(struct verification *run, const char *check, const char *format,
-                                  ...) PRINTF(3);
+spark_status add_finding(struct verification *run, const char *check, const char *format, ...)
+    PRINTF(3);
 
 /* These fail only when they cannot look. Call them inside a snapshot. */
-MUST_USE spark_status verify_schema(struct verification *run, bool has_events);
+spark_status verify_schema(struct verification *run, bool has_events);
 /* The schema, the journal, the watched rows and the events. */
-MUST_USE spark_status verify_chains(struct verification *run, bool has_events);
+spark_status verify_chains(struct verification *run, bool has_events);
 
 /* The heads of both chains at one time, from a line of text that was kept elsewhere. */
 struct anchor {
@@ -32,7 +32,5 @@ struct anchors {
 
 void anchors_free(struct anchors *kept);
 /* Reads --accept, and every anchor in the file of --anchor, whatever text surrounds them. */
-MUST_USE spark_status anchors_read(spark_lab *lab, const spark_option *options,
-                                   struct anchors *kept);
-MUST_USE spark_status verify_anchors(struct verification *run, const struct anchors *kept,
-                                     bool has_events);
+spark_status anchors_read(spark_lab *lab, const spark_option *options, struct anchors *kept);
+spark_status verify_anchors(struct verification *run, const struct anchors *kept, bool has_events);

@@ -2,12 +2,12 @@
  * Who could reach an export or a home. The policy is asked at each time at which its answer could
  * have changed; the facts are read here only to find those times and to explain.
  */
+#include "apply/model.h"
 #include "policy/access.h"
 #include "policy/folder_access.h"
 #include "report/audit/audit.h"
 #include "store/access_review.sql.h"
 #include "store/audit.sql.h"
-#include "apply/model.h"
 
 struct period {
     int64_t user_id;
@@ -48,7 +48,7 @@ static struct period *lasting_period(const struct walk *walk, int64_t user_id)
 static spark_status step(struct walk *walk, int64_t time)
 {
     AUTO_FREE struct user_access *access = calloc(walk->id_count, sizeof(*access));
-    AUTO_MODEL(model);
+    AUTO(model, model);
 
     TRY(access ? model_load(walk->lab, time, &model) : fail_memory(&walk->lab->error));
     folder_access(&model, walk->asked.export_id, walk->asked.home_of, access);

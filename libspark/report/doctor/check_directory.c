@@ -9,7 +9,7 @@
 #include "store/users.sql.h"
 
 static void mark_expiry(const struct check *check, const char *what, int64_t ends_at,
-                         const char *fix)
+                        const char *fix)
 {
     char date[DATE_TEXT_SIZE];
 
@@ -27,9 +27,9 @@ static spark_status sample_linked_users(const struct doctor *doctor, integers *s
 {
     const struct model *model = &doctor->model;
     spark_lab *lab = doctor->lab;
-    CLEANUP(bitset_free) struct bitset linked = {0};
+    AUTO(bitset, linked);
     AUTO_INTEGERS(ids);
-AUTO(user_row, user);
+    AUTO(user_row, user);
 
     TRY(bitset_init(&linked, model->users.count, &lab->error));
     TRY(db_users_with_directory_uid(lab, &ids));
@@ -38,8 +38,8 @@ AUTO(user_row, user);
             bitset_add(&linked, position);
     TRY(sample_users(lab, &linked, sample));
     EACH (position, sample) {
-TRY(db_user(lab, model->users.items[*position].id, &user));
-TRY(strings_add(directory_ids, user.directory_id ? user.directory_id : "", &lab->error));
+        TRY(db_user(lab, model->users.items[*position].id, &user));
+        TRY(strings_add(directory_ids, user.directory_id ? user.directory_id : "", &lab->error));
     }
     return SPARK_OK;
 }
@@ -48,7 +48,7 @@ static spark_status compare_uids(const struct check *check, struct directory *di
                                  struct error *error)
 {
     const struct model *model = check->model;
-    CLEANUP(search_result_free) struct search_result found = {0};
+    AUTO(search_result, found);
     AUTO_INTEGERS(sample);
     AUTO_INTEGERS(positions);
     AUTO_STRINGS(directory_ids);
@@ -117,7 +117,7 @@ void check_directory(struct doctor *doctor)
     mark_connection(&reach, &facts);
     if (facts.certificate_ends_at)
         mark_expiry(&certificate, "the directory's certificate", facts.certificate_ends_at,
-                     "have the directory's administrator renew it");
+                    "have the directory's administrator renew it");
     else
         mark_skip(&certificate, "the connection does not use TLS");
     if (!facts.sees_people)
@@ -164,7 +164,7 @@ static bool check_login(struct doctor *doctor, const char *keytab_key, const cha
         mark_ok(&kdc, "it answers, and its clock agrees");
     (void)snprintf(what, sizeof(what), "the key of %s", ticket_principal(ticket));
     mark_expiry(&keys, what, ticket_key_ends_at(ticket),
-                 "have the realm's administrator extend the principal, or issue a new keytab");
+                "have the realm's administrator extend the principal, or issue a new keytab");
     return true;
 }
 

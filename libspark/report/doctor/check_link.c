@@ -26,7 +26,8 @@ static void vote_cast(const struct check *check, struct vote *vote, const char *
 
     if (!vote->counts)
         vote->counts = json_object();
-    if (doctor_try(check, json_put(vote->counts, value, json_integer(seen + 1), &check->lab->error)))
+    if (doctor_try(check,
+                   json_put(vote->counts, value, json_integer(seen + 1), &check->lab->error)))
         vote->voters++;
 }
 
@@ -50,7 +51,7 @@ static const char *winner(const struct vote *vote, bool prefers_highest)
 
 void check_link(const struct check *check)
 {
-        EACH_FACT (link, check->facts, "link") {
+    EACH_FACT (link, check->facts, "link") {
         const char *state = json_field(link, "operstate");
         if (!*interface_of(link))
             mark_fail(
@@ -60,8 +61,8 @@ void check_link(const struct check *check)
         else if (streq(state, "up") || streq(state, "unknown"))
             mark_ok(check, "%s is up", interface_of(link));
         else
-            mark_fail(check, "check the cable and the switch's port", "%s is %s", interface_of(link),
-                      state);
+            mark_fail(check, "check the cable and the switch's port", "%s is %s",
+                      interface_of(link), state);
     }
     EACH_FACT (down, check->facts, "member_down")
         mark_warn(check, "check the cable and the switch's port", "%s, a member of %s, is down",
@@ -71,14 +72,14 @@ void check_link(const struct check *check)
 /* The commonest speed, or the higher of two, among a server's own links or the nodes'. */
 static double usual_speed(const struct check *check)
 {
-        AUTO(vote, vote);
+    AUTO(vote, vote);
 
     EACH (other, &check->doctor->hosts)
         if (check->facts->node ? other->node != NULL : other == check->facts)
             EACH_FACT (link, other, "link")
                 if (fact_number(link, "speed") > 0)
                     vote_cast(check, &vote, json_field(link, "speed"));
-return (double)strtoll(winner(&vote, true), NULL, 10);
+    return (double)strtoll(winner(&vote, true), NULL, 10);
 }
 
 void check_link_speed(const struct check *check)
@@ -188,8 +189,8 @@ void check_rdma(const struct check *check)
                 "load its RDMA driver (mlx5_ib for ConnectX) and check `rdma link`, or set --transport tcp",
                 "RDMA is set, but %s has no RDMA device", interface_of(link));
         else if (!streq(json_field(link, "rdma_state"), "ACTIVE"))
-            mark_fail(check, "check the cable, and `rdma link`", "the RDMA port of %s is %s", device,
-                      json_field(link, "rdma_state"));
+            mark_fail(check, "check the cable, and `rdma link`", "the RDMA port of %s is %s",
+                      device, json_field(link, "rdma_state"));
         else
             mark_ok(check, "%s is active on %s", device, interface_of(link));
     }
@@ -214,7 +215,8 @@ void check_alike(const struct check *check)
             mark_ok(check, "%s", own);
         else
             mark_fail(check, "set it alike on every host and on the switch, with mlnx_qos or dcb",
-                      "%s has \"%s\", and the others \"%s\"", interface_of(fact), own, winner(&vote, false));
+                      "%s has \"%s\", and the others \"%s\"", interface_of(fact), own,
+                      winner(&vote, false));
     }
 }
 
@@ -228,7 +230,8 @@ void check_pcie(const struct check *check)
         if (width <= 0 || speed <= 0 || full_width <= 0 || full_speed <= 0)
             mark_skip(check, "%s reports no PCIe link", interface_of(link));
         else if (width < full_width || speed < full_speed)
-            mark_fail(check, "power it off and on, update the firmware, or use another slot or port",
+            mark_fail(check,
+                      "power it off and on, update the firmware, or use another slot or port",
                       "%s has x%g at %g GT/s, and can do x%g at %g", interface_of(link), width,
                       speed, full_width, full_speed);
         else

@@ -20,8 +20,7 @@ void check_reach(const struct check *check)
 
 static bool is_lab_mount(const struct check *check, const json_t *mount)
 {
-    return path_is_within(json_field(mount, "point"),
-                          lab_setting(check->lab, "lab.prefix"));
+    return path_is_within(json_field(mount, "point"), lab_setting(check->lab, "lab.prefix"));
 }
 
 static void check_automount(const struct check *check, const json_t *attempt)
@@ -53,7 +52,8 @@ static void check_mount(const struct check *check, const json_t *mount)
         mark_fail(check, fix, "%s %s%s", point,
                   hangs ? "hangs" : "is unusable: ", hangs ? "" : answer);
     else if (hangs || strstr(answer, "Stale"))
-        mark_warn(check, fix, "%s, which is not the lab's, %s", point, hangs ? "hangs" : "is stale");
+        mark_warn(check, fix, "%s, which is not the lab's, %s", point,
+                  hangs ? "hangs" : "is stale");
 }
 
 void check_mounts(const struct check *check)

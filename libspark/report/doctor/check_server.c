@@ -142,8 +142,7 @@ static bool has_limits(const struct check *check)
     bool has_own = false;
 
     return doctor_try(check, quota_default(lab, &usual)) &&
-           doctor_try(check, db_quotas_set_any_limit(lab, &has_own)) &&
-           (usual || has_own);
+           doctor_try(check, db_quotas_set_any_limit(lab, &has_own)) && (usual || has_own);
 }
 
 void check_quotas(const struct check *check)
@@ -168,10 +167,12 @@ void check_quotas(const struct check *check)
                   "%s is mounted without project quotas", point);
 }
 
-static const struct lab_folder_row *first_opened(const struct lab_folder_rows *folders, const char *path)
+static const struct lab_folder_row *first_opened(const struct lab_folder_rows *folders,
+                                                 const char *path)
 {
     EACH (folder, folders)
-        if (folder->path && (path_is_within(path, folder->path) || path_is_within(folder->path, path) || streq(path, "/")))
+        if (folder->path && (path_is_within(path, folder->path) ||
+                             path_is_within(folder->path, path) || streq(path, "/")))
             return folder;
     return NULL;
 }
@@ -210,9 +211,11 @@ void check_foreign_exports(const struct check *check)
 {
     const json_t *listing = fact_named(check->facts, "exports");
     const struct server *server = check->facts->server;
-AUTO(lab_folder_rows, folders);
+    AUTO(lab_folder_rows, folders);
 
-    if (!doctor_try(check, db_server_lab_folders(check->lab, server->host.id, server->homes, server->root, lab_setting(check->lab, "archive.folder"), &folders)))
+    if (!doctor_try(check,
+                    db_server_lab_folders(check->lab, server->host.id, server->homes, server->root,
+                                          lab_setting(check->lab, "archive.folder"), &folders)))
         return;
     if (!listing)
         mark_skip(check, "sparklab cannot read the exports of this kind of server");
@@ -224,8 +227,9 @@ AUTO(lab_folder_rows, folders);
         const char *path = json_field(export, "text");
         const char *client = json_field(export, "client");
         const struct lab_folder_row *opened = first_opened(&folders, path);
-if (opened && !opened->is_removed)
-            mark_fail(check, "remove that export from the server's own files, and reload the server",
+        if (opened && !opened->is_removed)
+            mark_fail(check,
+                      "remove that export from the server's own files, and reload the server",
                       "an export of %s%s%s, which sparklab did not make, opens %s", path,
                       *client ? " to " : "", client, opened->path);
         else if (opened)
@@ -249,15 +253,16 @@ void check_balance(const struct check *check)
     int64_t most = 0;
     size_t targets = 0;
 
-if (!doctor_try(check, db_target_use(check->lab, check->facts->host->id, &loads)))
-    return;
-EACH (load, &loads) {
-    if (load->is_ssh && !load->nodes)
-        continue;
-    fewest = load->nodes < fewest ? load->nodes : fewest;
-    most = load->nodes > most ? load->nodes : most;
-    buffer_printf(&spread, "%s%" PRId64 " on %s", targets++ ? ", " : "", load->nodes, load->address);
-}
+    if (!doctor_try(check, db_target_use(check->lab, check->facts->host->id, &loads)))
+        return;
+    EACH (load, &loads) {
+        if (load->is_ssh && !load->nodes)
+            continue;
+        fewest = load->nodes < fewest ? load->nodes : fewest;
+        most = load->nodes > most ? load->nodes : most;
+        buffer_printf(&spread, "%s%" PRId64 " on %s", targets++ ? ", " : "", load->nodes,
+                      load->address);
+    }
     if (targets < 2)
         mark_skip(check, "it has only one target, apart from an address for SSH that no node uses");
     else if (most - fewest > 1 && most * 2 > fewest * 3)

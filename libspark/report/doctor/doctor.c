@@ -1,8 +1,8 @@
 /* Runs every check, keeps the findings, and reports them. */
+#include "report/doctor/doctor.h"
 #include "apply/model.h"
 #include "base/hostlist.h"
 #include "report/commands.h"
-#include "report/doctor/doctor.h"
 #include "store/lookup.h"
 
 enum {
@@ -11,8 +11,8 @@ enum {
     ALL_HOSTS = SERVERS | NODES,
     WITHOUT_SSH = 4,  /* it needs no answer from the host */
     WITH_SERVERS = 8, /* it needs a server that the node mounts from */
-WITH_LINKS = 16, /* it needs storage links that work */
-WITH_RDMA = 32,
+    WITH_LINKS = 16,  /* it needs storage links that work */
+    WITH_RDMA = 32,
 };
 
 /* A check may leave a fault to one that stands before it. */
@@ -56,7 +56,7 @@ static const struct host_check {
 static void doctor_free(struct doctor *doctor)
 {
     lab_facts_free(&doctor->hosts);
-model_free(&doctor->model);
+    model_free(&doctor->model);
     EACH (finding, &doctor->findings)
         buffer_free(&finding->detail);
     free(doctor->findings.items);
@@ -74,22 +74,22 @@ static void run_check(struct doctor *doctor, const struct host_check *wanted,
     else if (wanted->scope & WITH_SERVERS && !fact_named(facts, "route"))
         mark_skip(&check, "it has no server to mount from");
     else if (wanted->scope & WITH_RDMA && !wants_rdma(&doctor->model, facts))
-mark_skip(&check, "it is set to use TCP");
-else if (wanted->scope & WITH_LINKS && !fact_named(facts, "link"))
-mark_skip(&check, "it has no storage address");
-else if (wanted->scope & WITH_LINKS && failed_check(doctor, facts->host, "link"))
-mark_skip(&check, "it fails the check link");
-else wanted->run(&check);
+        mark_skip(&check, "it is set to use TCP");
+    else if (wanted->scope & WITH_LINKS && !fact_named(facts, "link"))
+        mark_skip(&check, "it has no storage address");
+    else if (wanted->scope & WITH_LINKS && failed_check(doctor, facts->host, "link"))
+        mark_skip(&check, "it fails the check link");
+    else
+        wanted->run(&check);
 }
 
 /* For `status`. A server that has failed would only cost a second timeout. */
 static spark_status note_usage(const struct doctor *doctor)
 {
-    AUTO_USAGE(usage);
+    AUTO(usage_report, usage);
 
     EACH (facts, &doctor->hosts)
-        if (facts->server &&
-            (facts->failure || failed_check(doctor, facts->host, "space|quotas")))
+        if (facts->server && (facts->failure || failed_check(doctor, facts->host, "space|quotas")))
             return SPARK_OK;
     if (!doctor->model.servers.count)
         return SPARK_OK;
@@ -102,16 +102,16 @@ static spark_status list_findings(const struct doctor *doctor, const struct host
 {
     struct error *error = &doctor->lab->error;
     const char *name = host ? host->name : "controller";
-const char *kind = host && host->is_server ? "server" : "node";
+    const char *kind = host && host->is_server ? "server" : "node";
 
     EACH (finding, &doctor->findings) {
         if (finding->host != host)
             continue;
-        json_t *row = json_pack("{ss ss ss ss so ss}", "host", name, "kind", host ? kind : name,
-                                "check", finding->check, "status", grade_text(finding->grade),
-                                "detail", json_text(buffer_text(&finding->detail)), "fix",
-                                finding->fix);
-TRY(json_push(rows, row, error));
+        json_t *row =
+            json_pack("{ss ss ss ss so ss}", "host", name, "kind", host ? kind : name, "check",
+                      finding->check, "status", grade_text(finding->grade), "detail",
+                      json_text(buffer_text(&finding->detail)), "fix", finding->fix);
+        TRY(json_push(rows, row, error));
         if (finding->grade == GRADE_FAIL)
             TRY(strings_add(failing, name, error));
     }
@@ -138,7 +138,7 @@ static spark_status report(const struct doctor *doctor, char **json)
 spark_status cmd_doctor(spark_lab *lab, struct spark_request *request)
 {
     const char *hosts = request->operands[0];
-        AUTO_INTEGERS(ids);
+    AUTO_INTEGERS(ids);
     CLEANUP(doctor_free) struct doctor doctor = {.lab = lab};
 
     if (hosts)
@@ -146,12 +146,12 @@ spark_status cmd_doctor(spark_lab *lab, struct spark_request *request)
     TRY(model_load_now(lab, &doctor.model));
     TRY(lab_facts_gather(lab, &doctor.model, hosts ? &ids : NULL, FACTS_FOR_CHECKS, &doctor.hosts));
     check_directory(&doctor);
-check_kerberos(&doctor);
-check_own_clock(&doctor);
-for (size_t i = 0; i < ARRAY_SIZE(checks); i++)
-    EACH (facts, &doctor.hosts)
-        run_check(&doctor, &checks[i], facts);
-TRY(doctor.status);
+    check_kerberos(&doctor);
+    check_own_clock(&doctor);
+    for (size_t i = 0; i < ARRAY_SIZE(checks); i++)
+        EACH (facts, &doctor.hosts)
+            run_check(&doctor, &checks[i], facts);
+    TRY(doctor.status);
     if (observations_keep_hosts(lab, &doctor.hosts, &doctor.findings) != SPARK_OK ||
         note_usage(&doctor) != SPARK_OK)
         lab_warn(lab, "`sparklab status` will not show all of this: %s", lab->error.message);

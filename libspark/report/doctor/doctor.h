@@ -20,10 +20,14 @@ struct check {
     const char *name;
     const struct host_facts *facts; /* NULL for this machine */
 };
-#define own_check(doctor, name) {(doctor), (doctor)->lab, &(doctor)->model, (name), NULL}
+#define own_check(doctor, name)                                                                    \
+    {                                                                                              \
+        (doctor), (doctor)->lab, &(doctor)->model, (name), NULL                                    \
+    }
 
 /* Of several findings in one check the worst are kept. `fix` must outlive the run. */
-void mark(const struct check *check, enum grade grade, const char *fix, const char *format, ...) PRINTF(4);
+void mark(const struct check *check, enum grade grade, const char *fix, const char *format, ...)
+    PRINTF(4);
 #define mark_ok(check, ...) mark((check), GRADE_OK, "", __VA_ARGS__)
 #define mark_skip(check, ...) mark((check), GRADE_SKIP, "", __VA_ARGS__)
 #define mark_warn(check, fix, ...) mark((check), GRADE_WARN, (fix), __VA_ARGS__)
@@ -45,7 +49,10 @@ void check_kerberos(struct doctor *doctor);
 void check_own_clock(struct doctor *doctor);
 
 typedef void check_fn(const struct check *check);
-check_fn check_ssh, check_applied, check_clock, check_uids, check_keytab, check_clones, check_admins;
-check_fn check_link, check_link_speed, check_mtu, check_path_mtu, check_rdma, check_alike, check_pcie, check_numa;
-check_fn check_nfs, check_rdma_listener, check_threads, check_space, check_quotas, check_foreign_exports, check_balance;
+check_fn check_ssh, check_applied, check_clock, check_uids, check_keytab, check_clones,
+    check_admins;
+check_fn check_link, check_link_speed, check_mtu, check_path_mtu, check_rdma, check_alike,
+    check_pcie, check_numa;
+check_fn check_nfs, check_rdma_listener, check_threads, check_space, check_quotas,
+    check_foreign_exports, check_balance;
 check_fn check_reach, check_mounts, check_transport, check_gds, check_cufile;

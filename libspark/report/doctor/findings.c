@@ -20,8 +20,7 @@ int64_t doctor_setting(const struct check *check, const char *key)
     return setting_number(check->lab->settings, key);
 }
 
-static struct finding *find(const struct doctor *doctor, const struct host *host,
-                            const char *check)
+static struct finding *find(const struct doctor *doctor, const struct host *host, const char *check)
 {
     for (size_t i = doctor->findings.count; i-- > 0;) {
         struct finding *finding = &doctor->findings.items[i];
@@ -42,8 +41,7 @@ static void add_detail(struct buffer *detail, const struct buffer *text)
         buffer_add(detail, MORE);
 }
 
-void mark(const struct check *check, enum grade grade, const char *fix, const char *format,
-                 ...)
+void mark(const struct check *check, enum grade grade, const char *fix, const char *format, ...)
 {
     struct doctor *doctor = check->doctor;
     const struct host *host = check->facts ? check->facts->host : NULL;
@@ -71,7 +69,8 @@ void mark(const struct check *check, enum grade grade, const char *fix, const ch
 const char *failed_check(const struct doctor *doctor, const struct host *host, const char *names)
 {
     EACH (finding, &doctor->findings)
-        if (finding->host == host && finding->grade == GRADE_FAIL && is_one_of(finding->check, names))
+        if (finding->host == host && finding->grade == GRADE_FAIL &&
+            is_one_of(finding->check, names))
             return finding->check;
     return NULL;
 }
@@ -89,8 +88,9 @@ bool skip_if_explained(const struct check *check, const char *target)
     const struct host_facts *server = server_at(check, target);
     const char *own =
         failed_check(check->doctor, check->facts->host, "link|mtu|rdma|reach|path-mtu");
-    const char *servers = server ? failed_check(check->doctor, server->host, "nfs|link|mtu|rdma|rdma-listener")
-                                 : NULL;
+    const char *servers =
+        server ? failed_check(check->doctor, server->host, "nfs|link|mtu|rdma|rdma-listener")
+               : NULL;
 
     if (servers)
         mark_skip(check, "%s fails the check %s", server->host->name, servers);
@@ -100,4 +100,3 @@ bool skip_if_explained(const struct check *check, const char *target)
         return false;
     return true;
 }
-

@@ -1,9 +1,9 @@
 /* The lab, written for the tools around it. Each format appends to the listing's text. */
 #pragma once
 
-#include "store/lab.h"
 #include "remote/script.h"
 #include "store/health.sql.h"
+#include "store/lab.h"
 #include "store/model.h"
 
 /* A server or a node. Names and addresses have been checked, so they need no quoting. */
@@ -38,8 +38,8 @@ struct naming {
     const char *refused_first;
     const char *const *reserved; /* ended by NULL */
 };
-MUST_USE spark_status name_pools(struct listing *listing, const struct naming *naming,
-                                 strings *names);
+spark_status name_pools(struct listing *listing, const struct naming *naming, strings *names);
 
 typedef spark_status format_fn(struct listing *listing);
-format_fn write_ansible, write_ssh_config, write_known_hosts, write_dnsmasq, write_prometheus, write_slurm, write_kubernetes;
+format_fn write_ansible, write_ssh_config, write_known_hosts, write_dnsmasq, write_prometheus,
+    write_slurm, write_kubernetes;

@@ -3,8 +3,8 @@
 
 #include "base/text.h"
 #include "plan/node.h"
-#include "report/inventory/formats.h"
 #include "policy/node_state.h"
+#include "report/inventory/formats.h"
 
 /* Kubernetes wants a size, though it enforces none for NFS. */
 #define NOMINAL_BYTES ((int64_t)1 << 50)
@@ -165,13 +165,13 @@ static spark_status add_volumes(struct listing *listing, const struct export *ex
 {
     CLEANUP(ways_free) ways list = {0};
     struct buffer *out = &listing->text;
-        int64_t bytes;
+    int64_t bytes;
 
     if (export->server && export->server->targets.count) {
-TRY(find_ways(listing, export, &list));
-if (!list.count)
-TRY(find_likely_way(listing, export, &list));
-}
+        TRY(find_ways(listing, export, &list));
+        if (!list.count)
+            TRY(find_likely_way(listing, export, &list));
+    }
     if (!list.count)
         lab_warn(listing->lab, "%s is left out: it has no server with a target yet", export->name);
     TRY(db_export_quota_bytes(listing->lab, export->id, &bytes));

@@ -88,20 +88,20 @@ static spark_status list_host(struct listing *listing, const struct host *host,
     struct listed_host *listed = vector_push(&listing->hosts);
     spark_lab *lab = listing->lab;
     AUTO_BUFFER(name);
-    
+
     if (!listed)
         return fail_memory(&lab->error);
     buffer_add(&name, host->name);
     while (!node && !name.failed && is_name_of_another(&listing->model, host, buffer_text(&name)))
         buffer_add(&name, "-server");
-listed->host = host;
-listed->node = node;
-listed->address = host->address ? host->address : listing->own_name;
-/* Before its enrolment, a host has the settings for new ones. */
-listed->account = host->ssh_user ? host->ssh_user : lab_setting(lab, "ssh.user");
-listed->port = host->port ? host->port : (int)setting_number(lab->settings, "ssh.port");
-listed->name = buffer_take(&name);
-return listed->name ? db_node_mac(lab, host->id, &listed->mac) : fail_memory(&lab->error);
+    listed->host = host;
+    listed->node = node;
+    listed->address = host->address ? host->address : listing->own_name;
+    /* Before its enrolment, a host has the settings for new ones. */
+    listed->account = host->ssh_user ? host->ssh_user : lab_setting(lab, "ssh.user");
+    listed->port = host->port ? host->port : (int)setting_number(lab->settings, "ssh.port");
+    listed->name = buffer_take(&name);
+    return listed->name ? db_node_mac(lab, host->id, &listed->mac) : fail_memory(&lab->error);
 }
 
 static spark_status write_listing(struct listing *listing, const struct format *format)

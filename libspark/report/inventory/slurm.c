@@ -2,8 +2,8 @@
 #include <strings.h>
 
 #include "base/hostlist.h"
-#include "report/inventory/formats.h"
 #include "policy/node_state.h"
+#include "report/inventory/formats.h"
 
 static spark_status add_partition(struct listing *listing, const struct pool *pool,
                                   const char *name)
