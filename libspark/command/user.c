@@ -470,7 +470,7 @@ const struct spark_noun user_noun = {"user", "People", COMMANDS(
             {"server", "NAME", "where the homes go"},
             {"via", "ADDRESS", "a faster address for SSH between the two servers"},
             {"force", NULL, "go on even if some nodes do not answer"}),
-        .run = cmd_user_move, .kind = SPARK_CHANGES, .who = ADMINS, .flags = SPARK_SLOW,
+        .run = cmd_user_move, .kind = SPARK_CHANGES, .who = ADMINS, .flags = SPARK_ALONE | SPARK_SLOW,
     }, {
         .verb = "resolve",
         .operands = "LOGIN",

@@ -110,7 +110,7 @@ void kerberos_describe_server(struct script *script, const struct model *model,
     AUTO_BUFFER(name);
 
     describe_code(script);
-    script_set_flag(script, "nfs_in_kernel", is_in_kernel);
+    script_set(script, "nfs_backend", backend_of(server)->name);
     host_kerberos_name(script->settings, &server->host, &name);
     script_want_template_if(script, is_secure && has_realm(script) && is_in_kernel,
                             HOST_FILE("gss", "/etc/nfs.conf.d/sparklab-kerberos.conf"),

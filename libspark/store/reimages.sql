@@ -100,7 +100,7 @@ RETURNING {NODE_NAME}, 'maintenance ends';
 SELECT {USER_LOGIN} FROM root_holders WHERE node_id = :node_id ;
 
 -- name: db_server_at_address(text address) -> text
-SELECT name FROM current_servers s WHERE :address IN (address, peer_address)
+SELECT name FROM current_servers s WHERE address = :address OR peer_address = :address
 OR :address IN (SELECT address FROM targets WHERE server_id = s.id
     UNION SELECT address FROM host_addresses WHERE host_id = s.id) LIMIT 1;
 

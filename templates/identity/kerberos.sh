@@ -45,7 +45,7 @@ name_servers() {
     [[ $content == "$server_names$unmarked" ]] || edit_file krb5 /etc/hosts "$server_names$unmarked"
 }
 
-runs_kernel_server() { [[ $role == server && -n $nfs_in_kernel ]]; }
+runs_kernel_server() { [[ $role == server && $nfs_backend == knfsd ]]; }
 
 # keep_gss_running PROGRAM UNIT...: they start at boot by themselves, once there is a keytab.
 keep_gss_running() {

@@ -85,6 +85,14 @@ def test_neither_a_server_nor_the_controller_is_reinstalled(lab):
         assert cause in lab("node", "reimage", node, "--method", "usb", "--yes", "--force", expect=4).stderr
 
 
+def test_a_servers_address_is_known_in_any_case(lab):
+    lab("config", "set", "ssh.user", "admin")
+    lab("server", "add", "store", "--address", "LocalHost", "--root", "/srv/lab", "--backend", "knfsd",
+        "--transport", "tcp", "--target", "127.0.2.250/24", "--no-apply")
+    lab("node", "add", "twin", "--address", "localhost", "--mac", "02:00:00:00:00:01", "--no-apply")
+    assert "also the server store" in lab("node", "reimage", "twin", "--method", "usb", "--yes", expect=4).stderr
+
+
 @pytest.mark.parametrize("firmware, serial", [
     ("1983925  \n", "1983925"), ("NONE-7\n", "NONE-7"), ("007\n", "007"), (" \n", None), ("0000\n", None),
     ("Default string\n", None), ("To Be Filled By O.E.M.\n", None), (None, None)])

@@ -69,6 +69,19 @@ TEST(the_records_can_be_read_as_of_any_time)
     assert_int_equal(mode_at(lab, &grant, retired), MODE_NONE);
 }
 
+TEST(work_on_homes_does_not_commit_the_callers_change)
+{
+    static const char *const commands[] = {"user move", "user archive", "user restore",
+                                           "user purge"};
+    spark_lab *lab = scratch_lab(state);
+
+    add_ada_and_data(lab);
+    for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+        assert_lab_fails(
+            lab, spark_call(lab, commands[i], (const char *const[]){"ada", NULL}, NULL, NULL),
+            SPARK_INVALID, "roll back the open change");
+}
+
 TEST(an_end_date_counts_before_anything_closes_the_fact_and_outlasts_a_new_mode)
 {
     spark_lab *lab = scratch_lab(state);
@@ -201,6 +214,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         LAB_TEST(the_records_can_be_read_as_of_any_time),
+        LAB_TEST(work_on_homes_does_not_commit_the_callers_change),
         LAB_TEST(an_end_date_counts_before_anything_closes_the_fact_and_outlasts_a_new_mode),
         LAB_TEST(a_fact_that_stands_already_is_not_journalled_again),
         LAB_TEST(a_membership_keeps_the_role_and_end_that_are_not_given),
