@@ -4,52 +4,45 @@
 #include "apply/commit.h"
 #include "apply/converge.h"
 #include "apply/notify.h"
-#include "apply/removed.h"
 #include "apply/results.h"
 #include "base/options.h"
 #include "store/apply.sql.h"
 #include "store/lookup.h"
 #include "store/stale.h"
 
-/* Those that the change affects, and those that only waited for an apply and are not down. */
+/* Those that the change affects, and nodes that only waited for an apply and are not down. */
 static spark_status choose_hosts(spark_lab *lab, const struct effects *effects,
                                  const struct desired *desired, integers *ids)
 {
     bool all = effects->checks_all_hosts;
 
     EACH (server, &desired->model.servers)
-        if (all || integers_contain(&effects->hosts_to_check, server->host.id) ||
-            server->host.applied_generation < server->host.wanted_generation)
+        if (all || integers_contain(&effects->hosts_to_check, server->host.id))
             TRY(integers_add(ids, server->host.id, &lab->error));
     EACH (node, &desired->model.nodes) {
         const struct host *host = &node->host;
-        bool waiting = host->applied_generation < host->wanted_generation && !host->has_error;
-        if (host->enrolled && (all || waiting || integers_contain(&desired->affected, host->id) ||
+        if (host->enrolled && (all || (host_is_pending(host) && !host->has_error) ||
+                               integers_contain(&desired->affected, host->id) ||
                                integers_contain(&effects->hosts_to_check, host->id)))
             TRY(integers_add(ids, host->id, &lab->error));
     }
     return SPARK_OK;
 }
 
-static spark_status report_unapplied(spark_lab *lab, struct effects *effects,
-                                     const struct desired *desired, const char *result,
-                                     const char *detail)
-{
-    EACH (id, &desired->affected) {
-        const struct host *host = model_find_host(&desired->model, *id);
-        TRY(report_host(lab, effects, host->name, host->is_server, result, detail, NULL));
-    }
-    return SPARK_OK;
-}
-
 static spark_status apply_change(spark_lab *lab, struct effects *effects, struct desired *desired)
 {
+    bool dry_run = lab->asked.dry_run;
     AUTO_INTEGERS(hosts);
 
-    if (lab->asked.dry_run)
-        return report_unapplied(lab, effects, desired, "would-change", NULL);
-    if (lab->asked.no_apply)
-        return report_unapplied(lab, effects, desired, "pending", "not applied, as asked");
+    if (dry_run || lab->asked.no_apply) {
+        EACH (id, &desired->affected) {
+            const struct host *host = model_find_host(&desired->model, *id);
+            TRY(report_host(lab, effects, host->name, host->is_server,
+                            dry_run ? "would-change" : "pending",
+                            dry_run ? NULL : "not applied, as asked", NULL));
+        }
+        return SPARK_OK;
+    }
     TRY(choose_hosts(lab, effects, desired, &hosts));
     TRY(converge(lab, effects, desired, &hosts));
     notify_people(lab, effects->checks_all_hosts);

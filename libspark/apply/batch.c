@@ -6,11 +6,6 @@
 #include "base/quote.h"
 #include "store/stale.h"
 
-#define LOOPBACK "127.0.0.1"
-#define NOT_READ_BACK                                                                              \
-    "its exports could not be read back from here (%s); if a firewall is why, set nfs.read_back to no"
-#define NOT_RELOADED "after a reload %s; the NFS server's log should say why"
-
 enum {
     /* In a larger batch, the time of one login hardly counts. */
     SMALL_BATCH = 8
@@ -37,13 +32,8 @@ static spark_status add_host(struct batch *batch, int64_t host_id)
             return SPARK_OK;
     if (!host)
         return SPARK_OK;
-
-    struct host_run *run = vector_push(&batch->runs);
-    if (!run)
-        return fail_memory(&batch->lab->error);
-    run->host = host;
-    run->batch = batch;
-    return SPARK_OK;
+    return vector_add(&batch->runs, &batch->lab->error,
+                      (struct host_run){.host = host, .batch = batch});
 }
 
 spark_status batch_add(struct batch *batch, const integers *host_ids)
@@ -56,14 +46,9 @@ spark_status batch_add(struct batch *batch, const integers *host_ids)
 spark_status batch_add_with_servers(struct batch *batch, const integers *host_ids)
 {
     EACH (server, &batch->desired->model.servers)
-        if (server->host.applied_generation < server->host.wanted_generation)
+        if (host_is_pending(&server->host))
             TRY(add_host(batch, server->host.id));
     return batch_add(batch, host_ids);
-}
-
-static bool reads_back(const struct host_run *run)
-{
-    return setting_flag(run->batch->lab->settings, "nfs.read_back");
 }
 
 /*
@@ -72,9 +57,7 @@ static bool reads_back(const struct host_run *run)
  */
 static bool waits_to_change_hands(const struct host_run *run)
 {
-    const struct node *node = (const struct node *)run->host;
-
-    return !run->host->is_server && node->handover && !node->also_server && !run->started &&
+    return run_hand_over(run) && !((const struct node *)run->host)->also_server && !run->started &&
            !run->failure;
 }
 
@@ -115,15 +98,6 @@ static spark_status describe(struct host_run *run, struct script *script)
     return script_check(script);
 }
 
-static bool deserves_quick_check(const struct host_run *run, const struct script *script)
-{
-    const struct host *host = run->host;
-
-    return script->has_quick_check && !script->quick_check.is_ruled_out &&
-           host->applied_generation >= host->wanted_generation &&
-           !streq(run->batch->action, "undo");
-}
-
 static spark_status prepare(struct remote_job *job, struct error *error)
 {
     struct host_run *run = job->data;
@@ -132,7 +106,8 @@ static spark_status prepare(struct remote_job *job, struct error *error)
     if (describe(run, &script) != SPARK_OK)
         return fail(error, SYSTEM_ERROR, "%s", script.error->message);
     buffer_free(&job->input);
-    if (!deserves_quick_check(run, &script)) {
+    if (!script.has_quick_check || script.quick_check.is_ruled_out || host_is_pending(run->host) ||
+        streq(run->batch->action, "undo")) {
         job->input = script.text;
         script.text = (struct buffer){0};
         return job_run_input_as_root(job, NULL, error);
@@ -195,13 +170,10 @@ static bool must_follow_servers(const struct host_run *run)
 
 static const struct host_run *server_behind(const struct batch *batch)
 {
-    EACH (run, &batch->runs) {
-        const struct host *host = run->host;
-        if (host->is_server && host->enrolled &&
-            host->applied_generation < host->wanted_generation &&
+    EACH (run, &batch->runs)
+        if (run->host->is_server && run->host->enrolled && host_is_pending(run->host) &&
             !strings_contain(&run->reply.confirmed, "exports"))
             return run;
-    }
     return NULL;
 }
 
@@ -235,30 +207,29 @@ static spark_status start_hand_overs(struct batch *batch)
     return SPARK_OK;
 }
 
-static const char *address_of(const struct host_run *run)
-{
-    return run->host->address ? run->job.peer_address : LOOPBACK;
-}
-
+/* Without nfs.read_back, it is taken to agree. */
 static spark_status ask_running_server(const struct host_run *run, enum server_answer *answer,
                                        struct buffer *detail)
 {
-    return server_read_back(run->batch->lab, &run->batch->desired->model,
-                            (const struct server *)run->host, address_of(run), answer, detail);
+    *answer = SERVER_AGREES;
+    if (!setting_flag(run->batch->lab->settings, "nfs.read_back"))
+        return SPARK_OK;
+    return server_read_back(
+        run->batch->lab, &run->batch->desired->model, (const struct server *)run->host,
+        run->host->address ? run->job.peer_address : "127.0.0.1", answer, detail);
 }
 
 /* The milestone's text could stand inside another line, so the reply so far decides. */
 static spark_status take_milestone(struct host_run *run)
 {
     AUTO(reply, so_far);
-    enum server_answer answer = SERVER_AGREES;
+    enum server_answer answer;
     AUTO_BUFFER(detail);
 
     TRY(reply_parse(&run->job, &so_far, &run->batch->lab->error));
     if (!strings_contain(&so_far.confirmed, "withdrawal"))
         return SPARK_OK;
-    if (reads_back(run))
-        TRY(ask_running_server(run, &answer, &detail));
+    TRY(ask_running_server(run, &answer, &detail));
     run->had_nothing_to_withdraw = answer == SERVER_AGREES;
     return SPARK_OK;
 }
@@ -273,13 +244,16 @@ static spark_status read_back(struct host_run *run, bool *again)
     AUTO_BUFFER(raw);
     AUTO_BUFFER(detail);
 
-    if (!reads_back(run) || streq(batch->action, "undo") || run->reply.ahead.count ||
+    if (streq(batch->action, "undo") || run->reply.ahead.count ||
         (!applying && run->reply.changes.count))
         return SPARK_OK;
     TRY(ask_running_server(run, &answer, &raw));
     quote_terminal(&detail, buffer_text(&raw));
     if (answer == SERVER_SILENT)
-        return strings_addf(&run->reply.notes, error, NOT_READ_BACK, buffer_text(&detail));
+        return strings_addf(
+            &run->reply.notes, error,
+            "its exports could not be read back from here (%s); if a firewall is why, set nfs.read_back to no",
+            buffer_text(&detail));
     if (answer == SERVER_AGREES)
         return SPARK_OK;
     if (!applying)
@@ -289,7 +263,8 @@ static spark_status read_back(struct host_run *run, bool *again)
     strings_free(&run->reply.confirmed);
     if (!*again) {
         run->failure = "failed";
-        buffer_printf(&run->detail, NOT_RELOADED, buffer_text(&detail));
+        buffer_printf(&run->detail, "after a reload %s; the NFS server's log should say why",
+                      buffer_text(&detail));
     }
     return SPARK_OK;
 }
@@ -310,21 +285,6 @@ static spark_status finish(struct host_run *run, bool *again)
     return run->host->is_server && !run->failure ? read_back(run, again) : SPARK_OK;
 }
 
-/* A plan still looks, and so shows what stale records would change. */
-static spark_status refuse_if_stale(struct batch *batch, bool *refused)
-{
-    AUTO_BUFFER(stale);
-
-    if (streq(batch->action, "apply") || streq(batch->action, "undo"))
-        TRY(stale_describe(batch->lab, &stale));
-    *refused = stale.length;
-    for (size_t i = 0; *refused && i < batch->runs.count; i++) {
-        batch->runs.items[i].failure = "refused";
-        buffer_add_buffer(&batch->runs.items[i].detail, &stale);
-    }
-    return SPARK_OK;
-}
-
 static bool is_over(const struct host_run *run)
 {
     return run->started ? run->finished : run->failure != NULL;
@@ -336,15 +296,6 @@ static bool servers_are_over(const struct batch *batch)
         if (run->host->is_server && !is_over(run))
             return false;
     return true;
-}
-
-static size_t count_over(const struct batch *batch)
-{
-    size_t count = 0;
-
-    EACH (run, &batch->runs)
-        count += is_over(run);
-    return count;
 }
 
 static spark_status start_leaders(struct batch *batch)
@@ -389,10 +340,16 @@ static spark_status take_answer(struct remote_job *job)
 
 spark_status batch_start(struct batch *batch)
 {
-    bool refused;
+    AUTO_BUFFER(stale);
 
-    TRY(refuse_if_stale(batch, &refused));
-    batch->is_over = refused || !batch->runs.count;
+    /* A plan still looks, and so shows what stale records would change. */
+    if (streq(batch->action, "apply") || streq(batch->action, "undo"))
+        TRY(stale_describe(batch->lab, &stale));
+    for (size_t i = 0; stale.length && i < batch->runs.count; i++) {
+        batch->runs.items[i].failure = "refused";
+        buffer_add_buffer(&batch->runs.items[i].detail, &stale);
+    }
+    batch->is_over = stale.length || !batch->runs.count;
     if (batch->is_over)
         return SPARK_OK;
     if (!batch->fleet->pool)
@@ -412,7 +369,9 @@ spark_status batch_wait(struct batch *batch, int64_t quiet_ms)
         else
             TRY(start_hand_overs(batch));
 
-        size_t over = count_over(batch);
+        size_t over = 0;
+        EACH (run, &batch->runs)
+            over += is_over(run);
         lab_progress(lab, task, over, batch->runs.count);
         batch->is_over = over == batch->runs.count;
         if (batch->is_over)
@@ -427,10 +386,4 @@ spark_status batch_wait(struct batch *batch, int64_t quiet_ms)
         if (run->is_logging_in)
             fleet_close(batch->fleet);
     return SPARK_OK;
-}
-
-spark_status batch_run(struct batch *batch)
-{
-    TRY(batch_start(batch));
-    return batch_wait(batch, 0);
 }

@@ -33,14 +33,19 @@ struct batch {
     VECTOR(struct host_run) runs;
 };
 
+/* The hold that waits for this host's confirmation, or 0. */
+#define run_hand_over(run)                                                                         \
+    ((run)->host->is_server ? 0 : ((const struct node *)(run)->host)->handover)
+
 void batch_free(struct batch *batch);
 /* Adds each host once. Ids that the model does not have are passed over. */
 spark_status batch_add(struct batch *batch, const integers *host_ids);
 /* The same, after every pending server. */
 spark_status batch_add_with_servers(struct batch *batch, const integers *host_ids);
-/* Changes no record. Fails only for an error on this machine; each run has its own outcome. */
-spark_status batch_run(struct batch *batch);
-/* The same in two halves. Batches of "undo" may be under way together in one fleet. */
+/*
+ * These two change no record, and fail only for an error on this machine; each run has its own
+ * outcome. Batches of "undo" may be under way together in one fleet.
+ */
 spark_status batch_start(struct batch *batch);
 /* Returns when the batch is over, or no host has finished for `quiet_ms`, unless that is 0. */
 spark_status batch_wait(struct batch *batch, int64_t quiet_ms);

@@ -108,7 +108,7 @@ static spark_status check_step(spark_lab *lab, int64_t last, int64_t now)
     return SPARK_OK;
 }
 
-static spark_status check(spark_lab *lab)
+static spark_status check(spark_lab *lab, bool warns)
 {
     char dates[2][DATE_TEXT_SIZE];
     int64_t now = date_now();
@@ -128,22 +128,19 @@ static spark_status check(spark_lab *lab)
                   " wait; " SET_CLOCK,
                   date_format(now, dates[0]), date_format(last, dates[1]));
     lab->clock.checked_at = now;
+    if (warns && lab->clock.fault.reason)
+        lab_warn(lab, "%s", lab->clock.fault.message);
     return SPARK_OK;
 }
 
 spark_status clock_confirm(spark_lab *lab)
 {
-    bool was_checked = clock_is_checked(lab);
-
-    TRY(check(lab));
-    if (!was_checked && clock_is_checked(lab) && lab->clock.fault.reason)
-        lab_warn(lab, "%s", lab->clock.fault.message);
-    return SPARK_OK;
+    return check(lab, true);
 }
 
 spark_status clock_require(spark_lab *lab)
 {
-    TRY(check(lab));
+    TRY(check(lab, false));
     if (clock_is_checked(lab) && lab->clock.fault.reason)
         return lab_fail(lab, WRONG_CLOCK, "%s", lab->clock.fault.message);
     return SPARK_OK;

@@ -75,22 +75,20 @@ static spark_status ask(spark_lab *lab, const strings *sentences)
 /* Asks before people lose work. Other commands may write while it waits for nodes or an answer. */
 static spark_status check_losses(spark_lab *lab, struct effects *effects, struct desired *desired)
 {
-    AUTO(losses, losses);
+    AUTO_STRINGS(losses);
 
     if (lab->asked.yes && !lab->asked.dry_run)
         return SPARK_OK;
-    TRY(losses_find(lab, effects, &desired->model, &losses));
-    if (!losses.nodes.count && !losses.sentences.count)
+    TRY(losses_describe(lab, effects, &desired->model, &losses));
+    if (change_is_open(lab))
         return SPARK_OK;
-    change_undo(lab);
-    TRY(losses_ask_nodes(lab, &losses));
     if (lab->asked.dry_run) {
-        EACH (sentence, &losses.sentences)
+        EACH (sentence, &losses)
             lab_warn(lab, "%s", *sentence);
         return SPARK_OK;
     }
 
-    spark_status status = ask(lab, &losses.sentences);
+    spark_status status = ask(lab, &losses);
     if (status == SPARK_OK)
         status = clock_confirm(lab);
     if (status == SPARK_OK)

@@ -11,7 +11,6 @@
 #include "apply/usage.h"
 #include "store/apply.sql.h"
 #include "store/attempts.sql.h"
-#include "store/change.h"
 #include "store/health.sql.h"
 #include "store/nodes.h"
 #include "store/stale.h"
@@ -79,17 +78,6 @@ static spark_status take_ahead(spark_lab *lab, struct host_run *run, struct outc
     return integers_add(&outcome->again, run->host->id, &lab->error);
 }
 
-static spark_status take_confirmation(spark_lab *lab, const struct host_run *run,
-                                      struct outcome *outcome)
-{
-    const struct node *node = (const struct node *)run->host;
-
-    if (run->host->is_server || !node->handover || !run->reply.cleared.count)
-        return SPARK_OK;
-    outcome->records_changed = true;
-    return db_handover_confirm(lab, node->host.id, node->handover);
-}
-
 spark_status record_seen_addresses(spark_lab *lab, const struct host_run *run)
 {
     AUTO_STRINGS(seen);
@@ -139,7 +127,10 @@ static spark_status take_run(spark_lab *lab, struct host_run *run, struct outcom
     run->is_recorded = true;
     if (run->reply.ahead.count)
         TRY(take_ahead(lab, run, outcome));
-    TRY(take_confirmation(lab, run, outcome));
+    if (run_hand_over(run) && run->reply.cleared.count) {
+        TRY(db_handover_confirm(lab, host->id, run_hand_over(run)));
+        outcome->records_changed = true;
+    }
     TRY(take_addresses(lab, run));
     if (host->is_server) {
         TRY(record_space(lab, host->id, &run->reply));
@@ -254,6 +245,8 @@ static spark_status run_batch(spark_lab *lab, struct fleet *fleet, const struct 
         return SPARK_OK;
     outcome->records_changed |= change_is_open(lab);
     TRY(change_start_note(lab));
+    /* What has run out while the hosts were at work is withdrawn by this apply, too. */
+    TRY(change_expire(lab));
     EACH (run, &batch.runs)
         TRY(take_run(lab, run, outcome));
     TRY(retry_followers(&batch, outcome));

@@ -11,47 +11,16 @@
 #include "store/facts.sql.h"
 #include "store/stale.h"
 
-void standings_free(struct standings *all)
-{
-    free(all->items);
-}
-
-/* One standing for each of `users`. */
-static spark_status read_standings(spark_lab *lab, int64_t first_id, int64_t last_id,
-                                   struct user_facts_rows *users, struct standings *all)
-{
-    AUTO(membership_facts_rows, memberships);
-    size_t end = 0;
-
-    TRY(db_user_facts(lab, first_id, last_id, users));
-    TRY(db_membership_facts(lab, first_id, last_id, &memberships));
-    EACH (user, users) {
-        struct standing *standing = vector_push(all);
-        size_t start = end;
-        if (!standing)
-            return fail_memory(&lab->error);
-        while (end < memberships.count && memberships.items[end].user_id == user->id)
-            end++;
-        *standing =
-            user_standing(user, end ? memberships.items + start : NULL, end - start, lab->now);
-    }
-    return SPARK_OK;
-}
-
-spark_status standings_load(spark_lab *lab, struct standings *all)
-{
-    AUTO(user_facts_rows, users);
-
-    return read_standings(lab, 0, INT64_MAX, &users, all);
-}
-
 spark_status standing_load(spark_lab *lab, int64_t user_id, struct standing *standing)
 {
-    AUTO(user_facts_rows, users);
-    AUTO(standings, one);
+    AUTO(user_facts_rows, user);
+    AUTO(membership_facts_rows, memberships);
 
-    TRY(read_standings(lab, user_id, user_id, &users, &one));
-    *standing = one.count ? one.items[0] : (struct standing){0};
+    *standing = (struct standing){0};
+    TRY(db_user_facts(lab, user_id, user_id, &user));
+    TRY(db_membership_facts(lab, user_id, user_id, &memberships));
+    if (user.count)
+        *standing = user_standing(user.items, memberships.items, memberships.count, lab->now);
     return SPARK_OK;
 }
 
@@ -102,38 +71,33 @@ static spark_status update_user(spark_lab *lab, const struct user_facts_row *use
     return db_user_state_set(lab, user->id, wanted->state, wanted->starts_at, wanted->ends_at);
 }
 
-static spark_status update_users(spark_lab *lab, struct standings *all)
+/* Appends the ids of those who belong in the lab, in their order. */
+static spark_status update_users(spark_lab *lab, integers *belonging)
 {
     AUTO(user_facts_rows, users);
+    AUTO(membership_facts_rows, memberships);
     AUTO(early_end_rows, early);
     char date[DATE_TEXT_SIZE];
+    size_t end = 0;
 
-    TRY(db_terms_update_phases(lab));
-    TRY(db_memberships_follow_rosters(lab));
-    TRY(update_gids(lab));
-    TRY(read_standings(lab, 0, INT64_MAX, &users, all));
-    for (size_t i = 0; i < users.count && i < all->count; i++)
-        TRY(update_user(lab, &users.items[i], &all->items[i]));
+    TRY(db_user_facts(lab, 0, INT64_MAX, &users));
+    TRY(db_membership_facts(lab, 0, INT64_MAX, &memberships));
+    EACH (user, &users) {
+        size_t start = end;
+        while (end < memberships.count && memberships.items[end].user_id == user->id)
+            end++;
+        struct standing standing =
+            user_standing(user, end ? memberships.items + start : NULL, end - start, lab->now);
+        TRY(update_user(lab, user, &standing));
+        if (standing.belongs)
+            TRY(integers_add(belonging, user->id, &lab->error));
+    }
     TRY(db_early_ends(lab, &early));
     EACH (user, &early)
         lab_warn(lab,
                  "the access of %s ends at %s, before %s does; `sparklab user set %s --until never`"
                  " lifts that date",
                  user->login, date_format(user->ends_at, date), user->course, user->login);
-    return SPARK_OK;
-}
-
-static spark_status update_owners(spark_lab *lab, const struct standings *all)
-{
-    AUTO_INTEGERS(owners);
-
-    TRY(db_assignments_follow_groups(lab));
-    TRY(db_all_owners(lab, &owners));
-    EACH (id, &owners) {
-        const struct standing *owner = model_find(all, *id);
-        if (!owner || !owner->belongs)
-            TRY(db_assignments_end_for_leaver(lab, *id));
-    }
     return SPARK_OK;
 }
 
@@ -179,12 +143,20 @@ static spark_status update_holds(spark_lab *lab, const struct node_facts_row *no
 
 spark_status derive_states(spark_lab *lab)
 {
-    AUTO(standings, all);
+    AUTO_INTEGERS(belonging);
+    AUTO_INTEGERS(owners);
     AUTO(node_facts_rows, nodes);
     AUTO(notable_account_rows, accounts);
 
-    TRY(update_users(lab, &all));
-    TRY(update_owners(lab, &all));
+    TRY(db_terms_update_phases(lab));
+    TRY(db_memberships_follow_rosters(lab));
+    TRY(update_gids(lab));
+    TRY(update_users(lab, &belonging));
+    TRY(db_assignments_follow_groups(lab));
+    TRY(db_all_owners(lab, &owners));
+    EACH (id, &owners)
+        if (!integers_search(&belonging, *id))
+            TRY(db_assignments_end_for_leaver(lab, *id));
     TRY(db_reimages_cancel_for_removed(lab));
     TRY(db_node_facts(lab, &nodes));
     TRY(db_notable_accounts(lab, 0, &accounts));
@@ -192,27 +164,5 @@ spark_status derive_states(spark_lab *lab)
         TRY(update_node(lab, node));
     EACH (node, &nodes)
         TRY(update_holds(lab, node, &accounts));
-    return SPARK_OK;
-}
-
-spark_status derive_address_holds(spark_lab *lab)
-{
-    AUTO(address_facts_rows, nodes);
-
-    TRY(db_addresses_follow_hosts(lab));
-    TRY(db_address_holders_recheck(lab));
-    TRY(db_address_facts(lab, &nodes));
-    EACH (node, &nodes) {
-        if (node->has_hold && !node_awaits_address(node)) {
-            TRY(db_node_hold_close(lab, node->id, "address"));
-            TRY(journal_add(lab, "node.unhold", node->name,
-                            "no other node has its storage address"));
-        } else if (!node->has_hold && node_awaits_address(node)) {
-            TRY(db_node_hold_open(lab, node->id, "address"));
-            TRY(journal_add(lab, "node.hold", node->name,
-                            "no exports until its storage address is gone from %s",
-                            node->holders ? node->holders : "the rules of its former node"));
-        }
-    }
     return SPARK_OK;
 }

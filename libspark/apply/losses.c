@@ -41,12 +41,17 @@ spark_status check_modes(spark_lab *lab, const struct effects *effects, const st
     return SPARK_OK;
 }
 
-void losses_free(struct losses *losses)
+struct losses {
+    struct model past;
+    VECTOR(struct node_loss) nodes; /* which must be asked who has work there */
+    strings *sentences;
+};
+
+static void losses_free(struct losses *losses)
 {
     EACH (node, &losses->nodes)
-        node_loss_free(&node->loss);
+        node_loss_free(node);
     free(losses->nodes.items);
-    strings_free(&losses->sentences);
     model_free(&losses->past);
 }
 
@@ -62,7 +67,7 @@ static spark_status add_sentence(spark_lab *lab, struct losses *losses, strings 
     strings_abridge(logins, " ", lab->asked.dry_run ? SIZE_MAX : NAMES_SHOWN, &names);
     strings_free(logins);
     TRY(buffer_check(&names, &lab->error));
-    return strings_addf(&losses->sentences, &lab->error, "%s %s %s", buffer_text(&names), loss,
+    return strings_addf(losses->sentences, &lab->error, "%s %s %s", buffer_text(&names), loss,
                         place);
 }
 
@@ -124,111 +129,88 @@ static spark_status find_node(spark_lab *lab, const struct model *model, const s
     if (loss.changes_hands)
         TRY(handover_keeps_scratch(lab, model_find(&model->nodes, before->host.id),
                                    &keeps_scratch));
-
-    struct node_at_risk *node = vector_push(&losses->nodes);
-    if (!node)
-        return fail_memory(&lab->error);
-    *node = (struct node_at_risk){loss, !keeps_scratch};
+    loss.loses_scratch = !keeps_scratch;
+    TRY(vector_add(&losses->nodes, &lab->error, loss));
     loss = (struct node_loss){0};
     return SPARK_OK;
 }
 
-spark_status losses_find(spark_lab *lab, const struct effects *effects, const struct model *model,
-                         struct losses *losses)
-{
-    if (!losses_need_consent(effects, change_own_entries(lab)))
-        return SPARK_OK;
-    TRY(find_terms(lab, losses));
-    if (effects->empties_group)
-        TRY(find_groups(lab, losses));
-    TRY(model_load(lab, lab->now - 1, &losses->past));
-    EACH (node, &losses->past.nodes)
-        TRY(find_node(lab, model, node, losses));
-    return SPARK_OK;
-}
-
-/* One kind of loss, over all nodes. */
-struct tally {
-    strings logins;
-    strings hosts;
-};
-
-static void tally_free(struct tally *tally)
-{
-    strings_free(&tally->logins);
-    strings_free(&tally->hosts);
-}
-
-/* Counts those who are hit on this node, of the reported uids; with NULL, those who may be. */
-static spark_status count(spark_lab *lab, const struct model *past, const struct node_loss *loss,
-                          const integers *uids, struct tally *tally)
-{
-    size_t before = tally->logins.count;
-
-    EACH (user, &past->users)
-        if ((!uids || integers_search(uids, user->uid)) &&
-            node_loss_hits(past, loss, user, uids != NULL))
-            TRY(strings_add(&tally->logins, user->login, &lab->error));
-    if (tally->logins.count == before)
-        return SPARK_OK;
-    return strings_add(&tally->hosts, loss->node->host.name, &lab->error);
-}
-
-static spark_status count_reported(spark_lab *lab, const struct model *past,
-                                   const struct node_loss *loss, const struct reply *reply,
-                                   const char *fact, struct tally *tally)
+static spark_status read_uids(spark_lab *lab, const struct reply *reply, const char *fact,
+                              integers *uids)
 {
     AUTO_STRINGS(values);
-    AUTO_INTEGERS(uids);
 
     TRY(reply_facts(reply, fact, &values, &lab->error));
     EACH (value, &values) {
         int64_t uid;
         if (parse_reported_numbers(*value, &uid, 1))
-            TRY(integers_add(&uids, uid, &lab->error));
+            TRY(integers_add(uids, uid, &lab->error));
     }
-    integers_sort_unique(&uids);
-    return count(lab, past, loss, &uids, tally);
+    integers_sort_unique(uids);
+    return SPARK_OK;
 }
 
-static spark_status tell(spark_lab *lab, struct losses *losses, struct tally *tally,
-                         const char *loss)
+/* Names those who are hit, of the uids in that fact. With NULL, those who may be on silent nodes.
+ */
+static spark_status find_work(spark_lab *lab, struct losses *losses, const host_tasks *tasks,
+                              const char *fact, const char *words)
 {
+    AUTO_STRINGS(logins);
+    AUTO_STRINGS(hosts);
     AUTO_BUFFER(folded);
 
-    hostlist_fold(&tally->hosts, &folded);
+    EACH (task, tasks) {
+        const struct node_loss *loss = &losses->nodes.items[position_in(tasks, task)];
+        size_t before = logins.count;
+        AUTO_INTEGERS(uids);
+        /* That a node does not answer is the usual reason to remove it. */
+        if (!fact && (!task->failure || loss->is_removed))
+            continue;
+        if (fact)
+            TRY(read_uids(lab, &task->reply, fact, &uids));
+        EACH (user, &losses->past.users)
+            if ((!fact || integers_search(&uids, user->uid)) &&
+                node_loss_hits(&losses->past, loss, user, fact != NULL))
+                TRY(strings_add(&logins, user->login, &lab->error));
+        if (logins.count > before)
+            TRY(strings_add(&hosts, task->host->name, &lab->error));
+    }
+    hostlist_fold(&hosts, &folded);
     TRY(buffer_check(&folded, &lab->error));
-    return add_sentence(lab, losses, &tally->logins, loss, buffer_text(&folded));
+    return add_sentence(lab, losses, &logins, words, buffer_text(&folded));
 }
 
-spark_status losses_ask_nodes(spark_lab *lab, struct losses *losses)
+static spark_status ask_nodes(spark_lab *lab, struct losses *losses)
 {
-    const struct model *past = &losses->past;
-    AUTO(tally, processes);
-    AUTO(tally, scratch);
-    AUTO(tally, unknown);
-    AUTO_HOST_TASKS(list);
+    AUTO_HOST_TASKS(tasks);
 
-    if (!losses->nodes.count)
-        return SPARK_OK;
-    EACH (node, &losses->nodes) {
+    EACH (loss, &losses->nodes) {
         struct script *script;
-        TRY(host_tasks_add(lab, &list, &node->loss.node->host, "host/common.sh node/work.sh",
-                           &script));
+        TRY(host_tasks_add(lab, &tasks, &loss->node->host, "host/common.sh node/work.sh", &script));
         script_set(script, "scratch", lab_setting(lab, "lab.scratch"));
-        script_set(script, "with_scratch", node->loses_scratch ? "yes" : "");
+        script_set(script, "with_scratch", loss->loses_scratch ? "yes" : "");
         buffer_add(&script->text, "report_work\n");
     }
-    TRY(host_tasks_run(lab, "looking for work", &list));
-    EACH (task, &list) {
-        const struct node_loss *loss = &losses->nodes.items[position_in(&list, task)].loss;
-        /* That a node does not answer is the usual reason to remove it. */
-        if (task->failure && !loss->is_removed)
-            TRY(count(lab, past, loss, NULL, &unknown));
-        TRY(count_reported(lab, past, loss, &task->reply, "processes", &processes));
-        TRY(count_reported(lab, past, loss, &task->reply, "scratch", &scratch));
-    }
-    TRY(tell(lab, losses, &processes, "would lose running processes on"));
-    TRY(tell(lab, losses, &scratch, "would lose scratch files on"));
-    return tell(lab, losses, &unknown, "may lose work, since there is no answer from");
+    TRY(host_tasks_run(lab, "looking for work", &tasks));
+    TRY(find_work(lab, losses, &tasks, "processes", "would lose running processes on"));
+    TRY(find_work(lab, losses, &tasks, "scratch", "would lose scratch files on"));
+    return find_work(lab, losses, &tasks, NULL, "may lose work, since there is no answer from");
+}
+
+spark_status losses_describe(spark_lab *lab, const struct effects *effects,
+                             const struct model *model, strings *sentences)
+{
+    CLEANUP(losses_free) struct losses losses = {.sentences = sentences};
+
+    if (!losses_need_consent(effects, change_own_entries(lab)))
+        return SPARK_OK;
+    TRY(find_terms(lab, &losses));
+    if (effects->empties_group)
+        TRY(find_groups(lab, &losses));
+    TRY(model_load(lab, lab->now - 1, &losses.past));
+    EACH (node, &losses.past.nodes)
+        TRY(find_node(lab, model, node, &losses));
+    if (losses.nodes.count || sentences->count)
+        change_undo(lab);
+    return losses.nodes.count ? ask_nodes(lab, &losses) : SPARK_OK;
 }

@@ -3,7 +3,6 @@
 #include "backend/nfs/backend.h"
 #include "policy/access.h"
 #include "store/change.h"
-#include "store/model_load.h"
 
 static spark_status load(spark_lab *lab, int64_t time, int64_t user_id, struct model *model)
 {

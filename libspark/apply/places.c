@@ -2,6 +2,8 @@
 #include "apply/derive.h"
 
 #include "base/address.h"
+#include "policy/node_state.h"
+#include "store/change.h"
 #include "store/counters.h"
 #include "store/facts.sql.h"
 #include "store/places.sql.h"
@@ -112,6 +114,29 @@ static spark_status place_nodes(spark_lab *lab)
     return SPARK_OK;
 }
 
+/* For addresses that pass between nodes. It follows the last change of an address. */
+static spark_status update_address_holds(spark_lab *lab)
+{
+    AUTO(address_facts_rows, nodes);
+
+    TRY(db_addresses_follow_hosts(lab));
+    TRY(db_address_holders_recheck(lab));
+    TRY(db_address_facts(lab, &nodes));
+    EACH (node, &nodes) {
+        if (node->has_hold && !node_awaits_address(node)) {
+            TRY(db_node_hold_close(lab, node->id, "address"));
+            TRY(journal_add(lab, "node.unhold", node->name,
+                            "no other node has its storage address"));
+        } else if (!node->has_hold && node_awaits_address(node)) {
+            TRY(db_node_hold_open(lab, node->id, "address"));
+            TRY(journal_add(lab, "node.hold", node->name,
+                            "no exports until its storage address is gone from %s",
+                            node->holders ? node->holders : "the rules of its former node"));
+        }
+    }
+    return SPARK_OK;
+}
+
 spark_status derive_places(spark_lab *lab)
 {
     bool is_due;
@@ -126,5 +151,5 @@ spark_status derive_places(spark_lab *lab)
     TRY(place_homes(lab));
     TRY(db_exports_place(lab));
     TRY(place_nodes(lab));
-    return derive_address_holds(lab);
+    return update_address_holds(lab);
 }

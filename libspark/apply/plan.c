@@ -12,63 +12,6 @@
 #include "store/commit.sql.h"
 #include "store/states.sql.h"
 
-static spark_status report_batch(spark_lab *lab, struct effects *effects, struct batch *batch,
-                                 strings *differing)
-{
-    EACH (run, &batch->runs) {
-        const struct host *host = run->host;
-        if (!run->failure && !run->reply.changes.count && strings_contain(differing, host->name))
-            continue;
-        const char *result = run->failure               ? run->failure
-                             : run->reply.changes.count ? "would-change"
-                                                        : NULL;
-        TRY(report_host(lab, effects, host->name, host->is_server, result,
-                        buffer_text(&run->detail), &run->reply));
-        if (result && !strings_contain(differing, host->name))
-            TRY(strings_add(differing, host->name, &lab->error));
-    }
-    return SPARK_OK;
-}
-
-/* Records what apply would learn from this answer: the host's accounts, and a hand-over's end. */
-static spark_status assume_run(spark_lab *lab, const struct host_run *run, bool *accounts_changed)
-{
-    const struct node *node = (const struct node *)run->host;
-
-    TRY(record_host_accounts(lab, run->host->id, &run->reply, false, accounts_changed));
-    TRY(record_seen_addresses(lab, run));
-    if (run->host->is_server || !node->handover || run->failure)
-        return SPARK_OK;
-    return db_handover_confirm(lab, node->host.id, 0);
-}
-
-/* The wanted state of apply's second batch, in a transaction that is rolled back. */
-static spark_status predict_second_batch(spark_lab *lab, const struct batch *first,
-                                         struct desired *next)
-{
-    bool accounts_changed = false;
-    bool addresses_pass;
-
-    change_discard(lab);
-    TRY(change_start(lab));
-    TRY(desired_update(lab, next));
-    /* It stands for a later transaction, or the same hand-overs would begin again. */
-    lab->now++;
-
-    size_t entries = change_entry_count(lab);
-    EACH (run, &first->runs)
-        TRY(assume_run(lab, run, &accounts_changed));
-    if (accounts_changed)
-        TRY(warn_of_host_accounts(lab));
-    TRY(db_addresses_are_passing(lab, &addresses_pass));
-    if (accounts_changed || addresses_pass || change_entry_count(lab) > entries)
-        TRY(desired_update(lab, next));
-    else
-        desired_free(next);
-    change_undo(lab);
-    return SPARK_OK;
-}
-
 /* Nothing was changed in between, so a host's second answer repeats much of its first. */
 static void drop_repeats(struct batch *second, struct batch *first)
 {
@@ -87,6 +30,62 @@ static void drop_repeats(struct batch *second, struct batch *first)
             changes->count = kept;
         }
     }
+}
+
+static spark_status check_batch(struct batch *batch, struct batch *earlier, struct effects *effects,
+                                strings *differing)
+{
+    spark_lab *lab = batch->lab;
+
+    TRY(batch_start(batch));
+    TRY(batch_wait(batch, 0));
+    if (earlier)
+        drop_repeats(batch, earlier);
+    EACH (run, &batch->runs) {
+        const struct host *host = run->host;
+        if (!run->failure && !run->reply.changes.count && strings_contain(differing, host->name))
+            continue;
+        const char *result = run->failure               ? run->failure
+                             : run->reply.changes.count ? "would-change"
+                                                        : NULL;
+        TRY(report_host(lab, effects, host->name, host->is_server, result,
+                        buffer_text(&run->detail), &run->reply));
+        if (result && !strings_contain(differing, host->name))
+            TRY(strings_add(differing, host->name, &lab->error));
+    }
+    return SPARK_OK;
+}
+
+/* The wanted state of apply's second batch, in a transaction that is rolled back. */
+static spark_status predict_second_batch(spark_lab *lab, const struct batch *first,
+                                         struct desired *next)
+{
+    bool accounts_changed = false;
+    bool addresses_pass;
+
+    change_discard(lab);
+    TRY(change_start(lab));
+    TRY(desired_update(lab, next));
+    /* It stands for a later transaction, or the same hand-overs would begin again. */
+    lab->now++;
+
+    size_t entries = change_entry_count(lab);
+    /* What apply would learn from these answers: accounts, addresses, and the end of hand-overs. */
+    EACH (run, &first->runs) {
+        TRY(record_host_accounts(lab, run->host->id, &run->reply, false, &accounts_changed));
+        TRY(record_seen_addresses(lab, run));
+        if (!run->failure && run_hand_over(run))
+            TRY(db_handover_confirm(lab, run->host->id, 0));
+    }
+    if (accounts_changed)
+        TRY(warn_of_host_accounts(lab));
+    TRY(db_addresses_are_passing(lab, &addresses_pass));
+    if (accounts_changed || addresses_pass || change_entry_count(lab) > entries)
+        TRY(desired_update(lab, next));
+    else
+        desired_free(next);
+    change_undo(lab);
+    return SPARK_OK;
 }
 
 static spark_status report_removed(spark_lab *lab, struct effects *effects, strings *differing)
@@ -127,15 +126,12 @@ static spark_status plan(spark_lab *lab, struct effects *effects, const char *ho
     TRY(desired_update(lab, &desired));
     change_undo(lab);
     TRY(batch_add_with_servers(&first, &ids));
-    TRY(batch_run(&first));
-    TRY(report_batch(lab, effects, &first, &differing));
+    TRY(check_batch(&first, NULL, effects, &differing));
 
     TRY(predict_second_batch(lab, &first, &next));
     second.desired = &next;
     TRY(batch_add(&second, &next.affected));
-    TRY(batch_run(&second));
-    drop_repeats(&second, &first);
-    TRY(report_batch(lab, effects, &second, &differing));
+    TRY(check_batch(&second, &first, effects, &differing));
     if (!hosts)
         TRY(report_removed(lab, effects, &differing));
 

@@ -1,5 +1,4 @@
-#include "apply/removed.h"
-
+/* A removed host is pending until it is cleaned, or given up. */
 #include "apply/batch.h"
 #include "apply/commands.h"
 #include "apply/commit.h"
@@ -11,6 +10,7 @@
 
 /* A host is cleaned by the records of the moment before its removal. */
 struct removal {
+    int64_t time;
     struct desired desired;
     integers ids;
     struct batch batch;
@@ -53,24 +53,29 @@ static spark_status add_host(spark_lab *lab, const struct leaving_host_row *host
 {
     struct removal *removal = list->count ? &list->items[list->count - 1] : NULL;
 
-    if (!removal || removal->desired.model.time != host->removed_at - 1) {
-        if (!(removal = vector_push(list)))
-            return fail_memory(&lab->error);
-        removal->batch = (struct batch){.lab = lab, .action = "undo"};
-        TRY(desired_recall(lab, host->removed_at - 1, &removal->desired));
-    }
+    if (!removal || removal->time != host->removed_at)
+        removal = vector_push(list);
+    if (!removal)
+        return fail_memory(&lab->error);
+    removal->time = host->removed_at;
     return integers_add(&removal->ids, host->id, &lab->error);
 }
 
-/* All side by side, so that those which are off cost one timeout between them. */
-static spark_status clean(const struct effects *effects, removals *list)
+/*
+ * All side by side, so that those which are off cost one timeout between them. A wanted state
+ * points into itself, so none is loaded while the list may still grow.
+ */
+static spark_status clean(spark_lab *lab, const struct effects *effects, removals *list)
 {
     AUTO_FLEET(fleet);
 
     EACH (removal, list) {
-        removal->batch.desired = &removal->desired;
-        removal->batch.fleet = &fleet;
-        removal->batch.checks_everything = effects->checks_all_hosts;
+        TRY(desired_recall(lab, removal->time - 1, &removal->desired));
+        removal->batch = (struct batch){.lab = lab,
+                                        .desired = &removal->desired,
+                                        .action = "undo",
+                                        .fleet = &fleet,
+                                        .checks_everything = effects->checks_all_hosts};
         TRY(batch_add(&removal->batch, &removal->ids));
         TRY(batch_start(&removal->batch));
     }
@@ -93,7 +98,7 @@ spark_status clean_removed_hosts(spark_lab *lab, struct effects *effects)
             TRY(add_host(lab, host, &list));
     if (!list.count)
         return SPARK_OK;
-    TRY(clean(effects, &list));
+    TRY(clean(lab, effects, &list));
     TRY(change_start_note(lab));
     EACH (removal, &list)
         EACH (run, &removal->batch.runs)

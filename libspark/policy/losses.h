@@ -7,8 +7,7 @@
 /* Whether the export has just turned read-only on the node, which has its readers and writers. */
 bool turns_read_only(const struct model *past, const struct model *model, const struct node *node,
                      const struct export *export);
-/* That is refused, unless the change takes access away or the node came back to its pools unasked.
- */
+/* That is refused, unless the change takes access away or the node came back by itself. */
 bool may_turn_read_only(const struct model *past, const struct node *node,
                         const struct effects *effects, struct entries entries);
 
@@ -26,6 +25,7 @@ struct node_loss {
     strings replaced;        /* owners in whose place the administrator has put others */
     bool changes_hands;
     bool is_removed;
+    bool loses_scratch; /* for the caller to set */
 };
 
 void node_loss_free(struct node_loss *loss);
@@ -33,7 +33,6 @@ void node_loss_free(struct node_loss *loss);
 spark_status node_loss_find(const struct model *past, const struct model *model,
                             const struct node *before, struct entries entries,
                             struct node_loss *loss, struct error *error);
-/* Whether the user would lose something there. Without `has_work`, it is not known if they have
- * any. */
+/* Whether the user would lose something there. `has_work` is false where that is not known. */
 bool node_loss_hits(const struct model *past, const struct node_loss *loss, const struct user *user,
                     bool has_work);

@@ -46,7 +46,7 @@ struct standing user_standing(const struct user_facts_row *user,
                               const struct membership_facts_row *memberships, size_t count,
                               int64_t now)
 {
-    struct standing standing = {.user_id = user->id, .own_end = user->ends_at};
+    struct standing standing = {.own_end = user->ends_at};
 
     for (size_t i = 0; i < count; i++) {
         int64_t end = sooner_end(memberships[i].ends_at, memberships[i].term_end);

@@ -5,7 +5,6 @@
 
 /* A start or an end of 0 is none. */
 struct standing {
-    int64_t user_id;
     const char *state; /* active, suspended, removed, archived or purged */
     int64_t starts_at; /* no access before this */
     int64_t ends_at;   /* for someone who is removed, the end date by which they left */

@@ -36,18 +36,11 @@ void spark_on_question(spark_lab *lab, spark_question_fn callback, void *data)
         quote_terminal(&(text), buffer_text(&raw));                                                \
     } while (0)
 
-void lab_note(spark_lab *lab, const char *format, ...)
+void lab_tell(spark_lab *lab, spark_notice level, const char *format, ...)
 {
     FORMAT_SAFELY(text, format);
     if (lab->notice)
-        lab->notice(lab->notice_data, SPARK_NOTE, buffer_text(&text));
-}
-
-void lab_warn(spark_lab *lab, const char *format, ...)
-{
-    FORMAT_SAFELY(text, format);
-    if (lab->notice)
-        lab->notice(lab->notice_data, SPARK_WARNING, buffer_text(&text));
+        lab->notice(lab->notice_data, level, buffer_text(&text));
 }
 
 void lab_progress(spark_lab *lab, const char *task, size_t done, size_t total)

@@ -264,8 +264,8 @@ spark_status journal_add(spark_lab *lab, const char *action, const char *subject
                      &lab->error);
 }
 
-static spark_status record_set_value(spark_lab *lab, const struct record *record,
-                                     const char *column, struct sql_value value)
+spark_status record_set_value(spark_lab *lab, const struct record *record, const char *column,
+                              struct sql_value value)
 {
     AUTO_BUFFER(compare);
     AUTO_BUFFER(update);
@@ -285,16 +285,4 @@ static spark_status record_set_value(spark_lab *lab, const struct record *record
         SQL_1(compare.data), value, SQL_2(record->id, record->subject), {0}};
     TRY(sql_journal(lab, record->action, entry));
     return sql_run(lab, change);
-}
-
-spark_status record_set_text(spark_lab *lab, const struct record *record, const char *column,
-                             const char *text)
-{
-    return record_set_value(lab, record, column, sql_text_value(text));
-}
-
-spark_status record_set_number(spark_lab *lab, const struct record *record, const char *column,
-                               int64_t number)
-{
-    return record_set_value(lab, record, column, sql_int_value(number));
 }

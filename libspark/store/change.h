@@ -3,8 +3,7 @@
 
 #include "store/rows.h"
 
-/* Whether apply/clock.h has checked the clock. That holds until the clock is set, or for an hour.
- */
+/* Whether apply/clock.h has checked the clock. That holds until it is set, or for an hour. */
 bool clock_is_checked(const spark_lab *lab);
 /* Sets the lab's time: the machine's, less what hosts did not confirm, and not before a commit. */
 spark_status clock_read(spark_lab *lab);
@@ -61,9 +60,6 @@ struct record {
 
 /* Sets a column, and journals the old and new value if they differ. */
 #define record_set(lab, record, column, value)                                                     \
-    _Generic((value), char *: record_set_text, const char *: record_set_text, void *: record_set_text, \
-             default: record_set_number)((lab), (record), (column), (value))
-spark_status record_set_text(spark_lab *lab, const struct record *record, const char *column,
-                             const char *text);
-spark_status record_set_number(spark_lab *lab, const struct record *record, const char *column,
-                               int64_t number);
+    record_set_value((lab), (record), (column), SQL_1(value))
+spark_status record_set_value(spark_lab *lab, const struct record *record, const char *column,
+                              struct sql_value value);

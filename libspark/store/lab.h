@@ -96,8 +96,9 @@ bool lab_has_directory(const spark_lab *lab);
 /* Appends the path of a file in the state folder. */
 spark_status lab_state_path(spark_lab *lab, const char *name, struct buffer *path);
 
-void lab_note(spark_lab *lab, const char *format, ...) PRINTF(2);
-void lab_warn(spark_lab *lab, const char *format, ...) PRINTF(2);
+void lab_tell(spark_lab *lab, spark_notice level, const char *format, ...) PRINTF(3);
+#define lab_note(lab, ...) lab_tell((lab), SPARK_NOTE, __VA_ARGS__)
+#define lab_warn(lab, ...) lab_tell((lab), SPARK_WARNING, __VA_ARGS__)
 void lab_progress(spark_lab *lab, const char *task, size_t done, size_t total);
 /* Both are false when nobody can be asked. */
 bool lab_confirm(spark_lab *lab, const char *format, ...) PRINTF(2);

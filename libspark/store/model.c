@@ -22,7 +22,7 @@ struct host *model_find_host(const struct model *model, int64_t id)
     return server ? &server->host : node ? &node->host : NULL;
 }
 
-static void free_hosts(struct model *model)
+void model_free(struct model *model)
 {
     EACH (server, &model->servers) {
         free(server->host.accounts.items);
@@ -42,14 +42,6 @@ static void free_hosts(struct model *model)
         }
         free(*people);
     }
-    free(model->servers.items);
-    free(model->nodes.items);
-    free(model->node_users.items);
-}
-
-void model_free(struct model *model)
-{
-    free_hosts(model);
     EACH (user, &model->users) {
         strings_free(&user->former_logins);
         strings_free(&user->ssh_keys);
@@ -68,6 +60,9 @@ void model_free(struct model *model)
         bitset_free(&export->readers);
         bitset_free(&export->writers);
     }
+    free(model->servers.items);
+    free(model->nodes.items);
+    free(model->node_users.items);
     free(model->users.items);
     free(model->groups.items);
     free(model->pools.items);

@@ -189,6 +189,8 @@ struct model {
     strings texts; /* owns the strings above */
 };
 
+/* The recorded part of a model. With a user's id, it holds only that user and nodes' owners. */
+spark_status model_read(spark_lab *lab, int64_t time, int64_t user_id, struct model *model);
 void model_free(struct model *model);
 
 /* Of two ends, where 0 is none. */
@@ -206,3 +208,4 @@ void *model_search(void *items, size_t count, size_t item_size, int64_t id);
 #define position_in(vector, item) ((size_t)((item) - (vector)->items))
 
 struct host *model_find_host(const struct model *model, int64_t id);
+#define host_is_pending(host) ((host)->applied_generation < (host)->wanted_generation)

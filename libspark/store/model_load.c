@@ -1,14 +1,10 @@
 /* Reads the records into a model: one query for each table, whatever the size of the lab. */
-#include "store/model_load.h"
-
+#include "store/model.h"
 #include "store/model.sql.h"
 
 /* Appends an element with these initialisers, and gives a status. */
 #define APPEND(vector, ...)                                                                        \
-    (vector_push(vector)                                                                           \
-         ? ((vector)->items[(vector)->count - 1] = (__typeof__((vector)->items[0])){__VA_ARGS__},  \
-            SPARK_OK)                                                                              \
-         : fail_memory(&lab->error))
+    vector_add(vector, &lab->error, (__typeof__((vector)->items[0])){__VA_ARGS__})
 /* The model takes the row's strings over, so its elements can point at them. */
 #define KEEP_TEXTS(row) APPEND(&model->texts, TAKE((row)->texts))
 /* Loops over the rows, with `item` at the element that row->id names. Others are skipped. */

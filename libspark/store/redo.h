@@ -7,8 +7,6 @@
 
 #include "store/rows.h"
 
-struct sql_value;
-
 /* Gives the number of the statement's step, or 0 if it is not kept. */
 spark_status redo_keep(spark_lab *lab, const struct sql_value *statement, bool only_reads,
                        size_t *step);

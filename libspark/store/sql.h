@@ -4,37 +4,13 @@
  *
  *     TRY(sql_run(lab, SQL(buffer_text(&update), name, id)));
  *
- * A string is bound as text, NULL as NULL, and anything else as an integer. Outside text reaches
- * SQL in no other way. store/common.sql says what each kind of result is.
+ * Outside text reaches SQL only so, as a bound value. store/common.sql says what each result is.
  */
 #pragma once
 
 #include "store/rows.h"
 
-struct sql_value {
-    enum {
-        SQL_END,
-        SQL_TEXT,
-        SQL_INTEGER,
-    } type;
-    const char *text;
-    int64_t integer;
-};
-
-static inline struct sql_value sql_text_value(const char *text)
-{
-    return (struct sql_value){.type = SQL_TEXT, .text = text};
-}
-
-static inline struct sql_value sql_int_value(int64_t integer)
-{
-    return (struct sql_value){.type = SQL_INTEGER, .integer = integer};
-}
-
 // clang-format off
-#define sql_bool_value sql_int_value
-#define SQL_1(x) _Generic((x), char *: sql_text_value, const char *: sql_text_value, \
-                               void *: sql_text_value, default: sql_int_value)(x)
 #define SQL_2(x, ...) SQL_1(x), SQL_1(__VA_ARGS__)
 #define SQL_3(x, ...) SQL_1(x), SQL_2(__VA_ARGS__)
 #define SQL_4(x, ...) SQL_1(x), SQL_3(__VA_ARGS__)

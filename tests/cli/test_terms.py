@@ -236,6 +236,13 @@ def test_a_spark_assigned_by_hand_outlasts_the_term(lab):
     assert owners(lab) == {"desk2": ["ada"]}
 
 
+def test_a_refused_close_does_not_say_who_has_left(lab):
+    onboard(lab, {"cs101": {"roster": ["ada"]}})
+    refusal = lab("term", "close", "fall", expect=4).stderr
+    assert "ada would be shut out" in refusal and "left in no group" not in refusal
+    assert lab.states() == {"ada": "active"}
+
+
 def test_closing_ends_the_courses_and_starts_the_grace_of_those_left_in_no_group(lab):
     courses = {"cs101": {"roster": ["ada", "bob"], "pools": "teaching", "datasets": "imagenet"}}
     onboard(lab, courses)

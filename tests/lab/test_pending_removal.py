@@ -97,3 +97,12 @@ def test_a_removed_server_is_pending_while_it_still_exports(lab):
     assert [change["action"] for change in forgetting["changes"]] == ["server.forget"]
     lab.sparklab("apply")
     assert pending(lab) == [] and not client.can_list(home)
+
+
+def test_one_apply_cleans_many_nodes_that_were_removed_one_by_one(make_lab):
+    lab = set_up(make_lab(nodes=5))
+    for node in lab.nodes:
+        lab.sparklab("node", "remove", node, "--yes", "--no-apply")
+    lab.sparklab("apply")
+    assert pending(lab) == []
+    assert not any(node.exists("/etc/sparklab-node/auto.home") for node in lab.nodes)
