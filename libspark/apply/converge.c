@@ -151,17 +151,6 @@ static spark_status take_run(spark_lab *lab, struct host_run *run, struct outcom
                        buffer_text(&run->detail), &run->reply);
 }
 
-static spark_status provide_keytabs(const struct batch *batch, struct outcome *outcome)
-{
-    AUTO_INTEGERS(wanting);
-
-    EACH (run, &batch->runs)
-        if (reply_fact(&run->reply, "needs-keytab"))
-            TRY(integers_add(&wanting, run->host->id, &batch->lab->error));
-    return keytabs_provide(batch->lab, outcome->effects, &batch->desired->model, &wanting,
-                           &outcome->again);
-}
-
 /* Nodes that have waited for a server get another turn when that server does. */
 static spark_status retry_followers(const struct batch *batch, struct outcome *outcome)
 {
@@ -229,18 +218,22 @@ static spark_status run_batch(spark_lab *lab, struct fleet *fleet, const struct 
                           .action = "apply",
                           .fleet = fleet,
                           .checks_everything = outcome->effects->checks_all_hosts};
+    AUTO_INTEGERS(without_keytab);
     bool addresses_pass;
 
     TRY(batch_add_with_servers(&batch, host_ids));
     TRY(batch_start(&batch));
-    for (;;) {
+    while (!batch.is_over) {
         TRY(batch_wait(&batch, SLOW_NODE_MS));
-        if (batch.is_over)
-            break;
-        TRY(serve_meanwhile(&batch, outcome));
+        if (!batch.is_over)
+            TRY(serve_meanwhile(&batch, outcome));
     }
+    EACH (run, &batch.runs)
+        if (reply_fact(&run->reply, "needs-keytab"))
+            TRY(integers_add(&without_keytab, run->host->id, &lab->error));
     if (outcome->is_first)
-        TRY(provide_keytabs(&batch, outcome));
+        TRY(keytabs_provide(lab, outcome->effects, &desired->model, &without_keytab,
+                            &outcome->again));
     if (!batch.runs.count && !change_is_open(lab))
         return SPARK_OK;
     outcome->records_changed |= change_is_open(lab);

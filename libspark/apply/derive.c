@@ -9,7 +9,6 @@
 #include "store/change.h"
 #include "store/counters.h"
 #include "store/facts.sql.h"
-#include "store/stale.h"
 
 spark_status standing_load(spark_lab *lab, int64_t user_id, struct standing *standing)
 {

@@ -20,8 +20,9 @@ void desired_free(struct desired *desired)
     memset(desired, 0, sizeof(*desired));
 }
 
-static spark_status load(spark_lab *lab, int64_t time, struct desired *desired)
+spark_status desired_load(spark_lab *lab, int64_t time, struct desired *desired)
 {
+    TRY(stamp_of_records(lab, &desired->stamp));
     TRY(model_load(lab, time, &desired->model));
     TRY(plan_input_load(lab, &desired->model, &desired->input));
     return node_scripts_make(&desired->nodes, &desired->model, &desired->input, SCRIPT_FOR(lab));
@@ -91,30 +92,19 @@ spark_status stamp_raise_records(spark_lab *lab, const struct stamp *stamp)
     return db_counters_raise(lab, seen[STAMP_ID], seen[STAMP_PROJECT], seen[STAMP_GANESHA]);
 }
 
-static spark_status read_stamp(spark_lab *lab, struct desired *desired)
-{
-    TRY(stamp_of_records(lab, &desired->stamp));
-    desired->model.generation = desired->stamp.numbers[STAMP_GENERATION];
-    return SPARK_OK;
-}
-
 spark_status desired_update(spark_lab *lab, struct desired *desired)
 {
     desired_free(desired);
     TRY(derive_states(lab));
     TRY(derive_places(lab));
-    TRY(load(lab, lab->now, desired));
+    TRY(desired_load(lab, lab->now, desired));
     TRY(limits_load(lab, &desired->model, &desired->input.limits));
     TRY(compare_hosts(lab, desired));
     if (!lab->asked.no_apply)
         TRY(db_attempts_note(lab));
     if (desired->affected.count || journal_is_behind(lab))
         TRY(db_lab_next_generation(lab));
-    return read_stamp(lab, desired);
-}
-
-spark_status desired_recall(spark_lab *lab, int64_t time, struct desired *desired)
-{
-    TRY(load(lab, time, desired));
-    return read_stamp(lab, desired);
+    TRY(stamp_of_records(lab, &desired->stamp));
+    desired->model.generation = desired->stamp.numbers[STAMP_GENERATION];
+    return SPARK_OK;
 }

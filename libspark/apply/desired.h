@@ -24,8 +24,8 @@ spark_status desired_update(spark_lab *lab, struct desired *desired);
 spark_status stamp_of_records(spark_lab *lab, struct stamp *stamp);
 /* So that no number in it is given out again. */
 spark_status stamp_raise_records(spark_lab *lab, const struct stamp *stamp);
-/* The state of an earlier time, for taking sparklab's files off a host removed since. */
-spark_status desired_recall(spark_lab *lab, int64_t time, struct desired *desired);
+/* Only reads. An earlier time serves to take sparklab's files off a host removed since. */
+spark_status desired_load(spark_lab *lab, int64_t time, struct desired *desired);
 /* Appends a server's functions and wanted state. */
 spark_status desired_describe_server(spark_lab *lab, const struct desired *desired,
                                      const struct server *server, struct script *script);

@@ -80,9 +80,7 @@ static spark_status find_terms(spark_lab *lab, struct losses *losses)
     EACH (row, &rows) {
         char date[DATE_TEXT_SIZE];
         AUTO_BUFFER(place);
-        TRY(strings_add(&logins, row->login, &lab->error));
-        if (position_in(&rows, row) + 1 < rows.count && streq(row[1].term, row->term))
-            continue;
+        TRY(strings_split(&logins, row->logins, ",", &lab->error));
         bool is_early = !row->is_closed && row->ends_at > lab->now;
         buffer_printf(&place, "%s, %s %s", row->term,
                       row->is_closed ? "which runs until"
@@ -102,10 +100,8 @@ static spark_status find_groups(spark_lab *lab, struct losses *losses)
 
     TRY(db_shut_out_of_groups(lab, &rows));
     EACH (row, &rows) {
-        TRY(strings_add(&logins, row->login, &lab->error));
-        if (position_in(&rows, row) + 1 == rows.count || !streq(row[1].name, row->name))
-            TRY(add_sentence(lab, losses, &logins, "would be shut out with the loss of",
-                             row->name));
+        TRY(strings_split(&logins, row->logins, ",", &lab->error));
+        TRY(add_sentence(lab, losses, &logins, "would be shut out with the loss of", row->name));
     }
     return SPARK_OK;
 }

@@ -48,19 +48,6 @@ static spark_status take_cleaning(spark_lab *lab, struct effects *effects,
                        buffer_text(&run->detail), &run->reply);
 }
 
-/* The hosts come in the order of their removal. */
-static spark_status add_host(spark_lab *lab, const struct leaving_host_row *host, removals *list)
-{
-    struct removal *removal = list->count ? &list->items[list->count - 1] : NULL;
-
-    if (!removal || removal->time != host->removed_at)
-        removal = vector_push(list);
-    if (!removal)
-        return fail_memory(&lab->error);
-    removal->time = host->removed_at;
-    return integers_add(&removal->ids, host->id, &lab->error);
-}
-
 /*
  * All side by side, so that those which are off cost one timeout between them. A wanted state
  * points into itself, so none is loaded while the list may still grow.
@@ -70,7 +57,7 @@ static spark_status clean(spark_lab *lab, const struct effects *effects, removal
     AUTO_FLEET(fleet);
 
     EACH (removal, list) {
-        TRY(desired_recall(lab, removal->time - 1, &removal->desired));
+        TRY(desired_load(lab, removal->time - 1, &removal->desired));
         removal->batch = (struct batch){.lab = lab,
                                         .desired = &removal->desired,
                                         .action = "undo",
@@ -92,10 +79,15 @@ spark_status clean_removed_hosts(spark_lab *lab, struct effects *effects)
     bool addresses_pass;
 
     TRY(db_hosts_leaving(lab, &leaving));
-    EACH (host, &leaving)
-        if (host->needs_cleaning && (!host->has_error || effects->checks_all_hosts ||
-                                     integers_contain(&effects->hosts_to_clean, host->id)))
-            TRY(add_host(lab, host, &list));
+    /* They come in the order of their removal. */
+    EACH (host, &leaving) {
+        if (!host->needs_cleaning || (host->has_error && !effects->checks_all_hosts &&
+                                      !integers_contain(&effects->hosts_to_clean, host->id)))
+            continue;
+        if (!list.count || list.items[list.count - 1].time != host->removed_at)
+            TRY(vector_add(&list, &lab->error, (struct removal){.time = host->removed_at}));
+        TRY(integers_add(&list.items[list.count - 1].ids, host->id, &lab->error));
+    }
     if (!list.count)
         return SPARK_OK;
     TRY(clean(lab, effects, &list));

@@ -29,8 +29,8 @@ SELECT EXISTS (SELECT 1 FROM pool_nodes JOIN pool_groups USING (pool_id) WHERE n
 
 -- Those of a term that is closed before its end, or whose new dates leave out the present.
 -- name: db_shut_out_of_terms() -> all term_loss_row(text term, bool is_closed, int starts_at,
---   int ends_at, text login)
-SELECT t.name, t.closed_at NOTNULL, t.starts_at, t.ends_at, login
+--   int ends_at, text logins)
+SELECT t.name, t.closed_at NOTNULL, t.starts_at, t.ends_at, group_concat(login)
 FROM courses c JOIN terms t ON t.id = c.term_id JOIN memberships m USING (group_id)
 JOIN users u ON u.id = m.user_id
 LEFT JOIN group_periods was ON was.group_id = c.group_id AND was.valid_from < now()
@@ -39,11 +39,11 @@ WHERE ifnull(c.valid_to, now()) = now() AND m.valid_from < now()
     AND ifnull(m.valid_to, now()) = now() AND ifnull(m.ends_at > now(), true)
     AND ifnull(was.ends_at > now(), true) AND (t.closed_at = now() OR t.ends_at <= now()
         OR t.starts_at > now() AND ifnull(was.starts_at <= now(), true))
-ORDER BY +t.id;
+GROUP BY +t.id;
 
 -- Of a course that has not ended, or of a directory group, all; else those who leave the lab by it.
--- name: db_shut_out_of_groups() -> all group_loss_row(text name, text login)
-SELECT g.name, login
+-- name: db_shut_out_of_groups() -> all group_loss_row(text name, text logins)
+SELECT g.name, group_concat(login)
 FROM groups g JOIN memberships m ON m.group_id = g.id JOIN users u ON u.id = m.user_id
 LEFT JOIN group_periods was ON was.group_id = g.id AND ifnull(was.valid_to, now()) = now()
 WHERE m.valid_from < now() AND m.valid_to = now() AND ifnull(m.ends_at > now(), true)
@@ -52,4 +52,4 @@ WHERE m.valid_from < now() AND m.valid_to = now() AND ifnull(m.ends_at > now(), 
     AND iif(g.removed_at IS NULL, m.source = 'directory' AND g.ldap_dn IS NULL,
         was.group_id NOTNULL OR EXISTS (SELECT 1 FROM user_states WHERE user_id = u.id AND {OPEN}
             AND state = 'removed' AND valid_from = now() AND ends_at IS NULL))
-ORDER BY +g.name;
+GROUP BY +g.name;

@@ -8,6 +8,19 @@ enum {
     FIRST_GANESHA_ID = 2000,
 };
 
+static spark_status stale_check_ids(spark_lab *lab)
+{
+    AUTO_BUFFER(servers);
+
+    TRY(db_stale_servers_with_ids(lab, &servers));
+    if (!servers.length)
+        return SPARK_OK;
+    return lab_fail(lab, STALE_RECORDS,
+                    "no new id is given out, since %s may know of ids that these records lack; run"
+                    " `sparklab apply --force` once it answers",
+                    buffer_text(&servers));
+}
+
 static spark_status allocate(spark_lab *lab, const char *counter, int64_t first, int64_t last,
                              int64_t *id)
 {

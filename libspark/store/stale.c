@@ -20,16 +20,3 @@ spark_status stale_check(spark_lab *lab)
     TRY(stale_describe(lab, &text));
     return text.length ? lab_fail(lab, STALE_RECORDS, "%s", buffer_text(&text)) : SPARK_OK;
 }
-
-spark_status stale_check_ids(spark_lab *lab)
-{
-    AUTO_BUFFER(servers);
-
-    TRY(db_stale_servers_with_ids(lab, &servers));
-    if (!servers.length)
-        return SPARK_OK;
-    return lab_fail(lab, STALE_RECORDS,
-                    "no new id is given out, since %s may know of ids that these records lack; run"
-                    " `sparklab apply --force` once it answers",
-                    buffer_text(&servers));
-}

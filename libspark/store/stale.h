@@ -7,5 +7,3 @@
 spark_status stale_describe(spark_lab *lab, struct buffer *text);
 /* SPARK_REFUSED while the records are stale. */
 spark_status stale_check(spark_lab *lab);
-/* SPARK_REFUSED while a server may know of ids that the records do not. */
-spark_status stale_check_ids(spark_lab *lab);

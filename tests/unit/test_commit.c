@@ -339,6 +339,26 @@ TEST(a_change_closes_what_has_expired_and_a_note_does_not)
     assert_int_equal(number(lab, ENTRIES("node.expire-owner")), 1);
 }
 
+static void let_memberships_run_out(void *lab, const char *task, size_t done, size_t total)
+{
+    if (streq(task, "applying") && done == total)
+        assert_lab_ok(lab, sql_script(lab, "UPDATE memberships SET ends_at = 1"));
+}
+
+TEST(what_expires_during_an_apply_is_closed_by_it)
+{
+    spark_lab *lab = scratch_lab(state);
+
+    run(lab, "user add", LIST("ada"));
+    run(lab, "group add", LIST("g1"));
+    run(lab, "group add-member", LIST("g1", "ada"));
+    run_and_commit(lab, "node add", LIST("spark1"));
+    spark_on_progress(lab, let_memberships_run_out, lab);
+    assert_lab_fails(lab, spark_call(lab, "apply", LIST("spark1"), NULL, NULL), SPARK_MISMATCH,
+                     "spark1 is not enrolled");
+    assert_int_equal(number(lab, ENTRIES("group.expire-member")), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -358,6 +378,7 @@ int main(void)
         LAB_TEST(a_sync_that_began_nothing_does_not_stop_a_later_redo),
         LAB_TEST(it_is_not_redone_if_what_it_rests_on_has_changed),
         LAB_TEST(a_change_closes_what_has_expired_and_a_note_does_not),
+        LAB_TEST(what_expires_during_an_apply_is_closed_by_it),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
