@@ -223,25 +223,17 @@ static spark_status ask_clocks_again(spark_lab *lab, struct lab_facts *list)
     return SPARK_OK;
 }
 
-static spark_status add_host(spark_lab *lab, struct lab_facts *list, struct host_facts facts)
-{
-    if (!vector_push(list))
-        return fail_memory(&lab->error);
-    list->items[list->count - 1] = facts;
-    return SPARK_OK;
-}
-
 spark_status lab_facts_gather(spark_lab *lab, const struct model *model, const integers *node_ids,
                               enum wanted_facts wanted, struct lab_facts *list)
 {
     AUTO_HOST_TASKS(tasks);
 
     EACH (server, &model->servers)
-        TRY(add_host(lab, list, (struct host_facts){&server->host, .server = server}));
+        TRY(vector_add(list, &lab->error, (struct host_facts){&server->host, .server = server}));
     EACH (node, &model->nodes)
         if (node_ids ? integers_contain(node_ids, node->host.id)
                      : !streq(node->state, "retired") && !streq(node->state, "reimaging"))
-            TRY(add_host(lab, list, (struct host_facts){&node->host, .node = node}));
+            TRY(vector_add(list, &lab->error, (struct host_facts){&node->host, .node = node}));
     EACH (facts, list)
         TRY(add_task(lab, model, wanted, facts, &tasks));
 

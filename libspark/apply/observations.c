@@ -24,8 +24,7 @@ const char *grade_text(enum grade grade)
     return texts[grade];
 }
 
-static spark_status write_hosts(spark_lab *lab, const struct lab_facts *hosts,
-                                const findings *found)
+spark_status observe_hosts(spark_lab *lab, const struct lab_facts *hosts, const findings *found)
 {
     EACH (facts, hosts)
         TRY(db_host_set_unreachable(lab, facts->host->id, facts->host->enrolled && facts->failure));
@@ -41,38 +40,27 @@ static spark_status write_hosts(spark_lab *lab, const struct lab_facts *hosts,
     return SPARK_OK;
 }
 
-spark_status observations_keep_hosts(spark_lab *lab, const struct lab_facts *hosts,
-                                     const findings *found)
+int64_t percent_full(const struct usage *folder)
 {
-    return observations_keep(lab, write_hosts(lab, hosts, found));
+    double bytes =
+        folder->limit_bytes ? 100.0 * (double)folder->used_bytes / (double)folder->limit_bytes : -1;
+    double files =
+        folder->limit_files ? 100.0 * (double)folder->used_files / (double)folder->limit_files : -1;
+
+    return folder->measured ? (int64_t)fmin(INT32_MAX, fmax(bytes, files)) : -1;
 }
 
-static double percent_of(int64_t used, int64_t limit)
+spark_status observe_usage(spark_lab *lab, const struct usage_report *report)
 {
-    return limit > 0 ? fmin(999, 100 * (double)used / (double)limit) : 0;
-}
-
-static spark_status write_usage(spark_lab *lab, const struct usage_report *report)
-{
-
     EACH (capacity, &report->servers) {
         int64_t id = capacity->server->host.id;
         if (!capacity->measured)
             continue;
         TRY(db_server_reset_usage(lab, id, capacity->size_bytes, capacity->free_bytes));
-        EACH (folder, &report->folders) {
-            int64_t percent = (int64_t)fmax(percent_of(folder->used_bytes, folder->limit_bytes),
-                                            percent_of(folder->used_files, folder->limit_files));
-            if (folder->server == capacity->server && folder->measured && percent >= FULL_PERCENT)
+        EACH (folder, &report->folders)
+            if (folder->server == capacity->server && percent_full(folder) >= FULL_PERCENT)
                 TRY(db_full_folder_add(lab, id, folder->user ? "home" : "export",
-                                       folder->user ? folder->user->login : folder->export->name,
-                                       percent));
-        }
+                                       folder_name(folder), percent_full(folder)));
     }
     return SPARK_OK;
-}
-
-spark_status observations_keep_usage(spark_lab *lab, const struct usage_report *report)
-{
-    return observations_keep(lab, write_usage(lab, report));
 }

@@ -5,8 +5,7 @@
 #include "apply/usage.h"
 #include "store/change.h"
 
-/* Makes the call in the open change, or else in a transaction of its own, if the caller may write.
- */
+/* If the caller may write, makes the call in the open change or in a transaction of its own. */
 #define observations_keep(lab, call)                                                               \
     (!(lab)->writable                     ? SPARK_OK                                               \
      : change_is_open(lab)                ? (call)                                                 \
@@ -35,7 +34,9 @@ struct finding {
 typedef VECTOR(struct finding) findings;
 
 /* Keeps which hosts did not answer, and replaces their findings unless `found` is NULL. */
-spark_status observations_keep_hosts(spark_lab *lab, const struct lab_facts *hosts,
-                                     const findings *found);
+spark_status observe_hosts(spark_lab *lab, const struct lab_facts *hosts, const findings *found);
+#define folder_name(folder) ((folder)->user ? (folder)->user->login : (folder)->export->name)
+/* Of whichever limit is nearer. -1 when there is none, or the use is not known. */
+int64_t percent_full(const struct usage *folder);
 /* Keeps each server's room, and its folders that are close to a limit, for `status`. */
-spark_status observations_keep_usage(spark_lab *lab, const struct usage_report *report);
+spark_status observe_usage(spark_lab *lab, const struct usage_report *report);

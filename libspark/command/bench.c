@@ -1,9 +1,12 @@
 /* The commands of `bench`. */
-#include "jobs/bench/bench.h"
+#include <errno.h>
+#include <libgen.h>
+#include <sys/stat.h>
+
 #include "apply/observations.h"
 #include "base/text.h"
 #include "command/command.h"
-#include "report/bench_sheet.h"
+#include "jobs/bench/bench.h"
 #include "store/bench.sql.h"
 
 #define ONLY(chosen, ...)                                                                          \
@@ -79,13 +82,10 @@ static spark_status show_run(spark_lab *lab, struct spark_request *request)
 
 static spark_status measure(struct bench *bench, struct spark_request *request)
 {
-    const char *sheet = option_text(request->options, "html");
     spark_lab *lab = bench->lab;
     json_auto_t *last = NULL;
     int64_t id = 0;
 
-    if (sheet)
-        TRY(bench_check_sheet_path(lab, sheet));
     TRY(bench_run(bench, request->operands[0], request->options));
 
     AUTO_FREE char *setup =
@@ -109,6 +109,22 @@ static spark_status measure(struct bench *bench, struct spark_request *request)
     return give_report(lab, request, bench->report);
 }
 
+/* An hour's run must not end on a mistyped path. */
+static spark_status check_sheet_path(spark_lab *lab, const char *path)
+{
+    AUTO_FREE char *copy = strdup(path);
+    struct stat found;
+
+    if (!copy)
+        return fail_memory(&lab->error);
+    if (!*path || path[strlen(path) - 1] == '/' ||
+        (stat(path, &found) == 0 && !S_ISREG(found.st_mode)))
+        return lab_fail(lab, BAD_FILE, "bad --html '%s': name a file", path);
+    if (access(dirname(copy), W_OK | X_OK) != 0)
+        return lab_fail(lab, BAD_FILE, "cannot write %s: %s", path, strerror(errno));
+    return SPARK_OK;
+}
+
 static spark_status cmd_bench(spark_lab *lab, struct spark_request *request)
 {
     CLEANUP(bench_free) struct bench bench = {.lab = lab, .lock = -1};
@@ -123,6 +139,8 @@ static spark_status cmd_bench(spark_lab *lab, struct spark_request *request)
         TRY(ONLY("history", NULL));
         return db_bench_list(lab, &request->answer);
     }
+    if (!clean && option_text(request->options, "html"))
+        TRY(check_sheet_path(lab, option_text(request->options, "html")));
     if (!clean)
         return show ? show_run(lab, request) : measure(&bench, request);
     TRY(ONLY("clean", "force", NULL));

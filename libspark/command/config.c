@@ -44,7 +44,7 @@ spark_status cmd_config_set(spark_lab *lab, struct spark_request *request)
     TRY(change_save_setting(lab, setting->key));
     TRY(settings_set(lab->settings, setting->key, value, &lab->error));
     if (streq(setting->key, "audit.group"))
-        TRY(auditors_check(lab));
+        TRY(auditors_find_gid(lab, &(gid_t){0}));
 
     const char *after = lab_setting(lab, setting->key);
     if (streq(buffer_text(&before), after))

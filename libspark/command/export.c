@@ -97,12 +97,10 @@ static spark_status list_grantees(spark_lab *lab, const spark_option *options,
     if (!names.count)
         return lab_fail(lab, BAD_USAGE, "say for whom: give --group or --user");
     for (size_t i = 0; i < names.count; i++) {
-        struct grant_fact *grant = vector_push(list);
-        if (!grant)
-            return fail_memory(&lab->error);
-        *grant = *pattern;
-        TRY(i < group_count ? find_group(lab, names.items[i], &grant->group_id)
-                            : find_user(lab, names.items[i], &grant->user_id));
+        struct grant_fact grant = *pattern;
+        TRY(i < group_count ? find_group(lab, names.items[i], &grant.group_id)
+                            : find_user(lab, names.items[i], &grant.user_id));
+        TRY(vector_add(list, &lab->error, grant));
     }
     return SPARK_OK;
 }

@@ -13,56 +13,48 @@
 #include "store/lookup.h"
 #include "store/nodes.h"
 
-/* The nodes of one command, with a value each from the options that take ranges. */
+#define INTERFACE_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+
+/* The options that take a range, which gives each node its own value. */
+static const char *const ranged[] = {"address", "storage-address", "mac"};
+
 struct node_table {
     strings names;
-    strings addresses;
-    strings storage_addresses;
-    strings macs;
+    strings columns[ARRAY_SIZE(ranged)];
 };
 
 static void node_table_free(struct node_table *table)
 {
     strings_free(&table->names);
-    strings_free(&table->addresses);
-    strings_free(&table->storage_addresses);
-    strings_free(&table->macs);
-}
-
-static spark_status read_column(spark_lab *lab, const spark_option *options, const char *name,
-                                size_t count, strings *column)
-{
-    const char *text = option_text(options, name);
-
-    if (!text)
-        return SPARK_OK;
-    TRY(hostlist_expand(text, column, &lab->error));
-    if (column->count != count)
-        return lab_fail(
-            lab, BAD_USAGE,
-            "--%s %s gives %zu for %zu node%s; each needs its own, so give a list or a range of the same length",
-            name, text, column->count, count, count == 1 ? "" : "s");
-    return SPARK_OK;
+    for (size_t i = 0; i < ARRAY_SIZE(ranged); i++)
+        strings_free(&table->columns[i]);
 }
 
 static spark_status read_columns(spark_lab *lab, const spark_option *options,
                                  struct node_table *table)
 {
-    TRY(read_column(lab, options, "address", table->names.count, &table->addresses));
-    TRY(read_column(lab, options, "storage-address", table->names.count,
-                    &table->storage_addresses));
-    return read_column(lab, options, "mac", table->names.count, &table->macs);
+    size_t count = table->names.count;
+
+    for (size_t i = 0; i < ARRAY_SIZE(ranged); i++) {
+        const char *text = option_text(options, ranged[i]);
+        if (text)
+            TRY(hostlist_expand(text, &table->columns[i], &lab->error));
+        if (text && table->columns[i].count != count)
+            return lab_fail(
+                lab, BAD_USAGE,
+                "--%s %s gives %zu for %zu node%s; each needs its own, so give a list or a range of the same length",
+                ranged[i], text, table->columns[i].count, count, count == 1 ? "" : "s");
+    }
+    return SPARK_OK;
 }
 
 static struct node_values row_of(const struct node_table *table, size_t row)
 {
-    return (struct node_values){
-        .name = table->names.items[row],
-        .address = table->addresses.count ? table->addresses.items[row] : NULL,
-        .storage_address =
-            table->storage_addresses.count ? table->storage_addresses.items[row] : NULL,
-        .mac = table->macs.count ? table->macs.items[row] : NULL,
-    };
+    const char *cells[ARRAY_SIZE(ranged)];
+
+    for (size_t i = 0; i < ARRAY_SIZE(ranged); i++)
+        cells[i] = table->columns[i].count ? table->columns[i].items[row] : NULL;
+    return (struct node_values){table->names.items[row], cells[0], cells[1], cells[2]};
 }
 
 static spark_status cmd_node_add(spark_lab *lab, struct spark_request *request)
@@ -73,10 +65,8 @@ static spark_status cmd_node_add(spark_lab *lab, struct spark_request *request)
     TRY(hostlist_expand(request->operands[0], &table.names, &lab->error));
     TRY(read_columns(lab, request->options, &table));
     TRY(option_pools(lab, request->options, &pools));
-    for (size_t row = 0; row < table.names.count; row++) {
-        struct node_values values = row_of(&table, row);
-        TRY(node_add(lab, &values, &pools));
-    }
+    for (size_t row = 0; row < table.names.count; row++)
+        TRY(node_add(lab, row_of(&table, row), &pools));
     return nodes_refuse_duplicates(lab);
 }
 
@@ -88,17 +78,13 @@ static const char *given(const char *text)
 static spark_status import_node(spark_lab *lab, const struct inventory_node *node,
                                 const spark_option *options)
 {
-    const struct node_values values = {
-        .name = node->name,
-        .address = given(node->address),
-        .storage_address = given(node->storage_address),
-        .mac = given(node->mac),
-    };
+    const struct node_values values = {node->name, given(node->address),
+                                       given(node->storage_address), given(node->mac)};
     AUTO_INTEGERS(pools);
 
     TRY(pools_ensure(lab, &node->pools, &pools));
     TRY(option_pools(lab, options, &pools));
-    return node_add(lab, &values, &pools);
+    return node_add(lab, values, &pools);
 }
 
 static spark_status cmd_node_import(spark_lab *lab, struct spark_request *request)
@@ -121,17 +107,6 @@ static spark_status cmd_node_import(spark_lab *lab, struct spark_request *reques
     return nodes_refuse_duplicates(lab);
 }
 
-static spark_status check_interface(spark_lab *lab, const char *name)
-{
-    size_t length =
-        strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-");
-
-    if (!isalpha((unsigned char)*name) || name[length] || length >= IF_NAMESIZE)
-        return lab_fail(lab, BAD_VALUE,
-                        "bad interface '%.64s': give a name such as enp1s0f0np0, or 'none'", name);
-    return SPARK_OK;
-}
-
 static spark_status set_interface(spark_lab *lab, const struct record *node,
                                   const spark_option *options)
 {
@@ -143,7 +118,11 @@ static spark_status set_interface(spark_lab *lab, const struct record *node,
         TRY(record_set(lab, node, "storage_interface", NULL));
         TRY(record_set(lab, node, "mtu", NULL));
     } else if (interface) {
-        TRY(check_interface(lab, interface));
+        if (!isalpha((unsigned char)*interface) || strlen(interface) >= IF_NAMESIZE ||
+            interface[strspn(interface, INTERFACE_CHARACTERS)])
+            return lab_fail(lab, BAD_VALUE,
+                            "bad interface '%.64s': give a name such as enp1s0f0np0, or 'none'",
+                            interface);
         TRY(record_set(lab, node, "storage_interface", interface));
     }
     if (option_text(options, "mtu")) {
@@ -245,20 +224,21 @@ static spark_status cmd_node_remove(spark_lab *lab, struct spark_request *reques
     return SPARK_OK;
 }
 
-/* One node in full, or for NULL a list of all. */
-static spark_status describe_nodes(spark_lab *lab, const char *name, char **answer)
+/* One node in full, or without a name a list of all. */
+static spark_status cmd_node_describe(spark_lab *lab, struct spark_request *request)
 {
+    const char *name = request->operands[0];
     AUTO(model, model);
     json_auto_t *rows = NULL;
     AUTO_STRINGS(accounts);
     int64_t id = 0;
 
+    TRY(snapshot_begin(lab));
     if (name)
         TRY(find_node(lab, name, &id));
     TRY(name ? db_node_show(lab, id, &rows) : db_node_list(lab, &rows));
     TRY(model_load_nodes(lab, &model));
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        json_t *row = json_array_get(rows, i);
+    EACH_JSON (row, rows) {
         const struct node *node =
             model_find(&model.nodes, json_integer_value(json_object_get(row, "id")));
         (void)json_object_del(row, "id");
@@ -269,18 +249,11 @@ static spark_status describe_nodes(spark_lab *lab, const char *name, char **answ
                          &lab->error));
     }
     if (!name)
-        return json_give(rows, answer, &lab->error);
+        return json_give(rows, &request->answer, &lab->error);
     TRY(unaccepted_accounts(lab, id, &accounts));
     TRY(json_put(json_array_get(rows, 0), "unaccepted_accounts", json_strings(&accounts),
                  &lab->error));
-    return json_give(json_array_get(rows, 0), answer, &lab->error);
-}
-
-/* For both `list` and `show`. */
-static spark_status cmd_node_describe(spark_lab *lab, struct spark_request *request)
-{
-    TRY(snapshot_begin(lab));
-    return snapshot_end(lab, describe_nodes(lab, request->operands[0], &request->answer));
+    return json_give(json_array_get(rows, 0), &request->answer, &lab->error);
 }
 
 // clang-format off

@@ -2,7 +2,6 @@
 #include "apply/fleet.h"
 #include "apply/host_task.h"
 #include "apply/model.h"
-#include "base/options.h"
 #include "base/quote.h"
 #include "base/text.h"
 #include "command/command.h"
@@ -13,26 +12,6 @@ enum {
     STREAM_LIMIT = 16 << 20,
     TOTAL_LIMIT = 512 << 20,
 };
-
-static spark_status add_job(struct fleet *fleet, const struct host *host, const char *command,
-                            bool as_root, host_tasks *list)
-{
-    struct host_task *task = vector_push(list);
-
-    if (!task)
-        return fail_memory(&fleet->lab->error);
-
-    struct remote_job *job = &task->job;
-    task->host = host;
-    fleet_address_job(fleet, host, job);
-    job->silence_ms = 0;
-    job->drop_excess = true;
-    if (as_root && host->address && !streq(host->ssh_user, "root"))
-        buffer_add(&job->command, "sudo -n ");
-    buffer_add(&job->command, "bash --norc -c ");
-    quote_shell(&job->command, command);
-    return buffer_check(&job->command, &fleet->lab->error);
-}
 
 static json_t *outcome_of(const struct host *host, const struct remote_job *job)
 {
@@ -52,7 +31,20 @@ static json_t *outcome_of(const struct host *host, const struct remote_job *job)
                      job->truncated);
 }
 
-static spark_status run_jobs(struct fleet *fleet, host_tasks *list, int64_t seconds)
+/* Before it runs, so that neither a kill nor the command itself can keep it out. */
+static spark_status journal_jobs(spark_lab *lab, const host_tasks *list, const char *command,
+                                 bool as_root)
+{
+    TRY(change_start_note(lab));
+    EACH (task, list)
+        if (task->host->enrolled)
+            TRY(journal_add(lab, "node.run", task->host->name, "as %s: %s",
+                            as_root ? "root" : task->host->ssh_user, command));
+    return commit_step(lab, NULL);
+}
+
+static spark_status run_jobs(struct fleet *fleet, host_tasks *list, const char *command,
+                             bool as_root, int64_t seconds)
 {
     spark_lab *lab = fleet->lab;
     size_t share = TOTAL_LIMIT / 2 / (list->count ? list->count : 1);
@@ -60,12 +52,20 @@ static spark_status run_jobs(struct fleet *fleet, host_tasks *list, int64_t seco
     struct remote_job *finished;
 
     EACH (task, list) {
-        task->job.limit_ms = seconds * 1000;
-        task->job.output_limit = share < STREAM_LIMIT ? share : STREAM_LIMIT;
-        if (task->host->enrolled) {
-            TRY(remote_pool_add(fleet->pool, &task->job, &lab->error));
-            total++;
-        }
+        const struct host *host = task->host;
+        struct remote_job *job = &task->job;
+        fleet_address_job(fleet, host, job);
+        job->silence_ms = 0;
+        job->limit_ms = seconds * 1000;
+        job->output_limit = share < STREAM_LIMIT ? share : STREAM_LIMIT;
+        job->drop_excess = true;
+        if (as_root && host->address && !streq(host->ssh_user, "root"))
+            buffer_add(&job->command, "sudo -n ");
+        buffer_add(&job->command, "bash --norc -c ");
+        quote_shell(&job->command, command);
+        TRY(buffer_check(&job->command, &lab->error));
+        TRY(host->enrolled ? remote_pool_add(fleet->pool, job, &lab->error) : SPARK_OK);
+        total += host->enrolled;
     }
     for (size_t done = 0; done < total; done++) {
         lab_progress(lab, "running", done, total);
@@ -92,25 +92,11 @@ static spark_status give_outcomes(spark_lab *lab, const host_tasks *list, char *
     return SPARK_OK;
 }
 
-/* Before it runs, so that neither a kill nor the command itself can keep it out. */
-static spark_status journal_jobs(spark_lab *lab, const host_tasks *list, const char *command,
-                                 bool as_root)
-{
-    TRY(change_start_note(lab));
-    EACH (task, list) {
-        const struct host *host = task->host;
-        if (host->enrolled)
-            TRY(journal_add(lab, "node.run", host->name, "as %s: %s",
-                            as_root ? "root" : host->ssh_user, command));
-    }
-    return commit_step(lab, NULL);
-}
-
 spark_status cmd_node_run(spark_lab *lab, struct spark_request *request)
 {
     const char *hosts = request->operands[0];
+    bool as_root = !option_flag(request->options, "no-sudo");
     AUTO_BUFFER(joined);
-    const spark_option *options = request->options;
     AUTO_INTEGERS(ids);
     AUTO(model, model);
     AUTO_HOST_TASKS(list);
@@ -122,7 +108,7 @@ spark_status cmd_node_run(spark_lab *lab, struct spark_request *request)
     TRY(buffer_check(&joined, &lab->error));
 
     const char *command = buffer_text(&joined);
-    TRY(parse_number("timeout", option_or(options, "timeout", "0"), 0, 10000000, &seconds,
+    TRY(parse_number("timeout", option_or(request->options, "timeout", "0"), 0, 10000000, &seconds,
                      &lab->error));
     if (is_blank(command))
         return lab_fail(lab, BAD_USAGE, "the command is empty");
@@ -133,12 +119,12 @@ spark_status cmd_node_run(spark_lab *lab, struct spark_request *request)
         const struct host *host = model_find_host(&model, *id);
         if (!host)
             return lab_fail(lab, UNKNOWN_NODE, "a node of '%s' has just been removed", hosts);
-        TRY(add_job(&fleet, host, command, !option_flag(options, "no-sudo"), &list));
+        TRY(vector_add(&list, &lab->error, (struct host_task){.host = host}));
     }
 
-    spark_status status = journal_jobs(lab, &list, command, !option_flag(options, "no-sudo"));
+    spark_status status = journal_jobs(lab, &list, command, as_root);
     spark_rollback(lab);
     TRY(status);
-    TRY(run_jobs(&fleet, &list, seconds));
+    TRY(run_jobs(&fleet, &list, command, as_root, seconds));
     return give_outcomes(lab, &list, &request->answer);
 }

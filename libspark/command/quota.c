@@ -1,6 +1,6 @@
 /* quota set and quota report. */
 #include "apply/model.h"
-#include "apply/usage.h"
+#include "apply/observations.h"
 #include "base/date.h"
 #include "base/size.h"
 #include "base/text.h"
@@ -94,24 +94,6 @@ static json_t *number_if(bool known, int64_t number)
     return known ? json_integer(number) : json_null();
 }
 
-static int64_t share_of(int64_t used, int64_t limit)
-{
-    double percent = limit ? 100.0 * (double)used / (double)limit : 0;
-
-    return percent < INT32_MAX ? (int64_t)percent : INT32_MAX;
-}
-
-/* Of whichever limit is nearer. -1 when there is none, or the use is not known. */
-static int64_t percent_full(const struct usage *folder)
-{
-    int64_t bytes = share_of(folder->used_bytes, folder->limit_bytes);
-    int64_t files = share_of(folder->used_files, folder->limit_files);
-
-    if (!folder->measured || (!folder->limit_bytes && !folder->limit_files))
-        return -1;
-    return bytes > files ? bytes : files;
-}
-
 static int compare_fullness(const void *a, const void *b)
 {
     const struct usage *first = a;
@@ -121,8 +103,7 @@ static int compare_fullness(const void *a, const void *b)
         return percent_full(first) > percent_full(second) ? -1 : 1;
     if (first->used_bytes != second->used_bytes)
         return first->used_bytes > second->used_bytes ? -1 : 1;
-    return strcmp(first->user ? first->user->login : first->export->name,
-                  second->user ? second->user->login : second->export->name);
+    return strcmp(folder_name(first), folder_name(second));
 }
 
 static json_t *row_of(const char *kind, const char *name, const struct usage *folder)
@@ -154,25 +135,20 @@ static spark_status add_server(spark_lab *lab, const struct capacity *capacity, 
     return json_put(row, "unlimited", json_integer(capacity->unlimited), &lab->error);
 }
 
-static spark_status parse_over(spark_lab *lab, const char *text, int64_t *percent)
-{
-    AUTO_BUFFER(number);
-    size_t length = strlen(text);
-
-    buffer_add_bytes(&number, text, length - (length && text[length - 1] == '%'));
-    return parse_number("percentage", buffer_text(&number), 0, 1000, percent, &lab->error);
-}
-
 static spark_status cmd_quota_report(spark_lab *lab, struct spark_request *request)
 {
     AUTO(model, model);
     AUTO(usage_report, report);
     json_auto_t *rows = json_array();
     const char *silent = NULL;
+    const char *text = option_text(request->options, "over");
+    AUTO_BUFFER(number);
     int64_t over = -1;
 
-    if (option_text(request->options, "over"))
-        TRY(parse_over(lab, option_text(request->options, "over"), &over));
+    if (text) {
+        buffer_add_bytes(&number, text, strlen(text) - streq(strrchr(text, '%'), "%"));
+        TRY(parse_number("percentage", buffer_text(&number), 0, 1000, &over, &lab->error));
+    }
     TRY(model_load_now(lab, &model));
     TRY(usage_measure(lab, &model, &report));
     if (report.folders.count)
@@ -180,8 +156,7 @@ static spark_status cmd_quota_report(spark_lab *lab, struct spark_request *reque
     EACH (folder, &report.folders)
         if (percent_full(folder) >= over)
             TRY(json_push(rows,
-                          folder->user ? row_of("home", folder->user->login, folder)
-                                       : row_of("export", folder->export->name, folder),
+                          row_of(folder->user ? "home" : "export", folder_name(folder), folder),
                           &lab->error));
     EACH (capacity, &report.servers) {
         if (over < 0)

@@ -4,6 +4,7 @@
 #include "command/command.h"
 #include "command/usage.h"
 #include "policy/roles.h"
+#include "store/events.h"
 
 extern const struct spark_noun init_noun, config_noun, directory_noun, server_noun, node_noun,
     pool_noun, image_noun, user_noun, group_noun, export_noun, quota_noun, term_noun, adopt_noun,
@@ -84,7 +85,7 @@ static spark_status call(spark_lab *lab, const char *words, struct spark_request
         TRY(lab_refuse_open_change(lab));
     change_enter_call(lab, command->kind >= SPARK_CHANGES);
 
-    spark_status status = run(lab, words, command, request);
+    spark_status status = reads_end(lab, run(lab, words, command, request));
     if (status != SPARK_OK)
         change_fail_call(lab);
     return status;

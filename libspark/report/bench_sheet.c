@@ -1,36 +1,28 @@
-#include "report/bench_sheet.h"
-
-#include <errno.h>
-#include <libgen.h>
+/* The sign-off sheet of a benchmark. */
 #include <math.h>
-#include <sys/stat.h>
 
 #include "base/size.h"
 #include "jobs/bench/bench.h"
+#include "report/commands.h"
 #include "report/page.h"
 
 /* One unit for the whole sheet, which suits its largest rate. */
 struct sheet {
-    struct page page;
+    struct page *page;
     const json_t *report;
     const json_t *results;
     double unit;
     const char *unit_name;
 };
 
-static void sheet_free(struct sheet *sheet)
-{
-    page_free(&sheet->page);
-}
-
 static void set(struct sheet *sheet, json_t *row, const char *key, json_t *value)
 {
-    sheet->page.body.failed |= json_object_set_new(row, key, value) != 0;
+    sheet->page->body.failed |= json_object_set_new(row, key, value) != 0;
 }
 
 static void push(struct sheet *sheet, json_t *rows, json_t *row)
 {
-    sheet->page.body.failed |= json_array_append_new(rows, row) != 0;
+    sheet->page->body.failed |= json_array_append_new(rows, row) != 0;
 }
 
 /* A copy of a result, or of one node's part in it, with its figures in the sheet's units. */
@@ -74,7 +66,7 @@ static json_t *nodes_of(struct sheet *sheet, const json_t *result)
 static void draw_bars(struct sheet *sheet, const char *title, const char *unit, const char *label,
                       const char *field, const json_t *rows)
 {
-    page_chart(&sheet->page, rows, BARS_SIDE_BY_SIDE, title, label, FIELDS({field, unit}));
+    page_chart(sheet->page, rows, BARS_SIDE_BY_SIDE, title, label, FIELDS({field, unit}));
 }
 
 static enum tone tone_of(const json_t *row, const char *field)
@@ -104,16 +96,16 @@ static void add_figure(struct sheet *sheet, const char *label, const json_t *row
     double value = result_number(row, key) / unit;
 
     if (result_has(row, key))
-        page_figure(&sheet->page, label, TONE_PLAIN, "%.*f %s", value < 100, value, unit_name);
+        page_figure(sheet->page, label, TONE_PLAIN, "%.*f %s", value < 100, value, unit_name);
     else
-        page_figure(&sheet->page, label, TONE_PLAIN, "not measured");
+        page_figure(sheet->page, label, TONE_PLAIN, "not measured");
 }
 
 static void add_summary(struct sheet *sheet)
 {
     const json_t *checks = json_object_get(sheet->report, "verdicts");
     const json_t *read = widest(sheet, "1m-read-");
-    struct page *page = &sheet->page;
+    struct page *page = sheet->page;
     size_t met = 0;
     size_t checked = 0;
 
@@ -147,7 +139,7 @@ static void add_links(struct sheet *sheet)
 
     if (!json_array_size(nodes))
         return;
-    page_section(&sheet->page, "Links", "iperf3 from the server to one node at a time.");
+    page_section(sheet->page, "Links", "iperf3 from the server to one node at a time.");
     draw_bars(sheet, "Each link", "Gb/s", "node", "gigabits", nodes);
 }
 
@@ -169,13 +161,13 @@ static void draw_scaling(struct sheet *sheet, const json_t *reads, const json_t 
     }
     (void)snprintf(title, sizeof(title), "%.*s, total %s", (int)(strlen(name) - strlen(" read")),
                    name, streq(field, "iops") ? "IOPS" : sheet->unit_name);
-    page_chart(&sheet->page, points, BARS_SIDE_BY_SIDE, title, "label",
+    page_chart(sheet->page, points, BARS_SIDE_BY_SIDE, title, "label",
                FIELDS({"read", "read"}, {"write", "write"}));
 }
 
 static void add_results_table(struct sheet *sheet, const json_t *rows)
 {
-    page_table(&sheet->page, rows, "",
+    page_table(sheet->page, rows, "",
                FIELDS({"name", "Workload"}, {"nodes", "Nodes"}, {"rate", sheet->unit_name},
                       {"iops", "IOPS"}, {"line_percent", "% of line rate"},
                       {"fairness_percent", "Fairness, %"}, {"median", "Median, µs"},
@@ -189,7 +181,7 @@ static void add_sweep(struct sheet *sheet)
 
     if (!json_array_size(rows))
         return;
-    page_section(&sheet->page, "Scaling",
+    page_section(sheet->page, "Scaling",
                  "The same jobs, spread over more and more nodes. Fairness is the slowest node's "
                  "rate for each job, against the fastest's.");
     for (size_t first = 0; first < json_array_size(rows);) {
@@ -217,14 +209,14 @@ static void add_model(struct sheet *sheet)
 
     if (!json_array_size(rows))
         return;
-    page_section(&sheet->page, "Model load", NULL);
+    page_section(sheet->page, "Model load", NULL);
     page_paragraph(
-        &sheet->page, "One file of %s, read from start to end through an empty page cache.",
+        sheet->page, "One file of %s, read from start to end through an empty page cache.",
         size_format((int64_t)result_number(json_object_get(sheet->report, "setup"), "model_bytes"),
                     size));
     draw_bars(sheet, "Until the last node has it", "seconds", "name", "seconds", rows);
     draw_bars(sheet, "Each node, all at once", "seconds", "node", "seconds", nodes);
-    page_table(&sheet->page, rows, "",
+    page_table(sheet->page, rows, "",
                FIELDS({"name", "Workload"}, {"nodes", "Nodes"}, {"seconds", "Seconds"},
                       {"rate", sheet->unit_name}, {"change_percent", "Change, %"}));
 }
@@ -237,12 +229,12 @@ static void add_checkpoint(struct sheet *sheet)
 
     if (!json_array_size(rows))
         return;
-    page_section(&sheet->page, "Checkpoints", NULL);
+    page_section(sheet->page, "Checkpoints", NULL);
     add_results_table(sheet, rows);
     if (!json_is_object(costs))
         return;
     page_paragraph(
-        &sheet->page,
+        sheet->page,
         "Worked out from that write rate, for a checkpoint of %s and %.0f GPUs that each "
         "fail every %.0f hours:",
         size_format((int64_t)result_number(costs, "size_bytes"), size),
@@ -250,7 +242,7 @@ static void add_checkpoint(struct sheet *sheet)
     add_figure(sheet, "Stall", costs, "stall_seconds", 1, "s");
     add_figure(sheet, "A failure every", costs, "failure_every_seconds", 3600, "h");
     add_figure(sheet, "Best interval", costs, "best_interval_seconds", 60, "min");
-    page_figure(&sheet->page, "Compute lost", TONE_PLAIN, "%.2f %%",
+    page_figure(sheet->page, "Compute lost", TONE_PLAIN, "%.2f %%",
                 result_number(costs, "lost_percent"));
 }
 
@@ -260,7 +252,7 @@ static void add_failover(struct sheet *sheet)
 
     if (!json_array_size(nodes))
         return;
-    page_section(&sheet->page, "Failover", NULL);
+    page_section(sheet->page, "Failover", NULL);
     draw_bars(sheet, "The longest pause in I/O while a path went down and came back", "ms", "node",
               "max_ms", nodes);
 }
@@ -273,8 +265,8 @@ static void add_closing(struct sheet *sheet)
     json_auto_t *signature = json_pack("[{ss}{ss}]", "role", "Measured by", "role", "Accepted by");
     char size[SIZE_TEXT_SIZE];
 
-    page_section(&sheet->page, "Method", NULL);
-    page_paragraph(&sheet->page,
+    page_section(sheet->page, "Method", NULL);
+    page_paragraph(sheet->page,
                    "fio with direct I/O: %.0f jobs in all at depth %.0f, each on a file of %s, for "
                    "%.0f s a step. The nodes started within %.0f ms of each other.",
                    result_number(setup, "jobs"), result_number(setup, "depth"),
@@ -282,42 +274,25 @@ static void add_closing(struct sheet *sheet)
                    result_number(setup, "seconds"),
                    result_number(sheet->report, "start_spread_ms"));
     if (earlier > 0)
-        page_paragraph(&sheet->page, "Changes are against run %.0f, the last with the same setup.",
+        page_paragraph(sheet->page, "Changes are against run %.0f, the last with the same setup.",
                        earlier);
     else
-        page_paragraph(&sheet->page, "No earlier run has the same setup, so no change is shown.");
-    page_section(&sheet->page, "Reference", json_field(reference, "source"));
-    page_table(&sheet->page, json_object_get(reference, "figures"), "",
+        page_paragraph(sheet->page, "No earlier run has the same setup, so no change is shown.");
+    page_section(sheet->page, "Reference", json_field(reference, "source"));
+    page_table(sheet->page, json_object_get(reference, "figures"), "",
                FIELDS({"name", "Test"}, {"value", "Published result"}));
-    page_section(&sheet->page, "Sign-off", NULL);
-    page_table(&sheet->page, signature, "",
+    page_section(sheet->page, "Sign-off", NULL);
+    page_table(sheet->page, signature, "",
                FIELDS({"role", ""}, {"", "Name"}, {"", "Date"}, {"", "Signature"}));
-}
-
-spark_status bench_check_sheet_path(spark_lab *lab, const char *path)
-{
-    AUTO_FREE char *copy = strdup(path);
-    struct stat found;
-
-    if (!copy)
-        return fail_memory(&lab->error);
-    if (!*path || path[strlen(path) - 1] == '/' ||
-        (stat(path, &found) == 0 && !S_ISREG(found.st_mode)))
-        return lab_fail(lab, BAD_FILE, "bad --html '%s': name a file", path);
-    if (access(dirname(copy), W_OK | X_OK) != 0)
-        return lab_fail(lab, BAD_FILE, "cannot write %s: %s", path, strerror(errno));
-    return SPARK_OK;
 }
 
 spark_status bench_write_sheet(spark_lab *lab, const json_t *report, const char *path)
 {
-    CLEANUP(sheet_free)
-    struct sheet sheet = {
-        {.tone_of = tone_of}, report, .results = json_object_get(report, "results")};
+    CLEANUP(page_free) struct page page = {.tone_of = tone_of};
+    struct sheet sheet = {&page, report, .results = json_object_get(report, "results")};
     const json_t *setup = json_object_get(report, "setup");
     double fastest = 0;
 
-    TRY(bench_check_sheet_path(lab, path));
     EACH_JSON (result, sheet.results)
         if (!streq(json_field(result, "id"), "model-local"))
             fastest = fmax(fastest, result_number(result, "bytes_per_second"));
@@ -330,8 +305,8 @@ spark_status bench_write_sheet(spark_lab *lab, const json_t *report, const char 
     add_checkpoint(&sheet);
     add_failover(&sheet);
     add_closing(&sheet);
-    return page_save(
-        lab, &sheet.page, path, "Storage benchmark", "Run %.0f at %s: %s on %s (%s, %s)",
-        result_number(report, "id"), json_field(report, "started_at"), json_field(setup, "nodes"),
-        json_field(setup, "server"), json_field(setup, "backend"), json_field(setup, "transport"));
+    return page_save(lab, &page, path, "Storage benchmark", "Run %.0f at %s: %s on %s (%s, %s)",
+                     result_number(report, "id"), json_field(report, "started_at"),
+                     json_field(setup, "nodes"), json_field(setup, "server"),
+                     json_field(setup, "backend"), json_field(setup, "transport"));
 }

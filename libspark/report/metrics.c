@@ -20,7 +20,7 @@ static const struct recorded {
     struct family family;
     spark_status (*query)(spark_lab *lab, json_t **rows);
 } recorded[] = {
-        {{"users", "Users in each state."}, db_metric_users},
+    {{"users", "Users in each state."}, db_metric_users},
     {{"host_pending", "Whether changes have yet to be applied to the host."}, db_metric_pending},
     {{"last_doctor_timestamp_seconds", "When doctor made the oldest of its present findings."},
      db_metric_doctor_time},
@@ -196,7 +196,7 @@ static void add_quotas(struct exposition *out, const struct usage_report *usage)
                 continue;
             add_label(out, "host", folder->server->host.name);
             add_label(out, "kind", folder->user ? "home" : "export");
-            add_label(out, "name", folder->user ? folder->user->login : folder->export->name);
+            add_label(out, "name", folder_name(folder));
             add_sample(out, &families[i], values[i]);
         }
     }
@@ -263,7 +263,7 @@ static spark_status add_hosts(spark_lab *lab, struct exposition *out)
     TRY(model_load_now(lab, &model));
     TRY(lab_facts_gather(lab, &model, NULL, FACTS_FOR_METRICS, &hosts));
     add_availability(out, &hosts);
-    if (observations_keep_hosts(lab, &hosts, NULL) != SPARK_OK)
+    if (observations_keep(lab, observe_hosts(lab, &hosts, NULL)) != SPARK_OK)
         lab_warn(lab, "`sparklab status` will not show who answered: %s", lab->error.message);
     for (size_t i = 0; i < ARRAY_SIZE(counted); i++)
         EACH (facts, &hosts)
@@ -275,7 +275,7 @@ static spark_status add_hosts(spark_lab *lab, struct exposition *out)
     TRY(usage_measure(lab, &model, &usage));
     add_capacities(out, &usage);
     add_quotas(out, &usage);
-    if (observations_keep_usage(lab, &usage) != SPARK_OK)
+    if (observations_keep(lab, observe_usage(lab, &usage)) != SPARK_OK)
         lab_warn(lab, "`sparklab status` will not show this usage: %s", lab->error.message);
     return SPARK_OK;
 }
@@ -288,7 +288,7 @@ spark_status cmd_metrics(spark_lab *lab, struct spark_request *request)
         TRY(add_hosts(lab, &out));
     TRY(add_collections(lab, &out));
     TRY(snapshot_begin(lab));
-    TRY(snapshot_end(lab, add_records(lab, &out)));
+    TRY(add_records(lab, &out));
     TRY(buffer_check(&out.text, &lab->error));
     return output_give(&out.text, option_text(request->options, "output"), &request->answer,
                        &lab->error);

@@ -167,34 +167,27 @@ static spark_status find_last_collection(spark_lab *lab, int64_t *time, strings 
                          warnings);
 }
 
-static spark_status describe_lab(spark_lab *lab, int64_t collected_at, strings *warnings,
-                                 char **json)
+spark_status cmd_lab_status(spark_lab *lab, struct spark_request *request)
 {
     json_auto_t *rows = NULL;
     AUTO(model, model);
-
-    TRY(db_status_totals(lab, lab_setting(lab, "directory.type"), collected_at, &rows));
-    TRY(model_load_nodes(lab, &model));
-    TRY(gather_warnings(lab, &model, warnings));
-
-    json_t *status = json_array_get(rows, 0);
-    TRY(count_nodes(lab, &model, json_object_get(status, "nodes")));
-    TRY(add_sections(lab, status));
-    TRY(json_put(status, "warnings", json_strings(warnings), &lab->error));
-    TRY(json_give(status, json, &lab->error));
-    TRY(fail_if_pending(lab, NULL, false));
-    if (json_integer_value(json_object_get(status, "expired")))
-        return lab_fail(lab, HOSTS_PENDING,
-                        "dates have passed that the hosts do not know of; run `sparklab sync`");
-    return SPARK_OK;
-}
-
-spark_status cmd_lab_status(spark_lab *lab, struct spark_request *request)
-{
     AUTO_STRINGS(warnings);
     int64_t collected_at;
 
     TRY(find_last_collection(lab, &collected_at, &warnings));
     TRY(snapshot_begin(lab));
-    return snapshot_end(lab, describe_lab(lab, collected_at, &warnings, &request->answer));
+    TRY(db_status_totals(lab, lab_setting(lab, "directory.type"), collected_at, &rows));
+    TRY(model_load_nodes(lab, &model));
+    TRY(gather_warnings(lab, &model, &warnings));
+
+    json_t *status = json_array_get(rows, 0);
+    TRY(count_nodes(lab, &model, json_object_get(status, "nodes")));
+    TRY(add_sections(lab, status));
+    TRY(json_put(status, "warnings", json_strings(&warnings), &lab->error));
+    TRY(json_give(status, &request->answer, &lab->error));
+    TRY(fail_if_pending(lab, NULL, false));
+    if (json_integer_value(json_object_get(status, "expired")))
+        return lab_fail(lab, HOSTS_PENDING,
+                        "dates have passed that the hosts do not know of; run `sparklab sync`");
+    return SPARK_OK;
 }

@@ -3,22 +3,29 @@
 #include "apply/model.h"
 #include "base/date.h"
 #include "base/hostlist.h"
-#include "base/options.h"
 #include "policy/access.h"
 #include "policy/shares.h"
 #include "report/commands.h"
 #include "store/change.h"
 #include "store/lookup.h"
+#include "store/users.sql.h"
 #include "store/why.sql.h"
 
 struct why {
     spark_lab *lab;
-    const struct model *model;
+    struct model model;
     const struct user *user;
     size_t position;
     integers refusing; /* the nodes that turn the user's primary gid away */
     strings reasons;
 };
+
+static void why_free(struct why *why)
+{
+    model_free(&why->model);
+    integers_free(&why->refusing);
+    strings_free(&why->reasons);
+}
 
 #define add_reason(why, ...) strings_addf(&(why)->reasons, &(why)->lab->error, __VA_ARGS__)
 
@@ -34,13 +41,13 @@ static const char *until_text(int64_t ends_at, struct buffer *text)
 static spark_status explain_state(struct why *why)
 {
     const struct user *user = why->user;
-    AUTO(shut_out_row, by);
+    AUTO(user_row, by);
     AUTO_BUFFER(cause);
     char date[DATE_TEXT_SIZE];
 
-    TRY(db_user_shut_out_by(why->lab, user->id, &by));
+    TRY(db_user(why->lab, user->id, &by));
     if (streq(user->state, "active")) {
-        if (user->starts_at > why->model->time)
+        if (user->starts_at > why->model.time)
             buffer_printf(&cause, " from %s", date_format(user->starts_at, date));
         (void)until_text(user->ends_at, &cause);
     } else if (streq(user->state, "suspended") && (by.suspended || by.disabled)) {
@@ -61,7 +68,7 @@ static spark_status explain_terms(struct why *why)
 
     TRY(db_user_courses_out_of_term(why->lab, why->user->id, &courses));
     EACH (course, &courses) {
-        bool is_to_come = course->starts_at > why->model->time;
+        bool is_to_come = course->starts_at > why->model.time;
         TRY(add_reason(why, "%s %s at %s", course->name, is_to_come ? "begins" : "ended",
                        date_format(is_to_come ? course->starts_at : course->ends_at, date)));
     }
@@ -102,10 +109,10 @@ static spark_status explain_pools(struct why *why, const struct node *node)
     AUTO_BUFFER(pools);
 
     EACH (position, &node->pools) {
-        const struct pool *pool = &why->model->pools.items[*position];
+        const struct pool *pool = &why->model.pools.items[*position];
         buffer_add_item(&pools, ", ", pool->name);
         EACH (group_position, &pool->groups) {
-            const struct group *group = &why->model->groups.items[*group_position];
+            const struct group *group = &why->model.groups.items[*group_position];
             AUTO_BUFFER(membership);
             if (!bitset_has(&group->members, why->position))
                 continue;
@@ -162,7 +169,7 @@ static spark_status explain_grants(struct why *why, const struct export *export)
     EACH (grant, &export->grants) {
         AUTO_BUFFER(grantee);
         AUTO_BUFFER(until);
-        if (!grant_covers(why->model, grant, why->user))
+        if (!grant_covers(&why->model, grant, why->user))
             continue;
         buffer_add(&grantee, grant->user         ? grant->user->login
                              : grant->staff_only ? "the staff of "
@@ -181,7 +188,7 @@ static spark_status explain_grants(struct why *why, const struct export *export)
 static spark_status explain_export(struct why *why, const struct export *export,
                                    const struct node *node, enum mode *mode)
 {
-    enum mode granted = user_mode(why->model, why->user, export);
+    enum mode granted = user_mode(&why->model, why->user, export);
 
     *mode = granted;
     TRY(explain_grants(why, export));
@@ -196,7 +203,7 @@ static spark_status explain_export(struct why *why, const struct export *export,
                        why->user->login));
     if (!node)
         return SPARK_OK;
-    *mode = may_log_in(why, node) ? user_mode_on(why->model, why->user, export, node) : MODE_NONE;
+    *mode = may_log_in(why, node) ? user_mode_on(&why->model, why->user, export, node) : MODE_NONE;
     if (*mode != MODE_NONE && *mode != granted)
         return add_reason(
             why, "%s has readers too, whom %s cannot tell from writers, so it is read-only there",
@@ -214,7 +221,7 @@ static spark_status add_overview(struct why *why, json_t *answer, bool explain)
     AUTO_BUFFER(folded);
     AUTO_BUFFER(waiting);
 
-    EACH (node, &why->model->nodes) {
+    EACH (node, &why->model.nodes) {
         if (!may_log_in(why, node))
             continue;
         TRY(strings_add(&nodes, node->host.name, error));
@@ -229,8 +236,8 @@ static spark_status add_overview(struct why *why, json_t *answer, bool explain)
     if (explain && unenrolled.count)
         TRY(add_reason(why, "on %s this takes effect after `sparklab node enroll`",
                        buffer_text(&waiting)));
-    EACH (export, &why->model->exports) {
-        const char *mode = mode_text(user_mode(why->model, why->user, export));
+    EACH (export, &why->model.exports) {
+        const char *mode = mode_text(user_mode(&why->model, why->user, export));
         if (mode)
             TRY(json_push(exports, json_pack("{ss ss}", "name", export->name, "mode", mode),
                           error));
@@ -254,7 +261,7 @@ static spark_status explain_credentials(struct why *why, const struct node *node
     TRY(user_has_credentials(why->lab, why->user->id, node ? node->host.id : 0, &has));
     if (has || !streq(why->user->state, "active"))
         return SPARK_OK;
-    EACH (other, &why->model->nodes)
+    EACH (other, &why->model.nodes)
         *kept_out |= other->host.enrolled && (!node || other == node);
     return add_reason(why,
                       "%s has no SSH key or password on record to log in with;"
@@ -266,10 +273,7 @@ static spark_status answer_question(struct why *why, const struct node *node,
                                     const struct export *export, char **json)
 {
     struct error *error = &why->lab->error;
-
-    TRY(db_hosts_refusing_gid(why->lab, why->user->id, &why->refusing));
-
-    bool allowed = node ? may_log_in(why, node) : bitset_has(&why->model->active, why->position);
+    bool allowed = node ? may_log_in(why, node) : bitset_has(&why->model.active, why->position);
     enum mode mode = MODE_NONE;
     bool kept_out;
 
@@ -298,47 +302,35 @@ static spark_status answer_question(struct why *why, const struct node *node,
     return allowed ? SPARK_OK : fail(error, NO_ACCESS, "%s is not allowed", why->user->login);
 }
 
-/* Readers on a node can cost a writer the right to write there. */
-static bool depends_on_others(const struct model *model, int64_t user_id, int64_t export_id)
+spark_status cmd_why(spark_lab *lab, struct spark_request *request)
 {
-    const struct user *user = model_find(&model->users, user_id);
-    const struct export *export = model_find(&model->exports, export_id);
-
-    return user && export && export_may_turn_read_only(export) &&
-           user_mode(model, user, export) == MODE_WRITE;
-}
-
-static spark_status ask(spark_lab *lab, const char *login, const spark_option *options, char **json)
-{
-    AUTO(model, model);
+    const char *login = request->operands[0];
+    CLEANUP(why_free) struct why why = {.lab = lab};
+    struct model *model = &why.model;
     int64_t user_id;
     int64_t node_id = 0;
     int64_t export_id = 0;
 
-    TRY(find_user(lab, login, &user_id));
-    if (option_text(options, "node"))
-        TRY(find_node(lab, option_text(options, "node"), &node_id));
-    if (option_text(options, "export"))
-        TRY(find_export(lab, option_text(options, "export"), &export_id));
-    TRY(model_load_one(lab, user_id, &model));
-    if (node_id && depends_on_others(&model, user_id, export_id)) {
-        model_free(&model);
-        TRY(model_load(lab, lab->now, &model));
-    }
-
-    struct why why = {.lab = lab, .model = &model, .user = model_find(&model.users, user_id)};
-    if (!why.user)
-        return lab_fail(lab, NOT_APPLICABLE, "%s is not committed yet", login);
-    why.position = position_in(&model.users, why.user);
-    spark_status status = answer_question(&why, model_find(&model.nodes, node_id),
-                                          model_find(&model.exports, export_id), json);
-    strings_free(&why.reasons);
-    integers_free(&why.refusing);
-    return status;
-}
-
-spark_status cmd_why(spark_lab *lab, struct spark_request *request)
-{
     TRY(snapshot_begin(lab));
-    return snapshot_end(lab, ask(lab, request->operands[0], request->options, &request->answer));
+    TRY(find_user(lab, login, &user_id));
+    if (option_text(request->options, "node"))
+        TRY(find_node(lab, option_text(request->options, "node"), &node_id));
+    if (option_text(request->options, "export"))
+        TRY(find_export(lab, option_text(request->options, "export"), &export_id));
+    TRY(model_load_one(lab, user_id, model));
+
+    /* Readers on a node can cost a writer the right to write there. */
+    const struct user *user = model_find(&model->users, user_id);
+    const struct export *export = model_find(&model->exports, export_id);
+    if (node_id && user && export && export_may_turn_read_only(export) &&
+        user_mode(model, user, export) == MODE_WRITE) {
+        model_free(model);
+        TRY(model_load(lab, lab->now, model));
+    }
+    if (!(why.user = model_find(&model->users, user_id)))
+        return lab_fail(lab, NOT_APPLICABLE, "%s is not committed yet", login);
+    why.position = position_in(&model->users, why.user);
+    TRY(db_hosts_refusing_gid(lab, user_id, &why.refusing));
+    return answer_question(&why, model_find(&model->nodes, node_id),
+                           model_find(&model->exports, export_id), &request->answer);
 }

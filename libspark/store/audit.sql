@@ -9,16 +9,16 @@ UNION SELECT user_id FROM former_logins
 WHERE login = lower($1) AND NOT EXISTS (SELECT 1 FROM users WHERE login = lower($1));
 -- name: db_login_holders(text login) -> ints
 {LOGIN_HOLDERS(:login)};
--- name: db_login_earlier_holders(text login) -> text
-SELECT DISTINCT u.login FROM former_logins f JOIN users u ON id = user_id
-WHERE f.login = lower(:login) AND u.login != f.login
-    AND EXISTS (SELECT 1 FROM users WHERE login = f.login);
 -- name: db_user_uid_spans(int id) -> all uid_span_row(int uid, int since, int until)
 SELECT uid, valid_from, ifnull(valid_to, 1e18) FROM uid_spans WHERE user_id = :id;
--- name: db_host_kind_ever(text name) -> text
-SELECT min(kind) FROM hosts WHERE name = :name;
--- name: db_export_name_ever(text name) -> text
-SELECT max(name) FROM export_names WHERE name = :name;
+-- Who else once had a login that is in use; and what is known of a host's and an export's name.
+-- name: db_names_ever(text login, text host, text export) -> names_ever_row(text earlier_holders,
+--   text host_kind, text export)
+SELECT group_concat(login, ', '), (SELECT min(kind) FROM hosts WHERE name = :host),
+    (SELECT max(name) FROM export_names WHERE name = :export)
+FROM (SELECT DISTINCT u.login FROM former_logins f JOIN users u ON id = user_id
+    WHERE f.login = lower(:login) AND u.login != f.login
+        AND EXISTS (SELECT 1 FROM users WHERE login = f.login));
 -- Of the exports that have had this name: their folder if it is one, and all their names in JSON.
 -- name: db_export_past(text name) -> export_past_row(text only_path, text names)
 SELECT iif(min(path) = max(path), min(path), NULL),
@@ -178,8 +178,6 @@ FROM lab LEFT JOIN journal_head j LEFT JOIN events_head e;
 SELECT hash FROM journal WHERE seq = :seq;
 -- name: db_entry_hashes() -> each entry_hash_row(int seq, text hash)
 SELECT seq, hash FROM journal ORDER BY seq;
--- name: db_entry_last_written() -> entry_hash_row
-SELECT seq, hash FROM journal_head;
 -- These two need the view that journal_view_facts() makes.
 -- name: db_facts_count() -> int
 SELECT count(*) FROM present_facts;

@@ -11,7 +11,7 @@ enum {
     GROUP_SPACE = 1 << 20
 };
 
-static spark_status find_gid(spark_lab *lab, gid_t *gid)
+spark_status auditors_find_gid(spark_lab *lab, gid_t *gid)
 {
     const char *name = lab_setting(lab, "audit.group");
     AUTO_FREE char *space = malloc(GROUP_SPACE);
@@ -30,13 +30,6 @@ static spark_status find_gid(spark_lab *lab, gid_t *gid)
             name, name);
     *gid = found->gr_gid;
     return SPARK_OK;
-}
-
-spark_status auditors_check(spark_lab *lab)
-{
-    gid_t gid;
-
-    return find_gid(lab, &gid);
 }
 
 static spark_status hand_over(spark_lab *lab, const char *name, gid_t gid, mode_t mode)
@@ -60,7 +53,7 @@ spark_status auditors_admit(spark_lab *lab)
     };
     gid_t gid;
 
-    TRY(find_gid(lab, &gid));
+    TRY(auditors_find_gid(lab, &gid));
     TRY(hand_over(lab, STATE_SECRETS, getegid(), 0700));
     for (size_t i = 0; i < ARRAY_SIZE(databases); i++)
         TRY(hand_over(lab, databases[i], gid, 0640));

@@ -20,11 +20,6 @@ enum {
     CHECKPOINT_WAIT_MS = 60 * 1000,
 };
 
-/* Not kerberos.admin_keytab: it can change the realm, and the lab runs without it. */
-const char *const backup_site_files[] = {
-    "directory.password_file", "directory.keytab", "directory.ca_file", "sssd.password_file", NULL,
-};
-
 struct backup {
     spark_lab *lab;
     const char *path;
@@ -70,14 +65,6 @@ static spark_status add_file(struct backup *backup, const char *name, const char
     if (access(path, R_OK) != 0)
         return lab_fail(backup->lab, SYSTEM_ERROR, "cannot back up %s: %s", path, strerror(errno));
     return add_source(backup, name, zip_source_file(backup->zip, path, 0, -1));
-}
-
-static spark_status add_state_file(struct backup *backup, const char *name)
-{
-    AUTO_BUFFER(path);
-
-    TRY(lab_state_path(backup->lab, name, &path));
-    return add_file(backup, name, buffer_text(&path));
 }
 
 /* The first value that a query gives, for the caller to free. NULL on failure. */
@@ -154,49 +141,60 @@ static spark_status add_database(struct backup *backup, const char *name)
     return add_file(backup, name, buffer_text(&copy));
 }
 
-static spark_status add_site_file(struct backup *backup, const char *key, const char *within)
+spark_status each_site_file(const struct settings *settings, site_file_fn *each, void *data,
+                            struct error *error)
 {
-    AUTO_BUFFER(name);
-    AUTO_BUFFER(path);
-    struct stat file;
+    AUTO_STRINGS(files);
 
-    buffer_printf(&name, BACKUP_SITE "%s%s", key, within);
-    buffer_printf(&path, "%s%s", lab_setting(backup->lab, key), within);
-    TRY(buffer_check(&name, &backup->lab->error));
-    TRY(buffer_check(&path, &backup->lab->error));
-    if (stat(path.data, &file) == 0 && S_ISREG(file.st_mode))
-        return add_file(backup, name.data, path.data);
-    if (!*within)
-        lab_warn(backup->lab, "the backup lacks %s, which %s names: there is no such file",
-                 path.data, key);
+    /* Not kerberos.admin_keytab: it can change the realm, and the lab runs without it. */
+    TRY(strings_split(
+        &files, "directory.password_file directory.keytab directory.ca_file sssd.password_file",
+        " ", error));
+    /* Whatever is in the folder of overrides, only those with a template's name count. */
+    for (const struct embedded_file *file = embedded_files; file->name; file++)
+        if (after_prefix(file->name, "templates/"))
+            TRY(strings_addf(&files, error, "lab.%s", file->name));
+    EACH (file, &files) {
+        const char *within = strchrnul(*file, '/');
+        const char *key = *within ? "lab.templates" : *file;
+        AUTO_STRINGS(names);
+        TRY(strings_addf(&names, error, BACKUP_SITE "%s", *file));
+        TRY(strings_addf(&names, error, "%s%s", setting_text(settings, key), within));
+        if (*setting_text(settings, key))
+            TRY(each(data, key, names.items[0], names.items[1]));
+    }
     return SPARK_OK;
 }
 
-/* Whatever is in the folder of overrides, only those with a template's name count. */
-static spark_status add_site_files(struct backup *backup)
+static spark_status add_site_file(void *data, const char *key, const char *name, const char *path)
 {
-    for (const char *const *key = backup_site_files; *key; key++)
-        if (*lab_setting(backup->lab, *key))
-            TRY(add_site_file(backup, *key, ""));
-    if (!*lab_setting(backup->lab, "lab.templates"))
-        return SPARK_OK;
-    for (const struct embedded_file *file = embedded_files; file->name; file++)
-        if (after_prefix(file->name, "templates/"))
-            TRY(add_site_file(backup, "lab.templates", after_prefix(file->name, "templates")));
+    struct backup *backup = data;
+    struct stat file;
+
+    if (stat(path, &file) == 0 && S_ISREG(file.st_mode))
+        return add_file(backup, name, path);
+    if (!streq(key, "lab.templates"))
+        lab_warn(backup->lab, "the backup lacks %s, which %s names: there is no such file", path,
+                 key);
     return SPARK_OK;
 }
 
 static spark_status add_everything(struct backup *backup, bool with_events)
 {
+    AUTO_BUFFER(key);
+
     /* The events come first, so that the journal has the entry of every pruning that they show. */
     if (with_events)
         TRY(add_database(backup, STATE_EVENTS));
     TRY(add_database(backup, STATE_RECORDS));
     TRY(add_database(backup, STATE_PASSWORDS));
-    TRY(add_state_file(backup, STATE_SSH_KEY));
-    TRY(add_state_file(backup, STATE_SSH_KEY ".pub"));
+    TRY(lab_state_path(backup->lab, STATE_SSH_KEY, &key));
+    TRY(add_file(backup, STATE_SSH_KEY, key.data));
+    buffer_add(&key, ".pub");
+    TRY(buffer_check(&key, &backup->lab->error));
+    TRY(add_file(backup, STATE_SSH_KEY ".pub", key.data));
     TRY(add_file(backup, BACKUP_CONFIG, backup->lab->config_path));
-    TRY(add_site_files(backup));
+    TRY(each_site_file(backup->lab->settings, add_site_file, backup, &backup->lab->error));
     TRY(json_put(backup->manifest, "events", json_boolean(with_events), &backup->lab->error));
     TRY(json_give(backup->manifest, &backup->manifest_text, &backup->lab->error));
     return add_source(
@@ -215,9 +213,8 @@ static spark_status make_folder(struct backup *backup)
     TRY(buffer_check(&folder, &backup->lab->error));
     if (!mkdtemp(folder.data))
         return cannot_write(backup, strerror(errno));
-    backup->folder = folder;
-    folder = (struct buffer){0};
-    return SPARK_OK;
+    buffer_add_buffer(&backup->folder, &folder);
+    return buffer_check(&backup->folder, &backup->lab->error);
 }
 
 spark_status backup_write(spark_lab *lab, const char *path, bool with_events, json_t **manifest)

@@ -20,8 +20,11 @@ enum {
     TIME_NAME_SIZE = 24,
 };
 
-/* The settings that name a file which goes into a backup. Ended by NULL. */
-extern const char *const backup_site_files[];
+/* `name` is that in a backup, and `key` the setting that names the file or its folder. */
+typedef spark_status site_file_fn(void *data, const char *key, const char *name, const char *path);
+/* Goes through the site's files that belong in a backup, whether or not they exist. */
+spark_status each_site_file(const struct settings *settings, site_file_fn *each, void *data,
+                            struct error *error);
 
 /*
  * Replaces `path` with a backup of what is committed. It waits for no writer, and holds none up.

@@ -17,8 +17,6 @@ FROM bench_runs ORDER BY id;
 
 -- name: db_scratch_export() -> scratch_export_row(int id, int server_id, text path, bool is_listed)
 SELECT id, server_id, path, removed_at IS NULL FROM scratch_exports JOIN exports ON id = export_id;
--- name: db_scratch_name_is_taken(text name) -> bool
-SELECT 1 FROM exports WHERE name = :name AND removed_at IS NULL;
 -- name: db_scratch_mark(int id)
 INSERT INTO scratch_exports (export_id) VALUES (:id);
 -- name: db_scratch_forget(int id)

@@ -93,11 +93,9 @@ static spark_status prepare(struct search *search)
     EACH (id, &filter->user_ids)
         TRY(db_user_uid_spans(search->lab, *id, &search->uids));
     if (filter->user && !search->uids.count &&
-        parse_number("uid", filter->user, 0, UINT32_MAX, &uid, &ignored) == SPARK_OK) {
-        if (!vector_push(&search->uids))
-            return fail_memory(&search->lab->error);
-        *search->uids.items = (struct uid_span_row){.uid = uid, .until = INT64_MAX};
-    }
+        parse_number("uid", filter->user, 0, UINT32_MAX, &uid, &ignored) == SPARK_OK)
+        TRY(vector_add(&search->uids, &search->lab->error,
+                       (struct uid_span_row){.uid = uid, .until = INT64_MAX}));
     if (is_one_of(best_index(search), "path|action"))
         TRY(write_query(search, "time", &search->query_by_time));
     return write_query(search, best_index(search), &search->query);
@@ -128,12 +126,9 @@ static spark_status search_block(struct search *search, const char *query, int64
     AUTO(rows, rows);
 
     TRY(sql_query(search->lab, &rows, statement));
-    while (rows_next(&rows)) {
-        struct match *match = vector_push(&search->matches);
-        if (!match)
-            return fail_memory(&search->lab->error);
-        *match = (struct match){rows_integer(&rows, 0), rows_integer(&rows, 1)};
-    }
+    while (rows_next(&rows))
+        TRY(vector_add(&search->matches, &search->lab->error,
+                       (struct match){rows_integer(&rows, 0), rows_integer(&rows, 1)}));
     search->is_dense |= search->matches.count - before > DENSE_MATCHES;
     if (search->matches.count > before && search->matches.count >= search->wanted) {
         qsort(search->matches.items, search->matches.count, sizeof(struct match), latest_first);

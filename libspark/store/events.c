@@ -6,6 +6,7 @@
 #include "base/thread.h"
 #include "store/change.h"
 #include "store/events.sql.h"
+#include "store/open.h"
 #include "store/sql.h"
 
 enum {
@@ -66,25 +67,19 @@ static void wait_for_hashes(struct event_writer *writer)
     writer->is_hashing = false;
 }
 
-static spark_status prepare_insert(spark_lab *lab, size_t count, sqlite3_stmt **insert)
-{
-    AUTO_BUFFER(sql);
-
-    buffer_add(&sql, "INSERT OR FAIL INTO events VALUES");
-    for (size_t i = 0; i < count; i++)
-        buffer_printf(&sql, "%s (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", i ? "," : "");
-    TRY(buffer_check(&sql, &lab->error));
-    return sqlite3_prepare_v2(lab->db, sql.data, -1, insert, NULL) ? sql_failure(lab) : SPARK_OK;
-}
-
 static spark_status insert_rows(spark_lab *lab, sqlite3_stmt **insert, const struct batch_row *rows,
                                 size_t count)
 {
     int parameter = 0;
     int failed = 0;
+    AUTO_BUFFER(sql);
 
-    if (!*insert)
-        TRY(prepare_insert(lab, count, insert));
+    for (size_t i = 0; !*insert && i < count; i++)
+        buffer_printf(&sql, "%s (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                      i ? "," : "INSERT OR FAIL INTO events VALUES");
+    TRY(buffer_check(&sql, &lab->error));
+    if (!*insert && sqlite3_prepare_v2(lab->db, sql.data, -1, insert, NULL))
+        return sql_failure(lab);
     for (const struct batch_row *row = rows; row < rows + count; row++) {
         for (const struct sql_value *at = row->values; at < row->values + HASHED_COLUMNS; at++)
             failed |= at->type == SQL_INTEGER
@@ -132,7 +127,8 @@ spark_status events_begin(spark_lab *lab, struct event_writer **writer)
     (*writer)->gathered = &(*writer)->batches[0];
     (*writer)->hashed = &(*writer)->batches[1];
     chain_copy_hash((*writer)->hash, head.hash);
-    return db_events_last_id(lab, head.id, &(*writer)->last_id);
+    (*writer)->last_id = head.highest_id;
+    return SPARK_OK;
 }
 
 static spark_status close_block(struct event_writer *writer)
@@ -214,6 +210,13 @@ spark_status events_snapshot(spark_lab *lab)
 {
     TRY(sql_script(lab, "BEGIN; SELECT id FROM events_head"));
     return clock_read(lab);
+}
+
+spark_status reads_end(spark_lab *lab, spark_status status)
+{
+    bool has_events = lab->db && sqlite3_db_filename(lab->db, "trail");
+
+    return has_events ? events_detach(lab, status) : snapshot_end(lab, status);
 }
 
 spark_status pruned_digest(struct rows *runs, char digest[DIGEST_TEXT_SIZE])

@@ -39,6 +39,8 @@ spark_status events_commit_during(spark_lab *lab, spark_status (*work)(void *), 
 
 /* snapshot_begin() for both files. The journal then has the entry of every pruning that shows. */
 spark_status events_snapshot(spark_lab *lab);
+/* After every command: ends its snapshot, detaches the events, and passes its status on. */
+spark_status reads_end(spark_lab *lab, spark_status status);
 /* The digest of the runs of events that a pruning removes, for its journal entry. */
 spark_status pruned_digest(struct rows *runs, char digest[DIGEST_TEXT_SIZE]);
 
@@ -58,7 +60,6 @@ struct audit_filter {
     int64_t home_of;    /* the user in whose home the path lies, or 0 */
 };
 
-/* Appends the ids of the latest `wanted` matches. If there are that many, the last is the oldest.
- */
+/* Appends the ids of the latest `wanted` matches. If there are that many, the oldest is last. */
 spark_status events_search(spark_lab *lab, const struct audit_filter *filter, size_t wanted,
                            integers *ids);

@@ -1,14 +1,11 @@
 -- Collected events: their chain, how far each log has been read, and retention.
 
--- name: db_events_head() -> events_head_row(int id, text hash)
-SELECT id, hash FROM events_head;
+-- Events that someone has slipped in after the head stay, for `audit verify` to find.
+-- name: db_events_head() -> events_head_row(int id, text hash, int highest_id)
+SELECT h.id, ifnull(hash, ''), max(ifnull(h.id, 0), ifnull(highest, 0))
+FROM (SELECT max(id) AS highest FROM events) LEFT JOIN events_head h;
 -- name: db_events_set_head(int id, text hash)
 UPDATE events_head SET id = :id, hash = :hash;
--- name: db_events_head_json() -> text
-SELECT json_object('id', id, 'hash', hash) FROM events_head;
--- Events that someone has slipped in stay where they are, for `audit verify` to find.
--- name: db_events_last_id(int head) -> int
-SELECT max(:head, ifnull(max(id), 0)) FROM events;
 -- name: db_events_all() -> each event_row(int id, int time, int until, text source, text host,
 --   text action, int uid, text login, text node, text client, text export, text path, text detail,
 --   text hash)

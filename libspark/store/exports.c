@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "store/counters.h"
 #include "store/facts.h"
+#include "store/hosts.sql.h"
 
 static bool overlap(const char *a, const char *b)
 {
@@ -11,7 +12,7 @@ static bool overlap(const char *a, const char *b)
 
 /* Whoever may enter a folder reaches all that lies under it, so no two may lie in each other. */
 static spark_status refuse_nesting(spark_lab *lab, int64_t server_id,
-                                   const struct server_folders_row *server, const char *path)
+                                   const struct server_setup_row *server, const char *path)
 {
     AUTO(export_place_rows, others);
 
@@ -32,13 +33,13 @@ static spark_status refuse_nesting(spark_lab *lab, int64_t server_id,
 spark_status export_create(spark_lab *lab, const char *name, const char *kind, int64_t server_id,
                            const char *path, bool adopted, int64_t *id)
 {
-    AUTO(server_folders_row, server);
+    AUTO(server_setup_row, server);
     AUTO_BUFFER(own_path);
     int64_t reader_gid;
     int64_t writer_gid;
     int64_t project;
 
-    TRY(db_server_folders(lab, server_id, &server));
+    TRY(db_server_setup(lab, server_id, &server));
     if (server.found)
         buffer_printf(&own_path, "%s/%s", server.share, name);
     TRY(buffer_check(&own_path, &lab->error));

@@ -13,9 +13,6 @@ WHERE server_id IS nullif(:server_id, 0) AND removed_at IS NULL;
 SELECT coalesce((SELECT server_id FROM exports WHERE name = :name AND removed_at IS NULL), min(id))
 FROM current_servers;
 
--- name: db_server_folders(int id) -> server_folders_row(text homes, text share)
-SELECT homes, root || '/share' FROM servers WHERE id = :id;
-
 -- name: db_export_revive(text name, text kind, int server_id, text path) -> int
 UPDATE exports SET name = :name, kind = :kind, removed_at = NULL
 WHERE id = (SELECT max(id) FROM exports WHERE server_id = :server_id AND path = :path) RETURNING id;
@@ -40,8 +37,7 @@ WHERE owner_table = :table AND id = :id AND security IS NOT :new_security;
 
 -- The last course whose folder it is, and whether the user is, or was to its end, a student there.
 -- name: db_export_course(int export_id, int user_id) -> export_course_row(text export,
---   int group_id,
---   text group, bool has_ended, bool is_student)
+--   int group_id, text group, bool has_ended, bool is_student)
 SELECT {EXPORT_NAME}, group_id, {GROUP_NAME}, valid_to NOTNULL,
     (SELECT max(role) != 'staff' FROM memberships m
      WHERE m.group_id = c.group_id AND user_id = :user_id AND m.valid_to IS c.valid_to)

@@ -10,7 +10,7 @@ INSERT INTO findings VALUES (:host_id, :check, :status, :detail, :fix, now());
 UPDATE servers SET size_bytes = :size_bytes, free_bytes = :free_bytes WHERE id = :id;
 DELETE FROM full_folders WHERE server_id = :id;
 -- name: db_full_folder_add(int server_id, text kind, text name, int percent)
-INSERT INTO full_folders VALUES (:server_id, :kind, :name, :percent);
+INSERT INTO full_folders VALUES (:server_id, :kind, :name, min(:percent, 999));
 
 -- name: db_target_use(int server_id) -> all target_use_row(text address, int nodes, bool is_ssh)
 SELECT t.address, (SELECT count(*) FROM node_targets JOIN current_nodes n ON n.id = node_id

@@ -27,8 +27,8 @@ ssh_user, ssh_port, host_key, enrolled_at AS "enrolled_at@",
     contacted_at AS "contacted_at@", trouble;
 
 -- name: db_node_insert(int id, text mac) -> journal node.add
-INSERT INTO nodes (id, mac) VALUES (:id, :mac) RETURNING (SELECT name FROM hosts WHERE id = :id),
-    (SELECT address FROM hosts WHERE id = :id) || coalesce(', ' || mac, '');
+INSERT INTO nodes (id, mac) VALUES (:id, :mac)
+RETURNING {HOST_NAME(:id)}, (SELECT address FROM hosts WHERE id = :id) || ifnull(', ' || mac, '');
 
 -- name: db_node_network(int id) -> node_network_row(text name, text address, text peer_address,
 --   text mac, text storage_address, bool has_prefix, text storage_interface, int mtu)
@@ -47,7 +47,7 @@ SELECT 1 FROM reimages WHERE node_id = :id AND finished_at IS NULL AND method = 
 
 -- name: db_node_set_quarantined(int id, bool quarantined, text action) -> journal :action
 UPDATE nodes SET quarantined = :quarantined WHERE id = :id AND quarantined != :quarantined
-RETURNING (SELECT name FROM hosts WHERE id = :id), '';
+RETURNING {HOST_NAME(:id)}, '';
 
 -- name: db_node_assignments(int node_id) -> all node_assignment_row(int user_id, text login,
 --   text node, bool sudo)
@@ -112,14 +112,14 @@ WHERE "nodes*" != '[]' OR "groups*" != '[]' ORDER BY name;
 --   text security) -> journal server.add
 INSERT INTO servers (id, backend, root, transport, quota_backend, security)
 VALUES (:id, :backend, :root, :transport, :quota_backend, :security)
-RETURNING (SELECT name FROM hosts WHERE id = :id),
+RETURNING {HOST_NAME(:id)},
     (SELECT ifnull(address, 'this machine') FROM hosts WHERE id = :id) || ':' || root;
 
 -- name: db_server_setup(int id) -> server_setup_row(text name, text address, text backend,
---   text root,
---   text transport, text exports_file, bool has_custom_settings)
+--   text root, text transport, text exports_file, bool has_custom_settings, text homes,
+--   text share)
 SELECT name, address, backend, root, transport, exports_file,
-    coalesce(template, check_command, reload_command) NOTNULL
+    coalesce(template, check_command, reload_command) NOTNULL, homes, root || '/share'
 FROM current_servers WHERE id = :id;
 
 -- A NULL address is this machine.

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-spark_status lock_try(spark_lab *lab, const char *name, int *descriptor)
+spark_status lock_take(spark_lab *lab, const char *name, bool wait, int *descriptor)
 {
     AUTO_BUFFER(path);
 
@@ -13,7 +13,7 @@ spark_status lock_try(spark_lab *lab, const char *name, int *descriptor)
     buffer_add(&path, name);
     TRY(buffer_check(&path, &lab->error));
     *descriptor = open(buffer_text(&path), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (*descriptor >= 0 && flock(*descriptor, LOCK_EX | LOCK_NB) == 0)
+    if (*descriptor >= 0 && flock(*descriptor, wait ? LOCK_EX : LOCK_EX | LOCK_NB) == 0)
         return SPARK_OK;
 
     int cause = errno;

@@ -4,4 +4,5 @@
 #include "store/lab.h"
 
 /* Locks a file among the secrets until `descriptor` is closed. It is -1 if another has the lock. */
-spark_status lock_try(spark_lab *lab, const char *name, int *descriptor);
+spark_status lock_take(spark_lab *lab, const char *name, bool wait, int *descriptor);
+#define lock_try(lab, name, descriptor) lock_take((lab), (name), false, (descriptor))

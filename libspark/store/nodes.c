@@ -9,35 +9,28 @@
 #include "store/lookup.h"
 
 /* The values in the spelling that is stored. */
-struct parsed_values {
+struct spelling {
     struct address storage;
     char mac[MAC_TEXT_SIZE];
-    struct node_values values;
 };
 
+/* A value that is not given stays "". */
 static spark_status parse_values(spark_lab *lab, const struct node_values *values,
-                                 struct parsed_values *parsed)
+                                 struct spelling *parsed)
 {
-    parsed->values = *values;
-    parsed->storage.prefix = -1;
+    *parsed = (struct spelling){.storage.prefix = -1};
     if (values->address)
         TRY(check_host_address(values->address, &lab->error));
-    if (values->storage_address) {
+    if (values->storage_address)
         TRY(address_parse(values->storage_address, &parsed->storage, &lab->error));
-        parsed->values.storage_address = parsed->storage.text;
-    }
-    if (values->mac) {
-        TRY(mac_parse(values->mac, parsed->mac, &lab->error));
-        parsed->values.mac = parsed->mac;
-    }
-    return SPARK_OK;
+    return values->mac ? mac_parse(values->mac, parsed->mac, &lab->error) : SPARK_OK;
 }
 
 spark_status node_set_values(spark_lab *lab, int64_t id, const struct node_values *values)
 {
     const struct record node = {"nodes", id, "node.set", values->name};
     const struct record host = {"hosts", id, "node.set", values->name};
-    struct parsed_values parsed;
+    struct spelling parsed;
 
     TRY(parse_values(lab, values, &parsed));
     if (parsed.storage.prefix >= 0)
@@ -45,39 +38,39 @@ spark_status node_set_values(spark_lab *lab, int64_t id, const struct node_value
     if (values->address)
         TRY(record_set(lab, &host, "address", values->address));
     if (values->mac)
-        TRY(record_set(lab, &node, "mac", parsed.values.mac));
+        TRY(record_set(lab, &node, "mac", parsed.mac));
     return values->storage_address ? db_storage_address_set(lab, id, parsed.storage.text)
                                    : SPARK_OK;
 }
 
 static bool differ(const char *recorded, const char *given)
 {
-    return recorded && given && strcasecmp(recorded, given) != 0;
+    return recorded && !is_blank(given) && strcasecmp(recorded, given) != 0;
 }
 
-spark_status node_add(spark_lab *lab, const struct node_values *values, const integers *pools)
+spark_status node_add(spark_lab *lab, struct node_values values, const integers *pools)
 {
-    struct parsed_values parsed;
+    struct spelling parsed;
     AUTO(node_network_row, old);
     int64_t id;
 
-    TRY(check_host_name(values->name, &lab->error));
-    TRY(parse_values(lab, values, &parsed));
-    TRY(db_find_node(lab, values->name, &id));
+    TRY(check_host_name(values.name, &lab->error));
+    TRY(parse_values(lab, &values, &parsed));
+    TRY(db_find_node(lab, values.name, &id));
     TRY(db_node_network(lab, id, &old));
-    if (differ(old.address, values->address) || differ(old.mac, parsed.values.mac) ||
-        differ(old.storage_address, parsed.values.storage_address))
+    if (differ(old.address, values.address) || differ(old.mac, parsed.mac) ||
+        differ(old.storage_address, parsed.storage.text))
         return lab_fail(lab, ALREADY_TAKEN,
                         "%s exists with another address or MAC; `sparklab node set` changes them",
                         old.name);
     if (!id) {
-        TRY(db_host_insert(lab, "node", values->name,
-                           values->address ? values->address : values->name, &id));
-        TRY(db_node_insert(lab, id, parsed.values.mac));
+        TRY(db_host_insert(lab, "node", values.name, values.address ? values.address : values.name,
+                           &id));
+        TRY(db_node_insert(lab, id, values.mac ? parsed.mac : NULL));
         if (!pools->count)
             TRY(db_pool_add_node(lab, POOL_DEFAULT, id));
     }
-    TRY(node_set_values(lab, id, values));
+    TRY(node_set_values(lab, id, &values));
     return node_join_pools(lab, id, pools, false);
 }
 

@@ -37,7 +37,7 @@ PRAGMA trail.quick_check;
 PRAGMA secrets.integrity_check;
 
 -- What must hold of any records. Each row is a breach, with the check that it fails.
--- name: db_check_records() -> each breach_row(text kind, text detail)
+-- name: db_check_records() -> all breach_row(text kind, text detail)
 WITH gids AS (SELECT name, reader_gid AS gid FROM exports
         UNION ALL SELECT name, writer_gid FROM exports),
     projects AS (SELECT login AS name, project_id FROM users

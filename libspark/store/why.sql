@@ -1,8 +1,5 @@
 -- What `why` says beyond the model.
 
--- name: db_user_shut_out_by(int id) -> shut_out_row(bool removed, bool suspended, bool disabled)
-SELECT removed, suspended, disabled FROM users WHERE id = :id;
-
 -- The model has left these memberships out.
 -- name: db_user_courses_out_of_term(int user_id) -> all out_of_term_row(text name, int starts_at,
 --   int ends_at)

@@ -146,7 +146,7 @@ TEST(an_owner_who_leaves_loses_the_node_from_then_on)
     AUTO(model, after);
     int64_t node;
 
-    OK(node_add(lab, &(struct node_values){.name = "spark01"}, &(integers){0}));
+    OK(node_add(lab, (struct node_values){.name = "spark01"}, &(integers){0}));
     OK(find_node(lab, "spark01", &node));
     OK(assignment_open(lab, node, ada, false, 0));
     commit(lab);

@@ -1,10 +1,8 @@
 /* Gathers events from all hosts side by side, a page from each at a time. */
 #include "jobs/audit/collect.h"
 
-#include <errno.h>
-#include <fcntl.h>
+#include <inttypes.h>
 #include <math.h>
-#include <sys/file.h>
 
 #include "apply/clock.h"
 #include "apply/host_task.h"
@@ -14,6 +12,7 @@
 #include "jobs/commands.h"
 #include "plan/server.h"
 #include "store/journal.h"
+#include "store/lock.h"
 #include "store/lookup.h"
 #include "store/open.h"
 
@@ -138,11 +137,9 @@ static spark_status choose_hosts(struct collection *collection, const char *host
     TRY(hosts ? find_hosts(lab, hosts, &ids) : db_hosts_to_collect(lab, &ids));
     EACH (id, &ids) {
         const struct host *host = model_find_host(&collection->model, *id);
-        struct host_progress *progress = host ? vector_push(&collection->hosts) : NULL;
-        if (host && !progress)
-            return fail_memory(&lab->error);
-        if (progress)
-            *progress = (struct host_progress){.host = host, .has_more = true};
+        if (host)
+            TRY(vector_add(&collection->hosts, &lab->error,
+                           (struct host_progress){.host = host, .has_more = true}));
     }
     return SPARK_OK;
 }
@@ -177,6 +174,7 @@ static spark_status give_results(struct collection *collection, char **json)
 static spark_status collect(spark_lab *lab, const char *hosts, char **json)
 {
     CLEANUP(collection_free) struct collection collection = {.lab = lab};
+    AUTO(events_head_row, head);
     AUTO_BUFFER(line);
 
     TRY(db_events_enlarge_cache(lab));
@@ -192,28 +190,11 @@ static spark_status collect(spark_lab *lab, const char *hosts, char **json)
     TRY(events_commit(lab));
     TRY(prune_events(lab));
     if (setting_flag(lab->settings, "audit.syslog")) {
-        buffer_add(&line, "events ");
-        TRY(db_events_head_json(lab, &line));
+        TRY(db_events_head(lab, &head));
+        buffer_printf(&line, "events {\"id\":%" PRId64 ",\"hash\":\"%s\"}", head.id, head.hash);
         syslog_line(buffer_text(&line));
     }
     return give_results(&collection, json);
-}
-
-/* Two collections would read from the same cursors. The lock lies where no auditor can hold it. */
-static spark_status take_lock(spark_lab *lab, int *lock)
-{
-    AUTO_BUFFER(path);
-
-    TRY(lab_state_path(lab, STATE_SECRETS "/collect.lock", &path));
-    *lock = open(buffer_text(&path), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (*lock >= 0 && flock(*lock, LOCK_EX | LOCK_NB) == 0)
-        return SPARK_OK;
-    if (*lock >= 0 && errno == EWOULDBLOCK) {
-        lab_note(lab, "waiting for another collection to end");
-        if (flock(*lock, LOCK_EX) == 0)
-            return SPARK_OK;
-    }
-    return lab_fail(lab, SYSTEM_ERROR, "cannot lock %s: %s", buffer_text(&path), strerror(errno));
 }
 
 spark_status cmd_audit_collect(spark_lab *lab, struct spark_request *request)
@@ -223,7 +204,12 @@ spark_status cmd_audit_collect(spark_lab *lab, struct spark_request *request)
     TRY(change_check_writable(lab));
     /* The time stamps events and prunes them. They wait on the hosts meanwhile. */
     TRY(clock_require(lab));
-    TRY(take_lock(lab, &lock));
+    /* Two collections would read from the same cursors. */
+    TRY(lock_try(lab, "collect.lock", &lock));
+    if (lock < 0) {
+        lab_note(lab, "waiting for another collection to end");
+        TRY(lock_take(lab, "collect.lock", true, &lock));
+    }
     TRY(events_attach(lab, false));
 
     spark_status status = events_detach(lab, collect(lab, request->operands[0], &request->answer));

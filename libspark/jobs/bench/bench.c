@@ -8,10 +8,9 @@
 #include "base/date.h"
 #include "base/file.h"
 #include "base/hostlist.h"
-#include "base/options.h"
 #include "base/size.h"
 #include "plan/node.h"
-#include "policy/access.h"
+#include "policy/node_state.h"
 #include "store/lookup.h"
 
 /* By Debian's and systemd's conventions. */
@@ -41,11 +40,10 @@ static spark_status choose_server(struct bench *bench, const spark_option *optio
     if (option_text(options, "server"))
         TRY(find_server(bench->lab, option_text(options, "server"), &id));
     bench->server = model_find(&model->servers, id);
-    return bench->server && bench->server->host.enrolled
-               ? SPARK_OK
-               : lab_fail(
-                     bench->lab, NOT_APPLICABLE,
-                     "there is no enrolled server to measure; add one with `sparklab server add`");
+    if (bench->server && bench->server->host.enrolled)
+        return SPARK_OK;
+    return lab_fail(bench->lab, NOT_APPLICABLE,
+                    "there is no enrolled server to measure; add one with `sparklab server add`");
 }
 
 /* Taking the targets in turn, so that a step on two nodes uses two of them. */
@@ -85,17 +83,15 @@ static spark_status choose_members(struct bench *bench, const char *hosts)
                         ids.count, lab_setting(lab, "ssh.parallel"));
     EACH (id, &ids) {
         const struct node *node = model_find(&bench->model.nodes, *id);
-        struct member *member = node ? vector_push(&bench->members) : NULL;
-        if (!member)
-            return node ? fail_memory(&lab->error)
-                        : lab_fail(lab, DATABASE_ERROR, "the nodes changed meanwhile; try again");
-        member->node = node;
-        member->target = node->targets[position_in(&bench->model.servers, bench->server)];
-        if (!node_is_served(node) || !member->target)
+        if (!node)
+            return lab_fail(lab, DATABASE_ERROR, "the nodes changed meanwhile; try again");
+        const char *target = node->targets[position_in(&bench->model.servers, bench->server)];
+        if (!node_is_served(node) || !target)
             return lab_fail(
                 lab, NOT_APPLICABLE,
                 "%s gets no exports from %s at present; `sparklab node show %s` says why",
                 node->host.name, bench->server->host.name, node->host.name);
+        TRY(vector_add(&bench->members, &lab->error, (struct member){node, .target = target}));
     }
     alternate_targets(bench);
     return SPARK_OK;
@@ -216,7 +212,7 @@ static spark_status mount_export(struct bench *bench)
         script_set_buffer(script, "options", &options);
         script_set_buffer(script, "source", &source);
         script_set(script, "target", member->target);
-        script_set(script, "wants_iperf", bench_wants(bench, "link") ? "yes" : "");
+        script_set_flag(script, "wants_iperf", bench_wants(bench, "link"));
         script_set_template(script, "mounts_program", "health/mounts.pl", NULL);
     }
     TRY(step_run(bench, "prepare", &tasks));

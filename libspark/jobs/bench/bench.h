@@ -2,6 +2,7 @@
 #pragma once
 
 #include "apply/host_facts.h"
+#include "base/options.h"
 
 #define SCRATCH_EXPORT "sparklab-bench"
 #define MEBIBYTE ((int64_t)1 << 20)

@@ -29,14 +29,11 @@ spark_status parts_spread(const struct bench *bench, struct parts *list, const s
         next = part->first_job + part->jobs;
     jobs = jobs < members ? members : jobs;
     for (int64_t i = 0; i < members; i++) {
-        struct part *part = vector_push(list);
-        if (!part)
-            return fail_memory(&bench->lab->error);
-        *part = (struct part){.member = &bench->members.items[first + (size_t)i],
-                              .load = load,
-                              .first_job = next,
-                              .jobs = jobs / members + (i < jobs % members)};
-        next += part->jobs;
+        int64_t share = jobs / members + (i < jobs % members);
+        TRY(vector_add(
+            list, &bench->lab->error,
+            (struct part){&bench->members.items[first + (size_t)i], load, next, share, NULL}));
+        next += share;
     }
     return SPARK_OK;
 }
@@ -96,7 +93,7 @@ spark_status fio_step(struct bench *bench, const char *step, const char *id, str
         TRY(step_add(bench->lab, &tasks, &part->member->node->host, &script));
         describe_job(bench, part, &job);
         script_set_buffer(script, "job", &job);
-        script_set(script, "is_local", part->load->is_local ? "yes" : "");
+        script_set_flag(script, "is_local", part->load->is_local);
         script_set_number(script, "start_at", start_at ? start_at + part->member->clock_offset : 0);
         script_set_number(script, "limit",
                           part->load->seconds ? part->load->seconds + GRACE_SECONDS

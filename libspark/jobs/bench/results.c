@@ -65,12 +65,9 @@ static spark_status tally_add(struct tally *tally, const struct part *part, stru
         tally->iops += result_number(side, "iops");
         tally->seconds = fmax(tally->seconds, result_number(side, "runtime") / 1000);
         tally->longest_ns = fmax(tally->longest_ns, result_number(latency, "max"));
-        json_object_foreach (json_object_get(latency, "bins"), key, count) {
-            struct bin *bin = vector_push(&tally->bins);
-            if (!bin)
-                return fail_memory(error);
-            *bin = (struct bin){(double)strtoll(key, NULL, 10), json_number_value(count)};
-        }
+        json_object_foreach (json_object_get(latency, "bins"), key, count)
+            TRY(vector_add(&tally->bins, error,
+                           (struct bin){(double)strtoll(key, NULL, 10), json_number_value(count)}));
     }
     return SPARK_OK;
 }

@@ -14,6 +14,7 @@
 #include "store/bench.sql.h"
 #include "store/exports.h"
 #include "store/lock.h"
+#include "store/lookup.h"
 
 /* A command for a switch often holds a password. */
 #define STATE_HOOK STATE_SECRETS "/bench-hook"
@@ -28,12 +29,11 @@ enum {
 static spark_status record_export(struct bench *bench)
 {
     spark_lab *lab = bench->lab;
-    bool is_taken;
     int64_t id;
 
     TRY(change_start(lab));
-    TRY(db_scratch_name_is_taken(lab, SCRATCH_EXPORT, &is_taken));
-    if (is_taken)
+    TRY(db_find_export(lab, SCRATCH_EXPORT, &id));
+    if (id)
         return lab_fail(lab, IN_USE,
                         "the export " SCRATCH_EXPORT
                         " is in the way of the benchmark's own; remove it");

@@ -1,6 +1,5 @@
 /* What a benchmark is asked to do. */
 #include "base/names.h"
-#include "base/options.h"
 #include "base/size.h"
 #include "base/text.h"
 #include "jobs/bench/bench.h"

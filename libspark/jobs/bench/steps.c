@@ -46,8 +46,7 @@ static spark_status fail_for_hosts(spark_lab *lab, const host_tasks *list)
     return cause ? lab_fail(lab, HOST_FAILED, "%s: %s", buffer_text(&folded), cause) : SPARK_OK;
 }
 
-/* An answer takes time to come, so each step gives a lower bound of a clock's offset. It gives the
- * time that the step took to start. */
+/* An answer takes time, so each gives a lower bound of the offset. Returns the step's lead time. */
 static double learn_offset(struct member *member, int64_t asked_at, int64_t answered_at)
 {
     double ended = fact_number(fact_named(&member->facts, "clock_end"), "ended");

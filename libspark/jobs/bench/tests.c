@@ -1,6 +1,7 @@
 /* The tests of a benchmark, in the order in which they run. */
 #include <math.h>
 #include <poll.h>
+#include <sys/param.h>
 
 #include "base/date.h"
 #include "jobs/bench/bench.h"
@@ -23,11 +24,6 @@ static const struct workload {
     {"16k", "16K sequential", false},
     {"4k", "4K random", true},
 };
-
-static int64_t at_most(int64_t value, int64_t limit)
-{
-    return value < limit ? value : limit;
-}
 
 /* Runs a load on the first `count` members. Without a test in the heading, no row is added. */
 static spark_status measure(struct bench *bench, const struct heading *heading,
@@ -93,7 +89,7 @@ static spark_status measure_link(struct bench *bench, const struct member *membe
 
 static spark_status test_link(struct bench *bench)
 {
-    int64_t seconds = at_most(bench->plan.seconds, bench->plan.quick ? 1 : LONGEST_LINK_SECONDS);
+    int64_t seconds = MIN(bench->plan.seconds, bench->plan.quick ? 1 : LONGEST_LINK_SECONDS);
     spark_lab *lab = bench->lab;
     json_auto_t *per_node = json_array();
     bool is_served = serve_iperf(bench, seconds) == SPARK_OK;
@@ -159,17 +155,6 @@ static spark_status sweep_workload(struct bench *bench, const struct workload *w
         (void)snprintf(id, sizeof(id), "%s-%s-%zu", workload->key, patterns[0][writes], width);
         lab_progress(bench->lab, name, width - 1, bench->members.count);
         TRY(measure(bench, &(struct heading){"sweep", id, name}, &load, width, bench->plan.jobs));
-    }
-    return SPARK_OK;
-}
-
-static spark_status test_sweep(struct bench *bench)
-{
-    for (size_t i = 0; i < ARRAY_SIZE(workloads); i++) {
-        if (!strings_contain(&bench->plan.workloads, workloads[i].key))
-            continue;
-        TRY(sweep_workload(bench, &workloads[i], false));
-        TRY(sweep_workload(bench, &workloads[i], true));
     }
     return SPARK_OK;
 }
@@ -247,7 +232,7 @@ static spark_status test_failover(struct bench *bench)
     static const struct heading heading = {"failover", "failover", "failover, 4K mixed"};
     const struct load load = {
         .pattern = "randrw", .block = "4k", .depth = 1, .seconds = FAILOVER_LIMIT_SECONDS};
-    int64_t outage = at_most(bench->plan.seconds, LONGEST_OUTAGE_SECONDS);
+    int64_t outage = MIN(bench->plan.seconds, LONGEST_OUTAGE_SECONDS);
     AUTO(parts, list);
 
     lab_progress(bench->lab, "failover", 0, 1);
@@ -268,8 +253,12 @@ spark_status bench_run_tests(struct bench *bench)
         TRY(test_link(bench));
     if (bench_data_files(bench))
         TRY(write_data(bench));
-    if (bench_wants(bench, "sweep"))
-        TRY(test_sweep(bench));
+    for (size_t i = 0; bench_wants(bench, "sweep") && i < ARRAY_SIZE(workloads); i++) {
+        if (!strings_contain(&bench->plan.workloads, workloads[i].key))
+            continue;
+        TRY(sweep_workload(bench, &workloads[i], false));
+        TRY(sweep_workload(bench, &workloads[i], true));
+    }
     if (bench_wants(bench, "model"))
         TRY(test_model(bench));
     if (bench_wants(bench, "checkpoint"))

@@ -6,13 +6,13 @@
 
 #include "base/date.h"
 #include "base/file.h"
-#include "base/options.h"
 #include "base/text.h"
 #include "jobs/commands.h"
-#include "jobs/recovery/unpack.h"
+#include "jobs/recovery/recovery.h"
 #include "store/change.sql.h"
 #include "store/open.h"
 
+#define STEM "sparklab-%.8s-" /* with the lab's id */
 #define DIGITS_3 "[0-9][0-9][0-9]"
 /* What time_name() gives. */
 #define TIME_PATTERN "[0-9][0-9]" DIGITS_3 DIGITS_3 "T" DIGITS_3 DIGITS_3 "." DIGITS_3 "Z"
@@ -53,13 +53,13 @@ static spark_status remove_unfinished(spark_lab *lab, const char *folder)
 }
 
 /* The new one stays. A later name comes from a wrong clock, and must not outlast the rest. */
-static spark_status prune(spark_lab *lab, const char *folder, const char *stem, const char *newest,
-                          int64_t keep, strings *removed)
+static spark_status prune(spark_lab *lab, const char *folder, const char *lab_id,
+                          const char *newest, int64_t keep, strings *removed)
 {
     AUTO_BUFFER(pattern);
     AUTO_STRINGS(paths);
 
-    buffer_printf(&pattern, "%s" TIME_PATTERN ".zip", stem);
+    buffer_printf(&pattern, STEM TIME_PATTERN ".zip", lab_id);
     TRY(buffer_check(&pattern, &lab->error));
     TRY(list_folder(lab, folder, buffer_text(&pattern), &paths));
 
@@ -67,13 +67,13 @@ static spark_status prune(spark_lab *lab, const char *folder, const char *stem, 
     while (first < paths.count && strcmp(paths.items[first], newest) <= 0)
         first++;
     for (size_t i = 0; i < paths.count; i++) {
-        char **path = &paths.items[(first + i) % paths.count];
-        if ((int64_t)(paths.count - removed->count) <= keep || strcmp(*path, newest) == 0)
+        const char *path = paths.items[(first + i) % paths.count];
+        if ((int64_t)(paths.count - removed->count) <= keep || strcmp(path, newest) == 0)
             continue;
-        if (unlink(*path) != 0 && errno != ENOENT)
+        if (unlink(path) != 0 && errno != ENOENT)
             return lab_fail(lab, SYSTEM_ERROR, "%s is written, but %s cannot be removed: %s",
-                            newest, *path, strerror(errno));
-        TRY(strings_add(removed, *path, &lab->error));
+                            newest, path, strerror(errno));
+        TRY(strings_add(removed, path, &lab->error));
     }
     return SPARK_OK;
 }
@@ -81,7 +81,7 @@ static spark_status prune(spark_lab *lab, const char *folder, const char *stem, 
 /* A slip of the hand must not cost a roster, or the records themselves. */
 static spark_status check_replaceable(spark_lab *lab, const char *path)
 {
-    AUTO_UNPACKER(old, lab);
+    CLEANUP(unpacker_close) struct unpacker old = {.lab = lab};
     struct stat about;
 
     if (lstat(path, &about) != 0 ||
@@ -116,7 +116,6 @@ static spark_status write_into(spark_lab *lab, const char *path, const spark_opt
     char now[TIME_NAME_SIZE];
     AUTO_BUFFER(folder);
     AUTO(lab_row, row);
-    AUTO_BUFFER(stem);
     AUTO_BUFFER(file);
     int64_t keep = INT64_MAX;
 
@@ -126,15 +125,13 @@ static spark_status write_into(spark_lab *lab, const char *path, const spark_opt
     while (folder.length > 1 && folder.data[folder.length - 1] == '/')
         buffer_truncate(&folder, folder.length - 1);
     TRY(db_lab(lab, &row));
-    buffer_printf(&stem, "sparklab-%.8s-", row.lab_id);
-    TRY(buffer_check(&stem, &lab->error));
-    buffer_add_buffer(&file, &folder);
-    buffer_printf(&file, "/%s%s.zip", buffer_text(&stem), time_name(now));
+    TRY(buffer_check(&folder, &lab->error));
+    buffer_printf(&file, "%s/" STEM "%s.zip", folder.data, row.lab_id, time_name(now));
     TRY(buffer_check(&file, &lab->error));
     TRY(folder_create(buffer_text(&folder), 0700, &lab->error));
     TRY(remove_unfinished(lab, buffer_text(&folder)));
     TRY(write_and_describe(lab, buffer_text(&file), !option_flag(options, "no-events"), answer));
-    return prune(lab, buffer_text(&folder), buffer_text(&stem), buffer_text(&file), keep, removed);
+    return prune(lab, buffer_text(&folder), row.lab_id, buffer_text(&file), keep, removed);
 }
 
 spark_status cmd_db_backup(spark_lab *lab, struct spark_request *request)

@@ -1,15 +1,8 @@
-#include "jobs/recovery/compare.h"
-
+/* Compares restored records with what the hosts have. */
 #include "apply/desired.h"
 #include "apply/host_task.h"
 #include "apply/model.h"
-
-void hosts_seen_free(struct hosts_seen *seen)
-{
-    strings_free(&seen->ahead);
-    strings_free(&seen->silent);
-    differences_free(&seen->differences);
-}
+#include "jobs/recovery/recovery.h"
 
 static spark_status read_list(spark_lab *lab, const struct host_task *task, const char *mark,
                               strings *list)

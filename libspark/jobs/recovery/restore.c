@@ -3,10 +3,8 @@
 #include "apply/derive.h"
 #include "apply/desired.h"
 #include "base/hostlist.h"
-#include "base/options.h"
 #include "jobs/commands.h"
-#include "jobs/recovery/compare.h"
-#include "jobs/recovery/stage.h"
+#include "jobs/recovery/recovery.h"
 #include "store/change.sql.h"
 #include "store/open.h"
 #include "store/recovery.sql.h"
@@ -26,7 +24,9 @@ struct restore {
 static void restore_free(struct restore *restore)
 {
     stage_free(&restore->stage);
-    hosts_seen_free(&restore->seen);
+    strings_free(&restore->seen.ahead);
+    strings_free(&restore->seen.silent);
+    differences_free(&restore->seen.differences);
     buffer_free(&restore->loss);
     buffer_free(&restore->kept);
     json_decref(restore->lost);
@@ -173,15 +173,15 @@ static spark_status prepare_staged(struct restore *restore)
     return settings_set(staged->settings, "lab.templates", templates, &staged->error);
 }
 
-static spark_status run_restore(spark_lab *lab, const char *path, const spark_option *options,
-                                char **json)
+spark_status cmd_db_restore(spark_lab *lab, struct spark_request *request)
 {
+    const spark_option *options = request->options;
     CLEANUP(restore_free)
     struct restore restore = {.stage = {.lab = lab, .is_dry_run = option_flag(options, "dry-run")}};
     struct stage *stage = &restore.stage;
     AUTO_BUFFER(stale);
 
-    TRY(stage_open(stage, path, option_text(options, "state-dir")));
+    TRY(stage_open(stage, request->operands[0], option_text(options, "state-dir")));
     TRY(look_at_present(&restore));
     if (!stage->is_dry_run)
         TRY(confirm(&restore, options));
@@ -198,16 +198,5 @@ static spark_status run_restore(spark_lab *lab, const char *path, const spark_op
     }
     if (stale.length && !stage->is_dry_run)
         lab_warn(lab, "no host is changed for now: %s", buffer_text(&stale));
-    return give_answer(&restore, stale.length, json);
-}
-
-spark_status cmd_db_restore(spark_lab *lab, struct spark_request *request)
-{
-    spark_status status =
-        run_restore(lab, request->operands[0], request->options, &request->answer);
-    /* The next call reads whatever is there now. */
-    store_close(lab);
-    store_unlock(lab);
-    settings_free(TAKE(lab->settings));
-    return status;
+    return give_answer(&restore, stale.length, &request->answer);
 }

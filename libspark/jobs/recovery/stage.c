@@ -1,10 +1,9 @@
-#include "jobs/recovery/stage.h"
-
+/* A backup, unpacked into a lab of its own, which can be opened and changed before it counts. */
 #include <errno.h>
-#include <libgen.h>
 #include <sys/mman.h>
 
 #include "base/file.h"
+#include "jobs/recovery/recovery.h"
 #include "store/auditors.h"
 #include "store/change.h"
 #include "store/change.sql.h"
@@ -32,6 +31,10 @@ void stage_free(struct stage *stage)
     if (stage->folder.length)
         (void)folder_remove(buffer_text(&stage->folder));
     buffer_free(&stage->folder);
+    /* The next call reads whatever is there now. */
+    store_close(stage->lab);
+    store_unlock(stage->lab);
+    settings_free(TAKE(stage->lab->settings));
 }
 
 spark_status stage_pass(const struct stage *stage, spark_status status)
@@ -178,25 +181,18 @@ static spark_status link_file(spark_lab *lab, const char *name, const char *suff
     return SPARK_OK;
 }
 
-static spark_status find_present(spark_lab *lab, bool *found)
-{
-    *found = access(lab->config_path, F_OK) == 0;
-    for (size_t i = 0; i < ARRAY_SIZE(members); i++) {
-        AUTO_BUFFER(path);
-        TRY(lab_state_path(lab, members[i].name, &path));
-        *found |= access(path.data, F_OK) == 0;
-    }
-    return SPARK_OK;
-}
-
 spark_status stage_keep_present(struct stage *stage, struct buffer *path)
 {
     spark_lab *lab = stage->lab;
     AUTO_BUFFER(config);
     AUTO_BUFFER(kept_config);
-    bool is_present;
+    bool is_present = access(lab->config_path, F_OK) == 0;
 
-    TRY(find_present(lab, &is_present));
+    for (size_t i = 0; i < ARRAY_SIZE(members); i++) {
+        AUTO_BUFFER(member);
+        TRY(lab_state_path(lab, members[i].name, &member));
+        is_present |= access(member.data, F_OK) == 0;
+    }
     if (!is_present)
         return SPARK_OK;
     store_close(lab);
@@ -241,20 +237,6 @@ static spark_status install_member(const struct stage *stage, const struct membe
     return file_move_into_place(from.data, to.data, member->mode, &lab->error);
 }
 
-static spark_status install_config(const struct stage *stage)
-{
-    spark_lab *lab = stage->lab;
-    AUTO_FREE char *target = realpath(lab->config_path, NULL);
-    AUTO_FREE char *folder = strdup(lab->config_path);
-    AUTO_BUFFER(text);
-
-    if (!folder)
-        return fail_memory(&lab->error);
-    TRY(folder_create(dirname(folder), 0755, &lab->error));
-    TRY(file_read(stage->staged->config_path, CONFIG_LIMIT, &text, &lab->error));
-    return file_replace(target ? target : lab->config_path, &text, 0644, &lab->error);
-}
-
 /* Opening makes the files beside the databases, which an auditor needs and cannot make. */
 static spark_status open_installed(spark_lab *lab)
 {
@@ -271,6 +253,8 @@ spark_status stage_install(struct stage *stage)
 {
     spark_lab *staged = stage->staged;
     spark_lab *lab = stage->lab;
+    AUTO_FREE char *target = realpath(lab->config_path, NULL);
+    AUTO_BUFFER(config);
     AUTO_BUFFER(mark);
 
     /* The staged log is left behind, so all of it must be in the file. */
@@ -282,8 +266,9 @@ spark_status stage_install(struct stage *stage)
     TRY(file_replace(mark.data, &(struct buffer){0}, 0600, &lab->error));
     for (size_t i = 0; i < ARRAY_SIZE(members); i++)
         TRY(install_member(stage, &members[i]));
-    TRY(install_config(stage));
+    TRY(file_read(staged->config_path, CONFIG_LIMIT, &config, &lab->error));
+    TRY(file_put_back(target ? target : lab->config_path, &config, 0644, &lab->error));
     if (unlink(mark.data) != 0)
         return lab_fail(lab, SYSTEM_ERROR, "cannot remove %s: %s", mark.data, strerror(errno));
-    return open_installed(stage->lab);
+    return open_installed(lab);
 }

@@ -1,13 +1,12 @@
-#include "jobs/recovery/unpack.h"
-
+/* Reads a backup. A file that is no backup, or is damaged, is SPARK_INVALID. */
 #include <errno.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <zip.h>
 
-#include "base/embedded.h"
 #include "base/file.h"
+#include "jobs/recovery/recovery.h"
 
 enum {
     SMALL_MEMBER_LIMIT = 16 << 20,
@@ -119,29 +118,26 @@ spark_status unpacker_check_site_files(struct unpacker *backup)
     return SPARK_OK;
 }
 
-static spark_status place_site_file(struct unpacker *backup, const struct settings *settings,
-                                    const char *key, const char *within)
+spark_status file_put_back(const char *path, const struct buffer *content, mode_t mode,
+                           struct error *error)
 {
+    AUTO_FREE char *copy = strdup(path);
+
+    TRY(copy ? folder_create(dirname(copy), 0755, error) : fail_memory(error));
+    return file_replace(path, content, mode, error);
+}
+
+static spark_status place_site_file(void *data, const char *key, const char *name, const char *path)
+{
+    struct unpacker *backup = data;
     spark_lab *lab = backup->lab;
-    AUTO_BUFFER(name);
-    AUTO_BUFFER(path);
     AUTO_BUFFER(content);
 
-    buffer_printf(&name, BACKUP_SITE "%s%s", key, within);
-    buffer_printf(&path, "%s%s", setting_text(settings, key), within);
-    TRY(buffer_check(&name, &lab->error));
-    TRY(buffer_check(&path, &lab->error));
-    if (!*setting_text(settings, key) || !unpacker_has(backup, name.data) ||
-        access(path.data, F_OK) == 0)
+    if (!unpacker_has(backup, name) || access(path, F_OK) == 0)
         return SPARK_OK;
-    TRY(unpacker_read(backup, name.data, &content));
-
-    AUTO_FREE char *copy = strdup(path.data);
-    if (!copy)
-        return fail_memory(&lab->error);
-    TRY(folder_create(dirname(copy), 0755, &lab->error));
-    TRY(file_replace(path.data, &content, 0600, &lab->error));
-    lab_note(lab, "%s is put back, for %s", path.data, key);
+    TRY(unpacker_read(backup, name, &content));
+    TRY(file_put_back(path, &content, 0600, &lab->error));
+    lab_note(lab, "%s is put back, for %s", path, key);
     return SPARK_OK;
 }
 
@@ -149,12 +145,7 @@ spark_status unpacker_place_site_files(struct unpacker *backup, const struct set
 {
     const char *admin_keytab = setting_text(settings, "kerberos.admin_keytab");
 
-    for (const char *const *key = backup_site_files; *key; key++)
-        TRY(place_site_file(backup, settings, *key, ""));
-    for (const struct embedded_file *file = embedded_files; file->name; file++)
-        if (after_prefix(file->name, "templates/"))
-            TRY(place_site_file(backup, settings, "lab.templates",
-                                after_prefix(file->name, "templates")));
+    TRY(each_site_file(settings, place_site_file, backup, &backup->lab->error));
     if (*admin_keytab && access(admin_keytab, F_OK) != 0)
         lab_warn(backup->lab, "%s is missing, and no backup holds it; new hosts need it",
                  admin_keytab);

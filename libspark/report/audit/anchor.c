@@ -4,7 +4,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "report/audit/audit.h"
-#include "report/audit/verify.h"
 #include "store/audit.sql.h"
 #include "store/change.sql.h"
 #include "store/events.sql.h"
@@ -19,9 +18,8 @@ spark_status cmd_audit_anchor(spark_lab *lab, struct spark_request *request)
     json_auto_t *rows = NULL;
 
     TRY(events_attach(lab, false));
-
-    spark_status status = snapshot_begin(lab);
-    TRY(events_detach(lab, status == SPARK_OK ? db_anchor(lab, &rows) : status));
+    TRY(snapshot_begin(lab));
+    TRY(db_anchor(lab, &rows));
     return json_give(json_array_get(rows, 0), &request->answer, &lab->error);
 }
 
@@ -60,15 +58,14 @@ static spark_status read_file(spark_lab *lab, const char *path, struct anchors *
     for (size_t i = 0; i < words.count; i++) {
         if (!streq(text_trim(words.items[i]), "sparklab-anchor"))
             continue;
-        struct anchor *anchor = vector_push(&kept->list);
-        if (!anchor)
-            return fail_memory(&lab->error);
+        struct anchor anchor;
         if (i + 4 >= words.count || !after_prefix(words.items[i + 2], "lab=") ||
-            !read_head(words.items[i + 3], "journal=", &anchor->journal) ||
-            !read_head(text_trim(words.items[i + 4]), "events=", &anchor->events))
+            !read_head(words.items[i + 3], "journal=", &anchor.journal) ||
+            !read_head(text_trim(words.items[i + 4]), "events=", &anchor.events))
             return lab_fail(lab, BAD_FILE, "%s: anchor number %zu is cut short or damaged", path,
-                            kept->list.count);
-        chain_copy_hash(anchor->lab_id, after_prefix(words.items[i + 2], "lab="));
+                            kept->list.count + 1);
+        chain_copy_hash(anchor.lab_id, after_prefix(words.items[i + 2], "lab="));
+        TRY(vector_add(&kept->list, &lab->error, anchor));
     }
     if (kept->list.count)
         return SPARK_OK;
@@ -143,7 +140,7 @@ static spark_status check_pruning(struct verification *run, const struct anchors
                        pruning->seq, pruning->seq);
 }
 
-spark_status verify_anchors(struct verification *run, const struct anchors *kept, bool has_events)
+spark_status verify_anchors(struct verification *run, const struct anchors *kept)
 {
     AUTO(pruning_rows, prunings);
     AUTO(lab_row, lab);
@@ -156,10 +153,10 @@ spark_status verify_anchors(struct verification *run, const struct anchors *kept
             continue;
         }
         TRY(check_head(run, "entry", &anchor->journal));
-        if (has_events)
+        if (run->has_events)
             TRY(check_head(run, "event", &anchor->events));
     }
-    if (has_events)
+    if (run->has_events)
         TRY(db_prunings(run->lab, &prunings));
     /* One whose entry is gone is a finding already. */
     EACH (pruning, &prunings)

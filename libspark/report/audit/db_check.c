@@ -5,8 +5,7 @@
 
 #include "base/file.h"
 #include "remote/keys.h"
-#include "report/audit/verify.h"
-#include "report/commands.h"
+#include "report/audit/audit.h"
 #include "store/audit.sql.h"
 #include "store/change.h"
 #include "store/open.h"
@@ -16,30 +15,6 @@
 enum {
     KEY_LIMIT = 1 << 16
 };
-
-static spark_status check_records(struct verification *run)
-{
-    AUTO(rows, rows);
-    struct breach_row breach;
-
-    TRY(db_check_records(run->lab, &rows));
-    while (breach_row_next(&rows, &breach))
-        TRY(add_finding(run, breach.kind, "%s", breach.detail));
-    return rows.status;
-}
-
-static spark_status check_file(struct verification *run, const char *name,
-                               spark_status (*check)(spark_lab *, strings *))
-{
-    AUTO_STRINGS(faults);
-
-    if (check(run->lab, &faults) != SPARK_OK)
-        return add_finding(run, "file", "%s: %s", name, run->lab->error.message);
-    EACH (fault, &faults)
-        if (!streq(*fault, "ok"))
-            TRY(add_finding(run, "file", "%s: %s", name, *fault));
-    return SPARK_OK;
-}
 
 static spark_status check_private(struct verification *run, const char *name)
 {
@@ -73,7 +48,7 @@ static spark_status check_secrets(struct verification *run)
     if (file_read(path.data, KEY_LIMIT, &key, &lab->error) != SPARK_OK ||
         ssh_key_fingerprint(buffer_text(&key), &fingerprint, &lab->error) != SPARK_OK)
         TRY(add_finding(run, "secrets", "sparklab's public key: %s", lab->error.message));
-    return check_file(run, STATE_PASSWORDS, db_check_passwords_file);
+    return verify_file(run, STATE_PASSWORDS, db_check_passwords_file);
 }
 
 /* Nothing is wrong with these, but they wait for the administrator. */
@@ -91,35 +66,28 @@ static spark_status warn_of_unfinished_work(spark_lab *lab)
     return SPARK_OK;
 }
 
-static spark_status run_checks(struct verification *run, bool has_events)
+static spark_status run_checks(struct verification *run)
 {
+    AUTO(breach_rows, breaches);
+
+    run->has_events = events_attach(run->lab, false) == SPARK_OK;
+    if (!run->has_events)
+        TRY(add_finding(run, "file", "%s: %s", STATE_EVENTS, run->lab->error.message));
     TRY(snapshot_begin(run->lab));
-    TRY(check_file(run, STATE_RECORDS, db_records_integrity));
-    if (has_events)
-        TRY(check_file(run, STATE_EVENTS, db_check_events_file));
+    TRY(verify_file(run, STATE_RECORDS, db_records_integrity));
+    if (run->has_events)
+        TRY(verify_file(run, STATE_EVENTS, db_check_events_file));
     TRY(check_secrets(run));
-    TRY(verify_schema(run, has_events));
-    TRY(check_records(run));
+    TRY(verify_schema(run));
+    TRY(db_check_records(run->lab, &breaches));
+    EACH (breach, &breaches)
+        TRY(add_finding(run, breach->kind, "%s", breach->detail));
     return warn_of_unfinished_work(run->lab);
-}
-
-static spark_status check_open_lab(struct verification *run)
-{
-    spark_lab *lab = run->lab;
-    bool has_events = events_attach(lab, false) == SPARK_OK;
-
-    if (!has_events)
-        TRY(add_finding(run, "file", "%s: %s", STATE_EVENTS, lab->error.message));
-
-    spark_status status = run_checks(run, has_events);
-    if (status == SPARK_FAILED)
-        status = add_finding(run, "file", "the check could not go on: %s", lab->error.message);
-    return has_events ? events_detach(lab, status) : snapshot_end(lab, status);
 }
 
 spark_status cmd_db_check(spark_lab *lab, struct spark_request *request)
 {
-    CLEANUP(verification_free) struct verification run = {.lab = lab};
+    CLEANUP(verification_free) struct verification run = VERIFICATION(lab);
     AUTO_BUFFER(path);
 
     TRY(lab_load_settings(lab));
@@ -129,12 +97,11 @@ spark_status cmd_db_check(spark_lab *lab, struct spark_request *request)
     spark_status status = lab_open(lab);
     if (status == SPARK_FAILED && access(path.data, R_OK) == 0)
         status = add_finding(&run, "file", "%s", lab->error.message);
-    else if (status == SPARK_OK)
-        status = check_open_lab(&run);
+    else if (status == SPARK_OK && (status = run_checks(&run)) == SPARK_FAILED)
+        status = add_finding(&run, "file", CANNOT_GO_ON, lab->error.message);
     TRY(status);
 
-    json_auto_t *answer = json_pack("{sb so}", "ok", !run.finding_count, "findings",
-                                    run.findings ? TAKE(run.findings) : json_array());
+    json_auto_t *answer = json_pack("{sb sO}", "ok", !run.finding_count, "findings", run.findings);
     TRY(json_give(answer, &request->answer, &lab->error));
     if (!run.finding_count)
         return SPARK_OK;

@@ -23,28 +23,25 @@ spark_status option_time(spark_lab *lab, const spark_option *options, const char
 
 static spark_status read_names(spark_lab *lab, const char *export, struct audit_filter *filter)
 {
-    AUTO_BUFFER(others);
-    AUTO_BUFFER(kind);
+    AUTO(names_ever_row, known);
 
     TRY(db_login_holders(lab, filter->user, &filter->user_ids));
-    TRY(db_login_earlier_holders(lab, filter->user, &others));
-    if (others.length)
+    TRY(db_names_ever(lab, filter->user, filter->host, export, &known));
+    if (known.earlier_holders)
         lab_warn(lab, "the login %s once belonged to who is now %s; ask for them by that name",
-                 filter->user, buffer_text(&others));
-    TRY(db_host_kind_ever(lab, filter->host, &kind));
-    if (filter->host && !kind.length)
+                 filter->user, known.earlier_holders);
+    if (filter->host && !known.host_kind)
         return lab_fail(lab, UNKNOWN_NODE,
                         "there has never been a node '%.100s'; `sparklab node list` shows them",
                         filter->host);
-    filter->host_is_server = streq(buffer_text(&kind), "server");
-    if (!(filter->names_export = export))
-        return SPARK_OK;
-    TRY(db_export_name_ever(lab, export, &filter->export));
-    if (!filter->export.length)
+    if (export && !known.export)
         return lab_fail(
             lab, UNKNOWN_EXPORT,
             "there has never been an export '%.100s'; `sparklab export list` shows them", export);
-    return SPARK_OK;
+    filter->host_is_server = streq(known.host_kind, "server");
+    filter->names_export = export;
+    buffer_add(&filter->export, export ? known.export : "");
+    return buffer_check(&filter->export, &lab->error);
 }
 
 static spark_status read_path(spark_lab *lab, const char *typed, struct audit_filter *filter)

@@ -64,14 +64,15 @@ static spark_status find_events(spark_lab *lab, const struct audit_filter *filte
     return SPARK_OK;
 }
 
-static spark_status list_events(spark_lab *lab, const spark_option *options, char **json)
+spark_status cmd_audit_access(spark_lab *lab, struct spark_request *request)
 {
     AUTO(audit_filter, filter);
     AUTO_INTEGERS(ids);
     AUTO_BUFFER(list);
 
+    TRY(events_attach(lab, false));
     TRY(events_snapshot(lab));
-    TRY(filter_read(lab, options, &filter));
+    TRY(filter_read(lab, request->options, &filter));
     if (filter.action)
         TRY(check_choice("action", filter.action, EVENT_ACTIONS "|gap", &lab->error));
     TRY(gaps_find(lab, &filter));
@@ -84,11 +85,5 @@ static spark_status list_events(spark_lab *lab, const spark_option *options, cha
     }
     buffer_add(&list, "null]");
     TRY(buffer_check(&list, &lab->error));
-    return db_events_and_gaps(lab, buffer_text(&list), json);
-}
-
-spark_status cmd_audit_access(spark_lab *lab, struct spark_request *request)
-{
-    TRY(events_attach(lab, false));
-    return events_detach(lab, list_events(lab, request->options, &request->answer));
+    return db_events_and_gaps(lab, buffer_text(&list), &request->answer);
 }

@@ -3,7 +3,6 @@
 
 #include "base/date.h"
 #include "report/audit/audit.h"
-#include "report/audit/verify.h"
 #include "report/page.h"
 #include "store/access_review.sql.h"
 #include "store/audit.sql.h"
@@ -52,7 +51,7 @@ static spark_status write_summary(struct review *review)
     const struct audit_filter *filter = &review->filter;
     struct page *page = &review->page;
 
-    TRY(verify_chains(&review->check, true));
+    TRY(verify_chains(&review->check));
     TRY(db_review_exports(review->lab, filter->until - 1, &review->exports));
     TRY(db_review_leavers(review->lab, filter->since, filter->until, &review->leavers));
     TRY(db_review_roots(review->lab, filter->since, filter->until, &review->roots));
@@ -162,14 +161,20 @@ static spark_status write_journal(struct review *review)
     return SPARK_OK;
 }
 
-static spark_status write_review(spark_lab *lab, const spark_option *options, char **json)
+spark_status cmd_audit_report(spark_lab *lab, struct spark_request *request)
 {
-    CLEANUP(review_free) struct review review = {lab, .check.lab = lab, .page.tone_of = tone_of};
+    const spark_option *options = request->options;
+    CLEANUP(review_free)
+    struct review review = {lab, .check = VERIFICATION(lab), .page.tone_of = tone_of};
     struct audit_filter *filter = &review.filter;
     const char *path = option_text(options, "html");
     char since[DATE_TEXT_SIZE];
     char until[DATE_TEXT_SIZE];
 
+    if (is_blank(path))
+        return lab_fail(lab, BAD_USAGE, "name the page to write with --html FILE");
+    TRY(events_attach(lab, false));
+    review.check.has_events = true;
     TRY(events_snapshot(lab));
     TRY(filter_read(lab, options, filter));
     if (filter->until > lab->now)
@@ -191,18 +196,10 @@ static spark_status write_review(spark_lab *lab, const spark_option *options, ch
                   "leavers", (json_int_t)json_array_size(review.leavers), "gaps",
                   (json_int_t)json_array_size(review.gaps), "findings",
                   (json_int_t)review.check.finding_count);
-    TRY(json_give(answer, json, &lab->error));
+    TRY(json_give(answer, &request->answer, &lab->error));
     if (!review.check.finding_count)
         return SPARK_OK;
     return lab_fail(
         lab, CHECK_FAILED,
         "the page is written, but the audit trail is not intact; see `sparklab audit verify`");
-}
-
-spark_status cmd_audit_report(spark_lab *lab, struct spark_request *request)
-{
-    if (is_blank(option_text(request->options, "html")))
-        return lab_fail(lab, BAD_USAGE, "name the page to write with --html FILE");
-    TRY(events_attach(lab, false));
-    return events_detach(lab, write_review(lab, request->options, &request->answer));
 }

@@ -1,11 +1,11 @@
-#include "report/audit/verify.h"
-
+/* Checks the schema, both chains and the watched rows. */
 #include <inttypes.h>
 
 #include "report/audit/audit.h"
 #include "store/audit.sql.h"
 #include "store/events.sql.h"
 #include "store/journal.h"
+#include "store/journal.sql.h"
 #include "store/open.h"
 #include "store/schema.h"
 
@@ -32,8 +32,6 @@ spark_status add_finding(struct verification *run, const char *check, const char
     buffer_vprintf(&detail, format, arguments);
     va_end(arguments);
     TRY(buffer_check(&detail, error));
-    if (!run->findings)
-        run->findings = json_array();
     json_t *row = json_pack("{ss so}", "check", check, "detail", json_text(buffer_text(&detail)));
     return json_push(run->findings, row, error);
 }
@@ -50,23 +48,36 @@ static spark_status add_missing(struct verification *run, const char *check, int
 }
 
 /* A changed view or index could hide rows, and an added trigger could make some. */
-spark_status verify_schema(struct verification *run, bool has_events)
+spark_status verify_schema(struct verification *run)
 {
     AUTO_STRINGS(names);
 
-    TRY(schema_differences(run->lab, has_events, &names));
+    TRY(schema_differences(run->lab, run->has_events, &names));
     EACH (name, &names)
         TRY(add_finding(run, "schema", "%s is not defined as sparklab defines it", *name));
+    return SPARK_OK;
+}
+
+spark_status verify_file(struct verification *run, const char *name,
+                         spark_status (*check)(spark_lab *, strings *))
+{
+    AUTO_STRINGS(faults);
+
+    if (check(run->lab, &faults) != SPARK_OK)
+        return add_finding(run, "file", "%s: %s", name, run->lab->error.message);
+    EACH (fault, &faults)
+        if (!streq(*fault, "ok"))
+            TRY(add_finding(run, "file", "%s: %s", name, *fault));
     return SPARK_OK;
 }
 
 static spark_status verify_journal(struct verification *run)
 {
     struct chain_head at = {0};
-    AUTO(entry_hash_row, head);
+    AUTO(journal_end_row, end);
     AUTO(rows, entries);
 
-    TRY(db_entry_last_written(run->lab, &head));
+    TRY(db_journal_end(run->lab, &end));
     TRY(db_entry_hashes(run->lab, &entries));
     for (struct entry_hash_row entry; entry_hash_row_next(&entries, &entry); run->entries++) {
         TRY(journal_hash(run->lab, entry.seq, at.hash, at.hash));
@@ -78,9 +89,9 @@ static spark_status verify_journal(struct verification *run)
         chain_copy_hash(at.hash, entry.hash);
     }
     TRY(entries.status);
-    if (at.number < head.seq)
-        return add_missing(run, "journal", at.number + 1, head.seq);
-    if (at.number != head.seq || !streq(at.hash, head.found ? head.hash : ""))
+    if (at.number < end.head)
+        return add_missing(run, "journal", at.number + 1, end.head);
+    if (at.number != end.head || !streq(at.hash, end.hash ? end.hash : ""))
         return add_finding(run, "journal", "the last entry is not the one that was last written");
     return SPARK_OK;
 }
@@ -199,53 +210,43 @@ static spark_status verify_events(struct verification *run)
     TRY(events.status);
     while (walk.at.number < head.id)
         TRY(cross_hole(run, &walk, head.id));
-    if (!walk.is_after_hole &&
-        (walk.at.number != head.id || !streq(walk.at.hash, head.found ? head.hash : "")))
+    if (!walk.is_after_hole && (walk.at.number != head.id || !streq(walk.at.hash, head.hash)))
         return add_finding(run, "events", "the last event is not the one that was last collected");
     return SPARK_OK;
 }
 
-spark_status verify_chains(struct verification *run, bool has_events)
+spark_status verify_chains(struct verification *run)
 {
-    TRY(verify_schema(run, has_events));
+    TRY(verify_schema(run));
     TRY(verify_journal(run));
     TRY(verify_facts(run));
-    return has_events ? verify_events(run) : SPARK_OK;
+    return run->has_events ? verify_events(run) : SPARK_OK;
 }
 
-static spark_status run_checks(struct verification *run, const struct anchors *kept,
-                               bool has_events, bool is_quick)
+static spark_status run_checks(struct verification *run, const struct anchors *kept, bool is_quick)
 {
-    AUTO_STRINGS(faults);
-
-    TRY(has_events ? events_snapshot(run->lab) : snapshot_begin(run->lab));
-    TRY(verify_chains(run, has_events));
-    TRY(verify_anchors(run, kept, has_events));
-
-    spark_status status = db_records_integrity(run->lab, &faults);
-    if (status == SPARK_OK && has_events && !is_quick)
-        status = db_events_integrity(run->lab, &faults);
-    EACH (fault, &faults)
-        if (!streq(*fault, "ok"))
-            TRY(add_finding(run, "file", "%s", *fault));
-    return status;
+    TRY(run->has_events ? events_snapshot(run->lab) : snapshot_begin(run->lab));
+    TRY(verify_chains(run));
+    TRY(verify_anchors(run, kept));
+    TRY(verify_file(run, STATE_RECORDS, db_records_integrity));
+    return run->has_events && !is_quick ? verify_file(run, STATE_EVENTS, db_events_integrity)
+                                        : SPARK_OK;
 }
 
 spark_status cmd_audit_verify(spark_lab *lab, struct spark_request *request)
 {
-    CLEANUP(verification_free) struct verification run = {lab, .findings = json_array()};
+    CLEANUP(verification_free) struct verification run = VERIFICATION(lab);
     AUTO(anchors, kept);
 
     TRY(anchors_read(lab, request->options, &kept));
 
     /* Events that are gone or damaged are a finding, and the journal can still be checked. */
     spark_status status = events_attach(lab, false);
-    bool has_events = status == SPARK_OK;
+    run.has_events = status == SPARK_OK;
     TRY(status == SPARK_FAILED ? add_finding(&run, "events", "%s", lab->error.message) : status);
-    status = run_checks(&run, &kept, has_events, option_flag(request->options, "quick"));
-    if (status == SPARK_FAILED)
-        status = add_finding(&run, "file", "the check could not go on: %s", lab->error.message);
-    TRY(has_events ? events_detach(lab, status) : snapshot_end(lab, status));
+    status = run_checks(&run, &kept, option_flag(request->options, "quick"));
+    TRY(status == SPARK_FAILED ? add_finding(&run, "file", CANNOT_GO_ON, lab->error.message)
+                               : status);
 
     json_auto_t *answer = json_pack(
         "{sb sI sI sI sI sI sO}", "ok", !run.finding_count, "entries", (json_int_t)run.entries,

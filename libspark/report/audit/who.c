@@ -10,39 +10,35 @@
 #include "store/audit.sql.h"
 
 struct period {
-    int64_t user_id;
     struct user_access access;
     int64_t from, to; /* `to` is 0 while it lasts */
-    size_t next;      /* the user's next period */
 };
 
-/* Periods are numbered from 1, and 0 is none. */
 struct walk {
     spark_lab *lab;
     struct folder_period asked;
     struct folder_enforced_row enforced;
     integers user_ids;
     size_t id_count; /* of the array below, which is by id */
-    struct user_periods {
-        size_t first, last;
-    } * users;
+    VECTOR(struct period) * periods;
     size_t lasting;
-    VECTOR(struct period) periods;
 };
 
 static void walk_free(struct walk *walk)
 {
+    for (size_t id = 0; walk->periods && id < walk->id_count; id++)
+        free(walk->periods[id].items);
+    free(walk->periods);
     integers_free(&walk->user_ids);
     folder_enforced_row_free(&walk->enforced);
-    free(walk->users);
-    free(walk->periods.items);
 }
 
 static struct period *lasting_period(const struct walk *walk, int64_t user_id)
 {
-    size_t last = (size_t)user_id < walk->id_count ? walk->users[user_id].last : 0;
+    size_t count = (size_t)user_id < walk->id_count ? walk->periods[user_id].count : 0;
+    struct period *last = count ? &walk->periods[user_id].items[count - 1] : NULL;
 
-    return last && !walk->periods.items[last - 1].to ? &walk->periods.items[last - 1] : NULL;
+    return last && !last->to ? last : NULL;
 }
 
 static spark_status step(struct walk *walk, int64_t time)
@@ -53,7 +49,6 @@ static spark_status step(struct walk *walk, int64_t time)
     TRY(access ? model_load(walk->lab, time, &model) : fail_memory(&walk->lab->error));
     folder_access(&model, walk->asked.export_id, walk->asked.home_of, access);
     EACH (id, &walk->user_ids) {
-        struct user_periods *user = &walk->users[*id];
         struct period *period = lasting_period(walk, *id);
         if (period && period->access.mode == access[*id].mode)
             continue;
@@ -63,12 +58,8 @@ static spark_status step(struct walk *walk, int64_t time)
         }
         if (access[*id].mode == MODE_NONE || time >= walk->asked.until)
             continue;
-        if (!(period = vector_push(&walk->periods)))
-            return fail_memory(&walk->lab->error);
-        *period = (struct period){*id, access[*id], .from = time};
-        *(user->last ? &walk->periods.items[user->last - 1].next : &user->first) =
-            walk->periods.count;
-        user->last = walk->periods.count;
+        TRY(vector_add(&walk->periods[*id], &walk->lab->error,
+                       (struct period){access[*id], time, 0}));
         walk->lasting++;
     }
     return SPARK_OK;
@@ -98,7 +89,8 @@ static spark_status walk_through(struct walk *walk)
     return changes.status;
 }
 
-static spark_status explain(const struct walk *walk, const struct period *period, json_t *rows)
+static spark_status explain(const struct walk *walk, int64_t user_id, const struct period *period,
+                            json_t *rows)
 {
     const struct folder_period *asked = &walk->asked;
     bool is_over = period->to && period->to <= asked->since;
@@ -110,10 +102,9 @@ static spark_status explain(const struct walk *walk, const struct period *period
     /* The server never heard of it. */
     if (is_over && saw_start)
         return SPARK_OK;
-    TRY(db_access_period(walk->lab, period->user_id, asked->export_id, from, to,
-                         period->access.root_on, mode_text(period->access.mode),
-                         saw_start ? period->from : 0, period->to, walk->enforced.server_id,
-                         &found));
+    TRY(db_access_period(walk->lab, user_id, asked->export_id, from, to, period->access.root_on,
+                         mode_text(period->access.mode), saw_start ? period->from : 0, period->to,
+                         walk->enforced.server_id, &found));
     return json_array_extend(rows, found) == 0 ? SPARK_OK : fail_memory(&walk->lab->error);
 }
 
@@ -126,12 +117,12 @@ spark_status who_could(spark_lab *lab, struct folder_period asked, json_t *rows)
     EACH (id, &walk.user_ids)
         if ((size_t)*id >= walk.id_count)
             walk.id_count = (size_t)*id + 1;
-    if (!(walk.users = calloc(walk.id_count, sizeof(*walk.users))))
+    if (!(walk.periods = calloc(walk.id_count, sizeof(*walk.periods))))
         return fail_memory(&lab->error);
     TRY(walk_through(&walk));
     EACH (id, &walk.user_ids)
-        for (size_t at = walk.users[*id].first; at; at = walk.periods.items[at - 1].next)
-            TRY(explain(&walk, &walk.periods.items[at - 1], rows));
+        EACH (period, &walk.periods[*id])
+            TRY(explain(&walk, *id, period, rows));
     return SPARK_OK;
 }
 
@@ -154,8 +145,9 @@ static spark_status read_times(spark_lab *lab, const spark_option *options,
     return SPARK_OK;
 }
 
-static spark_status answer(spark_lab *lab, const spark_option *options, char **json)
+spark_status cmd_audit_who(spark_lab *lab, struct spark_request *request)
 {
+    const spark_option *options = request->options;
     const char *home = option_text(options, "home");
     json_auto_t *rows = json_array();
     AUTO(audit_filter, filter);
@@ -164,6 +156,7 @@ static spark_status answer(spark_lab *lab, const spark_option *options, char **j
 
     if (!!home + !!option_text(options, "export") + !!option_text(options, "path") != 1)
         return lab_fail(lab, BAD_USAGE, "give one of --export, --home and --path");
+    TRY(snapshot_begin(lab));
     TRY(filter_read(lab, options, &filter));
     TRY(read_times(lab, options, &filter));
     TRY(db_exports_once_named(lab, buffer_text(&filter.export), filter.until, &exports));
@@ -182,11 +175,5 @@ static spark_status answer(spark_lab *lab, const spark_option *options, char **j
                           rows));
     EACH (id, &homes)
         TRY(who_could(lab, (struct folder_period){0, *id, filter.since, filter.until}, rows));
-    return json_give(rows, json, &lab->error);
-}
-
-spark_status cmd_audit_who(spark_lab *lab, struct spark_request *request)
-{
-    TRY(snapshot_begin(lab));
-    return snapshot_end(lab, answer(lab, request->options, &request->answer));
+    return json_give(rows, &request->answer, &lab->error);
 }

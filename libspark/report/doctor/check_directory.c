@@ -78,19 +78,6 @@ static spark_status compare_uids(const struct check *check, struct directory *di
     return SPARK_OK;
 }
 
-static void mark_connection(const struct check *check, const struct directory_facts *facts)
-{
-    mark_ok(check, "%s answers (%s)", facts->uri, facts->protection);
-    EACH (failure, facts->failed_servers)
-        mark_warn(check, "bring that server back, or take it out of directory.uri", "%s", *failure);
-    if (!facts->sees_people)
-        mark_fail(check,
-                  "check directory.base, and the rights of the account that sparklab binds as",
-                  "%s shows no people under %s", facts->uri, facts->base);
-    if (facts->state_remedy)
-        mark_fail(check, facts->state_remedy, "%s does not say who is disabled", facts->uri);
-}
-
 void check_directory(struct doctor *doctor)
 {
     const struct check reach = own_check(doctor, "directory");
@@ -114,7 +101,16 @@ void check_directory(struct doctor *doctor)
         mark_skip(&uids, "it fails the check directory");
         return;
     }
-    mark_connection(&reach, &facts);
+    mark_ok(&reach, "%s answers (%s)", facts.uri, facts.protection);
+    EACH (failure, facts.failed_servers)
+        mark_warn(&reach, "bring that server back, or take it out of directory.uri", "%s",
+                  *failure);
+    if (!facts.sees_people)
+        mark_fail(&reach,
+                  "check directory.base, and the rights of the account that sparklab binds as",
+                  "%s shows no people under %s", facts.uri, facts.base);
+    if (facts.state_remedy)
+        mark_fail(&reach, facts.state_remedy, "%s does not say who is disabled", facts.uri);
     if (facts.certificate_ends_at)
         mark_expiry(&certificate, "the directory's certificate", facts.certificate_ends_at,
                     "have the directory's administrator renew it");

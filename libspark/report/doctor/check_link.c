@@ -9,37 +9,23 @@ static const char *interface_of(const json_t *link)
     return json_field(link, "interface");
 }
 
-/* Counts how often each value was seen. */
-struct vote {
-    json_t *counts;
-    size_t voters;
-};
-
-static void vote_free(struct vote *vote)
+/* A vote is an object that counts how often each value was seen. */
+static void vote_cast(const struct check *check, json_t *vote, const char *value)
 {
-    json_decref(vote->counts);
-}
+    json_int_t seen = json_integer_value(json_object_get(vote, value));
 
-static void vote_cast(const struct check *check, struct vote *vote, const char *value)
-{
-    json_int_t seen = json_integer_value(json_object_get(vote->counts, value));
-
-    if (!vote->counts)
-        vote->counts = json_object();
-    if (doctor_try(check,
-                   json_put(vote->counts, value, json_integer(seen + 1), &check->lab->error)))
-        vote->voters++;
+    (void)doctor_try(check, json_put(vote, value, json_integer(seen + 1), &check->lab->error));
 }
 
 /* Of equals, the first that was seen, or else the highest number. */
-static const char *winner(const struct vote *vote, bool prefers_highest)
+static const char *winner(json_t *vote, bool prefers_highest)
 {
     const char *best = "";
     json_int_t most = 0;
     const char *value;
     json_t *count;
 
-    json_object_foreach (vote->counts, value, count) {
+    json_object_foreach (vote, value, count) {
         bool is_preferred = prefers_highest && strtoll(value, NULL, 10) > strtoll(best, NULL, 10);
         if (json_integer_value(count) + is_preferred > most) {
             most = json_integer_value(count);
@@ -72,14 +58,14 @@ void check_link(const struct check *check)
 /* The commonest speed, or the higher of two, among a server's own links or the nodes'. */
 static double usual_speed(const struct check *check)
 {
-    AUTO(vote, vote);
+    json_auto_t *vote = json_object();
 
     EACH (other, &check->doctor->hosts)
         if (check->facts->node ? other->node != NULL : other == check->facts)
             EACH_FACT (link, other, "link")
                 if (fact_number(link, "speed") > 0)
-                    vote_cast(check, &vote, json_field(link, "speed"));
-    return (double)strtoll(winner(&vote, true), NULL, 10);
+                    vote_cast(check, vote, json_field(link, "speed"));
+    return (double)strtoll(winner(vote, true), NULL, 10);
 }
 
 void check_link_speed(const struct check *check)
@@ -102,34 +88,32 @@ void check_link_speed(const struct check *check)
     }
 }
 
-/* Votes on the MTU of one target's network. The server votes first, and so breaks a tie. */
-static void vote_on_mtu(const struct check *check, const char *target, struct vote *vote)
-{
-    EACH (other, &check->doctor->hosts) {
-        const json_t *link = other->server ? fact_where(other, "link", "address", target)
-                             : fact_where(other, "route", "target", target)
-                                 ? fact_named(other, "link")
-                                 : NULL;
-        char recorded[24];
-        (void)snprintf(recorded, sizeof(recorded), "%" PRId64, other->node ? other->node->mtu : 0);
-        if (fact_number(link, "mtu") > 0)
-            vote_cast(check, vote, streq(recorded, "0") ? json_field(link, "mtu") : recorded);
-    }
-}
-
+/* The hosts on the target's network vote. The server is first, and so breaks a tie. */
 static void compare_mtu(const struct check *check, const json_t *link, const char *target)
 {
-    AUTO(vote, vote);
+    json_auto_t *vote = json_object();
+    size_t voters = 0;
 
-    vote_on_mtu(check, target, &vote);
-    if (vote.voters < 2)
+    EACH (other, &check->doctor->hosts) {
+        const json_t *theirs = other->server ? fact_where(other, "link", "address", target)
+                               : fact_where(other, "route", "target", target)
+                                   ? fact_named(other, "link")
+                                   : NULL;
+        char recorded[24];
+        if (fact_number(theirs, "mtu") <= 0)
+            continue;
+        (void)snprintf(recorded, sizeof(recorded), "%" PRId64, other->node ? other->node->mtu : 0);
+        vote_cast(check, vote, streq(recorded, "0") ? json_field(theirs, "mtu") : recorded);
+        voters++;
+    }
+    if (voters < 2)
         mark_skip(check, "no other host on the network of %s answered", target);
-    else if (streq(winner(&vote, false), json_field(link, "mtu")))
-        mark_ok(check, "%s has MTU %s", interface_of(link), winner(&vote, false));
+    else if (streq(winner(vote, false), json_field(link, "mtu")))
+        mark_ok(check, "%s has MTU %s", interface_of(link), winner(vote, false));
     else
         mark_fail(check, "set the same MTU on every host of the storage network, in netplan too",
                   "%s has MTU %s, and others on its network have %s", interface_of(link),
-                  json_field(link, "mtu"), winner(&vote, false));
+                  json_field(link, "mtu"), winner(vote, false));
 }
 
 void check_mtu(const struct check *check)
@@ -199,24 +183,28 @@ void check_rdma(const struct check *check)
 /* For pfc, ecn and dscp, each of which is also the name of a fact. */
 void check_alike(const struct check *check)
 {
-    AUTO(vote, vote);
+    json_auto_t *vote = json_object();
+    size_t voters = 0;
 
-    EACH (other, &check->doctor->hosts)
-        if (wants_rdma(check->model, other))
-            EACH_FACT (fact, other, check->name)
-                vote_cast(check, &vote, json_field(fact, "text"));
+    EACH (other, &check->doctor->hosts) {
+        if (!wants_rdma(check->model, other))
+            continue;
+        EACH_FACT (fact, other, check->name)
+            vote_cast(check, vote, json_field(fact, "text"));
+        voters += json_array_size(json_object_get(other->by_name, check->name));
+    }
     if (!fact_named(check->facts, check->name))
         mark_skip(check, "its card does not report this");
     EACH_FACT (fact, check->facts, check->name) {
         const char *own = json_field(fact, "text");
-        if (vote.voters < 2)
+        if (voters < 2)
             mark_skip(check, "no other card reports this");
-        else if (streq(own, winner(&vote, false)))
+        else if (streq(own, winner(vote, false)))
             mark_ok(check, "%s", own);
         else
             mark_fail(check, "set it alike on every host and on the switch, with mlnx_qos or dcb",
                       "%s has \"%s\", and the others \"%s\"", interface_of(fact), own,
-                      winner(&vote, false));
+                      winner(vote, false));
     }
 }
 

@@ -18,11 +18,6 @@ void check_reach(const struct check *check)
     }
 }
 
-static bool is_lab_mount(const struct check *check, const json_t *mount)
-{
-    return path_is_within(json_field(mount, "point"), lab_setting(check->lab, "lab.prefix"));
-}
-
 static void check_automount(const struct check *check, const json_t *attempt)
 {
     double status = fact_number(attempt, "status");
@@ -48,7 +43,7 @@ static void check_mount(const struct check *check, const json_t *mount)
     if (hangs && server_at(check, json_field(mount, "address")) &&
         skip_if_explained(check, json_field(mount, "address")))
         return;
-    if (is_lab_mount(check, mount))
+    if (path_is_within(point, lab_setting(check->lab, "lab.prefix")))
         mark_fail(check, fix, "%s %s%s", point,
                   hangs ? "hangs" : "is unusable: ", hangs ? "" : answer);
     else if (hangs || strstr(answer, "Stale"))

@@ -1,5 +1,6 @@
 /* Checks of an NFS server. */
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "apply/exports.h"
 #include "backend/nfs/backend.h"
@@ -18,10 +19,9 @@ enum {
 
 void check_nfs(const struct check *check)
 {
-    const struct server *server = check->facts->server;
     struct error error;
 
-    if (nfs_answers(server, &error))
+    if (nfs_answers(check->facts->server, &error))
         mark_ok(check, "NFS version 4 answers");
     else if (nfs_answers_a_node(&check->doctor->hosts, check->facts))
         mark_ok(check, "NFS version 4 answers the nodes, though not this machine");
@@ -54,9 +54,7 @@ void check_threads(const struct check *check)
 {
     const json_t *nfsd = fact_named(check->facts, "nfsd");
     size_t nodes = check->model->nodes.count;
-    size_t wanted = nodes / 2 < FEWEST_THREADS ? FEWEST_THREADS
-                    : nodes / 2 > MOST_THREADS ? MOST_THREADS
-                                               : nodes / 2;
+    size_t wanted = MAX(FEWEST_THREADS, MIN(nodes / 2, MOST_THREADS));
     double threads = fact_number(nfsd, "threads");
     double connections = fact_number(nfsd, "max_connections");
 
@@ -137,12 +135,11 @@ void check_space(const struct check *check)
 
 static bool has_limits(const struct check *check)
 {
-    spark_lab *lab = check->lab;
     int64_t usual = 0;
     bool has_own = false;
 
-    return doctor_try(check, quota_default(lab, &usual)) &&
-           doctor_try(check, db_quotas_set_any_limit(lab, &has_own)) && (usual || has_own);
+    return doctor_try(check, quota_default(check->lab, &usual)) &&
+           doctor_try(check, db_quotas_set_any_limit(check->lab, &has_own)) && (usual || has_own);
 }
 
 void check_quotas(const struct check *check)
@@ -258,8 +255,8 @@ void check_balance(const struct check *check)
     EACH (load, &loads) {
         if (load->is_ssh && !load->nodes)
             continue;
-        fewest = load->nodes < fewest ? load->nodes : fewest;
-        most = load->nodes > most ? load->nodes : most;
+        fewest = MIN(fewest, load->nodes);
+        most = MAX(most, load->nodes);
         buffer_printf(&spread, "%s%" PRId64 " on %s", targets++ ? ", " : "", load->nodes,
                       load->address);
     }

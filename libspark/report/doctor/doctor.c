@@ -94,7 +94,7 @@ static spark_status note_usage(const struct doctor *doctor)
     if (!doctor->model.servers.count)
         return SPARK_OK;
     TRY(usage_measure(doctor->lab, &doctor->model, &usage));
-    return observations_keep_usage(doctor->lab, &usage);
+    return observations_keep(doctor->lab, observe_usage(doctor->lab, &usage));
 }
 
 static spark_status list_findings(const struct doctor *doctor, const struct host *host,
@@ -152,7 +152,7 @@ spark_status cmd_doctor(spark_lab *lab, struct spark_request *request)
         EACH (facts, &doctor.hosts)
             run_check(&doctor, &checks[i], facts);
     TRY(doctor.status);
-    if (observations_keep_hosts(lab, &doctor.hosts, &doctor.findings) != SPARK_OK ||
+    if (observations_keep(lab, observe_hosts(lab, &doctor.hosts, &doctor.findings)) != SPARK_OK ||
         note_usage(&doctor) != SPARK_OK)
         lab_warn(lab, "`sparklab status` will not show all of this: %s", lab->error.message);
     return report(&doctor, &request->answer);

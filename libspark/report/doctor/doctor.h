@@ -21,9 +21,7 @@ struct check {
     const struct host_facts *facts; /* NULL for this machine */
 };
 #define own_check(doctor, name)                                                                    \
-    {                                                                                              \
-        (doctor), (doctor)->lab, &(doctor)->model, (name), NULL                                    \
-    }
+    ((struct check){(doctor), (doctor)->lab, &(doctor)->model, (name), NULL})
 
 /* Of several findings in one check the worst are kept. `fix` must outlive the run. */
 void mark(const struct check *check, enum grade grade, const char *fix, const char *format, ...)

@@ -10,7 +10,7 @@
 struct listed_host {
     const struct host *host;
     const struct node *node; /* NULL for a server */
-    char *name;              /* unique, though a server and a node can have one name */
+    struct buffer name;      /* unique, though a server and a node can have one name */
     const char *address;     /* for the server that is this machine, its host name */
     const char *account;     /* the management account, or "" */
     int port;
@@ -31,14 +31,10 @@ bool node_is_in_pool(const struct model *model, const struct node *node, const s
 bool pool_is_in_use(const struct model *model, const struct pool *pool);
 /*
  * A distinct name for each pool, in the model's order. Characters of `refused` become '_', and a
- * name that is among `reserved` or starts with one of `refused_first` gets "pool_" before it.
+ * name that is one of `reserved` ("a|b") or starts with one of `refused_first` gets "pool_" first.
  */
-struct naming {
-    const char *refused;
-    const char *refused_first;
-    const char *const *reserved; /* ended by NULL */
-};
-spark_status name_pools(struct listing *listing, const struct naming *naming, strings *names);
+spark_status name_pools(struct listing *listing, const char *refused, const char *refused_first,
+                        const char *reserved, strings *names);
 
 typedef spark_status format_fn(struct listing *listing);
 format_fn write_ansible, write_ssh_config, write_known_hosts, write_dnsmasq, write_prometheus,

@@ -14,21 +14,17 @@ static void add_variable(struct buffer *out, const char *name, const char *value
         buffer_printf(out, " %s=%s", name, value);
 }
 
-/* Ansible reads a value as Python, and would not take the accounts 1_000 and None for text. */
-static void add_account(struct buffer *out, const char *account)
-{
-    buffer_printf(out, *account >= 'a' ? " ansible_user=%s" : " ansible_user=\"'%s'\"", account);
-}
-
 static void add_ansible_host(struct buffer *out, const struct listed_host *listed)
 {
     const struct host *host = listed->host;
 
-    buffer_add(out, listed->name);
+    buffer_add(out, listed->name.data);
     add_variable(out, "ansible_host", host->address);
     add_variable(out, "ansible_connection", host->address ? NULL : "local");
+    /* Ansible reads a value as Python, and would not take the accounts 1_000 and None for text. */
     if (host->address && *listed->account)
-        add_account(out, listed->account);
+        buffer_printf(out, *listed->account >= 'a' ? " ansible_user=%s" : " ansible_user=\"'%s'\"",
+                      listed->account);
     if (host->address)
         buffer_printf(out, " ansible_port=%d", listed->port);
     if (listed->node) {
@@ -41,13 +37,11 @@ static void add_ansible_host(struct buffer *out, const struct listed_host *liste
 
 spark_status write_ansible(struct listing *listing)
 {
-    const struct naming naming = {
-        "-.", "0123456789", (const char *const[]){"all", "ungrouped", "nodes", "servers", NULL}};
     const struct model *model = &listing->model;
     struct buffer *out = &listing->text;
     AUTO_STRINGS(groups);
 
-    TRY(name_pools(listing, &naming, &groups));
+    TRY(name_pools(listing, "-.", "0123456789", "all|ungrouped|nodes|servers", &groups));
     buffer_add(out, GENERATED_MARK "\n[servers]\n");
     EACH (listed, &listing->hosts)
         if (!listed->node)
@@ -74,7 +68,7 @@ spark_status write_ssh_config(struct listing *listing)
 
     buffer_add(out, GENERATED_MARK);
     EACH (listed, &listing->hosts) {
-        buffer_printf(out, "\nHost %s\n    HostName %s\n", listed->name, listed->address);
+        buffer_printf(out, "\nHost %s\n    HostName %s\n", listed->name.data, listed->address);
         if (listed->host->address && *listed->account)
             buffer_printf(out, "    User %s\n", listed->account);
         if (listed->host->address)
@@ -93,9 +87,9 @@ spark_status write_known_hosts(struct listing *listing)
         if (!host->host_key)
             continue;
         if (listed->port == SSH_PORT)
-            buffer_printf(out, "%s,%s", listed->name, listed->address);
+            buffer_printf(out, "%s,%s", listed->name.data, listed->address);
         else
-            buffer_printf(out, "[%s]:%d,[%s]:%d", listed->name, listed->port, listed->address,
+            buffer_printf(out, "[%s]:%d,[%s]:%d", listed->name.data, listed->port, listed->address,
                           listed->port);
         buffer_printf(out, " %s\n", host->host_key);
     }
@@ -120,16 +114,16 @@ spark_status write_dnsmasq(struct listing *listing)
         struct address address;
         struct error not_numeric;
         bool is_numeric = address_parse(listed->address, &address, &not_numeric) == SPARK_OK;
-        bool gives_name = !looks_like_another_field(listed->name);
+        bool gives_name = !looks_like_another_field(listed->name.data);
 
         if (is_numeric)
-            buffer_printf(out, "host-record=%s,%s\n", listed->name, address.text);
+            buffer_printf(out, "host-record=%s,%s\n", listed->name.data, address.text);
         if (!listed->mac.length || (!is_numeric && !gives_name))
             continue;
         buffer_printf(out, "dhcp-host=%s", listed->mac.data);
         if (is_numeric)
             buffer_printf(out, address.is_ipv6 ? ",[%s]" : ",%s", address.text);
-        buffer_printf(out, "%s%s\n", gives_name ? "," : "", gives_name ? listed->name : "");
+        buffer_printf(out, "%s%s\n", gives_name ? "," : "", gives_name ? listed->name.data : "");
     }
     return SPARK_OK;
 }
@@ -149,8 +143,9 @@ static json_t *describe_target(const struct listing *listing, const struct liste
     return json_pack("{s[o] s{ss ss ss*}}", "targets",
                      json_sprintf("%s%s%s:%" PRId64, is_ipv6 ? "[" : "", listed->address,
                                   is_ipv6 ? "]" : "", listing->exporter_port),
-                     "labels", "instance", listed->name, "role", listed->node ? "node" : "server",
-                     "pools", pools.length ? buffer_text(&pools) : NULL);
+                     "labels", "instance", listed->name.data, "role",
+                     listed->node ? "node" : "server", "pools",
+                     pools.length ? buffer_text(&pools) : NULL);
 }
 
 spark_status write_prometheus(struct listing *listing)

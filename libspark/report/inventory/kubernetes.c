@@ -11,8 +11,8 @@
 
 /* A way to mount an export, and the nodes that take it. */
 struct way {
-    char *options;
-    char *source; /* ADDRESS:/PATH */
+    struct buffer options;
+    struct buffer source; /* ADDRESS:/PATH */
     strings nodes;
     bool writable;
     const char *target;
@@ -24,40 +24,41 @@ typedef VECTOR(struct way) ways;
 static void ways_free(ways *list)
 {
     EACH (way, list) {
-        free(way->options);
-        free(way->source);
+        buffer_free(&way->options);
+        buffer_free(&way->source);
         strings_free(&way->nodes);
     }
     free(list->items);
 }
 
-/* Leaves `*found` NULL if the node has no target on the export's server. */
-static spark_status find_way(struct listing *listing, const struct export *export,
-                             const struct node *node, bool writable, ways *list, struct way **found)
+/* Adds the node to its way, unless it has no target on the export's server. */
+static spark_status add_way(struct listing *listing, const struct export *export,
+                            const struct node *node, bool writable, ways *list)
 {
+    struct error *error = &listing->lab->error;
+    const struct server *server = export->server;
+    struct way *way = NULL;
     AUTO_BUFFER(options);
     AUTO_BUFFER(source);
 
     if (!node_mount_of(&listing->model, node, export, &options, &source))
         return SPARK_OK;
-    TRY(buffer_check(&options, &listing->lab->error));
-    TRY(buffer_check(&source, &listing->lab->error));
-    EACH (way, list)
-        if (way->writable == writable && streq(way->options, buffer_text(&options)) &&
-            streq(way->source, buffer_text(&source)))
-            *found = way;
-    if (*found)
-        return SPARK_OK;
-    if (!(*found = vector_push(list)))
-        return fail_memory(&listing->lab->error);
-    **found =
-        (struct way){.options = buffer_take(&options),
-                     .source = buffer_take(&source),
-                     .writable = writable,
-                     .target = node->targets[position_in(&listing->model.servers, export->server)],
-                     .tcp_by_choice = streq(export->server->transport, "rdma") &&
-                                      !node_uses_rdma(node, export->server)};
-    return (*found)->options && (*found)->source ? SPARK_OK : fail_memory(&listing->lab->error);
+    EACH (known, list)
+        if (known->writable == writable && streq(known->options.data, options.data) &&
+            streq(known->source.data, source.data))
+            way = known;
+    if (!way) {
+        if (!(way = vector_push(list)))
+            return fail_memory(error);
+        buffer_add_buffer(&way->options, &options);
+        buffer_add_buffer(&way->source, &source);
+        way->writable = writable;
+        way->target = node->targets[position_in(&listing->model.servers, server)];
+        way->tcp_by_choice = streq(server->transport, "rdma") && !node_uses_rdma(node, server);
+    }
+    TRY(buffer_check(&way->options, error));
+    TRY(buffer_check(&way->source, error));
+    return node->host.name ? strings_add(&way->nodes, node->host.name, error) : SPARK_OK;
 }
 
 static spark_status find_ways(struct listing *listing, const struct export *export, ways *list)
@@ -66,29 +67,20 @@ static spark_status find_ways(struct listing *listing, const struct export *expo
 
     EACH (node, &model->nodes) {
         enum mode mode = node->users->exports[position_in(&model->exports, export)].mode;
-        struct way *way = NULL;
         if (mode != MODE_NONE && node_takes_jobs(node))
-            TRY(find_way(listing, export, node, mode == MODE_WRITE, list, &way));
-        if (way)
-            TRY(strings_add(&way->nodes, node->host.name, &listing->lab->error));
+            TRY(add_way(listing, export, node, mode == MODE_WRITE, list));
     }
-    return SPARK_OK;
-}
+    if (list->count)
+        return SPARK_OK;
 
-/* For an export that no node has yet: as a shared node would mount it from the first target. */
-static spark_status find_likely_way(struct listing *listing, const struct export *export,
-                                    ways *list)
-{
-    const struct model *model = &listing->model;
+    /* No node has it yet: as a shared node would mount it from the first target. */
     AUTO_FREE const char **targets = calloc(model->servers.count, sizeof(char *));
     const struct node_users nobody = {0};
-    struct way *way = NULL;
-
     if (!targets)
         return fail_memory(&listing->lab->error);
     targets[position_in(&model->servers, export->server)] = export->server->targets.items[0];
-    return find_way(listing, export, &(struct node){.targets = targets, .users = &nobody},
-                    bitset_count_common(&export->writers, &export->writers), list, &way);
+    return add_way(listing, export, &(struct node){.targets = targets, .users = &nobody},
+                   bitset_count_common(&export->writers, &export->writers), list);
 }
 
 /* A JSON string is a YAML string too. */
@@ -130,11 +122,11 @@ static void add_volume_name(struct buffer *out, const struct export *export, con
 
 static void add_mount(struct buffer *out, const struct way *way)
 {
-    const char *source = way->source;
+    const char *source = buffer_text(&way->source);
     const char *path = strstr(source, ":/") + 1;
 
     buffer_add(out, "  mountOptions:\n");
-    for (const char *option = way->options; *option; option += *option == ',') {
+    for (const char *option = buffer_text(&way->options); *option; option += *option == ',') {
         add_string(out, "    - ", option, strcspn(option, ","));
         option += strcspn(option, ",");
     }
@@ -167,11 +159,8 @@ static spark_status add_volumes(struct listing *listing, const struct export *ex
     struct buffer *out = &listing->text;
     int64_t bytes;
 
-    if (export->server && export->server->targets.count) {
+    if (export->server && export->server->targets.count)
         TRY(find_ways(listing, export, &list));
-        if (!list.count)
-            TRY(find_likely_way(listing, export, &list));
-    }
     if (!list.count)
         lab_warn(listing->lab, "%s is left out: it has no server with a target yet", export->name);
     TRY(db_export_quota_bytes(listing->lab, export->id, &bytes));

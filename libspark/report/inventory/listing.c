@@ -8,8 +8,6 @@
 #include "report/commands.h"
 #include "report/inventory/formats.h"
 
-#define FORMAT_NAMES "ansible|ssh-config|known-hosts|dnsmasq|prometheus|slurm|kubernetes"
-
 enum {
     NODE_EXPORTER_PORT = 9100
 };
@@ -37,14 +35,6 @@ bool pool_is_in_use(const struct model *model, const struct pool *pool)
     return pool->groups.count;
 }
 
-static bool is_reserved(const struct naming *naming, const char *name)
-{
-    for (const char *const *word = naming->reserved; *word; word++)
-        if (strcasecmp(*word, name) == 0)
-            return true;
-    return strchr(naming->refused_first, *name);
-}
-
 /* A pool whose name will do keeps it, so the others must keep clear of all real names. */
 static bool is_taken(const struct model *model, const struct pool *self, const strings *given,
                      const char *name)
@@ -55,14 +45,20 @@ static bool is_taken(const struct model *model, const struct pool *self, const s
     return strings_contain(given, name);
 }
 
-spark_status name_pools(struct listing *listing, const struct naming *naming, strings *names)
+spark_status name_pools(struct listing *listing, const char *refused, const char *refused_first,
+                        const char *reserved, strings *names)
 {
     EACH (pool, &listing->model.pools) {
         AUTO_BUFFER(name);
 
-        buffer_add(&name, is_reserved(naming, pool->name) ? "pool_" : "");
+        buffer_add(&name, pool->name);
+        TRY(buffer_check(&name, &listing->lab->error));
+        bool is_reserved =
+            is_one_of(text_lower(name.data), reserved) || strchr(refused_first, *pool->name);
+        buffer_truncate(&name, 0);
+        buffer_add(&name, is_reserved ? "pool_" : "");
         for (const char *next = pool->name; *next; next++)
-            buffer_add_bytes(&name, strchr(naming->refused, *next) ? "_" : next, 1);
+            buffer_add_bytes(&name, strchr(refused, *next) ? "_" : next, 1);
         while (!name.failed && is_taken(&listing->model, pool, names, buffer_text(&name)))
             buffer_add_char(&name, '_');
         TRY(buffer_check(&name, &listing->lab->error));
@@ -87,42 +83,27 @@ static spark_status list_host(struct listing *listing, const struct host *host,
 {
     struct listed_host *listed = vector_push(&listing->hosts);
     spark_lab *lab = listing->lab;
-    AUTO_BUFFER(name);
 
     if (!listed)
         return fail_memory(&lab->error);
-    buffer_add(&name, host->name);
-    while (!node && !name.failed && is_name_of_another(&listing->model, host, buffer_text(&name)))
-        buffer_add(&name, "-server");
+    buffer_add(&listed->name, host->name);
+    while (!node && !listed->name.failed &&
+           is_name_of_another(&listing->model, host, listed->name.data))
+        buffer_add(&listed->name, "-server");
     listed->host = host;
     listed->node = node;
     listed->address = host->address ? host->address : listing->own_name;
     /* Before its enrolment, a host has the settings for new ones. */
     listed->account = host->ssh_user ? host->ssh_user : lab_setting(lab, "ssh.user");
     listed->port = host->port ? host->port : (int)setting_number(lab->settings, "ssh.port");
-    listed->name = buffer_take(&name);
-    return listed->name ? db_node_mac(lab, host->id, &listed->mac) : fail_memory(&lab->error);
-}
-
-static spark_status write_listing(struct listing *listing, const struct format *format)
-{
-    spark_lab *lab = listing->lab;
-
-    if (gethostname(listing->own_name, sizeof(listing->own_name)) != 0)
-        return lab_fail(lab, SYSTEM_ERROR, "cannot read this machine's name: %s", strerror(errno));
-    TRY(model_load(lab, lab->now, &listing->model));
-    EACH (server, &listing->model.servers)
-        TRY(list_host(listing, &server->host, NULL));
-    EACH (node, &listing->model.nodes)
-        TRY(list_host(listing, &node->host, node));
-    TRY(format->write(listing));
-    return buffer_check(&listing->text, &lab->error);
+    TRY(buffer_check(&listed->name, &lab->error));
+    return db_node_mac(lab, host->id, &listed->mac);
 }
 
 static void listing_free(struct listing *listing)
 {
     EACH (listed, &listing->hosts) {
-        free(listed->name);
+        buffer_free(&listed->name);
         buffer_free(&listed->mac);
     }
     free(listing->hosts.items);
@@ -130,32 +111,30 @@ static void listing_free(struct listing *listing)
     model_free(&listing->model);
 }
 
-static spark_status read_options(struct listing *listing, const spark_option *options,
-                                 const struct format **format)
-{
-    spark_lab *lab = listing->lab;
-    const char *name = option_text(options, "format");
-    const char *port = option_text(options, "port");
-
-    for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-        if (streq(formats[i].name, name))
-            *format = &formats[i];
-    if (!*format)
-        return lab_fail(lab, BAD_USAGE, "say which tool it is for: --format " FORMAT_NAMES);
-    if (port && !streq(name, "prometheus"))
-        return lab_fail(lab, BAD_USAGE, "--port is only for --format prometheus");
-    return port ? parse_number("port", port, 1, UINT16_MAX, &listing->exporter_port, &lab->error)
-                : SPARK_OK;
-}
-
 spark_status cmd_inventory(spark_lab *lab, struct spark_request *request)
 {
     CLEANUP(listing_free) struct listing listing = {lab, .exporter_port = NODE_EXPORTER_PORT};
-    const struct format *format = NULL;
+    const char *name = option_text(request->options, "format");
+    const char *port = option_text(request->options, "port");
 
-    TRY(read_options(&listing, request->options, &format));
+    if (!name)
+        return lab_fail(lab, BAD_USAGE, "say which tool it is for: --format " INVENTORY_FORMATS);
+    if (port && !streq(name, "prometheus"))
+        return lab_fail(lab, BAD_USAGE, "--port is only for --format prometheus");
+    if (port)
+        TRY(parse_number("port", port, 1, UINT16_MAX, &listing.exporter_port, &lab->error));
+    if (gethostname(listing.own_name, sizeof(listing.own_name)) != 0)
+        return lab_fail(lab, SYSTEM_ERROR, "cannot read this machine's name: %s", strerror(errno));
     TRY(snapshot_begin(lab));
-    TRY(snapshot_end(lab, write_listing(&listing, format)));
+    TRY(model_load(lab, lab->now, &listing.model));
+    EACH (server, &listing.model.servers)
+        TRY(list_host(&listing, &server->host, NULL));
+    EACH (node, &listing.model.nodes)
+        TRY(list_host(&listing, &node->host, node));
+    for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+        if (streq(formats[i].name, name))
+            TRY(formats[i].write(&listing));
+    TRY(buffer_check(&listing.text, &lab->error));
     return output_give(&listing.text, option_text(request->options, "output"), &request->answer,
                        &lab->error);
 }

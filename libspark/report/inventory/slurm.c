@@ -24,8 +24,6 @@ static spark_status add_partition(struct listing *listing, const struct pool *po
 
 spark_status write_slurm(struct listing *listing)
 {
-    /* To Slurm, a partition or node called "default" sets the defaults of those after it. */
-    const struct naming naming = {"", "", (const char *const[]){"default", NULL}};
     AUTO_STRINGS(names);
 
     buffer_add(&listing->text, GENERATED_MARK);
@@ -38,7 +36,8 @@ spark_status write_slurm(struct listing *listing)
                 name);
         buffer_printf(&listing->text, "NodeName=%s NodeAddr=%s\n", name, node->host.address);
     }
-    TRY(name_pools(listing, &naming, &names));
+    /* To Slurm, a partition called "default" sets the defaults of those after it. */
+    TRY(name_pools(listing, "", "", "default", &names));
     EACH (name, &names)
         TRY(add_partition(listing, &listing->model.pools.items[position_in(&names, name)], *name));
     return SPARK_OK;
