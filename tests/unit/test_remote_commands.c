@@ -139,7 +139,7 @@ TEST(death_by_a_signal_is_no_status)
 static spark_status prepare_echo(struct remote_job *job, struct error *problem)
 {
     if (job->data)
-        return fail(problem, SPARK_INVALID, "bad template");
+        return fail(problem, BAD_VALUE, "bad template");
     buffer_printf(&job->command, "echo from %s to %s", job->local_address, job->peer_address);
     return SPARK_OK;
 }
