@@ -1,8 +1,3 @@
-#include <stdlib.h>
-
-#include "output.h"
-#include "report.h"
-#include "terminal.h"
 #include "views.h"
 
 /* With --take it is a change, whose report gains the findings. */

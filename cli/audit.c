@@ -1,29 +1,17 @@
-#include <stdlib.h>
-#include <string.h>
-
-#include "output.h"
-#include "terminal.h"
 #include "views.h"
 
 /* A table is for reading, so it has an end. Scripts get everything. */
 spark_status run_audit_access(struct call *call, char **answer)
 {
-    spark_option *end = call->options;
-
-    while (end->name)
-        end++;
     if (call->format == FORMAT_TEXT && !has_option(call->options, "limit"))
-        *end = (spark_option){"limit", "1000"};
+        add_option(call->options, (spark_option){"limit", "1000"});
     return run_command(call, answer);
 }
 
 /* To keep the table narrow, what a row lacks gives its column to what it has. */
 void print_access(const struct call *call, const json_t *rows)
 {
-    size_t index;
-    json_t *row;
-
-    json_array_foreach (rows, index, row) {
+    EACH_JSON (row, rows) {
         if (*field_text(row, "until"))
             set_field(
                 row, "detail",

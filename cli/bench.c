@@ -1,9 +1,5 @@
 #include <signal.h>
-#include <stdlib.h>
 
-#include "findings.h"
-#include "output.h"
-#include "terminal.h"
 #include "views.h"
 
 static const spark_column result_columns[] = {
@@ -58,8 +54,8 @@ static void keep_results(char **json)
     json_auto_t *report = must_have(json_loads(*json, 0, NULL));
     json_t *results = json_object_get(report, "results");
 
-    for (size_t i = 0; i < json_array_size(results); i++)
-        (void)json_object_del(json_array_get(results, i), "per_node");
+    EACH_JSON (result, results)
+        (void)json_object_del(result, "per_node");
     free(*json);
     *json = must_have(json_dumps(results, 0));
 }
@@ -108,10 +104,8 @@ static json_t *add_row(json_t *rows, json_t *result)
 static void print_results(const json_t *results, bool each_node)
 {
     json_auto_t *rows = must_have(json_array());
-    size_t index;
-    json_t *result;
 
-    json_array_foreach (results, index, result) {
+    EACH_JSON (result, results) {
         const json_t *nodes = json_object_get(result, "per_node");
         json_t *total = add_row(rows, result);
         bool is_sum = !is(field_text(result, "test"), "link");
@@ -143,19 +137,14 @@ static void print_costs(const json_t *costs)
 
 static void print_reference(const json_t *reference)
 {
-    size_t index;
-    json_t *figure;
-
     put(stdout, "\nReference. %s\n", field_text(reference, "source"));
-    json_array_foreach (json_object_get(reference, "figures"), index, figure)
+    EACH_JSON (figure, json_object_get(reference, "figures"))
         put(stdout, "  %-40s%s\n", field_text(figure, "name"), field_text(figure, "value"));
 }
 
 void print_bench(const struct call *call, const json_t *report)
 {
     const json_t *setup = json_object_get(report, "setup");
-    size_t index;
-    json_t *check;
 
     if (json_is_array(report)) {
         print_table(call->command->columns, report);
@@ -173,7 +162,7 @@ void print_bench(const struct call *call, const json_t *report)
     if (call->verbose)
         print_reference(json_object_get(report, "reference"));
     put(stdout, "\n");
-    json_array_foreach (json_object_get(report, "verdicts"), index, check) {
+    EACH_JSON (check, json_object_get(report, "verdicts")) {
         print_grade(field_text(check, "status"));
         put(stdout, "  %-9s ", field_text(check, "check"));
         put_text(stdout, field_text(check, "detail"));

@@ -3,11 +3,16 @@
 
 #include <jansson.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "spark.h"
 
 #define COLUMNS(...) ((const spark_column[]){__VA_ARGS__, {0}})
+/* Loops over the elements of an array, which may be NULL. ITEM_index is the position. */
+#define EACH_JSON(item, array)                                                                     \
+    for (size_t item##_index = 0, item##_once = 1; item##_once; item##_once = 0)                   \
+        for (json_t * (item); ((item) = json_array_get((array), item##_index)); item##_index++)
 
 enum format {
     FORMAT_TEXT,
@@ -57,3 +62,4 @@ const spark_option_spec *option_at(const spark_command *command, size_t index,
 /* The length of an option's placeholder, without the dots that let it be repeated. */
 int placeholder_length(const spark_option_spec *option);
 bool has_option(const spark_option *options, const char *name);
+void add_option(spark_option *options, spark_option option);

@@ -85,3 +85,10 @@ bool has_option(const spark_option *options, const char *name)
             return true;
     return false;
 }
+
+void add_option(spark_option *options, spark_option option)
+{
+    while (options->name)
+        options++;
+    *options = option;
+}

@@ -1,10 +1,6 @@
 #include "complete.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "output.h"
-#include "terminal.h"
 
 /* What the words before the last one have said. */
 struct line {
@@ -49,14 +45,12 @@ static void offer_names(const struct line *line, const struct source *source)
 {
     spark_lab *lab = must_have(spark_new(line->config_path));
     char *text = NULL;
-    size_t index;
-    json_t *row;
 
     /* Someone who may not read the records just gets no names. */
     json_auto_t *rows = spark_call(lab, source->list, NULL, NULL, &text) == SPARK_OK
                             ? json_loads(text, 0, NULL)
                             : NULL;
-    json_array_foreach (rows, index, row)
+    EACH_JSON (row, rows)
         offer(line, source->prefix, field_text(row, source->field), "");
     free(text);
     spark_free(lab);

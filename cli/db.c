@@ -1,9 +1,4 @@
 /* db: backup, restore and check. */
-#include <stdlib.h>
-
-#include "output.h"
-#include "report.h"
-#include "terminal.h"
 #include "views.h"
 
 void print_backup(const struct call *call, const json_t *answer)

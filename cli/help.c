@@ -1,7 +1,5 @@
 #include "help.h"
 
-#include <string.h>
-
 #include "terminal.h"
 
 enum {
@@ -38,18 +36,11 @@ static void print_wrapped(FILE *stream, const char *text)
     put(stream, "\n");
 }
 
-static void print_options(FILE *stream, const spark_command *command)
+static void print_command(FILE *stream, const spark_noun *noun, const spark_command *command)
 {
     const spark_option_spec *option;
     enum option_owner owner;
 
-    for (size_t i = 0; (option = option_at(command, i, &owner)) && owner != OPTION_OF_PROGRAM; i++)
-        print_entry(stream, "--", option->name, option->value,
-                    option->value ? placeholder_length(option) : 0, option->help);
-}
-
-static void print_command(FILE *stream, const spark_noun *noun, const spark_command *command)
-{
     put(stream, "Usage: sparklab %s%s%s [OPTION...]%s%s\n\n", noun->name, command->verb ? " " : "",
         command->verb ? command->verb : "", command->operands ? " " : "",
         command->operands ? command->operands : "");
@@ -57,7 +48,9 @@ static void print_command(FILE *stream, const spark_noun *noun, const spark_comm
     if (command->details)
         print_wrapped(stream, command->details);
     print_heading(stream, "Options");
-    print_options(stream, command);
+    for (size_t i = 0; (option = option_at(command, i, &owner)) && owner != OPTION_OF_PROGRAM; i++)
+        print_entry(stream, "--", option->name, option->value,
+                    option->value ? placeholder_length(option) : 0, option->help);
     print_heading(stream, "Example");
     put(stream, "  sparklab %s\n", command->example);
 }

@@ -1,8 +1,6 @@
 /* sparklab: reads the command line, calls libspark, and shows its answer. */
 #include <errno.h>
 #include <locale.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "complete.h"
@@ -10,7 +8,6 @@
 #include "output.h"
 #include "parse.h"
 #include "report.h"
-#include "terminal.h"
 #include "views.h"
 
 /* With --json, a failure is on standard output too. An array has no room for it. */

@@ -1,12 +1,5 @@
-#include <stdlib.h>
-#include <string.h>
-
-#include "output.h"
-#include "report.h"
-#include "terminal.h"
 #include "views.h"
 
-/* As with ssh, the words are joined and the host's shell reads them. */
 static void print_lines(FILE *stream, const char *text)
 {
     while (*text) {
@@ -27,11 +20,9 @@ void print_runs(const struct call *call, const json_t *runs)
 {
     json_auto_t *folded = fold_hosts(
         runs, (const char *const[]){"result", "status", "detail", "stdout", "stderr", NULL});
-    size_t index;
-    json_t *item;
 
     (void)call;
-    json_array_foreach (folded, index, item) {
+    EACH_JSON (item, folded) {
         const json_t *status = json_object_get(item, "status");
         if (json_is_integer(status))
             set_field(item, "detail",

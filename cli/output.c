@@ -1,10 +1,6 @@
 #include "output.h"
 
 #include <libsmartcols.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include "terminal.h"
 
 const char *field_text(const json_t *object, const char *key)
 {
@@ -52,7 +48,6 @@ static void write_value(FILE *out, const json_t *value, spark_column_type type)
     const char *separator = "";
     const char *key;
     json_t *item;
-    size_t index;
 
     if (json_is_string(value))
         put(out, "%s", json_string_value(value));
@@ -67,9 +62,9 @@ static void write_value(FILE *out, const json_t *value, spark_column_type type)
     else if (json_is_array(value) && type == SPARK_HOSTS)
         write_hosts(out, value);
     else
-        json_array_foreach (value, index, item) {
-            put(out, !index ? "" : json_is_object(item) ? ", " : ",");
-            write_value(out, item, SPARK_TEXT);
+        EACH_JSON (element, value) {
+            put(out, !element_index ? "" : json_is_object(element) ? ", " : ",");
+            write_value(out, element, SPARK_TEXT);
         }
     json_object_foreach ((json_t *)value, key, item) {
         if (json_is_null(item))
@@ -116,8 +111,6 @@ static void add_row(struct libscols_table *table, const spark_column *columns, c
 void print_table(const spark_column *columns, const json_t *rows)
 {
     struct libscols_table *table = must_have(scols_new_table());
-    size_t index;
-    json_t *row;
 
     /* The text is escaped already, and nothing may be cut to fit a terminal. */
     (void)scols_table_enable_noencoding(table, 1);
@@ -127,7 +120,7 @@ void print_table(const spark_column *columns, const json_t *rows)
         (void)must_have(scols_table_new_column(
             table, column->title, 0,
             column->type == SPARK_NUMBER || column->type == SPARK_SIZE ? SCOLS_FL_RIGHT : 0));
-    json_array_foreach (rows, index, row)
+    EACH_JSON (row, rows)
         add_row(table, columns, row);
     (void)must_have(scols_print_table(table) == 0 || ferror(stdout) ? table : NULL);
     scols_unref_table(table);
@@ -155,8 +148,6 @@ void print_csv(const spark_column *columns, const json_t *rows)
 {
     const char *key;
     json_t *value;
-    json_t *row;
-    size_t index;
     size_t cell = 0;
 
     json_object_foreach (json_array_get(rows, 0), key, value)
@@ -164,7 +155,7 @@ void print_csv(const spark_column *columns, const json_t *rows)
     for (; !json_array_size(rows) && columns[cell].field; cell++)
         print_csv_cell(columns[cell].field, cell == 0, false);
     put(stdout, "\n");
-    json_array_foreach (rows, index, row) {
+    EACH_JSON (row, rows) {
         cell = 0;
         json_object_foreach (row, key, value) {
             char *text = json_is_boolean(value) ? must_have(json_dumps(value, JSON_ENCODE_ANY))
@@ -210,10 +201,7 @@ void print_fields(const json_t *object)
 
 void print_labelled(const char *label, const json_t *lines)
 {
-    size_t index;
-    json_t *line;
-
-    json_array_foreach (lines, index, line) {
+    EACH_JSON (line, lines) {
         put(stdout, "%s", label);
         put_text(stdout, json_string_value(line));
         put(stdout, "\n");

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "command.h"
+#include "terminal.h"
 
 /* The string under the key, or "". */
 const char *field_text(const json_t *object, const char *key);

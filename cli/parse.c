@@ -1,9 +1,5 @@
 #include "parse.h"
 
-#include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
-
 #include "suggest.h"
 #include "terminal.h"
 
@@ -11,8 +7,6 @@ struct parser {
     char **rest; /* the arguments still to read */
     struct invocation *invocation;
     const char **operands;
-    size_t option_count;
-    size_t change_option_count;
 };
 
 static spark_status unknown_word(const struct parser *parser, const char *what, const char *dashes,
@@ -34,24 +28,12 @@ static void add_word(struct call *call, const char *word)
     (void)snprintf(call->words + used, sizeof(call->words) - used, "%s%s", used ? " " : "", word);
 }
 
-static const spark_noun *only_noun_with(const char *verb)
-{
-    const spark_noun *found = NULL;
-
-    for (const spark_noun *const *noun = spark_nouns(); *noun; noun++) {
-        if (!find_verb(*noun, verb))
-            continue;
-        if (found)
-            return NULL;
-        found = *noun;
-    }
-    return found;
-}
-
 static spark_status take_noun(struct parser *parser, const char *word)
 {
     struct invocation *invocation = parser->invocation;
     struct suggestion suggestion = {.typed = word};
+    const char *noun_of_verb = NULL;
+    size_t nouns_with_verb = 0;
 
     invocation->noun = find_noun(word);
     if (invocation->noun) {
@@ -60,14 +42,16 @@ static spark_status take_noun(struct parser *parser, const char *word)
         return SPARK_OK;
     }
     for (const spark_noun *const *noun = spark_nouns(); *noun; noun++) {
-        if (*parser->rest && strncmp(*parser->rest, (*noun)->name, strlen((*noun)->name)) == 0 &&
-            find_verb(*noun, word))
-            return usage_error("the noun comes first: did you mean '%s %s'?", (*noun)->name, word);
         suggestion_consider(&suggestion, (*noun)->name);
+        if (!find_verb(*noun, word))
+            continue;
+        noun_of_verb = (*noun)->name;
+        nouns_with_verb++;
+        if (*parser->rest && strncmp(*parser->rest, noun_of_verb, strlen(noun_of_verb)) == 0)
+            return usage_error("the noun comes first: did you mean '%s %s'?", noun_of_verb, word);
     }
-    if (only_noun_with(word))
-        return usage_error("the noun comes first: did you mean '%s %s'?",
-                           only_noun_with(word)->name, word);
+    if (nouns_with_verb == 1)
+        return usage_error("the noun comes first: did you mean '%s %s'?", noun_of_verb, word);
     return unknown_word(parser, "command", "", &suggestion);
 }
 
@@ -113,7 +97,7 @@ static spark_status keep_shared_option(struct parser *parser, spark_option optio
     } else if (is(option.name, "config")) {
         parser->invocation->config_path = option.value;
     } else {
-        call->change_options[parser->change_option_count++] = option;
+        add_option(call->change_options, option);
     }
     return SPARK_OK;
 }
@@ -143,7 +127,7 @@ static spark_status take_option(struct parser *parser, char *name)
         value = *parser->rest++;
     if (owner != OPTION_OF_COMMAND || is(spec->name, "verbose"))
         return keep_shared_option(parser, (spark_option){spec->name, value});
-    call->options[parser->option_count++] = (spark_option){spec->name, value};
+    add_option(call->options, (spark_option){spec->name, value});
     return SPARK_OK;
 }
 

@@ -1,7 +1,5 @@
-#include <string.h>
 #include <unistd.h>
 
-#include "terminal.h"
 #include "views.h"
 
 enum {

@@ -1,7 +1,3 @@
-#include <stdlib.h>
-
-#include "output.h"
-#include "terminal.h"
 #include "views.h"
 
 enum {
@@ -41,13 +37,11 @@ void print_use(const struct call *call, const json_t *answer)
 {
     json_auto_t *rows = must_have(json_deep_copy(answer));
     const char *gap = "\n";
-    size_t index;
-    json_t *row;
 
-    json_array_foreach (rows, index, row)
+    EACH_JSON (row, rows)
         set_field(row, "percent", bar_of(row));
     print_table(call->command->columns, rows);
-    json_array_foreach (rows, index, row) {
+    EACH_JSON (row, rows) {
         if (!is(field_text(row, "kind"), "server"))
             continue;
         put(stdout, "%s", gap);

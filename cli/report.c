@@ -1,10 +1,6 @@
 #include "report.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "output.h"
-#include "terminal.h"
 
 enum {
     /* Up to this many changes of one kind are listed; of more, the first few and a count. */
@@ -32,10 +28,9 @@ json_t *fold_hosts(const json_t *hosts, const char *const *fields)
     json_auto_t *groups = must_have(json_object());
     json_t *folded = must_have(json_array());
     const char *name;
-    size_t index;
-    json_t *item;
+    json_t *group;
 
-    json_array_foreach (hosts, index, item) {
+    EACH_JSON (item, hosts) {
         char *key = key_of(item, fields);
         if (!json_object_get(groups, key)) {
             set_field(groups, key, json_copy(item));
@@ -44,10 +39,10 @@ json_t *fold_hosts(const json_t *hosts, const char *const *fields)
         push(json_object_get(json_object_get(groups, key), "host"), json_object_get(item, "host"));
         free(key);
     }
-    json_object_foreach (groups, name, item) {
-        char *list = readable_value(json_object_get(item, "host"), SPARK_HOSTS);
-        set_field(item, "host", json_string(list));
-        push(folded, item);
+    json_object_foreach (groups, name, group) {
+        char *list = readable_value(json_object_get(group, "host"), SPARK_HOSTS);
+        set_field(group, "host", json_string(list));
+        push(folded, group);
         free(list);
     }
     return folded;
@@ -56,10 +51,8 @@ json_t *fold_hosts(const json_t *hosts, const char *const *fields)
 int widest_host(const json_t *folded)
 {
     size_t width = 0;
-    size_t index;
-    json_t *item;
 
-    json_array_foreach (folded, index, item) {
+    EACH_JSON (item, folded) {
         size_t length = strlen(field_text(item, "host"));
         width = length > width && length <= WIDEST_PADDING ? length : width;
     }
@@ -108,20 +101,19 @@ static void print_changes(const json_t *changes, bool verbose)
     json_auto_t *totals = must_have(json_object());
     json_auto_t *seen = must_have(json_object());
     const char *action;
-    size_t index;
-    json_t *item;
+    json_t *count;
 
-    json_array_foreach (changes, index, item)
+    EACH_JSON (item, changes)
         (void)count_in(totals, field_text(item, "action"));
-    json_array_foreach (changes, index, item) {
+    EACH_JSON (item, changes) {
         action = field_text(item, "action");
         if (verbose || field_integer(totals, action) <= CHANGES_LISTED ||
             count_in(seen, action) <= CHANGES_SAMPLED)
             print_change(item);
     }
-    json_object_foreach (seen, action, item)
+    json_object_foreach (seen, action, count)
         put(stdout, "%-20s and %" JSON_INTEGER_FORMAT " more (--verbose lists them)\n", action,
-            json_integer_value(item) - CHANGES_SAMPLED);
+            json_integer_value(count) - CHANGES_SAMPLED);
 }
 
 static void print_host_details(const json_t *folded, bool all)
@@ -144,21 +136,18 @@ static void print_host_details(const json_t *folded, bool all)
 static void print_notes(const json_t *hosts)
 {
     json_auto_t *notes = must_have(json_array());
-    size_t index;
-    json_t *item;
 
-    json_array_foreach (hosts, index, item) {
-        const json_t *own = json_object_get(item, "notes");
-        for (size_t i = 0; i < json_array_size(own); i++) {
-            json_auto_t *note = json_pack("{sO sO}", "host", json_object_get(item, "host"), "text",
-                                          json_array_get(own, i));
+    EACH_JSON (item, hosts) {
+        EACH_JSON (text, json_object_get(item, "notes")) {
+            json_auto_t *note =
+                json_pack("{sO sO}", "host", json_object_get(item, "host"), "text", text);
             push(notes, note);
         }
     }
 
     json_auto_t *folded = fold_hosts(notes, (const char *const[]){"text", NULL});
     (void)fflush(stdout);
-    json_array_foreach (folded, index, item) {
+    EACH_JSON (item, folded) {
         put(stderr, "%snote:%s %s: ", paint(stderr, BOLD), paint(stderr, PLAIN),
             field_text(item, "host"));
         put_text(stderr, field_text(item, "text"));
@@ -175,11 +164,9 @@ void print_report(const struct call *call, const json_t *report)
     json_auto_t *folded =
         fold_hosts(hosts, (const char *const[]){"kind", "result", "detail",
                                                 detailed ? "changes" : NULL, "diff", NULL});
-    size_t index;
-    json_t *item;
 
     print_changes(json_object_get(report, "changes"), call->verbose);
-    json_array_foreach (folded, index, item) {
+    EACH_JSON (item, folded) {
         print_outcome(item, widest_host(folded));
         if (detailed)
             print_host_details(item, call->verbose);

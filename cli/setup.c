@@ -1,6 +1,4 @@
 /* init and config. */
-#include "output.h"
-#include "terminal.h"
 #include "views.h"
 
 spark_status run_init(struct call *call, char **answer)

@@ -1,11 +1,5 @@
-#include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
-#include "findings.h"
-#include "output.h"
-#include "report.h"
-#include "terminal.h"
 #include "views.h"
 
 enum {
@@ -51,14 +45,12 @@ static void print_age(const char *lead, const char *text, const char *never)
 
 static void print_storage(const json_t *servers)
 {
-    size_t index;
-    json_t *server;
-
-    json_array_foreach (servers, index, server) {
+    EACH_JSON (server, servers) {
         char *size = readable_value(json_object_get(server, "size_bytes"), SPARK_SIZE);
         char *room = readable_value(json_object_get(server, "free_bytes"), SPARK_SIZE);
-        put(stdout, "%-10s%s: %s over %s", index ? "" : "storage", field_text(server, "server"),
-            field_text(server, "backend"), field_text(server, "transport"));
+        put(stdout, "%-10s%s: %s over %s", server_index ? "" : "storage",
+            field_text(server, "server"), field_text(server, "backend"),
+            field_text(server, "transport"));
         if (field_integer(server, "size_bytes") > 0)
             put(stdout, ", %s of %s free (%.0f%%)", room, size,
                 100 * (double)field_integer(server, "free_bytes") /
@@ -86,13 +78,10 @@ static void print_full_folders(const json_t *folders)
 
 static void print_terms(const json_t *terms)
 {
-    size_t index;
-    json_t *term;
-
-    json_array_foreach (terms, index, term) {
+    EACH_JSON (term, terms) {
         const char *state = field_text(term, "state");
         bool is_upcoming = is(state, "upcoming");
-        put(stdout, "%-10s", index ? "" : "terms");
+        put(stdout, "%-10s", term_index ? "" : "terms");
         put_text(stdout, field_text(term, "name"));
         put(stdout, ": %s, %s %s%s\n", state,
             is_upcoming            ? "from"
@@ -105,11 +94,8 @@ static void print_terms(const json_t *terms)
 
 static void print_ending(const json_t *ending)
 {
-    size_t index;
-    json_t *kind;
-
-    json_array_foreach (ending, index, kind)
-        put(stdout, "%s%" JSON_INTEGER_FORMAT " %s%s", index ? ", " : "ending    ",
+    EACH_JSON (kind, ending)
+        put(stdout, "%s%" JSON_INTEGER_FORMAT " %s%s", kind_index ? ", " : "ending    ",
             field_integer(kind, "count"), field_text(kind, "what"),
             field_integer(kind, "count") > 1 ? "s" : "");
     put(stdout, "%s", json_array_size(ending) ? " within a week\n" : "");
@@ -142,8 +128,6 @@ void print_status(const struct call *call, const json_t *status)
     static const char *const counted[] = {"servers", "nodes", "users", "groups", "exports"};
     json_auto_t *pending = fold_hosts(json_object_get(status, "pending"),
                                       (const char *const[]){"kind", "detail", NULL});
-    size_t index;
-    json_t *item;
 
     (void)call;
     put(stdout, "%-10s%s", "identity", field_text(status, "identity"));
@@ -158,7 +142,7 @@ void print_status(const struct call *call, const json_t *status)
     print_ending(json_object_get(status, "ending"));
     print_checks(status);
     put(stdout, json_array_size(pending) ? "\n" : "\nno host is pending\n");
-    json_array_foreach (pending, index, item)
+    EACH_JSON (item, pending)
         print_outcome(item, widest_host(pending));
     print_findings(json_object_get(status, "findings"), "fail", false);
     print_findings(json_object_get(status, "findings"), "warn", false);

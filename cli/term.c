@@ -1,5 +1,3 @@
-#include "output.h"
-#include "terminal.h"
 #include "views.h"
 
 // clang-format off

@@ -1,7 +1,5 @@
 #include "views.h"
 
-#include "report.h"
-
 static const struct view views[] = {
     {"adopt", print_adoption, run_adopt},
     {"apply", print_report, NULL},

@@ -1,7 +1,8 @@
 /* The commands that the program treats in a way of its own. Any other needs nothing here. */
 #pragma once
 
-#include "command.h"
+#include "output.h"
+#include "report.h"
 
 typedef void print_fn(const struct call *call, const json_t *answer);
 typedef spark_status run_fn(struct call *call, char **answer);
@@ -21,3 +22,8 @@ print_fn print_access, print_adoption, print_anchor, print_backup, print_bench, 
     print_doctor, print_restore, print_runs, print_setting, print_status, print_term, print_use,
     print_verification, print_why;
 run_fn run_adopt, run_audit_access, run_bench, run_init, run_passwd;
+
+/* Prints ok, skip, warn or fail in its colour, four columns wide. */
+void print_grade(const char *status);
+/* Prints the findings that have this status, with the hosts that share one folded. */
+void print_findings(const json_t *findings, const char *status, bool with_fixes);

@@ -1,6 +1,3 @@
-#include "output.h"
-#include "report.h"
-#include "terminal.h"
 #include "views.h"
 
 void print_why(const struct call *call, const json_t *answer)

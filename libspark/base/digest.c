@@ -63,9 +63,7 @@ spark_status digest_file(const char *path, void (*progress)(void *, size_t done,
         return fail(error, BAD_FILE, "cannot read %s: %s", path, strerror(errno));
     if (!digester.context || !block || !EVP_DigestInit_ex(digester.context, EVP_sha256(), NULL))
         return fail_memory(error);
-    for (size_t done = 0; (count = read(file, block, BLOCK_SIZE)) != 0;) {
-        if (count < 0 && errno == EINTR)
-            continue;
+    for (size_t done = 0; (count = TEMP_FAILURE_RETRY(read(file, block, BLOCK_SIZE))) != 0;) {
         if (count < 0)
             return fail(error, SYSTEM_ERROR, "cannot read %s: %s", path, strerror(errno));
         if (!EVP_DigestUpdate(digester.context, block, (size_t)count))

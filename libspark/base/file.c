@@ -31,9 +31,7 @@ spark_status file_read(const char *path, size_t limit, struct buffer *out, struc
         return fail(error, BAD_FILE, "cannot read %s: %s", path, strerror(errno));
     if (S_ISREG(about.st_mode) && (uint64_t)about.st_size > limit)
         return too_large(path, limit, error);
-    while (total <= limit && (count = read(file, chunk, sizeof(chunk))) != 0) {
-        if (count < 0 && errno == EINTR)
-            continue;
+    while (total <= limit && (count = TEMP_FAILURE_RETRY(read(file, chunk, sizeof(chunk)))) != 0) {
         if (count < 0)
             return fail(error, BAD_FILE, "cannot read %s: %s", path, strerror(errno));
         buffer_add_bytes(out, chunk, (size_t)count);
@@ -73,9 +71,7 @@ const char *file_label(const char *path)
 static bool write_all(int file, const char *data, size_t length)
 {
     while (length) {
-        ssize_t count = write(file, data, length);
-        if (count < 0 && errno == EINTR)
-            continue;
+        ssize_t count = TEMP_FAILURE_RETRY(write(file, data, length));
         if (count < 0)
             return false;
         data += count;

@@ -36,18 +36,13 @@ static bool is_word(const char *text, const char *first, const char *punctuation
  */
 static bool is_reserved(const char *login)
 {
-    static const char *const reserved[] = {
-        "root",   "daemon", "bin",     "sys",         "sync",   "games",    "man",        "lp",
-        "mail",   "news",   "uucp",    "proxy",       "backup", "www-data", "list",       "irc",
-        "nobody", "sshd",   "nogroup", "sudo",        "docker", "adm",      "shadow",     "disk",
-        "wheel",  "all",    "except",  "local",       "none",   "statd",    "messagebus", "syslog",
-        "admin",  "lxd",    "libvirt", "incus-admin",
-    };
+    static const char reserved[] =
+        "root|daemon|bin|sys|sync|games|man|lp|mail|news|uucp|proxy|backup|www-data|list|irc|"
+        "nobody|sshd|nogroup|sudo|docker|adm|shadow|disk|wheel|all|except|local|none|statd|"
+        "messagebus|syslog|admin|lxd|libvirt|incus-admin";
 
-    for (size_t i = 0; i < ARRAY_SIZE(reserved); i++)
-        if (streq(login, reserved[i]))
-            return true;
-    return after_prefix(login, "systemd-") || after_prefix(login, "lab-");
+    return is_one_of(login, reserved) || after_prefix(login, "systemd-") ||
+           after_prefix(login, "lab-");
 }
 
 spark_status login_parse(const char *text, char login[LOGIN_SIZE], struct error *error)
@@ -120,15 +115,11 @@ static bool is_system_folder(const char *path)
         "/snap",     "/sys",     "/usr",      "/var/backups", "/var/cache", "/var/lib",
         "/var/lock", "/var/log", "/var/mail", "/var/run",     "/var/spool",
     };
-    static const char *const tops[] = {"", "/home", "/opt", "/tmp", "/var", "/var/tmp"};
 
     for (size_t i = 0; i < ARRAY_SIZE(trees); i++)
         if (path_is_within(path, trees[i]))
             return true;
-    for (size_t i = 0; i < ARRAY_SIZE(tops); i++)
-        if (streq(path, tops[i]))
-            return true;
-    return false;
+    return !*path || is_one_of(path, "/home|/opt|/tmp|/var|/var/tmp");
 }
 
 spark_status data_path_parse(const char *text, struct buffer *path, struct error *error)

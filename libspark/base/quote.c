@@ -121,10 +121,6 @@ void quote_autofs(struct buffer *out, const char *text)
 
 void quote_passwd(struct buffer *out, const char *text)
 {
-    for (; *text; text++) {
-        if (*text == ':' || (unsigned char)*text < ' ')
-            buffer_add_char(out, ' ');
-        else
-            buffer_add_char(out, *text);
-    }
+    for (; *text; text++)
+        buffer_add_char(out, (char)(*text == ':' || (unsigned char)*text < ' ' ? ' ' : *text));
 }

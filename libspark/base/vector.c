@@ -92,18 +92,15 @@ bool strings_search(const strings *sorted, const char *text)
 
 void strings_join(const strings *list, const char *separator, struct buffer *out)
 {
-    for (size_t i = 0; i < list->count; i++) {
-        buffer_add(out, i ? separator : "");
-        buffer_add(out, list->items[i]);
-    }
+    strings_abridge(list, separator, SIZE_MAX, out);
 }
 
 void strings_abridge(const strings *list, const char *separator, size_t shown, struct buffer *out)
 {
-    const strings first = {.items = list->items,
-                           .count = list->count < shown ? list->count : shown};
-
-    strings_join(&first, separator, out);
+    for (size_t i = 0; i < list->count && i < shown; i++) {
+        buffer_add(out, i ? separator : "");
+        buffer_add(out, list->items[i]);
+    }
     if (list->count > shown)
         buffer_printf(out, " and %zu more", list->count - shown);
 }

@@ -459,7 +459,7 @@ const struct spark_noun user_noun = {"user", "People", COMMANDS(
         .operands = "LOGIN...",
         .summary = "End a suspension",
         .example = "user resume ada",
-        .run = cmd_user_resume, .kind = SPARK_CHANGES, .who = OPERATORS,
+        .run = cmd_user_resume, .kind = SPARK_CHANGES, .who = ADMINS,
     }, {
         .verb = "move",
         .operands = "LOGIN...",

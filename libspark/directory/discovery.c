@@ -75,11 +75,9 @@ static spark_status query(const char *name, srv_records *records, struct error *
     if (length < 0 || length > NS_MAXMSG || ns_initparse(answer, length, &message) != 0)
         return SPARK_OK;
     for (int i = 0; i < ns_msg_count(message, ns_s_an); i++) {
-        struct srv_record *record = vector_push(records);
-        if (!record)
-            return fail_memory(error);
-        if (!parse_record(&message, i, record))
-            records->count--;
+        struct srv_record record;
+        if (parse_record(&message, i, &record))
+            TRY(vector_add(records, error, record));
     }
     return SPARK_OK;
 }

@@ -111,8 +111,7 @@ bool dn_first_part(const char *dn, struct buffer *attribute, struct buffer *valu
     if (ldap_str2rdn(dn, &rdn, &rest, LDAP_DN_FORMAT_LDAP) != LDAP_SUCCESS || !rdn)
         return false;
     buffer_add_bytes(attribute, rdn[0]->la_attr.bv_val, rdn[0]->la_attr.bv_len);
-    if (rdn[0]->la_value.bv_len)
-        buffer_add_bytes(value, rdn[0]->la_value.bv_val, rdn[0]->la_value.bv_len);
+    buffer_add_bytes(value, rdn[0]->la_value.bv_val, rdn[0]->la_value.bv_len);
     ldap_rdnfree(rdn);
     return true;
 }
@@ -126,11 +125,7 @@ void filter_add(struct buffer *filter, const char *attribute, const void *value,
         filter->failed = true;
         return;
     }
-    buffer_add_char(filter, '(');
-    buffer_add(filter, attribute);
-    buffer_add_char(filter, '=');
-    buffer_add(filter, escaped.bv_val ? escaped.bv_val : "");
-    buffer_add_char(filter, ')');
+    buffer_printf(filter, "(%s=%s)", attribute, escaped.bv_val ? escaped.bv_val : "");
     ber_memfree(escaped.bv_val);
 }
 

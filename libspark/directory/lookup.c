@@ -45,10 +45,7 @@ static spark_status ask(struct lookup *lookup, const char *value, int64_t *numbe
 {
     if (lookup_table_find(&lookup->by_value, fold(lookup, value), number))
         return SPARK_OK;
-    struct question *question = vector_push(&lookup->questions);
-    if (!question)
-        return fail_memory(error);
-    question->value = value;
+    TRY(vector_add(&lookup->questions, error, (struct question){.value = value}));
     *number = (int64_t)lookup->questions.count - 1;
     return lookup_table_set(&lookup->by_value, buffer_text(&lookup->folded), *number, error);
 }

@@ -4,14 +4,9 @@
 
 #include "directory/reading.h"
 
-/* The groups that have one gid, or one SID. */
-struct claim {
-    integers groups;
-};
-
 struct primary_search {
     struct reading *reading;
-    VECTOR(struct claim) claims;
+    VECTOR(integers) claims; /* each the groups that have one gid, or one SID */
     struct lookup_table by_key;
     strings terms;
 };
@@ -19,7 +14,7 @@ struct primary_search {
 static void primary_search_free(struct primary_search *search)
 {
     EACH (claim, &search->claims)
-        integers_free(&claim->groups);
+        integers_free(claim);
     free(search->claims.items);
     lookup_table_free(&search->by_key);
     strings_free(&search->terms);
@@ -37,14 +32,12 @@ static spark_status add_claim(struct primary_search *search, int64_t group, cons
 {
     int64_t index = (int64_t)search->claims.count;
 
-    if (lookup_table_find(&search->by_key, key, &index))
-        return integers_add(&search->claims.items[index].groups, group, error);
-    struct claim *claim = vector_push(&search->claims);
-    if (!claim)
-        return fail_memory(error);
-    TRY(lookup_table_set(&search->by_key, key, index, error));
-    TRY(strings_addf(&search->terms, error, "(%s=%s)", attribute, number));
-    return integers_add(&claim->groups, group, error);
+    if (!lookup_table_find(&search->by_key, key, &index)) {
+        TRY(vector_add(&search->claims, error, (integers){0}));
+        TRY(lookup_table_set(&search->by_key, key, index, error));
+        TRY(strings_addf(&search->terms, error, "(%s=%s)", attribute, number));
+    }
+    return integers_add(&search->claims.items[index], group, error);
 }
 
 static spark_status join_groups(const struct primary_search *search, const char *key,
@@ -53,7 +46,7 @@ static spark_status join_groups(const struct primary_search *search, const char 
     int64_t index;
 
     if (lookup_table_find(&search->by_key, key, &index))
-        EACH (group, &search->claims.items[index].groups)
+        EACH (group, &search->claims.items[index])
             TRY(integers_add(&search->reading->records.items[*group].group->members, person,
                              error));
     return SPARK_OK;

@@ -32,10 +32,7 @@ spark_status reading_name(struct reading *reading, const char *dn, int64_t *reco
         return SPARK_OK;
 
     struct record *added = vector_push(&reading->records);
-    if (!added)
-        return fail_memory(error);
-    added->dn = strdup(dn);
-    if (!added->dn)
+    if (!added || !(added->dn = strdup(dn)))
         return fail_memory(error);
     *record = (int64_t)reading->records.count - 1;
     return lookup_table_set(&reading->by_dn, reading->folded.data, *record, error);
@@ -134,24 +131,19 @@ static spark_status add_term(const struct schema *schema, const char *dn, string
     return term.length ? strings_add(terms, term.data, error) : SPARK_OK;
 }
 
-/* The entries that are wanted under one base. */
-struct branch {
-    strings terms;
-    char *base;
-};
-
+/* The entries that are wanted, by the base under which they are sought. */
 struct branches {
-    VECTOR(struct branch) list;
+    strings bases;
+    VECTOR(strings) terms; /* in step */
     struct lookup_table by_base;
 };
 
 static void branches_free(struct branches *branches)
 {
-    EACH (branch, &branches->list) {
-        strings_free(&branch->terms);
-        free(branch->base);
-    }
-    free(branches->list.items);
+    EACH (terms, &branches->terms)
+        strings_free(terms);
+    free(branches->terms.items);
+    strings_free(&branches->bases);
     lookup_table_free(&branches->by_base);
 }
 
@@ -160,7 +152,7 @@ static spark_status add_branch(struct reading *reading, const char *dn, struct b
                                struct error *error)
 {
     const struct schema *schema = &reading->directory->schema;
-    int64_t index = (int64_t)branches->list.count;
+    int64_t index = (int64_t)branches->bases.count;
 
     if (!dn_fold(dn, &reading->folded))
         return SPARK_OK;
@@ -170,17 +162,12 @@ static spark_status add_branch(struct reading *reading, const char *dn, struct b
                            : dn_parent(reading->folded.data);
     if (!*base)
         return SPARK_OK;
-    if (lookup_table_find(&branches->by_base, base, &index))
-        return add_term(schema, dn, &branches->list.items[index].terms, error);
-
-    struct branch *branch = vector_push(&branches->list);
-    if (!branch)
-        return fail_memory(error);
-    branch->base = strdup(base);
-    if (!branch->base)
-        return fail_memory(error);
-    TRY(lookup_table_set(&branches->by_base, base, index, error));
-    return add_term(schema, dn, &branch->terms, error);
+    if (!lookup_table_find(&branches->by_base, base, &index)) {
+        TRY(strings_add(&branches->bases, base, error));
+        TRY(vector_add(&branches->terms, error, (strings){0}));
+        TRY(lookup_table_set(&branches->by_base, base, index, error));
+    }
+    return add_term(schema, dn, &branches->terms.items[index], error);
 }
 
 struct full_search {
@@ -261,14 +248,14 @@ spark_status reading_fetch(struct reading *reading, const integers *records, str
         }
         record->is_asked_for = true;
     }
-    EACH (branch, &branches.list) {
+    for (size_t i = 0; i < branches.terms.count; i++) {
         struct search search = reading_search(reading);
-        if (!streq(branch->base, reading->directory->schema.folded_base.data)) {
-            search.base = branch->base;
+        if (!streq(branches.bases.items[i], reading->directory->schema.folded_base.data)) {
+            search.base = branches.bases.items[i];
             search.scope = LDAP_SCOPE_ONELEVEL;
             search.base_may_be_missing = true;
         }
-        TRY(search_each(reading->directory, &search, &branch->terms, error));
+        TRY(search_each(reading->directory, &search, &branches.terms.items[i], error));
     }
     return read_by_dn(reading, &asked, error);
 }

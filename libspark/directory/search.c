@@ -75,8 +75,8 @@ static int make_page_control(ber_int_t size, struct berval *cookie, LDAPControl 
     return code;
 }
 
-static int send_request(const struct directory *directory, const struct search *search,
-                        struct berval *cookie, int *id)
+static spark_status request_page(struct directory *directory, struct search *search,
+                                 struct berval *cookie, int *id, struct error *error)
 {
     ber_int_t page_size =
         search->is_given_up ? 0
@@ -91,7 +91,7 @@ static int send_request(const struct directory *directory, const struct search *
         code = ldap_search_ext(directory->ldap, search->base, search->scope, search->filter,
                                search->attributes, 0, controls, NULL, NULL, search->size_limit, id);
     ldap_control_free(controls[0]);
-    return code;
+    return code == LDAP_SUCCESS ? SPARK_OK : search_failed(directory, search, code, error);
 }
 
 static spark_status take_entry(const struct directory *directory, const struct search *search,
@@ -152,14 +152,6 @@ static spark_status take_result(struct directory *directory, struct search *sear
         code = ldap_parse_pageresponse_control(directory->ldap, page, &estimate, cookie);
     else if (was_paging)
         code = LDAP_CONTROL_NOT_FOUND;
-    return code == LDAP_SUCCESS ? SPARK_OK : search_failed(directory, search, code, error);
-}
-
-static spark_status request_page(struct directory *directory, struct search *search,
-                                 struct berval *cookie, int *id, struct error *error)
-{
-    int code = send_request(directory, search, cookie, id);
-
     return code == LDAP_SUCCESS ? SPARK_OK : search_failed(directory, search, code, error);
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "directory/connection.h"
-#include "directory/entry.h"
 
 struct search {
     const char *base;

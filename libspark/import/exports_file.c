@@ -1,9 +1,9 @@
 #include "import/exports_file.h"
 
 #include <arpa/inet.h>
-#include <strings.h>
 
 #include "base/address.h"
+#include "base/lookup_table.h"
 #include "base/text.h"
 #include "import/exports_options.h"
 
@@ -113,8 +113,7 @@ static int read_prefix(const char *text, int family, int bits)
     return prefix;
 }
 
-static spark_status describe_network(const char *client, struct buffer *network, bool *world,
-                                     struct error *error)
+static spark_status read_network(const char *client, bool *world, struct error *error)
 {
     size_t length = strcspn(client, "/");
     int family = memchr(client, ':', length) ? AF_INET6 : AF_INET;
@@ -129,9 +128,6 @@ static spark_status describe_network(const char *client, struct buffer *network,
         return fail(error, BAD_FILE,
                     "bad network '%.100s': write it as 10.0.0.0/24 or 10.0.0.0/255.255.255.0",
                     client);
-    for (int bit = prefix; bit < bits; bit++)
-        bytes[bit / 8] &= (unsigned char)~(0x80 >> bit % 8);
-    buffer_printf(network, "%s/%d", inet_ntop(family, bytes, text, sizeof(text)), prefix);
     *world = prefix == 0;
     return SPARK_OK;
 }
@@ -152,17 +148,14 @@ static enum exports_client_kind kind_of(const char *client)
 static spark_status describe_client(const char *client, struct exports_entry *entry,
                                     struct error *error)
 {
-    AUTO_BUFFER(network);
-
     client = *client ? client : "*";
     entry->kind = kind_of(client);
     entry->world =
         entry->kind == EXPORTS_KERBEROS || (strchr(client, '*') && !client[strspn(client, "*.")]);
     if (entry->kind == EXPORTS_NETWORK)
-        TRY(describe_network(client, &network, &entry->world, error));
+        TRY(read_network(client, &entry->world, error));
     entry->client = strdup(client);
-    entry->network = buffer_take(&network);
-    return entry->client && entry->network ? SPARK_OK : fail_memory(error);
+    return entry->client ? SPARK_OK : fail_memory(error);
 }
 
 static spark_status add_client(const char *path, char *word, struct exports_options options,
@@ -235,44 +228,29 @@ static void entry_free(struct exports_entry *entry)
 {
     free(entry->path);
     free(entry->client);
-    free(entry->network);
     free(entry->options);
     *entry = (struct exports_entry){0};
 }
 
-static int compare_targets(const struct exports_entry *a, const struct exports_entry *b)
-{
-    int order = strcmp(a->path, b->path);
-
-    return order ? order : strcasecmp(a->client, b->client);
-}
-
-static int compare_entries(const void *a, const void *b)
-{
-    const struct exports_entry *left = *(const struct exports_entry *const *)a;
-    const struct exports_entry *right = *(const struct exports_entry *const *)b;
-    int order = compare_targets(left, right);
-
-    return order ? order : (left > right) - (left < right);
-}
-
+/* Of the entries for one path and client, exportfs takes the first. */
 static spark_status drop_repeats(struct exports_file *exports, struct error *error)
 {
-    size_t count = exports->entries.count;
-    AUTO_FREE struct exports_entry **sorted = calloc(count + 1, sizeof(struct exports_entry *));
+    AUTO(lookup_table, seen);
+    size_t kept = 0;
 
-    if (!sorted)
-        return fail_memory(error);
-    for (size_t i = 0; i < count; i++)
-        sorted[i] = &exports->entries.items[i];
-    qsort(sorted, count, sizeof(struct exports_entry *), compare_entries);
-    for (size_t i = count; i > 1; i--)
-        if (compare_targets(sorted[i - 1], sorted[i - 2]) == 0)
-            entry_free(sorted[i - 1]);
-    exports->entries.count = 0;
-    for (size_t i = 0; i < count; i++)
-        if (exports->entries.items[i].path)
-            exports->entries.items[exports->entries.count++] = exports->entries.items[i];
+    EACH (entry, &exports->entries) {
+        AUTO_BUFFER(key);
+        buffer_printf(&key, "%zu %s%s", strlen(entry->path), entry->path, entry->client);
+        TRY(buffer_check(&key, error));
+        text_lower(key.data + key.length - strlen(entry->client));
+        if (lookup_table_find(&seen, key.data, NULL))
+            entry_free(entry);
+        TRY(lookup_table_set(&seen, key.data, 0, error));
+    }
+    EACH (entry, &exports->entries)
+        if (entry->path)
+            exports->entries.items[kept++] = *entry;
+    exports->entries.count = kept;
     return SPARK_OK;
 }
 

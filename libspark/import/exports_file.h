@@ -35,13 +35,11 @@ enum exports_security exports_security_named(const char *name);
 struct exports_entry {
     char *path;    /* without escapes, and without repeated or final slashes */
     char *client;  /* as written; "*" when none was */
-    char *network; /* for EXPORTS_NETWORK, such as 10.0.0.0/24 however it was spelled; else "" */
     char *options; /* all that are in force, spelled as in /var/lib/nfs/etab */
     enum exports_client_kind kind;
     bool world;    /* no address is kept out */
-    bool writable; /* these three: under any of its security flavours */
+    bool writable; /* these two: under any of its security flavours */
     bool no_root_squash;
-    bool all_squash;
     enum exports_security security; /* the least with which the client gets all of its access */
     size_t line;
 };

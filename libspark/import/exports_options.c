@@ -239,7 +239,6 @@ spark_status exports_options_describe(const struct exports_options *options,
     add_if_set(&text, "", options->transport);
     entry->writable = any & WRITABLE;
     entry->no_root_squash = any & NO_ROOT_SQUASH;
-    entry->all_squash = any & ALL_SQUASH;
     entry->security = entry->kind == EXPORTS_KERBEROS
                           ? exports_security_named(strchr(entry->client, '/') + 1)
                           : least_security(options);

@@ -1,8 +1,7 @@
 #include "import/inventory_formats.h"
 
-#include <strings.h>
-
 #include "base/hostlist.h"
+#include "base/lookup_table.h"
 #include "base/names.h"
 #include "base/text.h"
 
@@ -91,57 +90,35 @@ spark_status inventory_set(struct inventory_node *node, enum node_field field, c
     return SPARK_OK;
 }
 
-/* A name, an address or a MAC, and the node that has it. */
-struct claim {
-    const char *what;
-    const char *text;
-    const struct inventory_node *node;
-};
-
-static int compare_claimed(const struct claim *a, const struct claim *b)
+/* Notes a node's name, address or MAC in `owners`, unless another node has it. */
+static spark_status claim(const struct inventory *inventory, const struct inventory_node *node,
+                          const char *what, const char *text, struct lookup_table *owners,
+                          struct error *error)
 {
-    size_t a_length = strcspn(a->text, "/");
-    size_t b_length = strcspn(b->text, "/");
+    int64_t place = node - inventory->nodes.items;
+    AUTO_BUFFER(key);
 
-    if (!streq(a->what, b->what))
-        return strcmp(a->what, b->what);
-    if (a_length != b_length)
-        return a_length < b_length ? -1 : 1;
-    return strncasecmp(a->text, b->text, a_length);
+    buffer_printf(&key, "%s %.*s", what, (int)strcspn(text, "/"), text);
+    TRY(buffer_check(&key, error));
+    if (!lookup_table_find(owners, text_lower(key.data), &place))
+        return lookup_table_set(owners, key.data, place, error);
+
+    const struct inventory_node *owner = &inventory->nodes.items[place];
+    if (*text && owner != node)
+        return fail(error, BAD_FILE,
+                    "the %s %s is also that of %s on line %zu; give each node its own", what, text,
+                    owner->name, owner->line);
+    return SPARK_OK;
 }
 
-static int compare_claims(const void *a, const void *b)
-{
-    const struct claim *left = a;
-    const struct claim *right = b;
-    int order = compare_claimed(left, right);
-
-    return order ? order : (left->node > right->node) - (left->node < right->node);
-}
-
-static spark_status check_distinct(const char *origin, const struct inventory *inventory,
+static spark_status check_distinct(const struct inventory *inventory,
+                                   const struct inventory_node *node, struct lookup_table *owners,
                                    struct error *error)
 {
-    AUTO_FREE struct claim *claims = calloc(inventory->nodes.count, 4 * sizeof(struct claim));
-    size_t count = 0;
-
-    if (!claims)
-        return fail_memory(error);
-    EACH (node, &inventory->nodes) {
-        claims[count++] = (struct claim){"name", node->name, node};
-        claims[count++] = (struct claim){"address", node->address, node};
-        claims[count++] = (struct claim){"address", node->storage_address, node};
-        claims[count++] = (struct claim){"MAC", node->mac, node};
-    }
-    qsort(claims, count, sizeof(struct claim), compare_claims);
-    for (const struct claim *claim = claims + 1; claim < claims + count; claim++)
-        if (!is_blank(claim->text) && claim->node != claim[-1].node &&
-            !compare_claimed(claim, claim - 1))
-            return fail(error, BAD_FILE,
-                        "%s:%zu: the %s %s is also that of %s on line %zu; give each node its own",
-                        origin, claim->node->line, claim->what, claim->text, claim[-1].node->name,
-                        claim[-1].node->line);
-    return SPARK_OK;
+    TRY(claim(inventory, node, "name", node->name, owners, error));
+    TRY(claim(inventory, node, "address", node->address, owners, error));
+    TRY(claim(inventory, node, "address", node->storage_address, owners, error));
+    return claim(inventory, node, "MAC", node->mac, owners, error);
 }
 
 static spark_status parse(const struct table_file *file, struct inventory *inventory,
@@ -154,7 +131,7 @@ static spark_status parse(const struct table_file *file, struct inventory *inven
     TRY(table_file_choose(file, &node_vocabulary, &table, &header, error));
     if (is_lease_file(text)) {
         inventory->format = "dnsmasq leases";
-        return inventory_parse_leases(file->origin, text, inventory, error);
+        return each_line(file->origin, text, inventory_read_lease, inventory, error);
     }
     if (strstr(text, " hosts:\n"))
         return fail(error, BAD_FILE,
@@ -173,6 +150,7 @@ spark_status inventory_read(const struct input *input, struct inventory *invento
                             struct error *error)
 {
     AUTO(table_file, file);
+    AUTO(lookup_table, owners);
 
     TRY(table_file_read(input, &node_vocabulary, &file, error));
     TRY(parse(&file, inventory, error));
@@ -181,9 +159,12 @@ spark_status inventory_read(const struct input *input, struct inventory *invento
             error, BAD_FILE,
             "%s names no node; a table needs rows under a header such as name,address,storage_address,pool,mac",
             file.origin);
-    EACH (node, &inventory->nodes)
+    EACH (node, &inventory->nodes) {
         strings_sort_unique(&node->pools);
-    return check_distinct(file.origin, inventory, error);
+        TRY(at_line(check_distinct(inventory, node, &owners, error), file.origin, node->line,
+                    error));
+    }
+    return SPARK_OK;
 }
 
 void inventory_free(struct inventory *inventory)

@@ -23,8 +23,7 @@ bool is_ansible_inventory(const char *text);
 spark_status inventory_parse_ansible(const char *origin, const char *text,
                                      struct inventory *inventory, struct error *error);
 bool is_lease_file(const char *text);
-spark_status inventory_parse_leases(const char *origin, const char *text,
-                                    struct inventory *inventory, struct error *error);
+spark_status inventory_read_lease(char *text, size_t line, void *data, struct error *error);
 
 extern const struct vocabulary node_vocabulary;
 spark_status inventory_parse_table(const char *origin, const struct table *table,

@@ -23,7 +23,7 @@ bool is_lease_file(const char *text)
            (digits && gap && strspn(mac, "0123456789abcdefABCDEF:-") >= MAC_TEXT_SIZE - 1);
 }
 
-static spark_status read_lease(char *text, size_t line, void *data, struct error *error)
+spark_status inventory_read_lease(char *text, size_t line, void *data, struct error *error)
 {
     struct inventory *inventory = data;
     struct inventory_node *node;
@@ -42,10 +42,4 @@ static spark_status read_lease(char *text, size_t line, void *data, struct error
     TRY(inventory_add(inventory, fields.items[LEASE_NAME], line, &node, error));
     TRY(inventory_set(node, NODE_FIELD_ADDRESS, fields.items[LEASE_ADDRESS], error));
     return inventory_set(node, NODE_FIELD_MAC, fields.items[LEASE_MAC], error);
-}
-
-spark_status inventory_parse_leases(const char *origin, const char *text,
-                                    struct inventory *inventory, struct error *error)
-{
-    return each_line(origin, text, read_lease, inventory, error);
 }

@@ -1,5 +1,6 @@
 #include "import/roster.h"
 
+#include "base/lookup_table.h"
 #include "base/quote.h"
 #include "import/roster_row.h"
 
@@ -48,25 +49,15 @@ static spark_status find_columns(const struct table_file *file,
     return table_file_check(file, columns->table, columns->header, error);
 }
 
-static int compare_people(const struct roster_entry *a, const struct roster_entry *b)
+/* People are told apart by their logins, or else their ids, or else their mail addresses. */
+static spark_status person_key(const struct roster_entry *entry, struct buffer *key,
+                               struct error *error)
 {
-    if (*a->login || *b->login)
-        return strcmp(a->login, b->login);
-    if (*a->student_id || *b->student_id)
-        return strcmp(a->student_id, b->student_id);
-    return strcmp(a->email, b->email);
-}
+    const char *id = *entry->login ? "" : entry->student_id;
 
-/* Each person's rows come together, with the first that is taken ahead of the rest. */
-static int compare_rows(const void *a, const void *b)
-{
-    const struct roster_row *left = *(const struct roster_row *const *)a;
-    const struct roster_row *right = *(const struct roster_row *const *)b;
-    int order = compare_people(&left->entry, &right->entry);
-
-    if (!order)
-        order = (int)left->kind - (int)right->kind;
-    return order ? order : (left > right) - (left < right);
+    buffer_truncate(key, 0);
+    buffer_printf(key, "%s\n%s\n%s", entry->login, id, *entry->login || *id ? "" : entry->email);
+    return buffer_check(key, error);
 }
 
 static spark_status merge_row(struct roster_row *kept, struct roster_row *row, struct error *error)
@@ -88,19 +79,19 @@ static spark_status merge_row(struct roster_row *kept, struct roster_row *row, s
 /* There may be a row for each section of a course: one that is taken is enough. */
 static spark_status merge_repeats(const char *origin, roster_rows *rows, struct error *error)
 {
-    AUTO_FREE struct roster_row **sorted = calloc(rows->count + 1, sizeof(struct roster_row *));
-    struct roster_row *kept = NULL;
+    AUTO(lookup_table, first_taken);
+    AUTO_BUFFER(key);
+    int64_t kept;
 
-    if (!sorted)
-        return fail_memory(error);
-    for (size_t i = 0; i < rows->count; i++)
-        sorted[i] = &rows->items[i];
-    qsort(sorted, rows->count, sizeof(struct roster_row *), compare_rows);
-    for (size_t i = 0; i < rows->count; i++) {
-        if (kept && compare_people(&kept->entry, &sorted[i]->entry) == 0)
-            TRY(at_line(merge_row(kept, sorted[i], error), origin, sorted[i]->entry.line, error));
-        else
-            kept = sorted[i]->kind == ROW_TAKEN ? sorted[i] : NULL;
+    EACH (row, rows) {
+        TRY(person_key(&row->entry, &key, error));
+        if (row->kind == ROW_TAKEN && !lookup_table_find(&first_taken, key.data, NULL))
+            TRY(lookup_table_set(&first_taken, key.data, row - rows->items, error));
+    }
+    EACH (row, rows) {
+        TRY(person_key(&row->entry, &key, error));
+        if (lookup_table_find(&first_taken, key.data, &kept) && row != &rows->items[kept])
+            TRY(at_line(merge_row(&rows->items[kept], row, error), origin, row->entry.line, error));
     }
     return SPARK_OK;
 }

@@ -261,8 +261,7 @@ static spark_status set_term_key(struct reading *reading, unsigned key,
     switch (key) {
     case KEY_NAME:
         TRY(check_name("term", value, error));
-        term->name = strdup(value);
-        return term->name ? SPARK_OK : fail_memory(error);
+        return set_text(&term->name, "term", value, error);
     case KEY_START:
         return date_parse(value, DAY_START, reading->timezone, reading->now, &term->start, error);
     case KEY_END:

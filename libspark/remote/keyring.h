@@ -13,10 +13,10 @@ struct user_key {
 };
 
 struct keyring {
-    VECTOR(struct user_key *) keys;
+    VECTOR(struct user_key) keys;
     bool agent_is_silent; /* it let one login wait in vain, and is not asked again */
 };
 
-/* NULL when memory ran out. */
+/* NULL when memory ran out. The key may move at the next call; its texts do not. */
 const struct user_key *keyring_get(struct keyring *keyring, const char *path);
 void keyring_free(struct keyring *keyring);

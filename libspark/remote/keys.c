@@ -52,7 +52,7 @@ spark_status ssh_key_generate(const char *path, const char *comment, struct erro
     AUTO_CLOSE int folder = -1;
     struct stat about;
 
-    if (comment && !text_is_plain(comment))
+    if (!text_is_plain(comment))
         return fail(error, BAD_VALUE, "a key's comment must be plain text on one line");
     TRY(lock_folder_of(path, &folder, error));
     if (lstat(path, &about) == 0)
@@ -61,7 +61,7 @@ spark_status ssh_key_generate(const char *path, const char *comment, struct erro
         return fail(error, SYSTEM_ERROR, "cannot write %s: %s", path, strerror(errno));
     buffer_printf(&public_path, "%s.pub", path);
     TRY(buffer_check(&public_path, error));
-    TRY(make_key(comment ? comment : "", &private_text, &public_line, error));
+    TRY(make_key(comment, &private_text, &public_line, error));
     /* The private half comes last: once it exists, the pair is whole. */
     TRY(file_replace(public_path.data, &public_line, 0644, error));
     return file_replace(path, &private_text, 0600, error);

@@ -42,21 +42,11 @@ static void *run(void *data)
     return NULL;
 }
 
-/* Gives an errno value. */
-static int start_thread(struct lookup *lookup)
-{
-    pthread_t thread;
-    int problem = thread_start(&thread, run, lookup);
-
-    if (!problem)
-        (void)pthread_detach(thread);
-    return problem;
-}
-
 struct lookup *lookup_start(const char *host, int port)
 {
     size_t size = strlen(host) + 1;
     struct lookup *lookup = calloc(1, sizeof(*lookup) + size);
+    pthread_t thread;
 
     if (!lookup)
         return NULL;
@@ -66,9 +56,11 @@ struct lookup *lookup_start(const char *host, int port)
     lookup->result = EAI_INPROGRESS;
     lookup->event = eventfd(0, EFD_CLOEXEC);
 
-    int problem = lookup->event < 0 ? errno : start_thread(lookup);
-    if (!problem)
+    int problem = lookup->event < 0 ? errno : thread_start(&thread, run, lookup);
+    if (!problem) {
+        (void)pthread_detach(thread);
         return lookup;
+    }
     close_descriptor(&lookup->event);
     free(lookup);
     errno = problem;

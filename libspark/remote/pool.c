@@ -59,7 +59,7 @@ spark_status remote_pool_new(int parallel, int64_t timeout_ms, struct remote_poo
         return fail(error, SYSTEM_ERROR, "cannot read the limit on open files: %s",
                     strerror(errno));
 
-    AUTO_FREE struct remote_pool *made = calloc(1, sizeof(*made));
+    struct remote_pool *made = calloc(1, sizeof(*made));
     if (!made)
         return fail_memory(error);
 
@@ -67,7 +67,7 @@ spark_status remote_pool_new(int parallel, int64_t timeout_ms, struct remote_poo
     made->parallel = (size_t)parallel;
     made->free_descriptors = (files.rlim_cur < INT_MAX ? (int64_t)files.rlim_cur : INT_MAX) -
                              count_open_descriptors() - SPARE_DESCRIPTORS;
-    *pool = TAKE(made);
+    *pool = made;
     return SPARK_OK;
 }
 
@@ -103,10 +103,7 @@ spark_status remote_pool_add(struct remote_pool *pool, struct remote_job *job, s
         return fail(error, BAD_VALUE, "%s: there is no account to log in with", job->address);
 
     /* NOLINTNEXTLINE(bugprone-sizeof-expression): the elements are pointers */
-    struct remote_job **slot = vector_push(&pool->queue);
-    if (!slot)
-        return fail_memory(error);
-    *slot = job;
+    TRY(vector_add(&pool->queue, error, job));
     /* So that a job that is abandoned cannot pass for one that succeeded. */
     job->outcome = REMOTE_BROKEN;
     job->exit_status = -1;
@@ -271,17 +268,10 @@ static int time_to_wait(const struct remote_pool *pool, int64_t until)
 static spark_status gather_watches(struct remote_pool *pool, struct error *error)
 {
     pool->watches.count = 0;
-    EACH (task, &pool->tasks) {
-        for (size_t i = 0; i < TASK_WATCHES; i++) {
-            if ((*task)->watches[i].fd < 0)
-                continue;
-            struct pollfd *watch = vector_push(&pool->watches);
-            if (!watch)
-                return fail_memory(error);
-            watch->fd = (*task)->watches[i].fd;
-            watch->events = (*task)->watches[i].events;
-        }
-    }
+    EACH (task, &pool->tasks)
+        for (size_t i = 0; i < TASK_WATCHES; i++)
+            if ((*task)->watches[i].fd >= 0)
+                TRY(vector_add(&pool->watches, error, (*task)->watches[i]));
     return SPARK_OK;
 }
 

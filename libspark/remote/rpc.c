@@ -296,10 +296,8 @@ static bool decode_exports(XDR *stream, struct rpc_call *call)
             return true;
 
         struct rpc_export *export = vector_push(exports);
-        if (!export || !decode_text(stream, text))
-            return false;
-        export->path = strdup(text);
-        if (!export->path || !decode_clients(stream, &entries, &export->clients))
+        if (!export || !decode_text(stream, text) || !(export->path = strdup(text)) ||
+            !decode_clients(stream, &entries, &export->clients))
             return false;
     }
     return false;

@@ -18,13 +18,12 @@ static bool await_agent(struct ssh_task *ssh, int socket, short events)
 {
     struct task_context *context = ssh->task.context;
     struct pollfd watch = {.fd = socket, .events = events};
-    int ready;
 
     if (context->keyring.agent_is_silent || ssh->wire.severed)
         return false;
-    do
-        ready = poll(&watch, 1, context->timeout_ms < INT_MAX ? (int)context->timeout_ms : INT_MAX);
-    while (ready < 0 && errno == EINTR);
+
+    int wait_ms = context->timeout_ms < INT_MAX ? (int)context->timeout_ms : INT_MAX;
+    long ready = TEMP_FAILURE_RETRY(poll(&watch, 1, wait_ms));
     context->keyring.agent_is_silent = ready == 0;
     return ready > 0;
 }

@@ -197,7 +197,7 @@ TEST(dangers_are_flagged)
                         "/srv/data ro;/srv/bare ro;/srv/trap rw;/srv/late rw;/srv/a b# ro;");
     assert_string_equal(root.data, "/srv/home a;/srv/krb a;");
     assert_int_equal(exports.entries.items[1].kind, EXPORTS_NETGROUP);
-    assert_string_equal(exports.entries.items[4].network, "10.0.0.0/24");
+    assert_int_equal(exports.entries.items[4].kind, EXPORTS_NETWORK);
     assert_int_equal(exports.entries.items[4].line, 4);
 }
 

@@ -108,6 +108,16 @@ TEST(the_journal_names_the_caller)
     assert_string_equal(json_field(json_array_get(entries, 0), "actor"), "olga");
 }
 
+TEST(an_operator_cannot_give_a_suspended_owner_root_again)
+{
+    spark_lab *lab = scratch_lab(state);
+
+    change(lab, "user add", "ada");
+    change(lab, "user suspend", "ada");
+    assert_lab_ok(lab, spark_set_caller(lab, "olga", SPARK_OPERATOR));
+    assert_reason(lab, spark_user_resume(lab, LIST("ada"), NULL), SPARK_REFUSED, "not-allowed");
+}
+
 TEST(a_change_has_one_caller)
 {
     spark_lab *lab = scratch_lab(state);
@@ -190,6 +200,7 @@ int main(void)
         LAB_TEST(every_command_refuses_the_roles_that_it_does_not_declare),
         LAB_TEST(the_documented_functions_carry_the_caller_too),
         LAB_TEST(the_journal_names_the_caller),
+        LAB_TEST(an_operator_cannot_give_a_suspended_owner_root_again),
         LAB_TEST(a_change_has_one_caller),
         LAB_TEST(an_operator_gives_a_rosters_bytes_and_names_no_file),
         LAB_TEST(a_call_is_held_against_its_declaration),

@@ -309,7 +309,7 @@ TEST(a_command_too_long_for_exec_fails)
 static spark_status give_up(struct remote_job *job, struct error *cause)
 {
     (void)job;
-    return fail(cause, SPARK_FAILED, "not ready");
+    return fail(cause, HOST_FAILED, "not ready");
 }
 
 TEST(the_callers_time_counts_against_no_job)
