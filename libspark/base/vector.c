@@ -153,6 +153,16 @@ bool integers_search(const integers *sorted, int64_t value)
            bsearch(&value, sorted->items, sorted->count, sizeof(int64_t), compare_integers);
 }
 
+spark_status integers_without(const integers *list, integers *others, integers *rest,
+                              struct error *error)
+{
+    integers_sort_unique(others);
+    EACH (item, list)
+        if (!integers_search(others, *item))
+            TRY(integers_add(rest, *item, error));
+    return SPARK_OK;
+}
+
 void integers_free(integers *list)
 {
     free(list->items);

@@ -53,6 +53,9 @@ bool integers_contain(const integers *list, int64_t value);
 /* Sorts and drops repeats, after which integers_search() works. */
 void integers_sort_unique(integers *list);
 bool integers_search(const integers *sorted, int64_t value);
+/* Appends to `rest` those of the list that are not among the others, which it sorts. */
+spark_status integers_without(const integers *list, integers *others, integers *rest,
+                              struct error *error);
 void integers_free(integers *list);
 
 #define AUTO_INTEGERS(name) CLEANUP(integers_free) integers name = {0}

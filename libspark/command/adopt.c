@@ -16,7 +16,6 @@ static void adoption_free(struct adoption *adoption)
     model_free(&adoption->model);
     strings_free(&adoption->skipped);
     strings_free(&adoption->names);
-    buffer_free(&adoption->homes);
     json_decref(adoption->findings);
 }
 
@@ -26,8 +25,7 @@ spark_status adoption_report(struct adoption *adoption, const struct finding *fi
     struct error *error = &adoption->lab->error;
 
     TRY(buffer_check(finding->detail, error));
-    if (finding->name)
-        TRY(strings_add(&adoption->names, finding->name, error));
+    TRY(strings_add(&adoption->names, finding->name, error));
     return json_push(adoption->findings,
                      json_pack("{ss so so so so so so ss so}", "kind", finding->kind, "name",
                                json_text(finding->name), "path", json_text(finding->path), "client",
@@ -51,17 +49,12 @@ void adoption_check_overlap(const struct adoption *adoption, const char *path, s
 {
     const struct server *server = adoption->server;
 
-    if (server && path_is_within(server->root, path)) {
+    if (server && path_is_within(server->root, path))
         buffer_printf(why, "it holds the lab's root, %s", server->root);
-        return;
-    }
-    EACH (export, &adoption->model.exports) {
-        if (server && export->server == server &&
-            (path_is_within(export->path, path) || path_is_within(path, export->path))) {
+    EACH (export, &adoption->model.exports)
+        if (!why->length && server && export->server == server &&
+            (path_is_within(export->path, path) || path_is_within(path, export->path)))
             buffer_printf(why, "it overlaps the export %s", export->name);
-            return;
-        }
-    }
 }
 
 bool fact_take_number(const char **fact, int base, int64_t *number)
@@ -128,7 +121,7 @@ static spark_status cmd_adopt(spark_lab *lab, struct spark_request *request)
     CLEANUP(adoption_free)
     struct adoption adoption = {
         .lab = lab, .effects = &request->effects, .host = &this_machine, .findings = json_array()};
-    CLEANUP(old_exports_free) old_exports exports = {0};
+    AUTO(old_exports, exports);
     AUTO(old_homes, homes);
     const char *exports_path = option_text(options, "exports");
     const char *homes_path = option_text(options, "homes");

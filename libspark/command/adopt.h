@@ -14,9 +14,9 @@ struct adoption {
     const struct host *host;     /* the server, or else this machine */
     bool may_chown;
     bool takes_orphans;
-    strings skipped;     /* the names that are to be left */
-    strings names;       /* all that were met */
-    struct buffer homes; /* the real path of the folder of homes, if one was given */
+    strings skipped;   /* the names that are to be left */
+    strings names;     /* all that were met */
+    const char *homes; /* the real path of the folder of homes, if one was given */
     json_t *findings;
 };
 
@@ -48,41 +48,26 @@ void adoption_check_overlap(const struct adoption *adoption, const char *path, s
 /* Cuts a number and the space after it off a fact. False if it does not start so. */
 bool fact_take_number(const char **fact, int base, int64_t *number);
 
-struct old_export {
-    char *path; /* as the file has it */
-    struct buffer real_path;
-    struct buffer name;
-    int64_t uid;
-    struct buffer objection; /* the server's own, against exporting it */
-    enum exports_security security;
-    enum adopt_action action;
-    struct buffer detail;
+/* Its texts are those of the file and of the server's reply. */
+struct old_exports {
+    struct exports_file file;
+    struct reply reply;
+    VECTOR(struct old_export) list;
 };
 
-typedef VECTOR(struct old_export) old_exports;
-void old_exports_free(old_exports *list);
+void old_exports_free(struct old_exports *exports);
 /* `path` is NULL for all of the server's own files. */
-spark_status exports_survey(struct adoption *adoption, const char *path, old_exports *list);
+spark_status exports_survey(struct adoption *adoption, const char *path,
+                            struct old_exports *exports);
 /* Appends why the homes cannot be taken, if their old rules demand more than the server would. */
 spark_status exports_check_homes(const struct adoption *adoption, const char *path,
                                  struct buffer *why);
-spark_status exports_take(const struct adoption *adoption, const old_exports *list);
-
-struct old_home {
-    char *name;
-    char *owner; /* the server's account with the folder's uid, or NULL */
-    int64_t uid, gid, mode;
-    int64_t is_link;
-    int64_t person_uid; /* of the person whose login is its name; 0 when there is none */
-    const struct user *user;
-    strings flags;
-    enum adopt_action action;
-    struct buffer detail;
-};
+spark_status exports_take(const struct adoption *adoption, const struct old_exports *exports);
 
 struct old_homes {
+    struct reply reply; /* holds the texts */
     VECTOR(struct old_home) list;
-    struct buffer mount_point;
+    const char *mount_point;
     struct buffer obstacle; /* why the folder as a whole cannot be taken */
 };
 

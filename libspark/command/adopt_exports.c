@@ -3,12 +3,11 @@
 #include <inttypes.h>
 #include <openssl/crypto.h>
 #include <strings.h>
+#include <sys/param.h>
 
-#include "base/file.h"
 #include "base/names.h"
 #include "base/text.h"
 #include "command/adopt.h"
-#include "import/exports_file.h"
 #include "plan/identity.h"
 #include "store/exports.h"
 
@@ -18,28 +17,26 @@ enum {
     NAME_LENGTH = 40
 };
 
-void old_exports_free(old_exports *list)
+struct old_export {
+    const char *path; /* as the file has it */
+    const char *real_path;
+    struct buffer name;
+    int64_t uid;
+    const char *objection; /* the server's own against exporting it, or NULL */
+    enum exports_security security;
+    enum adopt_action action;
+    struct buffer detail;
+};
+
+void old_exports_free(struct old_exports *exports)
 {
-    EACH (export, list) {
-        free(export->path);
-        buffer_free(&export->real_path);
+    EACH (export, &exports->list) {
         buffer_free(&export->name);
-        buffer_free(&export->objection);
         buffer_free(&export->detail);
     }
-    free(list->items);
-}
-
-static spark_status add_hexadecimal(spark_lab *lab, const char *digits, struct buffer *text)
-{
-    for (; *digits; digits += 2) {
-        int high = OPENSSL_hexchar2int((unsigned char)digits[0]);
-        int low = OPENSSL_hexchar2int((unsigned char)digits[1]);
-        if (high < 0 || low < 0)
-            return lab_fail(lab, HOST_FAILED, "the server's answer is garbled");
-        buffer_add_char(text, (char)(high * 16 + low));
-    }
-    return buffer_check(text, &lab->error);
+    free(exports->list.items);
+    reply_free(&exports->reply);
+    exports_file_free(&exports->file);
 }
 
 static spark_status parse_reply(const struct adoption *adoption, const struct reply *reply,
@@ -51,10 +48,16 @@ static spark_status parse_reply(const struct adoption *adoption, const struct re
     EACH (fact, &reply->facts) {
         const char *digits = after_prefix(*fact, "bytes ");
         const char *path = after_prefix(*fact, "file ");
-        if (digits)
-            TRY(add_hexadecimal(lab, digits, &text));
+        for (; digits && *digits; digits += 2) {
+            int high = OPENSSL_hexchar2int((unsigned char)digits[0]);
+            int low = OPENSSL_hexchar2int((unsigned char)digits[1]);
+            if (high < 0 || low < 0)
+                return lab_fail(lab, HOST_FAILED, "the server's answer is garbled");
+            buffer_add_char(&text, (char)(high * 16 + low));
+        }
         if (!path)
             continue;
+        TRY(buffer_check(&text, &lab->error));
         if (strlen(buffer_text(&text)) != text.length)
             return lab_fail(lab, BAD_FILE, "%s on %s is not a text file", path,
                             adoption->host->name);
@@ -96,26 +99,12 @@ static spark_status read_entries(const struct adoption *adoption, const char *pa
     return read_local_file(lab, path, file);
 }
 
-static struct old_export *find_folder(const old_exports *list, const char *path)
+static struct old_export *find_folder(const struct old_exports *exports, const char *path)
 {
-    EACH (export, list)
+    EACH (export, &exports->list)
         if (streq(export->path, path))
             return export;
     return NULL;
-}
-
-static spark_status list_folders(spark_lab *lab, const struct exports_file *file, old_exports *list)
-{
-    EACH (entry, &file->entries) {
-        struct old_export *export = find_folder(list, entry->path);
-        if (!export && (export = vector_push(list)))
-            export->path = strdup(entry->path);
-        if (!export || !export->path)
-            return fail_memory(&lab->error);
-        if (entry->security > export->security)
-            export->security = entry->security;
-    }
-    return SPARK_OK;
 }
 
 /* The value of the next fact, if it is of this kind. */
@@ -128,45 +117,45 @@ static const char *take_fact(const struct reply *reply, size_t *next, const char
     return value;
 }
 
-static spark_status look_at_folders(const struct adoption *adoption, const old_exports *list)
+/* Reads the file, and asks the server about each folder in it. */
+static spark_status read_exports(const struct adoption *adoption, const char *path,
+                                 struct old_exports *exports)
 {
     spark_lab *lab = adoption->lab;
     AUTO_SCRIPT(script, lab);
-    AUTO(reply, reply);
     AUTO_BUFFER(paths);
     size_t next = 0;
 
-    EACH (export, list)
+    TRY(read_entries(adoption, path, &exports->file));
+    EACH (entry, &exports->file.entries) {
+        struct old_export *export = find_folder(exports, entry->path);
+        if (!export && !(export = vector_push(&exports->list)))
+            return fail_memory(&lab->error);
+        export->path = entry->path;
+        export->security = MAX(export->security, entry->security);
+    }
+    if (!exports->list.count)
+        return SPARK_OK;
+    EACH (export, &exports->list)
         buffer_add_item(&paths, "\n", text_is_plain(export->path) ? export->path : "-");
     script_include(&script, ADOPT_TEMPLATES);
     script_set_buffer(&script, "paths", &paths);
-    TRY(adoption_ask(adoption, &script, "describe_folders", &reply));
-    EACH (export, list) {
-        const char *fact = take_fact(&reply, &next, "folder ");
-        const char *objection = take_fact(&reply, &next, "objection ");
-        if (!fact)
+    TRY(adoption_ask(adoption, &script, "describe_folders", &exports->reply));
+    EACH (export, &exports->list) {
+        export->real_path = take_fact(&exports->reply, &next, "folder ");
+        export->objection = take_fact(&exports->reply, &next, "objection ");
+        if (!export->real_path)
             return lab_fail(lab, HOST_FAILED, "%s did not describe every folder",
                             adoption->host->name);
-        if (fact_take_number(&fact, 10, &export->uid))
-            buffer_add(&export->real_path, fact);
-        else
+        if (!fact_take_number(&export->real_path, 10, &export->uid)) {
             export->uid = -1;
-        buffer_add(&export->objection, objection ? objection : "");
-        TRY(buffer_check(&export->real_path, &lab->error));
-        TRY(buffer_check(&export->objection, &lab->error));
+            export->real_path = "";
+        }
     }
     return SPARK_OK;
 }
 
-static spark_status read_exports(const struct adoption *adoption, const char *path,
-                                 struct exports_file *file, old_exports *list)
-{
-    TRY(read_entries(adoption, path, file));
-    TRY(list_folders(adoption->lab, file, list));
-    return list->count ? look_at_folders(adoption, list) : SPARK_OK;
-}
-
-static bool is_name_taken(const struct adoption *adoption, const old_exports *list,
+static bool is_name_taken(const struct adoption *adoption, const struct old_exports *exports,
                           const struct old_export *export)
 {
     const char *name = buffer_text(&export->name);
@@ -174,14 +163,14 @@ static bool is_name_taken(const struct adoption *adoption, const old_exports *li
     EACH (other, &adoption->model.exports)
         if (strcasecmp(other->name, name) == 0)
             return true;
-    EACH (other, list)
+    EACH (other, &exports->list)
         if (other != export && strcasecmp(buffer_text(&other->name), name) == 0)
             return true;
     return false;
 }
 
 /* The folder's own name, with dashes for what an export's name cannot hold. */
-static void choose_name(const struct adoption *adoption, const old_exports *list,
+static void choose_name(const struct adoption *adoption, const struct old_exports *exports,
                         struct old_export *export)
 {
     struct buffer *name = &export->name;
@@ -201,51 +190,37 @@ static void choose_name(const struct adoption *adoption, const old_exports *list
         buffer_add(name, "export");
 
     size_t length = name->length;
-    for (int number = 2; !name->failed && is_name_taken(adoption, list, export); number++) {
+    for (int number = 2; !name->failed && is_name_taken(adoption, exports, export); number++) {
         buffer_truncate(name, length);
         buffer_printf(name, "-%d", number);
     }
 }
 
-static const struct export *find_managed(const struct adoption *adoption, const char *path)
-{
-    EACH (export, &adoption->model.exports)
-        if (adoption->server && export->server == adoption->server && streq(export->path, path))
-            return export;
-    return NULL;
-}
-
 /* Of two exports that lie in each other, the inner one is taken: the outer is often only a root. */
-static void check_nesting(const old_exports *list, struct old_export *export)
+static void check_nesting(const struct old_exports *exports, struct old_export *export)
 {
-    const char *path = buffer_text(&export->real_path);
-
-    EACH (other, list) {
-        const char *other_path = buffer_text(&other->real_path);
-        if (other->uid >= 0 && path_is_within(other_path, path) &&
-            (other < export || !streq(other_path, path))) {
-            buffer_printf(&export->detail, "it %s %s", streq(other_path, path) ? "is" : "holds",
-                          other->path);
-            return;
-        }
+    EACH (other, &exports->list) {
+        bool is_same = streq(other->real_path, export->real_path);
+        if (!export->detail.length && other->uid >= 0 &&
+            path_is_within(other->real_path, export->real_path) && (other < export || !is_same))
+            buffer_printf(&export->detail, "it %s %s", is_same ? "is" : "holds", other->path);
     }
 }
 
 /* The most that the rules for a folder or any in it demand; else the most of those above it. */
-static enum exports_security demanded_for(const old_exports *list, const char *path)
+static enum exports_security demanded_for(const struct old_exports *exports, const char *path)
 {
     enum exports_security own = EXPORTS_SYS;
     enum exports_security above = EXPORTS_SYS;
     bool has_rule = false;
 
-    EACH (export, list) {
-        const char *real = buffer_text(&export->real_path);
+    EACH (export, &exports->list) {
         if (export->uid < 0)
             continue;
-        has_rule |= streq(real, path);
-        if (path_is_within(real, path) && export->security > own)
+        has_rule |= streq(export->real_path, path);
+        if (path_is_within(export->real_path, path) && export->security > own)
             own = export->security;
-        if (path_is_within(path, real) && export->security > above)
+        if (path_is_within(path, export->real_path) && export->security > above)
             above = export->security;
     }
     return has_rule || own > above ? own : above;
@@ -264,13 +239,12 @@ static void check_security(const struct adoption *adoption, enum exports_securit
                       exports_security_name(demanded));
 }
 
-static void find_obstacle(const struct adoption *adoption, const old_exports *list,
+static void find_obstacle(const struct adoption *adoption, const struct old_exports *exports,
                           struct old_export *export)
 {
-    const char *path = buffer_text(&export->real_path);
-    const char *homes = adoption->homes.length ? buffer_text(&adoption->homes)
-                        : adoption->server     ? adoption->server->homes
-                                               : NULL;
+    const char *path = export->real_path;
+    const char *homes =
+        adoption->homes || !adoption->server ? adoption->homes : adoption->server->homes;
     struct buffer *why = &export->detail;
     struct error refusal;
     AUTO_BUFFER(parsed);
@@ -281,54 +255,55 @@ static void find_obstacle(const struct adoption *adoption, const old_exports *li
         buffer_add(why, "it overlaps the homes, which sparklab exports by itself");
     else if (data_path_parse(path, &parsed, &refusal) != SPARK_OK)
         buffer_add(why, refusal.message);
-    else if (export->objection.length)
-        buffer_add_buffer(why, &export->objection);
+    else if (!is_blank(export->objection))
+        buffer_add(why, export->objection);
     else if (strings_contain(&adoption->skipped, buffer_text(&export->name)))
         buffer_add(why, "as asked");
     else
         adoption_check_overlap(adoption, path, why);
+    check_nesting(exports, export);
     if (!why->length)
-        check_nesting(list, export);
-    if (!why->length)
-        check_security(adoption, demanded_for(list, path), why);
+        check_security(adoption, demanded_for(exports, path), why);
     if (!why->length && export->uid && !adoption->may_chown)
         buffer_printf(why, "it belongs to uid %" PRId64 "; --chown gives its top folder to root",
                       export->uid);
 }
 
 /* NULL if the old rules demand nothing, so that the export can follow its server. */
-static const char *security_to_keep(const struct adoption *adoption, const old_exports *list,
+static const char *security_to_keep(const struct adoption *adoption,
+                                    const struct old_exports *exports,
                                     const struct old_export *export)
 {
-    enum exports_security demanded = demanded_for(list, buffer_text(&export->real_path));
+    enum exports_security demanded = demanded_for(exports, export->real_path);
     enum exports_security usual =
         adoption->server ? exports_security_named(adoption->server->security) : EXPORTS_SYS;
 
     if (demanded == EXPORTS_SYS)
         return NULL;
-    return exports_security_name(demanded > usual ? demanded : usual);
+    return exports_security_name(MAX(demanded, usual));
 }
 
-static void choose_action(const struct adoption *adoption, const old_exports *list,
+static void choose_action(const struct adoption *adoption, const struct old_exports *exports,
                           struct old_export *export)
 {
-    const struct export *managed = find_managed(adoption, buffer_text(&export->real_path));
-
-    if (managed) {
+    EACH (managed, &adoption->model.exports) {
+        if (!adoption->server || managed->server != adoption->server ||
+            !streq(managed->path, export->real_path))
+            continue;
         export->action = ACTION_MANAGED;
         buffer_add(&export->name, managed->name);
         buffer_add(&export->detail, "this rule still lets its client in, beside sparklab's own");
         return;
     }
-    choose_name(adoption, list, export);
-    find_obstacle(adoption, list, export);
+    choose_name(adoption, exports, export);
+    find_obstacle(adoption, exports, export);
     export->action = export->detail.length ? ACTION_LEAVE : ACTION_TAKE;
     if (export->action != ACTION_TAKE)
         return;
     buffer_add(&export->detail, "its top folder closes to all who have no grant");
-    if (security_to_keep(adoption, list, export))
+    if (security_to_keep(adoption, exports, export))
         buffer_printf(&export->detail, "; it gets sec=%s",
-                      security_to_keep(adoption, list, export));
+                      security_to_keep(adoption, exports, export));
 }
 
 static spark_status report_entry(struct adoption *adoption, const struct exports_entry *entry,
@@ -350,30 +325,16 @@ static spark_status report_entry(struct adoption *adoption, const struct exports
                                              export->action, &export->detail});
 }
 
-spark_status exports_survey(struct adoption *adoption, const char *path, old_exports *list)
+spark_status exports_survey(struct adoption *adoption, const char *path,
+                            struct old_exports *exports)
 {
-    AUTO(exports_file, file);
-
-    TRY(read_exports(adoption, path, &file, list));
-    if (!list->count)
+    TRY(read_exports(adoption, path, exports));
+    if (!exports->list.count)
         lab_note(adoption->lab, "nothing is exported by %s", path ? path : "/etc/exports");
-    EACH (export, list)
-        choose_action(adoption, list, export);
-    EACH (entry, &file.entries)
-        TRY(report_entry(adoption, entry, find_folder(list, entry->path)));
-    return SPARK_OK;
-}
-
-static spark_status find_demand_of_homes(const struct adoption *adoption, const char *path,
-                                         enum exports_security *most)
-{
-    AUTO(exports_file, file);
-    CLEANUP(old_exports_free) old_exports list = {0};
-
-    TRY(read_exports(adoption, path, &file, &list));
-
-    enum exports_security demanded = demanded_for(&list, buffer_text(&adoption->homes));
-    *most = demanded > *most ? demanded : *most;
+    EACH (export, &exports->list)
+        choose_action(adoption, exports, export);
+    EACH (entry, &exports->file.entries)
+        TRY(report_entry(adoption, entry, find_folder(exports, entry->path)));
     return SPARK_OK;
 }
 
@@ -381,15 +342,19 @@ spark_status exports_check_homes(const struct adoption *adoption, const char *pa
                                  struct buffer *why)
 {
     const struct server *server = adoption->server;
-    enum exports_security demanded = EXPORTS_SYS;
+    AUTO(old_exports, own);
+    AUTO(old_exports, named);
 
-    if (!server || streq(server->homes, buffer_text(&adoption->homes)))
+    if (!server || streq(server->homes, adoption->homes))
         return SPARK_OK;
-    TRY(find_demand_of_homes(adoption, NULL, &demanded));
+    TRY(read_exports(adoption, NULL, &own));
     if (path)
-        TRY(find_demand_of_homes(adoption, path, &demanded));
+        TRY(read_exports(adoption, path, &named));
+
+    enum exports_security demanded =
+        MAX(demanded_for(&own, adoption->homes), demanded_for(&named, adoption->homes));
     if (demanded == EXPORTS_TLS)
-        buffer_printf(why, "%s is refused: " NO_TLS, buffer_text(&adoption->homes));
+        buffer_printf(why, "%s is refused: " NO_TLS, adoption->homes);
     else if (demanded > exports_security_named(server->security))
         buffer_printf(
             why,
@@ -399,18 +364,18 @@ spark_status exports_check_homes(const struct adoption *adoption, const char *pa
     return buffer_check(why, &adoption->lab->error);
 }
 
-spark_status exports_take(const struct adoption *adoption, const old_exports *list)
+spark_status exports_take(const struct adoption *adoption, const struct old_exports *exports)
 {
     bool took_any = false;
 
-    EACH (export, list) {
+    EACH (export, &exports->list) {
         int64_t id;
         if (export->action != ACTION_TAKE)
             continue;
         const char *name = buffer_text(&export->name);
-        const char *security = security_to_keep(adoption, list, export);
+        const char *security = security_to_keep(adoption, exports, export);
         TRY(export_create(adoption->lab, name, "project", adoption->server->host.id,
-                          buffer_text(&export->real_path), true, &id));
+                          export->real_path, true, &id));
         if (security)
             TRY(record_set_security(adoption->lab,
                                     &(struct record){"exports", id, "export.set", name}, security));

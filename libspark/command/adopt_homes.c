@@ -6,39 +6,49 @@
 #include "command/adopt.h"
 #include "command/people.h"
 
+struct old_home {
+    const char *name;
+    const char *owner; /* the server's account with the folder's uid, or "" */
+    int64_t uid, gid, mode;
+    int64_t is_link;
+    int64_t person_uid; /* of the person whose login is its name; 0 when there is none */
+    const struct user *user;
+    strings flags;
+    enum adopt_action action;
+    struct buffer detail;
+};
+
 void old_homes_free(struct old_homes *homes)
 {
     EACH (home, &homes->list) {
-        free(home->name);
-        free(home->owner);
         strings_free(&home->flags);
         buffer_free(&home->detail);
     }
     free(homes->list.items);
-    buffer_free(&homes->mount_point);
+    reply_free(&homes->reply);
     buffer_free(&homes->obstacle);
 }
 
 /* A line of templates/semester/homes.pl. */
 static spark_status add_home(spark_lab *lab, const char *fact, struct old_homes *homes)
 {
-    struct old_home *home = vector_push(&homes->list);
+    struct old_home home = {0};
+    char *gap;
 
-    if (!home)
-        return fail_memory(&lab->error);
-    if (!fact_take_number(&fact, 10, &home->uid) || !fact_take_number(&fact, 10, &home->gid) ||
-        !fact_take_number(&fact, 8, &home->mode) || !fact_take_number(&fact, 10, &home->is_link) ||
-        !fact_take_number(&fact, 10, &home->person_uid) || !strchr(fact, ' '))
+    if (!fact_take_number(&fact, 10, &home.uid) || !fact_take_number(&fact, 10, &home.gid) ||
+        !fact_take_number(&fact, 8, &home.mode) || !fact_take_number(&fact, 10, &home.is_link) ||
+        !fact_take_number(&fact, 10, &home.person_uid) || !(gap = strchr(fact, ' ')))
         return lab_fail(lab, HOST_FAILED, "the server's list of homes is garbled");
-    home->owner = strndup(fact, strcspn(fact, " "));
-    home->name = strdup(strchr(fact, ' ') + 1);
-    return home->owner && home->name ? SPARK_OK : fail_memory(&lab->error);
+    *gap = '\0';
+    home.owner = fact;
+    home.name = gap + 1;
+    return vector_add(&homes->list, &lab->error, home);
 }
 
 static void check_folder(const struct adoption *adoption, const struct reply *reply,
                          struct buffer *why)
 {
-    const char *path = buffer_text(&adoption->homes);
+    const char *path = adoption->homes;
     struct error refusal;
     AUTO_BUFFER(parsed);
 
@@ -63,7 +73,7 @@ static spark_status read_homes(struct adoption *adoption, const char *path, stru
 {
     spark_lab *lab = adoption->lab;
     AUTO_SCRIPT(script, lab);
-    AUTO(reply, reply);
+    struct reply *reply = &homes->reply;
 
     if (*path != '/')
         return lab_fail(lab, BAD_VALUE, "bad folder '%.200s': give its absolute path on %s", path,
@@ -72,15 +82,13 @@ static spark_status read_homes(struct adoption *adoption, const char *path, stru
     script_set(&script, "homes", path);
     script_set(&script, "present_homes", adoption->server ? adoption->server->homes : NULL);
     script_set_template(&script, "homes_program", "semester/homes.pl", NULL);
-    TRY(adoption_ask(adoption, &script, "describe_homes", &reply));
-    if (!reply_fact(&reply, "folder") || !reply_fact(&reply, "mount_point"))
+    TRY(adoption_ask(adoption, &script, "describe_homes", reply));
+    adoption->homes = reply_fact(reply, "folder");
+    homes->mount_point = reply_fact(reply, "mount_point");
+    if (!adoption->homes || !homes->mount_point)
         return lab_fail(lab, BAD_VALUE, "there is no folder %s on %s", path, adoption->host->name);
-    buffer_add(&adoption->homes, reply_fact(&reply, "folder"));
-    TRY(buffer_check(&adoption->homes, &lab->error));
-    buffer_add(&homes->mount_point, reply_fact(&reply, "mount_point"));
-    TRY(buffer_check(&homes->mount_point, &lab->error));
-    check_folder(adoption, &reply, &homes->obstacle);
-    EACH (fact, &reply.facts)
+    check_folder(adoption, reply, &homes->obstacle);
+    EACH (fact, &reply->facts)
         if (after_prefix(*fact, "home "))
             TRY(add_home(lab, after_prefix(*fact, "home "), homes));
     return SPARK_OK;
@@ -209,7 +217,7 @@ static void describe_taking(struct old_home *home)
 
 static bool is_in_use(const struct adoption *adoption)
 {
-    return adoption->server && streq(adoption->server->homes, buffer_text(&adoption->homes));
+    return adoption->server && streq(adoption->server->homes, adoption->homes);
 }
 
 static spark_status choose_action(const struct adoption *adoption, struct old_homes *homes,
@@ -253,7 +261,7 @@ spark_status homes_survey(struct adoption *adoption, const char *path, struct ol
     EACH (home, &homes->list) {
         AUTO_BUFFER(place);
         TRY(choose_action(adoption, homes, home));
-        buffer_printf(&place, "%s/%s", buffer_text(&adoption->homes), home->name);
+        buffer_printf(&place, "%s/%s", adoption->homes, home->name);
         TRY(buffer_check(&place, &adoption->lab->error));
         TRY(adoption_report(adoption, &(struct finding){"home", home->name, buffer_text(&place),
                                                         NULL, NULL, home->uid, &home->flags,
@@ -267,70 +275,46 @@ static bool is_newcomer(const struct old_home *home)
     return home->action == ACTION_TAKE && !home->user;
 }
 
-static spark_status add_directory_users(const struct adoption *adoption,
-                                        const struct old_homes *homes)
-{
-    spark_lab *lab = adoption->lab;
-    AUTO_FREE const char **logins = calloc(homes->list.count + 1, sizeof(*logins));
-    AUTO_STRINGS(parsed);
-    AUTO_INTEGERS(ids);
-    size_t count = 0;
-
-    if (!logins)
-        return fail_memory(&lab->error);
-    EACH (home, &homes->list)
-        if (is_newcomer(home))
-            logins[count++] = home->name;
-    if (count)
-        TRY(users_by_login(lab, adoption->effects, logins, &parsed, &ids));
-    EACH (id, &ids)
-        TRY(db_user_keep(lab, *id, false));
-    return SPARK_OK;
-}
-
-/* Homes that have moved to another filesystem are found there. A bare mount point has none. */
-static spark_status check_mount_point(const struct adoption *adoption,
-                                      const struct old_homes *homes)
-{
-    AUTO_BUFFER(before);
-
-    EACH (home, &homes->list)
-        if (home->action == ACTION_MANAGED)
-            return SPARK_OK;
-    TRY(db_homes_mount_point(adoption->lab, adoption->host->id, &before));
-    if (!before.length || streq(before.data, buffer_text(&homes->mount_point)))
-        return SPARK_OK;
-    return lab_fail(
-        adoption->lab, UNSAFE,
-        "nothing is taken: the homes were on the filesystem at %s, and none of them is in %s now; mount it again",
-        before.data, adoption->server->homes);
-}
-
 spark_status homes_take(const struct adoption *adoption, const struct old_homes *homes)
 {
     spark_lab *lab = adoption->lab;
+    const char *mounted_at = adoption->server->homes_mount_point;
     const struct record server = {"servers", adoption->host->id, "server.set",
                                   adoption->host->name};
+    AUTO_STRINGS(logins);
+    AUTO_INTEGERS(ids);
+    bool has_managed = false;
+    size_t next = 0;
 
     if (homes->obstacle.length)
         return lab_fail(lab, UNSAFE, "nothing is taken: %s", buffer_text(&homes->obstacle));
-    if (lab_has_directory(lab))
-        TRY(add_directory_users(adoption, homes));
-    TRY(change_start(lab));
-    if (is_in_use(adoption))
-        TRY(check_mount_point(adoption, homes));
-    TRY(record_set(lab, &server, "homes_mount_point", buffer_text(&homes->mount_point)));
-    if (!is_in_use(adoption))
-        TRY(record_set(lab, &server, "adopted_homes", buffer_text(&adoption->homes)));
     EACH (home, &homes->list) {
-        bool keeps_gid = !lab_has_directory(lab) && !needs_chown(home) && home->gid >= LOWEST_UID;
-        int64_t id;
+        has_managed |= home->action == ACTION_MANAGED;
+        if (is_newcomer(home))
+            TRY(strings_add(&logins, home->name, &lab->error));
+    }
+    /* Homes that have moved to another filesystem are found there. A bare mount point has none. */
+    if (is_in_use(adoption) && !has_managed && mounted_at && !streq(mounted_at, homes->mount_point))
+        return lab_fail(
+            lab, UNSAFE,
+            "nothing is taken: the homes were on the filesystem at %s, and none of them is in %s now; mount it again",
+            mounted_at, adoption->server->homes);
+    TRY(lab_has_directory(lab) && logins.count
+            ? users_from_directory(lab, adoption->effects, &logins, &ids)
+            : change_start(lab));
+    TRY(record_set(lab, &server, "homes_mount_point", homes->mount_point));
+    if (!is_in_use(adoption))
+        TRY(record_set(lab, &server, "adopted_homes", adoption->homes));
+    EACH (home, &homes->list) {
         if (!is_newcomer(home))
             continue;
-        if (!lab_has_directory(lab))
+        int64_t id = ids.count ? ids.items[next++] : 0;
+        bool keeps_gid = !id && !needs_chown(home) && home->gid >= LOWEST_UID;
+        if (!id)
             TRY(user_create_local(lab, home->name, home->person_uid ? home->person_uid : home->uid,
                                   &id));
-        TRY(db_user_adopt(lab, home->name, server.id, keeps_gid ? home->gid : 0));
+        TRY(db_user_keep(lab, id, false));
+        TRY(db_user_adopt(lab, id, server.id, keeps_gid ? home->gid : 0));
     }
     return SPARK_OK;
 }
@@ -357,7 +341,7 @@ spark_status homes_change_owners(const struct adoption *adoption, const struct o
         return lab_fail(lab, BAD_USAGE, "--no-apply cannot be used: --chown is work on the server");
     TRY(commit_step(lab, NULL));
     script_include(&script, ADOPT_TEMPLATES);
-    script_set_buffer(&script, "homes", &adoption->homes);
+    script_set(&script, "homes", adoption->homes);
     script_set_buffer(&script, "owners", &owners);
     script_set_template(&script, "chown_program", "semester/chown.pl", NULL);
     buffer_add(&script.text, "change_owners\n");

@@ -9,17 +9,18 @@ enum {
     NAMES_SHOWN = 20
 };
 
-static spark_status assign(const struct course *course, const struct term_row *term,
-                           int64_t node_id, int64_t user_id)
+static spark_status assign(const struct course *course, int64_t node_id, int64_t user_id)
 {
     const integers owner = {.items = &user_id, .count = 1};
 
-    TRY(db_assignments_close_other_start(course->lab, node_id, term->starts_at));
-    TRY(node_assign(course->lab, node_id, &owner, course->wanted->assign_sudo, term->ends_at));
-    return db_assignment_set_course(course->lab, node_id, course->group.id, term->starts_at);
+    TRY(db_assignments_close_other_start(course->lab, node_id, course->term->starts_at));
+    TRY(node_assign(course->lab, node_id, &owner, course->wanted->assign_sudo,
+                    course->term->ends_at));
+    return db_assignment_set_course(course->lab, node_id, course->group.id,
+                                    course->term->starts_at);
 }
 
-spark_status course_review_sparks(const struct course *course, const struct term_row *term)
+spark_status course_review_sparks(const struct course *course)
 {
     spark_lab *lab = course->lab;
     AUTO(course_assignment_rows, given);
@@ -30,17 +31,17 @@ spark_status course_review_sparks(const struct course *course, const struct term
     TRY(db_course_set_from_file(lab, course->id, pool_id));
     TRY(db_course_assignments(lab, course->id, &given));
     EACH (row, &given) {
-        if (term->ends_at <= lab->now || !row->is_in_pool || !row->is_student)
+        if (course->term->ends_at <= lab->now || !row->is_in_pool || !row->is_student)
             TRY(db_assignments_close(lab, row->node_id, row->user_id));
         else if (row->is_alone)
-            TRY(assign(course, term, row->node_id, row->user_id));
+            TRY(assign(course, row->node_id, row->user_id));
     }
     return SPARK_OK;
 }
 
 /* Appends to `unserved` the logins of those for whom there is none. */
-static spark_status hand_out(const struct course *course, const struct term_row *term,
-                             const struct course_node_rows *nodes, bool only_own, strings *unserved)
+static spark_status hand_out(const struct course *course, const struct course_node_rows *nodes,
+                             bool only_own, strings *unserved)
 {
     spark_lab *lab = course->lab;
     AUTO(student_rows, students);
@@ -55,7 +56,7 @@ static spark_status hand_out(const struct course *course, const struct term_row 
         if (standing.own_end && standing.own_end <= lab->now)
             continue;
         if (node) {
-            TRY(assign(course, term, node->id, student->id));
+            TRY(assign(course, node->id, student->id));
             node->has_owner = true;
         } else if (!only_own) {
             TRY(strings_add(unserved, student->login, &lab->error));
@@ -91,17 +92,17 @@ static void warn_of_shortage(const struct course *course, const struct course_no
             some_need_reimage ? "reimage those that a user had root on, or " : "");
 }
 
-spark_status course_hand_out_sparks(const struct course *course, const struct term_row *term)
+spark_status course_hand_out_sparks(const struct course *course)
 {
     AUTO(course_node_rows, nodes);
     AUTO_STRINGS(unserved);
 
-    if (term->ends_at <= course->lab->now || !course->wanted->assign_pool)
+    if (course->term->ends_at <= course->lab->now || !course->wanted->assign_pool)
         return SPARK_OK;
     TRY(db_course_nodes(course->lab, course->id, &nodes));
     /* Those who come back go first, before a newcomer takes the Spark that they had. */
-    TRY(hand_out(course, term, &nodes, true, &unserved));
-    TRY(hand_out(course, term, &nodes, false, &unserved));
+    TRY(hand_out(course, &nodes, true, &unserved));
+    TRY(hand_out(course, &nodes, false, &unserved));
     if (unserved.count)
         warn_of_shortage(course, &nodes, &unserved);
     return SPARK_OK;

@@ -1,31 +1,9 @@
-#include "command/group.h"
-
+/* Groups, and the members that are given by hand. */
 #include "command/command.h"
-#include "command/people.h"
+#include "command/members.h"
 #include "command/term.h"
-#include "store/facts.h"
 #include "store/lookup.h"
 #include "store/quotas.h"
-
-static spark_status find_plain_group(spark_lab *lab, const char *name, int64_t *id)
-{
-    TRY(find_group(lab, name, id));
-    if (*id == GROUP_EVERYONE)
-        return lab_fail(
-            lab, NOT_APPLICABLE,
-            "the group everyone is built in and holds all active users; only its pools, quota and grants can change");
-    return SPARK_OK;
-}
-
-spark_status group_ensure(spark_lab *lab, const char *name, struct group_row *group)
-{
-    int64_t id;
-
-    TRY(check_name("group", name, &lab->error));
-    TRY(db_group_add(lab, name));
-    TRY(find_plain_group(lab, name, &id));
-    return db_group(lab, id, group);
-}
 
 static spark_status set_directory_group(spark_lab *lab, struct spark_request *request,
                                         bool may_replace)

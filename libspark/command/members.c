@@ -1,63 +1,72 @@
 #include "command/members.h"
 
+#include "store/lookup.h"
+
 enum {
     LEFT_OUT = -1 /* in place of a user's id, so that a conflict is told only once */
 };
 
-spark_status members_unlisted(spark_lab *lab, const integers *present, const integers *listed,
-                              integers *unlisted)
+spark_status find_plain_group(spark_lab *lab, const char *name, int64_t *id)
 {
-    EACH (id, present)
-        if (!integers_search(listed, *id))
-            TRY(integers_add(unlisted, *id, &lab->error));
+    TRY(find_group(lab, name, id));
+    if (*id == GROUP_EVERYONE)
+        return lab_fail(
+            lab, NOT_APPLICABLE,
+            "the group everyone is built in and holds all active users; only its pools, quota and grants can change");
     return SPARK_OK;
 }
 
-static spark_status list_logins(spark_lab *lab, const integers *ids, const struct buffer *what,
-                                struct buffer *list)
+spark_status group_ensure(spark_lab *lab, const char *name, struct group_row *group)
+{
+    int64_t id;
+
+    TRY(check_name("group", name, &lab->error));
+    TRY(db_group_add(lab, name));
+    TRY(find_plain_group(lab, name, &id));
+    return db_group(lab, id, group);
+}
+
+static spark_status list_logins(spark_lab *lab, const integers *ids, strings *logins)
 {
     AUTO(user_row, user);
-    AUTO_STRINGS(logins);
 
     EACH (id, ids) {
         TRY(db_user(lab, *id, &user));
-        TRY(strings_add(&logins, user.login, &lab->error));
+        TRY(strings_add(logins, user.login, &lab->error));
     }
-    abridge_logins(lab, &logins, buffer_text(what), list);
-    return buffer_check(what, &lab->error);
+    return SPARK_OK;
 }
 
 spark_status members_report_kept(const struct sources *sources, const integers *kept,
                                  const char *place, const char *why, ...)
 {
+    AUTO_STRINGS(logins);
     AUTO_BUFFER(what);
-    AUTO_BUFFER(list);
     va_list arguments;
 
-    if (!kept->count)
-        return SPARK_OK;
     buffer_printf(&what, "these stay in %s, since ", place);
     va_start(arguments, why);
     buffer_vprintf(&what, why, arguments);
     va_end(arguments);
-    TRY(list_logins(sources->lab, kept, &what, &list));
-    effects_fail(
-        sources->effects, PARTLY_READ,
-        "%s (%s); mend that, or take out those who have left with `sparklab group remove-member` or `user remove`",
-        buffer_text(&what), buffer_text(&list));
-    return SPARK_OK;
+    TRY(list_logins(sources->lab, kept, &logins));
+    sources_report(
+        sources, &logins, buffer_text(&what),
+        "mend that, or take out those who have left with `sparklab group remove-member` or `user remove`");
+    return buffer_check(&what, &sources->lab->error);
 }
 
 spark_status members_check_limit(const struct sources *sources, const char *place,
                                  const integers *leaving, size_t total, bool source_is_empty)
 {
+    AUTO_STRINGS(logins);
     AUTO_BUFFER(what);
     AUTO_BUFFER(list);
 
     if (removal_is_allowed(&sources->limit, leaving->count, total, source_is_empty))
         return SPARK_OK;
     buffer_printf(&what, "these would leave %s", place);
-    TRY(list_logins(sources->lab, leaving, &what, &list));
+    TRY(list_logins(sources->lab, leaving, &logins));
+    abridge_logins(sources->lab, &logins, buffer_text(&what), &list);
     return lab_fail(
         sources->lab, REMOVAL_LIMIT,
         "%zu of %zu would leave %s, so it is left as it was (%s); if that is right, run this again with --max-removals %zu",
@@ -93,7 +102,7 @@ static spark_status find_leavers(const struct sources *sources, const struct sea
 static spark_status add_newcomer(spark_lab *lab, const struct person *person, int64_t group_id,
                                  int64_t *id)
 {
-    AUTO(conflict, conflict);
+    AUTO(conflict_row, conflict);
     AUTO(user_row, user);
 
     if (person->state_is_unknown || *id == LEFT_OUT)
@@ -102,7 +111,7 @@ static spark_status add_newcomer(spark_lab *lab, const struct person *person, in
         TRY(person_take(lab, person, id, &conflict));
     if (!*id) {
         if (!conflict.is_accepted)
-            lab_warn(lab, "%s", buffer_text(&conflict.sentence));
+            lab_warn(lab, "%s", conflict.advice);
         *id = LEFT_OUT;
         return SPARK_OK;
     }
@@ -126,8 +135,7 @@ spark_status members_follow_directory(const struct sources *sources,
     TRY(db_members_from(lab, group->id, "directory", &present));
     EACH (position, &listed->members)
         TRY(integers_add(&staying, user_ids->items[*position], &lab->error));
-    integers_sort_unique(&staying);
-    TRY(members_unlisted(lab, &present, &staying, &unlisted));
+    TRY(integers_without(&present, &staying, &unlisted, &lab->error));
     TRY(find_leavers(sources, found, listed, group->name, &unlisted, &leaving));
     TRY(members_check_limit(sources, group->name, &leaving, present.count, !staying.count));
     EACH (id, &leaving)

@@ -14,22 +14,15 @@ spark_status people_rename(spark_lab *lab, const struct search_result *found);
 /* Declares that a user is this person. A refresh then brings the person's details. */
 spark_status person_link(spark_lab *lab, const struct person *person, int64_t id);
 
-/* Why a person has no user. */
-struct conflict {
-    struct buffer sentence;
-    bool is_accepted; /* by the administrator, who wants no more warnings */
-};
-
-void conflict_free(struct conflict *conflict);
 /*
  * The person's user, who is made if need be. `id` is 0 after a conflict, and for a newcomer of whom
  * the directory does not say whether they are disabled.
  */
 spark_status person_take(spark_lab *lab, const struct person *person, int64_t *id,
-                         struct conflict *conflict);
-/*
- * Starts the change, and gives the user of each login. With a directory they are looked up first,
- * and recorded if they are new. Without one, an unknown login gets the id 0.
- */
+                         struct conflict_row *conflict);
+/* Looks the logins up, starts the change, and gives their users, who are made if need be. */
+spark_status users_from_directory(spark_lab *lab, struct effects *effects, const strings *logins,
+                                  integers *ids);
+/* The same for logins as they were typed. With local identity, an unknown one gets the id 0. */
 spark_status users_by_login(spark_lab *lab, struct effects *effects, const char *const *logins,
                             strings *parsed, integers *ids);

@@ -1,8 +1,7 @@
-#include "command/roster_import.h"
-
+/* Makes a group's members from a roster: first the slow part, then the records. */
 #include "apply/local_accounts.h"
 #include "command/command.h"
-#include "command/group.h"
+#include "command/members.h"
 #include "policy/namesakes.h"
 
 void roster_import_free(struct roster_import *import)
@@ -38,9 +37,8 @@ static spark_status look_up(const struct sources *sources, bool by_id_too,
     return sources_find(sources, &keys, &values, found, positions);
 }
 
-spark_status roster_import_read(const struct sources *sources, const char *group, const char *path,
-                                const char *column, const char *map_path,
-                                struct roster_import *import)
+spark_status roster_import_read(const struct sources *sources, const char *path, const char *column,
+                                const char *map_path, struct roster_import *import)
 {
     spark_lab *lab = sources->lab;
     struct roster *roster = &import->roster;
@@ -74,11 +72,7 @@ spark_status roster_import_read(const struct sources *sources, const char *group
     bool by_id = options.can_find_student_ids;
     TRY(look_up(sources, by_id, &roster->entries, &import->found, &import->positions));
     TRY(look_up(sources, by_id, &roster->unclear, &import->found, &import->unclear_positions));
-    TRY(look_up(sources, by_id, &roster->left, &import->found, &import->left_positions));
-    TRY(sources_add_members(sources, group, &import->found));
-    TRY(sources_add_holders(sources, &import->found));
-    warn_of_problems(lab, &import->found);
-    return SPARK_OK;
+    return look_up(sources, by_id, &roster->left, &import->found, &import->left_positions);
 }
 
 /* `id` is 0 for a row that may be someone else. */
@@ -107,38 +101,34 @@ static spark_status local_user(const struct sources *sources, const char *path,
     return SPARK_OK;
 }
 
-static spark_status directory_user(spark_lab *lab, const struct roster_import *import, size_t index,
-                                   int64_t *id)
+/* `id` is 0, after a warning, for a row that gives no user. */
+static spark_status find_user_of_row(const struct sources *sources,
+                                     const struct roster_import *import, size_t index, int64_t *id)
 {
+    spark_lab *lab = sources->lab;
     const struct roster_entry *entry = &import->roster.entries.items[index];
-    int64_t position = import->positions.items[index];
-    AUTO(conflict, conflict);
+    const struct person *person = person_at(&import->found, &import->positions, index);
+    AUTO(conflict_row, conflict);
     enum person_key key;
 
     *id = 0;
-    if (position < 0)
-        lab_warn(lab, "%s: line %zu: the directory has %s for %s", import->path, entry->line,
-                 person_shortfall(position), lookup_value(entry, &key));
+    if (!sources->directory)
+        return local_user(sources, import->path, entry, id);
+    if (person)
+        TRY(person_take(lab, person, id, &conflict));
     else
-        TRY(person_take(lab, &import->found.people.items[position], id, &conflict));
-    if (conflict.sentence.length)
-        lab_warn(lab, "%s: line %zu: %s", import->path, entry->line, conflict.sentence.data);
+        lab_warn(lab, "%s: line %zu: the directory has %s for %s", import->path, entry->line,
+                 person_shortfall(import->positions.items[index]), lookup_value(entry, &key));
+    if (conflict.found)
+        lab_warn(lab, "%s: line %zu: %s", import->path, entry->line, conflict.advice);
     return SPARK_OK;
-}
-
-static const struct person *person_at(const struct roster_import *import, const integers *positions,
-                                      size_t index)
-{
-    if (index >= positions->count || positions->items[index] < 0)
-        return NULL;
-    return &import->found.people.items[positions->items[index]];
 }
 
 static spark_status add_member(spark_lab *lab, const struct roster_import *import, size_t index,
                                int64_t group_id, int64_t user_id)
 {
     const struct roster_entry *entry = &import->roster.entries.items[index];
-    const struct person *person = person_at(import, &import->positions, index);
+    const struct person *person = person_at(&import->found, &import->positions, index);
     AUTO(user_row, user);
     AUTO(member_row, member);
 
@@ -159,54 +149,34 @@ static spark_status add_member(spark_lab *lab, const struct roster_import *impor
                                                      entry->staff ? "staff" : "member", KEEP_END});
 }
 
-/* Appends the members from this source whom a row that was not taken names. */
-static spark_status find_members(spark_lab *lab, int64_t group_id, const char *source,
-                                 const struct roster_entry *entry, const struct person *person,
-                                 integers *ids)
+/* Appends the members from this source whom the roster has as not enrolled. */
+static spark_status find_unenrolled(spark_lab *lab, const struct roster_import *import,
+                                    int64_t group_id, const char *source, bool only_dropped,
+                                    integers *ids)
 {
-    return db_members_named(lab, group_id, source, entry->login, entry->email,
-                            person ? person->id : "", ids);
-}
-
-/* What the rows that could not be taken may mean. */
-struct unclear_rows {
-    integers named;    /* the members that they name */
-    size_t blind_line; /* of a row that could be any member; else 0 */
-};
-
-static void unclear_rows_free(struct unclear_rows *unclear)
-{
-    integers_free(&unclear->named);
-}
-
-static spark_status add_unclear_row(spark_lab *lab, const char *path, int64_t group_id,
-                                    const struct roster_entry *entry, const struct person *person,
-                                    struct unclear_rows *unclear)
-{
-    size_t before = unclear->named.count;
-
-    TRY(find_members(lab, group_id, "roster", entry, person, &unclear->named));
-    if (unclear->named.count > before)
-        lab_warn(lab, "%s: line %zu: this member stays until the row is clear", path, entry->line);
-    else if (!*entry->login && !person && !unclear->blind_line)
-        unclear->blind_line = entry->line;
+    for (size_t i = 0; i < import->roster.left.count; i++) {
+        const struct roster_entry *entry = &import->roster.left.items[i];
+        const struct person *person = person_at(&import->found, &import->left_positions, i);
+        if (entry->has_dropped || !only_dropped)
+            TRY(db_members_named(lab, group_id, source, entry->login, entry->email,
+                                 person ? person->id : "", ids));
+    }
     return SPARK_OK;
 }
 
-static spark_status find_unclear_rows(spark_lab *lab, const struct roster_import *import,
-                                      int64_t group_id, struct unclear_rows *unclear)
+/* Appends the members whom a row names that was not taken. A blind one could be any member. */
+static spark_status note_unclear_row(spark_lab *lab, const char *path, int64_t group_id,
+                                     const struct roster_entry *entry, const struct person *person,
+                                     integers *named, size_t *blind_line)
 {
-    const struct roster *roster = &import->roster;
+    size_t before = named->count;
 
-    for (size_t i = 0; i < roster->unclear.count; i++)
-        TRY(add_unclear_row(lab, import->path, group_id, &roster->unclear.items[i],
-                            person_at(import, &import->unclear_positions, i), unclear));
-    for (size_t i = 0; i < import->positions.count; i++)
-        if (import->positions.items[i] < 0)
-            TRY(add_unclear_row(lab, import->path, group_id, &roster->entries.items[i], NULL,
-                                unclear));
-    EACH (name, &roster->lone_names)
-        TRY(db_users_called(lab, *name, &unclear->named));
+    TRY(db_members_named(lab, group_id, "roster", entry->login, entry->email,
+                         person ? person->id : "", named));
+    if (named->count > before)
+        lab_warn(lab, "%s: line %zu: this member stays until the row is clear", path, entry->line);
+    else if (!*entry->login && !person && !*blind_line)
+        *blind_line = entry->line;
     return SPARK_OK;
 }
 
@@ -216,22 +186,30 @@ static spark_status find_leavers(const struct sources *sources, const struct ros
                                  integers *kept, integers *leaving)
 {
     spark_lab *lab = sources->lab;
-    AUTO(unclear_rows, unclear);
+    const struct roster *roster = &import->roster;
+    AUTO_INTEGERS(named);
     AUTO_INTEGERS(left);
+    size_t blind_line = 0;
 
-    TRY(find_unclear_rows(lab, import, group->id, &unclear));
-    for (size_t i = 0; unclear.blind_line && i < import->roster.left.count; i++)
-        TRY(find_members(lab, group->id, "roster", &import->roster.left.items[i],
-                         person_at(import, &import->left_positions, i), &left));
+    for (size_t i = 0; i < roster->unclear.count; i++)
+        TRY(note_unclear_row(lab, import->path, group->id, &roster->unclear.items[i],
+                             person_at(&import->found, &import->unclear_positions, i), &named,
+                             &blind_line));
+    for (size_t i = 0; i < import->positions.count; i++)
+        if (import->positions.items[i] < 0)
+            TRY(note_unclear_row(lab, import->path, group->id, &roster->entries.items[i], NULL,
+                                 &named, &blind_line));
+    EACH (name, &roster->lone_names)
+        TRY(db_users_called(lab, *name, &named));
+    if (blind_line)
+        TRY(find_unenrolled(lab, import, group->id, "roster", false, &left));
     EACH (id, unlisted) {
-        bool stays = integers_contain(&unclear.named, *id) ||
-                     (unclear.blind_line && !integers_contain(&left, *id));
+        bool stays = integers_contain(&named, *id) || (blind_line && !integers_contain(&left, *id));
         TRY(integers_add(stays ? kept : leaving, *id, &lab->error));
     }
-    if (unclear.blind_line)
+    if (blind_line)
         return members_report_kept(sources, kept, group->name,
-                                   "line %zu of %s could be any of them", unclear.blind_line,
-                                   import->path);
+                                   "line %zu of %s could be any of them", blind_line, import->path);
     return members_report_kept(sources, kept, group->name, "their rows in %s cannot be taken",
                                import->path);
 }
@@ -251,63 +229,49 @@ static void report_unclear(struct effects *effects, const struct roster_import *
                      count, count == 1 ? "row is" : "rows are", first, count == 1 ? "it" : "them");
 }
 
-/* Whoever was put back by hand after the roster had dropped them is meant to stay. */
-static spark_status drop_late_adds(spark_lab *lab, const struct roster_import *import,
-                                   int64_t group_id, const integers *listed, const integers *kept)
-{
-    AUTO_INTEGERS(dropped);
-
-    for (size_t i = 0; i < import->roster.left.count; i++)
-        if (import->roster.left.items[i].has_dropped)
-            TRY(find_members(lab, group_id, "manual", &import->roster.left.items[i],
-                             person_at(import, &import->left_positions, i), &dropped));
-    EACH (id, &dropped) {
-        bool is_late_add;
-        TRY(db_member_is_late_add(lab, group_id, *id, &is_late_add));
-        if (is_late_add && !integers_search(listed, *id) && !integers_contain(kept, *id))
-            TRY(memberships_close(lab, group_id, *id, "manual"));
-    }
-    return SPARK_OK;
-}
-
 static spark_status remove_unlisted(const struct sources *sources,
                                     const struct roster_import *import,
                                     const struct group_row *group, const integers *present,
-                                    const integers *listed)
+                                    integers *listed)
 {
+    spark_lab *lab = sources->lab;
     AUTO_INTEGERS(unlisted);
     AUTO_INTEGERS(kept);
     AUTO_INTEGERS(leaving);
+    AUTO_INTEGERS(dropped);
 
-    TRY(members_unlisted(sources->lab, present, listed, &unlisted));
+    TRY(integers_without(present, listed, &unlisted, &lab->error));
     TRY(find_leavers(sources, import, group, &unlisted, &kept, &leaving));
     TRY(members_check_limit(sources, group->name, &leaving, present->count, !listed->count));
     EACH (id, &leaving)
-        TRY(memberships_close(sources->lab, group->id, *id, "roster"));
-    return drop_late_adds(sources->lab, import, group->id, listed, &kept);
+        TRY(memberships_close(lab, group->id, *id, "roster"));
+    TRY(find_unenrolled(lab, import, group->id, "manual", true, &dropped));
+    /* Whoever was put back by hand after the roster had dropped them is meant to stay. */
+    EACH (id, &dropped) {
+        bool is_late_add;
+        TRY(db_member_is_late_add(lab, group->id, *id, &is_late_add));
+        if (is_late_add && !integers_search(listed, *id) && !integers_contain(&kept, *id))
+            TRY(memberships_close(lab, group->id, *id, "manual"));
+    }
+    return SPARK_OK;
 }
 
 spark_status roster_import_record(const struct sources *sources, const struct roster_import *import,
                                   const struct group_row *group, bool only_adds)
 {
     spark_lab *lab = sources->lab;
-    AUTO_INTEGERS(known);
     AUTO_INTEGERS(present);
     AUTO_INTEGERS(listed);
 
-    TRY(people_refresh(sources, &import->found, &known));
     TRY(db_members_from(lab, group->id, "roster", &present));
     for (size_t i = 0; i < import->roster.entries.count; i++) {
         int64_t id;
-        TRY(sources->directory
-                ? directory_user(lab, import, i, &id)
-                : local_user(sources, import->path, &import->roster.entries.items[i], &id));
+        TRY(find_user_of_row(sources, import, i, &id));
         if (!id)
             continue;
         TRY(add_member(lab, import, i, group->id, id));
         TRY(integers_add(&listed, id, &lab->error));
     }
-    integers_sort_unique(&listed);
     report_unclear(sources->effects, import);
     return only_adds ? SPARK_OK : remove_unlisted(sources, import, group, &present, &listed);
 }
@@ -319,16 +283,20 @@ spark_status cmd_group_import(spark_lab *lab, struct spark_request *request)
     AUTO_SOURCES(sources, lab, &request->effects);
     AUTO(roster_import, import);
     AUTO(group_row, group);
+    AUTO_INTEGERS(ids);
 
     TRY(sources_set_limit(&sources, options));
     if (lab_has_directory(lab))
         TRY(sources_open(&sources));
-    TRY(roster_import_read(&sources, name, request->operands[1], option_text(options, "column"),
+    TRY(roster_import_read(&sources, request->operands[1], option_text(options, "column"),
                            option_text(options, "map"), &import));
+    TRY(sources_add_related(&sources, name, &import.found));
+    warn_of_problems(lab, &import.found);
     TRY(sources_note_disabled(&sources, &import.found));
     TRY(sources_start_change(&sources, &import.found));
     request->effects.must_go_through = true;
     TRY(group_ensure(lab, name, &group));
+    TRY(people_refresh(&sources, &import.found, &ids));
     TRY(roster_import_record(&sources, &import, &group, option_flag(options, "append")));
     return warn_of_host_accounts(lab);
 }

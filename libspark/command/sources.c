@@ -82,19 +82,16 @@ spark_status sources_add(const struct sources *sources, const strings *ids,
                                  error);
 }
 
-spark_status sources_add_members(const struct sources *sources, const char *group,
+spark_status sources_add_related(const struct sources *sources, const char *group,
                                  struct search_result *found)
 {
-    AUTO_STRINGS(ids);
-
-    TRY(db_people_of_group(sources->lab, group, &ids));
-    return sources_add(sources, &ids, found);
-}
-
-spark_status sources_add_holders(const struct sources *sources, struct search_result *found)
-{
     struct error *error = &sources->lab->error;
+    AUTO_STRINGS(members);
 
+    if (!sources->directory)
+        return SPARK_OK;
+    TRY(db_people_of_group(sources->lab, group, &members));
+    TRY(sources_add(sources, &members, found));
     /* A holder's new login may have a holder in turn. */
     for (size_t done = 0; done < found->people.count;) {
         AUTO_STRINGS(logins);
@@ -171,8 +168,8 @@ void abridge_logins(spark_lab *lab, strings *logins, const char *what, struct bu
         lab_warn(lab, "%s: %s", what, buffer_text(&all));
 }
 
-static void report(const struct sources *sources, strings *logins, const char *what,
-                   const char *remedy)
+void sources_report(const struct sources *sources, strings *logins, const char *what,
+                    const char *remedy)
 {
     AUTO_BUFFER(list);
 
@@ -198,17 +195,26 @@ spark_status sources_report_unknown(const struct sources *sources,
         if (*person->first_login)
             TRY(strings_addf(&logins, error, "%s=%s", person->login, person->first_login));
     }
-    report(
+    sources_report(
         sources, &states,
         "the directory does not say whether these are disabled, so they stay as they are and join nothing",
         found->state_remedy);
-    report(sources, &details,
-           "the directory hides the SSH keys or mail addresses of these, so the known ones stay",
-           "ask for the right to read those attributes");
-    report(sources, &logins,
-           "these keep their logins, though the directory now lists another first",
-           "SSSD takes the first, so have the order put back, or one of them removed there");
+    sources_report(
+        sources, &details,
+        "the directory hides the SSH keys or mail addresses of these, so the known ones stay",
+        "ask for the right to read those attributes");
+    sources_report(
+        sources, &logins, "these keep their logins, though the directory now lists another first",
+        "SSSD takes the first, so have the order put back, or one of them removed there");
     return SPARK_OK;
+}
+
+const struct person *person_at(const struct search_result *found, const integers *positions,
+                               size_t index)
+{
+    if (index >= positions->count || positions->items[index] < 0)
+        return NULL;
+    return &found->people.items[positions->items[index]];
 }
 
 const char *person_shortfall(int64_t position)

@@ -30,11 +30,12 @@ spark_status sources_find(const struct sources *sources, const integers *keys,
 /* Looks up those of these directory ids that are not found yet. */
 spark_status sources_add(const struct sources *sources, const strings *ids,
                          struct search_result *found);
-/* The same for a group's members, who may stay although unlisted, and may be disabled. */
-spark_status sources_add_members(const struct sources *sources, const char *group,
+/*
+ * The same for the members of the group, if one is named, who may stay although unlisted. And for
+ * users whose login or uid someone else has now: they may have been renamed unseen.
+ */
+spark_status sources_add_related(const struct sources *sources, const char *group,
                                  struct search_result *found);
-/* The same for users whose login or uid someone else has now: they may have been renamed unseen. */
-spark_status sources_add_holders(const struct sources *sources, struct search_result *found);
 /* Has the disabled among them suspended even if the command is refused. */
 spark_status sources_note_disabled(const struct sources *sources,
                                    const struct search_result *found);
@@ -43,11 +44,17 @@ spark_status sources_note_disabled(const struct sources *sources,
  * given and would change no user.
  */
 spark_status sources_start_change(const struct sources *sources, const struct search_result *found);
+/* Reports a part that could not be read, if it concerns anyone. */
+void sources_report(const struct sources *sources, strings *logins, const char *what,
+                    const char *remedy);
 /* Reports the people of whom something is unknown. */
 spark_status sources_report_unknown(const struct sources *sources,
                                     const struct search_result *found);
 
 bool person_matches_record(const struct person *person, const struct person_row *record);
+/* Who was found for the value with this index, or NULL. */
+const struct person *person_at(const struct search_result *found, const integers *positions,
+                               size_t index);
 /* Completes "the directory has", for a position that is negative. */
 const char *person_shortfall(int64_t position);
 /* Warns of the entries that were passed over. */

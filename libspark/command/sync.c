@@ -58,7 +58,7 @@ static spark_status read_directory(struct sync *sync)
     /* Those who have left a group may be kept in it, and then it matters if they are disabled. */
     TRY(db_people_listed_by_directory(lab, &members));
     TRY(sources_add(&sync->sources, &members, &sync->found));
-    return sources_add_holders(&sync->sources, &sync->found);
+    return sources_add_related(&sync->sources, NULL, &sync->found);
 }
 
 static spark_status sync_group(struct sync *sync, size_t index)

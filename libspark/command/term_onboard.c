@@ -6,7 +6,6 @@
 #include "apply/local_accounts.h"
 #include "base/date.h"
 #include "command/command.h"
-#include "command/group.h"
 
 struct onboarding {
     struct sources sources;
@@ -19,8 +18,7 @@ struct onboarding {
 static void onboarding_free(struct onboarding *onboarding)
 {
     EACH (course, &onboarding->courses) {
-        roster_import_free(&course->roster);
-        search_result_free(&course->found);
+        roster_import_free(&course->import);
         integers_free(&course->listed.members);
         integers_free(&course->staff_positions);
         group_row_free(&course->group);
@@ -46,17 +44,14 @@ static spark_status read_courses(spark_lab *lab, struct onboarding *onboarding)
 {
     if (lab_has_directory(lab))
         TRY(sources_open(&onboarding->sources));
-    EACH (wanted, &onboarding->file.courses) {
-        struct course *course = vector_push(&onboarding->courses);
-        if (!course)
-            return fail_memory(&lab->error);
-        *course = (struct course){.lab = lab, .wanted = wanted};
-        TRY(in_course(onboarding, course, course_read(&onboarding->sources, course)));
-    }
-    EACH (course, &onboarding->courses) {
-        TRY(sources_note_disabled(&onboarding->sources, &course->found));
-        TRY(sources_note_disabled(&onboarding->sources, &course->roster.found));
-    }
+    EACH (wanted, &onboarding->file.courses)
+        TRY(vector_add(
+            &onboarding->courses, &lab->error,
+            (struct course){lab, &onboarding->sources, wanted, .term = &onboarding->term}));
+    EACH (course, &onboarding->courses)
+        TRY(in_course(onboarding, course, course_read(course)));
+    EACH (course, &onboarding->courses)
+        TRY(sources_note_disabled(&onboarding->sources, &course->import.found));
     return SPARK_OK;
 }
 
@@ -76,7 +71,7 @@ static spark_status record_term(spark_lab *lab, const struct term_file *file, bo
     return db_term(lab, file->name, term);
 }
 
-static spark_status record_course(const struct onboarding *onboarding, struct course *course)
+static spark_status record_course(struct course *course)
 {
     spark_lab *lab = course->lab;
     AUTO(course_row, row);
@@ -90,12 +85,11 @@ static spark_status record_course(const struct onboarding *onboarding, struct co
             "the group %s exists already, and as a course its members, grants and pools would hold only during the term and end with it; give the course another name, or agree with --yes",
             course->group.name);
     TRY(db_members_not_from(lab, course->group.id, NULL, &course->people_before));
-    TRY(course_open(lab, &onboarding->term, course->group.id));
+    TRY(course_open(lab, course->term, course->group.id));
     TRY(db_course(lab, course->group.id, &row));
     course->id = row.id;
-    TRY(course_record_people(&onboarding->sources, course));
-    TRY(course_record_access(course));
-    return course_review_sparks(course, &onboarding->term);
+    TRY(course_record(course));
+    return course_review_sparks(course);
 }
 
 /* A course that the file no longer names loses everyone, which the removal limit must allow. */
@@ -155,14 +149,14 @@ static spark_status record_courses(spark_lab *lab, const struct onboarding *onbo
     AUTO(course_rows, all);
 
     EACH (course, &onboarding->courses)
-        TRY(in_course(onboarding, course, record_course(onboarding, course)));
+        TRY(in_course(onboarding, course, record_course(course)));
     TRY(db_courses(lab, onboarding->term.id, &all));
     EACH (row, &all)
         TRY(row->in_file ? end_if_dropped(lab, onboarding, row)
                          : course_open(lab, &onboarding->term, row->group_id));
     /* Only now is it known which Sparks all the courses have given back. */
     EACH (course, &onboarding->courses)
-        TRY(in_course(onboarding, course, course_hand_out_sparks(course, &onboarding->term)));
+        TRY(in_course(onboarding, course, course_hand_out_sparks(course)));
     return SPARK_OK;
 }
 

@@ -1,34 +1,29 @@
 /* The steps of `term onboard`, for one course of the file. */
 #pragma once
 
-#include "command/roster_import.h"
+#include "command/members.h"
 #include "command/term.h"
 #include "import/term_file.h"
 
 struct course {
     spark_lab *lab;
+    const struct sources *sources;
     const struct term_course *wanted;
-    struct roster_import roster;
-    /* With a directory: the course's group there and its staff, as positions among those found. */
-    struct search_result found;
+    struct roster_import import; /* its `found` also has the people of the next two */
     struct directory_group listed;
     integers staff_positions;
     /* Within the change. */
+    const struct term_row *term;
     int64_t id;
     struct group_row group;
-    integers people_before; /* sorted ids */
+    integers people_before;
 };
 
 /* The slow part, before the change. */
-spark_status course_read(const struct sources *sources, struct course *course);
-/* Members and staff. Those added by hand stay. */
-spark_status course_record_people(const struct sources *sources, const struct course *course);
-/* Pools, datasets and quota. */
-spark_status course_record_access(const struct course *course);
-/* Notes whether the file gives the course a quota, roster or directory, and if the last one did. */
-spark_status course_note_item(const struct course *course, const char *kind, bool is_given,
-                              bool *was_given);
+spark_status course_read(struct course *course);
+/* Members, staff, pools, datasets and quota. What was given by hand stays. */
+spark_status course_record(const struct course *course);
 /* Releases the Sparks that the course should no longer give, and updates the others. */
-spark_status course_review_sparks(const struct course *course, const struct term_row *term);
+spark_status course_review_sparks(const struct course *course);
 /* Gives each student who lacks one a Spark, and warns when there are too few. */
-spark_status course_hand_out_sparks(const struct course *course, const struct term_row *term);
+spark_status course_hand_out_sparks(const struct course *course);

@@ -3,7 +3,6 @@
 
 #include "apply/derive.h"
 #include "base/date.h"
-#include "base/file.h"
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "command/command.h"
@@ -89,42 +88,34 @@ static spark_status read_request(spark_lab *lab, const char *const *logins,
     "%s is here through groups that end at %s; `sparklab user add %s --until DATE` keeps them longer"
 
 /* A user's own end date only shortens the stay that their groups give. */
-static spark_status check_own_end(spark_lab *lab, const struct user_row *user,
-                                  const struct standing *standing, int64_t ends_at)
+static spark_status set_own_end(spark_lab *lab, const struct user_row *user, int64_t ends_at,
+                                bool is_adding)
 {
-    int64_t last = user->by_hand ? 0 : standing->memberships_end;
-    char date[DATE_TEXT_SIZE];
-
-    if (ends_at && (user->removed || (!user->by_hand && !standing->has_memberships)))
-        return lab_fail(
-            lab, NOT_APPLICABLE,
-            "%s has left, so --until would do nothing; `sparklab user add %s --until DATE` brings them back",
-            user->login, user->login);
-    if (last && last < ends_at)
-        return lab_fail(lab, BAD_VALUE, "--until would not hold: " GROUPS_END, user->login,
-                        date_format(last, date), user->login);
-    if (last && !ends_at)
-        lab_warn(lab, GROUPS_END, user->login, date_format(last, date), user->login);
-    return SPARK_OK;
-}
-
-static spark_status set_own_end(spark_lab *lab, const struct user_row *user,
-                                const struct user_request *wanted)
-{
+    const char *login = user->login;
     struct standing standing;
     char date[DATE_TEXT_SIZE];
 
     TRY(standing_load(lab, user->id, &standing));
-    TRY(check_own_end(lab, user, &standing, wanted->ends_at));
-    TRY(db_user_set_end(lab, user->id, wanted->ends_at,
-                        end_yields_to_courses(user, &standing, wanted->ends_at, wanted->is_adding),
-                        wanted->is_adding));
+
+    int64_t last = user->by_hand ? 0 : standing.memberships_end;
+    if (ends_at && (user->removed || (!user->by_hand && !standing.has_memberships)))
+        return lab_fail(
+            lab, NOT_APPLICABLE,
+            "%s has left, so --until would do nothing; `sparklab user add %s --until DATE` brings them back",
+            login, login);
+    if (last && last < ends_at)
+        return lab_fail(lab, BAD_VALUE, "--until would not hold: " GROUPS_END, login,
+                        date_format(last, date), login);
+    if (last && !ends_at)
+        lab_warn(lab, GROUPS_END, login, date_format(last, date), login);
+    TRY(db_user_set_end(lab, user->id, ends_at,
+                        end_yields_to_courses(user, &standing, ends_at, is_adding), is_adding));
     TRY(standing_load(lab, user->id, &standing));
-    if (standing.own_end > wanted->ends_at)
+    if (standing.own_end > ends_at)
         lab_warn(
             lab,
             "%s stays until %s, for a course; `sparklab user set %s --until DATE` cuts that short",
-            user->login, date_format(standing.own_end, date), user->login);
+            login, date_format(standing.own_end, date), login);
     return SPARK_OK;
 }
 
@@ -169,7 +160,9 @@ static spark_status set_details(spark_lab *lab, int64_t id, const struct user_re
     TRY(quota_set_from_option(lab, "user", id, wanted->options));
     if (wanted->keys.count || option_flag(wanted->options, "no-ssh-keys"))
         TRY(user_set_keys(lab, id, "manual", &wanted->keys));
-    return wanted->ends_at == KEEP_END ? SPARK_OK : set_own_end(lab, &user, wanted);
+    return wanted->ends_at == KEEP_END
+               ? SPARK_OK
+               : set_own_end(lab, &user, wanted->ends_at, wanted->is_adding);
 }
 
 static void warn_of_return(spark_lab *lab, const struct user_row *user)

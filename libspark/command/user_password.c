@@ -5,31 +5,27 @@
 #include "store/lookup.h"
 #include "store/users.sql.h"
 
-static void wipe_work_area(struct crypt_data **work)
+static void wipe_work_area(struct crypt_data *work)
 {
-    if (*work)
-        explicit_bzero(*work, sizeof(**work));
-    free(*work);
+    explicit_bzero(work, sizeof(*work));
 }
 
 static spark_status store_hash(spark_lab *lab, int64_t uid, const char *login, const char *password)
 {
-    CLEANUP(wipe_work_area) struct crypt_data *work = calloc(1, sizeof(*work));
+    CLEANUP(wipe_work_area) struct crypt_data work = {0};
     char salt[CRYPT_GENSALT_OUTPUT_SIZE];
     AUTO_BUFFER(present);
 
-    if (!work)
-        return fail_memory(&lab->error);
     if (!*password || strlen(password) >= CRYPT_MAX_PASSPHRASE_SIZE)
         return lab_fail(lab, BAD_VALUE, "bad password: give from 1 to 511 characters");
     TRY(db_password_hash(lab, uid, &present));
     if (present.length &&
-        streq(crypt_rn(password, present.data, work, sizeof(*work)), present.data))
+        streq(crypt_rn(password, present.data, &work, sizeof(work)), present.data))
         return SPARK_OK;
 
     /* yescrypt, as on the nodes themselves. */
     const char *hash = crypt_gensalt_rn("$y$", 0, NULL, 0, salt, sizeof(salt))
-                           ? crypt_rn(password, salt, work, sizeof(*work))
+                           ? crypt_rn(password, salt, &work, sizeof(work))
                            : NULL;
     if (!hash)
         return lab_fail(lab, SYSTEM_ERROR, "libcrypt cannot hash the password");

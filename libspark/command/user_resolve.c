@@ -41,14 +41,14 @@ static spark_status find_entries(struct match *match, const struct sources *sour
     TRY(sources_add(sources, &ids, &match->found));
     warn_of_problems(lab, &match->found);
 
-    int64_t named = positions.items[0];
-    if (chosen && named < 0)
+    const struct person *named = person_at(&match->found, &positions, 0);
+    if (chosen && !named)
         return lab_fail(lab, UNKNOWN_USER, "the directory has %s with the login '%s'",
-                        person_shortfall(named), chosen);
+                        person_shortfall(positions.items[0]), chosen);
     match->own_is_unreadable = strings_contain(&match->found.unusable, match->user.directory_id);
     EACH (person, &match->found.people) {
         bool is_rival =
-            chosen ? person == &match->found.people.items[named]
+            chosen ? person == named
                    : streq(person->login, match->user.login) || person->uid == match->user.uid;
         if (streq(person->id, match->user.directory_id))
             match->own = person;
@@ -166,33 +166,17 @@ static spark_status step_aside(const struct match *match)
                        match->user.gid == match->user.uid ? uid : match->user.gid);
 }
 
-static spark_status accept_conflicts(spark_lab *lab, const char *login)
+static spark_status accept_conflicts(spark_lab *lab, const spark_option *options, const char *login)
 {
     bool exists;
 
+    TRY(options_only(options, "accept", (const char *const[]){NULL}, &lab->error));
     TRY(change_start(lab));
     TRY(db_conflicts_exist(lab, login, &exists));
     if (!exists)
         return lab_fail(lab, NOT_APPLICABLE,
                         "%s is in no conflict that `sparklab directory conflicts` lists", login);
     return db_conflicts_accept(lab, login);
-}
-
-static spark_status check_options(spark_lab *lab, const spark_option *options)
-{
-    bool same = option_flag(options, "same-person");
-    bool other = option_flag(options, "someone-else");
-
-    if ((same && other) ||
-        (option_flag(options, "accept") && (same || other || option_flag(options, "reown"))))
-        return lab_fail(
-            lab, BAD_USAGE,
-            "give only one of --same-person, --someone-else and --accept, and the last without --reown");
-    if (option_text(options, "as") && !same)
-        return lab_fail(lab, BAD_USAGE, "--as goes with --same-person");
-    if (option_text(options, "login") && !other)
-        return lab_fail(lab, BAD_USAGE, "--login goes with --someone-else");
-    return SPARK_OK;
 }
 
 static spark_status resolve(struct match *match, struct effects *effects)
@@ -229,10 +213,14 @@ spark_status cmd_user_resolve(spark_lab *lab, struct spark_request *request)
     char parsed[LOGIN_SIZE];
     int64_t id;
 
-    TRY(check_options(lab, options));
+    TRY(refuse_both(lab, options, "same-person", "someone-else"));
+    if (option_text(options, "as") && !option_flag(options, "same-person"))
+        return lab_fail(lab, BAD_USAGE, "--as goes with --same-person");
+    if (option_text(options, "login") && !option_flag(options, "someone-else"))
+        return lab_fail(lab, BAD_USAGE, "--login goes with --someone-else");
     TRY(login_parse(request->operands[0], parsed, &lab->error));
     if (option_flag(options, "accept"))
-        return accept_conflicts(lab, parsed);
+        return accept_conflicts(lab, options, parsed);
     TRY(db_conflict_user(lab, parsed, &id));
     if (!id)
         TRY(find_user(lab, parsed, &id));

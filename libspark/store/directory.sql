@@ -26,6 +26,12 @@ SELECT directory_id FROM users WHERE NOT removed
 SELECT DISTINCT directory_id FROM memberships JOIN users u ON u.id = user_id
 WHERE group_id = (SELECT id FROM groups WHERE name = :name AND removed_at IS NULL) AND {OPEN};
 
+-- The users who have a person's login and uid, and which of the numbers are the lab's own gids.
+-- name: db_person_rivals(text login, int uid, int gid) -> rivals_row(int login_holder,
+--   int uid_holder, bool uid_is_labs, bool gid_is_labs)
+SELECT (SELECT id FROM users WHERE login = :login), {UID_HOLDER}, {IS_LAB_GID(:uid)},
+    {IS_LAB_GID(:gid)};
+
 -- The directory checks their password from now on.
 -- name: db_user_link(int id, text directory_id, text login) -> journal user.link
 DELETE FROM secrets.passwords WHERE uid = (SELECT uid FROM users WHERE id = :id);
@@ -62,9 +68,10 @@ REPLACE INTO conflicts
 VALUES (:directory_id, :kind, nullif(:user_id, 0), :login, :uid, :name, now(), now(), 0);
 SELECT login, text FROM described_conflicts WHERE directory_id = :directory_id AND kind = :kind;
 
--- name: db_conflict(text directory_id, text kind) -> conflict_row(text detail, text user,
---   bool all_accepted)
-SELECT text, user_login, (SELECT min(accepted) FROM conflicts WHERE directory_id = :directory_id)
+-- A conflict counts as accepted once all of the person's are.
+-- name: db_conflict(text directory_id, text kind) -> conflict_row(text advice, bool is_accepted)
+SELECT text || coalesce('; `sparklab user resolve ' || user_login || '` shows the ways out', ''),
+    (SELECT min(accepted) FROM conflicts WHERE directory_id = :directory_id)
 FROM described_conflicts WHERE directory_id = :directory_id AND kind = :kind;
 
 -- Ends the person's conflicts, but for those of two kinds, which may be NULL.

@@ -24,16 +24,16 @@ FROM current_users;
 WHERE directory_id IS NULL OR id IN (SELECT user_id FROM conflicts WHERE kind = 'new-uid')
 ORDER BY login;
 
+-- define: UID_HOLDER
+coalesce((SELECT id FROM users WHERE uid = :uid),
+    (SELECT user_id FROM uid_changes WHERE new_uid = :uid AND done_at IS NULL));
+
 -- Who has a number as their uid or is being given it, who had it once, and whose gid it is.
 -- name: db_uid_use(int uid) -> uid_use_row(int holder_id, text holder, text former_holder,
 --   text gid_holder, bool is_lab_gid)
-SELECT coalesce(id, (SELECT user_id FROM uid_changes WHERE new_uid = :uid AND done_at IS NULL)),
-    login, (SELECT {USER_LOGIN} FROM uid_changes WHERE :uid IN (old_uid, new_uid)),
-    (SELECT login FROM users WHERE gid = :uid AND uid != :uid), {IS_LAB_GID(:uid)}
-FROM (SELECT 1) LEFT JOIN users ON uid = :uid;
-
--- name: db_gid_is_labs(int gid) -> bool
-SELECT {IS_LAB_GID(:gid)};
+SELECT {UID_HOLDER}, (SELECT login FROM users WHERE uid = :uid),
+    (SELECT {USER_LOGIN} FROM uid_changes WHERE :uid IN (old_uid, new_uid)),
+    (SELECT login FROM users WHERE gid = :uid AND uid != :uid), {IS_LAB_GID(:uid)};
 
 -- name: db_user_insert(text login, int uid, int gid, text directory_id, int project_id) -> int
 INSERT INTO users (login, uid, gid, directory_id, project_id)
@@ -94,12 +94,8 @@ UPDATE users SET removed = 1, by_hand = 0 WHERE id = :id AND NOT removed
 RETURNING login, 'the files are kept';
 
 -- A gid of 0 leaves the present one.
--- name: db_user_adopt(text login, int server_id, int gid)
-UPDATE users SET by_hand = 1, server_id = :server_id, gid = coalesce(nullif(:gid, 0), gid)
-WHERE login = :login;
-
--- name: db_homes_mount_point(int server_id) -> text
-SELECT homes_mount_point FROM servers WHERE id = :server_id;
+-- name: db_user_adopt(int id, int server_id, int gid)
+UPDATE users SET server_id = :server_id, gid = coalesce(nullif(:gid, 0), gid) WHERE id = :id;
 
 -- name: db_password_hash(int uid) -> text
 SELECT hash FROM secrets.passwords WHERE uid = :uid;
