@@ -2,7 +2,7 @@
 #pragma once
 
 #include "apply/plan_input.h"
-#include "plan/node_scripts.h"
+#include "plan/node.h"
 #include "policy/restore.h"
 
 struct desired {

@@ -96,21 +96,18 @@ spark_status record_wrong_folders(spark_lab *lab, int64_t server_id, const struc
     return SPARK_OK;
 }
 
-/* A single address may come with the longest prefix. */
-static bool names_address(const char *listed, const char *address)
-{
-    const char *rest = after_prefix(listed, address);
-
-    return rest && (!*rest || streq(rest, "/32") || streq(rest, "/128"));
-}
-
 static bool lists_client(const struct rpc_export *listed, const char *address)
 {
-    EACH (client, &listed->clients)
+    EACH (client, &listed->clients) {
+        /* A single address may come with the longest prefix. */
+        const char *rest = after_prefix(*client, address);
+        if (rest && (!*rest || streq(rest, "/32") || streq(rest, "/128")))
+            return true;
         /* mountd leaves out a host that a wider rule of someone else's covers too. */
-        if (names_address(*client, address) || strpbrk(*client, "*@") ||
+        if (strpbrk(*client, "*@") ||
             (strchr(*client, '/') && !strstr(*client, "/32") && !strstr(*client, "/128")))
             return true;
+    }
     return !listed->clients.count;
 }
 
@@ -147,15 +144,11 @@ spark_status server_read_back(spark_lab *lab, const struct model *model,
         *answer = SERVER_SILENT;
         return SPARK_OK;
     }
+    if (has_list)
+        TRY(shares_of_server(model, server, &wanted, &lab->error));
     *answer = SERVER_AGREES;
-    if (!has_list)
-        return SPARK_OK;
-    TRY(shares_of_server(model, server, &wanted, &lab->error));
-    EACH (share, &wanted) {
-        if (share_differs(share, &listing, detail)) {
+    EACH (share, &wanted)
+        if (*answer == SERVER_AGREES && share_differs(share, &listing, detail))
             *answer = SERVER_DIFFERS;
-            break;
-        }
-    }
     return SPARK_OK;
 }

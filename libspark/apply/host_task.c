@@ -22,14 +22,9 @@ void host_tasks_free(host_tasks *list)
 spark_status host_tasks_add(spark_lab *lab, host_tasks *list, const struct host *host,
                             const char *templates, struct script **script)
 {
-    struct host_task *task = vector_push(list);
-
-    if (!task)
-        return fail_memory(&lab->error);
-    task->host = host;
-    task->script = SCRIPT_FOR(lab);
-    script_include(&task->script, templates);
-    *script = &task->script;
+    TRY(vector_add(list, &lab->error, (struct host_task){.host = host, .script = SCRIPT_FOR(lab)}));
+    *script = &list->items[list->count - 1].script;
+    script_include(*script, templates);
     return SPARK_OK;
 }
 
@@ -67,7 +62,7 @@ static spark_status take_answers(const struct fleet *fleet, const char *title, s
     return SPARK_OK;
 }
 
-static spark_status run_all(spark_lab *lab, const char *title, host_tasks *list, bool is_long)
+spark_status host_tasks_run(spark_lab *lab, const char *title, host_tasks *list)
 {
     AUTO_FLEET(fleet);
     size_t total = 0;
@@ -80,17 +75,12 @@ static spark_status run_all(spark_lab *lab, const char *title, host_tasks *list,
             continue;
         }
         TRY(host_task_prepare(&fleet, task));
-        if (is_long)
+        if (task->is_long)
             task->job.limit_ms = 0;
         TRY(remote_pool_add(fleet.pool, &task->job, &lab->error));
         total++;
     }
     return take_answers(&fleet, title, total);
-}
-
-spark_status host_tasks_run(spark_lab *lab, const char *title, host_tasks *list)
-{
-    return run_all(lab, title, list, false);
 }
 
 spark_status host_tasks_run_here(spark_lab *lab, const char *title, int64_t limit_ms,
@@ -121,10 +111,13 @@ static spark_status run_one(spark_lab *lab, const struct host *host, const struc
     TRY(script_check(script));
     TRY(host_tasks_add(lab, &list, host, "", &copy));
     buffer_add_buffer(&copy->text, &script->text);
-    TRY(run_all(lab, NULL, &list, is_long));
-    reply_free(reply);
-    *reply = list.items->reply;
-    list.items->reply = (struct reply){0};
+    list.items->is_long = is_long;
+    TRY(host_tasks_run(lab, NULL, &list));
+    if (reply) {
+        reply_free(reply);
+        *reply = list.items->reply;
+        list.items->reply = (struct reply){0};
+    }
     if (list.items->failure)
         return lab_fail(lab, HOST_FAILED, "%s: %s", host->name, buffer_text(&list.items->detail));
     return SPARK_OK;

@@ -6,7 +6,7 @@
 #include "store/lab.h"
 #include "store/model.h"
 
-/* HOST_FAILED, naming the host, if it cannot be reached or the script reports a problem. */
+/* HOST_FAILED if the host cannot be reached or reports a problem. `reply` may be NULL. */
 spark_status host_task_run(spark_lab *lab, const struct host *host, const struct script *script,
                            struct reply *reply);
 /*
@@ -20,6 +20,7 @@ spark_status host_task_run_detached(spark_lab *lab, const struct host *host, con
 struct host_task {
     const struct host *host;
     struct script script;
+    bool is_long;          /* so it gets no time limit */
     struct remote_job job; /* with all that the host printed */
     struct reply reply;
     const char *failure; /* as reply_failure() gives it, with the cause in `detail` */

@@ -9,48 +9,32 @@
 #include "directory/kadmin.h"
 #include "plan/identity.h"
 
-/* Of two commands that give one host new keys, the slower could deliver the older ones last. */
-static spark_status take_lock(struct issuer *issuer)
-{
-    spark_lab *lab = issuer->lab;
-    AUTO_BUFFER(path);
-
-    TRY(lab_state_path(lab, STATE_SECRETS "/keytabs.lock", &path));
-    issuer->lock = open(path.data, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (issuer->lock < 0 || flock(issuer->lock, LOCK_EX) != 0)
-        return lab_fail(lab, SYSTEM_ERROR, "cannot lock %s: %s", path.data, strerror(errno));
-    return SPARK_OK;
-}
-
-static spark_status open_realm(struct issuer *issuer)
-{
-    spark_lab *lab = issuer->lab;
-
-    return realm_open(
-        &(struct realm_access){
-            .realm = lab_setting(lab, "kerberos.realm"),
-            .kdcs = lab_setting(lab, "kerberos.kdc"),
-            .admin_server = lab_setting(lab, "kerberos.admin_server"),
-            .principal = lab_setting(lab, "kerberos.admin_principal"),
-            .keytab = lab_setting(lab, "kerberos.admin_keytab"),
-        },
-        &issuer->realm, &lab->error);
-}
-
 spark_status issuer_open(struct issuer *issuer)
 {
     spark_lab *lab = issuer->lab;
     const char *keytab = lab_setting(lab, "kerberos.admin_keytab");
+    const struct realm_access login = {
+        .realm = lab_setting(lab, "kerberos.realm"),
+        .kdcs = lab_setting(lab, "kerberos.kdc"),
+        .admin_server = lab_setting(lab, "kerberos.admin_server"),
+        .principal = lab_setting(lab, "kerberos.admin_principal"),
+        .keytab = keytab,
+    };
+    AUTO_BUFFER(path);
 
     if (!*keytab)
         return lab_fail(lab, BAD_SETTING, "kerberos.admin_principal needs kerberos.admin_keytab");
     if (access(keytab, R_OK) != 0)
         return lab_fail(lab, BAD_SETTING, "cannot read %s: %s; check kerberos.admin_keytab", keytab,
                         strerror(errno));
-    TRY(take_lock(issuer));
+    /* Of two commands that give one host new keys, the slower could deliver the older ones last. */
+    TRY(lab_state_path(lab, STATE_SECRETS "/keytabs.lock", &path));
+    issuer->lock = open(path.data, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (issuer->lock < 0 || flock(issuer->lock, LOCK_EX) != 0)
+        return lab_fail(lab, SYSTEM_ERROR, "cannot lock %s: %s", path.data, strerror(errno));
     if (keytab_source(lab->settings) == KEYTABS_ADCLI)
         return domain_open(lab->settings, &issuer->domain, &lab->error);
-    return open_realm(issuer);
+    return realm_open(&login, &issuer->realm, &lab->error);
 }
 
 void issuer_close(struct issuer *issuer)
@@ -98,22 +82,11 @@ void issuer_describe_survey(const struct issuer *issuer, const char *name, bool 
     describe_task(issuer, name, issuer->domain ? for_domain : "show_keytab", script);
 }
 
-static spark_status read_keytab(const struct reply *survey, struct buffer *keytab,
-                                struct error *error)
-{
-    AUTO_STRINGS(lines);
-
-    TRY(reply_facts(survey, "keytab", &lines, error));
-    EACH (line, &lines)
-        if (!base64_decode(*line, strlen(*line), keytab))
-            return fail(error, HOST_FAILED, "its keytab did not arrive whole");
-    return SPARK_OK;
-}
-
 spark_status issuer_issue(struct issuer *issuer, const char *name, const struct reply *survey,
                           struct script *script)
 {
     struct error *error = &issuer->lab->error;
+    AUTO_STRINGS(lines);
     AUTO_BUFFER(present);
     AUTO_BUFFER(keytab);
     AUTO_BUFFER(secret);
@@ -121,7 +94,10 @@ spark_status issuer_issue(struct issuer *issuer, const char *name, const struct 
     if (issuer->domain) {
         TRY(domain_prepare_computer(issuer->domain, name, &secret, error));
     } else {
-        TRY(read_keytab(survey, &present, error));
+        TRY(reply_facts(survey, "keytab", &lines, error));
+        EACH (line, &lines)
+            if (!base64_decode(*line, strlen(*line), &present))
+                return fail(error, HOST_FAILED, "its keytab did not arrive whole");
         TRY(realm_issue_keytab(issuer->realm, name, &present, issuer->keep_previous, &keytab,
                                error));
         base64_encode(keytab.data, keytab.length, &secret);

@@ -5,8 +5,8 @@
 
 struct issuer {
     spark_lab *lab;
-    bool keep_previous; /* so that tickets already issued stay good */
-    int lock;
+    bool keep_previous;  /* so that tickets already issued stay good */
+    int lock;            /* -1 until it is open */
     struct realm *realm; /* one of these two is open */
     struct domain *domain;
 };
@@ -14,8 +14,6 @@ struct issuer {
 /* Waits until no other command is issuing keys, and logs in as kerberos.admin_principal. */
 spark_status issuer_open(struct issuer *issuer);
 void issuer_close(struct issuer *issuer);
-#define AUTO_ISSUER(name, owner)                                                                   \
-    CLEANUP(issuer_close) struct issuer name = {.lab = (owner), .lock = -1}
 
 /* It grows with each change of the host's keys in an MIT realm; 0 for an unknown host. */
 spark_status issuer_key_version(struct issuer *issuer, const char *name, int64_t *version);

@@ -3,6 +3,7 @@
 #include "apply/commit.h"
 #include "apply/issuer.h"
 #include "base/hostlist.h"
+#include "base/options.h"
 #include "plan/identity.h"
 #include "store/keytabs.sql.h"
 
@@ -20,6 +21,7 @@ struct batch {
     const char *realm;
     bool is_rotation;
     bool take_over;
+    struct issuer issuer;
     VECTOR(struct order) orders;
 };
 
@@ -31,12 +33,15 @@ static void batch_free(struct batch *batch)
         buffer_free(&order->failure);
     }
     free(batch->orders.items);
+    issuer_close(&batch->issuer);
 }
 
 #define AUTO_BATCH(name, owner, records)                                                           \
     CLEANUP(batch_free)                                                                            \
-    struct batch name = {                                                                          \
-        .lab = (owner), .model = (records), .realm = lab_setting((owner), "kerberos.realm")}
+    struct batch name = {.lab = (owner),                                                           \
+                         .model = (records),                                                       \
+                         .issuer = {.lab = (owner), .keep_previous = true, .lock = -1},            \
+                         .realm = lab_setting((owner), "kerberos.realm")}
 
 static struct order *find_order(const struct batch *batch, const struct host *host)
 {
@@ -50,11 +55,10 @@ static spark_status add_order(struct batch *batch, const struct host *host)
 {
     if (find_order(batch, host))
         return SPARK_OK;
+    TRY(vector_add(&batch->orders, &batch->lab->error,
+                   (struct order){.host = keytab_holder(host)}));
 
-    struct order *order = vector_push(&batch->orders);
-    if (!order)
-        return fail_memory(&batch->lab->error);
-    order->host = keytab_holder(host);
+    struct order *order = find_order(batch, host);
     host_kerberos_name(batch->lab->settings, host, &order->name);
     return buffer_check(&order->name, &batch->lab->error);
 }
@@ -73,28 +77,13 @@ static spark_status refuse_namesake(struct batch *batch, const struct order *ord
     return SPARK_OK;
 }
 
-/* After a failure that changed no key, the host's old keys are as good as before. */
-static spark_status restore_if_untouched(struct batch *batch, struct issuer *issuer,
-                                         const struct order *order, int64_t version_before)
+static spark_status issue(struct batch *batch, struct order *order, const struct reply *survey,
+                          struct script *delivery)
 {
     spark_lab *lab = batch->lab;
-    const struct error cause = lab->error;
+    struct issuer *issuer = &batch->issuer;
     int64_t version;
-    bool untouched = issuer_key_version(issuer, order->name.data, &version) == SPARK_OK &&
-                     version == version_before;
-
-    if (untouched)
-        TRY(db_keytab_undo(lab, batch->realm, order->name.data, order->record.is_ours,
-                           order->record.issued_at));
-    lab->error = cause;
-    return SPARK_OK;
-}
-
-static spark_status issue(struct batch *batch, struct issuer *issuer, struct order *order,
-                          const struct reply *survey, struct script *delivery)
-{
-    spark_lab *lab = batch->lab;
-    int64_t version;
+    int64_t version_after;
 
     TRY(refuse_namesake(batch, order));
     TRY(issuer_key_version(issuer, order->name.data, &version));
@@ -107,12 +96,19 @@ static spark_status issue(struct batch *batch, struct issuer *issuer, struct ord
     TRY(db_keytab_begin(lab, batch->realm, order->name.data, order->host->id, version));
 
     spark_status status = issuer_issue(issuer, order->name.data, survey, delivery);
-    if (status != SPARK_OK)
-        TRY(restore_if_untouched(batch, issuer, order, version));
+    const struct error cause = lab->error;
+
+    /* After a failure that changed no key, the host's old keys are as good as before. */
+    if (status != SPARK_OK &&
+        issuer_key_version(issuer, order->name.data, &version_after) == SPARK_OK &&
+        version_after == version)
+        TRY(db_keytab_undo(lab, batch->realm, order->name.data, order->record.is_ours,
+                           order->record.issued_at));
+    lab->error = cause;
     return status;
 }
 
-static spark_status fulfil(struct batch *batch, struct issuer *issuer)
+static spark_status fulfil(struct batch *batch)
 {
     spark_lab *lab = batch->lab;
     AUTO_HOST_TASKS(surveys);
@@ -122,7 +118,7 @@ static spark_status fulfil(struct batch *batch, struct issuer *issuer)
         struct script *script;
         TRY(db_keytab(lab, batch->realm, order->name.data, &order->record));
         TRY(host_tasks_add(lab, &surveys, order->host, "", &script));
-        issuer_describe_survey(issuer, order->name.data,
+        issuer_describe_survey(&batch->issuer, order->name.data,
                                batch->is_rotation && order->record.issued_at, script);
     }
     TRY(host_tasks_run(lab, "reading keytabs", &surveys));
@@ -132,10 +128,10 @@ static spark_status fulfil(struct batch *batch, struct issuer *issuer)
         struct script *delivery;
         if (survey->failure) {
             buffer_add_buffer(&order->failure, &survey->detail);
-        } else if (issuer->domain && order->record.issued_at &&
+        } else if (batch->issuer.domain && order->record.issued_at &&
                    reply_fact(&survey->reply, "renewed")) {
             order->is_done = true;
-        } else if (issue(batch, issuer, order, &survey->reply, &script) != SPARK_OK) {
+        } else if (issue(batch, order, &survey->reply, &script) != SPARK_OK) {
             buffer_add(&order->failure, lab->error.message);
         } else {
             TRY(host_tasks_add(lab, &deliveries, order->host, "", &delivery));
@@ -193,7 +189,6 @@ spark_status keytabs_provide(spark_lab *lab, const struct effects *effects,
                              const struct model *model, const integers *wanting, integers *provided)
 {
     AUTO_BATCH(batch, lab, model);
-    AUTO_ISSUER(issuer, lab);
     AUTO_STRINGS(retired);
 
     if (keytab_source(lab->settings) <= KEYTABS_SITE)
@@ -204,14 +199,13 @@ spark_status keytabs_provide(spark_lab *lab, const struct effects *effects,
         TRY(list_retired(&batch, &retired));
     if (!batch.orders.count && !retired.count)
         return SPARK_OK;
-    if (issuer_open(&issuer) != SPARK_OK) {
+    if (issuer_open(&batch.issuer) != SPARK_OK) {
         lab_warn(lab, "cannot manage hosts' keys in %s: %s", batch.realm, lab->error.message);
         return SPARK_OK;
     }
-    issuer.keep_previous = true;
-    TRY(fulfil(&batch, &issuer));
+    TRY(fulfil(&batch));
     EACH (name, &retired) {
-        if (issuer_delete(&issuer, *name) == SPARK_OK)
+        if (issuer_delete(&batch.issuer, *name) == SPARK_OK)
             TRY(db_keytab_delete(lab, batch.realm, *name));
         else
             lab_warn(lab, "the realm still has the removed host %s: %s", *name, lab->error.message);
@@ -226,21 +220,20 @@ spark_status keytabs_provide(spark_lab *lab, const struct effects *effects,
 }
 
 spark_status keytabs_rotate(spark_lab *lab, struct effects *effects, const struct model *model,
-                            const struct rotation *rotation)
+                            const integers *host_ids, const spark_option *options)
 {
     AUTO_BATCH(batch, lab, model);
-    AUTO_ISSUER(issuer, lab);
     AUTO_STRINGS(failed);
     AUTO_BUFFER(folded);
 
     batch.is_rotation = true;
-    batch.take_over = rotation->take_over;
-    issuer.keep_previous = !rotation->drop_old;
-    EACH (id, &rotation->host_ids)
+    batch.take_over = option_flag(options, "take-over");
+    batch.issuer.keep_previous = !option_flag(options, "drop-old");
+    EACH (id, host_ids)
         TRY(add_order(&batch, model_find_host(model, *id)));
     if (batch.orders.count && !lab->asked.dry_run) {
-        TRY(issuer_open(&issuer));
-        TRY(fulfil(&batch, &issuer));
+        TRY(issuer_open(&batch.issuer));
+        TRY(fulfil(&batch));
     }
     EACH (order, &batch.orders) {
         order->is_done |= lab->asked.dry_run;

@@ -13,12 +13,6 @@ spark_status keytabs_provide(spark_lab *lab, const struct effects *effects,
                              const struct model *model, const integers *wanting,
                              integers *provided);
 
-struct rotation {
-    integers host_ids; /* all are in the model */
-    bool take_over;    /* also of principals that sparklab did not make */
-    bool drop_old;
-};
-
 /* Gives hosts new keys, and leaves a change open. Those that fail are named in the effects. */
 spark_status keytabs_rotate(spark_lab *lab, struct effects *effects, const struct model *model,
-                            const struct rotation *rotation);
+                            const integers *host_ids, const spark_option *options);

@@ -24,18 +24,6 @@ static spark_status record_account(spark_lab *lab, int64_t host_id, const char *
                                admit && account_may_be_admitted(fields.items[0], uid));
 }
 
-/* The line is "NAME GID", and is cut in two. */
-static spark_status record_group(spark_lab *lab, int64_t host_id, char *line)
-{
-    char *space = strrchr(line, ' ');
-    int64_t gid;
-
-    if (!space || !parse_reported_numbers(space + 1, &gid, 1))
-        return SPARK_OK;
-    *space = '\0';
-    return db_host_group_add(lab, host_id, line, gid);
-}
-
 spark_status record_host_accounts(spark_lab *lab, int64_t host_id, const struct reply *reply,
                                   bool admit, bool *changed)
 {
@@ -56,8 +44,15 @@ spark_status record_host_accounts(spark_lab *lab, int64_t host_id, const struct 
         return SPARK_OK;
     *changed = true;
     TRY(db_host_accounts_mark(lab, host_id));
-    EACH (group, &groups)
-        TRY(record_group(lab, host_id, *group));
+    EACH (group, &groups) {
+        /* It is "NAME GID". */
+        char *space = strrchr(*group, ' ');
+        int64_t gid;
+        if (!space || !parse_reported_numbers(space + 1, &gid, 1))
+            continue;
+        *space = '\0';
+        TRY(db_host_group_add(lab, host_id, *group, gid));
+    }
     EACH (account, &reply->accounts)
         TRY(record_account(lab, host_id, *account, admit));
     return db_host_accounts_delete_marked(lab, host_id);

@@ -78,10 +78,7 @@ static int64_t take_number(json_t *row, const char *key)
 
 static spark_status deliver(struct notifier *notifier, const json_t *rows)
 {
-    size_t index;
-    json_t *row;
-
-    json_array_foreach (rows, index, row) {
+    EACH_JSON (row, rows) {
         int64_t user_id = take_number(row, "id");
         int64_t occasion = take_number(row, "occasion");
         if (notifier->failures >= FAILURES_IN_A_ROW)
@@ -156,26 +153,12 @@ static spark_status tell_if_full(struct notifier *notifier, const struct usage *
     return deliver(notifier, rows);
 }
 
-static spark_status tell_of_full_homes(struct notifier *notifier)
-{
-    spark_lab *lab = notifier->lab;
-    int64_t percent = setting_number(lab->settings, "notify.full_percent");
-    AUTO(model, model);
-    AUTO(usage_report, report);
-
-    if (!percent)
-        return SPARK_OK;
-    TRY(model_load_now(lab, &model));
-    TRY(usage_measure(lab, &model, &report));
-    EACH (folder, &report.folders)
-        if (folder->user && folder->measured)
-            TRY(tell_if_full(notifier, folder, percent));
-    return SPARK_OK;
-}
-
 static spark_status notify(spark_lab *lab, bool measure)
 {
+    int64_t percent = setting_number(lab->settings, "notify.full_percent");
     AUTO_CLOSE int lock = -1;
+    AUTO(model, model);
+    AUTO(usage_report, report);
     json_auto_t *endings = NULL;
     CLEANUP(notifier_free) struct notifier notifier = {.lab = lab};
 
@@ -190,8 +173,13 @@ static spark_status notify(spark_lab *lab, bool measure)
     TRY(db_endings_due(lab, lab_setting(lab, "lab.prefix"),
                        setting_number(lab->settings, "notify.ending_days") * MS_PER_DAY, &endings));
     TRY(deliver(&notifier, endings));
-    if (measure)
-        TRY(tell_of_full_homes(&notifier));
+    if (measure && percent) {
+        TRY(model_load_now(lab, &model));
+        TRY(usage_measure(lab, &model, &report));
+    }
+    EACH (folder, &report.folders)
+        if (folder->user && folder->measured)
+            TRY(tell_if_full(&notifier, folder, percent));
     if (notifier.delivered)
         lab_note(lab, "sent %zu notification%s", notifier.delivered,
                  notifier.delivered == 1 ? "" : "s");

@@ -29,11 +29,9 @@ spark_status limits_load(spark_lab *lab, const struct model *model, usages *fold
         const struct server *server = user ? user->server : export ? export->server : NULL;
         if (!server || (user && is_one_of(user->state, "archived|purged")))
             continue;
-        struct usage *folder = vector_push(folders);
-        if (!folder)
-            return fail_memory(&lab->error);
-        *folder = (struct usage){user, export, server, .limit_bytes = row.bytes,
-                                 .limit_files = row.files};
+        TRY(vector_add(folders, &lab->error,
+                       (struct usage){user, export, server, .limit_bytes = row.bytes,
+                                      .limit_files = row.files}));
     }
     return rows.status;
 }
@@ -96,19 +94,16 @@ static void take_use(const struct host_task *task, struct usage_report *report)
 static spark_status take_answer(spark_lab *lab, const struct host_task *task,
                                 struct usage_report *report)
 {
-    struct capacity *capacity = vector_push(&report->servers);
+    struct capacity capacity = {.server = (const struct server *)task->host};
 
-    if (!capacity)
-        return fail_memory(&lab->error);
-    capacity->server = (const struct server *)task->host;
-    capacity->measured = read_space(&task->reply, capacity);
+    capacity.measured = read_space(&task->reply, &capacity);
     EACH (folder, &report->folders) {
-        if (folder->server != capacity->server)
+        if (folder->server != capacity.server)
             continue;
-        capacity->unlimited += !folder->limit_bytes;
-        if (__builtin_add_overflow(capacity->promised_bytes, folder->limit_bytes,
-                                   &capacity->promised_bytes))
-            capacity->promised_bytes = INT64_MAX;
+        capacity.unlimited += !folder->limit_bytes;
+        if (__builtin_add_overflow(capacity.promised_bytes, folder->limit_bytes,
+                                   &capacity.promised_bytes))
+            capacity.promised_bytes = INT64_MAX;
     }
     if (report->folders.count)
         take_use(task, report);
@@ -116,7 +111,7 @@ static spark_status take_answer(spark_lab *lab, const struct host_task *task,
         lab_warn(lab, "%s: %s", task->host->name, *note);
     if (task->failure)
         lab_warn(lab, "%s: %s", task->host->name, buffer_text(&task->detail));
-    return SPARK_OK;
+    return vector_add(&report->servers, &lab->error, capacity);
 }
 
 spark_status usage_measure(spark_lab *lab, const struct model *model, struct usage_report *report)

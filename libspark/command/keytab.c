@@ -72,9 +72,7 @@ static spark_status cmd_keytab_rotate(spark_lab *lab, struct spark_request *requ
             "new keys go to the hosts at once, so this cannot wait for a later apply or commit");
     TRY(model_load_now(lab, &model));
     TRY(choose_hosts(lab, &model, request->operands[0], option_text(options, "before"), &ids));
-    return keytabs_rotate(lab, &request->effects, &model,
-                          &(struct rotation){ids, option_flag(options, "take-over"),
-                                             option_flag(options, "drop-old")});
+    return keytabs_rotate(lab, &request->effects, &model, &ids, options);
 }
 
 // clang-format off

@@ -1,7 +1,6 @@
 /* Adds, changes and lists servers. */
 #include "apply/model.h"
 #include "backend/nfs/backend.h"
-#include "backend/nfs/export_template.h"
 #include "base/file.h"
 #include "base/names.h"
 #include "command/command.h"

@@ -8,7 +8,7 @@
 #include "command/command.h"
 #include "command/members.h"
 #include "command/node_owners.h"
-#include "jobs/homes/steps.h"
+#include "jobs/homes/home_task.h"
 #include "store/lookup.h"
 #include "store/quotas.h"
 #include "store/terms.sql.h"

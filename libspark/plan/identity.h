@@ -1,5 +1,4 @@
-/* What hosts need to use Kerberos, and SSSD, which checks the passwords of the directory's people.
- */
+/* What hosts need for Kerberos, and for SSSD, which checks the directory's passwords. */
 #pragma once
 
 #include "plan/input.h"
@@ -12,8 +11,6 @@ enum keytab_source {
 };
 
 enum keytab_source keytab_source(const struct settings *settings);
-/* Appends the DNS domain of the hosts' principals, which is also the domain of NFSv4 names. */
-void kerberos_domain(const struct settings *settings, struct buffer *domain);
 /* A machine has one keytab, so a node that is also a server goes by the server's principals. */
 const struct host *keytab_holder(const struct host *host);
 /* Appends the FQDN in the host's principals. */

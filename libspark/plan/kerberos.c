@@ -1,8 +1,54 @@
-/* A host's files for Kerberos. */
+/* A host's name and files for Kerberos. */
 #include "plan/identity.h"
 
 #include "backend/nfs/backend.h"
+#include "base/text.h"
 #include "plan/accounts.h"
+
+enum keytab_source keytab_source(const struct settings *settings)
+{
+    if (!*setting_text(settings, "kerberos.realm"))
+        return KEYTABS_NONE;
+    if (!*setting_text(settings, "kerberos.admin_principal"))
+        return KEYTABS_SITE;
+    return streq(setting_text(settings, "directory.type"), "ad") ? KEYTABS_ADCLI : KEYTABS_KADMIN;
+}
+
+static void add_in_lower_case(struct buffer *out, const char *text)
+{
+    size_t start = out->length;
+
+    buffer_add(out, text);
+    if (out->length > start)
+        text_lower(out->data + start);
+}
+
+/* Of the hosts' principals, and of NFSv4 names. */
+static void kerberos_domain(const struct settings *settings, struct buffer *domain)
+{
+    const char *chosen = setting_text(settings, "kerberos.domain");
+
+    add_in_lower_case(domain, *chosen ? chosen : setting_text(settings, "kerberos.realm"));
+}
+
+const struct host *keytab_holder(const struct host *host)
+{
+    const struct server *server = host->is_server ? NULL : ((const struct node *)host)->also_server;
+
+    return server ? &server->host : host;
+}
+
+void host_kerberos_name(const struct settings *settings, const struct host *host,
+                        struct buffer *name)
+{
+    const char *own = keytab_holder(host)->name;
+
+    add_in_lower_case(name, own);
+    if (strchr(own, '.'))
+        return;
+    buffer_add_char(name, '.');
+    kerberos_domain(settings, name);
+}
 
 static bool has_realm(const struct script *script)
 {
@@ -76,12 +122,12 @@ void kerberos_describe_node_code(struct script *script)
     describe_code(script);
 }
 
-/* Nodes mount by address, and rpc.gssd finds the server's principal by that address's name. */
-static void want_server_names(struct script *script, const struct model *model,
-                              const struct node *node)
+void kerberos_describe_node(struct script *script, const struct model *model,
+                            const struct plan_input *input, const struct node *node)
 {
     AUTO_BUFFER(lines);
 
+    /* Nodes mount by address, and rpc.gssd finds the server's principal by that address's name. */
     EACH (server, &model->servers) {
         const char *target = node->targets[position_in(&model->servers, server)];
         if (!target || !has_realm(script) || !server_is_secure(model, server))
@@ -91,12 +137,6 @@ static void want_server_names(struct script *script, const struct model *model,
         buffer_add(&lines, " # sparklab\n");
     }
     script_set_buffer(script, "server_names", &lines);
-}
-
-void kerberos_describe_node(struct script *script, const struct model *model,
-                            const struct plan_input *input, const struct node *node)
-{
-    want_server_names(script, model, node);
     describe_host(script, input, &node->host, any_server_is_secure(model));
 }
 

@@ -10,17 +10,7 @@
 
 #define ACCESS_FILE "/etc/security/sparklab-access.conf"
 
-void node_profile_key(const struct model *model, const struct node *node, struct buffer *key)
-{
-    buffer_printf(key, "%p %p %s", (const void *)node->users, (const void *)node->also_server,
-                  node->transport ? node->transport : "-");
-    for (size_t i = 0; i < model->servers.count; i++)
-        buffer_printf(key, " %s", node->targets[i] ? node->targets[i] : "-");
-    EACH (account, &node->host.accounts)
-        buffer_printf(key, " %s:%" PRId64, account->login, account->uid);
-}
-
-spark_status node_describe_code(struct script *script, const struct plan_input *input)
+static spark_status describe_code(struct script *script, const struct plan_input *input)
 {
     AUTO_BUFFER(purged);
 
@@ -48,8 +38,7 @@ spark_status node_describe_code(struct script *script, const struct plan_input *
     script_want_template(script, HOST_FILE("automounter", "/etc/auto.master.d/sparklab.autofs"),
                          "config/auto.master",
                          VALUES({"prefix", script_setting(script, "lab.prefix")}));
-    want_scratch_environment(script);
-    want_welcome_program(script);
+    want_workspace(script);
     want_read_ahead(script);
     strings_join(&input->purged, "\n", &purged);
     script_set_bulk(script, "purged", &purged);
@@ -91,8 +80,8 @@ static void want_scratch(struct script *script, const struct model *model,
     script_set_bulk(script, "folders", &folders);
 }
 
-spark_status node_describe_profile(struct script *script, const struct model *model,
-                                   const struct node *node)
+static spark_status describe_profile(struct script *script, const struct model *model,
+                                     const struct node *node)
 {
     AUTO(host_people, people);
 
@@ -169,19 +158,94 @@ static void want_prefix(struct script *script, const struct node *node)
     script_set_buffer(script, "prefix_acl", &acl);
 }
 
-spark_status node_describe_own(struct script *script, const struct model *model,
-                               const struct plan_input *input, const struct node *node)
+static spark_status describe_own(struct script *script, const struct model *model,
+                                 const struct plan_input *input, const struct node *node)
 {
     script_set(script, "ssh_user", node->host.ssh_user);
     want_login_rules(script, model, node);
     script_set_flag(script, "keeps_scratch",
                     integers_contain(&input->keeping_scratch, node->host.id));
     want_session_environment(script, model, node);
-    want_client_id(script, model, node);
-    want_storage_network(script, model, node);
+    want_client(script, model, node);
     want_owners(script, model, node);
     want_prefix(script, node);
     sssd_describe_node(script, model, &input->local_logins, node);
     kerberos_describe_node(script, model, input, node);
     return script_check(script);
+}
+
+void node_scripts_free(struct node_scripts *all)
+{
+    EACH (profile, &all->profiles) {
+        free(profile->key);
+        script_free(&profile->script);
+    }
+    free(all->profiles.items);
+    free(all->profile_of);
+    script_free(&all->code.script);
+}
+
+static spark_status find_profile(struct node_scripts *all, const struct node *node,
+                                 const struct script *empty)
+{
+    size_t *position = &all->profile_of[position_in(&all->model->nodes, node)];
+    AUTO_BUFFER(key);
+
+    buffer_printf(&key, "%p %p %s", (const void *)node->users, (const void *)node->also_server,
+                  node->transport ? node->transport : "-");
+    for (size_t i = 0; i < all->model->servers.count; i++)
+        buffer_printf(&key, " %s", node->targets[i] ? node->targets[i] : "-");
+    EACH (account, &node->host.accounts)
+        buffer_printf(&key, " %s:%" PRId64, account->login, account->uid);
+    TRY(buffer_check(&key, empty->error));
+    /* An assigned node has users of its own, so there is none to find for it. */
+    for (*position = node->owners.count ? all->profiles.count : 0; *position < all->profiles.count;
+         ++*position)
+        if (streq(all->profiles.items[*position].key, buffer_text(&key)))
+            return SPARK_OK;
+
+    struct script_part *profile = vector_push(&all->profiles);
+    if (!profile || !(profile->key = buffer_take(&key)))
+        return fail_memory(empty->error);
+    profile->script = *empty;
+    TRY(describe_profile(&profile->script, all->model, node));
+    return digest_buffer(&profile->script.text, profile->digest, empty->error);
+}
+
+spark_status node_scripts_make(struct node_scripts *all, const struct model *model,
+                               const struct plan_input *input, struct script empty)
+{
+    empty.has_quick_check = true;
+    *all = (struct node_scripts){.model = model, .input = input, .code.script = empty};
+    TRY(describe_code(&all->code.script, input));
+    if (!(all->profile_of = calloc(model->nodes.count + 1, sizeof(size_t))))
+        return fail_memory(empty.error);
+    EACH (node, &model->nodes)
+        if (node->host.enrolled)
+            TRY(find_profile(all, node, &empty));
+    return digest_buffer(&all->code.script.text, all->code.digest, empty.error);
+}
+
+static const struct script_part *profile_of(const struct node_scripts *all, const struct node *node)
+{
+    return &all->profiles.items[all->profile_of[position_in(&all->model->nodes, node)]];
+}
+
+spark_status node_scripts_describe(const struct node_scripts *all, const struct node *node,
+                                   struct script *script)
+{
+    script->has_quick_check = true;
+    script_add(script, &all->code.script);
+    script_add(script, &profile_of(all, node)->script);
+    script_set_number(script, "handover", node->handover);
+    script_set(script, "wanted_digest", node->host.wanted_digest);
+    return describe_own(script, all->model, all->input, node);
+}
+
+spark_status node_scripts_summarise(const struct node_scripts *all, const struct node *node,
+                                    struct script *script)
+{
+    buffer_add(&script->text, all->code.digest);
+    buffer_add(&script->text, profile_of(all, node)->digest);
+    return describe_own(script, all->model, all->input, node);
 }

@@ -9,8 +9,6 @@ spark_status server_describe(struct script *script, const struct model *model,
                              const struct plan_input *input, const struct server *server,
                              const shares *list);
 
-/* Sets $folders and $locked_folders, the input of host/folders.pl. */
-void want_folders(struct script *script, const struct model *model, const struct server *server);
 /* Includes server/space.sh, and sets its variables for those of the folders that the server has. */
 void limits_describe(struct script *script, const struct server *server, const usages *folders);
 /* Sets the variables that `filesystem_is_away` reads. */

@@ -121,11 +121,8 @@ static spark_status take_certificates(struct config *config)
     const char *end;
 
     for (const char *at = buffer_text(&config->files->authority);
-         (at = strstr(at, "-----BEGIN CERTIFICATE-----")) && (end = strstr(at, end_mark));
-         at = end) {
-        buffer_add_bytes(&config->authority, at, (size_t)(end - at));
-        buffer_printf(&config->authority, "%s\n", end_mark);
-    }
+         (at = strstr(at, "-----BEGIN CERTIFICATE-----")) && (end = strstr(at, end_mark)); at = end)
+        buffer_printf(&config->authority, "%.*s%s\n", (int)(end - at), at, end_mark);
     if (*path && !config->authority.length)
         return fail(&config->error, BAD_SETTING,
                     "%s holds no certificate; set directory.ca_file to a PEM file", path);
@@ -233,14 +230,6 @@ static spark_status describe_passwords(struct config *config)
     return add_list(config, part, "krb5_server", "kerberos.kdc");
 }
 
-static spark_status describe_parts(struct config *config)
-{
-    TRY(describe_connection(config));
-    describe_schema(config);
-    TRY(describe_passwords(config));
-    return config->status;
-}
-
 /* Debian and Ubuntu enable a socket for every responder. */
 static void keep_sockets_off(struct script *script, bool for_logins, bool for_tickets)
 {
@@ -266,7 +255,9 @@ static void want_config(struct script *script, const struct sssd_files *files)
     AUTO_BUFFER(text);
     AUTO_BUFFER(packages);
 
-    if (describe_parts(&config) != SPARK_OK) {
+    describe_schema(&config);
+    if (describe_connection(&config) != SPARK_OK || describe_passwords(&config) != SPARK_OK ||
+        config.status != SPARK_OK) {
         script_set(script, "sssd_error", config.error.message);
         want_no_config(script);
         return;
@@ -291,18 +282,13 @@ static void want_config(struct script *script, const struct sssd_files *files)
     script_set(script, "sssd_error", NULL);
 }
 
-static void want_account_check(struct script *script)
+void sssd_describe(struct script *script, const struct sssd_files *files)
 {
+    script_include_for(script, QUICK_CHECK_SSSD, "identity/sssd.sh");
     script_want_template(script, (struct host_file){"logins", CHECK_PROGRAM, "755", NULL},
                          "identity/check-account.sh", NULL);
     script_set_template(script, "identity_pam_lines", "identity/pam",
                         VALUES({"group", LOGIN_GROUP}, {"program", CHECK_PROGRAM}));
-}
-
-void sssd_describe(struct script *script, const struct sssd_files *files)
-{
-    script_include_for(script, QUICK_CHECK_SSSD, "identity/sssd.sh");
-    want_account_check(script);
     if (sssd_is_managed(script->settings)) {
         script_set(script, "sssd_owner", "sparklab");
         script->quick_check.needs[QUICK_CHECK_SSSD] = true;

@@ -1,8 +1,9 @@
-/* What users find at a login: scratch for caches and containers, and the shared model cache. */
+/* What users find at a login: a message, scratch for caches and containers, and the models. */
 #include <inttypes.h>
 
 #include "plan/accounts.h"
 #include "plan/node.h"
+#include "policy/access.h"
 
 #define ENVIRONMENT NODE_FILES "/environment"
 #define MODELS_ENVIRONMENT NODE_FILES "/environment-models"
@@ -11,15 +12,22 @@ enum {
     SUBIDS_PER_USER = 65536
 };
 
-void want_scratch_environment(struct script *script)
+void want_workspace(struct script *script)
 {
-    const struct template_value values[] = {{"scratch", script_setting(script, "lab.scratch")},
-                                            {0}};
+    const struct template_value *values =
+        VALUES({"scratch", script_setting(script, "lab.scratch")});
+    bool shown = setting_flag(script->settings, "node.login_message");
 
     script_want_template(script, HOST_FILE("environment", ENVIRONMENT), "config/environment",
                          values);
     script_want_template(script, HOST_FILE("environment", NODE_FILES "/storage.conf"),
                          "config/containers-storage.conf", values);
+    script_include(script, "node/welcome.sh");
+    script_want_template_if(script, shown,
+                            (struct host_file){"environment", NODE_FILES "/welcome", "755", NULL},
+                            "config/welcome.sh", NULL);
+    script_want_template_if(script, shown, HOST_FILE("environment", "/etc/profile.d/sparklab.sh"),
+                            "config/profile.sh", NULL);
 }
 
 static void note_range_of(struct script *script, int64_t id, int64_t first, integers *taken)
@@ -103,4 +111,42 @@ void want_session_environment(struct script *script, const struct model *model,
     script_want_template(script, file, "config/environment-models",
                          VALUES({"folder", script_text(script, &folder)}));
     add_pam_lines(script, script_text(script, &readers), MODELS_ENVIRONMENT);
+}
+
+static void want_end_dates(struct script *script, const struct model *model,
+                           const struct node *node, const struct bitset *users)
+{
+    const struct host_file file = {"environment", NODE_FILES "/end-dates", "600", NULL};
+    bool shown = setting_flag(script->settings, "node.login_message");
+    AUTO_BUFFER(ends);
+
+    EACH_MEMBER (position, users) {
+        const struct user *user = &model->users.items[position];
+        int64_t end = access_ends_at(model, user, node);
+        if (end && shown)
+            buffer_printf(&ends, "%s%" PRId64 " %" PRId64 "\n", ends.length ? "" : GENERATED_MARK,
+                          user->uid, end / 1000);
+    }
+    script_want_if(script, ends.length, file, &ends);
+}
+
+void want_welcome_facts(struct script *script, const struct model *model, const struct node *node,
+                        const struct bitset *users)
+{
+    AUTO_BUFFER(facts);
+
+    buffer_printf(&facts, GENERATED_MARK "prefix %s\nscratch %s\n",
+                  script_setting(script, "lab.prefix"), script_setting(script, "lab.scratch"));
+    if (*script_setting(script, "lab.timezone"))
+        buffer_printf(&facts, "timezone %s\n", script_setting(script, "lab.timezone"));
+    EACH (export, &model->exports) {
+        enum mode mode = node->users->exports[position_in(&model->exports, export)].mode;
+        if (mode != MODE_NONE && export->server)
+            buffer_printf(&facts, "share %s %s\n", export->name,
+                          export->has_hand_in  ? "course"
+                          : mode == MODE_WRITE ? "rw"
+                                               : "ro");
+    }
+    want_end_dates(script, model, node, users);
+    script_want(script, HOST_FILE("environment", NODE_FILES "/welcome-facts"), &facts);
 }

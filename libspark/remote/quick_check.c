@@ -42,10 +42,8 @@ static void add_bare(struct buffer *out, const char *line, const char *end)
     for (const char *line_end; line < end; line = line_end + 1) {
         line += strspn(line, " ");
         line_end = strchrnul(line, '\n');
-        if (line == line_end || *line == '#')
-            continue;
-        buffer_add_bytes(out, line, (size_t)(line_end - line));
-        buffer_add_char(out, '\n');
+        if (line != line_end && *line != '#')
+            buffer_printf(out, "%.*s\n", (int)(line_end - line), line);
     }
 }
 
@@ -82,28 +80,11 @@ void quick_check_close_code(struct quick_check *check, const char *template)
     add_bare(&check->stand_ins, template, strchr(template, '\0'));
 }
 
-static void add_name(struct buffer *names, const char *name)
-{
-    buffer_add(names, name);
-    buffer_add_char(names, ' ');
-}
-
-void quick_check_expect_nothing(struct quick_check *check, const char *path)
-{
-    add_name(&check->listed_names, path);
-}
-
 void quick_check_expect(struct quick_check *check, const char *name, mode_t mode, int64_t uid,
                         int64_t gid)
 {
-    add_name(&check->listed_names, name);
+    buffer_printf(&check->listed_names, "%s ", name);
     buffer_printf(&check->listing, "%s %x %" PRId64 " %" PRId64 "\n", name, mode, uid, gid);
-}
-
-void quick_check_expect_digest(struct quick_check *check, const char *path, const char *digest)
-{
-    add_name(&check->digested_names, path);
-    buffer_printf(&check->digests, "%s  %s\n", digest, path);
 }
 
 spark_status quick_check_render(const struct quick_check *check, size_t script_size,

@@ -23,7 +23,7 @@ struct quick_check {
     struct buffer left_out; /* the names of the other functions */
     struct buffer stand_ins;
     struct buffer variables;
-    struct buffer listed_names, listing;
+    struct buffer listed_names, listing; /* a name that is not in the listing must not exist */
     struct buffer digested_names, digests;
     bool is_ruled_out; /* a site's own template may check what the quick check knows nothing of */
 };
@@ -39,8 +39,6 @@ void quick_check_close_code(struct quick_check *check, const char *template);
 /* A name may be relative to the scratch folder. */
 void quick_check_expect(struct quick_check *check, const char *name, mode_t mode, int64_t uid,
                         int64_t gid);
-void quick_check_expect_digest(struct quick_check *check, const char *path, const char *digest);
-void quick_check_expect_nothing(struct quick_check *check, const char *path);
 
 /* The host prints this for the whole script, which must then follow. */
 #define QUICK_CHECK_CUE "sparklab:more \n"

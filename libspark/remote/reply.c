@@ -1,5 +1,7 @@
 #include "remote/reply.h"
 
+#include <stdio.h>
+
 #include "base/quote.h"
 
 enum {
@@ -52,21 +54,13 @@ spark_status reply_parse(const struct remote_job *job, struct reply *reply, stru
     const char *at = buffer_text(&job->out);
     const char *end = at + job->out.length;
 
-    while (at < end) {
-        const char *line_end = memchr(at, '\n', (size_t)(end - at));
-        if (!line_end)
-            break;
+    for (const char *line_end; (line_end = memchr(at, '\n', (size_t)(end - at)));
+         at = line_end + 1) {
         /* A banner from the account's shell may lack its last newline. */
         const char *mark = memmem(at, (size_t)(line_end - at), "sparklab:", strlen("sparklab:"));
-        if (mark) {
-            char line[LINE_LIMIT];
-            size_t length =
-                (size_t)(line_end - mark) < LINE_LIMIT ? (size_t)(line_end - mark) : LINE_LIMIT - 1;
-            memcpy(line, mark, length);
-            line[length] = '\0';
+        char line[LINE_LIMIT];
+        if (mark && snprintf(line, sizeof(line), "%.*s", (int)(line_end - mark), mark) > 0)
             TRY(take_line(reply, line + strlen("sparklab:"), error));
-        }
-        at = line_end + 1;
     }
     return buffer_check(&reply->diff, error);
 }

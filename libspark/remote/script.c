@@ -135,10 +135,14 @@ void script_set_template(struct script *script, const char *name, const char *te
     script_set_bulk(script, name, &text);
 }
 
-static void add_word(struct script *script, const char *word)
+static void add_command(struct script *script, const char *command, const char *const *words)
 {
-    buffer_add_char(&script->text, ' ');
-    quote_shell(&script->text, word);
+    buffer_add(&script->text, command);
+    for (; *words; words++) {
+        buffer_add_char(&script->text, ' ');
+        quote_shell(&script->text, *words);
+    }
+    buffer_add_char(&script->text, '\n');
 }
 
 void script_want(struct script *script, struct host_file file, const struct buffer *content)
@@ -146,19 +150,16 @@ void script_want(struct script *script, struct host_file file, const struct buff
     const char *mode = file.mode ? file.mode : "644";
     char digest[DIGEST_TEXT_SIZE] = "";
 
-    buffer_add(&script->text, "want_file");
-    add_word(script, file.topic);
-    add_word(script, file.path);
-    add_word(script, mode);
-    add_word(script, file.group ? file.group : "root");
-    add_word(script, script_text(script, content));
-    buffer_add_char(&script->text, '\n');
+    add_command(script, "want_file",
+                (const char *[]){file.topic, file.path, mode, file.group ? file.group : "root",
+                                 script_text(script, content), NULL});
     if (!script->has_quick_check || script->status != SPARK_OK)
         return;
     script->status = digest_buffer(content, digest, script->error);
     quick_check_expect(&script->quick_check, file.path, S_IFREG | (mode_t)strtoul(mode, NULL, 8), 0,
                        file.group ? SHADOW_GID : 0);
-    quick_check_expect_digest(&script->quick_check, file.path, digest);
+    buffer_printf(&script->quick_check.digested_names, "%s ", file.path);
+    buffer_printf(&script->quick_check.digests, "%s  %s\n", digest, file.path);
 }
 
 void script_want_template(struct script *script, struct host_file file, const char *template_name,
@@ -172,17 +173,14 @@ void script_want_template(struct script *script, struct host_file file, const ch
 
 void script_want_absent_or_foreign(struct script *script, struct host_file file)
 {
-    buffer_add(&script->text, "want_no_file");
-    add_word(script, file.topic);
-    add_word(script, file.path);
-    buffer_add_char(&script->text, '\n');
+    add_command(script, "want_no_file", (const char *[]){file.topic, file.path, NULL});
 }
 
 void script_want_absent(struct script *script, struct host_file file)
 {
     script_want_absent_or_foreign(script, file);
     if (script->has_quick_check)
-        quick_check_expect_nothing(&script->quick_check, file.path);
+        buffer_printf(&script->quick_check.listed_names, "%s ", file.path);
 }
 
 void script_want_if(struct script *script, bool is_wanted, struct host_file file,

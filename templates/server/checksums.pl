@@ -1,5 +1,5 @@
 # Compares the checksums and clients in sparklab's exports file, the first argument, with those that the
-# running Ganesha lists; see backend/nfs/checksum.h. With a second argument that is not empty, an export that
+# running Ganesha lists; see backend/nfs/ganesha.c. With a second argument that is not empty, an export that
 # is missing does not count. The rest are the server's addresses. Prints the first difference and fails.
 use strict;
 use warnings;

@@ -1,7 +1,7 @@
 /* What two sets of export rules have in common, and the digest by which a server lists them. */
 #include "unit.h"
 
-#include "backend/nfs/checksum.h"
+#include "backend/nfs/backend.h"
 #include "base/buffer.h"
 
 static struct error error;

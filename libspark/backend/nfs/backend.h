@@ -37,3 +37,8 @@ extern const struct backend knfsd_backend, ganesha_backend, custom_backend;
 /* Until one is given or detected, the name is NULL, which gives the kernel's. */
 const struct backend *backend_named(const char *name);
 const struct backend *backend_of(const struct server *server);
+
+/* Appends the address by which Ganesha's export list shows a share's rules. */
+spark_status checksum_add(struct buffer *out, const struct share *share, struct error *error);
+/* Refuses a site's template that is malformed, or would write the same for different access. */
+spark_status export_template_check(const char *text, struct error *error);

@@ -2,31 +2,52 @@
 #include <inttypes.h>
 
 #include "backend/nfs/backend.h"
-#include "backend/nfs/checksum.h"
+#include "base/digest.h"
 #include "base/quote.h"
 #include "store/counters.h"
 
+#define LOOPBACK "127.0.0.1"
+
 /* The script asks Ganesha for its export list at one of these, and so from it. */
-static spark_status list_own_addresses(const struct server *server, strings *own,
-                                       struct error *error)
+static void add_own_addresses(struct buffer *out, const struct server *server,
+                              const char *separator)
 {
-    TRY(strings_add(own, "127.0.0.1", error));
+    buffer_add(out, LOOPBACK);
     EACH (target, &server->targets)
-        TRY(strings_add(own, *target, error));
-    return SPARK_OK;
+        buffer_printf(out, "%s%s", separator, *target);
+}
+
+/*
+ * An export list names clients, but not what they may do. So each export gets one more client, with
+ * no access, whose address in the discard prefix 100::/64 holds a digest of the export's rules.
+ */
+spark_status checksum_add(struct buffer *out, const struct share *share, struct error *error)
+{
+    char digest[DIGEST_TEXT_SIZE];
+    AUTO_BUFFER(rules);
+
+    buffer_printf(&rules, "%s\n%s\n%s\n", share->path, share->label, share->security);
+    EACH (client, &share->clients)
+        buffer_printf(&rules, "%s %d %" PRId64 " %" PRId64 "\n", client->address, client->writable,
+                      client->squash_uid, client->squash_gid);
+    TRY(digest_buffer(&rules, digest, error));
+    /* No group starts with 0, so the address has one spelling. */
+    buffer_printf(out, "100::1%.3s:1%.3s:1%.3s:1%.3s", digest, digest + 3, digest + 6, digest + 9);
+    return buffer_check(out, error);
 }
 
 /*
  * Ganesha lists an export only to those who have some access to it over NFSv3. The server itself
  * gets the least there is: attributes, as nobody, to whom all of the lab's folders are closed.
  */
-static spark_status add_clients(struct buffer *out, const struct share *share, const strings *own,
-                                struct error *error)
+static spark_status add_clients(struct buffer *out, const struct share *share,
+                                const struct server *server, struct error *error)
 {
     EACH (client, &share->clients) {
+        bool is_own =
+            streq(client->address, LOOPBACK) || strings_contain(&server->targets, client->address);
         buffer_printf(out, "    CLIENT { Clients = %s; Protocols = %s; Access_Type = %s; ",
-                      client->address, strings_contain(own, client->address) ? "3, 4" : "4",
-                      client->writable ? "RW" : "RO");
+                      client->address, is_own ? "3, 4" : "4", client->writable ? "RW" : "RO");
         if (client->squash_uid)
             buffer_printf(out,
                           "Squash = All_Squash; Anonymous_Uid = %" PRId64
@@ -36,7 +57,7 @@ static spark_status add_clients(struct buffer *out, const struct share *share, c
             buffer_add(out, "Squash = Root_Squash; }\n");
     }
     buffer_add(out, "    CLIENT { Clients = ");
-    strings_join(own, ", ", out);
+    add_own_addresses(out, server, ", ");
     buffer_add(out, "; Protocols = 3; Access_Type = MDONLY_RO; Squash = All_Squash; }\n"
                     "    CLIENT { Clients = ");
     TRY(checksum_add(out, share, error));
@@ -45,7 +66,7 @@ static spark_status add_clients(struct buffer *out, const struct share *share, c
 }
 
 /* An export without files. A list that has it shows all the others, even if there are none. */
-static spark_status add_mark(const strings *own, struct buffer *out, struct error *error)
+static spark_status add_mark(const struct server *server, struct buffer *out, struct error *error)
 {
     char label[] = "loaded";
     const struct share mark = {.path = label, .label = label, .security = "sys"};
@@ -55,13 +76,13 @@ static spark_status add_mark(const strings *own, struct buffer *out, struct erro
                   "    Pseudo = /sparklab-loaded;\n    Access_Type = None;\n    Protocols = 3;\n"
                   "    FSAL { Name = PSEUDO; }\n",
                   GANESHA_MARK_ID);
-    TRY(add_clients(out, &mark, own, error));
+    TRY(add_clients(out, &mark, server, error));
     buffer_add(out, "}\n");
     return SPARK_OK;
 }
 
-static spark_status add_export(const struct share *share, const strings *own, const char *template,
-                               struct buffer *out, struct error *error)
+static spark_status add_export(const struct share *share, const struct server *server,
+                               const char *template, struct buffer *out, struct error *error)
 {
     AUTO_BUFFER(pseudo);
     AUTO_BUFFER(id);
@@ -73,7 +94,7 @@ static spark_status add_export(const struct share *share, const strings *own, co
     buffer_add_number(&id, share->id);
     quote_ganesha(&quoted_path, share->path);
     quote_ganesha(&quoted_pseudo, buffer_text(&pseudo));
-    TRY(add_clients(&clients, share, own, error));
+    TRY(add_clients(&clients, share, server, error));
     out->failed |= id.failed || pseudo.failed || quoted_path.failed || quoted_pseudo.failed;
     return template_fill("config/ganesha-export.conf", template,
                          VALUES({"id", buffer_text(&id)}, {"path", buffer_text(&quoted_path)},
@@ -86,26 +107,22 @@ static spark_status render(const struct settings *settings, const struct server 
                            const shares *list, struct buffer *out, struct error *error)
 {
     AUTO_BUFFER(template);
-    AUTO_STRINGS(own);
 
-    TRY(list_own_addresses(server, &own, error));
     TRY(template_load(setting_text(settings, "lab.templates"), "config/ganesha-export.conf",
                       &template, error));
     buffer_add(out, GENERATED_MARK);
     EACH (share, list)
-        TRY(add_export(share, &own, buffer_text(&template), out, error));
-    TRY(add_mark(&own, out, error));
+        TRY(add_export(share, server, buffer_text(&template), out, error));
+    TRY(add_mark(server, out, error));
     return buffer_check(out, error);
 }
 
 static void describe(struct script *script, const struct model *model, const struct server *server)
 {
-    AUTO_STRINGS(own);
     AUTO_BUFFER(addresses);
 
     (void)model;
-    SCRIPT_TRY(script, list_own_addresses(server, &own, script->error));
-    strings_join(&own, " ", &addresses);
+    add_own_addresses(&addresses, server, " ");
     script_set_buffer(script, "own_addresses", &addresses);
     script_set_template(script, "checksums_program", "server/checksums.pl", NULL);
 }

@@ -41,12 +41,7 @@ static spark_status add_unit(struct clone_search *search, struct unit unit)
     EACH (other, &search->units)
         if (other->host->id == unit.host->id || streq(other->machine, unit.machine))
             return SPARK_OK;
-
-    struct unit *slot = vector_push(&search->units);
-    if (!slot)
-        return fail_memory(&search->lab->error);
-    *slot = unit;
-    return SPARK_OK;
+    return vector_add(&search->units, &search->lab->error, unit);
 }
 
 static spark_status list_units(struct clone_search *search, enrollments *list)
@@ -120,11 +115,30 @@ static spark_status add_renewal(spark_lab *lab, const struct unit *unit, host_ta
     return SPARK_OK;
 }
 
-static spark_status update_enrollment(spark_lab *lab, struct enrollment *enrollment,
-                                      const struct host_task *task, const char *key)
+static spark_status take_renewal(spark_lab *lab, const struct unit *unit,
+                                 const struct host_task *task)
 {
+    struct enrollment *enrollment = unit->enrollment;
+    const char *name = unit->host->name;
     const char *id = reply_fact(&task->reply, "machine_id");
+    const char *key = reply_fact(&task->reply, "host_key");
+    AUTO_BUFFER(fingerprint);
+    struct error ignored;
 
+    if (key && ssh_key_fingerprint(key, &fingerprint, &ignored) != SPARK_OK)
+        key = NULL;
+    if (key) {
+        TRY(db_machine_renew_key(lab, unit->machine, unit->host->host_key, key));
+        TRY(journal_add(lab, "node.renew", name, "cloned host key -> %s",
+                        buffer_text(&fingerprint)));
+    }
+    if (id)
+        TRY(journal_add(lab, "node.renew", name, "cloned machine-id"));
+    if (!enrollment && task->failure)
+        lab_warn(lab, "%s keeps its cloned host key (%s); enroll it again to renew that", name,
+                 buffer_text(&task->detail));
+    if (!enrollment)
+        return SPARK_OK;
     if (key) {
         buffer_truncate(&enrollment->new_key, 0);
         buffer_add(&enrollment->new_key, key);
@@ -138,47 +152,6 @@ static spark_status update_enrollment(spark_lab *lab, struct enrollment *enrollm
                       buffer_text(&task->detail));
     }
     return buffer_check(&enrollment->new_key, &lab->error);
-}
-
-static spark_status take_renewal(spark_lab *lab, const struct unit *unit,
-                                 const struct host_task *task)
-{
-    const char *name = unit->host->name;
-    const char *key = reply_fact(&task->reply, "host_key");
-    AUTO_BUFFER(fingerprint);
-    struct error ignored;
-
-    if (key && ssh_key_fingerprint(key, &fingerprint, &ignored) != SPARK_OK)
-        key = NULL;
-    if (key) {
-        TRY(db_machine_renew_key(lab, unit->machine, unit->host->host_key, key));
-        TRY(journal_add(lab, "node.renew", name, "cloned host key -> %s",
-                        buffer_text(&fingerprint)));
-    }
-    if (reply_fact(&task->reply, "machine_id"))
-        TRY(journal_add(lab, "node.renew", name, "cloned machine-id"));
-    if (unit->enrollment)
-        return update_enrollment(lab, unit->enrollment, task, key);
-    if (task->failure)
-        lab_warn(lab, "%s keeps its cloned host key (%s); enroll it again to renew that", name,
-                 buffer_text(&task->detail));
-    return SPARK_OK;
-}
-
-/* Before any host is touched, so that after a crash the journal explains a key that has changed. */
-static spark_status record_clones(const struct clone_search *search)
-{
-    spark_lab *lab = search->lab;
-
-    TRY(change_start(lab));
-    EACH (value, &search->cloned)
-        TRY(db_cloned_identity_add(lab, *value));
-    EACH (unit, &search->units)
-        if (unit->renews_key)
-            TRY(journal_add(
-                lab, "node.cloned", unit->host->name,
-                "its host key is being renewed; if that is cut short, enroll it with --new-host-key"));
-    return SPARK_OK;
 }
 
 spark_status renew_clones(spark_lab *lab, enrollments *list)
@@ -197,7 +170,15 @@ spark_status renew_clones(spark_lab *lab, enrollments *list)
     }
     if (!renewals.count)
         return SPARK_OK;
-    TRY(record_clones(&search));
+    /* Before any host is touched, so that after a crash the journal explains a changed key. */
+    TRY(change_start(lab));
+    EACH (value, &search.cloned)
+        TRY(db_cloned_identity_add(lab, *value));
+    EACH (unit, &search.units)
+        if (unit->renews_key)
+            TRY(journal_add(
+                lab, "node.cloned", unit->host->name,
+                "its host key is being renewed; if that is cut short, enroll it with --new-host-key"));
     if (!was_open)
         TRY(commit_step(lab, NULL));
     TRY(host_tasks_run(lab, "renewing", &renewals));

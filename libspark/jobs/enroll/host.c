@@ -19,8 +19,7 @@ struct enroll_run {
     const struct script *script;
     enrollments *list;
     struct fleet fleet;
-    strings key_files;
-    const char **key_list;
+    strings key_files; /* ended by NULL */
     struct buffer default_user;
     struct buffer passphrase;
     struct buffer password;
@@ -44,7 +43,6 @@ static void run_free(struct enroll_run *run)
 {
     fleet_close(&run->fleet);
     strings_free(&run->key_files);
-    free(run->key_list);
     buffer_free(&run->default_user);
     buffer_free(&run->passphrase);
     buffer_free(&run->password);
@@ -100,13 +98,11 @@ static spark_status gather_credentials(struct enroll_run *run)
         TRY(strings_add(&run->key_files, identity, &lab->error));
     TRY(find_caller(run, !identity));
     TRY(strings_add(&run->key_files, buffer_text(&run->fleet.key_path), &lab->error));
-
-    run->key_list = calloc(run->key_files.count + 1, sizeof(char *));
-    if (!run->key_list)
-        return fail_memory(&lab->error);
-    memcpy(run->key_list, run->key_files.items, run->key_files.count * sizeof(char *));
-    run->credentials = (struct remote_credentials){
-        .key_files = run->key_list, .passphrase = run->passphrase.data, .use_agent = true};
+    TRY(vector_add(&run->key_files, &lab->error, NULL));
+    run->credentials =
+        (struct remote_credentials){.key_files = (const char *const *)run->key_files.items,
+                                    .passphrase = run->passphrase.data,
+                                    .use_agent = true};
     return SPARK_OK;
 }
 
@@ -290,9 +286,11 @@ static spark_status run_script(struct enroll_run *run)
     return SPARK_OK;
 }
 
-static spark_status add_common_variables(spark_lab *lab, struct script *script,
-                                         const spark_option *options)
+spark_status enroll_hosts(spark_lab *lab, struct script *script, enrollments *list,
+                          const spark_option *options)
 {
+    CLEANUP(run_free)
+    struct enroll_run run = {.lab = lab, .options = options, .script = script, .list = list};
     AUTO(lab_row, row);
     AUTO_BUFFER(key);
 
@@ -304,16 +302,7 @@ static spark_status add_common_variables(spark_lab *lab, struct script *script,
     script_set(script, "public_key", buffer_text(&key));
     script_set_flag(script, "force", option_flag(options, "force"));
     script_set_flag(script, "no_install", option_flag(options, "no-install"));
-    return script_check(script);
-}
-
-spark_status enroll_hosts(spark_lab *lab, struct script *script, enrollments *list,
-                          const spark_option *options)
-{
-    CLEANUP(run_free)
-    struct enroll_run run = {.lab = lab, .options = options, .script = script, .list = list};
-
-    TRY(add_common_variables(lab, script, options));
+    TRY(script_check(script));
     TRY(fleet_open(run.lab, &run.fleet));
     TRY(gather_credentials(&run));
     TRY(take_connection_options(&run));
@@ -321,25 +310,12 @@ spark_status enroll_hosts(spark_lab *lab, struct script *script, enrollments *li
     return run_script(&run);
 }
 
-static spark_status record_addresses(spark_lab *lab, const struct enrollment *enrollment)
-{
-    AUTO_STRINGS(reported);
-
-    TRY(reply_facts(&enrollment->reply, "address", &reported, &lab->error));
-    EACH (text, &reported) {
-        struct address address;
-        struct error ignored;
-        if (address_parse(*text, &address, &ignored) == SPARK_OK)
-            TRY(db_host_add_own_address(lab, enrollment->host.id, address.text));
-    }
-    return SPARK_OK;
-}
-
 spark_status record_enrollment(spark_lab *lab, struct effects *effects,
                                const struct enrollment *enrollment)
 {
     const struct host *host = &enrollment->host;
     AUTO_BUFFER(fingerprint);
+    AUTO_STRINGS(reported);
     bool changed;
 
     if (host->host_key)
@@ -347,7 +323,13 @@ spark_status record_enrollment(spark_lab *lab, struct effects *effects,
     TRY(db_host_enroll(lab, host->id, host->is_server ? "server.enroll" : "node.enroll",
                        host->ssh_user, host->port, host->host_key, buffer_text(&fingerprint),
                        reply_fact(&enrollment->reply, "machine"), enrollment->job.peer_address));
-    TRY(record_addresses(lab, enrollment));
+    TRY(reply_facts(&enrollment->reply, "address", &reported, &lab->error));
+    EACH (text, &reported) {
+        struct address address;
+        struct error ignored;
+        if (address_parse(*text, &address, &ignored) == SPARK_OK)
+            TRY(db_host_add_own_address(lab, host->id, address.text));
+    }
     TRY(record_host_accounts(lab, host->id, &enrollment->reply, true, &changed));
     TRY(integers_add(&effects->hosts_to_check, host->id, &lab->error));
     return report_host(lab, effects, host->name, host->is_server, NULL, NULL, &enrollment->reply);

@@ -34,10 +34,7 @@ static spark_status list_nodes(spark_lab *lab, const char *hosts, bool reinstall
                 lab, WRONG_STATE,
                 "%s is being reimaged: resume that with `sparklab node reimage`, or if you have installed it yourself, pass --reinstalled",
                 node->host.name);
-        struct enrollment *enrollment = vector_push(list);
-        if (!enrollment)
-            return fail_memory(&lab->error);
-        enrollment->host = node->host;
+        TRY(vector_add(list, &lab->error, (struct enrollment){.host = node->host}));
     }
     return SPARK_OK;
 }
@@ -103,27 +100,6 @@ spark_status node_record_enrollment(spark_lab *lab, struct effects *effects,
     return record_hardware(lab, enrollment);
 }
 
-static spark_status record_nodes(spark_lab *lab, struct effects *effects, enrollments *list,
-                                 const spark_option *options)
-{
-    AUTO_STRINGS(failed);
-    AUTO_BUFFER(folded);
-
-    TRY(change_start(lab));
-    EACH (enrollment, list) {
-        TRY(node_record_enrollment(lab, effects, enrollment, option_flag(options, "reinstalled")));
-        if (enrollment->failure)
-            TRY(strings_add(&failed, enrollment->host.name, &lab->error));
-        else if (option_flag(options, "accept-admins"))
-            TRY(accept_accounts(lab, enrollment->host.id));
-    }
-    TRY(warn_of_host_accounts(lab));
-    hostlist_fold(&failed, &folded);
-    if (failed.count)
-        effects_fail(effects, HOST_FAILED, "%s could not be enrolled", buffer_text(&folded));
-    return SPARK_OK;
-}
-
 spark_status nodes_contact(spark_lab *lab, enrollments *list, const spark_option *options)
 {
     AUTO_SCRIPT(script, lab);
@@ -141,10 +117,13 @@ spark_status nodes_contact(spark_lab *lab, enrollments *list, const spark_option
 spark_status cmd_node_enroll(spark_lab *lab, struct spark_request *request)
 {
     const spark_option *options = request->options;
+    bool reinstalled = option_flag(options, "reinstalled");
     AUTO(model, model);
     AUTO_ENROLLMENTS(list);
+    AUTO_STRINGS(failed);
+    AUTO_BUFFER(folded);
 
-    TRY(list_nodes(lab, request->operands[0], option_flag(options, "reinstalled"), &model, &list));
+    TRY(list_nodes(lab, request->operands[0], reinstalled, &model, &list));
     if (lab->asked.dry_run) {
         TRY(change_start(lab));
         EACH (enrollment, &list)
@@ -152,5 +131,17 @@ spark_status cmd_node_enroll(spark_lab *lab, struct spark_request *request)
         return SPARK_OK;
     }
     TRY(nodes_contact(lab, &list, options));
-    return record_nodes(lab, &request->effects, &list, options);
+    TRY(change_start(lab));
+    EACH (enrollment, &list) {
+        TRY(node_record_enrollment(lab, &request->effects, enrollment, reinstalled));
+        if (enrollment->failure)
+            TRY(strings_add(&failed, enrollment->host.name, &lab->error));
+        else if (option_flag(options, "accept-admins"))
+            TRY(accept_accounts(lab, enrollment->host.id));
+    }
+    hostlist_fold(&failed, &folded);
+    if (failed.count)
+        effects_fail(&request->effects, HOST_FAILED, "%s could not be enrolled",
+                     buffer_text(&folded));
+    return warn_of_host_accounts(lab);
 }

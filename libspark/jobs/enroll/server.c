@@ -31,12 +31,9 @@ static spark_status describe_folders(spark_lab *lab, struct script *script, cons
 spark_status server_contact(spark_lab *lab, const struct host *host, const char *backend,
                             struct buffer *root, const spark_option *options, enrollments *list)
 {
-    struct enrollment *enrollment = vector_push(list);
     AUTO_SCRIPT(script, lab);
 
-    if (!enrollment)
-        return fail_memory(&lab->error);
-    enrollment->host = *host;
+    TRY(vector_add(list, &lab->error, (struct enrollment){.host = *host}));
     script_include_common(&script);
     script_include(&script, "server/ganesha.sh server/acls.sh server/enroll.sh");
     script_set(&script, "role", "server");
@@ -45,6 +42,7 @@ spark_status server_contact(spark_lab *lab, const struct host *host, const char 
     TRY(describe_folders(lab, &script, host, buffer_text(root)));
     TRY(enroll_hosts(lab, &script, list, options));
 
+    const struct enrollment *enrollment = list->items;
     enum reason reason = streq(enrollment->failure, "refused")       ? UNTRUSTED_HOST
                          : reply_fact(&enrollment->reply, "refused") ? UNSAFE
                                                                      : HOST_FAILED;

@@ -60,7 +60,6 @@ static spark_status archive(struct home_work *work, const struct user *user,
 {
     spark_lab *lab = work->lab;
     AUTO_BUFFER(path);
-    AUTO(reply, reply);
     AUTO(home_row, packed);
 
     if (home_step_is_done(home, HOME_ARCHIVE))
@@ -70,7 +69,7 @@ static spark_status archive(struct home_work *work, const struct user *user,
     TRY(db_home(lab, user->id, &packed));
     if (home_step_is_done(&packed, HOME_ARCHIVE))
         return SPARK_OK;
-    TRY(home_task(work, user, "drop_original", buffer_text(&path), &reply));
+    TRY(home_task(work, user, "drop_original", buffer_text(&path), NULL));
     TRY(change_start(lab));
     TRY(db_archive_finish(lab, user->id));
     return commit_step(lab, NULL);
@@ -87,13 +86,12 @@ static spark_status restore(struct home_work *work, const struct user *user,
     spark_lab *lab = work->lab;
     const char *path = home->archive;
     bool is_salvage = !path && streq(home->phase, "purging");
-    AUTO(reply, reply);
     AUTO(home_row, after);
 
     if (home_step_is_done(home, HOME_RESTORE))
         return warn_if_shut_out(lab, user->id);
     if (path || is_salvage)
-        TRY(home_task(work, user, path ? "restore" : "salvage", path, &reply));
+        TRY(home_task(work, user, path ? "restore" : "salvage", path, NULL));
     TRY(change_start(lab));
     TRY(db_archive_remove(lab, user->id));
     TRY(commit_step(lab, NULL));
@@ -106,8 +104,7 @@ static spark_status restore(struct home_work *work, const struct user *user,
     if (is_salvage)
         lab_warn(lab, "a purge of %s had begun, so some or all of the files may be gone",
                  user->login);
-    reply_free(&reply);
-    if (path && home_task(work, user, "drop_archive", path, &reply) != SPARK_OK)
+    if (path && home_task(work, user, "drop_archive", path, NULL) != SPARK_OK)
         lab_warn(lab, "the home is restored, but %s is still there: %s", path, lab->error.message);
     return SPARK_OK;
 }

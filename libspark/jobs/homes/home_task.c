@@ -7,7 +7,6 @@
 #include "apply/derive.h"
 #include "apply/model.h"
 #include "base/date.h"
-#include "jobs/homes/steps.h"
 #include "plan/server.h"
 #include "store/lock.h"
 #include "store/lookup.h"
@@ -17,6 +16,30 @@ static const char *const verbs[] = {
     [HOME_ARCHIVE] = "archive", [HOME_RESTORE] = "restore", [HOME_PURGE] = "purge",
     [HOME_MOVE] = "move",       [HOME_REOWN] = "re-own",
 };
+
+void user_steps_free(struct user_steps *steps)
+{
+    free(steps->items);
+}
+
+spark_status user_steps_load(spark_lab *lab, int64_t only_id, struct user_steps *steps)
+{
+    int64_t grace_days = setting_number(lab->settings, "archive.grace_days");
+    int64_t keep_days = setting_number(lab->settings, "archive.keep_days");
+    AUTO(departure_rows, users);
+
+    TRY(db_departures(lab, only_id, &users));
+    EACH (user, &users) {
+        struct standing standing = {0};
+        /* Since the last transaction, time can only have taken reasons to be here away. */
+        if (user->came_back)
+            TRY(standing_load(lab, user->user_id, &standing));
+        struct user_step next = user_next_step(user, standing.belongs, grace_days, keep_days);
+        if (next.step)
+            TRY(vector_add(steps, &lab->error, next));
+    }
+    return SPARK_OK;
+}
 
 spark_status home_check(spark_lab *lab, int64_t user_id, enum home_step step)
 {
@@ -67,6 +90,7 @@ spark_status home_task(struct home_work *work, const struct user *user, const ch
     AUTO(archive_place_row, place);
     AUTO_SCRIPT(script, lab);
     AUTO_BUFFER(name);
+    AUTO(reply, unread);
 
     TRY(db_home(lab, user->id, &home));
     /* A user who never had a server has no home either. */
@@ -93,6 +117,7 @@ spark_status home_task(struct home_work *work, const struct user *user, const ch
     script_set_number(&script, "may_create", !*folder);
     buffer_add(&script.text, "run_task\n");
     buffer_printf(&name, "%s-%" PRId64, task, user->uid);
+    reply = reply ? reply : &unread;
 
     spark_status status = host_task_run_detached(lab, &user->server->host,
                                                  script_text(&script, &name), &script, reply);

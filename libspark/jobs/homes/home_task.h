@@ -6,7 +6,17 @@
 
 #include "apply/host_task.h"
 #include "policy/homes.h"
+#include "policy/stay.h"
 #include "store/request.h"
+
+struct user_steps {
+    struct user_step *items;
+    size_t count, capacity;
+};
+
+void user_steps_free(struct user_steps *steps);
+/* Of those who have a next step, by login: of all users if `only_id` is 0. */
+spark_status user_steps_load(spark_lab *lab, int64_t only_id, struct user_steps *steps);
 
 struct home_work {
     spark_lab *lab;
@@ -24,9 +34,8 @@ struct home_work {
 
 /* Within a change whose states are derived: refuses a user for whom the step is wrong. */
 spark_status home_check(spark_lab *lab, int64_t user_id, enum home_step step);
-/* For the request's users. One for whom it fails is named in the effects, and the others go ahead.
- */
+/* For the request's users. One for whom it fails is named in the effects; the others go ahead. */
 spark_status home_work_run(struct home_work *work);
-/* Runs a task of templates/semester/archive.sh. */
+/* Runs a task of templates/semester/archive.sh. `reply` may be NULL. */
 spark_status home_task(struct home_work *work, const struct user *user, const char *task,
                        const char *archive, struct reply *reply);

@@ -34,7 +34,6 @@ static spark_status run_step(const struct move *move, const struct server *serve
     const struct host *peer = move->listener ? &move->listener->host : NULL;
     AUTO_SCRIPT(script, move->work.lab);
     AUTO_BUFFER(name);
-    AUTO(reply, unread);
 
     script_include(&script, "host/common.sh host/files.sh server/move.sh");
     script_set(&script, "task", task);
@@ -57,7 +56,7 @@ static spark_status run_step(const struct move *move, const struct server *serve
     /* One name for all steps, so that none starts while an interrupted command's step goes on. */
     buffer_printf(&name, "move-%" PRId64, move->user->uid);
     return host_task_run_detached(move->work.lab, &server->host, script_text(&script, &name),
-                                  &script, reply ? reply : &unread);
+                                  &script, reply);
 }
 
 /* Commits, brings the hosts to the records, and fails unless all have confirmed. */

@@ -32,31 +32,26 @@ static spark_status confirm(spark_lab *lab, const integers *user_ids)
         buffer_text(&list));
 }
 
-/* The journal has the purge before any file goes. A hold may have come since the first check. */
-static spark_status begin_purge(spark_lab *lab, int64_t user_id)
-{
-    TRY(change_start(lab));
-    TRY(derive_states(lab));
-
-    spark_status status = home_check(lab, user_id, HOME_PURGE);
-    if (status == SPARK_OK)
-        TRY(db_purge_begin(lab, user_id));
-    TRY(commit_step(lab, NULL));
-    return status;
-}
-
 static spark_status purge(struct home_work *work, const struct user *user,
                           const struct home_row *home)
 {
     spark_lab *lab = work->lab;
-    AUTO(reply, reply);
     AUTO(home_row, begun);
 
     if (home_step_is_done(home, HOME_PURGE))
         return SPARK_OK;
-    TRY(begin_purge(lab, user->id));
+    TRY(change_start(lab));
+    TRY(derive_states(lab));
+
+    /* A hold may have come since the first check. The journal has the purge before any file goes.
+     */
+    spark_status status = home_check(lab, user->id, HOME_PURGE);
+    if (status == SPARK_OK)
+        TRY(db_purge_begin(lab, user->id));
+    TRY(commit_step(lab, NULL));
+    TRY(status);
     TRY(db_home(lab, user->id, &begun));
-    TRY(home_task(work, user, "purge", begun.archive, &reply));
+    TRY(home_task(work, user, "purge", begun.archive, NULL));
     TRY(change_start(lab));
     TRY(db_purge_finish(lab, user->id));
     TRY(memberships_close(lab, 0, user->id, NULL));

@@ -97,7 +97,6 @@ static spark_status walk_server(const struct work *work, const struct server *se
     AUTO_SCRIPT(script, lab);
     AUTO_STRINGS(folders);
     AUTO_BUFFER(paths);
-    AUTO(reply, reply);
 
     add_personal_paths(work, server->homes, &paths);
     buffer_printf(&paths, "%s/terms\n", server->root);
@@ -106,7 +105,7 @@ static spark_status walk_server(const struct work *work, const struct server *se
     describe_mounts(&script, server);
     script_set(&script, "has_acls", "yes");
     describe_walk(work, &paths, &script);
-    return host_task_run_detached(lab, &server->host, "reown", &script, &reply);
+    return host_task_run_detached(lab, &server->host, "reown", &script, NULL);
 }
 
 static spark_status walk_nodes(const struct work *work)
@@ -147,18 +146,6 @@ static spark_status walk_nodes(const struct work *work)
     return SPARK_OK;
 }
 
-/* Nobody may write under the old uid while the files are being gone through. */
-static spark_status shut_users_out(struct work *work, struct effects *effects)
-{
-    spark_lab *lab = work->lab;
-    AUTO_INTEGERS(affected);
-
-    TRY(commit_step(lab, &work->desired));
-    EACH (id, &work->desired.affected)
-        TRY(integers_add(&affected, *id, &lab->error));
-    return converge(lab, effects, &work->desired, &affected);
-}
-
 static spark_status walk_hosts(const struct work *work)
 {
     const struct model *model = &work->desired.model;
@@ -175,11 +162,16 @@ static spark_status walk_hosts(const struct work *work)
 spark_status reown_finish(spark_lab *lab, struct effects *effects)
 {
     CLEANUP(work_free) struct work work = {.lab = lab};
+    AUTO_INTEGERS(affected);
 
     TRY(db_uid_changes_open(lab, &work.changes));
     if (!work.changes.count || lab->asked.dry_run || lab->asked.no_apply)
         return SPARK_OK;
-    TRY(shut_users_out(&work, effects));
+    /* Nobody may write under the old uid while the files are being gone through. */
+    TRY(commit_step(lab, &work.desired));
+    EACH (id, &work.desired.affected)
+        TRY(integers_add(&affected, *id, &lab->error));
+    TRY(converge(lab, effects, &work.desired, &affected));
 
     spark_status status = fail_if_pending(lab, NULL, true);
     if (status == SPARK_OK)

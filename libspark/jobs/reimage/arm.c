@@ -14,41 +14,21 @@ enum {
 
 static void describe_hook(struct script *script, const struct job *job, const char *action)
 {
-    const char *const variables[][2] = {
-        {"SPARKLAB_NODE", job->row.name},
-        {"SPARKLAB_ADDRESS", job->row.address},
-        {"SPARKLAB_MAC", job->row.mac},
-        {"SPARKLAB_SERIAL", job->row.serial},
-        {"SPARKLAB_VENDOR", job->row.vendor},
-        {"SPARKLAB_IMAGE", job->row.image},
-        {"SPARKLAB_IMAGE_PATH", job->image.found ? job->image.path : ""}};
-
     script_set(script, "callers_path", getenv("PATH"));
     script_include(script, "host/common.sh reimage/hook.sh");
-    for (size_t i = 0; i < ARRAY_SIZE(variables); i++)
-        script_set(script, variables[i][0], variables[i][1]);
+    script_set(script, "SPARKLAB_NODE", job->row.name);
+    script_set(script, "SPARKLAB_ADDRESS", job->row.address);
+    script_set(script, "SPARKLAB_MAC", job->row.mac);
+    script_set(script, "SPARKLAB_SERIAL", job->row.serial);
+    script_set(script, "SPARKLAB_VENDOR", job->row.vendor);
+    script_set(script, "SPARKLAB_IMAGE", job->row.image);
+    script_set(script, "SPARKLAB_IMAGE_PATH", job->image.path);
     script_set_buffer(script, "SPARKLAB_SEED", &job->folder);
     script_set(script, "SPARKLAB_ACTION", action);
     script_set(script, "hook",
                script_setting(script, streq(action, "install") ? "reimage.install_hook"
                                                                : "reimage.power_hook"));
     buffer_add(&script->text, "run_hook\n");
-}
-
-/* Adds a script that runs on this machine, as the caller, for the job's node. */
-static spark_status add_local(struct run *run, const struct job *job, host_tasks *list,
-                              struct script **script)
-{
-    return host_tasks_add(run->lab, list, &job_node(run, job)->host, "", script);
-}
-
-static spark_status run_local(struct run *run, const char *title, host_tasks *list)
-{
-    TRY(host_tasks_run_here(run->lab, title, run->timeout_ms, list));
-    EACH (task, list)
-        if (task->failure)
-            job_fail(run_job_of(run, task->host), "%s", buffer_text(&task->detail));
-    return SPARK_OK;
 }
 
 static spark_status arm(struct run *run, const struct job *job, host_tasks *local)
@@ -60,7 +40,7 @@ static spark_status arm(struct run *run, const struct job *job, host_tasks *loca
         TRY(netboot_arm(run, job));
     if (job_uses(job, "pxe") && !streq(job->image.kind, "fastos"))
         return SPARK_OK;
-    TRY(add_local(run, job, local, &script));
+    TRY(host_tasks_add(run->lab, local, &job_node(run, job)->host, "", &script));
     if (job_uses(job, "hook")) {
         describe_hook(script, job, "install");
         return SPARK_OK;
@@ -77,10 +57,9 @@ spark_status step_arm(struct run *run)
 
     EACH_AT (job, run, STEP_ARM)
         TRY(arm(run, job, &local));
-    TRY(run_local(run, "arming", &local));
-    EACH_AT (job, run, STEP_ARM)
-        TRY(job_move(run, job, STEP_REBOOT));
-    return SPARK_OK;
+    TRY(host_tasks_run_here(run->lab, "arming", run->timeout_ms, &local));
+    run_fail_jobs(run, &local);
+    return run_move(run, STEP_ARM, STEP_REBOOT);
 }
 
 void instruct_person(struct run *run, const struct job *job)
@@ -140,7 +119,7 @@ static spark_status take_silence(struct run *run, const struct job *job, host_ta
             job->row.name);
         return SPARK_OK;
     }
-    TRY(add_local(run, job, cycles, &script));
+    TRY(host_tasks_add(run->lab, cycles, &job_node(run, job)->host, "", &script));
     describe_hook(script, job, "cycle");
     return SPARK_OK;
 }
@@ -189,7 +168,8 @@ spark_status step_reboot(struct run *run)
     TRY(host_tasks_run(run->lab, "rebooting", &list));
     EACH (task, &list)
         TRY(take_reboot(run, run_job_of(run, task->host), task, &cycles));
-    TRY(run_local(run, "cycling the power", &cycles));
+    TRY(host_tasks_run_here(run->lab, "cycling the power", run->timeout_ms, &cycles));
+    run_fail_jobs(run, &cycles);
     TRY(change_start(run->lab));
     EACH (cycle, &cycles)
         if (!cycle->failure)

@@ -1,10 +1,7 @@
 /* The first step: is this the right unit, is it free, what will be lost, and is the image whole? */
 #include "apply/commit.h"
 #include "apply/local_accounts.h"
-#include "base/hostlist.h"
 #include "base/names.h"
-#include "base/vector.h"
-#include "jobs/reimage/images.h"
 #include "jobs/reimage/netboot.h"
 #include "jobs/reimage/steps.h"
 #include "store/lookup.sql.h"
@@ -117,18 +114,6 @@ static spark_status take_silence(struct run *run, const struct job *job,
     return SPARK_OK;
 }
 
-static spark_status tell_of_data(struct run *run, const struct host_task *task)
-{
-    AUTO_STRINGS(data);
-    AUTO_BUFFER(list);
-
-    TRY(reply_facts(&task->reply, "data", &data, &run->lab->error));
-    strings_abridge(&data, ", ", DATA_LISTED, &list);
-    if (data.count)
-        lab_warn(run->lab, "%s will lose %s", task->host->name, buffer_text(&list));
-    return SPARK_OK;
-}
-
 static spark_status take_answer(struct run *run, struct job *job, const struct host_task *task)
 {
     spark_lab *lab = run->lab;
@@ -136,6 +121,8 @@ static spark_status take_answer(struct run *run, struct job *job, const struct h
     const char *people = reply_fact(&task->reply, "people");
     const char *boot = reply_fact(&task->reply, "boot");
     AUTO_BUFFER(difference);
+    AUTO_STRINGS(data);
+    AUTO_BUFFER(list);
 
     if (task->failure)
         return take_silence(run, job, task);
@@ -153,21 +140,10 @@ static spark_status take_answer(struct run *run, struct job *job, const struct h
         lab_warn(lab, "%s is in use by %s, who will get %s seconds to finish", name, people,
                  lab_setting(lab, "reimage.warning"));
     buffer_printf(&job->boot_id, "%.64s", boot ? boot : "unknown");
-    return tell_of_data(run, task);
-}
-
-static spark_status ask_nodes(struct run *run)
-{
-    AUTO_HOST_TASKS(list);
-
-    EACH_AT (job, run, STEP_CHECK) {
-        struct script *script;
-        TRY(job_add_task(run, job, &list, "reimage/check.sh", &script));
-        buffer_add(&script->text, "check_node\n");
-    }
-    TRY(host_tasks_run(run->lab, "checking", &list));
-    EACH (task, &list)
-        TRY(take_answer(run, run_job_of(run, task->host), task));
+    TRY(reply_facts(&task->reply, "data", &data, &lab->error));
+    strings_abridge(&data, ", ", DATA_LISTED, &list);
+    if (data.count)
+        lab_warn(lab, "%s will lose %s", name, buffer_text(&list));
     return SPARK_OK;
 }
 
@@ -184,7 +160,7 @@ static spark_status check_images(struct run *run)
     return SPARK_OK;
 }
 
-static spark_status tell_what_stays(struct run *run, const struct job *job)
+static void tell_what_stays(struct run *run, const struct job *job)
 {
     const struct node *node = job_node(run, job);
     AUTO_BUFFER(owners);
@@ -201,7 +177,6 @@ static spark_status tell_what_stays(struct run *run, const struct job *job)
                  node->host.name);
     if (*job->row.image)
         lab_note(run->lab, "%s gets the image %s", node->host.name, job->row.image);
-    return SPARK_OK;
 }
 
 static spark_status ask_administrator(struct run *run, const char *names)
@@ -211,7 +186,7 @@ static spark_status ask_administrator(struct run *run, const char *names)
 
     EACH_AT (job, run, STEP_CHECK) {
         wipes |= !job_uses(job, "reset");
-        TRY(tell_what_stays(run, job));
+        tell_what_stays(run, job);
     }
 
     const char *loss = wipes ? "everything on the local disk" : "the users' scratch and containers";
@@ -239,13 +214,16 @@ static spark_status begin(struct run *run, struct job *job)
 spark_status step_check(struct run *run)
 {
     AUTO_BUFFER(names);
+    AUTO_HOST_TASKS(checks);
 
     TRY(run_name_nodes(run, STEP_CHECK, &names));
     EACH_AT (job, run, STEP_CHECK)
         TRY(check_records(run, job));
     TRY(netboot_check(run));
     if (names.length)
-        TRY(ask_nodes(run));
+        TRY(run_on_nodes(run, STEP_CHECK, "checking", "reimage/check.sh", "check_node", &checks));
+    EACH (task, &checks)
+        TRY(take_answer(run, run_job_of(run, task->host), task));
     TRY(check_images(run));
     if (!names.length)
         return SPARK_OK;

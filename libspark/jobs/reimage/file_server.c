@@ -65,19 +65,15 @@ spark_status file_server_open(const char *address, int port, struct file_server 
 spark_status file_server_add(struct file_server *server, const struct node_files *files,
                              struct error *error)
 {
-    struct node_files *copy = vector_push(&server->nodes);
+    struct node_files copy = *files;
+    const char **fields[] = {&copy.address, &copy.entry,  &copy.folder,
+                             &copy.kernel,  &copy.initrd, &copy.image};
 
-    if (!copy)
-        return fail_memory(error);
-    *copy = *files;
-
-    const char **fields[] = {&copy->address, &copy->entry,  &copy->folder,
-                             &copy->kernel,  &copy->initrd, &copy->image};
     for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
         TRY(strings_add(&server->texts, *fields[i], error));
         *fields[i] = server->texts.items[server->texts.count - 1];
     }
-    return SPARK_OK;
+    return vector_add(&server->nodes, error, copy);
 }
 
 static const struct node_files *files_for(const struct file_server *server,

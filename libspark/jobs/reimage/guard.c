@@ -1,5 +1,4 @@
-/* Some machines must never be reinstalled, even if they are recorded as nodes and were never
- * enrolled. */
+/* Some machines must never be reinstalled, even if they are recorded as nodes. */
 #include <errno.h>
 #include <ifaddrs.h>
 #include <netdb.h>

@@ -1,15 +1,13 @@
-#include "jobs/reimage/images.h"
-
+/* The recorded images. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include "apply/commit.h"
 #include "base/digest.h"
-#include "base/file.h"
 #include "base/names.h"
-#include "base/text.h"
 #include "jobs/commands.h"
+#include "jobs/reimage/steps.h"
 
 struct image_file {
     char *path;
@@ -49,10 +47,7 @@ spark_status image_unpacker(spark_lab *lab, const char *path, const char **comma
         size_t offset;
         const char *magic, *command;
     } formats[] = {{0, "\x1f\x8b", "gunzip"},
-                   {0,
-                    "\xfd"
-                    "7zXZ",
-                    "unxz"},
+                   {0, "\3757zXZ", "unxz"},
                    {0, "BZh", "bunzip2"},
                    {512, "EFI PART", "cat"},
                    {4096, "EFI PART", "cat"}};
@@ -102,56 +97,44 @@ static bool is_same_file(const struct image_file *file, const char *path, const 
     return streq(file->path, path) && (!path || streq(file->sha256, sha256));
 }
 
-static spark_status record_image(spark_lab *lab, const char *name, const char *kind,
-                                 const char *vendor, const struct image_file files[3])
-{
-    const struct image_file *kernel = &files[1];
-    const struct image_file *initrd = &files[2];
-    AUTO(image_row, old);
-
-    TRY(change_start(lab));
-    TRY(db_image_named(lab, name, &old));
-    if (!old.found)
-        return db_image_add(lab, name, kind, vendor, files->path, files->size, files->sha256,
-                            kernel->path, kernel->path ? kernel->sha256 : NULL, initrd->path,
-                            initrd->path ? initrd->sha256 : NULL);
-    if (streq(old.kind, kind) && streq(old.vendor, vendor) &&
-        is_same_file(files, old.path, old.sha256) &&
-        is_same_file(kernel, old.kernel, old.kernel_sha256) &&
-        is_same_file(initrd, old.initrd, old.initrd_sha256))
-        return SPARK_OK;
-    return lab_fail(lab, ALREADY_TAKEN,
-                    "the image %s exists, and differs; remove it first, or choose another name",
-                    old.name);
-}
-
-static void image_files_free(struct image_file (*files)[3])
-{
-    for (size_t i = 0; i < ARRAY_SIZE(*files); i++)
-        image_file_free(&(*files)[i]);
-}
-
 spark_status cmd_image_add(spark_lab *lab, struct spark_request *request)
 {
     const char *name = request->operands[0];
     const char *path = request->operands[1];
     const spark_option *options = request->options;
-    CLEANUP(image_files_free) struct image_file files[3] = {0};
+    AUTO(image_file, image);
+    AUTO(image_file, kernel);
+    AUTO(image_file, initrd);
+    AUTO(image_row, old);
     const char *kind = option_or(options, "kind", guess_kind(path));
     const char *sum = option_text(options, "sha256");
-    const char *vendor = option_text(options, "vendor");
+    const char *vendor = *option_or(options, "vendor", "") ? option_text(options, "vendor") : NULL;
     const char *unpacker;
 
     TRY(check_request(lab, name, options));
     if (streq(kind, "golden"))
         TRY(image_unpacker(lab, path, &unpacker));
-    TRY(measure(lab, option_text(options, "kernel"), &files[1]));
-    TRY(measure(lab, option_text(options, "initrd"), &files[2]));
-    TRY(measure(lab, path, &files[0]));
-    if (sum && strcasecmp(sum, files[0].sha256) != 0)
+    TRY(measure(lab, option_text(options, "kernel"), &kernel));
+    TRY(measure(lab, option_text(options, "initrd"), &initrd));
+    TRY(measure(lab, path, &image));
+    if (sum && strcasecmp(sum, image.sha256) != 0)
         return lab_fail(lab, BAD_FILE, "%s has the SHA-256 %s, not the one given; fetch it again",
-                        path, files[0].sha256);
-    return record_image(lab, name, kind, is_blank(vendor) ? NULL : vendor, files);
+                        path, image.sha256);
+
+    TRY(change_start(lab));
+    TRY(db_image_named(lab, name, &old));
+    if (!old.found)
+        return db_image_add(lab, name, kind, vendor, image.path, image.size, image.sha256,
+                            kernel.path, kernel.path ? kernel.sha256 : NULL, initrd.path,
+                            initrd.path ? initrd.sha256 : NULL);
+    if (streq(old.kind, kind) && streq(old.vendor, vendor) &&
+        is_same_file(&image, old.path, old.sha256) &&
+        is_same_file(&kernel, old.kernel, old.kernel_sha256) &&
+        is_same_file(&initrd, old.initrd, old.initrd_sha256))
+        return SPARK_OK;
+    return lab_fail(lab, ALREADY_TAKEN,
+                    "the image %s exists, and differs; remove it first, or choose another name",
+                    old.name);
 }
 
 static spark_status verify_file(spark_lab *lab, const char *image, const char *path,

@@ -97,26 +97,6 @@ spark_status run_read(struct run *run)
     return SPARK_OK;
 }
 
-static spark_status lock_node(struct run *run, int64_t id)
-{
-    spark_lab *lab = run->lab;
-    struct job *job = vector_push(&run->jobs);
-    AUTO_BUFFER(name);
-
-    if (!job)
-        return fail_memory(&lab->error);
-    job->node_id = id;
-    job->lock = -1;
-    buffer_printf(&name, "reimage-%" PRId64 ".lock", id);
-    TRY(buffer_check(&name, &lab->error));
-    TRY(lock_try(lab, name.data, &job->lock));
-    if (job->lock >= 0)
-        return SPARK_OK;
-    TRY(db_reimage_of(lab, id, &job->row));
-    return lab_fail(lab, BUSY, "another sparklab is reimaging %s; wait for it, or stop it",
-                    job->row.name);
-}
-
 spark_status run_open(struct run *run, const char *hosts)
 {
     spark_lab *lab = run->lab;
@@ -132,7 +112,17 @@ spark_status run_open(struct run *run, const char *hosts)
     run->timeout_ms *= 1000;
     TRY(find_nodes(lab, hosts, &ids));
     EACH (id, &ids)
-        TRY(lock_node(run, *id));
+        TRY(vector_add(&run->jobs, &lab->error, (struct job){.node_id = *id, .lock = -1}));
+    EACH (job, &run->jobs) {
+        AUTO_BUFFER(name);
+        buffer_printf(&name, "reimage-%" PRId64 ".lock", job->node_id);
+        TRY(buffer_check(&name, &lab->error));
+        TRY(lock_try(lab, name.data, &job->lock));
+        TRY(db_reimage_of(lab, job->node_id, &job->row));
+        if (job->lock < 0)
+            return lab_fail(lab, BUSY, "another sparklab is reimaging %s; wait for it, or stop it",
+                            job->row.name);
+    }
     return run_read(run);
 }
 
@@ -180,7 +170,7 @@ spark_status job_finish(struct run *run, struct job *job, const char *outcome)
     if (job->folder.length && !run->lab->asked.dry_run)
         TRY(seed_remove(run->lab, job));
     TRY(change_start(run->lab));
-    TRY(job_hold(run, job, false));
+    TRY(db_maintenance_end(run->lab, job->node_id));
     return db_reimage_finish(run->lab, job->row.id, outcome,
                              streq(outcome, "done") ? "node.reimaged" : "node.reimage-cancel");
 }
@@ -207,6 +197,31 @@ spark_status job_add_task(struct run *run, const struct job *job, host_tasks *li
     script_set(*script, "ssh_user", node->host.ssh_user);
     script_set(*script, "prefix", lab_setting(run->lab, "lab.prefix"));
     script_set(*script, "scratch", lab_setting(run->lab, "lab.scratch"));
+    return SPARK_OK;
+}
+
+spark_status run_on_nodes(struct run *run, enum step step, const char *title, const char *templates,
+                          const char *command, host_tasks *list)
+{
+    EACH_AT (job, run, step) {
+        struct script *script;
+        TRY(job_add_task(run, job, list, templates, &script));
+        buffer_printf(&script->text, "%s\n", command);
+    }
+    return host_tasks_run(run->lab, title, list);
+}
+
+void run_fail_jobs(const struct run *run, const host_tasks *list)
+{
+    EACH (task, list)
+        if (task->failure)
+            job_fail(run_job_of(run, task->host), "%s", buffer_text(&task->detail));
+}
+
+spark_status run_move(struct run *run, enum step step, enum step next)
+{
+    EACH_AT (job, run, step)
+        TRY(job_move(run, job, next));
     return SPARK_OK;
 }
 

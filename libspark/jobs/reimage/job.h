@@ -91,5 +91,12 @@ spark_status job_hold(struct run *run, const struct job *job, bool held);
 /* Adds a script with the common functions and these templates, for the caller to go on with. */
 spark_status job_add_task(struct run *run, const struct job *job, host_tasks *list,
                           const char *templates, struct script **script);
+/* Runs a command of these templates on the nodes at this step. */
+spark_status run_on_nodes(struct run *run, enum step step, const char *title, const char *templates,
+                          const char *command, host_tasks *list);
+/* Fails the jobs whose tasks have failed. */
+void run_fail_jobs(const struct run *run, const host_tasks *list);
+/* Moves the jobs at this step on to another. */
+spark_status run_move(struct run *run, enum step step, enum step next);
 /* Appends how the unit that answered differs from the recorded one, if it does. */
 void job_compare_unit(const struct job *job, const struct reply *reply, struct buffer *difference);

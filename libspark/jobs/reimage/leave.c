@@ -35,7 +35,7 @@ static spark_status add_drain(struct run *run, const struct job *job, host_tasks
     script_set_buffer(script, "warning", &warning);
     script_set_number(script, "warning_seconds",
                       setting_number(run->lab->settings, "reimage.warning"));
-    script_set(script, "force", option_flag(run->options, "force") ? "yes" : "");
+    script_set_flag(script, "force", option_flag(run->options, "force"));
     buffer_add(&script->text, "drain_node\n");
     return SPARK_OK;
 }
@@ -98,18 +98,8 @@ spark_status step_reset(struct run *run)
 {
     AUTO_HOST_TASKS(list);
 
-    EACH_AT (job, run, STEP_RESET) {
-        struct script *script;
-        TRY(job_add_task(run, job, &list, EVICTION "reimage/check.sh reimage/reset.sh", &script));
-        buffer_add(&script->text, "reset_node\n");
-    }
-    TRY(host_tasks_run(run->lab, "resetting", &list));
-    EACH (task, &list) {
-        struct job *job = run_job_of(run, task->host);
-        if (task->failure)
-            job_fail(job, "%s", buffer_text(&task->detail));
-        else
-            TRY(job_move(run, job, STEP_CONFIGURE));
-    }
-    return SPARK_OK;
+    TRY(run_on_nodes(run, STEP_RESET, "resetting", EVICTION "reimage/check.sh reimage/reset.sh",
+                     "reset_node", &list));
+    run_fail_jobs(run, &list);
+    return run_move(run, STEP_RESET, STEP_CONFIGURE);
 }

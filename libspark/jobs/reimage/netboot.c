@@ -9,8 +9,8 @@
 #include "base/text.h"
 #include "jobs/commands.h"
 #include "jobs/reimage/file_server.h"
-#include "jobs/reimage/images.h"
 #include "jobs/reimage/seed.h"
+#include "jobs/reimage/steps.h"
 #include "store/lookup.h"
 
 #define ENTRIES "/grub/sparklab"
@@ -76,13 +76,11 @@ static spark_status render_dnsmasq(spark_lab *lab, const integers *ids, struct b
             buffer_printf(&hosts, "# The MAC of %s is not known.", node.name);
     }
     TRY(buffer_check(&hosts, &lab->error));
-    return template_render(
-        lab_setting(lab, "lab.templates"), "reimage/dnsmasq.conf",
-        (const struct template_value[]){{"tftp_root", lab_setting(lab, "reimage.tftp_root")},
-                                        {"boot_file", lab_setting(lab, "reimage.boot_file")},
-                                        {"hosts", buffer_text(&hosts)},
-                                        {0}},
-        text, &lab->error);
+    return template_render(lab_setting(lab, "lab.templates"), "reimage/dnsmasq.conf",
+                           VALUES({"tftp_root", lab_setting(lab, "reimage.tftp_root")},
+                                  {"boot_file", lab_setting(lab, "reimage.boot_file")},
+                                  {"hosts", buffer_text(&hosts)}),
+                           text, &lab->error);
 }
 
 spark_status cmd_image_dnsmasq(spark_lab *lab, struct spark_request *request)
@@ -211,11 +209,8 @@ static spark_status write_install_script(spark_lab *lab, const struct job *job,
     TRY(buffer_check(&command, &lab->error));
     TRY(template_load(site, "reimage/serial.sh", &script, &lab->error));
     TRY(template_render(site, "reimage/install.sh",
-                        (const struct template_value[]){{"serial", serial.data},
-                                                        {"sha256", job->image.sha256},
-                                                        {"image_url", image_url},
-                                                        {"unpack", command.data},
-                                                        {0}},
+                        VALUES({"serial", serial.data}, {"sha256", job->image.sha256},
+                               {"image_url", image_url}, {"unpack", command.data}),
                         &script, &lab->error));
     return seed_put(lab, job, "install", &script);
 }
@@ -248,24 +243,17 @@ static spark_status render_entry(spark_lab *lab, const struct job *job, struct b
     if (streq(job->image.kind, "golden"))
         TRY(write_install_script(lab, job, made.items[1]));
     TRY(template_render(site, made.items[2],
-                        (const struct template_value[]){{"url", made.items[0]},
-                                                        {"image_url", made.items[1]},
-                                                        {"name", job->row.name},
-                                                        {"mac", job->row.mac},
-                                                        {"address", job->address},
-                                                        {"gateway", buffer_text(&gateway)},
-                                                        {0}},
+                        VALUES({"url", made.items[0]}, {"image_url", made.items[1]},
+                               {"name", job->row.name}, {"mac", job->row.mac},
+                               {"address", job->address}, {"gateway", buffer_text(&gateway)}),
                         &cmdline, &lab->error));
     for (size_t i = 0; i < cmdline.length; i++)
         if (cmdline.data[i] == '\n')
             cmdline.data[i] = ' ';
-    return template_render(
-        site, "reimage/grub-node.cfg",
-        (const struct template_value[]){{"name", job->row.name},
-                                        {"server", server.data},
-                                        {"cmdline", cmdline.length ? text_trim(cmdline.data) : ""},
-                                        {0}},
-        entry, &lab->error);
+    return template_render(site, "reimage/grub-node.cfg",
+                           VALUES({"name", job->row.name}, {"server", server.data},
+                                  {"cmdline", cmdline.length ? text_trim(cmdline.data) : ""}),
+                           entry, &lab->error);
 }
 
 spark_status netboot_arm(struct run *run, const struct job *job)

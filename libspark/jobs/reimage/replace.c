@@ -175,25 +175,23 @@ static spark_status replace_with_running(struct run *run, struct job *job, const
 {
     spark_lab *lab = run->lab;
     AUTO_ENROLLMENTS(list);
-    struct enrollment *enrollment = vector_push(&list);
+    struct host host = job_node(run, job)->host;
 
-    if (!enrollment)
-        return fail_memory(&lab->error);
     if (lab->asked.dry_run)
         return swap_units(run, job, option_text(run->options, "serial"), *mac ? mac : NULL);
     if (may_have_two_units(run, job)) {
         TRY(refuse_living_unit(run, job));
         TRY(confirm_forgetting(lab, job->row.name));
     }
-    enrollment->host = job_node(run, job)->host;
-    enrollment->host.host_key = NULL;
-    enrollment->host.address = option_or(run->options, "address", enrollment->host.address);
+    host.host_key = NULL;
+    host.address = option_or(run->options, "address", host.address);
+    TRY(vector_add(&list, &lab->error, (struct enrollment){.host = host}));
     TRY(nodes_contact(lab, &list, run->options));
-    if (enrollment->failure)
+    if (list.items->failure)
         return lab_fail(lab, HOST_FAILED,
                         "the new unit at %s: %s; for one without a system, pass --blank",
-                        enrollment->host.address, buffer_text(&enrollment->detail));
-    return take_new_unit(run, job, enrollment, mac);
+                        host.address, buffer_text(&list.items->detail));
+    return take_new_unit(run, job, list.items, mac);
 }
 
 spark_status cmd_node_replace(spark_lab *lab, struct spark_request *request)

@@ -20,12 +20,9 @@ static spark_status enroll_new_systems(struct run *run)
 
     EACH_AT (job, run, STEP_CONFIGURE) {
         TRY(seed_remove(lab, job));
-        if (job->row.is_enrolled || job_uses(job, "reset"))
-            continue;
-        struct enrollment *enrollment = vector_push(&list);
-        if (!enrollment)
-            return fail_memory(&lab->error);
-        enrollment->host = job_node(run, job)->host;
+        if (!job->row.is_enrolled && !job_uses(job, "reset"))
+            TRY(vector_add(&list, &lab->error,
+                           (struct enrollment){.host = job_node(run, job)->host}));
     }
     if (!list.count)
         return SPARK_OK;
@@ -45,37 +42,23 @@ static void fail_jobs_behind(struct run *run, enum step step)
             job_fail(job, "%s", *job->row.error ? job->row.error : "it has not taken the records");
 }
 
-static spark_status trim_disks(struct run *run)
-{
-    AUTO_HOST_TASKS(list);
-
-    EACH_AT (job, run, STEP_CONFIGURE) {
-        struct script *script;
-        TRY(job_add_task(run, job, &list, "node/trim.sh", &script));
-        buffer_add(&script->text, "trim_disk\nsay end ''\n");
-    }
-    TRY(host_tasks_run(run->lab, NULL, &list));
-    EACH (task, &list)
-        if (task->failure)
-            job_fail(run_job_of(run, task->host), "%s", buffer_text(&task->detail));
-    return SPARK_OK;
-}
-
 spark_status step_configure(struct run *run)
 {
+    AUTO_HOST_TASKS(trims);
+
     TRY(enroll_new_systems(run));
     TRY(run_apply(run, STEP_CONFIGURE));
     fail_jobs_behind(run, STEP_CONFIGURE);
-    TRY(trim_disks(run));
-    EACH_AT (job, run, STEP_CONFIGURE)
-        TRY(job_move(run, job, STEP_VERIFY));
-    return SPARK_OK;
+    TRY(run_on_nodes(run, STEP_CONFIGURE, NULL, "node/trim.sh", "trim_disk\nsay end ''", &trims));
+    run_fail_jobs(run, &trims);
+    return run_move(run, STEP_CONFIGURE, STEP_VERIFY);
 }
 
 /* The try of one user's home from one node. */
 struct trial {
     struct job *job;
     const struct server *server;
+    const char *transport;
     const struct user *user;
     int tries;
     bool is_over;
@@ -107,22 +90,15 @@ static bool choose_user(const struct run *run, struct trial *trial)
     return false;
 }
 
-static const char *transport_of(const struct run *run, const struct trial *trial)
-{
-    return node_transport(job_node(run, trial->job), trial->server);
-}
-
-static spark_status describe_trial(const struct run *run, const struct trial *trial,
-                                   struct script *script)
+static void describe_trial(const struct trial *trial, struct script *script)
 {
     script_set(script, "login", trial->user->login);
     script_set_number(script, "uid", trial->user->uid);
     script_set_number(script, "gid", trial->user->gid);
-    script_set(script, "transport", transport_of(run, trial));
+    script_set(script, "transport", trial->transport);
     script_set(script, "security", trial->server->security);
     script_set(script, "homes", trial->server->homes);
     script_set(script, "file", trial->file);
-    return script_check(script);
 }
 
 static spark_status add_write(struct run *run, struct trial *trial, host_tasks *list)
@@ -134,7 +110,7 @@ static spark_status add_write(struct run *run, struct trial *trial, host_tasks *
     (void)snprintf(trial->file, sizeof(trial->file), ".sparklab-verify-%" PRId64 ".%s",
                    trial->job->node_id, id);
     TRY(job_add_task(run, trial->job, list, "node/mounts.sh reimage/verify.sh", &script));
-    TRY(describe_trial(run, trial, script));
+    describe_trial(trial, script);
     buffer_add(&script->text, "write_home\n");
     return SPARK_OK;
 }
@@ -186,7 +162,7 @@ static spark_status confirm_writes(struct run *run, const trials *list, const st
     EACH (trial, list) {
         if (trial->server != server)
             continue;
-        TRY(describe_trial(run, trial, &script));
+        describe_trial(trial, &script);
         buffer_add(&script.text, "confirm_write\n");
         is_needed = true;
     }
@@ -224,13 +200,10 @@ static spark_status plan_trials(struct run *run, struct job *job, trials *list)
     else if (node->users->user_count && run->desired.model.servers.count && !node_is_served(node))
         job_fail(job, "it gets no exports; see `sparklab status`");
     EACH (server, &run->desired.model.servers) {
-        struct trial trial = {.job = job, .server = server};
-        if (job_has_failed(job) || !choose_user(run, &trial))
-            continue;
-        struct trial *slot = vector_push(list);
-        if (!slot)
-            return fail_memory(&run->lab->error);
-        *slot = trial;
+        struct trial trial = {
+            .job = job, .server = server, .transport = node_transport(node, server)};
+        if (!job_has_failed(job) && choose_user(run, &trial))
+            TRY(vector_add(list, &run->lab->error, trial));
     }
     return SPARK_OK;
 }
@@ -246,10 +219,10 @@ static spark_status record_trials(struct run *run, struct job *job, const trials
         buffer_add(&text, text.length ? "; " : "");
         if (*trial->how)
             buffer_printf(&text, "%s wrote to %s over %s, %s", trial->user->login,
-                          trial->server->host.name, transport_of(run, trial), trial->how);
+                          trial->server->host.name, trial->transport, trial->how);
         else
             buffer_printf(&text, "mounted from %s over %s; a write would need the ticket of %s",
-                          trial->server->host.name, transport_of(run, trial), trial->user->login);
+                          trial->server->host.name, trial->transport, trial->user->login);
     }
     if (!text.length)
         lab_warn(lab, "%s: nobody with a home may use it, so no write was tried", job->row.name);

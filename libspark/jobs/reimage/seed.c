@@ -1,15 +1,12 @@
 #include "jobs/reimage/seed.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <inttypes.h>
 #include <openssl/crypto.h>
-#include <openssl/evp.h>
 
 #include "apply/fleet.h"
 #include "base/file.h"
+#include "base/key_format.h"
 #include "base/quote.h"
-#include "base/text.h"
 #include "jobs/reimage/netboot.h"
 
 static const char *path_in(const struct job *job, const char *name, struct buffer *path)
@@ -96,6 +93,7 @@ spark_status seed_write(struct run *run, const struct job *job)
     char token[RANDOM_ID_SIZE];
     char instance[RANDOM_ID_SIZE];
     AUTO_BUFFER(setup);
+    AUTO_BUFFER(encoded);
     AUTO_BUFFER(secret);
 
     if (seed_has(job, SEED_TOKEN))
@@ -106,18 +104,13 @@ spark_status seed_write(struct run *run, const struct job *job)
     TRY(random_id(instance, &lab->error));
     TRY(render_setup(run, job, token, &setup));
     TRY(seed_put(lab, job, "setup.sh", &setup));
-
-    AUTO_FREE unsigned char *encoded = malloc(setup.length / 3 * 4 + 5);
-    if (!encoded)
-        return fail_memory(&lab->error);
-    (void)EVP_EncodeBlock(encoded, (const unsigned char *)buffer_text(&setup), (int)setup.length);
+    base64_encode(setup.data, setup.length, &encoded);
+    TRY(buffer_check(&encoded, &lab->error));
 
     /* Host names and account names are plain words, which YAML takes between quotes. */
-    const struct template_value values[] = {{"name", job->row.name},
-                                            {"ssh_user", job_node(run, job)->host.ssh_user},
-                                            {"instance", instance},
-                                            {"setup_base64", (const char *)encoded},
-                                            {0}};
+    const struct template_value *values =
+        VALUES({"name", job->row.name}, {"ssh_user", job_node(run, job)->host.ssh_user},
+               {"instance", instance}, {"setup_base64", buffer_text(&encoded)});
     bool is_autoinstall = job_uses(job, "pxe") && streq(job->image.kind, "baseos");
     TRY(seed_render(lab, job, is_autoinstall ? "reimage/autoinstall" : "reimage/user-data",
                     "user-data", values));
@@ -129,21 +122,13 @@ spark_status seed_write(struct run *run, const struct job *job)
 
 spark_status seed_remove(spark_lab *lab, const struct job *job)
 {
-    const char *path = buffer_text(&job->folder);
+    const char *folder = buffer_text(&job->folder);
+    AUTO_BUFFER(token);
 
     TRY(netboot_disarm(lab, job));
-
-    DIR *folder = opendir(path);
-    if (!folder && errno == ENOENT)
-        return SPARK_OK;
-    if (folder) {
-        /* Whatever cannot be removed shows when the folder cannot. */
-        (void)unlinkat(dirfd(folder), SEED_TOKEN, 0);
-        for (const struct dirent *entry; (entry = readdir(folder));)
-            (void)unlinkat(dirfd(folder), entry->d_name, 0);
-        (void)closedir(folder);
-    }
-    if (rmdir(path) != 0)
-        return lab_fail(lab, SYSTEM_ERROR, "cannot remove %s: %s", path, strerror(errno));
+    /* The token goes first, since it stands for the whole seed. */
+    if (*folder && ((unlink(path_in(job, SEED_TOKEN, &token)) != 0 && errno != ENOENT) ||
+                    !folder_remove(folder)))
+        return lab_fail(lab, SYSTEM_ERROR, "cannot remove %s: %s", folder, strerror(errno));
     return SPARK_OK;
 }

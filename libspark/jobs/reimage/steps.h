@@ -20,6 +20,10 @@ spark_status step_configure(struct run *run);
 spark_status step_verify(struct run *run);
 spark_status step_service(struct run *run);
 
+/* SPARK_REFUSED if a file of the image has changed since it was added. */
+spark_status image_verify(spark_lab *lab, const struct image_row *image);
+/* The BusyBox command that turns a golden image into the disk's bytes. */
+spark_status image_unpacker(spark_lab *lab, const char *path, const char **command);
 /* SPARK_REFUSED if the node is a server, or this machine. */
 spark_status refuse_vital_host(struct run *run, const struct job *job);
 /* Says what to do at the desk of a node that is installed from a stick. */
