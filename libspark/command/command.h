@@ -31,3 +31,10 @@ command_fn cmd_directory_test;
 command_fn cmd_term_onboard;
 command_fn cmd_user_set_password;
 command_fn cmd_user_resolve;
+
+/* Makes these users the node's only owners. */
+spark_status node_assign(spark_lab *lab, int64_t node_id, const integers *user_ids, bool sudo,
+                         int64_t ends_at);
+/* Adds them as owners, unless the node is someone else's. */
+spark_status node_take_if_free(spark_lab *lab, int64_t node_id, const integers *user_ids,
+                               int64_t ends_at);

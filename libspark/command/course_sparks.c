@@ -1,6 +1,6 @@
 /* One Spark for each student of a course. Assignments made by hand are left alone. */
 #include "apply/derive.h"
-#include "command/node_owners.h"
+#include "command/command.h"
 #include "command/term_onboard.h"
 #include "policy/course_nodes.h"
 #include "store/lookup.h"

@@ -55,14 +55,12 @@ static spark_status cmd_export_add(spark_lab *lab, struct spark_request *request
 
 static spark_status cmd_export_set(spark_lab *lab, struct spark_request *request)
 {
-    const char *name = request->operands[0];
-    const spark_option *options = request->options;
-    struct record export = {"exports", 0, "export.set", name};
+    struct record export = {"exports", 0, "export.set", request->operands[0]};
 
-    TRY(require_options(lab, options));
-    TRY(find_export(lab, name, &export.id));
-    TRY(option_set_text(lab, &export, options, "kind"));
-    return set_values(lab, &export, options);
+    TRY(require_options(lab, request->options));
+    TRY(find_export(lab, export.subject, &export.id));
+    TRY(option_set_text(lab, &export, request->options, "kind"));
+    return set_values(lab, &export, request->options);
 }
 
 static spark_status cmd_export_remove(spark_lab *lab, struct spark_request *request)

@@ -1,6 +1,4 @@
 /* Who has a node: its owners, its pools again, or in quarantine nobody. */
-#include "command/node_owners.h"
-
 #include "apply/local_accounts.h"
 #include "command/command.h"
 #include "policy/node_state.h"

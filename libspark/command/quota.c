@@ -26,14 +26,6 @@ static spark_status find_holder(spark_lab *lab, const char *login, const spark_o
                   : find_group(lab, group, &quota->holder_id);
 }
 
-static spark_status parse_files(spark_lab *lab, const char *text, int64_t *files)
-{
-    *files = !text ? QUOTA_KEEP : streq(text, "default") ? QUOTA_UNSET : 0;
-    if (*files || streq(text, "none"))
-        return SPARK_OK;
-    return parse_number("number of files", text, 0, 1000000000000, files, &lab->error);
-}
-
 static bool lowers(int64_t wanted, int64_t lasting)
 {
     return wanted > 0 && (!lasting || lasting > wanted);
@@ -67,13 +59,17 @@ static spark_status cmd_quota_set(spark_lab *lab, struct spark_request *request)
 {
     const spark_option *options = request->options;
     const char *login = request->operands[1] ? request->operands[0] : NULL;
+    const char *files = option_text(options, "files");
     struct quota quota = {0};
     char date[DATE_TEXT_SIZE];
     int64_t ends_at;
 
     TRY(find_holder(lab, login, options, &quota));
     TRY(quota_parse(lab, request->operands[login ? 1 : 0], &quota.bytes));
-    TRY(parse_files(lab, option_text(options, "files"), &quota.files));
+    if (files && !is_one_of(files, "default|none"))
+        TRY(parse_number("number of files", files, 0, 1000000000000, &quota.files, &lab->error));
+    else
+        TRY(quota_parse(lab, files, &quota.files));
     TRY(option_until(lab, options, &ends_at));
     quota.ends_at = ends_at == KEEP_END ? 0 : ends_at;
     if (!ends_at)

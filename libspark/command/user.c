@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "command/command.h"
 #include "command/members.h"
-#include "command/node_owners.h"
 #include "jobs/homes/home_task.h"
 #include "store/lookup.h"
 #include "store/quotas.h"

@@ -146,18 +146,6 @@ static spark_status add_records(spark_lab *lab, struct exposition *out)
     return SPARK_OK;
 }
 
-static spark_status add_collections(spark_lab *lab, struct exposition *out)
-{
-    static const struct recorded collected = {
-        {"last_collection_timestamp_seconds", "Up to when the host's log has been collected."},
-        db_metric_collections};
-
-    if (events_attach(lab, false) == SPARK_OK)
-        return events_detach(lab, add_recorded(lab, out, &collected));
-    lab_warn(lab, "%s", lab->error.message);
-    return SPARK_OK;
-}
-
 static void add_capacities(struct exposition *out, const struct usage_report *usage)
 {
     static const struct family families[] = {
@@ -282,11 +270,17 @@ static spark_status add_hosts(spark_lab *lab, struct exposition *out)
 
 spark_status cmd_metrics(spark_lab *lab, struct spark_request *request)
 {
+    static const struct recorded collected = {
+        {"last_collection_timestamp_seconds", "Up to when the host's log has been collected."},
+        db_metric_collections};
     AUTO(exposition, out);
 
     if (!option_flag(request->options, "offline"))
         TRY(add_hosts(lab, &out));
-    TRY(add_collections(lab, &out));
+    if (events_attach(lab, false) == SPARK_OK)
+        TRY(add_recorded(lab, &out, &collected));
+    else
+        lab_warn(lab, "%s", lab->error.message);
     TRY(snapshot_begin(lab));
     TRY(add_records(lab, &out));
     TRY(buffer_check(&out.text, &lab->error));

@@ -128,22 +128,6 @@ static spark_status collect_batch(struct collection *collection, size_t count)
     return SPARK_OK;
 }
 
-static spark_status choose_hosts(struct collection *collection, const char *hosts)
-{
-    spark_lab *lab = collection->lab;
-    AUTO_INTEGERS(ids);
-
-    TRY(model_load_now(lab, &collection->model));
-    TRY(hosts ? find_hosts(lab, hosts, &ids) : db_hosts_to_collect(lab, &ids));
-    EACH (id, &ids) {
-        const struct host *host = model_find_host(&collection->model, *id);
-        if (host)
-            TRY(vector_add(&collection->hosts, &lab->error,
-                           (struct host_progress){.host = host, .has_more = true}));
-    }
-    return SPARK_OK;
-}
-
 static spark_status give_results(struct collection *collection, char **json)
 {
     spark_lab *lab = collection->lab;
@@ -175,10 +159,18 @@ static spark_status collect(spark_lab *lab, const char *hosts, char **json)
 {
     CLEANUP(collection_free) struct collection collection = {.lab = lab};
     AUTO(events_head_row, head);
+    AUTO_INTEGERS(ids);
     AUTO_BUFFER(line);
 
     TRY(db_events_enlarge_cache(lab));
-    TRY(choose_hosts(&collection, hosts));
+    TRY(model_load_now(lab, &collection.model));
+    TRY(hosts ? find_hosts(lab, hosts, &ids) : db_hosts_to_collect(lab, &ids));
+    EACH (id, &ids) {
+        const struct host *host = model_find_host(&collection.model, *id);
+        if (host)
+            TRY(vector_add(&collection.hosts, &lab->error,
+                           (struct host_progress){host, .has_more = true}));
+    }
     for (int batch = 0; batch < BATCH_LIMIT; batch++) {
         size_t count = 0;
         EACH (progress, &collection.hosts)

@@ -49,13 +49,6 @@ static void reader_free(struct reader *reader)
     strings_free(&reader->details);
 }
 
-static int hex_value(char digit)
-{
-    if (digit >= '0' && digit <= '9')
-        return digit - '0';
-    return digit >= 'A' && digit <= 'F' ? digit - 'A' + 10 : -1;
-}
-
 static bool decode(char *field)
 {
     char *out = strchrnul(field, '%');
@@ -65,11 +58,9 @@ static bool decode(char *field)
             *out++ = *in;
             continue;
         }
-        int high = hex_value(in[1]);
-        int low = high < 0 ? -1 : hex_value(in[2]);
-        if (low < 0 || high + low == 0)
+        if (strspn(in + 1, "0123456789ABCDEF") < 2 || after_prefix(in, "%00"))
             return false;
-        *out++ = (char)(high * 16 + low);
+        *out++ = (char)strtol((const char[]){in[1], in[2], '\0'}, NULL, 16);
         in += 2;
     }
     *out = '\0';

@@ -164,8 +164,8 @@ spark_status result_add_fio(struct bench *bench, const struct heading *heading,
 /* The links are measured one at a time, so their row shows the slowest, not a sum. */
 spark_status result_add_link(struct bench *bench, json_t *per_node)
 {
-    static const char *const copied[] = {"bytes", "seconds", "bytes_per_second", "line_percent"};
-    static const char *const absent[] = {"jobs", "iops", "max_ms"};
+    static const char *const keys[] = {
+        "bytes", "seconds", "bytes_per_second", "line_percent", "jobs", "iops", "max_ms"};
     const json_t *slowest = json_array_get(per_node, 0);
     struct error *error = &bench->lab->error;
 
@@ -176,9 +176,9 @@ spark_status result_add_link(struct bench *bench, json_t *per_node)
                 &(struct tally){0}, per_node));
 
     json_t *row = result_find(bench->results, "link");
-    for (size_t i = 0; i < ARRAY_SIZE(copied); i++)
-        TRY(json_put(row, copied[i], json_incref(json_object_get(slowest, copied[i])), error));
-    for (size_t i = 0; i < ARRAY_SIZE(absent); i++)
-        TRY(json_put(row, absent[i], json_null(), error));
+    for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+        json_t *value = json_object_get(slowest, keys[i]);
+        TRY(json_put(row, keys[i], value ? json_incref(value) : json_null(), error));
+    }
     return SPARK_OK;
 }

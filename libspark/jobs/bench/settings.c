@@ -36,23 +36,6 @@ static spark_status read_number(spark_lab *lab, const spark_option *options, con
     return text ? parse_number(name, text, 1, maximum, number, &lab->error) : SPARK_OK;
 }
 
-static spark_status read_hook(struct bench *bench, const spark_option *options)
-{
-    struct bench_plan *plan = &bench->plan;
-
-    plan->hook = option_text(options, "failover-hook");
-    if (plan->hook && !plan->hook[strspn(plan->hook, " ")])
-        return lab_fail(bench->lab, BAD_USAGE, "--failover-hook needs a command");
-    if (plan->hook && !strings_contain(&plan->tests, "failover"))
-        return lab_fail(bench->lab, BAD_USAGE,
-                        "--failover-hook is for the test failover, which --tests leaves out");
-    if (!plan->hook && option_text(options, "tests") && strings_contain(&plan->tests, "failover"))
-        return lab_fail(
-            bench->lab, BAD_USAGE,
-            "the test failover needs --failover-hook, a command that takes a path down");
-    return plan->hook ? check_text("hook", plan->hook, &bench->lab->error) : SPARK_OK;
-}
-
 spark_status bench_read_plan(struct bench *bench, const spark_option *options)
 {
     struct bench_plan *plan = &bench->plan;
@@ -71,7 +54,17 @@ spark_status bench_read_plan(struct bench *bench, const spark_option *options)
     TRY(read_size(lab, options, "file-size", quick ? "64M" : "4G", &plan->file_bytes));
     TRY(read_size(lab, options, "model-size", quick ? "512M" : "78G", &plan->model_bytes));
     TRY(read_size(lab, options, "checkpoint-size", "140G", &plan->checkpoint_bytes));
-    return read_hook(bench, options);
+    plan->hook = option_text(options, "failover-hook");
+    if (plan->hook && !plan->hook[strspn(plan->hook, " ")])
+        return lab_fail(lab, BAD_USAGE, "--failover-hook needs a command");
+    if (plan->hook && !strings_contain(&plan->tests, "failover"))
+        return lab_fail(lab, BAD_USAGE,
+                        "--failover-hook is for the test failover, which --tests leaves out");
+    if (!plan->hook && option_text(options, "tests") && strings_contain(&plan->tests, "failover"))
+        return lab_fail(
+            lab, BAD_USAGE,
+            "the test failover needs --failover-hook, a command that takes a path down");
+    return plan->hook ? check_text("hook", plan->hook, &lab->error) : SPARK_OK;
 }
 
 bool bench_wants(const struct bench *bench, const char *test)

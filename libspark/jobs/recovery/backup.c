@@ -78,21 +78,10 @@ static spark_status prune(spark_lab *lab, const char *folder, const char *lab_id
     return SPARK_OK;
 }
 
-/* A slip of the hand must not cost a roster, or the records themselves. */
-static spark_status check_replaceable(spark_lab *lab, const char *path)
-{
-    CLEANUP(unpacker_close) struct unpacker old = {.lab = lab};
-    struct stat about;
-
-    if (lstat(path, &about) != 0 ||
-        (S_ISREG(about.st_mode) && (!about.st_size || unpacker_open(&old, path) == SPARK_OK)))
-        return SPARK_OK;
-    return lab_fail(lab, UNSAFE, "%s exists and is not a backup, so it is not replaced", path);
-}
-
 static spark_status write_and_describe(spark_lab *lab, const char *path, bool with_events,
                                        json_t **answer)
 {
+    CLEANUP(unpacker_close) struct unpacker old = {.lab = lab};
     AUTO_BUFFER(events);
     struct stat about;
 
@@ -101,7 +90,10 @@ static spark_status write_and_describe(spark_lab *lab, const char *path, bool wi
         lab_warn(lab, "the backup lacks the collected events: %s is missing", buffer_text(&events));
         with_events = false;
     }
-    TRY(check_replaceable(lab, path));
+    /* A slip of the hand must not cost a roster, or the records themselves. */
+    if (lstat(path, &about) == 0 &&
+        (!S_ISREG(about.st_mode) || (about.st_size && unpacker_open(&old, path) != SPARK_OK)))
+        return lab_fail(lab, UNSAFE, "%s exists and is not a backup, so it is not replaced", path);
     TRY(backup_write(lab, path, with_events, answer));
     if (stat(path, &about) != 0)
         return lab_fail(lab, SYSTEM_ERROR, "cannot read %s: %s", path, strerror(errno));

@@ -58,18 +58,6 @@ static spark_status read_present(struct restore *restore)
     return SPARK_OK;
 }
 
-/* Records that cannot be read are the usual reason for a restore. */
-static spark_status look_at_present(struct restore *restore)
-{
-    spark_lab *lab = restore->stage.lab;
-    AUTO_BUFFER(path);
-
-    TRY(lab_state_path(lab, STATE_RECORDS, &path));
-    if (access(path.data, F_OK) == 0 && read_present(restore) != SPARK_OK)
-        buffer_printf(&restore->loss, "cannot be read (%s)", lab->error.message);
-    return buffer_check(&restore->loss, &lab->error);
-}
-
 static spark_status confirm(const struct restore *restore, const spark_option *options)
 {
     spark_lab *lab = restore->stage.lab;
@@ -179,10 +167,15 @@ spark_status cmd_db_restore(spark_lab *lab, struct spark_request *request)
     CLEANUP(restore_free)
     struct restore restore = {.stage = {.lab = lab, .is_dry_run = option_flag(options, "dry-run")}};
     struct stage *stage = &restore.stage;
+    AUTO_BUFFER(records);
     AUTO_BUFFER(stale);
 
     TRY(stage_open(stage, request->operands[0], option_text(options, "state-dir")));
-    TRY(look_at_present(&restore));
+    TRY(lab_state_path(lab, STATE_RECORDS, &records));
+    /* Records that cannot be read are the usual reason for a restore. */
+    if (access(records.data, F_OK) == 0 && read_present(&restore) != SPARK_OK)
+        buffer_printf(&restore.loss, "cannot be read (%s)", lab->error.message);
+    TRY(buffer_check(&restore.loss, &lab->error));
     if (!stage->is_dry_run)
         TRY(confirm(&restore, options));
     TRY(stage_pass(stage, prepare_staged(&restore)));

@@ -25,14 +25,12 @@ spark_status who_could(spark_lab *lab, struct folder_period asked, json_t *rows)
 struct verification {
     spark_lab *lab;
     bool has_events;  /* they are attached */
-    json_t *findings; /* the first few, each with check and detail */
+    json_t *findings; /* the caller's array, for the first few, each with check and detail */
     int64_t finding_count;
     int64_t entries, facts, events, pruned;
 };
 
-void verification_free(struct verification *run);
 #define CANNOT_GO_ON "the check could not go on: %s"
-#define VERIFICATION(lab) ((struct verification){(lab), .findings = json_array()})
 spark_status add_finding(struct verification *run, const char *check, const char *format, ...)
     PRINTF(3);
 

@@ -87,7 +87,8 @@ static spark_status run_checks(struct verification *run)
 
 spark_status cmd_db_check(spark_lab *lab, struct spark_request *request)
 {
-    CLEANUP(verification_free) struct verification run = VERIFICATION(lab);
+    json_auto_t *findings = json_array();
+    struct verification run = {lab, .findings = findings};
     AUTO_BUFFER(path);
 
     TRY(lab_load_settings(lab));

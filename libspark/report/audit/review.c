@@ -26,7 +26,7 @@ struct review {
 static void review_free(struct review *review)
 {
     audit_filter_free(&review->filter);
-    verification_free(&review->check);
+    json_decref(review->check.findings);
     review_export_rows_free(&review->exports);
     json_decref(review->leavers);
     json_decref(review->roots);
@@ -165,7 +165,8 @@ spark_status cmd_audit_report(spark_lab *lab, struct spark_request *request)
 {
     const spark_option *options = request->options;
     CLEANUP(review_free)
-    struct review review = {lab, .check = VERIFICATION(lab), .page.tone_of = tone_of};
+    struct review review = {lab, .check = {lab, true, .findings = json_array()},
+                            .page.tone_of = tone_of};
     struct audit_filter *filter = &review.filter;
     const char *path = option_text(options, "html");
     char since[DATE_TEXT_SIZE];
@@ -174,7 +175,6 @@ spark_status cmd_audit_report(spark_lab *lab, struct spark_request *request)
     if (is_blank(path))
         return lab_fail(lab, BAD_USAGE, "name the page to write with --html FILE");
     TRY(events_attach(lab, false));
-    review.check.has_events = true;
     TRY(events_snapshot(lab));
     TRY(filter_read(lab, options, filter));
     if (filter->until > lab->now)

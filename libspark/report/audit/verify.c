@@ -15,11 +15,6 @@ enum {
     FINDINGS_SHOWN = 100
 };
 
-void verification_free(struct verification *run)
-{
-    json_decref(run->findings);
-}
-
 spark_status add_finding(struct verification *run, const char *check, const char *format, ...)
 {
     struct error *error = &run->lab->error;
@@ -235,7 +230,8 @@ static spark_status run_checks(struct verification *run, const struct anchors *k
 
 spark_status cmd_audit_verify(spark_lab *lab, struct spark_request *request)
 {
-    CLEANUP(verification_free) struct verification run = VERIFICATION(lab);
+    json_auto_t *findings = json_array();
+    struct verification run = {lab, .findings = findings};
     AUTO(anchors, kept);
 
     TRY(anchors_read(lab, request->options, &kept));

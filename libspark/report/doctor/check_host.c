@@ -32,7 +32,7 @@ void check_applied(const struct check *check)
 
 static int skew_sign(const struct doctor *doctor, const struct host_facts *facts)
 {
-    int64_t limit = setting_number(doctor->lab->settings, "doctor.max_skew") * 1000;
+    int64_t limit = doctor_setting(doctor, "doctor.max_skew") * 1000;
 
     return (facts->skew_ms > limit) - (facts->skew_ms < -limit);
 }

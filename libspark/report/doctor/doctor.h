@@ -32,7 +32,7 @@ void mark(const struct check *check, enum grade grade, const char *fix, const ch
 #define mark_fail(check, fix, ...) mark((check), GRADE_FAIL, (fix), __VA_ARGS__)
 /* Keeps a failure on this machine, and tells whether there was none. */
 bool doctor_try(const struct check *check, spark_status status);
-int64_t doctor_setting(const struct check *check, const char *key);
+#define doctor_setting(check, key) setting_number((check)->lab->settings, (key))
 
 /* The first of these checks, given as "link|mtu", that the host has failed so far; or NULL. */
 const char *failed_check(const struct doctor *doctor, const struct host *host, const char *names);

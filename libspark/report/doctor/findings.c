@@ -15,11 +15,6 @@ bool doctor_try(const struct check *check, spark_status status)
     return status == SPARK_OK;
 }
 
-int64_t doctor_setting(const struct check *check, const char *key)
-{
-    return setting_number(check->lab->settings, key);
-}
-
 static struct finding *find(const struct doctor *doctor, const struct host *host, const char *check)
 {
     for (size_t i = doctor->findings.count; i-- > 0;) {

@@ -49,14 +49,13 @@ spark_status name_pools(struct listing *listing, const char *refused, const char
                         const char *reserved, strings *names)
 {
     EACH (pool, &listing->model.pools) {
+        AUTO_BUFFER(lower);
         AUTO_BUFFER(name);
 
-        buffer_add(&name, pool->name);
-        TRY(buffer_check(&name, &listing->lab->error));
-        bool is_reserved =
-            is_one_of(text_lower(name.data), reserved) || strchr(refused_first, *pool->name);
-        buffer_truncate(&name, 0);
-        buffer_add(&name, is_reserved ? "pool_" : "");
+        buffer_add(&lower, pool->name);
+        TRY(buffer_check(&lower, &listing->lab->error));
+        if (is_one_of(text_lower(lower.data), reserved) || strchr(refused_first, *pool->name))
+            buffer_add(&name, "pool_");
         for (const char *next = pool->name; *next; next++)
             buffer_add_bytes(&name, strchr(refused, *next) ? "_" : next, 1);
         while (!name.failed && is_taken(&listing->model, pool, names, buffer_text(&name)))
