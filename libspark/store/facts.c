@@ -3,15 +3,16 @@
 #include "base/names.h"
 #include "store/lookup.h"
 
-spark_status membership_open(spark_lab *lab, const struct membership *wanted)
+spark_status membership_open(spark_lab *lab, const struct membership *membership)
 {
     AUTO(superseded_row, old);
 
-    TRY(db_membership_supersede(lab, wanted->group_id, wanted->user_id, wanted->source,
-                                wanted->role, wanted->ends_at, &old));
-    return db_membership_insert(lab, wanted->group_id, wanted->user_id, wanted->source,
-                                wanted->role ? wanted->role : old.role,
-                                wanted->ends_at == KEEP_END ? old.ends_at : wanted->ends_at);
+    TRY(db_membership_supersede(lab, membership->group_id, membership->user_id, membership->source,
+                                membership->role, membership->ends_at, &old));
+    return db_membership_insert(lab, membership->group_id, membership->user_id, membership->source,
+                                membership->role ? membership->role : old.role,
+                                membership->ends_at == KEEP_END ? old.ends_at
+                                                                : membership->ends_at);
 }
 
 spark_status memberships_close(spark_lab *lab, int64_t group_id, int64_t user_id,
