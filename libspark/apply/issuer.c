@@ -42,7 +42,6 @@ void issuer_close(struct issuer *issuer)
     realm_close(&issuer->realm);
     domain_close(&issuer->domain);
     close_descriptor(&issuer->lock);
-    issuer->lock = -1;
 }
 
 spark_status issuer_key_version(struct issuer *issuer, const char *name, int64_t *version)

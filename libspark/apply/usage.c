@@ -11,7 +11,6 @@ void usage_report_free(struct usage_report *report)
 {
     free(report->folders.items);
     free(report->servers.items);
-    memset(report, 0, sizeof(*report));
 }
 
 spark_status limits_load(spark_lab *lab, const struct model *model, usages *folders)

@@ -55,18 +55,15 @@ static bool has_realm(const struct script *script)
     return keytab_source(script->settings) != KEYTABS_NONE;
 }
 
+/* Whether the server, or with NULL any, has homes or exports that need Kerberos. */
 static bool server_is_secure(const struct model *model, const struct server *server)
 {
     EACH (export, &model->exports)
-        if (export->server == server && !streq(export_security(export), "sys"))
+        if (export->server && (!server || export->server == server) &&
+            !streq(export_security(export), "sys"))
             return true;
-    return !streq(server->security, "sys");
-}
-
-static bool any_server_is_secure(const struct model *model)
-{
-    EACH (server, &model->servers)
-        if (server_is_secure(model, server))
+    EACH (other, &model->servers)
+        if ((!server || other == server) && !streq(other->security, "sys"))
             return true;
     return false;
 }
@@ -137,15 +134,14 @@ void kerberos_describe_node(struct script *script, const struct model *model,
         buffer_add(&lines, " # sparklab\n");
     }
     script_set_buffer(script, "server_names", &lines);
-    describe_host(script, input, &node->host, any_server_is_secure(model));
+    describe_host(script, input, &node->host, server_is_secure(model, NULL));
 }
 
 void kerberos_describe_server(struct script *script, const struct model *model,
                               const struct plan_input *input, const struct server *server)
 {
     /* The two scripts of one machine must want the same files. */
-    bool is_secure =
-        server->also_node ? any_server_is_secure(model) : server_is_secure(model, server);
+    bool is_secure = server_is_secure(model, server->also_node ? NULL : server);
     bool is_in_kernel = backend_of(server)->is_in_kernel;
     AUTO_BUFFER(name);
 

@@ -68,14 +68,6 @@ static spark_status list_units(struct clone_search *search, enrollments *list)
     return SPARK_OK;
 }
 
-static spark_status note_clone(struct clone_search *search, const struct unit *unit,
-                               const char *what, const char *value, const char *twin)
-{
-    lab_warn(search->lab, "%s has the same %s as %s, as from a cloned image; it is renewed",
-             unit->host->name, what, twin);
-    return strings_add(&search->cloned, value, &search->lab->error);
-}
-
 static const char *value_of(const struct unit *unit, bool is_key)
 {
     return is_key ? unit->host->host_key : unit->machine_id;
@@ -86,19 +78,23 @@ static spark_status check_unit(struct clone_search *search, struct unit *unit, b
                                bool *renews)
 {
     const char *value = value_of(unit, is_key);
-    const char *what = is_key ? "SSH host key" : "machine-id";
+    const char *twin = NULL;
 
     if (is_blank(value) || unit->host->is_server || (!unit->enrollment && !is_key))
         return SPARK_OK;
-    EACH (other, &search->units) {
-        *renews = other != unit && (unit->enrollment || other->enrollment) &&
-                  streq(value_of(other, is_key), value);
-        if (*renews)
-            return note_clone(search, unit, what, value, other->host->name);
-    }
-    *renews = unit->enrollment && (is_key || !unit->host->enrolled) &&
-              strings_contain(&search->known, value);
-    return *renews ? note_clone(search, unit, what, value, "earlier nodes had") : SPARK_OK;
+    EACH (other, &search->units)
+        if (!twin && other != unit && (unit->enrollment || other->enrollment) &&
+            streq(value_of(other, is_key), value))
+            twin = other->host->name;
+    if (!twin && unit->enrollment && (is_key || !unit->host->enrolled) &&
+        strings_contain(&search->known, value))
+        twin = "earlier nodes had";
+    if (!twin)
+        return SPARK_OK;
+    *renews = true;
+    lab_warn(search->lab, "%s has the same %s as %s, as from a cloned image; it is renewed",
+             unit->host->name, is_key ? "SSH host key" : "machine-id", twin);
+    return strings_add(&search->cloned, value, &search->lab->error);
 }
 
 static spark_status add_renewal(spark_lab *lab, const struct unit *unit, host_tasks *list)

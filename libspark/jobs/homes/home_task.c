@@ -165,24 +165,15 @@ static spark_status check_user(const struct home_work *work, int64_t user_id)
     return journal_add(lab, buffer_text(&action), home.login, "%s", home.path ? home.path : "");
 }
 
-/* Commits the checks, and has the servers lock the homes of those who have just left. */
-static spark_status lock_homes(struct home_work *work)
-{
-    const integers only_servers = {0};
-    AUTO(desired, desired);
-
-    TRY(commit_step(work->lab, &desired));
-    TRY(converge(work->lab, &work->request->effects, &desired, &only_servers));
-    return model_load_now(work->lab, &work->model);
-}
-
-static spark_status perform_all(struct home_work *work, const integers *ids)
+static spark_status perform_all(struct home_work *work, const struct model *model,
+                                const integers *ids)
 {
     spark_lab *lab = work->lab;
     size_t done = 0;
 
+    work->model = model;
     for (; done < ids->count && !work->server_lost; done++) {
-        const struct user *user = model_find(&work->model.users, ids->items[done]);
+        const struct user *user = model_find(&model->users, ids->items[done]);
         AUTO(home_row, home);
         lab_progress(lab, verbs[work->step], done, ids->count);
         TRY(db_home(lab, user->id, &home));
@@ -204,6 +195,8 @@ spark_status home_work_run(struct home_work *work)
     spark_lab *lab = work->lab;
     AUTO_CLOSE int lock = -1;
     AUTO_INTEGERS(ids);
+    AUTO(desired, desired);
+    AUTO(model, model);
 
     if (lab->asked.no_apply)
         return lab_fail(lab, BAD_USAGE, "--no-apply cannot be used: this is work on the server");
@@ -222,11 +215,11 @@ spark_status home_work_run(struct home_work *work)
             lab, BUSY,
             "another sparklab is moving, archiving, restoring or purging; wait for it to end");
 
-    spark_status status = lock_homes(work);
-    if (status == SPARK_OK && work->confirm)
-        status = work->confirm(lab, &ids);
-    if (status == SPARK_OK)
-        status = perform_all(work, &ids);
-    model_free(&work->model);
-    return status;
+    /* The servers lock the homes of those who have just left. */
+    TRY(commit_step(lab, &desired));
+    TRY(converge(lab, &work->request->effects, &desired, &(integers){0}));
+    TRY(model_load_now(lab, &model));
+    if (work->confirm)
+        TRY(work->confirm(lab, &ids));
+    return perform_all(work, &model, &ids);
 }

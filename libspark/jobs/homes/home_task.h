@@ -28,7 +28,7 @@ struct home_work {
     spark_status (*perform)(struct home_work *work, const struct user *user,
                             const struct home_row *home);
 
-    struct model model;
+    const struct model *model;
     bool server_lost;
 };
 

@@ -174,12 +174,12 @@ static spark_status move_home(struct home_work *work, const struct user *user,
 
     move->user = user;
     move->from = move->user->server;
-    move->to = model_find(&work->model.servers, move->server_id);
+    move->to = model_find(&work->model->servers, move->server_id);
     move->caller = move->listener = NULL;
     if (!move->from || !move->to)
         return lab_fail(work->lab, HOST_FAILED, "one of the two servers has been removed");
 
-    const struct server *other = model_find(&work->model.servers, home->copy_on);
+    const struct server *other = model_find(&work->model->servers, home->copy_on);
     if (other && other != move->to)
         TRY(clear_copy(move, move->from, other));
     return move->from == move->to ? SPARK_OK : carry_over(move);

@@ -55,20 +55,14 @@ spark_status reown_begin(spark_lab *lab, int64_t user_id, int64_t uid, int64_t g
 
 struct work {
     spark_lab *lab;
-    struct desired desired;
-    struct uid_change_rows changes;
+    const struct model *model;
+    const struct uid_change_rows *changes;
 };
-
-static void work_free(struct work *work)
-{
-    desired_free(&work->desired);
-    uid_change_rows_free(&work->changes);
-}
 
 static void add_personal_paths(const struct work *work, const char *parent, struct buffer *paths)
 {
-    EACH (change, &work->changes) {
-        const struct user *user = model_find(&work->desired.model.users, change->user_id);
+    EACH (change, work->changes) {
+        const struct user *user = model_find(&work->model->users, change->user_id);
         buffer_printf(paths, "%s/%s\n", parent, user->login);
         EACH (former, &user->former_logins)
             buffer_printf(paths, "%s/%s\n%s/%s~%" PRId64 "\n", parent, *former, parent, *former,
@@ -81,7 +75,7 @@ static void describe_walk(const struct work *work, const struct buffer *paths,
 {
     AUTO_BUFFER(changes);
 
-    EACH (change, &work->changes)
+    EACH (change, work->changes)
         buffer_printf(&changes, "%" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " ", change->old_uid,
                       change->old_gid, change->new_uid, change->new_gid);
     script_include(script, "host/common.sh");
@@ -118,7 +112,7 @@ static spark_status walk_nodes(const struct work *work)
     AUTO_BUFFER(folded);
 
     add_personal_paths(work, lab_setting(lab, "lab.scratch"), &paths);
-    EACH (node, &work->desired.model.nodes) {
+    EACH (node, &work->model->nodes) {
         struct script *script;
         if (!node->host.enrolled)
             continue;
@@ -135,7 +129,7 @@ static spark_status walk_nodes(const struct work *work)
         return SPARK_OK;
     hostlist_fold(&missed, &folded);
     /* The directory can give any uid to someone else, except those of the lab's own. */
-    EACH (change, &work->changes)
+    EACH (change, work->changes)
         if (change->old_uid < first_id || change->new_uid >= first_id)
             return lab_fail(
                 lab, HOST_FAILED,
@@ -148,7 +142,7 @@ static spark_status walk_nodes(const struct work *work)
 
 static spark_status walk_hosts(const struct work *work)
 {
-    const struct model *model = &work->desired.model;
+    const struct model *model = work->model;
 
     EACH (server, &model->servers) {
         lab_progress(work->lab, "re-owning files", position_in(&model->servers, server),
@@ -161,21 +155,22 @@ static spark_status walk_hosts(const struct work *work)
 
 spark_status reown_finish(spark_lab *lab, struct effects *effects)
 {
-    CLEANUP(work_free) struct work work = {.lab = lab};
+    AUTO(desired, desired);
+    AUTO(uid_change_rows, changes);
     AUTO_INTEGERS(affected);
 
-    TRY(db_uid_changes_open(lab, &work.changes));
-    if (!work.changes.count || lab->asked.dry_run || lab->asked.no_apply)
+    TRY(db_uid_changes_open(lab, &changes));
+    if (!changes.count || lab->asked.dry_run || lab->asked.no_apply)
         return SPARK_OK;
     /* Nobody may write under the old uid while the files are being gone through. */
-    TRY(commit_step(lab, &work.desired));
-    EACH (id, &work.desired.affected)
+    TRY(commit_step(lab, &desired));
+    EACH (id, &desired.affected)
         TRY(integers_add(&affected, *id, &lab->error));
-    TRY(converge(lab, effects, &work.desired, &affected));
+    TRY(converge(lab, effects, &desired, &affected));
 
     spark_status status = fail_if_pending(lab, NULL, true);
     if (status == SPARK_OK)
-        status = walk_hosts(&work);
+        status = walk_hosts(&(struct work){lab, &desired.model, &changes});
     if (status != SPARK_OK) {
         effects_fail(
             effects, HOST_FAILED,
@@ -184,7 +179,7 @@ spark_status reown_finish(spark_lab *lab, struct effects *effects)
         return change_start(lab);
     }
     TRY(change_start(lab));
-    EACH (change, &work.changes)
+    EACH (change, &changes)
         TRY(db_uid_change_finish(lab, change->user_id));
     return SPARK_OK;
 }

@@ -125,24 +125,21 @@ static spark_status take_look(struct run *run, struct job *job, const struct hos
     return SPARK_OK;
 }
 
-static spark_status begin_waiting(struct run *run, struct job *job)
-{
-    job->deadline = monotonic_ms() + run->timeout_ms;
-    if (job_uses(job, "usb") || (job_uses(job, "pxe") && streq(job->image.kind, "fastos")))
-        instruct_person(run, job);
-    /* A run that gave up has taken the entry away. Once the installer is fetched it stays away. */
-    return job_uses(job, "pxe") ? netboot_arm(run, job) : SPARK_OK;
-}
-
 spark_status step_install(struct run *run)
 {
     AUTO_HOST_TASKS(looks);
 
     EACH_AT (job, run, STEP_INSTALL) {
-        if (!seed_has(job, SEED_TOKEN))
+        if (!seed_has(job, SEED_TOKEN)) {
             TRY(go_back_to_arm(run, job));
-        else if (!job->deadline)
-            TRY(begin_waiting(run, job));
+        } else if (!job->deadline) {
+            job->deadline = monotonic_ms() + run->timeout_ms;
+            if (job_uses(job, "usb") || (job_uses(job, "pxe") && streq(job->image.kind, "fastos")))
+                instruct_person(run, job);
+            /* A run that gave up has taken the entry away. */
+            if (job_uses(job, "pxe"))
+                TRY(netboot_arm(run, job));
+        }
     }
     TRY(run_commit(run));
     TRY(look_at(run, STEP_INSTALL, &looks));

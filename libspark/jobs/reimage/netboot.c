@@ -200,32 +200,24 @@ static spark_status write_install_script(spark_lab *lab, const struct job *job,
     const char *unpack;
     AUTO_BUFFER(script);
     AUTO_BUFFER(serial);
-    AUTO_BUFFER(command);
 
     TRY(image_unpacker(lab, job->image.path, &unpack));
     quote_shell(&serial, job->row.serial);
-    quote_shell(&command, unpack);
     TRY(buffer_check(&serial, &lab->error));
-    TRY(buffer_check(&command, &lab->error));
     TRY(template_load(site, "reimage/serial.sh", &script, &lab->error));
     TRY(template_render(site, "reimage/install.sh",
                         VALUES({"serial", serial.data}, {"sha256", job->image.sha256},
-                               {"image_url", image_url}, {"unpack", command.data}),
+                               {"image_url", image_url}, {"unpack", unpack}),
                         &script, &lab->error));
     return seed_put(lab, job, "install", &script);
-}
-
-/* The vendors' installers go by the ending. */
-static const char *image_ending(const struct job *job)
-{
-    const char *kind = job->image.kind;
-
-    return streq(kind, "baseos") ? "iso" : streq(kind, "fastos") ? "tar.gz" : "img";
 }
 
 static spark_status render_entry(spark_lab *lab, const struct job *job, struct buffer *entry)
 {
     const char *site = lab_setting(lab, "lab.templates");
+    const char *kind = job->image.kind;
+    /* The vendors' installers go by the ending. */
+    const char *ending = streq(kind, "baseos") ? "iso" : streq(kind, "fastos") ? "tar.gz" : "img";
     AUTO_BUFFER(server);
     AUTO_BUFFER(gateway);
     AUTO_STRINGS(made);
@@ -238,9 +230,9 @@ static spark_status render_entry(spark_lab *lab, const struct job *job, struct b
         buffer_printf(&server, ":%d", (int)setting_number(lab->settings, "reimage.port"));
     TRY(buffer_check(&server, &lab->error));
     TRY(strings_addf(&made, &lab->error, "http://%s", server.data));
-    TRY(strings_addf(&made, &lab->error, "http://%s/image.%s", server.data, image_ending(job)));
-    TRY(strings_addf(&made, &lab->error, "reimage/%s.cmdline", job->image.kind));
-    if (streq(job->image.kind, "golden"))
+    TRY(strings_addf(&made, &lab->error, "http://%s/image.%s", server.data, ending));
+    TRY(strings_addf(&made, &lab->error, "reimage/%s.cmdline", kind));
+    if (streq(kind, "golden"))
         TRY(write_install_script(lab, job, made.items[1]));
     TRY(template_render(site, made.items[2],
                         VALUES({"url", made.items[0]}, {"image_url", made.items[1]},
