@@ -38,6 +38,6 @@ struct roster {
 };
 
 /* Fills a zeroed roster, which is to be freed after a failure too. */
-spark_status roster_read(const struct input *input, const struct roster_options *options,
+spark_status roster_read(const struct input *input, const struct roster_options *given,
                          struct roster *roster, struct error *error);
 void roster_free(struct roster *roster);

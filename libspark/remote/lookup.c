@@ -57,7 +57,7 @@ struct lookup *lookup_start(const char *host, int port)
     lookup->event = eventfd(0, EFD_CLOEXEC);
 
     int problem = lookup->event < 0 ? errno : thread_start(&thread, run, lookup);
-    if (!problem) {
+    if (lookup->event >= 0 && !problem) {
         (void)pthread_detach(thread);
         return lookup;
     }
