@@ -226,19 +226,6 @@ static enum exports_security demanded_for(const struct old_exports *exports, con
     return has_rule || own > above ? own : above;
 }
 
-static void check_security(const struct adoption *adoption, enum exports_security demanded,
-                           struct buffer *why)
-{
-    bool has_kerberos = keytab_source(adoption->lab->settings) != KEYTABS_NONE ||
-                        (adoption->server && !streq(adoption->server->security, "sys"));
-
-    if (demanded == EXPORTS_TLS)
-        buffer_add(why, NO_TLS);
-    else if (demanded != EXPORTS_SYS && !has_kerberos)
-        buffer_printf(why, "its rules demand sec=%s; set kerberos.realm first",
-                      exports_security_name(demanded));
-}
-
 static void find_obstacle(const struct adoption *adoption, const struct old_exports *exports,
                           struct old_export *export)
 {
@@ -262,9 +249,18 @@ static void find_obstacle(const struct adoption *adoption, const struct old_expo
     else
         adoption_check_overlap(adoption, path, why);
     check_nesting(exports, export);
-    if (!why->length)
-        check_security(adoption, demanded_for(exports, path), why);
-    if (!why->length && export->uid && !adoption->may_chown)
+    if (why->length)
+        return;
+
+    enum exports_security demanded = demanded_for(exports, path);
+    bool has_kerberos = keytab_source(adoption->lab->settings) != KEYTABS_NONE ||
+                        (adoption->server && !streq(adoption->server->security, "sys"));
+    if (demanded == EXPORTS_TLS)
+        buffer_add(why, NO_TLS);
+    else if (demanded != EXPORTS_SYS && !has_kerberos)
+        buffer_printf(why, "its rules demand sec=%s; set kerberos.realm first",
+                      exports_security_name(demanded));
+    else if (export->uid && !adoption->may_chown)
         buffer_printf(why, "it belongs to uid %" PRId64 "; --chown gives its top folder to root",
                       export->uid);
 }

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "apply/commit.h"
-#include "base/names.h"
 #include "command/adopt.h"
 #include "command/people.h"
 
@@ -125,24 +124,6 @@ static spark_status ask_directory(spark_lab *lab, const struct old_homes *homes)
     return SPARK_OK;
 }
 
-static spark_status find_people(const struct adoption *adoption, const struct old_homes *homes)
-{
-    spark_lab *lab = adoption->lab;
-
-    if (lab_has_directory(lab))
-        TRY(ask_directory(lab, homes));
-    EACH (home, &homes->list) {
-        AUTO(user_row, user);
-        TRY(db_user_named(lab, home->name, &user));
-        home->user = model_find(&adoption->model.users, user.id);
-        if (home->user)
-            home->person_uid = home->user->uid;
-        else if (!has_login(home))
-            home->person_uid = 0;
-    }
-    return SPARK_OK;
-}
-
 /* Appends who else has the uid or the login that a new user would need. */
 static spark_status find_rival(spark_lab *lab, const struct old_homes *homes,
                                const struct old_home *home, int64_t uid, struct buffer *rival)
@@ -257,7 +238,17 @@ static spark_status choose_action(const struct adoption *adoption, struct old_ho
 spark_status homes_survey(struct adoption *adoption, const char *path, struct old_homes *homes)
 {
     TRY(read_homes(adoption, path, homes));
-    TRY(find_people(adoption, homes));
+    if (lab_has_directory(adoption->lab))
+        TRY(ask_directory(adoption->lab, homes));
+    EACH (home, &homes->list) {
+        AUTO(user_row, user);
+        TRY(db_user_named(adoption->lab, home->name, &user));
+        home->user = model_find(&adoption->model.users, user.id);
+        if (home->user)
+            home->person_uid = home->user->uid;
+        else if (!has_login(home))
+            home->person_uid = 0;
+    }
     EACH (home, &homes->list) {
         AUTO_BUFFER(place);
         TRY(choose_action(adoption, homes, home));

@@ -1,5 +1,5 @@
 /* Gives a course the people and the access that the term's file names. */
-#include "command/term_onboard.h"
+#include "command/term.h"
 #include "store/change.h"
 #include "store/lookup.h"
 #include "store/quotas.h"

@@ -1,7 +1,7 @@
 /* One Spark for each student of a course. Assignments made by hand are left alone. */
 #include "apply/derive.h"
 #include "command/command.h"
-#include "command/term_onboard.h"
+#include "command/term.h"
 #include "policy/course_nodes.h"
 #include "store/lookup.h"
 

@@ -4,7 +4,6 @@
 #include "command/command.h"
 #include "command/people.h"
 #include "jobs/homes/reown.h"
-#include "policy/namesakes.h"
 #include "store/lookup.h"
 
 struct migration {

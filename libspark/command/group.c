@@ -1,6 +1,5 @@
 /* Groups, and the members that are given by hand. */
 #include "command/command.h"
-#include "command/members.h"
 #include "command/term.h"
 #include "store/lookup.h"
 #include "store/quotas.h"

@@ -2,7 +2,6 @@
 #include "apply/local_accounts.h"
 #include "command/command.h"
 #include "command/members.h"
-#include "policy/namesakes.h"
 
 void roster_import_free(struct roster_import *import)
 {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "policy/removals.h"
+#include "policy/sources.h"
 #include "store/directory.sql.h"
 
 struct sources {

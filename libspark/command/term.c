@@ -4,7 +4,6 @@
 
 #include "command/command.h"
 #include "store/exports.h"
-#include "store/facts.h"
 #include "store/quotas.h"
 
 spark_status find_term(spark_lab *lab, const char *name, struct term_row *term)

@@ -1,11 +1,10 @@
 /* Makes the records match a term's file, in one transaction. */
-#include "command/term_onboard.h"
-
 #include <inttypes.h>
 
 #include "apply/local_accounts.h"
 #include "base/date.h"
 #include "command/command.h"
+#include "command/term.h"
 
 struct onboarding {
     struct sources sources;
@@ -128,9 +127,20 @@ static spark_status summarise_course(spark_lab *lab, const struct course *course
     return SPARK_OK;
 }
 
-static spark_status summarise(spark_lab *lab, const struct onboarding *onboarding)
+static spark_status record_courses(spark_lab *lab, const struct onboarding *onboarding)
 {
     const struct term_row *term = &onboarding->term;
+    AUTO(course_rows, all);
+
+    EACH (course, &onboarding->courses)
+        TRY(in_course(onboarding, course, record_course(course)));
+    TRY(db_courses(lab, term->id, &all));
+    EACH (row, &all)
+        TRY(row->in_file ? end_if_dropped(lab, onboarding, row)
+                         : course_open(lab, term, row->group_id));
+    /* Only now is it known which Sparks all the courses have given back. */
+    EACH (course, &onboarding->courses)
+        TRY(in_course(onboarding, course, course_hand_out_sparks(course)));
 
     lab_note(lab, "%s: %s", term->name, term->dates);
     EACH (course, &onboarding->courses)
@@ -141,22 +151,6 @@ static spark_status summarise(spark_lab *lab, const struct onboarding *onboardin
     else if (term->starts_at > lab->now)
         lab_note(lab,
                  "homes are made now; access begins with the first `sparklab sync` of the term");
-    return SPARK_OK;
-}
-
-static spark_status record_courses(spark_lab *lab, const struct onboarding *onboarding)
-{
-    AUTO(course_rows, all);
-
-    EACH (course, &onboarding->courses)
-        TRY(in_course(onboarding, course, record_course(course)));
-    TRY(db_courses(lab, onboarding->term.id, &all));
-    EACH (row, &all)
-        TRY(row->in_file ? end_if_dropped(lab, onboarding, row)
-                         : course_open(lab, &onboarding->term, row->group_id));
-    /* Only now is it known which Sparks all the courses have given back. */
-    EACH (course, &onboarding->courses)
-        TRY(in_course(onboarding, course, course_hand_out_sparks(course)));
     return SPARK_OK;
 }
 
@@ -178,6 +172,5 @@ spark_status cmd_term_onboard(spark_lab *lab, struct spark_request *request)
     TRY(record_term(lab, &onboarding.file, option_flag(request->options, "reopen"),
                     &onboarding.term));
     TRY(record_courses(lab, &onboarding));
-    TRY(summarise(lab, &onboarding));
     return warn_of_host_accounts(lab);
 }

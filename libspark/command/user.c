@@ -6,11 +6,10 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "command/command.h"
-#include "command/members.h"
+#include "command/term.h"
 #include "jobs/homes/home_task.h"
 #include "store/lookup.h"
 #include "store/quotas.h"
-#include "store/terms.sql.h"
 
 enum {
     KEY_FILE_LIMIT = 256 * 1024
@@ -164,18 +163,6 @@ static spark_status set_details(spark_lab *lab, int64_t id, const struct user_re
                : set_own_end(lab, &user, wanted->ends_at, wanted->is_adding);
 }
 
-static void warn_of_return(spark_lab *lab, const struct user_row *user)
-{
-    if (streq(user->state, "removed") && !user->directory_id)
-        lab_warn(
-            lab,
-            "%s%s%s%s was here before, and gets the same home, keys and password back; for someone else, first rename that user with `sparklab user set %s --login NEW`",
-            user->login, *user->name ? " (" : "", user->name, *user->name ? ")" : "", user->login);
-    if (user->suspended)
-        lab_warn(lab, "%s stays suspended until `sparklab user resume %s`", user->login,
-                 user->login);
-}
-
 static spark_status join_groups(spark_lab *lab, int64_t id, const spark_option *options)
 {
     AUTO_STRINGS(groups);
@@ -221,7 +208,13 @@ static spark_status add_user(spark_lab *lab, const char *login, const struct use
         return lab_fail(lab, ALREADY_TAKEN,
                         "%s exists with the uid %" PRId64 ", which cannot change", user.login,
                         user.uid);
-    warn_of_return(lab, &user);
+    if (streq(user.state, "removed") && !user.directory_id)
+        lab_warn(
+            lab,
+            "%s%s%s%s was here before, and gets the same home, keys and password back; for someone else, first rename that user with `sparklab user set %s --login NEW`",
+            user.login, *user.name ? " (" : "", user.name, *user.name ? ")" : "", user.login);
+    if (user.suspended)
+        lab_warn(lab, "%s stays suspended until `sparklab user resume %s`", user.login, user.login);
     TRY(join_groups(lab, *id, wanted->options));
     return set_details(lab, *id, wanted);
 }

@@ -124,25 +124,12 @@ static spark_status take_as_same(struct match *match)
     return person_link(lab, match->own, match->user.id);
 }
 
-static spark_status give_up_login(const struct match *match)
-{
-    spark_lab *lab = match->lab;
-    char fallback[2 * LOGIN_SIZE];
-    char login[LOGIN_SIZE];
-
-    (void)snprintf(fallback, sizeof(fallback), "%.21s-%" PRId64, match->user.login,
-                   match->user.uid);
-    TRY(login_parse(option_or(match->options, "login", fallback), login, &lab->error));
-    if (streq(login, match->rival->login))
-        return lab_fail(lab, BAD_VALUE, "--login must differ from %s", login);
-    TRY(user_rename(lab, match->user.id, login));
-    return db_conflicts_end(lab, match->rival->id, NULL, NULL);
-}
-
 static spark_status step_aside(const struct match *match)
 {
     spark_lab *lab = match->lab;
     const struct person *rival = match->rival;
+    char fallback[2 * LOGIN_SIZE];
+    char login[LOGIN_SIZE];
     int64_t uid;
 
     if (!rival)
@@ -152,8 +139,14 @@ static spark_status step_aside(const struct match *match)
     /* A user with an entry takes login and uid from there. */
     if (match->own)
         return SPARK_OK;
-    if (streq(rival->login, match->user.login))
-        TRY(give_up_login(match));
+    if (streq(rival->login, match->user.login)) {
+        (void)snprintf(fallback, sizeof(fallback), "%.21s-%" PRId64, rival->login, match->user.uid);
+        TRY(login_parse(option_or(match->options, "login", fallback), login, &lab->error));
+        if (streq(login, rival->login))
+            return lab_fail(lab, BAD_VALUE, "--login must differ from %s", login);
+        TRY(user_rename(lab, match->user.id, login));
+        TRY(db_conflicts_end(lab, rival->id, NULL, NULL));
+    }
     if (rival->uid != match->user.uid)
         return SPARK_OK;
     if (!option_flag(match->options, "reown"))

@@ -1,8 +1,7 @@
 /* The rules on removals, namesakes, those who have left, and the Sparks of a course. */
 #include "base/date.h"
 #include "policy/course_nodes.h"
-#include "policy/namesakes.h"
-#include "policy/removals.h"
+#include "policy/sources.h"
 #include "policy/stay.h"
 #include "unit.h"
 
