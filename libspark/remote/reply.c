@@ -17,11 +17,10 @@ static strings *list_for(struct reply *reply, const char *kind)
         const char *kind;
         strings *list;
     } lists[] = {
-        {"changed", &reply->changes},   {"problem", &reply->problems},
-        {"note", &reply->notes},        {"account", &reply->accounts},
-        {"fact", &reply->facts},        {"confirmed", &reply->confirmed},
-        {"ahead", &reply->ahead},       {"cleared", &reply->cleared},
-        {"settled", &reply->confirmed}, /* from a site's copy of the script of 0.1.0 */
+        {"changed", &reply->changes}, {"problem", &reply->problems},
+        {"note", &reply->notes},      {"account", &reply->accounts},
+        {"fact", &reply->facts},      {"confirmed", &reply->confirmed},
+        {"ahead", &reply->ahead},     {"cleared", &reply->cleared},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++)

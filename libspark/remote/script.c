@@ -62,7 +62,7 @@ void script_include_for(struct script *script, enum quick_check_section section,
     AUTO_BUFFER(code);
 
     if (template_is_overridden(script_setting(script, "lab.templates"), name))
-        load(script, "host/old-names.sh", NULL, &script->text);
+        load(script, "host/override.sh", NULL, &script->text);
     load_code(script, name, &code);
     buffer_add_buffer(&script->text, &code);
     buffer_add_char(&script->text, '\n');
