@@ -7,5 +7,5 @@ trap 'exit 1' USR1
 # The shell runs this in a subshell, where exit would not end the script.
 command_not_found_handle() {
     printf 'sparklab:problem there is no %s: copy the scripts in lab.templates again\n' "$1" >&3
-    kill $$
+    kill -USR1 $$
 }
