@@ -190,3 +190,9 @@ def test_no_command_or_option_has_gone(helps):
 
 def test_no_setting_has_gone(shared):
     published.check("settings", [setting["key"] for setting in shared.json("config", "list")])
+
+
+def test_no_reason_code_has_gone_or_changed_its_status():
+    reasons = re.findall(r'^REASON\(\w+, "([a-z-]+)", (\w+),', (CHECKOUT / "libspark/base/reasons.inc").read_text(),
+                         re.MULTILINE)
+    published.check("reasons", [" ".join(reason) for reason in reasons])
