@@ -176,11 +176,11 @@ TEST(a_call_is_held_against_its_declaration)
 TEST(each_reason_has_a_code_of_its_own)
 {
     static const struct {
-        enum reason reason;
         const char *code;
+        enum reason reason;
         spark_status status;
     } reasons[] = {
-#define REASON(name, code, status, meaning) {name, code, status},
+#define REASON(name, code, status, meaning) {code, name, status},
 #include "base/reasons.inc"
     };
 
