@@ -38,7 +38,7 @@ check-unprivileged: $(BUILT_SOURCES)
 	$(MAKE) check-TESTS check_PROGRAMS='$(unprivileged_tests)'
 
 EXTRA_DIST = autogen.sh build-aux/embed LICENSE libspark/libspark.sym $(embedded_files) \
-	.clang-format .clang-tidy .flake8 templates/.shellcheckrc pytest.ini debian scripts \
+	.clang-format .clang-tidy .flake8 .perlcriticrc templates/.shellcheckrc pytest.ini debian scripts \
 	tests/conftest.py tests/bench tests/cli tests/data tests/fuzz tests/lab tests/release \
 	tests/support tests/vm
 CLEANFILES = embedded.c
@@ -74,6 +74,7 @@ include libspark/store/Makemodule.am
 include libspark/remote/Makemodule.am
 include libspark/directory/Makemodule.am
 include libspark/import/Makemodule.am
+include libspark/steps/Makemodule.am
 include libspark/policy/Makemodule.am
 include libspark/backend/Makemodule.am
 include libspark/plan/Makemodule.am

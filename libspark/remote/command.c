@@ -135,7 +135,8 @@ static bool write_input(struct ssh_task *ssh)
     size_t held_back = bytes_held_back(ssh->task.job);
     size_t left = input->length - held_back - command->written;
 
-    if (command->input_closed || wire_is_full(&ssh->wire) || (!left && held_back))
+    if (command->input_closed || wire_is_full(&ssh->wire) ||
+        (!left && (held_back || ssh->task.job->has_more_input)))
         return false;
     if (!left) {
         int result = libssh2_channel_send_eof(command->channel);

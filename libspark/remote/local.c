@@ -111,7 +111,8 @@ static void write_input(struct local_task *local, struct pollfd *watch)
         local->written += (size_t)count;
         task->last_active = task->context->now;
     }
-    if (local->written == input->length)
+    watch->events = local->written < input->length ? POLLOUT : 0;
+    if (!watch->events && !task->job->has_more_input)
         close_watch(watch);
 }
 
@@ -159,7 +160,7 @@ static void local_step(struct task *task)
     struct pollfd *watches = task->watches;
 
     task->wake = INT64_MAX;
-    if (watches[STDIN_FILENO].revents)
+    if (watches[STDIN_FILENO].fd >= 0)
         write_input(local, &watches[STDIN_FILENO]);
     if (watches[STDOUT_FILENO].revents)
         read_output(task, &watches[STDOUT_FILENO], &task->job->out);

@@ -120,7 +120,7 @@ void remote_job_clear(struct remote_job *job)
     job->outcome = REMOTE_BROKEN;
     job->exit_status = -1;
     job->held_back = 0;
-    job->truncated = job->is_at_milestone = false;
+    job->truncated = job->is_at_milestone = job->is_waiting = job->has_more_input = false;
     job->detail[0] = job->local_address[0] = job->peer_address[0] = '\0';
 }
 
@@ -205,7 +205,7 @@ static struct remote_job *take_finished(struct remote_pool *pool)
             release_task(pool, task);
         buffer_free(&job->command);
         buffer_free(&job->input);
-        job->is_at_milestone = false;
+        job->is_at_milestone = job->is_waiting = false;
         return job;
     }
     return NULL;
@@ -233,6 +233,26 @@ static struct remote_job *find_at_milestone(const struct remote_pool *pool)
         }
     }
     return NULL;
+}
+
+static struct remote_job *find_with_answer(const struct remote_pool *pool)
+{
+    EACH (task, &pool->tasks) {
+        struct remote_job *job = (*task)->job;
+        if (job->has_more_input && !job->is_waiting && job->out.length && job->has_answer(job)) {
+            job->is_waiting = true;
+            return job;
+        }
+    }
+    return NULL;
+}
+
+void remote_pool_resume(struct remote_pool *pool, struct remote_job *job)
+{
+    job->is_waiting = false;
+    EACH (task, &pool->tasks)
+        if ((*task)->job == job)
+            (*task)->wake = (*task)->last_active = pool->context.now;
 }
 
 static int64_t monotonic_ns(void)
@@ -358,6 +378,8 @@ spark_status remote_pool_next_within(struct remote_pool *pool, int64_t wait_ms,
         *finished = take_finished(pool);
         if (!*finished)
             *finished = find_at_milestone(pool);
+        if (!*finished)
+            *finished = find_with_answer(pool);
         if (*finished || !pool->tasks.count || pool->context.now >= until)
             return SPARK_OK;
         TRY(turn(pool, until, error));

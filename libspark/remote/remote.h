@@ -53,7 +53,15 @@ struct remote_job {
     /* Optional: once this text shows in the output, the pool gives the running job. */
     const char *milestone;
 
+    /*
+     * For a talk. While `has_more_input`, the input stays open. Whenever has_answer() finds one in
+     * the output, the pool gives the running job, which then waits for remote_pool_resume().
+     */
+    bool has_more_input;
+    bool (*has_answer)(struct remote_job *job);
+
     /* Results. */
+    bool is_waiting;      /* it still runs, and only `out` and the addresses are set */
     bool is_at_milestone; /* it still runs, and only `out` and the addresses are set */
     enum remote_outcome outcome;
     int exit_status;
@@ -87,5 +95,7 @@ spark_status remote_pool_next(struct remote_pool *pool, struct remote_job **fini
 /* The same, but gives NULL as well once it has waited for `wait_ms`, unless that is 0. */
 spark_status remote_pool_next_within(struct remote_pool *pool, int64_t wait_ms,
                                      struct remote_job **finished, struct error *error);
+/* Sends a waiting job what has been added to its input, or closes that. */
+void remote_pool_resume(struct remote_pool *pool, struct remote_job *job);
 /* Frees the job's buffers and resets its results. */
 void remote_job_clear(struct remote_job *job);

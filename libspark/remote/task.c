@@ -84,6 +84,9 @@ int64_t task_deadline(const struct task *task)
     if (!task->running)
         return after(task->began, task->context->timeout_ms);
 
+    if (task->job->is_waiting)
+        return INT64_MAX;
+
     int64_t limit = after(task->began, task->job->limit_ms);
     int64_t silence = after(task->last_active, task->job->silence_ms);
     return limit < silence ? limit : silence;

@@ -1,0 +1,45 @@
+# Facts about files. steps/facts.c reads the answers.
+use strict;
+use warnings;
+
+# The same on every architecture, which spares loading Fcntl and Errno.
+my ($O_NONBLOCK, $O_PATH, %IS_ABSENT) = (oct 4000, oct 10000000, 2 => 'ENOENT', 20 => 'ENOTDIR');
+
+sub real_path {
+    my ($path) = @_;
+    sysopen my $entry, $path, $O_PATH or return '';
+    return readlink('/proc/self/fd/' . fileno $entry) // die "$!\n";
+}
+
+sub content_of {
+    my ($path) = @_;
+    sysopen my $file, $path, $O_NONBLOCK or die "$!\n";
+    my $text = '';
+    while (-f $file and sysread($file, $text, 1 << 16, length $text) // die "$!\n") {
+        length $text <= 16 << 20 or die "it is larger than 16 MiB\n";
+    }
+    return $text;
+}
+
+# $depth is "entry", which follows no link, "status" or "text".
+sub look_path {
+    my ($depth, $path) = @_;
+    my @status = lstat $path or return $IS_ABSENT{ $! + 0 } ? ('', '', '', '') : die "$!\n";
+    my $is_link = -l _ ? 1 : 0;
+    my @target = $is_link && $depth ne 'entry' ? stat $path : ();
+    @status = @target if @target;
+    my $is_file = $status[2] >> 12 == 8;
+    return $path =~ s{.*/}{}sr, "$is_link @status[2, 4, 5, 7, 9, 0, 1]",
+        @target || $depth eq 'status' ? real_path($path) : '', $is_file && $depth eq 'text' ? content_of($path) : '';
+}
+
+sub look_folder {
+    my ($depth, $path) = @_;
+    opendir my $folder, $path or return $IS_ABSENT{ $! + 0 } ? () : die "$!\n";
+    return map { look_path($depth, "$path/$_") } sort grep { $_ ne '.' && $_ ne '..' } readdir $folder;
+}
+
+sub look_program {
+    my ($name) = @_;
+    return grep { -f && -x _ } map {"$_/$name"} split /:/, $ENV{PATH};
+}
