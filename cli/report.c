@@ -129,6 +129,13 @@ static void print_host_details(const json_t *folded, bool all)
     }
     if (shown < count)
         put(stdout, "    and %zu more (--verbose lists them)\n", count - shown);
+    if (all) {
+        EACH_JSON (step, json_object_get(folded, "steps")) {
+            put(stdout, "      step: ");
+            put_text(stdout, json_string_value(step));
+            put(stdout, "\n");
+        }
+    }
     /* The library has escaped each of its lines. */
     put(stdout, "%s", field_text(folded, "diff"));
 }
@@ -161,9 +168,9 @@ void print_report(const struct call *call, const json_t *report)
     bool detailed = call->verbose || is_dry;
     const json_t *hosts = json_object_get(report, "hosts");
     const json_t *pending = json_object_get(report, "pending");
-    json_auto_t *folded =
-        fold_hosts(hosts, (const char *const[]){"kind", "result", "detail",
-                                                detailed ? "changes" : NULL, "diff", NULL});
+    json_auto_t *folded = fold_hosts(
+        hosts, (const char *const[]){"kind", "result", "detail", detailed ? "changes" : NULL,
+                                     "diff", call->verbose ? "steps" : NULL, NULL});
 
     print_changes(json_object_get(report, "changes"), call->verbose);
     EACH_JSON (item, folded) {

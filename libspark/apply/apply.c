@@ -91,7 +91,7 @@ static spark_status apply(spark_lab *lab, struct effects *effects, const char *h
     AUTO_INTEGERS(ids);
     AUTO(leaving_host_rows, leaving);
 
-    /* The hosts are changed whatever spark_begin() was told, so the attempt must be noted. */
+    /* The hosts are changed whatever spark_begin() was told. */
     lab->asked.no_apply = false;
     TRY(hosts_named(lab, hosts, &ids));
     TRY(change_start(lab));

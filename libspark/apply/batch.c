@@ -1,7 +1,5 @@
 #include "apply/batch.h"
 
-#include <inttypes.h>
-
 #include "apply/exports.h"
 #include "base/quote.h"
 #include "store/stale.h"
@@ -11,16 +9,32 @@ enum {
     SMALL_BATCH = 8
 };
 
+static void drop_wanted(struct host_run *run)
+{
+    if (run->server)
+        wanted_server_free(run->server);
+    if (run->node)
+        wanted_node_free(run->node);
+    free(TAKE(run->server));
+    free(TAKE(run->node));
+}
+
 void batch_free(struct batch *batch)
 {
     EACH (run, &batch->runs) {
-        remote_job_clear(&run->job);
-        remote_job_clear(&run->early_login);
-        reply_free(&run->reply);
+        execution_free(&run->execution);
+        plan_log_free(&run->log);
+        findings_free(&run->findings);
         buffer_free(&run->detail);
+        drop_wanted(run);
     }
     free(batch->runs.items);
     memset(&batch->runs, 0, sizeof(batch->runs));
+}
+
+bool run_is_complete(const struct host_run *run)
+{
+    return run->state == RUN_FINISHED && run->execution.talk.is_over && !run->findings.is_ahead;
 }
 
 static spark_status add_host(struct batch *batch, int64_t host_id)
@@ -51,73 +65,46 @@ spark_status batch_add_with_servers(struct batch *batch, const integers *host_id
     return batch_add(batch, host_ids);
 }
 
-/*
- * Such a node gets no exports yet, so it only waits for its old ones to be gone. One that is also a
- * server would wait for that script's lock anyway.
- */
-static bool waits_to_change_hands(const struct host_run *run)
+static spark_status make_wanted(struct host_run *run)
 {
-    return run_hand_over(run) && !((const struct node *)run->host)->also_server && !run->started &&
-           !run->failure;
+    spark_lab *lab = run->batch->lab;
+    const struct desired *desired = run->batch->desired;
+
+    if (run->server || run->node)
+        return SPARK_OK;
+    if (run->host->is_server)
+        return (run->server = calloc(1, sizeof(*run->server)))
+                   ? desired_server(lab, desired, (const struct server *)run->host, run->server)
+                   : fail_memory(&lab->error);
+    return (run->node = calloc(1, sizeof(*run->node)))
+               ? wanted_node_make(run->node, &desired->nodes, (const struct node *)run->host)
+               : fail_memory(&lab->error);
 }
 
-static bool has_waiting_hand_over(const struct batch *batch)
+static void plan_host(struct plan *plan, void *data)
 {
-    EACH (run, &batch->runs)
-        if (waits_to_change_hands(run))
-            return streq(batch->action, "apply") && !batch->after_restore;
-    return false;
-}
-
-static spark_status describe(struct host_run *run, struct script *script)
-{
+    struct host_run *run = data;
     const struct batch *batch = run->batch;
-    const struct model *model = &batch->desired->model;
-    AUTO_BUFFER(stamp);
+    const struct order order = {.is_server = run->host->is_server,
+                                .is_removal = batch->purpose == BATCH_REMOVAL,
+                                .machine = run->host->machine,
+                                .lab_id = batch->desired->model.lab_id,
+                                .stamp = batch->desired->stamp,
+                                .peer_address = run->execution.job.peer_address,
+                                .checks_everything = batch->checks_everything,
+                                .must_reload = run->must_reload,
+                                .handover = run_hand_over(run)};
 
-    if (run->host->is_server) {
-        const struct server *server = (const struct server *)run->host;
-        TRY(desired_describe_server(batch->lab, batch->desired, server, script));
-        TRY(server_describe_interim(batch->lab, script, model, server));
-        script_set(script, "checks_everything", batch->checks_everything ? "yes" : "");
-        script_set(script, "must_reload", run->must_reload ? "yes" : "");
-        script_set(script, "is_awaited", run->job.milestone ? "yes" : "");
-    } else {
-        TRY(node_scripts_describe(&batch->desired->nodes, (const struct node *)run->host, script));
-    }
-    script_set(script, "peer_address", run->job.peer_address);
-    script_set(script, "action", batch->action);
-    if (streq(batch->action, "undo"))
-        script_set(script, "removed_machine", run->host->machine);
-    buffer_add(&stamp, model->lab_id);
-    for (size_t i = 0; i < stamp_length(run->host); i++)
-        buffer_printf(&stamp, " %" PRId64, batch->desired->stamp.numbers[i]);
-    buffer_add(&stamp, run->host->is_server ? "" : " 0");
-    script_set_buffer(script, "stamp", &stamp);
-    buffer_add(&script->text, "main\n");
-    return script_check(script);
-}
-
-static spark_status prepare(struct remote_job *job, struct error *error)
-{
-    struct host_run *run = job->data;
-    AUTO_SCRIPT(script, run->batch->lab);
-
-    if (describe(run, &script) != SPARK_OK)
-        return fail(error, SYSTEM_ERROR, "%s", script.error->message);
-    buffer_free(&job->input);
-    if (!script.has_quick_check || script.quick_check.is_ruled_out || host_is_pending(run->host) ||
-        streq(run->batch->action, "undo")) {
-        job->input = script.text;
-        script.text = (struct buffer){0};
-        return job_run_input_as_root(job, NULL, error);
-    }
-    TRY(quick_check_render(&script.quick_check, script.text.length, &job->input, error));
-    TRY(job_run_input_as_root(job, NULL, error));
-    buffer_add_buffer(&job->input, &script.text);
-    job->held_back = script.text.length;
-    job->cue = QUICK_CHECK_CUE;
-    return buffer_check(&job->input, error);
+    findings_free(&run->findings);
+    PLAN_TRY(plan, make_wanted(run));
+    if (plan->status != SPARK_OK || !plan_stamp(plan, &order, &run->findings))
+        return;
+    if (run->server)
+        plan_server(plan, run->server, &order, &run->findings);
+    else
+        plan_node(plan, run->node, &order, &run->findings);
+    if (plan_is_waiting(plan))
+        findings_free(&run->findings);
 }
 
 static bool is_small(const struct batch *batch)
@@ -126,31 +113,49 @@ static bool is_small(const struct batch *batch)
            (int64_t)batch->runs.count <= setting_number(batch->lab->settings, "ssh.parallel");
 }
 
-static spark_status log_in_early(struct fleet *fleet, struct host_run *run)
+static spark_status launch(struct host_run *run, bool is_held)
 {
-    fleet_address_job(fleet, run->host, &run->early_login);
-    buffer_add(&run->early_login.command, "true");
-    run->early_login.keeps_connection = true;
-    run->early_login.data = run;
-    run->is_logging_in = true;
-    return remote_pool_add(fleet->pool, &run->early_login, &fleet->lab->error);
+    struct batch *batch = run->batch;
+    struct execution *execution = &run->execution;
+
+    run->state = is_held ? RUN_HELD : RUN_STARTED;
+    execution_free(execution);
+    execution_init(execution, batch->lab, run->host, plan_host, run);
+    execution->owner = run;
+    execution->is_held = is_held;
+    execution->talk.plan.lock = HOST_LOCK;
+    execution->talk.plan.only_looks = batch->purpose == BATCH_PLAN || batch->purpose == BATCH_DIFF;
+    execution->talk.plan.shows_diffs = batch->purpose == BATCH_DIFF;
+    fleet_address_job(batch->fleet, run->host, &execution->job);
+    /* A hand-over brings a server a second run. */
+    execution->job.keeps_connection = run->host->is_server && is_small(batch);
+    return execution_start(execution, batch->fleet->pool);
 }
 
-static spark_status start(struct fleet *fleet, struct host_run *run)
+static spark_status start(struct host_run *run)
 {
-    run->started = true;
-    remote_job_clear(&run->job);
-    fleet_address_job(fleet, run->host, &run->job);
-    run->job.marks_its_end = true;
-    /* A hand-over brings a server a second run. */
-    run->job.keeps_connection = run->host->is_server && is_small(run->batch);
-    run->job.milestone = run->host->is_server && has_waiting_hand_over(run->batch)
-                             ? "sparklab:confirmed withdrawal\n"
-                             : NULL;
-    run->had_nothing_to_withdraw = false;
-    run->job.prepare = prepare;
-    run->job.data = run;
-    return remote_pool_add(fleet->pool, &run->job, &fleet->lab->error);
+    if (run->state != RUN_HELD)
+        return launch(run, false);
+    run->state = RUN_STARTED;
+    return execution_release(&run->execution, run->batch->fleet->pool);
+}
+
+static bool is_waiting(const struct host_run *run)
+{
+    return run->state < RUN_STARTED && !run->failure;
+}
+
+static bool is_over(const struct host_run *run)
+{
+    return run->state == RUN_FINISHED || (run->state < RUN_STARTED && run->failure);
+}
+
+static bool servers_are_over(const struct batch *batch)
+{
+    EACH (run, &batch->runs)
+        if (run->host->is_server && !is_over(run))
+            return false;
+    return true;
 }
 
 /*
@@ -163,7 +168,7 @@ static bool must_follow_servers(const struct host_run *run)
 {
     const struct node *node = (const struct node *)run->host;
 
-    return !run->host->is_server && !streq(run->batch->action, "undo") &&
+    return !run->host->is_server && run->batch->purpose != BATCH_REMOVAL &&
            (run->batch->after_restore || node->handover || node->awaits_address ||
             node->owners.count > 1 || node->also_server);
 }
@@ -172,28 +177,36 @@ static const struct host_run *server_behind(const struct batch *batch)
 {
     EACH (run, &batch->runs)
         if (run->host->is_server && run->host->enrolled && host_is_pending(run->host) &&
-            !strings_contain(&run->reply.confirmed, "exports"))
+            !run_has_reached(run, EXPORTED))
             return run;
     return NULL;
 }
 
-static spark_status start_followers(struct fleet *fleet, struct batch *batch)
+static spark_status start_followers(struct batch *batch)
 {
-    const struct host_run *behind = streq(batch->action, "apply") ? server_behind(batch) : NULL;
+    const struct host_run *behind = batch->purpose == BATCH_APPLY ? server_behind(batch) : NULL;
 
     EACH (run, &batch->runs) {
-        if (run->started || run->failure)
-            continue;
-        if (behind) {
+        if (is_waiting(run) && !behind) {
+            TRY(start(run));
+        } else if (is_waiting(run)) {
             run->failure = "pending";
             run->is_held_back = true;
             buffer_printf(&run->detail, "it waits until %s has withdrawn its old exports",
                           behind->host->name);
-        } else if (!run->is_logging_in) {
-            TRY(start(fleet, run));
         }
     }
     return SPARK_OK;
+}
+
+/*
+ * Such a node gets no exports yet, so it only waits for its old ones to be gone. One that is also a
+ * server would wait for that run's lock anyway.
+ */
+static bool waits_to_change_hands(const struct host_run *run)
+{
+    return run_hand_over(run) && !((const struct node *)run->host)->also_server &&
+           is_waiting(run) && !run->batch->after_restore;
 }
 
 static spark_status start_hand_overs(struct batch *batch)
@@ -202,8 +215,8 @@ static spark_status start_hand_overs(struct batch *batch)
         if (run->host->is_server && !run->had_nothing_to_withdraw)
             return SPARK_OK;
     EACH (run, &batch->runs)
-        if (waits_to_change_hands(run) && !run->is_logging_in)
-            TRY(start(batch->fleet, run));
+        if (waits_to_change_hands(run))
+            TRY(start(run));
     return SPARK_OK;
 }
 
@@ -211,91 +224,103 @@ static spark_status start_hand_overs(struct batch *batch)
 static spark_status ask_running_server(const struct host_run *run, enum server_answer *answer,
                                        struct buffer *detail)
 {
+    const struct batch *batch = run->batch;
+
     *answer = SERVER_AGREES;
-    if (!setting_flag(run->batch->lab->settings, "nfs.read_back"))
+    if (!setting_flag(batch->lab->settings, "nfs.read_back"))
         return SPARK_OK;
-    return server_read_back(
-        run->batch->lab, &run->batch->desired->model, (const struct server *)run->host,
-        run->host->address ? run->job.peer_address : "127.0.0.1", answer, detail);
+    return server_read_back(batch->lab, &batch->desired->model, (const struct server *)run->host,
+                            run->host->address ? run->execution.job.peer_address : "127.0.0.1",
+                            answer, detail);
 }
 
-/* The milestone's text could stand inside another line, so the reply so far decides. */
-static spark_status take_milestone(struct host_run *run)
+/* Nodes that change hands need not wait for the rest of a run that has no old rule left. */
+static spark_status take_withdrawal(struct host_run *run)
 {
-    AUTO(reply, so_far);
     enum server_answer answer;
     AUTO_BUFFER(detail);
+    bool is_awaited = false;
 
-    TRY(reply_parse(&run->job, &so_far, &run->batch->lab->error));
-    if (!strings_contain(&so_far.confirmed, "withdrawal"))
+    if (run->was_read_back || !run_has_reached(run, WITHDRAWN))
+        return SPARK_OK;
+    run->was_read_back = true;
+    EACH (other, &run->batch->runs)
+        is_awaited |= waits_to_change_hands(other);
+    if (!is_awaited)
         return SPARK_OK;
     TRY(ask_running_server(run, &answer, &detail));
     run->had_nothing_to_withdraw = answer == SERVER_AGREES;
     return SPARK_OK;
 }
 
-/* Sets `again` when a reload may mend what the server's own export list shows. */
-static spark_status read_back(struct host_run *run, bool *again)
+/* Starts the run again if a reload may mend what the server's own export list shows. */
+static spark_status read_back(struct host_run *run)
 {
     struct batch *batch = run->batch;
     struct error *error = &batch->lab->error;
-    bool applying = streq(batch->action, "apply");
+    bool applying = batch->purpose == BATCH_APPLY;
     enum server_answer answer;
     AUTO_BUFFER(raw);
     AUTO_BUFFER(detail);
 
-    if (streq(batch->action, "undo") || run->reply.ahead.count ||
-        (!applying && run->reply.changes.count))
+    if (batch->purpose == BATCH_REMOVAL || run->findings.is_ahead ||
+        (!applying && run->log.changes.count))
         return SPARK_OK;
     TRY(ask_running_server(run, &answer, &raw));
     quote_terminal(&detail, buffer_text(&raw));
     if (answer == SERVER_SILENT)
         return strings_addf(
-            &run->reply.notes, error,
+            &run->log.notes, error,
             "its exports could not be read back from here (%s); if a firewall is why, set nfs.read_back to no",
             buffer_text(&detail));
     if (answer == SERVER_AGREES)
         return SPARK_OK;
     if (!applying)
-        return strings_addf(&run->reply.changes, error, "exports %s", buffer_text(&detail));
-    *again = !run->must_reload;
-    run->must_reload = true;
-    strings_free(&run->reply.confirmed);
-    if (!*again) {
-        run->failure = "failed";
-        buffer_printf(&run->detail, "after a reload %s; the NFS server's log should say why",
-                      buffer_text(&detail));
+        return strings_addf(&run->log.changes, error, "exports %s", buffer_text(&detail));
+    if (!run->must_reload) {
+        run->must_reload = true;
+        run->had_nothing_to_withdraw = false;
+        return launch(run, false);
     }
+    lookup_table_free(&run->execution.talk.plan.milestones);
+    run->failure = "failed";
+    buffer_printf(&run->detail, "after a reload %s; the NFS server's log should say why",
+                  buffer_text(&detail));
     return SPARK_OK;
 }
 
-static spark_status finish(struct host_run *run, bool *again)
+static spark_status finish(struct host_run *run)
 {
-    run->reply.ended = false;
-    strings_free(&run->reply.accounts);
-    TRY(reply_parse(&run->job, &run->reply, &run->batch->lab->error));
-    run->failure = reply_failure(&run->job, &run->reply, &run->detail);
+    struct plan *plan = &run->execution.talk.plan;
+
+    run->state = RUN_FINISHED;
+    run->failure = run->execution.failure;
+    buffer_add_buffer(&run->detail, &run->execution.detail);
     /* An apply first finds out whose records those are. */
-    if (run->reply.ahead.count && !run->failure && !streq(run->batch->action, "apply")) {
+    if (run->findings.is_ahead && !run->failure && run->batch->purpose != BATCH_APPLY) {
         run->failure = "refused";
         buffer_add(&run->detail, "it has seen newer records than these");
     }
-    /* All that matters is in the reply, and a thousand hosts' output would add up. */
-    buffer_free(&run->job.out);
-    return run->host->is_server && !run->failure ? read_back(run, again) : SPARK_OK;
+    TRY(plan_log_move(&run->log, &plan->log, plan->error));
+    /* A thousand hosts' facts would add up. */
+    plan_forget(plan);
+    drop_wanted(run);
+    return run->host->is_server && !run->failure ? read_back(run) : SPARK_OK;
 }
 
-static bool is_over(const struct host_run *run)
+static spark_status take_answer(struct remote_job *job)
 {
-    return run->started ? run->finished : run->failure != NULL;
-}
+    struct execution *execution = job->data;
+    struct host_run *run = execution->owner;
 
-static bool servers_are_over(const struct batch *batch)
-{
-    EACH (run, &batch->runs)
-        if (run->host->is_server && !is_over(run))
-            return false;
-    return true;
+    TRY(execution_go_on(execution, run->batch->fleet->pool));
+    if (!execution->is_over)
+        return run->host->is_server ? take_withdrawal(run) : SPARK_OK;
+    if (run->state != RUN_HELD)
+        return finish(run);
+    /* A failure before the node's turn may be stale by then. */
+    run->state = RUN_QUEUED;
+    return SPARK_OK;
 }
 
 static spark_status start_leaders(struct batch *batch)
@@ -307,35 +332,15 @@ static spark_status start_leaders(struct batch *batch)
             buffer_printf(&run->detail, "not enrolled: run `sparklab %s enroll`",
                           run->host->is_server ? "server" : "node");
         } else if (!must_follow_servers(run)) {
-            TRY(start(batch->fleet, run));
+            TRY(start(run));
         }
     }
     if (!is_small(batch) || servers_are_over(batch))
         return SPARK_OK;
     EACH (run, &batch->runs)
-        if (!run->started && !run->failure)
-            TRY(log_in_early(batch->fleet, run));
+        if (is_waiting(run))
+            TRY(launch(run, true));
     return SPARK_OK;
-}
-
-static spark_status take_answer(struct remote_job *job)
-{
-    struct host_run *run = job->data;
-    struct batch *batch = run->batch;
-    bool again = false;
-
-    if (job == &run->early_login) {
-        run->is_logging_in = false;
-        /* A failure before the node's turn may be stale. A later one is not waited out twice. */
-        if (job->outcome != REMOTE_EXITED && !run->failure && servers_are_over(batch))
-            run->failure = reply_failure(job, &run->reply, &run->detail);
-        return SPARK_OK;
-    }
-    if (job->is_at_milestone)
-        return take_milestone(run);
-    TRY(finish(run, &again));
-    run->finished = !again;
-    return again ? start(batch->fleet, run) : SPARK_OK;
 }
 
 spark_status batch_start(struct batch *batch)
@@ -343,7 +348,7 @@ spark_status batch_start(struct batch *batch)
     AUTO_BUFFER(stale);
 
     /* A plan still looks, and so shows what stale records would change. */
-    if (streq(batch->action, "apply") || streq(batch->action, "undo"))
+    if (batch->purpose == BATCH_APPLY || batch->purpose == BATCH_REMOVAL)
         TRY(stale_describe(batch->lab, &stale));
     for (size_t i = 0; stale.length && i < batch->runs.count; i++) {
         batch->runs.items[i].failure = "refused";
@@ -360,12 +365,12 @@ spark_status batch_start(struct batch *batch)
 spark_status batch_wait(struct batch *batch, int64_t quiet_ms)
 {
     spark_lab *lab = batch->lab;
-    const char *task = streq(batch->action, "apply") ? "applying" : "checking";
+    const char *task = batch->purpose == BATCH_APPLY ? "applying" : "checking";
 
     while (!batch->is_over) {
         struct remote_job *job;
         if (servers_are_over(batch))
-            TRY(start_followers(batch->fleet, batch));
+            TRY(start_followers(batch));
         else
             TRY(start_hand_overs(batch));
 
@@ -383,7 +388,7 @@ spark_status batch_wait(struct batch *batch, int64_t quiet_ms)
     }
     /* A login that is no longer needed is not waited for, and must not outlive its job. */
     EACH (run, &batch->runs)
-        if (run->is_logging_in)
+        if (run->state == RUN_HELD)
             fleet_close(batch->fleet);
     return SPARK_OK;
 }

@@ -4,17 +4,15 @@
 
 #include "apply/batch.h"
 #include "apply/commit.h"
-#include "apply/exports.h"
 #include "apply/keytabs.h"
 #include "apply/local_accounts.h"
 #include "apply/results.h"
-#include "apply/usage.h"
 #include "store/apply.sql.h"
-#include "store/attempts.sql.h"
 #include "store/health.sql.h"
 #include "store/nodes.h"
 #include "store/stale.h"
 #include "store/states.sql.h"
+#include "store/wanted.sql.h"
 
 enum {
     /* A host is tried again each time another command has got there first with newer records. */
@@ -41,13 +39,10 @@ static spark_status take_ahead(spark_lab *lab, struct host_run *run, struct outc
 {
     const struct host *host = run->host;
     bool overrules = outcome->effects->overrules_hosts;
-    struct stamp told = {0};
     struct stamp seen = {0};
     struct stamp own;
 
-    /* What is no number counts as 0. */
-    (void)parse_reported_numbers(run->reply.ahead.items[0], told.numbers, stamp_length(host));
-    stamp_raise(&seen, &told);
+    stamp_raise(&seen, &run->findings.stamp);
     TRY(stamp_of_records(lab, &own));
     if (!stamp_is_credible(host, &seen, &own)) {
         run->failure = "refused";
@@ -80,12 +75,9 @@ static spark_status take_ahead(spark_lab *lab, struct host_run *run, struct outc
 
 spark_status record_seen_addresses(spark_lab *lab, const struct host_run *run)
 {
-    AUTO_STRINGS(seen);
-
-    if (run->host->is_server || !reply_fact(&run->reply, "addresses-listed"))
-        return SPARK_OK;
-    TRY(reply_facts(&run->reply, "has-address", &seen, &lab->error));
-    return addresses_note_seen(lab, run->host->id, &seen);
+    return run->findings.has_addresses
+               ? addresses_note_seen(lab, run->host->id, &run->findings.addresses)
+               : SPARK_OK;
 }
 
 /* A node stays pending while another waits for it, so that each apply looks again. */
@@ -94,7 +86,7 @@ static spark_status take_addresses(spark_lab *lab, struct host_run *run)
     AUTO(contested_address_rows, contested);
 
     TRY(record_seen_addresses(lab, run));
-    if (!run->reply.ended || run->reply.ahead.count)
+    if (!run_is_complete(run))
         return SPARK_OK;
     TRY(db_addresses_kept_by(lab, run->host->id, &contested));
     EACH (row, &contested) {
@@ -107,16 +99,6 @@ static spark_status take_addresses(spark_lab *lab, struct host_run *run)
     return SPARK_OK;
 }
 
-static bool was_never_reached(const struct host_run *run)
-{
-    enum remote_outcome outcome = run->job.outcome;
-
-    /* With must_reload, this was a second try. */
-    return !run->started ||
-           (!run->must_reload && (outcome == REMOTE_UNREACHABLE || outcome == REMOTE_KEY_MISMATCH ||
-                                  outcome == REMOTE_LOGIN_FAILED));
-}
-
 static spark_status take_run(spark_lab *lab, struct host_run *run, struct outcome *outcome)
 {
     const struct host *host = run->host;
@@ -125,30 +107,26 @@ static spark_status take_run(spark_lab *lab, struct host_run *run, struct outcom
     if (run->is_recorded)
         return SPARK_OK;
     run->is_recorded = true;
-    if (run->reply.ahead.count)
+    if (run->findings.is_ahead)
         TRY(take_ahead(lab, run, outcome));
-    if (run_hand_over(run) && run->reply.cleared.count) {
+    if (run_hand_over(run) && run_has_reached(run, HANDED_OVER)) {
         TRY(db_handover_confirm(lab, host->id, run_hand_over(run)));
         outcome->records_changed = true;
     }
     TRY(take_addresses(lab, run));
-    if (host->is_server) {
-        TRY(record_space(lab, host->id, &run->reply));
-        TRY(record_wrong_folders(lab, host->id, &run->reply));
-    }
-    TRY(record_host_accounts(lab, host->id, &run->reply, false, &outcome->accounts_changed));
-    if (strings_contain(&run->reply.confirmed, "exports"))
-        TRY(db_attempts_confirm(lab, host->id, model->time));
-    else if (host->is_server && was_never_reached(run))
-        TRY(db_attempts_forget(lab, host->id, model->time));
-    if (run->started)
-        TRY(db_host_set_unreachable(lab, host->id, run->job.outcome != REMOTE_EXITED));
+    if (run->findings.size_bytes)
+        TRY(db_server_set_space(lab, host->id, run->findings.size_bytes, run->findings.free_bytes));
+    TRY(record_host_accounts(lab, host->id, &run->findings, false, &outcome->accounts_changed));
+    if (run->state == RUN_FINISHED)
+        TRY(db_host_set_unreachable(lab, host->id,
+                                    !run->execution.talk.is_over &&
+                                        run->execution.job.outcome != REMOTE_EXITED));
     if (!run->failure)
         TRY(db_host_applied(lab, host->id, model->generation));
     else if (host->enrolled && !integers_contain(&outcome->again, host->id))
         TRY(db_host_failed(lab, host->id, model->generation, buffer_text(&run->detail)));
     return report_host(lab, outcome->effects, host->name, host->is_server, run->failure,
-                       buffer_text(&run->detail), &run->reply);
+                       buffer_text(&run->detail), &run->log);
 }
 
 /* Nodes that have waited for a server get another turn when that server does. */
@@ -165,21 +143,16 @@ static spark_status retry_followers(const struct batch *batch, struct outcome *o
     return SPARK_OK;
 }
 
-static bool has_ended_well(const struct host_run *run)
-{
-    return run->finished && run->reply.ended && !run->reply.ahead.count;
-}
-
 /* Whether a node that has answered may be due its exports now, and the servers can give them. */
 static bool has_node_to_serve(const struct batch *batch, bool addresses_pass)
 {
     bool found = false;
 
     EACH (run, &batch->runs) {
-        if (run->host->is_server && run->host->enrolled && !has_ended_well(run))
+        if (run->host->is_server && run->host->enrolled && !run_is_complete(run))
             return false;
-        found |= has_ended_well(run) && !run->is_recorded &&
-                 (run->reply.cleared.count || addresses_pass);
+        found |= run_is_complete(run) && !run->is_recorded &&
+                 (run_has_reached(run, HANDED_OVER) || addresses_pass);
     }
     return found;
 }
@@ -198,7 +171,7 @@ static spark_status serve_meanwhile(struct batch *batch, struct outcome *outcome
         return SPARK_OK;
     TRY(change_start(lab));
     EACH (run, &batch->runs)
-        if (has_ended_well(run))
+        if (run_is_complete(run))
             TRY(take_run(lab, run, outcome));
     TRY(commit_step(lab, &newer));
     outcome->records_changed = true;
@@ -215,7 +188,7 @@ static spark_status run_batch(spark_lab *lab, struct fleet *fleet, const struct 
     CLEANUP(batch_free)
     struct batch batch = {.lab = lab,
                           .desired = desired,
-                          .action = "apply",
+                          .purpose = BATCH_APPLY,
                           .fleet = fleet,
                           .checks_everything = outcome->effects->checks_all_hosts};
     AUTO_INTEGERS(without_keytab);
@@ -229,7 +202,7 @@ static spark_status run_batch(spark_lab *lab, struct fleet *fleet, const struct 
             TRY(serve_meanwhile(&batch, outcome));
     }
     EACH (run, &batch.runs)
-        if (reply_fact(&run->reply, "needs-keytab"))
+        if (run->findings.needs_keytab)
             TRY(integers_add(&without_keytab, run->host->id, &lab->error));
     if (outcome->is_first)
         TRY(keytabs_provide(lab, outcome->effects, &desired->model, &without_keytab,

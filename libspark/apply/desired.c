@@ -4,8 +4,6 @@
 #include "apply/exports.h"
 #include "apply/model.h"
 #include "apply/usage.h"
-#include "plan/server.h"
-#include "store/attempts.sql.h"
 #include "store/change.h"
 #include "store/change.sql.h"
 #include "store/commit.sql.h"
@@ -13,7 +11,7 @@
 
 void desired_free(struct desired *desired)
 {
-    node_scripts_free(&desired->nodes);
+    wanted_nodes_free(&desired->nodes);
     plan_input_free(&desired->input);
     integers_free(&desired->affected);
     model_free(&desired->model);
@@ -25,26 +23,25 @@ spark_status desired_load(spark_lab *lab, int64_t time, struct desired *desired)
     TRY(stamp_of_records(lab, &desired->stamp));
     TRY(model_load(lab, time, &desired->model));
     TRY(plan_input_load(lab, &desired->model, &desired->input));
-    return node_scripts_make(&desired->nodes, &desired->model, &desired->input, SCRIPT_FOR(lab));
+    return wanted_nodes_make(&desired->nodes, &desired->model, &desired->input, WANTED_FOR(lab));
 }
 
-spark_status desired_describe_server(spark_lab *lab, const struct desired *desired,
-                                     const struct server *server, struct script *script)
+spark_status desired_server(spark_lab *lab, const struct desired *desired,
+                            const struct server *server, struct wanted_server *wanted)
 {
     AUTO_SHARES(list);
 
     TRY(shares_with_ids(lab, &desired->model, server, &list));
-    return server_describe(script, &desired->model, &desired->input, server, &list);
+    wanted->state = WANTED_FOR(lab);
+    return wanted_server_make(wanted, &desired->model, &desired->input, server, &list);
 }
 
 /* The host is pending from the generation that this transaction will have. */
 static spark_status compare(spark_lab *lab, struct desired *desired, struct host *host,
-                            const struct buffer *description, bool is_due)
+                            const char *digest, bool is_due)
 {
     strings *texts = &desired->model.texts;
-    char digest[DIGEST_TEXT_SIZE];
 
-    TRY(digest_buffer(description, digest, &lab->error));
     if (streq(digest, host->wanted_digest) && !is_due)
         return SPARK_OK;
     TRY(strings_add(texts, digest, &lab->error));
@@ -60,16 +57,16 @@ static spark_status compare_hosts(spark_lab *lab, struct desired *desired)
 
     TRY(db_nodes_changing_hands(lab, &changing_hands));
     EACH (server, &desired->model.servers) {
-        AUTO_SCRIPT(script, lab);
-        TRY(desired_describe_server(lab, desired, server, &script));
-        TRY(compare(lab, desired, &server->host, &script.text, false));
+        AUTO(wanted_server, wanted);
+        TRY(desired_server(lab, desired, server, &wanted));
+        TRY(compare(lab, desired, &server->host, wanted.state.digest, false));
     }
     EACH (node, &desired->model.nodes) {
-        AUTO_SCRIPT(script, lab);
+        AUTO(wanted_node, wanted);
         if (!node->host.enrolled)
             continue;
-        TRY(node_scripts_summarise(&desired->nodes, node, &script));
-        TRY(compare(lab, desired, &node->host, &script.text,
+        TRY(wanted_node_make(&wanted, &desired->nodes, node));
+        TRY(compare(lab, desired, &node->host, wanted.state.digest,
                     integers_contain(&changing_hands, node->host.id)));
     }
     return SPARK_OK;
@@ -100,8 +97,6 @@ spark_status desired_update(spark_lab *lab, struct desired *desired)
     TRY(desired_load(lab, lab->now, desired));
     TRY(limits_load(lab, &desired->model, &desired->input.limits));
     TRY(compare_hosts(lab, desired));
-    if (!lab->asked.no_apply)
-        TRY(db_attempts_note(lab));
     if (desired->affected.count || journal_is_behind(lab))
         TRY(db_lab_next_generation(lab));
     TRY(stamp_of_records(lab, &desired->stamp));

@@ -3,12 +3,13 @@
 
 #include "apply/plan_input.h"
 #include "plan/node.h"
+#include "plan/server.h"
 #include "policy/restore.h"
 
 struct desired {
     struct model model;
     struct plan_input input;
-    struct node_scripts nodes;
+    struct wanted_nodes nodes;
     struct stamp stamp;
     integers affected; /* ids of the hosts whose wanted state this transaction has changed */
 };
@@ -26,6 +27,5 @@ spark_status stamp_of_records(spark_lab *lab, struct stamp *stamp);
 spark_status stamp_raise_records(spark_lab *lab, const struct stamp *stamp);
 /* Only reads. An earlier time serves to take sparklab's files off a host removed since. */
 spark_status desired_load(spark_lab *lab, int64_t time, struct desired *desired);
-/* Appends a server's functions and wanted state. */
-spark_status desired_describe_server(spark_lab *lab, const struct desired *desired,
-                                     const struct server *server, struct script *script);
+spark_status desired_server(spark_lab *lab, const struct desired *desired,
+                            const struct server *server, struct wanted_server *wanted);

@@ -4,57 +4,38 @@
 
 #include "base/digest.h"
 #include "base/hostlist.h"
-#include "base/text.h"
 #include "policy/hosts.h"
 #include "store/host_accounts.sql.h"
 
-/* The line is "LOGIN UID PRIVILEGED". */
-static spark_status record_account(spark_lab *lab, int64_t host_id, const char *line, bool admit)
+static void summarise(const found_accounts *list, struct buffer *out)
 {
-    AUTO_STRINGS(fields);
-    struct error ignored;
-    int64_t uid;
-
-    TRY(strings_split(&fields, line, " ", &lab->error));
-    if (fields.count != 3)
-        return SPARK_OK;
-    if (parse_number("uid", fields.items[1], 0, UINT32_MAX, &uid, &ignored) != SPARK_OK)
-        uid = -1;
-    return db_host_account_add(lab, host_id, fields.items[0], uid, streq(fields.items[2], "1"),
-                               admit && account_may_be_admitted(fields.items[0], uid));
+    EACH (found, list)
+        buffer_printf(out, "%s %" PRId64 " %d\n", found->name, found->id, found->is_privileged);
+    buffer_add_char(out, '\n');
 }
 
-spark_status record_host_accounts(spark_lab *lab, int64_t host_id, const struct reply *reply,
+spark_status record_host_accounts(spark_lab *lab, int64_t host_id, const struct findings *findings,
                                   bool admit, bool *changed)
 {
     AUTO_BUFFER(all);
-    AUTO_STRINGS(groups);
     char digest[DIGEST_TEXT_SIZE];
     bool differs;
 
-    if (!reply->ended || !reply->accounts.count)
+    if (!findings->accounts.count)
         return SPARK_OK;
-    TRY(reply_facts(reply, "group", &groups, &lab->error));
-    strings_join(&reply->accounts, "\n", &all);
-    EACH (group, &groups)
-        buffer_printf(&all, "\n%s", *group);
+    summarise(&findings->accounts, &all);
+    summarise(&findings->groups, &all);
     TRY(digest_buffer(&all, digest, &lab->error));
     TRY(db_host_set_accounts_digest(lab, host_id, digest, &differs));
     if (!differs && !admit)
         return SPARK_OK;
     *changed = true;
     TRY(db_host_accounts_mark(lab, host_id));
-    EACH (group, &groups) {
-        /* It is "NAME GID". */
-        char *space = strrchr(*group, ' ');
-        int64_t gid;
-        if (!space || !parse_reported_numbers(space + 1, &gid, 1))
-            continue;
-        *space = '\0';
-        TRY(db_host_group_add(lab, host_id, *group, gid));
-    }
-    EACH (account, &reply->accounts)
-        TRY(record_account(lab, host_id, *account, admit));
+    EACH (group, &findings->groups)
+        TRY(db_host_group_add(lab, host_id, group->name, group->id));
+    EACH (account, &findings->accounts)
+        TRY(db_host_account_add(lab, host_id, account->name, account->id, account->is_privileged,
+                                admit && account_may_be_admitted(account->name, account->id)));
     return db_host_accounts_delete_marked(lab, host_id);
 }
 

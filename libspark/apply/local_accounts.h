@@ -1,11 +1,11 @@
 /* The accounts that a host has of its own. */
 #pragma once
 
-#include "remote/reply.h"
+#include "plan/findings.h"
 #include "store/lab.h"
 
 /* Records the accounts that a host reported. At enrolment, they are admitted for good. */
-spark_status record_host_accounts(spark_lab *lab, int64_t host_id, const struct reply *reply,
+spark_status record_host_accounts(spark_lab *lab, int64_t host_id, const struct findings *findings,
                                   bool admit, bool *changed);
 /* Appends the logins that keep the node from being shared; see accounts_that_shut(). */
 spark_status unaccepted_accounts(spark_lab *lab, int64_t node_id, strings *logins);

@@ -12,22 +12,28 @@
 #include "store/commit.sql.h"
 #include "store/states.sql.h"
 
-/* Nothing was changed in between, so a host's second answer repeats much of its first. */
+static void drop_repeats_in(strings *list, strings *earlier)
+{
+    size_t kept = 0;
+
+    strings_sort_unique(earlier);
+    EACH (line, list)
+        if (strings_search(earlier, *line))
+            free(*line);
+        else
+            list->items[kept++] = *line;
+    list->count = kept;
+}
+
+/* Nothing was changed in between, so a host's second plan repeats much of its first. */
 static void drop_repeats(struct batch *second, struct batch *first)
 {
     EACH (old, &first->runs) {
-        strings_sort_unique(&old->reply.changes);
         EACH (run, &second->runs) {
-            strings *changes = &run->reply.changes;
-            size_t kept = 0;
             if (run->host->id != old->host->id)
                 continue;
-            EACH (change, changes)
-                if (strings_search(&old->reply.changes, *change))
-                    free(*change);
-                else
-                    changes->items[kept++] = *change;
-            changes->count = kept;
+            drop_repeats_in(&run->log.changes, &old->log.changes);
+            drop_repeats_in(&run->log.steps, &old->log.steps);
         }
     }
 }
@@ -43,13 +49,13 @@ static spark_status check_batch(struct batch *batch, struct batch *earlier, stru
         drop_repeats(batch, earlier);
     EACH (run, &batch->runs) {
         const struct host *host = run->host;
-        if (!run->failure && !run->reply.changes.count && strings_contain(differing, host->name))
+        if (!run->failure && !run->log.changes.count && strings_contain(differing, host->name))
             continue;
-        const char *result = run->failure               ? run->failure
-                             : run->reply.changes.count ? "would-change"
-                                                        : NULL;
+        const char *result = run->failure             ? run->failure
+                             : run->log.changes.count ? "would-change"
+                                                      : NULL;
         TRY(report_host(lab, effects, host->name, host->is_server, result,
-                        buffer_text(&run->detail), &run->reply));
+                        buffer_text(&run->detail), &run->log));
         if (result && !strings_contain(differing, host->name))
             TRY(strings_add(differing, host->name, &lab->error));
     }
@@ -72,7 +78,7 @@ static spark_status predict_second_batch(spark_lab *lab, const struct batch *fir
     size_t entries = change_entry_count(lab);
     /* What apply would learn from these answers: accounts, addresses, and the end of hand-overs. */
     EACH (run, &first->runs) {
-        TRY(record_host_accounts(lab, run->host->id, &run->reply, false, &accounts_changed));
+        TRY(record_host_accounts(lab, run->host->id, &run->findings, false, &accounts_changed));
         TRY(record_seen_addresses(lab, run));
         if (!run->failure && run_hand_over(run))
             TRY(db_handover_confirm(lab, run->host->id, 0));
@@ -117,7 +123,7 @@ static spark_status plan(spark_lab *lab, struct effects *effects, const char *ho
                           .desired = &desired,
                           .fleet = &fleet,
                           .checks_everything = true,
-                          .action = option_flag(options, "diff") ? "diff" : "plan"};
+                          .purpose = option_flag(options, "diff") ? BATCH_DIFF : BATCH_PLAN};
     CLEANUP(batch_free) struct batch second = first;
 
     lab->asked.dry_run = true;

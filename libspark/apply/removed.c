@@ -45,7 +45,7 @@ static spark_status take_cleaning(spark_lab *lab, struct effects *effects,
             "; it still has sparklab's files: apply or remove it again once it answers, or give it up with `sparklab %s forget`",
             host->is_server ? "server" : "node");
     return report_host(lab, effects, label, host->is_server, run->failure,
-                       buffer_text(&run->detail), &run->reply);
+                       buffer_text(&run->detail), &run->log);
 }
 
 /*
@@ -60,7 +60,7 @@ static spark_status clean(spark_lab *lab, const struct effects *effects, removal
         TRY(desired_load(lab, removal->time - 1, &removal->desired));
         removal->batch = (struct batch){.lab = lab,
                                         .desired = &removal->desired,
-                                        .action = "undo",
+                                        .purpose = BATCH_REMOVAL,
                                         .fleet = &fleet,
                                         .checks_everything = effects->checks_all_hosts};
         TRY(batch_add(&removal->batch, &removal->ids));

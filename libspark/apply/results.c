@@ -5,19 +5,19 @@
 #include "store/commit.sql.h"
 
 spark_status report_host(spark_lab *lab, struct effects *effects, const char *name, bool is_server,
-                         const char *result, const char *detail, const struct reply *reply)
+                         const char *result, const char *detail, const struct plan_log *log)
 {
-    const struct reply none = {0};
+    const struct plan_log none = {0};
 
-    reply = reply ? reply : &none;
+    log = log ? log : &none;
     if (!effects->host_results)
         effects->host_results = json_array();
     return json_push(effects->host_results,
-                     json_pack("{ss ss ss? so so so so}", "host", name, "kind",
+                     json_pack("{ss ss ss? so so so so so}", "host", name, "kind",
                                is_server ? "server" : "node", "result", result, "detail",
-                               json_text(detail), "changes", json_strings(&reply->changes), "notes",
-                               json_strings(&reply->notes), "diff",
-                               json_text(buffer_text(&reply->diff))),
+                               json_text(detail), "changes", json_strings(&log->changes), "notes",
+                               json_strings(&log->notes), "steps", json_strings(&log->steps),
+                               "diff", json_text(buffer_text(&log->diff))),
                      &lab->error);
 }
 
@@ -49,6 +49,8 @@ static spark_status add_result(json_t *entry, const json_t *result, struct error
     }
     json_array_foreach (json_object_get(result, "notes"), index, item)
         TRY(add_unique(json_object_get(entry, "notes"), json_string_value(item), error));
+    if (json_array_extend(json_object_get(entry, "steps"), json_object_get(result, "steps")) != 0)
+        return fail_memory(error);
     if (!is_blank(json_field(result, "diff")))
         TRY(json_put(entry, "diff", json_incref(json_object_get(result, "diff")), error));
     json_array_foreach (json_object_get(entry, "topics"), index, item)
@@ -75,8 +77,9 @@ static spark_status merge_results(const json_t *results, json_t *hosts, struct e
         TRY(buffer_check(&key, error));
         if (!json_object_get(entries, key.data)) {
             TRY(json_put(entries, key.data,
-                         json_pack("{ss ss ss ss s[] s[] s[]}", "host", name, "kind", kind,
-                                   "result", "", "detail", "", "topics", "changes", "notes"),
+                         json_pack("{ss ss ss ss s[] s[] s[] s[]}", "host", name, "kind", kind,
+                                   "result", "", "detail", "", "topics", "changes", "steps",
+                                   "notes"),
                          error));
             TRY(json_push(hosts, json_incref(json_object_get(entries, key.data)), error));
         }

@@ -1,15 +1,16 @@
 /* What a command tells its caller about the hosts. */
 #pragma once
 
-#include "remote/reply.h"
+#include "steps/plan.h"
 #include "store/lab.h"
 
 /*
- * Notes a host's result and detail, and from the reply, which may be NULL, its changes and notes.
- * A NULL result is "changed" or "unchanged", as they say. Of several results, the last counts.
+ * Notes a host's result and detail, and from the log, which may be NULL, its changes, steps and
+ * notes. A NULL result is "changed" or "unchanged", as they say. Of several results, the last
+ * counts.
  */
 spark_status report_host(spark_lab *lab, struct effects *effects, const char *name, bool is_server,
-                         const char *result, const char *detail, const struct reply *reply);
+                         const char *result, const char *detail, const struct plan_log *log);
 /* The object for the caller: the change's entries, the hosts' results, and those still pending. */
 spark_status give_report(spark_lab *lab, const struct effects *effects, char **json);
 

@@ -135,11 +135,11 @@ void want_accounts(struct script *script, const struct model *model,
         SCRIPT_TRY(script, integers_add(&gids, user->gid, script->error));
     }
     add_primary_groups(&group, &gids);
-    script_want(script, HOST_FILE("accounts", "/var/lib/extrausers/group"), &group);
+    script_want(script, SCRIPT_FILE("accounts", "/var/lib/extrausers/group"), &group);
     script_want(script,
                 (struct host_file){"accounts", "/var/lib/extrausers/shadow", "640", "shadow"},
                 &shadow);
-    script_want(script, HOST_FILE("accounts", "/var/lib/extrausers/passwd"), &passwd);
+    script_want(script, SCRIPT_FILE("accounts", "/var/lib/extrausers/passwd"), &passwd);
 }
 
 void add_personal_folder(struct buffer *lines, const char *kind, const char *parent,

@@ -84,8 +84,8 @@ static void describe_code(struct script *script)
     EACH (kdc, &kdcs)
         buffer_printf(&lines, "        kdc = %s\n", *kdc);
     kerberos_domain(script->settings, &domain);
-    script_want_template_if(script, has_realm(script), HOST_FILE("krb5", "/etc/sparklab-krb5.conf"),
-                            "identity/krb5.conf",
+    script_want_template_if(script, has_realm(script),
+                            SCRIPT_FILE("krb5", "/etc/sparklab-krb5.conf"), "identity/krb5.conf",
                             VALUES({"realm", realm}, {"domain", script_text(script, &domain)},
                                    {"kdcs", script_text(script, &lines)}));
 }
@@ -105,7 +105,7 @@ static void describe_host(struct script *script, const struct plan_input *input,
     script_set_flag(script, "secure_nfs", is_secure);
     script->quick_check.needs[QUICK_CHECK_KERBEROS] = has_realm(script) || is_secure;
     script_want_template_if(script, has_realm(script) && is_secure,
-                            HOST_FILE("idmap", "/etc/idmapd.conf.d/sparklab.conf"),
+                            SCRIPT_FILE("idmap", "/etc/idmapd.conf.d/sparklab.conf"),
                             "identity/idmapd.conf",
                             VALUES({"realm", script_setting(script, "kerberos.realm")},
                                    {"domain", script_text(script, &domain)}));
@@ -114,7 +114,7 @@ static void describe_host(struct script *script, const struct plan_input *input,
 void kerberos_describe_node_code(struct script *script)
 {
     script_want_template_if(script, has_realm(script),
-                            HOST_FILE("sshd", "/etc/ssh/sshd_config.d/sparklab-kerberos.conf"),
+                            SCRIPT_FILE("sshd", "/etc/ssh/sshd_config.d/sparklab-kerberos.conf"),
                             "identity/sshd.conf", VALUES({"group", LOGIN_GROUP}));
     describe_code(script);
 }
@@ -149,7 +149,7 @@ void kerberos_describe_server(struct script *script, const struct model *model,
     script_set(script, "nfs_backend", backend_of(server)->name);
     host_kerberos_name(script->settings, &server->host, &name);
     script_want_template_if(script, is_secure && has_realm(script) && is_in_kernel,
-                            HOST_FILE("gss", "/etc/nfs.conf.d/sparklab-kerberos.conf"),
+                            SCRIPT_FILE("gss", "/etc/nfs.conf.d/sparklab-kerberos.conf"),
                             "identity/nfs.conf",
                             VALUES({"name", script_text(script, &name)},
                                    {"realm", script_setting(script, "kerberos.realm")}));

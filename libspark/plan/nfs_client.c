@@ -14,7 +14,7 @@ void want_read_ahead(struct script *script)
 
     SCRIPT_TRY(script, size_parse(script_setting(script, "nfs.read_ahead"), &bytes, script->error));
     buffer_add_number(&kib, bytes / 1024);
-    script_want_template(script, HOST_FILE("client", "/etc/nfs.conf.d/sparklab-client.conf"),
+    script_want_template(script, SCRIPT_FILE("client", "/etc/nfs.conf.d/sparklab-client.conf"),
                          "config/nfs-client.conf", VALUES({"kib", script_text(script, &kib)}));
 }
 
@@ -48,7 +48,7 @@ void want_client(struct script *script, const struct model *model, const struct 
 
     buffer_printf(&id, "sparklab-%s-%" PRId64, model->lab_id, node->host.id);
     script_set_buffer(script, "client_id", &id);
-    script_want_template(script, HOST_FILE("client", "/etc/modprobe.d/sparklab.conf"),
+    script_want_template(script, SCRIPT_FILE("client", "/etc/modprobe.d/sparklab.conf"),
                          "config/modprobe.conf", VALUES({"id", buffer_text(&id)}));
     EACH (server, &model->servers) {
         const char *target = node->targets[position_in(&model->servers, server)];
@@ -172,6 +172,6 @@ void want_maps(struct script *script, const struct model *model, const struct no
         buffer_add_char(&exports, '\n');
     }
     script_set_bulk(script, "unchecked_exports", &unchecked);
-    script_want(script, HOST_FILE("maps", NODE_FILES "/auto.home"), &homes);
-    script_want(script, HOST_FILE("maps", NODE_FILES "/auto.share"), &exports);
+    script_want(script, SCRIPT_FILE("maps", NODE_FILES "/auto.home"), &homes);
+    script_want(script, SCRIPT_FILE("maps", NODE_FILES "/auto.share"), &exports);
 }

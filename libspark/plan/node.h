@@ -1,38 +1,36 @@
 /*
- * The scripts of all enrolled nodes, each in three parts. The code is the same for all. The profile
+ * The wanted state of the enrolled nodes, each in three parts. One is the same for all. The profile
  * grows with the users, and is made once for all nodes with the same key. The rest is a node's own.
  */
 #pragma once
 
-#include "base/digest.h"
+#include "plan/host.h"
 #include "plan/input.h"
+#include "steps/wanted.h"
 
 #define NODE_FILES "/etc/sparklab-node"
 
-struct script_part {
-    char *key;
-    struct script script;
-    char digest[DIGEST_TEXT_SIZE];
-};
-
-struct node_scripts {
+struct wanted_nodes {
     const struct model *model;
     const struct plan_input *input;
-    struct script_part code;
-    VECTOR(struct script_part) profiles;
-    size_t *profile_of; /* for each enrolled node of the model, its position in `profiles` */
+    struct wanted shared;
 };
 
-void node_scripts_free(struct node_scripts *all);
+struct wanted_node {
+    struct wanted state;
+};
+
+void wanted_nodes_free(struct wanted_nodes *all);
 /* `empty` gives the settings and the error. The model and the input must outlast the result. */
-spark_status node_scripts_make(struct node_scripts *all, const struct model *model,
-                               const struct plan_input *input, struct script empty);
-/* Appends a node's functions and wanted state. */
-spark_status node_scripts_describe(const struct node_scripts *all, const struct node *node,
-                                   struct script *script);
-/* Appends a short text that changes whenever that does. */
-spark_status node_scripts_summarise(const struct node_scripts *all, const struct node *node,
-                                    struct script *script);
+spark_status wanted_nodes_make(struct wanted_nodes *all, const struct model *model,
+                               const struct plan_input *input, struct wanted empty);
+void wanted_node_free(struct wanted_node *wanted);
+/* Sets its digest, too. `all` must outlast it. */
+spark_status wanted_node_make(struct wanted_node *wanted, const struct wanted_nodes *all,
+                              const struct node *node);
+/* All that follows plan_stamp(). */
+void plan_node(struct plan *plan, const struct wanted_node *wanted, const struct order *order,
+               struct findings *findings);
 
 /* Declares the autofs maps, for these users. */
 void want_maps(struct script *script, const struct model *model, const struct node *node,

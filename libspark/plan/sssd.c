@@ -12,7 +12,7 @@
 #define SYSTEM_AUTHORITIES "/etc/ssl/certs/ca-certificates.crt"
 #define CHECK_PROGRAM NODE_FILES "/check-account"
 #define SOCKET_FILE(name)                                                                          \
-    HOST_FILE("sssd", "/etc/systemd/system/sssd-" name ".socket.d/sparklab.conf")
+    SCRIPT_FILE("sssd", "/etc/systemd/system/sssd-" name ".socket.d/sparklab.conf")
 
 static const struct host_file config_file = {"sssd", "/etc/sssd/sssd.conf", "600", NULL};
 static const struct host_file authority_file = {"sssd", AUTHORITY_FILE, NULL, NULL};

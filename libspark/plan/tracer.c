@@ -2,7 +2,7 @@
 #include "backend/nfs/backend.h"
 #include "plan/server.h"
 
-#define TRACER_FILE(name) HOST_FILE("tracer", "/var/lib/sparklab-host/tracer/" name)
+#define TRACER_FILE(name) SCRIPT_FILE("tracer", "/var/lib/sparklab-host/tracer/" name)
 
 bool tracer_is_wanted(const struct model *model, const struct server *server)
 {
@@ -34,11 +34,11 @@ void tracer_describe(struct script *script, const struct model *model, const str
     script_want_template_if(script, is_wanted, TRACER_FILE("probes.bt"), "audit/probes.bt", NULL);
     script_want_if(script, is_wanted, TRACER_FILE("folders"), &folders);
     script_want_template_if(
-        script, is_wanted, HOST_FILE("tracer", "/etc/systemd/system/sparklab-trace.service"),
+        script, is_wanted, SCRIPT_FILE("tracer", "/etc/systemd/system/sparklab-trace.service"),
         "audit/sparklab-trace.service",
         VALUES({"spool_megabytes", script_setting(script, "audit.spool_megabytes")},
                {"coalesce_seconds", script_setting(script, "audit.coalesce_seconds")}));
     script_want_template_if(script, backend_of(server)->is_in_kernel,
-                            HOST_FILE("mountd", "/etc/nfs.conf.d/sparklab-audit.conf"),
+                            SCRIPT_FILE("mountd", "/etc/nfs.conf.d/sparklab-audit.conf"),
                             "audit/mountd.conf", NULL);
 }

@@ -18,15 +18,15 @@ void want_workspace(struct script *script)
         VALUES({"scratch", script_setting(script, "lab.scratch")});
     bool shown = setting_flag(script->settings, "node.login_message");
 
-    script_want_template(script, HOST_FILE("environment", ENVIRONMENT), "config/environment",
+    script_want_template(script, SCRIPT_FILE("environment", ENVIRONMENT), "config/environment",
                          values);
-    script_want_template(script, HOST_FILE("environment", NODE_FILES "/storage.conf"),
+    script_want_template(script, SCRIPT_FILE("environment", NODE_FILES "/storage.conf"),
                          "config/containers-storage.conf", values);
     script_include(script, "node/welcome.sh");
     script_want_template_if(script, shown,
                             (struct host_file){"environment", NODE_FILES "/welcome", "755", NULL},
                             "config/welcome.sh", NULL);
-    script_want_template_if(script, shown, HOST_FILE("environment", "/etc/profile.d/sparklab.sh"),
+    script_want_template_if(script, shown, SCRIPT_FILE("environment", "/etc/profile.d/sparklab.sh"),
                             "config/profile.sh", NULL);
 }
 
@@ -148,5 +148,5 @@ void want_welcome_facts(struct script *script, const struct model *model, const 
                                                : "ro");
     }
     want_end_dates(script, model, node, users);
-    script_want(script, HOST_FILE("environment", NODE_FILES "/welcome-facts"), &facts);
+    script_want(script, SCRIPT_FILE("environment", NODE_FILES "/welcome-facts"), &facts);
 }

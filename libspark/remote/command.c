@@ -118,25 +118,14 @@ static bool read_stream(struct ssh_task *ssh, int stream)
     return count > 0;
 }
 
-static size_t bytes_held_back(struct remote_job *job)
-{
-    size_t length = job->held_back ? strlen(job->cue) : 0;
-
-    if (length && job->out.length >= length &&
-        memcmp(job->out.data + job->out.length - length, job->cue, length) == 0)
-        job->held_back = 0;
-    return job->held_back;
-}
-
 static bool write_input(struct ssh_task *ssh)
 {
     struct command *command = &ssh->command;
     const struct buffer *input = &ssh->task.job->input;
-    size_t held_back = bytes_held_back(ssh->task.job);
-    size_t left = input->length - held_back - command->written;
+    size_t left = input->length - command->written;
 
     if (command->input_closed || wire_is_full(&ssh->wire) ||
-        (!left && (held_back || ssh->task.job->has_more_input)))
+        (!left && ssh->task.job->has_more_input))
         return false;
     if (!left) {
         int result = libssh2_channel_send_eof(command->channel);

@@ -119,8 +119,7 @@ void remote_job_clear(struct remote_job *job)
     buffer_free(&job->seen_host_key);
     job->outcome = REMOTE_BROKEN;
     job->exit_status = -1;
-    job->held_back = 0;
-    job->truncated = job->is_at_milestone = job->is_waiting = job->has_more_input = false;
+    job->truncated = job->is_waiting = job->has_more_input = false;
     job->detail[0] = job->local_address[0] = job->peer_address[0] = '\0';
 }
 
@@ -205,32 +204,8 @@ static struct remote_job *take_finished(struct remote_pool *pool)
             release_task(pool, task);
         buffer_free(&job->command);
         buffer_free(&job->input);
-        job->is_at_milestone = job->is_waiting = false;
+        job->is_waiting = false;
         return job;
-    }
-    return NULL;
-}
-
-static bool shows_milestone(struct task *task)
-{
-    const struct remote_job *job = task->job;
-    size_t length = strlen(job->milestone);
-    size_t start = task->searched;
-
-    if (job->out.length < start + length)
-        return false;
-    task->searched = job->out.length - length + 1;
-    return memmem(job->out.data + start, job->out.length - start, job->milestone, length);
-}
-
-static struct remote_job *find_at_milestone(const struct remote_pool *pool)
-{
-    EACH (task, &pool->tasks) {
-        struct remote_job *job = (*task)->job;
-        if (job->milestone && !job->is_at_milestone && shows_milestone(*task)) {
-            job->is_at_milestone = true;
-            return job;
-        }
     }
     return NULL;
 }
@@ -376,8 +351,6 @@ spark_status remote_pool_next_within(struct remote_pool *pool, int64_t wait_ms,
         TRY(start_tasks(pool, error));
         TRY(report_failed_prepare(&pool->context, error));
         *finished = take_finished(pool);
-        if (!*finished)
-            *finished = find_at_milestone(pool);
         if (!*finished)
             *finished = find_with_answer(pool);
         if (*finished || !pool->tasks.count || pool->context.now >= until)

@@ -47,12 +47,6 @@ struct remote_job {
     /* Filled by the caller or by prepare(); freed when the job finishes. */
     struct buffer command; /* for the account's shell */
     struct buffer input;
-    /* Over SSH, the last `held_back` bytes of the input wait until the output ends with `cue`. */
-    size_t held_back;
-    const char *cue;
-    /* Optional: once this text shows in the output, the pool gives the running job. */
-    const char *milestone;
-
     /*
      * For a talk. While `has_more_input`, the input stays open. Whenever has_answer() finds one in
      * the output, the pool gives the running job, which then waits for remote_pool_resume().
@@ -61,8 +55,7 @@ struct remote_job {
     bool (*has_answer)(struct remote_job *job);
 
     /* Results. */
-    bool is_waiting;      /* it still runs, and only `out` and the addresses are set */
-    bool is_at_milestone; /* it still runs, and only `out` and the addresses are set */
+    bool is_waiting; /* it still runs, and only `out` and the addresses are set */
     enum remote_outcome outcome;
     int exit_status;
     struct buffer out, err; /* as the host sent them: not safe for a terminal */
@@ -85,7 +78,7 @@ void remote_pool_stop_on(struct remote_pool *pool, const volatile sig_atomic_t *
 /* Queues a job, at any time. A finished job may be queued again after remote_job_clear(). */
 spark_status remote_pool_add(struct remote_pool *pool, struct remote_job *job, struct error *error);
 /*
- * Works until some job has finished, or reached its milestone, and gives it; NULL when none is
+ * Works until some job has finished, or has an answer, and gives it; NULL when none is
  * left. Time that the caller spends between calls does not count against any job. Fails only for
  * an error on this machine, or with the error of a prepare(); a further call then gives that job,
  * as REMOTE_BROKEN.

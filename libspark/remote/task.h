@@ -49,7 +49,6 @@ struct task {
     int64_t wake;
     int64_t began;       /* the task, and later its command */
     int64_t last_active; /* when the command last read or wrote */
-    size_t searched;     /* bytes of output in which the milestone cannot start */
     bool running;
     bool finished;
 };

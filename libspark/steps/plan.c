@@ -20,6 +20,24 @@ void plan_log_free(struct plan_log *log)
     buffer_free(&log->diff);
 }
 
+static spark_status add_all(strings *list, const strings *more, struct error *error)
+{
+    EACH (line, more)
+        TRY(strings_add(list, *line, error));
+    return SPARK_OK;
+}
+
+spark_status plan_log_move(struct plan_log *log, struct plan_log *more, struct error *error)
+{
+    TRY(add_all(&log->changes, &more->changes, error));
+    TRY(add_all(&log->steps, &more->steps, error));
+    TRY(add_all(&log->notes, &more->notes, error));
+    TRY(add_all(&log->problems, &more->problems, error));
+    buffer_add_buffer(&log->diff, &more->diff);
+    plan_log_free(more);
+    return buffer_check(&log->diff, error);
+}
+
 static void drop_pass(struct plan *plan)
 {
     steps_free(&plan->steps);

@@ -29,6 +29,8 @@ struct plan_log {
 };
 
 void plan_log_free(struct plan_log *log);
+/* Appends `more`, which is then empty. */
+spark_status plan_log_move(struct plan_log *log, struct plan_log *more, struct error *error);
 
 struct planned_file;
 

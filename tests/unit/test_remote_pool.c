@@ -132,26 +132,34 @@ TEST(a_kept_connection_that_has_died_or_gone_silent_is_replaced)
     assert_int_equal(kill(stopped, SIGKILL), 0);
 }
 
-TEST(a_job_is_given_once_at_its_milestone_and_again_at_its_end)
+static bool has_whole_line(struct remote_job *job)
+{
+    return job->out.data[job->out.length - 1] == '\n';
+}
+
+TEST(a_job_is_given_at_each_answer_and_again_at_its_end)
 {
     CLEANUP(remote_pool_free) struct remote_pool *pool = NULL;
-    AUTO_JOB(job, sshd.port,
-             "echo $$; trap 'echo done; exit' USR1; echo halfway; while sleep 0.05; do :; done");
-    struct remote_job *finished;
+    AUTO_JOB(job, sshd.port, "while read -r word; do echo \"$word!\"; done; printf end");
+    struct remote_job *given;
 
-    job.marks_its_end = true; /* so that $$ is the shell with the trap */
-    job.milestone = "halfway\n";
+    job.has_more_input = true;
+    job.has_answer = has_whole_line;
     assert_ok(remote_pool_new(1, PATIENT_MS, &pool, &error));
-    finish_in(pool, &job);
-    assert_true(job.is_at_milestone);
-
-    pid_t shell = (pid_t)strtol(buffer_text(&job.out), NULL, 10);
-    assert_true(shell > 1);
-    assert_int_equal(kill(shell, SIGUSR1), 0);
-    assert_ok(remote_pool_next(pool, &finished, &error));
-    assert_ptr_equal(finished, &job);
-    assert_false(job.is_at_milestone);
-    assert_non_null(strstr(buffer_text(&job.out), "halfway\ndone\n"));
+    assert_ok(remote_pool_add(pool, &job, &error));
+    for (int i = 0; i < 3; i++) {
+        buffer_add(&job.input, "ask\n");
+        remote_pool_resume(pool, &job);
+        assert_ok(remote_pool_next(pool, &given, &error));
+        assert_true(job.is_waiting);
+        assert_string_equal(buffer_text(&job.out), "ask!\n");
+        buffer_free(&job.out);
+    }
+    job.has_more_input = false;
+    remote_pool_resume(pool, &job);
+    assert_ok(remote_pool_next(pool, &given, &error));
+    assert_false(job.is_waiting);
+    assert_exited(&job, 0, "end");
 }
 
 TEST(a_wait_with_a_limit_gives_no_job_and_leaves_it_running)
@@ -374,7 +382,7 @@ int main(void)
         cmocka_unit_test(a_kept_connection_serves_the_same_account_and_no_other),
         cmocka_unit_test(a_kept_connection_serves_on_after_much_output),
         cmocka_unit_test(a_kept_connection_that_has_died_or_gone_silent_is_replaced),
-        cmocka_unit_test(a_job_is_given_once_at_its_milestone_and_again_at_its_end),
+        cmocka_unit_test(a_job_is_given_at_each_answer_and_again_at_its_end),
         cmocka_unit_test(a_wait_with_a_limit_gives_no_job_and_leaves_it_running),
         cmocka_unit_test(a_silent_host_holds_up_no_other),
         cmocka_unit_test(a_dropped_connection_is_tried_again_but_not_for_ever),

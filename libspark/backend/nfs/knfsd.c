@@ -16,7 +16,7 @@ static void describe(struct script *script, const struct model *model, const str
     script_set_number(script, "node_count", (int64_t)model->nodes.count);
     script_set(script, "transport", server->transport);
     script_want_template(
-        script, HOST_FILE("tuning", "/etc/nfs.conf.d/sparklab.conf"), "config/nfs-server.conf",
+        script, SCRIPT_FILE("tuning", "/etc/nfs.conf.d/sparklab.conf"), "config/nfs-server.conf",
         VALUES({"rdma", streq(server->transport, "rdma") ? "rdma=y\nrdma-port=20049\n" : ""}));
     script_set_buffer(script, "managed_paths", &paths);
     script_set_template(script, "etab_program", "server/etab.pl", NULL);

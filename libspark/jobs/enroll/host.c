@@ -330,7 +330,7 @@ spark_status record_enrollment(spark_lab *lab, struct effects *effects,
         if (address_parse(*text, &address, &ignored) == SPARK_OK)
             TRY(db_host_add_own_address(lab, host->id, address.text));
     }
-    TRY(record_host_accounts(lab, host->id, &enrollment->reply, true, &changed));
+    TRY(record_host_accounts(lab, host->id, &(struct findings){0}, true, &changed));
     TRY(integers_add(&effects->hosts_to_check, host->id, &lab->error));
-    return report_host(lab, effects, host->name, host->is_server, NULL, NULL, &enrollment->reply);
+    return report_host(lab, effects, host->name, host->is_server, NULL, NULL, NULL);
 }

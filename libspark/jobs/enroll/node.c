@@ -91,7 +91,7 @@ spark_status node_record_enrollment(spark_lab *lab, struct effects *effects,
         TRY(check_identity(lab, enrollment, reinstalled));
     if (enrollment->failure)
         return report_host(lab, effects, host->name, false, enrollment->failure,
-                           buffer_text(&enrollment->detail), &enrollment->reply);
+                           buffer_text(&enrollment->detail), NULL);
     if (reinstalled) {
         TRY(db_node_forget_system(lab, host->id, host->name));
         TRY(db_node_enroll_in_reimage(lab, host->id, host->name));
