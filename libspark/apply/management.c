@@ -1,10 +1,50 @@
 #include "apply/management.h"
 
+#include <pwd.h>
+#include <stdio.h>
+
 #include "apply/host_task.h"
 #include "apply/model.h"
 #include "base/names.h"
 #include "plan/accounts.h"
 #include "store/wanted.sql.h"
+
+static void add_name_of(uid_t uid, struct buffer *accounts)
+{
+    char space[4096];
+    struct passwd entry;
+    struct passwd *found;
+
+    if (getpwuid_r(uid, &entry, space, sizeof(space), &found) == 0 && found)
+        buffer_add_item(accounts, " ", found->pw_name);
+}
+
+static void add_callers(spark_lab *lab, struct buffer *accounts)
+{
+    const char *caller = getenv("SUDO_USER");
+    FILE *login = fopen("/proc/self/loginuid", "re");
+    char uid[16];
+
+    buffer_printf(accounts, " %s %s", caller ? caller : "", lab_setting(lab, "ssh.user"));
+    add_name_of(getuid(), accounts);
+    if (login && fgets(uid, sizeof(uid), login))
+        add_name_of((uid_t)strtoul(uid, NULL, 10), accounts);
+    if (login)
+        (void)fclose(login);
+}
+
+spark_status management_accounts(spark_lab *lab, const struct host *host, struct buffer *accounts)
+{
+    AUTO_BUFFER(others);
+
+    /* A machine that is both a server and a node may have an account for each. */
+    TRY(db_machine_managers(lab, host->machine, &others));
+    buffer_printf(accounts, "%s %s", host->ssh_user ? host->ssh_user : "", buffer_text(&others));
+    /* Without SSH, this is the administrator's own machine. */
+    if (!host->address)
+        add_callers(lab, accounts);
+    return buffer_check(accounts, &lab->error);
+}
 
 spark_status management_describe(spark_lab *lab, struct script *script, const struct host *host)
 {

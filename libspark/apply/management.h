@@ -5,6 +5,8 @@
 #include "store/lab.h"
 #include "store/model.h"
 
+/* Appends the accounts that fact_lockout() must keep on this host, between spaces. */
+spark_status management_accounts(spark_lab *lab, const struct host *host, struct buffer *accounts);
 /* Appends host/management.sh, for this host.  */
 spark_status management_describe(spark_lab *lab, struct script *script, const struct host *host);
 /*

@@ -39,6 +39,12 @@ sub look_folder {
     return map { look_path($depth, "$path/$_") } sort grep { $_ ne '.' && $_ ne '..' } readdir $folder;
 }
 
+# Each path without symbolic links, or '' for one that leads nowhere.
+sub look_real {
+    my @paths = @_;
+    return map { real_path($_) } @paths;
+}
+
 sub look_program {
     my ($name) = @_;
     return grep { -f && -x _ } map {"$_/$name"} split /:/, $ENV{PATH};

@@ -1,0 +1,229 @@
+/*
+ * sshd refuses an account's keys once its home, its .ssh or a folder above them has another owner
+ * or mode, and whoever can write there becomes that account. Symbolic links and bind mounts give a
+ * folder several paths, so all of them are compared.
+ */
+#include "plan/lockout.h"
+
+#include <limits.h>
+
+enum {
+    HOME_COLUMN = 5,
+    /* A host with more mounts of one filesystem is out to keep the controller busy. */
+    COMPARISON_LIMIT = 1000000,
+};
+
+struct search {
+    struct plan *plan;
+    struct mounts mounts;
+    const char *folder; /* its real path */
+    size_t comparisons;
+    bool is_unsure;
+};
+
+/* What follows the folder in the path, which is "" or starts with a slash. Or else NULL. */
+static const char *path_below(const char *path, const char *folder)
+{
+    const char *rest = after_prefix(streq(path, "/") ? "" : path, streq(folder, "/") ? "" : folder);
+
+    return rest && (!*rest || *rest == '/') ? rest : NULL;
+}
+
+bool path_is_within(const char *path, const char *folder)
+{
+    return path_below(path, folder);
+}
+
+static const char *joined(struct plan *plan, const char *folder, const char *rest)
+{
+    return *rest && streq(folder, "/") ? rest : plan_text(plan, "%s%s", folder, rest);
+}
+
+const struct mount *mount_holding(struct mounts mounts, const char *path)
+{
+    const struct mount *found = NULL;
+
+    EACH (mount, &mounts)
+        if (path_is_within(path, mount->point) &&
+            (!found || strlen(mount->point) >= strlen(found->point)))
+            found = mount;
+    return found;
+}
+
+/* "/", and each further path on the way to this one. */
+static struct pieces way_to(struct plan *plan, const char *path)
+{
+    struct pieces names = plan_words(plan, path, "/");
+    struct pieces way = {plan_allocate(plan, names.count + 1, sizeof(char *)), names.count + 1};
+
+    if (!way.items)
+        return plan_words(plan, "", "/");
+    way.items[0] = "/";
+    for (size_t i = 0; i < names.count; i++)
+        way.items[i + 1] = plan_text(plan, "%s/%s", i ? way.items[i] : "", names.items[i]);
+    return way;
+}
+
+/* The same without symbolic links, or none if that is unknown. `existing` is the last there is. */
+static struct pieces real_way_to(struct plan *plan, const char *path, const char **existing)
+{
+    struct pieces way = way_to(plan, strlen(path) < PATH_MAX ? path : "/");
+    const fields *answer =
+        plan_fact(plan, plan_text(plan, "follow %s", path), 0, "look_real", way.items);
+
+    *existing = "/";
+    if (!answer || strlen(path) >= PATH_MAX)
+        way.count = 0;
+    for (size_t i = 1; i < way.count; i++) {
+        const char *real = field_at(answer, i);
+        if (*real == '/' && strlen(real) < PATH_MAX)
+            way.items[i] = *existing = real;
+        else
+            way.items[i] = joined(plan, way.items[i - 1], strrchr(way.items[i], '/'));
+    }
+    return way;
+}
+
+static bool is_same_file(struct search *search, const char *path, const char *other)
+{
+    struct file first = fact_path(search->plan, LOOK_STATUS, path);
+    struct file second = fact_path(search->plan, LOOK_STATUS, other);
+
+    search->is_unsure |= !first.is_known || !second.is_known;
+    return first.exists && second.exists && first.device == second.device &&
+           first.inode == second.inode;
+}
+
+static bool is_in_folder(const struct search *search, const char *path)
+{
+    return path_is_within(path, search->folder);
+}
+
+static bool holds_folder(const struct search *search, const char *path)
+{
+    return path_is_within(search->folder, path);
+}
+
+/* Tries the real path, and those that other mounts of the same filesystem give it. */
+static bool any_path_of(struct search *search, const char *path,
+                        bool (*matches)(const struct search *search, const char *path))
+{
+    if (matches(search, path))
+        return true;
+    EACH (own, &search->mounts) {
+        const char *below = path_below(path, own->point);
+        const char *inside = below ? joined(search->plan, own->root, below) : NULL;
+        for (size_t i = 0; inside && i < search->mounts.count && !search->is_unsure; i++) {
+            const struct mount *other = &search->mounts.items[i];
+            const char *rest =
+                other->device == own->device ? path_below(inside, other->root) : NULL;
+            const char *alias = rest ? joined(search->plan, other->point, rest) : NULL;
+            if (alias && matches(search, alias) && is_same_file(search, path, alias))
+                return true;
+            search->is_unsure |= ++search->comparisons > COMPARISON_LIMIT;
+        }
+    }
+    return false;
+}
+
+/* NULL if there is no such account. The usual home is taken at first, to spare a round trip. */
+static const char *home_of(struct search *search, const char *account)
+{
+    struct plan *plan = search->plan;
+    struct file passwd = fact_file(plan, "/etc/passwd");
+    const char *start = plan_text(plan, "\n%s:", account);
+    const char *line = strstr(plan_text(plan, "\n%s", passwd.text), start);
+
+    search->is_unsure |= !passwd.is_known;
+    if (!passwd.is_known)
+        return streq(account, "root") ? "/root" : plan_text(plan, "/home/%s", account);
+    if (!line) {
+        struct output entry = fact_run(plan, 0, NULL, WORDS("getent", "passwd", "--", account));
+        search->is_unsure |= entry.status != 0 && entry.status != 2;
+        line = entry.status == 0 ? entry.out : NULL;
+    }
+    return line ? piece_at(plan_columns(plan, line, ':'), HOME_COLUMN) : NULL;
+}
+
+static const char *danger_to(struct search *search, const char *account)
+{
+    struct plan *plan = search->plan;
+    const char *home = home_of(search, account);
+    const char *existing;
+
+    if (!home)
+        return NULL;
+
+    struct pieces way =
+        real_way_to(plan, plan_text(plan, "%s/.ssh/authorized_keys", home), &existing);
+    search->is_unsure |= way.count < 3;
+    if (search->is_unsure)
+        return NULL;
+    EACH (step, &way) {
+        /* A link leads through other folders, which count too. */
+        struct pieces above = way_to(plan, *step);
+        EACH (path, &above)
+            if (any_path_of(search, *path, is_in_folder))
+                return plan_text(plan, "it is or holds the home of %s (%s) or its keys", account,
+                                 home);
+    }
+    if (any_path_of(search, way.items[way.count - 2], holds_folder))
+        return plan_text(plan, "it lies among the keys of %s (%s/.ssh)", account, home);
+    return NULL;
+}
+
+const char *fact_lockout(struct plan *plan, const char *managers, const char *folder)
+{
+    const char *existing;
+    const char *danger = NULL;
+    struct pieces accounts =
+        plan_words(plan, plan_text(plan, "%s root", managers ? managers : ""), " ");
+    struct pieces way = real_way_to(plan, folder, &existing);
+    struct search search = {plan, fact_mounts(plan), piece_at(way, way.count - 1), 0, !way.count};
+
+    search.is_unsure |= !search.mounts.count;
+    for (size_t i = 0; i < accounts.count && !danger; i++)
+        danger = danger_to(&search, accounts.items[i]);
+    if (plan_is_waiting(plan))
+        return NULL;
+    if (danger)
+        return plan_text(plan,
+                         "%s, which could lock sparklab or you out; choose another folder, or move "
+                         "that home with `usermod -m -d`",
+                         danger);
+    return search.is_unsure ? "it cannot be told from the management account's home" : NULL;
+}
+
+static const char *acl_cure(struct plan *plan, const struct mount *mount)
+{
+    static const struct {
+        const char *types, *cure;
+        bool names_source;
+    } cures[] = {
+        {" zfs ", "run `zfs set acltype=posix ", true},
+        {" ext2 ext3 ext4 btrfs f2fs ", "mount it with the option acl in place of noacl", false},
+    };
+
+    for (size_t i = 0; mount && i < ARRAY_SIZE(cures); i++)
+        if (strstr(cures[i].types, plan_text(plan, " %s ", mount->type)))
+            return cures[i].names_source ? plan_text(plan, "%s%s`", cures[i].cure, mount->source)
+                                         : cures[i].cure;
+    return "use XFS, ext4, or ZFS with acltype=posix";
+}
+
+const char *fact_lacks_acls(struct plan *plan, const char *folder)
+{
+    const char *existing;
+    struct mounts mounts = fact_mounts(plan);
+
+    if (!real_way_to(plan, folder, &existing).count)
+        return NULL;
+
+    /* Where there are no ACLs, getfacl makes one up from the mode. chacl does not. */
+    struct output listed = fact_run(plan, 0, NULL, WORDS("chacl", "-l", existing));
+    const struct mount *mount = mount_holding(mounts, existing);
+    if (plan_is_waiting(plan) || !strstr(listed.err, ": Operation not supported"))
+        return NULL;
+    return plan_text(plan, "its filesystem (%s) has no POSIX ACLs, which exports need; %s",
+                     mount ? mount->type : "unknown", acl_cure(plan, mount));
+}
