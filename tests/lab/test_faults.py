@@ -10,7 +10,7 @@ import pytest
 
 from support import add_export, results, set_up, states, wait_until
 from support.access import GROUPS, View, Watch, path_on
-from support.faults import Belongings, recover
+from support.faults import Belongings, recover, small_disk
 from support.health import broken, settings
 from support.program import judge
 from support.traces import contents
@@ -50,15 +50,6 @@ def swap_roles(lab):
 
 def changed(host, script, undo):
     return broken(host, f"set -e; {script}", undo)
-
-
-def small_disk(host, folder):
-    """The folder's files are on a filesystem of 8 MB, and go back afterwards."""
-    return changed(
-        host,
-        f"cp -a {folder} /run/kept; mount -t tmpfs -o size=8M small {folder}; cp -a /run/kept/. {folder}",
-        f"set -e; rm -rf /run/kept {folder}/filler; cp -a {folder} /run/kept; umount {folder};"
-        f" find {folder} -mindepth 1 -delete; cp -a /run/kept/. {folder}; rm -r /run/kept")
 
 
 def fill(host, folder, leaving=0):

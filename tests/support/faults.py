@@ -4,6 +4,7 @@ import os
 import random
 
 from .access import HOMES, path_on
+from .health import broken
 from .reports import results
 
 SEED = os.environ.get("SPARKLAB_SEED", "1")
@@ -49,6 +50,15 @@ class Belongings:
         for login, files in self.files.items():
             found = [self.describe(home) for home in self.homes(login)]
             assert found == ([] if login in away else [files]), f"the home of {login}"
+
+
+def small_disk(host, folder):
+    """The folder's files are on a filesystem of 8 MB, and go back afterwards."""
+    return broken(
+        host,
+        f"set -e; cp -a {folder} /run/kept; mount -t tmpfs -o size=8M small {folder}; cp -a /run/kept/. {folder}",
+        f"set -e; rm -rf /run/kept {folder}/filler; cp -a {folder} /run/kept; umount {folder};"
+        f" find {folder} -mindepth 1 -delete; cp -a /run/kept/. {folder}; rm -r /run/kept")
 
 
 def check_records(lab):

@@ -45,17 +45,17 @@ class NfsClient:
         return autofs.resolve(self.node, path)
 
     def list(self, path):
-        lines = self._run(["nfs-ls", self._url(path)]).lines
+        lines = self._run(["nfs-ls", self.url(path)]).lines
         return sorted(line.split(None, 5)[5] for line in lines)
 
     def read(self, path):
-        return self._run(["nfs-cat", self._url(path)]).stdout
+        return self._run(["nfs-cat", self.url(path)]).stdout
 
     def write(self, path, text):
         """Creates a file; libnfs never overwrites one."""
         assert len(text.encode()) <= LARGEST_WRITE
         script = 'f=$(mktemp) && cat >"$f" && nfs-cp "$f" "$1"; s=$?; rm -f "$f"; exit $s'
-        self._run(["sh", "-c", script, "-", self._url(path)], text)
+        self._run(["sh", "-c", script, "-", self.url(path)], text)
 
     def can_list(self, path):
         return self._allowed(self.list, path)
@@ -74,7 +74,7 @@ class NfsClient:
             return False
         return True
 
-    def _url(self, path):
+    def url(self, path):
         location = self.resolve(path) if str(path).startswith("/") else path
         if location is None:
             raise Refused(f"no autofs map on {self.node} has {path}")
