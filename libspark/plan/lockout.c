@@ -29,11 +29,6 @@ static const char *path_below(const char *path, const char *folder)
     return rest && (!*rest || *rest == '/') ? rest : NULL;
 }
 
-bool path_is_within(const char *path, const char *folder)
-{
-    return path_below(path, folder);
-}
-
 static const char *joined(struct plan *plan, const char *folder, const char *rest)
 {
     return *rest && streq(folder, "/") ? rest : plan_text(plan, "%s%s", folder, rest);
@@ -44,7 +39,7 @@ const struct mount *mount_holding(struct mounts mounts, const char *path)
     const struct mount *found = NULL;
 
     EACH (mount, &mounts)
-        if (path_is_within(path, mount->point) &&
+        if (path_below(path, mount->point) &&
             (!found || strlen(mount->point) >= strlen(found->point)))
             found = mount;
     return found;
@@ -96,12 +91,12 @@ static bool is_same_file(struct search *search, const char *path, const char *ot
 
 static bool is_in_folder(const struct search *search, const char *path)
 {
-    return path_is_within(path, search->folder);
+    return path_below(path, search->folder);
 }
 
 static bool holds_folder(const struct search *search, const char *path)
 {
-    return path_is_within(search->folder, path);
+    return path_below(search->folder, path);
 }
 
 /* Tries the real path, and those that other mounts of the same filesystem give it. */

@@ -14,7 +14,5 @@ const char *fact_lockout(struct plan *plan, const char *managers, const char *fo
 /* An export's folder cannot be closed to the right people without ACLs. */
 const char *fact_lacks_acls(struct plan *plan, const char *folder);
 
-/* Whether the path is the folder, or lies in it. */
-bool path_is_within(const char *path, const char *folder);
 /* The mount that a path without symbolic links lies on, or NULL. */
 const struct mount *mount_holding(struct mounts mounts, const char *path);
