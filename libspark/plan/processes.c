@@ -2,12 +2,15 @@
 
 #include <inttypes.h>
 
+#include "base/file.h"
+#include "plan/lockout.h"
 #include "steps/files.h"
 #include "steps/programs.h"
 
 enum {
     KILL_SECONDS = 15,
     DISK_SECONDS = 3000,
+    SHORT_RANGE = 1000,
 };
 
 struct processes fact_processes(struct plan *plan)
@@ -116,14 +119,17 @@ struct uids fact_strangers(struct plan *plan, const char *spared)
 /* This also reaches containers and sudo, whose processes have other uids. */
 static void kill_slices(struct plan *plan, struct uids uids)
 {
-    struct processes running = fact_processes(plan);
+    struct processes running = {0};
     AUTO_INTEGERS(owners);
 
-    /* One who is named may log in before the doors have closed. */
-    EACH (range, &uids)
-        for (int64_t uid = range->first; uid <= range->last && range->last - range->first < 100;
-             uid++)
+    /* Naming all also finds those who log in before the doors have closed. */
+    EACH (range, &uids) {
+        bool is_short = range->last - range->first < SHORT_RANGE;
+        for (int64_t uid = range->first; is_short && uid <= range->last; uid++)
             PLAN_TRY(plan, integers_add(&owners, uid, plan->error));
+        if (!is_short && !running.items)
+            running = fact_processes(plan);
+    }
     EACH (process, &running)
         if (uids_have(uids, process->uid))
             PLAN_TRY(plan, integers_add(&owners, process->uid, plan->error));
@@ -154,35 +160,17 @@ void plan_end_processes(struct plan *plan, struct uids uids)
     step->is_repeated = true;
 }
 
-static bool lies_in(const char *path, const char *folder)
-{
-    const char *rest = after_prefix(path, folder);
-
-    return rest && (!*rest || *rest == '/' || streq(folder, "/"));
-}
-
-static struct mount mount_of(struct plan *plan, const char *real)
-{
-    struct mounts mounts = fact_mounts(plan);
-    struct mount found = {.point = "", .type = ""};
-
-    EACH (mount, &mounts)
-        if (lies_in(real, mount->point) && strlen(mount->point) >= strlen(found.point))
-            found = *mount;
-    return found;
-}
-
 const char *fact_local_folder(struct plan *plan, const char *path)
 {
     static const char *const remote[] = {"nfs",  "autofs", "cifs", "smb",   "fuse",
                                          "ceph", "lustre", "gpfs", "beegfs"};
     struct file folder = fact_path(plan, LOOK_STATUS, path);
-    const char *type = mount_of(plan, folder.real).type;
+    const struct mount *mount = mount_holding(fact_mounts(plan), folder.real);
 
-    for (size_t i = 0; i < ARRAY_SIZE(remote); i++)
-        if (strstr(type, remote[i]))
+    for (size_t i = 0; mount && i < ARRAY_SIZE(remote); i++)
+        if (strstr(mount->type, remote[i]))
             return NULL;
-    return S_ISDIR(folder.mode) && *folder.real == '/' && *type ? folder.real : NULL;
+    return S_ISDIR(folder.mode) && *folder.real == '/' && mount ? folder.real : NULL;
 }
 
 static const char *as_pattern(struct plan *plan, const char *path)
@@ -210,7 +198,7 @@ void plan_remove_files_of(struct plan *plan, const char *what, struct uids uids,
                   "sh", place, "-xdev", "-mindepth", "1", "-maxdepth",
                   at_any_depth ? "4096" : "1"));
         EACH (mount, &mounts)
-            if (lies_in(mount->point, place))
+            if (path_is_within(mount->point, place))
                 step_add_words(plan, step,
                                WORDS("-path", as_pattern(plan, mount->point), "-prune", "-o"));
         EACH (range, &uids)
@@ -237,12 +225,12 @@ void plan_trim(struct plan *plan, const char *scratch)
     for (const char *const *folder = WORDS("/", scratch); *folder; folder++) {
         const char *real = fact_local_folder(plan, *folder);
         const char *what = plan_text(plan, "discard the free space of %s", *folder);
-        if (!real)
+        const struct mount *mount = real ? mount_holding(fact_mounts(plan), real) : NULL;
+        if (!mount)
             continue;
         /* Blocks count as free once the journal is on disk. */
         (void)plan_run(plan, what, DISK_SECONDS, WORDS("sync", "-f", real));
-        plan_run(plan, what, DISK_SECONDS, WORDS("fstrim", mount_of(plan, real).point))->judge =
-            judge_trim;
+        plan_run(plan, what, DISK_SECONDS, WORDS("fstrim", mount->point))->judge = judge_trim;
     }
 }
 
