@@ -12,5 +12,6 @@ void findings_free(struct findings *findings)
     found_accounts_free(&findings->accounts);
     found_accounts_free(&findings->groups);
     strings_free(&findings->addresses);
+    strings_free(&findings->wrong_folders);
     *findings = (struct findings){0};
 }

@@ -22,6 +22,9 @@ struct findings {
     bool has_addresses;
     strings addresses; /* each with its prefix, of now or of its next boot */
 
+    bool has_checked_folders;
+    strings wrong_folders; /* homes and exports that could not be made right */
+
     bool needs_keytab;
     int64_t size_bytes, free_bytes; /* of the homes' filesystem; 0 if unknown */
 };

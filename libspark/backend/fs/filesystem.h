@@ -1,0 +1,42 @@
+/* What differs between the filesystems that hold homes and exports. */
+#pragma once
+
+#include "steps/facts.h"
+
+struct quota {
+    const char *path;
+    bool is_home;
+    int64_t project;
+    int64_t kib, files; /* 0 is no limit */
+};
+
+struct quotas {
+    struct quota *items;
+    size_t count;
+};
+
+struct quota_use {
+    bool is_measured;
+    int64_t bytes, files;
+};
+
+struct filesystem {
+    const char *name;    /* as a server's quota backend */
+    const char *type;    /* as the kernel names it */
+    const char *package; /* that its quotas need */
+
+    /* These are NULL where no quotas are kept. The last two work in the present group's topic. */
+    bool (*enforces_on)(const struct mount *mount);
+    /* Folders that do not exist are left out. */
+    void (*plan_quotas)(struct plan *plan, struct quotas quotas);
+    /* Fills a zeroed array, in the same order. */
+    void (*measure)(struct plan *plan, struct quotas quotas, struct quota_use *uses);
+};
+
+extern const struct filesystem xfs_filesystem;
+
+/* Both give the plain one, which keeps no quotas, if no other fits. NULL fits none. */
+const struct filesystem *filesystem_named(const char *quota_backend);
+const struct filesystem *filesystem_of_type(const char *type);
+
+#define keeps_quotas(server) (filesystem_named((server)->quota_backend)->plan_quotas != NULL)
