@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-#include "base/key_format.h"
 #include "directory/computers.h"
 #include "directory/kadmin.h"
 #include "plan/identity.h"
@@ -62,48 +61,23 @@ spark_status issuer_key_version(struct issuer *issuer, const char *name, int64_t
     return SPARK_OK;
 }
 
-static void describe_task(const struct issuer *issuer, const char *name, const char *task,
-                          struct script *script)
+struct keytab_task issuer_task(const struct issuer *issuer, const char *name, bool may_renew)
 {
-    script_include(script, "host/common.sh host/packages.sh identity/keytab.sh");
-    script_set(script, "action", "apply");
-    script_set(script, "realm", lab_setting(issuer->lab, "kerberos.realm"));
-    script_set(script, "kerberos_name", name);
-    script_set(script, "controller", issuer->domain ? domain_controller(issuer->domain) : NULL);
-    buffer_printf(&script->text, "%s\nsay end ''\n", task);
+    return (struct keytab_task){.realm = lab_setting(issuer->lab, "kerberos.realm"),
+                                .name = name,
+                                .controller =
+                                    issuer->domain ? domain_controller(issuer->domain) : NULL,
+                                .may_renew = may_renew && issuer->keep_previous};
 }
 
-void issuer_describe_survey(const struct issuer *issuer, const char *name, bool may_renew,
-                            struct script *script)
-{
-    const char *for_domain = may_renew && issuer->keep_previous ? "renew_join" : "prepare_join";
-
-    describe_task(issuer, name, issuer->domain ? for_domain : "show_keytab", script);
-}
-
-spark_status issuer_issue(struct issuer *issuer, const char *name, const struct reply *survey,
-                          struct script *script)
+spark_status issuer_issue(struct issuer *issuer, struct keytab_task *task)
 {
     struct error *error = &issuer->lab->error;
-    AUTO_STRINGS(lines);
-    AUTO_BUFFER(present);
-    AUTO_BUFFER(keytab);
-    AUTO_BUFFER(secret);
 
-    if (issuer->domain) {
-        TRY(domain_prepare_computer(issuer->domain, name, &secret, error));
-    } else {
-        TRY(reply_facts(survey, "keytab", &lines, error));
-        EACH (line, &lines)
-            if (!base64_decode(*line, strlen(*line), &present))
-                return fail(error, HOST_FAILED, "its keytab did not arrive whole");
-        TRY(realm_issue_keytab(issuer->realm, name, &present, issuer->keep_previous, &keytab,
-                               error));
-        base64_encode(keytab.data, keytab.length, &secret);
-    }
-    script_set_buffer(script, "secret", &secret);
-    describe_task(issuer, name, issuer->domain ? "join_domain" : "install_keytab", script);
-    return script_check(script);
+    TRY(issuer->domain ? domain_prepare_computer(issuer->domain, task->name, &task->secret, error)
+                       : realm_issue_keytab(issuer->realm, task->name, &task->present,
+                                            issuer->keep_previous, &task->secret, error));
+    return buffer_check(&task->secret, error);
 }
 
 spark_status issuer_delete(struct issuer *issuer, const char *name)

@@ -1,7 +1,8 @@
 /* Where hosts' keys come from: kadmind, or Active Directory with adcli on the host. */
 #pragma once
 
-#include "apply/host_task.h"
+#include "plan/keytab.h"
+#include "store/lab.h"
 
 struct issuer {
     spark_lab *lab;
@@ -17,13 +18,8 @@ void issuer_close(struct issuer *issuer);
 
 /* It grows with each change of the host's keys in an MIT realm; 0 for an unknown host. */
 spark_status issuer_key_version(struct issuer *issuer, const char *name, int64_t *version);
-/*
- * The script that goes first, so that no key changes for a host that cannot take the new one. A
- * host that has renewed its keys by itself answers with the fact "renewed".
- */
-void issuer_describe_survey(const struct issuer *issuer, const char *name, bool may_renew,
-                            struct script *script);
-/* Changes the host's keys in the realm, and fills the script that brings them to the host. */
-spark_status issuer_issue(struct issuer *issuer, const char *name, const struct reply *survey,
-                          struct script *script);
+/* The name must outlast it. */
+struct keytab_task issuer_task(const struct issuer *issuer, const char *name, bool may_renew);
+/* Changes the host's keys in the realm, and gives the surveyed task its secret. */
+spark_status issuer_issue(struct issuer *issuer, struct keytab_task *task);
 spark_status issuer_delete(struct issuer *issuer, const char *name);

@@ -1,16 +1,18 @@
 #include "apply/keytabs.h"
 
 #include "apply/commit.h"
+#include "apply/execution.h"
 #include "apply/issuer.h"
 #include "base/hostlist.h"
 #include "base/options.h"
 #include "plan/identity.h"
 #include "store/keytabs.sql.h"
 
-struct order {
+struct key_order {
     const struct host *host;
     struct buffer name;
     struct keytab_row record; /* as it was before */
+    struct keytab_task task;
     bool is_done;
     struct buffer failure; /* why it is not done */
 };
@@ -22,13 +24,14 @@ struct batch {
     bool is_rotation;
     bool take_over;
     struct issuer issuer;
-    VECTOR(struct order) orders;
+    VECTOR(struct key_order) orders;
 };
 
 static void batch_free(struct batch *batch)
 {
     EACH (order, &batch->orders) {
         keytab_row_free(&order->record);
+        keytab_task_free(&order->task);
         buffer_free(&order->name);
         buffer_free(&order->failure);
     }
@@ -43,7 +46,7 @@ static void batch_free(struct batch *batch)
                          .issuer = {.lab = (owner), .keep_previous = true, .lock = -1},            \
                          .realm = lab_setting((owner), "kerberos.realm")}
 
-static struct order *find_order(const struct batch *batch, const struct host *host)
+static struct key_order *find_order(const struct batch *batch, const struct host *host)
 {
     EACH (order, &batch->orders)
         if (order->host == keytab_holder(host))
@@ -56,15 +59,15 @@ static spark_status add_order(struct batch *batch, const struct host *host)
     if (find_order(batch, host))
         return SPARK_OK;
     TRY(vector_add(&batch->orders, &batch->lab->error,
-                   (struct order){.host = keytab_holder(host)}));
+                   (struct key_order){.host = keytab_holder(host)}));
 
-    struct order *order = find_order(batch, host);
+    struct key_order *order = find_order(batch, host);
     host_kerberos_name(batch->lab->settings, host, &order->name);
     return buffer_check(&order->name, &batch->lab->error);
 }
 
 /* A node that is named like a server would get the keys to pose as that server. */
-static spark_status refuse_namesake(struct batch *batch, const struct order *order)
+static spark_status refuse_namesake(struct batch *batch, const struct key_order *order)
 {
     EACH (server, &batch->model->servers) {
         AUTO_BUFFER(name);
@@ -77,8 +80,7 @@ static spark_status refuse_namesake(struct batch *batch, const struct order *ord
     return SPARK_OK;
 }
 
-static spark_status issue(struct batch *batch, struct order *order, const struct reply *survey,
-                          struct script *delivery)
+static spark_status issue(struct batch *batch, struct key_order *order)
 {
     spark_lab *lab = batch->lab;
     struct issuer *issuer = &batch->issuer;
@@ -95,7 +97,7 @@ static spark_status issue(struct batch *batch, struct order *order, const struct
     /* Written first, so that after a crash the host is known to need keys again. */
     TRY(db_keytab_begin(lab, batch->realm, order->name.data, order->host->id, version));
 
-    spark_status status = issuer_issue(issuer, order->name.data, survey, delivery);
+    spark_status status = issuer_issue(issuer, &order->task);
     const struct error cause = lab->error;
 
     /* After a failure that changed no key, the host's old keys are as good as before. */
@@ -111,38 +113,33 @@ static spark_status issue(struct batch *batch, struct order *order, const struct
 static spark_status fulfil(struct batch *batch)
 {
     spark_lab *lab = batch->lab;
-    AUTO_HOST_TASKS(surveys);
-    AUTO_HOST_TASKS(deliveries);
+    AUTO_EXECUTIONS(surveys);
+    AUTO_EXECUTIONS(deliveries);
 
     EACH (order, &batch->orders) {
-        struct script *script;
         TRY(db_keytab(lab, batch->realm, order->name.data, &order->record));
-        TRY(host_tasks_add(lab, &surveys, order->host, "", &script));
-        issuer_describe_survey(&batch->issuer, order->name.data,
-                               batch->is_rotation && order->record.issued_at, script);
+        order->task = issuer_task(&batch->issuer, order->name.data,
+                                  batch->is_rotation && order->record.issued_at);
+        TRY(executions_add(lab, &surveys, order->host, plan_keytab_survey, &order->task, NULL));
     }
-    TRY(host_tasks_run(lab, "reading keytabs", &surveys));
+    TRY(executions_run(lab, "reading keytabs", &surveys));
     EACH (survey, &surveys) {
-        struct order *order = &batch->orders.items[position_in(&surveys, survey)];
-        AUTO_SCRIPT(script, lab);
-        struct script *delivery;
-        if (survey->failure) {
-            buffer_add_buffer(&order->failure, &survey->detail);
-        } else if (batch->issuer.domain && order->record.issued_at &&
-                   reply_fact(&survey->reply, "renewed")) {
+        struct key_order *order = find_order(batch, (*survey)->host);
+        if ((*survey)->failure)
+            buffer_add_buffer(&order->failure, &(*survey)->detail);
+        else if (order->task.is_renewed)
             order->is_done = true;
-        } else if (issue(batch, order, &survey->reply, &script) != SPARK_OK) {
+        else if (issue(batch, order) != SPARK_OK)
             buffer_add(&order->failure, lab->error.message);
-        } else {
-            TRY(host_tasks_add(lab, &deliveries, order->host, "", &delivery));
-            script_add(delivery, &script);
-        }
+        else
+            TRY(executions_add(lab, &deliveries, order->host, plan_keytab_delivery, &order->task,
+                               NULL));
     }
-    TRY(host_tasks_run(lab, "delivering keytabs", &deliveries));
+    TRY(executions_run(lab, "delivering keytabs", &deliveries));
     EACH (delivery, &deliveries) {
-        struct order *order = find_order(batch, delivery->host);
-        order->is_done = !delivery->failure;
-        buffer_add_buffer(&order->failure, &delivery->detail);
+        struct key_order *order = find_order(batch, (*delivery)->host);
+        order->is_done = !(*delivery)->failure;
+        buffer_add_buffer(&order->failure, &(*delivery)->detail);
     }
     return SPARK_OK;
 }

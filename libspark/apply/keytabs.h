@@ -5,8 +5,8 @@
 #include "store/model.h"
 
 /*
- * Follows the hosts' scripts, so that it delays no revocation. `wanting` are those that answered
- * with the fact "needs-keytab", and `provided` gets those that have one now. An error of the realm
+ * Follows the hosts' runs, so that it delays no revocation. `wanting` are those that were found
+ * to need a keytab, and `provided` gets those that have one now. An error of the realm
  * or a host is a warning. It starts outside a transaction, and may leave one open.
  */
 spark_status keytabs_provide(spark_lab *lab, const struct effects *effects,

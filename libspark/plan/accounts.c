@@ -107,11 +107,11 @@ static void add_primary_groups(struct buffer *group, integers *gids)
     }
 }
 
-void want_accounts(struct script *script, const struct model *model,
+void want_accounts(struct wanted *wanted, const struct model *model,
                    const struct host_people *people)
 {
-    const char *prefix = script_setting(script, "lab.prefix");
-    const char *shell = script_setting(script, "lab.shell");
+    const char *prefix = setting_text(wanted->settings, "lab.prefix");
+    const char *shell = setting_text(wanted->settings, "lab.shell");
     AUTO_BUFFER(passwd);
     AUTO_BUFFER(shadow);
     AUTO_BUFFER(group);
@@ -132,14 +132,15 @@ void want_accounts(struct script *script, const struct model *model,
         buffer_printf(&shadow, ":%s::::::%s:\n",
                       admitted && user->password_hash ? user->password_hash : "*",
                       admitted ? "" : "1");
-        SCRIPT_TRY(script, integers_add(&gids, user->gid, script->error));
+        WANTED_TRY(wanted, integers_add(&gids, user->gid, wanted->error));
     }
     add_primary_groups(&group, &gids);
-    script_want(script, SCRIPT_FILE("accounts", "/var/lib/extrausers/group"), &group);
-    script_want(script,
-                (struct host_file){"accounts", "/var/lib/extrausers/shadow", "640", "shadow"},
-                &shadow);
-    script_want(script, SCRIPT_FILE("accounts", "/var/lib/extrausers/passwd"), &passwd);
+    want_file(wanted, HOST_FILE("accounts", LAB_GROUP_FILE), &group);
+    want_file(
+        wanted,
+        (struct wanted_file){"accounts", "/var/lib/extrausers/shadow", 0640, .group = "shadow"},
+        &shadow);
+    want_file(wanted, HOST_FILE("accounts", LAB_PASSWD_FILE), &passwd);
 }
 
 void add_personal_folder(struct buffer *lines, const char *kind, const char *parent,

@@ -1,8 +1,10 @@
-/* The lab's accounts and groups as a host gets them, and the host's own as it reports them. */
+/* The lab's accounts and groups, which reach a host through libnss-extrausers. */
 #pragma once
 
-#include "remote/script.h"
-#include "store/model.h"
+#include "plan/identity.h"
+
+#define LAB_PASSWD_FILE "/var/lib/extrausers/passwd"
+#define LAB_GROUP_FILE "/var/lib/extrausers/group"
 
 /* Its members may log in to the node. */
 #define LOGIN_GROUP "lab-users"
@@ -29,9 +31,26 @@ spark_status host_people_find(const struct model *model, const struct server *se
                               struct error *error);
 void host_people_free(struct host_people *people);
 
-/* Declares the files of libnss-extrausers. */
-void want_accounts(struct script *script, const struct model *model,
+/* Declares the files of the topic "accounts". */
+void want_accounts(struct wanted *wanted, const struct model *model,
                    const struct host_people *people);
+
+/*
+ * Puts the wanted accounts, with `groups` as the group file unless that is NULL, and has
+ * nsswitch.conf name them. False if the host may not know people as wanted. A change leaves work
+ * pending for the caller: "flush" on a server, and "access" on a machine that is a node.
+ */
+bool plan_accounts(struct plan *plan, const struct wanted *wanted,
+                   const struct wanted_identity *identity, const char *groups);
+/* The same for the group file alone, in the group "accounts groups". */
+bool plan_group_file(struct plan *plan, const struct wanted_identity *identity, const char *groups);
+/*
+ * The last of a removal: the accounts, unless the machine has another role. If the run has had no
+ * problem, also the stamp and the key that it came in with. `ssh_user` may be NULL.
+ */
+void plan_leave(struct plan *plan, const struct wanted *wanted, const struct order *order,
+                const char *ssh_user);
+
 /* Appends a line for host/folders.pl about the user's folder in `parent`. */
 void add_personal_folder(struct buffer *lines, const char *kind, const char *parent,
                          const struct user *user);

@@ -20,7 +20,7 @@ struct findings {
     found_accounts groups;   /* with the gids that a user could have */
 
     bool has_addresses;
-    strings addresses; /* each with its prefix, of now or of its next boot */
+    strings addresses; /* of now or of its next boot; some have a prefix */
 
     bool has_checked_folders;
     strings wrong_folders; /* homes and exports that could not be made right */

@@ -1,7 +1,13 @@
 /* What hosts need for Kerberos, and for SSSD, which checks the directory's passwords. */
 #pragma once
 
+#include "plan/host.h"
 #include "plan/input.h"
+#include "steps/wanted.h"
+
+#define KEYTAB_FILE "/etc/krb5.keytab"
+/* Only a keytab that sparklab began is deleted when the host is removed. */
+#define KEYTAB_MARK HOST_STATE "/made-keytab"
 
 enum keytab_source {
     KEYTABS_NONE, /* no realm is set */
@@ -17,18 +23,51 @@ const struct host *keytab_holder(const struct host *host);
 void host_kerberos_name(const struct settings *settings, const struct host *host,
                         struct buffer *name);
 
-/* The part that all nodes share. */
-void kerberos_describe_node_code(struct script *script);
-void kerberos_describe_node(struct script *script, const struct model *model,
-                            const struct plan_input *input, const struct node *node);
-void kerberos_describe_server(struct script *script, const struct model *model,
-                              const struct plan_input *input, const struct server *server);
-
 /* Whether sparklab writes SSSD's configuration. */
 bool sssd_is_managed(const struct settings *settings);
 /* Whether the nodes have SSSD, sparklab's or by the settings the site's own. */
 bool sssd_is_used(const struct settings *settings);
-/* Settings that cannot be used become each node's problem, so that they block no other change. */
-void sssd_describe(struct script *script, const struct sssd_files *files);
-void sssd_describe_node(struct script *script, const struct model *model,
-                        const strings *local_logins, const struct node *node);
+
+enum sssd_owner {
+    SSSD_NONE, /* on a server, and where there is no directory */
+    SSSD_SITE,
+    SSSD_SPARKLAB,
+};
+
+/* Its texts last with the wanted state. */
+struct wanted_identity {
+    bool is_server;
+
+    const char *realm; /* "" where sparklab leaves Kerberos alone */
+    const char *kerberos_name;
+    bool gets_keytab; /* from sparklab, not from the site */
+    bool keytab_is_stale;
+    bool has_secure_nfs;
+    bool runs_kernel_server;
+
+    /* Of a node. */
+    const char *prefix;
+    const char *server_names; /* for /etc/hosts */
+    const char *pam_lines;    /* for the caller to put after its own, in each file of PAM */
+    enum sssd_owner sssd_owner;
+    const char *sssd_error; /* NULL, or why the settings cannot be used */
+    const char *sssd_packages;
+    const char *sssd_hidden; /* logins between commas */
+};
+
+/* What all nodes share. It has files of the topics "sshd" and "logins", which the caller puts. */
+struct wanted_identity want_nodes_identity(struct wanted *wanted, const struct plan_input *input);
+struct wanted_identity want_node_identity(struct wanted *wanted,
+                                          const struct wanted_identity *shared,
+                                          const struct model *model, const struct plan_input *input,
+                                          const struct node *node);
+struct wanted_identity want_server_identity(struct wanted *wanted, const struct model *model,
+                                            const struct plan_input *input,
+                                            const struct server *server);
+
+/* Kerberos, and on a node SSSD and the mounts of former logins. It follows plan_accounts(). */
+void plan_identity(struct plan *plan, const struct wanted *wanted,
+                   const struct wanted_identity *identity, struct findings *findings);
+/* For a host that is removed. */
+void plan_no_identity(struct plan *plan, const struct wanted *wanted,
+                      const struct wanted_identity *identity);

@@ -4,6 +4,7 @@
 #include "backend/nfs/backend.h"
 #include "base/text.h"
 #include "plan/accounts.h"
+#include "plan/identity_parts.h"
 
 enum keytab_source keytab_source(const struct settings *settings)
 {
@@ -50,11 +51,6 @@ void host_kerberos_name(const struct settings *settings, const struct host *host
     kerberos_domain(settings, name);
 }
 
-static bool has_realm(const struct script *script)
-{
-    return keytab_source(script->settings) != KEYTABS_NONE;
-}
-
 /* Whether the server, or with NULL any, has homes or exports that need Kerberos. */
 static bool server_is_secure(const struct model *model, const struct server *server)
 {
@@ -68,90 +64,94 @@ static bool server_is_secure(const struct model *model, const struct server *ser
     return false;
 }
 
-static void describe_code(struct script *script)
+static void want_realm(struct wanted *wanted, struct wanted_identity *identity)
 {
-    const char *realm = script_setting(script, "kerberos.realm");
     AUTO_STRINGS(kdcs);
     AUTO_BUFFER(lines);
     AUTO_BUFFER(domain);
 
-    script_include_for(script, QUICK_CHECK_KERBEROS, "identity/kerberos.sh");
-    script_set(script, "realm", realm);
-    script_set(script, "keytab_owner",
-               keytab_source(script->settings) > KEYTABS_SITE ? "sparklab" : "site");
-    SCRIPT_TRY(script,
-               strings_split(&kdcs, script_setting(script, "kerberos.kdc"), " ,", script->error));
+    identity->realm = wanted_setting(wanted, "kerberos.realm");
+    identity->gets_keytab = wanted_number(wanted, keytab_source(wanted->settings) > KEYTABS_SITE);
+    WANTED_TRY(wanted, strings_split(&kdcs, setting_text(wanted->settings, "kerberos.kdc"), " ,",
+                                     wanted->error));
     EACH (kdc, &kdcs)
         buffer_printf(&lines, "        kdc = %s\n", *kdc);
-    kerberos_domain(script->settings, &domain);
-    script_want_template_if(script, has_realm(script),
-                            SCRIPT_FILE("krb5", "/etc/sparklab-krb5.conf"), "identity/krb5.conf",
-                            VALUES({"realm", realm}, {"domain", script_text(script, &domain)},
-                                   {"kdcs", script_text(script, &lines)}));
+    kerberos_domain(wanted->settings, &domain);
+
+    const char *kdc_lines = wanted_buffer(wanted, &lines);
+    want_template(wanted, HOST_FILE("krb5", REALM_FILE),
+                  *identity->realm ? "identity/krb5.conf" : NULL,
+                  VALUES({"realm", identity->realm}, {"domain", wanted_buffer(wanted, &domain)},
+                         {"kdcs", kdc_lines}));
 }
 
-static void describe_host(struct script *script, const struct plan_input *input,
-                          const struct host *host, bool is_secure)
+static void want_principal(struct wanted *wanted, struct wanted_identity *identity,
+                           const struct plan_input *input, const struct host *host, bool is_secure)
 {
     AUTO_BUFFER(name);
     AUTO_BUFFER(domain);
 
-    if (has_realm(script))
-        host_kerberos_name(script->settings, host, &name);
-    kerberos_domain(script->settings, &domain);
-    script_set_buffer(script, "kerberos_name", &name);
-    script_set_flag(script, "keytab_is_stale",
-                    strings_contain(&input->stale_keytabs, buffer_text(&name)));
-    script_set_flag(script, "secure_nfs", is_secure);
-    script->quick_check.needs[QUICK_CHECK_KERBEROS] = has_realm(script) || is_secure;
-    script_want_template_if(script, has_realm(script) && is_secure,
-                            SCRIPT_FILE("idmap", "/etc/idmapd.conf.d/sparklab.conf"),
-                            "identity/idmapd.conf",
-                            VALUES({"realm", script_setting(script, "kerberos.realm")},
-                                   {"domain", script_text(script, &domain)}));
+    if (*identity->realm)
+        host_kerberos_name(wanted->settings, host, &name);
+    kerberos_domain(wanted->settings, &domain);
+    identity->kerberos_name = wanted_buffer(wanted, &name);
+    identity->keytab_is_stale =
+        wanted_number(wanted, strings_contain(&input->stale_keytabs, buffer_text(&name)));
+    identity->has_secure_nfs = wanted_number(wanted, is_secure);
+    want_template(wanted, HOST_FILE("idmap", "/etc/idmapd.conf.d/sparklab.conf"),
+                  *identity->realm && is_secure ? "identity/idmapd.conf" : NULL,
+                  VALUES({"realm", identity->realm}, {"domain", wanted_buffer(wanted, &domain)}));
 }
 
-void kerberos_describe_node_code(struct script *script)
+struct wanted_identity want_nodes_identity(struct wanted *wanted, const struct plan_input *input)
 {
-    script_want_template_if(script, has_realm(script),
-                            SCRIPT_FILE("sshd", "/etc/ssh/sshd_config.d/sparklab-kerberos.conf"),
-                            "identity/sshd.conf", VALUES({"group", LOGIN_GROUP}));
-    describe_code(script);
+    struct wanted_identity identity = {.prefix = wanted_setting(wanted, "lab.prefix")};
+
+    want_realm(wanted, &identity);
+    want_template(wanted, HOST_FILE("sshd", "/etc/ssh/sshd_config.d/sparklab-kerberos.conf"),
+                  *identity.realm ? "identity/sshd.conf" : NULL, VALUES({"group", LOGIN_GROUP}));
+    want_sssd(wanted, &identity, &input->sssd);
+    return identity;
 }
 
-void kerberos_describe_node(struct script *script, const struct model *model,
-                            const struct plan_input *input, const struct node *node)
+struct wanted_identity want_node_identity(struct wanted *wanted,
+                                          const struct wanted_identity *shared,
+                                          const struct model *model, const struct plan_input *input,
+                                          const struct node *node)
 {
+    struct wanted_identity identity = *shared;
     AUTO_BUFFER(lines);
 
     /* Nodes mount by address, and rpc.gssd finds the server's principal by that address's name. */
     EACH (server, &model->servers) {
         const char *target = node->targets[position_in(&model->servers, server)];
-        if (!target || !has_realm(script) || !server_is_secure(model, server))
+        if (!target || !*identity.realm || !server_is_secure(model, server))
             continue;
         buffer_printf(&lines, "%s ", target);
-        host_kerberos_name(script->settings, &server->host, &lines);
-        buffer_add(&lines, " # sparklab\n");
+        host_kerberos_name(wanted->settings, &server->host, &lines);
+        buffer_add(&lines, LINE_MARK "\n");
     }
-    script_set_buffer(script, "server_names", &lines);
-    describe_host(script, input, &node->host, server_is_secure(model, NULL));
+    identity.server_names = wanted_buffer(wanted, &lines);
+    want_principal(wanted, &identity, input, &node->host, server_is_secure(model, NULL));
+    want_hidden_logins(wanted, &identity, model, &input->local_logins, node);
+    return identity;
 }
 
-void kerberos_describe_server(struct script *script, const struct model *model,
-                              const struct plan_input *input, const struct server *server)
+struct wanted_identity want_server_identity(struct wanted *wanted, const struct model *model,
+                                            const struct plan_input *input,
+                                            const struct server *server)
 {
-    /* The two scripts of one machine must want the same files. */
+    /* The two roles of one machine must want the same files. */
     bool is_secure = server_is_secure(model, server->also_node ? NULL : server);
-    bool is_in_kernel = backend_of(server)->is_in_kernel;
-    AUTO_BUFFER(name);
+    struct wanted_identity identity = {.is_server = true,
+                                       .runs_kernel_server =
+                                           wanted_number(wanted, backend_of(server)->is_in_kernel)};
 
-    describe_code(script);
-    script_set(script, "nfs_backend", backend_of(server)->name);
-    host_kerberos_name(script->settings, &server->host, &name);
-    script_want_template_if(script, is_secure && has_realm(script) && is_in_kernel,
-                            SCRIPT_FILE("gss", "/etc/nfs.conf.d/sparklab-kerberos.conf"),
-                            "identity/nfs.conf",
-                            VALUES({"name", script_text(script, &name)},
-                                   {"realm", script_setting(script, "kerberos.realm")}));
-    describe_host(script, input, &server->host, is_secure);
+    want_realm(wanted, &identity);
+    want_principal(wanted, &identity, input, &server->host, is_secure);
+    want_template(wanted, HOST_FILE("gss", "/etc/nfs.conf.d/sparklab-kerberos.conf"),
+                  is_secure && *identity.realm && identity.runs_kernel_server ? "identity/nfs.conf"
+                                                                              : NULL,
+                  VALUES({"name", identity.kerberos_name}, {"realm", identity.realm}));
+    return identity;
 }

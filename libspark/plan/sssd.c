@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "directory/dn.h"
 #include "plan/accounts.h"
+#include "plan/identity_parts.h"
 #include "plan/node.h"
 #include "policy/hosts.h"
 
@@ -12,10 +13,10 @@
 #define SYSTEM_AUTHORITIES "/etc/ssl/certs/ca-certificates.crt"
 #define CHECK_PROGRAM NODE_FILES "/check-account"
 #define SOCKET_FILE(name)                                                                          \
-    SCRIPT_FILE("sssd", "/etc/systemd/system/sssd-" name ".socket.d/sparklab.conf")
+    HOST_FILE("sssd", "/etc/systemd/system/sssd-" name ".socket.d/sparklab.conf")
 
-static const struct host_file config_file = {"sssd", "/etc/sssd/sssd.conf", "600", NULL};
-static const struct host_file authority_file = {"sssd", AUTHORITY_FILE, NULL, NULL};
+static const struct wanted_file config_file = {"sssd", SSSD_CONFIG, .mode = 0600};
+static const struct wanted_file authority_file = {.topic = "sssd", .path = AUTHORITY_FILE};
 
 /* The parts of sssd.conf. The first value that cannot be written there sticks in `status`. */
 struct config {
@@ -231,26 +232,27 @@ static spark_status describe_passwords(struct config *config)
 }
 
 /* Debian and Ubuntu enable a socket for every responder. */
-static void keep_sockets_off(struct script *script, bool for_logins, bool for_tickets)
+static void keep_sockets_off(struct wanted *wanted, bool for_logins, bool for_tickets)
 {
     const char *template = "identity/no-socket.conf";
 
-    script_want_template_if(script, for_logins, SOCKET_FILE("nss"), template, NULL);
-    script_want_template_if(script, for_logins, SOCKET_FILE("pam"), template, NULL);
-    script_want_template_if(script, for_logins, SOCKET_FILE("pam-priv"), template, NULL);
-    script_want_template_if(script, for_tickets, SOCKET_FILE("pac"), template, NULL);
+    want_template(wanted, SOCKET_FILE("nss"), for_logins ? template : NULL, NULL);
+    want_template(wanted, SOCKET_FILE("pam"), for_logins ? template : NULL, NULL);
+    want_template(wanted, SOCKET_FILE("pam-priv"), for_logins ? template : NULL, NULL);
+    want_template(wanted, SOCKET_FILE("pac"), for_tickets ? template : NULL, NULL);
 }
 
-static void want_no_config(struct script *script)
+static void want_no_config(struct wanted *wanted)
 {
-    script_want_absent_or_foreign(script, config_file);
-    script_want_absent_or_foreign(script, authority_file);
-    keep_sockets_off(script, false, false);
+    want_file(wanted, config_file, NULL);
+    want_file(wanted, authority_file, NULL);
+    keep_sockets_off(wanted, false, false);
 }
 
-static void want_config(struct script *script, const struct sssd_files *files)
+static void want_config(struct wanted *wanted, struct wanted_identity *identity,
+                        const struct sssd_files *files)
 {
-    const struct settings *settings = script->settings;
+    const struct settings *settings = wanted->settings;
     CLEANUP(config_free) struct config config = {.settings = settings, .files = files};
     AUTO_BUFFER(text);
     AUTO_BUFFER(packages);
@@ -258,72 +260,73 @@ static void want_config(struct script *script, const struct sssd_files *files)
     describe_schema(&config);
     if (describe_connection(&config) != SPARK_OK || describe_passwords(&config) != SPARK_OK ||
         config.status != SPARK_OK) {
-        script_set(script, "sssd_error", config.error.message);
-        want_no_config(script);
+        identity->sssd_error = wanted_text(wanted, config.error.message);
+        want_no_config(wanted);
         return;
     }
+    text.failed = config.connection.failed || config.schema.failed || config.passwords.failed ||
+                  config.authority.failed;
     /* The mark tells sparklab's file from the site's, so no template may leave it out. */
     buffer_add(&text, GENERATED_MARK);
-    SCRIPT_TRY(script,
+    WANTED_TRY(wanted,
                template_render(setting_text(settings, "lab.templates"), "identity/sssd.conf",
-                               VALUES({"connection", script_text(script, &config.connection)},
-                                      {"schema", script_text(script, &config.schema)},
-                                      {"passwords", script_text(script, &config.passwords)},
+                               VALUES({"connection", buffer_text(&config.connection)},
+                                      {"schema", buffer_text(&config.schema)},
+                                      {"passwords", buffer_text(&config.passwords)},
                                       {"prefix", setting_text(settings, "lab.prefix")},
                                       {"shell", setting_text(settings, "lab.shell")}),
-                               &text, script->error));
-    script_want_if(script, config.authority.length, authority_file, &config.authority);
-    keep_sockets_off(script, true, keytab_source(settings) != KEYTABS_NONE);
-    script_want(script, config_file, &text);
+                               &text, wanted->error));
+    want_file(wanted, authority_file, config.authority.length ? &config.authority : NULL);
+    keep_sockets_off(wanted, true, keytab_source(settings) != KEYTABS_NONE);
+    want_file(wanted, config_file, &text);
     buffer_printf(&packages, "sssd-ldap libnss-sss libpam-sss%s%s",
                   keytab_source(settings) == KEYTABS_NONE ? "" : " sssd-krb5",
                   binds_by_keytab(settings) ? " libsasl2-modules-gssapi-mit" : "");
-    script_set_buffer(script, "sssd_packages", &packages);
-    script_set(script, "sssd_error", NULL);
+    identity->sssd_packages = wanted_buffer(wanted, &packages);
 }
 
-void sssd_describe(struct script *script, const struct sssd_files *files)
+void want_sssd(struct wanted *wanted, struct wanted_identity *identity,
+               const struct sssd_files *files)
 {
-    script_include_for(script, QUICK_CHECK_SSSD, "identity/sssd.sh");
-    script_want_template(script, (struct host_file){"logins", CHECK_PROGRAM, "755", NULL},
-                         "identity/check-account.sh", NULL);
-    script_set_template(script, "identity_pam_lines", "identity/pam",
-                        VALUES({"group", LOGIN_GROUP}, {"program", CHECK_PROGRAM}));
-    if (sssd_is_managed(script->settings)) {
-        script_set(script, "sssd_owner", "sparklab");
-        script->quick_check.needs[QUICK_CHECK_SSSD] = true;
-        want_config(script, files);
+    want_template(wanted, (struct wanted_file){"logins", CHECK_PROGRAM, .mode = 0755},
+                  "identity/check-account.sh", NULL);
+    identity->pam_lines = wanted_template(
+        wanted, "identity/pam", VALUES({"group", LOGIN_GROUP}, {"program", CHECK_PROGRAM}));
+    if (sssd_is_managed(wanted->settings)) {
+        identity->sssd_owner = SSSD_SPARKLAB;
+        want_config(wanted, identity, files);
     } else {
-        script_set(script, "sssd_owner", has_directory(script->settings) ? "site" : NULL);
-        want_no_config(script);
+        identity->sssd_owner = has_directory(wanted->settings) ? SSSD_SITE : SSSD_NONE;
+        want_no_config(wanted);
     }
+    (void)wanted_number(wanted, identity->sssd_owner);
 }
 
 /* Else the password of someone on campus who has the same login would open these accounts. */
-void sssd_describe_node(struct script *script, const struct model *model,
-                        const strings *local_logins, const struct node *node)
+void want_hidden_logins(struct wanted *wanted, struct wanted_identity *identity,
+                        const struct model *model, const strings *local_logins,
+                        const struct node *node)
 {
-    const struct host_file file = {"sssd", "/etc/sssd/conf.d/sparklab.conf", "600", NULL};
+    const struct wanted_file file = {"sssd", "/etc/sssd/conf.d/sparklab.conf", .mode = 0600};
     AUTO_STRINGS(hidden);
     AUTO_BUFFER(list);
     AUTO_BUFFER(text);
 
-    if (!sssd_is_managed(script->settings)) {
-        script_want_absent_or_foreign(script, file);
+    identity->sssd_hidden = "";
+    if (identity->sssd_owner != SSSD_SPARKLAB) {
+        want_file(wanted, file, NULL);
         return;
     }
     EACH (login, local_logins)
-        SCRIPT_TRY(script, strings_add(&hidden, *login, script->error));
-    SCRIPT_TRY(script, strings_add(&hidden, "root", script->error));
-    SCRIPT_TRY(script, strings_add(&hidden, node->host.ssh_user, script->error));
+        WANTED_TRY(wanted, strings_add(&hidden, *login, wanted->error));
+    WANTED_TRY(wanted, strings_add(&hidden, "root", wanted->error));
+    WANTED_TRY(wanted, strings_add(&hidden, node->host.ssh_user, wanted->error));
     EACH (account, &node->host.accounts)
         if (account->admitted && (account->uid < LOWEST_UID || !user_of_account(model, account)))
-            SCRIPT_TRY(script, strings_add(&hidden, account->login, script->error));
+            WANTED_TRY(wanted, strings_add(&hidden, account->login, wanted->error));
     strings_sort_unique(&hidden);
     strings_join(&hidden, ",", &list);
-    buffer_add(&text, GENERATED_MARK "[nss]\nfilter_users = ");
-    buffer_add_buffer(&text, &list);
-    buffer_add_char(&text, '\n');
-    script_want(script, file, &text);
-    script_set_buffer(script, "sssd_hidden", &list);
+    identity->sssd_hidden = wanted_buffer(wanted, &list);
+    buffer_printf(&text, GENERATED_MARK "[nss]\nfilter_users = %s\n", identity->sssd_hidden);
+    want_file(wanted, file, &text);
 }

@@ -122,7 +122,7 @@ static void stage(struct plan *plan, const char *path, struct file file)
         write_at(plan, path, staged_path(plan, path), file);
 }
 
-static void remove_at(struct plan *plan, const char *path)
+void plan_remove(struct plan *plan, const char *path)
 {
     (void)plan_step(plan, plan_text(plan, "remove %s", path), "file_remove", WORDS(path));
 }
@@ -133,7 +133,7 @@ static void put_in_place(struct plan *plan, const char *path, struct file file)
         (void)plan_step(plan, plan_text(plan, "replace %s", path), "file_rename",
                         WORDS(staged_path(plan, path), path));
     else
-        remove_at(plan, path);
+        plan_remove(plan, path);
     foresee(plan, path, file);
 }
 
@@ -193,7 +193,7 @@ static void replace(struct plan *plan, struct replacements changes, const struct
 {
     plan_fallback_begin(plan);
     EACH (change, &changes)
-        remove_at(plan, staged_path(plan, change->path));
+        plan_remove(plan, staged_path(plan, change->path));
     plan_fallback_end(plan);
     EACH (change, &changes) {
         stage(plan, change->path, change->new);

@@ -59,6 +59,8 @@ void plan_clear_pending(struct plan *plan, const char *name);
 /* The text of its mark after the steps so far, or NULL. */
 const char *pending_work(struct plan *plan, const char *name);
 
+/* Whether it is there or not. planned_file() does not learn of it. */
+void plan_remove(struct plan *plan, const char *path);
 /* Writes to a file of the kernel. */
 struct step *plan_tell(struct plan *plan, const char *what, const char *path, const char *value);
 /* With the folders above it. */
