@@ -202,8 +202,9 @@ static void vet_netplan(struct plan *plan, const char *staged, const void *data)
     (void)data;
     remove_trial(plan);
     (void)plan_folder(plan, TRIAL_ROOT, 0700);
+    (void)plan_folder(plan, TRIAL_ROOT "/etc", 0755);
     (void)plan_run(plan, "copy /etc/netplan", 0,
-                   WORDS("cp", "-a", "--parents", "/etc/netplan/.", TRIAL_ROOT));
+                   WORDS("cp", "-aT", "/etc/netplan/", TRIAL_ROOT "/etc/netplan"));
     (void)plan_run(plan, "copy the new netplan file", 0,
                    WORDS("cp", "-p", staged, TRIAL_ROOT NETPLAN_FILE));
     (void)plan_run(plan, "use the new netplan file", NETPLAN_SECONDS,
