@@ -267,3 +267,9 @@ bool observe_accounts(struct plan *plan, bool asks_sudoers, struct findings *fin
     add_accounts(&reading, findings);
     return plan_is_sound(plan);
 }
+
+void vet_sudoers(struct plan *plan, const char *staged, const void *data)
+{
+    (void)data;
+    (void)plan_run(plan, "use the new sudoers file", 0, WORDS("visudo", "-cqf", staged));
+}

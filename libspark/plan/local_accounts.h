@@ -16,5 +16,8 @@
  */
 bool observe_accounts(struct plan *plan, bool asks_sudoers, struct findings *findings);
 
+/* For the activation of a file in /etc/sudoers.d. */
+void vet_sudoers(struct plan *plan, const char *staged, const void *data);
+
 /* Whom the output of SUDOERS_AS_LDIF allows any command as root: LOGIN, #UID, %GROUP and so on. */
 struct pieces allowed_all_by(struct plan *plan, const char *ldif);

@@ -107,6 +107,21 @@ struct output fact_run(struct plan *plan, int64_t seconds, const char *input,
         plan_fact(plan, plan_text(plan, "run %s", command[0]), seconds, "run_ask", words));
 }
 
+bool fact_has_rdma_on(struct plan *plan, const char *interface)
+{
+    bool has_any = fact_folder(plan, LOOK_ENTRY, "/sys/class/infiniband").count;
+
+    if (fact_exists(plan, plan_text(plan, "/sys/class/net/%s/device/infiniband", interface)))
+        return true;
+    /* The unused entries of that table cannot be read. */
+    return has_any &&
+           !fact_run(plan, 0, NULL,
+                     WORDS("sh", "-c",
+                           "grep -qsxF -- \"$1\" /sys/class/infiniband/*/ports/*/gid_attrs/ndevs/?",
+                           "sh", interface))
+                .status;
+}
+
 struct output step_output(const struct step *step)
 {
     if (step->outcome == STEP_DONE)

@@ -39,6 +39,8 @@ struct file file_among(struct files files, const char *name);
 /* Whether it is on root's PATH. */
 bool fact_has_program(struct plan *plan, const char *name);
 bool fact_has_systemd(struct plan *plan);
+/* Whether an RDMA device is on that interface, in hardware or in software. */
+bool fact_has_rdma_on(struct plan *plan, const char *interface);
 
 struct output {
     bool is_known;

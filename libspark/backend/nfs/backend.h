@@ -21,6 +21,8 @@ struct backend {
     } acls;            /* the named entries of POSIX ACLs */
     bool is_in_kernel; /* so it reads nfs.conf, offers RDMA where it can, and can be traced */
     bool is_tcp_only;
+    const char *packages; /* between spaces, or NULL */
+    const char *program;  /* optional: a host that has it needs none of them */
     bool needs_ids; /* clients' file handles hold a share's id, so it keeps its own for good */
     /* Optional: the description that fits one server's own settings. */
     const struct backend *(*variant_for)(const struct server *server);

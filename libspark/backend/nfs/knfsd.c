@@ -67,6 +67,7 @@ const struct backend knfsd_backend = {
     .describe = describe,
     .exports_file = "/etc/exports.d/sparklab.exports",
     .is_in_kernel = true,
+    .packages = "nfs-kernel-server",
     .lists_exports = true,
     .checks_subtree = true,
     .acls = ACLS_HEEDED,

@@ -53,8 +53,8 @@ static spark_status list_units(struct clone_search *search, enrollments *list)
             TRY(add_unit(search,
                          (struct unit){.host = &enrollment->host,
                                        .enrollment = enrollment,
-                                       .machine = enrollment_fact(enrollment, "machine"),
-                                       .machine_id = enrollment_fact(enrollment, "machine_id")}));
+                                       .machine = enrollment->look.machine,
+                                       .machine_id = enrollment->look.machine_id}));
     TRY(model_load_now(lab, &search->model));
     TRY(db_cloned_identities(lab, &search->known));
     TRY(db_host_machine_ids(lab, &search->recorded));

@@ -1,9 +1,8 @@
 /* The first contact with servers and nodes, made with the administrator's own credentials. */
 #pragma once
 
-#include "base/digest.h"
-#include "remote/reply.h"
-#include "remote/script.h"
+#include "apply/execution.h"
+#include "plan/enrollment.h"
 #include "store/lab.h"
 #include "store/model.h"
 
@@ -13,8 +12,10 @@ struct enrollment {
 
     const char *failure; /* NULL when it worked; else a result, with the cause in `detail` */
     struct buffer detail;
-    struct reply reply;
-    struct remote_job job;
+    struct execution execution;
+    struct first_look look;
+    struct buffer managers, sudoers;
+    char new_machine[RANDOM_ID_SIZE];
     struct buffer new_key, ssh_user;   /* hold what `host` points at afterwards */
     char machine_id[DIGEST_TEXT_SIZE]; /* of a node, once it has been renewed */
     const struct enroll_run *run;
@@ -25,22 +26,20 @@ void enrollments_free(enrollments *list);
 #define AUTO_ENROLLMENTS(name) CLEANUP(enrollments_free) enrollments name = {0}
 
 /*
- * Works on all hosts side by side, and changes no record. `script` has the common functions, the
- * role's, and its variables. Fails only for bad options; each host has its own outcome.
+ * Works on all hosts side by side, and changes no record. `role` has the part of the order
+ * that is for a node or a server. Fails only for bad options; each host has its own outcome.
  */
-spark_status enroll_hosts(spark_lab *lab, struct script *script, enrollments *list,
+spark_status enroll_hosts(spark_lab *lab, struct enrollment_order role, enrollments *list,
                           const spark_option *options);
 /* Records what is common to servers and nodes, for a host that was enrolled. */
 spark_status record_enrollment(spark_lab *lab, struct effects *effects,
                                const struct enrollment *enrollment);
 
-/* Runs the enrolment script, and renews cloned host keys and machine-ids. */
+/* Makes the first contact, and renews cloned host keys and machine-ids. */
 spark_status nodes_contact(spark_lab *lab, enrollments *list, const spark_option *options);
 /* Starts a change if none is open. A node that must be refused gets its failure set instead. */
 spark_status node_record_enrollment(spark_lab *lab, struct effects *effects,
                                     struct enrollment *enrollment, bool reinstalled);
-/* A reported value, if it is plain text. */
-const char *enrollment_fact(const struct enrollment *enrollment, const char *name);
 
 /*
  * Gives new host keys and machine-ids to the nodes that share theirs with another host. Since that

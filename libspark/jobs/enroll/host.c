@@ -2,8 +2,8 @@
 
 #include <pwd.h>
 
-#include "apply/fleet.h"
 #include "apply/local_accounts.h"
+#include "apply/management.h"
 #include "apply/results.h"
 #include "base/file.h"
 #include "base/names.h"
@@ -16,7 +16,7 @@
 struct enroll_run {
     spark_lab *lab;
     const spark_option *options;
-    const struct script *script;
+    struct enrollment_order order;
     enrollments *list;
     struct fleet fleet;
     strings key_files; /* ended by NULL */
@@ -33,8 +33,10 @@ void enrollments_free(enrollments *list)
         buffer_free(&enrollment->detail);
         buffer_free(&enrollment->new_key);
         buffer_free(&enrollment->ssh_user);
-        reply_free(&enrollment->reply);
-        remote_job_clear(&enrollment->job);
+        buffer_free(&enrollment->managers);
+        buffer_free(&enrollment->sudoers);
+        findings_free(&enrollment->look.findings);
+        execution_free(&enrollment->execution);
     }
     free(list->items);
 }
@@ -133,56 +135,67 @@ static spark_status take_connection_options(struct enroll_run *run)
     return SPARK_OK;
 }
 
-static spark_status prepare_script(struct remote_job *job, struct error *error)
+static void plan_host(struct plan *plan, void *data)
 {
-    const struct enrollment *enrollment = job->data;
-    const struct enroll_run *run = enrollment->run;
-    AUTO_SCRIPT(script, run->lab);
+    struct enrollment *enrollment = data;
+    struct enrollment_order order = enrollment->run->order;
 
-    script.error = error;
-    buffer_add_buffer(&script.text, &run->script->text);
-    script_set(&script, "ssh_user", job->user);
-    script_set(&script, "peer_address", job->peer_address);
-    if (run->sudo_needs_password && job->user)
-        script_want_template(
-            &script,
-            (struct host_file){"sudoers", "/etc/sudoers.d/sparklab-management", "440", NULL},
-            "config/sudoers-management", VALUES({"ssh_user", job->user}));
-    buffer_add(&script.text, "enroll\n");
-    TRY(script_check(&script));
-    buffer_add_buffer(&job->input, &script.text);
-    return job_run_input_as_root(job, run->sudo_needs_password ? buffer_text(&run->password) : NULL,
-                                 error);
+    order.new_machine = enrollment->new_machine;
+    order.ssh_user = enrollment->host.ssh_user;
+    order.peer_address = enrollment->execution.job.peer_address;
+    order.sudoers = enrollment->sudoers.data;
+    order.managers = buffer_text(&enrollment->managers);
+    plan_enrollment(plan, &order, &enrollment->look);
 }
 
-/* On each host that `wanted` picks: looks at its key if none is pinned, else runs the script. */
+static spark_status start(struct enroll_run *run, struct enrollment *enrollment)
+{
+    spark_lab *lab = run->lab;
+    const struct host *host = &enrollment->host;
+    struct execution *execution = &enrollment->execution;
+
+    buffer_truncate(&enrollment->detail, 0);
+    buffer_truncate(&enrollment->managers, 0);
+    TRY(management_accounts(lab, host, &enrollment->managers));
+    TRY(random_id(enrollment->new_machine, &lab->error));
+    execution_free(execution);
+    execution_init(execution, lab, host, plan_host, enrollment);
+    execution->talk.plan.lock = HOST_LOCK;
+    if (run->sudo_needs_password && host->ssh_user) {
+        execution->sudo_password = buffer_text(&run->password);
+        TRY(template_render(lab_setting(lab, "lab.templates"), "config/sudoers-management",
+                            VALUES({"ssh_user", host->ssh_user}), &enrollment->sudoers,
+                            &lab->error));
+    }
+    execution->owner = enrollment;
+    fleet_address_job(&run->fleet, host, &execution->job);
+    execution->job.credentials = &run->credentials;
+    return execution_start(execution, run->fleet.pool);
+}
+
+/* On each host that `wanted` picks: looks at its key if none is pinned, else enrols it. */
 static spark_status contact(struct enroll_run *run, bool (*wanted)(const struct enrollment *))
 {
-    struct error *error = &run->lab->error;
-    struct remote_job *job;
     size_t total = 0;
 
     EACH (enrollment, run->list) {
         if (!wanted(enrollment))
             continue;
-        remote_job_clear(&enrollment->job);
-        reply_free(&enrollment->reply);
-        buffer_truncate(&enrollment->detail, 0);
-        fleet_address_job(&run->fleet, &enrollment->host, &enrollment->job);
-        enrollment->job.credentials = &run->credentials;
-        enrollment->job.prepare = prepare_script;
-        enrollment->job.data = enrollment;
-        TRY(remote_pool_add(run->fleet.pool, &enrollment->job, error));
+        TRY(start(run, enrollment));
         total++;
     }
-    for (size_t done = 0; done < total; done++) {
+    for (size_t done = 0; done < total;) {
+        struct remote_job *job;
         lab_progress(run->lab, "enrolling", done, total);
-        TRY(remote_pool_next(run->fleet.pool, &job, error));
-        struct enrollment *enrollment = job->data;
-        TRY(reply_parse(job, &enrollment->reply, error));
-        enrollment->failure = job->outcome == REMOTE_KEY_SEEN
-                                  ? NULL
-                                  : reply_failure(job, &enrollment->reply, &enrollment->detail);
+        TRY(remote_pool_next(run->fleet.pool, &job, &run->lab->error));
+
+        struct execution *execution = job->data;
+        struct enrollment *enrollment = execution->owner;
+        TRY(execution_go_on(execution, run->fleet.pool));
+        done += execution->is_over;
+        enrollment->failure = job->outcome == REMOTE_KEY_SEEN ? NULL : execution->failure;
+        if (enrollment->failure)
+            buffer_add_buffer(&enrollment->detail, &execution->detail);
     }
     lab_progress(run->lab, "enrolling", total, total);
     return SPARK_OK;
@@ -200,13 +213,13 @@ static bool is_trusted(const struct enrollment *enrollment)
 
 static bool was_refused_login(const struct enrollment *enrollment)
 {
-    return enrollment->failure && enrollment->job.outcome == REMOTE_LOGIN_FAILED;
+    return enrollment->failure && enrollment->execution.job.outcome == REMOTE_LOGIN_FAILED;
 }
 
 static bool was_refused_sudo(const struct enrollment *enrollment)
 {
-    return enrollment->failure && enrollment->job.outcome == REMOTE_EXITED &&
-           !reply_fact(&enrollment->reply, "root");
+    return enrollment->failure && enrollment->execution.job.outcome == REMOTE_EXITED &&
+           !enrollment->execution.talk.is_greeted;
 }
 
 static spark_status pin_host_keys(struct enroll_run *run)
@@ -218,7 +231,7 @@ static spark_status pin_host_keys(struct enroll_run *run)
         AUTO_BUFFER(fingerprint);
         if (!lacks_host_key(enrollment))
             continue;
-        buffer_add_buffer(&enrollment->new_key, &enrollment->job.seen_host_key);
+        buffer_add_buffer(&enrollment->new_key, &enrollment->execution.job.seen_host_key);
         TRY(buffer_check(&enrollment->new_key, &run->lab->error));
         TRY(ssh_key_fingerprint(buffer_text(&enrollment->new_key), &fingerprint, &run->lab->error));
         lab_note(run->lab, "%s has the host key %s", enrollment->host.name,
@@ -256,13 +269,13 @@ static void add_way_out(const struct enroll_run *run, struct enrollment *enrollm
         buffer_printf(&enrollment->detail, "; the account must be allowed to use sudo, and %s",
                       has_password ? "the password must be its own"
                                    : "its password needs a terminal");
-    else if (enrollment->failure && enrollment->job.outcome == REMOTE_UNREACHABLE)
+    else if (enrollment->failure && enrollment->execution.job.outcome == REMOTE_UNREACHABLE)
         buffer_printf(&enrollment->detail, "; check that it is on, and answers SSH at %s",
                       enrollment->host.address);
 }
 
 /* One password is asked for, and tried on every host that wants one. */
-static spark_status run_script(struct enroll_run *run)
+static spark_status contact_with_passwords(struct enroll_run *run)
 {
     const struct enrollment *refused;
 
@@ -286,28 +299,25 @@ static spark_status run_script(struct enroll_run *run)
     return SPARK_OK;
 }
 
-spark_status enroll_hosts(spark_lab *lab, struct script *script, enrollments *list,
+spark_status enroll_hosts(spark_lab *lab, struct enrollment_order role, enrollments *list,
                           const spark_option *options)
 {
     CLEANUP(run_free)
-    struct enroll_run run = {.lab = lab, .options = options, .script = script, .list = list};
+    struct enroll_run run = {.lab = lab, .options = options, .order = role, .list = list};
     AUTO(lab_row, row);
     AUTO_BUFFER(key);
 
     TRY(db_lab(lab, &row));
     TRY(fleet_public_key(lab, &key));
-    script_include(script, "host/enroll.sh");
-    script_set(script, "action", "enroll");
-    script_set(script, "lab_id", row.lab_id);
-    script_set(script, "public_key", buffer_text(&key));
-    script_set_flag(script, "force", option_flag(options, "force"));
-    script_set_flag(script, "no_install", option_flag(options, "no-install"));
-    TRY(script_check(script));
+    run.order.lab_id = row.lab_id;
+    run.order.public_key = buffer_text(&key);
+    run.order.takes_over = option_flag(options, "force");
+    run.order.may_install = !option_flag(options, "no-install");
     TRY(fleet_open(run.lab, &run.fleet));
     TRY(gather_credentials(&run));
     TRY(take_connection_options(&run));
     TRY(pin_host_keys(&run));
-    return run_script(&run);
+    return contact_with_passwords(&run);
 }
 
 spark_status record_enrollment(spark_lab *lab, struct effects *effects,
@@ -315,22 +325,20 @@ spark_status record_enrollment(spark_lab *lab, struct effects *effects,
 {
     const struct host *host = &enrollment->host;
     AUTO_BUFFER(fingerprint);
-    AUTO_STRINGS(reported);
     bool changed;
 
     if (host->host_key)
         TRY(ssh_key_fingerprint(host->host_key, &fingerprint, &lab->error));
     TRY(db_host_enroll(lab, host->id, host->is_server ? "server.enroll" : "node.enroll",
                        host->ssh_user, host->port, host->host_key, buffer_text(&fingerprint),
-                       reply_fact(&enrollment->reply, "machine"), enrollment->job.peer_address));
-    TRY(reply_facts(&enrollment->reply, "address", &reported, &lab->error));
-    EACH (text, &reported) {
+                       enrollment->look.machine, enrollment->execution.job.peer_address));
+    EACH (text, &enrollment->look.addresses) {
         struct address address;
         struct error ignored;
         if (address_parse(*text, &address, &ignored) == SPARK_OK)
             TRY(db_host_add_own_address(lab, host->id, address.text));
     }
-    TRY(record_host_accounts(lab, host->id, &(struct findings){0}, true, &changed));
+    TRY(record_host_accounts(lab, host->id, &enrollment->look.findings, true, &changed));
     TRY(integers_add(&effects->hosts_to_check, host->id, &lab->error));
-    return report_host(lab, effects, host->name, host->is_server, NULL, NULL, NULL);
+    return report_host(lab, effects, host->name, host->is_server, NULL, NULL, &enrollment->execution.talk.plan.log);
 }

@@ -9,7 +9,6 @@
 #include "base/names.h"
 #include "base/options.h"
 #include "jobs/commands.h"
-#include "plan/accounts.h"
 #include "policy/hosts.h"
 #include "store/enrollment.sql.h"
 #include "store/lookup.h"
@@ -39,27 +38,19 @@ static spark_status list_nodes(spark_lab *lab, const char *hosts, bool reinstall
     return SPARK_OK;
 }
 
-const char *enrollment_fact(const struct enrollment *enrollment, const char *name)
-{
-    const char *value = reply_fact(&enrollment->reply, name);
-    struct error ignored;
-
-    return value && check_text(name, value, &ignored) == SPARK_OK ? value : NULL;
-}
-
 static spark_status record_hardware(spark_lab *lab, const struct enrollment *enrollment)
 {
     const struct record node = {"nodes", enrollment->host.id, "node.set", enrollment->host.name};
-    const char *reported = reply_fact(&enrollment->reply, "mac");
-    const char *serial = enrollment_fact(enrollment, "serial");
+    const char *reported = enrollment->look.mac;
+    const char *serial = enrollment->look.serial;
     char mac[MAC_TEXT_SIZE];
     struct error ignored;
     bool has_mac = reported && mac_parse(reported, mac, &ignored) == SPARK_OK;
 
-    TRY(db_node_detect(lab, node.id, serial, enrollment_fact(enrollment, "vendor"),
+    TRY(db_node_detect(lab, node.id, serial, enrollment->look.vendor,
                        has_mac ? mac : NULL,
                        *enrollment->machine_id ? enrollment->machine_id
-                                               : enrollment_fact(enrollment, "machine_id")));
+                                               : enrollment->look.machine_id));
     return serial ? record_set(lab, &node, "serial", serial) : SPARK_OK;
 }
 
@@ -68,7 +59,7 @@ static spark_status check_identity(spark_lab *lab, struct enrollment *enrollment
 {
     AUTO(machine_row, machine);
 
-    TRY(db_machine(lab, reply_fact(&enrollment->reply, "machine"), enrollment->host.id, &machine));
+    TRY(db_machine(lab, enrollment->look.machine, enrollment->host.id, &machine));
     if (machine.other_node)
         buffer_printf(&enrollment->detail, "it is the same machine as %s", machine.other_node);
     else if (machine_is_untrusted(&machine, reinstalled))
@@ -91,7 +82,7 @@ spark_status node_record_enrollment(spark_lab *lab, struct effects *effects,
         TRY(check_identity(lab, enrollment, reinstalled));
     if (enrollment->failure)
         return report_host(lab, effects, host->name, false, enrollment->failure,
-                           buffer_text(&enrollment->detail), NULL);
+                           buffer_text(&enrollment->detail), &enrollment->execution.talk.plan.log);
     if (reinstalled) {
         TRY(db_node_forget_system(lab, host->id, host->name));
         TRY(db_node_enroll_in_reimage(lab, host->id, host->name));
@@ -102,15 +93,10 @@ spark_status node_record_enrollment(spark_lab *lab, struct effects *effects,
 
 spark_status nodes_contact(spark_lab *lab, enrollments *list, const spark_option *options)
 {
-    AUTO_SCRIPT(script, lab);
+    const struct enrollment_order role = {.prefix = lab_setting(lab, "lab.prefix"),
+                                          .scratch = lab_setting(lab, "lab.scratch")};
 
-    script_include_common(&script);
-    script_include(&script, "reimage/serial.sh reimage/unit.sh node/sudoers.sh node/enroll.sh");
-    script_set(&script, "role", "node");
-    script_set(&script, "prefix", lab_setting(lab, "lab.prefix"));
-    script_set(&script, "scratch", lab_setting(lab, "lab.scratch"));
-    describe_managers(&script, NULL, NULL);
-    TRY(enroll_hosts(lab, &script, list, options));
+    TRY(enroll_hosts(lab, role, list, options));
     return renew_clones(lab, list);
 }
 

@@ -120,21 +120,21 @@ static bool differs(const char *reported, const char *given)
 }
 
 static bool is_old_unit(const struct job *job, const char *serial, const char *mac,
-                        const struct reply *reply)
+                        const char *machine)
 {
-    if (streq(reply_fact(reply, "machine"), job->row.machine))
+    if (streq(machine, job->row.machine))
         return true;
     return serial && *job->row.serial ? streq(serial, job->row.serial) : streq(mac, job->row.mac);
 }
 
 /* To say the same thing twice is no mistake. */
-static spark_status take_old_unit(struct run *run, const struct job *job, const struct reply *reply)
+static spark_status take_old_unit(struct run *run, const struct job *job, const char *machine)
 {
     const char *name = job->row.name;
     AUTO(last_reimage_row, last);
 
     TRY(db_reimage_last(run->lab, job->node_id, &last));
-    if (streq(last.method, "replace") && streq(reply_fact(reply, "machine"), job->row.machine))
+    if (streq(last.method, "replace") && streq(machine, job->row.machine))
         return SPARK_OK;
     return lab_fail(
         run->lab, UNTRUSTED_HOST,
@@ -147,15 +147,15 @@ static spark_status take_new_unit(struct run *run, struct job *job, struct enrol
 {
     spark_lab *lab = run->lab;
     const char *name = job->row.name;
-    const char *serial = enrollment_fact(enrollment, "serial");
-    const char *mac = enrollment_fact(enrollment, "mac");
+    const char *serial = enrollment->look.serial;
+    const char *mac = enrollment->look.mac;
     char parsed[MAC_TEXT_SIZE];
 
     if (mac)
         TRY(mac_parse(mac, parsed, &lab->error));
     mac = mac ? parsed : NULL;
-    if (is_old_unit(job, serial, mac, &enrollment->reply))
-        return take_old_unit(run, job, &enrollment->reply);
+    if (is_old_unit(job, serial, mac, enrollment->look.machine))
+        return take_old_unit(run, job, enrollment->look.machine);
     if (differs(serial, option_text(run->options, "serial")) || (mac && differs(mac, given_mac)))
         return lab_fail(lab, UNTRUSTED_HOST,
                         "what answers for %s has the serial %s and the MAC %s, not those given",
