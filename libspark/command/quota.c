@@ -10,7 +10,7 @@
 #include "store/quotas.h"
 
 static spark_status find_holder(spark_lab *lab, const char *login, const spark_option *options,
-                                struct quota *quota)
+                                struct quota_setting *quota)
 {
     const char *export = option_text(options, "export");
     const char *group = option_text(options, "group");
@@ -31,7 +31,7 @@ static bool lowers(int64_t wanted, int64_t lasting)
     return wanted > 0 && (!lasting || lasting > wanted);
 }
 
-static spark_status refuse_lowering(spark_lab *lab, const struct quota *quota)
+static spark_status refuse_lowering(spark_lab *lab, const struct quota_setting *quota)
 {
     AUTO(lasting_quota_row, lasting);
     AUTO_BUFFER(limit);
@@ -60,7 +60,7 @@ static spark_status cmd_quota_set(spark_lab *lab, struct spark_request *request)
     const spark_option *options = request->options;
     const char *login = request->operands[1] ? request->operands[0] : NULL;
     const char *files = option_text(options, "files");
-    struct quota quota = {0};
+    struct quota_setting quota = {0};
     char date[DATE_TEXT_SIZE];
     int64_t ends_at;
 

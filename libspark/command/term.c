@@ -56,7 +56,7 @@ spark_status course_open(spark_lab *lab, const struct term_row *term, int64_t gr
 
 spark_status course_end(spark_lab *lab, int64_t group_id)
 {
-    const struct quota no_quota = {"group", group_id, QUOTA_UNSET, QUOTA_UNSET, 0};
+    const struct quota_setting no_quota = {"group", group_id, QUOTA_UNSET, QUOTA_UNSET, 0};
     const integers no_pools = {0};
     AUTO(course_row, course);
 

@@ -21,7 +21,7 @@ spark_status quota_parse(spark_lab *lab, const char *text, int64_t *bytes)
     return SPARK_OK;
 }
 
-spark_status quota_set(spark_lab *lab, const struct quota *quota)
+spark_status quota_set(spark_lab *lab, const struct quota_setting *quota)
 {
     /* One warning is enough for a change that sets many. */
     bool is_first = !change_has_entry(lab, "quota.set", NULL);
@@ -40,7 +40,7 @@ spark_status quota_set(spark_lab *lab, const struct quota *quota)
 spark_status quota_set_from_option(spark_lab *lab, const char *holder, int64_t holder_id,
                                    const spark_option *options)
 {
-    struct quota quota = {.holder = holder, .holder_id = holder_id, .files = QUOTA_KEEP};
+    struct quota_setting quota = {.holder = holder, .holder_id = holder_id, .files = QUOTA_KEEP};
 
     TRY(quota_parse(lab, option_text(options, "quota"), &quota.bytes));
     return quota.bytes == QUOTA_KEEP ? SPARK_OK : quota_set(lab, &quota);

@@ -14,7 +14,7 @@ enum {
     "enforces no quotas. They need XFS with the option prjquota: add it in /etc/fstab, unmount and mount" \
     " (a remount is not enough), then run `sparklab server set NAME --quota-backend xfs`"
 
-struct quota {
+struct quota_setting {
     const char *holder; /* "user", "group" or "export" */
     int64_t holder_id;
     int64_t bytes; /* 0 is no limit */
@@ -24,7 +24,7 @@ struct quota {
 
 /* A size, "none" for no limit, or "default". NULL gives QUOTA_KEEP. */
 spark_status quota_parse(spark_lab *lab, const char *text, int64_t *bytes);
-spark_status quota_set(spark_lab *lab, const struct quota *quota);
+spark_status quota_set(spark_lab *lab, const struct quota_setting *quota);
 /* Takes the option `quota`, if it was given, as the holder's lasting one. */
 spark_status quota_set_from_option(spark_lab *lab, const char *holder, int64_t holder_id,
                                    const spark_option *options);
