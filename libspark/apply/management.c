@@ -3,10 +3,12 @@
 #include <pwd.h>
 #include <stdio.h>
 
-#include "apply/host_task.h"
+#include "apply/execution.h"
 #include "apply/model.h"
 #include "base/names.h"
+#include "base/quote.h"
 #include "plan/accounts.h"
+#include "plan/lockout.h"
 #include "store/wanted.sql.h"
 
 static void add_name_of(uid_t uid, struct buffer *accounts)
@@ -61,17 +63,49 @@ spark_status management_describe(spark_lab *lab, struct script *script, const st
     return script_check(script);
 }
 
-static spark_status add_question(spark_lab *lab, host_tasks *list, const struct host *host,
-                                 const char *folder)
-{
-    struct script *script;
+/* What one host is asked about a folder, and its answer. */
+struct question {
+    const char *folder;
+    bool is_export;
+    struct buffer managers;
+    struct buffer real; /* of an export, if it is a folder */
+    struct buffer objection;
+};
 
-    TRY(host_tasks_add(lab, list, host, "host/common.sh", &script));
-    script_set(script, "folder", folder);
-    TRY(management_describe(lab, script, host));
-    buffer_add(&script->text,
-               "! would_lock_out \"$folder\" || fact objection \"$objection\"\nsay end ''\n");
-    return SPARK_OK;
+struct questions {
+    struct question *items;
+    size_t count;
+};
+
+static void question_free(struct question *question)
+{
+    buffer_free(&question->managers);
+    buffer_free(&question->real);
+    buffer_free(&question->objection);
+}
+
+static void questions_free(struct questions *list)
+{
+    EACH (question, list)
+        question_free(question);
+    free(list->items);
+}
+
+static void ask(struct plan *plan, void *data)
+{
+    struct question *question = data;
+    struct file found =
+        question->is_export ? fact_path(plan, LOOK_STATUS, question->folder) : (struct file){0};
+    const char *objection = fact_lockout(plan, buffer_text(&question->managers), question->folder);
+
+    if (!objection && S_ISDIR(found.mode))
+        objection = fact_lacks_acls(plan, question->folder);
+    buffer_truncate(&question->real, 0);
+    buffer_truncate(&question->objection, 0);
+    buffer_add(&question->real, S_ISDIR(found.mode) ? found.real : "");
+    quote_terminal(&question->objection, objection ? objection : "");
+    PLAN_TRY(plan, buffer_check(&question->real, plan->error));
+    PLAN_TRY(plan, buffer_check(&question->objection, plan->error));
 }
 
 spark_status management_check_setting(spark_lab *lab, const char *key, const char *value)
@@ -79,50 +113,56 @@ spark_status management_check_setting(spark_lab *lab, const char *key, const cha
     bool on_servers = streq(key, "archive.folder");
     bool on_nodes = streq(key, "lab.prefix") || streq(key, "lab.scratch");
     AUTO(model, model);
-    AUTO_HOST_TASKS(list);
+    AUTO(questions, questions);
+    AUTO_EXECUTIONS(list);
 
     if (!(on_servers || on_nodes) || !value || *value != '/' || streq(value, lab_setting(lab, key)))
         return SPARK_OK;
     TRY(model_load_now(lab, &model));
-    for (size_t i = 0; on_servers && i < model.servers.count; i++)
-        TRY(add_question(lab, &list, &model.servers.items[i].host, value));
-    for (size_t i = 0; on_nodes && i < model.nodes.count; i++)
-        TRY(add_question(lab, &list, &model.nodes.items[i].host, value));
-    if (list.count)
-        TRY(host_tasks_run(lab, NULL, &list));
+
+    size_t count = on_servers ? model.servers.count : model.nodes.count;
+    if (!count)
+        return SPARK_OK;
+    if (!(questions.items = calloc(count, sizeof(*questions.items))))
+        return fail_memory(&lab->error);
+    for (size_t i = 0; i < count; i++) {
+        const struct host *host =
+            on_servers ? &model.servers.items[i].host : &model.nodes.items[i].host;
+        struct question *question = &questions.items[questions.count++];
+        question->folder = value;
+        TRY(management_accounts(lab, host, &question->managers));
+        TRY(executions_add(lab, &list, host, ask, question, NULL));
+    }
+    TRY(executions_run(lab, NULL, &list));
     /* A host that does not answer checks for itself, before it uses the folder. */
-    EACH (task, &list)
-        if (reply_fact(&task->reply, "objection"))
+    for (size_t i = 0; i < count; i++)
+        if (questions.items[i].objection.length)
             return lab_fail(lab, UNSAFE, "%s %.200s is refused on %s: %s", key, value,
-                            task->host->name, reply_fact(&task->reply, "objection"));
+                            list.items[i]->host->name, buffer_text(&questions.items[i].objection));
     return SPARK_OK;
 }
 
 spark_status server_resolve_folder(spark_lab *lab, int64_t server_id, struct buffer *path)
 {
     AUTO(model, model);
-    AUTO_SCRIPT(script, lab);
-    AUTO(reply, reply);
+    CLEANUP(question_free)
+    struct question question = {.folder = buffer_text(path), .is_export = true};
 
     TRY(model_load_now(lab, &model));
     const struct server *server = model_find(&model.servers, server_id);
     if (!server || !server->host.enrolled)
         return SPARK_OK;
-    script_include(&script, "host/common.sh server/acls.sh");
-    TRY(management_describe(lab, &script, &server->host));
-    script_set_buffer(&script, "path", path);
-    script_include(&script, "server/resolve.sh");
+    TRY(management_accounts(lab, &server->host, &question.managers));
 
-    spark_status status = host_task_run(lab, &server->host, &script, &reply);
-    const char *real = reply_fact(&reply, "folder");
-    const char *objection = reply_fact(&reply, "objection");
+    spark_status status = execute_on(lab, &server->host, NULL, ask, &question, NULL);
+    const char *real = question.real.length ? question.real.data : NULL;
     AUTO_BUFFER(resolved);
 
     if (real && !lab->asked.no_apply)
         TRY(data_path_parse(real, &resolved, &lab->error));
-    if (objection)
+    if (question.objection.length)
         return lab_fail(lab, UNSAFE, "%s is refused on %s: %s", buffer_text(path),
-                        server->host.name, objection);
+                        server->host.name, buffer_text(&question.objection));
     /* The server may be off, or the folder not made yet. Apply looks again. */
     if (lab->asked.no_apply)
         return SPARK_OK;

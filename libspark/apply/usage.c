@@ -1,11 +1,17 @@
 #include "apply/usage.h"
 
-#include "apply/host_task.h"
+#include "apply/execution.h"
 #include "base/text.h"
+#include "plan/folders.h"
 #include "store/quotas.h"
 #include "store/wanted.sql.h"
 
-#define USE_MARK "sparklab:use "
+/* What one server is asked, and its answer. */
+struct question {
+    struct capacity capacity;
+    struct quotas quotas;
+    struct quota_use *uses;
+};
 
 void usage_report_free(struct usage_report *report)
 {
@@ -35,25 +41,47 @@ spark_status limits_load(spark_lab *lab, const struct model *model, usages *fold
     return rows.status;
 }
 
-static bool read_space(const struct reply *reply, struct capacity *capacity)
+static void ask_for_use(struct plan *plan, void *data)
 {
-    int64_t numbers[2];
+    struct question *question = data;
+    struct capacity *capacity = &question->capacity;
 
-    if (!parse_reported_numbers(reply_fact(reply, "space"), numbers, ARRAY_SIZE(numbers)) ||
-        !numbers[0] || numbers[1] > numbers[0])
-        return false;
-    capacity->size_bytes = numbers[0];
-    capacity->free_bytes = numbers[1];
-    return true;
+    (void)plan_group(plan, "quotas", NULL);
+    memset(question->uses, 0, question->quotas.count * sizeof(*question->uses));
+    fact_space(plan, capacity->server->homes, &capacity->size_bytes, &capacity->free_bytes);
+    if (question->quotas.count)
+        filesystem_named(capacity->server->quota_backend)
+            ->measure(plan, question->quotas, question->uses);
 }
 
-spark_status record_space(spark_lab *lab, int64_t server_id, const struct reply *reply)
+static spark_status take_answer(spark_lab *lab, const struct execution *execution,
+                                struct usage_report *report)
 {
-    struct capacity space;
+    const struct question *question = execution->talk.plan.data;
+    struct capacity capacity = question->capacity;
+    size_t position = 0;
 
-    if (!read_space(reply, &space))
-        return SPARK_OK;
-    return db_server_set_space(lab, server_id, space.size_bytes, space.free_bytes);
+    capacity.measured = capacity.size_bytes;
+    EACH (folder, &report->folders) {
+        if (folder->server != capacity.server)
+            continue;
+        capacity.unlimited += !folder->limit_bytes;
+        if (__builtin_add_overflow(capacity.promised_bytes, folder->limit_bytes,
+                                   &capacity.promised_bytes))
+            capacity.promised_bytes = INT64_MAX;
+        if (position == question->quotas.count)
+            continue;
+
+        const struct quota_use *use = &question->uses[position++];
+        folder->measured = use->is_measured;
+        folder->used_bytes = use->bytes;
+        folder->used_files = use->files;
+    }
+    EACH (note, &execution->talk.plan.log.notes)
+        lab_warn(lab, "%s: %s", execution->host->name, *note);
+    if (execution->failure)
+        lab_warn(lab, "%s: %s", execution->host->name, buffer_text(&execution->detail));
+    return vector_add(&report->servers, &lab->error, capacity);
 }
 
 static int64_t project_of(const struct usage *folder)
@@ -66,68 +94,24 @@ static int compare_folders(const void *a, const void *b)
     return (project_of(a) > project_of(b)) - (project_of(a) < project_of(b));
 }
 
-/* These lines bypass the reply, whose lists are shorter than a large lab's. */
-static void take_use(const struct host_task *task, struct usage_report *report)
-{
-    for (const char *at = buffer_text(&task->job.out); (at = strstr(at, USE_MARK));) {
-        char line[80] = "";
-        int64_t numbers[3];
-        at += strlen(USE_MARK);
-        memcpy(line, at, strnlen(at, sizeof(line) - 1));
-        line[strcspn(line, "\n")] = '\0';
-        if (!parse_reported_numbers(line, numbers, ARRAY_SIZE(numbers)) ||
-            numbers[1] > INT64_MAX / 1024)
-            continue;
-
-        const struct usage key = {.user = &(struct user){.project_id = numbers[0]}};
-        struct usage *folder = bsearch(&key, report->folders.items, report->folders.count,
-                                       sizeof(key), compare_folders);
-        if (folder && &folder->server->host == task->host) {
-            folder->measured = true;
-            folder->used_bytes = numbers[1] * 1024;
-            folder->used_files = numbers[2];
-        }
-    }
-}
-
-static spark_status take_answer(spark_lab *lab, const struct host_task *task,
-                                struct usage_report *report)
-{
-    struct capacity capacity = {.server = (const struct server *)task->host};
-
-    capacity.measured = read_space(&task->reply, &capacity);
-    EACH (folder, &report->folders) {
-        if (folder->server != capacity.server)
-            continue;
-        capacity.unlimited += !folder->limit_bytes;
-        if (__builtin_add_overflow(capacity.promised_bytes, folder->limit_bytes,
-                                   &capacity.promised_bytes))
-            capacity.promised_bytes = INT64_MAX;
-    }
-    if (report->folders.count)
-        take_use(task, report);
-    EACH (note, &task->reply.notes)
-        lab_warn(lab, "%s: %s", task->host->name, *note);
-    if (task->failure)
-        lab_warn(lab, "%s: %s", task->host->name, buffer_text(&task->detail));
-    return vector_add(&report->servers, &lab->error, capacity);
-}
-
 spark_status usage_measure(spark_lab *lab, const struct model *model, struct usage_report *report)
 {
-    AUTO_HOST_TASKS(list);
+    CLEANUP(wanted_free) struct wanted memory = WANTED_FOR(lab);
+    AUTO_EXECUTIONS(list);
 
     TRY(limits_load(lab, model, &report->folders));
-    EACH (server, &model->servers) {
-        struct script *script;
-        TRY(host_tasks_add(lab, &list, &server->host, "host/common.sh", &script));
-        limits_describe(script, server, &report->folders);
-        buffer_add(&script->text, "report_use\n");
-    }
     if (report->folders.count)
         qsort(report->folders.items, report->folders.count, sizeof(struct usage), compare_folders);
-    TRY(host_tasks_run(lab, NULL, &list));
-    EACH (task, &list)
-        TRY(take_answer(lab, task, report));
+    EACH (server, &model->servers) {
+        struct question *question = wanted_allocate(&memory, 1, sizeof(*question));
+        struct quotas quotas = want_quotas(&memory, server, &report->folders);
+        struct quota_use *uses = wanted_allocate(&memory, quotas.count, sizeof(*uses));
+        TRY(memory.status);
+        *question = (struct question){{.server = server}, quotas, uses};
+        TRY(executions_add(lab, &list, &server->host, ask_for_use, question, NULL));
+    }
+    TRY(executions_run(lab, NULL, &list));
+    EACH (execution, &list)
+        TRY(take_answer(lab, *execution, report));
     return SPARK_OK;
 }

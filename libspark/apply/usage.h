@@ -1,8 +1,7 @@
 /* How full the homes and exports are, from one quota report for each filesystem. */
 #pragma once
 
-#include "plan/server.h"
-#include "remote/reply.h"
+#include "plan/input.h"
 #include "store/lab.h"
 
 /* The filesystem that holds a server's homes. */
@@ -22,8 +21,6 @@ struct usage_report {
 
 /* Appends all homes and exports, with their limits and no use yet. */
 spark_status limits_load(spark_lab *lab, const struct model *model, usages *folders);
-/* Records the size and the room of the homes' filesystem, if the reply has them. */
-spark_status record_space(spark_lab *lab, int64_t server_id, const struct reply *reply);
 /* Asks all servers side by side, and warns of those that fail. It points into the model. */
 spark_status usage_measure(spark_lab *lab, const struct model *model, struct usage_report *report);
 void usage_report_free(struct usage_report *report);

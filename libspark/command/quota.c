@@ -1,6 +1,7 @@
 /* quota set and quota report. */
 #include "apply/model.h"
 #include "apply/observations.h"
+#include "backend/fs/filesystem.h"
 #include "base/date.h"
 #include "base/size.h"
 #include "base/text.h"
@@ -159,7 +160,7 @@ static spark_status cmd_quota_report(spark_lab *lab, struct spark_request *reque
             TRY(add_server(lab, capacity, rows));
         if (!capacity->measured)
             silent = capacity->server->host.name;
-        else if (!streq(capacity->server->quota_backend, "xfs"))
+        else if (!keeps_quotas(capacity->server))
             lab_warn(lab, "%s " QUOTAS_OFF, capacity->server->host.name);
     }
     TRY(json_give(rows, &request->answer, &lab->error));

@@ -79,6 +79,15 @@ static struct pieces real_way_to(struct plan *plan, const char *path, const char
     return way;
 }
 
+struct real_path fact_real_path(struct plan *plan, const char *path)
+{
+    struct real_path real;
+    struct pieces way = real_way_to(plan, path, &real.existing);
+
+    real.path = way.count ? way.items[way.count - 1] : NULL;
+    return real;
+}
+
 static bool is_same_file(struct search *search, const char *path, const char *other)
 {
     struct file first = fact_path(search->plan, LOOK_STATUS, path);
@@ -140,28 +149,57 @@ static const char *home_of(struct search *search, const char *account)
     return line ? piece_at(plan_columns(plan, line, ':'), HOME_COLUMN) : NULL;
 }
 
+/* Ends with the real path of authorized_keys, after that of .ssh. */
+static struct pieces way_to_keys(struct plan *plan, const char *home)
+{
+    const char *existing;
+
+    return real_way_to(plan, plan_text(plan, "%s/.ssh/authorized_keys", home), &existing);
+}
+
+/* A link leads through other folders, which count too. */
+static struct pieces with_folders_above(struct plan *plan, struct pieces way)
+{
+    AUTO(lookup_table, seen);
+    AUTO_BUFFER(all);
+
+    EACH (step, &way) {
+        struct pieces above = way_to(plan, *step);
+        EACH (path, &above) {
+            if (!lookup_table_find(&seen, *path, NULL))
+                buffer_add_item(&all, "\n", *path);
+            PLAN_TRY(plan, lookup_table_set(&seen, *path, 1, plan->error));
+        }
+    }
+    return plan_words(plan, plan_keep(plan, &all), "\n");
+}
+
+struct pieces fact_way_to_keys(struct plan *plan, const char *account)
+{
+    const char *home = home_of(&(struct search){.plan = plan}, account);
+    struct pieces way = home ? way_to_keys(plan, home) : (struct pieces){0};
+
+    way.count -= way.count > 0;
+    return with_folders_above(plan, way);
+}
+
 static const char *danger_to(struct search *search, const char *account)
 {
     struct plan *plan = search->plan;
     const char *home = home_of(search, account);
-    const char *existing;
 
     if (!home)
         return NULL;
 
-    struct pieces way =
-        real_way_to(plan, plan_text(plan, "%s/.ssh/authorized_keys", home), &existing);
+    struct pieces way = way_to_keys(plan, home);
     search->is_unsure |= way.count < 3;
-    if (search->is_unsure)
+    if (search->is_unsure || way.count < 3)
         return NULL;
-    EACH (step, &way) {
-        /* A link leads through other folders, which count too. */
-        struct pieces above = way_to(plan, *step);
-        EACH (path, &above)
-            if (any_path_of(search, *path, is_in_folder))
-                return plan_text(plan, "it is or holds the home of %s (%s) or its keys", account,
-                                 home);
-    }
+
+    struct pieces all = with_folders_above(plan, way);
+    EACH (path, &all)
+        if (any_path_of(search, *path, is_in_folder))
+            return plan_text(plan, "it is or holds the home of %s (%s) or its keys", account, home);
     if (any_path_of(search, way.items[way.count - 2], holds_folder))
         return plan_text(plan, "it lies among the keys of %s (%s/.ssh)", account, home);
     return NULL;
@@ -169,14 +207,13 @@ static const char *danger_to(struct search *search, const char *account)
 
 const char *fact_lockout(struct plan *plan, const char *managers, const char *folder)
 {
-    const char *existing;
     const char *danger = NULL;
     struct pieces accounts =
         plan_words(plan, plan_text(plan, "%s root", managers ? managers : ""), " ");
-    struct pieces way = real_way_to(plan, folder, &existing);
-    struct search search = {plan, fact_mounts(plan), piece_at(way, way.count - 1), 0, !way.count};
+    struct search search = {
+        .plan = plan, .mounts = fact_mounts(plan), .folder = fact_real_path(plan, folder).path};
 
-    search.is_unsure |= !search.mounts.count;
+    search.is_unsure = !search.folder || !search.mounts.count;
     for (size_t i = 0; i < accounts.count && !danger; i++)
         danger = danger_to(&search, accounts.items[i]);
     if (plan_is_waiting(plan))
@@ -208,15 +245,15 @@ static const char *acl_cure(struct plan *plan, const struct mount *mount)
 
 const char *fact_lacks_acls(struct plan *plan, const char *folder)
 {
-    const char *existing;
+    struct real_path real = fact_real_path(plan, folder);
     struct mounts mounts = fact_mounts(plan);
 
-    if (!real_way_to(plan, folder, &existing).count)
+    if (!real.path)
         return NULL;
 
     /* Where there are no ACLs, getfacl makes one up from the mode. chacl does not. */
-    struct output listed = fact_run(plan, 0, NULL, WORDS("chacl", "-l", existing));
-    const struct mount *mount = mount_holding(mounts, existing);
+    struct output listed = fact_run(plan, 0, NULL, WORDS("chacl", "-l", real.existing));
+    const struct mount *mount = mount_holding(mounts, real.existing);
     if (plan_is_waiting(plan) || !strstr(listed.err, ": Operation not supported"))
         return NULL;
     return plan_text(plan, "its filesystem (%s) has no POSIX ACLs, which exports need; %s",

@@ -14,5 +14,13 @@ const char *fact_lockout(struct plan *plan, const char *managers, const char *fo
 /* An export's folder cannot be closed to the right people without ACLs. */
 const char *fact_lacks_acls(struct plan *plan, const char *folder);
 
+struct real_path {
+    const char *path;     /* without symbolic links; NULL while that is unknown */
+    const char *existing; /* as much of it as there is */
+};
+
+struct real_path fact_real_path(struct plan *plan, const char *path);
+/* The real paths of the account's .ssh, and of all folders on the way there. */
+struct pieces fact_way_to_keys(struct plan *plan, const char *account);
 /* The mount that a path without symbolic links lies on, or NULL. */
 const struct mount *mount_holding(struct mounts mounts, const char *path);

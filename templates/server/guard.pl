@@ -1,111 +1,120 @@
-# Closes a home, an export or a hand-in folder again as soon as something opens it, as `cp -a`, tar
-# and rsync do when they give it the owner and mode of their source. It creates and renames nothing.
+# Gives a folder its permissions back as soon as something changes them, as `cp -a`, tar and rsync do
+# when they give it the owner and mode of their source. It creates and renames nothing.
 #
-# The argument is its own folder, which holds folders.pl and, as "folders", that program's input. It
-# ends when the input is gone, and starts anew when a program is replaced.
+# The argument is its own folder, which holds folder.pl and the lists. It ends when "list" is gone.
+# Their lines have these fields, between tabs:
+#
+#   watch  PATH                        changes to it, in it and on the way to it are noticed
+#   spare  PATH                        is never changed, under any name
+#   keep   PATH OWNER PERMISSIONS...   while it has this owner (-1 is any); * is any name not listed
 use strict;
 use warnings;
-use Fcntl qw(LOCK_EX LOCK_NB LOCK_UN);
+use Fcntl qw(O_WRONLY O_CREAT LOCK_EX LOCK_NB);
 
-use constant { ATTRIB => 0x4, CLOSE_WRITE => 0x8, MOVED_TO => 0x80, CREATE => 0x100, DELETE => 0x200, OVERFLOW => 0x4000 };
-
+my ($ATTRIB, $MOVED_TO, $CREATE, $DELETE, $OVERFLOW) = (0x4, 0x80, 0x100, 0x200, 0x4000);
 my $own = shift;
-sub programs { return join(' ', map { (stat "$own/$_")[1, 10] } 'guard.pl', 'folders.pl') }
-my $programs = programs();
-require 'syscall.ph';
-require "$own/folders.pl";
+my $library = "$own/folder.pl";
+require $library;
 
-umask(077);
-open(my $running, '>>', "$own/running") or die "cannot write in $own: $!\n";
-open(my $lock, '>>', "$own/lock") or die "cannot write in $own: $!\n";
-open(my $mounts, '<', '/proc/self/mountinfo') or die "cannot read the mounts: $!\n";
-# The script that started this one may be looking whether it runs.
-for (my $tries = 50; !flock($running, LOCK_EX | LOCK_NB); select(undef, undef, undef, 0.02)) { $tries-- or exit }
-my $inotify = syscall(SYS_inotify_init1(), 0);
-$inotify >= 0 && open(my $events, '<&=', $inotify) or die "cannot watch folders: $!\n";
+sysopen my $running, "$own/running", O_WRONLY | O_CREAT, oct 600 or die "cannot write in $own: $!\n";
+sysopen my $mounts, '/proc/self/mountinfo', 0 or die "cannot read the mounts: $!\n";
+# The run that started this one may be looking whether it runs.
+for (my $tries = 50; !flock $running, LOCK_EX | LOCK_NB; select my $nothing, undef, undef, 0.02) { $tries-- or exit }
+my $inotify = syscall call_number('inotify_init1'), 0;
+require IO::Handle;
+my $events = IO::Handle->new_from_fd($inotify, 'r') or die "cannot watch folders: $!\n";
+my ($version, %kept, %to_watch, @spared, %watched, %retry_at);
 
-my (%line_of, %course_in, %student_in, %watched, %retry_at);
-my $list_version = '';
+sub present_version { return join ' ', map { (stat "$own/$_")[1, 7, 10] } 'list', 'locked' }
 
-# Gives the folder if it was not watched before.
+sub lines_of {
+    my ($name) = @_;
+    open my $file, '<', "$own/$name" or return;
+    chomp(my @lines = readline $file);
+    close $file or die "cannot read $own/$name: $!\n";
+    return @lines;
+}
+
+sub read_lists {
+    $version = present_version();
+    %kept = %to_watch = @spared = ();
+    my @lines = lines_of('list') or exit;
+    for my $line (@lines, lines_of('locked')) {
+        my ($kind, $path, @fields) = split /\t/, $line, -1;
+        push @{ $kept{$path} }, \@fields if $kind eq 'keep';
+        push @spared, $path if $kind eq 'spare';
+        $to_watch{ substr($path, 0, pos $path) || '/' } = 1 while $kind eq 'watch' && $path =~ m{(?=/|\z)}g;
+    }
+    return;
+}
+
+# Gives whether it was not watched before.
 sub watch {
     my ($path, $mask) = @_;
-    my $number = syscall(SYS_inotify_add_watch(), $inotify, my $name = $path, $mask);
+    my $number = syscall call_number('inotify_add_watch'), $inotify, $path, $mask;
     warn "cannot watch $path: $!\n" if $number < 0 && !$!{ENOENT};
-    return if $number < 0 || $watched{$number}{$path}++;
-    return $path;
+    return $number >= 0 && !$watched{$number}{ $path eq '/' ? '' : $path }++;
 }
 
-# A mount point's parent hears nothing of it, and a folder's own watch nothing of its replacement.
-sub follow_list {
-    my %folders = map { parent_of($_) => 1, $line_of{$_}[0] =~ /^(?:home|locked)\z/ ? () : ($_ => 1) } keys %line_of;
-    return map { ($_, folders_in($_)) } map { watch($_, ATTRIB | MOVED_TO | CREATE) } keys %folders;
+sub lines_for { my ($path) = @_; return $kept{$path} // $kept{ $path =~ s{[^/]*\z}{*}r } }
+
+sub matches_of {
+    my ($path) = @_;
+    my ($parent) = $path =~ m{(.*)/\*\z} or return $path;
+    opendir my $folder, $parent or return;
+    return map {"$parent/$_"} grep { !/\A\.\.?\z/ } readdir $folder;
 }
 
-sub read_list {
-    open(my $list, '<', "$own/folders") or exit;
-    my $version = join(' ', (stat $list)[1, 7, 10]);
-    return if $version eq $list_version;
-    $list_version = $version;
-    my @lines = read_lines($list);
-    %line_of = map { my $line = $_; map { $_ => $line } $line->[1], parts_of(@$line) } of_kind('top|home|locked|share|course', @lines);
-    %course_in = map { ("$_->[1]/hand-in" => $_) } of_kind('course', @lines);
-    %student_in = map { @$_[1, 2] } of_kind('hand-in', @lines);
-}
-
-# A home never gets its owner here: it may be locked for a reason that the list does not have yet.
-sub close_home {
-    my ($kind, $path) = @_;
-    my ($mode, $uid, $gid) = look($path) or return;
-    set_owner(open_folder($path), $path, $uid, $gid, 0700) if $mode & 077 && changed($path);
-    personal(@_) if $kind eq 'locked' && $uid == $_[2];
-}
-
-sub close_folder {
-    my ($acls, $path) = @_;
-    if (my $course = $course_in{ parent_of($path) }) {
-        return keep_hand_in($acls, $path, $student_in{$path} // 0, @$course[2, 4]);
+# A run changes the lists before the folders, so what it has done is never taken for a change to undo.
+sub restore {
+    my ($path) = @_;
+    my $lines = lines_for($path);
+    $lines and lstat $path and -d _ or return;
+    my $folder = open_exactly($path);
+    for my $line (@$lines) {
+        my ($owner, @permissions) = @$line;
+        next if !-d $folder || $owner >= 0 && (stat _)[4] != $owner || has_permissions($folder, @permissions);
+        return if present_version() ne $version;
+        die "it is on the way to the keys of the management account\n" if grep { identity_of($_) eq identity_of($folder) } @spared;
+        set_permissions($folder, @permissions);
+        print {*STDERR} "restored $path\n";
     }
-    my ($kind, @fields) = @{ $line_of{$path} };
-    return top(@fields[0, 1], 'adopted') if $kind eq 'top';
-    return share($acls, @fields[0 .. 3], 0) if $kind eq 'share';
-    return course($acls, @fields[0 .. 3], 0) if $kind eq 'course';
-    close_home($kind, @fields);
+    return;
 }
 
 # A failed try may itself cause an event, so the next waits a little.
-sub close_folders {
-    my %once = map { $_ => 1 } @_, keys %retry_at;
-    my @paths = grep { ($retry_at{$_} // 0) <= time } keys %once;
-    delete @retry_at{@paths};
-    @paths = grep { ($line_of{$_} || $course_in{ parent_of($_) }) && lstat && -d _ } @paths;
-    my %acls = eval { read_acls(map { $line_of{$_} ? parts_of(@{ $line_of{$_} }) : $_ } @paths) };
-    run_step(\&close_folder, \%acls, $_) or $retry_at{$_} = time + 5 for @paths;
+sub restore_all {
+    my @paths = @_;
+    my %once = map { $_ => 1 } @paths, keys %retry_at;
+    for my $path (grep { ($retry_at{$_} // 0) <= time } keys %once) {
+        delete $retry_at{$path};
+        next if eval { restore($path); 1 };
+        print {*STDERR} "cannot restore $path: $@";
+        $retry_at{$path} = time + 5;
+    }
+    return;
 }
 
-# Gives the folders that changed. Its own stands for a change in what is to be watched.
+# Gives the folders that changed. Its own stands for all.
 sub wait_for_changes {
     vec(my $readable = '', $inotify, 1) = 1;
-    vec(my $remounted = '', fileno($mounts), 1) = 1;
+    vec(my $remounted = '', fileno $mounts, 1) = 1;
     select($readable, undef, $remounted, %retry_at ? 1 : undef) > 0 or return keys %retry_at;
-    my @paths = vec($remounted, fileno($mounts), 1) ? $own : ();
-    vec($readable, $inotify, 1) && sysread($events, my $data, 1 << 16) or return @paths;
-    my @fields = unpack('(l L L L/Z)*', $data);
-    while (my ($number, $mask, undef, $name) = splice(@fields, 0, 4)) {
-        push @paths, $own, keys %line_of, map { folders_in($_) } keys %course_in if $mask & OVERFLOW;
+    my @paths = vec($remounted, fileno $mounts, 1) ? $own : ();
+    vec $readable, $inotify, 1 and sysread $events, my $data, 1 << 16 or return @paths;
+    my @fields = unpack '(l L L L/Z)*', $data;
+    while (my ($number, $mask, undef, $name) = splice @fields, 0, 4) {
+        push @paths, $own if $mask & $OVERFLOW;
         push @paths, map { $_ eq $own || $name eq '' ? $_ : "$_/$name" } keys %{ $watched{$number} // {} };
     }
-    return grep { $_ eq $own || $line_of{$_} || $course_in{ parent_of($_) } } @paths;
+    return grep { $_ eq $own || $to_watch{$_} || lines_for($_) } @paths;
 }
 
-# folders.pl closes the lock when it has made new folders.
-watch($own, CLOSE_WRITE | MOVED_TO | DELETE);
+watch($own, $MOVED_TO | $DELETE);
 for (my @paths = $own;; @paths = wait_for_changes()) {
     @paths or next;
-    flock($lock, LOCK_EX) or die "cannot lock $own/lock: $!\n";
-    my %known = %line_of;
-    read_list();
-    exec($^X, "$own/guard.pl", $own) if programs() ne $programs;
-    close_folders(@paths, follow_list(), grep { !$known{$_} } keys %line_of);
-    flock($lock, LOCK_UN);
+    my $checks_all = grep { $_ eq $own } @paths;
+    read_lists() if $checks_all;
+    $checks_all += grep { watch($_, $ATTRIB | $MOVED_TO | $CREATE) } keys %to_watch;
+    restore_all($checks_all ? map { matches_of($_) } keys %kept : @paths);
 }

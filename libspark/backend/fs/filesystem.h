@@ -3,7 +3,7 @@
 
 #include "steps/facts.h"
 
-struct quota {
+struct folder_quota {
     const char *path;
     bool is_home;
     int64_t project;
@@ -11,7 +11,7 @@ struct quota {
 };
 
 struct quotas {
-    struct quota *items;
+    struct folder_quota *items;
     size_t count;
 };
 

@@ -1,0 +1,213 @@
+/* The order of work on a server's folders. */
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "plan/folders/guard.h"
+#include "plan/folders/holders.h"
+#include "plan/lockout.h"
+#include "steps/files.h"
+
+/* It goes with the guard's folder when the server leaves the lab. */
+#define ROOT_MOUNT_NOTE GUARD_FOLDER "/root-mount"
+
+static bool is_mounted(struct mounts mounts, const char *point)
+{
+    EACH (mount, &mounts)
+        if (streq(mount->point, point))
+            return true;
+    return is_blank(point) || streq(point, "/");
+}
+
+/*
+ * The records only know the root's filesystem, which a bind mount shares with the folder that it
+ * covers. So the server notes such a mount, with the inode that it gives the root.
+ */
+static const char *missing_bind_mount(struct plan *plan, const struct wanted_folders *wanted,
+                                      struct mounts mounts, struct file root)
+{
+    struct pieces noted = plan_lines(plan, fact_file(plan, ROOT_MOUNT_NOTE).text);
+
+    if (!streq(piece_at(noted, 0), wanted->root) || is_mounted(mounts, piece_at(noted, 1)) ||
+        reported_number(piece_at(noted, 2)) == root.inode)
+        return NULL;
+    plan_note(plan, "if the files in %s have moved for good, remove " ROOT_MOUNT_NOTE,
+              wanted->root);
+    return piece_at(noted, 1);
+}
+
+static void note_bind_mount(struct plan *plan, const struct wanted_folders *wanted)
+{
+    struct real_path real = fact_real_path(plan, wanted->root);
+    const struct mount *mount = mount_holding(fact_mounts(plan), real.existing);
+    struct file root = fact_path(plan, LOOK_STATUS, wanted->root);
+    bool is_bound = mount && !streq(mount->point, "/") && !streq(mount->point, wanted->mount_point);
+
+    if (plan_group(plan, "guard", "mount") && root.exists)
+        plan_remember(plan, ROOT_MOUNT_NOTE, 0644,
+                      is_bound ? plan_text(plan, "%s\n%s\n%" PRId64 "\n", wanted->root,
+                                           mount->point, root.inode)
+                               : NULL);
+}
+
+/* Folders made while a filesystem is away would land on the system disk. */
+static bool has_filesystems(struct plan *plan, const struct wanted_folders *wanted)
+{
+    struct mounts mounts = fact_mounts(plan);
+    struct file root = fact_path(plan, LOOK_STATUS, wanted->root);
+    bool has_note = fact_file(plan, ROOT_MOUNT_NOTE).is_known;
+    const char *away = !is_mounted(mounts, wanted->mount_point)         ? wanted->mount_point
+                       : !is_mounted(mounts, wanted->homes_mount_point) ? wanted->homes_mount_point
+                                                                        : NULL;
+
+    (void)fact_real_path(plan, wanted->root);
+    if (!mounts.count || (!away && (!root.is_known || !has_note)))
+        return false;
+    if (away || (away = missing_bind_mount(plan, wanted, mounts, root)))
+        plan_problem(plan, "%s is not mounted, so no folders were made", away);
+    return !away;
+}
+
+/* A step that is late fails every group of its topic, and so one that has no steps. */
+static bool has_hung(struct plan *plan)
+{
+    if (!plan_has_failed(plan, FOLDERS, "any"))
+        return false;
+    plan_problem(plan, "the lab's filesystem took no change for %d seconds: is it frozen?",
+                 FOLDER_SECONDS);
+    return true;
+}
+
+bool plan_locks(struct plan *plan, const struct wanted_folders *wanted)
+{
+    struct work work = {.plan = plan, .ssh_user = wanted->ssh_user};
+    bool has_locks = false;
+    AUTO(listing, homes);
+
+    EACH (person, &wanted->people)
+        has_locks |= person->is_locked;
+    (void)plan_group(plan, FOLDERS, NULL);
+    if (!has_locks) {
+        plan_guard_locks(plan, wanted, "");
+        return true;
+    }
+
+    bool is_there = has_filesystems(plan, wanted);
+    fact_listing(&work, &homes, wanted->homes, false, wanted->people);
+    if (!work.is_unsure)
+        plan_guard_locks(plan, wanted, homes.self.real);
+    return is_there && !work.is_unsure && !has_hung(plan) &&
+           plan_locked_homes(&work, &homes, wanted->people);
+}
+
+static void note_wrong(struct plan *plan, struct findings *findings, const char *path)
+{
+    PLAN_TRY(plan, strings_add(&findings->wrong_folders, path, plan->error));
+}
+
+static void plan_homes(struct work *work, const struct wanted_folders *wanted,
+                       struct listing *homes, struct findings *findings)
+{
+    struct plan *plan = work->plan;
+    bool is_right = plan_group(plan, FOLDERS, wanted->homes) &&
+                    plan_roots_folder(work, &homes->self, wanted->are_homes_adopted,
+                                      top_permissions(&homes->self, 0711));
+
+    if (!is_right)
+        note_wrong(plan, findings, wanted->homes);
+    if (!S_ISDIR(homes->self.is.mode))
+        return;
+    claim_names(work, homes, wanted->people);
+    plan_personal_folders(work, PERSONAL_HOME, homes, wanted->people);
+    EACH (person, &wanted->people) {
+        const struct entry *home = entry_named(work, homes, person->login);
+        if (home && !person->is_locked && plan_has_failed(plan, FOLDERS, home->path))
+            note_wrong(plan, findings, home->path);
+    }
+    /* One that cannot be closed is a problem, but no reason to take everyone's home away. */
+    if (is_right && wanted->are_homes_adopted)
+        plan_close_leftovers(work, homes);
+}
+
+void fact_space(struct plan *plan, const char *folder, int64_t *size_bytes, int64_t *free_bytes)
+{
+    struct output output =
+        fact_run(plan, FOLDER_SECONDS, NULL, WORDS("stat", "-f", "-c", "%S %b %a", "--", folder));
+    struct pieces numbers = plan_words(plan, output.out, " ");
+    int64_t block = reported_number(piece_at(numbers, 0));
+    int64_t blocks = reported_number(piece_at(numbers, 1));
+    int64_t free_blocks = reported_number(piece_at(numbers, 2));
+    bool is_sound =
+        block > 0 && free_blocks >= 0 && free_blocks <= blocks && blocks <= INT64_MAX / block;
+
+    *size_bytes = is_sound ? block * blocks : 0;
+    *free_bytes = is_sound ? block * free_blocks : 0;
+}
+
+static void plan_quotas(struct work *work, const struct wanted_folders *wanted,
+                        struct findings *findings)
+{
+    struct plan *plan = work->plan;
+    const char *existing = fact_real_path(plan, wanted->homes).existing;
+
+    (void)plan_group(plan, "quotas", NULL);
+    if (wanted->quotas.count && work->has_moved)
+        plan_look_again(plan);
+    fact_space(plan, existing, &findings->size_bytes, &findings->free_bytes);
+    if (wanted->quotas.count)
+        wanted->filesystem->plan_quotas(plan, wanted->quotas);
+}
+
+/* The guard gets its list first, or it would undo the steps. */
+static const char *plan_open_folders(struct work *work, const struct wanted_folders *wanted,
+                                     struct listing *homes, struct export_folders exports,
+                                     struct findings *findings)
+{
+    const char *real = homes->self.real;
+    bool is_told = plan_guard_files(work->plan, wanted, guard_list(work, wanted, real, exports));
+
+    plan_homes(work, wanted, homes, findings);
+    EACH (export, &exports)
+        if (!plan_export_folder(work, export, is_told))
+            note_wrong(work->plan, findings, export->wanted->path);
+    return guard_list(work, wanted, real, exports);
+}
+
+void plan_server_folders(struct plan *plan, const struct wanted_folders *wanted,
+                         struct findings *findings)
+{
+    struct work work = {.plan = plan, .ssh_user = wanted->ssh_user};
+    struct export_folders exports = {
+        plan_allocate(plan, wanted->exports.count, sizeof(struct export_folder)), 0};
+    bool is_outdated = fact_guard_is_outdated(plan, wanted);
+    const char *list = NULL;
+    AUTO(listing, homes);
+
+    (void)plan_group(plan, FOLDERS, NULL);
+    (void)fact_spared(&work);
+
+    bool is_there = has_filesystems(plan, wanted);
+    fact_listing(&work, &homes, wanted->homes, false, wanted->people);
+    for (size_t i = 0; exports.items && i < wanted->exports.count; i++)
+        fact_export_folder(&work, &wanted->exports.items[i], wanted->all_gid,
+                           &exports.items[exports.count++]);
+    if (!has_hung(plan) && is_there && !work.is_unsure) {
+        note_bind_mount(plan, wanted);
+        list = plan_open_folders(&work, wanted, &homes, exports, findings);
+    }
+    EACH (export, &exports)
+        listing_free(&export->hand_ins);
+    plan_guard_start(plan, list, list && is_outdated);
+    findings->has_checked_folders = list && !work.is_unsure;
+    if (findings->has_checked_folders)
+        plan_quotas(&work, wanted, findings);
+}
+
+enum folder_state folder_state(const struct findings *findings, const char *path)
+{
+    if (!findings->has_checked_folders)
+        return FOLDER_UNKNOWN;
+    EACH (wrong, &findings->wrong_folders)
+        if (path_is_within(path, *wrong))
+            return FOLDER_WRONG;
+    return FOLDER_RIGHT;
+}
