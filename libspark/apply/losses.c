@@ -1,10 +1,11 @@
 #include "apply/losses.h"
 
-#include "apply/host_task.h"
+#include "apply/execution.h"
 #include "apply/model.h"
 #include "apply/plan_input.h"
 #include "base/date.h"
 #include "base/hostlist.h"
+#include "plan/work.h"
 #include "store/change.h"
 #include "store/commit.sql.h"
 
@@ -44,13 +45,18 @@ spark_status check_modes(spark_lab *lab, const struct effects *effects, const st
 struct losses {
     struct model past;
     VECTOR(struct node_loss) nodes; /* which must be asked who has work there */
+    struct work *work;              /* for each of them */
     strings *sentences;
 };
 
 static void losses_free(struct losses *losses)
 {
-    EACH (node, &losses->nodes)
+    EACH (node, &losses->nodes) {
         node_loss_free(node);
+        if (losses->work)
+            work_free(&losses->work[position_in(&losses->nodes, node)]);
+    }
+    free(losses->work);
     free(losses->nodes.items);
     model_free(&losses->past);
 }
@@ -131,45 +137,33 @@ static spark_status find_node(spark_lab *lab, const struct model *model, const s
     return SPARK_OK;
 }
 
-static spark_status read_uids(spark_lab *lab, const struct reply *reply, const char *fact,
-                              integers *uids)
-{
-    AUTO_STRINGS(values);
+enum work_kind {
+    PROCESSES,
+    SCRATCH,
+    UNKNOWN, /* of those who may be on silent nodes */
+};
 
-    TRY(reply_facts(reply, fact, &values, &lab->error));
-    EACH (value, &values) {
-        int64_t uid;
-        if (parse_reported_numbers(*value, &uid, 1))
-            TRY(integers_add(uids, uid, &lab->error));
-    }
-    integers_sort_unique(uids);
-    return SPARK_OK;
-}
-
-/* Names those who are hit, of the uids in that fact. With NULL, those who may be on silent nodes.
- */
-static spark_status find_work(spark_lab *lab, struct losses *losses, const host_tasks *tasks,
-                              const char *fact, const char *words)
+static spark_status find_work(spark_lab *lab, struct losses *losses, const executions *runs,
+                              enum work_kind kind, const char *words)
 {
     AUTO_STRINGS(logins);
     AUTO_STRINGS(hosts);
     AUTO_BUFFER(folded);
 
-    EACH (task, tasks) {
-        const struct node_loss *loss = &losses->nodes.items[position_in(tasks, task)];
+    for (size_t i = 0; i < runs->count; i++) {
+        const struct node_loss *loss = &losses->nodes.items[i];
+        const integers *uids =
+            kind == SCRATCH ? &losses->work[i].with_scratch : &losses->work[i].with_processes;
         size_t before = logins.count;
-        AUTO_INTEGERS(uids);
         /* That a node does not answer is the usual reason to remove it. */
-        if (!fact && (!task->failure || loss->is_removed))
+        if (kind == UNKNOWN && (!runs->items[i]->failure || loss->is_removed))
             continue;
-        if (fact)
-            TRY(read_uids(lab, &task->reply, fact, &uids));
         EACH (user, &losses->past.users)
-            if ((!fact || integers_search(&uids, user->uid)) &&
-                node_loss_hits(&losses->past, loss, user, fact != NULL))
+            if ((kind == UNKNOWN || integers_search(uids, user->uid)) &&
+                node_loss_hits(&losses->past, loss, user, kind != UNKNOWN))
                 TRY(strings_add(&logins, user->login, &lab->error));
         if (logins.count > before)
-            TRY(strings_add(&hosts, task->host->name, &lab->error));
+            TRY(strings_add(&hosts, loss->node->host.name, &lab->error));
     }
     hostlist_fold(&hosts, &folded);
     TRY(buffer_check(&folded, &lab->error));
@@ -178,19 +172,19 @@ static spark_status find_work(spark_lab *lab, struct losses *losses, const host_
 
 static spark_status ask_nodes(spark_lab *lab, struct losses *losses)
 {
-    AUTO_HOST_TASKS(tasks);
+    AUTO_EXECUTIONS(runs);
 
+    if (!(losses->work = calloc(losses->nodes.count, sizeof(*losses->work))))
+        return fail_memory(&lab->error);
     EACH (loss, &losses->nodes) {
-        struct script *script;
-        TRY(host_tasks_add(lab, &tasks, &loss->node->host, "host/common.sh node/work.sh", &script));
-        script_set(script, "scratch", lab_setting(lab, "lab.scratch"));
-        script_set(script, "with_scratch", loss->loses_scratch ? "yes" : "");
-        buffer_add(&script->text, "report_work\n");
+        struct work *work = &losses->work[position_in(&losses->nodes, loss)];
+        work->scratch = loss->loses_scratch ? lab_setting(lab, "lab.scratch") : NULL;
+        TRY(executions_add(lab, &runs, &loss->node->host, observe_work, work, NULL));
     }
-    TRY(host_tasks_run(lab, "looking for work", &tasks));
-    TRY(find_work(lab, losses, &tasks, "processes", "would lose running processes on"));
-    TRY(find_work(lab, losses, &tasks, "scratch", "would lose scratch files on"));
-    return find_work(lab, losses, &tasks, NULL, "may lose work, since there is no answer from");
+    TRY(executions_run(lab, "looking for work", &runs));
+    TRY(find_work(lab, losses, &runs, PROCESSES, "would lose running processes on"));
+    TRY(find_work(lab, losses, &runs, SCRATCH, "would lose scratch files on"));
+    return find_work(lab, losses, &runs, UNKNOWN, "may lose work, since there is no answer from");
 }
 
 spark_status losses_describe(spark_lab *lab, const struct effects *effects,

@@ -143,18 +143,6 @@ void want_accounts(struct wanted *wanted, const struct model *model,
     want_file(wanted, HOST_FILE("accounts", LAB_PASSWD_FILE), &passwd);
 }
 
-void add_personal_folder(struct buffer *lines, const char *kind, const char *parent,
-                         const struct user *user)
-{
-    buffer_printf(lines, "%s\t%s/%s\t", kind, parent, user->login);
-    buffer_add_number(lines, user->uid);
-    buffer_add_char(lines, '\t');
-    buffer_add_number(lines, streq(kind, "locked") ? user->uid : user->gid);
-    EACH (former, &user->former_logins)
-        buffer_printf(lines, "\t%s/%s", parent, *former);
-    buffer_add_char(lines, '\n');
-}
-
 void describe_managers(struct script *script, const char *others, const char *local)
 {
     script_include(script, "host/management.sh");

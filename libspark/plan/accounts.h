@@ -51,10 +51,6 @@ bool plan_group_file(struct plan *plan, const struct wanted_identity *identity, 
 void plan_leave(struct plan *plan, const struct wanted *wanted, const struct order *order,
                 const char *ssh_user);
 
-/* Appends a line for host/folders.pl about the user's folder in `parent`. */
-void add_personal_folder(struct buffer *lines, const char *kind, const char *parent,
-                         const struct user *user);
-
 /*
  * Appends host/management.sh, which keeps the lab's folders away from the homes of these accounts
  * and of $ssh_user. The local ones count on the machine that sparklab runs on.

@@ -76,3 +76,11 @@ void plan_unmount_all(struct plan *plan, const char *prefix)
     plan_unmount(plan, fact_lab_mounts(plan, prefix), true,
                  "cannot unmount the last users' folders: ", "");
 }
+
+bool is_mounted(struct mounts mounts, const char *point)
+{
+    EACH (mount, &mounts)
+        if (streq(mount->point, point))
+            return true;
+    return false;
+}

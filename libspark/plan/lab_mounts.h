@@ -15,3 +15,4 @@ void plan_unmount(struct plan *plan, struct mounts mounts, bool is_lazy, const c
                   const char *after);
 /* Lazily. Look again after ending processes, which may have mounted more. */
 void plan_unmount_all(struct plan *plan, const char *prefix);
+bool is_mounted(struct mounts mounts, const char *point);

@@ -4,20 +4,40 @@
  */
 #pragma once
 
-#include "plan/host.h"
-#include "plan/input.h"
-#include "steps/wanted.h"
+#include "plan/identity.h"
+#include "plan/network.h"
 
 #define NODE_FILES "/etc/sparklab-node"
 
+struct node_profile;
+
+/* The texts of these last with their wanted states. */
 struct wanted_nodes {
     const struct model *model;
     const struct plan_input *input;
     struct wanted shared;
+    const char *prefix, *scratch;
+    const char *purged; /* "UID LOGIN" between newlines, for each login of a purged user */
+    struct wanted_identity identity;
+
+    struct node_profile *profiles;
+    size_t profile_count;
+    size_t *profile_of; /* in the order of model.nodes */
 };
 
 struct wanted_node {
     struct wanted state;
+    const struct wanted_nodes *all;
+    const struct node_profile *profile;
+    const char *ssh_user;
+    const char *pam_lines;
+    const char *shut_out; /* uids of local accounts whose users have no access */
+    const char *owners;   /* uids */
+    bool gets_root, keeps_scratch;
+    const char *prefix_acl; /* NULL unless it has one owner */
+    const char *client_id;
+    struct wanted_identity identity;
+    struct wanted_network network;
 };
 
 void wanted_nodes_free(struct wanted_nodes *all);
@@ -32,9 +52,6 @@ spark_status wanted_node_make(struct wanted_node *wanted, const struct wanted_no
 void plan_node(struct plan *plan, const struct wanted_node *wanted, const struct order *order,
                struct findings *findings);
 
-/* Declares the autofs maps, for these users. */
-void want_maps(struct script *script, const struct model *model, const struct node *node,
-               const struct bitset *users);
 /* Appends what mount(8) needs to mount the export as a map would. False without a target. */
 bool node_mount_of(const struct model *model, const struct node *node, const struct export *export,
                    struct buffer *options, struct buffer *source);
@@ -42,14 +59,3 @@ bool node_mount_of(const struct model *model, const struct node *node, const str
 bool node_uses_rdma(const struct node *node, const struct server *server);
 /* The same as a word: "rdma" or "tcp". */
 const char *node_transport(const struct node *node, const struct server *server);
-
-void want_read_ahead(struct script *script);
-void want_client(struct script *script, const struct model *model, const struct node *node);
-
-void want_workspace(struct script *script);
-void want_welcome_facts(struct script *script, const struct model *model, const struct node *node,
-                        const struct bitset *users);
-void want_subids(struct script *script, const struct model *model, const struct bitset *users);
-/* Adds to $pam_lines, so it comes after they are set. */
-void want_session_environment(struct script *script, const struct model *model,
-                              const struct node *node);

@@ -1,20 +1,11 @@
 #include "remote/script.h"
 
-#include <sys/stat.h>
-
-#include "base/digest.h"
 #include "base/quote.h"
 #include "base/vector.h"
-
-enum {
-    /* On Debian and Ubuntu. Elsewhere no quick check succeeds, which costs only time. */
-    SHADOW_GID = 42
-};
 
 void script_free(struct script *script)
 {
     buffer_free(&script->text);
-    quick_check_free(&script->quick_check);
 }
 
 spark_status script_check(const struct script *script)
@@ -37,7 +28,6 @@ const char *script_text(struct script *script, const struct buffer *buffer)
 void script_add(struct script *script, const struct script *part)
 {
     buffer_add_buffer(&script->text, &part->text);
-    quick_check_add(&script->quick_check, &part->quick_check);
 }
 
 static void load(struct script *script, const char *name, const struct template_value *values,
@@ -53,11 +43,9 @@ static void load_code(struct script *script, const char *name, struct buffer *co
 {
     load(script, name, NULL, code);
     script->text.failed |= code->failed;
-    script->quick_check.is_ruled_out |=
-        template_is_overridden(script_setting(script, "lab.templates"), name);
 }
 
-void script_include_for(struct script *script, enum quick_check_section section, const char *name)
+static void include_one(struct script *script, const char *name)
 {
     AUTO_BUFFER(code);
 
@@ -66,16 +54,6 @@ void script_include_for(struct script *script, enum quick_check_section section,
     load_code(script, name, &code);
     buffer_add_buffer(&script->text, &code);
     buffer_add_char(&script->text, '\n');
-    if (script->has_quick_check)
-        quick_check_take_code(&script->quick_check, section, buffer_text(&code));
-}
-
-void script_include_quick_check(struct script *script)
-{
-    AUTO_BUFFER(code);
-
-    load_code(script, "node/quick-check.sh", &code);
-    quick_check_close_code(&script->quick_check, buffer_text(&code));
 }
 
 void script_include(struct script *script, const char *names)
@@ -84,7 +62,7 @@ void script_include(struct script *script, const char *names)
 
     SCRIPT_TRY(script, strings_split(&list, names, " ", script->error));
     EACH (name, &list)
-        script_include_for(script, QUICK_CHECK_ALWAYS, *name);
+        include_one(script, *name);
 }
 
 void script_include_common(struct script *script)
@@ -96,8 +74,6 @@ void script_include_common(struct script *script)
 void script_set(struct script *script, const char *name, const char *value)
 {
     quote_assignment(&script->text, name, value ? value : "");
-    if (script->has_quick_check)
-        quote_assignment(&script->quick_check.variables, name, value ? value : "");
 }
 
 void script_set_bulk(struct script *script, const char *name, const struct buffer *value)
@@ -148,18 +124,10 @@ static void add_command(struct script *script, const char *command, const char *
 void script_want(struct script *script, struct host_file file, const struct buffer *content)
 {
     const char *mode = file.mode ? file.mode : "644";
-    char digest[DIGEST_TEXT_SIZE] = "";
 
     add_command(script, "want_file",
                 (const char *[]){file.topic, file.path, mode, file.group ? file.group : "root",
                                  script_text(script, content), NULL});
-    if (!script->has_quick_check || script->status != SPARK_OK)
-        return;
-    script->status = digest_buffer(content, digest, script->error);
-    quick_check_expect(&script->quick_check, file.path, S_IFREG | (mode_t)strtoul(mode, NULL, 8), 0,
-                       file.group ? SHADOW_GID : 0);
-    buffer_printf(&script->quick_check.digested_names, "%s ", file.path);
-    buffer_printf(&script->quick_check.digests, "%s  %s\n", digest, file.path);
 }
 
 void script_want_template(struct script *script, struct host_file file, const char *template_name,
@@ -179,8 +147,6 @@ void script_want_absent_or_foreign(struct script *script, struct host_file file)
 void script_want_absent(struct script *script, struct host_file file)
 {
     script_want_absent_or_foreign(script, file);
-    if (script->has_quick_check)
-        buffer_printf(&script->quick_check.listed_names, "%s ", file.path);
 }
 
 void script_want_if(struct script *script, bool is_wanted, struct host_file file,

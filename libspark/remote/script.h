@@ -3,7 +3,6 @@
 
 #include "base/settings.h"
 #include "base/template.h"
-#include "remote/quick_check.h"
 #include "steps/wanted.h"
 
 /* The first failure sticks, so a run of calls needs one script_check() at its end. */
@@ -11,8 +10,6 @@ struct script {
     const struct settings *settings;
     struct error *error;
     struct buffer text;
-    bool has_quick_check;
-    struct quick_check quick_check;
     spark_status status;
 };
 
@@ -32,10 +29,6 @@ const char *script_text(struct script *script, const struct buffer *buffer);
 void script_add(struct script *script, const struct script *part);
 /* Appends shell templates, named between spaces. */
 void script_include(struct script *script, const char *names);
-/* The same for one that a quick check needs only on the nodes that have a use for it. */
-void script_include_for(struct script *script, enum quick_check_section section, const char *name);
-/* After the last template. */
-void script_include_quick_check(struct script *script);
 /* The functions that every script starts with. */
 void script_include_common(struct script *script);
 /* NULL sets the variable to the empty string. */

@@ -48,3 +48,36 @@ sub process_reload {
     for (1 .. 500) { (stat $pid_file)[9] ? return : pause(0.02) }
     die "$name did not come back after a reload\n";
 }
+
+sub mounts_seen_by { my ($pid) = @_; return (text_of("/proc/$pid/mounts") // '') =~ /^(\S+ \S+)/mg }
+
+# The rules whose folder it uses: by a working folder, an open or mapped file, or a mount of its own
+# from their source, as a container has. Only /proc is read, so no server is asked.
+sub rules_met_by {
+    my ($pid, @rules) = @_;
+    my %is_shared = map { $_ => 1 } mounts_seen_by('self');
+    my @mounts = map { [map { s/\\([0-7]{3})/chr oct $1/ger } split / /] } grep { !$is_shared{$_} } mounts_seen_by($pid);
+    my @paths = map { readlink // () } glob "/proc/$pid/{cwd,root,fd/*,map_files/*}";
+    return grep {
+        my (undef, $folder, $source) = @$_;
+        grep({ index("$_/", "$folder/") == 0 } @paths) || grep { index("$_->[0]/", "$source/") == 0 && $_->[1] ne $folder } @mounts;
+    } @rules;
+}
+
+# A rule is three words: UIDS FOLDER SOURCE. Gives "UID in FOLDER" for those that it has ended.
+sub process_end_inside {
+    my @words = @_;
+    my @rules = map { [splice @words, 0, 3] } 1 .. @words / 3;
+    my ($deadline, %ended) = time + 15;
+    while (time <= $deadline) {
+        my @inside;
+        for my $process (processes_of(join ' ', map { $_->[0] } @rules)) {
+            my ($pid, $uid) = @$process;
+            my @met = rules_met_by($pid, grep { is_among($_->[0], $uid) } @rules) or next;
+            $ended{"$uid in $_->[1]"} = push @inside, $pid for @met;
+        }
+        return keys %ended if !@inside;
+        kill 'KILL', @inside and pause(0.02);
+    }
+    die "they do not end\n";
+}

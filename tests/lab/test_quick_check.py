@@ -1,16 +1,14 @@
-"""A node that is in order gets only a short script, which must miss nothing that the whole one finds."""
+"""A node that is in order costs one request, which runs no program, writes nothing and misses no edit."""
 
 import contextlib
-import re
 
 import pytest
 
-from support import CHECKOUT, results, set_up
+from support import results, set_up
 from support.traces import ssh_logins
 
 NODE = "spark01"
 STATE = "/var/lib/sparklab-host"
-SIZE = 30_000  # between those of the two scripts
 
 
 @pytest.fixture(scope="module")
@@ -27,19 +25,33 @@ def node(lab):
 
 
 @contextlib.contextmanager
-def ssh_rule(node, rule):
-    node.run(f"nft 'table inet test {{ chain in {{ type filter hook input priority 0; tcp dport 22 {rule}; }}; }}'")
+def around_the_executor(node, before="cat", after="cat"):
+    node.write("/usr/local/bin/sudo", f'#!/bin/bash\n/usr/bin/sudo "$@" < <({before}) | {after}\n', 0o755)
     try:
         yield
     finally:
-        node.run("nft delete table inet test")
+        node.run("rm /usr/local/bin/sudo")
 
 
 def takes_only_a_quick_check(lab, command="apply"):
     node = lab.host(NODE)
-    with ssh_rule(node, "counter"):
+    with around_the_executor(node, before="tee /tmp/requests"):
         assert results(lab.sparklab(command, NODE, "--json"))[NODE] == "unchanged"
-        return int(re.search(r"bytes (\d+)", node.run("nft list table inet test").stdout)[1]) < SIZE
+    sent = bytes.fromhex(node.run("od -An -v -tx1 /tmp/requests").stdout)
+    requests = fields(sent[sent.index(b"\0"):])
+    # With few hosts, an empty request may go ahead, to log in early.
+    asked = [steps for request in requests if (steps := fields(request)[4:])]
+    return len(asked) == 1 and all(fields(step)[0].startswith(b"look_") for step in asked[0])
+
+
+def fields(data):
+    """As steps/wire.c describes them."""
+    found = []
+    while data:
+        end = 4 + int.from_bytes(data[:4], "big")
+        found.append(data[4:end])
+        data = data[end:]
+    return found
 
 
 def test_a_quick_check_is_enough_right_after_a_change_and_brings_the_stamp_up_to_date(lab, node):
@@ -49,7 +61,8 @@ def test_a_quick_check_is_enough_right_after_a_change_and_brings_the_stamp_up_to
     stamp = node.read(f"{STATE}/stamp.node")
     assert NODE not in results(lab.sparklab("group", "add", "elsewhere", "--json"))
     assert takes_only_a_quick_check(lab, "plan") and node.read(f"{STATE}/stamp.node") == stamp
-    assert takes_only_a_quick_check(lab) and node.read(f"{STATE}/stamp.node") != stamp
+    lab.sparklab("apply", NODE)
+    assert node.read(f"{STATE}/stamp.node") != stamp and takes_only_a_quick_check(lab)
 
 
 KEYS, PASSWD = "/etc/sparklab-node/keys", "/var/lib/extrausers/passwd"
@@ -88,61 +101,39 @@ def test_what_a_run_had_to_mend_does_not_pass_when_it_comes_back(lab, node, dama
         assert results(lab.sparklab("apply", NODE, "--json")) == {NODE: "changed"}
 
 
-def test_a_run_that_fails_leaves_no_checksum(lab, node):
-    node.write("/etc/pam.d/atd", "auth required pam_deny.so\n")
-    lab.sparklab("apply", NODE, expect=3)
-    node.run("rm /etc/pam.d/atd")
-    assert node.read(f"{STATE}/verdict") == ""
+@pytest.mark.parametrize("path, text, problem", [
+    ("/etc/pam.d/atd", "auth required pam_deny.so", "has no account rules"),
+    ("/etc/ssh/sshd_config.d/00-site.conf", "UsePAM no", "sshd has UsePAM off"),
+], ids=["pam", "sshd"])
+def test_a_problem_is_reported_until_it_is_mended(lab, node, path, text, problem):
+    node.write(path, f"{text}\n")
+    try:
+        for _ in range(2):
+            assert problem in lab.sparklab("apply", NODE, expect=3).stdout
+    finally:
+        node.run(f"rm {path}")
+    lab.sparklab("apply", NODE)
 
 
-def test_a_new_administrator_is_reported_by_a_quick_check_too(lab, node):
+def test_a_new_administrator_is_reported_though_the_node_is_in_order(lab, node):
     """The first report of them is lost, as when the controller dies before it records the answer."""
     node.run("useradd -M -G sudo intruder")
-    node.write("/usr/local/bin/sudo",
-               '#!/bin/bash\n/usr/bin/sudo "$@" | grep --line-buffered -v sparklab:account\n', 0o755)
     try:
-        lab.sparklab("apply", NODE)
-        assert "intruder" not in lab.sparklab("status").stdout
-        node.run("rm /usr/local/bin/sudo")
+        with around_the_executor(node, after="head -n 2"):
+            lab.sparklab("apply", NODE, expect=3)
+        assert "intruder" not in lab.sparklab("status", expect=None).stdout
         assert "intruder" in lab.sparklab("apply", NODE).stderr
     finally:
-        node.run("rm -f /usr/local/bin/sudo; userdel intruder")
+        node.run("userdel intruder")
     lab.sparklab("apply")
 
 
-def test_it_reads_every_file_that_the_whole_script_reads(lab, node):
-    def files_read(*strace_options):
-        node.write("/usr/local/bin/sudo", f"""#!/bin/bash
-            exec /usr/bin/sudo -n strace -zo /tmp/opened -e trace=openat {' '.join(strace_options)} "${{@:2}}"
-        """, 0o755)
-        try:
-            was_quick = takes_only_a_quick_check(lab)
-        finally:
-            node.run("rm /usr/local/bin/sudo")
-        return was_quick, set(re.findall(r'"(/(?:etc|var|proc)/[^"]+)", O_RDONLY', node.read("/tmp/opened")))
-
-    short = files_read("-f")
-    node.run(f"rm {STATE}/verdict")
-    whole = files_read()
-    assert (short[0], whole[0]) == (True, False)
-    assert {PASSWD, "/etc/pam.d/sshd", "/etc/subuid"} <= whole[1] <= short[1]
-
-
-def test_a_connection_that_is_cut_while_the_whole_script_comes_changes_and_locks_nothing(lab, node):
+def test_a_connection_that_is_cut_while_the_steps_come_changes_and_locks_nothing(lab, node):
+    size = int(node.run("wc -c </tmp/requests").stdout)
     node.append(KEYS, "stray\n")
-    with ssh_rule(node, f"quota over {SIZE} bytes drop"):
+    with around_the_executor(node, before=f"dd bs=1 count={size + 100} status=none"):
         assert results(lab.sparklab("apply", NODE, "--json", expect=3)) == {NODE: "failed"}
         assert "stray" in node.read(KEYS)
         node.run(f"flock -n {STATE}/lock true")
     assert results(lab.sparklab("apply", NODE, "--json")) == {NODE: "changed"}
     assert "stray" not in node.read(KEYS)
-
-
-def test_a_check_in_a_sites_own_script_is_never_left_out(lab, node):
-    (lab.work / "site/node").mkdir(parents=True)
-    own = "put_scratch() { [[ ! -e /run/amiss ]] || problem 'the site objects'; }\n"
-    lab.file("site/node/workspace.sh", (CHECKOUT / "templates/node/workspace.sh").read_text() + own)
-    lab.sparklab("config", "set", "lab.templates", lab.work / "site")
-    lab.sparklab("apply")
-    node.run("touch /run/amiss")
-    assert "the site objects" in lab.sparklab("apply", expect=3).stdout

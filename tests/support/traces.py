@@ -53,9 +53,9 @@ def footprint(lab):
 
 
 def passes_quick_check(lab, node):
-    """Whether an apply, after one that may renew the node's checksum, needs no more than the short script."""
-    def checksum_time():
+    """Whether an apply, after one that may renew the node's notes, only looks. Any other step takes a new turn."""
+    def turn():
         lab.sparklab("apply", node)
-        return node.run("find /var/lib/sparklab-host/verdict -size +0 -printf %T@").stdout
+        return node.read("/run/sparklab-host.lock")
 
-    return "" != checksum_time() == checksum_time()
+    return turn() == turn()

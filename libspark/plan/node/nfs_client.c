@@ -4,62 +4,31 @@
 #include "backend/nfs/backend.h"
 #include "base/quote.h"
 #include "base/size.h"
-#include "plan/node.h"
+#include "plan/lab_mounts.h"
+#include "plan/node/parts.h"
 #include "policy/shares.h"
 
-void want_read_ahead(struct script *script)
+void want_read_ahead(struct wanted *wanted)
 {
     AUTO_BUFFER(kib);
     int64_t bytes = 0;
 
-    SCRIPT_TRY(script, size_parse(script_setting(script, "nfs.read_ahead"), &bytes, script->error));
+    WANTED_TRY(wanted,
+               size_parse(setting_text(wanted->settings, "nfs.read_ahead"), &bytes, wanted->error));
     buffer_add_number(&kib, bytes / 1024);
-    script_want_template(script, SCRIPT_FILE("client", "/etc/nfs.conf.d/sparklab-client.conf"),
-                         "config/nfs-client.conf", VALUES({"kib", script_text(script, &kib)}));
+    want_template(wanted, HOST_FILE("client", "/etc/nfs.conf.d/sparklab-client.conf"),
+                  "config/nfs-client.conf", VALUES({"kib", wanted_buffer(wanted, &kib)}));
 }
 
-static void want_interface(struct script *script, const struct node *node)
-{
-    const struct host_file file = {"network", "/etc/netplan/90-sparklab.yaml", "600", NULL};
-    AUTO_BUFFER(address);
-    AUTO_BUFFER(mtu);
-
-    script_set(script, "storage_interface", node->storage_address ? node->storage_interface : NULL);
-    if (!node->storage_interface || !node->storage_address) {
-        script_want_absent(script, file);
-        return;
-    }
-    script->quick_check.needs[QUICK_CHECK_NETWORK] = true;
-    buffer_printf(&address, "%s/%" PRId64, node->storage_address, node->storage_prefix);
-    if (node->mtu)
-        buffer_printf(&mtu, "      mtu: %" PRId64 "\n", node->mtu);
-    script_set_buffer(script, "storage_subnet", &address);
-    script_set_number(script, "mtu", node->mtu);
-    script_want_template(script, file, "config/netplan.yaml",
-                         VALUES({"interface", node->storage_interface},
-                                {"address", buffer_text(&address)},
-                                {"mtu", script_text(script, &mtu)}));
-}
-
-void want_client(struct script *script, const struct model *model, const struct node *node)
+const char *want_client_id(struct wanted *wanted, const struct model *model,
+                           const struct node *node)
 {
     AUTO_BUFFER(id);
-    AUTO_BUFFER(targets);
 
     buffer_printf(&id, "sparklab-%s-%" PRId64, model->lab_id, node->host.id);
-    script_set_buffer(script, "client_id", &id);
-    script_want_template(script, SCRIPT_FILE("client", "/etc/modprobe.d/sparklab.conf"),
-                         "config/modprobe.conf", VALUES({"id", buffer_text(&id)}));
-    EACH (server, &model->servers) {
-        const char *target = node->targets[position_in(&model->servers, server)];
-        if (!target)
-            continue;
-        buffer_printf(&targets, "%s=%s ", target, node_transport(node, server));
-        script->quick_check.needs[QUICK_CHECK_NETWORK] |= node_uses_rdma(node, server);
-    }
-    script_set_buffer(script, "targets", &targets);
-    script_set(script, "storage_address", node->storage_address);
-    want_interface(script, node);
+    want_template(wanted, HOST_FILE("client", "/etc/modprobe.d/sparklab.conf"),
+                  "config/modprobe.conf", VALUES({"id", buffer_text(&id)}));
+    return wanted_buffer(wanted, &id);
 }
 
 bool node_uses_rdma(const struct node *node, const struct server *server)
@@ -146,12 +115,11 @@ static void add_homes(struct buffer *map, const struct model *model, const struc
     }
 }
 
-void want_maps(struct script *script, const struct model *model, const struct node *node,
+void want_maps(struct wanted *wanted, const struct model *model, const struct node *node,
                const struct bitset *users)
 {
     AUTO_BUFFER(homes);
     AUTO_BUFFER(exports);
-    AUTO_BUFFER(unchecked);
 
     buffer_add(&homes, GENERATED_MARK);
     buffer_add(&exports, GENERATED_MARK);
@@ -162,8 +130,6 @@ void want_maps(struct script *script, const struct model *model, const struct no
         if (!export->server ||
             node->users->exports[position_in(&model->exports, export)].mode == MODE_NONE)
             continue;
-        if (!backend_of(export->server)->checks_subtree)
-            buffer_add_item(&unchecked, " ", export->name);
         if (!add_source(&source, model, node, export->server, export_security(export)))
             continue;
         buffer_add(&exports, export->name);
@@ -171,7 +137,44 @@ void want_maps(struct script *script, const struct model *model, const struct no
         add_export_path(&exports, model, node, export, quote_autofs);
         buffer_add_char(&exports, '\n');
     }
-    script_set_bulk(script, "unchecked_exports", &unchecked);
-    script_want(script, SCRIPT_FILE("maps", NODE_FILES "/auto.home"), &homes);
-    script_want(script, SCRIPT_FILE("maps", NODE_FILES "/auto.share"), &exports);
+    want_file(wanted, HOST_FILE("maps", HOME_MAP), &homes);
+    want_file(wanted, HOST_FILE("maps", SHARE_MAP), &exports);
+}
+
+static void add_entries(struct plan *plan, struct map_entries *entries, struct pieces lines,
+                        const char *folder)
+{
+    EACH (line, &lines) {
+        const char *options = strstr(*line, " -fstype=");
+        const char *source = options ? strchr(options + 1, ' ') : NULL;
+        AUTO_BUFFER(plain);
+        if (!source || !entries->items)
+            continue;
+        for (const char *at = source + 1; *at; at++)
+            buffer_add_char(&plain, *at == '\\' && at[1] ? *++at : *at);
+        entries->items[entries->count++] = (struct map_entry){
+            plan_text(plan, "%s/%.*s", folder, (int)(options - *line), *line),
+            plan_text(plan, "%.*s,", (int)(source - options), options), plan_keep(plan, &plain)};
+    }
+}
+
+struct map_entries map_entries_of(struct plan *plan, const struct wanted_node *node)
+{
+    const char *prefix = fact_real_prefix(plan, node->all->prefix);
+    struct pieces homes = plan_lines(plan, wanted_file_at(&node->state, HOME_MAP)->text);
+    struct pieces exports = plan_lines(plan, wanted_file_at(&node->state, SHARE_MAP)->text);
+    struct map_entries entries = {
+        plan_allocate(plan, homes.count + exports.count, sizeof(struct map_entry)), 0};
+
+    add_entries(plan, &entries, homes, plan_text(plan, "%s/home", prefix));
+    add_entries(plan, &entries, exports, plan_text(plan, "%s/share", prefix));
+    return entries;
+}
+
+const struct map_entry *map_entry_at(struct map_entries entries, const char *point)
+{
+    EACH (entry, &entries)
+        if (streq(entry->point, point))
+            return entry;
+    return NULL;
 }
