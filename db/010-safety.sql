@@ -1,14 +1,14 @@
--- A home or an export's folder whose owner, mode or ACL could not be set. No export rule names it.
-CREATE TABLE folder_holds (
-    server_id INTEGER NOT NULL REFERENCES servers,
-    path TEXT NOT NULL,
-    valid_from INTEGER NOT NULL,
-    valid_to INTEGER
-) STRICT;
-CREATE UNIQUE INDEX open_folder_holds ON folder_holds (server_id, path) WHERE valid_to IS NULL;
-INSERT INTO watched_columns SELECT 'folder_holds', name FROM pragma_table_info('folder_holds');
+-- A server now keeps its own record of the rules that may be in force.
+DROP TABLE attempts;
 
 -- What hosts report gives no access, and is not journalled.
+
+-- A home or an export's folder whose owner, mode or ACL could not be set. No export rule names it.
+CREATE TABLE wrong_folders (
+    server_id INTEGER NOT NULL REFERENCES servers,
+    path TEXT NOT NULL,
+    PRIMARY KEY (server_id, path)
+) STRICT;
 
 -- The gids from 1000 up that a host uses itself: each under the name of its group, and under the
 -- login of every account whose primary group it is.

@@ -72,10 +72,13 @@ static spark_status make_wanted(struct host_run *run)
 
     if (run->server || run->node)
         return SPARK_OK;
-    if (run->host->is_server)
-        return (run->server = calloc(1, sizeof(*run->server)))
-                   ? desired_server(lab, desired, (const struct server *)run->host, run->server)
-                   : fail_memory(&lab->error);
+    if (run->host->is_server) {
+        const struct server *server = (const struct server *)run->host;
+        if (!(run->server = calloc(1, sizeof(*run->server))))
+            return fail_memory(&lab->error);
+        TRY(desired_server(lab, desired, server, run->server));
+        return recall_former_rules(lab, server, run->server);
+    }
     return (run->node = calloc(1, sizeof(*run->node)))
                ? wanted_node_make(run->node, &desired->nodes, (const struct node *)run->host)
                : fail_memory(&lab->error);

@@ -4,6 +4,7 @@
 
 #include "apply/batch.h"
 #include "apply/commit.h"
+#include "apply/exports.h"
 #include "apply/keytabs.h"
 #include "apply/local_accounts.h"
 #include "apply/results.h"
@@ -114,6 +115,9 @@ static spark_status take_run(spark_lab *lab, struct host_run *run, struct outcom
         outcome->records_changed = true;
     }
     TRY(take_addresses(lab, run));
+    if (run_has_reached(run, EXPORTED))
+        TRY(db_server_exported(lab, host->id, model->time));
+    TRY(record_wrong_folders(lab, host->id, &run->findings));
     if (run->findings.size_bytes)
         TRY(db_server_set_space(lab, host->id, run->findings.size_bytes, run->findings.free_bytes));
     TRY(record_host_accounts(lab, host->id, &run->findings, false, &outcome->accounts_changed));

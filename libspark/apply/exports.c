@@ -3,7 +3,6 @@
 #include "apply/model.h"
 #include "backend/nfs/backend.h"
 #include "remote/rpc.h"
-#include "store/attempts.sql.h"
 #include "store/counters.h"
 #include "store/wanted.sql.h"
 
@@ -17,12 +16,21 @@ static spark_status find_id(spark_lab *lab, int64_t server_id, struct share *sha
 
     buffer_printf(&pseudo, LABEL_ROOT "/%s", share->label);
     TRY(buffer_check(&pseudo, &lab->error));
-    TRY(db_share_id(lab, server_id, pseudo.data, share->path, &share->id));
+    return db_share_id(lab, server_id, pseudo.data, share->path, &share->id);
+}
+
+static spark_status provide_id(spark_lab *lab, int64_t server_id, struct share *share)
+{
+    AUTO_BUFFER(pseudo);
+
+    TRY(find_id(lab, server_id, share));
     /* A plan may show an export that the records do not have yet. */
     if (share->id || (lab->asked.dry_run && !change_is_open(lab)))
         return SPARK_OK;
     if (!change_is_open(lab))
         return lab_fail(lab, DATABASE_ERROR, "the records have no export id for %s", share->path);
+    buffer_printf(&pseudo, LABEL_ROOT "/%s", share->label);
+    TRY(buffer_check(&pseudo, &lab->error));
     TRY(allocate_ganesha_id(lab, &share->id));
     return db_share_id_add(lab, server_id, pseudo.data, share->path, share->id);
 }
@@ -33,66 +41,39 @@ spark_status shares_with_ids(spark_lab *lab, const struct model *model, const st
     TRY(shares_of_server(model, server, list, &lab->error));
     if (backend_of(server)->needs_ids)
         EACH (share, list)
-            TRY(find_id(lab, server->host.id, share));
+            TRY(provide_id(lab, server->host.id, share));
     return SPARK_OK;
 }
 
-/* Cuts `common` down to what the records of that time allowed too. */
-static spark_status keep_allowed_at(spark_lab *lab, const struct model *model,
-                                    const struct server *server, int64_t clock, shares *common,
-                                    bool *withdrawn)
+spark_status recall_former_rules(spark_lab *lab, const struct server *server,
+                                 struct wanted_server *wanted)
 {
     AUTO(model, past);
-    AUTO_SHARES(before);
-    AUTO_SHARES(both);
+    AUTO_SHARES(list);
+    int64_t clock = 0;
 
+    if (!backend_of(server)->read_rules && host_is_pending(&server->host))
+        TRY(db_server_applied_clock(lab, server->host.id, &clock));
     if (clock)
         TRY(model_load(lab, clock, &past));
+
     const struct server *then = model_find(&past.servers, server->host.id);
-    if (then)
-        TRY(shares_of_server(&past, then, &before, &lab->error));
-    TRY(shares_of_server(model, server, &both, &lab->error));
-    *withdrawn |= shares_keep_common(&both, &before);
-    shares_keep_common(common, &both);
-    return SPARK_OK;
-}
-
-spark_status server_describe_interim(spark_lab *lab, struct script *script,
-                                     const struct model *model, const struct server *server)
-{
-    const struct host *host = &server->host;
-    AUTO_INTEGERS(clocks);
-    AUTO_SHARES(common);
-    AUTO_BUFFER(exports);
-    bool withdrawn = false;
-
-    if (host->applied_generation < host->wanted_generation) {
-        TRY(db_attempts_before(lab, host->id, host->wanted_generation, &clocks));
-        TRY(shares_with_ids(lab, model, server, &common));
-    }
-    EACH (clock, &clocks)
-        TRY(keep_allowed_at(lab, model, server, *clock, &common, &withdrawn));
-    if (withdrawn)
-        TRY(backend_of(server)->render(lab->settings, server, &common, &exports, &lab->error));
-    script_set_flag(script, "withdraws_rules", withdrawn);
-    script_set_buffer(script, "interim_exports", &exports);
-    return script_check(script);
-}
-
-spark_status record_wrong_folders(spark_lab *lab, int64_t server_id, const struct reply *reply)
-{
-    AUTO_STRINGS(wrong);
-    AUTO_STRINGS(held);
-
-    if (!reply_fact(reply, "folders"))
+    if (!then)
         return SPARK_OK;
-    TRY(reply_facts(reply, "wrong_folder", &wrong, &lab->error));
-    TRY(db_held_folders(lab, server_id, &held));
-    EACH (path, &held)
-        if (!strings_contain(&wrong, *path))
-            TRY(db_folder_unhold(lab, server_id, *path));
-    EACH (path, &wrong)
-        TRY(db_folder_hold(lab, server_id, *path));
+    TRY(shares_of_server(&past, then, &list, &lab->error));
+    EACH (share, &list)
+        TRY(find_id(lab, server->host.id, share));
+    return recall_rules(&wanted->state, &wanted->rules, &list);
+}
+
+spark_status record_wrong_folders(spark_lab *lab, int64_t server_id,
+                                  const struct findings *findings)
+{
+    if (!findings->has_checked_folders)
+        return SPARK_OK;
+    TRY(db_wrong_folders_clear(lab, server_id));
+    EACH (path, &findings->wrong_folders)
+        TRY(db_wrong_folder_add(lab, server_id, *path));
     return SPARK_OK;
 }
 
@@ -128,7 +109,7 @@ static bool share_differs(const struct share *share, const rpc_exports *listing,
     return false;
 }
 
-/* The list has the site's own rules too, so it is the script that looks for extras. */
+/* The list has the site's own rules too, so it is the planner that looks for extras. */
 spark_status server_read_back(spark_lab *lab, const struct model *model,
                               const struct server *server, const char *address,
                               enum server_answer *answer, struct buffer *detail)

@@ -1,22 +1,18 @@
 /* A server's export rules: what the records add to them, and the check that they are in force. */
 #pragma once
 
-#include "policy/shares.h"
-#include "remote/reply.h"
-#include "remote/script.h"
+#include "plan/server.h"
 #include "store/lab.h"
 
 /* shares_of_server(), with ids where the backend needs them. Within a change, it makes new ones. */
 spark_status shares_with_ids(spark_lab *lab, const struct model *model, const struct server *server,
                              shares *list);
-/*
- * Sets $withdraws_rules, and if so $interim_exports: what this model and all records that the
- * server may be enforcing allow. A site's template may render that as no text at all.
- */
-spark_status server_describe_interim(spark_lab *lab, struct script *script,
-                                     const struct model *model, const struct server *server);
-/* Within a change: holds the folders that the server could not make right, and frees the others. */
-spark_status record_wrong_folders(spark_lab *lab, int64_t server_id, const struct reply *reply);
+/* recall_rules() with those that the server last confirmed, where its backend needs them. */
+spark_status recall_former_rules(spark_lab *lab, const struct server *server,
+                                 struct wanted_server *wanted);
+/* Within a change. They are kept only to explain why an export is missing. */
+spark_status record_wrong_folders(spark_lab *lab, int64_t server_id,
+                                  const struct findings *findings);
 
 enum server_answer {
     SERVER_AGREES,

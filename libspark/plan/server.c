@@ -1,60 +1,210 @@
+/*
+ * At no moment does anyone have access that they had neither before nor after. So a server changes
+ * in four phases, each begun only when the last is confirmed:
+ *
+ *   1. the export rules shrink to what the old and the new state both allow;
+ *   2. people leave groups, and homes are locked;
+ *   3. groups grow, and folders are made right;
+ *   4. the final rules load.
+ *
+ * What takes access away goes on though an earlier phase has failed.
+ */
 #include "plan/server.h"
 
-#include <inttypes.h>
-
-#include "backend/nfs/backend.h"
 #include "plan/accounts.h"
-#include "plan/identity.h"
+#include "plan/local_accounts.h"
+#include "plan/members.h"
 
-void describe_mounts(struct script *script, const struct server *server)
-{
-    script_set(script, "mount_point", server->mount_point);
-    script_set(script, "homes_mount_point", server->homes_mount_point);
-}
-
-void limits_describe(struct script *script, const struct server *server, const usages *folders)
-{
-    AUTO_BUFFER(lines);
-
-    EACH (folder, folders) {
-        if (folder->server != server || !streq(server->quota_backend, "xfs"))
-            continue;
-        if (folder->user)
-            buffer_printf(&lines, "home\t%s/%s\t%" PRId64, server->homes, folder->user->login,
-                          folder->user->project_id);
-        else
-            buffer_printf(&lines, "export\t%s\t%" PRId64, folder->export->path,
-                          folder->export->project_id);
-        buffer_printf(&lines, "\t%" PRId64 "\t%" PRId64 "\n",
-                      folder->limit_bytes / 1024 + (folder->limit_bytes % 1024 != 0),
-                      folder->limit_files);
-    }
-    script_include(script, "server/space.sh");
-    script_set_template(script, "watchdog_program", "server/watchdog.pl", NULL);
-    script_set(script, "homes", server->homes);
-    script_set_buffer(script, "quotas", &lines);
-    if (lines.length) {
-        script_set_template(script, "tagging_program", "server/tagging.pl", NULL);
-        script_set_template(script, "quotas_program", "server/quotas.pl", NULL);
-    }
-}
+#define NO_NEW_ACCESS "no new access was given, since %s"
 
 void wanted_server_free(struct wanted_server *wanted)
 {
+    shares_free(&wanted->rules.list);
     wanted_free(&wanted->state);
 }
 
 spark_status wanted_server_make(struct wanted_server *wanted, const struct model *model,
                                 const struct plan_input *input, const struct server *server,
-                                const shares *list)
+                                shares *list)
 {
-    (void)model, (void)input, (void)server, (void)list;
-    return wanted_finish(&wanted->state);
+    struct wanted *state = &wanted->state;
+    AUTO(host_people, people);
+
+    TRY(host_people_find(model, server, server->also_node, &people, state->error));
+    want_accounts(state, model, &people);
+    wanted->rules = want_rules(state, model, server, list);
+    wanted->folders = want_folders(state, model, server, &input->limits);
+    wanted->identity = want_server_identity(state, model, input, server);
+    wanted->tracer = want_tracer(state, model, server);
+    return wanted_finish(state);
+}
+
+static struct account_files wanted_accounts(const struct wanted_server *wanted)
+{
+    return (struct account_files){wanted_file_at(&wanted->state, LAB_PASSWD_FILE)->text,
+                                  wanted_file_at(&wanted->state, LAB_GROUP_FILE)->text};
+}
+
+static struct account_files planned_accounts(struct plan *plan)
+{
+    return (struct account_files){planned_file(plan, LAB_PASSWD_FILE).text,
+                                  planned_file(plan, LAB_GROUP_FILE).text};
+}
+
+static bool flush_groups(struct plan *plan, const struct nfs_server *nfs)
+{
+    (void)plan_group(plan, "flush", NULL);
+
+    bool has_leavers = pending_work(plan, "leavers");
+    if (has_leavers || pending_work(plan, "flush")) {
+        nfs->backend->flush_groups(plan, nfs, has_leavers);
+        plan_clear_pending(plan, "leavers");
+        plan_clear_pending(plan, "flush");
+    }
+    return plan_is_sound(plan);
+}
+
+/* Taking people out of groups gives nobody anything, whatever rules are in force. */
+static bool shrink_groups(struct plan *plan, const struct wanted_server *wanted)
+{
+    (void)plan_group(plan, "accounts", "groups");
+
+    struct account_files present = planned_accounts(plan);
+    struct account_files final = wanted_accounts(wanted);
+    bool is_right = streq(present.group, final.group) && streq(present.passwd, final.passwd);
+    const char *kept =
+        is_right || plan_is_waiting(plan) ? present.group : common_members(plan, present, final);
+    bool shows_diffs = plan->shows_diffs;
+    bool is_done = plan_is_sound(plan);
+    if (!streq(kept, present.group)) {
+        plan_mark_pending(plan, "leavers", "");
+        plan->shows_diffs &= streq(kept, final.group);
+        is_done = plan_group_file(plan, &wanted->identity, kept);
+        plan->shows_diffs = shows_diffs;
+    }
+    return is_done && flush_groups(plan, &wanted->rules.nfs);
+}
+
+/*
+ * Nobody joins a group while a home may be open, since its owner may have opened it to that group.
+ * The accounts still come: for a uid that it does not know, a server believes the node's groups.
+ */
+static bool grow_groups(struct plan *plan, const struct wanted_server *wanted,
+                        bool homes_are_locked)
+{
+    const char *groups =
+        homes_are_locked ? NULL
+                         : common_members(plan, wanted_accounts(wanted), planned_accounts(plan));
+
+    return plan_accounts(plan, &wanted->state, &wanted->identity, groups) &&
+           flush_groups(plan, &wanted->rules.nfs);
+}
+
+/*
+ * Facts come before steps, and those of the data's disk may hang. So the steps since `first` run
+ * before more is asked. True if this pass is to end here.
+ */
+static bool runs_first(struct plan *plan, const char *topic, size_t first)
+{
+    bool has_steps = plan->steps.count > first;
+
+    (void)plan_group(plan, topic, NULL);
+    return plan_is_waiting(plan) || (has_steps && plan_look_again(plan));
+}
+
+/* A node that changes hands need not wait for the rest of a run that takes nothing from it. */
+static void release_nodes(struct plan *plan, const struct wanted_server *wanted)
+{
+    (void)plan_group(plan, "exports", "withdrawal");
+    if (!plan_has_acted(plan, "exports") && rules_are_final(plan, &wanted->rules))
+        plan_milestone(plan, WITHDRAWN);
+}
+
+static void check_running(struct plan *plan, const struct backend *backend)
+{
+    bool may_start = plan_group(plan, "service", NULL) && !fact_file(plan, STARTED_MARK).exists;
+
+    if (backend->is_running && !backend->is_running(plan)) {
+        if (!may_start || !fact_has_systemd(plan)) {
+            plan_problem(plan,
+                         "the NFS server is not running; the exports take effect when it starts");
+            return;
+        }
+        plan_change(plan, "the NFS server is started");
+        backend->start(plan);
+    }
+    plan_remember(plan, STARTED_MARK, 0644, "");
+}
+
+/* Phases 3 and 4. */
+static void give_access(struct plan *plan, const struct wanted_server *wanted,
+                        const struct order *order, struct findings *findings, bool homes_are_locked)
+{
+    if (!grow_groups(plan, wanted, homes_are_locked)) {
+        plan_problem(plan, NO_NEW_ACCESS, "the groups could not be changed");
+        return;
+    }
+    plan_server_folders(plan, &wanted->folders, findings);
+
+    bool may_load = plan_withdrawal_from_wrong_folders(plan, &wanted->rules, findings);
+    plan_identity(plan, &wanted->state, &wanted->identity, findings);
+    plan_tracer(plan, &wanted->state, &wanted->tracer);
+    if (may_load && homes_are_locked)
+        plan_final_rules(plan, &wanted->rules, order, findings);
+    check_running(plan, wanted->rules.nfs.backend);
+    if (order->checks_everything)
+        plan_hand_ins(plan, &wanted->folders, findings);
+}
+
+static void converge(struct plan *plan, const struct wanted_server *wanted,
+                     const struct order *order, struct findings *findings)
+{
+    const struct nfs_server *nfs = &wanted->rules.nfs;
+
+    release_nodes(plan, wanted);
+
+    /* Phase 1. */
+    bool is_hooked = nfs->backend->hook(plan, nfs);
+    size_t first = plan->steps.count;
+    bool is_withdrawn = is_hooked && plan_withdrawal(plan, &wanted->rules, &wanted->folders);
+
+    /* Phase 2. Locks come last, since a frozen filesystem holds them up. */
+    bool have_left = shrink_groups(plan, wanted);
+    if (runs_first(plan, "before locks", first))
+        return;
+    first = plan->steps.count;
+
+    bool homes_are_locked = plan_locks(plan, &wanted->folders);
+    if (runs_first(plan, "after locks", first))
+        return;
+    if (!is_withdrawn)
+        plan_problem(plan, NO_NEW_ACCESS, "old access could not be withdrawn");
+    else if (!have_left)
+        plan_problem(plan, NO_NEW_ACCESS, "the groups could not be changed");
+    else if (!homes_are_locked)
+        plan_problem(plan, NO_NEW_ACCESS, "a home may still be open that should be locked");
+    if (is_withdrawn && have_left)
+        give_access(plan, wanted, order, findings, homes_are_locked);
+}
+
+static void leave(struct plan *plan, const struct wanted_server *wanted, const struct order *order)
+{
+    plan_no_rules(plan, &wanted->rules);
+    plan_no_guard(plan, &wanted->folders);
+    plan_no_tracer(plan, &wanted->state);
+    plan_no_identity(plan, &wanted->state, &wanted->identity);
+    (void)plan_group(plan, "service", NULL);
+    plan_remember(plan, STARTED_MARK, 0644, NULL);
+    plan_leave(plan, &wanted->state, order, wanted->folders.ssh_user);
 }
 
 void plan_server(struct plan *plan, const struct wanted_server *wanted, const struct order *order,
                  struct findings *findings)
 {
-    (void)wanted, (void)order, (void)findings;
-    plan_problem(plan, "servers have no planner yet");
+    if (order->is_removal) {
+        leave(plan, wanted, order);
+        return;
+    }
+    converge(plan, wanted, order, findings);
+    (void)observe_accounts(plan, false, findings);
 }

@@ -1,6 +1,5 @@
 #include "policy/shares.h"
 
-#include "base/file.h"
 #include "policy/access.h"
 
 enum {
@@ -182,14 +181,6 @@ static bool add_exports(const struct model *model, const struct server *server, 
     return true;
 }
 
-bool folder_is_held(const struct server *server, const char *path)
-{
-    EACH (held, &server->held_folders)
-        if (path_is_within(path, *held))
-            return true;
-    return false;
-}
-
 /* A rule without clients would export to the world. */
 static void drop_empty(shares *list)
 {
@@ -214,20 +205,54 @@ static int compare_clients(const void *a, const void *b)
     return strverscmp(((const struct client *)a)->address, ((const struct client *)b)->address);
 }
 
+void shares_sort(shares *list)
+{
+    if (list->count)
+        qsort(list->items, list->count, sizeof(struct share), compare_shares);
+    EACH (share, list)
+        qsort(share->clients.items, share->clients.count, sizeof(struct client), compare_clients);
+}
+
 spark_status shares_of_server(const struct model *model, const struct server *server, shares *list,
                               struct error *error)
 {
     if (!add_homes_root(model, server, list) || !add_own_homes(model, server, list) ||
         !add_exports(model, server, list))
         return fail_memory(error);
-    EACH (share, list)
-        if (folder_is_held(server, share->path))
-            share->clients.count = 0;
     drop_empty(list);
-    qsort(list->items, list->count, sizeof(struct share), compare_shares);
-    EACH (share, list)
-        qsort(share->clients.items, share->clients.count, sizeof(struct client), compare_clients);
+    shares_sort(list);
     return SPARK_OK;
+}
+
+spark_status shares_add_rule(shares *list, const char *path, const char *security,
+                             struct client client, struct error *error)
+{
+    struct share *last = list->count ? &list->items[list->count - 1] : NULL;
+
+    if (!last || !streq(last->path, path) || !streq(last->security, security)) {
+        if (!(last = vector_push(list)) || !(last->path = strdup(path)))
+            return fail_memory(error);
+        last->security = security;
+    }
+    return vector_add(&last->clients, error, client);
+}
+
+spark_status shares_add_copy(shares *list, const struct share *share, struct error *error)
+{
+    TRY(vector_add(list, error, (struct share){.security = share->security, .id = share->id}));
+
+    struct share *copy = &list->items[list->count - 1];
+    if (!(copy->path = strdup(share->path)) || !(copy->label = strdup(share->label)))
+        return fail_memory(error);
+    EACH (client, &share->clients)
+        TRY(vector_add(&copy->clients, error, *client));
+    return SPARK_OK;
+}
+
+const struct share *shares_find(const shares *list, const struct share *like)
+{
+    return list->count ? bsearch(like, list->items, list->count, sizeof(*like), compare_shares)
+                       : NULL;
 }
 
 /* Returns how many of the old clients keep all that they had. */
@@ -274,9 +299,7 @@ bool shares_keep_common(shares *wanted, const shares *before)
     EACH (share, before)
         had += share->clients.count;
     EACH (share, wanted) {
-        const struct share *old = before->count ? bsearch(share, before->items, before->count,
-                                                          sizeof(*share), compare_shares)
-                                                : NULL;
+        const struct share *old = shares_find(before, share);
         size_t unharmed = keep_common_clients(share, old);
         if (!old || strictness(old->security) < strictness(share->security))
             continue;

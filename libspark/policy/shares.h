@@ -28,11 +28,16 @@ spark_status shares_of_server(const struct model *model, const struct server *se
  * new. Returns whether `before` allowed anything more than that.
  */
 bool shares_keep_common(shares *wanted, const shares *before);
+/* For a list that is read from a host. It has no labels, and needs sorting at the end. */
+spark_status shares_add_rule(shares *list, const char *path, const char *security,
+                             struct client client, struct error *error);
+void shares_sort(shares *list);
+spark_status shares_add_copy(shares *list, const struct share *share, struct error *error);
+/* The one with the same path, or NULL. */
+const struct share *shares_find(const shares *list, const struct share *like);
 void shares_free(shares *list);
 #define AUTO_SHARES(name) CLEANUP(shares_free) shares name = {0}
 
-/* Whether it, or a folder above it, could not be made right. */
-bool folder_is_held(const struct server *server, const char *path);
 /* The first part of the label under which the node finds the export: "share" or "staff". */
 const char *export_tree(const struct model *model, const struct export *export,
                         const struct node *node);

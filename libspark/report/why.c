@@ -2,6 +2,7 @@
 #include "apply/credentials.h"
 #include "apply/model.h"
 #include "base/date.h"
+#include "base/file.h"
 #include "base/hostlist.h"
 #include "policy/access.h"
 #include "policy/shares.h"
@@ -9,6 +10,7 @@
 #include "store/change.h"
 #include "store/lookup.h"
 #include "store/users.sql.h"
+#include "store/wanted.sql.h"
 #include "store/why.sql.h"
 
 struct why {
@@ -189,10 +191,15 @@ static spark_status explain_export(struct why *why, const struct export *export,
                                    const struct node *node, enum mode *mode)
 {
     enum mode granted = user_mode(&why->model, why->user, export);
+    AUTO_STRINGS(wrong);
 
     *mode = granted;
     TRY(explain_grants(why, export));
-    if (export->server && folder_is_held(export->server, export->path)) {
+    if (export->server)
+        TRY(db_wrong_folders(why->lab, export->server->host.id, &wrong));
+    EACH (folder, &wrong) {
+        if (!path_is_within(export->path, *folder))
+            continue;
         *mode = MODE_NONE;
         return add_reason(why,
                           "%s is not exported, since the owner, mode or ACL of %s could not be set",

@@ -327,10 +327,12 @@ void plan_milestone(struct plan *plan, const char *name)
     (void)add_step(plan, STEP_MILESTONE, name);
 }
 
-void plan_look_again(struct plan *plan)
+bool plan_look_again(struct plan *plan)
 {
-    if (!table_has(&plan->looked_again, plan->topic))
-        (void)add_step(plan, STEP_LOOK_AGAIN, NULL);
+    if (plan->only_looks || table_has(&plan->looked_again, plan->topic))
+        return false;
+    (void)add_step(plan, STEP_LOOK_AGAIN, NULL);
+    return true;
 }
 
 void plan_fallback_begin(struct plan *plan)

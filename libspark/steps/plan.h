@@ -125,8 +125,11 @@ bool plan_refuse(struct plan *plan, const char *format, ...) PRINTF(2);
 /* It is reached once all steps before it are done, unless its group has failed. */
 void plan_milestone(struct plan *plan, const char *name);
 bool plan_has_reached(const struct plan *plan, const char *name);
-/* After the steps so far, the host is observed anew. That happens once for each topic. */
-void plan_look_again(struct plan *plan);
+/*
+ * After the steps so far, the host is observed anew. That happens once for each topic, and not in a
+ * run that only looks. Gives whether it will.
+ */
+bool plan_look_again(struct plan *plan);
 
 /* The steps between these two run only if a later step of the group fails, until the third. */
 void plan_fallback_begin(struct plan *plan);

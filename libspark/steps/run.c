@@ -105,7 +105,7 @@ static void gather(struct plan *plan, struct cursor cursor)
         if (step->kind == STEP_ACTION)
             /* NOLINTNEXTLINE(bugprone-sizeof-expression): the elements are pointers */
             PLAN_TRY(plan, vector_add(&plan->request, plan->error, step));
-        if (step->kind == STEP_LOOK_AGAIN || step->judge)
+        if (step->kind == STEP_LOOK_AGAIN || step->kind == STEP_MILESTONE || step->judge)
             return;
     }
 }
@@ -137,7 +137,7 @@ static bool execute(struct plan *plan)
         log_step(plan, step);
         if (is_run)
             take_answer(plan, step);
-        if (step->kind == STEP_LOOK_AGAIN && !plan->only_looks) {
+        if (step->kind == STEP_LOOK_AGAIN) {
             note_topic(plan, &plan->looked_again, step->topic);
             return true;
         }

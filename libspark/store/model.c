@@ -26,7 +26,6 @@ void model_free(struct model *model)
 {
     EACH (server, &model->servers) {
         free(server->host.accounts.items);
-        strings_free(&server->held_folders);
         strings_free(&server->targets);
     }
     EACH (node, &model->nodes) {

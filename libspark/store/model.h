@@ -63,7 +63,6 @@ struct server {
     /* These two follow from the backend. */
     bool separates_roles; /* permissions on its folders can keep readers from writing */
     bool ignores_acls;
-    strings held_folders;         /* could not be made right, and so are not exported */
     const struct node *also_node; /* the node that is the same machine */
 };
 

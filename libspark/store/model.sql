@@ -41,9 +41,6 @@ WHERE {LASTS(removed_at)} AND (kind = 'server' OR state NOTNULL) ORDER BY kind D
 -- name: db_model_targets(int time) -> all model_text_row(int id, text text)
 SELECT server_id, address FROM targets WHERE :time NOTNULL ORDER BY id;
 
--- name: db_model_held_folders(int time) -> all model_text_row
-SELECT server_id, path FROM folder_holds WHERE {HELD} ORDER BY 2;
-
 -- name: db_model_node_targets(int time) -> all model_target_row(int id, int server_id,
 --   text address)
 SELECT node_id, t.server_id, address FROM node_targets JOIN targets t ON t.id = target_id

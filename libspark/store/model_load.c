@@ -52,7 +52,6 @@ static spark_status read_hosts(spark_lab *lab, struct model *model)
 {
     AUTO(model_host_rows, hosts);
     AUTO(model_text_rows, targets);
-    AUTO(model_text_rows, folders);
 
     TRY(db_model_hosts(lab, model->time, &hosts));
     EACH (row, &hosts) {
@@ -73,9 +72,6 @@ static spark_status read_hosts(spark_lab *lab, struct model *model)
     TRY(db_model_targets(lab, model->time, &targets));
     EACH_WITH (server, &model->servers, row, &targets)
         TRY(strings_add(&server->targets, row->text, &lab->error));
-    TRY(db_model_held_folders(lab, model->time, &folders));
-    EACH_WITH (server, &model->servers, row, &folders)
-        TRY(strings_add(&server->held_folders, row->text, &lab->error));
     return SPARK_OK;
 }
 

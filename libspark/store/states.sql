@@ -126,9 +126,7 @@ SELECT h.id, name, holders, h.id IN
      JOIN storage_addresses f ON f.address = n.storage_address AND f.node_id != n.id
      WHERE n.state != 'new' AND f.node_id IN (SELECT id FROM hosts WHERE enrolled_at)
         AND EXISTS (SELECT 1 FROM current_servers
-            WHERE pending AND applied_clock >= f.valid_from AND applied_clock < f.valid_to OR id IN
-                (SELECT server_id FROM attempts
-                    WHERE clock >= f.valid_from AND clock < f.valid_to))),
+            WHERE pending AND ifnull(applied_clock, enrolled_at) < f.valid_to)),
     {HAS_HOLD('address')}
 FROM hosts h
 LEFT JOIN (SELECT node_id, group_concat(holder, ', ') AS holders

@@ -41,14 +41,18 @@ SELECT group_concat(ssh_user, ' ') FROM hosts WHERE machine = :machine AND remov
 -- name: db_server_set_space(int id, int size_bytes, int free_bytes)
 UPDATE servers SET size_bytes = :size_bytes, free_bytes = :free_bytes WHERE id = :id;
 
--- name: db_held_folders(int server_id) -> texts
-SELECT path FROM folder_holds WHERE server_id = :server_id AND {OPEN};
+-- The server has the export rules of that time, or fewer.
+-- name: db_server_exported(int id, int clock)
+UPDATE hosts SET applied_clock = max(ifnull(applied_clock, 0), :clock) WHERE id = :id;
 
--- name: db_folder_hold(int server_id, text path) -> journal server.hold-folder
-INSERT INTO folder_holds VALUES (:server_id, :path, now(), NULL) ON CONFLICT DO NOTHING
-RETURNING {HOST_NAME(:server_id)}, path || ' is not exported until it is right';
+-- name: db_server_applied_clock(int id) -> int
+SELECT ifnull(applied_clock, 0) FROM hosts WHERE id = :id;
 
--- name: db_folder_unhold(int server_id, text path) -> journal server.unhold-folder
-UPDATE folder_holds SET valid_to = now() WHERE server_id = :server_id AND path = :path AND {OPEN}
-RETURNING {HOST_NAME(:server_id)}, path;
+-- name: db_wrong_folders(int server_id) -> texts
+SELECT path FROM wrong_folders WHERE server_id = :server_id;
 
+-- name: db_wrong_folders_clear(int server_id)
+DELETE FROM wrong_folders WHERE server_id = :server_id;
+
+-- name: db_wrong_folder_add(int server_id, text path)
+INSERT OR IGNORE INTO wrong_folders VALUES (:server_id, :path);

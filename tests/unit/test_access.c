@@ -163,14 +163,6 @@ TEST(it_is_read_only_where_the_server_cannot_tell_readers_from_writers)
     assert_int_equal(user_mode_on(&model, ada, data, second), MODE_WRITE);
 }
 
-TEST(a_folder_that_could_not_be_made_right_is_not_exported)
-{
-    grant_staff_writing();
-    assert_ok(strings_add(&server->held_folders, "/srv/share", &error));
-    assert_ok(access_derive(&model, &error));
-    expect_rules("home 10.1.0.1 rw 0; home 10.1.0.2 rw 0");
-}
-
 TEST(access_to_a_node_ends_at_the_soonest_date_that_it_rests_on)
 {
     PUSH(&ada->groups, course->id, 300);
@@ -203,7 +195,6 @@ int main(void)
         MODEL_TEST(a_node_that_is_kept_for_later_takes_nobody),
         MODEL_TEST(a_closed_node_takes_nobody_and_one_in_a_hand_over_gets_no_rules),
         MODEL_TEST(it_is_read_only_where_the_server_cannot_tell_readers_from_writers),
-        MODEL_TEST(a_folder_that_could_not_be_made_right_is_not_exported),
         MODEL_TEST(access_to_a_node_ends_at_the_soonest_date_that_it_rests_on),
         MODEL_TEST(a_local_account_is_the_user_only_with_both_login_and_uid),
     };

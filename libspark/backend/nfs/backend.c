@@ -17,3 +17,63 @@ const struct backend *backend_of(const struct server *server)
 
     return backend->variant_for ? backend->variant_for(server) : backend;
 }
+
+struct nfs_server want_nfs_server(struct wanted *wanted, const struct model *model,
+                                  const struct server *server)
+{
+    const struct backend *backend = backend_of(server);
+    struct nfs_server nfs = {backend, .exports_file = wanted_text(wanted, backend->exports_file)};
+    AUTO_BUFFER(text);
+
+    backend->want(wanted, &nfs, model, server);
+    WANTED_TRY(wanted, backend->render(&nfs, &(shares){0}, &text, wanted->error));
+    nfs.no_exports = wanted_buffer(wanted, &text);
+    return nfs;
+}
+
+spark_status render_exports(const struct settings *settings, const struct model *model,
+                            const struct server *server, const shares *list, struct buffer *out,
+                            struct error *error)
+{
+    CLEANUP(wanted_free) struct wanted wanted = {.settings = settings, .error = error};
+    struct nfs_server nfs = want_nfs_server(&wanted, model, server);
+
+    TRY(wanted.status);
+    return nfs.backend->render(&nfs, list, out, error);
+}
+
+struct load {
+    struct rules_file new, old;
+};
+
+static void vet(struct plan *plan, const char *staged, const void *data)
+{
+    const struct nfs_server *nfs = ((const struct load *)data)->new.nfs;
+
+    if (nfs->backend->vet)
+        nfs->backend->vet(plan, nfs, staged);
+}
+
+static void activate(struct plan *plan, const void *data)
+{
+    const struct load *load = data;
+
+    load->new.nfs->backend->reload(plan, plan->is_in_fallback ? &load->old : &load->new);
+}
+
+bool plan_load_rules(struct plan *plan, const struct nfs_server *nfs, const char *text,
+                     enum loading loading)
+{
+    bool withdraws = loading == LOAD_WITHDRAWAL;
+    /* The judges of its steps outlive this call. */
+    struct load *load = plan_allocate(plan, 1, sizeof(*load));
+    const struct activation activation = {
+        vet, activate, load, withdraws ? nfs->backend->keeps_withdrawal : loading == LOAD_REMOVAL};
+
+    if (!load)
+        return false;
+    load->new = (struct rules_file){nfs, text ? text : "", withdraws};
+    load->old = (struct rules_file){nfs, planned_file(plan, nfs->exports_file).text, withdraws};
+    return plan_file(plan, (struct wanted_file){.path = nfs->exports_file, .text = text},
+                     &activation);
+}

@@ -2,7 +2,14 @@
 #include "backend/nfs/backend.h"
 #include "base/quote.h"
 #include "base/text.h"
+#include "steps/programs.h"
 
+enum {
+    COMMAND_SECONDS = 120
+};
+
+/* It names the site's file once that is sparklab's to write. */
+#define CLAIM_FILE HOST_STATE "/custom-file"
 #define PLAIN_PATH "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._+-"
 
 static const char *check_tag(void *data, const struct template_tag *tag)
@@ -156,24 +163,87 @@ spark_status export_template_check(const char *text, struct error *error)
     return SPARK_OK;
 }
 
-static spark_status render(const struct settings *settings, const struct server *server,
-                           const shares *list, struct buffer *out, struct error *error)
+static spark_status render(const struct nfs_server *nfs, const shares *list, struct buffer *out,
+                           struct error *error)
 {
-    (void)settings;
-    return fill_template(server->custom.template, list, out, error);
+    return fill_template(nfs->template, list, out, error);
 }
 
-static void describe(struct script *script, const struct model *model, const struct server *server)
+static void want(struct wanted *wanted, struct nfs_server *nfs, const struct model *model,
+                 const struct server *server)
 {
     (void)model;
-    script_set(script, "check_command", server->custom.check);
-    script_set(script, "reload_command", server->custom.reload);
+    nfs->exports_file = wanted_text(wanted, server->custom.exports_file);
+    nfs->template = wanted_text(wanted, server->custom.template);
+    nfs->check_command = wanted_text(wanted, server->custom.check);
+    nfs->reload_command = wanted_text(wanted, server->custom.reload);
+}
+
+static bool hook(struct plan *plan, const struct nfs_server *nfs)
+{
+    (void)plan_group(plan, "exports", "hook");
+
+    struct file file = fact_file(plan, nfs->exports_file);
+    if (!streq(fact_file(plan, CLAIM_FILE).text, nfs->exports_file) && file.length &&
+        !streq(file.text, nfs->no_exports))
+        return plan_refuse(
+            plan,
+            "%s holds lines that sparklab did not write: empty it, or add the server anew with another file",
+            nfs->exports_file);
+    plan_remember(plan, CLAIM_FILE, 0644, nfs->exports_file);
+    return plan_is_sound(plan);
+}
+
+/* The site's configuration may need the file, so it stays, without any export. */
+static void unhook(struct plan *plan, const struct nfs_server *nfs)
+{
+    if (plan_group(plan, "exports", NULL) && fact_file(plan, CLAIM_FILE).exists &&
+        plan_load_rules(plan, nfs, nfs->no_exports, LOAD_REMOVAL))
+        plan_remember(plan, CLAIM_FILE, 0644, NULL);
+}
+
+static const char *judge_check(struct plan *plan, const struct step *step, void *data)
+{
+    (void)data;
+    return step->outcome == STEP_DONE
+               ? NULL
+               : plan_text(plan, "the site's check refused the new exports: %s",
+                           step_output(step).err);
+}
+
+static void vet(struct plan *plan, const struct nfs_server *nfs, const char *staged)
+{
+    if (nfs->check_command && *nfs->check_command)
+        plan_run(plan, "check the new exports", COMMAND_SECONDS,
+                 WORDS("sh", "-c", nfs->check_command, "sh", staged))
+            ->judge = judge_check;
+}
+
+static void reload(struct plan *plan, const struct rules_file *rules)
+{
+    (void)plan_run(plan, "reload the exports", COMMAND_SECONDS,
+                   WORDS("sh", "-c", rules->nfs->reload_command, "sh", rules->nfs->exports_file));
+}
+
+/* There is no telling from the host; sparklab asks the NFS service whether it answers. */
+static const char *difference(struct plan *plan, const struct rules_file *rules)
+{
+    (void)plan, (void)rules;
+    return NULL;
+}
+
+static void flush_groups(struct plan *plan, const struct nfs_server *nfs, bool has_leavers)
+{
+    (void)has_leavers;
+    if (planned_file(plan, nfs->exports_file).exists)
+        reload(plan, &(struct rules_file){.nfs = nfs});
 }
 
 #define CUSTOM(...)                                                                                \
     {                                                                                              \
-        .name = "custom", .script = "server/custom.sh", .nfs_version = "4.1",                      \
-        .describe = describe, .render = render, __VA_ARGS__                                        \
+        .name = "custom", .nfs_version = "4.1", .want = want, .render = render, .hook = hook,      \
+        .unhook = unhook, .vet = vet, .reload = reload, .difference = difference,                  \
+        .flush_groups = flush_groups, __VA_ARGS__                                                  \
     }
 
 static const struct backend *variant_for(const struct server *server)

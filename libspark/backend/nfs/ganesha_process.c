@@ -55,8 +55,6 @@ struct ganesha_process fact_ganesha(struct plan *plan)
             return process;
     }
 
-    /* One that runs in a container is not this host's. */
-    struct output search = fact_run(
-        plan, 0, NULL, WORDS("sh", "-c", "exec pgrep -ox --ns $$ --nslist mnt,net ganesha.nfsd"));
+    struct output search = fact_run(plan, 0, NULL, GANESHA_SEARCH);
     return search.is_known ? process_at(plan, search.out) : unknown;
 }

@@ -3,6 +3,10 @@
 
 #include "steps/facts.h"
 
+/* Prints its pid, or fails. One that runs in a container is not this host's. */
+#define GANESHA_SEARCH                                                                             \
+    WORDS("sh", "-c", "exec pgrep -ox -r DRSTt --ns $$ --nslist mnt,net ganesha.nfsd")
+
 struct ganesha_process {
     bool is_known;           /* false while its facts have not come, and if they cannot be had */
     int64_t pid;             /* 0 if none runs */

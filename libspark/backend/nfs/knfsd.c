@@ -1,25 +1,30 @@
 /* The Linux kernel's NFS server. */
+#include "backend/nfs/knfsd.h"
+
 #include <inttypes.h>
 
-#include "backend/nfs/backend.h"
 #include "base/file.h"
 #include "base/quote.h"
+#include "steps/programs.h"
 
-static void describe(struct script *script, const struct model *model, const struct server *server)
+static void want(struct wanted *wanted, struct nfs_server *nfs, const struct model *model,
+                 const struct server *server)
 {
     AUTO_BUFFER(paths);
 
-    buffer_printf(&paths, "%s\n%s/share\n", server->homes, server->root);
+    buffer_printf(&paths, "\n%s\n%s/share\n", server->homes, server->root);
     EACH (export, &model->exports)
         if (export->server == server)
             buffer_printf(&paths, "%s\n", export->path);
-    script_set_number(script, "node_count", (int64_t)model->nodes.count);
-    script_set(script, "transport", server->transport);
-    script_want_template(
-        script, SCRIPT_FILE("tuning", "/etc/nfs.conf.d/sparklab.conf"), "config/nfs-server.conf",
-        VALUES({"rdma", streq(server->transport, "rdma") ? "rdma=y\nrdma-port=20049\n" : ""}));
-    script_set_buffer(script, "managed_paths", &paths);
-    script_set_template(script, "etab_program", "server/etab.pl", NULL);
+    nfs->managed_paths = wanted_buffer(wanted, &paths);
+    nfs->mount_point = wanted_text(wanted, server->mount_point);
+    nfs->checks_subtree =
+        wanted_number(wanted, setting_flag(wanted->settings, "nfs.subtree_check"));
+    nfs->node_count = wanted_number(wanted, (int64_t)model->nodes.count);
+    nfs->uses_rdma = wanted_number(wanted, streq(server->transport, "rdma"));
+    nfs->tuning =
+        wanted_template(wanted, "config/nfs-server.conf",
+                        VALUES({"rdma", nfs->uses_rdma ? "rdma=y\nrdma-port=20049\n" : ""}));
 }
 
 static void add_rule(struct buffer *out, const struct share *share, const struct client *client,
@@ -38,10 +43,10 @@ static void add_rule(struct buffer *out, const struct share *share, const struct
     buffer_add(out, ")\n");
 }
 
-static spark_status render(const struct settings *settings, const struct server *server,
-                           const shares *list, struct buffer *out, struct error *error)
+static spark_status render(const struct nfs_server *nfs, const shares *list, struct buffer *out,
+                           struct error *error)
 {
-    const char *mount_point = server->mount_point;
+    const char *mount_point = nfs->mount_point;
     /* exportfs has no escapes inside options. */
     bool can_guard = mount_point && !streq(mount_point, "/") && !strpbrk(mount_point, " ,()");
 
@@ -50,8 +55,7 @@ static spark_status render(const struct settings *settings, const struct server 
         AUTO_BUFFER(path);
         AUTO_BUFFER(common);
         quote_exports(&path, share->path);
-        buffer_add(&common, setting_flag(settings, "nfs.subtree_check") ? ",subtree_check"
-                                                                        : ",no_subtree_check");
+        buffer_add(&common, nfs->checks_subtree ? ",subtree_check" : ",no_subtree_check");
         if (can_guard && path_is_within(share->path, mount_point))
             buffer_printf(&common, ",mountpoint=%s", mount_point);
         EACH (client, &share->clients)
@@ -60,16 +64,39 @@ static spark_status render(const struct settings *settings, const struct server 
     return buffer_check(out, error);
 }
 
+static void start(struct plan *plan)
+{
+    plan_restart(plan, "nfs-server");
+    plan_run(plan, "start the NFS server", 30, WORDS("grep", "-q", "^[1-9]", NFSD_THREADS))
+        ->is_repeated = true;
+}
+
+static void flush_groups(struct plan *plan, const struct nfs_server *nfs, bool has_leavers)
+{
+    (void)nfs, (void)has_leavers;
+    if (knfsd_is_running(plan))
+        (void)plan_run(plan, "flush the NFS server's caches", EXPORTFS_SECONDS,
+                       WORDS("exportfs", "-f"));
+}
+
 const struct backend knfsd_backend = {
     .name = "knfsd",
-    .script = "server/knfsd.sh server/nfsd.sh",
     .nfs_version = "4.2",
-    .describe = describe,
     .exports_file = "/etc/exports.d/sparklab.exports",
     .is_in_kernel = true,
     .packages = "nfs-kernel-server",
     .lists_exports = true,
     .checks_subtree = true,
     .acls = ACLS_HEEDED,
+    .keeps_withdrawal = true,
+    .want = want,
     .render = render,
+    .read_rules = knfsd_read_rules,
+    .hook = knfsd_hook,
+    .unhook = knfsd_unhook,
+    .is_running = knfsd_is_running,
+    .start = start,
+    .reload = knfsd_reload,
+    .difference = knfsd_difference,
+    .flush_groups = flush_groups,
 };

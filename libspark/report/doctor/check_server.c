@@ -182,7 +182,7 @@ static spark_status digest_wanted_exports(const struct check *check, char digest
     AUTO_BUFFER(text);
 
     TRY(shares_with_ids(lab, check->model, server, &list));
-    TRY(backend_of(server)->render(lab->settings, server, &list, &text, &lab->error));
+    TRY(render_exports(lab->settings, check->model, server, &list, &text, &lab->error));
     return digest_buffer(&text, digest, &lab->error);
 }
 

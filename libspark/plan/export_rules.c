@@ -1,0 +1,287 @@
+#include "plan/export_rules.h"
+
+#include "plan/accounts.h"
+#include "plan/rule_record.h"
+#include "steps/programs.h"
+
+#define TOPIC "exports"
+
+static struct rule_texts want_texts(struct wanted *wanted, const struct nfs_server *nfs,
+                                    const shares *list)
+{
+    AUTO_BUFFER(file);
+    AUTO_BUFFER(record);
+
+    WANTED_TRY(wanted, nfs->backend->render(nfs, list, &file, wanted->error));
+    WANTED_TRY(wanted, rule_record_write(list, RECORD_CONFIRMED, &record, wanted->error));
+    return (struct rule_texts){wanted_buffer(wanted, &file), wanted_buffer(wanted, &record)};
+}
+
+struct wanted_rules want_rules(struct wanted *wanted, const struct model *model,
+                               const struct server *server, shares *list)
+{
+    struct wanted_rules rules = {.nfs = want_nfs_server(wanted, model, server), .list = *list};
+
+    *list = (shares){0};
+    rules.texts = want_texts(wanted, &rules.nfs, &rules.list);
+    return rules;
+}
+
+spark_status recall_rules(struct wanted *wanted, struct wanted_rules *rules, const shares *former)
+{
+    rules->former = want_texts(wanted, &rules->nfs, former);
+    /* The template may have changed since, and have no place for them. */
+    if (wanted->status == SPARK_INVALID) {
+        rules->former = (struct rule_texts){0};
+        wanted->status = SPARK_OK;
+    }
+    return wanted->status;
+}
+
+static const char *file_text(struct plan *plan, const struct nfs_server *nfs, const shares *list)
+{
+    AUTO_BUFFER(text);
+
+    PLAN_TRY(plan, nfs->backend->render(nfs, list, &text, plan->error));
+    return plan_keep(plan, &text);
+}
+
+static const char *record_text(struct plan *plan, const shares *list, enum record_state state)
+{
+    AUTO_BUFFER(text);
+
+    PLAN_TRY(plan, rule_record_write(list, state, &text, plan->error));
+    return plan_keep(plan, &text);
+}
+
+/* After a power cut, a later rename on another filesystem must not count without this one. */
+static void plan_sync(struct plan *plan, const char *path)
+{
+    const char *folder = plan_text(plan, "%.*s/", (int)(strrchr(path, '/') - path), path);
+
+    (void)plan_run(plan, plan_text(plan, "write %s to disk", path), 0, WORDS("sync", "--", folder));
+}
+
+static void plan_record(struct plan *plan, const shares *list, enum record_state state)
+{
+    plan_remember(plan, RULE_RECORD, 0600, record_text(plan, list, state));
+    plan_sync(plan, RULE_RECORD);
+}
+
+/*
+ * Gives `kept` the wanted rules as far as `before` allows them too, and none for a folder that the
+ * findings, if any, call wrong. Returns whether `before` allows more.
+ */
+static bool keep_common(struct plan *plan, const struct wanted_rules *rules, const shares *before,
+                        const struct findings *findings, shares *kept)
+{
+    EACH (share, &rules->list)
+        if (!findings || folder_state(findings, share->path) != FOLDER_WRONG)
+            PLAN_TRY(plan, shares_add_copy(kept, share, plan->error));
+    return plan->status == SPARK_OK && shares_keep_common(kept, before);
+}
+
+/* sparklab never leaves a rule in the file that is not safe with the groups and folders. */
+static void read_exports_file(struct plan *plan, const struct wanted_rules *rules, const char *text,
+                              shares *list)
+{
+    if (streq(text, rules->texts.file))
+        (void)rule_record_read(plan, rules->texts.record, list);
+    else if (rules->nfs.backend->read_rules)
+        rules->nfs.backend->read_rules(plan, text, list);
+    else if (rules->former.file && streq(text, rules->former.file))
+        (void)rule_record_read(plan, rules->former.record, list);
+    shares_sort(list);
+}
+
+static bool is_live(struct plan *plan, const struct nfs_server *nfs, const char *text,
+                    bool may_lack)
+{
+    const char *difference =
+        nfs->backend->difference(plan, &(struct rules_file){nfs, text, may_lack});
+
+    if (difference)
+        plan_change(plan, "the running server differs from %s: %s", nfs->exports_file, difference);
+    return !difference;
+}
+
+/* Rules that the record does not know: written into the file by hand, or loaded past it. */
+static bool has_strays(struct plan *plan, const struct wanted_rules *rules, struct file file)
+{
+    AUTO_SHARES(written);
+    AUTO_SHARES(common);
+
+    if (!streq(file.text, rules->texts.file)) {
+        read_exports_file(plan, rules, file.text, &written);
+        if (keep_common(plan, rules, &written, NULL, &common))
+            return true;
+    }
+    return file.exists && !is_live(plan, &rules->nfs, file.text, true);
+}
+
+/* Rules outlive their file, but a server that was installed anew has none. */
+static bool is_installed_anew(struct plan *plan, const struct nfs_server *nfs)
+{
+    return !planned_file(plan, nfs->exports_file).exists && !fact_exists(plan, STARTED_MARK) &&
+           is_live(plan, nfs, "", true);
+}
+
+static bool withdraw_to(struct plan *plan, const struct wanted_rules *rules, const shares *kept)
+{
+    const struct nfs_server *nfs = &rules->nfs;
+    const char *text = file_text(plan, nfs, kept);
+    bool shows_diffs = plan->shows_diffs;
+
+    /* The file can be right while the server still has the old rules. */
+    plan_mark_pending(plan, TOPIC, "");
+    /* A diff shows where the file ends up, and not the way there. */
+    plan->shows_diffs &= streq(text, rules->texts.file);
+    (void)plan_load_rules(plan, nfs, text, LOAD_WITHDRAWAL);
+    plan->shows_diffs = shows_diffs;
+    plan_sync(plan, nfs->exports_file);
+    plan_record(plan, kept, RECORD_CONFIRMED);
+    return plan_is_sound(plan);
+}
+
+bool plan_withdrawal(struct plan *plan, const struct wanted_rules *rules,
+                     const struct wanted_folders *folders)
+{
+    enum record_state state = RECORD_CONFIRMED;
+    bool withdraws = false;
+    AUTO_SHARES(before);
+    AUTO_SHARES(kept);
+
+    (void)plan_group(plan, TOPIC, "withdrawal");
+
+    struct file file = fact_file(plan, rules->nfs.exports_file);
+    struct file record = fact_file(plan, RULE_RECORD);
+    if (!file.is_known || !record.is_known || !plan_is_sound(plan))
+        return plan_is_sound(plan);
+    if (!streq(record.text, rules->texts.record) || has_strays(plan, rules, file)) {
+        state = rule_record_read(plan, record.text, &before);
+        if (state == RECORD_NONE)
+            read_exports_file(plan, rules, file.text, &before);
+        withdraws = keep_common(plan, rules, &before, NULL, &kept) || state == RECORD_OPEN ||
+                    (state == RECORD_NONE ? !is_installed_anew(plan, &rules->nfs)
+                                          : has_strays(plan, rules, file));
+    }
+    if (!withdraws)
+        return plan_is_sound(plan);
+    /* NFS servers follow links, so a lost file is not refilled with a rule for one. */
+    if (!file.length && kept.count && !exports_are_real(plan, folders))
+        shares_free(&kept);
+    (void)plan_group(plan, TOPIC, "withdrawal");
+    if (state == RECORD_NONE)
+        plan_record(plan, &kept, RECORD_OPEN);
+    return withdraw_to(plan, rules, &kept);
+}
+
+bool rules_are_final(struct plan *plan, const struct wanted_rules *rules)
+{
+    const struct nfs_server *nfs = &rules->nfs;
+
+    return streq(fact_file(plan, RULE_RECORD).text, rules->texts.record) &&
+           streq(fact_file(plan, nfs->exports_file).text, rules->texts.file) &&
+           !pending_work(plan, TOPIC) &&
+           !nfs->backend->difference(plan, &(struct rules_file){nfs, rules->texts.file, false});
+}
+
+static bool has_folder(const struct wanted_rules *rules, const struct findings *findings,
+                       enum folder_state state)
+{
+    EACH (share, &rules->list)
+        if (folder_state(findings, share->path) == state)
+            return true;
+    return false;
+}
+
+/* Of the rules that the steps so far leave in force. Returns whether any is left out. */
+static bool keep_recorded(struct plan *plan, const struct wanted_rules *rules,
+                          const struct findings *findings, shares *kept)
+{
+    AUTO_SHARES(recorded);
+
+    (void)rule_record_read(plan, planned_file(plan, RULE_RECORD).text, &recorded);
+    return keep_common(plan, rules, &recorded, findings, kept);
+}
+
+bool plan_withdrawal_from_wrong_folders(struct plan *plan, const struct wanted_rules *rules,
+                                        const struct findings *findings)
+{
+    AUTO_SHARES(kept);
+
+    if (plan_is_waiting(plan) || !has_folder(rules, findings, FOLDER_WRONG))
+        return true;
+    (void)plan_group(plan, TOPIC, "wrong folders");
+    return keep_recorded(plan, rules, findings, &kept) ? withdraw_to(plan, rules, &kept)
+                                                       : plan_is_sound(plan);
+}
+
+/* A folder that is right gets the wanted rules. One that is unknown keeps those that it has. */
+static struct rule_texts choose_final(struct plan *plan, const struct wanted_rules *rules,
+                                      const struct findings *findings)
+{
+    AUTO_SHARES(kept);
+    AUTO_SHARES(final);
+
+    if (!has_folder(rules, findings, FOLDER_WRONG) && !has_folder(rules, findings, FOLDER_UNKNOWN))
+        return rules->texts;
+    (void)keep_recorded(plan, rules, findings, &kept);
+    EACH (share, &rules->list) {
+        const struct share *chosen =
+            folder_state(findings, share->path) == FOLDER_RIGHT ? share : shares_find(&kept, share);
+        if (chosen)
+            PLAN_TRY(plan, shares_add_copy(&final, chosen, plan->error));
+    }
+    if (plan->status != SPARK_OK)
+        return rules->texts;
+    return (struct rule_texts){file_text(plan, &rules->nfs, &final),
+                               record_text(plan, &final, RECORD_CONFIRMED)};
+}
+
+static void load_final(struct plan *plan, const struct wanted_rules *rules,
+                       const struct order *order, struct rule_texts final)
+{
+    const struct nfs_server *nfs = &rules->nfs;
+    const char *record = planned_file(plan, RULE_RECORD).text;
+    AUTO_SHARES(recorded);
+
+    if (!streq(record, final.record)) {
+        (void)rule_record_read(plan, record, &recorded);
+        plan_sync(plan, LAB_GROUP_FILE);
+        plan_record(plan, &recorded, RECORD_OPEN);
+        plan_mark_pending(plan, TOPIC, "");
+    } else if (order->must_reload) {
+        plan_change(plan, "the running server differs from %s", nfs->exports_file);
+        plan_mark_pending(plan, TOPIC, "");
+    } else if (streq(fact_file(plan, nfs->exports_file).text, final.file) &&
+               !is_live(plan, nfs, final.file, false)) {
+        plan_mark_pending(plan, TOPIC, "");
+    }
+    (void)plan_load_rules(plan, nfs, final.file, LOAD_FINAL);
+    plan_remember(plan, RULE_RECORD, 0600, final.record);
+}
+
+void plan_final_rules(struct plan *plan, const struct wanted_rules *rules,
+                      const struct order *order, const struct findings *findings)
+{
+    if (plan_is_waiting(plan) || !plan_group(plan, TOPIC, "final"))
+        return;
+
+    struct rule_texts final = choose_final(plan, rules, findings);
+    bool is_unsure = has_folder(rules, findings, FOLDER_UNKNOWN);
+    /* A reload could hang on that folder, and is not worth it without a new rule for another. */
+    if (!is_unsure || !streq(planned_file(plan, RULE_RECORD).text, final.record))
+        load_final(plan, rules, order, final);
+    if (is_unsure && !rules_are_final(plan, rules))
+        plan_problem(plan,
+                     "no new rules were loaded for a folder that may be open, and should not be");
+    plan_milestone(plan, EXPORTED);
+}
+
+void plan_no_rules(struct plan *plan, const struct wanted_rules *rules)
+{
+    (void)plan_group(plan, TOPIC, "record");
+    plan_remember(plan, RULE_RECORD, 0600, NULL);
+    rules->nfs.backend->unhook(plan, &rules->nfs);
+}
