@@ -1,6 +1,7 @@
 /* The steps that give a host the lab's accounts, and that take sparklab off it. */
 #include "base/text.h"
 #include "plan/accounts.h"
+#include "plan/authorized_keys.h"
 #include "plan/identity_parts.h"
 #include "plan/local_accounts.h"
 
@@ -231,22 +232,12 @@ bool plan_accounts(struct plan *plan, const struct wanted *wanted,
 
 static void remove_key(struct plan *plan, const char *ssh_user, const char *lab_id)
 {
-    struct output entry = fact_run(plan, 0, NULL, WORDS("getent", "passwd", "--", ssh_user));
-    const char *home = piece_at(plan_columns(plan, entry.out, ':'), 5);
-    const char *path = plan_text(plan, "%s/.ssh/authorized_keys", home);
-    const char *comment = plan_text(plan, " sparklab-%s", lab_id);
-    AUTO_BUFFER(kept);
+    struct authorized_keys keys = fact_authorized_keys(plan, ssh_user);
+    const char *comment = plan_text(plan, "sparklab-%s", lab_id);
 
-    if (*home != '/')
-        return;
-
-    const char *text = planned_file(plan, path).text;
-    struct pieces lines = plan_lines(plan, text);
-    EACH (line, &lines)
-        if (!streq(strrchr(*line, ' '), comment))
-            buffer_printf(&kept, "%s\n", *line);
-    if (strstr(text, comment))
-        (void)plan_edit(plan, path, plan_keep(plan, &kept));
+    if (strstr(keys.file.text, comment))
+        plan_change(plan, "%s", keys.path);
+    plan_unauthorize(plan, &keys, comment);
 }
 
 void plan_leave(struct plan *plan, const struct wanted *wanted, const struct order *order,

@@ -248,22 +248,6 @@ static bool may_set_interface(struct plan *plan, const struct wanted_network *ne
     return has_netplan || plan_refuse(plan, "it has no netplan, so sparklab cannot set %s", name);
 }
 
-/* Their names, each between newlines. The shell is only there for the patterns. */
-static const char *fact_rdma_interfaces(struct plan *plan)
-{
-    struct output found = fact_run(
-        plan, 0, NULL,
-        WORDS("sh", "-c",
-              "cd " INTERFACES
-              "; ls -d */device/infiniband; cat ../infiniband/*/ports/*/gid_attrs/ndevs/?"));
-    struct pieces lines = plan_lines(plan, found.out);
-    AUTO_BUFFER(names);
-
-    EACH (line, &lines)
-        buffer_printf(&names, "\n%.*s\n", (int)strcspn(*line, "/"), *line);
-    return plan_keep(plan, &names);
-}
-
 /* The word that follows `key`, or NULL. */
 static const char *word_after(struct pieces words, const char *key)
 {
@@ -280,7 +264,7 @@ static void check_way(struct plan *plan, const struct wanted_network *network,
     struct pieces words = plan_words(plan, route.out, " \n");
     const char *interface = word_after(words, "dev");
     const char *source = word_after(words, "src");
-    const char *with_rdma = way->is_rdma ? fact_rdma_interfaces(plan) : "";
+    bool lacks_rdma = way->is_rdma && !fact_has_rdma_on(plan, interface ? interface : "");
 
     if (!route.is_known || !plan_is_sound(plan))
         return;
@@ -289,8 +273,7 @@ static void check_way(struct plan *plan, const struct wanted_network *network,
     else if (!streq(source, network->address))
         plan_problem(plan, "it reaches %s from %s, not from its storage address %s", way->target,
                      source, network->address ? network->address : "");
-    else if (way->is_rdma && !streq(interface, "lo") &&
-             !strstr(with_rdma, plan_text(plan, "\n%s\n", interface)))
+    else if (lacks_rdma && !streq(interface, "lo"))
         plan_problem(
             plan,
             "RDMA is asked for, but %s has no RDMA device, so nothing will mount: mend that, or `sparklab node set --transport tcp`",

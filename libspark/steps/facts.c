@@ -107,19 +107,20 @@ struct output fact_run(struct plan *plan, int64_t seconds, const char *input,
         plan_fact(plan, plan_text(plan, "run %s", command[0]), seconds, "run_ask", words));
 }
 
+/* One fact for all interfaces, so that it can be asked before the interface is known. */
 bool fact_has_rdma_on(struct plan *plan, const char *interface)
 {
-    bool has_any = fact_folder(plan, LOOK_ENTRY, "/sys/class/infiniband").count;
+    struct output found = fact_run(
+        plan, 0, NULL,
+        WORDS(
+            "sh", "-c",
+            "cd /sys/class/net && echo */device/infiniband && exec cat ../infiniband/*/ports/*/gid_attrs/ndevs/?"));
+    struct pieces names = plan_words(plan, found.out, " \n");
 
-    if (fact_exists(plan, plan_text(plan, "/sys/class/net/%s/device/infiniband", interface)))
-        return true;
-    /* The unused entries of that table cannot be read. */
-    return has_any &&
-           !fact_run(plan, 0, NULL,
-                     WORDS("sh", "-c",
-                           "grep -qsxF -- \"$1\" /sys/class/infiniband/*/ports/*/gid_attrs/ndevs/?",
-                           "sh", interface))
-                .status;
+    EACH (name, &names)
+        if (streq(*name, interface) || streq(after_prefix(*name, interface), "/device/infiniband"))
+            return true;
+    return false;
 }
 
 struct output step_output(const struct step *step)
