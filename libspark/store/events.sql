@@ -38,9 +38,6 @@ FROM hosts LEFT JOIN cursors ON host_id = id AND feed = :log WHERE id = :host_id
 INSERT INTO cursors VALUES (:host_id, :log, :position, nullif(:covered, 0), :error)
 ON CONFLICT DO UPDATE SET position = ifnull(:position, position),
     covered = iif(:covered, :covered, covered), trouble = :error;
--- name: db_cursors_discard_page(int host_id, text error)
-ROLLBACK;
-UPDATE cursors SET trouble = :error WHERE host_id = :host_id;
 
 -- What a uid, login, address, Ganesha path or folder meant, and when. Of two who had one login,
 -- the earlier comes first: a first login has no known beginning.

@@ -275,3 +275,63 @@ def test_entries_go_to_syslog(lab):
     sent = [json.loads(text) for text in re.findall(r"sparklab: \w+ (\{.*)", lab.ctl.read(AUTH_LOG))]
     assert [line.get("subject") for line in sent] == ["audit.syslog", "logged", None, "audit.syslog"]
     assert (sent[1]["hash"], sent[2]["hash"]) == (anchor["journal_hash"], anchor["event_hash"])
+
+
+def test_a_cursor_of_the_first_release_goes_on(lab):
+    node, start = lab.host("spark01"), moment()
+    sudo_mark(lab, "had")
+    log = node.read(AUTH_LOG).encode()
+    sudo_mark(lab, "due")
+    position = f"syslog,1,{log[:log.index(10) + 1][:120].hex()},{len(log)}"
+    with database(lab.state / "events.db") as trail:
+        trail.execute("UPDATE cursors SET position = ? WHERE position GLOB ?", [position, f"*,{log[:40].hex()}*"])
+    collect(lab, "spark01")
+    assert (marks(lab, start), gaps(lab.sparklab, "--since", start, "--node", "spark01")) == (["due"], [])
+
+
+def test_times_without_a_zone_are_the_hosts_own(lab):
+    node, start = lab.host("spark01"), moment()
+    node.run("""ln -sf /usr/share/zoneinfo/Asia/Kathmandu /etc/localtime
+        head -c 3M /dev/zero >>/var/log/auth.log; echo >>/var/log/auth.log
+        date -d '+10 seconds' '+%b %e %T spark01 sshd[1]: Invalid user far from ::1 port 1' >>/var/log/auth.log""")
+    collect(lab, "spark01")
+    assert pick(events(lab.sparklab, "--since", start, "--until", "+1min", "--node", "spark01"), "login", "detail") == [
+        ("far", "ssh: no such user")]
+
+
+def test_the_journal_is_read_in_pages_believes_no_user_and_shows_what_was_erased(lab):
+    node, count = lab.host("spark02"), 6000
+    collect(lab, "spark02")
+    node.stop("syslog")
+    node.write("/etc/systemd/journald.conf", "[Journal]\nStorage=volatile\nReadKMsg=no\nAudit=no\nRateLimitBurst=0\n")
+
+    def log(script):
+        mark = f"flushed-{time.time_ns()}"
+        node.run(f"{script}\nlogger {mark}")
+        wait_until(lambda: node.run(["journalctl", "-q", f"MESSAGE={mark}"], check=False).stdout)
+
+    def collected():
+        lab.sparklab("audit", "collect", "spark02")
+        return pick(events(lab.sparklab, "--since", start, "--node", "spark02"), "login", "action")
+
+    def lost():
+        return [gap["source"] for gap in gaps(lab.sparklab, "--since", start) if gap["host"] == "spark02"]
+
+    # It does not start without a view of its control group.
+    journald = "mount -t cgroup2 -o ro none /sys/fs/cgroup && exec /lib/systemd/systemd-journald"
+    with node.spawn(["unshare", "--mount", "--cgroup", "sh", "-c", journald]):
+        wait_until(lambda: node.exists("/run/systemd/journal/dev-log"))
+        node.run("ln -sf /run/systemd/journal/dev-log /dev/log")
+        log("true")
+        lab.sparklab("audit", "collect", "spark02")
+        start = moment()
+        log(f"""seq -f 'Invalid user u%g from ::1 port 1' {count} | logger -t sshd
+            runuser -u admin -- sudo true
+            runuser -u admin -- logger -t sshd 'Accepted password for ada from ::1 port 1 ssh2'
+            runuser -u admin -- logger -t sudo 'ada : PWD=/ ; USER=root ; COMMAND=/bin/forged'
+            printf 'SYSLOG_IDENTIFIER=sudo\\nMESSAGE=\\1%3000000s' | logger --journald""")
+        wanted = [*((f"u{n + 1}", "login-refused") for n in range(count)), ("admin", "sudo")]
+        assert (collected(), collected(), lost()) == (wanted, wanted, [])
+        node.run("journalctl --rotate && journalctl --vacuum-size=1")
+        log("logger -t sshd 'Invalid user last from ::1 port 1'")
+        assert (collected(), lost()) == ([*wanted, ("last", "login-refused")], ["node-journal"])

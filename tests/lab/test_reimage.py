@@ -215,10 +215,13 @@ def test_a_failed_verify_keeps_one_node_out_and_the_row_resumes_without_the_othe
     assert good.exists("/marker") and lab.ada.can_log_in(bad) and len(hook_calls(lab)) == 2
 
 
-def test_a_failing_hook_is_reported_and_the_reimage_can_be_cancelled(lab):
+def test_a_failing_or_hung_hook_is_reported_and_the_reimage_can_be_cancelled(lab):
     node = lab.nodes[0]
     configure(lab, {"reimage.install_hook": "echo MAAS says no; exit 7"})
     assert "step arm: the install hook exited with 7: MAAS says no" in reimage(lab, node, expect=1).stdout
+    configure(lab, {"reimage.install_hook": "sleep 987"})
+    assert "step arm: " in reimage(lab, node, "--timeout", 3, expect=1).stdout
+    wait_until(lambda: not lab.ctl.run(["pgrep", "-xf", "sleep 987"], check=False).ok)
     configure(lab, {"reimage.install_hook": install_hook(lab)})
     assert not lab.ada.can_log_in(node)
     assert "--restart" in reimage(lab, node, "--method", "usb", expect=4).stderr

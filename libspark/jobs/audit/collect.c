@@ -5,12 +5,13 @@
 #include <math.h>
 
 #include "apply/clock.h"
-#include "apply/host_task.h"
+#include "apply/execution.h"
 #include "apply/model.h"
 #include "base/date.h"
 #include "base/hostlist.h"
 #include "jobs/commands.h"
 #include "plan/server.h"
+#include "remote/keys.h"
 #include "store/journal.h"
 #include "store/lock.h"
 #include "store/lookup.h"
@@ -30,61 +31,78 @@ struct collection {
     spark_lab *lab;
     struct model model;
     VECTOR(struct host_progress) hosts;
-    host_tasks *tasks; /* of the batch that is running */
+    struct buffer own_key; /* its fingerprint */
+    /* Of the batch that is running, one of each for a host. */
+    executions runs;
+    VECTOR(struct page) pages;
 };
+
+static void end_batch(struct collection *collection)
+{
+    executions_free(&collection->runs);
+    EACH (page, &collection->pages)
+        for (size_t i = 0; i < LOG_COUNT; i++)
+            free(page->logs[i].position);
+    collection->pages.count = 0;
+}
 
 static void collection_free(struct collection *collection)
 {
     EACH (progress, &collection->hosts)
         buffer_free(&progress->error);
     free(collection->hosts.items);
+    end_batch(collection);
+    free(collection->pages.items);
+    buffer_free(&collection->own_key);
     model_free(&collection->model);
 }
 
-static spark_status write_script(spark_lab *lab, struct script *script, const struct model *model,
-                                 const struct host *host, size_t page_bytes)
+static spark_status add_page(struct collection *collection, const struct host *host, size_t room,
+                             int64_t asked)
 {
-    static const char *const logs[][3] = {{"log", "log_position", "log_covered"},
-                                          {"trace", "trace_position", "trace_covered"},
-                                          {"ganesha", "ganesha_position", "ganesha_covered"}};
     const struct server *server = host->is_server ? (const struct server *)host : NULL;
-    /* A machine with both roles reports its logins once, as a node. */
-    const char *topics = !server ? "logins" : server->also_node ? "mounts" : "logins mounts";
+    struct page *page = vector_push(&collection->pages);
     AUTO(cursor_row, cursor);
 
-    script_set(script, "lab_id", model->lab_id);
-    script_set(script, "ssh_user", host->ssh_user);
-    script_set(script, "topics", topics);
-    script_set_flag(script, "traced", server && tracer_is_wanted(model, server));
-    script_set(script, "backend", server ? server->backend : "");
-    script_set_number(script, "page_bytes", (int64_t)page_bytes);
-    for (size_t i = 0; i < ARRAY_SIZE(logs); i++) {
-        TRY(db_cursor(lab, host->id, logs[i][0], &cursor));
-        script_set(script, logs[i][1], cursor.position);
-        script_set_number(script, logs[i][2], cursor.covered);
+    if (!page)
+        return fail_memory(&collection->lab->error);
+    *page = (struct page){
+        .asked = asked,
+        .room = room,
+        /* A machine with both roles reports its logins once, as a node. */
+        .host = {.has_logins = !server || !server->also_node,
+                 .has_mounts = server,
+                 .ssh_user = host->ssh_user,
+                 .own_key = buffer_text(&collection->own_key)},
+        .has_ganesha = server && streq(server->backend, "ganesha"),
+        .is_traced = server && tracer_is_wanted(&collection->model, server),
+    };
+    for (size_t i = 0; i < LOG_COUNT; i++) {
+        TRY(db_cursor(collection->lab, host->id, log_names[i], &cursor));
+        page->logs[i].covered = cursor.covered;
+        if (cursor.position && !(page->logs[i].position = strdup(cursor.position)))
+            return fail_memory(&collection->lab->error);
     }
-    script_set_template(script, "messages_program", "audit/messages.pl", NULL);
-    script_set_template(script, "fetch_program", "audit/fetch.pl", NULL);
-    script_include(script, "audit/collect.sh");
-    return script_check(script);
+    return SPARK_OK;
 }
 
-static spark_status take_answer(spark_lab *lab, const struct past_names *names, int64_t asked,
-                                struct host_task *task, struct host_progress *progress)
+static spark_status take_answer(spark_lab *lab, const struct past_names *names,
+                                const struct execution *run, struct host_progress *progress)
 {
     const struct host *host = progress->host;
+    const char *detail = buffer_text(&run->detail);
 
     TRY(events_commit(lab));
     progress->has_more = false;
-    progress->failure = task->failure;
+    progress->failure = run->talk.is_over ? NULL : run->failure;
     buffer_truncate(&progress->error, 0);
-    if (task->failure) {
-        buffer_add_buffer(&progress->error, &task->detail);
+    if (progress->failure) {
+        buffer_add(&progress->error, detail);
         if (host->is_server)
-            TRY(db_cursor_move(lab, host->id, "trace", NULL, 0, buffer_text(&task->detail)));
-        return db_cursor_move(lab, host->id, "log", NULL, 0, buffer_text(&task->detail));
+            TRY(db_cursor_move(lab, host->id, "trace", NULL, 0, detail));
+        return db_cursor_move(lab, host->id, "log", NULL, 0, detail);
     }
-    TRY(page_store(lab, names, asked, &task->job.out, progress));
+    TRY(page_store(lab, names, run->talk.plan.data, detail, progress));
     if (progress->has_more && !host->is_server && progress->bytes > NODE_BYTES) {
         progress->has_more = false;
         buffer_add_item(&progress->error, "; ", "there is more to collect");
@@ -96,35 +114,35 @@ static spark_status ask_hosts(void *data)
 {
     struct collection *collection = data;
 
-    return host_tasks_run(collection->lab, "collecting", collection->tasks);
+    return executions_run(collection->lab, "collecting", &collection->runs);
 }
 
 static spark_status collect_batch(struct collection *collection, size_t count)
 {
     spark_lab *lab = collection->lab;
-    size_t page = (size_t)fmax(SMALLEST_PAGE, fmin(LARGEST_PAGE, BATCH_BYTES / (double)count));
+    size_t room = (size_t)fmax(SMALLEST_PAGE, fmin(LARGEST_PAGE, BATCH_BYTES / (double)count));
     int64_t asked = date_now();
+    size_t next = 0;
     AUTO(past_names, names);
-    AUTO_HOST_TASKS(tasks);
 
     EACH (progress, &collection->hosts) {
-        struct script *script;
         if (!progress->has_more)
             continue;
-        TRY(host_tasks_add(lab, &tasks, progress->host, "host/common.sh", &script));
-        TRY(write_script(lab, script, &collection->model, progress->host, page));
-        progress->bytes += page;
+        TRY(add_page(collection, progress->host, room, asked));
+        progress->bytes += room;
     }
+    EACH (progress, &collection->hosts)
+        if (progress->has_more)
+            TRY(executions_add(lab, &collection->runs, progress->host, plan_page,
+                               &collection->pages.items[collection->runs.count], NULL));
     /* The hosts read while the last page goes to disk. If that fails, their answers are dropped. */
-    collection->tasks = &tasks;
     TRY(events_commit_during(lab, ask_hosts, collection));
     /* Only now: an event may be about a user whom a command added while the hosts were asked. */
     TRY(past_names_load(lab, &names));
-
-    struct host_task *task = tasks.items;
     EACH (progress, &collection->hosts)
         if (progress->has_more)
-            TRY(take_answer(lab, &names, asked, task++, progress));
+            TRY(take_answer(lab, &names, collection->runs.items[next++], progress));
+    end_batch(collection);
     return SPARK_OK;
 }
 
@@ -160,8 +178,11 @@ static spark_status collect(spark_lab *lab, const char *hosts, char **json)
     CLEANUP(collection_free) struct collection collection = {.lab = lab};
     AUTO(events_head_row, head);
     AUTO_INTEGERS(ids);
+    AUTO_BUFFER(key);
     AUTO_BUFFER(line);
 
+    TRY(fleet_public_key(lab, &key));
+    TRY(ssh_key_fingerprint(buffer_text(&key), &collection.own_key, &lab->error));
     TRY(db_events_enlarge_cache(lab));
     TRY(model_load_now(lab, &collection.model));
     TRY(hosts ? find_hosts(lab, hosts, &ids) : db_hosts_to_collect(lab, &ids));

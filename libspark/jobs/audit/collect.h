@@ -1,6 +1,7 @@
 /* The parts of `audit collect`. */
 #pragma once
 
+#include "jobs/audit/page.h"
 #include "store/events.h"
 #include "store/events.sql.h"
 #include "store/model.h"
@@ -28,15 +29,15 @@ struct host_progress {
     int64_t events, gaps;
     size_t bytes; /* that it has been asked for */
     bool has_more;
-    const char *failure; /* of its last host task */
+    const char *failure; /* of its last run */
     struct buffer error; /* why a log could not be read to the present */
 };
 
 /*
- * Writes a host's page of events, and the cursors after them, in a transaction that the caller
- * commits. `asked` is a time before the host began to read. The page is cut up in place.
+ * Writes the events of a page that was fetched, and the cursors after them, in a transaction that
+ * the caller commits. The page is cut up in place. A log that is missing from it gets `problem`.
  */
-spark_status page_store(spark_lab *lab, const struct past_names *names, int64_t asked,
-                        struct buffer *page, struct host_progress *progress);
+spark_status page_store(spark_lab *lab, const struct past_names *names, struct page *page,
+                        const char *problem, struct host_progress *progress);
 /* Removes the events that are past retention and under no hold. */
 spark_status prune_events(spark_lab *lab);

@@ -2,9 +2,10 @@
 #include <stdio.h>
 
 #include "apply/commit.h"
-#include "apply/host_task.h"
+#include "apply/execution.h"
 #include "apply/model.h"
 #include "jobs/enroll/enroll.h"
+#include "plan/renewal.h"
 #include "remote/keys.h"
 #include "store/enrollment.sql.h"
 
@@ -14,7 +15,8 @@ struct unit {
     struct enrollment *enrollment; /* NULL for one that is only in the records */
     const char *machine;
     const char *machine_id;
-    bool renews_key, renews_id;
+    struct renewal renewal;
+    struct execution *execution; /* of that, or NULL */
 };
 
 struct clone_search {
@@ -97,27 +99,31 @@ static spark_status check_unit(struct clone_search *search, struct unit *unit, b
     return strings_add(&search->cloned, value, &search->lab->error);
 }
 
-static spark_status add_renewal(spark_lab *lab, const struct unit *unit, host_tasks *list)
+static spark_status add_renewal(struct clone_search *search, struct unit *unit, executions *list)
 {
-    struct script *script;
+    spark_lab *lab = search->lab;
+    bool renews_id = false;
 
+    TRY(check_unit(search, unit, true, &unit->renewal.renews_key));
+    TRY(check_unit(search, unit, false, &renews_id));
+    if (renews_id)
+        TRY(random_id(unit->renewal.new_id, &lab->error));
+    else if (!unit->renewal.renews_key)
+        return SPARK_OK;
     if (unit->enrollment)
         unit->enrollment->host.enrolled = true;
-    TRY(host_tasks_add(lab, list, unit->host, "host/common.sh node/logins.sh reimage/renew.sh",
-                       &script));
-    script_set_flag(script, "cloned_key", unit->renews_key);
-    script_set_flag(script, "cloned_id", unit->renews_id);
-    buffer_add(&script->text, "renew_identity\n");
+    TRY(executions_add(lab, list, unit->host, plan_renewal, &unit->renewal, &unit->execution));
+    unit->execution->talk.plan.lock = HOST_LOCK;
     return SPARK_OK;
 }
 
-static spark_status take_renewal(spark_lab *lab, const struct unit *unit,
-                                 const struct host_task *task)
+static spark_status take_renewal(spark_lab *lab, const struct unit *unit)
 {
+    const struct execution *execution = unit->execution;
     struct enrollment *enrollment = unit->enrollment;
     const char *name = unit->host->name;
-    const char *id = reply_fact(&task->reply, "machine_id");
-    const char *key = reply_fact(&task->reply, "host_key");
+    const char *id = *unit->renewal.id_digest ? unit->renewal.id_digest : NULL;
+    const char *key = *unit->renewal.host_key ? unit->renewal.host_key : NULL;
     AUTO_BUFFER(fingerprint);
     struct error ignored;
 
@@ -130,9 +136,9 @@ static spark_status take_renewal(spark_lab *lab, const struct unit *unit,
     }
     if (id)
         TRY(journal_add(lab, "node.renew", name, "cloned machine-id"));
-    if (!enrollment && task->failure)
+    if (!enrollment && execution->failure)
         lab_warn(lab, "%s keeps its cloned host key (%s); enroll it again to renew that", name,
-                 buffer_text(&task->detail));
+                 buffer_text(&execution->detail));
     if (!enrollment)
         return SPARK_OK;
     if (key) {
@@ -142,10 +148,10 @@ static spark_status take_renewal(spark_lab *lab, const struct unit *unit,
     }
     if (id)
         (void)snprintf(enrollment->machine_id, sizeof(enrollment->machine_id), "%s", id);
-    if (task->failure) {
-        enrollment->failure = task->failure;
+    if (execution->failure) {
+        enrollment->failure = execution->failure;
         buffer_printf(&enrollment->detail, "its cloned identity could not be renewed: %s",
-                      buffer_text(&task->detail));
+                      buffer_text(&execution->detail));
     }
     return buffer_check(&enrollment->new_key, &lab->error);
 }
@@ -155,15 +161,11 @@ spark_status renew_clones(spark_lab *lab, enrollments *list)
     CLEANUP(search_free) struct clone_search search = {.lab = lab};
     /* A caller's open change takes the entries, and then nothing is committed here. */
     bool was_open = change_is_open(lab);
-    AUTO_HOST_TASKS(renewals);
+    AUTO_EXECUTIONS(renewals);
 
     TRY(list_units(&search, list));
-    EACH (unit, &search.units) {
-        TRY(check_unit(&search, unit, true, &unit->renews_key));
-        TRY(check_unit(&search, unit, false, &unit->renews_id));
-        if (unit->renews_key || unit->renews_id)
-            TRY(add_renewal(lab, unit, &renewals));
-    }
+    EACH (unit, &search.units)
+        TRY(add_renewal(&search, unit, &renewals));
     if (!renewals.count)
         return SPARK_OK;
     /* Before any host is touched, so that after a crash the journal explains a changed key. */
@@ -171,18 +173,16 @@ spark_status renew_clones(spark_lab *lab, enrollments *list)
     EACH (value, &search.cloned)
         TRY(db_cloned_identity_add(lab, *value));
     EACH (unit, &search.units)
-        if (unit->renews_key)
+        if (unit->renewal.renews_key)
             TRY(journal_add(
                 lab, "node.cloned", unit->host->name,
                 "its host key is being renewed; if that is cut short, enroll it with --new-host-key"));
     if (!was_open)
         TRY(commit_step(lab, NULL));
-    TRY(host_tasks_run(lab, "renewing", &renewals));
+    TRY(executions_run(lab, "renewing", &renewals));
     TRY(change_start(lab));
-
-    const struct host_task *task = renewals.items;
     EACH (unit, &search.units)
-        if (unit->renews_key || unit->renews_id)
-            TRY(take_renewal(lab, unit, task++));
+        if (unit->execution)
+            TRY(take_renewal(lab, unit));
     return was_open ? SPARK_OK : commit_step(lab, NULL);
 }

@@ -1,20 +1,85 @@
 /* Compares restored records with what the hosts have. */
+#include <inttypes.h>
+
 #include "apply/desired.h"
-#include "apply/host_task.h"
+#include "apply/execution.h"
 #include "apply/model.h"
 #include "jobs/recovery/recovery.h"
+#include "steps/facts.h"
 
-static spark_status read_list(spark_lab *lab, const struct host_task *task, const char *mark,
-                              strings *list)
+/* Which records a host has last seen, and whom it lets in by them. */
+struct host_report {
+    const struct host *host;
+    bool has_stamp;
+    struct pieces stamp;
+    struct host_access access;
+};
+
+typedef VECTOR(struct host_report) host_reports;
+
+static void host_reports_free(host_reports *reports)
 {
-    for (const char *at = buffer_text(&task->job.out); (at = strstr(at, mark));) {
-        at += strlen(mark);
-        size_t length = strcspn(at, "\n");
-        TRY(strings_addf(list, &lab->error, "%.*s", (int)length, at));
-        at += length;
+    EACH (report, reports)
+        host_access_free(&report->access);
+    free(reports->items);
+}
+
+/* Of each line that starts so, the columns at two positions. */
+static void list_columns(struct plan *plan, const char *path, const char *start, size_t first,
+                         size_t second, strings *list)
+{
+    struct pieces lines = plan_lines(plan, fact_file(plan, path).text);
+
+    for (const char **line = lines.items; *line; line++) {
+        if (**line == '#' || !after_prefix(*line, start))
+            continue;
+        struct pieces columns = plan_columns(plan, *line, ':');
+        PLAN_TRY(plan, strings_addf(list, plan->error, "%s:%s", piece_at(columns, first),
+                                    piece_at(columns, second)));
     }
     strings_sort_unique(list);
-    return SPARK_OK;
+}
+
+static void list_roots(struct plan *plan, strings *list)
+{
+    struct pieces lines = plan_lines(plan, fact_file(plan, "/etc/sudoers.d/sparklab-owners").text);
+
+    for (const char **line = lines.items; *line; line++)
+        if (**line == '"')
+            PLAN_TRY(plan,
+                     strings_add(list, piece_at(plan_columns(plan, *line, '"'), 1), plan->error));
+    strings_sort_unique(list);
+}
+
+static void list_homes(struct plan *plan, const char *folder, strings *list)
+{
+    struct files homes = fact_folder(plan, LOOK_ENTRY, folder);
+
+    EACH (home, &homes)
+        if (S_ISDIR(home->mode))
+            PLAN_TRY(plan,
+                     strings_addf(list, plan->error, "%" PRId64 ":%" PRId64, home->uid, home->gid));
+    strings_sort_unique(list);
+}
+
+static void plan_report(struct plan *plan, void *data)
+{
+    struct host_report *report = data;
+    const struct host *host = report->host;
+    struct host_access *access = &report->access;
+    struct file stamp =
+        fact_file(plan, host->is_server ? HOST_STATE "/stamp.server" : HOST_STATE "/stamp.node");
+
+    report->has_stamp = S_ISREG(stamp.mode);
+    report->stamp = plan_words(plan, stamp.text, " \n");
+    host_access_free(access);
+    list_columns(plan, "/var/lib/extrausers/group", "lab-", 2, 3, &access->groups);
+    if (host->is_server) {
+        list_columns(plan, "/var/lib/extrausers/passwd", "", 2, 0, &access->accounts);
+        list_homes(plan, ((const struct server *)host)->homes, &access->homes);
+    } else {
+        list_roots(plan, &access->roots);
+    }
 }
 
 static spark_status take_silence(spark_lab *lab, const struct host *host, const char *cause,
@@ -28,35 +93,36 @@ static spark_status take_silence(spark_lab *lab, const struct host *host, const 
 }
 
 /* A server with a fresh system has lost its stamp, but its homes still show which uids are used. */
-static spark_status take_stampless(spark_lab *lab, const struct host_task *task,
+static spark_status take_stampless(spark_lab *lab, const struct host_report *report,
                                    struct hosts_seen *seen)
 {
-    AUTO_STRINGS(homes);
-
-    if (task->host->applied_generation <= 0)
+    if (report->host->applied_generation <= 0)
         return SPARK_OK;
-    if (task->host->is_server)
-        TRY(read_list(lab, task, "sparklab-has:home ", &homes));
-    EACH (home, &homes)
+    EACH (home, &report->access.homes)
         stamp_raise(&seen->highest, &(struct stamp){.numbers[STAMP_ID] = home_uid(*home)});
-    return take_silence(lab, task->host, "its stamp is gone", seen);
+    return take_silence(lab, report->host, "its stamp is gone", seen);
+}
+
+static bool read_stamp(const struct host_report *report, const char *lab_id, struct stamp *stamp)
+{
+    for (size_t i = 0; i < stamp_length(report->host); i++)
+        if ((stamp->numbers[i] = reported_number(piece_at(report->stamp, i + 1))) < 0)
+            return false;
+    return streq(piece_at(report->stamp, 0), lab_id);
 }
 
 static spark_status take_answer(spark_lab *lab, const struct model *model, const struct stamp *own,
-                                const struct host_task *task, struct hosts_seen *seen)
+                                const struct execution *run, struct hosts_seen *seen)
 {
-    const struct host *host = task->host;
-    const char *text = reply_fact(&task->reply, "stamp");
-    const char *numbers = text ? after_prefix(text, model->lab_id) : NULL;
-    AUTO(host_access, access);
+    const struct host *host = run->host;
+    const struct host_report *report = run->talk.plan.data;
     struct stamp stamp = {0};
 
-    if (task->failure)
-        return take_silence(lab, host, buffer_text(&task->detail), seen);
-    if (!text)
-        return take_stampless(lab, task, seen);
-    if (!numbers || *numbers != ' ' ||
-        !parse_reported_numbers(numbers + 1, stamp.numbers, stamp_length(host)))
+    if (run->failure)
+        return take_silence(lab, host, buffer_text(&run->detail), seen);
+    if (!report->has_stamp)
+        return take_stampless(lab, report, seen);
+    if (!read_stamp(report, model->lab_id, &stamp))
         return take_silence(lab, host, "its stamp is not this lab's", seen);
     if (!stamp_is_credible(host, &stamp, own))
         return take_silence(lab, host, "its stamp cannot be true", seen);
@@ -64,45 +130,36 @@ static spark_status take_answer(spark_lab *lab, const struct model *model, const
     if (!stamp_is_ahead(&stamp, own))
         return SPARK_OK;
     TRY(strings_add(&seen->ahead, host->name, &lab->error));
-    TRY(read_list(lab, task, "sparklab-has:group ", &access.groups));
-    TRY(read_list(lab, task, "sparklab-has:root ", &access.roots));
-    TRY(read_list(lab, task, "sparklab-has:account ", &access.accounts));
-    TRY(read_list(lab, task, "sparklab-has:home ", &access.homes));
-    return differences_add(&seen->differences, model, host, &access, &lab->error);
+    return differences_add(&seen->differences, model, host, &report->access, &lab->error);
 }
 
-static spark_status add_host(spark_lab *lab, host_tasks *list, const struct host *host,
-                             const char *homes)
+static spark_status add_host(spark_lab *lab, host_reports *reports, const struct host *host)
 {
-    struct script *script;
-
-    if (!host->enrolled)
-        return SPARK_OK;
-    TRY(host_tasks_add(lab, list, host, "host/common.sh recovery/access.sh", &script));
-    script_set(script, "role", host->is_server ? "server" : "node");
-    script_set(script, "homes", homes);
-    buffer_add(&script->text, "report_access\n");
-    return SPARK_OK;
+    return host->enrolled ? vector_add(reports, &lab->error, (struct host_report){.host = host})
+                          : SPARK_OK;
 }
 
 spark_status compare_with_hosts(spark_lab *lab, struct hosts_seen *seen)
 {
     struct stamp own;
     AUTO(model, model);
-    AUTO_HOST_TASKS(list);
+    CLEANUP(host_reports_free) host_reports reports = {0};
+    AUTO_EXECUTIONS(runs);
 
     if (!(seen->differences.list = json_array()))
         return fail_memory(&lab->error);
     TRY(stamp_of_records(lab, &own));
     TRY(model_load_now(lab, &model));
     EACH (server, &model.servers)
-        TRY(add_host(lab, &list, &server->host, server->homes));
+        TRY(add_host(lab, &reports, &server->host));
     EACH (node, &model.nodes)
-        TRY(add_host(lab, &list, &node->host, NULL));
-    TRY(host_tasks_run(lab, "asking the hosts", &list));
-    if (!list.count)
+        TRY(add_host(lab, &reports, &node->host));
+    EACH (report, &reports)
+        TRY(executions_add(lab, &runs, report->host, plan_report, report, NULL));
+    TRY(executions_run(lab, "asking the hosts", &runs));
+    if (!runs.count)
         lab_note(lab, "these records have no enrolled host, so none was asked what it has seen");
-    EACH (task, &list)
-        TRY(take_answer(lab, &model, &own, task, seen));
+    EACH (run, &runs)
+        TRY(take_answer(lab, &model, &own, *run, seen));
     return SPARK_OK;
 }

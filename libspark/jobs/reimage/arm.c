@@ -12,52 +12,57 @@ enum {
     INSTALLER_WAIT_MS = 10000
 };
 
-static void describe_hook(struct script *script, const struct job *job, const char *action)
+static spark_status add_here(struct run *run, const struct job *job, planner *make, void *data,
+                             executions *list)
 {
-    script_set(script, "callers_path", getenv("PATH"));
-    script_include(script, "host/common.sh reimage/hook.sh");
-    script_set(script, "SPARKLAB_NODE", job->row.name);
-    script_set(script, "SPARKLAB_ADDRESS", job->row.address);
-    script_set(script, "SPARKLAB_MAC", job->row.mac);
-    script_set(script, "SPARKLAB_SERIAL", job->row.serial);
-    script_set(script, "SPARKLAB_VENDOR", job->row.vendor);
-    script_set(script, "SPARKLAB_IMAGE", job->row.image);
-    script_set(script, "SPARKLAB_IMAGE_PATH", job->image.path);
-    script_set_buffer(script, "SPARKLAB_SEED", &job->folder);
-    script_set(script, "SPARKLAB_ACTION", action);
-    script_set(script, "hook",
-               script_setting(script, streq(action, "install") ? "reimage.install_hook"
-                                                               : "reimage.power_hook"));
-    buffer_add(&script->text, "run_hook\n");
+    struct execution *added;
+
+    TRY(executions_add(run->lab, list, &job_node(run, job)->host, make, data, &added));
+    added->runs_as_caller = true;
+    added->job.limit_ms = run->timeout_ms;
+    return SPARK_OK;
 }
 
-static spark_status arm(struct run *run, const struct job *job, host_tasks *local)
+static spark_status add_hook(struct run *run, struct job *job, const char *action,
+                             const char *setting, executions *list)
 {
-    struct script *script;
+    const char *path = getenv("PATH");
 
+    job->hook = (struct hook_call){
+        .action = action,
+        .command = lab_setting(run->lab, setting),
+        .folder = buffer_text(&job->folder),
+        .environment = {{"PATH", is_blank(path) ? NULL : path},
+                        {"SPARKLAB_NODE", job->row.name},
+                        {"SPARKLAB_ADDRESS", job->row.address},
+                        {"SPARKLAB_MAC", job->row.mac},
+                        {"SPARKLAB_SERIAL", job->row.serial},
+                        {"SPARKLAB_VENDOR", job->row.vendor},
+                        {"SPARKLAB_IMAGE", job->row.image},
+                        {"SPARKLAB_IMAGE_PATH", job->image.found ? job->image.path : ""}},
+    };
+    return add_here(run, job, plan_hook, &job->hook, list);
+}
+
+static spark_status arm(struct run *run, struct job *job, executions *local)
+{
     TRY(seed_write(run, job));
+    if (job_uses(job, "hook"))
+        return add_hook(run, job, "install", "reimage.install_hook", local);
     if (job_uses(job, "pxe"))
         TRY(netboot_arm(run, job));
     if (job_uses(job, "pxe") && !streq(job->image.kind, "fastos"))
         return SPARK_OK;
-    TRY(host_tasks_add(run->lab, local, &job_node(run, job)->host, "", &script));
-    if (job_uses(job, "hook")) {
-        describe_hook(script, job, "install");
-        return SPARK_OK;
-    }
-    script_include(script, "host/common.sh reimage/usb.sh");
-    script_set_buffer(script, "folder", &job->folder);
-    buffer_add(&script->text, "make_volume\n");
-    return SPARK_OK;
+    return add_here(run, job, plan_volume, job->folder.data, local);
 }
 
 spark_status step_arm(struct run *run)
 {
-    AUTO_HOST_TASKS(local);
+    AUTO_EXECUTIONS(local);
 
     EACH_AT (job, run, STEP_ARM)
         TRY(arm(run, job, &local));
-    TRY(host_tasks_run_here(run->lab, "arming", run->timeout_ms, &local));
+    TRY(executions_run(run->lab, "arming", &local));
     run_fail_jobs(run, &local);
     return run_move(run, STEP_ARM, STEP_REBOOT);
 }
@@ -96,10 +101,8 @@ void instruct_person(struct run *run, const struct job *job)
 }
 
 /* A silent node may be on its way already, and is left alone if there is a sign of that. */
-static spark_status take_silence(struct run *run, const struct job *job, host_tasks *cycles)
+static spark_status take_silence(struct run *run, struct job *job, executions *cycles)
 {
-    struct script *script;
-
     while (job_uses(job, "pxe") && job->had_failed && !seed_has(job, MARK_FETCHED) &&
            monotonic_ms() < job->armed_at + INSTALLER_WAIT_MS)
         (void)poll(NULL, 0, 100);
@@ -119,61 +122,52 @@ static spark_status take_silence(struct run *run, const struct job *job, host_ta
             job->row.name);
         return SPARK_OK;
     }
-    TRY(host_tasks_add(run->lab, cycles, &job_node(run, job)->host, "", &script));
-    describe_hook(script, job, "cycle");
-    return SPARK_OK;
+    return add_hook(run, job, "cycle", "reimage.power_hook", cycles);
 }
 
-static spark_status take_reboot(struct run *run, struct job *job, const struct host_task *task,
-                                host_tasks *cycles)
+static spark_status take_reboot(struct run *run, const struct execution *reboot, executions *cycles)
 {
-    const char *boot = reply_fact(&task->reply, "boot");
+    struct job *job = run_job_of(run, reboot->host);
 
-    if (!boot)
+    if (!*job->node.boot_id)
         return take_silence(run, job, cycles);
-    if (reply_fact(&task->reply, "reinstalled"))
+    if (job->node.has_token)
         return SPARK_OK;
-    if (task->failure) {
-        job_fail(job, "%s", buffer_text(&task->detail));
+    if (reboot->failure) {
+        job_fail(job, "%s", buffer_text(&reboot->detail));
         return SPARK_OK;
     }
     job->was_rebooted = true;
     buffer_truncate(&job->boot_id, 0);
-    buffer_printf(&job->boot_id, "%.64s", boot);
-    if (!reply_fact(&task->reply, "rebooting") && !job_uses(job, "hook"))
+    buffer_add(&job->boot_id, job->node.boot_id);
+    if (!plan_has_reached(&reboot->talk.plan, REBOOTING) && !job_uses(job, "hook"))
         return take_silence(run, job, cycles);
     return SPARK_OK;
 }
 
 spark_status step_reboot(struct run *run)
 {
-    AUTO_HOST_TASKS(list);
-    AUTO_HOST_TASKS(cycles);
+    AUTO_EXECUTIONS(list);
+    AUTO_EXECUTIONS(cycles);
 
     EACH_AT (job, run, STEP_REBOOT) {
-        struct script *script;
-        char digest[DIGEST_TEXT_SIZE];
         if (job_uses(job, "usb") || !seed_has(job, SEED_TOKEN) || seed_has(job, MARK_FETCHED))
             continue;
         job->armed_at = monotonic_ms();
         /* A run that failed here has taken the entry away. */
         if (job_uses(job, "pxe"))
             TRY(netboot_arm(run, job));
-        TRY(job_add_task(run, job, &list, "reimage/reboot.sh", &script));
-        TRY(seed_digest_token(run->lab, job, digest));
-        script_set(script, "token_digest", digest);
-        script_set(script, "old_serial", job->row.serial);
-        buffer_add(&script->text, "reboot_node\n");
+        TRY(job_add_planner(run, job, plan_reboot, &list));
     }
-    TRY(host_tasks_run(run->lab, "rebooting", &list));
-    EACH (task, &list)
-        TRY(take_reboot(run, run_job_of(run, task->host), task, &cycles));
-    TRY(host_tasks_run_here(run->lab, "cycling the power", run->timeout_ms, &cycles));
+    TRY(executions_run(run->lab, "rebooting", &list));
+    EACH (reboot, &list)
+        TRY(take_reboot(run, *reboot, &cycles));
+    TRY(executions_run(run->lab, "cycling the power", &cycles));
     run_fail_jobs(run, &cycles);
     TRY(change_start(run->lab));
     EACH (cycle, &cycles)
-        if (!cycle->failure)
-            TRY(journal_add(run->lab, "node.power-cycle", cycle->host->name,
+        if (!(*cycle)->failure)
+            TRY(journal_add(run->lab, "node.power-cycle", (*cycle)->host->name,
                             "by reimage.power_hook"));
     EACH_AT (job, run, STEP_REBOOT) {
         TRY(db_reimage_set_boot_id(run->lab, job->row.id, buffer_text(&job->boot_id)));

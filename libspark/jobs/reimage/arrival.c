@@ -10,60 +10,53 @@
 #include "jobs/reimage/steps.h"
 #include "remote/keys.h"
 
-static spark_status start_look(struct fleet *fleet, struct host_task *look, const char *host_key)
+static spark_status start_look(struct fleet *fleet, struct execution *look, const char *host_key)
 {
-    TRY(host_task_prepare(fleet, look));
+    remote_job_clear(&look->job);
+    fleet_address_job(fleet, look->host, &look->job);
     look->job.host_key = host_key;
     look->job.limit_ms = 3 * look->job.silence_ms;
-    return remote_pool_add(fleet->pool, &look->job, &fleet->lab->error);
+    return execution_start(look, fleet->pool);
 }
 
-/* Leaves the key that each node showed in its job, and what it said under that key in the list. */
-static spark_status look_at(struct run *run, enum step step, host_tasks *looks)
+/* Leaves in each job the key that its node showed, and what it said under that key. */
+static spark_status look_at(struct run *run, enum job_step step, executions *looks)
 {
     spark_lab *lab = run->lab;
     AUTO_FLEET(fleet);
 
     EACH_AT (job, run, step) {
-        struct script *script;
-        TRY(host_tasks_add(lab, looks, &job_node(run, job)->host,
-                           "host/common.sh reimage/serial.sh reimage/unit.sh", &script));
-        buffer_add(&script->text, "report_arrival\n");
+        TRY(job_add_planner(run, job, plan_unit, looks));
         buffer_truncate(&job->new_key, 0);
     }
     TRY(fleet_open(lab, &fleet));
     EACH (look, looks)
-        TRY(start_look(&fleet, look, NULL));
+        TRY(start_look(&fleet, *look, NULL));
     for (;;) {
-        struct remote_job *finished;
-        TRY(remote_pool_next(fleet.pool, &finished, &lab->error));
-        if (!finished)
+        struct remote_job *given;
+        TRY(remote_pool_next(fleet.pool, &given, &lab->error));
+        if (!given)
             return SPARK_OK;
-        struct host_task *look = finished->data;
+        struct execution *look = given->data;
         struct job *job = run_job_of(run, look->host);
-        if (finished->outcome == REMOTE_KEY_SEEN) {
-            buffer_add_buffer(&job->new_key, &finished->seen_host_key);
-            TRY(buffer_check(&job->new_key, &lab->error));
-            TRY(start_look(&fleet, look, job->new_key.data));
+        if (given->is_waiting || given->outcome != REMOTE_KEY_SEEN) {
+            TRY(execution_go_on(look, fleet.pool));
             continue;
         }
-        TRY(host_task_take_answer(lab, look));
+        buffer_add_buffer(&job->new_key, &given->seen_host_key);
+        TRY(buffer_check(&job->new_key, &lab->error));
+        TRY(start_look(&fleet, look, job->new_key.data));
     }
 }
 
-static bool has_token(const struct job *job, const struct host_task *look)
+static bool has_token(const struct job *job, const struct execution *look)
 {
-    return !look->failure && seed_has_token(job, reply_fact(&look->reply, "token"));
+    return !look->failure && job->node.has_token;
 }
 
 static bool has_old_key(const struct job *job)
 {
     return streq(buffer_text(&job->new_key), job->row.host_key);
-}
-
-static bool has_old_mark(const struct job *job, const struct host_task *look)
-{
-    return streq(reply_fact(&look->reply, "machine"), job->row.machine);
 }
 
 static void tell(struct run *run, struct job *job, const char *news)
@@ -84,10 +77,10 @@ static spark_status go_back_to_arm(struct run *run, struct job *job)
     return job_move(run, job, STEP_ARM);
 }
 
-static spark_status take_old_system(struct run *run, struct job *job, const struct host_task *look)
+static spark_status take_old_system(struct run *run, struct job *job)
 {
     tell(run, job, "the old system is running");
-    if (job_uses(job, "usb") || streq(reply_fact(&look->reply, "boot"), job->row.boot_id))
+    if (job_uses(job, "usb") || streq(job->node.boot_id, job->row.boot_id))
         return SPARK_OK;
     /* After a power cycle, or a boot while sparklab was not running, it gets a proper try. */
     if (job->was_rebooted)
@@ -100,7 +93,7 @@ static spark_status take_old_system(struct run *run, struct job *job, const stru
     return go_back_to_arm(run, job);
 }
 
-static spark_status take_look(struct run *run, struct job *job, const struct host_task *look)
+static spark_status take_look(struct run *run, struct job *job, const struct execution *look)
 {
     const char *failure = job_uses(job, "pxe") ? netboot_follow(run, job) : NULL;
 
@@ -110,8 +103,8 @@ static spark_status take_look(struct run *run, struct job *job, const struct hos
         job_fail(job, "%s", failure);
         return go_back_to_arm(run, job);
     }
-    if (!look->failure && has_old_key(job) && has_old_mark(job, look))
-        TRY(take_old_system(run, job, look));
+    if (!look->failure && has_old_key(job) && job->node.has_old_system)
+        TRY(take_old_system(run, job));
     else if (!look->failure)
         tell(run, job, "a system without this reimage's token answers");
     else
@@ -127,7 +120,7 @@ static spark_status take_look(struct run *run, struct job *job, const struct hos
 
 spark_status step_install(struct run *run)
 {
-    AUTO_HOST_TASKS(looks);
+    AUTO_EXECUTIONS(looks);
 
     EACH_AT (job, run, STEP_INSTALL) {
         if (!seed_has(job, SEED_TOKEN)) {
@@ -144,20 +137,18 @@ spark_status step_install(struct run *run)
     TRY(run_commit(run));
     TRY(look_at(run, STEP_INSTALL, &looks));
     EACH (look, &looks)
-        TRY(take_look(run, run_job_of(run, look->host), look));
+        TRY(take_look(run, run_job_of(run, (*look)->host), *look));
     return SPARK_OK;
 }
 
-static spark_status vet(struct run *run, const struct job *job, const struct host_task *look,
-                        struct buffer *objection)
+static spark_status vet(struct run *run, const struct job *job, struct buffer *objection)
 {
     AUTO(key_holder_row, holder);
 
     TRY(db_host_key_holder(run->lab, buffer_text(&job->new_key), &holder));
-    job_compare_unit(job, &look->reply, objection);
-    if (objection->length)
-        return SPARK_OK;
-    if (has_old_mark(job, look))
+    if (*job->node.difference)
+        buffer_add(objection, job->node.difference);
+    else if (job->node.has_old_system)
         buffer_add(objection, "it still has the old system");
     else if (has_old_key(job))
         buffer_add(objection, "it has the old host key");
@@ -168,7 +159,7 @@ static spark_status vet(struct run *run, const struct job *job, const struct hos
     return buffer_check(objection, &run->lab->error);
 }
 
-static spark_status accept_key(struct run *run, struct job *job, const struct host_task *look)
+static spark_status accept_key(struct run *run, struct job *job, const struct execution *look)
 {
     spark_lab *lab = run->lab;
     AUTO_BUFFER(objection);
@@ -177,7 +168,7 @@ static spark_status accept_key(struct run *run, struct job *job, const struct ho
     if (!has_token(job, look))
         return job_move(run, job, STEP_INSTALL);
     TRY(change_start(lab));
-    TRY(vet(run, job, look, &objection));
+    TRY(vet(run, job, &objection));
     if (objection.length) {
         job_fail(
             job,
@@ -193,10 +184,10 @@ static spark_status accept_key(struct run *run, struct job *job, const struct ho
 
 spark_status step_host_key(struct run *run)
 {
-    AUTO_HOST_TASKS(looks);
+    AUTO_EXECUTIONS(looks);
 
     TRY(look_at(run, STEP_HOST_KEY, &looks));
     EACH (look, &looks)
-        TRY(accept_key(run, run_job_of(run, look->host), look));
+        TRY(accept_key(run, run_job_of(run, (*look)->host), *look));
     return SPARK_OK;
 }

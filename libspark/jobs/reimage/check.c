@@ -6,10 +6,6 @@
 #include "jobs/reimage/steps.h"
 #include "store/lookup.sql.h"
 
-enum {
-    DATA_LISTED = 12
-};
-
 static spark_status choose_image(struct run *run, struct job *job)
 {
     spark_lab *lab = run->lab;
@@ -98,11 +94,11 @@ static spark_status check_records(struct run *run, struct job *job)
 }
 
 static spark_status take_silence(struct run *run, const struct job *job,
-                                 const struct host_task *task)
+                                 const struct execution *check)
 {
     spark_lab *lab = run->lab;
-    const char *name = task->host->name;
-    const char *why = buffer_text(&task->detail);
+    const char *name = check->host->name;
+    const char *why = buffer_text(&check->detail);
 
     if (job_uses(job, "reset"))
         return lab_fail(lab, HOST_FAILED, "%s cannot be reset: %s", name, why);
@@ -114,36 +110,29 @@ static spark_status take_silence(struct run *run, const struct job *job,
     return SPARK_OK;
 }
 
-static spark_status take_answer(struct run *run, struct job *job, const struct host_task *task)
+static spark_status take_answer(struct run *run, struct job *job, const struct execution *check)
 {
     spark_lab *lab = run->lab;
-    const char *name = task->host->name;
-    const char *people = reply_fact(&task->reply, "people");
-    const char *boot = reply_fact(&task->reply, "boot");
-    AUTO_BUFFER(difference);
-    AUTO_STRINGS(data);
-    AUTO_BUFFER(list);
+    const char *name = check->host->name;
+    const struct reimaged_node *found = &job->node;
 
-    if (task->failure)
-        return take_silence(run, job, task);
-    job_compare_unit(job, &task->reply, &difference);
-    if (difference.length)
+    if (check->failure)
+        return take_silence(run, job, check);
+    if (*found->difference)
         return lab_fail(
             lab, UNTRUSTED_HOST,
             "%s is not the recorded unit: %s; if it was swapped, run `sparklab node replace %s`",
-            name, buffer_text(&difference), name);
-    if (people && !option_flag(run->options, "force"))
+            name, found->difference, name);
+    if (*found->people && !option_flag(run->options, "force"))
         return lab_fail(lab, IN_USE,
                         "%s is in use by %s; --force warns them, and then ends their work", name,
-                        people);
-    if (people)
-        lab_warn(lab, "%s is in use by %s, who will get %s seconds to finish", name, people,
+                        found->people);
+    if (*found->people)
+        lab_warn(lab, "%s is in use by %s, who will get %s seconds to finish", name, found->people,
                  lab_setting(lab, "reimage.warning"));
-    buffer_printf(&job->boot_id, "%.64s", boot ? boot : "unknown");
-    TRY(reply_facts(&task->reply, "data", &data, &lab->error));
-    strings_abridge(&data, ", ", DATA_LISTED, &list);
-    if (data.count)
-        lab_warn(lab, "%s will lose %s", name, buffer_text(&list));
+    buffer_add(&job->boot_id, found->boot_id);
+    if (*found->local_data)
+        lab_warn(lab, "%s will lose %s", name, found->local_data);
     return SPARK_OK;
 }
 
@@ -214,16 +203,16 @@ static spark_status begin(struct run *run, struct job *job)
 spark_status step_check(struct run *run)
 {
     AUTO_BUFFER(names);
-    AUTO_HOST_TASKS(checks);
+    AUTO_EXECUTIONS(checks);
 
     TRY(run_name_nodes(run, STEP_CHECK, &names));
     EACH_AT (job, run, STEP_CHECK)
         TRY(check_records(run, job));
     TRY(netboot_check(run));
     if (names.length)
-        TRY(run_on_nodes(run, STEP_CHECK, "checking", "reimage/check.sh", "check_node", &checks));
-    EACH (task, &checks)
-        TRY(take_answer(run, run_job_of(run, task->host), task));
+        TRY(run_on_nodes(run, STEP_CHECK, "checking", plan_check, NULL, &checks));
+    EACH (check, &checks)
+        TRY(take_answer(run, run_job_of(run, (*check)->host), *check));
     TRY(check_images(run));
     if (!names.length)
         return SPARK_OK;

@@ -66,12 +66,12 @@ spark_status file_server_add(struct file_server *server, const struct node_files
                              struct error *error)
 {
     struct node_files copy = *files;
-    const char **fields[] = {&copy.address, &copy.entry,  &copy.folder,
-                             &copy.kernel,  &copy.initrd, &copy.image};
+    const char **texts[] = {&copy.address, &copy.entry,  &copy.folder,
+                            &copy.kernel,  &copy.initrd, &copy.image};
 
-    for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
-        TRY(strings_add(&server->texts, *fields[i], error));
-        *fields[i] = server->texts.items[server->texts.count - 1];
+    for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+        TRY(strings_add(&server->texts, *texts[i], error));
+        *texts[i] = server->texts.items[server->texts.count - 1];
     }
     return vector_add(&server->nodes, error, copy);
 }

@@ -76,7 +76,7 @@ static spark_status read_job(struct run *run, struct job *job)
     if (!job_node(run, job))
         job_fail(job, "it has been removed");
     if (!job->row.id) {
-        job->step = was_open ? STEP_DONE : STEP_CHECK;
+        job->step = was_open ? STEP_FINISHED : STEP_CHECK;
         return SPARK_OK;
     }
     job->step = STEP_DRAIN;
@@ -136,7 +136,7 @@ spark_status run_commit(struct run *run)
     return SPARK_OK;
 }
 
-spark_status run_apply(struct run *run, enum step step)
+spark_status run_apply(struct run *run, enum job_step step)
 {
     AUTO_INTEGERS(ids);
 
@@ -149,7 +149,7 @@ spark_status run_apply(struct run *run, enum step step)
     return run_read(run);
 }
 
-spark_status run_name_nodes(const struct run *run, enum step step, struct buffer *names)
+spark_status run_name_nodes(const struct run *run, enum job_step step, struct buffer *names)
 {
     AUTO_STRINGS(list);
 
@@ -159,7 +159,7 @@ spark_status run_name_nodes(const struct run *run, enum step step, struct buffer
     return buffer_check(names, &run->lab->error);
 }
 
-spark_status job_move(struct run *run, struct job *job, enum step step)
+spark_status job_move(struct run *run, struct job *job, enum job_step step)
 {
     TRY(change_start(run->lab));
     return db_reimage_move(run->lab, job->row.id, job->row.step, step_names[step]);
@@ -182,59 +182,47 @@ spark_status job_hold(struct run *run, const struct job *job, bool held)
                 : db_maintenance_end(run->lab, job->node_id);
 }
 
-spark_status job_add_task(struct run *run, const struct job *job, host_tasks *list,
-                          const char *templates, struct script **script)
+spark_status job_add_planner(struct run *run, struct job *job, planner *make, executions *list)
 {
-    const struct node *node = job_node(run, job);
+    spark_lab *lab = run->lab;
+    const struct host *host = &job_node(run, job)->host;
 
-    TRY(host_tasks_add(run->lab, list, &node->host, "", script));
-    script_include_common(*script);
-    script_include(*script, "reimage/serial.sh reimage/unit.sh");
-    script_include(*script, templates);
-    script_set(*script, "action", "apply");
-    script_set(*script, "method", job->row.method);
-    script_set(*script, "mac", job->row.mac);
-    script_set(*script, "ssh_user", node->host.ssh_user);
-    script_set(*script, "prefix", lab_setting(run->lab, "lab.prefix"));
-    script_set(*script, "scratch", lab_setting(run->lab, "lab.scratch"));
-    return SPARK_OK;
+    job->node = (struct reimaged_node){
+        .name = job->row.name,
+        .method = job->row.method,
+        .mac = job->row.mac,
+        .serial = job->row.serial,
+        .machine = job->row.machine,
+        .ssh_user = host->ssh_user,
+        .prefix = lab_setting(lab, "lab.prefix"),
+        .scratch = lab_setting(lab, "lab.scratch"),
+        .warning_seconds = setting_number(lab->settings, "reimage.warning"),
+        .is_forced = option_flag(run->options, "force"),
+    };
+    seed_read_token(job, job->node.token);
+    return executions_add(lab, list, host, make, &job->node, NULL);
 }
 
-spark_status run_on_nodes(struct run *run, enum step step, const char *title, const char *templates,
-                          const char *command, host_tasks *list)
+spark_status run_on_nodes(struct run *run, enum job_step step, const char *title, planner *make,
+                          const char *lock, executions *list)
 {
-    EACH_AT (job, run, step) {
-        struct script *script;
-        TRY(job_add_task(run, job, list, templates, &script));
-        buffer_printf(&script->text, "%s\n", command);
-    }
-    return host_tasks_run(run->lab, title, list);
+    EACH_AT (job, run, step)
+        TRY(job_add_planner(run, job, make, list));
+    EACH (each, list)
+        (*each)->talk.plan.lock = lock;
+    return executions_run(run->lab, title, list);
 }
 
-void run_fail_jobs(const struct run *run, const host_tasks *list)
+void run_fail_jobs(const struct run *run, const executions *list)
 {
-    EACH (task, list)
-        if (task->failure)
-            job_fail(run_job_of(run, task->host), "%s", buffer_text(&task->detail));
+    EACH (each, list)
+        if ((*each)->failure)
+            job_fail(run_job_of(run, (*each)->host), "%s", buffer_text(&(*each)->detail));
 }
 
-spark_status run_move(struct run *run, enum step step, enum step next)
+spark_status run_move(struct run *run, enum job_step step, enum job_step next)
 {
     EACH_AT (job, run, step)
         TRY(job_move(run, job, next));
     return SPARK_OK;
-}
-
-void job_compare_unit(const struct job *job, const struct reply *reply, struct buffer *difference)
-{
-    const char *serial = reply_fact(reply, "serial");
-    bool has_port = !*job->row.mac;
-
-    EACH (fact, &reply->facts)
-        has_port |= streq(after_prefix(*fact, "port "), job->row.mac);
-    if (*job->row.serial && !streq(serial, job->row.serial))
-        buffer_printf(difference, "its serial is %.64s, not %s", serial ? serial : "unknown",
-                      job->row.serial);
-    else if (!has_port)
-        buffer_printf(difference, "it has no port with the MAC %s", job->row.mac);
 }

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "apply/desired.h"
-#include "apply/host_task.h"
+#include "apply/execution.h"
 #include "base/address.h"
+#include "plan/reimage/controller.h"
+#include "plan/reimage/node.h"
 #include "store/reimages.sql.h"
 #include "store/request.h"
 
 /* In order. The records name the first that is not done. */
-enum step {
+enum job_step {
     STEP_CHECK,
     STEP_DRAIN,
     STEP_WITHDRAW,
@@ -20,7 +22,7 @@ enum step {
     STEP_CONFIGURE,
     STEP_VERIFY,
     STEP_SERVICE,
-    STEP_DONE,
+    STEP_FINISHED,
 };
 
 extern const char *const step_names[];
@@ -30,13 +32,15 @@ struct job {
     int lock;
     struct reimage_row row; /* as last read; until the reimage is recorded, as asked for */
     struct image_row image;
-    enum step step;
+    enum job_step step;
     struct buffer folder;  /* among the secrets: the token, the seed, and the marks of progress */
     struct buffer failure; /* once set, this command leaves the job alone */
-    enum step failed_step;
+    enum job_step failed_step;
     struct buffer boot_id; /* of the old system, if it answered */
     struct buffer news;    /* what was last seen at its address */
     struct buffer new_key;
+    struct reimaged_node node; /* for the planner that runs there now */
+    struct hook_call hook;
     char address[ADDRESS_TEXT_SIZE];
     bool was_rebooted; /* by this command, over SSH */
     bool had_failed;   /* in an earlier command */
@@ -72,9 +76,9 @@ spark_status run_read(struct run *run);
 /* Commits the open change, and reads the jobs again. */
 spark_status run_commit(struct run *run);
 /* Commits, then applies to the servers and to the nodes at this step. */
-spark_status run_apply(struct run *run, enum step step);
+spark_status run_apply(struct run *run, enum job_step step);
 /* Appends the folded names of the nodes at this step. */
-spark_status run_name_nodes(const struct run *run, enum step step, struct buffer *names);
+spark_status run_name_nodes(const struct run *run, enum job_step step, struct buffer *names);
 struct job *run_job_of(const struct run *run, const struct host *host);
 
 bool job_uses(const struct job *job, const char *method);
@@ -83,20 +87,17 @@ bool job_has_failed(const struct job *job);
 void job_fail(struct job *job, const char *format, ...) PRINTF(2);
 
 /* These three join the open change, or start one. */
-spark_status job_move(struct run *run, struct job *job, enum step step);
+spark_status job_move(struct run *run, struct job *job, enum job_step step);
 spark_status job_finish(struct run *run, struct job *job, const char *outcome);
 /* Gives the node its exports without logins, or ends that. */
 spark_status job_hold(struct run *run, const struct job *job, bool held);
 
-/* Adds a script with the common functions and these templates, for the caller to go on with. */
-spark_status job_add_task(struct run *run, const struct job *job, host_tasks *list,
-                          const char *templates, struct script **script);
-/* Runs a command of these templates on the nodes at this step. */
-spark_status run_on_nodes(struct run *run, enum step step, const char *title, const char *templates,
-                          const char *command, host_tasks *list);
-/* Fails the jobs whose tasks have failed. */
-void run_fail_jobs(const struct run *run, const host_tasks *list);
+/* Adds a run of a planner from plan/reimage/node.h, which leaves what it finds in `job->node`. */
+spark_status job_add_planner(struct run *run, struct job *job, planner *make, executions *list);
+/* Runs such a planner on the nodes at this step. The lock may be NULL. */
+spark_status run_on_nodes(struct run *run, enum job_step step, const char *title, planner *make,
+                          const char *lock, executions *list);
+/* Fails the jobs whose runs have failed. */
+void run_fail_jobs(const struct run *run, const executions *list);
 /* Moves the jobs at this step on to another. */
-spark_status run_move(struct run *run, enum step step, enum step next);
-/* Appends how the unit that answered differs from the recorded one, if it does. */
-void job_compare_unit(const struct job *job, const struct reply *reply, struct buffer *difference);
+spark_status run_move(struct run *run, enum job_step step, enum job_step next);

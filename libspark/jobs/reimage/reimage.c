@@ -17,7 +17,7 @@ enum {
 static const struct {
     spark_status (*take)(struct run *run);
     const char *doing;
-} steps[STEP_DONE] = {
+} takers[STEP_FINISHED] = {
     [STEP_DRAIN] = {step_drain, "closing logins and ending work"},
     [STEP_WITHDRAW] = {step_withdraw, "withdrawing the exports"},
     [STEP_RESET] = {step_reset, "clearing what users left"},
@@ -53,16 +53,16 @@ static spark_status record_failures(struct run *run)
     return was_held ? run_apply(run, STEP_CHECK) : run_commit(run);
 }
 
-static spark_status take_step(struct run *run, enum step step)
+static spark_status take_step(struct run *run, enum job_step step)
 {
     AUTO_BUFFER(names);
 
     TRY(run_name_nodes(run, step, &names));
     if (!names.length)
         return SPARK_OK;
-    if (steps[step].doing)
-        lab_note(run->lab, "%s: %s", buffer_text(&names), steps[step].doing);
-    TRY(steps[step].take(run));
+    if (takers[step].doing)
+        lab_note(run->lab, "%s: %s", buffer_text(&names), takers[step].doing);
+    TRY(takers[step].take(run));
     TRY(run_commit(run));
     return record_failures(run);
 }
@@ -103,15 +103,15 @@ spark_status run_steps(struct run *run)
     for (int pause = PAUSE_MS;; pause += pause < LONGEST_PAUSE_MS ? PAUSE_MS / 4 : 0) {
         size_t open = 0;
         size_t done = 0;
-        for (enum step step = STEP_DRAIN; step < STEP_DONE; step++)
+        for (enum job_step step = STEP_DRAIN; step < STEP_FINISHED; step++)
             TRY(take_step(run, step));
         EACH (job, &run->jobs) {
-            open += job->step != STEP_DONE && !job_has_failed(job);
+            open += job->step != STEP_FINISHED && !job_has_failed(job);
             done += job->step;
         }
         if (!open)
             return report_failures(run);
-        lab_progress(run->lab, "reimaging", done, run->jobs.count * STEP_DONE);
+        lab_progress(run->lab, "reimaging", done, run->jobs.count * STEP_FINISHED);
         (void)poll(NULL, 0, pause);
         if (run->lab->interrupted)
             return lab_fail(run->lab, INTERRUPTED, "interrupted; the same command resumes");
@@ -144,7 +144,7 @@ static spark_status pass_over_finished(struct run *run, struct job *job)
             !last.is_assigned_since && !option_flag(run->options, "restart")) {
             lab_note(run->lab, "%s was finished by an earlier run, and is left alone",
                      job->row.name);
-            job->step = STEP_DONE;
+            job->step = STEP_FINISHED;
             return SPARK_OK;
         }
     }
@@ -179,17 +179,17 @@ static spark_status sort_jobs(struct run *run)
     return SPARK_OK;
 }
 
-static spark_status vet_cancel(struct run *run, const struct job *job, const struct host_task *task)
+static spark_status vet_cancel(struct run *run, const struct job *job,
+                               const struct execution *cancel)
 {
     const char *name = job->row.name;
 
-    if (job_uses(job, "pxe") && seed_has(job, MARK_FETCHED) && task->failure)
+    if (job_uses(job, "pxe") && seed_has(job, MARK_FETCHED) && cancel->failure)
         return lab_fail(
             run->lab, WRONG_STATE,
             "%s has fetched its installer, so its old system may be gone: resume the reimage, or pass --restart",
             name);
-    if (task->host->enrolled &&
-        (task->failure || !streq(reply_fact(&task->reply, "machine"), job->row.machine)))
+    if (cancel->host->enrolled && (cancel->failure || !job->node.has_old_system))
         return lab_fail(
             run->lab, WRONG_STATE,
             "the old system of %s does not answer, so it cannot go back to service: resume the reimage, or pass --restart",
@@ -201,10 +201,9 @@ static spark_status vet_cancel(struct run *run, const struct job *job, const str
 
 static spark_status cancel_jobs(struct run *run)
 {
-    AUTO_HOST_TASKS(list);
+    AUTO_EXECUTIONS(list);
 
     EACH (job, &run->jobs) {
-        struct script *script;
         if (job->step < STEP_ARM || job->step > STEP_CONFIGURE || run->lab->asked.dry_run)
             continue;
         if (job->step == STEP_CONFIGURE)
@@ -212,12 +211,11 @@ static spark_status cancel_jobs(struct run *run)
                             "%s is not configured yet: resume the reimage, or pass --restart",
                             job->row.name);
         TRY(netboot_disarm(run->lab, job));
-        TRY(job_add_task(run, job, &list, "reimage/reboot.sh", &script));
-        buffer_add(&script->text, "stand_down\n");
+        TRY(job_add_planner(run, job, plan_usual_boot, &list));
     }
-    TRY(host_tasks_run(run->lab, "cancelling", &list));
-    EACH (task, &list)
-        TRY(vet_cancel(run, run_job_of(run, task->host), task));
+    TRY(executions_run(run->lab, "cancelling", &list));
+    EACH (cancel, &list)
+        TRY(vet_cancel(run, run_job_of(run, (*cancel)->host), *cancel));
     EACH (job, &run->jobs) {
         if (job->step == STEP_CHECK)
             continue;

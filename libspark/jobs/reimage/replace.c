@@ -46,18 +46,16 @@ static bool may_have_two_units(const struct run *run, const struct job *job)
     return old->enrolled && address && strcasecmp(address, old->address) != 0;
 }
 
-static spark_status refuse_living_unit(struct run *run, const struct job *job)
+static spark_status refuse_living_unit(struct run *run, struct job *job)
 {
     spark_lab *lab = run->lab;
     const struct host *old = &job_node(run, job)->host;
-    AUTO_HOST_TASKS(list);
-    struct script *script;
+    AUTO_EXECUTIONS(list);
 
-    TRY(host_tasks_add(lab, &list, old, "", &script));
-    buffer_add(&script->text, ":\n");
-    TRY(host_tasks_run(lab, NULL, &list));
+    TRY(job_add_planner(run, job, plan_unit, &list));
+    TRY(executions_run(lab, NULL, &list));
 
-    enum remote_outcome outcome = list.items->job.outcome;
+    enum remote_outcome outcome = list.items[0]->job.outcome;
     if (outcome == REMOTE_UNREACHABLE || outcome == REMOTE_KEY_MISMATCH)
         return SPARK_OK;
     return lab_fail(

@@ -6,6 +6,7 @@
 #include "jobs/reimage/seed.h"
 #include "jobs/reimage/steps.h"
 #include "plan/node.h"
+#include "plan/reimage/trial.h"
 #include "policy/access.h"
 
 enum {
@@ -35,7 +36,7 @@ static spark_status enroll_new_systems(struct run *run)
     return SPARK_OK;
 }
 
-static void fail_jobs_behind(struct run *run, enum step step)
+static void fail_jobs_behind(struct run *run, enum job_step step)
 {
     EACH_AT (job, run, step)
         if (job->row.is_pending)
@@ -44,12 +45,12 @@ static void fail_jobs_behind(struct run *run, enum step step)
 
 spark_status step_configure(struct run *run)
 {
-    AUTO_HOST_TASKS(trims);
+    AUTO_EXECUTIONS(trims);
 
     TRY(enroll_new_systems(run));
     TRY(run_apply(run, STEP_CONFIGURE));
     fail_jobs_behind(run, STEP_CONFIGURE);
-    TRY(run_on_nodes(run, STEP_CONFIGURE, NULL, "node/trim.sh", "trim_disk\nsay end ''", &trims));
+    TRY(run_on_nodes(run, STEP_CONFIGURE, NULL, plan_discard, NULL, &trims));
     run_fail_jobs(run, &trims);
     return run_move(run, STEP_CONFIGURE, STEP_VERIFY);
 }
@@ -58,12 +59,10 @@ spark_status step_configure(struct run *run)
 struct trial {
     struct job *job;
     const struct server *server;
-    const char *transport;
     const struct user *user;
     int tries;
     bool is_over;
-    char file[96];
-    char how[64];
+    struct home_trial home;
 };
 
 typedef VECTOR(struct trial) trials;
@@ -90,44 +89,33 @@ static bool choose_user(const struct run *run, struct trial *trial)
     return false;
 }
 
-static void describe_trial(const struct trial *trial, struct script *script)
+static spark_status add_write(struct run *run, struct trial *trial, executions *list)
 {
-    script_set(script, "login", trial->user->login);
-    script_set_number(script, "uid", trial->user->uid);
-    script_set_number(script, "gid", trial->user->gid);
-    script_set(script, "transport", trial->transport);
-    script_set(script, "security", trial->server->security);
-    script_set(script, "homes", trial->server->homes);
-    script_set(script, "file", trial->file);
-}
-
-static spark_status add_write(struct run *run, struct trial *trial, host_tasks *list)
-{
+    const struct node *node = job_node(run, trial->job);
     char id[RANDOM_ID_SIZE];
-    struct script *script;
 
+    trial->home = (struct home_trial){.login = trial->user->login,
+                                      .uid = trial->user->uid,
+                                      .gid = trial->user->gid,
+                                      .prefix = lab_setting(run->lab, "lab.prefix"),
+                                      .transport = node_transport(node, trial->server),
+                                      .security = trial->server->security,
+                                      .homes = trial->server->homes};
     TRY(random_id(id, &run->lab->error));
-    (void)snprintf(trial->file, sizeof(trial->file), ".sparklab-verify-%" PRId64 ".%s",
+    (void)snprintf(trial->home.file, sizeof(trial->home.file), ".sparklab-verify-%" PRId64 ".%s",
                    trial->job->node_id, id);
-    TRY(job_add_task(run, trial->job, list, "node/mounts.sh reimage/verify.sh", &script));
-    describe_trial(trial, script);
-    buffer_add(&script->text, "write_home\n");
-    return SPARK_OK;
+    return executions_add(run->lab, list, &node->host, plan_home_write, &trial->home, NULL);
 }
 
-static void take_write(const struct run *run, struct trial *trial, const struct host_task *task)
+static void take_write(const struct run *run, struct trial *trial, const struct execution *write)
 {
-    const char *how = reply_fact(&task->reply, "wrote");
-
     trial->is_over = true;
-    if (task->failure)
-        job_fail(trial->job, "%s; `sparklab doctor %s` may say why", buffer_text(&task->detail),
-                 task->host->name);
-    else if (how)
-        (void)snprintf(trial->how, sizeof(trial->how), "%s", how);
-    else if (reply_fact(&task->reply, "unwritable") && choose_user(run, trial))
+    if (write->failure)
+        job_fail(trial->job, "%s; `sparklab doctor %s` may say why", buffer_text(&write->detail),
+                 write->host->name);
+    else if (trial->home.is_unwritable && choose_user(run, trial))
         trial->is_over = false;
-    else if (streq(trial->server->security, "sys"))
+    else if (trial->home.is_unwritable)
         job_fail(
             trial->job,
             "the homes that were tried on %s are full or not writable; `sparklab doctor` may say why",
@@ -137,55 +125,51 @@ static void take_write(const struct run *run, struct trial *trial, const struct 
 static spark_status write_homes(struct run *run, trials *list)
 {
     for (int attempt = 0; attempt < TRIAL_LIMIT; attempt++) {
-        AUTO_HOST_TASKS(writes);
+        AUTO_EXECUTIONS(writes);
+        size_t next = 0;
         EACH (trial, list)
             if (!trial->is_over)
                 TRY(add_write(run, trial, &writes));
-        TRY(host_tasks_run(run->lab, "verifying", &writes));
-        const struct host_task *task = writes.items;
+        TRY(executions_run(run->lab, "verifying", &writes));
         EACH (trial, list)
             if (!trial->is_over)
-                take_write(run, trial, task++);
+                take_write(run, trial, writes.items[next++]);
     }
     return SPARK_OK;
 }
 
 /* One connection for each server, however many nodes there are. It also removes the files. */
-static spark_status confirm_writes(struct run *run, const trials *list, const struct server *server)
+static void confirm_writes(struct run *run, const trials *list, const struct server *server)
 {
-    AUTO_SCRIPT(script, run->lab);
-    AUTO(reply, reply);
-    AUTO_STRINGS(arrived);
-    bool is_needed = false;
+    spark_lab *lab = run->lab;
+    struct home_trial *chain = NULL;
 
-    script_include(&script, "host/common.sh reimage/verify.sh");
     EACH (trial, list) {
         if (trial->server != server)
             continue;
-        describe_trial(trial, &script);
-        buffer_add(&script.text, "confirm_write\n");
-        is_needed = true;
+        trial->home.next = chain;
+        chain = &trial->home;
     }
-    buffer_add(&script.text, "say end ''\n");
 
     bool has_answered =
-        !is_needed || host_task_run(run->lab, &server->host, &script, &reply) == SPARK_OK;
-    EACH (note, &reply.notes)
-        lab_warn(run->lab, "%s: %s", server->host.name, *note);
-    TRY(reply_facts(&reply, "arrived", &arrived, &run->lab->error));
+        !chain || execute_on(lab, &server->host, NULL, plan_home_arrivals, chain, NULL) == SPARK_OK;
     EACH (trial, list) {
-        if (trial->server != server || !*trial->how || job_has_failed(trial->job))
+        const struct home_trial *home = &trial->home;
+        if (trial->server != server || !home->how || job_has_failed(trial->job))
             continue;
         if (!has_answered)
-            job_fail(trial->job, "%s", run->lab->error.message);
-        else if (!strings_contain(&arrived, trial->file))
-            job_fail(trial->job, "what %s wrote there is not on %s under that uid",
-                     trial->user->login, server->host.name);
+            job_fail(trial->job, "%s", lab->error.message);
+        else if (!home->has_arrived)
+            job_fail(trial->job, "what %s wrote there is not on %s under that uid", home->login,
+                     server->host.name);
     }
-    return SPARK_OK;
+    for (; chain; chain = chain->next)
+        if (chain->has_left_files)
+            lab_warn(lab, "%s: cannot remove all of %s/%s/%.*s.*", server->host.name, chain->homes,
+                     chain->login, (int)(strrchr(chain->file, '.') - chain->file), chain->file);
 }
 
-static spark_status plan_trials(struct run *run, struct job *job, trials *list)
+static spark_status list_trials(struct run *run, struct job *job, trials *list)
 {
     const struct node *node = job_node(run, job);
     const char *name = node->host.name;
@@ -200,8 +184,7 @@ static spark_status plan_trials(struct run *run, struct job *job, trials *list)
     else if (node->users->user_count && run->desired.model.servers.count && !node_is_served(node))
         job_fail(job, "it gets no exports; see `sparklab status`");
     EACH (server, &run->desired.model.servers) {
-        struct trial trial = {
-            .job = job, .server = server, .transport = node_transport(node, server)};
+        struct trial trial = {.job = job, .server = server};
         if (!job_has_failed(job) && choose_user(run, &trial))
             TRY(vector_add(list, &run->lab->error, trial));
     }
@@ -217,12 +200,12 @@ static spark_status record_trials(struct run *run, struct job *job, const trials
         if (trial->job != job)
             continue;
         buffer_add(&text, text.length ? "; " : "");
-        if (*trial->how)
+        if (trial->home.how)
             buffer_printf(&text, "%s wrote to %s over %s, %s", trial->user->login,
-                          trial->server->host.name, trial->transport, trial->how);
+                          trial->server->host.name, trial->home.transport, trial->home.how);
         else
             buffer_printf(&text, "mounted from %s over %s; a write would need the ticket of %s",
-                          trial->server->host.name, trial->transport, trial->user->login);
+                          trial->server->host.name, trial->home.transport, trial->user->login);
     }
     if (!text.length)
         lab_warn(lab, "%s: nobody with a home may use it, so no write was tried", job->row.name);
@@ -242,10 +225,10 @@ spark_status step_verify(struct run *run)
     TRY(run_apply(run, STEP_VERIFY));
     fail_jobs_behind(run, STEP_VERIFY);
     EACH_AT (job, run, STEP_VERIFY)
-        TRY(plan_trials(run, job, &list));
+        TRY(list_trials(run, job, &list));
     TRY(write_homes(run, &list));
     EACH (server, &run->desired.model.servers)
-        TRY(confirm_writes(run, &list, server));
+        confirm_writes(run, &list, server);
     EACH_AT (job, run, STEP_VERIFY)
         TRY(record_trials(run, job, &list));
     return SPARK_OK;

@@ -1,7 +1,6 @@
 #include "jobs/reimage/seed.h"
 
 #include <errno.h>
-#include <openssl/crypto.h>
 
 #include "apply/fleet.h"
 #include "base/file.h"
@@ -22,25 +21,17 @@ bool seed_has(const struct job *job, const char *name)
     return job->folder.length && access(path_in(job, name, &path), F_OK) == 0;
 }
 
-bool seed_has_token(const struct job *job, const char *token)
+void seed_read_token(const struct job *job, char token[RANDOM_ID_SIZE])
 {
     AUTO_BUFFER(path);
     AUTO_BUFFER(own);
     struct error ignored;
 
-    return file_read(path_in(job, SEED_TOKEN, &path), RANDOM_ID_SIZE, &own, &ignored) == SPARK_OK &&
-           own.length == RANDOM_ID_SIZE - 1 && token && strlen(token) == own.length &&
-           CRYPTO_memcmp(token, own.data, own.length) == 0;
-}
-
-spark_status seed_digest_token(spark_lab *lab, const struct job *job, char digest[DIGEST_TEXT_SIZE])
-{
-    AUTO_BUFFER(path);
-    AUTO_BUFFER(line);
-
-    TRY(file_read(path_in(job, SEED_TOKEN, &path), RANDOM_ID_SIZE, &line, &lab->error));
-    buffer_add_char(&line, '\n');
-    return digest_buffer(&line, digest, &lab->error);
+    *token = '\0';
+    if (job->folder.length &&
+        file_read(path_in(job, SEED_TOKEN, &path), RANDOM_ID_SIZE, &own, &ignored) == SPARK_OK &&
+        own.length == RANDOM_ID_SIZE - 1)
+        memcpy(token, buffer_text(&own), RANDOM_ID_SIZE);
 }
 
 spark_status seed_put(spark_lab *lab, const struct job *job, const char *name,

@@ -18,7 +18,5 @@ spark_status seed_put(spark_lab *lab, const struct job *job, const char *name,
 /* Voids the token, and takes the job's boot entry away. */
 spark_status seed_remove(spark_lab *lab, const struct job *job);
 bool seed_has(const struct job *job, const char *name);
-bool seed_has_token(const struct job *job, const char *token);
-/* Lets a system tell whether it has the token, without giving that away. */
-spark_status seed_digest_token(spark_lab *lab, const struct job *job,
-                               char digest[DIGEST_TEXT_SIZE]);
+/* "" if there is none. */
+void seed_read_token(const struct job *job, char token[RANDOM_ID_SIZE]);

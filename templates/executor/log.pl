@@ -1,0 +1,61 @@
+# Pieces of logs. jobs/audit/fetch.c and rotation.c choose them, and read the answers.
+use strict;
+use warnings;
+
+sub slice_of {
+    my ($path, $offset, $count) = @_;
+    my ($mode, @source) = $path =~ /\.gz\z/ ? ('-|', qw(gzip -dc --), $path) : ('<', $path);
+    open my $file, $mode, @source or die "$!\n";
+    $offset = 0 if -f $file && seek $file, $offset, 0;
+    $offset -= read($file, my $skipped, $offset < 1 << 20 ? $offset : 1 << 20) || $offset while $offset > 0;
+    read($file, my $bytes, $count) // die "$!\n";
+    close $file;
+    return $bytes;
+}
+
+sub log_heads {
+    my ($prefix, $head_bytes) = @_;
+    return map { ($_, (stat)[9] // 0, slice_of($_, 0, $head_bytes)) } grep {-f} glob "$prefix*";
+}
+
+# The head, which is read last, shows whether a rotation has put another file at the path.
+sub log_bytes {
+    my ($path, $offset, $count, $head_bytes) = @_;
+    return slice_of($path, $offset, $count), slice_of($path, 0, $head_bytes);
+}
+
+sub log_await_change {
+    my ($path, $before) = @_;
+    for (1 .. 100) { (text_of($path) // '') eq $before ? pause(0.05) : last }
+    return;
+}
+
+# In the format of `journalctl -o export`. Any user can log an entry of any size.
+sub journal_entry {
+    my ($journal, %entry) = @_;
+    while (defined(my $line = readline $journal)) {
+        return \%entry if $line eq "\n";
+        my ($name, $value) = split /=/, $line, 2;
+        chomp $name;
+        defined $value or read($journal, $value, 8) == 8 and read $journal, $value, 1 + unpack 'Q<', $value or last;
+        $entry{$name} //= substr substr($value, 0, -1), 0, 1 << 14;
+    }
+    return;
+}
+
+# Gives "more" or the program's status, and the named fields of the first entry, of the last that was
+# read, and of those with a wanted NAME=VALUE.
+sub log_journal {
+    my ($room, $most, $names, $wanted, @command) = @_;
+    my ($read, @names, @page, @held) = (0, split /,/, $names);
+    my %is_wanted = map { $_ => 1 } split ' ', $wanted;
+    open my $journal, '-|', @command or die "cannot run $command[0]: $!\n";
+    while ($room > 0 && $read < $most && (my $entry = journal_entry($journal))) {
+        @held = map { $_ // '' } @$entry{@names};
+        next if $read++ && !grep { $is_wanted{"$names[$_]=$held[$_]"} } 0 .. $#names;
+        $room -= length "@held";
+        push @page, splice @held;
+    }
+    close $journal;
+    return $room > 0 && $read < $most ? $? : 'more', @page, @held;
+}
