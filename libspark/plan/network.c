@@ -199,14 +199,15 @@ static void remove_trial(struct plan *plan)
 /* Tries the new file together with the site's, in a copy. */
 static void vet_netplan(struct plan *plan, const char *staged, const void *data)
 {
+    const char *folder = TRIAL_ROOT "/etc/netplan";
+    const char *file = TRIAL_ROOT NETPLAN_FILE;
+
     (void)data;
     remove_trial(plan);
     (void)plan_folder(plan, TRIAL_ROOT, 0700);
     (void)plan_folder(plan, TRIAL_ROOT "/etc", 0755);
-    (void)plan_run(plan, "copy /etc/netplan", 0,
-                   WORDS("cp", "-aT", "/etc/netplan/", TRIAL_ROOT "/etc/netplan"));
-    (void)plan_run(plan, "copy the new netplan file", 0,
-                   WORDS("cp", "-p", staged, TRIAL_ROOT NETPLAN_FILE));
+    (void)plan_run(plan, "copy /etc/netplan", 0, WORDS("cp", "-aT", "/etc/netplan/", folder));
+    (void)plan_run(plan, "copy the new netplan file", 0, WORDS("cp", "-p", staged, file));
     (void)plan_run(plan, "use the new netplan file", NETPLAN_SECONDS,
                    WORDS("netplan", "generate", "--root-dir", TRIAL_ROOT));
 }
@@ -343,10 +344,8 @@ static void list_addresses(struct plan *plan, struct findings *findings)
 /* What was observed before a change says nothing about the ways and the addresses after it. */
 static bool must_look_again(struct plan *plan, bool changes)
 {
-    if (!changes || plan_is_waiting(plan) || !plan_is_sound(plan))
-        return false;
-    plan_look_again(plan);
-    return true;
+    return changes && !plan_is_waiting(plan) && plan_is_sound(plan) &&
+           (plan_look_again(plan) || plan->only_looks);
 }
 
 void plan_network(struct plan *plan, const struct wanted *wanted,
