@@ -1,11 +1,10 @@
 /* Looks at the exports and homes of a lab that exists already, and takes them over when asked. */
 #include "command/adopt.h"
 
-#include <errno.h>
-
 #include "apply/management.h"
 #include "apply/model.h"
 #include "base/file.h"
+#include "base/quote.h"
 #include "command/command.h"
 #include "store/lookup.h"
 
@@ -14,6 +13,7 @@ static const struct host this_machine = {.name = "this machine", .enrolled = tru
 static void adoption_free(struct adoption *adoption)
 {
     model_free(&adoption->model);
+    buffer_free(&adoption->managers);
     strings_free(&adoption->skipped);
     strings_free(&adoption->names);
     json_decref(adoption->findings);
@@ -37,12 +37,15 @@ spark_status adoption_report(struct adoption *adoption, const struct finding *fi
                      error);
 }
 
-spark_status adoption_ask(const struct adoption *adoption, struct script *script,
-                          const char *function, struct reply *reply)
+const char *adoption_keep(struct plan *plan, strings *texts, const char *text)
 {
-    TRY(management_describe(adoption->lab, script, adoption->host));
-    buffer_printf(&script->text, "%s\n", function);
-    return host_task_run(adoption->lab, adoption->host, script, reply);
+    AUTO_BUFFER(safe);
+
+    if (!text)
+        return NULL;
+    quote_terminal(&safe, text);
+    PLAN_TRY(plan, strings_add(texts, plan_keep(plan, &safe), plan->error));
+    return plan->status == SPARK_OK ? texts->items[texts->count - 1] : "";
 }
 
 void adoption_check_overlap(const struct adoption *adoption, const char *path, struct buffer *why)
@@ -55,18 +58,6 @@ void adoption_check_overlap(const struct adoption *adoption, const char *path, s
         if (!why->length && server && export->server == server &&
             (path_is_within(export->path, path) || path_is_within(path, export->path)))
             buffer_printf(why, "it overlaps the export %s", export->name);
-}
-
-bool fact_take_number(const char **fact, int base, int64_t *number)
-{
-    char *end;
-
-    errno = 0;
-    *number = strtoll(*fact, &end, base);
-    if (errno || end == *fact || *end != ' ' || *number < 0 || *number > UINT32_MAX)
-        return false;
-    *fact = end + 1;
-    return true;
 }
 
 static spark_status choose_host(struct adoption *adoption, const char *name)
@@ -88,7 +79,7 @@ static spark_status choose_host(struct adoption *adoption, const char *name)
     else if (adoption->server)
         return lab_fail(lab, NOT_APPLICABLE, "%s is not enrolled; run `sparklab server enroll %s`",
                         adoption->server->host.name, adoption->server->host.name);
-    return SPARK_OK;
+    return management_accounts(lab, adoption->host, &adoption->managers);
 }
 
 static spark_status read_request(struct adoption *adoption, const spark_option *options)

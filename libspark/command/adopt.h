@@ -1,10 +1,8 @@
 /* The two halves of `adopt`. Each looks first, and records only when it is told to take. */
 #pragma once
 
-#include "apply/host_task.h"
+#include "apply/execution.h"
 #include "import/exports_file.h"
-
-#define ADOPT_TEMPLATES "host/common.sh server/acls.sh semester/survey.sh"
 
 struct adoption {
     spark_lab *lab;
@@ -12,6 +10,7 @@ struct adoption {
     struct model model;
     const struct server *server; /* NULL while none is recorded */
     const struct host *host;     /* the server, or else this machine */
+    struct buffer managers;      /* its accounts that must not be locked out */
     bool may_chown;
     bool takes_orphans;
     strings skipped;   /* the names that are to be left */
@@ -40,18 +39,14 @@ struct finding {
 };
 
 spark_status adoption_report(struct adoption *adoption, const struct finding *finding);
-/* Ends the script with a call of that function, and runs it. */
-spark_status adoption_ask(const struct adoption *adoption, struct script *script,
-                          const char *function, struct reply *reply);
+/* Keeps a host's text past the plan, made safe for a terminal. NULL stays NULL. */
+const char *adoption_keep(struct plan *plan, strings *texts, const char *text);
 /* Appends why the folder cannot be exported beside all else on the server, if it cannot. */
 void adoption_check_overlap(const struct adoption *adoption, const char *path, struct buffer *why);
-/* Cuts a number and the space after it off a fact. False if it does not start so. */
-bool fact_take_number(const char **fact, int base, int64_t *number);
 
-/* Its texts are those of the file and of the server's reply. */
 struct old_exports {
     struct exports_file file;
-    struct reply reply;
+    strings texts; /* from the server */
     VECTOR(struct old_export) list;
 };
 
@@ -65,7 +60,7 @@ spark_status exports_check_homes(const struct adoption *adoption, const char *pa
 spark_status exports_take(const struct adoption *adoption, const struct old_exports *exports);
 
 struct old_homes {
-    struct reply reply; /* holds the texts */
+    strings texts; /* from the server */
     VECTOR(struct old_home) list;
     const char *mount_point;
     struct buffer obstacle; /* why the folder as a whole cannot be taken */

@@ -1,7 +1,6 @@
 /* What `adopt` makes of an exports file. The file itself is never changed. */
 #include <ctype.h>
 #include <inttypes.h>
-#include <openssl/crypto.h>
 #include <strings.h>
 #include <sys/param.h>
 
@@ -9,12 +8,14 @@
 #include "base/text.h"
 #include "command/adopt.h"
 #include "plan/identity.h"
+#include "plan/lockout.h"
 #include "store/exports.h"
 
 #define NO_TLS "its rules demand TLS (xprtsec), which those of sparklab would not"
 
 enum {
-    NAME_LENGTH = 40
+    NAME_LENGTH = 40,
+    SERVER_FILE_LIMIT = 1 << 20,
 };
 
 struct old_export {
@@ -35,34 +36,66 @@ void old_exports_free(struct old_exports *exports)
         buffer_free(&export->detail);
     }
     free(exports->list.items);
-    reply_free(&exports->reply);
+    strings_free(&exports->texts);
     exports_file_free(&exports->file);
 }
 
-static spark_status parse_reply(const struct adoption *adoption, const struct reply *reply,
-                                struct exports_file *file)
+struct fetch {
+    const char *path; /* NULL for all of the server's own files */
+    strings paths;    /* of those that there are */
+    fields texts;
+    const char *oversized; /* one of the paths, or NULL */
+};
+
+static void fetch_free(struct fetch *fetch)
+{
+    strings_free(&fetch->paths);
+    fields_free(&fetch->texts);
+    fetch->oversized = NULL;
+}
+
+static void fetch_file(struct plan *plan, const char *path, struct fetch *fetch)
+{
+    struct file file = fact_path(plan, LOOK_STATUS, path);
+
+    if (!S_ISREG(file.mode))
+        return;
+
+    const char *shown = adoption_keep(plan, &fetch->paths, path);
+    if (file.size <= SERVER_FILE_LIMIT)
+        file = fact_file(plan, path);
+    else if (!fetch->oversized)
+        fetch->oversized = shown;
+    PLAN_TRY(plan, fields_add(&fetch->texts, file.text, file.length, plan->error));
+}
+
+static void fetch_files(struct plan *plan, void *data)
+{
+    struct fetch *fetch = data;
+
+    fetch_free(fetch);
+    fetch_file(plan, fetch->path ? fetch->path : "/etc/exports", fetch);
+    if (fetch->path)
+        return;
+
+    struct files entries = fact_folder(plan, LOOK_ENTRY, "/etc/exports.d");
+    EACH (entry, &entries)
+        if (*entry->name != '.' && streq(strrchr(entry->name, '.'), ".exports") &&
+            !streq(entry->name, "sparklab.exports"))
+            fetch_file(plan, plan_text(plan, "/etc/exports.d/%s", entry->name), fetch);
+}
+
+static spark_status parse_fetched(const struct adoption *adoption, const struct fetch *fetch,
+                                  struct exports_file *file)
 {
     spark_lab *lab = adoption->lab;
-    AUTO_BUFFER(text);
 
-    EACH (fact, &reply->facts) {
-        const char *digits = after_prefix(*fact, "bytes ");
-        const char *path = after_prefix(*fact, "file ");
-        for (; digits && *digits; digits += 2) {
-            int high = OPENSSL_hexchar2int((unsigned char)digits[0]);
-            int low = OPENSSL_hexchar2int((unsigned char)digits[1]);
-            if (high < 0 || low < 0)
-                return lab_fail(lab, HOST_FAILED, "the server's answer is garbled");
-            buffer_add_char(&text, (char)(high * 16 + low));
-        }
-        if (!path)
-            continue;
-        TRY(buffer_check(&text, &lab->error));
-        if (strlen(buffer_text(&text)) != text.length)
+    EACH (text, &fetch->texts) {
+        const char *path = fetch->paths.items[position_in(&fetch->texts, text)];
+        if (strlen(text->text) != text->length)
             return lab_fail(lab, BAD_FILE, "%s on %s is not a text file", path,
                             adoption->host->name);
-        TRY(exports_file_parse(path, buffer_text(&text), file, &lab->error));
-        buffer_truncate(&text, 0);
+        TRY(exports_file_parse(path, text->text, file, &lab->error));
     }
     return SPARK_OK;
 }
@@ -80,19 +113,16 @@ static spark_status read_entries(const struct adoption *adoption, const char *pa
                                  struct exports_file *file)
 {
     spark_lab *lab = adoption->lab;
-    AUTO_SCRIPT(script, lab);
-    AUTO(reply, reply);
+    CLEANUP(fetch_free) struct fetch fetch = {.path = path};
 
     if (path && (*path != '/' || !adoption->server))
         return read_local_file(lab, path, file);
-    script_include(&script, ADOPT_TEMPLATES);
-    script_set(&script, "exports_file", path);
-    TRY(adoption_ask(adoption, &script, "send_exports", &reply));
-    if (reply_fact(&reply, "oversized"))
+    TRY(execute_on(lab, adoption->host, NULL, fetch_files, &fetch, NULL));
+    if (fetch.oversized)
         return lab_fail(lab, BAD_FILE, "%s on %s is over 1 MiB, which no exports file is",
-                        reply_fact(&reply, "oversized"), adoption->host->name);
-    if (!path || reply_fact(&reply, "file"))
-        return parse_reply(adoption, &reply, file);
+                        fetch.oversized, adoption->host->name);
+    if (!path || fetch.texts.count)
+        return parse_fetched(adoption, &fetch, file);
     if (access(path, F_OK) != 0)
         return lab_fail(lab, BAD_FILE, "there is no file %s on %s", path, adoption->host->name);
     lab_note(lab, "%s has no %s, so that of this machine is read", adoption->host->name, path);
@@ -107,14 +137,33 @@ static struct old_export *find_folder(const struct old_exports *exports, const c
     return NULL;
 }
 
-/* The value of the next fact, if it is of this kind. */
-static const char *take_fact(const struct reply *reply, size_t *next, const char *prefix)
-{
-    const char *value =
-        *next < reply->facts.count ? after_prefix(reply->facts.items[*next], prefix) : NULL;
+struct folder_survey {
+    const char *managers;
+    struct old_exports *exports;
+};
 
-    *next += value != NULL;
-    return value;
+static void survey_folders(struct plan *plan, void *data)
+{
+    const struct folder_survey *survey = data;
+    strings *texts = &survey->exports->texts;
+
+    strings_free(texts);
+    EACH (export, &survey->exports->list) {
+        const char *path = export->path;
+        export->uid = -1;
+        export->real_path = "";
+        export->objection = NULL;
+        /* A folder that even root cannot look at is as good as missing, and stops no other. */
+        if (!text_is_plain(path) || fact_run(plan, 0, NULL, WORDS("test", "-d", path)).status)
+            continue;
+
+        struct file folder = fact_path(plan, LOOK_STATUS, path);
+        const char *lockout = fact_lockout(plan, survey->managers, path);
+        const char *no_acls = fact_lacks_acls(plan, path);
+        export->uid = S_ISDIR(folder.mode) ? folder.uid : -1;
+        export->real_path = adoption_keep(plan, texts, folder.real);
+        export->objection = adoption_keep(plan, texts, lockout ? lockout : no_acls);
+    }
 }
 
 /* Reads the file, and asks the server about each folder in it. */
@@ -122,9 +171,7 @@ static spark_status read_exports(const struct adoption *adoption, const char *pa
                                  struct old_exports *exports)
 {
     spark_lab *lab = adoption->lab;
-    AUTO_SCRIPT(script, lab);
-    AUTO_BUFFER(paths);
-    size_t next = 0;
+    struct folder_survey survey = {buffer_text(&adoption->managers), exports};
 
     TRY(read_entries(adoption, path, &exports->file));
     EACH (entry, &exports->file.entries) {
@@ -136,23 +183,7 @@ static spark_status read_exports(const struct adoption *adoption, const char *pa
     }
     if (!exports->list.count)
         return SPARK_OK;
-    EACH (export, &exports->list)
-        buffer_add_item(&paths, "\n", text_is_plain(export->path) ? export->path : "-");
-    script_include(&script, ADOPT_TEMPLATES);
-    script_set_buffer(&script, "paths", &paths);
-    TRY(adoption_ask(adoption, &script, "describe_folders", &exports->reply));
-    EACH (export, &exports->list) {
-        export->real_path = take_fact(&exports->reply, &next, "folder ");
-        export->objection = take_fact(&exports->reply, &next, "objection ");
-        if (!export->real_path)
-            return lab_fail(lab, HOST_FAILED, "%s did not describe every folder",
-                            adoption->host->name);
-        if (!fact_take_number(&export->real_path, 10, &export->uid)) {
-            export->uid = -1;
-            export->real_path = "";
-        }
-    }
-    return SPARK_OK;
+    return execute_on(lab, adoption->host, NULL, survey_folders, &survey, NULL);
 }
 
 static bool is_name_taken(const struct adoption *adoption, const struct old_exports *exports,

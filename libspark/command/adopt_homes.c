@@ -4,12 +4,15 @@
 #include "apply/commit.h"
 #include "command/adopt.h"
 #include "command/people.h"
+#include "jobs/homes/home_steps.h"
+#include "jobs/homes/owners.h"
+#include "plan/lockout.h"
 
 struct old_home {
     const char *name;
     const char *owner; /* the server's account with the folder's uid, or "" */
     int64_t uid, gid, mode;
-    int64_t is_link;
+    bool is_link;
     int64_t person_uid; /* of the person whose login is its name; 0 when there is none */
     const struct user *user;
     strings flags;
@@ -24,44 +27,109 @@ void old_homes_free(struct old_homes *homes)
         buffer_free(&home->detail);
     }
     free(homes->list.items);
-    reply_free(&homes->reply);
+    strings_free(&homes->texts);
     buffer_free(&homes->obstacle);
 }
 
-/* A line of templates/semester/homes.pl. */
-static spark_status add_home(spark_lab *lab, const char *fact, struct old_homes *homes)
-{
-    struct old_home home = {0};
-    char *gap;
+struct homes_survey {
+    struct adoption *adoption;
+    const char *path;
+    struct old_homes *homes;
+    const char *objection; /* the server's own against the folder, or NULL */
+    bool is_roots;
+    bool has_homes_elsewhere;
+};
 
-    if (!fact_take_number(&fact, 10, &home.uid) || !fact_take_number(&fact, 10, &home.gid) ||
-        !fact_take_number(&fact, 8, &home.mode) || !fact_take_number(&fact, 10, &home.is_link) ||
-        !fact_take_number(&fact, 10, &home.person_uid) || !(gap = strchr(fact, ' ')))
-        return lab_fail(lab, HOST_FAILED, "the server's list of homes is garbled");
-    *gap = '\0';
-    home.owner = fact;
-    home.name = gap + 1;
-    return vector_add(&homes->list, &lab->error, home);
+static bool has_homes_elsewhere(struct plan *plan, const struct server *server, struct file folder)
+{
+    if (!server)
+        return false;
+
+    struct file present = fact_path(plan, LOOK_STATUS, server->homes);
+    if (present.device == folder.device && present.inode == folder.inode)
+        return false;
+
+    struct files entries = fact_folder(plan, LOOK_ENTRY, server->homes);
+    EACH (entry, &entries)
+        if (*entry->name != '.')
+            return true;
+    return false;
 }
 
-static void check_folder(const struct adoption *adoption, const struct reply *reply,
-                         struct buffer *why)
+static void list_homes(struct plan *plan, const char *path, struct old_homes *homes)
 {
+    struct files entries = fact_folder(plan, LOOK_ENTRY, path);
+    const char **asked = plan_allocate(plan, entries.count, sizeof(*asked));
+    size_t count = 0;
+
+    for (size_t i = 0; asked && i < entries.count; i++) {
+        struct file entry = entries.items[i];
+        if (*entry.name == '.' || streq(entry.name, "lost+found") ||
+            !(entry.is_link || S_ISDIR(entry.mode)))
+            continue;
+        asked[count] = plan_text(plan, "%" PRId64 "/%s", entry.uid, entry.name);
+        entries.items[count++] = entry;
+    }
+
+    const fields *accounts =
+        count ? plan_fact(plan, "look up the accounts", HOME_SECONDS, "homes_accounts", asked) : NULL;
+    for (size_t i = 0; accounts && i < count; i++) {
+        const struct file *entry = &entries.items[i];
+        struct old_home home = {
+            .name = adoption_keep(plan, &homes->texts, entry->name),
+            .owner = adoption_keep(plan, &homes->texts, field_at(accounts, 2 * i + 1)),
+            .uid = entry->uid,
+            .gid = entry->gid,
+            .mode = entry->mode & 07777,
+            .is_link = entry->is_link,
+            .person_uid = reported_number(field_at(accounts, 2 * i)),
+        };
+        if ((uint64_t)(home.uid | home.gid | home.person_uid) > UINT32_MAX)
+            (void)plan_refuse(plan, "its list of homes is garbled");
+        PLAN_TRY(plan, vector_add(&homes->list, plan->error, home));
+    }
+}
+
+static void survey_homes(struct plan *plan, void *data)
+{
+    struct homes_survey *survey = data;
+    struct adoption *adoption = survey->adoption;
+    struct old_homes *homes = survey->homes;
+    struct file folder = fact_path(plan, LOOK_STATUS, survey->path);
+    const struct mount *mount = mount_holding(fact_mounts(plan), folder.real);
+
+    strings_free(&homes->texts);
+    homes->list.count = 0;
+    adoption->homes = NULL;
+    if (!S_ISDIR(folder.mode))
+        return;
+    adoption->homes = adoption_keep(plan, &homes->texts, folder.real);
+    homes->mount_point = adoption_keep(plan, &homes->texts, mount ? mount->point : "/");
+    survey->objection = adoption_keep(
+        plan, &homes->texts, fact_lockout(plan, buffer_text(&adoption->managers), survey->path));
+    survey->is_roots = !folder.uid;
+    survey->has_homes_elsewhere = has_homes_elsewhere(plan, adoption->server, folder);
+    list_homes(plan, folder.real, homes);
+}
+
+static void check_folder(const struct homes_survey *survey, struct buffer *why)
+{
+    const struct adoption *adoption = survey->adoption;
     const char *path = adoption->homes;
     struct error refusal;
     AUTO_BUFFER(parsed);
 
     if (streq(path, "/home"))
         buffer_add(why, "sparklab never touches /home; move the lab's homes under /srv");
-    else if (reply_fact(reply, "objection"))
-        buffer_printf(why, "%s is refused: %s", path, reply_fact(reply, "objection"));
+    else if (survey->objection)
+        buffer_printf(why, "%s is refused: %s", path, survey->objection);
     else if (data_path_parse(path, &parsed, &refusal) != SPARK_OK)
         buffer_add(why, refusal.message);
-    else if (reply_fact(reply, "elsewhere"))
+    else if (survey->has_homes_elsewhere)
         buffer_printf(why,
                       "a server has one folder of homes, and %s is in use; move those in it to %s",
-                      reply_fact(reply, "elsewhere"), path);
-    else if (!streq(reply_fact(reply, "owner"), "0") && !adoption->may_chown)
+                      adoption->server->homes, path);
+    else if (!survey->is_roots && !adoption->may_chown)
         buffer_printf(why, "%s does not belong to root; --chown gives that one folder to root",
                       path);
     else
@@ -71,25 +139,15 @@ static void check_folder(const struct adoption *adoption, const struct reply *re
 static spark_status read_homes(struct adoption *adoption, const char *path, struct old_homes *homes)
 {
     spark_lab *lab = adoption->lab;
-    AUTO_SCRIPT(script, lab);
-    struct reply *reply = &homes->reply;
+    struct homes_survey survey = {.adoption = adoption, .path = path, .homes = homes};
 
     if (*path != '/')
         return lab_fail(lab, BAD_VALUE, "bad folder '%.200s': give its absolute path on %s", path,
                         adoption->host->name);
-    script_include(&script, ADOPT_TEMPLATES);
-    script_set(&script, "homes", path);
-    script_set(&script, "present_homes", adoption->server ? adoption->server->homes : NULL);
-    script_set_template(&script, "homes_program", "semester/homes.pl", NULL);
-    TRY(adoption_ask(adoption, &script, "describe_homes", reply));
-    adoption->homes = reply_fact(reply, "folder");
-    homes->mount_point = reply_fact(reply, "mount_point");
-    if (!adoption->homes || !homes->mount_point)
+    TRY(execute_on(lab, adoption->host, NULL, survey_homes, &survey, NULL));
+    if (!adoption->homes)
         return lab_fail(lab, BAD_VALUE, "there is no folder %s on %s", path, adoption->host->name);
-    check_folder(adoption, reply, &homes->obstacle);
-    EACH (fact, &reply->facts)
-        if (after_prefix(*fact, "home "))
-            TRY(add_home(lab, after_prefix(*fact, "home "), homes));
+    check_folder(&survey, &homes->obstacle);
     return SPARK_OK;
 }
 
@@ -310,37 +368,51 @@ spark_status homes_take(const struct adoption *adoption, const struct old_homes 
     return SPARK_OK;
 }
 
+static bool is_to_chown(const struct old_home *home)
+{
+    return home->action == ACTION_TAKE && needs_chown(home);
+}
+
+struct chowning {
+    const char *folder;
+    const struct old_homes *homes;
+    strings *warnings;
+};
+
+static void plan_owners(struct plan *plan, void *data)
+{
+    const struct chowning *chowning = data;
+
+    EACH (home, &chowning->homes->list)
+        if (is_to_chown(home))
+            plan_new_owner(plan, plan_text(plan, "%s/%s", chowning->folder, home->name), home->uid,
+                           home->person_uid, chowning->warnings);
+}
+
 spark_status homes_change_owners(const struct adoption *adoption, const struct old_homes *homes)
 {
     spark_lab *lab = adoption->lab;
-    AUTO_SCRIPT(script, lab);
-    AUTO(reply, reply);
-    AUTO_BUFFER(owners);
+    AUTO_STRINGS(warnings);
+    struct chowning chowning = {adoption->homes, homes, &warnings};
+    bool has_work = false;
 
     EACH (home, &homes->list) {
-        if (home->action != ACTION_TAKE || !needs_chown(home))
+        if (!is_to_chown(home))
             continue;
-        buffer_printf(&owners, "%s %" PRId64 " %" PRId64 "\n", home->name, home->uid,
-                      home->person_uid);
+        has_work = true;
         TRY(journal_add(lab, "user.chown", home->name,
                         "files of uid %" PRId64 " go to uid %" PRId64, home->uid,
                         home->person_uid));
     }
-    if (!owners.length || lab->asked.dry_run)
-        return buffer_check(&owners, &lab->error);
+    if (!has_work || lab->asked.dry_run)
+        return SPARK_OK;
     if (lab->asked.no_apply)
         return lab_fail(lab, BAD_USAGE, "--no-apply cannot be used: --chown is work on the server");
     TRY(commit_step(lab, NULL));
-    script_include(&script, ADOPT_TEMPLATES);
-    script_set(&script, "homes", adoption->homes);
-    script_set_buffer(&script, "owners", &owners);
-    script_set_template(&script, "chown_program", "semester/chown.pl", NULL);
-    buffer_add(&script.text, "change_owners\n");
 
-    spark_status status =
-        host_task_run_detached(adoption->lab, adoption->host, "adopt", &script, &reply);
-    EACH (note, &reply.notes)
-        lab_warn(lab, "%s", *note);
+    spark_status status = execute_on(lab, adoption->host, "adopt", plan_owners, &chowning, NULL);
+    EACH (warning, &warnings)
+        lab_warn(lab, "%s", *warning);
     if (status != SPARK_OK)
         effects_fail(adoption->effects, lab->error.reason,
                      "not all owners were changed; run this again: %s", lab->error.message);

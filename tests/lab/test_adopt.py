@@ -3,6 +3,7 @@
 import pytest
 
 from support import Person, add_node, add_server, enroll, set_up, states
+from support.homes import named_acl_entries
 
 HOMES = "/srv/old home"
 EXPORTS = """\
@@ -112,11 +113,16 @@ def test_taking_over_moves_nothing_and_changes_owners_only_when_asked(lab):
 
     lab.server.run(f"""set -e; mkdir /srv/others; echo x | tee /srv/others/linked >/srv/others/plain
         chown -R 1501 /srv/others; cd '{HOMES}/bob'; ln thesis copy
-        ln /srv/others/linked hard; ln -s /srv/others soft; chown -h 1501 soft""")
+        ln /srv/others/linked hard; ln -s /srv/others soft; chown -h 1501 soft
+        mkdir shared; setfacl -m u:1501:rx,g:1501:r,u:1550:r,d:u:1501:rwx shared
+        setfacl -m u:1501:r,u:1601:w thesis; setfacl -m u:1501:rw hard""")
     assert "hard links outside" in lab.sparklab(*take, "--chown", "--orphans", "--skip", "www").stderr
     assert sorted(states(lab)) == ["ada", "bob", "ghost"]
     owners = lab.server.run(f"cd '{HOMES}/bob'; stat -c %u . thesis copy soft /srv/others /srv/others/*").lines
     assert owners == ["1601"] * 4 + ["1501"] * 3
+    assert [named_acl_entries(lab.server, f"{HOMES}/bob/{name}") for name in ("shared", "thesis", "hard")] == [
+        ["user:1550:r--", "user:1601:r-x", "group:1501:r--", "default:user:1601:rwx"],
+        ["user:1601:rw-"], ["user:1501:rw-"]]
     assert lab.nfs("spark01", 1601).read("/lab/home/bob/thesis") == "bob"
     lab.sparklab("plan", "--check")
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from support import ROOT, journal, set_up, states, wait_until
-from support.homes import fill_home, fingerprint
+from support.homes import executor_killed, fill_home, fingerprint
 
 numbers = itertools.count()
 
@@ -89,16 +89,31 @@ def test_a_home_that_its_archive_does_not_match_is_kept(lab, user, wrap_tar, med
 
 
 def test_a_command_that_is_killed_is_finished_by_the_next(lab, user, wrap_tar):
-    wrap_tar("touch /run/packed; until [[ -e /run/go-on ]]; do sleep 0.05; done")
+    wrap_tar("echo >>/run/packed; until [[ -e /run/go-on ]]; do sleep 0.05; done")
     with lab.ctl.spawn(lab.sparklab_argv("user", "archive", user.login)):
         wait_until(lambda: lab.server.exists("/run/packed"))
         assert "another sparklab" in lab.sparklab("user", "purge", user.login, "--yes", expect=4).stderr
     assert fingerprint(lab.server, user.home) == user.files
     lab.server.run("touch /run/go-on")
     lab.sparklab("user", "archive", user.login)
-    assert not lab.server.exists(user.home)
+    assert not lab.server.exists(user.home) and lab.server.read("/run/packed") == "\n", "it is packed once"
     lab.sparklab("user", "restore", user.login)
     assert fingerprint(lab.server, user.home) == user.files
+
+
+def test_an_executor_that_is_killed_at_any_program_loses_nothing(lab, user):
+    for point in itertools.count(1):
+        kills = 0
+        for step in "archive", "restore":
+            with executor_killed(lab.server, user, point) as was_killed:
+                lab.sparklab("user", step, user.login, expect=(0, 1))
+                kills += was_killed()
+            lab.sparklab("user", step, user.login)
+            assert lab.server.exists(user.home) == (step == "restore")
+        assert fingerprint(lab.server, user.home) == user.files
+        if not kills:
+            break
+    assert point > 10 and traces(lab, user) == [user.home]
 
 
 def test_someone_who_comes_back_while_the_home_is_packed_keeps_it(lab, user, wrap_tar):

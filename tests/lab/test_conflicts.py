@@ -4,6 +4,7 @@ import pytest
 
 from support import ROOT, Person, add_export, directory_person, journal, members, set_up, states
 from support.health import sql
+from support.homes import named_acl_entries
 
 NODE = "spark01"
 
@@ -134,6 +135,9 @@ def test_a_changed_uid_moves_the_files_only_when_asked_and_follows_no_link(lab):
     lee.ssh(NODE, "touch /scratch/lee/cache").expect(0)
     link, outside, before = f"{lee.stored_home}/link", "/srv/outside", lee.uid
     lab.server.run(f"touch {outside}; ln -s {outside} {link}; chown -h {before} {outside} {link}")
+    shared = {lab.server: f"{ROOT}/share/work/folder", lab.nodes[0]: "/scratch/lee/folder"}
+    for host, path in shared.items():
+        host.run(f"mkdir {path} && setfacl -bk {path} && setfacl -m u:{before}:rx,u:4242:r,d:u:{before}:rwx {path}")
     lab.directory.modify("lee", uidNumber=77001)
     assert "77001" in lab.sparklab("sync").stderr
     assert conflicts(lab) == {"lee": "new-uid"} and thesis_of(lee) == "lee"
@@ -143,6 +147,8 @@ def test_a_changed_uid_moves_the_files_only_when_asked_and_follows_no_link(lab):
     assert thesis_of(lee) == "lee" and lee.ssh(NODE, "test -O /scratch/lee/cache").ok
     paths = f"{ROOT}/share/work/lee", f"{ROOT}/share/work/other", link, outside
     assert [owner(lab.server, path) for path in paths] == [lee.uid, other.uid, lee.uid, before]
+    for host, path in shared.items():
+        assert named_acl_entries(host, path) == ["user:4242:r--", "user:77001:r-x", "default:user:77001:rwx"]
     assert conflicts(lab) == {}
 
 

@@ -105,7 +105,7 @@ def test_a_stuck_job_is_not_waited_for_and_is_taken_up_again(lab):
     lab.sparklab("user", "remove", leaver, "--yes")
     with hanging(lab.server, "zstd", STOPS):
         answer = lab.sparklab("user", "archive", leaver, "--yes", expect=1, timeout=LIMIT)
-        assert "while waiting for a job" in answer.stdout + answer.stderr
+        assert "while trying to pack" in answer.stdout + answer.stderr
         assert lab.server.read(f"{leaver.stored_home}/thesis") == "kept"
     lab.sparklab("user", "archive", leaver, "--yes")
     assert not lab.server.exists(leaver.stored_home)

@@ -3,6 +3,8 @@
 import pytest
 
 from support import local_person, set_up, wait_until
+from support.faults import seeded, size
+from support.homes import executor_killed
 
 FILL = r"""set -e; cd "$1"
     mkdir -p 'a b/deep' && head -c 300K /dev/urandom >'a b/deep/data' && ln 'a b/deep/data' twin
@@ -108,6 +110,21 @@ def test_a_killed_move_resumes(lab, index, sign):
     lab.sparklab("user", "move", person, "--server", there)
     assert describe(there, person) == before and not here.exists(person.stored_home)
     assert state(lab, person) == "active" and [leftovers(server) for server in lab.servers] == ["", ""]
+
+
+def test_a_move_whose_executor_is_killed_resumes(lab):
+    """Each server runs about ten programs. $SPARKLAB_KILLS says at how many of them."""
+    person, here, there = add_person_with_home(lab, "lou")
+    before = describe(here, person)
+    points = [(is_source, number) for is_source in (True, False) for number in range(1, 15)]
+    for is_source, number in seeded("executor").sample(points, min(len(points), size("SPARKLAB_KILLS", 4))):
+        with executor_killed(here if is_source else there, person, number) as was_killed:
+            moved = lab.sparklab("user", "move", person, "--server", there, expect=(0, 1))
+            assert moved.ok != was_killed()
+        lab.sparklab("user", "move", person, "--server", there)
+        assert describe(there, person) == before and not here.exists(person.stored_home)
+        assert state(lab, person) == "active" and [leftovers(server) for server in lab.servers] == ["", ""]
+        here, there = there, here
 
 
 def test_an_original_that_changed_after_the_copy_is_kept(lab):

@@ -1,5 +1,7 @@
 """A home with every kind of file in it, and a way to tell whether two are the same."""
 
+import contextlib
+
 FILL = r"""
 set -eu
 cd "$1"
@@ -37,6 +39,29 @@ cd "$1"
 } | cat -v
 """
 
+# Counts the executor's programs that name the user, and at the chosen one kills the executor.
+COUNTDOWN = r"""#!/bin/bash
+read -r left login uid </run/countdown
+if [[ "$*" == *@("$login"|"$uid")* ]] && grep -qa 'sparklab-executor' /proc/$PPID/cmdline; then
+    echo "$((left - 1)) $login $uid" >/run/countdown
+    ((left != 1)) || { kill -KILL $(awk '/^PPid:/ { print $2 }' /proc/$PPID/status) $PPID; exit 1; }
+fi
+exec "/usr/bin/${0##*/}" "$@"
+"""
+PROGRAMS = "bash chmod dd du env find install mkdir mv rm setfacl setpriv sha256sum ssh-keygen sync tar".split()
+
+
+@contextlib.contextmanager
+def executor_killed(server, user, point):
+    """At its program of that number. Yields a function that tells whether it has come so far."""
+    stand_ins = " ".join(f"/usr/sbin/{name}" for name in PROGRAMS)
+    server.write("/usr/sbin/countdown", COUNTDOWN, 0o755)
+    server.run(f"echo {point} {user.login} {user.uid} >/run/countdown; for f in {stand_ins}; do ln -s countdown $f; done")
+    try:
+        yield lambda: int(server.read("/run/countdown").split()[0]) <= 0
+    finally:
+        server.run(f"/usr/bin/rm {stand_ins}")
+
 
 def fill_home(server, home, uid):
     server.run(["bash", "-c", FILL, "-", home, str(uid)])
@@ -47,3 +72,8 @@ def fingerprint(server, home):
     lines = server.run(["bash", "-c", FINGERPRINT, "-", home]).lines
     assert "has holes" in lines and any(line.startswith("system.posix_acl_default") for line in lines)
     return lines
+
+
+def named_acl_entries(host, path):
+    lines = host.run(["getfacl", "-cnEp", path]).lines
+    return [line for line in lines if any(map(str.isdigit, line))]

@@ -3,9 +3,8 @@
 
 #include "apply/commit.h"
 #include "apply/derive.h"
-#include "base/digest.h"
-#include "base/text.h"
 #include "jobs/commands.h"
+#include "jobs/homes/archive_plan.h"
 #include "jobs/homes/home_task.h"
 #include "store/users.h"
 
@@ -28,25 +27,18 @@ static spark_status pack(struct home_work *work, const struct user *user, int64_
                          const char *path)
 {
     spark_lab *lab = work->lab;
-    AUTO(reply, reply);
     AUTO(home_row, after);
-    int64_t bytes = 0;
+    struct archive_sum sum = {0};
 
     if (away_since)
-        TRY(home_task(work, user, "pack", path, &reply));
-
-    const char *sha256 = reply_fact(&reply, "sha256");
-    const char *size = reply_fact(&reply, "bytes");
-    if (sha256 && (strlen(sha256) != DIGEST_TEXT_SIZE - 1 || !size ||
-                   parse_number("size", size, 0, INT64_MAX, &bytes, &lab->error) != SPARK_OK))
-        return lab_fail(lab, HOST_FAILED, "the server gave no checksum and size for %s", path);
+        TRY(home_task(work, user, plan_pack, path, &sum));
     TRY(change_start(lab));
     TRY(derive_states(lab));
     TRY(db_home(lab, user->id, &after));
 
     bool stayed_away = away_since && home_away_since(&after) == away_since;
     if (stayed_away)
-        TRY(db_archive_add(lab, user->id, path, sha256, bytes));
+        TRY(db_archive_add(lab, user->id, path, *sum.sha256 ? sum.sha256 : NULL, sum.bytes));
     TRY(commit_step(lab, NULL));
     return stayed_away
                ? SPARK_OK
@@ -69,7 +61,7 @@ static spark_status archive(struct home_work *work, const struct user *user,
     TRY(db_home(lab, user->id, &packed));
     if (home_step_is_done(&packed, HOME_ARCHIVE))
         return SPARK_OK;
-    TRY(home_task(work, user, "drop_original", buffer_text(&path), NULL));
+    TRY(home_task(work, user, plan_drop_original, buffer_text(&path), NULL));
     TRY(change_start(lab));
     TRY(db_archive_finish(lab, user->id));
     return commit_step(lab, NULL);
@@ -91,7 +83,7 @@ static spark_status restore(struct home_work *work, const struct user *user,
     if (home_step_is_done(home, HOME_RESTORE))
         return warn_if_shut_out(lab, user->id);
     if (path || is_salvage)
-        TRY(home_task(work, user, path ? "restore" : "salvage", path, NULL));
+        TRY(home_task(work, user, path ? plan_restore : plan_salvage, path, NULL));
     TRY(change_start(lab));
     TRY(db_archive_remove(lab, user->id));
     TRY(commit_step(lab, NULL));
@@ -104,7 +96,7 @@ static spark_status restore(struct home_work *work, const struct user *user,
     if (is_salvage)
         lab_warn(lab, "a purge of %s had begun, so some or all of the files may be gone",
                  user->login);
-    if (path && home_task(work, user, "drop_archive", path, NULL) != SPARK_OK)
+    if (path && home_task(work, user, plan_drop_archive, path, NULL) != SPARK_OK)
         lab_warn(lab, "the home is restored, but %s is still there: %s", path, lab->error.message);
     return SPARK_OK;
 }

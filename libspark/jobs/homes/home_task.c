@@ -1,13 +1,12 @@
 #include "jobs/homes/home_task.h"
 
-#include <inttypes.h>
-
 #include "apply/commit.h"
 #include "apply/converge.h"
 #include "apply/derive.h"
+#include "apply/execution.h"
 #include "apply/model.h"
 #include "base/date.h"
-#include "plan/server.h"
+#include "jobs/homes/archive_plan.h"
 #include "store/lock.h"
 #include "store/lookup.h"
 #include "store/stale.h"
@@ -17,12 +16,12 @@ static const char *const verbs[] = {
     [HOME_MOVE] = "move",       [HOME_REOWN] = "re-own",
 };
 
-void user_steps_free(struct user_steps *steps)
+void user_steps_free(struct user_steps *upcoming)
 {
-    free(steps->items);
+    free(upcoming->items);
 }
 
-spark_status user_steps_load(spark_lab *lab, int64_t only_id, struct user_steps *steps)
+spark_status user_steps_load(spark_lab *lab, int64_t only_id, struct user_steps *upcoming)
 {
     int64_t grace_days = setting_number(lab->settings, "archive.grace_days");
     int64_t keep_days = setting_number(lab->settings, "archive.keep_days");
@@ -36,7 +35,7 @@ spark_status user_steps_load(spark_lab *lab, int64_t only_id, struct user_steps 
             TRY(standing_load(lab, user->user_id, &standing));
         struct user_step next = user_next_step(user, standing.belongs, grace_days, keep_days);
         if (next.step)
-            TRY(vector_add(steps, &lab->error, next));
+            TRY(vector_add(upcoming, &lab->error, next));
     }
     return SPARK_OK;
 }
@@ -81,16 +80,14 @@ spark_status home_check(spark_lab *lab, int64_t user_id, enum home_step step)
     return SPARK_OK;
 }
 
-spark_status home_task(struct home_work *work, const struct user *user, const char *task,
-                       const char *archive, struct reply *reply)
+spark_status home_task(struct home_work *work, const struct user *user, planner *make,
+                       const char *archive, struct archive_sum *sum)
 {
     spark_lab *lab = work->lab;
     const char *folder = lab_setting(lab, "archive.folder");
     AUTO(home_row, home);
     AUTO(archive_place_row, place);
-    AUTO_SCRIPT(script, lab);
-    AUTO_BUFFER(name);
-    AUTO(reply, unread);
+    AUTO(plan_log, log);
 
     TRY(db_home(lab, user->id, &home));
     /* A user who never had a server has no home either. */
@@ -99,29 +96,21 @@ spark_status home_task(struct home_work *work, const struct user *user, const ch
                                       home.server)
                            : SPARK_OK;
     TRY(db_archive_place(lab, user->id, folder, &place));
-    script_include(&script, "host/common.sh host/packages.sh semester/archive.sh");
-    script_set(&script, "action", "apply");
-    script_set_template(&script, "compare_program", "semester/compare.pl", NULL);
-    describe_mounts(&script, user->server);
-    script_set(&script, "homes", user->server->homes);
-    script_set(&script, "login", user->login);
-    script_set_number(&script, "uid", user->uid);
-    script_set(&script, "archive", archive);
-    script_set(&script, "task", task);
-    script_set(&script, "archives", place.folder);
-    script_set(&script, "sha256", home.sha256);
-    script_set_number(&script, "original_may_remain", home.phase && !streq(home.phase, "stored"));
-    script_set(&script, "lab_mark", place.lab_mark);
-    script_set_number(&script, "holds_archives", place.has_archives);
-    /* A folder of the site's choice may be on a filesystem that is not mounted. */
-    script_set_number(&script, "may_create", !*folder);
-    buffer_add(&script.text, "run_task\n");
-    buffer_printf(&name, "%s-%" PRId64, task, user->uid);
-    reply = reply ? reply : &unread;
 
-    spark_status status = host_task_run_detached(lab, &user->server->host,
-                                                 script_text(&script, &name), &script, reply);
-    work->server_lost = status != SPARK_OK && !reply->ended;
+    struct archive_task task = {
+        .user = user,
+        .archive = archive,
+        .sha256 = home.sha256,
+        .folder = place.folder,
+        .lab_mark = place.lab_mark,
+        .holds_archives = place.has_archives,
+        /* A folder of the site's choice may be on a filesystem that is not mounted. */
+        .may_create_folder = !*folder,
+        .original_may_remain = home.phase && !streq(home.phase, "stored"),
+        .sum = sum,
+    };
+    spark_status status = execute_on(lab, &user->server->host, "archive", make, &task, &log);
+    work->server_lost = status != SPARK_OK && !log.problems.count;
     return status;
 }
 
@@ -130,14 +119,14 @@ static spark_status choose_users(const struct home_work *work, integers *ids)
 {
     spark_lab *lab = work->lab;
     const char *const *logins = work->request->operands;
-    AUTO(user_steps, steps);
+    AUTO(user_steps, upcoming);
 
     if (!*logins == !option_flag(work->request->options, "due"))
         return lab_fail(lab, BAD_USAGE, "name users, or give --due for all who are due");
     if (*logins)
         return find_users(lab, logins, ids);
-    TRY(user_steps_load(lab, 0, &steps));
-    EACH (next, &steps)
+    TRY(user_steps_load(lab, 0, &upcoming));
+    EACH (next, &upcoming)
         if (streq(next->step, verbs[work->step]) && next->due <= lab->now)
             TRY(integers_add(ids, next->user_id, &lab->error));
     return SPARK_OK;
@@ -147,15 +136,15 @@ static spark_status check_user(const struct home_work *work, int64_t user_id)
 {
     spark_lab *lab = work->lab;
     AUTO(home_row, home);
-    AUTO(user_steps, steps);
+    AUTO(user_steps, upcoming);
     AUTO_BUFFER(action);
     char date[DATE_TEXT_SIZE];
 
     TRY(home_check(lab, user_id, work->step));
     TRY(db_home(lab, user_id, &home));
     if (work->step == HOME_ARCHIVE && streq(home.state, "removed"))
-        TRY(user_steps_load(lab, user_id, &steps));
-    EACH (next, &steps)
+        TRY(user_steps_load(lab, user_id, &upcoming));
+    EACH (next, &upcoming)
         if (next->due > lab->now)
             lab_note(lab, "the grace of %s lasts until %s", home.login,
                      date_format(next->due, date));

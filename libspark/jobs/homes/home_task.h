@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "apply/host_task.h"
 #include "policy/homes.h"
 #include "policy/stay.h"
+#include "store/model.h"
 #include "store/request.h"
 
 struct user_steps {
@@ -14,9 +14,9 @@ struct user_steps {
     size_t count, capacity;
 };
 
-void user_steps_free(struct user_steps *steps);
+void user_steps_free(struct user_steps *upcoming);
 /* Of those who have a next step, by login: of all users if `only_id` is 0. */
-spark_status user_steps_load(spark_lab *lab, int64_t only_id, struct user_steps *steps);
+spark_status user_steps_load(spark_lab *lab, int64_t only_id, struct user_steps *upcoming);
 
 struct home_work {
     spark_lab *lab;
@@ -36,6 +36,10 @@ struct home_work {
 spark_status home_check(spark_lab *lab, int64_t user_id, enum home_step step);
 /* For the request's users. One for whom it fails is named in the effects; the others go ahead. */
 spark_status home_work_run(struct home_work *work);
-/* Runs a task of templates/semester/archive.sh. `reply` may be NULL. */
-spark_status home_task(struct home_work *work, const struct user *user, const char *task,
-                       const char *archive, struct reply *reply);
+
+struct archive_sum;
+struct plan;
+
+/* Runs a planner of archive_plan.h on the user's server. Only plan_pack() needs `sum`. */
+spark_status home_task(struct home_work *work, const struct user *user, void (*make)(struct plan *, void *),
+                       const char *archive, struct archive_sum *sum);

@@ -6,57 +6,37 @@
 
 #include "apply/commit.h"
 #include "apply/converge.h"
+#include "apply/execution.h"
 #include "apply/results.h"
 #include "base/address.h"
 #include "base/names.h"
 #include "base/size.h"
 #include "jobs/commands.h"
 #include "jobs/homes/home_task.h"
-#include "plan/server.h"
+#include "jobs/homes/move_plan.h"
 #include "store/lookup.h"
 
 struct move {
     struct home_work work;
-    const char *via;
     bool force;
     int64_t server_id;
-
-    /* Of the user at hand. */
-    const struct user *user;
-    const struct server *from, *to, *caller, *listener;
-    const char *caller_key;
-    bool is_placed; /* the server with the home vouches that it is the verified copy */
+    struct move_task task; /* of the user at hand */
 };
 
-static spark_status run_step(const struct move *move, const struct server *server, const char *task,
-                             struct reply *reply)
+static void move_free(struct move *move)
 {
-    const struct host *peer = move->listener ? &move->listener->host : NULL;
-    AUTO_SCRIPT(script, move->work.lab);
+    buffer_free(&move->task.caller_key);
+}
+
+static spark_status run_step(struct move *move, const struct server *server, planner *make)
+{
     AUTO_BUFFER(name);
 
-    script_include(&script, "host/common.sh host/files.sh server/move.sh");
-    script_set(&script, "task", task);
-    describe_mounts(&script, server);
-    script_set(&script, "homes", server->homes);
-    script_set(&script, "ssh_user", server->host.address ? server->host.ssh_user : NULL);
-    script_set(&script, "login", move->user->login);
-    script_set_number(&script, "uid", move->user->uid);
-    script_set_flag(&script, "is_source", server == move->from);
-    script_set_flag(&script, "is_caller", server == move->caller);
-    script_set(&script, "caller_key", move->caller_key);
-    script_set_flag(&script, "is_placed", move->is_placed);
-    if (peer) {
-        script_set(&script, "peer_address", move->via ? move->via : peer->address);
-        script_set_number(&script, "peer_port", peer->port);
-        script_set(&script, "peer_user", peer->ssh_user);
-        script_set(&script, "peer_key", peer->host_key);
-    }
-    buffer_add(&script.text, "run_task\n");
     /* One name for all steps, so that none starts while an interrupted command's step goes on. */
-    buffer_printf(&name, "move-%" PRId64, move->user->uid);
-    return host_task_run_detached(move->work.lab, &server->host, script_text(&script, &name),
-                                  &script, reply);
+    buffer_printf(&name, "move-%" PRId64, move->task.user->uid);
+    TRY(buffer_check(&name, &move->work.lab->error));
+    move->task.here = server;
+    return execute_on(move->work.lab, &server->host, name.data, make, &move->task, NULL);
 }
 
 /* Commits, brings the hosts to the records, and fails unless all have confirmed. */
@@ -87,9 +67,9 @@ static spark_status record_step(const struct move *move,
     bool has_servers;
 
     TRY(change_start(lab));
-    TRY(db_move_has_servers(lab, move->from->host.id, move->server_id, &has_servers));
+    TRY(db_move_has_servers(lab, move->task.from->host.id, move->server_id, &has_servers));
     if (has_servers)
-        TRY(record(lab, move->user->id, move->server_id));
+        TRY(record(lab, move->task.user->id, move->server_id));
     TRY(commit_step(lab, NULL));
     return has_servers ? SPARK_OK
                        : lab_fail(lab, HOST_FAILED, "one of the two servers has been removed");
@@ -100,104 +80,88 @@ static spark_status clear_copy(struct move *move, const struct server *keeper,
                                const struct server *other)
 {
     spark_lab *lab = move->work.lab;
-    AUTO(reply, reply);
 
     TRY(change_start(lab));
-    TRY(db_move_cancel(lab, move->user->id));
+    TRY(db_move_cancel(lab, move->task.user->id));
     TRY(apply_now(move));
-    TRY(run_step(move, keeper, "vouch", &reply));
-    move->is_placed = reply_fact(&reply, "placed");
-    TRY(run_step(move, other, "clear", NULL));
-    TRY(run_step(move, keeper, "tidy", NULL));
+    TRY(run_step(move, keeper, plan_move_vouch));
+    TRY(run_step(move, other, plan_move_clear));
+    TRY(run_step(move, keeper, plan_move_tidy));
     TRY(change_start(lab));
-    TRY(db_move_clear(lab, move->user->id, other->host.name));
+    TRY(db_move_clear(lab, move->task.user->id, other->host.name));
     return commit_step(lab, NULL);
-}
-
-static spark_status check_room(const struct move *move, const struct reply *source,
-                               const struct reply *target)
-{
-    int64_t original[2];
-    int64_t copy[2];
-    char needed[SIZE_TEXT_SIZE], room[SIZE_TEXT_SIZE];
-
-    if (!parse_reported_numbers(reply_fact(source, "room"), original, 2) ||
-        !parse_reported_numbers(reply_fact(target, "room"), copy, 2))
-        return lab_fail(move->work.lab, HOST_FAILED, "the servers did not tell their room");
-    if (original[0] - copy[0] < copy[1])
-        return SPARK_OK;
-    return lab_fail(move->work.lab, NO_ROOM, "it needs %s more, and %s has only %s free",
-                    size_format(original[0] - copy[0], needed), move->to->host.name,
-                    size_format(copy[1], room));
 }
 
 static spark_status open_way(struct move *move)
 {
     spark_lab *lab = move->work.lab;
-    AUTO(reply, source);
-    AUTO(reply, target);
+    const struct move_task *task = &move->task;
+    char needed[SIZE_TEXT_SIZE], room[SIZE_TEXT_SIZE];
 
-    TRY(run_step(move, move->to, "prepare", &target));
-    TRY(run_step(move, move->from, "prepare", &source));
-    TRY(check_room(move, &source, &target));
+    TRY(run_step(move, task->to, plan_move_prepare));
+    TRY(run_step(move, task->from, plan_move_prepare));
 
-    const char *key = reply_fact(move->caller == move->from ? &source : &target, "key");
-    TRY(check_public_key(key ? key : "", &lab->error));
-    move->caller_key = key;
-    spark_status status = run_step(move, move->listener, "admit", NULL);
-    move->caller_key = NULL;
-    return status;
+    int64_t missing = task->source.used - task->target.used;
+    if (missing >= task->target.free)
+        return lab_fail(lab, NO_ROOM, "it needs %s more, and %s has only %s free",
+                        size_format(missing, needed), task->to->host.name,
+                        size_format(task->target.free, room));
+    TRY(buffer_check(&task->caller_key, &lab->error));
+    TRY(check_public_key(buffer_text(&task->caller_key), &lab->error));
+    return run_step(move, task->listener, plan_move_admit);
 }
 
 static spark_status carry_over(struct move *move)
 {
+    struct move_task *task = &move->task;
+
     /* This machine may have no sshd that the other can reach. */
-    move->caller = move->to->host.address ? move->from : move->to;
-    move->listener = move->to->host.address ? move->to : move->from;
+    task->caller = task->to->host.address ? task->from : task->to;
+    task->listener = task->to->host.address ? task->to : task->from;
 
     TRY(record_step(move, db_move_begin));
     TRY(open_way(move));
-    TRY(run_step(move, move->caller, "copy", NULL));
+    TRY(run_step(move, task->caller, plan_move_copy));
     TRY(record_step(move, db_move_pause));
     TRY(apply_now(move));
-    TRY(run_step(move, move->from, "begin_last_copy", NULL));
-    TRY(run_step(move, move->caller, "finish", NULL));
-    TRY(run_step(move, move->to, "place", NULL));
+    TRY(run_step(move, task->from, plan_move_mark_original));
+    TRY(run_step(move, task->caller, plan_move_finish));
+    TRY(run_step(move, task->to, plan_move_place));
     TRY(record_step(move, db_move_switch));
-    return clear_copy(move, move->to, move->from);
+    return clear_copy(move, task->to, task->from);
 }
 
 static spark_status move_home(struct home_work *work, const struct user *user,
                               const struct home_row *home)
 {
     struct move *move = (struct move *)work;
+    struct move_task *task = &move->task;
 
-    move->user = user;
-    move->from = move->user->server;
-    move->to = model_find(&work->model->servers, move->server_id);
-    move->caller = move->listener = NULL;
-    if (!move->from || !move->to)
+    task->user = user;
+    task->from = user->server;
+    task->to = model_find(&work->model->servers, move->server_id);
+    if (!task->from || !task->to)
         return lab_fail(work->lab, HOST_FAILED, "one of the two servers has been removed");
 
     const struct server *other = model_find(&work->model->servers, home->copy_on);
-    if (other && other != move->to)
-        TRY(clear_copy(move, move->from, other));
-    return move->from == move->to ? SPARK_OK : carry_over(move);
+    if (other && other != task->to)
+        TRY(clear_copy(move, task->from, other));
+    return task->from == task->to ? SPARK_OK : carry_over(move);
 }
 
 spark_status cmd_user_move(spark_lab *lab, struct spark_request *request)
 {
     const spark_option *options = request->options;
-    struct move move = {
+    CLEANUP(move_free) struct move move = {
         .work = {lab, request, HOME_MOVE, .perform = move_home},
-        .via = option_text(options, "via"),
+        .task.via = option_text(options, "via"),
         .force = option_flag(options, "force"),
     };
 
     if (!option_text(options, "server"))
         return lab_fail(lab, BAD_USAGE, "say where to, with --server");
-    if (move.via)
-        TRY(check_host_address(move.via, &lab->error));
+    if (move.task.via)
+        TRY(check_host_address(move.task.via, &lab->error));
     TRY(find_server(lab, option_text(options, "server"), &move.server_id));
     return home_work_run(&move.work);
 }

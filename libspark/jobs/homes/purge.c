@@ -2,6 +2,7 @@
 #include "apply/commit.h"
 #include "apply/derive.h"
 #include "jobs/commands.h"
+#include "jobs/homes/archive_plan.h"
 #include "jobs/homes/home_task.h"
 #include "store/facts.h"
 #include "store/lookup.h"
@@ -51,7 +52,7 @@ static spark_status purge(struct home_work *work, const struct user *user,
     TRY(commit_step(lab, NULL));
     TRY(status);
     TRY(db_home(lab, user->id, &begun));
-    TRY(home_task(work, user, "purge", begun.archive, NULL));
+    TRY(home_task(work, user, plan_purge, begun.archive, NULL));
     TRY(change_start(lab));
     TRY(db_purge_finish(lab, user->id));
     TRY(memberships_close(lab, 0, user->id, NULL));

@@ -4,11 +4,12 @@
 
 #include "apply/commit.h"
 #include "apply/converge.h"
-#include "apply/host_task.h"
+#include "apply/execution.h"
 #include "apply/results.h"
 #include "base/hostlist.h"
+#include "jobs/homes/home_steps.h"
 #include "jobs/homes/home_task.h"
-#include "plan/server.h"
+#include "jobs/homes/owners.h"
 #include "store/directory.sql.h"
 #include "store/users.sql.h"
 
@@ -59,72 +60,69 @@ struct work {
     const struct uid_change_rows *changes;
 };
 
-static void add_personal_paths(const struct work *work, const char *parent, struct buffer *paths)
+/* On one host, or on each node. */
+struct walk {
+    const struct uid_change_rows *changes;
+    const struct server *server; /* NULL on nodes */
+    strings trees;
+};
+
+static void walk_free(struct walk *walk)
 {
-    EACH (change, work->changes) {
-        const struct user *user = model_find(&work->model->users, change->user_id);
-        buffer_printf(paths, "%s/%s\n", parent, user->login);
-        EACH (former, &user->former_logins)
-            buffer_printf(paths, "%s/%s\n%s/%s~%" PRId64 "\n", parent, *former, parent, *former,
-                          user->uid);
-    }
+    strings_free(&walk->trees);
 }
 
-static void describe_walk(const struct work *work, const struct buffer *paths,
-                          struct script *script)
+static void plan_walk(struct plan *plan, void *data)
 {
-    AUTO_BUFFER(changes);
+    const struct walk *walk = data;
 
-    EACH (change, work->changes)
-        buffer_printf(&changes, "%" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " ", change->old_uid,
-                      change->old_gid, change->new_uid, change->new_gid);
-    script_include(script, "host/common.sh");
-    script_set_buffer(script, "changes", &changes);
-    script_set_buffer(script, "paths", paths);
-    script_set_template(script, "reown_program", "identity/reown.pl", NULL);
-    script_include(script, "identity/reown.sh");
+    if (!walk->server || check_filesystems(plan, walk->server))
+        plan_new_ids(plan, walk->changes, &walk->trees, walk->server || has_whole_perl(plan));
+}
+
+static spark_status add_personal_paths(const struct work *work, const char *parent, strings *paths)
+{
+    struct error *error = &work->lab->error;
+
+    EACH (change, work->changes) {
+        const struct user *user = model_find(&work->model->users, change->user_id);
+        TRY(strings_addf(paths, error, "%s/%s", parent, user->login));
+        EACH (former, &user->former_logins) {
+            TRY(strings_addf(paths, error, "%s/%s", parent, *former));
+            TRY(strings_addf(paths, error, "%s/%s~%" PRId64, parent, *former, user->uid));
+        }
+    }
+    return SPARK_OK;
 }
 
 static spark_status walk_server(const struct work *work, const struct server *server)
 {
     spark_lab *lab = work->lab;
-    AUTO_SCRIPT(script, lab);
-    AUTO_STRINGS(folders);
-    AUTO_BUFFER(paths);
+    CLEANUP(walk_free) struct walk walk = {.changes = work->changes, .server = server};
 
-    add_personal_paths(work, server->homes, &paths);
-    buffer_printf(&paths, "%s/terms\n", server->root);
-    TRY(db_export_folders_ever(lab, server->host.id, &folders));
-    strings_join(&folders, "\n", &paths);
-    describe_mounts(&script, server);
-    script_set(&script, "has_acls", "yes");
-    describe_walk(work, &paths, &script);
-    return host_task_run_detached(lab, &server->host, "reown", &script, NULL);
+    TRY(db_export_folders_ever(lab, server->host.id, &walk.trees));
+    TRY(strings_addf(&walk.trees, &lab->error, "%s/terms", server->root));
+    TRY(add_personal_paths(work, server->homes, &walk.trees));
+    return execute_on(lab, &server->host, "reown", plan_walk, &walk, NULL);
 }
 
 static spark_status walk_nodes(const struct work *work)
 {
     spark_lab *lab = work->lab;
     int64_t first_id = setting_number(lab->settings, "lab.first_id");
-    AUTO_HOST_TASKS(walks);
+    CLEANUP(walk_free) struct walk walk = {.changes = work->changes};
+    AUTO_EXECUTIONS(runs);
     AUTO_STRINGS(missed);
-    AUTO_BUFFER(paths);
     AUTO_BUFFER(folded);
 
-    add_personal_paths(work, lab_setting(lab, "lab.scratch"), &paths);
-    EACH (node, &work->model->nodes) {
-        struct script *script;
-        if (!node->host.enrolled)
-            continue;
-        TRY(host_tasks_add(lab, &walks, &node->host, "", &script));
-        script_set(script, "mount_point", NULL);
-        script_set(script, "homes_mount_point", NULL);
-        describe_walk(work, &paths, script);
-    }
-    TRY(host_tasks_run(lab, "re-owning scratch", &walks));
-    EACH (walk, &walks)
-        if (walk->failure)
-            TRY(strings_add(&missed, walk->host->name, &lab->error));
+    TRY(add_personal_paths(work, lab_setting(lab, "lab.scratch"), &walk.trees));
+    EACH (node, &work->model->nodes)
+        if (node->host.enrolled)
+            TRY(executions_add(lab, &runs, &node->host, plan_walk, &walk, NULL));
+    TRY(executions_run(lab, "re-owning scratch", &runs));
+    EACH (run, &runs)
+        if ((*run)->failure)
+            TRY(strings_add(&missed, (*run)->host->name, &lab->error));
     if (!missed.count)
         return SPARK_OK;
     hostlist_fold(&missed, &folded);
