@@ -107,7 +107,7 @@ def test_the_host_that_is_furthest_behind_gives_the_age(lab):
     lab.sparklab("doctor", "spark01")
     shown = lab.sparklab("status", expect=3).stdout
     for pattern in (r"audit +collected 30 days ago", r"doctor +ran 30 days ago", r"read 30 days ago",
-                    r"nfs1: not collected for over a day", r"no sync has gone through for over a day.*brake"):
+                    r"nfs1: not collected for over a day", r"no sync has gone through for over a day.*limit"):
         assert re.search(pattern, shown), pattern
     assert metrics()["last_doctor_timestamp_seconds"] < lab.began - 86400
 
