@@ -200,7 +200,7 @@ static spark_status cmd_server_enroll(spark_lab *lab, struct spark_request *requ
     if (lab->asked.dry_run)
         return journal_add(lab, "server.enroll", name, "%s", "");
 
-    const char *mount_point = reply_fact(&list.items->reply, "mount_point");
+    const char *mount_point = list.items->look.mount_point;
     if (differ(server->mount_point, mount_point) && !option_flag(request->options, "force"))
         return lab_fail(lab, UNSAFE,
                         "%s was on the filesystem at %s, and is now on %s: mount it again, or give"
