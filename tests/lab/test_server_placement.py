@@ -76,3 +76,18 @@ def test_nothing_is_made_on_the_system_disk_while_the_array_is_away(make_lab):
     assert "is not mounted" in lab.sparklab("user", "add", "ada", expect=3).stdout
     assert "mount it again" in lab.sparklab("server", "enroll", server, *FIRST_CONTACT, expect=4).stderr
     assert server.run("ls -A /srv/lab/array").stdout == ""
+
+
+def test_nor_while_a_bind_mount_that_gave_the_root_is_gone(make_lab):
+    lab = make_lab(nodes=0)
+    server, mount = lab.server, "mount --bind /srv/lab/disk /srv/lab/bound"
+    server.run(f"mkdir -p /srv/lab/disk /srv/lab/bound && {mount}")
+    lab.sparklab("init")
+    lab.sparklab("server", "add", server, "--address", server.address, "--root", "/srv/lab/bound", *FIRST_CONTACT)
+    server.run("umount -l /srv/lab/bound")
+
+    assert "/srv/lab/bound is not mounted" in lab.sparklab("user", "add", "ada", expect=3).stdout
+    assert server.run("ls -A /srv/lab/bound").stdout == ""
+    server.run(mount)
+    lab.sparklab("apply")
+    assert server.exists("/srv/lab/disk/home/ada")
