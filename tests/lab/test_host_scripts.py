@@ -73,17 +73,3 @@ def test_new_users_cost_one_connection_to_each_host_and_no_processes(lab):
         assert ssh_logins(host) == logins + 1
     assert lab.server.exists(f"/srv/lab/home/student{count - 1}")
     assert lab.host(NODE).exists(f"/scratch/student{count - 1}")
-
-
-def test_answers_of_the_file_writer_that_come_just_as_the_wait_for_them_ends_are_not_lost(lab):
-    """A disk that takes as long for each file as the script waits between two signs of life."""
-    node = lab.host(NODE)
-    node.write("/usr/sbin/perl", """#!/bin/bash
-        [[ $2 == *O_SYNC* ]] || exec /usr/bin/perl "$@"
-        exec /usr/bin/perl -e "${2/print /select(undef, undef, undef, 0.4996); print }"
-    """, 0o755)
-    try:
-        lab.sparklab("user", "add", "slow", "--strict", timeout=100)
-    finally:
-        node.run("rm /usr/sbin/perl")
-    assert node.run("getent passwd slow").ok

@@ -1,4 +1,4 @@
-"""A host that hangs in mid-script costs about ssh.timeout and holds up no other; slow work goes on."""
+"""A host that hangs in mid-run costs about ssh.timeout and holds up no other; slow work goes on."""
 
 import contextlib
 
@@ -8,7 +8,7 @@ from support import configure, local_person, results, set_up, wait_until
 from support.people import Person
 
 SSH_TIMEOUT = 4
-# Far less than any limit of the scripts' own.
+# Far less than any limit of the steps' own.
 LIMIT = 45
 WAITS = "while [ -e /run/hang ]; do sleep 0.2; done"
 # What a dead disk does to a process, but it can be ended.
@@ -42,13 +42,13 @@ def detail(answer, host):
     return next(row["detail"] for row in answer.json["hosts"] if row["host"] == host.name)
 
 
-def test_a_hung_write_costs_the_timeout_and_so_does_its_lock(lab):
+def test_a_hung_run_costs_the_timeout_and_so_does_its_lock(lab):
     hung, well = lab.nodes
-    with hanging(hung, "perl", WAITS):
+    with hanging(hung, "perl", f"flock /var/lib/sparklab-host/lock sh -c '{WAITS}'", "[ ! -e /run/hung ]"):
         answer = lab.sparklab("user", "add", "ada", "--json", timeout=LIMIT)
         assert results(answer) == {"nfs1": "changed", hung.name: "failed", well.name: "changed"}
         answer = lab.sparklab("user", "suspend", "ada", "--json", timeout=LIMIT)
-        assert "waiting for an earlier script" in detail(answer, hung)
+        assert "waiting for an earlier run" in detail(answer, hung)
         assert results(answer)[well.name] == "changed"
     lab.sparklab("apply")
 
@@ -76,7 +76,7 @@ def test_a_step_that_has_nothing_to_wait_for_gets_no_more_time(lab):
     with hanging(node, "visudo", WAITS):
         owner = local_person(lab, "boss", "--no-apply")
         answer = lab.sparklab("node", "assign", node, owner, "--sudo", "--yes", "--json", timeout=LIMIT)
-        assert "while running visudo" in detail(answer, node)
+        assert "cannot use the new sudoers file: no answer within" in detail(answer, node)
     lab.sparklab("apply")
 
 
@@ -86,7 +86,7 @@ def test_deleting_scratch_may_be_slow_but_not_stuck(lab):
     deleting = '[[ $* == *--one-file-system* ]]'
     with hanging(node, "rm", STOPS, deleting):
         answer = lab.sparklab("node", "assign", node, first, "--yes", "--json", timeout=LIMIT)
-        assert "while running rm" in detail(answer, node)
+        assert "while trying to remove the last users' scratch" in detail(answer, node)
         assert not first.nfs(node).can_list(first.home)
     lab.sparklab("apply")
 
