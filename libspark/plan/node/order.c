@@ -42,7 +42,7 @@ static void converge(struct plan *plan, const struct wanted_node *node, const st
     if (doors_are_shut && order->handover)
         plan_hand_over(plan, node, order);
     plan_purges(plan, node);
-    //     plan_scratch(plan, &node->profile->scratch, node->ssh_user);
+    plan_scratch(plan, &node->profile->scratch, node->ssh_user);
 }
 
 static void remove_all(struct plan *plan, const struct wanted_node *node, const struct order *order,

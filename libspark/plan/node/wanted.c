@@ -86,7 +86,7 @@ static spark_status want_profile(struct node_profile *profile, const struct mode
     TRY(host_people_find(model, node->also_server, node, &people, wanted->error));
     want_accounts(wanted, model, &people);
     want_people(wanted, model, &people.admitted);
-    //     profile->scratch = want_scratch(wanted, model, &people.admitted);
+    profile->scratch = want_scratch(wanted, model, &people.admitted);
     want_maps(wanted, model, node, &people.admitted);
     want_unchecked_exports(profile, model, node, &people.admitted);
     want_subids(profile, model, &people.admitted);
