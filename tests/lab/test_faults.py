@@ -8,7 +8,7 @@ import shlex
 
 import pytest
 
-from support import add_export, results, set_up, states, wait_until
+from support import add_export, at_step, results, set_up, states, wait_until
 from support.access import GROUPS, View, Watch, path_on
 from support.faults import Belongings, recover, small_disk
 from support.health import broken, settings
@@ -68,32 +68,27 @@ def short_timeout(lab):
         yield
 
 
-def test_a_script_that_is_cut_off_on_its_way_does_nothing(lab, short_timeout):
+def test_an_executor_that_is_cut_off_on_its_way_does_nothing(lab, short_timeout):
     swap_roles(lab)
     before = view(lab, lab.server)
-    with changed(lab.server, cut("quota over 12 kbytes"), "nft delete table inet cut"):
+    with changed(lab.server, cut("quota over 8 kbytes"), "nft delete table inet cut"):
         logins = lab.server.read("/var/log/sshd.log").count("Accepted ")
         assert results(lab.sparklab("apply", "--json", expect=3))["nfs1"] in ("failed", "unreachable")
         assert lab.server.read("/var/log/sshd.log").count("Accepted ") == logins + 1
         assert view(lab, lab.server) == before
 
 
-def test_a_script_whose_connection_is_cut_after_its_first_file_runs_to_its_end(lab, short_timeout):
+def test_steps_that_were_sent_go_on_when_the_connection_is_cut(lab, short_timeout):
     swap_roles(lab)
-    before = view(lab, lab.server)
+    node = lab.host(NODE)
+    before = view(lab, node)
     reset = "nft add rule inet cut out tcp sport 22 reject with tcp reset"
-    # Perl makes the folders, between the groups and the rules.
-    lab.server.write("/usr/sbin/perl", f"""#!/bin/bash
-        cmp -s /run/group {GROUPS} || [[ -e /run/cut ]] || {{ {cut("")} && {reset} && touch /run/cut; }}
-        exec /usr/bin/perl "$@"
-    """, 0o755)
-    with changed(lab.server, f"cp {GROUPS} /run/group", "rm /usr/sbin/perl /run/cut && nft delete table inet cut"):
-        assert results(lab.sparklab("apply", "--json", expect=3))["nfs1"] in ("failed", "unreachable")
-        lab.server.run("flock /var/lib/sparklab-host/lock true")
-        after = view(lab, lab.server)
-        assert after.groups != before.groups and after.exports != before.exports
+    with changed(node, ":", "rm /usr/local/sbin/perl; nft delete table inet cut"):
+        at_step.prepare(node)
+        with at_step.at_step(node, 1, f"{cut('')} && {reset}"):
+            assert results(lab.sparklab("apply", "--json", expect=3))[NODE] in ("failed", "unreachable")
+        assert view(lab, node).groups != before.groups
         lab.sparklab("status", expect=3)
-    assert results(lab.sparklab("apply", "nfs1", "--json")) == {"nfs1": "unchanged"}
 
 
 @pytest.mark.parametrize("host, folder, fault", [
@@ -215,8 +210,8 @@ def test_a_banner_and_garbage_change_nothing_and_reach_no_terminal(lab):
     swap_roles(lab)
     with talking(lab, f"printf 'Welcome {noise}\\n%70000s{noise}'; printf '{noise}' >&2"):
         assert is_plain(lab.sparklab("apply", "--verbose"))
-    kinds = "changed problem note diff account fact confirmed"
-    with talking(lab, f"printf 'sparklab:%s x{noise} 1 1\\n' {kinds}; printf '{noise}' >&2; exit 1"):
+    refusal = f'print "\\nsparklab executor\\n", pack "N/a*", pack "(N/a*)*", "refused", "x{noise}"'
+    with talking(lab, f"perl -e '{refusal}'; printf '{noise}' >&2; exit 1"):
         for command in [["apply", "--verbose"], ["status"], ["plan", "--diff", "--check"]]:
             result = lab.sparklab(*command, expect=3)
             assert is_plain(result) and "\\x1b" in result.stdout
@@ -224,7 +219,9 @@ def test_a_banner_and_garbage_change_nothing_and_reach_no_terminal(lab):
 
 
 def test_a_node_that_claims_to_be_ahead_stops_no_other_host_and_uses_up_no_ids(lab):
-    with talking(lab, "echo sparklab:ahead 4294967295 4294967290 4294967290 65535; echo 'sparklab:end '; exit"):
+    stamp = "/var/lib/sparklab-host/stamp.node"
+    with changed(lab.host(NODE), f"cp {stamp} /run/stamp; sed -i 's/ .*/ 4294967295 4294967290 4294967290/' {stamp}",
+                 f"cp /run/stamp {stamp}"):
         assert results(lab.sparklab("user", "add", "next", "--json")) == {"nfs1": "changed", NODE: "refused"}
         assert results(lab.sparklab("apply", "--force", "--json", expect=3)) == {"nfs1": "unchanged", NODE: "refused"}
         assert int(lab.server.read("/var/lib/sparklab-host/stamp.server").split()[1]) < 10_000
@@ -233,8 +230,9 @@ def test_a_node_that_claims_to_be_ahead_stops_no_other_host_and_uses_up_no_ids(l
     assert uids["last"] == uids["next"] + 1
 
 
-@pytest.mark.parametrize("flood", ["yes \"sparklab:diff \033[2J $(seq -s . 900)\"", "cat /dev/zero >&2"],
-                         ids=["stdout", "stderr"])
+@pytest.mark.parametrize("flood", ["yes \"\033[2J $(seq -s . 900)\"", "cat /dev/zero >&2",
+                                   "printf '\\nsparklab executor\\n\\377'; cat /dev/zero"],
+                         ids=["stdout", "stderr", "an answer"])
 def test_a_host_that_never_stops_talking_fails_within_bounded_memory(lab, flood):
     measure = ("import resource, subprocess, sys; status = subprocess.call(sys.argv[1:]);"
                "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr); sys.exit(status)")

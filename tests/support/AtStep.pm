@@ -6,7 +6,7 @@ use warnings;
 
 sub main::can {
     my ($package, $type) = @_;
-    if ($type !~ /^look_/ && open my $log, '>>', '/run/fault/steps') {
+    if ($type !~ /^(look|SYS)_/ && open my $log, '>>', '/run/fault/steps') {
         print {$log} "$type\n";
         close $log or die "$!\n";
         open my $steps, '<', '/run/fault/steps' or die "$!\n";

@@ -17,8 +17,11 @@ from .program import judge
 from .reports import results
 
 CONFIG = "/etc/sparklab/sparklab.conf"
+LOG = "/run/probes"
 PROBER = """while [ ! -e "$1.stop" ]; do
-    for url in "${@:2}"; do echo "$url $(timeout 2 nfs-ls "$url" 2>&1 | grep -o 'SEEN\\|NFS4ERR_[A-Z]*' | head -n 1)"; done
+    for url in "${@:2}"; do
+        [[ $(timeout 2 nfs-ls "$url" 2>&1) =~ SEEN|NFS4ERR_[A-Z]* ]] && echo "$url $BASH_REMATCH"
+    done
     sleep 0.05
 done >>"$1"
 """
@@ -42,7 +45,6 @@ class Campaign:
         self.newcomers = (f"new{number}" for number in itertools.count())
         self.most_steps = {lab.server: 30, node: 15}
         self.faults, self.hit = collections.Counter(), collections.Counter()
-        self.log = lab.work / "probes"
         self._furnish()
         for host in self.most_steps:
             at_step.prepare(host)
@@ -86,7 +88,8 @@ class Campaign:
 
     def change_records(self):
         """No state on the way lets the prober in, either."""
-        place = self.dice.choice([place for place in ["shared", "shared", "away", "away", "owned"] if place != self.place])
+        places = ["shared", "shared", "away", "away", "owned"]
+        place = self.dice.choice([place for place in places if place != self.place])
         if self.place == "shared":
             self.record("pool", "remove-node", "default", self.node)
         if self.place == "owned":
@@ -172,12 +175,12 @@ class Campaign:
         if len(self.steps) >= number:
             self.faults[kind] += 1
             self.hit[self.steps[number - 1]] += 1
-        self.check_probes(self.node.run(["bash", "-c", 'for url; do timeout 2 nfs-ls "$url"; done; true', "-",
-                                         *self.wrong]).stdout)
+        self.check_probes()
 
-    def check_probes(self, last=""):
-        seen = [line for line in self.log.read_text().splitlines() if line.endswith(" SEEN")]
-        assert not seen and "SEEN" not in last, f"a wrong read: {seen[:3]} {last}"
+    def check_probes(self):
+        """Also of the state in which the fault has left the server."""
+        script = f'grep SEEN {LOG}; for url; do timeout 2 nfs-ls "$url" | grep SEEN && echo "$url"; done'
+        assert not self.node.run(["bash", "-c", script, "-", *self.wrong], check=False).stdout, "a wrong read"
 
     def converge(self):
         """One apply is enough."""
@@ -190,16 +193,15 @@ class Campaign:
 
     def run(self, count):
         """Up to four faults in a row, each on the way to another state, and then one apply."""
-        self.log.touch()
-        with self.node.spawn(["bash", "-c", PROBER, "-", self.log, *self.wrong]) as prober:
+        with self.node.spawn(["bash", "-c", PROBER, "-", LOG, *self.wrong]) as prober:
             while self.faults.total() < count:
                 for _ in range(self.dice.randint(1, 4)):
                     self.one_fault()
                 self.converge()
-            self.log.with_suffix(".stop").touch()
+            self.node.run(["touch", f"{LOG}.stop"])
             prober.wait()
         self.check_probes()
-        refusals = self.log.read_text().count(" NFS4ERR_")
+        refusals = self.node.read(LOG).count(" NFS4ERR_")
         print(f"{self.faults.total()} faults: {dict(self.faults)}\nbefore the steps {dict(self.hit)}\n"
               f"{refusals} wrong reads were refused, and none succeeded")
         assert refusals
