@@ -72,7 +72,8 @@ static void list_homes(struct plan *plan, const char *path, struct old_homes *ho
     }
 
     const fields *accounts =
-        count ? plan_fact(plan, "look up the accounts", HOME_SECONDS, "homes_accounts", asked) : NULL;
+        count ? plan_fact(plan, "look up the accounts", HOME_SECONDS, "homes_accounts", asked)
+              : NULL;
     for (size_t i = 0; accounts && i < count; i++) {
         const struct file *entry = &entries.items[i];
         struct old_home home = {

@@ -21,6 +21,3 @@ spark_status wanted_server_make(struct wanted_server *wanted, const struct model
 /* All that follows plan_stamp(). */
 void plan_server(struct plan *plan, const struct wanted_server *wanted, const struct order *order,
                  struct findings *findings);
-
-/* Sets the variables that `filesystem_is_away` reads. */
-void describe_mounts(struct script *script, const struct server *server);

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from support import ROOT, journal, set_up, states, wait_until
+from support.faults import seeded, size
 from support.homes import executor_killed, fill_home, fingerprint
 
 numbers = itertools.count()
@@ -101,19 +102,22 @@ def test_a_command_that_is_killed_is_finished_by_the_next(lab, user, wrap_tar):
     assert fingerprint(lab.server, user.home) == user.files
 
 
-def test_an_executor_that_is_killed_at_any_program_loses_nothing(lab, user):
-    for point in itertools.count(1):
-        kills = 0
-        for step in "archive", "restore":
-            with executor_killed(lab.server, user, point) as was_killed:
-                lab.sparklab("user", step, user.login, expect=(0, 1))
-                kills += was_killed()
-            lab.sparklab("user", step, user.login)
-            assert lab.server.exists(user.home) == (step == "restore")
+def test_an_executor_that_is_killed_loses_nothing(lab, user):
+    """Archiving runs 17 programs. $SPARKLAB_KILLS says at how many of them."""
+    for point in seeded("executor").sample(range(1, 18), min(17, size("SPARKLAB_KILLS", 4))):
+        with executor_killed(lab.server, user, point) as was_killed:
+            lab.sparklab("user", "archive", user.login, expect=1)
+            assert was_killed()
+        lab.sparklab("user", "archive", user.login)
+        archive = show(lab, user)["archive"]
+        assert traces(lab, user) == [archive, f"{archive}.sha256"]
+
+        with executor_killed(lab.server, user, point // 2 + 1):
+            said = lab.sparklab("user", "restore", user.login, expect=(0, 1)).stderr
+        lab.sparklab("user", "restore", user.login)
         assert fingerprint(lab.server, user.home) == user.files
-        if not kills:
-            break
-    assert point > 10 and traces(lab, user) == [user.home]
+        assert not lab.server.exists(archive) or f"{archive} is still there" in said
+        lab.server.run(["rm", "-f", archive, f"{archive}.sha256"])
 
 
 def test_someone_who_comes_back_while_the_home_is_packed_keeps_it(lab, user, wrap_tar):

@@ -56,7 +56,8 @@ def executor_killed(server, user, point):
     """At its program of that number. Yields a function that tells whether it has come so far."""
     stand_ins = " ".join(f"/usr/sbin/{name}" for name in PROGRAMS)
     server.write("/usr/sbin/countdown", COUNTDOWN, 0o755)
-    server.run(f"echo {point} {user.login} {user.uid} >/run/countdown; for f in {stand_ins}; do ln -s countdown $f; done")
+    server.write("/run/countdown", f"{point} {user.login} {user.uid}\n")
+    server.run(f"for f in {stand_ins}; do ln -s countdown $f; done")
     try:
         yield lambda: int(server.read("/run/countdown").split()[0]) <= 0
     finally:

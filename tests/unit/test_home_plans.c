@@ -25,10 +25,14 @@ static struct archive_sum sum;
 static struct archive_task archiving = {
     .user = &ada, .archive = "/a/ada", .sha256 = SUM, .folder = "/a", .lab_mark = "f", .sum = &sum};
 
-static const struct known usual[] = {
-    {"/home", LOCKED, ""},         {"/home/ada", LOCKED, ""}, {"/a", LOCKED, ""},
-    {"/a/ada", A_FILE, ""},        {"sha256sum", "0", SUM},   {"findmnt", "1", ""},
-    {"/a/ada.sha256", A_FILE, SUM}, {0}};
+static const struct known usual[] = {{"/home", LOCKED, ""},
+                                     {"/home/ada", LOCKED, ""},
+                                     {"/a", LOCKED, ""},
+                                     {"/a/ada", A_FILE, ""},
+                                     {"sha256sum", "0", SUM},
+                                     {"findmnt", "1", ""},
+                                     {"/a/ada.sha256", A_FILE, SUM},
+                                     {0}};
 
 static const struct known *find(const struct known *list, const char *name)
 {
@@ -47,7 +51,8 @@ static void answer(struct step *fact, const struct known *unusual)
     const char *const *of_path = WORDS("", status, name, text);
 
     fact->outcome = streq(status, "fails") ? STEP_FAILED : STEP_DONE;
-    for (const char *const *word = streq(fact->type, "run_ask") ? of_program : of_path; *word; word++)
+    for (const char *const *word = streq(fact->type, "run_ask") ? of_program : of_path; *word;
+         word++)
         assert_ok(fields_add(&fact->answer, *word, strlen(*word), &error));
 }
 
@@ -87,8 +92,8 @@ static void assert_sent(const char *const *in_order)
 TEST(an_archive_gets_its_name_only_after_it_is_verified)
 {
     look(plan_pack, &archiving, NULL);
-    assert_sent(WORDS("started", "--create", "sync", "--extract", "homes_compare", "mv", "sha256sum",
-                      "sync", "packed"));
+    assert_sent(WORDS("started", "--create", "sync", "--extract", "homes_compare", "mv",
+                      "sha256sum", "sync", "packed"));
 }
 
 TEST(an_earlier_run_counts_only_if_home_and_archive_are_as_it_left_them)

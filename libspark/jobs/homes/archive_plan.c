@@ -276,7 +276,8 @@ void plan_restore(struct plan *plan, void *data)
 
     if (!begin(plan, task, &place))
         return;
-    /* If it cannot be the original, it is from a restore that was cut off, or someone put it here. */
+    /* If it cannot be the original, it is from a restore that was cut off, or someone put it here.
+     */
     if (place.entry.exists &&
         (!check_locked(plan, &place, task->user->uid) || !task->original_may_remain))
         return;

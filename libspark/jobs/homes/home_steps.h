@@ -12,7 +12,7 @@ enum {
 struct home_place {
     const char *homes; /* without links */
     const char *home;
-    const char *work; /* a folder beside it that only root can enter */
+    const char *work;  /* a folder beside it that only root can enter */
     struct file entry; /* of the home */
 };
 
@@ -29,7 +29,8 @@ const char *in_work(struct plan *plan, const struct home_place *place, const cha
 /* A locked home is root's, and its group tells whose it is. */
 bool is_locked(struct file entry, int64_t uid);
 bool check_no_mounts(struct plan *plan, const char *tree);
-/* NULL if nothing in it has changed since the mark was written. Else what has, or why it is unknown. */
+/* NULL if nothing in it has changed since the mark was written. Else what has, or why it is
+ * unknown. */
 const char *change_since(struct plan *plan, const char *tree, const char *mark);
 /* Whether Perl can read extended attributes there. */
 bool has_whole_perl(struct plan *plan);

@@ -41,5 +41,6 @@ struct archive_sum;
 struct plan;
 
 /* Runs a planner of archive_plan.h on the user's server. Only plan_pack() needs `sum`. */
-spark_status home_task(struct home_work *work, const struct user *user, void (*make)(struct plan *, void *),
-                       const char *archive, struct archive_sum *sum);
+spark_status home_task(struct home_work *work, const struct user *user,
+                       void (*make)(struct plan *, void *), const char *archive,
+                       struct archive_sum *sum);

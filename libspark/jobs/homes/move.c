@@ -152,7 +152,8 @@ static spark_status move_home(struct home_work *work, const struct user *user,
 spark_status cmd_user_move(spark_lab *lab, struct spark_request *request)
 {
     const spark_option *options = request->options;
-    CLEANUP(move_free) struct move move = {
+    CLEANUP(move_free)
+    struct move move = {
         .work = {lab, request, HOME_MOVE, .perform = move_home},
         .task.via = option_text(options, "via"),
         .force = option_flag(options, "force"),

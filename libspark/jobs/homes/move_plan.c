@@ -11,6 +11,7 @@
 #include <inttypes.h>
 
 #include "jobs/homes/home_steps.h"
+#include "plan/authorized_keys.h"
 
 #define IN_THE_WAY "%s exists already; move it away first"
 
@@ -111,7 +112,8 @@ static void measure(struct plan *plan, struct move_task *task, const struct home
     if (task->here != task->caller)
         return;
 
-    struct pieces key = plan_words(plan, fact_file(plan, secret(plan, task, "key.pub")).text, " \n");
+    struct pieces key =
+        plan_words(plan, fact_file(plan, secret(plan, task, "key.pub")).text, " \n");
     buffer_truncate(&task->caller_key, 0);
     buffer_printf(&task->caller_key, "%s %s", piece_at(key, 0), piece_at(key, 1));
 }
@@ -132,49 +134,9 @@ void plan_move_prepare(struct plan *plan, void *data)
         prepare(plan, task, &place);
 }
 
-/* The management account's. They are changed with its rights, as it could put a link there. */
-struct keys {
-    const char *user, *gid, *folder, *path;
-    const char *mark; /* ends the line of this move's key */
-    struct file file;
-};
-
-static bool find_keys(struct plan *plan, const struct move_task *task, struct keys *keys)
+static const char *key_comment(struct plan *plan, const struct move_task *task)
 {
-    const struct host *host = &task->here->host;
-
-    if (!host->address)
-        return false;
-
-    struct pieces account = plan_columns(
-        plan, fact_run(plan, 0, NULL, WORDS("getent", "passwd", "--", host->ssh_user)).out, ':');
-    if (*piece_at(account, 5) != '/')
-        return plan_refuse(plan, "it has no account %s", host->ssh_user);
-    keys->user = host->ssh_user;
-    keys->gid = piece_at(account, 3);
-    keys->folder = plan_text(plan, "%s/.ssh", piece_at(account, 5));
-    keys->path = plan_text(plan, "%s/authorized_keys", keys->folder);
-    keys->mark = plan_text(plan, " sparklab-move-%" PRId64, task->user->uid);
-    keys->file = fact_file(plan, keys->path);
-    return true;
-}
-
-static void change_keys(struct plan *plan, const struct keys *keys, const char *input,
-                        const char *const *command)
-{
-    struct step *step =
-        plan_run_on(plan, plan_text(plan, "change %s", keys->path), 0, input, strlen(input),
-                    WORDS("setpriv", "--reuid", keys->user, "--regid", keys->gid, "--init-groups"));
-
-    step_add_words(plan, step, command);
-}
-
-static void forget_key(struct plan *plan, const struct keys *keys)
-{
-    if (strstr(keys->file.text, plan_text(plan, "%s\n", keys->mark)))
-        change_keys(plan, keys, "",
-                    WORDS("sed", "-i", "--follow-symlinks", plan_text(plan, "/%s$/d", keys->mark),
-                          keys->path));
+    return plan_text(plan, "sparklab-move-%" PRId64, task->user->uid);
 }
 
 static const char *daemon_settings(struct plan *plan, const char *folder, bool is_read_only)
@@ -194,26 +156,26 @@ static const char *daemon_settings(struct plan *plan, const char *folder, bool i
 void plan_move_admit(struct plan *plan, void *data)
 {
     const struct move_task *task = data;
+    const struct host *host = &task->here->host;
     const char *settings = secret(plan, task, "rsyncd.conf");
     struct home_place place;
-    struct keys keys;
 
-    if (!begin(plan, task, &place) || !find_keys(plan, task, &keys))
+    if (!begin(plan, task, &place))
         return;
-    plan_write(plan, settings,
-               daemon_settings(plan, own_end(plan, task, &place), task->here == task->from));
-    forget_key(plan, &keys);
-    if (!keys.file.exists) {
-        change_keys(plan, &keys, "", WORDS("mkdir", "-p", "-m", "700", keys.folder));
-        change_keys(plan, &keys, "", WORDS("install", "-m", "600", "/dev/null", keys.path));
+    if (!host->address) {
+        (void)plan_refuse(plan, "it has no address, at which the other server could reach it");
+        return;
     }
 
-    bool is_mid_line = keys.file.length && keys.file.text[keys.file.length - 1] != '\n';
-    const char *line =
-        plan_text(plan, "%srestrict,command=\"%srsync --server --daemon --config=%s .\" %s%s\n",
-                  is_mid_line ? "\n" : "", streq(keys.user, "root") ? "" : "sudo -n ", settings,
-                  buffer_text(&task->caller_key), keys.mark);
-    change_keys(plan, &keys, line, WORDS("tee", "-a", keys.path));
+    struct authorized_keys keys = fact_authorized_keys(plan, host->ssh_user);
+    plan_write(plan, settings,
+               daemon_settings(plan, own_end(plan, task, &place), task->here == task->from));
+    plan_unauthorize(plan, &keys, key_comment(plan, task));
+    plan_authorize(plan, &keys,
+                   plan_text(plan,
+                             "restrict,command=\"%srsync --server --daemon --config=%s .\" %s %s",
+                             streq(host->ssh_user, "root") ? "" : "sudo -n ", settings,
+                             buffer_text(&task->caller_key), key_comment(plan, task)));
 }
 
 static void describe_peer(struct plan *plan, const struct move_task *task)
@@ -242,12 +204,28 @@ static const char *const *rsync(struct plan *plan, const struct move_task *task,
 {
     const char *own = plan_text(plan, "%s/", own_end(plan, task, place)), *peer = "peer::home/";
     bool sends = task->here == task->from;
-    const char *const words[] = {
-        "bash", "--norc", "-o", "pipefail", "-c", "\"$@\" 2> >(tail -n 3 >&2) | tail -n 3", "bash",
-        "flock", secrets_of(plan, task), "rsync", how, "-HAXS", "--numeric-ids",
-        "--modify-window=-1", "--delete", "--filter=-x system.*", "--filter=-x trusted.SGI_*", "-e",
-        plan_text(plan, "ssh -F %s", secret(plan, task, "ssh_config")), "--", sends ? own : peer,
-        sends ? peer : own};
+    const char *const words[] = {"bash",
+                                 "--norc",
+                                 "-o",
+                                 "pipefail",
+                                 "-c",
+                                 "\"$@\" 2> >(tail -n 3 >&2) | tail -n 3",
+                                 "bash",
+                                 "flock",
+                                 secrets_of(plan, task),
+                                 "rsync",
+                                 how,
+                                 "-HAXS",
+                                 "--numeric-ids",
+                                 "--modify-window=-1",
+                                 "--delete",
+                                 "--filter=-x system.*",
+                                 "--filter=-x trusted.SGI_*",
+                                 "-e",
+                                 plan_text(plan, "ssh -F %s", secret(plan, task, "ssh_config")),
+                                 "--",
+                                 sends ? own : peer,
+                                 sends ? peer : own};
     const char **kept = plan_allocate(plan, ARRAY_SIZE(words), sizeof(*words));
     static const char *const none[] = {"false", NULL};
 
@@ -310,7 +288,8 @@ void plan_move_finish(struct plan *plan, void *data)
         }
         (void)plan_group(plan, "mend", NULL);
     }
-    (void)plan_run(plan, "copy", HOME_SECONDS, rsync(plan, data, &place, is_mending ? "-ac" : "-a"));
+    (void)plan_run(plan, "copy", HOME_SECONDS,
+                   rsync(plan, data, &place, is_mending ? "-ac" : "-a"));
     plan_look_again(plan);
 }
 
@@ -345,10 +324,10 @@ void plan_move_vouch(struct plan *plan, void *data)
 
 static void tidy(struct plan *plan, const struct move_task *task, const struct home_place *place)
 {
-    struct keys keys;
-
-    if (find_keys(plan, task, &keys))
-        forget_key(plan, &keys);
+    if (task->here->host.address) {
+        struct authorized_keys keys = fact_authorized_keys(plan, task->here->host.ssh_user);
+        plan_unauthorize(plan, &keys, key_comment(plan, task));
+    }
     plan_remove_tree(plan, place->work);
     plan_remove_tree(plan, secrets_of(plan, task));
 }

@@ -49,9 +49,11 @@ static const char *warn_of_links(struct plan *plan, const struct step *step, voi
     if (step->outcome != STEP_DONE)
         return field_at(&step->answer, 0);
     if (count > 0)
-        PLAN_TRY(plan, strings_addf(left->warnings, plan->error,
-                                    "%" PRId64 " files in %s have hard links outside it, and keep uid %" PRId64,
-                                    count, left->home, left->uid));
+        PLAN_TRY(plan,
+                 strings_addf(left->warnings, plan->error,
+                              "%" PRId64
+                              " files in %s have hard links outside it, and keep uid %" PRId64,
+                              count, left->home, left->uid));
     return NULL;
 }
 
