@@ -183,6 +183,17 @@ static spark_status start_in_fleet(struct execution *execution, const struct fle
     return execution_start(execution, fleet->pool);
 }
 
+static spark_status release_if_all_wait(executions *list, struct remote_pool *pool)
+{
+    EACH (execution, list)
+        if ((*execution)->is_held && !(*execution)->is_over && !(*execution)->job.is_waiting)
+            return SPARK_OK;
+    EACH (execution, list)
+        if ((*execution)->is_held && !(*execution)->is_over)
+            TRY(execution_release(*execution, pool));
+    return SPARK_OK;
+}
+
 spark_status executions_run(spark_lab *lab, const char *title, executions *list)
 {
     AUTO_FLEET(fleet);
@@ -202,6 +213,8 @@ spark_status executions_run(spark_lab *lab, const char *title, executions *list)
         TRY(remote_pool_next(fleet.pool, &job, &lab->error));
         TRY(execution_go_on(job->data, fleet.pool));
         over += ((const struct execution *)job->data)->is_over;
+        if (((const struct execution *)job->data)->is_held)
+            TRY(release_if_all_wait(list, fleet.pool));
     }
 }
 

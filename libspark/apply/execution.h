@@ -41,7 +41,7 @@ spark_status executions_add(spark_lab *lab, executions *list, const struct host 
 /*
  * Runs all side by side, with sparklab's key; those with `runs_as_caller` on this machine. The
  * title is for the progress, or NULL. Fails only for an error on this machine: each has its own
- * outcome.
+ * outcome. Those that are held, at most ssh.parallel, are released together once all have started.
  */
 spark_status executions_run(spark_lab *lab, const char *title, executions *list);
 

@@ -45,7 +45,7 @@ static void make_keys(struct plan *plan)
     (void)plan_run(plan, "remove " NEW_ROOT, 0, WORDS("rm", "-rf", NEW_ROOT));
     (void)plan_folder(plan, NEW_ROOT KEYS, 0700);
     (void)plan_run(plan, "make host keys", KEYGEN_SECONDS,
-                   WORDS("ssh-keygen", "-A", "-f", NEW_ROOT));
+                   WORDS("ssh-keygen", "-A", "-f", (NEW_ROOT)));
     plan_look_again(plan);
 }
 

@@ -29,24 +29,27 @@ static const struct recorded {
     {{"last_bench_passed", "Whether the last benchmark met its thresholds."}, db_metric_bench},
 };
 
-/* Each is a value in the hosts' facts of one name, of which some keys become labels. */
 static const struct counted {
     struct family family;
-    const char *fact, *key, *labels[3];
+    const char *labels[2];
 } counted[] = {
-    {{"nfs_operations_total", "NFS operations on the mounts that are there now."},
-     "operation", "count", {"address", "operation"}},
-    {{"nfs_operation_seconds_total", "The time that those operations took, queueing included."},
-     "operation", "milliseconds", {"address", "operation"}},
-    {{"nfs_timeouts_total", "Major timeouts of those operations."},
-     "operation", "timeouts", {"address", "operation"}},
-    {{"nfs_calls_total", "RPC calls that the node has made."}, "rpc", "calls", {0}},
-    {{"nfs_retransmissions_total", "RPC calls that the node has sent again."},
-     "rpc", "retransmissions", {0}},
-    {{"link_events_total", "Pause frames, discards and errors on a storage port, as ethtool names them."},
-     "link_counter", "value", {"device", "name"}},
-    {{"rdma_events_total", "Errors, retries and congestion notices of an RDMA device, as sysfs names them."},
-     "rdma_counter", "value", {"device", "name"}},
+    [COUNT_OPERATIONS] =
+        {{"nfs_operations_total", "NFS operations on the mounts that are there now."},
+         {"address", "operation"}},
+    [COUNT_MILLISECONDS] =
+        {{"nfs_operation_seconds_total", "The time that those operations took, queueing included."},
+         {"address", "operation"}},
+    [COUNT_TIMEOUTS] =
+        {{"nfs_timeouts_total", "Major timeouts of those operations."}, {"address", "operation"}},
+    [COUNT_CALLS] = {{"nfs_calls_total", "RPC calls that the node has made."}, {0}},
+    [COUNT_RETRANSMISSIONS] =
+        {{"nfs_retransmissions_total", "RPC calls that the node has sent again."}, {0}},
+    [COUNT_LINK_EVENTS] =
+        {{"link_events_total", "Pause frames, discards and errors on a storage port, as ethtool names them."},
+         {"device", "name"}},
+    [COUNT_RDMA_EVENTS] =
+        {{"rdma_events_total", "Errors, retries and congestion notices of an RDMA device, as sysfs names them."},
+         {"device", "name"}},
 };
 // clang-format on
 
@@ -197,16 +200,19 @@ static void label_host(struct exposition *out, const struct host_facts *facts)
 }
 
 /* A series that came twice would make the collector drop the whole file. */
-static spark_status add_counters(struct exposition *out, const struct counted *metric,
+static spark_status add_counters(struct exposition *out, enum counter_kind kind,
                                  const struct host_facts *facts, struct error *error)
 {
+    const struct counted *metric = &counted[kind];
     AUTO_STRINGS(seen);
 
-    EACH_FACT (fact, facts, metric->fact) {
-        double value = fact_number(fact, metric->key);
+    EACH (counter, &facts->counters) {
+        double value = counter->value;
+        if (counter->kind != kind)
+            continue;
         label_host(out, facts);
-        for (const char *const *label = metric->labels; *label; label++)
-            add_label(out, *label, json_field(fact, *label));
+        for (size_t i = 0; i < ARRAY_SIZE(metric->labels) && metric->labels[i]; i++)
+            add_label(out, metric->labels[i], counter->labels[i]);
         if (value < 0 || value > 9e18 || strings_contain(&seen, buffer_text(&out->labels))) {
             buffer_truncate(&out->labels, 0);
             continue;
@@ -214,7 +220,7 @@ static spark_status add_counters(struct exposition *out, const struct counted *m
         TRY(strings_add(&seen, buffer_text(&out->labels), error));
         start_sample(out, &metric->family);
         buffer_printf(&out->text, "%" PRId64 "%s\n", (int64_t)value,
-                      streq(metric->key, "milliseconds") ? "e-3" : "");
+                      kind == COUNT_MILLISECONDS ? "e-3" : "");
     }
     return SPARK_OK;
 }
@@ -253,9 +259,9 @@ static spark_status add_hosts(spark_lab *lab, struct exposition *out)
     add_availability(out, &hosts);
     if (observations_keep(lab, observe_hosts(lab, &hosts, NULL)) != SPARK_OK)
         lab_warn(lab, "`sparklab status` will not show who answered: %s", lab->error.message);
-    for (size_t i = 0; i < ARRAY_SIZE(counted); i++)
+    for (enum counter_kind kind = 0; kind < ARRAY_SIZE(counted); kind++)
         EACH (facts, &hosts)
-            TRY(add_counters(out, &counted[i], facts, &lab->error));
+            TRY(add_counters(out, kind, facts, &lab->error));
     EACH (facts, &hosts)
         any_server |= facts->server && !facts->failure;
     if (!any_server)

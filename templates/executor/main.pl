@@ -110,7 +110,8 @@ sub supervise {
         %blocked = map { $_ => 1 } time - $began > 1 ? blocked_in($worker) : ();
         $ticked = time;
         next if grep { $before{$_} } keys %blocked;
-        print record('tick', scalar @answers);
+        # Only a step that has asked for this signal learns that nobody listens any more.
+        print record('tick', scalar @answers) or kill 'URG', $worker;
         utime undef, undef, $turn_file if $lock;
     }
     waitpid $worker, 0;

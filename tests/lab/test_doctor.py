@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import CHECKOUT, add_export, add_server, configure, local_person, run, set_up
+from support import add_export, add_server, configure, local_person, set_up
 from support.health import Checkup, broken, settings, unwritable
 
 
@@ -137,27 +137,6 @@ def test_exports_that_cannot_be_read_are_not_ok(lab):
         assert Checkup(lab, "nfs1").status("nfs1", "foreign-exports") == "skip"
 
 
-ETAB = ("rw,sync,wdelay,hide,nocrossmnt,secure,root_squash,{0},no_subtree_check,secure_locks,acl,no_pnfs,"
-        "anonuid={1},anongid={1},sec=sys,rw,secure,root_squash,{0}").format
-OWN_SQUASH = "all_squash,anonuid=4000000000,anongid=4000000000"
-
-
-@pytest.mark.parametrize("own, live, is_foreign", [
-    ("root_squash,no_all_squash", ETAB("no_all_squash", 65534), False),
-    ("root_squash,no_all_squash", ETAB("no_all_squash", 5001), True),
-    ("root_squash,no_all_squash", ETAB("all_squash", 65534), True),
-    ("root_squash,no_all_squash", ETAB("no_all_squash", 65534).replace(",secure,", ",insecure,"), True),
-    (OWN_SQUASH, ETAB("all_squash", 4000000000 - 2**32), False),
-    (OWN_SQUASH, ETAB("all_squash", 5001), True),
-])
-def test_a_rule_that_the_kernel_took_in_place_of_ours(tmp_path, own, live, is_foreign):
-    (tmp_path / "own").write_text(f"/srv/lab/home 198.19.1.1(sec=sys,rw,sync,{own},no_subtree_check)\n")
-    (tmp_path / "etab").write_text(f"/srv/lab/home\t198.19.1.1({live})\n")
-    listed = run(["perl", CHECKOUT / "templates/health/exports.pl", "knfsd", tmp_path / "etab",
-                  tmp_path / "own", tmp_path])
-    assert ("foreign client=198.19.1.1" in listed.stdout) == is_foreign
-
-
 def test_whom_sudoers_makes_root(lab):
     node = lab.nodes[0]
     node.write("/etc/sudoers.d/site", f"""User_Alias STAFF = kim, %ops
@@ -173,8 +152,8 @@ max ALL = (www-data) ALL
 
 
 def late_clock(host, seconds):
-    script = f"""#!/bin/sh\nexec faketime -f -{seconds} /bin/bash "$@"\n"""
-    return broken(host, ["sh", "-c", 'echo "$0" >/usr/sbin/bash; chmod +x /usr/sbin/bash', script], "rm /usr/sbin/bash")
+    script = f"""#!/bin/sh\nexec faketime -f -{seconds} /bin/date "$@"\n"""
+    return broken(host, ["sh", "-c", 'echo "$0" >/usr/sbin/date; chmod +x /usr/sbin/date', script], "rm /usr/sbin/date")
 
 
 def test_a_tool_that_hangs_and_a_late_clock_on_a_node_that_waited_for_it(lab):

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "plan/health/probe.h"
 #include "remote/remote.h"
 #include "steps/files.h"
 #include "steps/programs.h"
@@ -224,6 +225,24 @@ TEST(a_plan_logs_the_steps_that_a_run_takes_and_takes_none)
     }
 }
 
+static void with_probes_that_hang(struct plan *plan, void *data)
+{
+    const char *scripts = "sleep 600|sleep 600|echo stale >&2; exit 1|sleep 600|echo fine";
+    struct probes probes =
+        fact_probe_each(plan, 3, WORDS("sh", "-c"), plan_words(plan, scripts, "|"));
+
+    (void)data;
+    EACH (probe, &probes)
+        plan_note(plan, "%d %d%s", (int)(probe - probes.items), (int)probe->status, probe->text);
+}
+
+TEST(probes_that_hang_hide_no_others)
+{
+    run_as(with_probes_that_hang, false);
+    assert_list(&talk.plan.log.notes, "0 124|1 124|2 1stale|3 124|4 0fine");
+    assert_list(&talk.plan.log.problems, "");
+}
+
 static int make_folder(void **state)
 {
     (void)state;
@@ -251,6 +270,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         IN_FOLDER(a_planner_gets_the_facts_that_follow_from_others),
         IN_FOLDER(after_a_failure_the_planner_leaves_out_what_depends_on_it),
+        IN_FOLDER(probes_that_hang_hide_no_others),
         IN_FOLDER(a_step_that_is_late_ends_its_topic_and_no_other),
         IN_FOLDER(no_step_runs_before_the_answer_to_the_last_is_judged),
         IN_FOLDER(a_fact_that_fails_does_not_pass_for_an_absent_file),

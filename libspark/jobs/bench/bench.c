@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/hostlist.h"
 #include "base/size.h"
+#include "plan/health/facts.h"
 #include "plan/node.h"
 #include "policy/node_state.h"
 #include "store/lookup.h"
@@ -20,12 +21,14 @@ enum {
     NOBODY_UID = 65534,
 };
 
+enum {
+    LOOK_SECONDS = 20
+};
+
 void bench_free(struct bench *bench)
 {
     close_descriptor(&bench->lock);
     model_free(&bench->model);
-    EACH (member, &bench->members)
-        host_facts_free(&member->facts);
     free(bench->members.items);
     strings_free(&bench->plan.tests);
     strings_free(&bench->plan.workloads);
@@ -98,66 +101,76 @@ static spark_status choose_members(struct bench *bench, const char *hosts)
 }
 
 /* Whose process this is, unless it is a service's. */
-static const char *person_behind(const struct bench *bench, const json_t *process)
+static const char *person_behind(const struct bench *bench, int64_t uid, const char *name)
 {
-    double uid = fact_number(process, "uid");
-
     EACH (user, &bench->model.users)
-        if ((double)user->uid == uid)
+        if (user->uid == uid)
             return user->login;
-    return uid < FIRST_PERSON_UID || (uid >= FIRST_DYNAMIC_UID && uid <= NOBODY_UID)
-               ? NULL
-               : json_field(process, "text");
+    return uid < FIRST_PERSON_UID || (uid >= FIRST_DYNAMIC_UID && uid <= NOBODY_UID) ? NULL : name;
 }
 
-/* Adds what shows that the node is in use, if anything does. */
-static spark_status describe_use(const struct bench *bench, const struct member *member,
-                                 strings *uses)
+/* What shows that the node is in use, or "". */
+static const char *find_use(struct plan *plan, const struct bench_task *task)
 {
-    const json_t *gpu_process = fact_named(&member->facts, "gpu_process");
-    const struct host *host = &member->node->host;
-    struct error *error = &bench->lab->error;
+    struct probe listed =
+        fact_probe(plan, LOOK_SECONDS, WORDS("ps", "-e", "-o", "ruid=", "-o", "ruser:256="));
+    struct probe gpu = fact_probe(
+        plan, LOOK_SECONDS,
+        WORDS("nvidia-smi", "--query-compute-apps=process_name", "--format=csv,noheader"));
+    struct pieces processes = plan_lines(plan, listed.text);
+    const char *program = piece_at(plan_words(plan, gpu.text, "\n"), 0);
 
-    EACH_FACT (process, &member->facts, "process") {
-        const char *login = person_behind(bench, process);
-        if (login && !streq(login, host->ssh_user))
-            return strings_addf(uses, error, "%s (%.60s)", host->name, login);
+    EACH (process, &processes) {
+        const char *uid = word_at(plan, *process, 0);
+        const char *name = *process + strspn(*process, " ") + strlen(uid);
+        const char *login =
+            person_behind(task->bench, reported_number(uid), name + strspn(name, " "));
+        if (login && !streq(login, task->host->ssh_user))
+            return plan_text(plan, "%.60s", login);
     }
-    if (gpu_process)
-        return strings_addf(uses, error, "%s (%.60s on its GPU)", host->name,
-                            json_field(gpu_process, "text"));
-    if (fact_named(&member->facts, "gpu_unknown"))
-        return strings_addf(uses, error, "%s (perhaps: nvidia-smi fails there)", host->name);
-    return SPARK_OK;
+    if (!gpu.status && *program)
+        return plan_text(plan, "%.60s on its GPU", program);
+    if (gpu.status && fact_has_program(plan, "nvidia-smi"))
+        return "perhaps: nvidia-smi fails there";
+    return listed.status ? "perhaps: ps fails there" : "";
 }
 
-static double room_in(const struct host_facts *facts)
+static void find_room(struct plan *plan, struct bench_task *task)
 {
-    const json_t *room = fact_named(facts, "room");
+    struct filesystem_facts filesystem = fact_filesystem(plan, LOOK_SECONDS, task->path);
 
-    return fmax(0, fact_number(room, "block")) * fact_number(room, "free");
+    task->room = fmax(0, filesystem.block) * fmax(0, filesystem.free_blocks);
+}
+
+static void look_at_node(struct plan *plan, struct bench_task *task)
+{
+    struct host_facts facts = {.node = task->member->node};
+
+    buffer_truncate(&task->output, 0);
+    buffer_add(&task->output, find_use(plan, task));
+    observe_links(plan, &facts);
+    task->speed = facts.links.count ? (double)facts.links.items->speed : 0;
+    find_room(plan, task);
 }
 
 static spark_status look_at_nodes(struct bench *bench, bool force)
 {
     spark_lab *lab = bench->lab;
     double given_rate = (double)setting_number(lab->settings, "bench.line_rate");
-    AUTO_HOST_TASKS(tasks);
+    const char *scratch = lab_setting(lab, "lab.scratch");
+    AUTO(bench_tasks, tasks);
     AUTO_STRINGS(uses);
     AUTO_BUFFER(list);
-    struct script *script;
 
-    EACH (member, &bench->members) {
-        TRY(step_add(lab, &tasks, &member->node->host, &script));
-        script_include(script, "health/links.sh");
-        script_set(script, "addresses", member->node->storage_address);
-    }
-    TRY(step_run(bench, "look", &tasks));
-    EACH (member, &bench->members) {
-        double speed = fact_number(fact_named(&member->facts, "link"), "speed");
-        TRY(describe_use(bench, member, &uses));
-        member->line_rate = fmax(0, given_rate > 0 ? given_rate : speed) * 1e6 / 8;
-        member->local_room = room_in(&member->facts);
+    EACH (member, &bench->members)
+        TRY(tasks_add(bench, &tasks, (struct bench_task){.member = member, .path = scratch}));
+    TRY(tasks_run(lab, look_at_node, &tasks));
+    EACH (task, &tasks) {
+        struct member *member = &bench->members.items[position_in(&tasks, task)];
+        if (task->output.length)
+            TRY(strings_addf(&uses, &lab->error, "%s (%s)", task->host->name, task->output.data));
+        member->line_rate = fmax(0, given_rate > 0 ? given_rate : task->speed) * 1e6 / 8;
+        member->local_room = task->room;
     }
     strings_join(&uses, ", ", &list);
     if (uses.count && !force)
@@ -173,21 +186,17 @@ static spark_status look_at_server(struct bench *bench)
     double needed = (double)bench_data_files(bench) * (double)bench->plan.file_bytes +
                     (bench_wants(bench, "model") ? (double)bench->plan.model_bytes : 0);
     char sizes[2][SIZE_TEXT_SIZE];
-    AUTO_HOST_TASKS(task);
-    AUTO(host_facts, facts);
-    struct script *script;
+    AUTO(bench_tasks, task);
 
-    TRY(step_add(bench->lab, &task, &bench->server->host, &script));
-    script_set(script, "path", bench->server->root);
-    TRY(step_run(bench, "look_server", &task));
-    TRY(host_facts_read(&facts, task.items, &bench->lab->error));
+    TRY(tasks_add(bench, &task, (struct bench_task){.path = bench->server->root}));
+    TRY(tasks_run(bench->lab, find_room, &task));
     /* The users keep at least half of what is free. */
-    if (needed > room_in(&facts) / 2)
+    if (needed > task.items->room / 2)
         return lab_fail(
             bench->lab, NO_ROOM,
             "the benchmark would write %s, more than half of the %s free on %s; lower --file-size or --model-size",
             size_format((int64_t)fmin(needed, 9e18), sizes[0]),
-            size_format((int64_t)room_in(&facts), sizes[1]), bench->server->host.name);
+            size_format((int64_t)task.items->room, sizes[1]), bench->server->host.name);
     return SPARK_OK;
 }
 
@@ -195,37 +204,17 @@ static spark_status mount_export(struct bench *bench)
 {
     spark_lab *lab = bench->lab;
     AUTO(model, model);
-    AUTO_HOST_TASKS(tasks);
+    AUTO(bench_tasks, tasks);
     int64_t id;
 
     TRY(find_export(lab, SCRATCH_EXPORT, &id));
     TRY(model_load_now(lab, &model));
-    EACH (member, &bench->members) {
-        const struct node *node = model_find(&model.nodes, member->node->host.id);
-        const struct export *export = model_find(&model.exports, id);
-        struct script *script;
-        AUTO_BUFFER(options);
-        AUTO_BUFFER(source);
-        if (!node || !export || !node_mount_of(&model, node, export, &options, &source))
-            return lab_fail(lab, DATABASE_ERROR, "the records changed meanwhile; try again");
-        TRY(step_add(lab, &tasks, &member->node->host, &script));
-        script_set_buffer(script, "options", &options);
-        script_set_buffer(script, "source", &source);
-        script_set(script, "target", member->target);
-        script_set_flag(script, "wants_iperf", bench_wants(bench, "link"));
-        script_set_template(script, "mounts_program", "health/mounts.pl", NULL);
-    }
-    TRY(step_run(bench, "prepare", &tasks));
-    EACH (member, &bench->members) {
-        const char *name = member->node->host.name;
-        const char *wanted = node_transport(member->node, bench->server);
-        const char *real = json_field(fact_named(&member->facts, "mount"), "transport");
-        if (*real && !streq(real, wanted))
-            return lab_fail(lab, HOST_FAILED,
-                            "%s: its mount uses %s, and %s is set; `sparklab doctor %s` says more",
-                            name, real, wanted, name);
-    }
-    return SPARK_OK;
+
+    const struct export *export = model_find(&model.exports, id);
+    EACH (member, &bench->members)
+        TRY(tasks_add(bench, &tasks,
+                      (struct bench_task){.member = member, .model = &model, .export = export}));
+    return tasks_run(lab, plan_mount, &tasks);
 }
 
 static spark_status start_report(struct bench *bench)

@@ -1,8 +1,10 @@
 /* One run of the benchmark. It gives a report, which the command stores and shows. */
 #pragma once
 
-#include "apply/host_facts.h"
 #include "base/options.h"
+#include "steps/plan.h"
+#include "store/lab.h"
+#include "store/model.h"
 
 #define SCRATCH_EXPORT "sparklab-bench"
 #define MEBIBYTE ((int64_t)1 << 20)
@@ -21,11 +23,8 @@ struct bench_plan {
 struct member {
     const struct node *node;
     const char *target;
-    struct host_facts facts; /* from its last step */
-    double line_rate;        /* bytes a second; 0 when unknown */
+    double line_rate; /* bytes a second; 0 when unknown */
     double local_room;
-    int64_t clock_offset; /* milliseconds that its clock is ahead */
-    bool has_offset;
 };
 
 struct bench {
@@ -35,7 +34,6 @@ struct bench {
     const struct server *server;
     VECTOR(struct member) members;
     struct bench_plan plan;
-    int64_t lead_ms; /* how long it takes until every node has its script */
     int64_t started_at;
     json_t *report;
     json_t *results, *checks; /* these two belong to the report */
@@ -55,16 +53,58 @@ bool bench_wants(const struct bench *bench, const char *test);
 /* One for each job of the widest step; none when no test needs them. */
 int64_t bench_data_files(const struct bench *bench);
 
-/* steps.c: a step is a function of health/bench.sh, whose variables the caller sets in `script`. */
-spark_status step_add(spark_lab *lab, host_tasks *list, const struct host *host,
-                      struct script **script);
-/* Runs the step side by side. Each task has its own outcome. */
-spark_status step_try(spark_lab *lab, const char *step, host_tasks *list);
-/* The same, and fails if any host does. It takes the members' facts and clocks on the way. */
-spark_status step_run(struct bench *bench, const char *step, host_tasks *list);
-/* Reads the tool's JSON from an answer, and keeps a copy as ID.HOST.json if that was asked for. */
-spark_status step_result(const struct bench *bench, const struct host_task *task, const char *id,
-                         json_t **result);
+/* steps.c */
+struct bench_task;
+typedef void bench_planner(struct plan *plan, struct bench_task *task);
+
+/* What one host is to do. Each planner has use for only some of it. */
+struct bench_task {
+    const struct host *host; /* by default the member's, or else the server */
+    const struct member *member;
+    const struct part *part;   /* tasks that have one begin at one moment */
+    const struct model *model; /* one that has the scratch export */
+    const struct export *export;
+    const char *path;
+    int64_t seconds;
+
+    struct buffer failure, output;
+    int64_t launched_at; /* by monotonic_ms() */
+    double room, speed;
+
+    const struct bench *bench;
+    bench_planner *make;
+};
+
+struct bench_tasks {
+    struct bench_task *items;
+    size_t count, capacity;
+};
+
+void bench_tasks_free(struct bench_tasks *list);
+spark_status tasks_add(const struct bench *bench, struct bench_tasks *list, struct bench_task task);
+/* Runs them side by side. Each has its own outcome. */
+spark_status tasks_try(spark_lab *lab, bench_planner *make, struct bench_tasks *list);
+/* The same, and fails if any host does. */
+spark_status tasks_run(spark_lab *lab, bench_planner *make, struct bench_tasks *list);
+/* Reads the tool's JSON from the output, and keeps a copy as ID.HOST.json if that was asked for. */
+spark_status task_result(const struct bench_task *task, const char *id, json_t **result);
+
+/* work.c */
+bench_planner plan_start_work, plan_stop_work, plan_mount, plan_clean_node;
+/* For the task's path. The output is a warning, if there is one. */
+bench_planner plan_clean_server;
+/* The path of a file in the host's work folder; for "", of the folder. */
+const char *bench_path(struct plan *plan, const struct bench_task *task, const char *name);
+void plan_work_file(struct plan *plan, const struct bench_task *task, const char *name,
+                    const char *text);
+/* On the node's own disk. */
+const char *local_folder(struct plan *plan, const struct bench_task *task);
+bool scratch_is_mounted(struct plan *plan, const struct bench_task *task);
+/* Installs the program's package if need be. False if it stays missing. */
+bool plan_tool(struct plan *plan, const char *name);
+
+/* tools.c: those that run a tool to its end leave its JSON in the output. */
+bench_planner plan_serve_iperf, plan_iperf, plan_fio, plan_start_fio, plan_finish_fio;
 
 /* scratch.c */
 spark_status scratch_create(struct bench *bench);
@@ -91,6 +131,7 @@ struct parts {
         const struct load *load;
         int64_t first_job, jobs;
         json_t *answer; /* fio's */
+        int64_t launched_at;
     } * items;
     size_t count, capacity;
 };
@@ -101,8 +142,9 @@ spark_status parts_spread(const struct bench *bench, struct parts *list, const s
                           size_t first, size_t count, int64_t jobs);
 /* Starts all parts at one moment, and waits for them. */
 spark_status fio_run(struct bench *bench, const char *id, struct parts *list);
-/* Runs the step fio, start_fio or finish_fio once. With an id, it takes fio's answers. */
-spark_status fio_step(struct bench *bench, const char *step, const char *id, struct parts *list);
+/* Runs one of fio's planners once. With an id, it takes fio's answers. */
+spark_status fio_step(struct bench *bench, bench_planner *make, const char *id, struct parts *list);
+void fio_describe_job(const struct bench *bench, const struct part *part, struct buffer *job);
 
 /* results.c */
 struct heading {

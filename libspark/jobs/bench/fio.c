@@ -2,14 +2,10 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "base/date.h"
 #include "jobs/bench/bench.h"
 
 enum {
-    /* Past its time by this much, fio is taken to hang. */
-    GRACE_SECONDS = 300,
-    LONGEST_PASS_SECONDS = 3300,
-    TOLERATED_SPREAD_MS = 250,
+    TOLERATED_SPREAD_MS = 250
 };
 
 void parts_free(struct parts *list)
@@ -32,13 +28,13 @@ spark_status parts_spread(const struct bench *bench, struct parts *list, const s
         int64_t share = jobs / members + (i < jobs % members);
         TRY(vector_add(
             list, &bench->lab->error,
-            (struct part){&bench->members.items[first + (size_t)i], load, next, share, NULL}));
+            (struct part){&bench->members.items[first + (size_t)i], load, next, .jobs = share}));
         next += share;
     }
     return SPARK_OK;
 }
 
-static void describe_job(const struct bench *bench, const struct part *part, struct buffer *job)
+void fio_describe_job(const struct bench *bench, const struct part *part, struct buffer *job)
 {
     const struct load *load = part->load;
 
@@ -65,11 +61,11 @@ static void describe_job(const struct bench *bench, const struct part *part, str
 }
 
 static spark_status take_answers(const struct bench *bench, const char *id, struct parts *list,
-                                 const host_tasks *tasks)
+                                 const struct bench_tasks *tasks)
 {
     for (size_t i = 0; i < list->count; i++) {
         json_auto_t *whole = NULL;
-        TRY(step_result(bench, &tasks->items[i], id, &whole));
+        TRY(task_result(&tasks->items[i], id, &whole));
         json_t *job = json_array_get(json_object_get(whole, "jobs"), 0);
         json_int_t error = json_integer_value(json_object_get(job, "error"));
         if (!job || error)
@@ -78,28 +74,18 @@ static spark_status take_answers(const struct bench *bench, const char *id, stru
                             job ? strerror((int)error) : "it reports no job");
         json_decref(list->items[i].answer);
         list->items[i].answer = json_incref(job);
+        list->items[i].launched_at = tasks->items[i].launched_at;
     }
     return SPARK_OK;
 }
 
-spark_status fio_step(struct bench *bench, const char *step, const char *id, struct parts *list)
+spark_status fio_step(struct bench *bench, bench_planner *make, const char *id, struct parts *list)
 {
-    AUTO_HOST_TASKS(tasks);
-    int64_t start_at = list->count > 1 ? date_now() + bench->lead_ms : 0;
+    AUTO(bench_tasks, tasks);
 
-    EACH (part, list) {
-        AUTO_BUFFER(job);
-        struct script *script;
-        TRY(step_add(bench->lab, &tasks, &part->member->node->host, &script));
-        describe_job(bench, part, &job);
-        script_set_buffer(script, "job", &job);
-        script_set_flag(script, "is_local", part->load->is_local);
-        script_set_number(script, "start_at", start_at ? start_at + part->member->clock_offset : 0);
-        script_set_number(script, "limit",
-                          part->load->seconds ? part->load->seconds + GRACE_SECONDS
-                                              : LONGEST_PASS_SECONDS);
-    }
-    TRY(step_run(bench, step, &tasks));
+    EACH (part, list)
+        TRY(tasks_add(bench, &tasks, (struct bench_task){.member = part->member, .part = part}));
+    TRY(tasks_run(bench->lab, make, &tasks));
     return id ? take_answers(bench, id, list, &tasks) : SPARK_OK;
 }
 
@@ -110,9 +96,8 @@ static double start_spread(const struct parts *list)
     double last = -INFINITY;
 
     EACH (part, list) {
-        double start = fact_number(fact_named(&part->member->facts, "launch"), "at");
-        first = fmin(first, start - (double)part->member->clock_offset);
-        last = fmax(last, start - (double)part->member->clock_offset);
+        first = fmin(first, (double)part->launched_at);
+        last = fmax(last, (double)part->launched_at);
     }
     return last - first;
 }
@@ -124,20 +109,18 @@ spark_status fio_run(struct bench *bench, const char *id, struct parts *list)
     double tolerated = fmax(TOLERATED_SPREAD_MS, seconds * 1000 / 20);
     json_t *worst = json_object_get(bench->report, "start_spread_ms");
 
-    TRY(fio_step(bench, "fio", id, list));
+    TRY(fio_step(bench, plan_fio, id, list));
     if (seconds == 0)
         return SPARK_OK;
-    if (start_spread(list) > tolerated) {
-        bench->lead_ms *= 2;
-        TRY(fio_step(bench, "fio", id, list));
-    }
+    if (start_spread(list) > tolerated)
+        TRY(fio_step(bench, plan_fio, id, list));
 
     double spread = start_spread(list);
     if (spread > tolerated)
         TRY(check_add(bench, "start", "warn", NULL,
                       "in %s the nodes started %.1f s apart, so its total may be too high", id,
                       spread / 1000));
-    if (spread > (double)json_integer_value(worst) && spread < 1e15)
+    if (spread > (double)json_integer_value(worst))
         (void)json_integer_set(worst, (json_int_t)spread);
     return SPARK_OK;
 }

@@ -151,21 +151,21 @@ spark_status hook_bring_up(spark_lab *lab)
     return forget_hook(lab);
 }
 
-static spark_status clean_nodes(spark_lab *lab, const struct model *model, const integers *ids)
+static spark_status clean_nodes(struct bench *bench, const struct model *model, const integers *ids)
 {
-    AUTO_HOST_TASKS(tasks);
-    struct script *script;
+    spark_lab *lab = bench->lab;
+    AUTO(bench_tasks, tasks);
 
     EACH (node, &model->nodes)
         if (integers_contain(ids, node->host.id))
-            TRY(step_add(lab, &tasks, &node->host, &script));
-    TRY(step_try(lab, "clean", &tasks));
+            TRY(tasks_add(bench, &tasks, (struct bench_task){.host = &node->host}));
+    TRY(tasks_try(lab, plan_clean_node, &tasks));
     EACH (task, &tasks) {
-        if (task->failure)
+        if (task->failure.length)
             lab_warn(lab,
                      "%s may keep the benchmark's mount, and a model in %s/.sparklab-bench: %s",
-                     task->host->name, lab_setting(lab, "lab.scratch"), buffer_text(&task->detail));
-        TRY(set_leftover(lab, task->host->id, task->failure));
+                     task->host->name, lab_setting(lab, "lab.scratch"), task->failure.data);
+        TRY(set_leftover(lab, task->host->id, task->failure.length));
     }
     return SPARK_OK;
 }
@@ -180,18 +180,14 @@ static spark_status withdraw_export(spark_lab *lab, int64_t id)
     return export.is_listed ? export_retire(lab, id) : SPARK_OK;
 }
 
-static spark_status clean_server(spark_lab *lab, const struct host *server, const char *path)
+static spark_status clean_server(struct bench *bench, const struct host *server, const char *path)
 {
-    AUTO_HOST_TASKS(task);
-    struct script *script;
+    AUTO(bench_tasks, task);
 
-    TRY(step_add(lab, &task, server, &script));
-    script_set(script, "path", path);
-    TRY(step_try(lab, "clean_server", &task));
-    EACH (note, &task.items->reply.notes)
-        lab_warn(lab, "%s: %s", server->name, *note);
-    if (task.items->failure)
-        return lab_fail(lab, HOST_FAILED, "%s: %s", server->name, buffer_text(&task.items->detail));
+    TRY(tasks_add(bench, &task, (struct bench_task){.host = server, .path = path}));
+    TRY(tasks_run(bench->lab, plan_clean_server, &task));
+    if (task.items->output.length)
+        lab_warn(bench->lab, "%s: %s", server->name, task.items->output.data);
     return SPARK_OK;
 }
 
@@ -216,7 +212,7 @@ spark_status scratch_remove(struct bench *bench)
         return SPARK_OK;
     lab_progress(lab, "cleaning up", 0, 1);
     TRY(model_load_now(lab, &model));
-    TRY(clean_nodes(lab, &model, &nodes));
+    TRY(clean_nodes(bench, &model, &nodes));
     if (!export.found)
         return SPARK_OK;
 
@@ -226,7 +222,7 @@ spark_status scratch_remove(struct bench *bench)
     if (status != SPARK_OK && status != SPARK_MISMATCH)
         return status;
     if (server)
-        TRY(clean_server(lab, server, export.path));
+        TRY(clean_server(bench, server, export.path));
     return observations_keep(lab, db_scratch_forget(lab, export.id));
 }
 

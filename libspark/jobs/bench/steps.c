@@ -1,98 +1,86 @@
-/* Runs the steps of health/bench.sh on hosts. */
-#include <math.h>
-
-#include "base/date.h"
+/* Runs the benchmark's planners on hosts. */
+#include "apply/execution.h"
 #include "base/file.h"
 #include "base/hostlist.h"
 #include "jobs/bench/bench.h"
 
-#define RESULT_MARK "sparklab:result \n"
-
-enum {
-    SHORTEST_LEAD_MS = 200,
-    LONGEST_LEAD_MS = 120000,
-};
-
-spark_status step_add(spark_lab *lab, host_tasks *list, const struct host *host,
-                      struct script **script)
+void bench_tasks_free(struct bench_tasks *list)
 {
-    TRY(host_tasks_add(lab, list, host, "host/common.sh host/packages.sh health/facts.sh", script));
-    script_set(*script, "role", host->is_server ? "server" : "node");
-    script_set(*script, "scratch", lab_setting(lab, "lab.scratch"));
-    script_include(*script, "health/bench.sh");
+    EACH (task, list) {
+        buffer_free(&task->output);
+        buffer_free(&task->failure);
+    }
+    free(list->items);
+}
+
+spark_status tasks_add(const struct bench *bench, struct bench_tasks *list, struct bench_task task)
+{
+    task.bench = bench;
+    task.host = task.host     ? task.host
+                : task.member ? &task.member->node->host
+                              : &bench->server->host;
+    return vector_add(list, &bench->lab->error, task);
+}
+
+/* All of a task's steps are one group, so none is run again after a failure. */
+static void plan_task(struct plan *plan, void *data)
+{
+    struct bench_task *task = data;
+
+    if (plan_group(plan, "bench", NULL))
+        task->make(plan, task);
+}
+
+spark_status tasks_try(spark_lab *lab, bench_planner *make, struct bench_tasks *list)
+{
+    AUTO_EXECUTIONS(runs);
+
+    EACH (task, list) {
+        struct execution *run;
+        task->make = make;
+        TRY(executions_add(lab, &runs, task->host, plan_task, task, &run));
+        run->is_held = task->part && list->count > 1;
+    }
+    TRY(executions_run(lab, NULL, &runs));
+    EACH (task, list) {
+        const struct execution *run = runs.items[position_in(list, task)];
+        if (run->failure)
+            buffer_add_buffer(&task->failure, &run->detail);
+        TRY(buffer_check(&task->failure, &lab->error));
+        TRY(buffer_check(&task->output, &lab->error));
+    }
     return SPARK_OK;
 }
 
-spark_status step_try(spark_lab *lab, const char *step, host_tasks *list)
-{
-    EACH (task, list)
-        buffer_printf(&task->script.text, "bench %s\n", step);
-    return host_tasks_run(lab, NULL, list);
-}
-
-static spark_status fail_for_hosts(spark_lab *lab, const host_tasks *list)
+spark_status tasks_run(spark_lab *lab, bench_planner *make, struct bench_tasks *list)
 {
     const char *cause = NULL;
     AUTO_STRINGS(names);
     AUTO_BUFFER(folded);
 
+    TRY(tasks_try(lab, make, list));
     EACH (task, list) {
-        if (task->failure && !cause)
-            cause = buffer_text(&task->detail);
-        if (task->failure && streq(cause, buffer_text(&task->detail)))
+        if (task->failure.length && !cause)
+            cause = task->failure.data;
+        if (streq(cause, buffer_text(&task->failure)))
             TRY(strings_add(&names, task->host->name, &lab->error));
     }
     hostlist_fold(&names, &folded);
     return cause ? lab_fail(lab, HOST_FAILED, "%s: %s", buffer_text(&folded), cause) : SPARK_OK;
 }
 
-/* An answer takes time, so each gives a lower bound of the offset. Returns the step's lead time. */
-static double learn_offset(struct member *member, int64_t asked_at, int64_t answered_at)
+spark_status task_result(const struct bench_task *task, const char *id, json_t **result)
 {
-    double ended = fact_number(fact_named(&member->facts, "clock_end"), "ended");
-
-    if (ended < 0 || ended > 1e15)
-        return 0;
-    if (!member->has_offset || (int64_t)ended - answered_at > member->clock_offset)
-        member->clock_offset = (int64_t)ended - answered_at;
-    member->has_offset = true;
-    return fact_number(fact_named(&member->facts, "clock"), "began") -
-           (double)(member->clock_offset + asked_at);
-}
-
-spark_status step_run(struct bench *bench, const char *step, host_tasks *list)
-{
-    int64_t asked_at = date_now();
-    double latest_start = 0;
-
-    TRY(step_try(bench->lab, step, list));
-    TRY(fail_for_hosts(bench->lab, list));
-    EACH (task, list) {
-        EACH (member, &bench->members) {
-            if (&member->node->host != task->host)
-                continue;
-            TRY(host_facts_read(&member->facts, task, &bench->lab->error));
-            latest_start = fmax(latest_start, learn_offset(member, asked_at, task->finished_at));
-        }
-    }
-
-    int64_t lead = (int64_t)fmin(LONGEST_LEAD_MS, 1.5 * latest_start + SHORTEST_LEAD_MS);
-    if (list->count == bench->members.count || lead > bench->lead_ms)
-        bench->lead_ms = lead;
-    return SPARK_OK;
-}
-
-spark_status step_result(const struct bench *bench, const struct host_task *task, const char *id,
-                         json_t **result)
-{
-    const char *text = strstr(buffer_text(&task->job.out), RESULT_MARK);
+    const struct bench *bench = task->bench;
+    const char *text = buffer_text(&task->output);
     json_error_t progress;
     AUTO_BUFFER(path);
     AUTO_BUFFER(copy);
 
     /* Both tools may put warnings before their JSON. */
-    text = text ? strstr(text, "\n{") : NULL;
-    *result = text ? json_loads(++text, JSON_DISABLE_EOF_CHECK, &progress) : NULL;
+    if (*text != '{' && (text = strstr(text, "\n{")))
+        text++;
+    *result = text ? json_loads(text, JSON_DISABLE_EOF_CHECK, &progress) : NULL;
     if (!*result)
         return lab_fail(bench->lab, HOST_FAILED, "%s: the tool's answer for %s is not JSON",
                         task->host->name, id);

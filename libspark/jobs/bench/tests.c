@@ -7,9 +7,7 @@
 #include "jobs/bench/bench.h"
 
 enum {
-    IPERF_STREAMS = 8,
     LONGEST_LINK_SECONDS = 10,
-    LINK_GRACE_SECONDS = 60,
     LONGEST_OUTAGE_SECONDS = 20,
     FAILOVER_LIMIT_SECONDS = 1200,
 };
@@ -36,23 +34,12 @@ static spark_status measure(struct bench *bench, const struct heading *heading,
     return heading->test ? result_add_fio(bench, heading, &list, load) : SPARK_OK;
 }
 
-static spark_status serve_iperf(struct bench *bench, int64_t seconds)
+static spark_status run_on_server(struct bench *bench, bench_planner *make, int64_t seconds)
 {
-    AUTO_HOST_TASKS(task);
-    AUTO_STRINGS(targets);
-    AUTO_BUFFER(addresses);
-    struct script *script;
+    AUTO(bench_tasks, task);
 
-    EACH (member, &bench->members)
-        TRY(strings_add(&targets, member->target, &bench->lab->error));
-    strings_sort_unique(&targets);
-    strings_join(&targets, " ", &addresses);
-    TRY(step_add(bench->lab, &task, &bench->server->host, &script));
-    script_set_buffer(script, "addresses", &addresses);
-    script_set(script, "port", lab_setting(bench->lab, "bench.iperf_port"));
-    script_set_number(script, "limit",
-                      (int64_t)bench->members.count * (seconds + LINK_GRACE_SECONDS));
-    return step_run(bench, "serve_iperf", &task);
+    TRY(tasks_add(bench, &task, (struct bench_task){.seconds = seconds}));
+    return tasks_run(bench->lab, make, &task);
 }
 
 static spark_status measure_link(struct bench *bench, const struct member *member, int64_t seconds,
@@ -60,17 +47,11 @@ static spark_status measure_link(struct bench *bench, const struct member *membe
 {
     const char *name = member->node->host.name;
     json_auto_t *answer = NULL;
-    AUTO_HOST_TASKS(task);
-    struct script *script;
+    AUTO(bench_tasks, task);
 
-    TRY(step_add(bench->lab, &task, &member->node->host, &script));
-    script_set(script, "target", member->target);
-    script_set(script, "port", lab_setting(bench->lab, "bench.iperf_port"));
-    script_set_number(script, "streams", IPERF_STREAMS);
-    script_set_number(script, "seconds", seconds);
-    script_set_number(script, "limit", seconds + LINK_GRACE_SECONDS);
-    TRY(step_run(bench, "iperf", &task));
-    TRY(step_result(bench, task.items, "link", &answer));
+    TRY(tasks_add(bench, &task, (struct bench_task){.member = member, .seconds = seconds}));
+    TRY(tasks_run(bench->lab, plan_iperf, &task));
+    TRY(task_result(task.items, "link", &answer));
 
     const json_t *sum = json_object_get(json_object_get(answer, "end"), "sum_received");
     double rate = result_number(sum, "bits_per_second") / 8;
@@ -92,11 +73,9 @@ static spark_status test_link(struct bench *bench)
     int64_t seconds = MIN(bench->plan.seconds, bench->plan.quick ? 1 : LONGEST_LINK_SECONDS);
     spark_lab *lab = bench->lab;
     json_auto_t *per_node = json_array();
-    bool is_served = serve_iperf(bench, seconds) == SPARK_OK;
+    bool is_served = run_on_server(bench, plan_serve_iperf, seconds) == SPARK_OK;
     struct error cause = lab->error; /* of the first failure */
     AUTO_STRINGS(failed);
-    AUTO_HOST_TASKS(task);
-    struct script *script;
 
     for (size_t i = 0; is_served && !lab->interrupted && i < bench->members.count; i++) {
         lab_progress(lab, "links", i, bench->members.count);
@@ -108,8 +87,7 @@ static spark_status test_link(struct bench *bench)
     }
     if (lab->interrupted)
         return lab_fail(lab, INTERRUPTED, "interrupted");
-    TRY(step_add(lab, &task, &bench->server->host, &script));
-    TRY(step_run(bench, "stop", &task));
+    TRY(run_on_server(bench, plan_stop_work, 0));
     /* A firewall, or a server without iperf3, need not cost the other tests. */
     if (!json_array_size(per_node))
         return bench->plan.names_tests
@@ -237,13 +215,13 @@ static spark_status test_failover(struct bench *bench)
 
     lab_progress(bench->lab, "failover", 0, 1);
     TRY(parts_spread(bench, &list, &load, 0, bench->members.count, 1));
-    TRY(fio_step(bench, "start_fio", NULL, &list));
+    TRY(fio_step(bench, plan_start_fio, NULL, &list));
     TRY(let_time_pass(bench->lab, 1));
     TRY(hook_take_down(bench));
     TRY(let_time_pass(bench->lab, outage));
     TRY(hook_bring_up(bench->lab));
     TRY(let_time_pass(bench->lab, outage));
-    TRY(fio_step(bench, "finish_fio", heading.id, &list));
+    TRY(fio_step(bench, plan_finish_fio, heading.id, &list));
     return result_add_fio(bench, &heading, &list, &load);
 }
 

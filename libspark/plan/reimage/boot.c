@@ -6,7 +6,7 @@
 #include "steps/programs.h"
 
 #define FIRMWARE "/sys/firmware/efi"
-#define VARIABLES FIRMWARE "/efivars"
+#define VARIABLES "/sys/firmware/efi/efivars"
 
 enum {
     FIRMWARE_SECONDS = 120

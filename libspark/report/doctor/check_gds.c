@@ -10,16 +10,18 @@ enum {
 
 static bool is_spark(const struct host_facts *facts)
 {
-    return fact_where(facts, "gpu", "device", GB10_DEVICE);
+    EACH (gpu, &facts->gpus)
+        if (streq(gpu->device, GB10_DEVICE))
+            return true;
+    return false;
 }
 
 /* The value in gdscheck's line "NAME : VALUE", or "". */
 static const char *gdscheck_value(const struct host_facts *facts, const char *name,
                                   char value[VALUE_SIZE])
 {
-    EACH_FACT (line, facts, "gdscheck_line") {
-        const char *text = json_field(line, "text");
-        const char *rest = after_prefix(text + strspn(text, " "), name);
+    EACH (line, &facts->gdscheck) {
+        const char *rest = after_prefix(*line + strspn(*line, " "), name);
         if (rest && (rest = after_prefix(rest + strspn(rest, " "), ":"))) {
             (void)snprintf(value, VALUE_SIZE, "%s", rest);
             return text_trim(value);
@@ -45,9 +47,7 @@ static void mark_gdscheck(const struct check *check)
 
     if (!*gdscheck_value(facts, "NFS", space))
         mark_fail(check, "run `gdscheck -p` there, and read cufile.log", "gdscheck %s",
-                  fact_number(fact_named(facts, "gdscheck"), "status") == TIMED_OUT
-                      ? "hangs"
-                      : "lists no drivers");
+                  facts->gdscheck_hangs ? "hangs" : "lists no drivers");
     else if (streq(gdscheck_value(facts, "properties.force_compat_mode", space), "true"))
         mark_fail(check, "unset force_compat_mode in cufile.json, and CUFILE_FORCE_COMPAT_MODE",
                   "compatibility mode is forced, so all reads go through the processor's memory");
@@ -65,14 +65,14 @@ void check_gds(const struct check *check)
 {
     const struct host_facts *facts = check->facts;
 
-    if (is_spark(facts) && fact_named(facts, "nvidia_fs"))
+    if (is_spark(facts) && facts->has_nvidia_fs)
         mark_fail(check, "run `modprobe -r nvidia_fs`, and keep it from loading at boot",
                   "nvidia-fs is loaded, which a Spark does not support");
     else if (is_spark(facts))
         mark_ok(check, "compatibility mode without nvidia-fs, as is right for a Spark");
-    else if (!fact_named(facts, "gpu"))
+    else if (!facts->gpus.count)
         mark_skip(check, "it has no NVIDIA GPU");
-    else if (!fact_named(facts, "gdscheck"))
+    else if (!facts->has_gdscheck)
         mark_skip(check, "gdscheck is not installed");
     else
         mark_gdscheck(check);
@@ -129,12 +129,11 @@ void check_cufile(const struct check *check)
     AUTO_BUFFER(plain);
     json_error_t problem;
 
-    if (!fact_named(check->facts, "cufile_line")) {
+    if (!*check->facts->cufile) {
         mark_skip(check, "it has no /etc/cufile.json");
         return;
     }
-    EACH_FACT (line, check->facts, "cufile_line")
-        buffer_printf(&text, "%s\n", json_field(line, "text"));
+    buffer_printf(&text, "%s\n", check->facts->cufile);
     strip_comments(buffer_text(&text), &plain);
     plain.failed |= text.failed;
     if (!doctor_try(check, buffer_check(&plain, &check->lab->error)))

@@ -92,19 +92,21 @@ void check_clock(const struct check *check)
 
 static void check_user(const struct check *check, const struct user *user, bool may_be_unknown)
 {
-    const json_t *found = fact_where(check->facts, "user", "login", user->login);
+    const char *found = NULL;
 
+    EACH (known, &check->facts->users)
+        if (!found && streq(known->login, user->login))
+            found = known->uid;
     if (!found && may_be_unknown)
         mark_skip(check, "it cannot look users up while the directory is down");
     else if (!found)
         mark_fail(check, "run `sparklab apply`; then check its nsswitch.conf and SSSD",
                   "it does not know %s", user->login);
-    else if (fact_number(found, "uid") != (double)user->uid)
+    else if (reported_number(found) != user->uid)
         mark_fail(
             check,
             "remove the local account of that name, or give SSSD and sparklab the same id mapping",
-            "%s has uid %s there, and %" PRId64 " in the records", user->login,
-            json_field(found, "uid"), user->uid);
+            "%s has uid %s there, and %" PRId64 " in the records", user->login, found, user->uid);
 }
 
 void check_uids(const struct check *check)
@@ -119,8 +121,7 @@ void check_uids(const struct check *check)
         return;
     if (!sample.count) {
         mark_skip(check, "it has no users");
-    } else if (fact_number(fact_named(facts, "lookup"), "status") == TIMED_OUT &&
-               !directory_is_down) {
+    } else if (facts->lookup_hangs && !directory_is_down) {
         mark_fail(check, "check SSSD there with `sssctl domain-status`", "looking users up hangs");
     } else {
         mark_ok(check, "%zu of its %zu users were looked up, and agree with the records",
@@ -149,16 +150,15 @@ void check_keytab(const struct check *check)
 {
     static const char fix[] =
         "check its way to the KDC, or give it new keys with `sparklab keytab rotate`";
-    const json_t *login = fact_named(check->facts, "keytab");
-    const char *words = json_field(login, "text");
-    double status = fact_number(login, "status");
+    bool has_keytab = check->facts->has_keytab;
+    int64_t status = check->facts->keytab_login.status;
 
     if (!*lab_setting(check->lab, "kerberos.realm"))
         mark_skip(check, "kerberos.realm is not set");
-    else if (!login && needs_keytab(check->doctor))
+    else if (!has_keytab && needs_keytab(check->doctor))
         mark_fail(check, "run `sparklab apply`, or install the site's keytab",
                   "it should have /etc/krb5.keytab, and has none");
-    else if (!login)
+    else if (!has_keytab)
         mark_skip(check, "it has no keytab");
     else if (status == NOT_INSTALLED)
         mark_skip(check, "kinit, of krb5-user, is not installed");
@@ -168,7 +168,7 @@ void check_keytab(const struct check *check)
         mark_skip(check, "it fails the check clock");
     else if (status != 0)
         mark_fail(check, fix, "it cannot log in with its keytab: %s",
-                  status == TIMED_OUT ? "no KDC answers" : words);
+                  status == TIMED_OUT ? "no KDC answers" : check->facts->keytab_login.text);
     else
         mark_ok(check, "it logs in with its keytab");
 }
@@ -179,22 +179,24 @@ static bool is_one_machine(const struct host_facts *a, const struct host_facts *
            (b->node && a->server && b->node->also_server == a->server);
 }
 
-/* Appends the other hosts that have the same value in a fact of this name. */
-static bool find_twins(const struct check *check, const char *name, const char *key,
-                       struct buffer *folded)
+static bool have_one_in_common(const struct pieces *ours, const struct pieces *theirs)
+{
+    EACH (our, ours)
+        EACH (their, theirs)
+            if (**our && streq(*our, *their))
+                return true;
+    return false;
+}
+
+/* Appends the other hosts that have one of this host's names of a kind. */
+static bool find_twins(const struct check *check, enum name_kind kind, struct buffer *folded)
 {
     AUTO_STRINGS(twins);
 
-    EACH (other, &check->doctor->hosts) {
-        if (is_one_machine(check->facts, other))
-            continue;
-        EACH_FACT (fact, check->facts, name) {
-            if (*json_field(fact, key) && fact_where(other, name, key, json_field(fact, key))) {
-                (void)doctor_try(check, strings_add(&twins, other->host->name, &check->lab->error));
-                break;
-            }
-        }
-    }
+    EACH (other, &check->doctor->hosts)
+        if (!is_one_machine(check->facts, other) &&
+            have_one_in_common(&check->facts->names[kind], &other->names[kind]))
+            (void)doctor_try(check, strings_add(&twins, other->host->name, &check->lab->error));
     buffer_truncate(folded, 0);
     hostlist_fold(&twins, folded);
     return twins.count;
@@ -212,15 +214,15 @@ void check_clones(const struct check *check)
         return;
     }
     mark_ok(check, "no other host that was asked has its host keys, hostname or machine-id");
-    if (find_twins(check, "host_key", "key", &twins))
+    if (find_twins(check, HOST_KEYS, &twins))
         mark_fail(
             check,
             "delete /etc/ssh/ssh_host_* there, run `ssh-keygen -A`, restart sshd, and enrol it with --new-host-key",
             "it has the same SSH host key as %s", buffer_text(&twins));
-    if (find_twins(check, "names", "hostname", &twins))
+    if (find_twins(check, HOSTNAME, &twins))
         mark_warn(check, "give it a name of its own with `hostnamectl set-hostname`",
                   "it has the same hostname as %s", buffer_text(&twins));
-    if (find_twins(check, "names", "machine_id", &twins))
+    if (find_twins(check, MACHINE_ID, &twins))
         mark_warn(check, "empty /etc/machine-id there, run `systemd-machine-id-setup`, and reboot",
                   "it has the same machine-id as %s", buffer_text(&twins));
 }
@@ -253,19 +255,12 @@ void check_admins(const struct check *check)
         return;
     mark_ok(check,
             "only its administrators are in sudo, docker and the like, or have ALL in sudoers");
-    EACH_FACT (gap, facts, "admins_unread")
-        mark_skip(check, "%s", json_field(gap, "text"));
-    EACH_FACT (admin, facts, "admin") {
-        const char *login = json_field(admin, "login");
-        if (strings_contain(&known, login))
+    EACH (gap, &facts->admins_unread)
+        mark_skip(check, "%s", *gap);
+    EACH (admin, &facts->admins) {
+        if (strings_contain(&known, admin->login))
             continue;
-        report_admin(check, login, json_field(admin, "text"));
-        (void)doctor_try(check, strings_add(&known, login, &check->lab->error));
-    }
-    EACH (account, &facts->accounts) {
-        char login[80];
-        (void)snprintf(login, sizeof(login), "%.*s", (int)strcspn(*account, " "), *account);
-        if (streq(strrchr(*account, ' '), " 1") && !strings_contain(&known, login))
-            report_admin(check, login, "its uid or a local group");
+        report_admin(check, admin->login, admin->way);
+        (void)doctor_try(check, strings_add(&known, admin->login, &check->lab->error));
     }
 }

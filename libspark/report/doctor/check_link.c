@@ -4,68 +4,79 @@
 #include "plan/node.h"
 #include "report/doctor/doctor.h"
 
-static const char *interface_of(const json_t *link)
+/* How often each value was seen. A value is a text or a number. */
+struct choice {
+    const char *text;
+    int64_t number;
+    size_t count;
+};
+
+struct vote {
+    VECTOR(struct choice) choices;
+    size_t voters;
+};
+
+static void vote_free(struct vote *vote)
 {
-    return json_field(link, "interface");
+    free(vote->choices.items);
 }
 
-/* A vote is an object that counts how often each value was seen. */
-static void vote_cast(const struct check *check, json_t *vote, const char *value)
+static void vote_cast(const struct check *check, struct vote *vote, const char *text,
+                      int64_t number)
 {
-    json_int_t seen = json_integer_value(json_object_get(vote, value));
-
-    (void)doctor_try(check, json_put(vote, value, json_integer(seen + 1), &check->lab->error));
+    vote->voters++;
+    EACH (choice, &vote->choices) {
+        if (choice->number == number && streq(choice->text, text)) {
+            choice->count++;
+            return;
+        }
+    }
+    (void)doctor_try(
+        check, vector_add(&vote->choices, &check->lab->error, (struct choice){text, number, 1}));
 }
 
 /* Of equals, the first that was seen, or else the highest number. */
-static const char *winner(json_t *vote, bool prefers_highest)
+static struct choice winner(const struct vote *vote, bool prefers_highest)
 {
-    const char *best = "";
-    json_int_t most = 0;
-    const char *value;
-    json_t *count;
+    struct choice best = {.text = ""};
 
-    json_object_foreach (vote, value, count) {
-        bool is_preferred = prefers_highest && strtoll(value, NULL, 10) > strtoll(best, NULL, 10);
-        if (json_integer_value(count) + is_preferred > most) {
-            most = json_integer_value(count);
-            best = value;
-        }
-    }
+    EACH (choice, &vote->choices)
+        if (choice->count + (prefers_highest && choice->number > best.number) > best.count)
+            best = *choice;
     return best;
 }
 
 void check_link(const struct check *check)
 {
-    EACH_FACT (link, check->facts, "link") {
-        const char *state = json_field(link, "operstate");
-        if (!*interface_of(link))
+    EACH (link, &check->facts->links) {
+        const char *state = link->state;
+        if (!*link->interface)
             mark_fail(
                 check,
                 "check the cable, without which a ConnectX-7 can vanish, and the address in netplan",
-                "no interface has its storage address %s", json_field(link, "address"));
+                "no interface has its storage address %s", link->address);
         else if (streq(state, "up") || streq(state, "unknown"))
-            mark_ok(check, "%s is up", interface_of(link));
+            mark_ok(check, "%s is up", link->interface);
         else
-            mark_fail(check, "check the cable and the switch's port", "%s is %s",
-                      interface_of(link), state);
+            mark_fail(check, "check the cable and the switch's port", "%s is %s", link->interface,
+                      state);
+        EACH (member, &link->members_down)
+            mark_warn(check, "check the cable and the switch's port", "%s, a member of %s, is down",
+                      member->name, member->bond);
     }
-    EACH_FACT (down, check->facts, "member_down")
-        mark_warn(check, "check the cable and the switch's port", "%s, a member of %s, is down",
-                  json_field(down, "member"), interface_of(down));
 }
 
 /* The commonest speed, or the higher of two, among a server's own links or the nodes'. */
 static double usual_speed(const struct check *check)
 {
-    json_auto_t *vote = json_object();
+    AUTO(vote, vote);
 
     EACH (other, &check->doctor->hosts)
         if (check->facts->node ? other->node != NULL : other == check->facts)
-            EACH_FACT (link, other, "link")
-                if (fact_number(link, "speed") > 0)
-                    vote_cast(check, vote, json_field(link, "speed"));
-    return (double)strtoll(winner(vote, true), NULL, 10);
+            EACH (link, &other->links)
+                if (link->speed > 0)
+                    vote_cast(check, &vote, "", link->speed);
+    return (double)winner(&vote, true).number;
 }
 
 void check_link_speed(const struct check *check)
@@ -73,83 +84,81 @@ void check_link_speed(const struct check *check)
     static const char fix[] = "check the cable, and the speed and FEC of the switch's port";
     double required = check->facts->node ? (double)doctor_setting(check, "doctor.link_speed") : 0;
 
-    EACH_FACT (link, check->facts, "link") {
-        double speed = fact_number(link, "speed");
+    EACH (link, &check->facts->links) {
+        double speed = (double)link->speed;
         if (speed <= 0)
-            mark_skip(check, "%s reports no speed", interface_of(link));
+            mark_skip(check, "%s reports no speed", link->interface);
         else if (speed < required)
             mark_fail(check, fix, "%s runs at %g Gb/s, and doctor.link_speed asks for %g",
-                      interface_of(link), speed / 1000, required / 1000);
+                      link->interface, speed / 1000, required / 1000);
         else if (required == 0 && speed < usual_speed(check))
-            mark_warn(check, fix, "%s runs at %g Gb/s, and its peers at %g", interface_of(link),
+            mark_warn(check, fix, "%s runs at %g Gb/s, and its peers at %g", link->interface,
                       speed / 1000, usual_speed(check) / 1000);
         else
-            mark_ok(check, "%s runs at %g Gb/s", interface_of(link), speed / 1000);
+            mark_ok(check, "%s runs at %g Gb/s", link->interface, speed / 1000);
     }
 }
 
 /* The hosts on the target's network vote. The server is first, and so breaks a tie. */
-static void compare_mtu(const struct check *check, const json_t *link, const char *target)
+static void compare_mtu(const struct check *check, const struct link *link, const char *target)
 {
-    json_auto_t *vote = json_object();
-    size_t voters = 0;
+    AUTO(vote, vote);
 
     EACH (other, &check->doctor->hosts) {
-        const json_t *theirs = other->server ? fact_where(other, "link", "address", target)
-                               : fact_where(other, "route", "target", target)
-                                   ? fact_named(other, "link")
-                                   : NULL;
-        char recorded[24];
-        if (fact_number(theirs, "mtu") <= 0)
-            continue;
-        (void)snprintf(recorded, sizeof(recorded), "%" PRId64, other->node ? other->node->mtu : 0);
-        vote_cast(check, vote, streq(recorded, "0") ? json_field(theirs, "mtu") : recorded);
-        voters++;
+        const struct link *theirs = other->server             ? link_at(other, target)
+                                    : route_to(other, target) ? other->links.items
+                                                              : NULL;
+        if (theirs && theirs->mtu > 0)
+            vote_cast(check, &vote, "",
+                      other->node && other->node->mtu ? other->node->mtu : theirs->mtu);
     }
-    if (voters < 2)
+
+    int64_t usual = winner(&vote, false).number;
+    if (vote.voters < 2)
         mark_skip(check, "no other host on the network of %s answered", target);
-    else if (streq(winner(vote, false), json_field(link, "mtu")))
-        mark_ok(check, "%s has MTU %s", interface_of(link), winner(vote, false));
+    else if (link->mtu == usual)
+        mark_ok(check, "%s has MTU %" PRId64, link->interface, usual);
     else
         mark_fail(check, "set the same MTU on every host of the storage network, in netplan too",
-                  "%s has MTU %s, and others on its network have %s", interface_of(link),
-                  json_field(link, "mtu"), winner(vote, false));
+                  "%s has MTU %" PRId64 ", and others on its network have %" PRId64,
+                  link->interface, link->mtu, usual);
 }
 
 void check_mtu(const struct check *check)
 {
     const struct node *node = check->facts->node;
-    const json_t *own = fact_named(check->facts, "link");
+    const struct link *own = check->facts->links.items;
 
     if (!node) {
-        EACH_FACT (link, check->facts, "link")
-            compare_mtu(check, link, json_field(link, "address"));
-    } else if (node->mtu && fact_number(own, "mtu") != (double)node->mtu) {
-        mark_fail(check, "run `sparklab apply`", "%s has MTU %s, and the records say %" PRId64,
-                  interface_of(own), json_field(own, "mtu"), node->mtu);
+        EACH (link, &check->facts->links)
+            compare_mtu(check, link, link->address);
+    } else if (node->mtu && own->mtu != node->mtu) {
+        mark_fail(check, "run `sparklab apply`",
+                  "%s has MTU %" PRId64 ", and the records say %" PRId64, own->interface, own->mtu,
+                  node->mtu);
     } else {
-        EACH_FACT (route, check->facts, "route")
-            compare_mtu(check, own, json_field(route, "target"));
+        EACH (route, &check->facts->routes)
+            compare_mtu(check, own, route->target);
     }
 }
 
 void check_path_mtu(const struct check *check)
 {
-    const char *mtu = json_field(fact_named(check->facts, "link"), "mtu");
+    int64_t mtu = check->facts->links.count ? check->facts->links.items->mtu : -1;
 
-    EACH_FACT (route, check->facts, "route") {
-        const char *target = json_field(route, "target");
-        if (fact_number(route, "large") == 0)
-            mark_ok(check, "packets of %s bytes reach %s", mtu, target);
+    EACH (route, &check->facts->routes) {
+        const char *target = route->target;
+        if (route->large_ping == 0)
+            mark_ok(check, "packets of %" PRId64 " bytes reach %s", mtu, target);
         else if (skip_if_explained(check, target))
             continue;
-        else if (fact_number(route, "large") < 0)
+        else if (route->large_ping < 0)
             mark_skip(check, "ping, of iputils-ping, is not installed");
-        else if (fact_number(route, "small") != 0)
+        else if (route->small_ping != 0)
             mark_skip(check, "%s answers no ping", target);
         else
             mark_fail(check, "raise the MTU of the switch ports on the way",
-                      "small packets reach %s, but those of %s bytes do not", target, mtu);
+                      "small packets reach %s, but those of %" PRId64 " bytes do not", target, mtu);
     }
 }
 
@@ -165,80 +174,98 @@ bool wants_rdma(const struct model *model, const struct host_facts *facts)
 
 void check_rdma(const struct check *check)
 {
-    EACH_FACT (link, check->facts, "link") {
-        const char *device = json_field(link, "rdma");
+    EACH (link, &check->facts->links) {
+        const char *device = link->rdma_device;
         if (!*device)
             mark_fail(
                 check,
                 "load its RDMA driver (mlx5_ib for ConnectX) and check `rdma link`, or set --transport tcp",
-                "RDMA is set, but %s has no RDMA device", interface_of(link));
-        else if (!streq(json_field(link, "rdma_state"), "ACTIVE"))
+                "RDMA is set, but %s has no RDMA device", link->interface);
+        else if (!streq(link->rdma_state, "ACTIVE"))
             mark_fail(check, "check the cable, and `rdma link`", "the RDMA port of %s is %s",
-                      device, json_field(link, "rdma_state"));
+                      device, link->rdma_state);
         else
-            mark_ok(check, "%s is active on %s", device, interface_of(link));
+            mark_ok(check, "%s is active on %s", device, link->interface);
     }
 }
 
-/* For pfc, ecn and dscp, each of which is also the name of a fact. */
-void check_alike(const struct check *check)
+static void check_alike(const struct check *check, enum qos setting)
 {
-    json_auto_t *vote = json_object();
-    size_t voters = 0;
+    AUTO(vote, vote);
+    bool is_reported = false;
 
-    EACH (other, &check->doctor->hosts) {
-        if (!wants_rdma(check->model, other))
+    EACH (other, &check->doctor->hosts)
+        EACH (link, &other->links)
+            if (link->qos[setting] && wants_rdma(check->model, other))
+                vote_cast(check, &vote, link->qos[setting], 0);
+    EACH (link, &check->facts->links) {
+        const char *own = link->qos[setting];
+        if (!own)
             continue;
-        EACH_FACT (fact, other, check->name)
-            vote_cast(check, vote, json_field(fact, "text"));
-        voters += json_array_size(json_object_get(other->by_name, check->name));
-    }
-    if (!fact_named(check->facts, check->name))
-        mark_skip(check, "its card does not report this");
-    EACH_FACT (fact, check->facts, check->name) {
-        const char *own = json_field(fact, "text");
-        if (voters < 2)
+        is_reported = true;
+        if (vote.voters < 2)
             mark_skip(check, "no other card reports this");
-        else if (streq(own, winner(vote, false)))
+        else if (streq(own, winner(&vote, false).text))
             mark_ok(check, "%s", own);
         else
             mark_fail(check, "set it alike on every host and on the switch, with mlnx_qos or dcb",
-                      "%s has \"%s\", and the others \"%s\"", interface_of(fact), own,
-                      winner(vote, false));
+                      "%s has \"%s\", and the others \"%s\"", link->port, own,
+                      winner(&vote, false).text);
     }
+    if (!is_reported)
+        mark_skip(check, "its card does not report this");
+}
+
+void check_pfc(const struct check *check)
+{
+    check_alike(check, QOS_PFC);
+}
+
+void check_ecn(const struct check *check)
+{
+    check_alike(check, QOS_ECN);
+}
+
+void check_dscp(const struct check *check)
+{
+    check_alike(check, QOS_DSCP);
 }
 
 void check_pcie(const struct check *check)
 {
-    EACH_FACT (link, check->facts, "link") {
-        double width = fact_number(link, "current_link_width");
-        double speed = fact_number(link, "current_link_speed");
-        double full_width = fact_number(link, "max_link_width");
-        double full_speed = fact_number(link, "max_link_speed");
+    EACH (link, &check->facts->links) {
+        double width = link->pcie.width;
+        double speed = link->pcie.speed;
+        double full_width = link->best_pcie.width;
+        double full_speed = link->best_pcie.speed;
         if (width <= 0 || speed <= 0 || full_width <= 0 || full_speed <= 0)
-            mark_skip(check, "%s reports no PCIe link", interface_of(link));
+            mark_skip(check, "%s reports no PCIe link", link->interface);
         else if (width < full_width || speed < full_speed)
             mark_fail(check,
                       "power it off and on, update the firmware, or use another slot or port",
-                      "%s has x%g at %g GT/s, and can do x%g at %g", interface_of(link), width,
-                      speed, full_width, full_speed);
+                      "%s has x%g at %g GT/s, and can do x%g at %g", link->interface, width, speed,
+                      full_width, full_speed);
         else
-            mark_ok(check, "%s has x%g at %g GT/s", interface_of(link), width, speed);
+            mark_ok(check, "%s has x%g at %g GT/s", link->interface, width, speed);
     }
 }
 
 void check_numa(const struct check *check)
 {
-    const json_t *link = fact_named(check->facts, "link");
-    const char *place = json_field(link, "numa_node");
+    const struct link *link = check->facts->links.items;
+    bool is_near = false;
 
-    if (!fact_named(check->facts, "gpu"))
+    EACH (gpu, &check->facts->gpus)
+        is_near |= gpu->numa_node == link->numa_node;
+    if (!check->facts->gpus.count)
         mark_skip(check, "it has no NVIDIA GPU");
-    else if (fact_number(link, "numa_node") < 0)
-        mark_skip(check, "%s reports no NUMA node", interface_of(link));
-    else if (fact_where(check->facts, "gpu", "numa_node", place))
-        mark_ok(check, "%s shares NUMA node %s with a GPU", interface_of(link), place);
+    else if (link->numa_node < 0)
+        mark_skip(check, "%s reports no NUMA node", link->interface);
+    else if (is_near)
+        mark_ok(check, "%s shares NUMA node %" PRId64 " with a GPU", link->interface,
+                link->numa_node);
     else
         mark_warn(check, "use a card or slot near a GPU; `nvidia-smi topo -m` shows them",
-                  "%s is on NUMA node %s, which has no GPU", interface_of(link), place);
+                  "%s is on NUMA node %" PRId64 ", which has no GPU", link->interface,
+                  link->numa_node);
 }

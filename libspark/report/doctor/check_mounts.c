@@ -5,9 +5,9 @@
 
 void check_reach(const struct check *check)
 {
-    EACH_FACT (route, check->facts, "route") {
-        const char *target = json_field(route, "target");
-        double status = fact_number(route, "nfs");
+    EACH (route, &check->facts->routes) {
+        const char *target = route->target;
+        int64_t status = route->nfs;
         if (status == 0)
             mark_ok(check, "NFS at %s answers it", target);
         else if (status == NOT_INSTALLED)
@@ -18,30 +18,29 @@ void check_reach(const struct check *check)
     }
 }
 
-static void check_automount(const struct check *check, const json_t *attempt)
+static void check_automount(const struct check *check, const struct route *route)
 {
-    double status = fact_number(attempt, "status");
-
     /* One that is mounted is judged among the mounts. */
-    if (status == 0 || fact_where(check->facts, "mount", "point", json_field(attempt, "point")) ||
-        skip_if_explained(check, json_field(attempt, "target")))
+    EACH (mount, &check->facts->mounts)
+        if (streq(mount->point, route->folder))
+            return;
+    if (route->automount.status == 0 || skip_if_explained(check, route->target))
         return;
     mark_fail(check, "run `sparklab apply`; then read `journalctl -u autofs` there",
-              "%s does not mount: %s", json_field(attempt, "point"),
-              status == TIMED_OUT ? "it hangs" : json_field(attempt, "text"));
+              "%s does not mount: %s", route->folder,
+              route->automount.status == TIMED_OUT ? "it hangs" : route->automount.text);
 }
 
-static void check_mount(const struct check *check, const json_t *mount)
+static void check_mount(const struct check *check, const struct nfs_mount *mount)
 {
     static const char fix[] = "end what uses it, and unmount it with `umount -fl`";
-    const char *point = json_field(mount, "point");
-    const char *answer = json_field(mount, "text");
-    bool hangs = streq(answer, "hangs") || streq(answer, "unasked");
+    const char *point = mount->point;
+    const char *answer = mount->error;
+    bool hangs = mount->hangs;
 
-    if (streq(answer, "ok"))
+    if (!hangs && !answer)
         return;
-    if (hangs && server_at(check, json_field(mount, "address")) &&
-        skip_if_explained(check, json_field(mount, "address")))
+    if (hangs && server_at(check, mount->address) && skip_if_explained(check, mount->address))
         return;
     if (path_is_within(point, lab_setting(check->lab, "lab.prefix")))
         mark_fail(check, fix, "%s %s%s", point,
@@ -54,20 +53,19 @@ static void check_mount(const struct check *check, const json_t *mount)
 void check_mounts(const struct check *check)
 {
     const struct host_facts *facts = check->facts;
-    const json_t *automounter = fact_named(facts, "automounter");
 
-    if (streq(json_field(automounter, "running"), "no"))
+    if (facts->lacks_automounter)
         mark_fail(check, "run `systemctl enable --now autofs` there",
                   "the automounter is not running, so nothing will mount");
-    else if (fact_number(fact_named(facts, "mounts"), "status") != 0)
+    else if (facts->mounts_are_unknown)
         mark_skip(check, "its table of mounts cannot be read");
-    else if (fact_named(facts, "mount"))
+    else if (facts->mounts.count)
         mark_ok(check, "every NFS mount answers");
     else
         mark_skip(check, "nothing is mounted");
-    EACH_FACT (attempt, facts, "automount")
-        check_automount(check, attempt);
-    EACH_FACT (mount, facts, "mount")
+    EACH (route, &facts->routes)
+        check_automount(check, route);
+    EACH (mount, &facts->mounts)
         check_mount(check, mount);
 }
 
@@ -76,9 +74,9 @@ void check_transport(const struct check *check)
 {
     bool seen = false;
 
-    EACH_FACT (mount, check->facts, "mount") {
-        const struct host_facts *server = server_at(check, json_field(mount, "address"));
-        const char *transport = json_field(mount, "transport");
+    EACH (mount, &check->facts->mounts) {
+        const struct host_facts *server = server_at(check, mount->address);
+        const char *transport = mount->transport;
         if (!server || !*transport)
             continue;
         const char *wanted = node_transport(check->facts->node, server->server);
@@ -89,7 +87,7 @@ void check_transport(const struct check *check)
             mark_fail(
                 check,
                 "unmount all that it has from that server, since the first mount decides for all",
-                "%s uses %s, and %s is set", json_field(mount, "point"), transport, wanted);
+                "%s uses %s, and %s is set", mount->point, transport, wanted);
     }
     if (!seen)
         mark_skip(check, "nothing is mounted from the lab's servers");

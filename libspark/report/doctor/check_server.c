@@ -4,7 +4,6 @@
 
 #include "apply/exports.h"
 #include "backend/nfs/backend.h"
-#include "base/digest.h"
 #include "base/file.h"
 #include "base/size.h"
 #include "report/doctor/doctor.h"
@@ -34,16 +33,15 @@ void check_nfs(const struct check *check)
 
 void check_rdma_listener(const struct check *check)
 {
-    const json_t *listener = fact_named(check->facts, "listener");
     const char *cause = failed_check(check->doctor, check->facts->host, "nfs|rdma");
 
     if (!streq(check->facts->server->transport, "rdma"))
         mark_skip(check, "it is set to use TCP");
     else if (cause)
         mark_skip(check, "it fails the check %s", cause);
-    else if (!listener)
+    else if (check->facts->rdma_listener == LISTENER_UNKNOWN)
         mark_skip(check, "`rdma resource show` does not work there");
-    else if (streq(json_field(listener, "rdma"), "yes"))
+    else if (check->facts->rdma_listener == LISTENER_PRESENT)
         mark_ok(check, "it listens for RDMA on port 20049");
     else
         mark_fail(check, "run `sparklab apply`; for a server other than knfsd, turn RDMA on in it",
@@ -52,11 +50,10 @@ void check_rdma_listener(const struct check *check)
 
 void check_threads(const struct check *check)
 {
-    const json_t *nfsd = fact_named(check->facts, "nfsd");
     size_t nodes = check->model->nodes.count;
     size_t wanted = MAX(FEWEST_THREADS, MIN(nodes / 2, MOST_THREADS));
-    double threads = fact_number(nfsd, "threads");
-    double connections = fact_number(nfsd, "max_connections");
+    double threads = (double)check->facts->threads;
+    double connections = (double)check->facts->max_connections;
 
     /* A kernel without this setting does not drop its clients' connections. */
     if (connections == 0)
@@ -88,15 +85,14 @@ static void mark_room(const struct check *check, double share, const char *text)
         mark_ok(check, "%s", text);
 }
 
-/* The fact about the homes' filesystem, if it is the one that was recorded. */
-static const json_t *filesystem_of(const struct host_facts *facts)
+/* The homes' filesystem, if it is the one that was recorded. */
+static const struct filesystem_facts *filesystem_of(const struct host_facts *facts)
 {
-    const json_t *filesystem = fact_named(facts, "filesystem");
+    const struct filesystem_facts *filesystem = &facts->filesystem;
     const char *wanted = facts->server->mount_point;
 
-    return fact_number(filesystem, "blocks") > 0 &&
-                   (!wanted || !path_is_within(facts->server->homes, wanted) ||
-                    path_is_within(json_field(filesystem, "text"), wanted))
+    return filesystem->blocks > 0 && (!wanted || !path_is_within(facts->server->homes, wanted) ||
+                                      path_is_within(filesystem->point, wanted))
                ? filesystem
                : NULL;
 }
@@ -104,17 +100,17 @@ static const json_t *filesystem_of(const struct host_facts *facts)
 void check_space(const struct check *check)
 {
     const struct server *server = check->facts->server;
-    const json_t *filesystem = fact_named(check->facts, "filesystem");
-    double block = fact_number(filesystem, "block");
-    double blocks = fact_number(filesystem, "blocks");
-    double free_blocks = fact_number(filesystem, "free");
-    double files = fact_number(filesystem, "files");
+    const struct filesystem_facts *filesystem = &check->facts->filesystem;
+    double block = filesystem->block;
+    double blocks = filesystem->blocks;
+    double free_blocks = filesystem->free_blocks;
+    double files = filesystem->files;
     char sizes[2][SIZE_TEXT_SIZE];
     char text[128];
 
     if (blocks <= 0 || block * blocks > 9e18 || free_blocks > blocks) {
         mark_fail(check, "check the server's disks and its kernel's log", "cannot look at %s: %s",
-                  server->homes, json_field(filesystem, "text"));
+                  server->homes, filesystem->error);
         return;
     }
     if (!filesystem_of(check->facts)) {
@@ -129,8 +125,8 @@ void check_space(const struct check *check)
     if (files <= 0)
         return;
     (void)snprintf(text, sizeof(text), "%.0f%% of its inodes are free",
-                   100 * fact_number(filesystem, "free_files") / files);
-    mark_room(check, fact_number(filesystem, "free_files") / files, text);
+                   100 * filesystem->free_files / files);
+    mark_room(check, filesystem->free_files / files, text);
 }
 
 static bool has_limits(const struct check *check)
@@ -144,8 +140,8 @@ static bool has_limits(const struct check *check)
 
 void check_quotas(const struct check *check)
 {
-    const json_t *filesystem = filesystem_of(check->facts);
-    const char *point = json_field(filesystem, "text");
+    const struct filesystem_facts *filesystem = filesystem_of(check->facts);
+    const char *point = check->facts->filesystem.point;
 
     if (!streq(check->facts->server->quota_backend, "xfs") && has_limits(check))
         mark_warn(check, "keep the homes on XFS with prjquota, and set --quota-backend xfs",
@@ -154,9 +150,9 @@ void check_quotas(const struct check *check)
         mark_skip(check, "it has no quota backend");
     else if (!filesystem)
         mark_skip(check, "it fails the check space");
-    else if (strstr(json_field(filesystem, "options"), "prjquota"))
+    else if (strstr(filesystem->options, "prjquota"))
         mark_ok(check, "project quotas are enforced on %s", point);
-    else if (strstr(json_field(filesystem, "options"), "pqnoenforce"))
+    else if (strstr(filesystem->options, "pqnoenforce"))
         mark_fail(check, "run `xfs_quota -x -c 'enable -p'` on it, and have prjquota in /etc/fstab",
                   "project quotas are counted on %s, but not enforced", point);
     else
@@ -174,28 +170,26 @@ static const struct lab_folder_row *first_opened(const struct lab_folder_rows *f
     return NULL;
 }
 
-static spark_status digest_wanted_exports(const struct check *check, char digest[DIGEST_TEXT_SIZE])
+static spark_status wanted_exports(const struct check *check, struct buffer *text)
 {
     const struct server *server = check->facts->server;
     spark_lab *lab = check->lab;
     AUTO_SHARES(list);
-    AUTO_BUFFER(text);
 
     TRY(shares_with_ids(lab, check->model, server, &list));
-    TRY(render_exports(lab->settings, check->model, server, &list, &text, &lab->error));
-    return digest_buffer(&text, digest, &lab->error);
+    return render_exports(lab->settings, check->model, server, &list, text, &lab->error);
 }
 
-/* The host takes whatever is in sparklab's own file for sparklab's. */
+/* No rule in sparklab's own file counts as foreign. */
 static void check_own_file(const struct check *check)
 {
     const struct server *server = check->facts->server;
     const char *file = backend_of(server)->exports_file;
-    char digest[DIGEST_TEXT_SIZE];
+    AUTO_BUFFER(wanted);
 
-    if (digest_wanted_exports(check, digest) != SPARK_OK)
+    if (wanted_exports(check, &wanted) != SPARK_OK)
         mark_skip(check, "%s cannot be checked: %s", file, check->lab->error.message);
-    else if (fact_where(check->facts, "own_exports", "digest", digest))
+    else if (streq(check->facts->exports.own_text, buffer_text(&wanted)))
         mark_ok(check, "no other export reaches the lab's folders");
     else if (server->host.applied_generation < server->host.wanted_generation)
         mark_skip(check, "%s cannot be checked until the latest changes are applied to it", file);
@@ -206,7 +200,7 @@ static void check_own_file(const struct check *check)
 
 void check_foreign_exports(const struct check *check)
 {
-    const json_t *listing = fact_named(check->facts, "exports");
+    const struct server_exports *exports = &check->facts->exports;
     const struct server *server = check->facts->server;
     AUTO(lab_folder_rows, folders);
 
@@ -214,15 +208,15 @@ void check_foreign_exports(const struct check *check)
                     db_server_lab_folders(check->lab, server->host.id, server->homes, server->root,
                                           lab_setting(check->lab, "archive.folder"), &folders)))
         return;
-    if (!listing)
+    if (!exports->own_text)
         mark_skip(check, "sparklab cannot read the exports of this kind of server");
     else
         check_own_file(check);
-    if (listing && fact_number(listing, "status") != 0)
+    if (exports->is_partial)
         mark_skip(check, "not all of its exports can be read");
-    EACH_FACT (export, check->facts, "foreign") {
-        const char *path = json_field(export, "text");
-        const char *client = json_field(export, "client");
+    EACH (export, &exports->foreign) {
+        const char *path = export->path;
+        const char *client = export->client;
         const struct lab_folder_row *opened = first_opened(&folders, path);
         if (opened && !opened->is_removed)
             mark_fail(check,
@@ -233,7 +227,7 @@ void check_foreign_exports(const struct check *check)
             mark_warn(check, "remove that export, or move the folder to a path of its own",
                       "an export of %s%s%s opens %s, the folder of a removed export", path,
                       *client ? " to " : "", client, opened->path);
-        else if (fact_number(export, "neighbour") == 1)
+        else if (export->is_neighbour)
             mark_warn(
                 check, "move that folder to another filesystem, or export it with subtree_check",
                 "%s is exported%s%s from the homes' filesystem, where its clients can guess file handles",

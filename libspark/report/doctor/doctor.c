@@ -33,9 +33,9 @@ static const struct host_check {
     {"mtu", SERVERS | WITH_LINKS, check_mtu},
     {"mtu", NODES | WITH_SERVERS | WITH_LINKS, check_mtu},
     {"rdma", ALL_HOSTS | WITH_LINKS | WITH_RDMA, check_rdma},
-    {"pfc", ALL_HOSTS | WITH_LINKS | WITH_RDMA, check_alike},
-    {"ecn", ALL_HOSTS | WITH_LINKS | WITH_RDMA, check_alike},
-    {"dscp", ALL_HOSTS | WITH_LINKS | WITH_RDMA, check_alike},
+    {"pfc", ALL_HOSTS | WITH_LINKS | WITH_RDMA, check_pfc},
+    {"ecn", ALL_HOSTS | WITH_LINKS | WITH_RDMA, check_ecn},
+    {"dscp", ALL_HOSTS | WITH_LINKS | WITH_RDMA, check_dscp},
     {"pcie", ALL_HOSTS | WITH_LINKS, check_pcie},
     {"numa", NODES | WITH_LINKS, check_numa},
     {"nfs", SERVERS | WITHOUT_SSH, check_nfs},
@@ -71,11 +71,11 @@ static void run_check(struct doctor *doctor, const struct host_check *wanted,
         return;
     if (facts->failure && !(wanted->scope & WITHOUT_SSH))
         mark_skip(&check, facts->host->enrolled ? "it does not answer" : "it is not enrolled");
-    else if (wanted->scope & WITH_SERVERS && !fact_named(facts, "route"))
+    else if (wanted->scope & WITH_SERVERS && !facts->routes.count)
         mark_skip(&check, "it has no server to mount from");
     else if (wanted->scope & WITH_RDMA && !wants_rdma(&doctor->model, facts))
         mark_skip(&check, "it is set to use TCP");
-    else if (wanted->scope & WITH_LINKS && !fact_named(facts, "link"))
+    else if (wanted->scope & WITH_LINKS && !facts->links.count)
         mark_skip(&check, "it has no storage address");
     else if (wanted->scope & WITH_LINKS && failed_check(doctor, facts->host, "link"))
         mark_skip(&check, "it fails the check link");

@@ -1,9 +1,11 @@
 /* Collects the findings, so that one fault is named once. */
+#include "base/quote.h"
 #include "base/text.h"
 #include "report/doctor/doctor.h"
 
 enum {
-    DETAIL_LIMIT = 400
+    DETAIL_LIMIT = 400,
+    TEXT_SIZE = 4096,
 };
 
 #define MORE "; and more"
@@ -25,13 +27,19 @@ static struct finding *find(const struct doctor *doctor, const struct host *host
     return NULL;
 }
 
-static void add_detail(struct buffer *detail, const struct buffer *text)
+/* The text may hold a host's own words. */
+static void add_detail(struct buffer *detail, struct buffer *text)
 {
+    char safe[TEXT_SIZE];
+
+    for (char *blank = text->data; blank && (blank = strpbrk(blank, "\t\n"));)
+        *blank = ' ';
+    quote_terminal_into(safe, sizeof(safe), buffer_text(text));
     detail->failed |= text->failed;
-    if (strstr(buffer_text(detail), buffer_text(text)))
+    if (strstr(buffer_text(detail), safe))
         return;
     if (detail->length < DETAIL_LIMIT)
-        buffer_add_item(detail, "; ", buffer_text(text));
+        buffer_add_item(detail, "; ", safe);
     else if (!strstr(buffer_text(detail), MORE))
         buffer_add(detail, MORE);
 }
