@@ -85,7 +85,7 @@ def test_steps_that_were_sent_go_on_when_the_connection_is_cut(lab, short_timeou
     reset = "nft add rule inet cut out tcp sport 22 reject with tcp reset"
     with changed(node, ":", "rm /usr/local/sbin/perl; nft delete table inet cut"):
         at_step.prepare(node)
-        with at_step.at_step(node, 1, f"{cut('')} && {reset}"):
+        with at_step.at_step(node, "file_write", f"{cut('')} && {reset}"):
             assert results(lab.sparklab("apply", "--json", expect=3))[NODE] in ("failed", "unreachable")
         assert view(lab, node).groups != before.groups
         lab.sparklab("status", expect=3)

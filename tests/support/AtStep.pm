@@ -1,5 +1,5 @@
-# Loaded into a host's executor by a test: before the Nth step that is not a mere look, it runs
-# /run/fault/action with the pids of the executor and of the process that takes the step.
+# Loaded into a host's executor by a test. Before the Nth step that is no mere look, or the first of a
+# type, it runs /run/fault/action with the pids of the executor and of the process that takes the step.
 package AtStep;
 use strict;
 use warnings;
@@ -11,7 +11,7 @@ sub main::can {
         close $log or die "$!\n";
         open my $steps, '<', '/run/fault/steps' or die "$!\n";
         my $count = () = readline $steps;
-        system 'bash', '/run/fault/action', getppid, $$ if -e "/run/fault/at-$count";
+        system 'bash', '/run/fault/action', getppid, $$ if unlink "/run/fault/at-$count", "/run/fault/at-$type";
     }
     return UNIVERSAL::can($package, $type);
 }

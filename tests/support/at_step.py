@@ -1,4 +1,4 @@
-"""Makes something happen on a host just before its executor takes the Nth step."""
+"""Makes something happen on a host just before its executor takes the Nth step, or the first of a type."""
 
 import contextlib
 import shlex
