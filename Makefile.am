@@ -38,7 +38,7 @@ check-unprivileged: $(BUILT_SOURCES)
 	$(MAKE) check-TESTS check_PROGRAMS='$(unprivileged_tests)'
 
 EXTRA_DIST = autogen.sh build-aux/embed LICENSE libspark/libspark.sym $(embedded_files) \
-	.clang-format .clang-tidy .flake8 .perlcriticrc templates/.shellcheckrc pytest.ini debian scripts \
+	.clang-format .clang-tidy .flake8 .perlcriticrc pytest.ini debian scripts \
 	tests/conftest.py tests/bench tests/cli tests/data tests/fuzz tests/lab tests/release \
 	tests/support tests/vm
 CLEANFILES = embedded.c

@@ -84,6 +84,20 @@ spark_status hosts_named(spark_lab *lab, const char *hosts, integers *ids)
     return hosts ? find_hosts(lab, hosts, ids) : db_hosts_to_apply(lab, ids);
 }
 
+/* Else a site would believe that a check of its own still runs. */
+static spark_status warn_of_unused_templates(spark_lab *lab)
+{
+    AUTO_STRINGS(unused);
+    AUTO_BUFFER(names);
+
+    TRY(template_list_unused(lab_setting(lab, "lab.templates"), &unused, &lab->error));
+    strings_abridge(&unused, ", ", 3, &names);
+    if (unused.count)
+        lab_warn(lab, "these scripts in lab.templates are not run, so delete them: %s",
+                 buffer_text(&names));
+    return buffer_check(&names, &lab->error);
+}
+
 /* It really checks the hosts, whatever the records say of them. */
 static spark_status apply(spark_lab *lab, struct effects *effects, const char *hosts, char **json)
 {
@@ -94,6 +108,7 @@ static spark_status apply(spark_lab *lab, struct effects *effects, const char *h
     /* The hosts are changed whatever spark_begin() was told. */
     lab->asked.no_apply = false;
     TRY(hosts_named(lab, hosts, &ids));
+    TRY(warn_of_unused_templates(lab));
     TRY(change_start(lab));
     if (effects->overrules_hosts)
         TRY(db_stale_accept(lab));

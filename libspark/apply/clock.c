@@ -1,10 +1,9 @@
 #include "apply/clock.h"
 
 #include "apply/fleet.h"
-#include "apply/host_task.h"
 #include "apply/model.h"
 #include "base/date.h"
-#include "remote/reply.h"
+#include "steps/plan.h"
 #include "store/change.h"
 #include "store/change.sql.h"
 
@@ -16,12 +15,12 @@ enum {
     DAYS_WITHOUT_HOSTS = 180
 };
 
-static spark_status add_job(const struct fleet *fleet, const struct host *host, host_tasks *list)
+static spark_status add_job(const struct fleet *fleet, const struct host *host, host_jobs *list)
 {
     if (!host->enrolled)
         return SPARK_OK;
 
-    struct host_task *task = vector_push(list);
+    struct host_job *task = vector_push(list);
     if (!task)
         return fail_memory(&fleet->lab->error);
 
@@ -36,24 +35,20 @@ static spark_status add_job(const struct fleet *fleet, const struct host *host, 
 /* The account's shell may print something first. */
 static int64_t time_told(struct remote_job *job)
 {
-    int64_t seconds;
-
     if (job->outcome != REMOTE_EXITED || job->exit_status || !job->out.length)
         return 0;
     buffer_truncate(&job->out, job->out.length - 1);
 
     const char *line = strrchr(buffer_text(&job->out), '\n');
-    return parse_reported_numbers(line ? line + 1 : buffer_text(&job->out), &seconds, 1) &&
-                   seconds > 0 && seconds < INT64_MAX / 1000
-               ? seconds * 1000
-               : 0;
+    int64_t seconds = reported_number(line ? line + 1 : buffer_text(&job->out));
+    return seconds > 0 && seconds < INT64_MAX / 1000 ? seconds * 1000 : 0;
 }
 
 /* The latest time on an enrolled host, or 0. It stops at the first that has reached `enough`. */
 static spark_status ask_hosts(spark_lab *lab, int64_t enough, int64_t *time)
 {
     AUTO(model, model);
-    AUTO_HOST_TASKS(list);
+    AUTO_HOST_JOBS(list);
     AUTO_FLEET(fleet);
 
     *time = 0;

@@ -8,7 +8,7 @@
 enum {
     OUTPUT_LIMIT = 8 << 20,
     PUBLIC_KEY_LIMIT = 16384,
-    SCRIPT_LIMIT_MS = 60 * 60 * 1000,
+    RUN_LIMIT_MS = 60 * 60 * 1000,
 };
 
 spark_status fleet_open(spark_lab *lab, struct fleet *fleet)
@@ -52,33 +52,13 @@ void fleet_address_job(const struct fleet *fleet, const struct host *host, struc
     job->host_key = host->host_key;
     job->credentials = &fleet->credentials;
     job->silence_ms = setting_number(fleet->lab->settings, "ssh.timeout") * 1000;
-    job->limit_ms = SCRIPT_LIMIT_MS;
+    job->limit_ms = RUN_LIMIT_MS;
     job->output_limit = OUTPUT_LIMIT;
 }
 
-/* Reading by length is fast on a pipe, and runs nothing of a script that was cut short. */
-void job_run_input(struct remote_job *job)
+void host_jobs_free(host_jobs *list)
 {
-    buffer_printf(&job->command,
-                  "bash --norc -c 'LC_ALL=C; IFS= read -r -N %zu script && eval \"$script\"'",
-                  job->input.length);
-}
-
-spark_status job_run_input_as_root(struct remote_job *job, const char *sudo_password,
-                                   struct error *error)
-{
-    bool is_root = job->address ? streq(job->user, "root") : geteuid() == 0;
-
-    if (!is_root)
-        buffer_add(&job->command, sudo_password ? "exec sudo -k -S -p '' " : "exec sudo -n ");
-    job_run_input(job);
-    if (sudo_password && !is_root) {
-        struct buffer input = {0};
-        buffer_printf(&input, "%s\n", sudo_password);
-        buffer_add_buffer(&input, &job->input);
-        buffer_free(&job->input);
-        job->input = input;
-    }
-    TRY(buffer_check(&job->input, error));
-    return buffer_check(&job->command, error);
+    EACH (item, list)
+        remote_job_clear(&item->job);
+    free(list->items);
 }

@@ -1,4 +1,4 @@
-/* Runs scripts on enrolled hosts, as root, with sparklab's own key. */
+/* The way to enrolled hosts, with sparklab's own key. */
 #pragma once
 
 #include "remote/remote.h"
@@ -21,10 +21,15 @@ void fleet_close(struct fleet *fleet);
 /* Sets the empty buffer to sparklab's line for authorized_keys. */
 spark_status fleet_public_key(spark_lab *lab, struct buffer *key);
 
-/* Sets where a job goes, and the limits that suit a script. */
+/* Sets where a job goes, and the usual limits. */
 void fleet_address_job(const struct fleet *fleet, const struct host *host, struct remote_job *job);
-/* Appends the command that runs the job's input as a bash script, once all of it has arrived. */
-void job_run_input(struct remote_job *job);
-/* The same as root. With a password for sudo, that is put before the input. */
-spark_status job_run_input_as_root(struct remote_job *job, const char *sudo_password,
-                                   struct error *error);
+
+/* For a plain command, which needs no executor. */
+struct host_job {
+    const struct host *host;
+    struct remote_job job;
+};
+
+typedef VECTOR(struct host_job) host_jobs;
+void host_jobs_free(host_jobs *list);
+#define AUTO_HOST_JOBS(name) CLEANUP(host_jobs_free) host_jobs name = {0}

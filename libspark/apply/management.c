@@ -48,21 +48,6 @@ spark_status management_accounts(spark_lab *lab, const struct host *host, struct
     return buffer_check(accounts, &lab->error);
 }
 
-spark_status management_describe(spark_lab *lab, struct script *script, const struct host *host)
-{
-    const char *caller = getenv("SUDO_USER");
-    AUTO_BUFFER(others);
-    AUTO_BUFFER(local);
-
-    /* A machine that is both a server and a node may have an account for each. */
-    TRY(db_machine_managers(lab, host->machine, &others));
-    if (!host->address)
-        buffer_printf(&local, "%s %s", caller ? caller : "", lab_setting(lab, "ssh.user"));
-    script_set(script, "ssh_user", host->ssh_user);
-    describe_managers(script, script_text(script, &others), script_text(script, &local));
-    return script_check(script);
-}
-
 /* What one host is asked about a folder, and its answer. */
 struct question {
     const char *folder;

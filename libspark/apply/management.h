@@ -1,14 +1,11 @@
 /* Asks hosts about a folder before the lab takes it: it could lock sparklab or its user out. */
 #pragma once
 
-#include "remote/script.h"
 #include "store/lab.h"
 #include "store/model.h"
 
 /* Appends the accounts that fact_lockout() must keep on this host, between spaces. */
 spark_status management_accounts(spark_lab *lab, const struct host *host, struct buffer *accounts);
-/* Appends host/management.sh, for this host.  */
-spark_status management_describe(spark_lab *lab, struct script *script, const struct host *host);
 /*
  * For a setting that names a folder on the hosts, asks them: SPARK_REFUSED if one objects. Call it
  * before the change starts, since a host that is off takes a while.

@@ -25,14 +25,6 @@ void quote_shell(struct buffer *out, const char *text)
     buffer_add_char(out, '\'');
 }
 
-void quote_assignment(struct buffer *out, const char *name, const char *text)
-{
-    buffer_add(out, name);
-    buffer_add_char(out, '=');
-    quote_shell(out, text);
-    buffer_add_char(out, '\n');
-}
-
 /* Escapes the character at *text, moves past it, and returns the length of the result. */
 static size_t escape_character(const char **text, char escaped[ESCAPED_SIZE])
 {

@@ -5,8 +5,6 @@
 
 /* One word for a POSIX shell. */
 void quote_shell(struct buffer *out, const char *text);
-/* A line of shell that sets a variable. */
-void quote_assignment(struct buffer *out, const char *name, const char *text);
 /* Control characters and invalid UTF-8 become \n, \t or \xNN; the rest stays. */
 void quote_terminal(struct buffer *out, const char *text);
 /* The same without allocating: cut to fit. */

@@ -1,6 +1,7 @@
 #include "base/template.h"
 
 #include <errno.h>
+#include <glob.h>
 
 #include "base/embedded.h"
 #include "base/file.h"
@@ -9,20 +10,48 @@ enum {
     TEMPLATE_LIMIT = 1 << 20
 };
 
+static const char *built_in(const char *name)
+{
+    for (const struct embedded_file *file = embedded_files; file->name; file++)
+        if (streq(after_prefix(file->name, "templates/"), name))
+            return file->text;
+    return NULL;
+}
+
+/* What Perl runs on the hosts takes its orders from this very version. */
+static bool may_be_overridden(const char *name)
+{
+    return !streq(strrchr(name, '.'), ".pl");
+}
+
 /* A file that cannot be looked for counts as there, so that reading it tells why. */
 static bool find_override(const char *site_folder, const char *name, struct buffer *path)
 {
-    if (is_blank(site_folder))
+    if (is_blank(site_folder) || !may_be_overridden(name))
         return false;
     buffer_printf(path, "%s/%s", site_folder, name);
     return path->failed || access(buffer_text(path), F_OK) == 0 || errno != ENOENT;
 }
 
-bool template_is_overridden(const char *site_folder, const char *name)
+spark_status template_list_unused(const char *site_folder, strings *names, struct error *error)
 {
-    AUTO_BUFFER(path);
+    CLEANUP(globfree) glob_t found = {0};
+    AUTO_BUFFER(pattern);
 
-    return find_override(site_folder, name, &path);
+    if (is_blank(site_folder))
+        return SPARK_OK;
+    for (const char *at = site_folder; *at; at++)
+        buffer_printf(&pattern, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+    buffer_add(&pattern, "/*/*.[ps][lh]");
+    TRY(buffer_check(&pattern, error));
+    if (glob(pattern.data, 0, NULL, &found) == GLOB_NOSPACE)
+        return fail_memory(error);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        const char *name = found.gl_pathv[i] + strlen(site_folder) + 1;
+        if (!built_in(name) || !may_be_overridden(name))
+            TRY(strings_add(names, name, error));
+    }
+    return SPARK_OK;
 }
 
 spark_status template_load(const char *site_folder, const char *name, struct buffer *out,
@@ -34,11 +63,9 @@ spark_status template_load(const char *site_folder, const char *name, struct buf
         TRY(buffer_check(&path, error));
         return file_read_text(buffer_text(&path), TEMPLATE_LIMIT, out, error);
     }
-    for (const struct embedded_file *file = embedded_files; file->name; file++) {
-        if (streq(after_prefix(file->name, "templates/"), name)) {
-            buffer_add(out, file->text);
-            return buffer_check(out, error);
-        }
+    if (built_in(name)) {
+        buffer_add(out, built_in(name));
+        return buffer_check(out, error);
     }
     return fail(error, BAD_FILE, "there is no template %s in %s", name,
                 is_blank(site_folder) ? "sparklab" : site_folder);

@@ -1,7 +1,8 @@
-/* The files of templates/, each of which a site can override, and strict substitution in them. */
+/* The files of templates/, which a site can override but for the Perl, and strict substitution in
+ * them. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/vector.h"
 
 struct template_value {
     const char *name;
@@ -22,7 +23,8 @@ spark_status template_fill(const char *origin, const char *text,
 spark_status template_render(const char *site_folder, const char *name,
                              const struct template_value *values, struct buffer *out,
                              struct error *error);
-bool template_is_overridden(const char *site_folder, const char *name);
+/* Appends the names of the scripts in that folder that override nothing. */
+spark_status template_list_unused(const char *site_folder, strings *names, struct error *error);
 
 /* A {{name}}, or the {{#name}} that opens a section, which {{/name}} closes. */
 struct template_tag {

@@ -1,6 +1,5 @@
 /* Runs the administrator's command on many nodes. */
 #include "apply/fleet.h"
-#include "apply/host_task.h"
 #include "apply/model.h"
 #include "base/quote.h"
 #include "base/text.h"
@@ -32,7 +31,7 @@ static json_t *outcome_of(const struct host *host, const struct remote_job *job)
 }
 
 /* Before it runs, so that neither a kill nor the command itself can keep it out. */
-static spark_status journal_jobs(spark_lab *lab, const host_tasks *list, const char *command,
+static spark_status journal_jobs(spark_lab *lab, const host_jobs *list, const char *command,
                                  bool as_root)
 {
     TRY(change_start_note(lab));
@@ -43,7 +42,7 @@ static spark_status journal_jobs(spark_lab *lab, const host_tasks *list, const c
     return commit_step(lab, NULL);
 }
 
-static spark_status run_jobs(struct fleet *fleet, host_tasks *list, const char *command,
+static spark_status run_jobs(struct fleet *fleet, host_jobs *list, const char *command,
                              bool as_root, int64_t seconds)
 {
     spark_lab *lab = fleet->lab;
@@ -75,7 +74,7 @@ static spark_status run_jobs(struct fleet *fleet, host_tasks *list, const char *
     return SPARK_OK;
 }
 
-static spark_status give_outcomes(spark_lab *lab, const host_tasks *list, char **json)
+static spark_status give_outcomes(spark_lab *lab, const host_jobs *list, char **json)
 {
     json_auto_t *outcomes = json_array();
     size_t failed = 0;
@@ -99,7 +98,7 @@ spark_status cmd_node_run(spark_lab *lab, struct spark_request *request)
     AUTO_BUFFER(joined);
     AUTO_INTEGERS(ids);
     AUTO(model, model);
-    AUTO_HOST_TASKS(list);
+    AUTO_HOST_JOBS(list);
     AUTO_FLEET(fleet);
     int64_t seconds;
 
@@ -119,7 +118,7 @@ spark_status cmd_node_run(spark_lab *lab, struct spark_request *request)
         const struct host *host = model_find_host(&model, *id);
         if (!host)
             return lab_fail(lab, UNKNOWN_NODE, "a node of '%s' has just been removed", hosts);
-        TRY(vector_add(&list, &lab->error, (struct host_task){.host = host}));
+        TRY(vector_add(&list, &lab->error, (struct host_job){.host = host}));
     }
 
     spark_status status = journal_jobs(lab, &list, command, as_root);

@@ -142,11 +142,3 @@ void want_accounts(struct wanted *wanted, const struct model *model,
         &shadow);
     want_file(wanted, HOST_FILE("accounts", LAB_PASSWD_FILE), &passwd);
 }
-
-void describe_managers(struct script *script, const char *others, const char *local)
-{
-    script_include(script, "host/management.sh");
-    script_set_template(script, "management_program", "host/management.pl", NULL);
-    script_set(script, "other_managers", others);
-    script_set(script, "local_managers", local);
-}

@@ -50,9 +50,3 @@ bool plan_group_file(struct plan *plan, const struct wanted_identity *identity, 
  */
 void plan_leave(struct plan *plan, const struct wanted *wanted, const struct order *order,
                 const char *ssh_user);
-
-/*
- * Appends host/management.sh, which keeps the lab's folders away from the homes of these accounts
- * and of $ssh_user. The local ones count on the machine that sparklab runs on.
- */
-void describe_managers(struct script *script, const char *others, const char *local);

@@ -1,7 +1,6 @@
 /* What the wanted state depends on, besides the model and the settings. apply/ loads it. */
 #pragma once
 
-#include "remote/script.h"
 #include "store/model.h"
 
 /* A home or an export, with its limits. apply/usage.h measures it. */

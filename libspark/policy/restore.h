@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "store/model.h"
 
-/* The numbers of a host's stamp, in its order. See templates/host/common.sh. */
+/* The numbers of a host's stamp, in its order. See plan/host.h. */
 enum stamp_number {
     STAMP_GENERATION,
     STAMP_ID,

@@ -10,6 +10,7 @@
 #include "base/options.h"
 #include "base/text.h"
 #include "remote/keys.h"
+#include "steps/wanted.h"
 #include "store/change.sql.h"
 #include "store/enrollment.sql.h"
 
@@ -340,5 +341,6 @@ spark_status record_enrollment(spark_lab *lab, struct effects *effects,
     }
     TRY(record_host_accounts(lab, host->id, &enrollment->look.findings, true, &changed));
     TRY(integers_add(&effects->hosts_to_check, host->id, &lab->error));
-    return report_host(lab, effects, host->name, host->is_server, NULL, NULL, &enrollment->execution.talk.plan.log);
+    return report_host(lab, effects, host->name, host->is_server, NULL, NULL,
+                       &enrollment->execution.talk.plan.log);
 }

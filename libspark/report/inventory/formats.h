@@ -1,7 +1,7 @@
 /* The lab, written for the tools around it. Each format appends to the listing's text. */
 #pragma once
 
-#include "remote/script.h"
+#include "steps/wanted.h"
 #include "store/health.sql.h"
 #include "store/lab.h"
 #include "store/model.h"
