@@ -13,7 +13,7 @@ die() {
 
 [ $# = 1 ] || die "name the folder for the kernel and the initrd"
 version=${KERNEL_VERSION:-$(uname -r)}
-busybox=$(command -v busybox) && ! ldd "$busybox" >/dev/null 2>&1 || die "install busybox-static"
+if ! busybox=$(command -v busybox) || ldd "$busybox" >/dev/null 2>&1; then die "install busybox-static"; fi
 [ -r "/boot/vmlinuz-$version" ] || die "cannot read /boot/vmlinuz-$version; run this as root"
 mkdir -p "$1"
 out=$(cd "$1" && pwd)

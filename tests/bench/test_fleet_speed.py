@@ -1,16 +1,20 @@
 """sparklab on 100 nodes, beside a bare login, pdsh, clush and Ansible. tests/bench/run runs it."""
 
+import contextlib
 from functools import partial
 
 import pytest
 
-from fleet import Fleet
+from fleet import COURSES, STUDENTS, Fleet
 from support import results
+from support.health import settings
 from support.people import Person
-from support.timing import measure, median, show, side_by_side
+from support.timing import Timing, measure, median, show, side_by_side
 from support.traces import ssh_logins
 
 ROUNDS = 9
+SSH_TIMEOUT = 5
+PROBER = 'while nfs-ls "$1" &>/dev/null; do sleep 0.02; done; echo $EPOCHREALTIME'
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +32,7 @@ def test_the_first_onboarding(fleet):
     assert len(fleet.lab.sparklab("user", "list", "--state", "active", "--json").json) == 600
     assert len(fleet.lab.sparklab("export", "list", "--json").json) == 20
     fleet.lab.sparklab("plan", "--check")
-    assert fleet.onboarding.wall <= 4 * fleet.floor_then.wall
+    assert fleet.onboarding.wall <= 2.2 * fleet.floor_then.wall
 
 
 def test_an_apply_with_nothing_to_change(fleet):
@@ -37,7 +41,7 @@ def test_an_apply_with_nothing_to_change(fleet):
     for name, timing in took.items():
         show(name, timing, took["floor"])
     assert set(results(fleet.lab.sparklab("apply", "--json")).values()) == {"unchanged"}
-    assert took["apply"].wall <= 1.5 * took["floor"].wall and took["apply"].wall < took["pdsh"].wall
+    assert took["apply"].wall <= 1.3 * took["floor"].wall and took["apply"].wall < took["pdsh"].wall
 
 
 def test_ansible_making_the_same_files(fleet):
@@ -50,14 +54,46 @@ def test_ansible_making_the_same_files(fleet):
     assert fleet.files_checked and ansible.wall >= 35 * apply.wall
 
 
-def test_250_nodes_with_256_open_files(fleet, make_lab):
-    large = Fleet(make_lab(nodes=250, subnets=2))
+def test_500_nodes_with_256_open_files(fleet, make_lab):
+    large = Fleet(make_lab(nodes=500, subnets=3))
     large.sparklab("term", "onboard", large.term)
     limited = ["prlimit", "--nofile=256", *large.lab.sparklab_argv("apply")]
     took = side_by_side(3, small=partial(fleet.sparklab, "apply"), large=partial(measure, large.lab, limited))
     show("apply, 100 nodes", took["small"])
-    show("apply, 250 nodes, ulimit -n 256", took["large"], took["small"])
-    assert took["large"].wall / 250 <= 1.2 * took["small"].wall / 100
+    show("apply, 500 nodes, ulimit -n 256", took["large"], took["small"])
+    assert took["large"].wall / 500 <= 1.2 * took["small"].wall / 100
+    assert took["large"].cpu / 500 <= took["small"].cpu / 100 and took["large"].megabytes < 100
+
+
+def test_a_suspension_while_ten_of_the_students_nodes_hang(fleet):
+    lab = fleet.lab
+    well, *hung = lab.nodes[::COURSES][:11]
+    students = iter(range(0, STUDENTS, COURSES))
+    refusals = []
+
+    def suspend():
+        login = f"s{next(students):03}"
+        client = lab.nfs(well, lab.sparklab("user", "show", login, "--json").json["uid"])
+        url = client.url(client.resolve(f"/lab/home/{login}"))
+        assert client.can_list(f"/lab/home/{login}")
+        with well.spawn(["bash", "-c", PROBER, "-", url]) as prober:
+            timing = measure(lab, ["bash", "-c", 'echo $EPOCHREALTIME >/run/began; exec "$@"', "-",
+                                   *lab.sparklab_argv("user", "suspend", login)])
+            refusals.append(Timing(float(prober.wait().stdout) - float(lab.ctl.read("/run/began")), 0, 0))
+        return timing
+
+    with contextlib.ExitStack() as faults:
+        faults.enter_context(settings(lab, {"ssh.timeout": SSH_TIMEOUT}))
+        for node in hung:
+            node.write("/usr/local/sbin/perl", "#!/bin/sh\ncat >/dev/null\n", 0o755)
+            faults.callback(node.run, "rm /usr/local/sbin/perl")
+        took = side_by_side(5, ssh=fleet.ssh, suspend=suspend)
+    lab.sparklab("apply")
+    show("ssh true", took["ssh"])
+    show("user suspend, until the server refuses", median(refusals), took["ssh"])
+    show(f"user suspend, with ssh.timeout {SSH_TIMEOUT}", took["suspend"])
+    assert median(refusals).wall <= 2 * took["ssh"].wall
+    assert took["suspend"].wall <= SSH_TIMEOUT + 0.1
 
 
 def test_adding_a_user_with_a_node(fleet):
@@ -83,7 +119,7 @@ def test_adding_a_user_with_a_node(fleet):
     show("ssh true", took["ssh"])
     show("user add --node", took["add"], took["ssh"])
     show("user add --node, taking it from a pool", took["take"], took["ssh"])
-    assert took["add"].wall <= 4 * took["ssh"].wall
+    assert took["add"].wall <= 2.2 * took["ssh"].wall
 
 
 def test_an_edit_of_the_same_size_and_time_is_found(fleet):

@@ -25,8 +25,9 @@ plan_hosts() {
     done
     for ((i = 1; i <= nodes; i++)); do
         printf -v node 'spark%0*d' $((nodes < 100 ? 2 : 3)) "$i"
-        # Servers begin at 241. Later nodes take numbers that the other subnet's nodes have.
-        add_host "$node" node "198.18.1.$i" "198.19.$(((i - 1) % subnets + 1)).$((i > 240 ? i - 239 : i))"
+        # Servers begin at 241. Later nodes take numbers that the other subnets' nodes have.
+        add_host "$node" node "198.18.$(((i - 1) / 250 + 1)).$(((i - 1) % 250 + 1))" \
+            "198.19.$(((i - 1) % subnets + 1)).$(((i - 1 + (i - 1) / 240) % 240 + 1))"
     done
 
     mkdir -p "${hosts[@]/#/$state/hosts/}"

@@ -16,9 +16,9 @@ parse_options() {
     nodes=2 servers=1 subnets=1 with_ldap=1 with_kdc=0 with_ad=0 owner=0 shares=() hosts=()
     while (($# > 0)); do
         case $1 in
-        --nodes) check_number "$1" "${2-}" 0 250 && nodes=$2 && shift ;;
+        --nodes) check_number "$1" "${2-}" 0 500 && nodes=$2 && shift ;;
         --servers) check_number "$1" "${2-}" 0 9 && servers=$2 && shift ;;
-        --subnets) check_number "$1" "${2-}" 1 2 && subnets=$2 && shift ;;
+        --subnets) check_number "$1" "${2-}" 1 3 && subnets=$2 && shift ;;
         --owner) check_number "$1" "${2-}" 1 4194304 && owner=$2 && shift ;;
         --ldap) with_ldap=1 ;;
         --no-ldap) with_ldap=0 ;;
@@ -33,7 +33,7 @@ parse_options() {
         esac
         shift
     done
-    ((nodes <= 240 || subnets == 2)) || usage_error "more than 240 nodes need --subnets 2"
+    ((nodes <= 240 * subnets)) || usage_error "a subnet has room for 240 nodes; give more --subnets"
     ((with_ldap || !with_kdc)) || usage_error "--kdc runs on the host that --no-ldap leaves out"
 }
 
