@@ -7,7 +7,6 @@
 #include "apply/model.h"
 #include "base/names.h"
 #include "base/quote.h"
-#include "plan/accounts.h"
 #include "plan/lockout.h"
 #include "store/wanted.sql.h"
 

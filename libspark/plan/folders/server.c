@@ -68,9 +68,9 @@ static bool has_filesystems(struct plan *plan, const struct wanted_folders *want
 }
 
 /* A step that is late fails every group of its topic, and so one that has no steps. */
-static bool has_hung(struct plan *plan)
+static bool has_hung(struct plan *plan, const char *topic)
 {
-    if (!plan_has_failed(plan, FOLDERS, "any"))
+    if (!plan_has_failed(plan, topic, "any"))
         return false;
     plan_problem(plan, "the lab's filesystem took no change for %d seconds: is it frozen?",
                  FOLDER_SECONDS);
@@ -95,7 +95,7 @@ bool plan_locks(struct plan *plan, const struct wanted_folders *wanted)
     fact_listing(&work, &homes, wanted->homes, false, wanted->people);
     if (!work.is_unsure)
         plan_guard_locks(plan, wanted, homes.self.real);
-    return is_there && !work.is_unsure && !has_hung(plan) &&
+    return is_there && !work.is_unsure && !has_hung(plan, FOLDERS) &&
            plan_locked_homes(&work, &homes, wanted->people);
 }
 
@@ -150,6 +150,8 @@ static void plan_quotas(struct work *work, const struct wanted_folders *wanted,
     const char *existing = fact_real_path(plan, wanted->homes).existing;
 
     (void)plan_group(plan, "quotas", NULL);
+    if (has_hung(plan, "quotas"))
+        return;
     if (wanted->quotas.count && work->has_moved)
         plan_look_again(plan);
     fact_space(plan, existing, &findings->size_bytes, &findings->free_bytes);
@@ -190,7 +192,7 @@ void plan_server_folders(struct plan *plan, const struct wanted_folders *wanted,
     for (size_t i = 0; exports.items && i < wanted->exports.count; i++)
         fact_export_folder(&work, &wanted->exports.items[i], wanted->all_gid,
                            &exports.items[exports.count++]);
-    if (!has_hung(plan) && is_there && !work.is_unsure) {
+    if (!has_hung(plan, FOLDERS) && is_there && !work.is_unsure) {
         note_bind_mount(plan, wanted);
         list = plan_open_folders(&work, wanted, &homes, exports, findings);
     }
