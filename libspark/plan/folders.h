@@ -85,6 +85,9 @@ void plan_hand_ins(struct plan *plan, const struct wanted_folders *wanted,
 /* For a server that leaves the lab. Its folders stay. */
 void plan_no_guard(struct plan *plan, const struct wanted_folders *wanted);
 
+/* Where a mount that gives the root or the homes is missing. NULL too while that is unknown. */
+const char *fact_missing_mount(struct plan *plan, const char *root, const char *mount_point,
+                               const char *homes_mount_point);
 /* The size and the room of the filesystem that holds a folder. Both are 0 if that is unknown. */
 void fact_space(struct plan *plan, const char *folder, int64_t *size_bytes, int64_t *free_bytes);
 

@@ -20,6 +20,12 @@ struct quota_use {
     int64_t bytes, files;
 };
 
+/* Why a mount enforces no quotas. */
+struct quota_fault {
+    const char *before, *after; /* the words around its place; NULL if it does enforce them */
+    const char *fix;
+};
+
 struct filesystem {
     const char *name;    /* as a server's quota backend */
     const char *type;    /* as the kernel names it */
@@ -27,6 +33,7 @@ struct filesystem {
 
     /* These are NULL where no quotas are kept. The last two work in the present group's topic. */
     bool (*enforces_on)(const struct mount *mount);
+    struct quota_fault (*fault_of)(const char *mount_options);
     /* Folders that do not exist are left out. */
     void (*plan_quotas)(struct plan *plan, struct quotas quotas);
     /* Fills a zeroed array, in the same order. */

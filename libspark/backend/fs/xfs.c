@@ -39,9 +39,21 @@ struct folders {
     const struct mount *mount; /* may be NULL */
 };
 
+static struct quota_fault fault_of(const char *options)
+{
+    if (strstr(options, "prjquota"))
+        return (struct quota_fault){0};
+    if (strstr(options, "pqnoenforce"))
+        return (struct quota_fault){
+            "project quotas are counted on ", ", but not enforced",
+            "run `xfs_quota -x -c 'enable -p'` on it, and have prjquota in /etc/fstab"};
+    return (struct quota_fault){"", " is mounted without project quotas",
+                                "add prjquota in /etc/fstab, then unmount and mount it"};
+}
+
 static bool enforces_on(const struct mount *mount)
 {
-    return strstr(mount->options, ",prjquota,") || strstr(mount->options, ",pquota,");
+    return !fault_of(mount->options).fix;
 }
 
 static int compare_lines(const void *a, const void *b)
@@ -332,6 +344,7 @@ const struct filesystem xfs_filesystem = {
     .type = "xfs",
     .package = "xfsprogs",
     .enforces_on = enforces_on,
+    .fault_of = fault_of,
     .plan_quotas = plan_quotas,
     .measure = measure,
 };

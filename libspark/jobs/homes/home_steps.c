@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/file.h"
+#include "plan/folders.h"
 
 bool is_mount_point(struct plan *plan, const char *path)
 {
@@ -17,12 +18,11 @@ bool is_mount_point(struct plan *plan, const char *path)
 
 bool check_filesystems(struct plan *plan, const struct server *server)
 {
-    const char *const points[] = {server->mount_point, server->homes_mount_point};
+    const char *away =
+        fact_missing_mount(plan, server->root, server->mount_point, server->homes_mount_point);
 
-    for (size_t i = 0; i < ARRAY_SIZE(points); i++)
-        if (!is_blank(points[i]) && !streq(points[i], "/") && !is_mount_point(plan, points[i]) &&
-            has_facts(plan))
-            return plan_refuse(plan, "%s is not mounted", points[i]);
+    if (away && has_facts(plan))
+        return plan_refuse(plan, "%s is not mounted", away);
     return has_facts(plan);
 }
 

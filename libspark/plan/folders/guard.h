@@ -23,3 +23,5 @@ const char *guard_list(struct work *work, const struct wanted_folders *wanted, c
 bool plan_guard_files(struct plan *plan, const struct wanted_folders *wanted, const char *list);
 /* Afterwards. With NULL, the list stays as it is. */
 void plan_guard_start(struct plan *plan, const char *list, bool is_replaced);
+/* Leaves the note of a bind mount that fact_missing_mount() goes by. */
+void plan_note_of_mount(struct plan *plan, const struct wanted_folders *wanted);

@@ -1,70 +1,18 @@
 /* The order of work on a server's folders. */
-#include <inttypes.h>
-
 #include "base/file.h"
 #include "plan/folders/guard.h"
 #include "plan/folders/holders.h"
 #include "plan/lockout.h"
-#include "steps/files.h"
-
-/* It goes with the guard's folder when the server leaves the lab. */
-#define ROOT_MOUNT_NOTE GUARD_FOLDER "/root-mount"
-
-static bool is_mounted(struct mounts mounts, const char *point)
-{
-    EACH (mount, &mounts)
-        if (streq(mount->point, point))
-            return true;
-    return is_blank(point) || streq(point, "/");
-}
-
-/*
- * The records only know the root's filesystem, which a bind mount shares with the folder that it
- * covers. So the server notes such a mount, with the inode that it gives the root.
- */
-static const char *missing_bind_mount(struct plan *plan, const struct wanted_folders *wanted,
-                                      struct mounts mounts, struct file root)
-{
-    struct pieces noted = plan_lines(plan, fact_file(plan, ROOT_MOUNT_NOTE).text);
-
-    if (!streq(piece_at(noted, 0), wanted->root) || is_mounted(mounts, piece_at(noted, 1)) ||
-        reported_number(piece_at(noted, 2)) == root.inode)
-        return NULL;
-    plan_note(plan, "if the files in %s have moved for good, remove " ROOT_MOUNT_NOTE,
-              wanted->root);
-    return piece_at(noted, 1);
-}
-
-static void note_bind_mount(struct plan *plan, const struct wanted_folders *wanted)
-{
-    struct real_path real = fact_real_path(plan, wanted->root);
-    const struct mount *mount = mount_holding(fact_mounts(plan), real.existing);
-    struct file root = fact_path(plan, LOOK_STATUS, wanted->root);
-    bool is_bound = mount && !streq(mount->point, "/") && !streq(mount->point, wanted->mount_point);
-
-    if (plan_group(plan, "guard", "mount") && root.exists)
-        plan_remember(plan, ROOT_MOUNT_NOTE, 0644,
-                      is_bound ? plan_text(plan, "%s\n%s\n%" PRId64 "\n", wanted->root,
-                                           mount->point, root.inode)
-                               : NULL);
-}
 
 /* Folders made while a filesystem is away would land on the system disk. */
 static bool has_filesystems(struct plan *plan, const struct wanted_folders *wanted)
 {
-    struct mounts mounts = fact_mounts(plan);
-    struct file root = fact_path(plan, LOOK_STATUS, wanted->root);
-    bool has_note = fact_file(plan, ROOT_MOUNT_NOTE).is_known;
-    const char *away = !is_mounted(mounts, wanted->mount_point)         ? wanted->mount_point
-                       : !is_mounted(mounts, wanted->homes_mount_point) ? wanted->homes_mount_point
-                                                                        : NULL;
+    const char *away =
+        fact_missing_mount(plan, wanted->root, wanted->mount_point, wanted->homes_mount_point);
 
-    (void)fact_real_path(plan, wanted->root);
-    if (!mounts.count || (!away && (!root.is_known || !has_note)))
-        return false;
-    if (away || (away = missing_bind_mount(plan, wanted, mounts, root)))
+    if (away)
         plan_problem(plan, "%s is not mounted, so no folders were made", away);
-    return !away;
+    return !away && !plan_is_waiting(plan) && plan_is_sound(plan);
 }
 
 /* A step that is late fails every group of its topic, and so one that has no steps. */
@@ -95,7 +43,7 @@ bool plan_locks(struct plan *plan, const struct wanted_folders *wanted)
     fact_listing(&work, &homes, wanted->homes, false, wanted->people);
     if (!work.is_unsure)
         plan_guard_locks(plan, wanted, homes.self.real);
-    return is_there && !work.is_unsure && !has_hung(plan, FOLDERS) &&
+    return !has_hung(plan, FOLDERS) && is_there && !work.is_unsure &&
            plan_locked_homes(&work, &homes, wanted->people);
 }
 
@@ -193,8 +141,8 @@ void plan_server_folders(struct plan *plan, const struct wanted_folders *wanted,
         fact_export_folder(&work, &wanted->exports.items[i], wanted->all_gid,
                            &exports.items[exports.count++]);
     if (!has_hung(plan, FOLDERS) && is_there && !work.is_unsure) {
-        note_bind_mount(plan, wanted);
         list = plan_open_folders(&work, wanted, &homes, exports, findings);
+        plan_note_of_mount(plan, wanted);
     }
     EACH (export, &exports)
         listing_free(&export->hand_ins);

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "apply/exports.h"
+#include "backend/fs/filesystem.h"
 #include "backend/nfs/backend.h"
 #include "base/file.h"
 #include "base/size.h"
@@ -142,22 +143,22 @@ void check_quotas(const struct check *check)
 {
     const struct filesystem_facts *filesystem = filesystem_of(check->facts);
     const char *point = check->facts->filesystem.point;
+    const struct server *server = check->facts->server;
+    struct quota_fault fault = {0};
 
-    if (!streq(check->facts->server->quota_backend, "xfs") && has_limits(check))
+    if (filesystem && keeps_quotas(server))
+        fault = filesystem_named(server->quota_backend)->fault_of(filesystem->options);
+    if (!keeps_quotas(server) && has_limits(check))
         mark_warn(check, "keep the homes on XFS with prjquota, and set --quota-backend xfs",
                   "limits are recorded, but it has no quota backend to enforce them");
-    else if (!streq(check->facts->server->quota_backend, "xfs"))
+    else if (!keeps_quotas(server))
         mark_skip(check, "it has no quota backend");
     else if (!filesystem)
         mark_skip(check, "it fails the check space");
-    else if (strstr(filesystem->options, "prjquota"))
-        mark_ok(check, "project quotas are enforced on %s", point);
-    else if (strstr(filesystem->options, "pqnoenforce"))
-        mark_fail(check, "run `xfs_quota -x -c 'enable -p'` on it, and have prjquota in /etc/fstab",
-                  "project quotas are counted on %s, but not enforced", point);
+    else if (fault.fix)
+        mark_fail(check, fault.fix, "%s%s%s", fault.before, point, fault.after);
     else
-        mark_fail(check, "add prjquota in /etc/fstab, then unmount and mount it",
-                  "%s is mounted without project quotas", point);
+        mark_ok(check, "project quotas are enforced on %s", point);
 }
 
 static const struct lab_folder_row *first_opened(const struct lab_folder_rows *folders,
