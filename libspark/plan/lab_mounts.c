@@ -4,7 +4,8 @@
 #include "steps/programs.h"
 
 enum {
-    UMOUNT_SECONDS = 10
+    IDLE_SECONDS = 10,
+    LAZY_SECONDS = 120, /* for hundreds at once */
 };
 
 const char *fact_real_prefix(struct plan *plan, const char *prefix)
@@ -53,14 +54,15 @@ void plan_unmount(struct plan *plan, struct mounts mounts, bool is_lazy, const c
                   const char *after)
 {
     struct unmounting *job = plan_allocate(plan, 1, sizeof(*job));
+    int64_t seconds = is_lazy ? LAZY_SECONDS : IDLE_SECONDS;
 
     if (!mounts.count || !job)
         return;
 
     /* umount takes a mount away first, and may then wait long for the server. */
-    struct step *umount = plan_run(plan, "unmount folders", UMOUNT_SECONDS + 10,
-                                   WORDS("timeout", "-vk2", plan_number(plan, UMOUNT_SECONDS),
-                                         "umount", is_lazy ? "-cil" : "-ci", "--"));
+    struct step *umount = plan_run(plan, "unmount folders", seconds + 10,
+                                   WORDS("timeout", "-vk2", plan_number(plan, seconds), "umount",
+                                         is_lazy ? "-cil" : "-ci", "--"));
     /* Nor does it matter that it fails for one which autofs has taken away meanwhile. */
     struct step *search = plan_run(plan, "list the mounts", 0, WORDS("cat", "/proc/self/mounts"));
     EACH (mount, &mounts)
