@@ -83,15 +83,45 @@ void plan_free(struct plan *plan)
     plan_log_free(&plan->log);
 }
 
+/*
+ * A group that is begun again and only then refused loses its earlier steps too, though the groups
+ * in between count on them. Gives whether there is such a group that the list did not have.
+ */
+static bool find_late_refusals(struct plan *plan, strings *names)
+{
+    size_t known = names->count;
+
+    EACH (slot, &plan->steps) {
+        const struct step *step = *slot;
+        int64_t stage;
+        if (step->kind != STEP_ACTION || !lookup_table_find(&plan->refused, step->topic, &stage))
+            continue;
+
+        const char *name = plan_text(plan, "%s %s", step->topic, step->key);
+        if (!lookup_table_find(&plan->refused, name, &stage) || stage <= (int64_t)step->stage)
+            continue;
+        PLAN_TRY(plan, lookup_table_set(&plan->refused, name, 0, plan->error));
+        PLAN_TRY(plan, strings_add(names, step->topic, plan->error));
+        PLAN_TRY(plan, strings_add(names, name, plan->error));
+    }
+    return names->count > known;
+}
+
 void plan_pass(struct plan *plan)
 {
-    drop_pass(plan);
+    AUTO_STRINGS(refused_from_start);
+
     strings_free(&plan->log.problems);
-    buffer_free(&plan->log.diff);
     EACH (failure, &plan->failures)
         plan_log_once(plan, &plan->log.problems, *failure);
-    (void)plan_group(plan, "host", NULL);
-    plan->make(plan, plan->data);
+    do {
+        drop_pass(plan);
+        buffer_free(&plan->log.diff);
+        EACH (name, &refused_from_start)
+            PLAN_TRY(plan, lookup_table_set(&plan->refused, *name, 0, plan->error));
+        (void)plan_group(plan, "host", NULL);
+        plan->make(plan, plan->data);
+    } while (!plan_is_waiting(plan) && find_late_refusals(plan, &refused_from_start));
 }
 
 static bool table_has(const struct lookup_table *table, const char *key)
@@ -104,8 +134,11 @@ static bool table_has(const struct lookup_table *table, const char *key)
 void plan_fail_group(struct plan *plan, struct lookup_table *table, const char *topic,
                      const char *key)
 {
+    const char *name = plan_text(plan, "%s %s", topic, key);
+
     PLAN_TRY(plan, lookup_table_set(table, topic, 1, plan->error));
-    PLAN_TRY(plan, lookup_table_set(table, plan_text(plan, "%s %s", topic, key), 1, plan->error));
+    if (!table_has(table, name))
+        PLAN_TRY(plan, lookup_table_set(table, name, (int64_t)plan->stage, plan->error));
 }
 
 bool plan_has_failed(const struct plan *plan, const char *topic, const char *key)
