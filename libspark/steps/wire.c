@@ -20,6 +20,11 @@
 
 #define GREETING "\nsparklab executor\n"
 
+enum {
+    /* In one answer. A piece of one byte there takes hundreds here. */
+    PIECE_LIMIT = 1 << 20
+};
+
 struct bytes {
     const char *data;
     size_t length;
@@ -150,42 +155,81 @@ static void drop_front(struct buffer *buffer, size_t length)
     buffer_truncate(buffer, buffer->length - length);
 }
 
-bool talk_has_answer(struct talk *talk, struct buffer *output)
+/* The account's shell may have printed anything before it. */
+static bool take_greeting(struct talk *talk, struct buffer *output)
 {
-    /* The account's shell may have printed anything before it. */
-    if (!talk->is_greeted) {
-        const char *at = memmem(buffer_text(output), output->length, GREETING, strlen(GREETING));
-        if (!at)
-            return false;
-        drop_front(output, (size_t)(at - buffer_text(output)) + strlen(GREETING));
-        talk->is_greeted = true;
-    }
-    for (;;) {
-        struct bytes rest = {buffer_text(output), output->length};
-        struct bytes list, kind, position = {"", 0};
-        char digits[16] = "";
-        if (!next_field(&rest, &list))
-            return false;
-        if (!next_field(&list, &kind) || (!is_word(kind, "tick") && !is_word(kind, "waiting")))
-            return true;
-        if (next_field(&list, &position) && position.length < sizeof(digits))
-            memcpy(digits, position.data, position.length);
-        talk->waits_for_lock = is_word(kind, "waiting");
-        talk->busy_step = (size_t)(reported_number(digits) + 1);
-        drop_front(output, output->length - rest.length);
-    }
+    const char *text = buffer_text(output);
+    const char *at =
+        memmem(text + talk->searched, output->length - talk->searched, GREETING, strlen(GREETING));
+
+    if (at)
+        drop_front(output, (size_t)(at - text) + strlen(GREETING));
+    else if (output->length > strlen(GREETING))
+        talk->searched = output->length - strlen(GREETING);
+    return at;
 }
 
-static spark_status take_step_answer(struct step *step, struct bytes list, struct error *error)
+static bool take_sign_of_life(struct talk *talk, struct bytes list)
 {
+    struct bytes kind, position = {"", 0};
+    char digits[16] = "";
+
+    if (!next_field(&list, &kind) || (!is_word(kind, "tick") && !is_word(kind, "waiting")))
+        return false;
+    if (next_field(&list, &position) && position.length < sizeof(digits))
+        memcpy(digits, position.data, position.length);
+    talk->waits_for_lock = is_word(kind, "waiting");
+    talk->busy_step = (size_t)(reported_number(digits) + 1);
+    return true;
+}
+
+bool talk_has_answer(struct talk *talk, struct buffer *output)
+{
+    talk->is_greeted = talk->is_greeted || take_greeting(talk, output);
+    if (!talk->is_greeted)
+        return false;
+
+    struct bytes rest = {buffer_text(output), output->length};
+    struct bytes list;
+    size_t taken = 0;
+    bool is_whole;
+    while ((is_whole = next_field(&rest, &list)) && take_sign_of_life(talk, list))
+        taken = output->length - rest.length;
+    drop_front(output, taken);
+    return is_whole;
+}
+
+/* Its fields, and the lines into which a planner would split a fact. */
+static size_t count_pieces(struct bytes list, bool is_fact)
+{
+    struct bytes field;
+    size_t count = 0;
+
+    for (; next_field(&list, &field); count++)
+        for (size_t i = 0; is_fact && i < field.length; i++)
+            count += field.data[i] == '\n';
+    return count;
+}
+
+static spark_status take_step_answer(struct plan *plan, struct step *step, struct bytes list,
+                                     size_t *room)
+{
+    static const char too_long[] = "the answer has too many lines";
     struct bytes field = {"", 0};
 
     (void)next_field(&list, &field);
     step->outcome = is_word(field, "done")   ? STEP_DONE
                     : is_word(field, "late") ? STEP_LATE
                                              : STEP_FAILED;
+
+    size_t pieces = count_pieces(list, !plan->is_executing);
+    if (pieces > *room) {
+        step->outcome = STEP_FAILED;
+        return fields_add(&step->answer, too_long, strlen(too_long), plan->error);
+    }
+    *room -= pieces;
     while (next_field(&list, &field))
-        TRY(fields_add(&step->answer, field.data, field.length, error));
+        TRY(fields_add(&step->answer, field.data, field.length, plan->error));
     return SPARK_OK;
 }
 
@@ -194,6 +238,7 @@ static spark_status take_answers(struct talk *talk, struct bytes list)
 {
     static const char killed[] = "the process that did it was killed";
     struct plan *plan = &talk->plan;
+    size_t room = PIECE_LIMIT;
     struct bytes field;
 
     if (next_field(&list, &field) && field.length < sizeof(talk->turn)) {
@@ -203,7 +248,7 @@ static spark_status take_answers(struct talk *talk, struct bytes list)
     EACH (slot, &plan->request) {
         struct step *step = *slot;
         if (next_field(&list, &field)) {
-            TRY(take_step_answer(step, field, plan->error));
+            TRY(take_step_answer(plan, step, field, &room));
         } else {
             step->outcome = STEP_LATE;
             TRY(fields_add(&step->answer, killed, strlen(killed), plan->error));

@@ -10,6 +10,7 @@ struct talk {
     bool is_over;         /* the run has come to its end, though perhaps with problems */
 
     bool is_greeted;
+    size_t searched; /* of the output, for the greeting */
     bool waits_for_lock;
     size_t busy_step; /* 1 + its position in the request, by the last sign of life */
     char turn[RANDOM_ID_SIZE];
