@@ -42,6 +42,8 @@ sub take_lock {
         alarm 1;
         last if flock $lock, $EXCLUSIVE;
         $! == 4 or die "cannot lock $path: $!\n";
+        # Nothing is sent while an answer is due, so this is the end of the input.
+        select(my $input = "\1", undef, undef, 0) < 1 or die "nobody waits for the answer\n";
         print record('waiting') if !$seconds || ((stat $turn_file)[9] // 0) > time - 3;
     }
     alarm 0;
@@ -114,6 +116,9 @@ sub supervise {
         print record('tick', scalar @answers) or kill 'URG', $worker;
         utime undef, undef, $turn_file if $lock;
     }
+    # The program of a worker that was killed must not go on, with no deadline and no lock.
+    my $has_failed = @answers && !$steps[$#answers][2] && (fields($answers[-1]))[0] eq 'failed';
+    kill 'KILL', -$worker if @answers < @steps && !$has_failed;
     waitpid $worker, 0;
     return @answers;
 }
