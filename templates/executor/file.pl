@@ -15,7 +15,7 @@ sub not_written { die "$!" . ($!{ENOSPC} || $!{EROFS} || $!{EDQUOT} ? ': is the 
 
 sub file_remove {
     my ($path) = @_;
-    not lstat $path or unlink $path or die "$!\n";
+    (lstat($path) ? unlink $path : $!{ENOENT} || $!{ENOTDIR}) or die "$!\n";
     return;
 }
 
