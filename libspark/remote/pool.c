@@ -167,14 +167,24 @@ static spark_status start_task(struct remote_pool *pool, const struct runner *ru
     return SPARK_OK;
 }
 
+/* Jobs that wait may do so for one in the queue, so they cannot be what keeps it there. */
+static bool all_wait(const struct remote_pool *pool)
+{
+    EACH (task, &pool->tasks)
+        if (!(*task)->job->is_waiting)
+            return false;
+    return true;
+}
+
 static spark_status start_tasks(struct remote_pool *pool, struct error *error)
 {
-    while (pool->queue.count && pool->tasks.count < pool->parallel &&
-           pool->context.status == SPARK_OK) {
+    while (pool->queue.count && pool->context.status == SPARK_OK) {
         const struct remote_job *job = pool->queue.items[pool->queue_head];
         const struct runner *runner = job->address ? &ssh_runner : &local_runner;
+        bool has_room = pool->tasks.count < pool->parallel &&
+                        runner->descriptors(job) <= pool->free_descriptors;
 
-        if (pool->tasks.count && runner->descriptors(job) > pool->free_descriptors)
+        if (!has_room && !all_wait(pool))
             break;
         TRY(start_task(pool, runner, error));
     }
