@@ -243,6 +243,137 @@ TEST(probes_that_hang_hide_no_others)
     assert_list(&talk.plan.log.problems, "");
 }
 
+static void with_a_late_refusal(struct plan *plan, void *data)
+{
+    (void)data;
+    (void)plan_group(plan, "homes", "a");
+    (void)shell(plan, "touch locked");
+
+    bool is_locked = plan_is_sound(plan);
+    (void)plan_group(plan, "groups", NULL);
+    (void)shell(plan, is_locked ? "touch joined" : "touch kept-out");
+    if (plan_group(plan, "homes", "a"))
+        (void)plan_refuse(plan, "it is a link");
+}
+
+TEST(nothing_counts_on_steps_that_a_later_refusal_drops)
+{
+    run_as(with_a_late_refusal, false);
+    assert_list(&talk.plan.log.problems, "it is a link");
+    assert_file("locked", NULL);
+    assert_file("joined", NULL);
+    assert_file("kept-out", "");
+}
+
+static void with_a_killed_worker(struct plan *plan, void *data)
+{
+    (void)data;
+    (void)plan_group(plan, "copy", NULL);
+    (void)shell(plan, "exec 9>busy && flock 9 && kill -KILL $PPID && exec sleep 30");
+    (void)plan_group(plan, "next", NULL);
+    (void)shell(plan, "flock -w 15 busy touch free");
+}
+
+TEST(the_program_of_a_killed_worker_ends_with_it)
+{
+    run_as(with_a_killed_worker, false);
+    assert_list(&talk.plan.log.problems, "cannot do it: the process that did it was killed");
+    assert_file("free", "");
+}
+
+static void with_endless_lines(struct plan *plan, void *data)
+{
+    (void)data;
+    (void)fact_run(plan, 0, NULL, WORDS("sh", "-c", "yes '' | head -n 2000000"));
+    (void)plan_group(plan, "next", NULL);
+    plan_note(plan, "%s", fact_run(plan, 0, NULL, WORDS("printf", "fine")).out);
+}
+
+TEST(a_fact_of_too_many_lines_fails_alone)
+{
+    run_as(with_endless_lines, false);
+    assert_list(&talk.plan.log.problems, "cannot run sh: the answer has too many lines");
+    assert_list(&talk.plan.log.notes, "fine");
+}
+
+TEST(a_flood_before_an_answer_takes_linear_time)
+{
+    static const char tick[] = "\0\0\0\15\0\0\0\4tick\0\0\0\0017";
+    AUTO_BUFFER(output);
+
+    talk = (struct talk){0};
+    for (int i = 0; i < 500000; i++) {
+        buffer_add(&output, "a banner\n");
+        assert_false(talk_has_answer(&talk, &output));
+    }
+    buffer_add(&output, "\nsparklab exec");
+    assert_false(talk_has_answer(&talk, &output));
+    buffer_add(&output, "utor\n");
+    for (int i = 0; i < 1000000; i++)
+        buffer_add_bytes(&output, tick, sizeof(tick) - 1);
+    assert_false(talk_has_answer(&talk, &output));
+    assert_int_equal(talk.busy_step, 8);
+    assert_int_equal(output.length, 0);
+}
+
+static void with_removals(struct plan *plan, void *data)
+{
+    (void)data;
+    plan_remove(plan, at(plan, "absent/file"));
+    plan_remove(plan, at(plan, plan_text(plan, "%300s", "")));
+}
+
+TEST(a_file_that_cannot_be_looked_at_does_not_pass_for_removed)
+{
+    run_as(with_removals, false);
+    assert_int_equal(talk.plan.log.problems.count, 1);
+    assert_non_null(strstr(talk.plan.log.problems.items[0], "File name too long"));
+}
+
+TEST(an_executor_stops_waiting_for_the_lock_when_its_controller_has_gone)
+{
+    CLEANUP(remote_pool_free) struct remote_pool *pool = NULL;
+    CLEANUP(remote_job_clear) struct remote_job job = {.output_limit = 1 << 16, .limit_ms = 20000};
+    struct remote_job *given;
+    char lock[sizeof(folder) + 8];
+
+    (void)snprintf(lock, sizeof(lock), "%s/lock", folder);
+    talk = (struct talk){.plan = {.make = with_a_change, .error = &error, .lock = lock}};
+    buffer_printf(&job.command, "flock -o %s ", lock);
+    assert_ok(talk_open(&talk, &job.command, &job.input));
+    assert_ok(talk_go_on(&talk, &job.out, &job.input));
+    assert_ok(remote_pool_new(1, 60000, &pool, &error));
+    assert_ok(remote_pool_add(pool, &job, &error));
+    assert_ok(remote_pool_next(pool, &given, &error));
+    assert_int_equal(job.outcome, REMOTE_EXITED);
+    assert_file("key", NULL);
+}
+
+static bool has_any_answer(struct remote_job *job)
+{
+    return job->out.length;
+}
+
+TEST(jobs_that_wait_do_not_keep_the_rest_in_the_queue)
+{
+    CLEANUP(remote_job_clear)
+    struct remote_job held = {
+        .output_limit = 64, .has_more_input = true, .has_answer = has_any_answer};
+    CLEANUP(remote_job_clear) struct remote_job awaited = {.output_limit = 64};
+    CLEANUP(remote_pool_free) struct remote_pool *pool = NULL;
+    struct remote_job *given;
+
+    buffer_add(&held.command, "echo; cat");
+    buffer_add(&awaited.command, "true");
+    assert_ok(remote_pool_new(1, 60000, &pool, &error));
+    assert_ok(remote_pool_add(pool, &held, &error));
+    assert_ok(remote_pool_add(pool, &awaited, &error));
+    assert_ok(remote_pool_next(pool, &given, &error));
+    assert_ptr_equal(given, &held);
+    assert_ok(remote_pool_next_within(pool, 20000, &given, &error));
+    assert_ptr_equal(given, &awaited);
+}
+
 static int make_folder(void **state)
 {
     (void)state;
@@ -275,6 +406,13 @@ int main(void)
         IN_FOLDER(no_step_runs_before_the_answer_to_the_last_is_judged),
         IN_FOLDER(a_fact_that_fails_does_not_pass_for_an_absent_file),
         IN_FOLDER(a_plan_logs_the_steps_that_a_run_takes_and_takes_none),
+        IN_FOLDER(nothing_counts_on_steps_that_a_later_refusal_drops),
+        IN_FOLDER(the_program_of_a_killed_worker_ends_with_it),
+        IN_FOLDER(a_fact_of_too_many_lines_fails_alone),
+        IN_FOLDER(a_flood_before_an_answer_takes_linear_time),
+        IN_FOLDER(a_file_that_cannot_be_looked_at_does_not_pass_for_removed),
+        IN_FOLDER(an_executor_stops_waiting_for_the_lock_when_its_controller_has_gone),
+        IN_FOLDER(jobs_that_wait_do_not_keep_the_rest_in_the_queue),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
