@@ -2,7 +2,7 @@
 #include "command/command.h"
 
 // clang-format off
-#define VERBOSE {"verbose", NULL, "list every change"}
+#define VERBOSE {"verbose", NULL, "list every change, and every step on the hosts"}
 
 const struct spark_noun plan_noun = {"plan", NULL, COMMANDS({
     .operands = "[HOSTS]",
