@@ -68,6 +68,12 @@ def test_a_password_serves_for_the_login_and_for_sudo(lab, node, ada):
     assert "try the password again" in converse(lab, command, [("Password of admin", "wrong")], expect=1).stderr
     assert state(lab, node) == "new"
 
+    # The account's keys are read with its own rights, and not with root's.
+    node.run(f"install -m 600 /etc/passwd /etc/private && ln -s /etc/private {ADMINS_KEYS}")
+    converse(lab, command, [("Password of admin", password)], expect=1)
+    assert node.run("ls /var/lib/sparklab-host/backup/*authorized_keys", check=False).status != 0
+    node.run(f"rm /etc/private {ADMINS_KEYS}")
+
     assert password not in converse(lab, command, [("Password of admin", password)]).stderr
     assert_in_service(lab, node, ada)
     for host in node, lab.ctl:
