@@ -118,5 +118,36 @@ DELETE FROM host_addresses WHERE (host_id, address) IN (SELECT holder_id, addres
     OR host_id IN returned_hosts;
 UPDATE hosts SET cleaned_at = removed_at WHERE cleaned_at IS NULL AND id IN returned_hosts;
 
+-- Unless it is NULL, the term's first sync has yet to hand out the course's Sparks, with or without sudo.
+ALTER TABLE courses ADD COLUMN first_day_sudo INTEGER;
+INSERT INTO watched_columns VALUES ('courses', 'first_day_sudo');
+
+-- The users that a change has to look at. `sync` takes out those whose homes are gone, so that past
+-- years cost nothing, and whatever could alter their state puts them back.
+CREATE TABLE recent_users (
+    id INTEGER PRIMARY KEY,
+    archived_in INTEGER -- the generation; NULL if every node has taken that since
+) STRICT;
+INSERT INTO recent_users SELECT users.id, generation FROM users, lab;
+CREATE TRIGGER user_added AFTER INSERT ON users
+BEGIN INSERT INTO recent_users (id) VALUES (NEW.id) ON CONFLICT DO NOTHING; END;
+CREATE TRIGGER user_changed AFTER UPDATE ON users
+BEGIN INSERT INTO recent_users (id) VALUES (NEW.id) ON CONFLICT DO NOTHING; END;
+CREATE TRIGGER member_added AFTER INSERT ON memberships
+BEGIN INSERT INTO recent_users (id) VALUES (NEW.user_id) ON CONFLICT DO NOTHING; END;
+CREATE TRIGGER period_closed AFTER UPDATE ON group_periods
+BEGIN INSERT INTO recent_users (id) SELECT user_id FROM memberships
+    WHERE group_id = NEW.group_id AND valid_to IS NULL ON CONFLICT DO NOTHING; END;
+CREATE TRIGGER uid_change_added AFTER INSERT ON uid_changes
+BEGIN INSERT INTO recent_users (id) VALUES (NEW.user_id) ON CONFLICT DO NOTHING; END;
+CREATE TRIGGER archive_added AFTER INSERT ON archives
+BEGIN INSERT INTO recent_users VALUES (NEW.user_id, (SELECT generation + 1 FROM lab))
+    ON CONFLICT DO UPDATE SET archived_in = excluded.archived_in; END;
+CREATE TRIGGER archive_changed AFTER UPDATE ON archives
+BEGIN INSERT INTO recent_users (id) VALUES (NEW.user_id) ON CONFLICT DO NOTHING; END;
+CREATE TRIGGER archive_removed AFTER DELETE ON archives
+BEGIN INSERT INTO recent_users (id) VALUES (OLD.user_id) ON CONFLICT DO NOTHING; END;
+CREATE INDEX all_memberships_by_group ON memberships (group_id);
+
 -- libspark/policy/hosts.c has this rule.
 DROP VIEW unaccepted_accounts;

@@ -100,6 +100,25 @@ static spark_status update_users(spark_lab *lab, integers *belonging)
     return SPARK_OK;
 }
 
+spark_status set_archived_aside(spark_lab *lab)
+{
+    AUTO_INTEGERS(ids);
+
+    TRY(db_users_long_gone(lab, &ids));
+    EACH (id, &ids) {
+        AUTO(user_facts_rows, user);
+        struct standing standing;
+        TRY(standing_load(lab, *id, &standing));
+        if (standing.belongs)
+            continue;
+        TRY(db_user_facts(lab, *id, *id, &user));
+        EACH (facts, &user)
+            TRY(update_user(lab, facts, &standing));
+        TRY(db_user_set_aside(lab, *id));
+    }
+    return SPARK_OK;
+}
+
 static spark_status update_node(spark_lab *lab, const struct node_facts_row *node)
 {
     const char *state = node_state(node);

@@ -21,7 +21,7 @@ void desired_free(struct desired *desired)
 spark_status desired_load(spark_lab *lab, int64_t time, struct desired *desired)
 {
     TRY(stamp_of_records(lab, &desired->stamp));
-    TRY(model_load(lab, time, &desired->model));
+    TRY(model_load_for_hosts(lab, time, &desired->model));
     TRY(plan_input_load(lab, &desired->model, &desired->input));
     return wanted_nodes_make(&desired->nodes, &desired->model, &desired->input, WANTED_FOR(lab));
 }

@@ -22,7 +22,7 @@ spark_status check_modes(spark_lab *lab, const struct effects *effects, const st
             if (!node->users->exports[position_in(&model->exports, export)].made_read_only)
                 continue;
             if (!past.time)
-                TRY(model_load(lab, lab->now - 1, &past));
+                TRY(model_load_for_hosts(lab, lab->now - 1, &past));
             if (!turns_read_only(&past, model, node, export))
                 continue;
             if (!may_turn_read_only(&past, node, effects, change_own_entries(lab)))
@@ -197,7 +197,7 @@ spark_status losses_describe(spark_lab *lab, const struct effects *effects,
     TRY(find_terms(lab, &losses));
     if (effects->empties_group)
         TRY(find_groups(lab, &losses));
-    TRY(model_load(lab, lab->now - 1, &losses.past));
+    TRY(model_load_for_hosts(lab, lab->now - 1, &losses.past));
     EACH (node, &losses.past.nodes)
         TRY(find_node(lab, model, node, &losses));
     if (losses.nodes.count || sentences->count)

@@ -6,6 +6,12 @@
 
 /* Call it inside a transaction, so that all tables are read at one moment. */
 spark_status model_load(spark_lab *lab, int64_t time, struct model *model);
+/* The same at a cost that does not grow with the years; see model_read_for_hosts(). */
+spark_status model_load_for_hosts(spark_lab *lab, int64_t time, struct model *model);
+/* The same with these users alone. What nodes give is right only for those whose owners they are.
+ */
+spark_status model_load_some(spark_lab *lab, int64_t time, const integers *user_ids,
+                             struct model *model);
 /*
  * The present, for questions about one user, at a cost that does not grow with the others. Of those
  * it holds only the owners of nodes, so an export may seem writable on a node where it is not.

@@ -82,28 +82,55 @@ static void warn_of_shortage(const struct course *course, const struct course_no
     if (some_serve_others)
         lab_warn(
             course->lab,
-            "%s: Sparks of the pool %s serve others until the term begins, so there is none yet for %s; run this again on its first day",
+            "%s: Sparks of the pool %s serve others until the term begins, so there is none yet for %s; `sparklab sync` hands them out on its first day",
             wanted->name, wanted->assign_pool, buffer_text(&list));
     else
         lab_warn(
             course->lab,
-            "%s: too few Sparks: the pool %s is %zu short, so there is none for %s; %sadd nodes with `sparklab pool add-node`, and run this again",
+            "%s: too few Sparks: the pool %s is %zu short, so there is none for %s; %sadd nodes with `sparklab pool add-node`, and run `sparklab term onboard` again",
             wanted->name, wanted->assign_pool, logins->count, buffer_text(&list),
             some_need_reimage ? "reimage those that a user had root on, or " : "");
 }
 
 spark_status course_hand_out_sparks(const struct course *course)
 {
+    const struct term_course *wanted = course->wanted;
+    spark_lab *lab = course->lab;
     AUTO(course_node_rows, nodes);
     AUTO_STRINGS(unserved);
 
-    if (course->term->ends_at <= course->lab->now || !course->wanted->assign_pool)
-        return SPARK_OK;
-    TRY(db_course_nodes(course->lab, course->id, &nodes));
-    /* Those who come back go first, before a newcomer takes the Spark that they had. */
-    TRY(hand_out(course, &nodes, true, &unserved));
-    TRY(hand_out(course, &nodes, false, &unserved));
+    if (course->term->ends_at > lab->now && wanted->assign_pool) {
+        TRY(db_course_nodes(lab, course->id, &nodes));
+        /* Those who come back go first, before a newcomer takes the Spark that they had. */
+        TRY(hand_out(course, &nodes, true, &unserved));
+        TRY(hand_out(course, &nodes, false, &unserved));
+    }
     if (unserved.count)
         warn_of_shortage(course, &nodes, &unserved);
+    return db_course_set_first_day(lab, course->id,
+                                   wanted->assign_pool && course->term->starts_at > lab->now,
+                                   wanted->assign_sudo);
+}
+
+spark_status courses_begin(spark_lab *lab, struct effects *effects)
+{
+    AUTO(first_day_rows, due);
+    AUTO(term_row, term);
+
+    TRY(db_courses_at_first_day(lab, &due));
+    EACH (row, &due) {
+        const struct term_course wanted = {
+            .name = (char *)row->name, .assign_pool = (char *)row->pool, .assign_sudo = row->sudo};
+        const struct course course = {lab, .wanted = &wanted, .term = &term, .id = row->id,
+                                      .group.id = row->group_id};
+        TRY(db_term(lab, row->term, &term));
+
+        /* A Spark that may have no owner must not keep end dates from taking effect. */
+        spark_status status = course_hand_out_sparks(&course);
+        if (status == SPARK_REFUSED || status == SPARK_INVALID)
+            effects_add_failure(effects, &lab->error);
+        else
+            TRY(status);
+    }
     return SPARK_OK;
 }

@@ -1,7 +1,8 @@
 /* Reads the directory's groups into the records. */
+#include "apply/derive.h"
 #include "apply/local_accounts.h"
 #include "command/command.h"
-#include "command/members.h"
+#include "command/term.h"
 #include "jobs/homes/reown.h"
 #include "store/commit.sql.h"
 
@@ -186,6 +187,8 @@ static spark_status cmd_sync(spark_lab *lab, struct spark_request *request)
     request->effects.must_go_through = true;
     for (bool is_done = false; !is_done; attempts--)
         TRY(try_sync(lab, request, attempts == 1, &is_done));
+    TRY(courses_begin(lab, &request->effects));
+    TRY(set_archived_aside(lab));
     return db_sync_end(lab, failure->reason ? failure->message : NULL);
 }
 

@@ -37,3 +37,5 @@ spark_status course_record(const struct course *course);
 spark_status course_review_sparks(const struct course *course);
 /* Gives each student who lacks one a Spark, and warns when there are too few. */
 spark_status course_hand_out_sparks(const struct course *course);
+/* The same, once, for the courses that were onboarded before a first day that has now come. */
+spark_status courses_begin(spark_lab *lab, struct effects *effects);

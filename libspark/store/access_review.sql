@@ -13,18 +13,25 @@ SELECT server_id, (SELECT ifnull(max(clock), :since) FROM enforcements e
     WHERE e.server_id = f.server_id AND time <= :since)
 FROM (SELECT server_id FROM exports WHERE id = :export_id
     UNION ALL SELECT server_id FROM users WHERE id = :home_of) f;
--- name: db_user_ids_by_login() -> ints
-SELECT id FROM users WHERE id > 0 ORDER BY login;
 
--- The times at which a fact that matters began or ended, and for whom; 0 is for anyone.
--- name: db_access_change_times(int export_id, int home_of, int since, int until)
---   -> each change_time_row(int time, int user_id)
-WITH given AS (SELECT * FROM grants WHERE export_id = :export_id),
+-- Whose access there is to ask about. Root on a team's node can act as its other owners.
+-- define: CONCERNED
+given AS (SELECT * FROM grants WHERE export_id = :export_id),
 members AS (SELECT * FROM memberships WHERE group_id IN (SELECT group_id FROM given)),
 teams AS (SELECT a.node_id FROM assignments a JOIN assignments b ON b.node_id = a.node_id
     AND b.user_id != a.user_id AND b.valid_from < ifnull(a.valid_to, 1e18)
     AND a.valid_from < ifnull(b.valid_to, 1e18) WHERE a.sudo),
 owners AS (SELECT * FROM assignments WHERE node_id IN teams),
+concerned AS (SELECT :home_of UNION SELECT user_id FROM given UNION SELECT user_id FROM members
+    UNION SELECT user_id FROM owners
+    UNION SELECT id FROM (SELECT 1 FROM given WHERE group_id = 1 LIMIT 1) CROSS JOIN users);
+-- name: db_concerned_by_login(int export_id, int home_of) -> ints
+WITH {CONCERNED} SELECT id FROM users WHERE id > 0 AND id IN concerned ORDER BY +login;
+
+-- The times at which a fact that matters began or ended, and for whom; 0 is for anyone.
+-- name: db_access_change_times(int export_id, int home_of, int since, int until)
+--   -> each change_time_row(int time, int user_id)
+WITH {CONCERNED},
 facts (who, a, b, c, d) AS (SELECT user_id, valid_from, valid_to, ends_at, NULL FROM given
     UNION ALL SELECT user_id, valid_from, valid_to, ends_at, NULL FROM members
     UNION ALL SELECT 0, valid_from, valid_to, ends_at, starts_at FROM group_periods
@@ -35,8 +42,7 @@ facts (who, a, b, c, d) AS (SELECT user_id, valid_from, valid_to, ends_at, NULL 
     UNION ALL SELECT 0, valid_from, valid_to, NULL, NULL FROM storage_addresses
         WHERE node_id IN teams
     UNION ALL SELECT user_id, valid_from, valid_to, ends_at, starts_at FROM user_states
-        WHERE user_id = :home_of OR 1 IN (SELECT group_id FROM given) OR user_id IN (SELECT user_id
-            FROM given UNION SELECT user_id FROM members UNION SELECT user_id FROM owners))
+        WHERE user_id IN concerned)
 SELECT DISTINCT CASE column1 WHEN 1 THEN a WHEN 2 THEN b WHEN 3 THEN c ELSE d END AS time,
     iif(who IN (SELECT user_id FROM owners), 0, ifnull(who, 0))
 FROM facts, (VALUES (1), (2), (3), (4))

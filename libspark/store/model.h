@@ -190,6 +190,11 @@ struct model {
 
 /* The recorded part of a model. With a user's id, it holds only that user and nodes' owners. */
 spark_status model_read(spark_lab *lab, int64_t time, int64_t user_id, struct model *model);
+/* The same with these users alone, and without their keys and former logins. */
+spark_status model_read_some(spark_lab *lab, int64_t time, const integers *user_ids,
+                             struct model *model);
+/* The same with the users whom hosts must know: all but most of those whose homes are gone. */
+spark_status model_read_for_hosts(spark_lab *lab, int64_t time, struct model *model);
 void model_free(struct model *model);
 
 /* Of two ends, where 0 is none. */

@@ -1,8 +1,11 @@
 -- The records as they stood at :time; see model_load.c. A query named _for_one serves a model
--- of one user, at the present. Each query binds the time, so that redo.h repeats none of them.
+-- of one user, at the present, and one named _among a model of those whose ids are in the JSON array
+-- :ids. Each query binds the time, so that redo.h repeats none of them.
 
 -- define: HELD
 valid_from <= :time AND (valid_to IS NULL OR valid_to > :time);
+-- define: LISTED
+(SELECT value FROM json_each(:ids));
 -- define: LASTS
 ($1 IS NULL OR $1 > :time);
 -- define: SECURITY_THEN
@@ -61,18 +64,31 @@ SELECT id, uid, gid, project_id, login, name, iif(s.ends_at <= :time, 'removed',
 -- name: db_model_users(int time) -> all model_user_row(int id, int uid, int gid, int project_id,
 --   text login, text name, text state, int server_id, int starts_at, int ends_at)
 {MODEL_USERS} WHERE {HELD} ORDER BY id;
+-- name: db_model_users_among(int time, text ids) -> all model_user_row
+{MODEL_USERS} WHERE {HELD} AND id IN {LISTED} ORDER BY id;
 -- name: db_model_users_for_one(int time, int user_id) -> all model_user_row
 {MODEL_USERS} WHERE {OPEN}
     AND id IN (SELECT :user_id UNION SELECT user_id FROM assignments WHERE {OPEN}) ORDER BY id;
 
+-- Besides the recent ones, hosts must know those whose uid a local account has, and those whose ids
+-- lie among the subordinate ones.
+-- name: db_model_known_users(int time, int first_subid) -> ints
+SELECT id FROM recent_users WHERE :time NOTNULL
+UNION ALL SELECT id FROM namesake_accounts CROSS JOIN users USING (uid)
+UNION ALL SELECT id FROM users WHERE uid >= :first_subid
+UNION ALL SELECT id FROM users WHERE gid >= :first_subid;
+
 -- name: db_model_former_logins(int time) -> all model_text_row
 SELECT user_id, login FROM former_logins WHERE valid_to <= :time ORDER BY valid_to DESC;
 
+-- Only the recent users can log in.
 -- name: db_model_ssh_keys(int time) -> all model_text_row
-SELECT DISTINCT user_id, public_key FROM ssh_keys WHERE :time NOTNULL ORDER BY 1, 2;
+SELECT DISTINCT user_id, public_key FROM ssh_keys
+WHERE user_id IN (SELECT id FROM recent_users) AND :time NOTNULL ORDER BY 1, 2;
 
 -- name: db_model_passwords(int time) -> all model_text_row
-SELECT id, hash FROM secrets.passwords JOIN users USING (uid) WHERE :time NOTNULL;
+SELECT id, hash FROM recent_users CROSS JOIN users USING (id) CROSS JOIN secrets.passwords USING (uid)
+WHERE :time NOTNULL;
 
 -- name: db_model_groups(int time) -> all model_group_row(int id, text name, int ends_at)
 SELECT id, name, ends_at FROM groups LEFT JOIN group_periods ON group_id = id AND {HELD}
@@ -85,6 +101,8 @@ WHERE {LASTS(ends_at)} AND group_id NOT IN
 -- name: db_model_memberships(int time) -> all model_membership_row(int id, int group_id,
 --   bool is_staff, int ends_at)
 {MODEL_MEMBERSHIPS} AND {HELD};
+-- name: db_model_memberships_among(int time, text ids) -> all model_membership_row
+{MODEL_MEMBERSHIPS} AND {HELD} AND user_id IN {LISTED};
 -- name: db_model_memberships_for_one(int time, int user_id) -> all model_membership_row
 {MODEL_MEMBERSHIPS} AND {OPEN} AND user_id = :user_id;
 
@@ -122,6 +140,8 @@ WHERE valid_from <= last AND ifnull(valid_to > last, true) AND ifnull(ends_at > 
 GROUP BY 1, 2 HAVING max(role) != 'staff';
 -- name: db_model_students(int time) -> all model_link_row
 {MODEL_STUDENTS(true)};
+-- name: db_model_students_among(int time, text ids) -> all model_link_row
+{MODEL_STUDENTS(user_id IN (SELECT value FROM json_each(:ids)))};
 -- name: db_model_students_for_one(int time, int user_id) -> all model_link_row
 {MODEL_STUDENTS(user_id = :user_id)};
 

@@ -11,6 +11,16 @@
 #define EACH_WITH(item, vector, row, rows)                                                         \
     EACH (row, rows)                                                                               \
         for (__typeof__((vector)->items)(item) = model_find(vector, (row)->id); item; (item) = NULL)
+#define READ_IN_SCOPE(query, rows)                                                                 \
+    (scope->user_id ? query##_for_one(lab, model->time, scope->user_id, rows)                      \
+     : scope->ids   ? query##_among(lab, model->time, scope->ids, rows)                            \
+                    : query(lab, model->time, rows))
+
+/* With neither, all users. */
+struct scope {
+    int64_t user_id;
+    const char *ids; /* a JSON array */
+};
 
 static struct host host_of(const struct model_host_row *row)
 {
@@ -75,13 +85,12 @@ static spark_status read_hosts(spark_lab *lab, struct model *model)
     return SPARK_OK;
 }
 
-static spark_status read_users(spark_lab *lab, struct model *model, int64_t user_id)
+static spark_status read_users(spark_lab *lab, struct model *model, const struct scope *scope)
 {
     AUTO(model_user_rows, users);
     AUTO(model_account_rows, accounts);
 
-    TRY(user_id ? db_model_users_for_one(lab, model->time, user_id, &users)
-                : db_model_users(lab, model->time, &users));
+    TRY(READ_IN_SCOPE(db_model_users, &users));
     EACH (row, &users) {
         TRY(KEEP_TEXTS(row));
         TRY(APPEND(&model->users, .id = row->id, .uid = row->uid, .gid = row->gid,
@@ -89,8 +98,8 @@ static spark_status read_users(spark_lab *lab, struct model *model, int64_t user
                    .state = row->state, .starts_at = row->starts_at, .ends_at = row->ends_at,
                    .server = model_find(&model->servers, row->server_id)));
     }
-    TRY(user_id ? db_model_accounts_for_one(lab, model->time, user_id, &accounts)
-                : db_model_accounts(lab, model->time, &accounts));
+    TRY(scope->user_id ? db_model_accounts_for_one(lab, model->time, scope->user_id, &accounts)
+                       : db_model_accounts(lab, model->time, &accounts));
     EACH (row, &accounts) {
         struct host *host = model_find_host(model, row->id);
         TRY(KEEP_TEXTS(row));
@@ -100,7 +109,7 @@ static spark_status read_users(spark_lab *lab, struct model *model, int64_t user
     return SPARK_OK;
 }
 
-static spark_status read_groups(spark_lab *lab, struct model *model, int64_t user_id)
+static spark_status read_groups(spark_lab *lab, struct model *model, const struct scope *scope)
 {
     AUTO(model_group_rows, groups);
     AUTO(model_membership_rows, memberships);
@@ -116,8 +125,7 @@ static spark_status read_groups(spark_lab *lab, struct model *model, int64_t use
         for (size_t i = 0; group->id == GROUP_EVERYONE && i < model->users.count; i++)
             bitset_add(&group->members, i);
     }
-    TRY(user_id ? db_model_memberships_for_one(lab, model->time, user_id, &memberships)
-                : db_model_memberships(lab, model->time, &memberships));
+    TRY(READ_IN_SCOPE(db_model_memberships, &memberships));
     EACH_WITH (user, &model->users, row, &memberships) {
         struct group *group = model_find(&model->groups, row->group_id);
         if (!group)
@@ -172,7 +180,7 @@ static spark_status read_owners(spark_lab *lab, struct model *model)
     return SPARK_OK;
 }
 
-static spark_status read_exports(spark_lab *lab, struct model *model, int64_t user_id)
+static spark_status read_exports(spark_lab *lab, struct model *model, const struct scope *scope)
 {
     AUTO(model_export_rows, exports);
     AUTO(model_link_rows, students);
@@ -190,8 +198,7 @@ static spark_status read_exports(spark_lab *lab, struct model *model, int64_t us
     }
     EACH (export, &model->exports)
         TRY(bitset_init(&export->students, model->users.count, &lab->error));
-    TRY(user_id ? db_model_students_for_one(lab, model->time, user_id, &students)
-                : db_model_students(lab, model->time, &students));
+    TRY(READ_IN_SCOPE(db_model_students, &students));
     EACH_WITH (export, &model->exports, row, &students) {
         const struct user *user = model_find(&model->users, row->other_id);
         if (user)
@@ -249,7 +256,8 @@ static spark_status read_details(spark_lab *lab, struct model *model)
     return SPARK_OK;
 }
 
-spark_status model_read(spark_lab *lab, int64_t time, int64_t user_id, struct model *model)
+static spark_status read_access(spark_lab *lab, int64_t time, const struct scope *scope,
+                                struct model *model)
 {
     AUTO(model_lab_row, row);
 
@@ -261,11 +269,40 @@ spark_status model_read(spark_lab *lab, int64_t time, int64_t user_id, struct mo
     model->login_gid = row.login_gid;
     /* In this order, each finds what it refers to. */
     TRY(read_hosts(lab, model));
-    TRY(read_users(lab, model, user_id));
-    TRY(read_groups(lab, model, user_id));
+    TRY(read_users(lab, model, scope));
+    TRY(read_groups(lab, model, scope));
     TRY(read_pools(lab, model));
     TRY(read_owners(lab, model));
-    TRY(read_exports(lab, model, user_id));
-    TRY(read_grants(lab, model));
+    TRY(read_exports(lab, model, scope));
+    return read_grants(lab, model);
+}
+
+spark_status model_read(spark_lab *lab, int64_t time, int64_t user_id, struct model *model)
+{
+    TRY(read_access(lab, time, &(struct scope){.user_id = user_id}, model));
     return user_id ? SPARK_OK : read_details(lab, model);
+}
+
+spark_status model_read_some(spark_lab *lab, int64_t time, const integers *user_ids,
+                             struct model *model)
+{
+    AUTO_BUFFER(ids);
+
+    buffer_add(&ids, "[0");
+    EACH (id, user_ids) {
+        buffer_add_char(&ids, ',');
+        buffer_add_number(&ids, *id);
+    }
+    buffer_add_char(&ids, ']');
+    TRY(buffer_check(&ids, &lab->error));
+    return read_access(lab, time, &(struct scope){.ids = ids.data}, model);
+}
+
+spark_status model_read_for_hosts(spark_lab *lab, int64_t time, struct model *model)
+{
+    AUTO_INTEGERS(ids);
+
+    TRY(db_model_known_users(lab, time, setting_number(lab->settings, "node.first_subid"), &ids));
+    TRY(model_read_some(lab, time, &ids, model));
+    return read_details(lab, model);
 }

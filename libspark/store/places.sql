@@ -5,13 +5,14 @@
 coalesce(nullif({HOME_LIMIT(bytes, :default_quota)}, 0), 1 << 30);
 
 -- name: db_unplaced_homes(int default_quota) -> all unplaced_home_row(int user_id, int weight)
-SELECT id, {HOME_WEIGHT} FROM users JOIN home_quotas ON user_id = id
+SELECT id, {HOME_WEIGHT} FROM recent_users CROSS JOIN users USING (id) JOIN home_quotas ON user_id = id
 WHERE server_id IS NULL AND EXISTS (SELECT 1 FROM current_servers) ORDER BY id;
 
 -- Room is what is neither used nor promised. A server that has not told its size comes last.
 -- name: db_server_rooms(int default_quota) -> all server_room_row(int server_id, int bytes)
 SELECT id, CAST(ifnull(min(free_bytes, size_bytes -
-    (SELECT total({HOME_WEIGHT}) FROM current_users JOIN home_quotas ON user_id = id
+    (SELECT total({HOME_WEIGHT}) FROM recent_users CROSS JOIN current_users USING (id)
+     JOIN home_quotas ON user_id = id
      WHERE server_id = s.id AND state IN ('active', 'suspended'))), -1e18) AS INTEGER)
 FROM current_servers s ORDER BY id;
 

@@ -93,6 +93,18 @@ WHERE id = :id AND assign_pool_id IS NOT nullif(:pool_id, 0)
 RETURNING {GROUP_NAME},
     coalesce('a Spark each from ' || (SELECT name FROM pools WHERE id = :pool_id), 'no Sparks');
 
+-- name: db_course_set_first_day(int id, bool is_due, bool sudo) -> journal term.set-course
+UPDATE courses SET first_day_sudo = iif(:is_due, :sudo, NULL)
+WHERE id = :id AND first_day_sudo IS NOT iif(:is_due, :sudo, NULL)
+RETURNING {GROUP_NAME}, iif(:is_due, 'Sparks are handed out on the first day' || iif(:sudo, ', with sudo', ''),
+    'no more Sparks wait for the first day');
+
+-- name: db_courses_at_first_day() -> all first_day_row(int id, int group_id, text name, text term,
+--   text pool, bool sudo)
+SELECT c.id, group_id, {GROUP_NAME}, t.name, p.name, first_day_sudo
+FROM courses c JOIN terms t ON t.id = term_id JOIN pools p ON p.id = assign_pool_id
+WHERE {OPEN} AND first_day_sudo NOTNULL AND starts_at <= now() ORDER BY c.id;
+
 -- name: db_group_is_used_outside_terms(int id) -> bool
 SELECT 1 FROM groups WHERE id = :id AND id NOT IN (SELECT group_id FROM courses WHERE {OPEN})
     AND (ldap_dn NOTNULL OR id IN (SELECT group_id FROM memberships WHERE {OPEN}

@@ -25,7 +25,7 @@ WHERE h.id = :hold_id AND h.valid_from IN (a.valid_from, a.valid_to);
 -- name: db_folder_limits(int default_bytes, int default_files) -> each folder_limit_row(int user_id,
 --   int export_id, int bytes, int files)
 SELECT id, 0, {HOME_LIMIT(bytes, :default_bytes)}, {HOME_LIMIT(files, :default_files)}
-FROM users JOIN home_quotas ON user_id = id WHERE server_id NOTNULL
+FROM recent_users CROSS JOIN users USING (id) JOIN home_quotas ON user_id = id WHERE server_id NOTNULL
 UNION ALL SELECT 0, export_id, bytes, files FROM export_quotas;
 
 -- name: db_share_id(int server_id, text pseudo_path, text path) -> int

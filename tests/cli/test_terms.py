@@ -216,6 +216,26 @@ def test_each_student_gets_a_spark_and_a_shortage_is_told(lab):
     assert owners(lab) == {"desk1": ["cy"], "desk2": ["bob"]}
 
 
+def test_the_first_sync_of_a_term_hands_out_the_sparks_that_served_others(lab):
+    lab("group", "set", "everyone", "--pool", "research")
+    courses = {"cs101": {"roster": ["ada", "bob"], "assign": "research", "sudo": "yes"}}
+    assert "hands them out on its first day" in onboard(lab, courses, start="+1d").stderr
+    lab("sync")
+    assert owners(lab) == {}
+
+    onboard(lab, courses, start="+4s")
+    wait_until(lambda: lab.json("term", "list")[0]["state"] == "running")
+    lab("sync")
+    assert owners(lab) == {"desk1": ["ada"], "desk2": ["bob"]}
+    assert [entry["detail"].split(" until")[0] for entry in lab.json("audit", "log", "--action", "node.assign")] == [
+        "to ada with sudo", "to bob with sudo"]
+
+    lab("node", "release", "desk2", "--yes")
+    lab("sync")
+    assert owners(lab) == {"desk1": ["ada"]}
+    lab("audit", "verify")
+
+
 def test_a_spark_on_which_a_student_had_root_goes_back_only_to_them(lab):
     def course(*roster):
         return {"cs101": {"roster": roster, "assign": "research", "sudo": "yes"}}

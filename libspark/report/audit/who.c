@@ -1,6 +1,7 @@
 /*
  * Who could reach an export or a home. The policy is asked at each time at which its answer could
- * have changed; the facts are read here only to find those times and to explain.
+ * have changed, and only about those for whom it could; the facts are read here only to find those
+ * times and to explain.
  */
 #include "apply/model.h"
 #include "policy/access.h"
@@ -19,7 +20,8 @@ struct walk {
     struct folder_period asked;
     struct folder_enforced_row enforced;
     integers user_ids;
-    size_t id_count; /* of the array below, which is by id */
+    size_t id_count; /* of the arrays below, which are by id */
+    struct user_access *access;
     VECTOR(struct period) * periods;
     size_t lasting;
 };
@@ -29,6 +31,7 @@ static void walk_free(struct walk *walk)
     for (size_t id = 0; walk->periods && id < walk->id_count; id++)
         free(walk->periods[id].items);
     free(walk->periods);
+    free(walk->access);
     integers_free(&walk->user_ids);
     folder_enforced_row_free(&walk->enforced);
 }
@@ -41,14 +44,16 @@ static struct period *lasting_period(const struct walk *walk, int64_t user_id)
     return last && !last->to ? last : NULL;
 }
 
-static spark_status step(struct walk *walk, int64_t time)
+static spark_status step(struct walk *walk, int64_t time, const integers *user_ids)
 {
-    AUTO_FREE struct user_access *access = calloc(walk->id_count, sizeof(*access));
+    struct user_access *access = walk->access;
     AUTO(model, model);
 
-    TRY(access ? model_load(walk->lab, time, &model) : fail_memory(&walk->lab->error));
+    TRY(model_load_some(walk->lab, time, user_ids, &model));
+    EACH (id, user_ids)
+        access[*id] = (struct user_access){0};
     folder_access(&model, walk->asked.export_id, walk->asked.home_of, access);
-    EACH (id, &walk->user_ids) {
+    EACH (id, user_ids) {
         struct period *period = lasting_period(walk, *id);
         if (period && period->access.mode == access[*id].mode)
             continue;
@@ -69,22 +74,24 @@ static spark_status step(struct walk *walk, int64_t time)
 static spark_status walk_through(struct walk *walk)
 {
     const struct folder_period *asked = &walk->asked;
-    int64_t last = walk->enforced.clock;
+    struct change_time_row change;
     AUTO(rows, changes);
+    AUTO_INTEGERS(changed);
 
-    TRY(step(walk, last));
-    TRY(db_access_change_times(walk->lab, asked->export_id, asked->home_of, last, asked->until,
-                               &changes));
-    for (struct change_time_row change; change_time_row_next(&changes, &change);) {
-        /* Afterwards, all that is still to learn is when the periods end. */
-        bool is_after = change.time >= asked->until;
-        if (is_after && !walk->lasting)
-            break;
-        if (change.time == last ||
-            (is_after && change.user_id && !lasting_period(walk, change.user_id)))
-            continue;
-        last = change.time;
-        TRY(step(walk, last));
+    TRY(step(walk, walk->enforced.clock, &walk->user_ids));
+    TRY(db_access_change_times(walk->lab, asked->export_id, asked->home_of, walk->enforced.clock,
+                               asked->until, &changes));
+    /* Afterwards, all that is still to learn is when the periods end. */
+    for (bool has_more = change_time_row_next(&changes, &change);
+         has_more && (change.time < asked->until || walk->lasting);) {
+        int64_t time = change.time;
+        for (changed.count = 0; has_more && change.time == time;
+             has_more = change_time_row_next(&changes, &change))
+            if ((size_t)change.user_id < walk->id_count &&
+                (time < asked->until || !change.user_id || lasting_period(walk, change.user_id)))
+                TRY(integers_add(&changed, change.user_id, &walk->lab->error));
+        if (changed.count)
+            TRY(step(walk, time, integers_contain(&changed, 0) ? &walk->user_ids : &changed));
     }
     return changes.status;
 }
@@ -113,11 +120,13 @@ spark_status who_could(spark_lab *lab, struct folder_period asked, json_t *rows)
     CLEANUP(walk_free) struct walk walk = {lab, asked, .id_count = 1};
 
     TRY(db_folder_enforced(lab, asked.export_id, asked.home_of, asked.since, &walk.enforced));
-    TRY(db_user_ids_by_login(lab, &walk.user_ids));
+    TRY(db_concerned_by_login(lab, asked.export_id, asked.home_of, &walk.user_ids));
     EACH (id, &walk.user_ids)
         if ((size_t)*id >= walk.id_count)
             walk.id_count = (size_t)*id + 1;
-    if (!(walk.periods = calloc(walk.id_count, sizeof(*walk.periods))))
+    walk.periods = calloc(walk.id_count, sizeof(*walk.periods));
+    walk.access = calloc(walk.id_count, sizeof(*walk.access));
+    if (!walk.periods || !walk.access)
         return fail_memory(&lab->error);
     TRY(walk_through(&walk));
     EACH (id, &walk.user_ids)
