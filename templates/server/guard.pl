@@ -4,9 +4,11 @@
 # The argument is its own folder, which holds folder.pl and the lists. It ends when "list" is gone.
 # Their lines have these fields, between tabs:
 #
-#   watch  PATH                        changes to it, in it and on the way to it are noticed
-#   spare  PATH                        is never changed, under any name
-#   keep   PATH OWNER PERMISSIONS...   while it has this owner (-1 is any); * is any name not listed
+#   watch  PATH                             changes to it, in it and on the way to it are noticed
+#   spare  PATH                             is never changed, under any name
+#   keep   PATH OWNER BITS PERMISSIONS...   a * at the end of the path is any name that has no line
+#
+# The last only counts while the folder has that owner (-1 is any) and one of those bits (0 is any).
 use strict;
 use warnings;
 use Fcntl qw(O_WRONLY O_CREAT LOCK_EX LOCK_NB);
@@ -72,8 +74,10 @@ sub restore {
     $lines and lstat $path and -d _ or return;
     my $folder = open_exactly($path);
     for my $line (@$lines) {
-        my ($owner, @permissions) = @$line;
-        next if !-d $folder || $owner >= 0 && (stat _)[4] != $owner || has_permissions($folder, @permissions);
+        my ($owner, $bits, @permissions) = @$line;
+        my ($mode, $uid) = (stat $folder)[2, 4];
+        next if !-d _ || $owner >= 0 && $uid != $owner || $bits && !($mode & oct $bits);
+        next if has_permissions($folder, @permissions);
         return if present_version() ne $version;
         die "it is on the way to the keys of the management account\n" if grep { identity_of($_) eq identity_of($folder) } @spared;
         set_permissions($folder, @permissions);

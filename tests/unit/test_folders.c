@@ -305,9 +305,9 @@ TEST(a_newcomer_gets_none_of_the_work_under_their_login_not_even_from_the_guard)
                         "folders /c/hand-in/ada -> /c/hand-in/ada~1007\n"
                         "folders /c/hand-in/ada\nfolders /c/hand-in/left");
     assert_null(strstr(guards_list(0), "/c/hand-in/ada"));
-    assert_non_null(strstr(guards_list(1), "/c/hand-in/ada\t-1\t0\t20\t2770\t" HAND_IN_OF(1001)));
-    assert_non_null(strstr(guards_list(1), "/ada~1007\t-1\t0\t20\t2770\t" HAND_IN_OF(1007)));
-    assert_non_null(strstr(guards_list(1), "/left\t-1\t0\t20\t2770\t" HAND_IN_OF(1008)));
+    assert_non_null(strstr(guards_list(1), "/c/hand-in/ada\t-1\t0\t0\t20\t2770\t" HAND_IN_OF(1001)));
+    assert_non_null(strstr(guards_list(1), "/ada~1007\t-1\t0\t0\t20\t2770\t" HAND_IN_OF(1007)));
+    assert_non_null(strstr(guards_list(1), "/left\t-1\t0\t0\t20\t2770\t" HAND_IN_OF(1008)));
 }
 
 static void scratch(struct plan *own, void *data)

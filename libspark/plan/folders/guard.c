@@ -16,6 +16,11 @@
 /* The list of the guard of version 0.1, which ends without it. */
 #define FORMER_LIST GUARD_FOLDER "/folders"
 
+/* When a line counts: see server/guard.pl. */
+#define ALWAYS "-1\t0"
+#define IF_OPEN "-1\t77"
+#define IF_OWNER "%" PRId64 "\t0"
+
 enum {
     WAIT_SECONDS = 30
 };
@@ -45,12 +50,11 @@ bool fact_guard_is_outdated(struct plan *plan, const struct wanted_folders *want
     return !files_are_right(plan, files_of_topic(plan, wanted->state, GUARD));
 }
 
-static void add_line(struct plan *plan, struct buffer *list, const char *path, int64_t owner,
+static void add_line(struct plan *plan, struct buffer *list, const char *path, const char *condition,
                      struct permissions permissions)
 {
     if (!strpbrk(path, "\t\n"))
-        buffer_printf(list, "keep\t%s\t%" PRId64 "\t%s\n", path, owner,
-                      permissions_text(plan, permissions));
+        buffer_printf(list, "keep\t%s\t%s\t%s\n", path, condition, permissions_text(plan, permissions));
 }
 
 static bool put_list(struct plan *plan, const char *path, const char *text)
@@ -64,7 +68,7 @@ void plan_guard_locks(struct plan *plan, const struct wanted_folders *wanted, co
 
     EACH (person, &wanted->people)
         if (person->is_locked)
-            add_line(plan, &list, plan_text(plan, "%s/%s", homes, person->login), person->uid,
+            add_line(plan, &list, plan_text(plan, "%s/%s", homes, person->login), plan_text(plan, IF_OWNER, person->uid),
                      LOCKED_FOR(person->uid));
     if (plan_group(plan, GUARD, "locked"))
         (void)put_list(plan, LOCKED,
@@ -80,7 +84,7 @@ static void add_hand_ins(struct plan *plan, struct buffer *list, const struct ex
 
     if (!streq(place->path, place->real))
         return;
-    add_line(plan, list, plan_text(plan, "%s/*", place->path), AS_IT_IS,
+    add_line(plan, list, plan_text(plan, "%s/*", place->path), ALWAYS,
              (struct permissions){AS_IT_IS, course->wanted->gid, 02770, NULL});
     EACH (item, &course->hand_ins) {
         const struct entry *entry = *item;
@@ -89,7 +93,7 @@ static void add_hand_ins(struct plan *plan, struct buffer *list, const struct ex
         if (!is_hand_in(entry) || streq(entry->name, "*") ||
             (entry->holder && entry->holder != student))
             continue;
-        add_line(plan, &line, entry->path, AS_IT_IS, hand_in_permissions(plan, course, student));
+        add_line(plan, &line, entry->path, ALWAYS, hand_in_permissions(plan, course, student));
         PLAN_TRY(plan, strings_add(&lines, plan_keep(plan, &line), plan->error));
     }
     strings_sort_unique(&lines);
@@ -108,16 +112,16 @@ const char *guard_list(struct work *work, const struct wanted_folders *wanted, c
     EACH (path, &spared)
         buffer_printf(&list, "spare\t%s\n", *path);
     buffer_printf(&list, "watch\t%s\n", homes);
-    add_line(plan, &list, homes, AS_IT_IS, (struct permissions){0, AS_IT_IS, 0711, NULL});
+    add_line(plan, &list, homes, ALWAYS, (struct permissions){0, AS_IT_IS, 0711, NULL});
     /* A home never gets its owner from here: it may be locked for a reason that is newer. */
     EACH (person, &wanted->people)
-        add_line(plan, &list, plan_text(plan, "%s/%s", homes, person->login), AS_IT_IS,
+        add_line(plan, &list, plan_text(plan, "%s/%s", homes, person->login), IF_OPEN,
                  (struct permissions){AS_IT_IS, AS_IT_IS, 0700, NULL});
     EACH (export, &exports) {
         for (const struct part *part = export->parts; part < export->parts + export->part_count;
              part++) {
             buffer_printf(&list, "watch\t%s\n", part->entry.path);
-            add_line(plan, &list, part->entry.path, AS_IT_IS, part->wanted);
+            add_line(plan, &list, part->entry.path, ALWAYS, part->wanted);
         }
         if (export->wanted->has_hand_in)
             add_hand_ins(plan, &list, export);
