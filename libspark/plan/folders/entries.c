@@ -66,7 +66,7 @@ struct entry *entry_named(struct work *work, struct listing *listing, const char
     const struct entry *parent = &listing->self;
     int64_t position;
 
-    if (lookup_table_find(&listing->positions, name, &position))
+    if (listing->items && lookup_table_find(&listing->positions, name, &position))
         return listing->items[position];
 
     struct entry *entry =

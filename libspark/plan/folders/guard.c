@@ -50,11 +50,12 @@ bool fact_guard_is_outdated(struct plan *plan, const struct wanted_folders *want
     return !files_are_right(plan, files_of_topic(plan, wanted->state, GUARD));
 }
 
-static void add_line(struct plan *plan, struct buffer *list, const char *path, const char *condition,
-                     struct permissions permissions)
+static void add_line(struct plan *plan, struct buffer *list, const char *path,
+                     const char *condition, struct permissions permissions)
 {
     if (!strpbrk(path, "\t\n"))
-        buffer_printf(list, "keep\t%s\t%s\t%s\n", path, condition, permissions_text(plan, permissions));
+        buffer_printf(list, "keep\t%s\t%s\t%s\n", path, condition,
+                      permissions_text(plan, permissions));
 }
 
 static bool put_list(struct plan *plan, const char *path, const char *text)
@@ -68,8 +69,8 @@ void plan_guard_locks(struct plan *plan, const struct wanted_folders *wanted, co
 
     EACH (person, &wanted->people)
         if (person->is_locked)
-            add_line(plan, &list, plan_text(plan, "%s/%s", homes, person->login), plan_text(plan, IF_OWNER, person->uid),
-                     LOCKED_FOR(person->uid));
+            add_line(plan, &list, plan_text(plan, "%s/%s", homes, person->login),
+                     plan_text(plan, IF_OWNER, person->uid), LOCKED_FOR(person->uid));
     if (plan_group(plan, GUARD, "locked"))
         (void)put_list(plan, LOCKED,
                        list.length ? plan_text(plan, GENERATED_MARK "%s", plan_keep(plan, &list))
@@ -169,7 +170,7 @@ void plan_guard_start(struct plan *plan, const char *list, bool is_replaced)
         plan_restart(plan, UNIT);
     } else {
         (void)plan_step(plan, "start the guard", "run_detached",
-                        WORDS("perl", PROGRAM, GUARD_FOLDER));
+                        WORDS("perl", (PROGRAM), (GUARD_FOLDER)));
     }
     await_lock(plan, "start " PROGRAM ", so nothing keeps the folders closed between two runs",
                "held");
