@@ -168,6 +168,14 @@ def test_a_link_that_cannot_be_measured_is_no_pass(lab):
     assert_nothing_is_left(lab)
 
 
+def test_a_tool_that_fails_is_quoted(lab):
+    with broken(lab.nodes[0], "sed -i '1a echo no libaio >&2; exit 1' /usr/sbin/fio", "sed -i 2d /usr/sbin/fio"):
+        assert "spark01: fio failed: no libaio" in bench(lab, "spark01", *SWEEP, expect=1).stderr
+    with tool(lab.server, "iperf3", "#!/bin/sh\necho cannot bind >&2; exit 1\n"):
+        assert "nfs1: iperf3 failed: cannot bind" in bench(lab, "spark01", "--tests", "link", expect=1).stderr
+    assert_nothing_is_left(lab)
+
+
 def test_a_busy_or_unreadable_gpu_and_a_job_of_any_account_are_use(lab):
     first, second, third = lab.nodes
     with (tool(first, "nvidia-smi", "#!/bin/sh\necho python3\n"), tool(second, "nvidia-smi", "#!/bin/sh\nexit 9\n"),

@@ -64,19 +64,21 @@ static bool is_protection(const char *option)
 
 static bool is_loophole(const char *option)
 {
-    return is_one_of(option, "insecure|crossmnt") ||
-           (is_anonymous_id(option) && !is_one_of(strchr(option, '=') + 1, "65534|4294967294"));
+    return is_anonymous_id(option) ? !is_one_of(after_last(option, "="), "65534|4294967294")
+                                   : is_one_of(option, "insecure|crossmnt");
+}
+
+static bool has_all(struct pieces options, struct pieces others, bool (*counts)(const char *))
+{
+    EACH (other, &others)
+        if (counts(*other) && !has_option(options, *other))
+            return false;
+    return true;
 }
 
 static bool is_as_strict(struct pieces live, struct pieces own)
 {
-    EACH (option, &own)
-        if (is_protection(*option) && !has_option(live, *option))
-            return false;
-    EACH (option, &live)
-        if (is_loophole(*option) && !has_option(own, *option))
-            return false;
-    return true;
+    return has_all(live, own, is_protection) && has_all(own, live, is_loophole);
 }
 
 /* Of two rules for one path and client the kernel takes the first, which may be someone else's. */

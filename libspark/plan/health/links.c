@@ -143,7 +143,7 @@ static const char *describe_pfc(struct plan *plan, int64_t seconds, const char *
     if (shown.status || !streq(piece_at(words, 0), "prio-pfc"))
         return NULL;
     EACH (word, &words)
-        if (streq(*word + 1, ":on"))
+        if (strstr(*word, ":on"))
             buffer_printf(&priorities, " %c", **word);
     return priorities.length ? plan_text(plan, "on for priority%s", plan_keep(plan, &priorities))
                              : "off";
