@@ -150,8 +150,10 @@ static void add_entries(struct plan *plan, struct map_entries *entries, struct p
         AUTO_BUFFER(plain);
         if (!source || !entries->items)
             continue;
-        for (const char *at = source + 1; *at; at++)
-            buffer_add_char(&plain, *at == '\\' && at[1] ? *++at : *at);
+        for (const char *at = source + 1; *at; at++) {
+            at += *at == '\\' && at[1];
+            buffer_add_char(&plain, *at);
+        }
         entries->items[entries->count++] = (struct map_entry){
             plan_text(plan, "%s/%.*s", folder, (int)(options - *line), *line),
             plan_text(plan, "%.*s,", (int)(source - options), options), plan_keep(plan, &plain)};

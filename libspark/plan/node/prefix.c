@@ -55,11 +55,10 @@ static void close_folder(struct plan *plan, const struct wanted_node *node)
     if (!fact_path(plan, LOOK_STATUS, prefix).exists)
         (void)plan_folder(plan, prefix, 0755);
     if (!closed_folder(plan)) {
-        (void)plan_run(
-            plan, plan_text(plan, "keep the ACL of %s", prefix), 0,
-            WORDS("sh", "-c", "getfacl -np -- \"$1\" >\"$2\"", "sh", prefix, CLOSED_PREFIX ".new"));
-        (void)plan_step(plan, "write " CLOSED_PREFIX, "file_rename",
-                        WORDS(CLOSED_PREFIX ".new", CLOSED_PREFIX));
+        const char *staged = CLOSED_PREFIX ".new";
+        (void)plan_run(plan, plan_text(plan, "keep the ACL of %s", prefix), 0,
+                       WORDS("sh", "-c", "getfacl -np -- \"$1\" >\"$2\"", "sh", prefix, staged));
+        (void)plan_step(plan, "write " CLOSED_PREFIX, "file_rename", WORDS(staged, CLOSED_PREFIX));
     }
     (void)plan_run(plan, what, 0, WORDS("chown", "root", "--", prefix));
     (void)plan_run(plan, what, 0, WORDS("setfacl", "--set", node->prefix_acl, "--", prefix));
