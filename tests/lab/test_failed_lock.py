@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import ROOT, add_export, local_person, results, set_up, wait_until
+from support import ROOT, add_export, at_step, local_person, results, set_up, wait_until
 from support.access import HOMES
 from support.faults import check_records, stop_guard
 from support.health import broken
@@ -127,13 +127,10 @@ def test_nobody_joins_a_group_before_the_lock(lab):
     ada, bob = local_person(lab, "ada"), local_person(lab, "bob")
     add_export(lab, "cs", "--user", ada)
     open_home_and_change_records(lab, ada, bob)
-    # Perl sets the locks, so each of its starts is a moment to look.
-    lab.server.write("/usr/sbin/perl", f"""#!/bin/bash
-        setpriv --reuid {bob.uid} --regid {bob.uid} --init-groups ls {ada.stored_home} &>/dev/null </dev/null
-        echo $? >>/run/tries
-        exec /usr/bin/perl "$@"
-    """, 0o755)
-    lab.sparklab("apply")
+    at_step.prepare(lab.server)
+    look = f"setpriv --reuid {bob.uid} --regid {bob.uid} --init-groups ls {ada.stored_home}; echo $? >>/run/tries"
+    with at_step.at_step(lab.server, "folder_set", look):
+        lab.sparklab("apply")
     assert set(lab.server.read("/run/tries").split()) == {"2"}
 
 

@@ -4,17 +4,11 @@ import contextlib
 
 import pytest
 
-from support import configure, local_person, results, set_up, wait_until
+from support import at_step, configure, local_person, results, set_up, wait_until
 from support.people import Person
 
 EXPORTS = "/etc/ganesha/sparklab.conf"
-# The script asks for the free space shortly before it updates the exports.
-STALLING_STAT = """#!/bin/sh
-[ "$1" = -f ] || exec /usr/bin/stat "$@"
-[ -e /run/doomed ] || : >/run/stalled
-while [ -e /run/stalled ]; do sleep 0.05; done
-kill -KILL "$(ps -o ppid= -p $PPID | tr -d ' ')" $PPID
-"""
+DIE = 'kill -KILL "$1" "$2"'
 
 
 @pytest.fixture(scope="module")
@@ -22,6 +16,7 @@ def lab(make_module_lab):
     lab = set_up(make_module_lab(nodes=4))
     configure(lab, {"ssh.timeout": 3600})
     lab.sparklab("pool", "remove-node", "default", "spark[01-04]")
+    at_step.prepare(lab.server)
     return lab
 
 
@@ -30,16 +25,14 @@ def adding_an_owner_while_the_server_stalls_and_dies(lab, login, node, expected)
     """A new user makes the server pending, whatever it exports to the node."""
     key = lab.new_key(login)
     command = lab.sparklab_argv("user", "add", login, "--node", node, "--ssh-key", key.public_path, "--json")
-    lab.server.write("/usr/sbin/stat", STALLING_STAT, mode=0o755)
-    try:
-        with lab.ctl.spawn(command) as adding:
-            wait_until(lambda: lab.server.exists("/run/stalled"), what="the server's script to stall")
-            heir = Person(lab, login, lab.sparklab("user", "show", login, "--json").json["uid"], key)
-            yield heir
-            lab.server.run("mv /run/stalled /run/doomed")
-            assert results(adding.wait().expect(3)) == {"nfs1": "failed", node.name: expected}
-    finally:
-        lab.server.run("rm -f /usr/sbin/stat /run/stalled /run/doomed")
+    # It dies in each further run of this command, too.
+    stall = f"{at_step.PAUSE}; touch {at_step.FOLDER}/at-folder_make_home; {DIE}"
+    with at_step.at_step(lab.server, "folder_make_home", stall), lab.ctl.spawn(command) as adding:
+        wait_until(lambda: lab.server.exists(at_step.REACHED), what="the server to stall")
+        heir = Person(lab, login, lab.sparklab("user", "show", login, "--json").json["uid"], key)
+        yield heir
+        lab.server.run(["touch", f"{at_step.FOLDER}/go-on"])
+        assert results(adding.wait().expect(3)) == {"nfs1": "failed", node.name: expected}
     assert heir.can_log_in(node) == (expected == "changed")
     lab.sparklab("apply")
     assert heir.can_log_in(node) and heir.nfs(node).can_list(heir.home)
@@ -86,12 +79,8 @@ def test_a_node_waits_while_the_change_that_withdrew_its_rule_is_unfinished(lab)
     node = lab.nodes[3]
     local_person(lab, "leaver", "--node", node)
     lab.sparklab("node", "release", node, "--no-apply")
-    lab.server.write("/usr/sbin/stat", STALLING_STAT, mode=0o755)
-    lab.server.write("/run/doomed", "")
-    try:
+    with at_step.at_step(lab.server, "ganesha_has_reloaded", DIE):
         lab.sparklab("apply", node, expect=3)
-    finally:
-        lab.server.run("rm /usr/sbin/stat /run/doomed")
     assert "/leaver" not in lab.server.read(EXPORTS)
     with adding_an_owner_while_the_server_stalls_and_dies(lab, "next", node, "pending") as heir:
         assert not heir.can_log_in(node)

@@ -8,9 +8,9 @@ from support.health import sql
 
 RULES = "/etc/ganesha/site-rules.conf"
 SHARE = "/lab/share/cs"
-# The command runs under `timeout`, whose parent is the script.
-RELOAD = ('die() { kill -KILL $(ps -o ppid= -p $PPID); exit 1; }; [ ! -e /run/die-before ] || die; '
-          'echo >>/run/reloads; kill -HUP "$(cat /run/ganesha/ganesha.pid)"; '
+# The command's parent does the executor's steps, and is its child.
+RELOAD = ('die() { kill -KILL $(ps -o ppid= -p $PPID) $PPID; exit 1; }; [ ! -e /run/die-before ] || die; '
+          '{ echo; cat "$1"; } >>/run/reloads; kill -HUP "$(cat /run/ganesha/ganesha.pid)"; '
           '[ ! -e /run/die-after ] || ! grep -q Export_Id "$1" || die')
 WITH_HEADING = (CHECKOUT / "examples/ganesha.template").read_text()
 # This one gives an empty file when nothing is exported.
@@ -102,9 +102,19 @@ def test_a_deleted_file_is_not_refilled_with_a_rule_for_a_link(lab, reader):
     lab.server.run(["mkdir", f"{ROOT}/moved"])
     lab.sparklab("export", "add", "moved", "--path", f"{ROOT}/moved")
     lab.sparklab("export", "grant", "moved", "--user", reader)
-    lab.server.run(f"rm {RULES} && rmdir {ROOT}/moved && ln -s /etc {ROOT}/moved")
+    lab.server.run(f"rm {RULES} && rmdir {ROOT}/moved && ln -s /etc {ROOT}/moved && : >/run/reloads")
     assert "symbolic link" in lab.sparklab("export", "revoke", "cs", "--user", reader, expect=3).stdout
-    assert not lab.server.exists(RULES)
+    assert "/moved" not in lab.server.read("/run/reloads") + lab.server.read(RULES)
+
+
+def test_a_server_without_a_record_keeps_the_rules_that_are_still_wanted(lab, reader):
+    """As one of version 0.1.0."""
+    lab.sparklab("export", "add", "old")
+    lab.sparklab("export", "grant", "old", "--user", reader)
+    lab.server.run("rm /var/lib/sparklab-host/rules /run/reloads")
+    lab.sparklab("export", "revoke", "old", "--user", reader)
+    loaded = lab.server.read("/run/reloads").split(WITH_HEADING.splitlines()[0])[1:]
+    assert loaded and all("/share/cs" in rules and "/share/old" not in rules for rules in loaded)
 
 
 def test_a_server_that_never_took_any_rules_gets_none_before_their_folders(make_lab):
