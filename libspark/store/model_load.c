@@ -11,10 +11,11 @@
 #define EACH_WITH(item, vector, row, rows)                                                         \
     EACH (row, rows)                                                                               \
         for (__typeof__((vector)->items)(item) = model_find(vector, (row)->id); item; (item) = NULL)
-#define READ_IN_SCOPE(query, rows)                                                                 \
-    (scope->user_id ? query##_for_one(lab, model->time, scope->user_id, rows)                      \
-     : scope->ids   ? query##_among(lab, model->time, scope->ids, rows)                            \
-                    : query(lab, model->time, rows))
+/* Calls the one of three queries that suits the scope. */
+#define READ_IN_SCOPE(rows, all, among, for_one)                                                   \
+    (scope->user_id ? for_one(lab, model->time, scope->user_id, rows)                              \
+     : scope->ids   ? among(lab, model->time, scope->ids, rows)                                    \
+                    : all(lab, model->time, rows))
 
 /* With neither, all users. */
 struct scope {
@@ -90,7 +91,7 @@ static spark_status read_users(spark_lab *lab, struct model *model, const struct
     AUTO(model_user_rows, users);
     AUTO(model_account_rows, accounts);
 
-    TRY(READ_IN_SCOPE(db_model_users, &users));
+    TRY(READ_IN_SCOPE(&users, db_model_users, db_model_users_among, db_model_users_for_one));
     EACH (row, &users) {
         TRY(KEEP_TEXTS(row));
         TRY(APPEND(&model->users, .id = row->id, .uid = row->uid, .gid = row->gid,
@@ -125,7 +126,8 @@ static spark_status read_groups(spark_lab *lab, struct model *model, const struc
         for (size_t i = 0; group->id == GROUP_EVERYONE && i < model->users.count; i++)
             bitset_add(&group->members, i);
     }
-    TRY(READ_IN_SCOPE(db_model_memberships, &memberships));
+    TRY(READ_IN_SCOPE(&memberships, db_model_memberships, db_model_memberships_among,
+                      db_model_memberships_for_one));
     EACH_WITH (user, &model->users, row, &memberships) {
         struct group *group = model_find(&model->groups, row->group_id);
         if (!group)
@@ -198,7 +200,8 @@ static spark_status read_exports(spark_lab *lab, struct model *model, const stru
     }
     EACH (export, &model->exports)
         TRY(bitset_init(&export->students, model->users.count, &lab->error));
-    TRY(READ_IN_SCOPE(db_model_students, &students));
+    TRY(READ_IN_SCOPE(&students, db_model_students, db_model_students_among,
+                      db_model_students_for_one));
     EACH_WITH (export, &model->exports, row, &students) {
         const struct user *user = model_find(&model->users, row->other_id);
         if (user)
