@@ -208,6 +208,15 @@ TEST(logins_can_be_swapped_and_a_home_is_locked_before_it_moves)
     assert_int_equal(plan.log.problems.count, 0);
 }
 
+TEST(a_home_whose_new_name_is_taken_still_frees_its_old_one)
+{
+    wanted.people = PEOPLE({ADA, FORMERLY("bob")}, {BOB});
+    run(server, HOST(HOMES, FOLDER("/r/home/ada", 0700, 1007, 1007), FOLDER("/r/home/bob", 0700, 1001, 1001)));
+    assert_problem("/r/home/ada is taken");
+    assert_int_equal(folder_state(&findings, "/r/home/ada"), FOLDER_WRONG);
+    assert_int_equal(folder_state(&findings, "/r/home/bob"), FOLDER_RIGHT);
+}
+
 TEST(a_rename_that_fails_leaves_no_empty_home_and_stops_no_other)
 {
     wanted.people = PEOPLE({ADA, FORMERLY("old")}, {BOB});
@@ -393,6 +402,7 @@ int main(void)
         CASE(homes_are_made_closed_locked_and_opened_again),
         CASE(a_folder_of_someone_else_is_wrong_and_only_an_empty_one_of_roots_is_taken),
         CASE(logins_can_be_swapped_and_a_home_is_locked_before_it_moves),
+        CASE(a_home_whose_new_name_is_taken_still_frees_its_old_one),
         CASE(a_rename_that_fails_leaves_no_empty_home_and_stops_no_other),
         CASE(a_home_may_be_open_if_its_lock_fails_it_is_a_link_or_its_filesystem_is_away),
         CASE(a_bind_mount_that_has_gone_counts_unless_the_root_is_still_the_same_folder),

@@ -170,7 +170,7 @@ void plan_guard_start(struct plan *plan, const char *list, bool is_replaced)
         plan_restart(plan, UNIT);
     } else {
         (void)plan_step(plan, "start the guard", "run_detached",
-                        WORDS("perl", (PROGRAM), (GUARD_FOLDER)));
+                        WORDS("perl", PROGRAM, GUARD_FOLDER));
     }
     await_lock(plan, "start " PROGRAM ", so nothing keeps the folders closed between two runs",
                "held");
@@ -184,5 +184,5 @@ void plan_no_guard(struct plan *plan, const struct wanted_folders *wanted)
         (void)plan_systemctl(plan, "stop the guard", WORDS("disable", "--quiet", "--now", UNIT));
     (void)plan_no_topic(plan, wanted->state, GUARD, NULL);
     if (fact_exists(plan, GUARD_FOLDER))
-        (void)plan_run(plan, "remove " GUARD_FOLDER, 0, WORDS("rm", "-rf", "--", GUARD_FOLDER));
+        (void)plan_run(plan, "remove " GUARD_FOLDER, 0, WORDS("rm", "-rf", "--", (GUARD_FOLDER)));
 }
