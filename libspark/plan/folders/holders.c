@@ -212,11 +212,13 @@ void plan_personal_folders(struct work *work, enum personal kind, struct listing
     }
 }
 
+/* In a group of its own, so that no later trouble with the home's name drops the lock. */
 static bool lock_home(struct work *work, struct listing *homes, const struct holder *person)
 {
-    struct entry *own = begin_for(work, homes, person);
+    struct entry *own = entry_named(work, homes, person->login);
 
-    if (!own || !check_is_folder_or_absent(work, own))
+    if (!own || !plan_beside(work->plan, plan_text(work->plan, "lock %s", own->path)) ||
+        !check_is_folder_or_absent(work, own))
         return false;
 
     struct entry *former = former_folder(work, PERSONAL_HOME, homes, person, own);
