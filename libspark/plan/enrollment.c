@@ -131,9 +131,12 @@ static bool look_at_root(struct plan *plan, const char *root, struct first_look 
     struct file existing = {0};
     const char *rest = root;
 
+    /* Only a look inside sets an automounter off. */
+    (void)fact_exists(plan, plan_text(plan, "%s/.", root));
     for (const char *end = root;; end = strchrnul(end + 1, '/')) {
-        struct file part = fact_path(
-            plan, LOOK_STATUS, end == root ? "/" : plan_text(plan, "%.*s", (int)(end - root), root));
+        struct file part =
+            fact_path(plan, LOOK_STATUS,
+                      end == root ? "/" : plan_text(plan, "%.*s", (int)(end - root), root));
         existing = part.exists ? part : existing;
         rest = part.exists ? end : rest;
         if (!*end)
@@ -244,7 +247,8 @@ static void look_at_addresses(struct plan *plan, const struct enrollment_order *
             buffer_add_item(&rdma, " ", address);
         if (after_prefix(address, plan_text(plan, "%s/", order->peer_address)))
             look->mac = unless_empty(reported_line(
-                plan, fact_file(plan, plan_text(plan, "/sys/class/net/%s/address", interface)).text));
+                plan,
+                fact_file(plan, plan_text(plan, "/sys/class/net/%s/address", interface)).text));
     }
     look->addresses = plan_words(plan, plan_keep(plan, &all), " ");
     look->rdma_addresses = plan_words(plan, plan_keep(plan, &rdma), " ");

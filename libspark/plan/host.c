@@ -26,6 +26,17 @@ static bool is_same_machine(struct plan *plan, const struct order *order)
            plan_refuse(plan, "another machine answers at its address");
 }
 
+/* What it does when it wakes is for a later run to find. */
+static void check_late_steps(struct plan *plan)
+{
+    const fields *blocked = plan_fact(plan, "look for hung steps", 0, "look_late", WORDS(""));
+
+    if (blocked && blocked->count)
+        plan_problem(plan,
+                     "a step of an earlier run still hangs, in process %s, and may yet take effect",
+                     field_at(blocked, 0));
+}
+
 bool plan_stamp(struct plan *plan, const struct order *order, struct findings *findings)
 {
     const char *path = stamp_path(order->is_server);
@@ -33,6 +44,7 @@ bool plan_stamp(struct plan *plan, const struct order *order, struct findings *f
     AUTO_BUFFER(text);
 
     (void)plan_group(plan, "stamp", NULL);
+    check_late_steps(plan);
 
     struct pieces words = plan_words(plan, fact_file(plan, path).text, " \n");
     if (order->is_removal && !is_same_machine(plan, order))

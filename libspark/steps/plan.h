@@ -59,7 +59,7 @@ struct plan {
     struct lookup_table late_facts, late_steps, looked_again, acted; /* topics */
     struct lookup_table milestones;
     strings failures;
-    int passes, lateness;
+    int passes, facts_late, steps_late;
     bool is_executing;
     struct cursor main, falling_back;
     size_t failed_stage;

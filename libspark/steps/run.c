@@ -3,7 +3,8 @@
 enum {
     PASS_LIMIT = 200,
     /* One hung disk must not hold up the rest. A host on which all hangs is not waited out. */
-    LATENESS_LIMIT = 2,
+    LATE_FACT_LIMIT = 6,
+    LATE_STEP_LIMIT = 2,
     /* When many steps fail side by side, the others are not sent again and again. */
     STEPS_AFTER_FAILURE = 32,
 };
@@ -31,7 +32,7 @@ static void take_facts(struct plan *plan)
             continue;
         add_failure(plan, cause_of(plan, *fact));
         note_topic(plan, &plan->late_facts, (*fact)->topic);
-        plan->lateness++;
+        plan->facts_late++;
     }
 }
 
@@ -70,7 +71,7 @@ static void take_answer(struct plan *plan, const struct step *step)
         return;
     if (step->outcome == STEP_LATE) {
         note_topic(plan, &plan->late_steps, step->topic);
-        plan->lateness++;
+        plan->steps_late++;
     }
     /* The failure that led to a fallback says enough. */
     if (plan->falling_back.list) {
@@ -155,7 +156,7 @@ static bool observe(struct plan *plan)
 {
     take_facts(plan);
     plan->request.count = 0;
-    if (plan->lateness >= LATENESS_LIMIT)
+    if (plan->facts_late >= LATE_FACT_LIMIT || plan->steps_late >= LATE_STEP_LIMIT)
         return false;
     if (++plan->passes > PASS_LIMIT) {
         add_failure(plan, "it keeps changing, so no plan holds");

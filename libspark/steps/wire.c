@@ -2,13 +2,13 @@
  * There is one format. A field is its length, in four bytes with the highest first, and its bytes.
  * A list is a field that holds fields. Each request and each answer is one list:
  *
- *   request   LOCK SEEN-TURN NEW-TURN (MODULE...) (TYPE SECONDS MAY-FAIL REPEATED WORD...)...
+ *   request   LOCK SEEN-TURN IS-CHANGE (MODULE...) (TYPE SECONDS MAY-FAIL REPEATED WORD...)...
  *   answer    "answers" TURN ("done" FIELD... | "failed" CAUSE | "late" CAUSE)...
  *             "stale", if TURN is no longer SEEN-TURN
  *             "refused" CAUSE
  *
  * Before an answer may come signs of life: "tick" and the position of the step, or "waiting".
- * A turn is a random word, which a request that changes the host leaves with the lock.
+ * The turn counts the requests that have changed the host under that lock.
  */
 #include "steps/wire.h"
 
@@ -110,12 +110,21 @@ static spark_status add_module(struct talk *talk, const char *type, struct buffe
     return strings_add(&talk->modules, buffer_text(&name), talk->plan.error);
 }
 
+/* Once a host has kept a fact waiting, the others do not each get as long. */
+static int64_t seconds_for(const struct talk *talk, const struct step *step)
+{
+    if (step->seconds)
+        return step->seconds;
+    return talk->plan.facts_late && !talk->plan.is_executing ? talk->step_seconds / 8 + 1
+                                                             : talk->step_seconds;
+}
+
 static void add_step(const struct talk *talk, const struct step *step, struct buffer *out)
 {
     AUTO_BUFFER(list);
     AUTO_BUFFER(seconds);
 
-    buffer_add_number(&seconds, step->seconds ? step->seconds : talk->step_seconds);
+    buffer_add_number(&seconds, seconds_for(talk, step));
     add_text(&list, step->type);
     add_list(&list, &seconds);
     add_text(&list, step->may_fail ? "1" : "0");
@@ -129,17 +138,14 @@ static spark_status add_request(struct talk *talk, struct buffer *input)
 {
     const struct plan *plan = &talk->plan;
     const char *lock = plan->lock && !plan->only_looks ? plan->lock : "";
-    char turn[RANDOM_ID_SIZE] = "";
     AUTO_BUFFER(request);
     AUTO_BUFFER(modules);
 
-    if (*lock && plan->is_executing)
-        TRY(random_id(turn, plan->error));
     EACH (step, &plan->request)
         TRY(add_module(talk, (*step)->type, &modules));
     add_text(&request, lock);
     add_text(&request, talk->turn);
-    add_text(&request, turn);
+    add_text(&request, plan->is_executing ? "1" : "0");
     add_list(&request, &modules);
     EACH (step, &plan->request)
         add_step(talk, *step, &request);

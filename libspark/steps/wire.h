@@ -1,7 +1,6 @@
 /* The talk with a host's executor, as bytes. */
 #pragma once
 
-#include "base/digest.h"
 #include "steps/plan.h"
 
 struct talk {
@@ -13,7 +12,7 @@ struct talk {
     size_t searched; /* of the output, for the greeting */
     bool waits_for_lock;
     size_t busy_step; /* 1 + its position in the request, by the last sign of life */
-    char turn[RANDOM_ID_SIZE];
+    char turn[24];
     strings modules; /* that the executor has */
 };
 

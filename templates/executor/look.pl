@@ -45,6 +45,8 @@ sub look_real {
     return map { real_path($_) } @paths;
 }
 
+sub look_late { return still_blocked() }
+
 sub look_program {
     my ($name) = @_;
     return grep { -f && -x _ } map {"$_/$name"} split /:/, $ENV{PATH};

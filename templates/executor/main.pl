@@ -5,7 +5,7 @@
 use strict;
 use warnings;
 
-my ($EXCLUSIVE, $UNLOCK) = (2, 8);
+my ($EXCLUSIVE, $UNLOCK, $LATE) = (2, 8, '/run/sparklab-host.late');
 my ($lock, $turn_file);
 
 sub record { my @fields = @_; return pack 'N/a*', pack '(N/a*)*', @fields }
@@ -48,14 +48,15 @@ sub take_lock {
     }
     alarm 0;
     utime undef, undef, $turn_file;
-    return text_of($turn_file) || 'none';
+    return 1 + (-s $turn_file || 0);
 }
 
+# Turns are counted in a file's length, which a full disk still takes.
 sub take_turn {
     my ($turn) = @_;
-    open my $file, '>', $turn_file or die "cannot write $turn_file: $!\n";
-    print {$file} $turn and close $file or die "cannot write $turn_file: $!\n";
-    return $turn;
+    my $file;
+    sysopen $file, $turn_file, oct 101, oct 600 and truncate $file, $turn or die "cannot write $turn_file: $!\n";
+    return $turn + 1;
 }
 
 sub work {
@@ -86,9 +87,15 @@ sub blocked_in {
     return map { (text_of("/proc/$_/status") // '') =~ /\AName:\s+(.*)(?s:.*)^vol\S+\s+(\d+)/m ? "$_ " . ($1 eq 'sync' ? $written >> 8 : $2) : () } @blocked;
 }
 
+# A step that was killed inside the kernel may yet finish what it was at.
+sub still_blocked {
+    opendir my $late, $LATE or return;
+    return grep { blocked_in($_) or rmdir "$LATE/$_" and 0 } grep {/^\d+\z/} readdir $late;
+}
+
 # The steps run in a process of their own, since one that hangs on a disk cannot be interrupted.
 sub supervise {
-    my @steps = @_;
+    my ($is_change, @steps) = @_;
     pipe my $answers, my $theirs or die "cannot make a pipe: $!\n";
     my $worker = fork // die "cannot start a process: $!\n";
     $worker or close $answers and work($theirs, @steps);
@@ -105,6 +112,7 @@ sub supervise {
         my (undef, $seconds, undef, $is_repeated) = @{ $steps[@answers] // last };
         if (time - $began > $seconds + $is_repeated) {
             kill 'KILL', -$worker, $worker;
+            mkdir for $is_change ? ($LATE, "$LATE/$worker") : ();
             return @answers, pack '(N/a*)*', 'late', "no answer within $seconds seconds";
         }
         next if $is_ready && time == $ticked;
@@ -125,12 +133,12 @@ sub supervise {
 
 # Steps were planned from facts, which only hold if nobody else has had a turn since.
 sub answer {
-    my ($lock_file, $seen_turn, $new_turn, $modules, @steps) = @_;
+    my ($lock_file, $seen_turn, $is_change, $modules, @steps) = @_;
     eval "$_; 1" or die "cannot load a module: $@\n" for fields($modules);    ## no critic (StringyEval)
     my $turn = $lock_file ? take_lock($lock_file) : '';
     return 'stale' if $seen_turn && $turn ne $seen_turn;
-    $turn = take_turn($new_turn) if $new_turn;
-    return 'answers', $turn, @steps ? supervise(map { [fields($_)] } @steps) : ();
+    $turn = take_turn($turn) if $is_change && $turn;
+    return 'answers', $turn, @steps ? supervise($is_change, map { [fields($_)] } @steps) : ();
 }
 
 sub next_request {

@@ -25,6 +25,10 @@ def test_people_leave_groups_while_a_home_cannot_be_locked(running_lab):
         # The first run has left the server's lock free for the next.
         lab.sparklab("export", "revoke", "thawed", "--user", stayer, expect=3, timeout=400)
         assert not reads_on_the_server(stayer)
+        # Nothing is left to change, but the lock that was tried may land at the thaw.
+        lab.sparklab("user", "resume", suspended, "--no-apply")
+        assert "still hangs" in lab.sparklab("apply", lab.server, expect=3, timeout=400).stdout
+        lab.sparklab("user", "suspend", suspended, "--no-apply")
 
     lab.sparklab("apply")
     assert lab.server.run(["stat", "-c", "%u", suspended.stored_home]).lines == ["0"]

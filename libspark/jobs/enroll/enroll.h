@@ -2,6 +2,7 @@
 #pragma once
 
 #include "apply/execution.h"
+#include "base/digest.h"
 #include "plan/enrollment.h"
 #include "store/lab.h"
 #include "store/model.h"

@@ -51,7 +51,6 @@ void plan_hand_ins(struct plan *plan, const struct wanted_folders *wanted,
 
     if (!words || !plan_group(plan, "hand-ins", NULL) || plan_is_waiting(plan))
         return;
-    words[0] = plan->only_looks ? "" : GUARD_FOLDER "/hand-ins";
     EACH (export, &wanted->exports) {
         if (!export->has_hand_in || folder_state(findings, export->path) != FOLDER_RIGHT)
             continue;
@@ -60,14 +59,15 @@ void plan_hand_ins(struct plan *plan, const struct wanted_folders *wanted,
     }
     if (count == 1)
         return;
-    if (plan->only_looks) {
-        const fields *answer = plan_fact(plan, WHAT, WALK_SECONDS, "tree_share", words);
-        if (answer)
-            report(plan, answer);
-        return;
-    }
+    words[0] = GUARD_FOLDER "/hand-ins";
 
     struct step *step = plan_step(plan, WHAT, "tree_share", words);
     step->seconds = WALK_SECONDS;
     step->judge = judge;
+    words[0] = "";
+
+    const fields *answer =
+        plan->only_looks ? plan_fact(plan, WHAT, WALK_SECONDS, "tree_share", words) : NULL;
+    if (answer)
+        report(plan, answer);
 }
