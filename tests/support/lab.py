@@ -29,6 +29,8 @@ class Key:
 
 
 class Lab:
+    program = PROGRAM
+
     def __init__(self, nodes=2, servers=1, subnets=1, ldap=False, kdc=False, ad=False):
         self.name = f"test-{uuid.uuid4().hex[:8]}"
         self.command = [CHECKOUT / "tests/lab/lab", "--name", self.name]
@@ -66,7 +68,7 @@ class Lab:
     def sparklab_argv(self, *args, env=None):
         """The command that lab.sparklab runs on ctl, for ctl.spawn."""
         settings = [f"{k}={v}" for k, v in {**SANITIZER_OPTIONS, **(env or {})}.items()]
-        return ["env", "-C", self.work, *settings, PROGRAM, *args]
+        return ["env", "-C", self.work, *settings, self.program, *args]
 
     def sparklab(self, *args, expect=0, input=None, env=None, timeout=TIMEOUT):
         """Runs the program as root on ctl, in the folder lab.work."""
