@@ -6,9 +6,10 @@ from support import CHECKOUT, ROOT, add_node, add_server, enroll, use_directory,
 from support.access import Watch
 from support.faults import check_records, converge
 from support.traces import GANESHA_EXPORTS, contents
-from support.upgrade import CORPUS, COURSE, GUARD, STORED_CORPUS, check_guard, daemons, populate, probing, released
+from support.upgrade import (
+    CORPUS, COURSE, OWN_FILES, STORED_CORPUS, check_guard, daemons, populate, probing, released, remove_hosts,
+)
 
-OWN_FILES = ["/etc", "/home/admin/.ssh", "/var/lib/extrausers", "/usr/local"]
 # While /run/broken is there, it kills the released program's script, which runs it under `timeout`.
 RELOAD = ('if [ -e /run/broken ]; then [ ! -s /run/broken ] || kill -KILL $(ps -o ppid= -p $PPID); exit 1; fi; '
           'kill -HUP "$(cat /run/ganesha/ganesha.pid)"')
@@ -65,6 +66,7 @@ def test_one_apply_is_enough_and_nobody_notices(lab):
     essay = f"{COURSE}/hand-in/student/essay"
     student.nfs(shared).write(essay, "answer")
     people.writer.start_job(shared)
+    owner.ssh(own, "echo kept >/scratch/owner/checkpoint").expect(0)
     notes = str(student.nfs(shared).resolve(f"{student.home}/notes")).replace("student", "suspended")
 
     def services():
@@ -79,6 +81,7 @@ def test_one_apply_is_enough_and_nobody_notices(lab):
                  never_reads(suspended, shared, f"{CORPUS}/data")), Watch(lab):
         converge(lab)
     assert services() == before and people.writer.has_job(shared)
+    assert own.read("/scratch/owner/checkpoint") == "kept\n"
 
     assert student.can_log_in(shared) and owner.can_log_in(own)
     assert not suspended.can_log_in(shared) and not student.can_log_in(own)
@@ -142,20 +145,33 @@ def test_a_change_that_was_left_unfinished_gives_nothing_on_the_way(lab, leave):
     assert not people.reader.nfs(shared).can_read(data) and not people.reader.can_log_in(shared)
 
 
+@pytest.mark.parametrize("backend", ["ganesha"])
+@pytest.mark.parametrize("reached", [None, "nfs1", "spark02"])
+def test_a_hand_over_that_was_left_unfinished_waits_for_the_last_owners_jobs(lab, reached):
+    node, last, heir = lab.nodes[1], lab.people.owner, lab.people.newcomer
+    last.start_job(node)
+    with released(lab):
+        lab.sparklab("node", "release", node, "--no-apply")
+        lab.sparklab("node", "assign", node, heir, "--no-apply")
+        if reached:
+            lab.sparklab("apply", reached, expect=(0, 3))
+    with Watch(lab):
+        if last.has_job(node):
+            lab.sparklab("apply", lab.server, expect=(0, 3))
+            assert f"Anonymous_Uid = {heir.uid};" not in lab.server.read(GANESHA_EXPORTS)
+        converge(lab)
+    assert f"Anonymous_Uid = {heir.uid};" in lab.server.read(GANESHA_EXPORTS)
+    assert not last.has_job(node) and not last.can_log_in(node) and not node.exists("/scratch/owner")
+    assert heir.can_log_in(node) and heir.nfs(node).can_write(f"{heir.home}/notes")
+
+
 @each_backend
 def test_hosts_that_only_the_released_program_has_touched_are_cleaned(lab, backend):
-    server, (shared, own) = lab.server, lab.nodes
+    server, shared = lab.server, lab.nodes[0]
     data = lab.people.reader.nfs(shared).resolve(f"{CORPUS}/data")
     files = contents(server, ROOT)
-    # Each removal also applies to the other hosts, so they are away until their turn.
-    for host in server, own:
-        host.stop("sshd")
-    lab.sparklab("node", "remove", shared, "--yes", expect=3)
-    own.start("sshd")
-    lab.sparklab("node", "remove", own, "--force", "--yes", expect=3)
-    assert not server.exists(GUARD)
-    server.start("sshd")
-    lab.sparklab("server", "remove", server, "--force", "--yes", "--strict")
+    lab.people.reader.start_job(shared)
+    remove_hosts(lab, "sshd")
 
     if backend == "custom":
         assert "Export_Id" not in server.read(GANESHA_EXPORTS)
@@ -164,4 +180,4 @@ def test_hosts_that_only_the_released_program_has_touched_are_cleaned(lab, backe
         assert contents(host, *OWN_FILES) == stock, host
     assert contents(server, ROOT) == files
     wait_until(lambda: not lab.people.reader.nfs(shared).can_read(data))
-    assert not lab.people.reader.can_log_in(shared)
+    assert not lab.people.reader.can_log_in(shared) and not lab.people.reader.has_job(shared)

@@ -4,9 +4,10 @@ import pytest
 
 from support.audit import events, pick
 from support.faults import check_records, converge
-from support.first_steps import add_hosts, use_directory
+from support.first_steps import ROOT, add_hosts, use_directory
 from support.sssd import use_node_account
-from support.upgrade import CORPUS, COURSE, check_guard, daemons, populate, probing, released
+from support.traces import contents
+from support.upgrade import CORPUS, COURSE, OWN_FILES, check_guard, daemons, populate, probing, released, remove_hosts
 from vmlab.steps import moment_everywhere
 from vmlab.testing import VmLab
 
@@ -35,9 +36,12 @@ def writes(person, node, folder):
     return node, person, f"cd {folder} && exec 3>>log", f"echo more >&3 && sync /proc/self/fd/3 && {READ}"
 
 
+def reading(person, path):
+    return f"setpriv --reuid {person.uid} --regid {person.uid} --clear-groups dd if={path} iflag=direct bs=4k"
+
+
 def never_reads(person, node, *paths):
-    become = f"setpriv --reuid {person.uid} --regid {person.uid} --clear-groups"
-    return node, None, "true", " && ".join(f"! {become} cat {path} 2>/dev/null" for path in paths)
+    return node, None, "true", " && ".join(f"! {reading(person, path)} 2>/dev/null" for path in paths)
 
 
 def mounts(node):
@@ -75,3 +79,31 @@ def test_one_apply_is_enough_and_nobody_notices(lab):
     lab.sparklab("audit", "collect")
     assert ("writer", "create") in pick(events(lab.sparklab, "--since", start), "login", "action")
     check_records(lab)
+
+
+def test_a_change_that_was_only_recorded_gives_nothing_on_the_way(lab):
+    """Before it, the newcomer has no grant; after it, the shared node has no rule."""
+    (shared, own), people = lab.nodes, lab.people
+    # A mount that sparklab does not take away.
+    shared.run(["mount", "-t", "nfs4", people.reader.nfs(shared).resolve(CORPUS), "/mnt"])
+    assert shared.run(reading(people.reader, "/mnt/data")).lines == ["corpus"]
+    with released(lab):
+        lab.sparklab("pool", "remove-node", "default", shared, "--no-apply")
+        lab.sparklab("export", "grant", "corpus", "--user", "newcomer", "--no-apply")
+    with probing(lab, never_reads(people.newcomer, shared, "/mnt/data"), reads(people.owner, own)):
+        converge(lab)
+    assert not shared.run(reading(people.reader, "/mnt/data"), check=False).ok
+    assert not people.reader.can_log_in(shared)
+
+
+def test_hosts_that_only_the_released_program_has_touched_are_cleaned(lab):
+    server, shared = lab.server, lab.nodes[0]
+    lab.people.writer.ssh(shared, f"echo kept >{CORPUS}/new").expect(0)
+    files = contents(server, ROOT)
+    remove_hosts(lab, "ssh")
+    for host in server, *lab.nodes:
+        assert host.run(["find", "/etc", "-name", "*sparklab*"]).lines == []
+        assert host.run(["grep", "-rlis", "sparklab", *OWN_FILES], check=False).lines == []
+        assert not host.run("findmnt -t nfs4", check=False).ok
+    assert contents(server, ROOT) == files
+    assert server.run("exportfs").lines == [] and not server.run("pgrep -x bpftrace", check=False).ok

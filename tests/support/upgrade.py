@@ -12,6 +12,7 @@ from .terms import write_term
 
 COURSE, CORPUS = "/lab/share/cs101", "/lab/share/corpus"
 STORED_CORPUS = f"{ROOT}/share/corpus"
+OWN_FILES = ["/etc", "/home/admin/.ssh", "/var/lib/extrausers"]
 GUARD = "/var/lib/sparklab-host/guard"
 
 
@@ -89,3 +90,15 @@ def check_guard(server, home):
     assert (CHECKOUT / "templates/server/guard.pl").read_text() in server.read(f"{GUARD}/guard.pl")
     server.run(["chmod", "755", home])
     wait_until(lambda: server.run(["stat", "-c", "%a", home]).lines == ["700"], what="the guard")
+
+
+def remove_hosts(lab, ssh_service):
+    """A removal also applies to the other hosts, so each is away until its turn."""
+    server, (shared, own) = lab.server, lab.nodes
+    for host in server, own:
+        host.stop(ssh_service)
+    lab.sparklab("node", "remove", shared, "--yes", expect=3)
+    own.start(ssh_service)
+    lab.sparklab("node", "remove", own, "--force", "--yes", expect=3)
+    server.start(ssh_service)
+    lab.sparklab("server", "remove", server, "--force", "--yes", "--strict")
