@@ -58,8 +58,9 @@ def test_a_file_edited_by_hand_is_shown_and_mended(lab):
     ("spark01", "sed -i /sparklab/d /etc/pam.d/sshd", "cat /etc/pam.d/sshd"),
     ("spark01", "sed -i 's/ extrausers//' /etc/nsswitch.conf", "getent passwd ada || true"),
     ("spark01", "chmod 666 /etc/sparklab-node/keys", "stat -c %a /etc/sparklab-node/keys"),
-    ("nfs1", "chmod 500 /srv/lab/home/ada", "stat -c %a /srv/lab/home/ada"),
-], ids=["login rules", "name service", "mode of a file", "mode of a home"])
+    # The guard would mend its mode at once.
+    ("nfs1", "chown root:$(id -u ada) /srv/lab/home/ada", "stat -c %u /srv/lab/home/ada"),
+], ids=["login rules", "name service", "mode of a file", "owner of a home"])
 def test_other_drift_is_noticed_and_mended(lab, host, damage, look):
     host = lab.host(host)
     wanted = host.run(look).stdout

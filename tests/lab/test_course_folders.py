@@ -126,7 +126,7 @@ def test_a_student_who_keeps_opening_it_stops_neither_the_guard_nor_the_course(l
         lab.server.run("touch /run/enough")
         opener.wait().expect(0)
     wait_until(lambda: not bob.nfs(SHARED).can_list(f"{COURSE}/hand-in/ada"))
-    assert lab.sparklab("audit", "log", "--action", "server.hold-folder", "--json").json == []
+    assert bob.nfs(SHARED).can_list(COURSE)
 
 
 def test_after_an_apply_the_staff_read_all_that_was_handed_in(lab, people):

@@ -11,8 +11,8 @@ STOPPED = "the NFS server is not running; the exports take effect when it starts
 
 
 def apply(lab):
-    [host] = [host for host in lab.sparklab("apply", "nfs1", "--json", expect=3).json["hosts"] if host["host"] == "nfs1"]
-    return host
+    hosts = lab.sparklab("apply", "nfs1", "--json", expect=3).json["hosts"]
+    return next(host for host in hosts if host["host"] == "nfs1")
 
 
 def table(lab):

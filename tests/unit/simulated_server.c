@@ -155,6 +155,7 @@ static void run(struct simulated_server *server, struct step *step)
         memset(server->cached_groups, 0, sizeof(server->cached_groups));
     say(step, WORDS("0",
                     streq(program, "cat")       ? stored_at(server, first)->text
+                    : streq(program, "date")    ? "50 123000000\n"
                     : streq(program, "timeout") ? export_list(server)
                                                 : "",
                     ""));
@@ -224,13 +225,16 @@ static void answer(struct simulated_server *server, struct step *step)
         reload(server);
     } else if (streq(type, "ganesha_outwait")) {
         memset(server->cached_groups, 0, sizeof(server->cached_groups));
-    } else if (streq(type, "folder_lock")) {
+    } else if (is_one_of(type, "folder_lock|look_program")) {
         say(step, WORDS("held"));
     } else if (is_one_of(type, "folder_set|folder_make_way|folder_make_home")) {
         set_folder(stored_at(server, first), &step->words);
     } else if (is_one_of(type, "file_write|file_append|file_rename|file_remove")) {
         change_file(server, type, &step->words);
-    } else if (!is_one_of(type, "look_real|ganesha_has_reloaded|folder_expect_lock|run_detached")) {
+    } else if (
+        !is_one_of(
+            type,
+            "look_real|file_make_folder|ganesha_has_reloaded|folder_expect_lock|run_detached")) {
         fail_msg("no simulation of %s", type);
     }
 }

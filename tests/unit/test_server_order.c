@@ -58,11 +58,12 @@ static struct findings findings;
 static struct plan plan;
 static struct buffer done; /* the steps of the last run */
 static const struct state *recalled;
+static bool is_audited;
 
 static void add_export(struct model *model, const struct state *state, int i)
 {
     PUSH(&model->exports, .name = strrchr(export_paths[i], '/') + 1, .path = export_paths[i],
-         .server = model->servers.items, .adopted = i == 1,
+         .server = model->servers.items, .adopted = i == 1, .audited = is_audited,
          .security = state->has_kerberos && !i ? "krb5" : NULL,
          .reader_gid = FIRST_EXPORT_GID + 2 * i, .writer_gid = FIRST_EXPORT_GID + 2 * i + 1);
 
@@ -220,6 +221,7 @@ static int tear_down(void **state __attribute__((unused)))
     buffer_free(&done);
     allowed = (struct access){0};
     recalled = NULL;
+    is_audited = false;
     return 0;
 }
 
@@ -357,6 +359,27 @@ TEST(without_a_record_no_rule_that_is_still_wanted_goes)
     }
 }
 
+TEST(a_tracer_that_fails_holds_up_no_rule_and_one_that_goes_leaves_its_gap)
+{
+    (void)begin("knfsd");
+    stored_at(&server, "/run/systemd/system")->mode = S_IFDIR;
+    is_audited = true;
+    (void)try_for(before, (struct fault){FAILS, "--check", 0});
+    assert_problem("file access is not being traced");
+    assert_true(reaches(0, 0, 0) && strstr(done.data, "disable --quiet --now sparklab-trace"));
+    converge_to(before);
+    assert_non_null(strstr(done.data, "restart sparklab-trace"));
+    assert_string_equal(stored_at(&server, HOST_STATE "/spool/alive")->text, "50123\n");
+
+    store_text(&server, HOST_STATE "/spool/alive", "7");
+    store_text(&server, HOST_STATE "/spool/0000000008.log", "");
+    is_audited = false;
+    converge_to(before);
+    assert_string_equal(stored_at(&server, HOST_STATE "/spool/0000000009.log")->text,
+                        "#50123 end\n7 gap 50123 - - the%20tracer%20was%20not%20running\n");
+    assert_false(stored_at(&server, "/etc/systemd/system/sparklab-trace.service")->mode);
+}
+
 TEST(people_stay_in_groups_by_their_uid)
 {
     const struct account_files present = {"ada:x:1:1:\nbob:x:2:2:\n",
@@ -457,6 +480,7 @@ int main(void)
         cmocka_unit_test(a_folder_that_stays_wrong_loses_its_rules_and_the_others_get_theirs),
         cmocka_unit_test(a_rule_that_was_never_confirmed_is_not_taken_for_one_that_is_safe_or_gone),
         cmocka_unit_test(without_a_record_no_rule_that_is_still_wanted_goes),
+        cmocka_unit_test(a_tracer_that_fails_holds_up_no_rule_and_one_that_goes_leaves_its_gap),
         cmocka_unit_test_setup(people_stay_in_groups_by_their_uid, tear_down),
         cmocka_unit_test(whatever_goes_wrong_nobody_reaches_more_and_one_run_converges),
     };

@@ -4,7 +4,7 @@
 #include "backend/nfs/backend.h"
 
 #define NFSD_FOLDER "/proc/fs/nfsd/"
-#define NFSD_THREADS NFSD_FOLDER "threads"
+#define NFSD_THREADS "/proc/fs/nfsd/threads"
 
 enum {
     EXPORTFS_SECONDS = 120
