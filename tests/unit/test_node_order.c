@@ -285,6 +285,17 @@ TEST(a_removal_unhooks_pam_first_and_keeps_its_file_if_that_fails)
     assert_steps(WORDS("/etc/pam.d/sshd", "file_remove /etc/security/sparklab-access.conf"));
 }
 
+TEST(whoever_was_put_out_while_a_door_was_open_is_put_out_again)
+{
+    host.broken = "/var/lib/extrausers/.group";
+    apply(ADA, 0);
+    assert_steps(WORDS("process_end 2001-2002\n"));
+    host.broken = NULL;
+    apply(ADA, 0);
+    assert_steps(WORDS("/var/lib/extrausers/group", "process_end 2001-2002\n"));
+    assert_null(*text_at(OWED "/departed"));
+}
+
 TEST(sets_of_uids_never_hold_root)
 {
     struct plan *plan = &host.plan;
@@ -309,6 +320,7 @@ int main(void)
         NODE_TEST(pam_is_hooked_before_the_account_rules_and_only_once_its_file_is_there),
         NODE_TEST(only_mounts_that_differ_from_the_maps_are_unmounted),
         NODE_TEST(a_removal_unhooks_pam_first_and_keeps_its_file_if_that_fails),
+        NODE_TEST(whoever_was_put_out_while_a_door_was_open_is_put_out_again),
         NODE_TEST(sets_of_uids_never_hold_root),
     };
 

@@ -37,7 +37,8 @@ void plan_users(struct plan *plan, const struct wanted_node *node, bool is_remov
     (void)(is_removal ? plan_no_topic : plan_topic)(plan, &node->state, "users", NULL);
 }
 
-void plan_departures(struct plan *plan, const struct wanted_node *node, bool is_removal)
+void plan_departures(struct plan *plan, const struct wanted_node *node, bool is_removal,
+                     bool doors_are_shut)
 {
     (void)plan_group(plan, "departures", NULL);
 
@@ -48,7 +49,9 @@ void plan_departures(struct plan *plan, const struct wanted_node *node, bool is_
         struct uids uids = uids_from(plan, plan_text(plan, "%s %s", marked ? marked : "", listed));
         uids = uids_without(plan, uids, uids_from(plan, staying(node, is_removal)));
         plan_end_processes(plan, uids_without(plan, uids, fact_local_uids(plan)));
-        plan_clear_pending(plan, "departed");
+        /* Until then they may come back in, and the list no longer names them. */
+        if (doors_are_shut)
+            plan_clear_pending(plan, "departed");
     }
     if (!is_removal && plan_group(plan, "departures", "local"))
         plan_end_processes(plan, uids_from(plan, node->shut_out));

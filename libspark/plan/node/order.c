@@ -27,7 +27,7 @@ static void converge(struct plan *plan, const struct wanted_node *node, const st
     plan_environment(plan, node, false);
     plan_subids(plan, node, false);
     doors_are_shut &= plan_logins(plan, node);
-    plan_departures(plan, node, false);
+    plan_departures(plan, node, false, doors_are_shut);
     plan_revocations(plan, node, doors_are_shut);
 
     bool has_prefix = is_usable(plan, node, "prefix", node->all->prefix);
@@ -51,7 +51,7 @@ static void remove_all(struct plan *plan, const struct wanted_node *node, const 
     plan_no_network(plan, &node->state, &node->network, order, findings);
     plan_users(plan, node, true);
     plan_no_logins(plan, node);
-    plan_departures(plan, node, true);
+    plan_departures(plan, node, true, true);
     plan_no_mounts(plan, node);
     plan_no_identity(plan, &node->state, &node->identity);
     plan_environment(plan, node, true);

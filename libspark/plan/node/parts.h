@@ -77,7 +77,8 @@ void plan_open_prefix(struct plan *plan, const struct wanted_node *node);
 
 /* eviction.c */
 void plan_users(struct plan *plan, const struct wanted_node *node, bool is_removal);
-void plan_departures(struct plan *plan, const struct wanted_node *node, bool is_removal);
+void plan_departures(struct plan *plan, const struct wanted_node *node, bool is_removal,
+                     bool doors_are_shut);
 void plan_revocations(struct plan *plan, const struct wanted_node *node, bool doors_are_shut);
 void plan_hand_over(struct plan *plan, const struct wanted_node *node, const struct order *order);
 void plan_purges(struct plan *plan, const struct wanted_node *node);
