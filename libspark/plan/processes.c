@@ -107,6 +107,16 @@ struct uids fact_local_uids(struct plan *plan)
     return uids_from(plan, plan_keep(plan, &numbers));
 }
 
+const char *fact_management_uid(struct plan *plan, const char *ssh_user)
+{
+    struct output id = fact_run(plan, 0, NULL, WORDS("id", "-u", "--", ssh_user));
+
+    if (id.is_known && id.status)
+        (void)plan_refuse(plan, "cannot find the uid of %s, whose processes and files must stay",
+                          ssh_user);
+    return id.out;
+}
+
 struct uids fact_strangers(struct plan *plan, const char *spared)
 {
     struct uid_range people[] = {{1000, 61183}, {65536, UINT32_MAX - 1}};

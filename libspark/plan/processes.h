@@ -34,6 +34,8 @@ bool uids_have(struct uids uids, int64_t uid);
 const char *uids_text(struct plan *plan, struct uids uids);
 /* Those of /etc/passwd. */
 struct uids fact_local_uids(struct plan *plan);
+/* It may come from a directory, and so be none of those. The group is refused without it. */
+const char *fact_management_uid(struct plan *plan, const char *ssh_user);
 /*
  * All that a person or a container can have, other than the node's own accounts, those that systemd
  * makes up, and the spared numbers. None while the node's accounts are unknown.

@@ -13,6 +13,7 @@ static struct {
         char *path, *text;
     } files[200];
     const char *broken; /* the steps that have these words fail */
+    bool lacks_manager;
     struct buffer steps;
     struct plan plan;
     struct order order;
@@ -63,8 +64,10 @@ static void answer(struct step *step)
     } else if (streq(step->type, "look_folder") && streq(second, OWED)) {
         for (const char *const *mark = WORDS(OWED "/departed", OWED "/prefix"); *mark; mark++)
             describe(step, *mark);
+    } else if (streq(step->type, "run_ask") && streq(second, "id")) {
+        say(step, host.lacks_manager ? WORDS("1", "", "no such user") : WORDS("0", "4000\n", ""));
     } else if (after_prefix(step->type, "run_") || streq(step->type, "look_program")) {
-        say(step, WORDS("0", streq(second, "id") ? "4000\n" : "", ""));
+        say(step, WORDS("0", "", ""));
     } else if (is_one_of(step->type, "file_write|file_append")) {
         put(first, field_at(&step->words, step->words.count - 1));
     } else if (is_one_of(step->type, "file_rename|file_remove")) {
@@ -296,6 +299,16 @@ TEST(whoever_was_put_out_while_a_door_was_open_is_put_out_again)
     assert_null(*text_at(OWED "/departed"));
 }
 
+TEST(no_hand_over_begins_while_the_management_account_is_not_found)
+{
+    apply(ADA, 0);
+    host.lacks_manager = true;
+    apply(ADA, 7);
+    assert_no_step("61183");
+    assert_no_step("-xdev");
+    assert_false(plan_has_reached(&host.plan, HANDED_OVER));
+}
+
 TEST(sets_of_uids_never_hold_root)
 {
     struct plan *plan = &host.plan;
@@ -321,6 +334,7 @@ int main(void)
         NODE_TEST(only_mounts_that_differ_from_the_maps_are_unmounted),
         NODE_TEST(a_removal_unhooks_pam_first_and_keeps_its_file_if_that_fails),
         NODE_TEST(whoever_was_put_out_while_a_door_was_open_is_put_out_again),
+        NODE_TEST(no_hand_over_begins_while_the_management_account_is_not_found),
         NODE_TEST(sets_of_uids_never_hold_root),
     };
 

@@ -57,11 +57,6 @@ void plan_departures(struct plan *plan, const struct wanted_node *node, bool is_
         plan_end_processes(plan, uids_from(plan, node->shut_out));
 }
 
-const char *fact_management_uid(struct plan *plan, const struct wanted_node *node)
-{
-    return fact_run(plan, 0, NULL, WORDS("id", "-u", "--", node->ssh_user)).out;
-}
-
 struct step *plan_end_inside(struct plan *plan)
 {
     struct step *step = plan_step(plan, "look for processes", "process_end_inside", NULL);
@@ -149,7 +144,7 @@ void plan_hand_over(struct plan *plan, const struct wanted_node *node, const str
                 node->keeps_scratch ? " and mounts" : ", mounts and scratch");
 
     struct uids strangers = fact_strangers(
-        plan, plan_text(plan, "%s %s", node->owners, fact_management_uid(plan, node)));
+        plan, plan_text(plan, "%s %s", node->owners, fact_management_uid(plan, node->ssh_user)));
     if (!strangers.count && !plan_is_waiting(plan))
         (void)plan_refuse(plan, "its own accounts cannot be told from the last users");
     plan_end_processes(plan, strangers);

@@ -82,8 +82,6 @@ void plan_departures(struct plan *plan, const struct wanted_node *node, bool is_
 void plan_revocations(struct plan *plan, const struct wanted_node *node, bool doors_are_shut);
 void plan_hand_over(struct plan *plan, const struct wanted_node *node, const struct order *order);
 void plan_purges(struct plan *plan, const struct wanted_node *node);
-/* It may come from a directory, and so be none of the node's own. "" if it is unknown. */
-const char *fact_management_uid(struct plan *plan, const struct wanted_node *node);
 /* Adds a step to the present group that ends the processes which its rules name. */
 struct step *plan_end_inside(struct plan *plan);
 /* Those of the uids that use the folder, or a mount of their own from the source, if not NULL. */

@@ -93,7 +93,7 @@ static void end_local_processes(struct plan *plan, const struct wanted_node *nod
     const char *owner = piece_at(
         plan_columns(plan, piece_at(plan_columns(plan, node->prefix_acl, ','), 1), ':'), 1);
     struct uids spared =
-        uids_from(plan, plan_text(plan, "%s %s", owner, fact_management_uid(plan, node)));
+        uids_from(plan, plan_text(plan, "%s %s", owner, fact_management_uid(plan, node->ssh_user)));
     struct uids uids = uids_without(plan, fact_local_uids(plan), spared);
     struct map_entries entries = map_entries_of(plan, node);
     struct step *step = plan_end_inside(plan);

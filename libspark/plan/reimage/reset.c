@@ -94,9 +94,7 @@ void plan_reset(struct plan *plan, void *data)
 
     (void)plan_group(plan, "users", NULL);
 
-    /* The management account may come from a directory, and so be none of the node's own. */
-    struct uids users =
-        fact_strangers(plan, fact_run(plan, 0, NULL, WORDS("id", "-u", "--", node->ssh_user)).out);
+    struct uids users = fact_strangers(plan, fact_management_uid(plan, node->ssh_user));
     if (!plan_has_acted(plan, "users")) {
         plan_end_processes(plan, users);
         /* What they have left is known only now. */
