@@ -183,6 +183,24 @@ const char *fact_local_folder(struct plan *plan, const char *path)
     return S_ISDIR(folder.mode) && *folder.real == '/' && mount ? folder.real : NULL;
 }
 
+struct files fact_owners(struct plan *plan, const char *folder, const char *tests)
+{
+    struct pieces command = plan_words(
+        plan, plan_text(plan, "find FOLDER -mindepth 1 -maxdepth 1 %s -printf %%U/%%f/", tests),
+        " ");
+
+    if (!command.count)
+        return (struct files){0};
+    command.items[1] = plan_text(plan, "%s/", folder);
+
+    struct pieces words = plan_words(plan, fact_run(plan, 0, NULL, command.items).out, "/");
+    struct files found = {plan_allocate(plan, words.count / 2, sizeof(struct file)), 0};
+    for (size_t i = 0; found.items && i + 1 < words.count; i += 2)
+        found.items[found.count++] =
+            (struct file){.uid = reported_number(words.items[i]), .name = words.items[i + 1]};
+    return found;
+}
+
 static const char *as_pattern(struct plan *plan, const char *path)
 {
     AUTO_BUFFER(pattern);

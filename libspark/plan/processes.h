@@ -48,6 +48,11 @@ void plan_end_processes(struct plan *plan, struct uids uids);
 /* Its path without links, or NULL unless it is a folder on a disk or in the memory of the host. */
 const char *fact_local_folder(struct plan *plan, const char *path);
 /*
+ * The names and uids of what is in the folder and passes these tests of find(1).
+ * What root cannot look at, such as a user's FUSE mount, is left out.
+ */
+struct files fact_owners(struct plan *plan, const char *folder, const char *tests);
+/*
  * Removes what they own by then, at the top of those places that are local folders, or at any
  * depth. Nothing that is mounted is entered. Their processes must have been ended.
  */

@@ -15,21 +15,17 @@ void work_free(struct work *work)
 
 static void find_scratch(struct plan *plan, struct work *work, const char *scratch)
 {
-    struct output listed = fact_run(plan, 0, NULL,
-                                    WORDS("find", scratch, "-mindepth", "1", "-maxdepth", "1", "!",
-                                          "-uid", "0", "!", "-empty", "-printf", "%U/%f/"));
-    struct pieces words = plan_words(plan, listed.out, "/");
+    struct files folders = fact_owners(plan, scratch, "! -uid 0 ! -empty");
 
-    for (size_t i = 0; i + 1 < words.count; i += 2) {
+    EACH (folder, &folders) {
         struct output found =
             fact_run(plan, SEARCH_SECONDS + 5, NULL,
                      WORDS("timeout", "-k2", plan_number(plan, SEARCH_SECONDS), "find",
-                           plan_text(plan, "%s/%s", scratch, words.items[i + 1]), "-xdev", "!",
-                           "-type", "d", "-print", "-quit"));
+                           plan_text(plan, "%s/%s", scratch, folder->name), "-xdev", "!", "-type",
+                           "d", "-print", "-quit"));
         /* A folder that cannot be searched may hold anything. */
         if (found.status || found.length)
-            PLAN_TRY(plan, integers_add(&work->with_scratch, reported_number(words.items[i]),
-                                        plan->error));
+            PLAN_TRY(plan, integers_add(&work->with_scratch, folder->uid, plan->error));
     }
 }
 

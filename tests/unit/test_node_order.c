@@ -14,6 +14,7 @@ static struct {
     } files[200];
     const char *broken; /* the steps that have these words fail */
     bool lacks_manager;
+    struct plan_input input;
     struct buffer steps;
     struct plan plan;
     struct order order;
@@ -66,6 +67,8 @@ static void answer(struct step *step)
             describe(step, *mark);
     } else if (streq(step->type, "run_ask") && streq(second, "id")) {
         say(step, host.lacks_manager ? WORDS("1", "", "no such user") : WORDS("0", "4000\n", ""));
+    } else if (streq(step->type, "run_ask") && streq(second, "find")) {
+        say(step, WORDS("1", "2007/eve/2008/zoe/2009/zoe~2009/", "find: 'bob': Permission denied"));
     } else if (after_prefix(step->type, "run_") || streq(step->type, "look_program")) {
         say(step, WORDS("0", "", ""));
     } else if (is_one_of(step->type, "file_write|file_append")) {
@@ -105,7 +108,6 @@ static void make(struct plan *plan, void *wanted)
 static void apply(int owner, int64_t handover)
 {
     struct settings *settings = settings_new();
-    const struct plan_input input = {0};
     const char *targets[] = {"10.1.0.1"};
     SMALL_LAB(lab, owner);
     AUTO(wanted_nodes, all);
@@ -126,7 +128,7 @@ static void apply(int owner, int64_t handover)
     lab.node.host.ssh_user = "admin";
     lab.node.targets = targets;
     lab.node.handover = host.order.handover = handover;
-    assert_ok(wanted_nodes_make(&all, &lab.model, &input,
+    assert_ok(wanted_nodes_make(&all, &lab.model, &host.input,
                                 (struct wanted){.settings = settings, .error = &error}));
     assert_ok(wanted_node_make(&wanted, &all, &lab.node));
 
@@ -151,6 +153,7 @@ static int tear_down(void **state)
     }
     plan_free(&host.plan);
     findings_free(&host.findings);
+    strings_free(&host.input.purged);
     buffer_free(&host.steps);
     memset(&host, 0, sizeof(host));
     return 0;
@@ -309,6 +312,14 @@ TEST(no_hand_over_begins_while_the_management_account_is_not_found)
     assert_false(plan_has_reached(&host.plan, HANDED_OVER));
 }
 
+TEST(the_scratch_of_purged_users_goes_though_root_cannot_look_at_that_of_another)
+{
+    assert_ok(strings_split(&host.input.purged, "2007 eve,2009 zoe", ",", &error));
+    apply(NO_OWNER, 0);
+    assert_steps(WORDS("--one-file-system -- /scratch/eve /scratch/zoe~2009\n"));
+    assert_false(plan_has_failed(&host.plan, "scratch", NULL));
+}
+
 TEST(sets_of_uids_never_hold_root)
 {
     struct plan *plan = &host.plan;
@@ -335,6 +346,7 @@ int main(void)
         NODE_TEST(a_removal_unhooks_pam_first_and_keeps_its_file_if_that_fails),
         NODE_TEST(whoever_was_put_out_while_a_door_was_open_is_put_out_again),
         NODE_TEST(no_hand_over_begins_while_the_management_account_is_not_found),
+        NODE_TEST(the_scratch_of_purged_users_goes_though_root_cannot_look_at_that_of_another),
         NODE_TEST(sets_of_uids_never_hold_root),
     };
 

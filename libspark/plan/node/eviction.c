@@ -180,14 +180,15 @@ void plan_purges(struct plan *plan, const struct wanted_node *node)
         return;
 
     const char *real = fact_local_folder(plan, scratch);
-    struct files folders = fact_folder(plan, LOOK_ENTRY, scratch);
+    struct files folders = fact_owners(plan, scratch, "");
+    struct mounts mounts = fact_mounts(plan);
     struct pieces doomed = {plan_allocate(plan, folders.count, sizeof(char *)), 0};
     EACH (folder, &folders) {
         if (!real || !doomed.items || !is_purged(plan, node, folder))
             continue;
 
         const char *path = plan_text(plan, "%s/%s", scratch, folder->name);
-        if (is_mounted(fact_mounts(plan), plan_text(plan, "%s/%s", real, folder->name))) {
+        if (is_mounted(mounts, plan_text(plan, "%s/%s", real, folder->name))) {
             plan_problem(plan, "%s is of a purged user, but is a mount point: unmount it", path);
             continue;
         }
