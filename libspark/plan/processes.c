@@ -11,6 +11,9 @@ enum {
     KILL_SECONDS = 15,
     DISK_SECONDS = 3000,
     SHORT_RANGE = 1000,
+    /* A node's last owner may have been root, and must not fill the controller's memory. */
+    UID_LIMIT = 100000,
+    SLICE_LIMIT = 20000,
 };
 
 struct processes fact_processes(struct plan *plan)
@@ -46,7 +49,9 @@ struct uids uids_from(struct plan *plan, const char *numbers)
     struct pieces words = plan_words(plan, numbers, " \n");
     struct uids uids = {plan_allocate(plan, words.count, sizeof(struct uid_range)), 0};
 
-    if (!uids.items)
+    if (words.count > UID_LIMIT)
+        (void)plan_refuse(plan, "it names more than %d uids", UID_LIMIT);
+    if (!uids.items || words.count > UID_LIMIT)
         return uids;
     for (size_t i = 0; i < words.count; i++)
         uids.items[i].first = uids.items[i].last = reported_number(words.items[i]);
@@ -60,15 +65,30 @@ struct uids uids_from(struct plan *plan, const char *numbers)
     return uids;
 }
 
+/* The position of the first range that does not lie below the uid. */
+static size_t range_from(struct uids uids, int64_t uid)
+{
+    size_t low = 0;
+
+    for (size_t high = uids.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (uids.items[middle].last < uid)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 struct uids uids_without(struct plan *plan, struct uids all, struct uids others)
 {
     struct uids rest = {plan_allocate(plan, all.count + others.count, sizeof(*all.items)), 0};
 
     for (size_t i = 0; rest.items && i < all.count; i++) {
         struct uid_range range = all.items[i];
-        EACH (other, &others) {
-            if (other->last < range.first || other->first > range.last)
-                continue;
+        for (size_t at = range_from(others, range.first);
+             at < others.count && others.items[at].first <= range.last; at++) {
+            const struct uid_range *other = &others.items[at];
             if (other->first > range.first)
                 rest.items[rest.count++] = (struct uid_range){range.first, other->first - 1};
             range.first = other->last + 1;
@@ -81,10 +101,9 @@ struct uids uids_without(struct plan *plan, struct uids all, struct uids others)
 
 bool uids_have(struct uids uids, int64_t uid)
 {
-    EACH (range, &uids)
-        if (uid >= range->first && uid <= range->last)
-            return true;
-    return false;
+    size_t at = range_from(uids, uid);
+
+    return at < uids.count && uids.items[at].first <= uid;
 }
 
 const char *uids_text(struct plan *plan, struct uids uids)
@@ -134,7 +153,7 @@ static void kill_slices(struct plan *plan, struct uids uids)
 
     /* Naming all also finds those who log in before the doors have closed. */
     EACH (range, &uids) {
-        bool is_short = range->last - range->first < SHORT_RANGE;
+        bool is_short = range->last - range->first < SHORT_RANGE && owners.count < SLICE_LIMIT;
         for (int64_t uid = range->first; is_short && uid <= range->last; uid++)
             PLAN_TRY(plan, integers_add(&owners, uid, plan->error));
         if (!is_short && !running.items)

@@ -320,6 +320,25 @@ TEST(the_scratch_of_purged_users_goes_though_root_cannot_look_at_that_of_another
     assert_false(plan_has_failed(&host.plan, "scratch", NULL));
 }
 
+TEST(a_flood_of_local_accounts_makes_no_flood_of_steps)
+{
+    AUTO_BUFFER(passwd);
+
+    put("/run/systemd/system", "");
+    for (int i = 0; i < 2000; i++)
+        buffer_printf(&passwd, "a:x:%d:1:::\n", 100000 + i * 1000);
+    put("/etc/passwd", buffer_text(&passwd));
+    apply(ADA, 7);
+    assert_true(plan_has_reached(&host.plan, HANDED_OVER));
+    assert_no_step("user-2000001.slice");
+    for (int i = 0; i < 100000; i++)
+        buffer_add(&passwd, "a:x:7\n");
+    put("/etc/passwd", buffer_text(&passwd));
+    apply(ADA, 8);
+    assert_no_step("61183");
+    assert_false(plan_has_reached(&host.plan, HANDED_OVER));
+}
+
 TEST(sets_of_uids_never_hold_root)
 {
     struct plan *plan = &host.plan;
@@ -347,6 +366,7 @@ int main(void)
         NODE_TEST(whoever_was_put_out_while_a_door_was_open_is_put_out_again),
         NODE_TEST(no_hand_over_begins_while_the_management_account_is_not_found),
         NODE_TEST(the_scratch_of_purged_users_goes_though_root_cannot_look_at_that_of_another),
+        NODE_TEST(a_flood_of_local_accounts_makes_no_flood_of_steps),
         NODE_TEST(sets_of_uids_never_hold_root),
     };
 
