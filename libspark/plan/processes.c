@@ -9,6 +9,7 @@
 
 enum {
     KILL_SECONDS = 15,
+    SLICE_SECONDS = 30,
     DISK_SECONDS = 3000,
     SHORT_RANGE = 1000,
     /* A node's last owner may have been root, and must not fill the controller's memory. */
@@ -166,7 +167,10 @@ static void kill_slices(struct plan *plan, struct uids uids)
     if (!owners.count)
         return;
 
-    struct step *step = plan_systemctl(plan, "end the sessions", WORDS("kill", "--signal=KILL"));
+    /* A step that is late would keep the next from killing their processes. */
+    struct step *step = plan_run(plan, "end the sessions", SLICE_SECONDS + 10,
+                                 WORDS("timeout", "-k2", plan_number(plan, SLICE_SECONDS),
+                                       "systemctl", "kill", "--signal=KILL"));
     EACH (uid, &owners)
         step_add_words(plan, step, WORDS(plan_text(plan, "user-%" PRId64 ".slice", *uid)));
     step->may_fail = true;

@@ -339,6 +339,15 @@ TEST(a_flood_of_local_accounts_makes_no_flood_of_steps)
     assert_false(plan_has_reached(&host.plan, HANDED_OVER));
 }
 
+TEST(processes_are_ended_though_systemd_does_not_answer)
+{
+    put("/run/systemd/system", "");
+    host.broken = "timeout -k2 30 systemctl kill --signal=KILL user-2001.slice user-2002.slice";
+    apply(ADA, 0);
+    assert_no_step(".slice");
+    assert_steps(WORDS("process_end 2001-2002\n"));
+}
+
 TEST(sets_of_uids_never_hold_root)
 {
     struct plan *plan = &host.plan;
@@ -367,6 +376,7 @@ int main(void)
         NODE_TEST(no_hand_over_begins_while_the_management_account_is_not_found),
         NODE_TEST(the_scratch_of_purged_users_goes_though_root_cannot_look_at_that_of_another),
         NODE_TEST(a_flood_of_local_accounts_makes_no_flood_of_steps),
+        NODE_TEST(processes_are_ended_though_systemd_does_not_answer),
         NODE_TEST(sets_of_uids_never_hold_root),
     };
 
