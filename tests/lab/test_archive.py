@@ -150,6 +150,17 @@ def test_a_damaged_archive_is_not_restored_and_is_kept(lab, user):
     assert states(lab)[user.login] == "archived" and traces(lab, user) == [archive, f"{archive}.sha256"]
 
 
+def test_a_folder_in_the_homes_place_does_not_pass_for_the_restored_home(lab, user):
+    lab.sparklab("user", "archive", user.login)
+    archive = show(lab, user)["archive"]
+    lab.server.run(f"install -d -m 700 -g {user.uid} {user.home}")
+    assert "differs from the archive" in lab.sparklab("user", "restore", user.login, expect=1).stderr
+    assert states(lab)[user.login] == "archived" and lab.server.exists(archive)
+    lab.server.run(["rmdir", user.home])
+    lab.sparklab("user", "restore", user.login)
+    assert fingerprint(lab.server, user.home) == user.files
+
+
 def test_a_purge_needs_yes_is_blocked_by_a_hold_and_is_journalled(lab, user):
     lab.sparklab("user", "archive", user.login)
     assert "--yes" in lab.sparklab("user", "purge", user.login, expect=4).stderr

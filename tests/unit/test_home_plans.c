@@ -134,6 +134,20 @@ TEST(an_original_stays_at_any_doubt)
         assert_refused(plan_drop_original, &archiving, KNOWN(doubts[i].fact), doubts[i].why);
 }
 
+TEST(a_restore_trusts_a_home_that_is_there_only_if_it_may_be_the_original)
+{
+    struct archive_task task = archiving;
+
+    look(plan_restore, &task, NULL);
+    assert_sent(WORDS("--extract", "homes_compare"));
+    look(plan_drop_archive, &task, NULL);
+    assert_sent(WORDS("sync", "/a/ada"));
+    task.original_may_remain = true;
+    look(plan_restore, &task, KNOWN({"/a/ada", "", ""}));
+    assert_string_equal(buffer_text(&problems), "");
+    assert_string_equal(buffer_text(&sent), "");
+}
+
 TEST(a_moved_original_goes_only_if_it_is_unchanged_and_its_copy_is_vouched_for)
 {
     const struct known sealed = {"/home/.sparklab-move.2000/sealed", A_FILE, "/home/ada"};
@@ -169,6 +183,7 @@ int main(void)
         cmocka_unit_test(an_archive_gets_its_name_only_after_it_is_verified),
         cmocka_unit_test(an_earlier_run_counts_only_if_home_and_archive_are_as_it_left_them),
         cmocka_unit_test(an_original_stays_at_any_doubt),
+        cmocka_unit_test(a_restore_trusts_a_home_that_is_there_only_if_it_may_be_the_original),
         cmocka_unit_test(a_moved_original_goes_only_if_it_is_unchanged_and_its_copy_is_vouched_for),
         cmocka_unit_test(the_acl_entries_of_a_group_follow_only_if_it_is_the_persons_own),
     };

@@ -276,10 +276,9 @@ void plan_restore(struct plan *plan, void *data)
 
     if (!begin(plan, task, &place))
         return;
-    /* If it cannot be the original, it is from a restore that was cut off, or someone put it here.
-     */
+    /* Unless it is the original, it is from a restore that was cut off, or someone put it here. */
     if (place.entry.exists &&
-        (!check_locked(plan, &place, task->user->uid) || !task->original_may_remain))
+        (!check_locked(plan, &place, task->user->uid) || task->original_may_remain))
         return;
     if (!check_archive(plan, task->archive, task->sha256))
         return;
@@ -316,6 +315,8 @@ void plan_drop_archive(struct plan *plan, void *data)
         return;
     if (!S_ISDIR(place.entry.mode))
         (void)plan_refuse(plan, "%s is missing, so %s is kept", place.home, task->archive);
+    /* A restore may have been cut off just after its rename. */
+    (void)plan_slow(plan, "write", place.home, WORDS("sync", "--", place.homes));
     plan_remove_tree(plan, place.work);
     remove_archive(plan, task->archive);
 }
