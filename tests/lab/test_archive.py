@@ -113,8 +113,8 @@ def test_an_executor_that_is_killed_loses_nothing(lab, user):
         assert traces(lab, user) == [archive, f"{archive}.sha256"]
 
         with executor_killed(lab.server, user, point // 2 + 1):
-            said = lab.sparklab("user", "restore", user.login, expect=(0, 1)).stderr
-        lab.sparklab("user", "restore", user.login)
+            lab.sparklab("user", "restore", user.login, expect=(0, 1))
+        said = lab.sparklab("user", "restore", user.login).stderr
         assert fingerprint(lab.server, user.home) == user.files
         assert not lab.server.exists(archive) or f"{archive} is still there" in said
         lab.server.run(["rm", "-f", archive, f"{archive}.sha256"])
@@ -159,6 +159,16 @@ def test_a_folder_in_the_homes_place_does_not_pass_for_the_restored_home(lab, us
     lab.server.run(["rmdir", user.home])
     lab.sparklab("user", "restore", user.login)
     assert fingerprint(lab.server, user.home) == user.files
+
+
+def test_a_second_restore_names_the_archive_that_the_first_has_left(lab, user):
+    lab.sparklab("user", "archive", user.login)
+    archive = show(lab, user)["archive"]
+    lab.sparklab("user", "restore", user.login)
+    assert "still there" not in lab.sparklab("user", "restore", user.login).stderr
+    lab.server.run(["touch", archive])
+    assert f"{archive} is still there" in lab.sparklab("user", "restore", user.login).stderr
+    assert lab.server.exists(archive)
 
 
 def test_a_purge_needs_yes_is_blocked_by_a_hold_and_is_journalled(lab, user):

@@ -80,8 +80,12 @@ static spark_status restore(struct home_work *work, const struct user *user,
     bool is_salvage = !path && streq(home->phase, "purging");
     AUTO(home_row, after);
 
-    if (home_step_is_done(home, HOME_RESTORE))
+    if (home_step_is_done(home, HOME_RESTORE)) {
+        /* A restore may have been cut off after it was recorded. */
+        if (home_task(work, user, plan_name_leftovers, NULL, NULL) != SPARK_OK)
+            lab_warn(lab, "cannot look for archives of %s: %s", user->login, lab->error.message);
         return warn_if_shut_out(lab, user->id);
+    }
     if (path || is_salvage)
         TRY(home_task(work, user, path ? plan_restore : plan_salvage, path, NULL));
     TRY(change_start(lab));

@@ -321,10 +321,28 @@ void plan_drop_archive(struct plan *plan, void *data)
     remove_archive(plan, task->archive);
 }
 
+static const char *archive_pattern(struct plan *plan, const struct archive_task *task)
+{
+    return plan_text(plan, "%" PRId64 ".*.%s.tar.zst", task->user->uid, task->lab_mark);
+}
+
+void plan_name_leftovers(struct plan *plan, void *data)
+{
+    const struct archive_task *task = data;
+    struct output found = fact_run(
+        plan, 0, NULL,
+        WORDS("find", "-H", task->folder, "-maxdepth", "1", "-name", archive_pattern(plan, task)));
+    struct pieces paths = plan_lines(plan, found.out);
+
+    EACH (path, &paths)
+        plan_note(plan, "%s is still there; delete it if the home of %s is whole", *path,
+                  task->user->login);
+}
+
 /* Those of earlier stays, and of runs that were cut off. */
 static void remove_other_archives(struct plan *plan, const struct archive_task *task)
 {
-    const char *name = plan_text(plan, "%" PRId64 ".*.%s.tar.zst", task->user->uid, task->lab_mark);
+    const char *name = archive_pattern(plan, task);
 
     if (S_ISDIR(fact_path(plan, LOOK_STATUS, task->folder).mode))
         (void)plan_slow(plan, "remove", "the archives",

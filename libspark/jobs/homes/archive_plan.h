@@ -29,3 +29,5 @@ struct archive_task {
 planner plan_pack, plan_drop_original, plan_restore, plan_drop_archive, plan_purge;
 /* Puts back what a purge that was cut off has left of a home without an archive. */
 planner plan_salvage;
+/* Notes the archives of a user who has none on record. They stay, since records may be old. */
+planner plan_name_leftovers;

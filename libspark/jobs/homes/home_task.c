@@ -111,6 +111,8 @@ spark_status home_task(struct home_work *work, const struct user *user, planner 
     };
     spark_status status = execute_on(lab, &user->server->host, "archive", make, &task, &log);
     work->server_lost = status != SPARK_OK && !log.problems.count;
+    EACH (note, &log.notes)
+        lab_warn(lab, "%s", *note);
     return status;
 }
 
