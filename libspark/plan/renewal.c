@@ -61,6 +61,10 @@ static void replace_keys(struct plan *plan)
     struct files made = fact_folder(plan, LOOK_ENTRY, NEW_ROOT KEYS);
     struct files old = fact_folder(plan, LOOK_ENTRY, KEYS);
 
+    /* ssh-keygen -A ends well even if it could write no key. */
+    if (!file_among(made, "ssh_host_ed25519_key").size ||
+        !file_among(made, "ssh_host_ed25519_key.pub").size)
+        (void)plan_refuse(plan, "cannot make host keys in " NEW_ROOT ": is the disk full?");
     /* Types that are not made any more must not stay behind. */
     EACH (file, &old)
         if (is_host_key(file->name) && !file_among(made, file->name).exists)

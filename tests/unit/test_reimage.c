@@ -1,4 +1,5 @@
 /* The planners of a reimage, against a host that is a table of answers. */
+#include "base/text.h"
 #include "plan/machine.h"
 #include "plan/reimage/node.h"
 #include "plan/reimage/trial.h"
@@ -10,7 +11,10 @@
 #define TOKEN "0123456789abcdef0123456789abcdef"
 #define HOME_MOUNT(options) "9 1 0:9 / /lab/home/ada rw - nfs4 store:/ada " options "\n"
 
-/* A file's text, or the output of the commands that start so. With NULL, they fail. */
+/*
+ * A file's text, or the output of the commands that start so. With NULL, they fail.
+ * A folder holds a private host key, and the file that the text names.
+ */
 struct answer {
     const char *question, *text;
 };
@@ -43,7 +47,8 @@ static void answer(struct step *step, const struct answer *host)
     bool runs = after_prefix(step->type, "run_");
     AUTO_BUFFER(question);
 
-    for (size_t i = runs || streq(step->type, "look_path"); i < step->words.count; i++)
+    for (size_t i = runs || is_one_of(step->type, "look_path|look_folder"); i < step->words.count;
+         i++)
         buffer_add_item(&question, " ", field_at(&step->words, i));
     while (host->question && !(runs ? after_prefix(buffer_text(&question), host->question) != NULL
                                     : streq(buffer_text(&question), host->question)))
@@ -55,6 +60,9 @@ static void answer(struct step *step, const struct answer *host)
         reply(step, WORDS("No space left"));
     else if (runs)
         reply(step, WORDS("0", host->text ? host->text : "", ""));
+    else if (host->question && streq(step->type, "look_folder"))
+        reply(step, WORDS("ssh_host_ed25519_key", "0 33188 0 0 9", "", "", host->text,
+                          "0 33188 0 0 9", "", ""));
     else if (host->question)
         reply(step, WORDS("name", "0 33188", "", host->text));
     else if (streq(step->type, "look_path"))
@@ -237,11 +245,16 @@ TEST(a_renewed_key_is_reported_even_if_sshd_fails_but_not_before_it_is_in_place)
     {                                                                                              \
         "/etc/ssh/ssh_host_ed25519_key.pub", "ssh-ed25519 AAAA root@x\n"                           \
     }
+    const struct answer made = {HOST_STATE "/new-keys/etc/ssh", "ssh_host_ed25519_key.pub"};
     struct renewal renewal = {.renews_key = true};
 
-    run(plan_renewal, &renewal, HOST({"mv", NULL}, KEY));
+    run(plan_renewal, &renewal, HOST({"/etc/ssh", made.text}, KEY));
+    assert_problem("cannot make host keys");
+    assert_null(strstr(buffer_text(&done), "rm -f /etc/ssh"));
+    run(plan_renewal, &renewal, HOST({"mv", NULL}, made, KEY));
+    assert_problem("replace the host keys");
     assert_string_equal(renewal.host_key, "");
-    run(plan_renewal, &renewal, HOST({"sshd -t", NULL}, KEY));
+    run(plan_renewal, &renewal, HOST({"sshd -t", NULL}, made, KEY));
     assert_problem("sshd");
     assert_string_equal(renewal.host_key, "ssh-ed25519 AAAA");
 }
