@@ -3,6 +3,7 @@
 
 #include "jobs/bench/bench.h"
 #include "plan/health/facts.h"
+#include "plan/lab_mounts.h"
 #include "plan/node.h"
 #include "steps/programs.h"
 
@@ -27,13 +28,7 @@ const char *local_folder(struct plan *plan, const struct bench_task *task)
 
 bool scratch_is_mounted(struct plan *plan, const struct bench_task *task)
 {
-    struct mounts mounts = fact_mounts(plan);
-    const char *point = bench_path(plan, task, "mnt");
-
-    EACH (mount, &mounts)
-        if (streq(mount->point, point))
-            return true;
-    return false;
+    return is_mounted(fact_mounts(plan), bench_path(plan, task, "mnt"));
 }
 
 void plan_work_file(struct plan *plan, const struct bench_task *task, const char *name,
@@ -51,14 +46,14 @@ void plan_stop_work(struct plan *plan, struct bench_task *task)
 {
     const char *work = bench_path(plan, task, "");
     const char *point = bench_path(plan, task, "mnt");
-    bool is_mounted = scratch_is_mounted(plan, task);
+    bool has_mount = scratch_is_mounted(plan, task);
 
     if (!fact_exists(plan, work))
         return;
     (void)plan_step(plan, "stop the tools", "file_remove",
                     WORDS(bench_path(plan, task, "running")));
     plan_probe(plan, STOP_SECONDS, WORDS("flock", bench_path(plan, task, "lock"), "true"));
-    if (is_mounted) {
+    if (has_mount) {
         plan_probe(plan, STOP_SECONDS, WORDS("umount", "-ci", point));
         plan_probe(plan, STOP_SECONDS, WORDS("umount", "-cil", point));
     }

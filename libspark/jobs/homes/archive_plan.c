@@ -11,6 +11,7 @@
 #include <inttypes.h>
 
 #include "jobs/homes/home_steps.h"
+#include "plan/lab_mounts.h"
 
 /* ACLs travel as the extended attributes that they are, which hold numbers and not names. */
 #define TAR "tar", "--zstd", "--force-local", "--numeric-owner", "--xattrs", "--xattrs-include=*"
@@ -107,13 +108,14 @@ static bool check_mark(struct plan *plan, const struct archive_task *task, const
 
 static bool check_folder(struct plan *plan, const struct archive_task *task)
 {
-    bool is_mounted = is_mount_point(plan, task->folder);
+    struct mounts mounts = fact_mounts(plan);
+    const char *real = fact_path(plan, LOOK_STATUS, task->folder).real;
     struct output listed =
         fact_run(plan, 0, NULL, WORDS("findmnt", "--fstab", "--mountpoint", task->folder));
 
     if ((task->holds_archives && !check_mark(plan, task, task->folder)) || !has_facts(plan))
         return false;
-    return listed.status || is_mounted ||
+    return listed.status || is_mounted(mounts, real) ||
            plan_refuse(plan, "%s is in /etc/fstab, but is not mounted", task->folder);
 }
 

@@ -5,17 +5,6 @@
 #include "base/file.h"
 #include "plan/folders.h"
 
-bool is_mount_point(struct plan *plan, const char *path)
-{
-    struct mounts mounts = fact_mounts(plan);
-    const char *real = fact_path(plan, LOOK_STATUS, path).real;
-
-    EACH (mount, &mounts)
-        if (streq(mount->point, real))
-            return true;
-    return false;
-}
-
 bool check_filesystems(struct plan *plan, const struct server *server)
 {
     const char *away =

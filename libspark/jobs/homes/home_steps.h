@@ -19,7 +19,6 @@ struct home_place {
 /* Whether all facts so far have come, and nothing is refused. */
 #define has_facts(plan) (!plan_is_waiting(plan) && plan_is_sound(plan))
 
-bool is_mount_point(struct plan *plan, const char *path);
 /* Where a filesystem is away, finding no files must not pass for success. */
 bool check_filesystems(struct plan *plan, const struct server *server);
 /* With that check. `job` is part of the name of the folder for the work. */

@@ -12,6 +12,7 @@
 
 #include "jobs/homes/home_steps.h"
 #include "plan/authorized_keys.h"
+#include "plan/folders.h"
 
 #define IN_THE_WAY "%s exists already; move it away first"
 
@@ -100,14 +101,12 @@ static void measure(struct plan *plan, struct move_task *task, const struct home
     struct room *room = task->here == task->from ? &task->source : &task->target;
     struct output used =
         fact_run(plan, HOME_SECONDS, NULL, WORDS("du", "-sxB1", "--", own_end(plan, task, place)));
-    struct pieces blocks = plan_words(
-        plan, fact_run(plan, 0, NULL, WORDS("stat", "-fc", "%S %a", "--", place->homes)).out, " ");
-    int64_t size = reported_number(piece_at(blocks, 0));
-    int64_t count = reported_number(piece_at(blocks, 1));
+    int64_t size;
 
+    fact_space(plan, place->homes, &size, &room->free);
     room->used = reported_number(piece_at(plan_words(plan, used.out, "\t"), 0));
     room->used = room->used < 0 ? 0 : room->used;
-    if (size < 0 || count < 0 || __builtin_mul_overflow(size, count, &room->free))
+    if (!size)
         (void)plan_refuse(plan, "it did not tell its room");
     if (task->here != task->caller)
         return;

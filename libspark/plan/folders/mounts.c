@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #include "plan/folders/guard.h"
+#include "plan/lab_mounts.h"
 #include "plan/lockout.h"
 #include "steps/files.h"
 
@@ -18,10 +19,7 @@ static bool is_away(struct plan *plan, const char *point)
     const char *real =
         is_blank(point) || streq(point, "/") ? NULL : fact_real_path(plan, point).path;
 
-    EACH (mount, &mounts)
-        if (streq(mount->point, real))
-            return false;
-    return real && mounts.count;
+    return real && mounts.count && !is_mounted(mounts, real);
 }
 
 const char *fact_missing_mount(struct plan *plan, const char *root, const char *mount_point,

@@ -1,6 +1,7 @@
 /* Which unit answers, and how it boots next. */
 #include <openssl/crypto.h>
 
+#include "plan/lab_mounts.h"
 #include "plan/machine.h"
 #include "plan/reimage/node.h"
 #include "steps/programs.h"
@@ -95,9 +96,8 @@ static bool open_firmware(struct plan *plan)
         return plan_refuse(plan, "it lacks efibootmgr");
     if (!plan_is_sound(plan))
         return false;
-    EACH (mount, &mounts)
-        if (streq(mount->point, VARIABLES))
-            return true;
+    if (is_mounted(mounts, VARIABLES))
+        return true;
     (void)plan_group(plan, "firmware", NULL);
     (void)plan_run(plan, "mount " VARIABLES, 0,
                    WORDS("mount", "-t", "efivarfs", "efivarfs", VARIABLES));
