@@ -2,7 +2,7 @@
 use strict;
 use warnings;
 
-sub slice_of {
+sub log_bytes {
     my ($path, $offset, $count) = @_;
     my ($mode, @source) = $path =~ /\.gz\z/ ? ('-|', qw(gzip -dc --), $path) : ('<', $path);
     open my $file, $mode, @source or die "$!\n";
@@ -15,13 +15,7 @@ sub slice_of {
 
 sub log_heads {
     my ($prefix, $head_bytes) = @_;
-    return map { ($_, (stat)[9] // 0, slice_of($_, 0, $head_bytes)) } grep {-f} glob "$prefix*";
-}
-
-# The head, which is read last, shows whether a rotation has put another file at the path.
-sub log_bytes {
-    my ($path, $offset, $count, $head_bytes) = @_;
-    return slice_of($path, $offset, $count), slice_of($path, 0, $head_bytes);
+    return map { ($_, (stat)[9] // 0, log_bytes($_, 0, $head_bytes)) } grep {-f} glob "$prefix*";
 }
 
 sub log_await_change {
@@ -47,7 +41,8 @@ sub journal_entry {
 # read, and of those with a wanted NAME=VALUE.
 sub log_journal {
     my ($room, $most, $names, $wanted, @command) = @_;
-    my ($read, @names, @page, @held) = (0, split /,/, $names);
+    my @names = split /,/, $names;
+    my ($read, @page, @held) = (0);
     my %is_wanted = map { $_ => 1 } split ' ', $wanted;
     open my $journal, '-|', @command or die "cannot run $command[0]: $!\n";
     while ($room > 0 && $read < $most && (my $entry = journal_entry($journal))) {

@@ -77,6 +77,19 @@ def test_an_archive_is_a_plain_tar_with_a_checksum_and_restores_the_same_home(la
         assert "user remove" in lab.sparklab("user", step, user.login, "--yes", expect=4).stderr
 
 
+def test_a_sync_takes_an_archived_account_off_the_server_and_a_restore_brings_it_back(lab, user):
+    def is_known():
+        lab.sparklab("plan", "--check")
+        return lab.server.run(["getent", "passwd", user.login], check=False).ok
+
+    lab.sparklab("user", "archive", user.login)
+    lab.sparklab("sync")
+    assert not is_known()
+    lab.sparklab("user", "restore", user.login)
+    assert is_known() and fingerprint(lab.server, user.home) == user.files
+    assert lab.server.run(["stat", "-c", "%u", user.home]).lines == ["0"]
+
+
 @pytest.mark.parametrize("meddling, complaint", [
     ("printf X | dd of=work/sparse bs=1M seek=700 conv=notrunc status=none; touch -r work/pipe work/sparse", "differs"),
     ("setfacl -m u:4242:rw work/weights.bin", "ACL"),

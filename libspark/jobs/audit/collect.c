@@ -20,7 +20,7 @@
 enum {
     /* What all hosts may send in one batch, and the bounds of one's share. */
     BATCH_BYTES = 8 << 20,
-    LARGEST_PAGE = 6 << 20,
+    LARGEST_PAGE = 4000 << 10, /* its answer then fits a buffer of 4 MiB */
     SMALLEST_PAGE = 16 << 10,
     /* A node on which a user has root could otherwise keep a collection going for ever. */
     NODE_BYTES = 32 << 20,

@@ -9,7 +9,6 @@
 #define SPOOL HOST_STATE "/spool/"
 #define JOURNALCTL "journalctl", "--quiet", "--no-pager", "--all", "-o", "export"
 #define OWN_FIELDS "SYSLOG_IDENTIFIER,MESSAGE,_UID,_COMM,_TRANSPORT"
-#define ALL_FIELDS "__CURSOR,__REALTIME_TIMESTAMP," OWN_FIELDS
 /* A page ends after so many entries even if none of them mattered. */
 #define MOST_ENTRIES "200000"
 
@@ -78,10 +77,11 @@ static void plan_syslog(struct plan *plan, struct page *page, struct log *log)
 static const fields *ask_entries(struct plan *plan, size_t room, const char *wanted,
                                  const char *start)
 {
+    const char *names = "__CURSOR,__REALTIME_TIMESTAMP," OWN_FIELDS;
     const fields *answer =
         plan_fact(plan, "read the journal", READ_SECONDS, "log_journal",
-                  WORDS(plan_number(plan, (int64_t)room), MOST_ENTRIES, ALL_FIELDS, wanted,
-                        JOURNALCTL, "--output-fields", OWN_FIELDS, start));
+                  WORDS(plan_number(plan, (int64_t)room), MOST_ENTRIES, names, wanted, JOURNALCTL,
+                        "--output-fields", OWN_FIELDS, start));
 
     if (!answer || answer->count % ENTRY_FIELDS == 1)
         return answer;

@@ -1,9 +1,8 @@
 #include "jobs/audit/rotation.h"
 
-/* A file is known by so much of its first line, which no renaming, copy or compression changes. */
-#define HEAD_BYTES "120"
-
 enum {
+    /* A file is known by so much of its first line, which no rotation changes. */
+    HEAD_BYTES = 120,
     LONGEST_LINE = 64 << 10,
     TEXT_ROOM = 1 << 20, /* only the spool needs larger pages */
     MOST_CHUNKS = 32,
@@ -18,12 +17,11 @@ size_t log_room(const struct page *page, const struct log *log)
 static const char *name_of(struct plan *plan, const struct field *head)
 {
     const char *end = memchr(head->text, '\n', head->length);
-    size_t whole = (size_t)reported_number(HEAD_BYTES);
     AUTO_BUFFER(name);
 
-    if (head->length > whole || (!end && head->length < whole))
+    if (head->length > HEAD_BYTES || (!end && head->length < HEAD_BYTES))
         return NULL;
-    for (const char *at = head->text; at < (end ? end + 1 : head->text + whole); at++)
+    for (const char *at = head->text; at < (end ? end + 1 : head->text + HEAD_BYTES); at++)
         buffer_printf(&name, "%02x", (unsigned char)*at);
     return plan_keep(plan, &name);
 }
@@ -55,7 +53,7 @@ bool ask_log_files(struct plan *plan, const struct log *log, const char *prefix,
                    struct log_files *files)
 {
     const fields *answer = plan_fact(plan, plan_text(plan, "read %s", prefix), READ_SECONDS,
-                                     "log_heads", WORDS(prefix, HEAD_BYTES));
+                                     "log_heads", WORDS(prefix, plan_number(plan, HEAD_BYTES)));
     size_t most = answer ? answer->count / 3 : 0;
 
     *files = (struct log_files){plan_allocate(plan, most, sizeof(*files->items)), 0};
@@ -122,24 +120,33 @@ static void begin(const struct page *page, struct log *log, struct log_files *fi
     }
 }
 
+static const struct field *ask_bytes(struct plan *plan, const char *path, int64_t offset,
+                                     size_t count)
+{
+    const fields *answer =
+        plan_fact(plan, plan_text(plan, "read %s", path), READ_SECONDS, "log_bytes",
+                  WORDS(path, plan_number(plan, offset), plan_number(plan, (int64_t)count)));
+
+    if (answer && answer->count == 1 && answer->items->length <= count)
+        return answer->items;
+    if (answer)
+        (void)plan_refuse(plan, "its answer cannot be read");
+    return NULL;
+}
+
 /* With the byte before the position, which shows that the file still reaches it. */
 static bool ask_chunk(struct plan *plan, struct log *log, const struct log_file *file, size_t *room)
 {
     int64_t offset = streq(file->name, log->from.name) ? log->from.offset : 0;
     size_t lead = offset > 0;
     size_t count = *room > LONGEST_LINE ? *room : LONGEST_LINE;
-    const fields *answer =
-        plan_fact(plan, plan_text(plan, "read %s", file->path), READ_SECONDS, "log_bytes",
-                  WORDS(file->path, plan_number(plan, offset - (int64_t)lead),
-                        plan_number(plan, (int64_t)count), HEAD_BYTES));
+    const struct field *bytes = ask_bytes(plan, file->path, offset - (int64_t)lead, count);
+    /* Read last, this shows whether a rotation has put another file at the path. */
+    const struct field *head = ask_bytes(plan, file->path, 0, HEAD_BYTES);
 
-    if (!answer)
+    if (!bytes || !head)
         return false;
-    if (answer->count != 2 || answer->items->length > count)
-        return plan_refuse(plan, "its answer cannot be read");
-
-    const struct field *bytes = answer->items;
-    if (!streq(name_of(plan, &answer->items[1]), file->name)) {
+    if (!streq(name_of(plan, head), file->name)) {
         log->has_more = true;
     } else if (bytes->length < lead) {
         lose_place(log);
