@@ -90,7 +90,7 @@ void plan_revocations(struct plan *plan, const struct wanted_node *node, bool do
 {
     if (!node->profile->unchecked.count || !plan_group(plan, "processes", NULL))
         return;
-    if (pending_work(plan, "access"))
+    if (pending_work(plan, "access") && !plan_has_acted(plan, "processes"))
         plan_mark_pending(plan, "revoked", "");
 
     bool is_due = pending_work(plan, "revoked");
