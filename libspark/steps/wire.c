@@ -75,12 +75,26 @@ static bool is_word(struct bytes field, const char *word)
     return field.length == strlen(word) && memcmp(field.data, word, field.length) == 0;
 }
 
+/* Warnings are for the linter: on a host they go nowhere, and loading them takes a third of a run.
+ */
+static spark_status load_program(const char *name, struct buffer *program, struct error *error)
+{
+    static const char pragma[] = "\nuse warnings;";
+
+    TRY(template_load(NULL, name, program, error));
+
+    char *line = strstr(program->data, pragma);
+    if (line)
+        line[1] = '#';
+    return SPARK_OK;
+}
+
 /* Reading by length runs nothing of a program that was cut short. */
 spark_status talk_open(struct talk *talk, struct buffer *command, struct buffer *input)
 {
     AUTO_BUFFER(program);
 
-    TRY(template_load(NULL, "executor/main.pl", &program, talk->plan.error));
+    TRY(load_program("executor/main.pl", &program, talk->plan.error));
     buffer_printf(command,
                   "perl -e 'read(STDIN, $_, %zu) == %zu and eval; die $@' sparklab-executor",
                   program.length, program.length);
@@ -105,7 +119,7 @@ static spark_status add_module(struct talk *talk, const char *type, struct buffe
     buffer_printf(&name, "executor/%.*s.pl", (int)strcspn(type, "_"), type);
     if (strings_contain(&talk->modules, buffer_text(&name)))
         return SPARK_OK;
-    TRY(template_load(NULL, buffer_text(&name), &source, talk->plan.error));
+    TRY(load_program(buffer_text(&name), &source, talk->plan.error));
     add_list(modules, &source);
     return strings_add(&talk->modules, buffer_text(&name), talk->plan.error);
 }
@@ -141,6 +155,8 @@ static spark_status add_request(struct talk *talk, struct buffer *input)
     AUTO_BUFFER(request);
     AUTO_BUFFER(modules);
 
+    /* The others may use it. */
+    TRY(add_module(talk, "look", &modules));
     EACH (step, &plan->request)
         TRY(add_module(talk, (*step)->type, &modules));
     add_text(&request, lock);

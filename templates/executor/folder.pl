@@ -85,24 +85,17 @@ sub set_permissions {
     die "its filesystem keeps no owners and modes\n";
 }
 
-# The name, "MODE UID GID", identity and ACL. Without an identity, the last is why it is unknown.
-sub describe_entry {
-    my ($reads_acls, $name, $path) = @_;
-    my @status = lstat $path or return $name, '', '', $!{ENOENT} ? '' : "$!";
-    return $name, "@status[2, 4, 5]", join(':', @status[0, 1], $status[2] >> 12), $reads_acls && -d _ ? acl_of($path) : '';
+# As look_entries and look_listing, with the ACL of each folder.
+sub with_acls {
+    my ($folder, @fields) = @_;
+    for (my $at = 0; $at < @fields; $at += 4) {
+        $fields[ $at + 3 ] = acl_of($folder . $fields[$at]) if $fields[ $at + 2 ] =~ /:4\z/;
+    }
+    return @fields;
 }
 
-sub folder_look {
-    my ($reads_acls, @paths) = @_;
-    return map { describe_entry($reads_acls, $_, $_) } @paths;
-}
-
-# The folder itself comes first.
-sub folder_list {
-    my ($reads_acls, $path) = @_;
-    opendir my $folder, $path or return '.', '', '', $!{ENOENT} ? '' : "$!";
-    return map { describe_entry($reads_acls, $_, "$path/$_") } '.', grep { !/\A\.\.?\z/ } readdir $folder;
-}
+sub folder_look { my @paths = @_; return with_acls('', look_entries(@paths)) }
+sub folder_list { my ($path) = @_; return with_acls("$path/", look_listing($path)) }
 
 # It is on disk at the answer.
 sub folder_set {

@@ -45,6 +45,22 @@ sub look_real {
     return map { real_path($_) } @paths;
 }
 
+# The name, "MODE UID GID", the identity, and why it is unknown. One that fails hides no other.
+sub describe_entry {
+    my ($name, $path) = @_;
+    my @status = lstat $path or return $name, '', '', $! == 2 ? '' : "$!";
+    return $name, "@status[2, 4, 5]", "$status[0]:$status[1]:" . ($status[2] >> 12), '';
+}
+
+sub look_entries { my @paths = @_; return map { describe_entry($_, $_) } @paths }
+
+# The folder itself comes first.
+sub look_listing {
+    my ($path) = @_;
+    opendir my $folder, $path or return '.', '', '', $! == 2 ? '' : "$!";
+    return map { describe_entry($_, "$path/$_") } '.', grep { $_ ne '.' && $_ ne '..' } readdir $folder;
+}
+
 sub look_late { return still_blocked() }
 
 sub look_program {

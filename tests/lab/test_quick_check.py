@@ -41,7 +41,7 @@ def takes_only_a_quick_check(lab, command="apply"):
     requests = fields(sent[sent.index(b"\0"):])
     # With few hosts, an empty request may go ahead, to log in early.
     asked = [steps for request in requests if (steps := fields(request)[4:])]
-    return len(asked) == 1 and all(fields(step)[0].startswith((b"look_", b"folder_list")) for step in asked[0])
+    return len(asked) == 1 and all(fields(step)[0].startswith(b"look_") for step in asked[0])
 
 
 def fields(data):

@@ -88,7 +88,7 @@ static void say(struct step *step, const char *const *words)
 
 static void describe(struct step *step, const struct stored *file, const char *name)
 {
-    bool is_folder_step = after_prefix(step->type, "folder_");
+    bool is_folder_step = !is_one_of(step->type, "look_path|look_folder");
     const char *status = plan_text(&scratch, "%s%u %d %d 1", is_folder_step ? "" : "0 ", file->mode,
                                    (int)file->uid, (int)file->gid);
 
@@ -213,12 +213,15 @@ static void answer(struct simulated_server *server, struct step *step)
     const char *type = step->type;
     const char *first = field_at(&step->words, 0), *second = field_at(&step->words, 1);
 
-    if (is_one_of(type, "look_path|folder_look")) {
+    if (streq(type, "look_path")) {
         describe(step, find(server, second), second);
-    } else if (is_one_of(type, "look_folder|folder_list")) {
-        if (streq(type, "folder_list"))
-            describe(step, find(server, second), ".");
+    } else if (streq(type, "look_folder")) {
         describe_children(server, step, second);
+    } else if (is_one_of(type, "folder_look|look_entries")) {
+        describe(step, find(server, first), first);
+    } else if (is_one_of(type, "folder_list|look_listing")) {
+        describe(step, find(server, first), ".");
+        describe_children(server, step, first);
     } else if (is_one_of(type, "run_ask|run_program")) {
         run(server, step);
     } else if (streq(type, "run_signal")) {
@@ -234,7 +237,7 @@ static void answer(struct simulated_server *server, struct step *step)
     } else if (
         !is_one_of(
             type,
-            "look_real|file_make_folder|ganesha_has_reloaded|folder_expect_lock|run_detached")) {
+            "look_real|look_late|file_make_folder|ganesha_has_reloaded|folder_expect_lock|run_detached")) {
         fail_msg("no simulation of %s", type);
     }
 }

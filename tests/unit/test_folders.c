@@ -1,4 +1,5 @@
 /* The decisions about folders and quotas, against a host that is a table. */
+#include "base/text.h"
 #include "plan/folders/guard.h"
 #include "plan/lockout.h"
 #include "steps/run.h"
@@ -85,12 +86,13 @@ static void say_file(struct step *step, const char *path)
 
 static void answer_fact(struct step *step)
 {
-    const char *path = field_at(&step->words, 1);
-    bool lists = streq(step->type, "folder_list");
+    bool lists = is_one_of(step->type, "folder_list|look_listing");
+    bool describes = lists || is_one_of(step->type, "folder_look|look_entries");
+    const char *path = field_at(&step->words, !describes);
 
     if (streq(step->type, "look_path"))
         say_file(step, path);
-    if (lists || streq(step->type, "folder_look"))
+    if (describes)
         say_entry(step, ".", find(path));
     for (const struct found *found = host; found->path; found++) {
         const char *name = after_prefix(found->path, plan_text(&plan, "%s/", path));
@@ -211,7 +213,8 @@ TEST(logins_can_be_swapped_and_a_home_is_locked_before_it_moves)
 TEST(a_home_whose_new_name_is_taken_still_frees_its_old_one)
 {
     wanted.people = PEOPLE({ADA, FORMERLY("bob")}, {BOB});
-    run(server, HOST(HOMES, FOLDER("/r/home/ada", 0700, 1007, 1007), FOLDER("/r/home/bob", 0700, 1001, 1001)));
+    run(server, HOST(HOMES, FOLDER("/r/home/ada", 0700, 1007, 1007),
+                     FOLDER("/r/home/bob", 0700, 1001, 1001)));
     assert_problem("/r/home/ada is taken");
     assert_int_equal(folder_state(&findings, "/r/home/ada"), FOLDER_WRONG);
     assert_int_equal(folder_state(&findings, "/r/home/bob"), FOLDER_RIGHT);
@@ -314,7 +317,8 @@ TEST(a_newcomer_gets_none_of_the_work_under_their_login_not_even_from_the_guard)
                         "folders /c/hand-in/ada -> /c/hand-in/ada~1007\n"
                         "folders /c/hand-in/ada\nfolders /c/hand-in/left");
     assert_null(strstr(guards_list(0), "/c/hand-in/ada"));
-    assert_non_null(strstr(guards_list(1), "/c/hand-in/ada\t-1\t0\t0\t20\t2770\t" HAND_IN_OF(1001)));
+    assert_non_null(
+        strstr(guards_list(1), "/c/hand-in/ada\t-1\t0\t0\t20\t2770\t" HAND_IN_OF(1001)));
     assert_non_null(strstr(guards_list(1), "/ada~1007\t-1\t0\t0\t20\t2770\t" HAND_IN_OF(1007)));
     assert_non_null(strstr(guards_list(1), "/left\t-1\t0\t0\t20\t2770\t" HAND_IN_OF(1008)));
 }

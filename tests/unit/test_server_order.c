@@ -5,7 +5,6 @@
 #include "simulated_server.h"
 
 #include <stdio.h>
-#include <time.h>
 
 #include "base/text.h"
 #include "plan/accounts.h"
@@ -312,7 +311,7 @@ TEST(a_disk_that_hangs_holds_up_no_withdrawal_and_its_folders_keep_their_rules)
     {
         converge_to(before);
         (void)try_for((struct state){"aaa", "p-p", {"r--", "w--"}, false},
-                      (struct fault){IS_LATE, "folder_list", 0});
+                      (struct fault){IS_LATE, "look_listing", 0});
         assert_problem("no new rules were loaded");
         assert_true(reaches(0, 0, 0) && !reaches(0, 1, 0) && !reaches(2, 0, 1) &&
                     !reaches(0, 2, 0));
@@ -422,7 +421,7 @@ static struct state random_state(int people)
 /* Half of them hit the steps that a phase depends on. */
 static struct fault random_fault(void)
 {
-    static const char *const words[] = {"folder_set " HOMES, "folder_set", "folder_list",
+    static const char *const words[] = {"folder_set " HOMES, "folder_set", "look_listing",
                                         GROWS_GROUPS, ENDS_RELOAD};
 
     return (struct fault){below(CRASHES + 1), below(2) ? words[below(ARRAY_SIZE(words))] : NULL,
@@ -460,11 +459,11 @@ static void try_random_states(void)
 
 TEST(whatever_goes_wrong_nobody_reaches_more_and_one_run_converges)
 {
-    const char *given = getenv("SEED");
-    const char *cases = getenv("CASES");
+    const char *given = getenv("SPARKLAB_SEED");
+    const char *cases = getenv("SPARKLAB_CASES");
 
-    seed = (unsigned)(given ? reported_number(given) : time(NULL));
-    print_message("SEED=%u\n", seed);
+    seed = (unsigned)(given ? reported_number(given) : 1);
+    print_message("SPARKLAB_SEED=%u\n", seed);
     for (int64_t left = cases ? reported_number(cases) : 100; left > 0; left--)
         try_random_states();
 }

@@ -10,7 +10,7 @@ enum {
 
 static const struct status absent = {.identity = "", .acl = ""};
 
-/* See describe_entry in executor/folder.pl. */
+/* See describe_entry in executor/look.pl. */
 static struct status read_status(const fields *answer, size_t index)
 {
     const char *numbers = field_at(answer, index * FIELDS_OF_ENTRY + 1);
@@ -52,7 +52,7 @@ static struct entry entry_at(struct work *work, const char *path, const fields *
 
 struct entry fact_entry(struct work *work, const char *path)
 {
-    return entry_at(work, path, ask(work, path, "folder_look", WORDS("acls", path)));
+    return entry_at(work, path, ask(work, path, "folder_look", WORDS(path)));
 }
 
 void listing_free(struct listing *listing)
@@ -87,7 +87,8 @@ struct entry *entry_named(struct work *work, struct listing *listing, const char
 void fact_listing(struct work *work, struct listing *listing, const char *path, bool reads_acls,
                   struct holders people)
 {
-    const fields *answer = ask(work, path, "folder_list", WORDS(reads_acls ? "acls" : "", path));
+    const fields *answer =
+        ask(work, path, reads_acls ? "folder_list" : "look_listing", WORDS(path));
     size_t found = answer ? answer->count / FIELDS_OF_ENTRY : 0;
     size_t most = found;
 
@@ -129,7 +130,7 @@ bool is_spared(struct work *work, const struct entry *entry)
     struct pieces spared = fact_spared(work);
 
     EACH (path, &spared) {
-        const fields *answer = ask(work, *path, "folder_look", WORDS("", *path));
+        const fields *answer = ask(work, *path, "look_entries", WORDS(*path));
         if (answer && *entry->is.identity &&
             streq(read_status(answer, 0).identity, entry->is.identity))
             return true;
