@@ -12,14 +12,14 @@
 
 spark_status standing_load(spark_lab *lab, int64_t user_id, struct standing *standing)
 {
-    AUTO(user_facts_rows, user);
+    AUTO(user_facts_row, user);
     AUTO(membership_facts_rows, memberships);
 
     *standing = (struct standing){0};
-    TRY(db_user_facts(lab, user_id, user_id, &user));
-    TRY(db_membership_facts(lab, user_id, user_id, &memberships));
-    if (user.count)
-        *standing = user_standing(user.items, memberships.items, memberships.count, lab->now);
+    TRY(db_user_facts(lab, user_id, &user));
+    TRY(db_membership_facts(lab, user_id, &memberships));
+    if (user.found)
+        *standing = user_standing(&user, memberships.items, memberships.count, lab->now);
     return SPARK_OK;
 }
 
@@ -79,8 +79,8 @@ static spark_status update_users(spark_lab *lab, integers *belonging)
     char date[DATE_TEXT_SIZE];
     size_t end = 0;
 
-    TRY(db_user_facts(lab, 0, INT64_MAX, &users));
-    TRY(db_membership_facts(lab, 0, INT64_MAX, &memberships));
+    TRY(db_recent_user_facts(lab, &users));
+    TRY(db_recent_membership_facts(lab, &memberships));
     EACH (user, &users) {
         size_t start = end;
         while (end < memberships.count && memberships.items[end].user_id == user->id)
@@ -106,14 +106,13 @@ spark_status set_archived_aside(spark_lab *lab)
 
     TRY(db_users_long_gone(lab, &ids));
     EACH (id, &ids) {
-        AUTO(user_facts_rows, user);
+        AUTO(user_facts_row, user);
         struct standing standing;
         TRY(standing_load(lab, *id, &standing));
         if (standing.belongs)
             continue;
-        TRY(db_user_facts(lab, *id, *id, &user));
-        EACH (facts, &user)
-            TRY(update_user(lab, facts, &standing));
+        TRY(db_user_facts(lab, *id, &user));
+        TRY(update_user(lab, &user, &standing));
         TRY(db_user_set_aside(lab, *id));
     }
     return SPARK_OK;

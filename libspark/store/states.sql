@@ -8,35 +8,39 @@ CASE WHEN closed_at THEN 'closed' WHEN ends_at <= now() THEN 'ended'
 -- name: db_terms_update_phases() -> journal term.state
 UPDATE terms SET phase = {TERM_PHASE} WHERE phase != {TERM_PHASE} RETURNING name, phase;
 
--- Here and in the next, a range of ids holds only the recent users.
--- define: USERS_BETWEEN
-(SELECT id FROM recent_users WHERE id BETWEEN :first_id AND :last_id
- UNION ALL SELECT :first_id WHERE :first_id = :last_id);
--- name: db_user_facts(int first_id, int last_id) -> all user_facts_row(int id, text login,
---   bool by_hand, int ends_at, int kept_at, bool removed, bool suspended, bool disabled,
---   bool is_moving, bool is_changing_uid, text archive_phase, bool came_back,
---   text recorded_state, int recorded_start, int recorded_end)
+-- define: USER_FACTS
 SELECT u.id, login, by_hand, u.ends_at, kept_at, removed, suspended, disabled, moving_to NOTNULL,
     u.id IN (SELECT user_id FROM uid_changes WHERE done_at IS NULL), phase, came_back,
     s.state, s.starts_at, s.ends_at
-FROM users u LEFT JOIN user_states s ON s.user_id = u.id AND s.{OPEN}
-LEFT JOIN archives a ON a.user_id = u.id
-WHERE u.id IN {USERS_BETWEEN} ORDER BY u.id;
+FROM (SELECT id FROM $1) r CROSS JOIN users u ON u.id = r.id
+LEFT JOIN user_states s ON s.user_id = u.id AND s.{OPEN}
+LEFT JOIN archives a ON a.user_id = u.id;
+-- name: db_user_facts(int id) -> user_facts_row(int id, text login,
+--   bool by_hand, int ends_at, int kept_at, bool removed, bool suspended, bool disabled,
+--   bool is_moving, bool is_changing_uid, text archive_phase, bool came_back,
+--   text recorded_state, int recorded_start, int recorded_end)
+{USER_FACTS(users)} WHERE r.id = :id;
+-- name: db_recent_user_facts() -> all user_facts_row
+{USER_FACTS(recent_users)} ORDER BY r.id;
 
--- name: db_membership_facts(int first_id, int last_id) -> all membership_facts_row(int user_id,
---   bool is_manual, int made_at, int ends_at, int term_start, int term_end)
+-- define: MEMBERSHIP_FACTS
 SELECT user_id, source = 'manual', m.valid_from, m.ends_at, p.starts_at, p.ends_at
-FROM memberships m INDEXED BY memberships_by_user
-LEFT JOIN group_periods p ON p.group_id = m.group_id AND p.{OPEN}
-WHERE m.{OPEN} AND user_id IN {USERS_BETWEEN} ORDER BY user_id;
+FROM $1 r CROSS JOIN memberships m INDEXED BY memberships_by_user ON user_id = r.id AND m.{OPEN}
+LEFT JOIN group_periods p ON p.group_id = m.group_id AND p.{OPEN};
+-- name: db_membership_facts(int id) -> all membership_facts_row(int user_id,
+--   bool is_manual, int made_at, int ends_at, int term_start, int term_end)
+{MEMBERSHIP_FACTS(users)} WHERE r.id = :id;
+-- name: db_recent_membership_facts() -> all membership_facts_row
+{MEMBERSHIP_FACTS(recent_users)} ORDER BY r.id;
 
 -- Those whose homes are gone. Until every node has heard that they left, a process of theirs may
 -- run there, and a server that did not know its uid would believe the groups that the node sends.
 -- name: db_users_long_gone() -> ints
 SELECT r.id FROM recent_users r CROSS JOIN archives a ON a.user_id = r.id
-WHERE phase IN ('stored', 'purged') AND r.id NOT IN (SELECT user_id FROM uid_changes WHERE done_at IS NULL)
-    AND NOT EXISTS (SELECT 1 FROM current_nodes
-    WHERE pending AND enrolled_at AND state != 'retired' AND applied_generation < archived_in);
+WHERE phase IN ('stored', 'purged')
+    AND a.user_id NOT IN (SELECT user_id FROM uid_changes WHERE done_at IS NULL)
+    AND ifnull(archived_in <= (SELECT min(applied_generation) FROM current_nodes
+        WHERE pending AND enrolled_at AND state != 'retired'), true);
 
 -- name: db_user_set_aside(int id)
 DELETE FROM recent_users WHERE id = :id;
@@ -56,9 +60,9 @@ UPDATE archives SET came_back = :came_back WHERE user_id = :id;
 -- name: db_local_gid_clashes() -> all local_gid_clash_row(int user_id, text login, int gid,
 --   text local_name, text host)
 SELECT user_id, login, gid, local_name, host FROM gid_clashes
-WHERE user_id IN (SELECT id FROM recent_users) AND directory_id IS NULL AND user_id NOT IN
+WHERE gid IN (SELECT gid FROM host_groups) AND +directory_id IS NULL AND user_id NOT IN
     (SELECT user_id FROM uid_changes WHERE done_at IS NULL)
-GROUP BY user_id;
+GROUP BY +user_id;
 
 -- name: db_user_replace_gid(int id, int gid)
 UPDATE users SET gid = :gid WHERE id = :id;
