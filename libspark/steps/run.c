@@ -4,7 +4,8 @@ enum {
     PASS_LIMIT = 200,
     /* One hung disk must not hold up the rest. A host on which all hangs is not waited out. */
     LATE_FACT_LIMIT = 6,
-    LATE_STEP_LIMIT = 2,
+    /* An NFS server that hangs makes up to three steps late before homes are locked. */
+    LATE_STEP_LIMIT = 4,
     /* When many steps fail side by side, the others are not sent again and again. */
     STEPS_AFTER_FAILURE = 32,
 };
