@@ -126,6 +126,31 @@ static bool is_installed_anew(struct plan *plan, const struct nfs_server *nfs)
            is_live(plan, nfs, "", true);
 }
 
+/* A site's template may spell the rules in a way that the backend does not know. */
+static bool can_read_files(struct plan *plan, const struct wanted_rules *rules)
+{
+    AUTO_SHARES(written);
+    AUTO_SHARES(common);
+
+    if (!rules->nfs.backend->read_rules)
+        return false;
+    rules->nfs.backend->read_rules(plan, rules->texts.file, &written);
+    shares_sort(&written);
+    return !keep_common(plan, rules, &written, NULL, &common);
+}
+
+/* A record that was restored from a backup has rules that were taken away since. */
+static void keep_written(struct plan *plan, const struct wanted_rules *rules, const char *text,
+                         shares *kept)
+{
+    AUTO_SHARES(written);
+
+    if (!after_prefix(text, GENERATED_MARK) || !can_read_files(plan, rules))
+        return;
+    read_exports_file(plan, rules, text, &written);
+    (void)shares_keep_common(kept, &written);
+}
+
 static bool withdraw_to(struct plan *plan, const struct wanted_rules *rules, const shares *kept)
 {
     const struct nfs_server *nfs = &rules->nfs;
@@ -167,6 +192,7 @@ bool plan_withdrawal(struct plan *plan, const struct wanted_rules *rules,
     }
     if (!withdraws)
         return plan_is_sound(plan);
+    keep_written(plan, rules, file.text, &kept);
     /* NFS servers follow links, so a lost file is not refilled with a rule for one. */
     if (!file.length && kept.count && !exports_are_real(plan, folders))
         shares_free(&kept);
@@ -195,46 +221,28 @@ static bool has_folder(const struct wanted_rules *rules, const struct findings *
     return false;
 }
 
-/* Of the rules that the steps so far leave in force. Returns whether any is left out. */
-static bool keep_recorded(struct plan *plan, const struct wanted_rules *rules,
-                          const struct findings *findings, shares *kept)
-{
-    AUTO_SHARES(recorded);
-
-    (void)rule_record_read(plan, planned_file(plan, RULE_RECORD).text, &recorded);
-    return keep_common(plan, rules, &recorded, findings, kept);
-}
-
 bool plan_withdrawal_from_wrong_folders(struct plan *plan, const struct wanted_rules *rules,
                                         const struct findings *findings)
 {
+    AUTO_SHARES(recorded);
     AUTO_SHARES(kept);
 
     if (plan_is_waiting(plan) || !has_folder(rules, findings, FOLDER_WRONG))
         return true;
     (void)plan_group(plan, TOPIC, "wrong folders");
-    return keep_recorded(plan, rules, findings, &kept) ? withdraw_to(plan, rules, &kept)
-                                                       : plan_is_sound(plan);
+    (void)rule_record_read(plan, planned_file(plan, RULE_RECORD).text, &recorded);
+    return keep_common(plan, rules, &recorded, findings, &kept) ? withdraw_to(plan, rules, &kept)
+                                                                : plan_is_sound(plan);
 }
 
-/* A folder that is right gets the wanted rules. One that is unknown keeps those that it has. */
 static struct rule_texts choose_final(struct plan *plan, const struct wanted_rules *rules,
                                       const struct findings *findings)
 {
-    AUTO_SHARES(kept);
     AUTO_SHARES(final);
 
-    if (!has_folder(rules, findings, FOLDER_WRONG) && !has_folder(rules, findings, FOLDER_UNKNOWN))
+    if (!has_folder(rules, findings, FOLDER_WRONG))
         return rules->texts;
-    (void)keep_recorded(plan, rules, findings, &kept);
-    EACH (share, &rules->list) {
-        const struct share *chosen =
-            folder_state(findings, share->path) == FOLDER_RIGHT ? share : shares_find(&kept, share);
-        if (chosen)
-            PLAN_TRY(plan, shares_add_copy(&final, chosen, plan->error));
-    }
-    if (plan->status != SPARK_OK)
-        return rules->texts;
+    (void)keep_common(plan, rules, &rules->list, findings, &final);
     return (struct rule_texts){file_text(plan, &rules->nfs, &final),
                                record_text(plan, &final, RECORD_CONFIRMED)};
 }
@@ -267,13 +275,10 @@ void plan_final_rules(struct plan *plan, const struct wanted_rules *rules,
 {
     if (plan_is_waiting(plan) || !plan_group(plan, TOPIC, "final"))
         return;
-
-    struct rule_texts final = choose_final(plan, rules, findings);
-    bool is_unsure = has_folder(rules, findings, FOLDER_UNKNOWN);
-    /* A reload could hang on that folder, and is not worth it without a new rule for another. */
-    if (!is_unsure || !streq(planned_file(plan, RULE_RECORD).text, final.record))
-        load_final(plan, rules, order, final);
-    if (is_unsure && !rules_are_final(plan, rules))
+    /* While the folders are unknown, the rules stay as phase 1 has left them. */
+    if (!has_folder(rules, findings, FOLDER_UNKNOWN))
+        load_final(plan, rules, order, choose_final(plan, rules, findings));
+    else if (!rules_are_final(plan, rules))
         plan_problem(plan,
                      "no new rules were loaded for a folder that may be open, and should not be");
     plan_milestone(plan, EXPORTED);

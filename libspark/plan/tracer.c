@@ -149,7 +149,7 @@ static void start(struct plan *plan)
     if (!fact_file(plan, SPOOL "/alive").length)
         plan_remember(plan, SPOOL "/alive", 0600,
                       plan_text(plan, "%" PRId64 "\n", fact_milliseconds(plan)));
-    (void)plan_step(plan, "remove " SPOOL "/failure", "file_remove", WORDS(SPOOL "/failure"));
+    plan_remove(plan, SPOOL "/failure");
     (void)plan_systemctl(plan, "reload systemd", WORDS("daemon-reload"));
     (void)plan_systemctl(plan, "enable the tracer",
                          WORDS("enable", "--quiet", "--no-reload", UNIT));

@@ -280,6 +280,19 @@ TEST(while_old_rules_stay_people_leave_and_homes_lock_but_nobody_joins)
     }
 }
 
+TEST(while_every_reload_hangs_people_leave_and_homes_lock)
+{
+    static const char *const reloads[] = {"exportfs", "ganesha_", "site-reload"};
+
+    ON_EACH_BACKEND
+    {
+        converge_to(before);
+        (void)try_for(after, (struct fault){IS_LATE, reloads[backend], 0});
+        assert_false(reaches(2, 0, EXPORTS + 2));
+        converge_to(after);
+    }
+}
+
 TEST(while_a_home_stays_open_nobody_joins_and_no_rule_comes)
 {
     ON_EACH_BACKEND
@@ -318,6 +331,17 @@ TEST(a_disk_that_hangs_holds_up_no_withdrawal_and_its_folders_keep_their_rules)
     }
 }
 
+TEST(a_disk_that_hangs_keeps_the_rules_that_are_to_get_a_weaker_flavour)
+{
+    ON_EACH_BACKEND
+    {
+        converge_to((struct state){"aaa", "pp-", {"r--"}, true});
+        (void)try_for((struct state){"aaa", "pp-", {"r--"}, false},
+                      (struct fault){IS_LATE, "folder_list", 0});
+        assert_non_null(strstr(server.loaded, export_paths[0]));
+    }
+}
+
 TEST(a_folder_that_stays_wrong_loses_its_rules_and_the_others_get_theirs)
 {
     ON_EACH_BACKEND
@@ -340,6 +364,22 @@ TEST(a_rule_that_was_never_confirmed_is_not_taken_for_one_that_is_safe_or_gone)
                       (struct fault){CRASHES, ENDS_RELOAD, 0});
         assert_true(reaches(0, 1, 0));
         converge_to((struct state){"aa-", "p--", {"rr-"}, false});
+    }
+}
+
+TEST(a_record_from_a_backup_brings_no_rule_back_to_the_present_groups)
+{
+    const struct state first = {"aa-", "pp-", {"r--"}, false};
+
+    for (const char *const *backend = WORDS("knfsd", "ganesha"); *backend; backend++) {
+        (void)begin(*backend);
+        converge_to(first);
+
+        AUTO_FREE char *backup = strdup(stored_at(&server, RULE_RECORD)->text);
+        converge_to((struct state){"aa-", "p-p", {"rr-"}, false});
+        store_text(&server, RULE_RECORD, backup);
+        converge_to(first);
+        assert_true(least.modes[0][0][0][0]);
     }
 }
 
@@ -473,11 +513,14 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_server_in_order_gets_no_step_and_lets_nodes_go_ahead),
         cmocka_unit_test(while_old_rules_stay_people_leave_and_homes_lock_but_nobody_joins),
+        cmocka_unit_test(while_every_reload_hangs_people_leave_and_homes_lock),
         cmocka_unit_test(while_a_home_stays_open_nobody_joins_and_no_rule_comes),
         cmocka_unit_test(no_rule_comes_before_the_accounts),
         cmocka_unit_test(a_disk_that_hangs_holds_up_no_withdrawal_and_its_folders_keep_their_rules),
+        cmocka_unit_test(a_disk_that_hangs_keeps_the_rules_that_are_to_get_a_weaker_flavour),
         cmocka_unit_test(a_folder_that_stays_wrong_loses_its_rules_and_the_others_get_theirs),
         cmocka_unit_test(a_rule_that_was_never_confirmed_is_not_taken_for_one_that_is_safe_or_gone),
+        cmocka_unit_test(a_record_from_a_backup_brings_no_rule_back_to_the_present_groups),
         cmocka_unit_test(without_a_record_no_rule_that_is_still_wanted_goes),
         cmocka_unit_test(a_tracer_that_fails_holds_up_no_rule_and_one_that_goes_leaves_its_gap),
         cmocka_unit_test_setup(people_stay_in_groups_by_their_uid, tear_down),
