@@ -13,7 +13,7 @@
 #define RUNNING GUARD_FOLDER "/running"
 #define LIST GUARD_FOLDER "/list"
 #define LOCKED GUARD_FOLDER "/locked"
-/* The list of the guard of version 0.1, which ends without it. */
+/* The list of an earlier guard, which ends without it. */
 #define FORMER_LIST GUARD_FOLDER "/folders"
 
 /* When a line counts: see server/guard.pl. */
