@@ -72,7 +72,10 @@ sub has_permissions {
 # An ACL never meets the old group, and comes before the owner, since it may tell whose the folder is.
 sub set_permissions {
     my ($entry, $uid, $gid, $mode, $acl) = @_;
-    $acl eq '-' or chmod oct 700, $entry and chown -1, $gid, $entry or die "$!\n";
+    # While the group stays, so does what both modes allow: open files below a closed folder go stale.
+    my @found = stat $entry or die "$!\n";
+    my $meanwhile = $found[5] == $gid ? $found[2] & oct $mode : oct 700;
+    $acl eq '-' or chmod $meanwhile, $entry and chown -1, $gid, $entry or die "$!\n";
     set_acl($entry, $acl);
     $uid < 0 and $gid < 0 or chown $uid, $gid, $entry or die "$!\n";
     set_acl($entry, $acl);
