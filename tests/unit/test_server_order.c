@@ -1,6 +1,6 @@
 /*
  * The order of work on a server. After every step of every run here, nobody may reach what none of
- * the states so far allows. The last test tries random ones; SEED=NUMBER replays them.
+ * the states so far allows. The last test tries random ones, by $SPARKLAB_SEED.
  */
 #include "simulated_server.h"
 
