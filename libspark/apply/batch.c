@@ -1,12 +1,15 @@
 #include "apply/batch.h"
 
 #include "apply/exports.h"
+#include "base/date.h"
 #include "base/quote.h"
 #include "store/stale.h"
 
 enum {
     /* In a larger batch, the time of one login hardly counts. */
-    SMALL_BATCH = 8
+    SMALL_BATCH = 8,
+    /* For a server, which takes access away, before the logins to many nodes compete with it. */
+    HEAD_START_MS = 400,
 };
 
 static void drop_wanted(struct host_run *run)
@@ -84,6 +87,29 @@ static spark_status make_wanted(struct host_run *run)
                : fail_memory(&lab->error);
 }
 
+static bool is_waiting(const struct host_run *run)
+{
+    return run->state < RUN_STARTED && !run->failure;
+}
+
+/*
+ * Such a node gets no exports yet, so it only waits for its old ones to be gone. One that is also a
+ * server would wait for that run's lock anyway.
+ */
+static bool waits_to_change_hands(const struct host_run *run)
+{
+    return run_hand_over(run) && !((const struct node *)run->host)->also_server &&
+           is_waiting(run) && !run->batch->after_restore;
+}
+
+static bool has_waiting_hand_over(const struct batch *batch)
+{
+    EACH (run, &batch->runs)
+        if (waits_to_change_hands(run))
+            return true;
+    return false;
+}
+
 static void plan_host(struct plan *plan, void *data)
 {
     struct host_run *run = data;
@@ -96,6 +122,7 @@ static void plan_host(struct plan *plan, void *data)
                                 .peer_address = run->execution.job.peer_address,
                                 .checks_everything = batch->checks_everything,
                                 .must_reload = run->must_reload,
+                                .is_awaited = run->host->is_server && has_waiting_hand_over(batch),
                                 .handover = run_hand_over(run)};
 
     findings_free(&run->findings);
@@ -141,11 +168,6 @@ static spark_status start(struct host_run *run)
         return launch(run, false);
     run->state = RUN_STARTED;
     return execution_release(&run->execution, run->batch->fleet->pool);
-}
-
-static bool is_waiting(const struct host_run *run)
-{
-    return run->state < RUN_STARTED && !run->failure;
 }
 
 static bool is_over(const struct host_run *run)
@@ -202,16 +224,6 @@ static spark_status start_followers(struct batch *batch)
     return SPARK_OK;
 }
 
-/*
- * Such a node gets no exports yet, so it only waits for its old ones to be gone. One that is also a
- * server would wait for that run's lock anyway.
- */
-static bool waits_to_change_hands(const struct host_run *run)
-{
-    return run_hand_over(run) && !((const struct node *)run->host)->also_server &&
-           is_waiting(run) && !run->batch->after_restore;
-}
-
 static spark_status start_hand_overs(struct batch *batch)
 {
     EACH (run, &batch->runs)
@@ -242,14 +254,11 @@ static spark_status take_withdrawal(struct host_run *run)
 {
     enum server_answer answer;
     AUTO_BUFFER(detail);
-    bool is_awaited = false;
 
     if (run->was_read_back || !run_has_reached(run, WITHDRAWN))
         return SPARK_OK;
     run->was_read_back = true;
-    EACH (other, &run->batch->runs)
-        is_awaited |= waits_to_change_hands(other);
-    if (!is_awaited)
+    if (!has_waiting_hand_over(run->batch))
         return SPARK_OK;
     TRY(ask_running_server(run, &answer, &detail));
     run->had_nothing_to_withdraw = answer == SERVER_AGREES;
@@ -326,6 +335,22 @@ static spark_status take_answer(struct remote_job *job)
     return SPARK_OK;
 }
 
+/* Starts the nodes that need not follow the servers, unless those still have their head start. */
+static spark_status start_free_nodes(struct batch *batch)
+{
+    int64_t left = batch->head_start_ends - date_now();
+
+    EACH (run, &batch->runs)
+        if (left > 0 && left <= HEAD_START_MS && run->host->is_server &&
+            host_is_pending(run->host) && !is_over(run) && !run_has_reached(run, LOCKED))
+            return SPARK_OK;
+    batch->head_start_ends = 0;
+    EACH (run, &batch->runs)
+        if (is_waiting(run) && !must_follow_servers(run))
+            TRY(start(run));
+    return SPARK_OK;
+}
+
 static spark_status start_leaders(struct batch *batch)
 {
     TRY(db_stale_rules_remain(batch->lab, &batch->after_restore));
@@ -334,10 +359,13 @@ static spark_status start_leaders(struct batch *batch)
             run->failure = "pending";
             buffer_printf(&run->detail, "not enrolled: run `sparklab %s enroll`",
                           run->host->is_server ? "server" : "node");
-        } else if (!must_follow_servers(run)) {
+        } else if (run->host->is_server) {
             TRY(start(run));
         }
     }
+    if (batch->purpose == BATCH_APPLY && !is_small(batch))
+        batch->head_start_ends = date_now() + HEAD_START_MS;
+    TRY(start_free_nodes(batch));
     if (!is_small(batch) || servers_are_over(batch))
         return SPARK_OK;
     EACH (run, &batch->runs)
@@ -372,6 +400,8 @@ spark_status batch_wait(struct batch *batch, int64_t quiet_ms)
 
     while (!batch->is_over) {
         struct remote_job *job;
+        if (batch->head_start_ends)
+            TRY(start_free_nodes(batch));
         if (servers_are_over(batch))
             TRY(start_followers(batch));
         else
@@ -384,10 +414,13 @@ spark_status batch_wait(struct batch *batch, int64_t quiet_ms)
         batch->is_over = over == batch->runs.count;
         if (batch->is_over)
             break;
-        TRY(remote_pool_next_within(batch->fleet->pool, quiet_ms, &job, &lab->error));
-        if (!job)
+        TRY(remote_pool_next_within(batch->fleet->pool,
+                                    batch->head_start_ends ? HEAD_START_MS / 8 : quiet_ms, &job,
+                                    &lab->error));
+        if (job)
+            TRY(take_answer(job));
+        else if (!batch->head_start_ends)
             return SPARK_OK;
-        TRY(take_answer(job));
     }
     /* A login that is no longer needed is not waited for, and must not outlive its job. */
     EACH (run, &batch->runs)

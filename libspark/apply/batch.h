@@ -43,6 +43,7 @@ struct batch {
     bool checks_everything;
     bool after_restore;
     bool is_over;
+    int64_t head_start_ends; /* of the servers, or 0 */
     VECTOR(struct host_run) runs;
 };
 

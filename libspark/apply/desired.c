@@ -4,6 +4,7 @@
 #include "apply/exports.h"
 #include "apply/model.h"
 #include "apply/usage.h"
+#include "backend/fs/filesystem.h"
 #include "store/change.h"
 #include "store/change.sql.h"
 #include "store/commit.sql.h"
@@ -89,13 +90,22 @@ spark_status stamp_raise_records(spark_lab *lab, const struct stamp *stamp)
     return db_counters_raise(lab, seen[STAMP_ID], seen[STAMP_PROJECT], seen[STAMP_GANESHA]);
 }
 
+static bool has_quotas(const struct model *model)
+{
+    EACH (server, &model->servers)
+        if (keeps_quotas(server))
+            return true;
+    return false;
+}
+
 spark_status desired_update(spark_lab *lab, struct desired *desired)
 {
     desired_free(desired);
     TRY(derive_states(lab));
     TRY(derive_places(lab));
     TRY(desired_load(lab, lab->now, desired));
-    TRY(limits_load(lab, &desired->model, &desired->input.limits));
+    if (has_quotas(&desired->model))
+        TRY(limits_load(lab, &desired->model, &desired->input.limits));
     TRY(compare_hosts(lab, desired));
     if (desired->affected.count || journal_is_behind(lab))
         TRY(db_lab_next_generation(lab));

@@ -14,11 +14,13 @@ struct order {
     const char *peer_address; /* at which the host was reached; "" for this machine */
     bool checks_everything;   /* also what is too slow for every change */
     bool must_reload;         /* the running NFS server was found to differ from its files */
+    bool is_awaited;          /* a node waits for this server's milestone WITHDRAWN */
     int64_t handover;         /* that waits for this node's confirmation, or 0 */
 };
 
 /* Milestones. */
 #define WITHDRAWN "withdrawn"     /* no rule of the server is left to be taken away */
+#define LOCKED "locked" /* the server has had its turn at locking homes */
 #define EXPORTED "exported"       /* the server has the rules of the wanted state, or fewer */
 #define HANDED_OVER "handed-over" /* the last users' processes, mounts and scratch are gone */
 

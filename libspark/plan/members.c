@@ -3,6 +3,7 @@
 enum {
     ID_COLUMN = 2,
     MEMBERS_COLUMN = 3,
+    FEW = 16,
 };
 
 static void read_uids(struct plan *plan, const char *passwd, struct lookup_table *uids)
@@ -25,7 +26,8 @@ static const char *membership(struct plan *plan, struct pieces group,
     int64_t uid;
 
     buffer_truncate(key, 0);
-    buffer_printf(key, "%s ", piece_at(group, ID_COLUMN));
+    buffer_add(key, piece_at(group, ID_COLUMN));
+    buffer_add_char(key, ' ');
     if (lookup_table_find(uids, login, &uid))
         buffer_add_number(key, uid);
     else
@@ -52,6 +54,31 @@ static void read_memberships(struct plan *plan, struct account_files files,
     }
 }
 
+/* The usual case, which needs no table: the other files have only more at the ends of lines. */
+static bool has_only_grown(struct plan *plan, struct account_files files, struct account_files other)
+{
+    struct pieces lines = plan_lines(plan, files.group);
+    const char *rest = plan_text(plan, "\n%s", other.group);
+
+    if (!after_prefix(other.passwd, files.passwd) || !*files.passwd ||
+        files.passwd[strlen(files.passwd) - 1] != '\n')
+        return false;
+    EACH (line, &lines) {
+        const char *start = plan_text(plan, "\n%s", *line);
+        if (!(rest = strstr(rest, start)))
+            return false;
+        rest += strlen(start);
+        if (*rest != ',' && *rest != '\n' && rest[-1] != ':')
+            return false;
+    }
+    /* A member who had an account of the host's own may be someone else now. */
+    struct pieces newcomers = plan_lines(plan, other.passwd + strlen(files.passwd));
+    EACH (line, &newcomers)
+        if (newcomers.count > FEW || strstr(files.group, piece_at(plan_columns(plan, *line, ':'), 0)))
+            return false;
+    return true;
+}
+
 const char *common_members(struct plan *plan, struct account_files files,
                            struct account_files other)
 {
@@ -61,6 +88,8 @@ const char *common_members(struct plan *plan, struct account_files files,
     AUTO_BUFFER(text);
     AUTO_BUFFER(key);
 
+    if (has_only_grown(plan, files, other))
+        return files.group;
     read_memberships(plan, other, &staying);
     read_uids(plan, files.passwd, &uids);
     EACH (line, &lines) {
@@ -74,7 +103,8 @@ const char *common_members(struct plan *plan, struct account_files files,
             if (!lookup_table_find(&staying, membership(plan, group, &uids, *login, &key),
                                    &ignored))
                 continue;
-            buffer_printf(&text, "%s%s", separator, *login);
+            buffer_add(&text, separator);
+            buffer_add(&text, *login);
             separator = ",";
         }
         buffer_add_char(&text, '\n');

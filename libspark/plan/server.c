@@ -82,7 +82,7 @@ static bool shrink_groups(struct plan *plan, const struct wanted_server *wanted)
         is_done = plan_group_file(plan, &wanted->identity, kept);
         plan->shows_diffs = shows_diffs;
     }
-    return is_done && flush_groups(plan, &wanted->rules.nfs);
+    return is_done;
 }
 
 /*
@@ -112,12 +112,18 @@ static bool runs_first(struct plan *plan, const char *topic, size_t first)
     return plan_is_waiting(plan) || (has_steps && plan_look_again(plan));
 }
 
-/* A node that changes hands need not wait for the rest of a run that takes nothing from it. */
-static void release_nodes(struct plan *plan, const struct wanted_server *wanted)
+/*
+ * A node that changes hands need not wait for the rest of a run that takes nothing from it. True if
+ * this pass is to end here.
+ */
+static bool release_nodes(struct plan *plan, const struct wanted_server *wanted)
 {
     (void)plan_group(plan, "exports", "withdrawal");
-    if (!plan_has_acted(plan, "exports") && rules_are_final(plan, &wanted->rules))
-        plan_milestone(plan, WITHDRAWN);
+    if (plan_has_acted(plan, "exports") || !rules_are_final(plan, &wanted->rules))
+        return false;
+    plan_milestone(plan, WITHDRAWN);
+    (void)plan_group(plan, "release", NULL);
+    return !plan_is_waiting(plan) && plan_look_again(plan);
 }
 
 static void check_running(struct plan *plan, const struct backend *backend)
@@ -161,7 +167,8 @@ static void converge(struct plan *plan, const struct wanted_server *wanted,
 {
     const struct nfs_server *nfs = &wanted->rules.nfs;
 
-    release_nodes(plan, wanted);
+    if (order->is_awaited && release_nodes(plan, wanted))
+        return;
 
     /* Phase 1. */
     bool is_hooked = nfs->backend->hook(plan, nfs);
@@ -169,14 +176,18 @@ static void converge(struct plan *plan, const struct wanted_server *wanted,
     bool is_withdrawn = is_hooked && plan_withdrawal(plan, &wanted->rules, &wanted->folders);
 
     /* Phase 2. Locks come last, since a frozen filesystem holds them up. */
-    bool have_left = shrink_groups(plan, wanted);
+    bool have_left =
+        shrink_groups(plan, wanted) && (nfs->backend->forgets_groups || flush_groups(plan, nfs));
     if (runs_first(plan, "before locks", first))
         return;
     first = plan->steps.count;
 
     bool homes_are_locked = plan_locks(plan, &wanted->folders);
+    if (plan->steps.count > first && plan_group(plan, "after locks", NULL))
+        plan_milestone(plan, LOCKED);
     if (runs_first(plan, "after locks", first))
         return;
+    have_left = have_left && flush_groups(plan, nfs);
     if (!is_withdrawn)
         plan_problem(plan, NO_NEW_ACCESS, "old access could not be withdrawn");
     else if (!have_left)

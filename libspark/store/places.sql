@@ -9,11 +9,13 @@ SELECT id, {HOME_WEIGHT} FROM recent_users CROSS JOIN users USING (id) JOIN home
 WHERE server_id IS NULL AND EXISTS (SELECT 1 FROM current_servers) ORDER BY id;
 
 -- Room is what is neither used nor promised. A server that has not told its size comes last.
+-- With one server there is no choice, so nothing is added up.
 -- name: db_server_rooms(int default_quota) -> all server_room_row(int server_id, int bytes)
 SELECT id, CAST(ifnull(min(free_bytes, size_bytes -
     (SELECT total({HOME_WEIGHT}) FROM recent_users CROSS JOIN current_users USING (id)
      JOIN home_quotas ON user_id = id
-     WHERE server_id = s.id AND state IN ('active', 'suspended'))), -1e18) AS INTEGER)
+     WHERE (SELECT count(*) FROM current_servers) > 1 AND server_id = s.id
+        AND state IN ('active', 'suspended'))), -1e18) AS INTEGER)
 FROM current_servers s ORDER BY id;
 
 -- name: db_home_place(int user_id, int server_id)

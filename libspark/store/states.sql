@@ -134,7 +134,8 @@ UPDATE hosts SET cleaned_at = now() WHERE cleaned_at IS NULL AND id IN returned_
 -- name: db_address_holders_recheck()
 UPDATE hosts SET wanted_digest = NULL WHERE removed_at IS NULL AND id IN
     (SELECT holder_id FROM contested_addresses c JOIN hosts h ON h.id = c.node_id
-     WHERE hosts.applied_generation >= hosts.wanted_generation OR NOT {HAS_HOLD('address')});
+     JOIN hosts holder ON holder.id = c.holder_id
+     WHERE holder.applied_generation >= holder.wanted_generation OR NOT {HAS_HOLD('address')});
 
 -- `holders` may still have the node's storage address. With `in_former_rules`, a server may still
 -- have the export rules of a node that had it before.

@@ -10,8 +10,9 @@ use Fcntl qw(O_RDONLY O_WRONLY O_CREAT O_EXCL O_NOFOLLOW O_NONBLOCK O_NOCTTY LOC
 my @ACLS = (['system.posix_acl_access', ''], ['system.posix_acl_default', 'd:']);
 my %TAG_OF = (u => 1, 'u named' => 2, g => 4, 'g named' => 8, m => 16, o => 32);
 my %KIND_OF = reverse %TAG_OF;
+my ($room, $getxattr) = "\0" x 65_536;
 
-# Only servers have this file.
+# Only servers have that file, and it is slow to load.
 sub call_number {
     my ($name) = @_;
     my $header = 'syscall.ph';
@@ -19,22 +20,25 @@ sub call_number {
     return main->can("SYS_$name")->();
 }
 
+sub acl_text {
+    my ($prefix, $packed) = @_;
+    my ($text, @numbers) = ('', unpack 'x4 (v v V)*', $packed);
+    while (my ($tag, $rights, $id) = splice @numbers, 0, 3) {
+        my ($letter, $is_named) = split / /, $KIND_OF{$tag};
+        $text .= ",$prefix" . join ':', $letter, $is_named ? $id : '', $rights;
+    }
+    return $text;
+}
+
 sub acl_of {
     my ($path) = @_;
-    my @entries;
+    my $text = '';
     for my $acl (@ACLS) {
-        my ($name, $prefix) = @$acl;
-        my $size = syscall call_number('getxattr'), $path, $name, 0, 0;
-        next if $size <= 0;
-        my $packed = "\0" x $size;
-        syscall(call_number('getxattr'), $path, $name, $packed, $size) == $size or next;
-        my @numbers = unpack 'x4 (v v V)*', $packed;
-        while (my ($tag, $rights, $id) = splice @numbers, 0, 3) {
-            my ($letter, $is_named) = split / /, $KIND_OF{$tag};
-            push @entries, $prefix . join ':', $letter, $is_named ? $id : '', $rights;
-        }
+        my $size = syscall $getxattr //= call_number('getxattr'), $path, $acl->[0], $room, length $room;
+        $size >= 0 or $!{ENODATA} or $!{EOPNOTSUPP} or $!{ENOENT} or return "unreadable: $!";
+        $text .= acl_text($acl->[1], substr $room, 0, $size) if $size > 0;
     }
-    return join ',', @entries;
+    return $text =~ s/\A,//r;
 }
 
 sub set_acl {

@@ -181,6 +181,7 @@ const struct backend ganesha_backend = {
     .name = "ganesha",
     .nfs_version = "4.1",
     .is_tcp_only = true,
+    .forgets_groups = true,
     .packages = "nfs-ganesha nfs-ganesha-vfs",
     .program = "ganesha.nfsd",
     .needs_ids = true,

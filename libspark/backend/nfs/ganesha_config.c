@@ -60,9 +60,16 @@ static const char *with_short_cache(struct plan *plan, const char *text)
     return plan_keep(plan, &edited);
 }
 
+static bool fact_has_bus(struct plan *plan)
+{
+    return S_ISSOCK(fact_path(plan, LOOK_STATUS, "/run/dbus/system_bus_socket").mode);
+}
+
 bool ganesha_hook(struct plan *plan, const struct nfs_server *nfs)
 {
     (void)plan_group(plan, "exports", "hook");
+    /* A flush then needs no round trip of its own. */
+    (void)fact_has_bus(plan);
 
     struct ganesha_process process = fact_ganesha(plan);
     struct file config = fact_file(plan, process.config_file);
@@ -132,7 +139,7 @@ static const char *why_cache_lasts(struct plan *plan, struct ganesha_process pro
 void ganesha_flush_groups(struct plan *plan, const struct nfs_server *nfs, bool has_leavers)
 {
     const char *what = "clear Ganesha's cache of groups";
-    bool has_bus = S_ISSOCK(fact_path(plan, LOOK_STATUS, "/run/dbus/system_bus_socket").mode);
+    bool has_bus = fact_has_bus(plan);
     struct ganesha_process process = fact_ganesha(plan);
 
     (void)nfs;

@@ -146,6 +146,12 @@ void plan_server_folders(struct plan *plan, const struct wanted_folders *wanted,
     }
     EACH (export, &exports)
         listing_free(&export->hand_ins);
+    /* Asked ahead, since each further round trip means planning all of the above again. */
+    if (plan_is_waiting(plan)) {
+        plan_note_of_mount(plan, wanted);
+        (void)plan_group(plan, "quotas", NULL);
+        fact_space(plan, wanted->homes, &findings->size_bytes, &findings->free_bytes);
+    }
     plan_guard_start(plan, list, list && is_outdated);
     findings->has_checked_folders = list && !work.is_unsure;
     if (findings->has_checked_folders)
