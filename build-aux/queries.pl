@@ -89,7 +89,7 @@ sub row_type {
         "static inline void ${row}_free(struct $row *row) { free(row->texts); }\n",
         "static inline void ${rows}_free(struct $rows *rows) { EACH (row, rows) free(row->texts); free(rows->items); }\n",
         "bool ${row}_next(struct rows *rows, struct $row *row);\n";
-    $source .= join '', "static const struct row_type ${row}_type = {sizeof(struct $row), (const struct field[]){",
+    $source .= join '', "static const struct row_type ${row}_type = {sizeof(struct $row), (const struct row_field[]){",
         map({"{FIELD_\U$_->[0]\E, offsetof(struct $row, $_->[1])}, "} @fields), "{0}}};\n",
         "bool ${row}_next(struct rows *rows, struct $row *row) { return rows_read(rows, &${row}_type, row); }\n";
 }

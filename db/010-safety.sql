@@ -76,8 +76,6 @@ LEFT JOIN quotas t ON t.holder = 'export' AND t.holder_id = e.id AND t.ends_at I
 -- Meanwhile the node that it has passed to has a hold of the kind 'address'.
 CREATE INDEX host_addresses_by_address ON host_addresses (address);
 
-CREATE INDEX host_addresses_by_address ON host_addresses (address);
-
 -- Storage addresses that another node may still have.
 CREATE VIEW contested_addresses AS
 SELECT a.address, n.id AS node_id, n.name AS node, h.id AS holder_id, h.name AS holder

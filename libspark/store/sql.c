@@ -174,7 +174,7 @@ struct row_head {
     ROW_HEAD;
 };
 
-static void *field_of(void *row, const struct field *field)
+static void *field_of(void *row, const struct row_field *field)
 {
     return (char *)row + field->offset;
 }
@@ -183,7 +183,7 @@ static void fill_row(const struct rows *rows, const struct row_type *type, void 
 {
     ((struct row_head *)row)->found = true;
     for (int column = 0; type->fields[column].type; column++) {
-        const struct field *field = &type->fields[column];
+        const struct row_field *field = &type->fields[column];
         if (field->type == FIELD_TEXT)
             *(const char **)field_of(row, field) = rows_text(rows, column);
         else if (field->type == FIELD_BOOL)
@@ -207,14 +207,14 @@ static spark_status keep_row(const struct rows *rows, const struct row_type *typ
     size_t size = 1;
 
     fill_row(rows, type, row);
-    for (const struct field *field = type->fields; field->type; field++)
+    for (const struct row_field *field = type->fields; field->type; field++)
         if (field->type == FIELD_TEXT && *(const char **)field_of(row, field))
             size += strlen(*(const char **)field_of(row, field)) + 1;
 
     char *next = ((struct row_head *)row)->texts = malloc(size);
     if (!next)
         return fail_memory(&rows->lab->error);
-    for (const struct field *field = type->fields; field->type; field++) {
+    for (const struct row_field *field = type->fields; field->type; field++) {
         const char **text = field_of(row, field);
         if (field->type != FIELD_TEXT || !*text)
             continue;

@@ -26,7 +26,7 @@ typedef const struct sql_value *sql_statement;
 /* Where a row's columns go in its struct. The fields end with FIELD_END. */
 struct row_type {
     size_t size;
-    const struct field {
+    const struct row_field {
         enum {
             FIELD_END,
             FIELD_INT,

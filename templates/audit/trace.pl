@@ -1,5 +1,5 @@
 # Runs on an NFS server as the unit sparklab-trace: starts bpftrace, and turns what it prints into
-# the lines that `sparklab audit collect` fetches (see libspark/jobs/audit/parse.c).
+# the lines that `sparklab audit collect` fetches (see libspark/jobs/audit/read.c).
 #
 #     trace.pl SPOOL MEGABYTES WINDOW_SECONDS    with probes.bt, fields.pl and folders beside it
 #     trace.pl --check                           fails if this bpftrace or kernel will not do

@@ -153,9 +153,9 @@ TEST(effects_add_up)
     AUTO(effects, sum);
     CLEANUP(effects_free) struct effects first = {.must_go_through = true};
     CLEANUP(effects_free) struct effects second = {.checks_all_hosts = true};
-    const struct reply accounts = {
+    const struct plan_log accounts = {
         .changes = {.items = (char *[]){"accounts add ada"}, .count = 1}};
-    const struct reply mounts = {.changes = {.items = (char *[]){"mounts new map"}, .count = 1}};
+    const struct plan_log mounts = {.changes = {.items = (char *[]){"mounts new map"}, .count = 1}};
     AUTO_FREE char *text = NULL;
 
     effects_fail(&first, PARTLY_READ, "line 3");
