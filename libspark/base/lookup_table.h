@@ -8,6 +8,7 @@ struct lookup_table {
 };
 
 bool lookup_table_find(const struct lookup_table *table, const char *key, int64_t *value);
+#define lookup_table_has(table, key) lookup_table_find((table), (key), NULL)
 /* Adds the key, or replaces its value. */
 spark_status lookup_table_set(struct lookup_table *table, const char *key, int64_t value,
                               struct error *error);

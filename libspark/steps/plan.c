@@ -1,7 +1,5 @@
 #include "steps/plan.h"
 
-#include <inttypes.h>
-
 #include "base/quote.h"
 
 enum {
@@ -124,20 +122,13 @@ void plan_pass(struct plan *plan)
     } while (!plan_is_waiting(plan) && find_late_refusals(plan, &refused_from_start));
 }
 
-static bool table_has(const struct lookup_table *table, const char *key)
-{
-    int64_t ignored;
-
-    return lookup_table_find(table, key, &ignored);
-}
-
 void plan_fail_group(struct plan *plan, struct lookup_table *table, const char *topic,
                      const char *key)
 {
     const char *name = plan_text(plan, "%s %s", topic, key);
 
     PLAN_TRY(plan, lookup_table_set(table, topic, 1, plan->error));
-    if (!table_has(table, name))
+    if (!lookup_table_has(table, name))
         PLAN_TRY(plan, lookup_table_set(table, name, (int64_t)plan->stage, plan->error));
 }
 
@@ -145,25 +136,25 @@ bool plan_has_failed(const struct plan *plan, const char *topic, const char *key
 {
     AUTO_BUFFER(name);
 
-    if (table_has(&plan->late_steps, topic))
+    if (lookup_table_has(&plan->late_steps, topic))
         return true;
-    if (!table_has(&plan->failed, topic) && !table_has(&plan->refused, topic))
+    if (!lookup_table_has(&plan->failed, topic) && !lookup_table_has(&plan->refused, topic))
         return false;
     if (!key)
         return true;
     buffer_printf(&name, "%s %s", topic, key);
-    return name.failed || table_has(&plan->failed, name.data) ||
-           table_has(&plan->refused, name.data);
+    return name.failed || lookup_table_has(&plan->failed, name.data) ||
+           lookup_table_has(&plan->refused, name.data);
 }
 
 bool plan_has_acted(const struct plan *plan, const char *topic)
 {
-    return table_has(&plan->acted, topic);
+    return lookup_table_has(&plan->acted, topic);
 }
 
 bool plan_has_reached(const struct plan *plan, const char *name)
 {
-    return table_has(&plan->milestones, name);
+    return lookup_table_has(&plan->milestones, name);
 }
 
 bool plan_beside(struct plan *plan, const char *key)
@@ -235,7 +226,7 @@ const fields *plan_fact(struct plan *plan, const char *what, int64_t seconds, co
         return &fact->answer;
     if (fact->outcome == STEP_FAILED) {
         (void)plan_refuse(plan, "cannot %s: %s", what, field_at(&fact->answer, 0));
-    } else if (fact->outcome == STEP_LATE || table_has(&plan->late_facts, plan->topic)) {
+    } else if (fact->outcome == STEP_LATE || lookup_table_has(&plan->late_facts, plan->topic)) {
         plan_fail_group(plan, &plan->refused, plan->topic, plan->key);
     } else if (fact->stage != (size_t)plan->passes + 1) {
         /* A fact has no stage, so the field tells in which pass it was last asked for. */
@@ -362,7 +353,7 @@ void plan_milestone(struct plan *plan, const char *name)
 
 bool plan_look_again(struct plan *plan)
 {
-    if (plan->only_looks || table_has(&plan->looked_again, plan->topic))
+    if (plan->only_looks || lookup_table_has(&plan->looked_again, plan->topic))
         return false;
     (void)add_step(plan, STEP_LOOK_AGAIN, NULL);
     return true;
@@ -391,91 +382,7 @@ void plan_fallback_drop(struct plan *plan)
     plan->fallback = NULL;
 }
 
-void *plan_allocate(struct plan *plan, size_t count, size_t size)
-{
-    struct field *block = vector_push(&plan->memory);
-
-    if (!block || !(block->text = calloc(count + 1, size))) {
-        PLAN_TRY(plan, fail_memory(plan->error));
-        return NULL;
-    }
-    block->length = count * size;
-    return block->text;
-}
-
-static char *copy_text(struct plan *plan, const char *text, size_t length)
-{
-    char *copy = plan_allocate(plan, length, 1);
-
-    return copy ? memcpy(copy, text, length) : NULL;
-}
-
-const char *plan_keep(struct plan *plan, const struct buffer *text)
-{
-    const char *copy = copy_text(plan, buffer_text(text), text->length);
-
-    PLAN_TRY(plan, buffer_check(text, plan->error));
-    return copy ? copy : "";
-}
-
 const char *plan_text(struct plan *plan, const char *format, ...)
 {
     return FORMATTED(plan, format);
-}
-
-const char *plan_number(struct plan *plan, int64_t number)
-{
-    return plan_text(plan, "%" PRId64, number);
-}
-
-static struct pieces split(struct plan *plan, const char *text, const char *separators,
-                           bool keeps_empty)
-{
-    static const char *none[] = {NULL};
-    size_t most = 1;
-
-    for (const char *at = text; (at = strpbrk(at, separators)); at++)
-        most++;
-
-    char *rest = copy_text(plan, text, strlen(text));
-    struct pieces pieces = {plan_allocate(plan, most, sizeof(char *)), 0};
-    if (!rest || !pieces.items)
-        return (struct pieces){none, 0};
-    for (const char *piece; (piece = strsep(&rest, separators));)
-        if (*piece || keeps_empty)
-            pieces.items[pieces.count++] = piece;
-    return pieces;
-}
-
-struct pieces plan_words(struct plan *plan, const char *text, const char *separators)
-{
-    return split(plan, text, separators, false);
-}
-
-struct pieces plan_columns(struct plan *plan, const char *text, char separator)
-{
-    return split(plan, text, (const char[]){separator, '\0'}, true);
-}
-
-struct pieces plan_lines(struct plan *plan, const char *text)
-{
-    struct pieces lines = split(plan, text, "\n", true);
-
-    if (lines.count && !*lines.items[lines.count - 1])
-        lines.items[--lines.count] = NULL;
-    return lines;
-}
-
-const char *piece_at(struct pieces pieces, size_t index)
-{
-    return index < pieces.count ? pieces.items[index] : "";
-}
-
-int64_t reported_number(const char *text)
-{
-    size_t digits = strspn(text, "0123456789");
-
-    return digits && digits <= 18 && (!text[digits] || streq(text + digits, "\n"))
-               ? strtoll(text, NULL, 10)
-               : -1;
 }

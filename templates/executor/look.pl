@@ -58,7 +58,10 @@ sub look_entries { my @paths = @_; return map { describe_entry($_, $_) } @paths 
 sub look_listing {
     my ($path) = @_;
     opendir my $folder, $path or return '.', '', '', $! == 2 ? '' : "$!";
-    return map { describe_entry($_, "$path/$_") } '.', grep { $_ ne '.' && $_ ne '..' } readdir $folder;
+    local $! = 0;
+    my @names = grep { $_ ne '.' && $_ ne '..' } readdir $folder;
+    return '.', '', '', "$!" if $!;
+    return map { describe_entry($_, "$path/$_") } '.', @names;
 }
 
 sub look_late { return still_blocked() }

@@ -44,13 +44,6 @@ static const char *client_key(struct plan *plan, const char *checksum, const cha
     return plan_text(plan, "%s %s", checksum, address);
 }
 
-static bool has(const struct lookup_table *table, const char *key)
-{
-    int64_t ignored;
-
-    return lookup_table_find(table, key, &ignored);
-}
-
 static void note_clients(struct plan *plan, const char *export, struct lookup_table *wanted)
 {
     const char *checksum = checksum_in(plan, export);
@@ -77,10 +70,10 @@ static const char *find_surplus(struct plan *plan, const char *line,
     struct pieces clients = plan_words(plan, end, ", ");
     while (end > line && end[-1] == ' ')
         end--;
-    if (!has(wanted, client_key(plan, checksum, checksum)))
+    if (!lookup_table_has(wanted, client_key(plan, checksum, checksum)))
         return plan_text(plan, "it still has its old rules for %.*s", (int)(end - line), line);
     EACH (client, &clients)
-        if (!has(wanted, client_key(plan, checksum, *client)))
+        if (!lookup_table_has(wanted, client_key(plan, checksum, *client)))
             return plan_text(plan, "it exports %.*s to %s as well", (int)(end - line), line,
                              *client);
     PLAN_TRY(plan, lookup_table_set(listed, checksum, 1, plan->error));
@@ -95,7 +88,7 @@ static const char *find_missing(struct plan *plan, struct pieces exports,
     EACH (export, &exports) {
         const char *checksum = checksum_in(plan, *export);
         const char *comment = checksum ? strstr(strstr(*export, checksum), "# ") : NULL;
-        if (!comment || has(listed, checksum))
+        if (!comment || lookup_table_has(listed, checksum))
             continue;
 
         const char *label = piece_at(plan_words(plan, comment, " \n"), 1);

@@ -13,8 +13,6 @@
 #define RUNNING GUARD_FOLDER "/running"
 #define LIST GUARD_FOLDER "/list"
 #define LOCKED GUARD_FOLDER "/locked"
-/* The list of an earlier guard, which ends without it. */
-#define FORMER_LIST GUARD_FOLDER "/folders"
 
 /* When a line counts: see server/guard.pl. */
 #define ALWAYS "-1\t0"
@@ -30,8 +28,6 @@ void want_guard(struct wanted *wanted)
     want_template(wanted, HOST_FILE(GUARD, PROGRAM), "server/guard.pl", NULL);
     want_template(wanted, HOST_FILE(GUARD, GUARD_FOLDER "/folder.pl"), "executor/folder.pl", NULL);
     want_template(wanted, HOST_FILE(GUARD, UNIT_FILE), "server/" UNIT, NULL);
-    want_file(wanted, HOST_FILE(GUARD, GUARD_FOLDER "/folders.pl"), NULL);
-    want_file(wanted, HOST_FILE(GUARD, FORMER_LIST), NULL);
 }
 
 static bool is_running(struct plan *plan)
@@ -141,7 +137,6 @@ static void await_lock(struct plan *plan, const char *what, const char *state)
 /* It ends with its list. */
 static void stop(struct plan *plan)
 {
-    plan_remember(plan, FORMER_LIST, 0, NULL);
     plan_remember(plan, LIST, 0, NULL);
     await_lock(plan, "stop the guard", "free");
 }
