@@ -228,8 +228,8 @@ spark_status course_record(const struct course *course)
 {
     const struct term_course *wanted = course->wanted;
     int64_t bytes = wanted->quota_bytes;
-    struct quota_setting quota = {"group", course->group.id, bytes < 0 ? QUOTA_UNSET : bytes, QUOTA_KEEP,
-                          0};
+    struct quota_setting quota = {"group", course->group.id, bytes < 0 ? QUOTA_UNSET : bytes,
+                                  QUOTA_KEEP, 0};
     AUTO_INTEGERS(user_ids);
     bool had_quota;
 

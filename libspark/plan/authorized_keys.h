@@ -1,4 +1,5 @@
-/* Lines in an account's authorized_keys. The file is the account's own, so root does not write it. */
+/* Lines in an account's authorized_keys. The file is the account's own, so root does not write it.
+ */
 #pragma once
 
 #include "steps/facts.h"
@@ -11,5 +12,6 @@ struct authorized_keys {
 
 struct authorized_keys fact_authorized_keys(struct plan *plan, const char *account);
 void plan_authorize(struct plan *plan, const struct authorized_keys *keys, const char *line);
-/* Removes the lines whose last word is this comment, which holds only letters, digits and dashes. */
+/* Removes the lines whose last word is this comment, which holds only letters, digits and dashes.
+ */
 void plan_unauthorize(struct plan *plan, const struct authorized_keys *keys, const char *comment);

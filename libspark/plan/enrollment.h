@@ -1,4 +1,5 @@
-/* The first contact with a host: lets sparklab's own key in, installs what is missing, and looks. */
+/* The first contact with a host: lets sparklab's own key in, installs what is missing, and looks.
+ */
 #pragma once
 
 #include "backend/fs/filesystem.h"

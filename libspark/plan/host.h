@@ -20,7 +20,7 @@ struct order {
 
 /* Milestones. */
 #define WITHDRAWN "withdrawn"     /* no rule of the server is left to be taken away */
-#define LOCKED "locked" /* the server has had its turn at locking homes */
+#define LOCKED "locked"           /* the server has had its turn at locking homes */
 #define EXPORTED "exported"       /* the server has the rules of the wanted state, or fewer */
 #define HANDED_OVER "handed-over" /* the last users' processes, mounts and scratch are gone */
 

@@ -55,7 +55,8 @@ static void read_memberships(struct plan *plan, struct account_files files,
 }
 
 /* The usual case, which needs no table: the other files have only more at the ends of lines. */
-static bool has_only_grown(struct plan *plan, struct account_files files, struct account_files other)
+static bool has_only_grown(struct plan *plan, struct account_files files,
+                           struct account_files other)
 {
     struct pieces lines = plan_lines(plan, files.group);
     const char *rest = plan_text(plan, "\n%s", other.group);
@@ -74,7 +75,8 @@ static bool has_only_grown(struct plan *plan, struct account_files files, struct
     /* A member who had an account of the host's own may be someone else now. */
     struct pieces newcomers = plan_lines(plan, other.passwd + strlen(files.passwd));
     EACH (line, &newcomers)
-        if (newcomers.count > FEW || strstr(files.group, piece_at(plan_columns(plan, *line, ':'), 0)))
+        if (newcomers.count > FEW ||
+            strstr(files.group, piece_at(plan_columns(plan, *line, ':'), 0)))
             return false;
     return true;
 }

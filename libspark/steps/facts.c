@@ -118,7 +118,7 @@ bool fact_has_rdma_on(struct plan *plan, const char *interface)
     struct pieces names = plan_words(plan, found.out, " \n");
 
     EACH (name, &names)
-        if (streq(*name, interface) || streq(after_prefix(*name, interface), "/device/infiniband"))
+        if (streq(after_prefix(*name, interface), "/device/infiniband") || streq(*name, interface))
             return true;
     return false;
 }

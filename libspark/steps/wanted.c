@@ -45,7 +45,7 @@ const char *wanted_text(struct wanted *wanted, const char *text)
     buffer_add_bytes(&wanted->summary, text, length);
 
     char *copy = wanted_allocate(wanted, length, 1);
-    return copy ? memcpy(copy, text, length) : "";
+    return copy ? memcpy(copy, text, length + 1) : "";
 }
 
 const char *wanted_buffer(struct wanted *wanted, const struct buffer *text)

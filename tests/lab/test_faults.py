@@ -9,7 +9,7 @@ import shlex
 import pytest
 
 from support import add_export, at_step, results, set_up, states, wait_until
-from support.access import GROUPS, View, Watch, path_on
+from support.access import View, Watch, path_on
 from support.faults import Belongings, recover, small_disk
 from support.health import broken, settings
 from support.program import judge

@@ -217,7 +217,7 @@ TEST(a_hand_over_ends_processes_before_it_removes_files_and_spares_owner_and_man
     apply(ADA, 7);
     assert_steps(WORDS("setfacl --set", "process_end_inside",
                        "1001-1999 2001-3999 4001-61183 65536-4294967294", "/scratch -xdev",
-                       "/tmp -xdev", HOST_STATE "/handed-over"));
+                       "/tmp -xdev", (HOST_STATE "/handed-over")));
     assert_true(plan_has_reached(&host.plan, HANDED_OVER));
     apply(ADA, 7);
     assert_no_step("-xdev");

@@ -107,7 +107,8 @@ static void fill_model(struct model *model, const struct state *state, const cha
 static void make(struct plan *for_plan, void *wanted)
 {
     findings_free(&findings);
-    plan_server(for_plan, wanted, &(struct order){.is_server = true, .is_awaited = true}, &findings);
+    plan_server(for_plan, wanted, &(struct order){.is_server = true, .is_awaited = true},
+                &findings);
 }
 
 static void check_access(void)

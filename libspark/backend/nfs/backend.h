@@ -42,7 +42,7 @@ struct backend {
     } acls;            /* the named entries of POSIX ACLs */
     bool is_in_kernel; /* so it reads nfs.conf, offers RDMA where it can, and can be traced */
     bool is_tcp_only;
-    bool forgets_groups; /* within seconds, so that a flush is a wait, and others may go first */
+    bool forgets_groups;  /* within seconds, so that a flush is a wait, and others may go first */
     const char *packages; /* between spaces, or NULL */
     const char *program;  /* optional: a host that has it needs none of them */
     bool needs_ids; /* clients' file handles hold a share's id, so it keeps its own for good */

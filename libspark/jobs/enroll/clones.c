@@ -52,11 +52,10 @@ static spark_status list_units(struct clone_search *search, enrollments *list)
 
     EACH (enrollment, list)
         if (!enrollment->failure)
-            TRY(add_unit(search,
-                         (struct unit){.host = &enrollment->host,
-                                       .enrollment = enrollment,
-                                       .machine = enrollment->look.machine,
-                                       .machine_id = enrollment->look.machine_id}));
+            TRY(add_unit(search, (struct unit){.host = &enrollment->host,
+                                               .enrollment = enrollment,
+                                               .machine = enrollment->look.machine,
+                                               .machine_id = enrollment->look.machine_id}));
     TRY(model_load_now(lab, &search->model));
     TRY(db_cloned_identities(lab, &search->known));
     TRY(db_host_machine_ids(lab, &search->recorded));

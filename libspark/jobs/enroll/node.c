@@ -47,8 +47,7 @@ static spark_status record_hardware(spark_lab *lab, const struct enrollment *enr
     struct error ignored;
     bool has_mac = reported && mac_parse(reported, mac, &ignored) == SPARK_OK;
 
-    TRY(db_node_detect(lab, node.id, serial, enrollment->look.vendor,
-                       has_mac ? mac : NULL,
+    TRY(db_node_detect(lab, node.id, serial, enrollment->look.vendor, has_mac ? mac : NULL,
                        *enrollment->machine_id ? enrollment->machine_id
                                                : enrollment->look.machine_id));
     return serial ? record_set(lab, &node, "serial", serial) : SPARK_OK;

@@ -87,7 +87,8 @@ spark_status server_record_contact(spark_lab *lab, struct effects *effects,
 {
     const struct first_look *look = &enrollment->look;
     int64_t id = enrollment->host.id;
-    const struct filesystem *quotas = look->enforces_quotas ? look->filesystem : filesystem_named(NULL);
+    const struct filesystem *quotas =
+        look->enforces_quotas ? look->filesystem : filesystem_named(NULL);
     bool has_rdma = backend_named(look->backend)->is_in_kernel && look->rdma_addresses.count;
     AUTO(machine_row, machine);
 
