@@ -92,7 +92,8 @@ sub restore_all {
     my %once = map { $_ => 1 } @paths, keys %retry_at;
     for my $path (grep { ($retry_at{$_} // 0) <= time } keys %once) {
         delete $retry_at{$path};
-        next if eval { restore($path); 1 };
+        # The copy that caused it may have been at work on the folder still.
+        next if eval { restore($path); 1 } || eval { restore($path); 1 } || eval { restore($path); 1 };
         print {*STDERR} "cannot restore $path: $@";
         $retry_at{$path} = time + 5;
     }

@@ -26,6 +26,8 @@ def test_copying_as_root_does_not_open_an_export(lab, people):
     granted, outsider = people
     share, stored = add_export(lab, "filled", "--user", granted), f"{ROOT}/share/filled"
     lab.server.run("mkdir -m 755 /srv/source && echo secret >/srv/source/copied")
+    permissions = ["getfacl", "-np", stored]
+    closed = lab.server.run(permissions).stdout
 
     # The ACL alone holds against these two, before the guard has done anything.
     with broken(lab.server, "systemctl kill --signal STOP sparklab-guard",
@@ -35,7 +37,7 @@ def test_copying_as_root_does_not_open_an_export(lab, people):
         assert reads(granted, f"{share}/copied") and not reads(outsider, f"{share}/copied")
 
     lab.server.run(f"cp -a /srv/source/. {stored}")
-    wait_until(lambda: lab.server.run(["stat", "-c", "%a", stored]).lines == ["2770"])
+    wait_until(lambda: lab.server.run(permissions).stdout == closed)
     assert reads(granted, f"{share}/copied") and not reads(outsider, f"{share}/copied")
 
 
