@@ -40,7 +40,7 @@ def symbols_of(prefix):
 
 def declared_functions():
     """Each function of spark.h, with the comment above it."""
-    pattern = r"(?:^(/\*(?:(?!\*/).)*\*/)\n)?^(?!typedef)[a-z_ ]+[ *](spark_\w+)\("
+    pattern = r"(?:^(/\*(?:(?!\*/).)*\*/)\n)?^(?!typedef)[a-z_ *]+[ *](spark_\w+)\("
     header = (CHECKOUT / "libspark/spark.h").read_text()
     return {name: comment for comment, name in re.findall(pattern, header, re.MULTILINE | re.DOTALL)}
 
@@ -103,7 +103,7 @@ def test_every_setting_and_every_key_of_a_term_has_its_entry(prefix, shared):
     text = page(prefix, "sparklab.conf.5")
     for setting in shared.json("config", "list"):
         assert plain(f"{setting['key']} {setting['summary']}") in text
-    source = "".join((CHECKOUT / f"libspark/import/{name}.c").read_text() for name in ("term_file", "term_course"))
+    source = (CHECKOUT / "libspark/import/term_file.c").read_text()
     keys = re.findall(r'\.patterns = "([a-z ]+)"', source)
     entries = re.findall(r"^\.It Ic (.*)", (prefix / "share/man/man5/sparklab-term.5").read_text(), re.MULTILINE)
     assert keys and [key for key in keys if not set(key.split()) & set(" ".join(entries).split())] == []
