@@ -76,6 +76,9 @@ def test_a_user_in_twenty_groups_reads_twenty_folders(lab, people):
     lab.sparklab("apply")
     lab.server.run(f'for folder in {ROOT}/share/section*; do echo "${{folder##*/}}" >"$folder/data"; done')
     files = " ".join(f"/lab/share/{name}/data" for name in names)
+    # The first mount makes autofs read its new map, and another may fail while it does.
+    rita.ssh(lab.nodes[0], f"cat /lab/share/{names[0]}/data").expect(0)
+    wait_until(lambda: set(names) <= set(lab.nodes[0].run("ls /lab/share").lines))
     assert rita.ssh(lab.nodes[0], f"cat {files}").expect(0).lines == names
     for name in names:
         record(lab, "export", "remove", name)

@@ -136,21 +136,11 @@ static bool loses_entry(struct plan *plan, const struct wanted_node *node, const
     return false;
 }
 
-/* Else autofs does so after the next mount, and a mount that follows at once can fail meanwhile. */
-static void reread_maps(struct plan *plan)
-{
-    struct file old = fact_file(plan, SHARE_MAP);
-
-    if (old.exists && !streq(old.text, planned_file(plan, SHARE_MAP).text) &&
-        fact_has_systemd(plan))
-        plan_systemctl(plan, "reload autofs", WORDS("try-reload-or-restart", "autofs"))->may_fail =
-            true;
-}
-
+/* autofs reads a changed map by itself. It is never told to reload, since 5.1.8 can crash on that.
+ */
 void plan_mounts(struct plan *plan, const struct wanted_node *node)
 {
     if (plan_topic(plan, &node->state, "maps", NULL)) {
-        reread_maps(plan);
         /* Until now, a mount could still be made from the old entry. */
         if (loses_entry(plan, node, HOME_MAP) || loses_entry(plan, node, SHARE_MAP))
             plan_look_again(plan);
