@@ -110,7 +110,9 @@ def test_the_desired_state(lab, largest):
     assert all(full.wall <= 12 * tenth.wall for tenth in tenths)
 
 
-def test_questions(largest):
+def test_questions(lab, largest):
+    largest("user", "set", "u05000", "--ssh-key", lab.new_key("asker").public_path, "--no-apply")
+    edit_records(largest, "UPDATE hosts SET applied_generation = wanted_generation")
     questions = "--version", "user show u05000", "why u05000", "why u05000 --node n0501 --export g0", "status"
     took = side_by_side(15, **{words: partial(timed, largest, *words.split()) for words in questions})
     for words, timing in took.items():

@@ -36,7 +36,8 @@ static void want_export(struct wanted *wanted, const struct model *model,
     folder->reader_gid = wanted_number(wanted, export->reader_gid);
     if (!export->has_hand_in || !export->course)
         return;
-    folder->students = new_holders(wanted, model->users.count);
+    folder->students =
+        new_holders(wanted, bitset_count_common(&export->course->members, &export->readers));
     EACH_COMMON (position, &export->course->members, &export->readers)
         if (!bitset_has(&export->writers, position))
             add_holder(wanted, &folder->students, &model->users.items[position], false);
@@ -103,7 +104,7 @@ struct wanted_scratch want_scratch(struct wanted *wanted, const struct model *mo
                                    const struct bitset *admitted)
 {
     struct wanted_scratch scratch = {wanted_setting(wanted, "lab.scratch"),
-                                     new_holders(wanted, model->users.count)};
+                                     new_holders(wanted, bitset_count_common(admitted, admitted))};
 
     EACH_MEMBER (position, admitted)
         add_holder(wanted, &scratch.people, &model->users.items[position], false);
