@@ -5,14 +5,11 @@
 
 void *plan_allocate(struct plan *plan, size_t count, size_t size)
 {
-    struct field *block = vector_push(&plan->memory);
+    void *block = fields_allocate(&plan->memory, count, size);
 
-    if (!block || !(block->text = calloc(count + 1, size))) {
+    if (!block)
         PLAN_TRY(plan, fail_memory(plan->error));
-        return NULL;
-    }
-    block->length = count * size;
-    return block->text;
+    return block;
 }
 
 static char *copy_text(struct plan *plan, const char *text, size_t length)

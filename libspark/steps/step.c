@@ -14,6 +14,16 @@ spark_status fields_add(fields *list, const void *bytes, size_t length, struct e
     return SPARK_OK;
 }
 
+void *fields_allocate(fields *list, size_t count, size_t size)
+{
+    struct field *block = vector_push(list);
+
+    if (!block || !(block->text = calloc(count + 1, size)))
+        return NULL;
+    block->length = count * size;
+    return block->text;
+}
+
 const char *field_at(const fields *list, size_t index)
 {
     return index < list->count && list->items[index].text ? list->items[index].text : "";

@@ -14,6 +14,8 @@ struct field {
 typedef VECTOR(struct field) fields;
 
 spark_status fields_add(fields *list, const void *bytes, size_t length, struct error *error);
+/* Adds a zeroed block, with room for one item more, which is wiped with the list. Or NULL. */
+void *fields_allocate(fields *list, size_t count, size_t size);
 /* "" past the last. */
 const char *field_at(const fields *list, size_t index);
 void fields_free(fields *list);

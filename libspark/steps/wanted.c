@@ -19,14 +19,11 @@ spark_status wanted_finish(struct wanted *wanted)
 
 void *wanted_allocate(struct wanted *wanted, size_t count, size_t size)
 {
-    struct field *block = vector_push(&wanted->memory);
+    void *block = fields_allocate(&wanted->memory, count, size);
 
-    if (!block || !(block->text = calloc(count + 1, size))) {
+    if (!block)
         WANTED_TRY(wanted, fail_memory(wanted->error));
-        return NULL;
-    }
-    block->length = count * size;
-    return block->text;
+    return block;
 }
 
 int64_t wanted_number(struct wanted *wanted, int64_t number)
