@@ -186,3 +186,46 @@ ALTER TABLE lab ADD COLUMN keeps_previous_key INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE nodes ADD COLUMN key_version INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE nodes ADD COLUMN keys_since INTEGER NOT NULL DEFAULT 0; -- earlier ones are void
 ALTER TABLE hosts ADD COLUMN keys_rotated_at INTEGER;
+
+-- `user add` has taken the hosts' administrators of that login for this user. Else it is NULL.
+ALTER TABLE users ADD COLUMN administers_hosts INTEGER;
+-- Local accounts that `user add --same-person` has said to be a user's.
+CREATE TABLE confirmed_accounts (
+    user_id INTEGER NOT NULL REFERENCES users,
+    host_id INTEGER NOT NULL REFERENCES hosts,
+    uid INTEGER NOT NULL,
+    PRIMARY KEY (user_id, host_id, uid)
+) STRICT;
+INSERT INTO watched_columns VALUES ('users', 'administers_hosts'),
+    ('confirmed_accounts', 'user_id'), ('confirmed_accounts', 'host_id'), ('confirmed_accounts', 'uid');
+
+-- Servers that know people by the uid that a node claims, or by a ticket of the campus's.
+CREATE VIEW servers_without_own_keys AS
+SELECT h.name, s.realm FROM hosts h JOIN servers s USING (id)
+WHERE h.removed_at IS NULL AND (s.security = 'sys' OR s.realm IS NOT 'lab');
+
+-- The accounts that could be people's. A machine that holds their files needs the uid on record.
+CREATE VIEW personal_accounts AS
+SELECT a.host_id, h.name AS host, a.login, a.uid,
+    a.admitted AND (a.privileged OR a.login IS h.ssh_user) AS is_administrator,
+    h.kind = 'server'
+        OR EXISTS (SELECT 1 FROM current_servers s WHERE s.machine = h.machine) AS is_on_server
+FROM host_accounts a CROSS JOIN hosts h ON h.id = a.host_id AND h.removed_at IS NULL
+WHERE a.uid >= 1000 AND a.uid != 65534 AND NOT EXISTS
+    (SELECT 1 FROM host_accounts o WHERE o.host_id = a.host_id AND +o.uid = a.uid AND o.login != a.login);
+
+-- Those that are users', although their uid may be another. The lab's realm makes up for that.
+CREATE VIEW users_accounts AS
+SELECT u.id AS user_id, a.host_id, a.host, a.login, a.uid, c.user_id IS NULL AS is_assumed
+FROM users u CROSS JOIN personal_accounts a ON a.login = u.login
+LEFT JOIN confirmed_accounts c ON (c.user_id, c.host_id, c.uid) = (u.id, a.host_id, a.uid)
+WHERE (c.user_id NOTNULL OR u.administers_hosts AND a.is_administrator)
+    AND (a.uid = u.uid OR NOT a.is_on_server AND NOT EXISTS (SELECT 1 FROM servers_without_own_keys));
+
+DROP VIEW account_clashes;
+CREATE VIEW account_clashes AS
+SELECT a.host_id, h.name AS host, a.login AS local_login, a.uid AS local_uid, u.login, u.uid
+FROM namesake_accounts a CROSS JOIN hosts h ON h.id = a.host_id AND h.removed_at IS NULL
+CROSS JOIN users u ON u.login = a.login OR u.uid = a.uid
+WHERE a.uid IS NOT NULL AND (u.login != a.login OR u.uid != a.uid) AND NOT u.removed
+    AND NOT EXISTS (SELECT 1 FROM users_accounts o WHERE (o.user_id, o.host_id) = (u.id, h.id));

@@ -121,8 +121,12 @@ static spark_status describe_clashes(spark_lab *lab, bool only_joiners, strings 
             sentences, error,
             "%s: the user %s (uid %" PRId64
             ") is left off, since the local account %s has uid %" PRId64
-            "; remove or change that account, or give the user another login with `sparklab user set %s --login NEW`",
-            hosts.data, row->login, row->uid, row->local_login, row->local_uid, row->login));
+            "; %sremove or change that account, or give the user another login with `sparklab user set %s --login NEW`",
+            hosts.data, row->login, row->uid, row->local_login, row->local_uid,
+            streq(row->login, row->local_login)
+                ? "if it is theirs, try `sparklab user add --same-person`; else "
+                : "",
+            row->login));
     }
     /* Only the directory can change these gids. identity/check-account.sh turns them away. */
     TRY(db_directory_gid_clashes(lab, &gid_clashes));

@@ -1,12 +1,13 @@
 /* Adds, changes and shows users. */
 #include <inttypes.h>
 
+#include "apply/credentials.h"
 #include "apply/derive.h"
 #include "base/date.h"
-#include "base/hostlist.h"
 #include "base/text.h"
 #include "command/command.h"
 #include "command/term.h"
+#include "command/user_accounts.h"
 #include "command/user_keys.h"
 #include "jobs/homes/home_task.h"
 #include "store/lookup.h"
@@ -87,39 +88,12 @@ static spark_status set_own_end(spark_lab *lab, const struct user_row *user, int
     return SPARK_OK;
 }
 
-static spark_status refuse_local_accounts(spark_lab *lab, const struct user_row *user)
-{
-    AUTO(rival_account_rows, accounts);
-    AUTO_STRINGS(hosts);
-    AUTO_BUFFER(folded);
-    AUTO_BUFFER(way);
-
-    TRY(db_accounts_in_the_way(lab, user->login, user->uid, &accounts));
-    if (!accounts.count || user->removed)
-        return SPARK_OK;
-    EACH (account, &accounts)
-        TRY(strings_add(&hosts, account->host, &lab->error));
-    strings_sort_unique(&hosts);
-    hostlist_fold(&hosts, &folded);
-
-    const struct rival_account_row *first = accounts.items;
-    bool has_login = streq(first->login, user->login);
-    if (has_login && first->uid >= LOWEST_UID && !lab_has_directory(lab))
-        buffer_printf(&way, "if it is the same person, pass --uid %" PRId64 "; ", first->uid);
-    return lab_fail(
-        lab, ACCOUNT_CONFLICT,
-        "the local account %s (uid %" PRId64
-        ") on %s is in the way of the user %s. The ways out: %suse another %s; or remove that account and run `sparklab apply`",
-        first->login, first->uid, buffer_text(&folded), user->login, buffer_text(&way),
-        has_login ? "login" : "uid");
-}
-
 static spark_status set_details(spark_lab *lab, int64_t id, const struct user_request *wanted)
 {
     AUTO(user_row, user);
 
     TRY(db_user(lab, id, &user));
-    if (wanted->is_adding || option_text(wanted->options, "login"))
+    if (option_text(wanted->options, "login"))
         TRY(refuse_local_accounts(lab, &user));
 
     const struct record record = {"users", id, "user.set", user.login};
@@ -161,6 +135,7 @@ static spark_status add_user(spark_lab *lab, const char *login, const struct use
     const char *uid_text = option_text(wanted->options, "uid");
     AUTO(uid_use_row, use);
     AUTO(user_row, user);
+    AUTO(namesakes, namesakes);
     int64_t uid = 0;
 
     if (uid_text) {
@@ -171,8 +146,11 @@ static spark_status add_user(spark_lab *lab, const char *login, const struct use
     if (!*id && use.gid_holder)
         return lab_fail(lab, ALREADY_TAKEN, "the number %" PRId64 " is the gid of %s", uid,
                         use.gid_holder);
-    if (!*id)
-        TRY(user_create_local(lab, login, uid, id));
+
+    bool is_new = !*id;
+    TRY(namesakes_load(lab, login, wanted->options, &namesakes));
+    if (is_new)
+        TRY(user_create_local(lab, login, uid ? uid : namesakes.uid, id));
     TRY(db_user(lab, *id, &user));
     if (uid && uid != user.uid)
         return lab_fail(lab, ALREADY_TAKEN,
@@ -186,6 +164,7 @@ static spark_status add_user(spark_lab *lab, const char *login, const struct use
     if (user.suspended)
         lab_warn(lab, "%s stays suspended until `sparklab user resume %s`", user.login, user.login);
     TRY(join_groups(lab, *id, wanted->options));
+    TRY(namesakes_take(lab, &namesakes, &user, is_new));
     return set_details(lab, *id, wanted);
 }
 
@@ -201,10 +180,15 @@ static spark_status cmd_user_add(spark_lab *lab, struct spark_request *request)
     TRY(read_request(lab, logins, &wanted));
     TRY(users_by_login(lab, &request->effects, logins, &parsed, &ids));
 
-    bool has_new_user = integers_contain(&ids, 0);
-    for (size_t i = 0; i < ids.count; i++)
+    bool needs_way_in = false;
+    for (size_t i = 0; i < ids.count; i++) {
+        bool has_way_in = ids.items[i] != 0;
         TRY(add_user(lab, parsed.items[i], &wanted, &ids.items[i]));
-    if (has_new_user && !lab_has_directory(lab) && !option_text(options, "ssh-key"))
+        if (!has_way_in)
+            TRY(user_has_credentials(lab, ids.items[i], 0, &has_way_in));
+        needs_way_in |= !has_way_in;
+    }
+    if (needs_way_in)
         lab_note(
             lab,
             "to log in, a new user needs a key (`sparklab user set LOGIN --ssh-key FILE`) or a password (`sparklab user passwd LOGIN`)");
@@ -239,22 +223,6 @@ static spark_status cmd_user_set(spark_lab *lab, struct spark_request *request)
     return SPARK_OK;
 }
 
-/* Their other accounts on the nodes are shut with them. */
-static spark_status warn_of_management_account(spark_lab *lab, const struct user_row *user)
-{
-    AUTO_STRINGS(hosts);
-    AUTO_BUFFER(folded);
-
-    TRY(db_nodes_managed_as(lab, user->login, user->uid, &hosts));
-    hostlist_fold(&hosts, &folded);
-    if (hosts.count)
-        lab_warn(
-            lab,
-            "%s is the management account on %s, which is never locked out; `sparklab node enroll --ssh-user` names another",
-            user->login, buffer_text(&folded));
-    return SPARK_OK;
-}
-
 static spark_status set_suspended(spark_lab *lab, const char *const *logins, bool suspended)
 {
     AUTO(user_row, user);
@@ -265,7 +233,7 @@ static spark_status set_suspended(spark_lab *lab, const char *const *logins, boo
         TRY(db_user_set_suspended(lab, *id, suspended, suspended ? "user.suspend" : "user.resume"));
         TRY(db_user(lab, *id, &user));
         if (suspended)
-            TRY(warn_of_management_account(lab, &user));
+            TRY(warn_of_open_accounts(lab, &user));
         else if (streq(user.state, "removed"))
             lab_warn(lab, "%s is removed; `sparklab user add` brings them back", user.login);
         else if (user.disabled)
@@ -296,7 +264,7 @@ static spark_status cmd_user_remove(spark_lab *lab, struct spark_request *reques
     EACH (id, &ids) {
         TRY(db_user_remove(lab, *id));
         TRY(db_user(lab, *id, &user));
-        TRY(warn_of_management_account(lab, &user));
+        TRY(warn_of_open_accounts(lab, &user));
         TRY(memberships_close(lab, 0, *id, NULL));
         TRY(db_grants_close(lab, 0, 0, *id));
         TRY(db_assignments_close(lab, 0, *id));
@@ -365,7 +333,8 @@ const struct spark_noun user_noun = {"user", "People", COMMANDS(
             {"group", "GROUP...", "a group to join; may be repeated"},
             DETAIL_OPTIONS,
             {"node", "NODE", "a node to assign to them"},
-            {"uid", "N", "a uid of your choice, with local identity"}),
+            {"uid", "N", "a uid of your choice, with local identity"},
+            {"same-person", NULL, "the hosts' own accounts with this login are theirs"}),
         .run = cmd_user_add, .kind = SPARK_CHANGES, .who = ADMINS, .flags = SPARK_SLOW,
     }, {
         .verb = "list",

@@ -116,6 +116,16 @@ static void add_primary_group(struct wanted *wanted, struct buffer *group, const
     buffer_add_char(group, '\n');
 }
 
+static void find_users_with_accounts(struct wanted *wanted, const struct model *model,
+                                     strings *logins)
+{
+    EACH (node, &model->nodes)
+        EACH (account, &node->host.accounts)
+            if (account->is_users)
+                WANTED_TRY(wanted, strings_add(logins, account->login, wanted->error));
+    strings_sort_unique(logins);
+}
+
 void want_accounts(struct wanted *wanted, const struct model *model,
                    const struct host_people *people)
 {
@@ -125,7 +135,9 @@ void want_accounts(struct wanted *wanted, const struct model *model,
     AUTO_BUFFER(shadow);
     AUTO_BUFFER(group);
     AUTO(lookup_table, primary_groups);
+    AUTO_STRINGS(with_accounts);
 
+    find_users_with_accounts(wanted, model, &with_accounts);
     buffer_add(&passwd, GENERATED_MARK);
     buffer_add(&shadow, GENERATED_MARK);
     buffer_add(&group, GENERATED_MARK);
@@ -133,15 +145,18 @@ void want_accounts(struct wanted *wanted, const struct model *model,
     EACH_MEMBER (position, &people->known) {
         const struct user *user = &model->users.items[position];
         bool admitted = bitset_has(&people->admitted, position);
+        add_primary_group(wanted, &group, user, &primary_groups);
         if (bitset_has(&people->local, position))
             continue;
+        /* `rsync -a` from a local home asks the server for the group of that home, by name. */
+        if (!admitted && strings_search(&with_accounts, user->login))
+            buffer_printf(&group, "%s:x:%" PRId64 ":\n", user->login, user->gid);
         add_passwd_line(&passwd, user, prefix, admitted ? shell : "/usr/sbin/nologin");
         buffer_add(&shadow, user->login);
         /* An account that expired on day 1 keeps even key logins and tunnels off a server. */
         buffer_printf(&shadow, ":%s::::::%s:\n",
                       admitted && user->password_hash ? user->password_hash : "*",
                       admitted ? "" : "1");
-        add_primary_group(wanted, &group, user, &primary_groups);
     }
     want_file(wanted, HOST_FILE("accounts", LAB_GROUP_FILE), &group);
     want_file(

@@ -56,7 +56,7 @@ struct wanted_scratch {
 struct wanted_folders want_folders(struct wanted *wanted, const struct model *model,
                                    const struct server *server, const usages *limits);
 struct wanted_scratch want_scratch(struct wanted *wanted, const struct model *model,
-                                   const struct bitset *admitted);
+                                   const struct node *node, const struct bitset *admitted);
 /* In the order of those of `limits` that are the server's. */
 struct quotas want_quotas(struct wanted *wanted, const struct server *server, const usages *limits);
 

@@ -2,8 +2,8 @@
  * The lab's own Kerberos realm. Each server runs a KDC with all of it. A node has a keytab for each
  * of its users, from which gssproxy gets tickets whenever the kernel asks for one.
  *
- * A principal is LOGIN+UID+INSTANCE, for root on the node too. The instance names the node and when
- * it last changed hands, so that nothing which it held before counts.
+ * A principal is LOGIN+UID+INSTANCE, for root on the node too. The uid is the one on that node. The
+ * instance names the node and when it last changed hands, so that nothing it held before counts.
  *
  * The name must have no slash, and the server must use rpc.svcgssd and not gssproxy. Else the
  * kernel agrees to SP4_MACH_CRED, and a node closes and unlocks its users' files as root. That
@@ -50,7 +50,7 @@ struct wanted_realm want_node_realm(struct wanted *wanted, const struct model *m
                                     const struct plan_input *input, const struct node *node);
 /* Lines "LOGIN+UID" for root and the users whose keys a node is to hold. */
 const char *want_key_holders(struct wanted *wanted, const struct model *model,
-                             const struct bitset *users);
+                             const struct node *node, const struct bitset *users);
 
 /* Whether it has anything besides the keys of the lab's own realm. */
 bool keytab_has_sites_keys(struct file keytab);

@@ -180,10 +180,27 @@ const char *mode_text(enum mode mode)
     return mode == MODE_WRITE ? "rw" : mode == MODE_READ ? "ro" : NULL;
 }
 
+const struct local_account *user_own_account(const struct user *user, const struct host *host)
+{
+    EACH (account, &host->accounts)
+        if (account->is_users && streq(account->login, user->login))
+            return account;
+    return NULL;
+}
+
+int64_t user_uid_on(const struct user *user, const struct host *host)
+{
+    const struct local_account *own = user_own_account(user, host);
+
+    return own ? own->uid : user->uid;
+}
+
 enum local_standing user_local_standing(const struct user *user, const struct host *host)
 {
     enum local_standing standing = LOCAL_ABSENT;
 
+    if (user_own_account(user, host))
+        return LOCAL_SAME;
     EACH (account, &host->accounts) {
         bool same_login = streq(account->login, user->login);
         if (same_login != (account->uid == user->uid))

@@ -21,11 +21,15 @@ const char *mode_text(enum mode mode);
 /* How a user stands to a host's own accounts. */
 enum local_standing {
     LOCAL_ABSENT,
-    LOCAL_SAME,  /* same login and uid: the local account is that person */
-    LOCAL_CLASH, /* one of the two belongs to another account, so the user is left off the host */
+    LOCAL_SAME,  /* the local account is that person: by login and uid, or since `user add` */
+    LOCAL_CLASH, /* the login or uid is another account's, so the user is left off the host */
 };
 
 enum local_standing user_local_standing(const struct user *user, const struct host *host);
+/* The account that `user add` has made theirs, or NULL. */
+const struct local_account *user_own_account(const struct user *user, const struct host *host);
+/* What their processes have there. Their files on a server always have user->uid. */
+int64_t user_uid_on(const struct user *user, const struct host *host);
 /* Whether it turns read-only on a node that has both readers and writers. */
 bool export_may_turn_read_only(const struct export *export);
 /* When someone who may use the node no longer will, by the dates on record. 0 is never. */

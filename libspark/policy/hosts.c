@@ -8,9 +8,11 @@ enum {
 
 const struct user *user_of_account(const struct model *model, const struct local_account *account)
 {
+    if (account->is_assumed)
+        return NULL;
     EACH (user, &model->users)
-        if (user->uid == account->uid)
-            return streq(user->login, account->login) ? user : NULL;
+        if ((account->is_users || user->uid == account->uid) && streq(user->login, account->login))
+            return user;
     return NULL;
 }
 

@@ -6,7 +6,7 @@
 #include "store/model.h"
 #include "store/wanted.sql.h"
 
-/* The user who has the account's login and uid, or NULL. */
+/* The user who has the account's login and uid, or is confirmed as its holder; or NULL. */
 const struct user *user_of_account(const struct model *model, const struct local_account *account);
 /* Whether the account is a user who is not active. The management account never is shut out. */
 bool account_is_shut_out(const struct model *model, const struct node *node,

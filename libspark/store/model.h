@@ -25,6 +25,9 @@ struct local_account {
     const char *login;
     int64_t uid;
     bool admitted;
+    bool is_users; /* that of the user with its login, whatever their uid */
+    bool
+        is_assumed; /* only since it is root there anyway; so sparklab neither opens nor shuts it */
 };
 
 /* What servers and nodes have in common. It is the first member of both. */
@@ -35,6 +38,7 @@ struct host {
     const char *address; /* NULL for this machine */
     int port;
     const char *ssh_user;
+    bool has_own_account; /* sparklab logs in to that, and ssh_user only let it in at first */
     const char *host_key;
     const char *alias; /* the address as it was given, if an SSH config has made it another */
     const char *proxy, *proxy_user;

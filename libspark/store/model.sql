@@ -53,13 +53,17 @@ SELECT server_id, address FROM targets WHERE :time NOTNULL ORDER BY id;
 SELECT node_id, t.server_id, address FROM node_targets JOIN targets t ON t.id = target_id
 WHERE :time NOTNULL;
 
--- System accounts matter here only where a user has the same login.
+-- define: MODEL_ACCOUNT
+a.host_id, a.login, a.uid, a.admitted, ifnull((SELECT 1 + is_assumed FROM users_accounts o
+    WHERE (o.host_id, o.login) = (a.host_id, a.login)), 0);
+-- System accounts matter here only where a user has the same login. `link` is 1 for an account that
+-- is confirmed as a user's, and 2 for one that is assumed to be.
 -- name: db_model_accounts(int time) -> all model_account_row(int id, text login, int uid,
---   bool admitted)
-SELECT host_id, login, uid, admitted FROM host_accounts WHERE uid >= 1000 AND :time NOTNULL
-UNION SELECT host_id, login, uid, admitted FROM namesake_accounts WHERE uid NOTNULL ORDER BY 1, 2;
+--   bool admitted, int link)
+SELECT {MODEL_ACCOUNT} FROM host_accounts a WHERE uid >= 1000 AND :time NOTNULL
+UNION SELECT host_id, login, uid, admitted, 0 FROM namesake_accounts WHERE uid < 1000 ORDER BY 1, 2;
 -- name: db_model_accounts_for_one(int time, int user_id) -> all model_account_row
-SELECT host_id, a.login, a.uid, admitted FROM users u CROSS JOIN host_accounts a
+SELECT {MODEL_ACCOUNT} FROM users u CROSS JOIN host_accounts a
 WHERE u.id = :user_id AND a.uid NOTNULL AND (a.login = u.login OR a.uid = u.uid) AND :time NOTNULL;
 
 -- The directory's name for a primary group, or else the login of the user whose own it is. No two
@@ -83,11 +87,12 @@ SELECT id, uid, gid, project_id, login, name, iif(s.ends_at <= :time, 'removed',
 {MODEL_USERS} WHERE {OPEN}
     AND id IN (SELECT :user_id UNION SELECT user_id FROM assignments WHERE {OPEN}) ORDER BY id;
 
--- Besides the recent ones, hosts must know those whose uid a local account has, and those whose ids
--- lie among the subordinate ones.
+-- Besides the recent ones, hosts must know those who have a local account or its uid, and those
+-- whose ids lie among the subordinate ones.
 -- name: db_model_known_users(int time, int first_subid) -> ints
 SELECT id FROM recent_users WHERE :time NOTNULL
 UNION ALL SELECT id FROM namesake_accounts CROSS JOIN users USING (uid)
+UNION ALL SELECT user_id FROM confirmed_accounts
 UNION ALL SELECT id FROM users WHERE uid >= :first_subid
 UNION ALL SELECT id FROM users WHERE gid >= :first_subid;
 

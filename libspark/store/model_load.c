@@ -113,7 +113,8 @@ static spark_status read_users(spark_lab *lab, struct model *model, const struct
         struct host *host = model_find_host(model, row->id);
         TRY(KEEP_TEXTS(row));
         if (host)
-            TRY(APPEND(&host->accounts, row->login, row->uid, row->admitted));
+            TRY(APPEND(&host->accounts, row->login, row->uid, row->admitted, row->link > 0,
+                       row->link == 2));
     }
     return SPARK_OK;
 }

@@ -49,7 +49,7 @@ WHERE id = :id;
 -- name: db_user_free_login(int id, text new_login) -> journal user.rename
 INSERT INTO former_logins SELECT id, login, now() FROM users WHERE id = :id
 RETURNING :new_login, 'was ' || login;
-UPDATE users SET login = ':' || id WHERE id = :id;
+UPDATE users SET login = ':' || id, administers_hosts = NULL WHERE id = :id;
 
 -- name: db_user_take_login(int id, text login)
 UPDATE users SET login = :login WHERE id = :id;
@@ -127,13 +127,9 @@ DELETE FROM secrets.passwords WHERE uid = :uid RETURNING :login, 'removed';
 
 -- Hosts' own accounts that have this login or this uid, but not both.
 -- name: db_accounts_in_the_way(text login, int uid) -> all rival_account_row(text host, text login,
---   int uid)
-SELECT h.name, login, uid FROM host_accounts JOIN hosts h ON h.id = host_id AND removed_at IS NULL
+--   int uid, int host_id)
+SELECT h.name, login, uid, h.id FROM host_accounts JOIN hosts h ON h.id = host_id AND removed_at IS NULL
 WHERE (login = :login OR uid = :uid) AND (login = :login) != (uid = :uid);
-
--- name: db_nodes_managed_as(text login, int uid) -> texts
-SELECT n.name FROM host_accounts JOIN current_nodes n ON n.id = host_id
-WHERE login = :login AND uid = :uid AND login = ssh_user;
 
 -- An end date counts before any transaction has seen it.
 -- define: STATE_NOW
@@ -195,6 +191,8 @@ FROM {USER_TABLES} WHERE u.id = :id;
 SELECT directory_id NOTNULL, EXISTS (SELECT 1 FROM ssh_keys WHERE user_id = u.id),
     EXISTS (SELECT 1 FROM host_accounts a JOIN current_nodes n ON n.id = host_id
         WHERE (a.login, a.uid) = (u.login, u.uid) AND :node_id IN (0, n.id))
+    OR EXISTS (SELECT 1 FROM users_accounts a JOIN current_nodes n ON n.id = host_id
+        WHERE a.user_id = u.id AND :node_id IN (0, n.id))
 FROM users u WHERE id = :id;
 
 -- name: db_user_password_is_set(int id) -> bool

@@ -10,13 +10,15 @@ from .process import CHECKOUT
 from .program import judge
 
 
-def commands(lab):
+def commands(lab, changes=()):
+    """`changes` replace more of the guide's words, or the same by others."""
     text = (CHECKOUT / "docs/ten-minutes.md").read_text()
-    addresses = {"10.0.0.2": lab.server.address, "10.0.0.11": lab.nodes[0].address,
-                 "10.0.0.[11-12]": f"{lab.nodes[0].address},{lab.nodes[1].address}"}
-    for written, real in addresses.items():
+    words = {"10.0.0.2": lab.server.address, "10.0.0.11": lab.nodes[0].address,
+             "10.0.0.[11-12]": f"{lab.nodes[0].address},{lab.nodes[1].address}",
+             "--root /srv/lab": " ".join(["--root /srv/lab", *lab.SECURITY]),
+             "ssh.user olive": "ssh.user admin", **dict(changes)}
+    for written, real in words.items():
         text = text.replace(written, real)
-    text = text.replace("--root /srv/lab", " ".join(["--root /srv/lab", *lab.SECURITY]))
     return re.findall(r"^    (\S.*)", text, re.MULTILINE)
 
 

@@ -18,6 +18,28 @@ def _read(terminal, shown):
         return b""
 
 
+def _on_terminal(argv, reply):
+    """`reply` gets all that was shown and the part since its last answer, and gives None until it has one."""
+    argv = [str(word) for word in argv]
+    terminal, device = os.openpty()
+    streams = {"stdin": device, "stdout": device, "stderr": device}
+    process = subprocess.Popen(argv, cwd="/", start_new_session=True, **streams)
+    os.close(device)
+    shown, answered = b"", 0
+    try:
+        while chunk := _read(terminal, shown):
+            shown += chunk
+            typed = reply(shown, shown[answered:])
+            if typed is not None:
+                os.write(terminal, typed.encode())
+                answered = len(shown)
+        return Result(argv, process.wait(TIMEOUT), "", decode(shown))
+    finally:
+        os.close(terminal)
+        process.kill()
+        process.wait()
+
+
 def converse(lab, args, answers, expect=0, env=None):
     """Types each (prompt, answer) in turn. The result's stderr is all that the terminal showed.
 
@@ -25,26 +47,24 @@ def converse(lab, args, answers, expect=0, env=None):
     returns a text, that is typed.
     """
     __tracebackhide__ = True
-    argv = [str(word) for word in lab.ctl.argv(lab.sparklab_argv(*args, env=env))]
-    terminal, device = os.openpty()
-    streams = {"stdin": device, "stdout": device, "stderr": device}
-    process = subprocess.Popen(argv, cwd="/", start_new_session=True, **streams)
-    os.close(device)
-    shown, answered, waiting = b"", 0, list(answers)
-    try:
-        while chunk := _read(terminal, shown):
-            shown += chunk
-            if waiting and waiting[0][0].encode() in shown[answered:]:
-                answer = waiting.pop(0)[1]
-                if callable(answer):
-                    answer = answer(decode(shown))
-                if isinstance(answer, str):
-                    os.write(terminal, answer.encode() + b"\n")
-                answered = len(shown)
-        result = Result(argv, process.wait(TIMEOUT), "", decode(shown))
-    finally:
-        os.close(terminal)
-        process.kill()
-        process.wait()
+    waiting = list(answers)
+
+    def reply(shown, new):
+        if not waiting or waiting[0][0].encode() not in new:
+            return None
+        answer = waiting.pop(0)[1]
+        if callable(answer):
+            answer = answer(decode(shown))
+        return f"{answer}\n" if isinstance(answer, str) else ""
+
+    result = _on_terminal(lab.ctl.argv(lab.sparklab_argv(*args, env=env)), reply)
     assert not waiting, f"it never asked {waiting[0][0]!r}\n{result}"
     return judge(result, expect)
+
+
+def answer_all(lab, command, answers):
+    """Runs a shell command on ctl, answers each prompt whenever it comes, and returns all that was shown."""
+    def reply(_, new):
+        return next((f"{answer}\n" for prompt, answer in answers.items() if prompt.encode() in new), None)
+
+    return judge(_on_terminal(lab.ctl.argv(["bash", "-c", f"cd /root && {command}"]), reply), 0).stderr

@@ -96,7 +96,7 @@ static spark_status add_write(struct run *run, struct trial *trial, executions *
 
     trial->home =
         (struct home_trial){.login = trial->user->login,
-                            .uid = trial->user->uid,
+                            .uid = user_uid_on(trial->user, &node->host),
                             .gid = trial->user->gid,
                             .prefix = lab_setting(run->lab, "lab.prefix"),
                             .transport = node_transport(node, trial->server),

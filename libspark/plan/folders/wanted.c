@@ -1,5 +1,6 @@
 #include "plan/accounts.h"
 #include "plan/folders/guard.h"
+#include "policy/access.h"
 #include "policy/shares.h"
 
 static struct holders new_holders(struct wanted *wanted, size_t most)
@@ -8,7 +9,7 @@ static struct holders new_holders(struct wanted *wanted, size_t most)
 }
 
 static void add_holder(struct wanted *wanted, struct holders *list, const struct user *user,
-                       bool is_locked)
+                       int64_t uid, bool is_locked)
 {
     struct pieces former = {wanted_allocate(wanted, user->former_logins.count, sizeof(char *)), 0};
 
@@ -20,7 +21,7 @@ static void add_holder(struct wanted *wanted, struct holders *list, const struct
     struct holder *holder = &list->items[list->count++];
     holder->former_logins = former;
     holder->login = wanted_text(wanted, user->login);
-    holder->uid = wanted_number(wanted, user->uid);
+    holder->uid = wanted_number(wanted, uid);
     holder->gid = wanted_number(wanted, user->gid);
     holder->is_locked = wanted_number(wanted, is_locked);
 }
@@ -40,7 +41,8 @@ static void want_export(struct wanted *wanted, const struct model *model,
         new_holders(wanted, bitset_count_common(&export->course->members, &export->readers));
     EACH_COMMON (position, &export->course->members, &export->readers)
         if (!bitset_has(&export->writers, position))
-            add_holder(wanted, &folder->students, &model->users.items[position], false);
+            add_holder(wanted, &folder->students, &model->users.items[position],
+                       model->users.items[position].uid, false);
 }
 
 struct quotas want_quotas(struct wanted *wanted, const struct server *server, const usages *limits)
@@ -88,7 +90,7 @@ struct wanted_folders want_folders(struct wanted *wanted, const struct model *mo
     /* Those whose term has yet to begin get their homes ahead of it. */
     EACH (user, &model->users)
         if (user->server == server)
-            add_holder(wanted, &folders.people, user, !streq(user->state, "active"));
+            add_holder(wanted, &folders.people, user, user->uid, !streq(user->state, "active"));
     folders.exports.items =
         wanted_allocate(wanted, model->exports.count, sizeof(struct wanted_export));
     EACH (export, &model->exports)
@@ -101,12 +103,13 @@ struct wanted_folders want_folders(struct wanted *wanted, const struct model *mo
 }
 
 struct wanted_scratch want_scratch(struct wanted *wanted, const struct model *model,
-                                   const struct bitset *admitted)
+                                   const struct node *node, const struct bitset *admitted)
 {
     struct wanted_scratch scratch = {wanted_setting(wanted, "lab.scratch"),
                                      new_holders(wanted, bitset_count_common(admitted, admitted))};
 
     EACH_MEMBER (position, admitted)
-        add_holder(wanted, &scratch.people, &model->users.items[position], false);
+        add_holder(wanted, &scratch.people, &model->users.items[position],
+                   user_uid_on(&model->users.items[position], &node->host), false);
     return scratch;
 }

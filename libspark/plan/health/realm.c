@@ -40,7 +40,7 @@ static void try_mount(struct plan *plan, int64_t seconds, const struct model *mo
     route->mount = fact_probe(plan, 3 * seconds,
                               WORDS("unshare", "--mount", "sh", "-c", (MOUNT_AND_USE), "sh",
                                     plan_keep(plan, &options), plan_keep(plan, &source),
-                                    plan_number(plan, user ? user->uid : 0),
+                                    plan_number(plan, user ? user_uid_on(user, &node->host) : 0),
                                     plan_number(plan, user ? user->gid : 0)));
 }
 
@@ -92,7 +92,7 @@ void observe_realm(struct plan *plan, int64_t seconds, const struct settings *se
     } else {
         struct wanted_realm realm = want_node_realm(&wanted, model, input, node);
         facts->has_stale_keys = fact_node_keys_are_stale(
-            plan, &realm, want_key_holders(&wanted, model, &people.admitted));
+            plan, &realm, want_key_holders(&wanted, model, node, &people.admitted));
         observe_services(plan, WORDS("rpc-gssd", PROXY_UNIT), facts);
         observe_ways(plan, seconds, setting_text(settings, "kerberos.port"), model,
                      &people.admitted, facts);

@@ -32,7 +32,7 @@ static spark_status want_shared(struct wanted_nodes *all)
     return wanted_finish(wanted);
 }
 
-static void want_people(struct wanted *wanted, const struct model *model,
+static void want_people(struct wanted *wanted, const struct model *model, const struct node *node,
                         const struct bitset *admitted)
 {
     AUTO_BUFFER(uids);
@@ -42,8 +42,12 @@ static void want_people(struct wanted *wanted, const struct model *model,
     buffer_add(&keys, GENERATED_MARK);
     EACH_MEMBER (position, admitted) {
         const struct user *user = &model->users.items[position];
-        buffer_add_number(&uids, user->uid);
+        const struct local_account *own = user_own_account(user, &node->host);
+        buffer_add_number(&uids, user_uid_on(user, &node->host));
         buffer_add_char(&uids, '\n');
+        /* If it is a namesake's after all, these keys would make a stranger root. */
+        if (own && own->is_assumed)
+            continue;
         EACH (key, &user->ssh_keys)
             buffer_printf(&keys, "%s %s\n", user->login, *key);
     }
@@ -66,7 +70,7 @@ static void want_unchecked_exports(struct node_profile *profile, const struct mo
             continue;
         for (size_t i = 0; (i = bitset_next_common(&export->readers, admitted, i)) != SIZE_MAX;
              i++) {
-            buffer_add_number(&readers, model->users.items[i].uid);
+            buffer_add_number(&readers, user_uid_on(&model->users.items[i], &node->host));
             buffer_add_char(&readers, ' ');
         }
 
@@ -85,9 +89,9 @@ static spark_status want_profile(struct node_profile *profile, const struct mode
     /* A node that is the server too gets the same accounts in both of its roles. */
     TRY(host_people_find(model, node->also_server, node, &people, wanted->error));
     want_accounts(wanted, model, &people);
-    want_people(wanted, model, &people.admitted);
-    profile->key_holders = want_key_holders(wanted, model, &people.admitted);
-    profile->scratch = want_scratch(wanted, model, &people.admitted);
+    want_people(wanted, model, node, &people.admitted);
+    profile->key_holders = want_key_holders(wanted, model, node, &people.admitted);
+    profile->scratch = want_scratch(wanted, model, node, &people.admitted);
     want_maps(wanted, model, node, &people.admitted);
     want_unchecked_exports(profile, model, node, &people.admitted);
     want_subids(profile, model, &people.admitted);
@@ -105,7 +109,8 @@ static spark_status find_profile(struct wanted_nodes *all, const struct node *no
     for (size_t i = 0; i < all->model->servers.count; i++)
         buffer_printf(&key, " %s", node->targets[i] ? node->targets[i] : "-");
     EACH (account, &node->host.accounts)
-        buffer_printf(&key, " %s:%" PRId64, account->login, account->uid);
+        buffer_printf(&key, " %s:%" PRId64 ":%d%d", account->login, account->uid, account->is_users,
+                      account->is_assumed);
     TRY(buffer_check(&key, all->shared.error));
     /* An assigned node has users of its own, so there is none to find for it. */
     for (*position = node->owners.count ? all->profile_count : 0; *position < all->profile_count;
@@ -183,7 +188,7 @@ static void want_owners(struct wanted_node *own, const struct model *model, cons
     AUTO_BUFFER(rules);
 
     EACH (owner, &node->owners) {
-        buffer_printf(&uids, "%" PRId64 " ", owner->user->uid);
+        buffer_printf(&uids, "%" PRId64 " ", user_uid_on(owner->user, &node->host));
         own->gets_root |= owner->sudo;
         /*
          * Without a password, since a user with only an SSH key has none. Not before the hand-over,
@@ -211,7 +216,7 @@ static const char *want_prefix_acl(struct wanted *wanted, const struct node *nod
     if (user_local_standing(owner, &node->host) == LOCAL_CLASH)
         return wanted_text(wanted, "user::rwx,group::---,other::---");
     buffer_printf(&acl, "user::rwx,user:%" PRId64 ":r-x,group::---,mask::r-x,other::---",
-                  owner->uid);
+                  user_uid_on(owner, &node->host));
     return wanted_buffer(wanted, &acl);
 }
 

@@ -77,7 +77,7 @@ static void want_end_dates(struct wanted *wanted, const struct model *model,
         int64_t end = access_ends_at(model, user, node);
         if (end && shown)
             buffer_printf(&ends, "%s%" PRId64 " %" PRId64 "\n", ends.length ? "" : GENERATED_MARK,
-                          user->uid, end / 1000);
+                          user_uid_on(user, &node->host), end / 1000);
     }
     want_file(wanted, file, ends.length ? &ends : NULL);
 }

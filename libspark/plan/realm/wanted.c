@@ -93,7 +93,7 @@ static void want_realm_file(struct wanted *wanted, const struct wanted_realm *re
 }
 
 const char *want_key_holders(struct wanted *wanted, const struct model *model,
-                             const struct bitset *users)
+                             const struct node *node, const struct bitset *users)
 {
     AUTO_BUFFER(lines);
 
@@ -101,7 +101,7 @@ const char *want_key_holders(struct wanted *wanted, const struct model *model,
     if (lab_has_own_realm(model))
         EACH_MEMBER (position, users)
             buffer_printf(&lines, "%s+%" PRId64 "\n", model->users.items[position].login,
-                          model->users.items[position].uid);
+                          user_uid_on(&model->users.items[position], &node->host));
     return wanted_buffer(wanted, &lines);
 }
 
@@ -192,7 +192,8 @@ static void want_mapping(struct wanted *wanted, struct wanted_realm *realm,
                       owner && bitset_has(known, position_in(&model->users, owner)) ? owner : NULL);
         EACH_COMMON (position, &node->users->users, known) {
             const struct user *user = &model->users.items[position];
-            add_principal(&lines, user->login, user->uid, buffer_text(&instance), user);
+            add_principal(&lines, user->login, user_uid_on(user, &node->host),
+                          buffer_text(&instance), user);
         }
     }
     realm->mapping = wanted_buffer(wanted, &lines);

@@ -4,6 +4,7 @@
 #include "apply/realm.h"
 #include "base/hostlist.h"
 #include "plan/identity.h"
+#include "policy/access.h"
 #include "report/doctor/doctor.h"
 #include "store/health.sql.h"
 
@@ -93,6 +94,7 @@ void check_clock(const struct check *check)
 
 static void check_user(const struct check *check, const struct user *user, bool may_be_unknown)
 {
+    int64_t uid = user_uid_on(user, check->facts->host);
     const char *found = NULL;
 
     EACH (known, &check->facts->users)
@@ -103,11 +105,11 @@ static void check_user(const struct check *check, const struct user *user, bool 
     else if (!found)
         mark_fail(check, "run `sparklab apply`; then check its nsswitch.conf and SSSD",
                   "it does not know %s", user->login);
-    else if (reported_number(found) != user->uid)
+    else if (reported_number(found) != uid)
         mark_fail(
             check,
             "remove the local account of that name, or give SSSD and sparklab the same id mapping",
-            "%s has uid %s there, and %" PRId64 " in the records", user->login, found, user->uid);
+            "%s has uid %s there, and %" PRId64 " in the records", user->login, found, uid);
 }
 
 void check_uids(const struct check *check)
