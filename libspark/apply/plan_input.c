@@ -8,6 +8,7 @@
 #include "policy/realm.h"
 #include "store/keytabs.sql.h"
 #include "store/realm.sql.h"
+#include "store/snapshots.sql.h"
 
 enum {
     AUTHORITY_LIMIT = 1 << 20
@@ -19,6 +20,7 @@ void plan_input_free(struct plan_input *input)
     strings_free(&input->local_logins);
     strings_free(&input->stale_keytabs);
     integers_free(&input->keeping_scratch);
+    integers_free(&input->held_projects);
     free(input->limits.items);
     buffer_free(&input->realm_secret);
     buffer_free(&input->sssd.authority);
@@ -81,6 +83,7 @@ spark_status realm_secret_load(spark_lab *lab, const struct model *model, struct
 spark_status plan_input_load(spark_lab *lab, const struct model *model, struct plan_input *input)
 {
     TRY(db_purged_logins(lab, &input->purged));
+    TRY(db_held_projects(lab, &input->held_projects));
     TRY(db_keytabs_stale(lab, lab_setting(lab, "kerberos.realm"), &input->stale_keytabs));
     TRY(realm_secret_load(lab, model, input));
     EACH (node, &model->nodes) {

@@ -5,6 +5,7 @@
 #include "base/names.h"
 #include "base/settings.h"
 #include "base/size.h"
+#include "base/text.h"
 #include "base/vector.h"
 
 static spark_status check_size(const char *value, struct error *error)
@@ -39,6 +40,20 @@ static spark_status check_node_folder(const char *value, struct error *error)
     TRY(data_path_parse(value, &path, error));
     if (!streq(buffer_text(&path), value))
         return fail(error, BAD_SETTING, "write '%s' as %s", value, buffer_text(&path));
+    return SPARK_OK;
+}
+
+static spark_status check_kinds(const char *value, struct error *error)
+{
+    AUTO_STRINGS(kinds);
+
+    TRY(strings_split(&kinds, value, " ,", error));
+    EACH (kind, &kinds)
+        if (!is_one_of(*kind, streq(value, "none") ? "none" : "home|project|course|dataset|models"))
+            return fail(
+                error, BAD_SETTING,
+                "bad kind '%s': give any of home, project, course, dataset and models, or only none",
+                *kind);
     return SPARK_OK;
 }
 

@@ -1,6 +1,7 @@
 /* What a planner has found out about a host that the records keep. */
 #pragma once
 
+#include "plan/results.h"
 #include "policy/restore.h"
 
 struct found_account {
@@ -27,6 +28,7 @@ struct findings {
 
     bool needs_keytab;
     int64_t size_bytes, free_bytes; /* of the homes' filesystem; 0 if unknown */
+    struct results results;
 };
 
 void findings_free(struct findings *findings);

@@ -30,6 +30,7 @@ struct plan_input {
     strings local_logins;     /* of the users who are not from the directory */
     strings stale_keytabs;    /* Kerberos names of hosts that may lack their current keys */
     integers keeping_scratch; /* ids of nodes whose hand-over leaves scratch alone */
+    integers held_projects;   /* of the homes that are under a hold */
     usages limits;
     struct sssd_files sssd;
     struct buffer realm_secret; /* empty for a caller who may not read it */

@@ -39,6 +39,7 @@ spark_status wanted_server_make(struct wanted_server *wanted, const struct model
     wanted->realm = want_server_realm(state, model, input, server, &people);
     wanted->rules.nfs.realm_host = wanted->realm.is_needed ? wanted->realm.host : NULL;
     wanted->tracer = want_tracer(state, model, server);
+    want_snapshots(state, model, &input->held_projects, server);
     return wanted_finish(state);
 }
 
@@ -163,6 +164,7 @@ static void give_access(struct plan *plan, const struct wanted_server *wanted,
     if (may_load && homes_are_locked)
         plan_final_rules(plan, &wanted->rules, order, findings);
     check_running(plan, wanted->rules.nfs.backend);
+    plan_snapshots(plan, &wanted->state, &wanted->folders, findings);
     if (order->checks_everything)
         plan_hand_ins(plan, &wanted->folders, findings);
 }
@@ -210,6 +212,7 @@ static void leave(struct plan *plan, const struct wanted_server *wanted, const s
 {
     plan_no_rules(plan, &wanted->rules);
     plan_no_guard(plan, &wanted->folders);
+    plan_no_snapshots(plan, &wanted->state);
     plan_no_tracer(plan, &wanted->state);
     plan_realm_server(plan, &wanted->state, &(struct wanted_realm){0}, wanted->rules.nfs.backend);
     plan_no_identity(plan, &wanted->state, &wanted->identity);
@@ -228,4 +231,5 @@ void plan_server(struct plan *plan, const struct wanted_server *wanted, const st
     converge(plan, wanted, order, findings);
     (void)observe_accounts(plan, false, findings);
     observe_addresses(plan, findings);
+    observe_results(plan, &findings->results);
 }

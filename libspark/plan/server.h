@@ -4,6 +4,7 @@
 #include "plan/export_rules.h"
 #include "plan/identity.h"
 #include "plan/realm.h"
+#include "plan/snapshots.h"
 #include "plan/tracer.h"
 
 struct wanted_server {

@@ -81,6 +81,11 @@ SELECT count(*) = 2 FROM current_servers WHERE id IN (:from_id, :to_id);
 SELECT user_id, {USER_LOGIN}, old_uid, old_gid, new_uid, new_gid FROM uid_changes
 WHERE done_at IS NULL;
 
+-- From each uid that has been given up since then to its user's present one, the newest first.
+-- name: db_uid_changes_since(int time) -> all uid_change_row
+SELECT user_id, login, old_uid, old_gid, uid, gid FROM uid_changes JOIN users ON id = user_id
+WHERE done_at > :time ORDER BY done_at DESC;
+
 -- name: db_uid_change_begin(int id, int uid, int gid) -> journal user.reown
 INSERT INTO uid_changes SELECT id, uid, gid, :uid, iif({IS_LAB_GID(:gid)}, gid, :gid), NULL
 FROM users WHERE id = :id

@@ -11,7 +11,7 @@ my $space = "\0" x (1 << 16);
 # A handle stays open for each level of a tree.
 sub prepare_walk {
     my ($reads_attributes) = @_;
-    my ($most) = (text_of('/proc/self/limits') // '') =~ /^Max open files +\d+ +(\d+)/m;
+    my ($most) = content_of('/proc/self/limits') =~ /^Max open files +\d+ +(\d+)/m;
     system 'prlimit', "--pid=$$", "--nofile=$most" if $most;
     call_number('listxattr') if $reads_attributes;
     return;
@@ -171,3 +171,6 @@ sub homes_accounts {
     my @homes = @_;
     return map { m{(\d+)/(.*)}s ? (scalar getpwnam($2) // 0, scalar getpwuid($1) // '') : () } @homes;
 }
+
+# The snapshots require this file.
+1;

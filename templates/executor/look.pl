@@ -8,7 +8,8 @@ my ($O_NONBLOCK, $O_PATH, %IS_ABSENT) = (oct 4000, oct 10000000, 2 => 'ENOENT', 
 # syscall.ph is slow to load, and not in perl-base. These are for 64-bit x86 and Arm.
 my %NUMBERS_OF = (
     setxattr => [188, 5], fsetxattr => [190, 7], getxattr => [191, 8], listxattr => [194, 11], removexattr => [197, 14],
-    inotify_add_watch => [254, 27], inotify_init1 => [294, 26], prlimit64 => [302, 261]);
+    inotify_add_watch => [254, 27], inotify_init1 => [294, 26], prlimit64 => [302, 261], sendfile => [40, 71],
+    fstatfs => [138, 44], mknodat => [259, 33], utimensat => [280, 88], syncfs => [306, 267], renameat2 => [316, 276], statx => [332, 291]);
 my ($machine, %COLUMN_OF) = (undef, '2 62' => 0, '2 183' => 1);
 
 # The class and the machine in perl's own ELF header.

@@ -30,6 +30,8 @@ struct filesystem {
     const char *name;    /* as a server's quota backend */
     const char *type;    /* as the kernel names it */
     const char *package; /* that its quotas need */
+    const char
+        *snapshot_method; /* its file in templates/snapshots/; NULL if it has none of its own */
 
     /* These are NULL where no quotas are kept. The last two work in the present group's topic. */
     bool (*enforces_on)(const struct mount *mount);

@@ -12,21 +12,26 @@
 
 #include "jobs/homes/home_steps.h"
 
+void describe_new_ids(const struct uid_change_rows *changes, struct buffer *ids)
+{
+    EACH (change, changes) {
+        buffer_printf(ids, "user:%" PRId64 " %" PRId64 " ", change->old_uid, change->new_uid);
+        buffer_printf(ids, "any:%" PRId64 ":%" PRId64 " %" PRId64 " ", change->old_uid,
+                      change->old_gid, change->new_gid);
+        /* A locked folder is root's, and its group tells whose it is. */
+        buffer_printf(ids, "closed:0:%" PRId64 " %" PRId64 " ", change->old_uid, change->new_uid);
+        /* If either group is not the person's own, others would lose or gain its rights. */
+        if (change->old_gid == change->old_uid && change->new_gid == change->new_uid)
+            buffer_printf(ids, "group:%" PRId64 " %" PRId64 " ", change->old_gid, change->new_gid);
+    }
+}
+
 void plan_new_ids(struct plan *plan, const struct uid_change_rows *changes, const strings *trees,
                   bool maps_acls)
 {
     AUTO_BUFFER(ids);
 
-    EACH (change, changes) {
-        buffer_printf(&ids, "user:%" PRId64 " %" PRId64 " ", change->old_uid, change->new_uid);
-        buffer_printf(&ids, "any:%" PRId64 ":%" PRId64 " %" PRId64 " ", change->old_uid,
-                      change->old_gid, change->new_gid);
-        /* A locked folder is root's, and its group tells whose it is. */
-        buffer_printf(&ids, "closed:0:%" PRId64 " %" PRId64 " ", change->old_uid, change->new_uid);
-        /* If either group is not the person's own, others would lose or gain its rights. */
-        if (change->old_gid == change->old_uid && change->new_gid == change->new_uid)
-            buffer_printf(&ids, "group:%" PRId64 " %" PRId64 " ", change->old_gid, change->new_gid);
-    }
+    describe_new_ids(changes, &ids);
 
     struct step *step = plan_step(plan, "re-own the files", "homes_reown",
                                   WORDS("0", maps_acls ? "1" : "0", plan_keep(plan, &ids)));

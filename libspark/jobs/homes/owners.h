@@ -4,6 +4,9 @@
 #include "steps/plan.h"
 #include "store/homes.sql.h"
 
+/* Appends the IDS of the step homes_reown. Of two changes from one uid, the later in the list
+ * counts. */
+void describe_new_ids(const struct uid_change_rows *changes, struct buffer *ids);
 /* Everywhere in these trees. With `maps_acls`, the host needs the package perl. */
 void plan_new_ids(struct plan *plan, const struct uid_change_rows *changes, const strings *trees,
                   bool maps_acls);

@@ -4,6 +4,7 @@
 #include "jobs/commands.h"
 #include "jobs/homes/archive_plan.h"
 #include "jobs/homes/home_task.h"
+#include "jobs/snapshots/snapshots.h"
 #include "store/facts.h"
 #include "store/lookup.h"
 
@@ -24,7 +25,7 @@ static spark_status confirm(spark_lab *lab, const integers *user_ids)
     }
     strings_abridge(&logins, " ", NAMES_SHOWN, &list);
     if (!logins.count || lab->asked.yes ||
-        lab_confirm(lab, "Destroy the homes, archives and scratch of %s for good?",
+        lab_confirm(lab, "Destroy the homes, archives, snapshots and scratch of %s for good?",
                     buffer_text(&list)))
         return SPARK_OK;
     return lab_fail(
@@ -53,6 +54,7 @@ static spark_status purge(struct home_work *work, const struct user *user,
     TRY(status);
     TRY(db_home(lab, user->id, &begun));
     TRY(home_task(work, user, plan_purge, begun.archive, NULL));
+    TRY(snapshots_purge(lab, work->model, user));
     TRY(change_start(lab));
     TRY(db_purge_finish(lab, user->id));
     TRY(memberships_close(lab, 0, user->id, NULL));

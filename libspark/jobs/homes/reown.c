@@ -10,6 +10,8 @@
 #include "jobs/homes/home_steps.h"
 #include "jobs/homes/home_task.h"
 #include "jobs/homes/owners.h"
+#include "jobs/snapshots/snapshots.h"
+#include "plan/snapshots.h"
 #include "store/directory.sql.h"
 #include "store/users.sql.h"
 
@@ -95,11 +97,28 @@ static spark_status add_personal_paths(const struct work *work, const char *pare
     return SPARK_OK;
 }
 
+static spark_status take_snapshots(const struct work *work, const struct server *server)
+{
+    spark_lab *lab = work->lab;
+    AUTO_INTEGERS(projects);
+
+    EACH (change, work->changes) {
+        const struct user *user = model_find(&work->model->users, change->user_id);
+        if (user->server == server && home_has_snapshots(lab->settings, user))
+            TRY(integers_add(&projects, user->project_id, &lab->error));
+    }
+    EACH (export, &work->model->exports)
+        if (export->server == server && kind_has_snapshots(lab->settings, export->kind))
+            TRY(integers_add(&projects, export->project_id, &lab->error));
+    return snapshots_take_first(lab, work->model, server, &projects);
+}
+
 static spark_status walk_server(const struct work *work, const struct server *server)
 {
     spark_lab *lab = work->lab;
     CLEANUP(walk_free) struct walk walk = {.changes = work->changes, .server = server};
 
+    TRY(take_snapshots(work, server));
     TRY(db_export_folders_ever(lab, server->host.id, &walk.trees));
     TRY(strings_addf(&walk.trees, &lab->error, "%s/terms", server->root));
     TRY(add_personal_paths(work, server->homes, &walk.trees));
