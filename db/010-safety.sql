@@ -229,3 +229,17 @@ FROM namesake_accounts a CROSS JOIN hosts h ON h.id = a.host_id AND h.removed_at
 CROSS JOIN users u ON u.login = a.login OR u.uid = a.uid
 WHERE a.uid IS NOT NULL AND (u.login != a.login OR u.uid != a.uid) AND NOT u.removed
     AND NOT EXISTS (SELECT 1 FROM users_accounts o WHERE (o.user_id, o.host_id) = (u.id, h.id));
+
+-- The limits on each hand-in of a course's folder. NULL follows the setting, and 0 is no limit.
+ALTER TABLE exports ADD COLUMN hand_in_bytes INTEGER;
+ALTER TABLE exports ADD COLUMN hand_in_files INTEGER;
+-- Work that is handed in already may be larger than the setting.
+UPDATE exports SET hand_in_bytes = 0 WHERE id IN (SELECT export_id FROM courses);
+
+-- Hand-ins that are counted apart from their course's folder.
+CREATE TABLE hand_ins (
+    export_id INTEGER NOT NULL REFERENCES exports,
+    user_id INTEGER NOT NULL REFERENCES users,
+    project_id INTEGER NOT NULL UNIQUE,
+    PRIMARY KEY (export_id, user_id)
+) STRICT;

@@ -12,6 +12,7 @@
 #include "store/change.h"
 #include "store/counters.h"
 #include "store/facts.sql.h"
+#include "store/quotas.h"
 #include "store/realm.sql.h"
 
 spark_status standing_load(spark_lab *lab, int64_t user_id, struct standing *standing)
@@ -190,6 +191,7 @@ spark_status derive_states(spark_lab *lab)
     TRY(db_memberships_follow_rosters(lab));
     TRY(update_realm(lab));
     TRY(update_gids(lab));
+    TRY(hand_ins_get_projects(lab));
     TRY(update_users(lab, &belonging));
     TRY(db_assignments_follow_groups(lab));
     TRY(db_all_owners(lab, &owners));

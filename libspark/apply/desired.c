@@ -9,6 +9,7 @@
 #include "store/change.sql.h"
 #include "store/commit.sql.h"
 #include "store/counters.sql.h"
+#include "store/quotas.h"
 
 void desired_free(struct desired *desired)
 {
@@ -104,8 +105,10 @@ spark_status desired_update(spark_lab *lab, struct desired *desired)
     TRY(derive_states(lab));
     TRY(derive_places(lab));
     TRY(desired_load(lab, lab->now, desired));
-    if (has_quotas(&desired->model))
+    if (has_quotas(&desired->model)) {
         TRY(limits_load(lab, &desired->model, &desired->input.limits));
+        TRY(hand_in_limits_load(lab, &desired->input.hand_ins));
+    }
     TRY(compare_hosts(lab, desired));
     if (desired->affected.count || journal_is_behind(lab))
         TRY(db_lab_next_generation(lab));

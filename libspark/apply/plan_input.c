@@ -22,6 +22,7 @@ void plan_input_free(struct plan_input *input)
     integers_free(&input->keeping_scratch);
     integers_free(&input->held_projects);
     free(input->limits.items);
+    hand_in_limit_rows_free(&input->hand_ins);
     buffer_free(&input->realm_secret);
     buffer_free(&input->sssd.authority);
     buffer_free(&input->sssd.password);

@@ -20,11 +20,27 @@ static spark_status find_holder(spark_lab *lab, const char *login, const spark_o
         return lab_fail(
             lab, BAD_USAGE,
             "say whose quota it is, and its size: LOGIN SIZE, or SIZE with one of --export and --group");
+    if (option_flag(options, "hand-ins") && (!export || option_text(options, "until")))
+        return lab_fail(lab, BAD_USAGE,
+                        "--hand-ins goes with --export COURSE, and without --until");
     quota->holder = login ? "user" : export ? "export" : "group";
     if (login)
         return find_user(lab, login, &quota->holder_id);
     return export ? find_export(lab, export, &quota->holder_id)
                   : find_group(lab, group, &quota->holder_id);
+}
+
+static spark_status set_for_hand_ins(spark_lab *lab, const char *export,
+                                     struct quota_setting *quota)
+{
+    bool has_hand_in;
+
+    TRY(db_export_has_hand_in(lab, quota->holder_id, &has_hand_in));
+    if (!has_hand_in)
+        return lab_fail(lab, NOT_APPLICABLE, "%s is no course's folder, and has no hand-ins",
+                        export);
+    quota->holder = "hand-in";
+    return quota_set(lab, quota);
 }
 
 static bool lowers(int64_t wanted, int64_t lasting)
@@ -71,6 +87,8 @@ static spark_status cmd_quota_set(spark_lab *lab, struct spark_request *request)
         TRY(parse_number("number of files", files, 0, 1000000000000, &quota.files, &lab->error));
     else
         TRY(quota_parse(lab, files, &quota.files));
+    if (option_flag(options, "hand-ins"))
+        return set_for_hand_ins(lab, option_text(options, "export"), &quota);
     TRY(option_until(lab, options, &ends_at));
     quota.ends_at = ends_at == KEEP_END ? 0 : ends_at;
     if (!ends_at)
@@ -233,6 +251,7 @@ const struct spark_noun quota_noun = {"quota", "Limits on homes and exports", CO
         .example = "quota set ada 2T --until +14d",
         .options = OPTIONS(
             {"export", "NAME", "for this export"},
+            {"hand-ins", NULL, "with --export, for each student's hand-in in that course"},
             {"group", "GROUP", "for the home of each member"},
             {"files", "N", "also limit the number of files; or 'none' or 'default'"},
             {"until", "DATE", "when it ends; 'never' also ends a temporary one"}),

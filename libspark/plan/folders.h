@@ -54,7 +54,7 @@ struct wanted_scratch {
 
 /* The results lie in the memory of `wanted`, and its digest covers them. */
 struct wanted_folders want_folders(struct wanted *wanted, const struct model *model,
-                                   const struct server *server, const usages *limits);
+                                   const struct server *server, const struct plan_input *input);
 struct wanted_scratch want_scratch(struct wanted *wanted, const struct model *model,
                                    const struct node *node, const struct bitset *admitted);
 /* In the order of those of `limits` that are the server's. */

@@ -1,6 +1,7 @@
 /* What the wanted state depends on, besides the model and the settings. apply/ loads it. */
 #pragma once
 
+#include "store/hand_ins.sql.h"
 #include "store/model.h"
 
 /* A home or an export, with its limits. apply/usage.h measures it. */
@@ -32,6 +33,7 @@ struct plan_input {
     integers keeping_scratch; /* ids of nodes whose hand-over leaves scratch alone */
     integers held_projects;   /* of the homes that are under a hold */
     usages limits;
+    struct hand_in_limit_rows hand_ins;
     struct sssd_files sssd;
     struct buffer realm_secret; /* empty for a caller who may not read it */
 };

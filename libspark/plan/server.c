@@ -34,7 +34,7 @@ spark_status wanted_server_make(struct wanted_server *wanted, const struct model
     TRY(host_people_find(model, server, server->also_node, &people, state->error));
     want_accounts(state, model, &people);
     wanted->rules = want_rules(state, model, server, list);
-    wanted->folders = want_folders(state, model, server, &input->limits);
+    wanted->folders = want_folders(state, model, server, input);
     wanted->identity = want_server_identity(state, model, input, server);
     wanted->realm = want_server_realm(state, model, input, server, &people);
     wanted->rules.nfs.realm_host = wanted->realm.is_needed ? wanted->realm.host : NULL;

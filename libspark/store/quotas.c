@@ -3,6 +3,7 @@
 #include "base/options.h"
 #include "base/size.h"
 #include "store/change.h"
+#include "store/counters.h"
 
 enum {
     SMALLEST_QUOTA = 64 * 1024
@@ -27,8 +28,10 @@ spark_status quota_set(spark_lab *lab, const struct quota_setting *quota)
     bool is_first = !change_has_entry(lab, "quota.set", NULL);
     AUTO_BUFFER(servers);
 
-    TRY(db_quota_set(lab, quota->holder, quota->holder_id, quota->bytes, quota->files,
-                     quota->ends_at));
+    TRY(streq(quota->holder, "hand-in")
+            ? db_hand_in_quota_set(lab, quota->holder_id, quota->bytes, quota->files)
+            : db_quota_set(lab, quota->holder, quota->holder_id, quota->bytes, quota->files,
+                           quota->ends_at));
     if (is_first && change_has_entry(lab, "quota.set", NULL) &&
         (quota->bytes > 0 || quota->files > 0))
         TRY(db_servers_without_quotas(lab, quota->holder, quota->holder_id, &servers));
@@ -49,4 +52,31 @@ spark_status quota_set_from_option(spark_lab *lab, const char *holder, int64_t h
 spark_status quota_default(spark_lab *lab, int64_t *bytes)
 {
     return size_parse(lab_setting(lab, "quota.default"), bytes, &lab->error);
+}
+
+spark_status hand_ins_get_projects(spark_lab *lab)
+{
+    AUTO(new_hand_in_rows, hand_ins);
+    int64_t bytes;
+
+    TRY(size_parse(lab_setting(lab, "quota.hand_in"), &bytes, &lab->error));
+    TRY(db_hand_ins_without_project(lab, bytes, &hand_ins));
+    EACH (hand_in, &hand_ins) {
+        int64_t project;
+        spark_status status = allocate_project_id(lab, &project);
+        /* This waits for the next transaction rather than refuse one that may take access away. */
+        if (status != SPARK_OK)
+            return status == SPARK_REFUSED ? SPARK_OK : status;
+        TRY(db_hand_in_add(lab, hand_in->export_id, hand_in->user_id, project));
+    }
+    return SPARK_OK;
+}
+
+spark_status hand_in_limits_load(spark_lab *lab, struct hand_in_limit_rows *limits)
+{
+    int64_t bytes;
+
+    TRY(size_parse(lab_setting(lab, "quota.hand_in"), &bytes, &lab->error));
+    return db_hand_in_limits(lab, bytes, setting_number(lab->settings, "quota.hand_in_files"),
+                             limits);
 }

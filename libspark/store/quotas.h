@@ -1,6 +1,7 @@
 /* The limits on homes and exports. */
 #pragma once
 
+#include "store/hand_ins.sql.h"
 #include "store/quotas.sql.h"
 
 /* quotas.sql knows these numbers. */
@@ -15,7 +16,7 @@ enum {
     " (a remount is not enough), then run `sparklab server set NAME --quota-backend xfs`"
 
 struct quota_setting {
-    const char *holder; /* "user", "group" or "export" */
+    const char *holder; /* "user", "group", "export", or "hand-in" for each in an export */
     int64_t holder_id;
     int64_t bytes; /* 0 is no limit */
     int64_t files;
@@ -30,3 +31,7 @@ spark_status quota_set_from_option(spark_lab *lab, const char *holder, int64_t h
                                    const spark_option *options);
 /* The lab's default for homes. */
 spark_status quota_default(spark_lab *lab, int64_t *bytes);
+
+/* Gives a project to each hand-in that is to have a limit. */
+spark_status hand_ins_get_projects(spark_lab *lab);
+spark_status hand_in_limits_load(spark_lab *lab, struct hand_in_limit_rows *limits);

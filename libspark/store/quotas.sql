@@ -44,7 +44,7 @@ FROM (SELECT bytes, files FROM home_quotas WHERE :holder = 'user' AND user_id = 
 -- name: db_servers_without_quotas(text holder, int id) -> text
 SELECT name FROM current_servers WHERE quota_backend = 'none' AND id = coalesce(CASE :holder
     WHEN 'user' THEN (SELECT server_id FROM users WHERE id = :id)
-    WHEN 'export' THEN (SELECT server_id FROM exports WHERE id = :id) END, id);
+    WHEN 'group' THEN NULL ELSE (SELECT server_id FROM exports WHERE id = :id) END, id);
 
 -- name: db_quota_group_members(int group_id) -> ints
 SELECT DISTINCT user_id FROM membership_spans WHERE group_id = :group_id AND {NOT_OVER} ORDER BY 1;

@@ -41,7 +41,8 @@ PRAGMA secrets.integrity_check;
 WITH gids AS (SELECT name, reader_gid AS gid FROM exports
         UNION ALL SELECT name, writer_gid FROM exports),
     projects AS (SELECT login AS name, project_id FROM users
-        UNION ALL SELECT name, project_id FROM exports)
+        UNION ALL SELECT name, project_id FROM exports
+        UNION ALL SELECT 'a hand-in in ' || {EXPORT_NAME}, project_id FROM hand_ins)
 SELECT 'references', format('a row of %s refers to one of %s that is gone', "table", parent)
     FROM pragma_foreign_key_check
 UNION ALL SELECT 'references', 'the lab''s own row is gone' WHERE NOT EXISTS (SELECT 1 FROM lab)

@@ -89,23 +89,34 @@ sub set_project {
     return 1;
 }
 
+# A folder that hands down its project lets nothing of another project be renamed in it.
+sub stop_handing_down {
+    my ($path) = @_;
+    sysopen my $folder, $path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW or die "cannot open $path: $!\n";
+    my ($flags, @rest) = attributes_of($folder) or die "cannot read the project of $path: $!\n";
+    $flags & $INHERIT or return;
+    ioctl $folder, $SET_ATTRIBUTES, my $packed = pack 'L7', $flags & ~$INHERIT, @rest or die "cannot set the project of $path: $!\n";
+    return;
+}
+
 # The mark stands until a walk has finished, and is locked while one runs.
 sub tag_tree {
-    my ($mark, $path, $project) = @_;
+    my ($mark, $path, $project, $is_nested) = @_;
     make_parents($mark);
     sysopen my $lock, $mark, O_WRONLY | O_CREAT, oct 600 or die "cannot write $mark: $!\n";
     flock $lock, LOCK_EX | LOCK_NB or return;
+    stop_handing_down($path =~ s{/[^/]*\z}{}r) if $is_nested;
     my $count = walk_tree($path, (lstat $path)[0] // -1, sub { set_project($project, @_) }, 0);
     unlink $mark or die "cannot remove $mark: $!\n";
     return $count;
 }
 
 sub tree_tag {
-    my ($marks, @pairs) = @_;
+    my ($marks, @folders) = @_;
     return in_background(sub {
         my ($report) = @_;
-        while (my ($path, $project) = splice @pairs, 0, 2) {
-            $report->($path, sub { tag_tree("$marks/$project", $path, $project) });
+        while (my ($path, $project, $is_nested) = splice @folders, 0, 3) {
+            $report->($path, sub { tag_tree("$marks/$project", $path, $project, $is_nested) });
         }
     });
 }

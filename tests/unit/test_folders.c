@@ -340,9 +340,9 @@ TEST(scratch_of_someone_else_steps_aside)
 /* The host gives a folder's gid for its project. */
 TEST(limits_are_set_and_read_back_and_folders_join_their_projects)
 {
-    struct folder_quota quotas[] = {{"/r/home/ada", true, 7, 1025, 0},
-                                    {"/r/home/bob", true, 8, 2048, 12},
-                                    {"/r/home/missing", true, 9, 1, 1}};
+    struct folder_quota quotas[] = {{"/r/home/ada", true, 7, 1025, 0, NULL},
+                                    {"/r/home/bob", true, 8, 2048, 12, NULL},
+                                    {"/r/home/missing", true, 9, 1, 1, NULL}};
     const struct found *table =
         HOST(HOMES, FOLDER("/r/home/ada", 0700, 1001, 7), FOLDER("/r/home/bob", 0700, 1002, 0));
 
@@ -361,7 +361,7 @@ TEST(limits_are_set_and_read_back_and_folders_join_their_projects)
         "#8 0 0 2048 00 [------] 0 0 12 00 [------]\n#7 4 0 1028 00 [------] 1 0 0 00 [------]\n";
     run(server, table);
     assert_string_equal(lines_with(&plan.log.steps, "tree_"),
-                        "tree_tag " HOST_STATE "/tagging /r/home/bob 8");
+                        "tree_tag " HOST_STATE "/tagging /r/home/bob 8 0");
     assert_int_equal(plan.log.problems.count, 0);
 
     mounts = ROOT_MOUNT "2 1 8:2 / /r rw - xfs /dev/b rw,pqnoenforce\n";

@@ -8,6 +8,7 @@ struct folder_quota {
     bool is_home;
     int64_t project;
     int64_t kib, files; /* 0 is no limit */
+    const char *within; /* for a hand-in, the course's folder, which comes earlier in the list */
 };
 
 struct quotas {

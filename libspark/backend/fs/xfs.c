@@ -120,6 +120,17 @@ static bool has_limits(struct report report, const struct folder_quota *quota)
            line.kib - quota->kib < (quota->kib ? LARGEST_BLOCK_KIB : 1);
 }
 
+/* The walk through a course's folder gives its project to the hand-ins too. */
+static void retag_nested(struct folders all)
+{
+    EACH (outer, &all) {
+        if (outer->is_tagged || outer->quota->is_home || outer->quota->within)
+            continue;
+        EACH (folder, &all)
+            folder->is_tagged &= !streq(folder->quota->within, outer->quota->path);
+    }
+}
+
 static struct folders fact_folders(struct plan *plan, struct quotas quotas)
 {
     const char **paths = plan_allocate(plan, quotas.count, sizeof(*paths));
@@ -141,6 +152,7 @@ static struct folders fact_folders(struct plan *plan, struct quotas quotas)
                             reported_number(piece_at(numbers, 1)) == quota->project &&
                                 !file_among(marks, plan_number(plan, quota->project)).exists};
     }
+    retag_nested(all);
     return all;
 }
 
@@ -300,7 +312,8 @@ static void plan_tags(struct plan *plan, struct folders folders)
     EACH (folder, &folders)
         if (!folder->is_tagged)
             step_add_words(plan, step,
-                           WORDS(folder->quota->path, plan_number(plan, folder->quota->project)));
+                           WORDS(folder->quota->path, plan_number(plan, folder->quota->project),
+                                 folder->quota->within ? "1" : "0"));
     step->seconds = TAG_SECONDS;
     judge_by(plan, step, folders, judge_tags);
 }

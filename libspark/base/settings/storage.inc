@@ -1,6 +1,8 @@
 /* Servers, mounts and quotas. */
 {"quota.default", "0", "the size of a home when neither user nor group has a quota; 0 is no limit", TEXT(check_size)},
 {"quota.default_files", "0", "the same for the number of files in a home", NUMBER(0, 1000000000000)},
+{"quota.hand_in", "5G", "the size of each student's hand-in, unless the course has its own; 0 is no limit", TEXT(check_size)},
+{"quota.hand_in_files", "100000", "the same for the number of files in it", NUMBER(0, 1000000000000)},
 {"nfs.read_back", "yes", "check from the controller too that each NFS server answers, and that the kernel's took the rules", FLAG},
 {"nfs.read_ahead", "16M", "how far nodes read ahead in a file", TEXT(check_size)},
 {"nfs.subtree_check", "yes", "have the kernel's server check each request against the folders above its file", FLAG},

@@ -26,6 +26,12 @@ static void add_holder(struct wanted *wanted, struct holders *list, const struct
     holder->is_locked = wanted_number(wanted, is_locked);
 }
 
+/* Those who have a hand-in, and may use it now. An extension outlasts the course. */
+static bool hands_in(const struct export *export, size_t position)
+{
+    return bitset_has(&export->students, position) && bitset_has(&export->readers, position);
+}
+
 static void want_export(struct wanted *wanted, const struct model *model,
                         const struct export *export, struct wanted_export *folder)
 {
@@ -35,14 +41,21 @@ static void want_export(struct wanted *wanted, const struct model *model,
     folder->gid =
         wanted_number(wanted, export->has_hand_in ? export->writer_gid : export_folder_gid(export));
     folder->reader_gid = wanted_number(wanted, export->reader_gid);
-    if (!export->has_hand_in || !export->course)
+    if (!export->has_hand_in)
         return;
     folder->students =
-        new_holders(wanted, bitset_count_common(&export->course->members, &export->readers));
-    EACH_COMMON (position, &export->course->members, &export->readers)
-        if (!bitset_has(&export->writers, position))
+        new_holders(wanted, bitset_count_common(&export->students, &export->readers));
+    EACH_MEMBER (position, &export->students)
+        if (hands_in(export, position))
             add_holder(wanted, &folder->students, &model->users.items[position],
                        model->users.items[position].uid, false);
+}
+
+static void want_limits(struct wanted *wanted, struct folder_quota *quota, int64_t bytes,
+                        int64_t files)
+{
+    quota->kib = wanted_number(wanted, bytes / 1024 + (bytes % 1024 != 0));
+    quota->files = wanted_number(wanted, files);
 }
 
 struct quotas want_quotas(struct wanted *wanted, const struct server *server, const usages *limits)
@@ -65,15 +78,42 @@ struct quotas want_quotas(struct wanted *wanted, const struct server *server, co
         quota->is_home = limit->user;
         quota->project = wanted_number(wanted, limit->user ? limit->user->project_id
                                                            : limit->export->project_id);
-        quota->kib =
-            wanted_number(wanted, limit->limit_bytes / 1024 + (limit->limit_bytes % 1024 != 0));
-        quota->files = wanted_number(wanted, limit->limit_files);
+        want_limits(wanted, quota, limit->limit_bytes, limit->limit_files);
+    }
+    return list;
+}
+
+static struct quotas with_hand_ins(struct wanted *wanted, const struct model *model,
+                                   const struct server *server, struct quotas others,
+                                   const struct hand_in_limit_rows *limits)
+{
+    struct quotas list = {
+        wanted_allocate(wanted, others.count + limits->count, sizeof(struct folder_quota)), 0};
+
+    if (!list.items || !keeps_quotas(server))
+        return others;
+    EACH (quota, &others)
+        list.items[list.count++] = *quota;
+    EACH (limit, limits) {
+        const struct export *export = model_find(&model->exports, limit->export_id);
+        const struct user *user = model_find(&model->users, limit->user_id);
+        if (!export || !user || export->server != server ||
+            !hands_in(export, position_in(&model->users, user)))
+            continue;
+
+        struct folder_quota *quota = &list.items[list.count++];
+        AUTO_BUFFER(path);
+        buffer_printf(&path, "%s/hand-in/%s", export->path, user->login);
+        quota->path = wanted_buffer(wanted, &path);
+        quota->within = wanted_text(wanted, export->path);
+        quota->project = wanted_number(wanted, limit->project_id);
+        want_limits(wanted, quota, limit->bytes, limit->files);
     }
     return list;
 }
 
 struct wanted_folders want_folders(struct wanted *wanted, const struct model *model,
-                                   const struct server *server, const usages *limits)
+                                   const struct server *server, const struct plan_input *input)
 {
     struct wanted_folders folders = {.are_homes_adopted =
                                          !streq(after_prefix(server->homes, server->root), "/home"),
@@ -97,7 +137,8 @@ struct wanted_folders want_folders(struct wanted *wanted, const struct model *mo
         if (export->server == server && folders.exports.items)
             want_export(wanted, model, export, &folders.exports.items[folders.exports.count++]);
     (void)wanted_text(wanted, folders.filesystem->name);
-    folders.quotas = want_quotas(wanted, server, limits);
+    folders.quotas = with_hand_ins(wanted, model, server,
+                                   want_quotas(wanted, server, &input->limits), &input->hand_ins);
     want_guard(wanted);
     return folders;
 }
