@@ -3,6 +3,7 @@
 #include "apply/host_facts.h"
 #include "base/hostlist.h"
 #include "base/quote.h"
+#include "plan/identity.h"
 #include "plan/realm.h"
 #include "policy/realm.h"
 #include "store/realm.sql.h"
@@ -17,21 +18,68 @@ const char *usual_realm(spark_lab *lab)
     return *lab_setting(lab, "kerberos.realm") ? "campus" : "lab";
 }
 
-spark_status realm_prepare(spark_lab *lab, const struct model *model, const struct server *server)
+/* All servers have one realm, so a change of it is for all that ask for tickets. */
+static bool will_ask(const struct model *model, const struct server *server,
+                     const struct realm_change *change)
 {
-    AUTO_EXECUTIONS(nodes);
+    return server->host.enrolled && (server->host.id == change->server_id && change->security
+                                         ? !streq(change->security, "sys")
+                                         : server_asks_for_tickets(model, server));
+}
 
-    if (!server->host.enrolled)
-        return SPARK_OK;
-    TRY(execute_on(lab, &server->host, NULL, plan_kdc_packages, NULL, NULL));
+static void plan_keytab_look(struct plan *plan, void *data)
+{
+    bool *lacks_keys = data;
+
+    (void)plan_group(plan, "keytab", NULL);
+
+    struct file keytab = fact_file(plan, KEYTAB_FILE);
+    *lacks_keys = keytab.is_known && !keytab_has_sites_keys(keytab);
+}
+
+/* A host that does not answer is left to the apply. */
+static spark_status require_keytabs(spark_lab *lab, const struct model *model,
+                                    const struct realm_change *change)
+{
+    AUTO_FREE bool *lacks = calloc(model->servers.count + model->nodes.count, sizeof(*lacks));
+    AUTO_EXECUTIONS(runs);
+    AUTO_STRINGS(names);
+    AUTO_BUFFER(folded);
+
+    if (!lacks)
+        return fail_memory(&lab->error);
+    EACH (server, &model->servers)
+        if (will_ask(model, server, change) && !asks_for_campus_tickets(model, server))
+            TRY(executions_add(lab, &runs, &server->host, plan_keytab_look, &lacks[runs.count],
+                               NULL));
     EACH (node, &model->nodes)
-        if (node->host.enrolled && !node->also_server)
-            TRY(executions_add(lab, &nodes, &node->host, plan_realm_client_packages, NULL, NULL));
-    TRY(executions_run(lab, "installing gssproxy", &nodes));
-    EACH (run, &nodes)
-        if ((*run)->failure)
-            lab_warn(lab, "%s will have no files until it has taken an apply: %s",
-                     (*run)->host->name, buffer_text(&(*run)->detail));
+        if (runs.count && node->host.enrolled && !node->also_server)
+            TRY(executions_add(lab, &runs, &node->host, plan_keytab_look, &lacks[runs.count],
+                               NULL));
+    TRY(executions_run(lab, "looking for keytabs", &runs));
+    for (size_t i = 0; i < runs.count; i++)
+        if (lacks[i])
+            TRY(strings_add(&names, runs.items[i]->host->name, &lab->error));
+    if (!names.count)
+        return SPARK_OK;
+    hostlist_fold(&names, &folded);
+    return lab_fail(lab, NOT_APPLICABLE,
+                    "the campus's realm needs the campus's keys in " KEYTAB_FILE " on %s: put them"
+                    " there, or set kerberos.realm, kerberos.admin_keytab and"
+                    " kerberos.admin_principal for sparklab to make them",
+                    buffer_text(&folded));
+}
+
+spark_status realm_prepare(spark_lab *lab, const struct model *model,
+                           const struct realm_change *change)
+{
+    if (streq(change->realm, "campus"))
+        return keytab_source(lab->settings) > KEYTABS_SITE ? SPARK_OK
+                                                           : require_keytabs(lab, model, change);
+    EACH (server, &model->servers)
+        if (will_ask(model, server, change) &&
+            (server->host.id == change->server_id || !server->has_own_realm))
+            TRY(execute_on(lab, &server->host, NULL, plan_kdc_packages, NULL, NULL));
     return SPARK_OK;
 }
 
@@ -93,7 +141,7 @@ void realm_fault_find(const struct lab_facts *all, const struct host_facts *fact
                 find_route_fault(facts, route, server, fault);
 }
 
-/* Nodes with the same fault are named together. */
+/* Names all nodes that have a fault, and the cause on the first. */
 static spark_status report_faults(spark_lab *lab, struct effects *effects,
                                   const struct lab_facts *all)
 {
@@ -122,6 +170,8 @@ spark_status realm_prove(spark_lab *lab, struct effects *effects, const struct m
     AUTO(lab_facts, all);
     AUTO_INTEGERS(ids);
 
+    if (!lab_needs_own_realm(model))
+        return SPARK_OK;
     /* One that is pending has been reported, and would only cost a second timeout. */
     EACH (id, &effects->mounts_to_prove) {
         const struct node *node = model_find(&model->nodes, *id);
@@ -131,7 +181,7 @@ spark_status realm_prove(spark_lab *lab, struct effects *effects, const struct m
         if (node && node->host.enrolled && !is_pending)
             TRY(integers_add(&ids, *id, &lab->error));
     }
-    if (!ids.count || !lab_needs_own_realm(model))
+    if (!ids.count)
         return SPARK_OK;
     TRY(lab_facts_gather(lab, model, &ids, FACTS_FOR_REALM, &all));
     return report_faults(lab, effects, &all);

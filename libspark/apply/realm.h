@@ -10,11 +10,18 @@ struct lab_facts;
 /* "lab" or "campus", for a server that is told to ask for tickets, but not whose. */
 const char *usual_realm(spark_lab *lab);
 
+struct realm_change {
+    int64_t server_id;
+    const char *security; /* of that server, or NULL if it stays */
+    const char *realm;
+};
+
 /*
- * Installs what a server and the nodes need, before it refuses mounts without tickets. Fails if
- * the server cannot have that; a node is only warned of.
+ * Before servers refuse the mounts that they take now: installs the KDC for the lab's own realm,
+ * and for the campus's, fails if a host would have no keys.
  */
-spark_status realm_prepare(spark_lab *lab, const struct model *model, const struct server *server);
+spark_status realm_prepare(spark_lab *lab, const struct model *model,
+                           const struct realm_change *change);
 
 struct realm_fault {
     const char *fix; /* a constant; NULL if there is no fault */

@@ -138,7 +138,7 @@ static spark_status follow_security(spark_lab *lab, int64_t id, struct effects *
                                             : SPARK_OK;
 }
 
-/* The time between the old flavour's end and the new one's start is not to be spent in apt. */
+/* The old flavour is not to end before the new one can start. */
 static spark_status prepare_realm(spark_lab *lab, const char *name, const spark_option *options)
 {
     const char *security = option_text(options, "security");
@@ -152,10 +152,8 @@ static spark_status prepare_realm(spark_lab *lab, const char *name, const spark_
     TRY(find_server(lab, name, &id));
     TRY(db_server_security(lab, id, &row));
     realm = realm ? realm : row.realm ? row.realm : usual_realm(lab);
-    if (streq(security ? security : row.security, "sys") || !streq(realm, "lab"))
-        return SPARK_OK;
     TRY(model_load_now(lab, &model));
-    return realm_prepare(lab, &model, model_find(&model.servers, id));
+    return realm_prepare(lab, &model, &(struct realm_change){id, security, realm});
 }
 
 static bool differ(const char *recorded, const char *given)
@@ -188,6 +186,20 @@ static spark_status find_same(spark_lab *lab, const char *name, const char *root
     return SPARK_OK;
 }
 
+/* It would become that of all servers, which is more than adding one should do. */
+static spark_status refuse_second_realm(spark_lab *lab, const char *realm)
+{
+    AUTO_BUFFER(present);
+
+    TRY(db_realm_of_servers(lab, &present));
+    if (!realm || !present.length || streq(realm, buffer_text(&present)))
+        return SPARK_OK;
+    return lab_fail(lab, NOT_APPLICABLE,
+                    "all servers have one realm, which is now \"%s\"; `sparklab server set NAME"
+                    " --realm %s` changes it for all",
+                    buffer_text(&present), realm);
+}
+
 static spark_status cmd_server_add(spark_lab *lab, struct spark_request *request)
 {
     const char *name = request->operands[0];
@@ -211,6 +223,7 @@ static spark_status cmd_server_add(spark_lab *lab, struct spark_request *request
                         "say where on the server the homes and exports go, as in --root /srv/lab");
     TRY(data_path_parse(option_text(options, "root"), &root, &lab->error));
     TRY(find_same(lab, name, NULL, options, &host.id));
+    TRY(refuse_second_realm(lab, option_text(options, "realm")));
     if (enroll && !host.id)
         TRY(server_contact(lab, &host, option_text(options, "backend"), &root, options, &list));
 
@@ -224,7 +237,7 @@ static spark_status cmd_server_add(spark_lab *lab, struct spark_request *request
                              option_text(options, "transport"),
                              option_text(options, "quota-backend"),
                              option_or(options, "security", "krb5")));
-        /* With the campus's realm, people need tickets of their own. Nobody gets that unasked. */
+        /* With the campus's realm people need tickets of their own, so no setting brings it in. */
         if (!option_text(options, "security"))
             TRY(db_server_choose_own_realm(lab, host.id));
     }

@@ -8,7 +8,6 @@
 
 enum {
     IDMAP_SECONDS = 30,
-    START_SECONDS = 10,
 };
 
 static void activate_idmap(struct plan *plan, const void *data)
@@ -116,40 +115,6 @@ static void name_servers(struct plan *plan, const char *lines)
                         plan_text(plan, "%s%s", lines, without_marked_lines(plan, hosts.text)));
 }
 
-static const char *judge_start(struct plan *plan, const struct step *step, void *unit)
-{
-    return step->outcome == STEP_DONE
-               ? NULL
-               : plan_text(plan, "%s does not run: see `journalctl -u %s` there",
-                           (const char *)unit, (const char *)unit);
-}
-
-/* They start at boot by themselves, once there is a keytab. */
-static void keep_gss_running(struct plan *plan, bool is_server)
-{
-    const char *unit = is_server ? "rpc-svcgssd" : "rpc-gssd";
-    const char *const *search =
-        WORDS("pgrep", "-x", is_server ? "rpc.svcgssd|gssproxy" : "rpc.gssd");
-
-    (void)plan_group(plan, "gss", "service");
-
-    bool is_empty = fact_service_is_empty(plan, unit);
-    if (is_server)
-        is_empty &= fact_service_is_empty(plan, "gssproxy");
-    if (!fact_has_systemd(plan) || !is_empty || fact_run(plan, 0, NULL, search).status <= 0)
-        return;
-    plan_change(plan, "%s is started", unit);
-    step_add_words(plan,
-                   plan_systemctl(plan, plan_text(plan, "start %s", unit),
-                                  WORDS("start", "auth-rpcgss-module")),
-                   is_server ? WORDS(unit) : WORDS("rpc_pipefs.target", unit));
-
-    struct step *wait = plan_run(plan, plan_text(plan, "start %s", unit), START_SECONDS, search);
-    wait->is_repeated = true;
-    wait->judge = judge_start;
-    wait->data = (void *)unit;
-}
-
 /* The other role of the machine may still need the realm. */
 static void remove_settings(struct plan *plan, const struct wanted *wanted, bool with_realm)
 {
@@ -188,8 +153,13 @@ bool plan_kerberos(struct plan *plan, const struct wanted *wanted,
         return false;
     (void)plan_topic(plan, wanted, "idmap", &idmap_activation);
     (void)plan_topic(plan, wanted, "gss", &gss);
-    if (identity->has_secure_nfs && (!identity->is_server || identity->runs_kernel_server))
-        keep_gss_running(plan, identity->is_server);
+    /* They start at boot by themselves, once there is a keytab. */
+    if (identity->has_secure_nfs && !identity->is_server)
+        plan_service_runs(plan, "gss", "rpc-gssd");
+    if (identity->has_secure_nfs && identity->runs_kernel_server &&
+        plan_group(plan, "gss", "gssproxy") &&
+        (fact_service_is_empty(plan, "gssproxy") || plan_is_waiting(plan)))
+        plan_service_runs(plan, "gss", "rpc-svcgssd");
     return true;
 }
 

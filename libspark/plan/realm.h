@@ -1,6 +1,7 @@
 /*
  * The lab's own Kerberos realm. Each server runs a KDC with all of it. A node has a keytab for each
- * of its users, from which gssproxy gets tickets whenever the kernel asks for one.
+ * of its users, from which rpc.gssd gets tickets whenever the kernel asks for one. Where a server
+ * takes no such ticket, rpc.gssd goes on to the user's own. With gssproxy it would never get there.
  *
  * A principal is LOGIN+UID+INSTANCE, for root on the node too. The uid is the one on that node. The
  * instance names the node and when it last changed hands, so that nothing it held before counts.
@@ -15,7 +16,6 @@
 #include "plan/accounts.h"
 
 #define KDC_UNIT "sparklab-kdc"
-#define PROXY_UNIT "sparklab-gssproxy"
 #define ROOT_HOLDER "root+0"
 
 /* Its texts last with the wanted state. */
@@ -36,6 +36,7 @@ struct wanted_realm {
     const char *mapping;        /* lines of passwd(5), each named after a principal */
     const char *first_left_out; /* the first node for which that has no room, or NULL */
     bool keeps_previous_key;
+    bool needs_reload; /* to read its keys and the mapping anew */
 };
 
 void realm_name(const struct model *model, struct buffer *name);
@@ -59,6 +60,7 @@ bool keytab_has_sites_keys(struct file keytab);
 struct keys_in_force {
     bool has_mapping;
     struct pieces instances; /* of the nodes whose keys it takes */
+    struct pieces versions;  /* each node's instance, and then the version of its keys */
     int64_t version;         /* of its own key, or 0 */
     bool keeps_previous;
 };
@@ -69,9 +71,10 @@ bool fact_node_keys_are_stale(struct plan *plan, const struct wanted_realm *real
                               const char *key_holders);
 /* False without a service manager, and while it is unknown. */
 bool fact_service_is_dead(struct plan *plan, const char *unit);
+/* Begins a group. The unit is started unless it runs. */
+void plan_service_runs(struct plan *plan, const char *topic, const char *unit);
 
-/* Installs what a host needs for it. */
-planner plan_kdc_packages, plan_realm_client_packages;
+planner plan_kdc_packages;
 
 /* Phase 2 of a server, in two parts. Each gives false if a withdrawn principal may still count. */
 bool plan_mapping_withdrawal(struct plan *plan, const struct wanted_realm *realm);
@@ -83,5 +86,4 @@ bool mapping_has_nothing_to_withdraw(struct plan *plan, const struct wanted_real
 void plan_realm_server(struct plan *plan, const struct wanted *wanted,
                        const struct wanted_realm *realm, const struct backend *backend);
 void plan_realm_client(struct plan *plan, const struct wanted *wanted,
-                       const struct wanted_realm *realm, const char *key_holders,
-                       const char *prefix);
+                       const struct wanted_realm *realm, const char *key_holders);

@@ -160,6 +160,8 @@ static void give_access(struct plan *plan, const struct wanted_server *wanted,
     bool may_load = plan_withdrawal_from_wrong_folders(plan, &wanted->rules, findings);
     plan_identity(plan, &wanted->state, &wanted->identity, findings);
     plan_realm_server(plan, &wanted->state, &wanted->realm, wanted->rules.nfs.backend);
+    if (wanted->realm.needs_reload)
+        (void)flush_groups(plan, &wanted->rules.nfs);
     plan_tracer(plan, &wanted->state, &wanted->tracer);
     if (may_load && homes_are_locked)
         plan_final_rules(plan, &wanted->rules, order, findings);

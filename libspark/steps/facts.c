@@ -69,6 +69,11 @@ struct file file_among(struct files files, const char *name)
     return found ? *found : unknown;
 }
 
+bool file_has(struct file file, const void *bytes, size_t length)
+{
+    return file.length == length && memcmp(file.text, bytes, length) == 0;
+}
+
 bool fact_has_program(struct plan *plan, const char *name)
 {
     const fields *answer =

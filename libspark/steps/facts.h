@@ -36,6 +36,7 @@ struct file fact_path(struct plan *plan, enum look depth, const char *path);
 struct files fact_folder(struct plan *plan, enum look depth, const char *path);
 /* The one of that name, or one that is absent. */
 struct file file_among(struct files files, const char *name);
+bool file_has(struct file file, const void *bytes, size_t length);
 /* Whether it is on root's PATH. */
 bool fact_has_program(struct plan *plan, const char *name);
 bool fact_has_systemd(struct plan *plan);

@@ -86,8 +86,8 @@ bool file_is_right(struct plan *plan, const struct wanted_file *file)
     struct file found = planned_file(plan, file->path);
     struct file wanted = as_file(plan, file);
 
-    return found.is_known && has_same_status(found, wanted) && found.length == wanted.length &&
-           memcmp(found.text, wanted.text, found.length) == 0;
+    return found.is_known && has_same_status(found, wanted) &&
+           file_has(found, wanted.text, wanted.length);
 }
 
 bool files_are_right(struct plan *plan, struct file_list files)

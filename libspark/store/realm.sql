@@ -4,6 +4,9 @@
 -- define: LABS_REALM
 (SELECT realm FROM servers JOIN hosts USING (id) WHERE realm NOTNULL AND removed_at IS NULL);
 
+-- name: db_realm_of_servers() -> text
+SELECT {LABS_REALM};
+
 -- name: db_servers_choose_realm(text realm)
 UPDATE servers SET realm = ifnull({LABS_REALM}, :realm) WHERE realm IS NULL AND (security != 'sys'
     OR id IN (SELECT server_id FROM exports WHERE security != 'sys' AND removed_at IS NULL));
@@ -40,6 +43,9 @@ UPDATE nodes SET keys_since = max(now(), keys_since + 1, installed_at + 1) WHERE
 UPDATE hosts SET keys_rotated_at = now() WHERE id = :id;
 UPDATE nodes SET key_version = key_version + 1 WHERE id = :id
 RETURNING {HOST_NAME(:id)}, 'version ' || key_version || ' in the lab''s realm';
+
+-- name: db_node_raise_keys(int id, int version)
+UPDATE nodes SET key_version = :version WHERE id = :id;
 
 -- name: db_servers_rotate_keys(bool keeps_previous) -> journal keytab.rotate
 UPDATE lab SET key_version = key_version + 1, keeps_previous_key = :keeps_previous;

@@ -59,14 +59,14 @@ sub file_make_folder {
     return;
 }
 
-# Takes names and contents in turn, for many small files that can be made anew. An empty one is removed.
+# Takes names, owners and contents in turn, for many small files that can be made anew. An empty one is removed.
 sub file_fill {
-    my ($folder, %contents) = @_;
-    for my $name (keys %contents) {
-        if (!length $contents{$name}) { file_remove("$folder/$name"); next }
+    my ($folder, @files) = @_;
+    while (my ($name, $uid, $content) = splice @files, 0, 3) {
+        if (!length $content) { file_remove("$folder/$name"); next }
         file_remove("$folder/new");
         sysopen my $file, "$folder/new", O_WRONLY | O_CREAT | O_EXCL, oct 600 or not_written();
-        fill($file, $contents{$name}) or not_written();
+        chown $uid, 0, $file and fill($file, $content) or not_written();
         file_rename("$folder/new", "$folder/$name");
     }
     return;

@@ -54,7 +54,7 @@ def test_kerberos_beside_sys(fleet, make_lab):
     cost = (onboarding.wall / floor.wall) / (fleet.onboarding.wall / fleet.floor_then.wall)
     show(f"term onboard with krb5, {cost:.2f} x that with sys", onboarding, floor)
     show("apply with krb5", took["apply"], took["floor"])
-    assert len(secured.lab.nodes[0].run("ls /var/lib/sparklab-host/keys").lines) > STUDENTS / COURSES
+    assert len(secured.lab.nodes[0].run("ls /var/lib/sparklab-host/keys/by-uid").lines) > STUDENTS / COURSES
     assert cost <= 1.3 and took["apply"].wall <= 1.3 * took["floor"].wall
 
 

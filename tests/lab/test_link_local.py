@@ -36,7 +36,7 @@ def test_the_cable_carries_mounts_and_tickets_and_another_cable_is_passed_over(m
 
     server.run("sed -i /NFS_KRB5/,/}/d /etc/ganesha/ganesha.conf")
     lab.sparklab("server", "set", server, "--security", "krb5", "--realm", "lab", "--yes")
-    keytab = "/var/lib/sparklab-host/keys/0.keytab"
+    keytab = "/var/lib/sparklab-host/keys/by-uid/0.keytab"
     with server.spawn(f"KRB5_CONFIG={REALM}/kdc.conf KRB5_KDC_PROFILE={REALM}/kdc.conf exec krb5kdc -n") as kdc:
         near.run("ip link set eth0 down")
         wait_until(lambda: near.run(f"""export KRB5_CONFIG={REALM}/krb5.conf KRB5CCNAME=/run/ticket

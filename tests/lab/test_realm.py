@@ -5,11 +5,11 @@ import time
 
 import pytest
 
-from support import CHECKOUT, ROOT, add_node, enroll, local_person, wait_until
+from support import CHECKOUT, ROOT, add_node, add_server, enroll, local_person, wait_until
 from support.first_steps import FIRST_CONTACT
 from support.health import Checkup, sql
 
-KEYS = "/var/lib/sparklab-host/keys"
+KEYS = "/var/lib/sparklab-host/keys/by-uid"
 MAPPING = "/var/lib/sparklab-host/principals/passwd"
 CLIENT = "KRB5_CONFIG=/etc/sparklab-realm/krb5.conf KRB5CCNAME=/run/ticket"
 KDC = "KRB5_CONFIG=/etc/sparklab-realm/kdc.conf KRB5_KDC_PROFILE=/etc/sparklab-realm/kdc.conf"
@@ -28,18 +28,22 @@ def lab(make_module_lab):
     lab.server.run(SITE_KEY)
     lab.site_keytab = lab.server.run("sha256sum /etc/krb5.keytab").stdout
     lab.sparklab("init")
-    for server in lab.servers:
+    lab.server.run("echo >/etc/idmapd.conf")
+    lab.dns_domain = lab.server.run("nfsidmap -d").stdout.strip()
+
+    def add(server, expect=0):
         server.run("sed -i /NFS_KRB5/,/}/d /etc/ganesha/ganesha.conf")
-        lab.added = lab.sparklab("server", "add", server, "--address", server.address, "--root", ROOT,
-                                 f"--target={server.storage_address}/24", *FIRST_CONTACT)
+        return lab.sparklab("server", "add", server, "--address", server.address, "--root", ROOT,
+                            f"--target={server.storage_address}/24", *FIRST_CONTACT, expect=expect)
+
+    lab.first_try = add(lab.server, expect=3)
+    lab.domain_then = lab.server.run("nfsidmap -d").stdout.strip()
+    lab.sparklab("config", "set", "kerberos.domain", lab.dns_domain, "--strict")
+    lab.added = add(lab.servers[1])
     for node in lab.nodes:
         add_node(lab, node)
-    node = lab.nodes[1]
-    node.append("/etc/fstab", "files.site.example:/data /data nfs4 noauto,sec=krb5p 0 0\n")
-    assert "its own mount /data uses Kerberos" in enroll(lab, [node], "--strict", expect=3).stdout
-    assert not node.exists("/etc/sparklab-realm")
-    node.run("sed -i /sec=krb5p/d /etc/fstab")
-    enroll(lab, lab.nodes)
+    lab.nodes[1].write("/etc/krb5.conf.d/site", "[libdefaults]\n default_ccache_name = KCM:\n")
+    lab.enrolled = enroll(lab, lab.nodes)
     return lab
 
 
@@ -88,9 +92,35 @@ def test_no_ticket_outlasts_what_ganesha_is_said_to_honour(lab, ada):
     assert int(end.stdout) <= time.time() + 10 * 3600
 
 
-def test_gssproxy_finds_the_keys_of_a_uid_that_it_takes_for_negative(lab):
-    lab.sparklab("user", "add", "max", "--uid", 2**32 - 1000)
-    assert "max+4294966296+" in lab.nodes[0].run(["klist", "-k", f"{KEYS}/-1000.keytab"]).stdout
+def test_the_sites_own_kerberos_is_not_overridden_unsaid(lab):
+    assert f"config set kerberos.domain {lab.dns_domain}" in lab.first_try.stdout
+    assert lab.domain_then == lab.dns_domain
+    assert (lab.enrolled.stdout + lab.enrolled.stderr).count("keyring or KCM") == 1
+
+
+def test_a_keytab_is_its_users_but_out_of_their_reach(lab):
+    node, uid = lab.nodes[0], 2**32 - 1000
+    keytab = f"{KEYS}/{uid}.keytab"
+    lab.sparklab("user", "add", "max", "--uid", uid)
+    assert f"max+{uid}+" in node.run(["klist", "-k", keytab]).stdout
+    node.run(f"chown 0 {keytab} && chmod 755 {KEYS}/..")
+    lab.sparklab("apply", node)
+    assert node.run(["stat", "-c", "%u %a", keytab]).lines == [f"{uid} 600"]
+    assert not node.run(f"setpriv --reuid {uid} cat {keytab}", check=False).ok
+
+
+@pytest.mark.parametrize("stale", [0, 1])
+def test_a_pending_servers_kdc_holds_up_no_new_keys(lab, stale):
+    node, behind, current = lab.nodes[0], lab.servers[stale], lab.servers[1 - stale]
+    behind.stop("sshd")
+    lab.sparklab("user", "add", f"new{stale}", "--uid", 70000 + stale, expect=(0, 3))
+    behind.start("sshd")
+    keytab = f"{KEYS}/{70000 + stale}.keytab"
+    with serving(lab, behind):
+        assert "not found in Kerberos database" in ticket(node, keytab, current).stderr
+        with kdc_on(current):
+            wait_until(lambda: ticket(node, keytab, current).ok)
+    lab.sparklab("apply")
 
 
 @pytest.mark.parametrize("loss, cure", [
@@ -153,8 +183,27 @@ def test_an_old_backup_brings_no_void_key_back(lab, ada):
     assert lab.server.run("klist -kK").stdout == servers_keys
 
 
-def test_sys_fails_doctor_until_it_is_chosen_and_always_shows(lab):
-    second = lab.servers[1]
+def test_nor_does_it_undo_a_rotation(lab, ada):
+    node, keytab = lab.nodes[0], f"{KEYS}/{ada.uid}.keytab"
+    lab.sparklab("db", "backup", "older.zip")
+    lab.sparklab("keytab", "rotate", node)
+    rotated = node.run(["klist", "-kK", keytab]).stdout
+    lab.sparklab("db", "restore", "older.zip", "--yes", expect=(0, 3))
+    lab.sparklab("apply", "--force")
+    assert node.run(["klist", "-kK", keytab]).stdout == rotated
+
+
+def test_the_campuss_realm_is_refused_while_a_host_has_no_keys_of_it(lab):
+    refusal = lab.sparklab("server", "set", lab.server, "--realm", "campus", "--yes", expect=2).stderr
+    assert f"/etc/krb5.keytab on {lab.servers[1]},spark[01-02]" in refusal
+    refusal = lab.sparklab("server", "add", "third", "--address", "127.0.0.9", "--root", ROOT, "--realm", "campus",
+                           "--security", "krb5", "--no-apply", expect=2).stderr
+    assert "all servers have one realm" in refusal
+    assert {row["realm"] for row in lab.sparklab("server", "list", "--json").json} == {"lab"}
+
+
+def test_sys_fails_doctor_until_it_is_chosen_and_always_shows(lab, ada):
+    second, = (server for server in lab.servers if not server.exists(ada.stored_home))
     lab.sparklab("server", "set", second, "--security", "sys")
     assert Checkup(lab).status(second, "security") == "skip"
     assert "sec=sys (trusts addresses)" in lab.sparklab("status", expect=(0, 3)).stdout
@@ -167,10 +216,14 @@ def test_sys_fails_doctor_until_it_is_chosen_and_always_shows(lab):
 def test_a_change_of_flavour_names_those_with_jobs_and_asks(lab, ada):
     ada.start_job(lab.nodes[0])
     home = lab.sparklab("user", "show", ada, "--json").json["server"]
+    for host in *lab.nodes, lab.servers[1]:
+        host.run(f"! test -e /etc/krb5.keytab || cp -a /etc/krb5.keytab /root; {SITE_KEY}")
     for change in "--security=krb5p", "--realm=campus":
         refusal = lab.sparklab("server", "set", home, change, expect=4).stderr
         assert "ada would have the open files of running jobs cut off on spark01" in refusal
     assert lab.sparklab("server", "show", home, "--json").json["security"] != "krb5p"
+    for host in *lab.nodes, lab.servers[1]:
+        host.run("rm /etc/krb5.keytab; ! test -e /root/krb5.keytab || mv /root/krb5.keytab /etc")
 
 
 def test_all_servers_have_one_realm(lab):
@@ -196,3 +249,19 @@ def test_removal_leaves_the_sites_keytab_as_it_was(lab, ada):
     for host in lab.nodes[0], *lab.servers:
         assert host.run("find /etc -name '*sparklab*' ! -name sparklab-node").lines == []
     assert not lab.servers[1].exists("/etc/krb5.keytab") and not lab.nodes[1].exists(KEYS)
+
+
+def test_a_custom_server_is_reloaded_whenever_its_keys_or_principals_change(make_lab):
+    lab = make_lab(nodes=1)
+    server, node = lab.server, lab.nodes[0]
+    files = f"cat {MAPPING} /etc/krb5.keytab"
+    lab.sparklab("init")
+    add_server(lab, server, "--security", "krb5", "--backend", "custom", "--exports-file", "/etc/rules",
+               "--template", CHECKOUT / "examples/ganesha.template",
+               "--reload-command", f"{files} >/run/loaded; :")
+    add_node(lab, node)
+    enroll(lab, [node])
+    for command in "user add ada", f"keytab rotate {node} --drop-old", f"keytab rotate {server}":
+        before = server.run("cksum /run/loaded").stdout
+        lab.sparklab(*command.split(), "--strict")
+        assert server.run(f"{files} | cmp - /run/loaded && cksum /run/loaded").stdout != before

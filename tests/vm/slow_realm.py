@@ -9,9 +9,22 @@ from support import ROOT, wait_until
 from support.first_steps import FIRST_CONTACT, add_node, enroll
 from support.health import Checkup, broken
 from support.people import local_person
-from vmlab.steps import as_user, end_jobs, keep_ticket, mount_options, reads_note, steady_job, unmount_all
+from vmlab.steps import (as_user, end_jobs, keep_ticket, mount_options, reads_note, steady_job, unmount_all,
+                         unpack_packages)
 
-KEYS = "/var/lib/sparklab-host/keys"
+KEYS = "/var/lib/sparklab-host/keys/by-uid"
+USER_SERVICE = "[Service]\nExecStart=touch %h/by-lingering\n[Install]\nWantedBy=default.target\n"
+SLURM = """ClusterName=lab
+SlurmctldHost={node}(127.0.0.1)
+SlurmUser=root
+AuthType=auth/none
+CredType=cred/none
+ProctrackType=proctrack/linuxproc
+StateSaveLocation=/var/spool/slurmctld
+MailProg=/bin/true
+NodeName={node} NodeAddr=127.0.0.1
+PartitionName=all Nodes=ALL Default=YES
+"""
 
 
 @pytest.fixture(scope="module", params=["tcp", "rdma"])
@@ -91,7 +104,7 @@ def test_nor_does_an_owner_with_sudo_and_the_keys_from_before(lab):
         own.run(mount(lab, f"{ROOT}/home", "krb5"))
         assert own.run(f"{as_user(olga)} cat /mnt/olga/note").lines == ["mine"]
         attempts()
-        own.run(f"cp /root/keys/{ada.uid}.keytab {KEYS}/ && cp -a /root/ticket /tmp/krb5cc_{ada.uid}")
+        own.run(f"cp -a /root/keys/{ada.uid}.keytab {KEYS}/ && cp -a /root/ticket /tmp/krb5cc_{ada.uid}")
         unmount_all(own)
         own.run(mount(lab, f"{ROOT}/home", "krb5"))
         attempts()
@@ -120,6 +133,65 @@ def test_cron_and_services_reach_the_home(lab):
     ada.ssh(node, "echo '* * * * * touch by-cron' | crontab").expect(0)
     wait_until(lambda: lab.server.exists(f"{ada.stored_home}/by-cron"), timeout=200)
     ada.ssh(node, "crontab -r && test -e by-service").expect(0)
+
+
+def forget_everyone(lab, node):
+    """So that what follows has no mount or context from a login to go by."""
+    end_jobs(lab)
+    unmount_all(node)
+    lab.server.run("echo 1 >/proc/net/rpc/auth.rpcsec.context/flush")
+
+
+def owner_of(lab, name):
+    return lab.server.run(["stat", "-c", "%u", f"{lab.ada.stored_home}/{name}"], check=False).stdout.strip()
+
+
+def test_a_lingering_service_reaches_the_home(lab):
+    node, ada = lab.nodes[0], lab.ada
+    lab.ssh(ada.login, node, "mkdir -p .config/systemd/user/default.target.wants && cd .config/systemd/user && "
+            "cat >own.service && ln -s ../own.service default.target.wants/", key=ada.key, input=USER_SERVICE,
+            check=True)
+    forget_everyone(lab, node)
+    with broken(node, f"systemctl unmask user@.service && loginctl enable-linger {ada}",
+                f"loginctl disable-linger {ada}; systemctl stop user@{ada.uid} systemd-logind; "
+                "systemctl mask user@.service"):
+        wait_until(lambda: owner_of(lab, "by-lingering") == str(ada.uid), timeout=120)
+
+
+@pytest.fixture(scope="module")
+def node_with_daemons(lab):
+    unpack_packages(lab, lab.nodes[0], "docker.io", "slurmd", "slurmctld", "slurm-client")
+    return lab.nodes[0]
+
+
+def test_a_docker_container_reaches_the_home_of_its_user_alone(lab, node_with_daemons):
+    node, ada = node_with_daemons, lab.ada
+
+    def touch(name, *options):
+        return node.run(["docker", "run", "--rm", "--network=none", "-v", "/usr:/usr:ro", "-v", f"{ada.home}:/work",
+                         *options, "links", "touch", f"/work/{name}"], check=False)
+
+    forget_everyone(lab, node)
+    with broken(node, "systemd-run -u own-docker -p Type=notify -p TimeoutStartSec=120 "
+                      "dockerd --iptables=false --bridge=none --group root", "systemctl stop own-docker"):
+        node.run("tar -C / -c bin lib lib64 | docker import - links")
+        touch("by-docker", "--user", f"{ada.uid}:{ada.uid}").expect(0)
+        assert "Permission denied" in touch("by-root").stderr
+    assert owner_of(lab, "by-docker") == str(ada.uid)
+
+
+def test_a_slurm_job_reaches_the_home(lab, node_with_daemons):
+    node, ada = node_with_daemons, lab.ada
+    node.write("/etc/slurm/slurm.conf", SLURM.format(node=node))
+    with broken(node, "mkdir -p /var/spool/slurm{d,ctld} && systemd-run -u own-slurmctld slurmctld -D",
+                "systemctl stop own-slurmctld"):
+        wait_until(lambda: node.run("sinfo", check=False).ok)
+        ada.ssh(node, "sbatch --output by-slurm --wrap 'cat note'").expect(0)
+        forget_everyone(lab, node)
+        with broken(node, "systemd-run -u own-slurmd slurmd -D", "systemctl stop own-slurmd"):
+            wait_until(lambda: lab.server.run(["cat", f"{ada.stored_home}/by-slurm"], check=False).lines == ["kept"],
+                       timeout=100)
+    assert owner_of(lab, "by-slurm") == str(ada.uid)
 
 
 def test_doctor_names_a_wrong_clock(lab):
@@ -170,6 +242,6 @@ def test_removal_leaves_no_key(lab):
     lab.sparklab("server", "remove", lab.server, "--force", "--yes", "--strict")
     for host in node, lab.server:
         left = host.run("ls -d /etc/krb5.keytab /etc/sparklab-realm/* /var/lib/sparklab-host/{keys,kdc,principals}; "
-                        "pgrep -a 'krb5kdc|gssproxy'; grep -l sparklab /etc/hosts", check=False)
+                        "pgrep -a krb5kdc; grep -l sparklab /etc/hosts", check=False)
         assert not left.lines
     assert lab.server.read(f"{lab.ada.stored_home}/note") == "kept\n"

@@ -6,7 +6,7 @@ from support import wait_until
 from support.health import Checkup
 from vmlab.steps import add_people, as_user, keep_ticket, mount_options, reads_note, steady_job
 
-KEYS = "/var/lib/sparklab-host/keys"
+KEYS = "/var/lib/sparklab-host/keys/by-uid"
 # Root on the node gets a file's handle as one user, and sends it as another.
 BY_HANDLE = """
 import mmap, os, sys
@@ -39,6 +39,8 @@ def test_a_uid_gets_its_own_tickets_and_nobody_sees_the_keys(lab, people):
     for become in "", as_user(kurt), "setpriv --reuid 1000 --regid 1000 --clear-groups":
         assert "Permission denied" in node.run(f"{become} cat {kaja.home}/note", check=False).stderr
     assert "Permission denied" in node.run(f"{as_user(kaja)} cat {KEYS}/{kaja.uid}.keytab", check=False).stderr
+    through_gssd = f"/proc/{node.run('pgrep -x rpc.gssd').lines[0]}/root/run/sparklab-keys/{kaja.uid}.keytab"
+    assert node.exists(through_gssd) and not node.run(f"{as_user(kaja)} cat {through_gssd}", check=False).ok
     assert not node.run(f"find /tmp /run -xdev -uid {kaja.uid}").lines
     assert "SPARKLAB" not in node.read("/etc/krb5.conf") and not node.exists("/etc/krb5.keytab")
 

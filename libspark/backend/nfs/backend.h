@@ -44,10 +44,11 @@ struct backend {
     } acls;            /* the named entries of POSIX ACLs */
     bool is_in_kernel; /* so it reads nfs.conf, offers RDMA where it can, and can be traced */
     bool is_tcp_only;
-    bool forgets_groups;    /* within seconds, so that a flush is a wait, and others may go first */
-    const char *realm_note; /* what it cannot do with the lab's own realm, or NULL */
-    const char *packages;   /* between spaces, or NULL */
-    const char *program;    /* optional: a host that has it needs none of them */
+    bool forgets_groups; /* within seconds, so that a flush is a wait, and others may go first */
+    bool reads_realm_at_reload; /* which flush_groups() then is */
+    const char *realm_note;     /* what it cannot do with the lab's own realm, or NULL */
+    const char *packages;       /* between spaces, or NULL */
+    const char *program;        /* optional: a host that has it needs none of them */
     bool needs_ids; /* clients' file handles hold a share's id, so it keeps its own for good */
     /* A reload that fails may count all the same, so the old file would only give access back. */
     bool keeps_withdrawal;

@@ -248,7 +248,8 @@ static void flush_groups(struct plan *plan, const struct nfs_server *nfs, bool h
     {                                                                                              \
         .name = "custom", .nfs_version = "4.1", .want = want, .render = render, .hook = hook,      \
         .unhook = unhook, .vet = vet, .reload = reload, .difference = difference,                  \
-        .flush_groups = flush_groups, .realm_note = REALM_NOTE, __VA_ARGS__                        \
+        .flush_groups = flush_groups, .realm_note = REALM_NOTE, .reads_realm_at_reload = true,     \
+        __VA_ARGS__                                                                                \
     }
 
 static const struct backend *variant_for(const struct server *server)

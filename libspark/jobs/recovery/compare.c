@@ -137,12 +137,24 @@ static spark_status take_answer(spark_lab *lab, const struct model *model, const
     return differences_add(&seen->differences, model, host, &report->access, &lab->error);
 }
 
+/* 0 if the server does not say. Its KDC has two bytes for it. */
+static int64_t version_of(const struct keys_in_force *keys, const char *instance)
+{
+    int64_t version = 0;
+
+    for (size_t i = 0; i < keys->versions.count; i += 2)
+        if (streq(keys->versions.items[i], instance))
+            version = reported_number(piece_at(keys->versions, i + 1));
+    return version <= UINT16_MAX ? version : 0;
+}
+
 /* Some server must take a node's keys, and none refuse them. */
 static spark_status take_keys(spark_lab *lab, const struct model *model, const executions *runs,
                               struct keys_seen *seen)
 {
     EACH (node, &model->nodes) {
         size_t asked = 0, taking = 0;
+        struct node_keys newest = {node->host.id, node->key_version};
         AUTO_BUFFER(instance);
         realm_instance(node, &instance);
         EACH (run, runs) {
@@ -152,7 +164,12 @@ static spark_status take_keys(spark_lab *lab, const struct model *model, const e
             asked++;
             EACH (known, &report->keys.instances)
                 taking += streq(*known, buffer_text(&instance));
+
+            int64_t version = version_of(&report->keys, buffer_text(&instance));
+            newest.version = version > newest.version ? version : newest.version;
         }
+        if (newest.version > node->key_version)
+            TRY(vector_add(&seen->newer, &lab->error, newest));
         if (!asked || taking != asked)
             TRY(integers_add(&seen->void_nodes, node->host.id, &lab->error));
     }

@@ -50,7 +50,12 @@ spark_status stage_keep_present(struct stage *stage, struct buffer *path);
 spark_status stage_install(struct stage *stage);
 
 /* What the servers show of the lab's own realm. A backup must not bring void keys back. */
+struct node_keys {
+    int64_t node_id, version;
+};
+
 struct keys_seen {
+    VECTOR(struct node_keys) newer; /* than in the records */
     integers void_nodes; /* ids of those whose recorded keys are not known to be current */
     int64_t version;     /* the highest of the servers' own keys */
     bool keeps_previous;

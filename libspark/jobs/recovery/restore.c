@@ -29,6 +29,7 @@ static void restore_free(struct restore *restore)
     strings_free(&restore->seen.silent);
     differences_free(&restore->seen.differences);
     integers_free(&restore->seen.keys.void_nodes);
+    free(restore->seen.keys.newer.items);
     buffer_free(&restore->loss);
     buffer_free(&restore->kept);
     json_decref(restore->lost);
@@ -102,6 +103,8 @@ static spark_status record_stale(spark_lab *lab, const struct hosts_seen *seen, 
         TRY(db_restore_hand_over(lab, *id));
     EACH (id, &seen->keys.void_nodes)
         TRY(db_node_void_keys(lab, *id));
+    EACH (keys, &seen->keys.newer)
+        TRY(db_node_raise_keys(lab, keys->node_id, keys->version));
     TRY(db_servers_raise_keys(lab, seen->keys.version, seen->keys.keeps_previous));
     TRY(derive_states(lab));
     TRY(stale_describe(lab, &error));

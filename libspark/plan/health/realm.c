@@ -25,7 +25,7 @@ static const struct user *first_with_home_on(const struct model *model, const st
     return NULL;
 }
 
-/* As a user where there is one, which takes gssproxy and that user's keys too. */
+/* As a user where there is one, which takes that user's keys too. */
 static void try_mount(struct plan *plan, int64_t seconds, const struct model *model,
                       const struct node *node, const struct user *user, struct route *route)
 {
@@ -93,7 +93,7 @@ void observe_realm(struct plan *plan, int64_t seconds, const struct settings *se
         struct wanted_realm realm = want_node_realm(&wanted, model, input, node);
         facts->has_stale_keys = fact_node_keys_are_stale(
             plan, &realm, want_key_holders(&wanted, model, node, &people.admitted));
-        observe_services(plan, WORDS("rpc-gssd", PROXY_UNIT), facts);
+        observe_services(plan, WORDS("rpc-gssd"), facts);
         observe_ways(plan, seconds, setting_text(settings, "kerberos.port"), model,
                      &people.admitted, facts);
     }

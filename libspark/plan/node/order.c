@@ -29,8 +29,7 @@ static void converge(struct plan *plan, const struct wanted_node *node, const st
     doors_are_shut &= plan_logins(plan, node);
     plan_departures(plan, node, false, doors_are_shut);
     plan_revocations(plan, node, doors_are_shut);
-    plan_realm_client(plan, &node->state, &node->realm, node->profile->key_holders,
-                      node->all->prefix);
+    plan_realm_client(plan, &node->state, &node->realm, node->profile->key_holders);
 
     bool has_prefix = is_usable(plan, node, "prefix", node->all->prefix);
     doors_are_shut &= has_prefix && plan_prefix(plan, node);
@@ -58,7 +57,7 @@ static void remove_all(struct plan *plan, const struct wanted_node *node, const 
     plan_departures(plan, node, true, true);
     (void)plan_snaps(plan, node, true);
     plan_no_mounts(plan, node);
-    plan_realm_client(plan, &node->state, &(struct wanted_realm){0}, "", node->all->prefix);
+    plan_realm_client(plan, &node->state, &(struct wanted_realm){0}, "");
     plan_no_identity(plan, &node->state, &node->identity);
     plan_environment(plan, node, true);
     plan_subids(plan, node, true);

@@ -1,14 +1,9 @@
 /* What servers and nodes both need for the realm: packages, services and NFSv4's names. */
+#include "base/names.h"
 #include "plan/realm/parts.h"
 
 #define ID_CONFIG "/etc/idmapd.conf.d/sparklab.realm.conf"
-#define STOCK_PROXY "/etc/systemd/system/gssproxy.service.d/sparklab.conf"
 #define STOCK_KDC "stock-kdc"
-
-bool file_has(struct file file, const struct buffer *bytes)
-{
-    return file.length == bytes->length && memcmp(file.text, buffer_text(bytes), file.length) == 0;
-}
 
 void plan_units_restart(struct plan *plan, const char *const *units)
 {
@@ -30,36 +25,38 @@ bool fact_service_is_dead(struct plan *plan, const char *unit)
            fact_run(plan, 0, NULL, WORDS("systemctl", "is-active", "--quiet", unit)).status > 0;
 }
 
+static const char *judge_start(struct plan *plan, const struct step *step, void *unit)
+{
+    return step->outcome == STEP_DONE
+               ? NULL
+               : plan_text(plan, "%s does not run: see `journalctl -u %s` there",
+                           (const char *)unit, (const char *)unit);
+}
+
 void plan_service_runs(struct plan *plan, const char *topic, const char *unit)
 {
+    const char *what = plan_text(plan, "start %s", unit);
+
     if (!plan_group(plan, topic, plan_text(plan, "%s runs", unit)) ||
         !fact_service_is_dead(plan, unit))
         return;
     plan_change(plan, "%s is started", unit);
-    (void)plan_systemctl(plan, plan_text(plan, "start %s", unit), WORDS("start", unit));
+    /* That loads the module with the kernel's channel to rpc.svcgssd, once there is a keytab. */
+    if (streq(unit, "rpc-svcgssd"))
+        (void)plan_systemctl(plan, what, WORDS("start", "auth-rpcgss-module"));
+    (void)plan_systemctl(plan, what, WORDS("start", unit));
+
+    /* A start is no failure where the unit's condition is not met. */
+    struct step *check = plan_systemctl(plan, what, WORDS("is-active", "--quiet", unit));
+    check->judge = judge_start;
+    check->data = (void *)unit;
 }
 
-static bool lacks(struct plan *plan, const char *program)
+bool fact_lacks_program(struct plan *plan, const char *path)
 {
-    struct file file = fact_path(plan, LOOK_STATUS, program);
+    struct file file = fact_path(plan, LOOK_STATUS, path);
 
     return file.is_known && !file.exists;
-}
-
-/*
- * The package's own service would take the kernel's NFS server over from rpc.svcgssd until the next
- * boot, and this machine may be a server too, or become one.
- */
-void plan_realm_client_packages(struct plan *plan, void *data)
-{
-    (void)data;
-    if (!plan_group(plan, "realm", "packages") || !lacks(plan, "/usr/sbin/gssproxy"))
-        return;
-    plan_remember(plan, STOCK_PROXY, 0644,
-                  GENERATED_MARK "[Unit]\nConditionPathExists=!" REALM_FOLDER "\n");
-    (void)plan_folder(plan, REALM_FOLDER, 0755);
-    if (!plan_packages(plan, WORDS("gssproxy")) && plan_is_sound(plan))
-        (void)plan_refuse(plan, "Kerberos needs the package gssproxy");
 }
 
 void plan_kdc_packages(struct plan *plan, void *data)
@@ -68,7 +65,7 @@ void plan_kdc_packages(struct plan *plan, void *data)
     if (!plan_group(plan, "realm", "packages"))
         return;
 
-    bool lacks_kdc = lacks(plan, "/usr/sbin/krb5kdc");
+    bool lacks_kdc = fact_lacks_program(plan, "/usr/sbin/krb5kdc");
     if (lacks_kdc)
         plan_mark_pending(plan, STOCK_KDC, "");
     if (lacks_kdc && !plan_packages(plan, WORDS("krb5-kdc")) && plan_is_sound(plan))
@@ -81,18 +78,30 @@ void plan_kdc_packages(struct plan *plan, void *data)
     plan_clear_pending(plan, STOCK_KDC);
 }
 
-/* "localdomain" is what some packages ship. */
+/* "localdomain" is what some packages ship, and what a host has for want of any. */
+static bool is_a_domain(const char *text)
+{
+    return !streq(text, "localdomain") && check_host_name(text, &(struct error){0}) == SPARK_OK;
+}
+
 static const char *sites_id_domain(struct plan *plan)
 {
     struct pieces lines = plan_lines(plan, fact_file(plan, "/etc/idmapd.conf").text);
+    bool has_sites_keys = keytab_has_sites_keys(fact_file(plan, KEYTAB_FILE));
+    struct file own = fact_file(plan, ID_CONFIG);
 
     EACH (line, &lines) {
         struct pieces words = plan_words(plan, *line, " \t=");
-        if (strcasecmp(piece_at(words, 0), "Domain") == 0 && words.count > 1 &&
-            !streq(words.items[1], "localdomain"))
+        if (strcasecmp(piece_at(words, 0), "Domain") == 0 && is_a_domain(piece_at(words, 1)))
             return words.items[1];
     }
-    return NULL;
+    /* Most hosts have one from DNS. Only Kerberos makes use of it. */
+    if (!has_sites_keys || own.exists)
+        return NULL;
+
+    struct output found = fact_run(plan, 0, NULL, WORDS("nfsidmap", "-d"));
+    const char *domain = piece_at(plan_lines(plan, found.out), 0);
+    return is_a_domain(domain) ? domain : NULL;
 }
 
 /* With Kerberos, owners travel as NAME@DOMAIN, and show as nobody unless both ends agree on it. */
@@ -104,9 +113,10 @@ void plan_id_domain(struct plan *plan, const struct wanted_realm *realm)
     if (site && strcasecmp(site, realm->id_domain) != 0) {
         plan_problem(
             plan,
-            "its files will seem to be nobody's, since /etc/idmapd.conf has the domain %s: "
-            "give the lab that one with `sparklab config set kerberos.domain %s`",
-            site, site);
+            "the lab's files will seem to be nobody's, since it has the NFSv4 domain %s: give the "
+            "lab that one with `sparklab config set kerberos.domain %s`, or put \"Domain = %s\" "
+            "in its /etc/idmapd.conf",
+            site, site, realm->id_domain);
         return;
     }
     (void)plan_file(
@@ -131,5 +141,4 @@ void plan_no_id_domain(struct plan *plan, bool is_server)
     if (!other.is_known || other.exists)
         return;
     (void)plan_file(plan, (struct wanted_file){.path = ID_CONFIG}, &idmap_activation);
-    plan_remember(plan, STOCK_PROXY, 0644, NULL);
 }

@@ -47,7 +47,9 @@ struct keys_in_force fact_keys_in_force(struct plan *plan)
     struct file keytab = fact_file(plan, KEYTAB_FILE);
     struct file mapping = fact_file(plan, MAPPING_FILE);
     struct pieces lines = plan_lines(plan, mapping.text);
-    struct keys_in_force keys = {.has_mapping = mapping.exists};
+    const char *versions = strchrnul(fact_file(plan, KDC_LOADED).text, '\n');
+    struct keys_in_force keys = {.has_mapping = mapping.exists,
+                                 .versions = plan_words(plan, versions, " \n")};
     struct keytab_entry entry = {0};
 
     EACH (line, &lines) {
@@ -99,6 +101,7 @@ void plan_server_keys(struct plan *plan, const struct wanted_realm *realm)
     /* What was opened with a key that is dropped goes with it. */
     if (!realm->keeps_previous_key)
         plan_mark_pending(plan, OLD_CONTEXTS, "");
+    plan_owe_reload(plan, realm);
     plan_key_file(plan, KEYTAB_FILE, &renewed);
 }
 

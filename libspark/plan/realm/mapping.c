@@ -36,13 +36,20 @@ static bool keep_wanted(struct plan *plan, const struct wanted_realm *realm, str
     return is_whole;
 }
 
-static bool put_mapping(struct plan *plan, const char *lines)
+void plan_owe_reload(struct plan *plan, const struct wanted_realm *realm)
 {
-    return plan_file(
-        plan,
-        (struct wanted_file){.path = MAPPING_FILE,
-                             .text = plan_text(plan, GENERATED_MARK REFUSAL "%s", lines)},
-        NULL);
+    if (realm->needs_reload)
+        plan_mark_pending(plan, "flush", "");
+}
+
+static bool put_mapping(struct plan *plan, const struct wanted_realm *realm, const char *lines)
+{
+    struct wanted_file file = {.path = MAPPING_FILE,
+                               .text = plan_text(plan, GENERATED_MARK REFUSAL "%s", lines)};
+
+    if (!file_is_right(plan, &file))
+        plan_owe_reload(plan, realm);
+    return plan_file(plan, file, NULL);
 }
 
 bool mapping_has_nothing_to_withdraw(struct plan *plan, const struct wanted_realm *realm)
@@ -67,7 +74,7 @@ bool plan_mapping_withdrawal(struct plan *plan, const struct wanted_realm *realm
     (void)plan_group(plan, "principals", "withdrawal");
     if (!keep_wanted(plan, realm, &kept)) {
         plan_mark_pending(plan, OLD_CONTEXTS, "");
-        (void)put_mapping(plan, plan_keep(plan, &kept));
+        (void)put_mapping(plan, realm, plan_keep(plan, &kept));
         flush(plan, "auth.rpcsec.context");
     }
     return plan_is_sound(plan);
@@ -94,5 +101,5 @@ bool plan_mapping(struct plan *plan, const struct wanted_realm *realm)
             "%s and the nodes added after it get no files, since the lab's realm has room for "
             "about 200,000 pairs of a user and a node: divide the nodes into pools",
             realm->first_left_out);
-    return plan_group(plan, "principals", NULL) && put_mapping(plan, realm->mapping);
+    return plan_group(plan, "principals", NULL) && put_mapping(plan, realm, realm->mapping);
 }

@@ -12,7 +12,9 @@
 #define KDC_CONFIG REALM_FOLDER "/kdc.conf"
 #define SVCGSSD_IDS "/etc/idmapd.conf.d/sparklab.svcgssd.conf"
 #define KDC_FOLDER HOST_STATE "/kdc"
-#define USER_KEYS HOST_STATE "/keys"
+/* The digest of what the KDC's database was made from, and then the versions of the nodes' keys. */
+#define KDC_LOADED KDC_FOLDER "/loaded"
+#define SITE_TICKET_UNIT "sparklab-site-ticket"
 
 /* For principals that the mapping lacks. It is cut from the realm's name. */
 #define REFUSED_ACCOUNT "SPARKLAB"
@@ -24,9 +26,8 @@
 
 /* host.c */
 bool is_own_realm(const char *name);
-bool file_has(struct file file, const struct buffer *bytes);
-/* Begins a group. The unit is started unless it runs. */
-void plan_service_runs(struct plan *plan, const char *topic, const char *unit);
+/* False while it is unknown. */
+bool fact_lacks_program(struct plan *plan, const char *path);
 /* After a reload of systemd. Without units, that is all. */
 void plan_units_restart(struct plan *plan, const char *const *units);
 void plan_no_realm_folder(struct plan *plan);
@@ -44,4 +45,6 @@ struct principal service_principal(struct plan *plan, const struct wanted_realm 
                                    const char *service, const char *host);
 
 /* mapping.c */
+/* Before a server's keys or mapping change. plan/server.c sees to the reload. */
+void plan_owe_reload(struct plan *plan, const struct wanted_realm *realm);
 bool plan_mapping(struct plan *plan, const struct wanted_realm *realm);

@@ -3,8 +3,6 @@
 
 #define STASH KDC_FOLDER "/stash"
 #define DATABASE KDC_FOLDER "/principal"
-/* The digest of what the database was made from. */
-#define LOADED KDC_FOLDER "/loaded"
 #define KDC_PROGRAM(...)                                                                           \
     WORDS("env", ("KRB5_CONFIG=" KDC_CONFIG), ("KRB5_KDC_PROFILE=" KDC_CONFIG), __VA_ARGS__)
 
@@ -52,7 +50,7 @@ static void load_database(struct plan *plan, const struct wanted_realm *realm)
                       dump.length, KDC_PROGRAM("kdb5_util", "load", "/dev/stdin"));
 }
 
-static const char *digest_of_database(struct plan *plan, const struct wanted_realm *realm)
+static const char *note_of_database(struct plan *plan, const struct wanted_realm *realm)
 {
     char digest[DIGEST_TEXT_SIZE] = "";
     AUTO_BUFFER(basis);
@@ -62,7 +60,7 @@ static const char *digest_of_database(struct plan *plan, const struct wanted_rea
                   realm->versions);
     buffer_add(&basis, realm->mapping);
     PLAN_TRY(plan, digest_buffer(&basis, digest, plan->error));
-    return plan_text(plan, "%s\n", digest);
+    return plan_text(plan, "%s\n%s", digest, realm->versions);
 }
 
 static void plan_database(struct plan *plan, const struct wanted_realm *realm)
@@ -70,7 +68,7 @@ static void plan_database(struct plan *plan, const struct wanted_realm *realm)
     (void)plan_group(plan, "kdc", "database");
 
     struct file stash = fact_file(plan, STASH);
-    struct file loaded = fact_file(plan, LOADED);
+    struct file loaded = fact_file(plan, KDC_LOADED);
     bool exists = fact_exists(plan, DATABASE);
     AUTO_BUFFER(master);
 
@@ -80,19 +78,20 @@ static void plan_database(struct plan *plan, const struct wanted_realm *realm)
              keytab_add(&master, KEYS_OF(realm),
                         (struct principal){.name = MASTER_PRINCIPAL, .version = 1}, plan->error));
 
-    const char *digest = digest_of_database(plan, realm);
-    bool has_master = file_has(stash, &master);
-    if (has_master && exists && streq(loaded.text, digest))
+    const char *note = note_of_database(plan, realm);
+    bool has_master = file_has(stash, buffer_text(&master), master.length);
+    if (has_master && exists && streq(loaded.text, note))
         return;
-    plan_remember(plan, LOADED, 0600, NULL);
-    if (!has_master) {
+    if (!has_master)
         (void)plan_folder(plan, KDC_FOLDER, 0700);
+    plan_remember(plan, KDC_LOADED, 0600, plan_text(plan, "none\n%s", realm->versions));
+    if (!has_master) {
         plan_mark_pending(plan, "kdc", "");
         plan_key_file(plan, STASH, &master);
     }
     plan_change(plan, "its principals");
     load_database(plan, realm);
-    plan_remember(plan, LOADED, 0600, digest);
+    plan_remember(plan, KDC_LOADED, 0600, note);
 }
 
 /* It cannot start before it has a database, which cannot be loaded before it has its settings. */

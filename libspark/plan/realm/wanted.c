@@ -105,18 +105,35 @@ const char *want_key_holders(struct wanted *wanted, const struct model *model,
     return wanted_buffer(wanted, &lines);
 }
 
+static void add_kdc(struct buffer *lines, const char *kind, const char *target, const char *port)
+{
+    buffer_printf(lines, strchr(target, ':') ? "        %s = [%s]:%s\n" : "        %s = %s:%s\n",
+                  kind, target, port);
+}
+
+/*
+ * A server that is pending has an old database. The newest comes first, since it knows all others
+ * even then. Keys that it does not know yet are tried at the others, which are the primary ones.
+ */
 static void add_kdcs(struct buffer *lines, const struct model *model, const struct node *node,
                      const char *port)
 {
-    EACH (server, &model->servers) {
-        const char *target = node->targets[position_in(&model->servers, server)];
-        if (!target || !server->has_own_realm)
+    const char *first = NULL;
+    bool has_primary = false;
+
+    for (size_t i = model->servers.count; i--;) {
+        const char *target = node->targets[i];
+        if (!target || !model->servers.items[i].has_own_realm)
             continue;
-        for (const char *const *name = WORDS("kdc", "primary_kdc"); *name; name++)
-            buffer_printf(lines,
-                          strchr(target, ':') ? "        %s = [%s]:%s\n" : "        %s = %s:%s\n",
-                          *name, target, port);
+        add_kdc(lines, "kdc", target, port);
+        has_primary = first;
+        if (first)
+            add_kdc(lines, "primary_kdc", target, port);
+        else
+            first = target;
     }
+    if (first && !has_primary)
+        add_kdc(lines, "primary_kdc", first, port);
 }
 
 struct wanted_realm want_node_realm(struct wanted *wanted, const struct model *model,
@@ -146,10 +163,9 @@ struct wanted_realm want_node_realm(struct wanted *wanted, const struct model *m
     want_realm_file(wanted, &realm,
                     HOST_FILE("gssd", "/etc/systemd/system/rpc-gssd.service.d/sparklab.conf"),
                     "realm/rpc-gssd.service", NULL);
-    want_realm_file(wanted, &realm, HOST_FILE("gssd", REALM_FOLDER "/gssproxy.conf"),
-                    "realm/gssproxy.conf", NULL);
-    want_realm_file(wanted, &realm, HOST_FILE("gssd", "/etc/systemd/system/" PROXY_UNIT ".service"),
-                    "realm/sparklab-gssproxy.service", NULL);
+    want_realm_file(wanted, &realm,
+                    HOST_FILE("site-ticket", "/etc/systemd/system/" SITE_TICKET_UNIT ".service"),
+                    "realm/sparklab-site-ticket.service", VALUES({"realm", realm.name}));
     return realm;
 }
 
@@ -216,6 +232,7 @@ static void want_servers(struct wanted *wanted, struct wanted_realm *realm,
     }
     realm_server_name(model, own, &name);
     realm->host = wanted_buffer(wanted, &name);
+    realm->needs_reload = wanted_number(wanted, backend_of(own)->reads_realm_at_reload);
     realm->hosts = wanted_buffer(wanted, &lines);
     realm->key_version = wanted_number(wanted, model->realm_key_version);
     realm->keeps_previous_key = wanted_number(wanted, model->realm_keeps_previous_key);

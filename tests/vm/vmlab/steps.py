@@ -6,6 +6,7 @@ from datetime import datetime, timezone
 
 from support import wait_until
 from support.people import directory_person
+from support.process import run
 
 
 def add_people(lab, *logins, options=()):
@@ -57,7 +58,7 @@ def as_user(person):
 
 def keep_ticket(node, person):
     """Root there puts a ticket for the server where rpc.gssd finds it, should the keytab fail."""
-    keytab, cache = f"/var/lib/sparklab-host/keys/{person.uid}.keytab", f"/tmp/krb5cc_{person.uid}"
+    keytab, cache = f"/var/lib/sparklab-host/keys/by-uid/{person.uid}.keytab", f"/tmp/krb5cc_{person.uid}"
     node.run(f"""export KRB5_CONFIG=/etc/sparklab-realm/krb5.conf:/etc/sparklab-realm/default.conf KRB5CCNAME={cache}
         kinit -k -t {keytab} "$(klist -k {keytab} | awk 'END {{ print $2 }}')" &&
         kvno -S nfs "$(awk '/# sparklab$/ {{ print $2; exit }}' /etc/hosts)" && chown {person.uid} {cache}""")
@@ -88,6 +89,20 @@ def steady_job(node, person):
 def unmount_all(node):
     """Waits for logins that have just ended to let go."""
     wait_until(lambda: node.run("findmnt -rn -t nfs4 -o TARGET | xargs -r umount", check=False).ok, timeout=120)
+
+
+def unpack_packages(lab, guest, *packages):
+    """For those that the guests are not offered. This machine's apt fetches them, and their scripts do not run."""
+    folder = lab.work / "packages"
+    (folder / "partial").mkdir(parents=True)
+    status = lab.file("status", guest.read("/var/lib/dpkg/status"))
+    run(["apt-get", "install", "--yes", "--download-only", "--no-install-recommends", "-o", "Debug::NoLocking=1",
+         "-o", f"Dir::State::status={status}", "-o", f"Dir::Cache={folder}", "-o", f"Dir::Cache::archives={folder}",
+         *packages], timeout=600)
+    for package in folder.glob("*.deb"):
+        run(["dpkg-deb", "--extract", package, folder / "root"])
+    unpack = lab.ssh_argv("admin", guest, "sudo tar -C / -x --keep-directory-symlink")
+    lab.ctl.run(["bash", "-c", 'tar -C "$0" -c --exclude=./usr/share . | "$@"', folder / "root", *unpack], timeout=600)
 
 
 def host_detail(result, host):

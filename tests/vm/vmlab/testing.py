@@ -65,8 +65,8 @@ class VmLab(Lab):
         cache.prepare()
         self._start()
 
-    def _start(self):
-        super().__init__(nodes=0, servers=0, kdc=True)
+    def _start(self, ad=False):
+        super().__init__(nodes=0, servers=0, kdc=True, ad=ad)
         self._fleet = Fleet(self.command, self.info)
         try:
             self._fleet.attach()
@@ -83,7 +83,7 @@ class VmLab(Lab):
         """Returns these guests, by default all, to their just-booted stock state."""
         self._fleet.reset([str(guest) for guest in guests] or GUESTS)
 
-    def rebuild(self):
+    def rebuild(self, ad=False):
         """Starts over with ctl, the directory and the KDC too. Earlier Hosts are void."""
         self.__exit__()
-        self._start()
+        self._start(ad)
