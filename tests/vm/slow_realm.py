@@ -182,6 +182,7 @@ def test_a_docker_container_reaches_the_home_of_its_user_alone(lab, node_with_da
 
 def test_a_slurm_job_reaches_the_home(lab, node_with_daemons):
     node, ada = node_with_daemons, lab.ada
+    node.run("cd /usr/sbin && for name in slurm*-wlm; do ln -s $name ${name%-wlm}; done")
     node.write("/etc/slurm/slurm.conf", SLURM.format(node=node))
     with broken(node, "mkdir -p /var/spool/slurm{d,ctld} && systemd-run -u own-slurmctld slurmctld -D",
                 "systemctl stop own-slurmctld"):
