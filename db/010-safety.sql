@@ -243,3 +243,7 @@ CREATE TABLE hand_ins (
     project_id INTEGER NOT NULL UNIQUE,
     PRIMARY KEY (export_id, user_id)
 ) STRICT;
+
+-- The port on which a storage address or a target was last seen.
+ALTER TABLE nodes ADD COLUMN seen_interface TEXT;
+ALTER TABLE targets ADD COLUMN seen_interface TEXT;

@@ -11,6 +11,7 @@
 struct sighting {
     spark_lab *lab;
     const struct host *host;
+    const strings *ports;
     strings all;      /* that it has, or gets at its next boot */
     strings running;  /* that it has */
     strings known;    /* that the records have for it */
@@ -59,6 +60,25 @@ static bool is_beside(const char *text, const struct held_address_row *old)
            address_in_subnet(&address, &subnet);
 }
 
+/* NULL if the host does not have the address. */
+static const char *interface_with(const struct sighting *seen, const char *address)
+{
+    EACH (port, seen->ports) {
+        const char *rest = after_prefix(*port, address);
+        if (rest && *rest == ' ')
+            return rest + 1;
+    }
+    return NULL;
+}
+
+/* When a cable is out, the host's Wi-Fi or its other cable must not take over for good. */
+static bool is_on_its_port(const struct sighting *seen, const char *address,
+                           const struct held_address_row *old)
+{
+    return !old->interface || after_prefix(old->interface, "wl") ||
+           streq(interface_with(seen, address), old->interface);
+}
+
 static const char *successor(const struct sighting *seen, const struct held_address_row *old)
 {
     const char *found = NULL;
@@ -66,13 +86,15 @@ static const char *successor(const struct sighting *seen, const struct held_addr
 
     /* A server's other addresses are no successors: the lost one may have gone to its standby. */
     if (seen->peer && (old->is_management || is_beside(seen->peer, old)) &&
+        is_on_its_port(seen, seen->peer, old) &&
         !(seen->host->is_server && strings_contain(&seen->known, seen->peer)))
         return seen->peer;
     /* A user with root could name any address, and so send the exports to another machine. */
     if (old->is_untrusted || seen->admins.count)
         return NULL;
     EACH (address, &seen->running) {
-        if (is_beside(*address, old) && !strings_contain(&seen->known, *address)) {
+        if (is_beside(*address, old) && is_on_its_port(seen, *address, old) &&
+            !strings_contain(&seen->known, *address)) {
             found = *address;
             count++;
         }
@@ -108,10 +130,34 @@ static spark_status follow(const struct sighting *seen, const struct held_addres
                            : move_node(lab, host, old->address, address);
 }
 
-spark_status record_seen_addresses(spark_lab *lab, const struct host_run *run, bool *moved)
+/* A server's target may have gone to its standby, but a node mounts nothing without its address. */
+static spark_status check_held(const struct sighting *seen, struct host_run *run)
+{
+    const struct host *host = seen->host;
+    AUTO(held_address_rows, held);
+
+    TRY(db_held_addresses(seen->lab, host->id, &held));
+    EACH (row, &held) {
+        const char *interface = interface_with(seen, row->address);
+        if (interface)
+            TRY(db_interface_note_seen(seen->lab, host->id, row->address, interface));
+        if (host->is_server || !host->enrolled || !run_is_complete(run) ||
+            strings_contain(&seen->running, row->address))
+            continue;
+        run->failure = "failed";
+        buffer_printf(
+            &run->detail,
+            "%sit has lost its storage address %s, so nothing will mount: check the cable, or give another with `sparklab node set --storage-address`",
+            run->detail.length ? "; " : "", row->address);
+    }
+    return SPARK_OK;
+}
+
+spark_status record_seen_addresses(spark_lab *lab, struct host_run *run, bool *moved)
 {
     const struct host *host = run->host;
-    CLEANUP(sighting_free) struct sighting seen = {.lab = lab, .host = host};
+    CLEANUP(sighting_free)
+    struct sighting seen = {.lab = lab, .host = host, .ports = &run->findings.ports};
     AUTO(held_address_rows, held);
     AUTO_BUFFER(list);
 
@@ -126,5 +172,7 @@ spark_status record_seen_addresses(spark_lab *lab, const struct host_run *run, b
         buffer_printf(&list, "%s ", *address);
     TRY(buffer_check(&list, &lab->error));
     TRY(db_peer_address_follow(lab, host->id, seen.peer, list.data));
-    return host->is_server ? SPARK_OK : db_addresses_note_seen(lab, host->id, list.data);
+    if (!host->is_server)
+        TRY(db_addresses_note_seen(lab, host->id, list.data));
+    return check_held(&seen, run);
 }

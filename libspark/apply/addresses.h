@@ -3,5 +3,8 @@
 
 #include "apply/batch.h"
 
-/* Records what a run has shown of its host's addresses. True in `moved` if exports must follow. */
-spark_status record_seen_addresses(spark_lab *lab, const struct host_run *run, bool *moved);
+/*
+ * Records what a run has shown of its host's addresses. True in `moved` if exports must follow.
+ * The run of a node fails if that has lost its storage address.
+ */
+spark_status record_seen_addresses(spark_lab *lab, struct host_run *run, bool *moved);

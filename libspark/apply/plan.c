@@ -39,15 +39,11 @@ static void drop_repeats(struct batch *second, struct batch *first)
     }
 }
 
-static spark_status check_batch(struct batch *batch, struct batch *earlier, struct effects *effects,
-                                strings *differing)
+static spark_status report_batch(const struct batch *batch, struct effects *effects,
+                                 strings *differing)
 {
     spark_lab *lab = batch->lab;
 
-    TRY(batch_start(batch));
-    TRY(batch_wait(batch, 0));
-    if (earlier)
-        drop_repeats(batch, earlier);
     EACH (run, &batch->runs) {
         const struct host *host = run->host;
         if (!run->failure && !run->log.changes.count && strings_contain(differing, host->name))
@@ -134,12 +130,17 @@ static spark_status plan(spark_lab *lab, struct effects *effects, const char *ho
     TRY(desired_update(lab, &desired));
     change_undo(lab);
     TRY(batch_add_with_servers(&first, &ids));
-    TRY(check_batch(&first, NULL, effects, &differing));
-
+    TRY(batch_start(&first));
+    TRY(batch_wait(&first, 0));
     TRY(predict_second_batch(lab, &first, &next));
+    TRY(report_batch(&first, effects, &differing));
+
     second.desired = &next;
     TRY(batch_add(&second, &next.affected));
-    TRY(check_batch(&second, &first, effects, &differing));
+    TRY(batch_start(&second));
+    TRY(batch_wait(&second, 0));
+    drop_repeats(&second, &first);
+    TRY(report_batch(&second, effects, &differing));
     if (!hosts)
         TRY(report_removed(lab, effects, &differing));
 

@@ -22,6 +22,7 @@ struct findings {
 
     bool has_addresses;
     strings addresses; /* of now or of its next boot; some have a prefix */
+    strings ports;     /* "ADDRESS INTERFACE", for those of now */
 
     bool has_checked_folders;
     strings wrong_folders; /* homes and exports that could not be made right */

@@ -65,10 +65,15 @@ struct wanted_network want_network(struct wanted *wanted, const struct model *mo
     return network;
 }
 
+static struct output fact_address_list(struct plan *plan)
+{
+    return fact_run(plan, 0, NULL, WORDS("ip", "-o", "address", "show"));
+}
+
 /* Whether the interface, or with NULL any, has an address that is written with this start. */
 static bool has_address(struct plan *plan, const char *interface, const char *start)
 {
-    struct output listed = fact_run(plan, 0, NULL, WORDS("ip", "-o", "address", "show"));
+    struct output listed = fact_address_list(plan);
     struct pieces lines = plan_lines(plan, listed.out);
 
     if (listed.is_known && listed.status)
@@ -310,6 +315,17 @@ static void add_running_addresses(struct plan *plan, strings *addresses, const c
     }
 }
 
+static void add_ports(struct plan *plan, strings *ports, const char *listed)
+{
+    struct pieces lines = plan_lines(plan, listed);
+
+    for (size_t i = 0; i < lines.count && i < ADDRESS_LIMIT; i++) {
+        struct pieces words = plan_words(plan, lines.items[i], " /");
+        PLAN_TRY(plan, strings_addf(ports, plan->error, "%.64s %.15s", piece_at(words, 3),
+                                    piece_at(words, 1)));
+    }
+}
+
 /* Whatever looks like ADDRESS/PREFIX counts. */
 static void add_netplan_addresses(struct plan *plan, strings *addresses, const char *yaml)
 {
@@ -331,8 +347,10 @@ void observe_addresses(struct plan *plan, struct findings *findings)
     struct file trie = fact_file(plan, "/proc/net/fib_trie");
     struct file ipv6 = fact_file(plan, "/proc/net/if_inet6");
     struct files netplan = fact_folder(plan, LOOK_TEXT, "/etc/netplan");
+    struct output listed = fact_address_list(plan);
     if (plan_is_waiting(plan) || !plan_is_sound(plan))
         return;
+    add_ports(plan, &findings->ports, listed.out);
     add_running_addresses(plan, &findings->addresses, trie.text, ipv6.text);
     EACH (file, &netplan)
         if (*file->name != '.' && streq(strrchr(file->name, '.'), ".yaml"))
@@ -365,8 +383,10 @@ void plan_network(struct plan *plan, const struct wanted *wanted,
     if (must_look_again(plan, changes))
         return;
     (void)plan_group(plan, "network", "ways");
+    /* All link-local ports share one subnet, and a reboot can change which of them has its route.
+     */
     EACH (way, &network->ways)
-        if (way->is_rdma || network->interface)
+        if (way->is_rdma || network->interface || after_prefix(way->target, "169.254."))
             check_way(plan, network, way);
     observe_addresses(plan, findings);
 }

@@ -5,16 +5,23 @@ SELECT address FROM host_addresses WHERE host_id = :id;
 
 -- The host's storage address or targets, if it has been seen with them and sparklab does not set them.
 -- name: db_held_addresses(int id) -> all held_address_row(text address, text subnet,
---   bool is_management, bool is_untrusted)
+--   text interface, bool is_management, bool is_untrusted)
 SELECT storage_address, storage_address || '/' ||
         (SELECT max(prefix) FROM node_targets JOIN targets t ON t.id = target_id WHERE node_id = :id),
+    (SELECT seen_interface FROM nodes WHERE id = :id),
     storage_address IS peer_address, quarantined OR :id IN (SELECT node_id FROM root_holders)
 FROM current_nodes WHERE id = :id AND storage_interface IS NULL AND storage_address IN
     (SELECT seen_address FROM nodes WHERE id = :id
      UNION SELECT address FROM host_addresses WHERE host_id = :id)
-UNION ALL SELECT t.address, t.address || '/' || prefix, t.address IS peer_address, false
+UNION ALL SELECT t.address, t.address || '/' || prefix, t.seen_interface,
+    t.address IS peer_address, false
 FROM targets t JOIN current_servers s ON s.id = server_id
 WHERE s.id = :id AND t.address IN (SELECT address FROM host_addresses WHERE host_id = :id);
+
+-- name: db_interface_note_seen(int id, text address, text interface)
+UPDATE nodes SET seen_interface = :interface WHERE id = :id AND seen_interface IS NOT :interface;
+UPDATE targets SET seen_interface = :interface
+WHERE server_id = :id AND address = :address AND seen_interface IS NOT :interface;
 
 -- name: db_storage_address_is_taken(text address) -> bool
 SELECT true FROM storage_addresses WHERE address = :address AND {OPEN};

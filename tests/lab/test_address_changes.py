@@ -67,6 +67,28 @@ def test_two_nodes_swap_leases_and_one_is_not_heard_at_first(lab):
     assert reads_adas_home(lab, own) and not reads_adas_home(lab, shared)
 
 
+def test_a_cable_that_is_out_is_named_and_wifi_does_not_take_over(lab):
+    node, wifi = lab.nodes[0], "198.18.1.88"
+    wired = storage_address(lab, node)
+
+    def rename(old, new):
+        node.run(f"ip link set {old} down && ip link set {old} name {new} && ip link set {new} up")
+
+    rename("eth0", "wlan0")
+    node.run("ip link property add dev wlan0 altname eth0")
+    renumber(lab, node, wifi)
+    for command in ["plan", "--check"], ["apply"], ["apply"], ["status"]:
+        assert f"lost its storage address {wired}" in lab.sparklab(*command, expect=3).stdout
+    assert storage_address(lab, node) == wired
+
+    lab.sparklab("node", "set", node, "--storage-address", wifi, "--strict")
+    node.run("ip link property del dev wlan0 altname eth0")
+    rename("wlan0", "eth0")
+    renumber(lab, node, wired)
+    lab.sparklab("apply")
+    assert storage_address(lab, node) == wired
+
+
 def test_the_server_is_followed(lab):
     renumber(lab, lab.server, "198.18.0.99")
     lab.sparklab("apply")

@@ -1,6 +1,7 @@
 """A cable with link-local addresses carries the storage of the nodes that are on it, and of no others."""
 
 from support import FIRST_CONTACT, ROOT, enroll, local_person, wait_until
+from support.health import broken
 
 REALM = "/etc/sparklab-realm"
 
@@ -33,6 +34,13 @@ def test_the_cable_carries_mounts_and_tickets_and_another_cable_is_passed_over(m
         assert f" {target}:/" in node.read("/etc/sparklab-node/auto.home").replace("\t", " ")
         assert ada.nfs(node).can_list(ada.home)
     assert "may lack the link-local" in lab.sparklab("node", "reimage", near, "--method", "usb", "--dry-run").stderr
+
+    with broken(near, "ip route add 169.254.40.0/24 dev eth9", "ip route del 169.254.40.0/24"):
+        assert "reaches 169.254.40.1 from 169.254.7.2" in lab.sparklab("apply", expect=3).stdout
+    with broken(near, "ip address flush dev eth1", "ip address add 169.254.40.2/16 dev eth1 scope link && "
+                "ip link set eth9 down"):
+        lab.sparklab("apply", expect=3)
+    assert lab.sparklab("node", "show", near, "--json").json["storage_address"] == "169.254.40.2"
 
     server.run("sed -i /NFS_KRB5/,/}/d /etc/ganesha/ganesha.conf")
     lab.sparklab("server", "set", server, "--security", "krb5", "--realm", "lab", "--yes")
