@@ -26,18 +26,18 @@ static void read_as_owner(struct plan *plan, struct authorized_keys *keys)
     keys->file.length = read.length;
 }
 
-/* A value of AuthorizedKeysFile as a path. NULL for none, and for one that all accounts share. */
-static const char *own_path(struct plan *plan, const struct authorized_keys *keys, const char *name)
+const char *authorized_keys_path(struct plan *plan, const struct authorized_keys *keys,
+                                 const char *name)
 {
-    bool is_own = *name != '/' && !streq(name, "none");
     AUTO_BUFFER(path);
 
+    if (streq(name, "none"))
+        return NULL;
     for (; *name; name++) {
         const char *value = after_prefix(name, "%h")   ? keys->home
                             : after_prefix(name, "%u") ? keys->account
                             : after_prefix(name, "%U") ? plan_number(plan, keys->uid)
                                                        : NULL;
-        is_own |= value != NULL;
         name += value || after_prefix(name, "%%");
         if (value)
             buffer_add(&path, value);
@@ -46,11 +46,18 @@ static const char *own_path(struct plan *plan, const struct authorized_keys *key
     }
 
     const char *text = plan_keep(plan, &path);
-    if (!is_own)
-        return NULL;
     return *text == '/'
                ? text
                : plan_text(plan, "%s/%s", keys->home, after_prefix(text, "~/") ? text + 2 : text);
+}
+
+/* NULL for none, and for one that all accounts share. */
+static const char *own_path(struct plan *plan, const struct authorized_keys *keys, const char *name)
+{
+    const struct authorized_keys other = {.account = "", .home = "", .uid = -1};
+    const char *path = authorized_keys_path(plan, keys, name);
+
+    return path && !streq(path, authorized_keys_path(plan, &other, name)) ? path : NULL;
 }
 
 /* The usual file if sshd reads it or cannot be asked, and else the first that it does read. */

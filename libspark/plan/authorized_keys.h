@@ -13,6 +13,10 @@ struct authorized_keys {
 };
 
 struct authorized_keys fact_authorized_keys(struct plan *plan, const char *account);
+/* A value of AuthorizedKeysFile as a path, for the account, home and uid of `keys`. NULL for none.
+ */
+const char *authorized_keys_path(struct plan *plan, const struct authorized_keys *keys,
+                                 const char *name);
 void plan_authorize(struct plan *plan, const struct authorized_keys *keys, const char *line);
 /* Removes the lines whose last word is this comment, which holds only letters, digits and dashes.
  */

@@ -7,8 +7,17 @@
 
 #include <limits.h>
 
+#include "plan/authorized_keys.h"
+#include "plan/machine.h"
+#include "plan/sshd.h"
+
+#define LOCKS_OUT ", which could lock sparklab or you out; choose another folder"
+#define MOVE_HOME LOCKS_OUT ", or move that home with `usermod -m -d`"
+
 enum {
+    UID_COLUMN = 2,
     HOME_COLUMN = 5,
+    KEY_FILE_LIMIT = 64,
     /* A host with more mounts of one filesystem is out to keep the controller busy. */
     COMPARISON_LIMIT = 1000000,
 };
@@ -130,23 +139,53 @@ static bool any_path_of(struct search *search, const char *path,
     return false;
 }
 
-/* NULL if there is no such account. The usual home is taken at first, to spare a round trip. */
-static const char *home_of(struct search *search, const char *account)
+/* Without a home if there is none. The usual home is taken at first, to spare a round trip. */
+static struct authorized_keys find_account(struct search *search, const char *account)
 {
     struct plan *plan = search->plan;
     struct file passwd = fact_file(plan, "/etc/passwd");
     const char *start = plan_text(plan, "\n%s:", account);
     const char *line = strstr(plan_text(plan, "\n%s", passwd.text), start);
+    struct authorized_keys found = {.account = account};
 
     search->is_unsure |= !passwd.is_known;
-    if (!passwd.is_known)
-        return streq(account, "root") ? "/root" : plan_text(plan, "/home/%s", account);
-    if (!line) {
+    if (!passwd.is_known) {
+        found.home = streq(account, "root") ? "/root" : plan_text(plan, "/home/%s", account);
+    } else if (!line) {
         struct output entry = fact_run(plan, 0, NULL, WORDS("getent", "passwd", "--", account));
         search->is_unsure |= entry.status != 0 && entry.status != 2;
         line = entry.status == 0 ? entry.out : NULL;
     }
-    return line ? piece_at(plan_columns(plan, line, ':'), HOME_COLUMN) : NULL;
+    if (line) {
+        struct pieces columns = plan_columns(plan, line, ':');
+        found.uid = reported_number(piece_at(columns, UID_COLUMN));
+        found.home = piece_at(columns, HOME_COLUMN);
+    }
+    return found;
+}
+
+/* Those outside .ssh that any AuthorizedKeysFile names, be it in a Match for others. */
+static struct pieces sites_key_files(struct search *search, const struct authorized_keys *account)
+{
+    struct plan *plan = search->plan;
+    struct sshd_config config = fact_sshd_config(plan);
+    const char *usual = plan_text(plan, "%s/.ssh/", account->home);
+    AUTO_BUFFER(files);
+    size_t count = 0;
+
+    EACH (line, &config.lines) {
+        if (!sshd_line_sets(line, "AuthorizedKeysFile"))
+            continue;
+
+        struct pieces names = plan_words(plan, line->value, " \t\r\"");
+        EACH (name, &names) {
+            const char *path = authorized_keys_path(plan, account, *name);
+            if (path && !after_prefix(path, usual) && count++ < KEY_FILE_LIMIT)
+                buffer_add_item(&files, "\n", path);
+        }
+    }
+    search->is_unsure |= count > KEY_FILE_LIMIT;
+    return plan_words(plan, plan_keep(plan, &files), "\n");
 }
 
 /* Ends with the real path of authorized_keys, after that of .ssh. */
@@ -174,34 +213,66 @@ static struct pieces with_folders_above(struct plan *plan, struct pieces way)
     return plan_words(plan, plan_keep(plan, &all), "\n");
 }
 
-struct pieces fact_way_to_keys(struct plan *plan, const char *account)
+/* Each folder on a way that ends with a file, on a line. */
+static void add_folders(struct pieces way, struct buffer *folders)
 {
-    const char *home = home_of(&(struct search){.plan = plan}, account);
-    struct pieces way = home ? way_to_keys(plan, home) : (struct pieces){0};
-
-    way.count -= way.count > 0;
-    return with_folders_above(plan, way);
+    for (size_t i = 0; i + 1 < way.count; i++)
+        buffer_add_item(folders, "\n", way.items[i]);
 }
 
-static const char *danger_to(struct search *search, const char *account)
+struct pieces fact_way_to_keys(struct plan *plan, const char *name)
+{
+    struct search search = {.plan = plan};
+    struct authorized_keys account = find_account(&search, name);
+    const char *existing;
+    AUTO_BUFFER(folders);
+
+    if (!account.home)
+        return (struct pieces){0};
+
+    struct pieces files = sites_key_files(&search, &account);
+    add_folders(way_to_keys(plan, account.home), &folders);
+    EACH (file, &files)
+        add_folders(real_way_to(plan, *file, &existing), &folders);
+    return with_folders_above(plan, plan_words(plan, plan_keep(plan, &folders), "\n"));
+}
+
+static bool leads_through_folder(struct search *search, struct pieces way)
+{
+    search->is_unsure |= !way.count;
+    if (search->is_unsure)
+        return false;
+
+    struct pieces all = with_folders_above(search->plan, way);
+    EACH (path, &all)
+        if (any_path_of(search, *path, is_in_folder))
+            return true;
+    return false;
+}
+
+static const char *danger_to(struct search *search, const char *name)
 {
     struct plan *plan = search->plan;
-    const char *home = home_of(search, account);
+    struct authorized_keys account = find_account(search, name);
+    const char *home = account.home;
+    const char *existing;
 
     if (!home)
         return NULL;
 
+    struct pieces files = sites_key_files(search, &account);
     struct pieces way = way_to_keys(plan, home);
     search->is_unsure |= way.count < 3;
-    if (search->is_unsure || way.count < 3)
-        return NULL;
-
-    struct pieces all = with_folders_above(plan, way);
-    EACH (path, &all)
-        if (any_path_of(search, *path, is_in_folder))
-            return plan_text(plan, "it is or holds the home of %s (%s) or its keys", account, home);
-    if (any_path_of(search, way.items[way.count - 2], holds_folder))
-        return plan_text(plan, "it lies among the keys of %s (%s/.ssh)", account, home);
+    if (leads_through_folder(search, way))
+        return plan_text(plan, "it is or holds the home of %s (%s) or its keys" MOVE_HOME, name,
+                         home);
+    if (!search->is_unsure && any_path_of(search, way.items[way.count - 2], holds_folder))
+        return plan_text(plan, "it lies among the keys of %s (%s/.ssh)" MOVE_HOME, name, home);
+    EACH (file, &files)
+        if (leads_through_folder(search, real_way_to(plan, *file, &existing)))
+            return plan_text(plan,
+                             "it holds the keys of %s (%s, by sshd's AuthorizedKeysFile)" LOCKS_OUT,
+                             name, reported_line(plan, *file));
     return NULL;
 }
 
@@ -219,10 +290,7 @@ const char *fact_lockout(struct plan *plan, const char *managers, const char *fo
     if (plan_is_waiting(plan))
         return NULL;
     if (danger)
-        return plan_text(plan,
-                         "%s, which could lock sparklab or you out; choose another folder, or move "
-                         "that home with `usermod -m -d`",
-                         danger);
+        return danger;
     return search.is_unsure ? "it cannot be told from the management account's home" : NULL;
 }
 

@@ -20,7 +20,7 @@ struct real_path {
 };
 
 struct real_path fact_real_path(struct plan *plan, const char *path);
-/* The real paths of the account's .ssh, and of all folders on the way there. */
-struct pieces fact_way_to_keys(struct plan *plan, const char *account);
+/* The real paths of the folders with the account's keys, and of all on the way there. */
+struct pieces fact_way_to_keys(struct plan *plan, const char *name);
 /* The mount that a path without symbolic links lies on, or NULL. */
 const struct mount *mount_holding(struct mounts mounts, const char *path);

@@ -42,6 +42,19 @@ def test_no_export_has_the_management_accounts_home(lab, path, options):
     assert lab.sparklab("export", "list", "--json").json == []
 
 
+def test_nor_the_folder_where_the_site_keeps_keys(lab):
+    settings = "/etc/ssh/sshd_config.d/site.conf"
+    lab.server.write(settings, "AuthorizedKeysFile .ssh/authorized_keys /srv/site/keys/%u\n")
+    try:
+        lab.server.run("mkdir -p /srv/site/{keys,data} && ln -s site /srv/site-link")
+        for path in "/srv/site", "/srv/site-link/keys":
+            assert "/srv/site/keys/admin" in lab.sparklab("export", "add", "mine", "--path", path, expect=4).stderr
+        lab.sparklab("export", "add", "mine", "--path", "/srv/site/data")
+        lab.sparklab("export", "remove", "mine")
+    finally:
+        lab.server.run(["rm", settings])
+
+
 def test_a_folder_inside_that_home_can_be_exported(lab):
     lab.sparklab("export", "add", "mine", "--path", "/home/admin/data")
     lab.sparklab("export", "remove", "mine")
