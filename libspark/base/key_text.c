@@ -266,19 +266,22 @@ static spark_status refuse_line(const char *line, struct error *error)
                 "this is not a whole SSH public key, as in 'ssh-ed25519 AAAA... comment'");
 }
 
-static spark_status read_next(const char **at, strings *keys, struct error *error)
+/* Sets `is_stray` for a line that is neither a key nor a comment. */
+static spark_status read_next(const char **at, strings *keys, bool *is_stray, struct error *error)
 {
     const char *line = *at;
     const char *end = strchrnul(line, '\n');
     /* The type may be all that a wrapped line has kept. */
     const char *start = find_key(line, *end ? strchrnul(end + 1, '\n') : end);
 
+    *is_stray = false;
     if (after_prefix(line + strspn(line, "- "), BLOCK_BEGIN))
         return read_block(at, keys, error);
     if (*line != '#' && start && start < end)
         return read_line(at, start, keys, error);
     *at = end;
-    return *line == '#' ? SPARK_OK : refuse_line(line, error);
+    *is_stray = *line != '#';
+    return *is_stray ? refuse_line(line, error) : SPARK_OK;
 }
 
 /* Tabs and no-break spaces become spaces, and line ends \n. */
@@ -314,6 +317,7 @@ spark_status keys_read(const char *text, strings *keys, struct key_reading *read
 {
     AUTO_BUFFER(plain);
     struct error cause;
+    bool is_stray = false;
 
     if (is_private(text)) {
         (void)fail(
@@ -326,7 +330,9 @@ spark_status keys_read(const char *text, strings *keys, struct key_reading *read
     text = buffer_text(&plain);
     for (const char *at = text; *(at += strspn(at, " \n"));) {
         const char *start = at;
-        if (read_next(&at, keys, &cause) != SPARK_OK)
+        AUTO_STRINGS(left_out);
+        /* The line before may be its options, without which it could do more than was meant. */
+        if (read_next(&at, is_stray ? &left_out : keys, &is_stray, &cause) != SPARK_OK)
             TRY(note_bad(reading, text, start, &cause, error));
     }
     return SPARK_OK;

@@ -13,7 +13,8 @@ void key_reading_free(struct key_reading *reading);
 
 /*
  * Appends every usable key as a line of authorized_keys(5), with its options. The text may have
- * such lines, also wrapped or run together, and the blocks of RFC 4716.
+ * such lines, also wrapped or run together, and the blocks of RFC 4716. A key that follows a line
+ * which cannot be read is not usable.
  */
 spark_status keys_read(const char *text, strings *keys, struct key_reading *reading,
                        struct error *error);

@@ -277,21 +277,57 @@ static void find_mixed_statuses(struct roster_columns *columns)
             columns->contents[column] = MOSTLY_STATUS_CODES;
 }
 
-/* A form's question may be worded in any way, so the values tell. */
-static void find_keys(struct roster_columns *columns)
+/* Whether the column has keys, and in `mostly` whether they are at least half of what it has. */
+static bool has_keys(const struct roster_columns *columns, size_t column, bool *mostly)
 {
+    size_t keys = 0;
+    size_t others = 0;
+
     EACH_ROW_BELOW (row, columns->table, columns->header) {
-        for (size_t n = 0; n < row->filled; n++) {
-            size_t column = table_nth_column(columns->table, row, n);
-            if (roster_column_is_other(columns, column) &&
-                looks_like_key(table_nth(columns->table, row, n)))
-                columns->contents[column] = SSH_KEYS;
+        const char *text = table_value(columns->table, row, column);
+        if (looks_like_key(text))
+            keys++;
+        else if (*text && !word_matches(text, "no none"))
+            others++;
+    }
+    *mostly = keys >= others;
+    return keys;
+}
+
+/*
+ * A form's question may be worded in any way, so without a header for keys the values tell. But a
+ * key among remarks, or in one of two such columns, may be anybody's.
+ */
+static spark_status find_keys(struct roster_columns *columns, strings *notes, struct error *error)
+{
+    AUTO_INTEGERS(unnamed);
+    bool is_named = false;
+    size_t found = NO_COLUMN;
+    size_t count = 0;
+
+    for (size_t n = 0; n < columns->header->filled; n++) {
+        size_t column = table_nth_column(columns->table, columns->header, n);
+        bool mostly;
+        if (word_matches(title(columns, column),
+                         "sshkey sshkeys sshpublickey* sshpubkey* publicsshkey*")) {
+            columns->contents[column] = SSH_KEYS;
+            is_named = true;
+        } else if (roster_column_is_other(columns, column) && has_keys(columns, column, &mostly)) {
+            TRY(integers_add(&unnamed, (int64_t)column, error));
+            found = mostly ? column : found;
+            count += mostly;
         }
     }
-    for (size_t n = 0; n < columns->header->filled; n++)
-        if (word_matches(table_nth(columns->table, columns->header, n),
-                         "sshkey sshkeys sshpublickey* sshpubkey* publicsshkey*"))
-            columns->contents[table_nth_column(columns->table, columns->header, n)] = SSH_KEYS;
+    EACH (column, &unnamed) {
+        if (!is_named && count == 1 && (size_t)*column == found)
+            columns->contents[found] = SSH_KEYS;
+        else
+            TRY(strings_addf(
+                notes, error,
+                "line %zu: the keys under '%.60s' are ignored; if they are these people's own, name that column 'SSH key'",
+                columns->header->line, title(columns, (size_t)*column)));
+    }
+    return SPARK_OK;
 }
 
 spark_status roster_columns_find_statuses(struct roster_columns *columns, strings *notes,
@@ -328,8 +364,7 @@ spark_status roster_columns_find_statuses(struct roster_columns *columns, string
     }
     find_mixed_statuses(columns);
     find_statuses_by_value(columns);
-    find_keys(columns);
-    return SPARK_OK;
+    return find_keys(columns, notes, error);
 }
 
 spark_status roster_columns_find(const struct roster_options *options,

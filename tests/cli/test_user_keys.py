@@ -113,6 +113,14 @@ def test_a_rosters_keys_are_added_and_a_removed_one_stays_out(small, keys):
     assert keys_of(small, "adele") == [c.line]
 
 
+def test_a_key_in_another_column_is_nobodys(small, keys):
+    a, b, _ = (key.line for key in keys)
+    for roster in (f"Login,Remarks\ndee,{a}\neve,late\nfay,remote", f"Login,Yours,Your partner's\ndee,{a},{b}",
+                   f"Login,SSH key,Supervisor\ndee,,{b}"):
+        assert "are ignored" in small("group", "import", "cs101", "-", "--append", input=roster).stderr
+        assert keys_of(small, "dee") == []
+
+
 def test_a_roster_gives_no_key_to_an_account_with_root(small, keys):
     small("node", "import", "-", input="name,ssh_user\nspark9,ada")
     small.sql("INSERT INTO host_accounts (host_id, login, uid, privileged) SELECT id, 'bob', 1000, 1 FROM hosts")
