@@ -109,7 +109,7 @@ const char *hidden_state_remedy(const struct schema *schema, const struct candid
         return "check directory.user_filter: nobody matches it, or this account may not search its attributes";
     return schema->is_ad
                ? "ask for the right to read users' userAccountControl and accountExpires (\"Read account restrictions\", which the group \"Pre-Windows 2000 Compatible Access\" has)"
-               : "ask for the right to read people's pwdAccountLockedTime, shadowExpire, nsAccountLock and krbPrincipalExpiration";
+               : "ask for the right to read people's pwdAccountLockedTime, shadowExpire, nsAccountLock, krbPrincipalExpiration, ak-active and suspended, as far as it has them";
 }
 
 /* Entries that name the group as theirs give a hidden list away. */

@@ -76,6 +76,14 @@ static bool is_disabled(const struct entry *entry, int64_t now)
            has_passed(entry_values(entry, "krbPrincipalExpiration"), now);
 }
 
+/* Every account of Active Directory or authentik has these, so one that is missing is hidden. */
+static bool lacks_state(const struct schema *schema, const struct entry *entry)
+{
+    if (schema->is_ad)
+        return !entry_values(entry, "userAccountControl") || !entry_values(entry, "accountExpires");
+    return schema->product == PRODUCT_AUTHENTIK && !entry_values(entry, "ak-active");
+}
+
 /* The read_ functions give SPARK_INVALID for an entry that cannot be used. */
 static spark_status read_id(const struct schema *schema, const struct entry *entry,
                             struct person *person, struct error *error)
@@ -189,10 +197,7 @@ spark_status candidate_read(const struct schema *schema, struct sss_idmap_ctx *s
     spark_status status = read_id(schema, entry, person, error);
 
     person->disabled = is_disabled(entry, now);
-    /* Every account of Active Directory has both, so one that is missing is hidden. */
-    person->state_is_unknown =
-        schema->is_ad && !person->disabled &&
-        (!entry_values(entry, "userAccountControl") || !entry_values(entry, "accountExpires"));
+    person->state_is_unknown = !person->disabled && lacks_state(schema, entry);
     for (size_t i = 0; i < LOCK_ATTRIBUTES; i++)
         candidate->has_lock_attribute[i] = entry_values(entry, lock_attributes[i].name);
     candidate->hides_gid = !schema->is_ad && entry_has(entry, "objectClass", "posixAccount") &&

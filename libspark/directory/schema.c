@@ -38,6 +38,8 @@ const struct lock_attribute lock_attributes[LOCK_ATTRIBUTES] = {
     {"shadowExpire", "1"},
     {"nsAccountLock", "TRUE"},
     {"krbPrincipalExpiration", "19700101000000Z"},
+    {"ak-active", "FALSE"},
+    {"suspended", "TRUE"},
 };
 
 static void override(const struct settings *settings, const char *key, const char **attribute)
@@ -75,8 +77,6 @@ static void list_attributes(struct schema *schema)
     if (schema->is_ad)
         ask_for(schema, (const char *[]){"objectSid", "primaryGroupID", "userAccountControl",
                                          "accountExpires", NULL});
-    else
-        ask_for(schema, (const char *[]){"ak-active", "suspended", NULL});
     for (size_t i = 0; !schema->is_ad && i < LOCK_ATTRIBUTES; i++)
         ask_for(schema, (const char *[]){lock_attributes[i].name, NULL});
 }

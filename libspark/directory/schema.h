@@ -10,7 +10,7 @@
 enum {
     ALTERNATIVES = 4, /* the size of a list of attributes, with the NULL that ends it */
     ATTRIBUTE_LIMIT = 40,
-    LOCK_ATTRIBUTES = 4,
+    LOCK_ATTRIBUTES = 6,
 };
 
 /* Outside Active Directory, these say that an account is disabled. */

@@ -220,3 +220,5 @@ def test_authentik_is_known_and_its_inactive_people_are_suspended(lab, ctl):
     assert [settings(ctl)[key] for key in ("type", "base")] == ["ldap", server.base]
     ctl.follow("ak", server.add_group("ak", members, kind="groupOfNames"))
     assert {login: user["state"] for login, user in ctl.users().items()} == {"here": "active", "gone": "suspended"}
+    server.change(members[1], "delete", **{"ak-active": "FALSE"})
+    assert "ak-active" in ctl("sync", expect=3).stderr and ctl.users()["gone"]["state"] == "suspended"

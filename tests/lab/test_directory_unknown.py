@@ -131,6 +131,24 @@ def test_a_hidden_lock_enables_and_admits_nobody(ldap, ctl):
     assert states(ctl) == {locked: "suspended", active: "active", newcomer: "active"}
 
 
+def test_a_hidden_suspension_admits_nobody(ldap, ctl):
+    ldap.add("cn=state,cn=schema,cn=config", objectClass="olcSchemaConfig", cn="state", olcAttributeTypes=(
+        "( 1.3.6.1.4.1.99999.3 NAME 'suspended' EQUALITY booleanMatch SYNTAX 1.3.6.1.4.1.1466.115.121.1.7 )"))
+    ctl.follow("paused", ldap.add_group("paused", people(ldap, "going", 1)))
+    ldap.add_person("paused", suspended="TRUE")
+    ldap.add_member("paused", "paused")
+    with hidden(ldap, "attrs=suspended"):
+        assert "suspended" in ctl("sync", expect=3).stderr
+    assert states(ctl) == {"going0": "active"}
+
+
+def test_a_key_is_not_taken_without_its_options(lab, ldap, ctl):
+    key = lab.new_key("wrapped").public
+    ldap.add_person("wrapped", key=f'from="198.18.0.1",restrict\n{key}')
+    assert "passed over an SSH key" in ctl("user", "add", "wrapped", expect=(0, 3)).stderr
+    assert ctl("user", "show", "wrapped", "--json").json["ssh_keys"] == []
+
+
 def test_hidden_attributes_keep_what_is_on_record(lab, ldap, ctl):
     ldap.add_person("byhand", key=lab.new_key("byhand"))
     ldap.add_person("primary", gidNumber=7100)
