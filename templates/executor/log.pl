@@ -2,6 +2,7 @@
 use strict;
 use warnings;
 
+# Gives the bytes, and whether damage ends them early. A file that gzip still writes has its original.
 sub log_bytes {
     my ($path, $offset, $count) = @_;
     my ($mode, @source) = $path =~ /\.gz\z/ ? ('-|', qw(gzip -dc --), $path) : ('<', $path);
@@ -9,8 +10,8 @@ sub log_bytes {
     $offset = 0 if -f $file && seek $file, $offset, 0;
     $offset -= read($file, my $skipped, $offset < 1 << 20 ? $offset : 1 << 20) || $offset while $offset > 0;
     read($file, my $bytes, $count) // die "$!\n";
-    close $file;
-    return $bytes;
+    my $is_whole = close $file;
+    return $bytes, $is_whole || length $bytes == $count || -e $path =~ s/\.gz\z//r ? 0 : 1;
 }
 
 sub log_heads {

@@ -113,6 +113,25 @@ def test_nothing_is_lost_or_doubled_by_rotation_or_reboot(lab):
     assert gaps(lab.sparklab, "--since", start) == []
 
 
+@pytest.mark.parametrize("damage", ["truncate -s -30 auth.log.2.gz", "echo garbage >auth.log.1.gz"])
+def test_a_damaged_rotated_log_is_a_gap(lab, damage):
+    node = lab.host("spark01")
+    collect(lab)
+    node.run("rm -f /var/log/auth.log?*")
+    start = moment()
+    for number in 2, 1:
+        sudo_mark(lab, f"in-{number}")
+        node.run(f"cd /var/log; mv auth.log auth.log.{number}")
+        node.restart("syslog")
+    node.run(f"cd /var/log; gzip auth.log.[12]; {damage}")
+    sudo_mark(lab, "after")
+    for _ in range(2):
+        collect(lab, "spark01")
+    node.run("rm /var/log/auth.log.*")
+    assert marks(lab, start).count("after") == 1
+    assert pick(gaps(lab.sparklab, "--since", start, "--node", node), "detail") == [("a rotated log is damaged",)]
+
+
 def test_a_host_that_is_down_is_a_gap_until_it_is_collected(lab):
     node, start = lab.host("spark01"), moment()
     sudo_mark(lab, "last-words")

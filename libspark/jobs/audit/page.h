@@ -68,6 +68,7 @@ struct chunk {
     char *text;
     size_t length;
     bool starts_in_line, is_cut;
+    bool follows_damage; /* the file before it could not be read to its end */
 };
 
 struct log {

@@ -15,7 +15,7 @@ struct reading {
     spark_status (*take)(const struct logged *event, void *data);
     void *data;
     struct position at;
-    bool has_moved;
+    bool has_moved, follows_damage;
     size_t repeated_bytes;
     struct lookup_table sudo_refused; /* by login */
     struct lookup_table callers;      /* their uids, by login */
@@ -42,17 +42,19 @@ static spark_status give(struct reading *reading, struct logged event)
 static spark_status reach(struct reading *reading, int64_t time)
 {
     struct position *at = &reading->at;
-    bool was_lost = at->is_lost;
+    const char *loss = reading->follows_damage ? "a rotated log is damaged"
+                       : at->is_lost           ? reading->log->kind->loss
+                                               : NULL;
 
     reading->has_moved = true;
+    reading->follows_damage = false;
     if (at->skips && time <= at->time)
         return SPARK_OK;
     at->skips = at->is_lost = false;
     at->time = time > 0 ? time : at->time;
-    if (!was_lost)
+    if (!loss)
         return SPARK_OK;
-    return give(reading, logged_gap(reading->page->plan, reading->log->covered, time,
-                                    reading->log->kind->loss));
+    return give(reading, logged_gap(reading->page->plan, reading->log->covered, time, loss));
 }
 
 static spark_status give_message(struct reading *reading, int64_t time, struct logged event)
@@ -215,6 +217,7 @@ static spark_status take_line(struct reading *reading, char *line, size_t length
 /* A line that is still being written is left. One that no page can hold is passed over. */
 static spark_status read_chunk(struct reading *reading, const struct chunk *chunk)
 {
+    reading->follows_damage |= chunk->follows_damage;
     for (size_t done = 0; done < chunk->length;) {
         char *line = chunk->text + done;
         char *end = memchr(line, '\n', chunk->length - done);

@@ -54,19 +54,23 @@ bool ask_log_files(struct plan *plan, const struct log *log, const char *prefix,
 {
     const fields *answer = plan_fact(plan, plan_text(plan, "read %s", prefix), READ_SECONDS,
                                      "log_heads", WORDS(prefix, plan_number(plan, HEAD_BYTES)));
-    size_t most = answer ? answer->count / 3 : 0;
+    size_t most = answer ? answer->count / 4 : 0;
 
     *files = (struct log_files){plan_allocate(plan, most, sizeof(*files->items)), 0};
     if (!answer || !files->items)
         return false;
     for (size_t i = 0; i < most; i++) {
-        const struct field *field = &answer->items[3 * i];
+        const struct field *field = &answer->items[4 * i];
         const char *suffix = after_prefix(field->text, prefix);
         double age = suffix ? age_of(log, suffix) : 0;
         if (age != 0)
             files->items[files->count++] =
-                (struct log_file){field->text, field[2].text, name_of(plan, &field[2]),
-                                  reported_number(field[1].text), age};
+                (struct log_file){field->text,
+                                  field[2].text,
+                                  name_of(plan, &field[2]),
+                                  reported_number(field[1].text),
+                                  age,
+                                  .is_damaged = streq(field[3].text, "1")};
     }
     qsort(files->items, files->count, sizeof(*files->items), compare_ages);
     return true;
@@ -80,6 +84,8 @@ static struct log_files files_to_read(struct plan *plan, struct log_files all, c
 
     for (size_t i = all.count; i-- > 0;) {
         struct log_file file = all.items[i];
+        if (!file.name && file.is_damaged && first < all.count)
+            all.items[first].follows_damage = true;
         if (!file.name || lookup_table_find(&seen, file.name, NULL))
             continue;
         PLAN_TRY(plan, lookup_table_set(&seen, file.name, 1, plan->error));
@@ -120,6 +126,7 @@ static void begin(const struct page *page, struct log *log, struct log_files *fi
     }
 }
 
+/* Gives the bytes, and a field that is "1" if damage ends them. */
 static const struct field *ask_bytes(struct plan *plan, const char *path, int64_t offset,
                                      size_t count)
 {
@@ -127,7 +134,7 @@ static const struct field *ask_bytes(struct plan *plan, const char *path, int64_
         plan_fact(plan, plan_text(plan, "read %s", path), READ_SECONDS, "log_bytes",
                   WORDS(path, plan_number(plan, offset), plan_number(plan, (int64_t)count)));
 
-    if (answer && answer->count == 1 && answer->items->length <= count)
+    if (answer && answer->count == 2 && answer->items->length <= count)
         return answer->items;
     if (answer)
         (void)plan_refuse(plan, "its answer cannot be read");
@@ -135,7 +142,7 @@ static const struct field *ask_bytes(struct plan *plan, const char *path, int64_
 }
 
 /* With the byte before the position, which shows that the file still reaches it. */
-static bool ask_chunk(struct plan *plan, struct log *log, const struct log_file *file, size_t *room)
+static bool ask_chunk(struct plan *plan, struct log *log, struct log_file *file, size_t *room)
 {
     int64_t offset = streq(file->name, log->from.name) ? log->from.offset : 0;
     size_t lead = offset > 0;
@@ -157,7 +164,9 @@ static bool ask_chunk(struct plan *plan, struct log *log, const struct log_file 
                                                                 bytes->text + lead,
                                                                 bytes->length - lead,
                                                                 lead && *bytes->text != '\n',
-                                                                log->has_more};
+                                                                log->has_more,
+                                                                file->follows_damage};
+        file->is_damaged = streq(bytes[1].text, "1");
         *room -= bytes->length < *room ? bytes->length : *room;
     }
     return true;
@@ -178,6 +187,7 @@ void ask_chunks(struct plan *plan, const struct page *page, struct log *log, str
     if (!(log->chunks.items = plan_allocate(plan, MOST_CHUNKS, sizeof(struct chunk))))
         return;
     EACH (file, &files) {
+        file->follows_damage |= file > files.items && file[-1].is_damaged;
         log->has_more |= !room || log->chunks.count == MOST_CHUNKS;
         if (!log->has_more && !ask_chunk(plan, log, file, &room))
             return;

@@ -11,6 +11,8 @@ struct log_file {
     const char *path, *head, *name;
     int64_t modified_at;
     double age;
+    bool is_damaged; /* as far as it has been read */
+    bool follows_damage;
 };
 
 struct log_files {
