@@ -81,43 +81,46 @@ spark_status find_node(spark_lab *lab, const char *name, int64_t *id)
     return *id ? SPARK_OK : fail_unknown(lab, UNKNOWN_NODE, "node", name);
 }
 
-struct search {
-    spark_lab *lab;
-    strings *pooled; /* the names that pools have given */
-};
-
-static spark_status add_pool(void *data, const char *name, strings *names)
+static spark_status add_pool(void *lab, const char *name, strings *names)
 {
-    const struct search *search = data;
     int64_t id;
 
-    TRY(db_find_pool(search->lab, name + 1, &id));
+    TRY(db_find_pool(lab, name + 1, &id));
     if (!id && strcasecmp(name, "@all") != 0)
-        return fail_unknown(search->lab, UNKNOWN_POOL, "pool", name + 1);
-    TRY(db_find_pool_nodes(search->lab, id, search->pooled));
-    return db_find_pool_nodes(search->lab, id, names);
+        return fail_unknown(lab, UNKNOWN_POOL, "pool", name + 1);
+    return db_find_pool_nodes(lab, id, names);
 }
 
-static spark_status check_host(void *data, const char *name)
+static spark_status check_host(void *lab, const char *name)
 {
-    spark_lab *lab = ((const struct search *)data)->lab;
     AUTO_INTEGERS(ids);
 
     TRY(db_find_hosts(lab, name, &ids));
     return ids.count ? SPARK_OK : fail_unknown(lab, UNKNOWN_NODE, "node", name);
 }
 
-static spark_status resolve(struct search search, const char *hosts, strings *names)
-{
-    return hostlist_resolve(hosts, &(struct hostlist_records){add_pool, check_host, &search}, names,
-                            &search.lab->error);
-}
-
 spark_status find_host_names(spark_lab *lab, const char *hosts, strings *names)
 {
-    AUTO_STRINGS(pooled);
+    return hostlist_resolve(hosts, &(struct hostlist_records){add_pool, check_host, lab}, names,
+                            &lab->error);
+}
 
-    return resolve((struct search){lab, &pooled}, hosts, names);
+static spark_status add_no_pool(void *lab, const char *name, strings *names)
+{
+    (void)lab, (void)name, (void)names;
+    return SPARK_OK;
+}
+
+/* A pool holds no server, even if one of its nodes has a server's name. */
+static spark_status find_names_outside_pools(spark_lab *lab, const char *hosts, strings *names)
+{
+    struct error error = {0};
+    spark_status status = hostlist_resolve(
+        hosts, &(struct hostlist_records){add_no_pool, check_host, lab}, names, &error);
+
+    if (error.reason == NO_MEMORY)
+        return fail_memory(&lab->error);
+    return error.reason == UNKNOWN_NODE ? SPARK_OK : status;
 }
 
 static spark_status find_named(spark_lab *lab, const char *name, bool with_servers, integers *ids)
@@ -135,13 +138,14 @@ static spark_status find_named(spark_lab *lab, const char *name, bool with_serve
 static spark_status find_listed(spark_lab *lab, const char *hosts, bool with_servers, integers *ids)
 {
     AUTO_STRINGS(names);
-    AUTO_STRINGS(pooled);
+    AUTO_STRINGS(server_names);
 
-    TRY(resolve((struct search){lab, &pooled}, hosts, &names));
+    TRY(find_host_names(lab, hosts, &names));
+    if (with_servers)
+        TRY(find_names_outside_pools(lab, hosts, &server_names));
     EACH (name, &names) {
         AUTO_INTEGERS(found);
-        /* A pool holds no server, even if one of its nodes has a server's name. */
-        TRY(find_named(lab, *name, with_servers && !strings_contain(&pooled, *name), &found));
+        TRY(find_named(lab, *name, strings_contain(&server_names, *name), &found));
         EACH (id, &found)
             if (!integers_contain(ids, *id))
                 TRY(integers_add(ids, *id, &lab->error));

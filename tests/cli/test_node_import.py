@@ -96,3 +96,11 @@ def test_host_lists_take_pools_apart(small):
     assert named("@all") == ["spark2"]
     small("node", "remove", "@teaching!spark1")
     assert list(nodes(small)) == ["spark1", "spark3", "spark7"]
+
+
+def test_a_pool_holds_no_server_but_a_name_beside_it_does(empty):
+    empty("node", "add", "both", "--address", "127.0.0.2", "--no-apply")
+    empty("server", "add", "both", "--address", "127.0.0.2", "--root", "/srv/lab", "--security", "sys", "--no-apply")
+    counts = {hosts: len(empty("audit", "collect", hosts, "--json", expect=(0, 3)).json)
+              for hosts in ("@all", "@all&both", "both", "@all,both", "both,@all")}
+    assert counts == {"@all": 1, "@all&both": 1, "both": 2, "@all,both": 2, "both,@all": 2}
