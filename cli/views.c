@@ -25,6 +25,7 @@ static const struct view views[] = {
      .folding = FOLDING(.by = NAMES("status", "mode"), .then_by = NAMES("through", "withdrawn"))},
     {"bench", print_bench, .run = run_bench},
     {"config get", .print = print_setting},
+    {"config list", .print = print_settings},
     {"db backup", .print = print_backup},
     {"db check", .print = print_check},
     {"db restore", .print = print_restore},

@@ -12,11 +12,17 @@ static json_t *describe(const spark_lab *lab, const struct setting *setting)
 
 static spark_status cmd_config_list(spark_lab *lab, struct spark_request *request)
 {
+    const char *start = request->operands[0] ? request->operands[0] : "";
     json_auto_t *list = json_array();
 
     TRY(lab_load_settings(lab));
     for (const struct setting *setting = known_settings; setting->key; setting++)
-        TRY(json_push(list, describe(lab, setting), &lab->error));
+        if (after_prefix(setting->key, start))
+            TRY(json_push(list, describe(lab, setting), &lab->error));
+    if (!json_array_size(list))
+        return lab_fail(lab, BAD_USAGE,
+                        "no setting starts with '%.100s'; `sparklab config list` shows them",
+                        start);
     return json_give(list, &request->answer, &lab->error);
 }
 
@@ -61,8 +67,10 @@ spark_status cmd_config_set(spark_lab *lab, struct spark_request *request)
 const struct spark_noun config_noun = {"config", "Read and change the settings", COMMANDS(
     {
         .verb = "list",
-        .summary = "List every setting",
-        .example = "config list",
+        .operands = "[SECTION]",
+        .summary = "List the settings, or those of one section",
+        .details = "Without SECTION, a terminal gets those that differ from their defaults.",
+        .example = "config list ssh",
         .run = cmd_config_list, .kind = SPARK_READS, .who = ADMINS, .flags = SPARK_NO_RECORDS,
         .columns = COLUMNS({"key", "KEY", SPARK_TEXT}, {"value", "VALUE", SPARK_TEXT},
                            {"summary", "MEANING", SPARK_TEXT}),

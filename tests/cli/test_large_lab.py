@@ -65,6 +65,8 @@ def column(lab, field, command, **options):
     ("audit who --export scans", r"^ +300 .* group bio +ro +holds "),
     ("audit log", r"^ +600 .* user\.add "),
     ("audit show 10", r"^node\.add +spark\[001-100\] +127\.0\.1\.\[1-100\] +\(100\)$"),
+    ("config list", r"^lab\.timezone +Asia/Kolkata "),
+    ("config list ssh", r"^ssh\.timeout "),
     ("quota report", r"^and \d+ more"),
     ("term close fall --dry-run", r"600 would be left in no group"),
     ("node enroll spark[001-100] --ssh-user x --ssh-port 1 --accept-new --no-apply",
