@@ -14,43 +14,51 @@ enum {
     MAGIC_SIZE = 2,
 };
 
-struct deriver {
-    EVP_MAC_CTX *mac;
-    unsigned char key[KEY_SIZE]; /* the last one */
+struct key {
+    unsigned char bytes[KEY_SIZE];
 };
 
-static void deriver_free(struct deriver *deriver)
+static void key_free(struct key *key)
 {
-    EVP_MAC_CTX_free(deriver->mac);
-    explicit_bzero(deriver->key, sizeof(deriver->key));
+    explicit_bzero(key->bytes, sizeof(key->bytes));
 }
 
-static spark_status deriver_open(struct deriver *deriver, const char *secret, struct error *error)
+void realm_keys_free(struct realm_keys *keys)
+{
+    EVP_MAC_CTX_free(keys->mac);
+    keys->mac = NULL;
+}
+
+static spark_status take_secret(struct realm_keys *keys, struct error *error)
 {
     const OSSL_PARAM digest[] = {OSSL_PARAM_utf8_string("digest", "SHA256", strlen("SHA256")),
                                  OSSL_PARAM_END};
-    EVP_MAC *mac = EVP_MAC_fetch(NULL, "HMAC", NULL);
 
-    deriver->mac = mac ? EVP_MAC_CTX_new(mac) : NULL;
-    EVP_MAC_free(mac);
-    if (!*secret)
+    if (!*keys->secret)
         return fail(error, NO_PERMISSION, "the secret of the lab's realm cannot be read");
-    if (!deriver->mac ||
-        !EVP_MAC_init(deriver->mac, (const unsigned char *)secret, strlen(secret), digest))
-        return fail(error, SYSTEM_ERROR, "libcrypto has no HMAC with SHA-256");
-    return SPARK_OK;
+
+    EVP_MAC *mac = EVP_MAC_fetch(NULL, "HMAC", NULL);
+    keys->mac = mac ? EVP_MAC_CTX_new(mac) : NULL;
+    EVP_MAC_free(mac);
+    if (keys->mac &&
+        EVP_MAC_init(keys->mac, (const unsigned char *)keys->secret, strlen(keys->secret), digest))
+        return SPARK_OK;
+    realm_keys_free(keys);
+    return fail(error, SYSTEM_ERROR, "libcrypto has no HMAC with SHA-256");
 }
 
-static spark_status derive(struct deriver *deriver, const char *name, int64_t version,
-                           struct error *error)
+static spark_status derive(struct realm_keys *keys, const char *name, int64_t version,
+                           struct key *key, struct error *error)
 {
     const uint64_t number = htobe64((uint64_t)version);
     size_t length;
 
-    if (!EVP_MAC_init(deriver->mac, NULL, 0, NULL) ||
-        !EVP_MAC_update(deriver->mac, (const unsigned char *)&number, sizeof(number)) ||
-        !EVP_MAC_update(deriver->mac, (const unsigned char *)name, strlen(name)) ||
-        !EVP_MAC_final(deriver->mac, deriver->key, &length, KEY_SIZE))
+    if (!keys->mac)
+        TRY(take_secret(keys, error));
+    if (!EVP_MAC_init(keys->mac, NULL, 0, NULL) ||
+        !EVP_MAC_update(keys->mac, (const unsigned char *)&number, sizeof(number)) ||
+        !EVP_MAC_update(keys->mac, (const unsigned char *)name, strlen(name)) ||
+        !EVP_MAC_final(keys->mac, key->bytes, &length, KEY_SIZE))
         return fail(error, SYSTEM_ERROR, "cannot make the key of %s", name);
     return SPARK_OK;
 }
@@ -62,8 +70,9 @@ static int64_t oldest_version(const struct principal *principal)
 
 static void add_integer(struct buffer *out, uint64_t number, int size)
 {
-    while (size--)
-        buffer_add_char(out, (char)(number >> 8 * size));
+    const uint64_t bytes = htobe64(number);
+
+    buffer_add_bytes(out, (const char *)(&bytes + 1) - size, (size_t)size);
 }
 
 static void add_counted(struct buffer *out, const void *bytes, size_t length)
@@ -79,16 +88,15 @@ void keytab_add_entry(struct buffer *keytab, const struct keytab_entry *entry)
     buffer_add_bytes(keytab, entry->bytes, entry->length);
 }
 
-spark_status keytab_add(struct buffer *keytab, const struct realm_keys *keys,
-                        struct principal principal, struct error *error)
+spark_status keytab_add(struct buffer *keytab, struct realm_keys *keys, struct principal principal,
+                        struct error *error)
 {
     const char *slash = strchr(principal.name, '/');
-    AUTO(deriver, deriver);
+    AUTO(key, key);
 
-    TRY(deriver_open(&deriver, keys->secret, error));
     for (int64_t version = oldest_version(&principal); version <= principal.version; version++) {
         AUTO_BUFFER(entry);
-        TRY(derive(&deriver, principal.name, version, error));
+        TRY(derive(keys, principal.name, version, &key, error));
         add_integer(&entry, slash ? 2 : 1, 2);
         add_counted(&entry, keys->realm, strlen(keys->realm));
         add_counted(&entry, principal.name, strcspn(principal.name, "/"));
@@ -98,7 +106,7 @@ spark_status keytab_add(struct buffer *keytab, const struct realm_keys *keys,
         add_integer(&entry, 0, 4); /* no time, so that the same keys give the same file */
         add_integer(&entry, (uint64_t)version, 1);
         add_integer(&entry, KEY_TYPE, 2);
-        add_counted(&entry, deriver.key, KEY_SIZE);
+        add_counted(&entry, key.bytes, KEY_SIZE);
         add_integer(&entry, (uint64_t)version, 4);
         TRY(buffer_check(&entry, error));
         keytab_add_entry(keytab,
@@ -170,12 +178,12 @@ static void master_key_free(struct master_key *master)
 }
 
 /* In the database, a key is its length and then itself under the master key. */
-static spark_status add_sealed(struct buffer *out, krb5_key master, struct deriver *deriver,
+static spark_status add_sealed(struct buffer *out, krb5_key master, struct key *key,
                                struct error *error)
 {
     char sealed[SEALED_KEY_SIZE];
     char text[2 * SEALED_KEY_SIZE + 1];
-    const krb5_data plain = {.length = KEY_SIZE, .data = (char *)deriver->key};
+    const krb5_data plain = {.length = KEY_SIZE, .data = (char *)key->bytes};
     krb5_enc_data cipher = {.ciphertext = {.length = sizeof(sealed), .data = sealed}};
 
     if (krb5_k_encrypt(NULL, master, 0, NULL, &plain, &cipher) != 0 ||
@@ -196,17 +204,15 @@ static int attributes_of(const struct principal *principal)
            (principal->is_service ? 0 : KRB5_KDB_DISALLOW_SVR);
 }
 
-spark_status kdc_dump(struct buffer *out, const struct realm_keys *keys,
+spark_status kdc_dump(struct buffer *out, struct realm_keys *keys,
                       const struct principal *principals, size_t count, struct error *error)
 {
-    AUTO(deriver, deriver);
+    AUTO(key, key);
     AUTO(master_key, master);
 
-    TRY(deriver_open(&deriver, keys->secret, error));
-    TRY(derive(&deriver, MASTER_PRINCIPAL, 1, error));
+    TRY(derive(keys, MASTER_PRINCIPAL, 1, &key, error));
     if (krb5_k_create_key(
-            NULL,
-            &(krb5_keyblock){.enctype = KEY_TYPE, .length = KEY_SIZE, .contents = deriver.key},
+            NULL, &(krb5_keyblock){.enctype = KEY_TYPE, .length = KEY_SIZE, .contents = key.bytes},
             &master.key) != 0)
         return fail_memory(error);
     buffer_add(out, "kdb5_util load_dump version 7\n");
@@ -217,9 +223,9 @@ spark_status kdc_dump(struct buffer *out, const struct realm_keys *keys,
             one->version - oldest_version(one) + 1, one->name, keys->realm, attributes_of(one),
             one->lifetime, one->is_service /* an expired password keeps it from being a client */);
         for (int64_t version = one->version; version >= oldest_version(one); version--) {
-            TRY(derive(&deriver, one->name, version, error));
+            TRY(derive(keys, one->name, version, &key, error));
             buffer_printf(out, "1\t%" PRId64 "\t", version);
-            TRY(add_sealed(out, master.key, &deriver, error));
+            TRY(add_sealed(out, master.key, &key, error));
         }
         buffer_add(out, "-1;\n");
     }

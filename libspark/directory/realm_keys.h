@@ -11,7 +11,10 @@
 struct realm_keys {
     const char *realm;
     const char *secret;
+    struct evp_mac_ctx_st *mac; /* made at the first use, which costs more than a key does */
 };
+
+void realm_keys_free(struct realm_keys *keys);
 
 struct principal {
     const char *name; /* of one or two parts, without the realm */
@@ -22,8 +25,8 @@ struct principal {
 };
 
 /* Appends its entries to a keytab, which may be empty. */
-spark_status keytab_add(struct buffer *keytab, const struct realm_keys *keys,
-                        struct principal principal, struct error *error);
+spark_status keytab_add(struct buffer *keytab, struct realm_keys *keys, struct principal principal,
+                        struct error *error);
 
 struct keytab_entry {
     const char *bytes;
@@ -38,5 +41,5 @@ int64_t keytab_entry_version(const struct keytab_entry *entry);
 void keytab_add_entry(struct buffer *keytab, const struct keytab_entry *entry);
 
 /* Appends the KDC's whole database, as `kdb5_util load` reads it. */
-spark_status kdc_dump(struct buffer *out, const struct realm_keys *keys,
+spark_status kdc_dump(struct buffer *out, struct realm_keys *keys,
                       const struct principal *principals, size_t count, struct error *error);

@@ -33,7 +33,7 @@ struct wanted_realm {
     const char *host;           /* the name in its principal */
     const char *hosts;          /* those of all servers, each on a line */
     const char *versions;       /* lines "INSTANCE VERSION" for all nodes */
-    const char *mapping;        /* lines of passwd(5), each named after a principal */
+    const char *mapping;        /* a passwd(5), whose accounts are named after principals */
     const char *first_left_out; /* the first node for which that has no room, or NULL */
     bool keeps_previous_key;
     bool needs_reload; /* to read its keys and the mapping anew */

@@ -38,7 +38,8 @@ sub content_of {
     my ($path) = @_;
     sysopen my $file, $path, $O_NONBLOCK or die "$!\n";
     my $text = '';
-    while (-f $file and sysread($file, $text, 1 << 16, length $text) // die "$!\n") {
+    -f $file or return $text;
+    while (sysread($file, $text, 1 << 16, length $text) // die "$!\n") {
         length $text <= 16 << 20 or die "it is larger than 16 MiB\n";
     }
     return $text;

@@ -23,6 +23,7 @@ static user_keytabs fact_stale_keytabs(struct plan *plan, const struct wanted_re
     struct files files = fact_folder(plan, LOOK_TEXT, USER_KEYS);
     user_keytabs stale = {0};
     AUTO(lookup_table, names);
+    AUTO_KEYS_OF(keys, realm);
 
     if (plan_is_waiting(plan) || !plan_is_sound(plan))
         return stale;
@@ -37,7 +38,7 @@ static user_keytabs fact_stale_keytabs(struct plan *plan, const struct wanted_re
         struct file file = file_among(files, name);
         AUTO_BUFFER(keytab);
         PLAN_TRY(plan, lookup_table_set(&names, name, 1, plan->error));
-        PLAN_TRY(plan, keytab_add(&keytab, KEYS_OF(realm), principal, plan->error));
+        PLAN_TRY(plan, keytab_add(&keytab, &keys, principal, plan->error));
         if (file.uid != uid || file.mode != (S_IFREG | 0600) ||
             !file_has(file, buffer_text(&keytab), keytab.length))
             plan_append(plan, &stale,

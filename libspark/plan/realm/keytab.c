@@ -17,10 +17,11 @@ static bool renew_keytab(struct plan *plan, const struct wanted_realm *realm,
     struct file file = fact_file(plan, KEYTAB_FILE);
     struct keytab_entry entry = {0};
     AUTO_BUFFER(present);
+    AUTO_KEYS_OF(keys, realm);
 
     /* Ours go first: SSSD falls back on the last entry. */
     if (realm->name)
-        PLAN_TRY(plan, keytab_add(renewed, KEYS_OF(realm),
+        PLAN_TRY(plan, keytab_add(renewed, &keys,
                                   service_principal(plan, realm, "nfs", realm->host), plan->error));
 
     size_t length = renewed->length;

@@ -5,35 +5,48 @@
  */
 #include "plan/realm/parts.h"
 
-/*
- * Any other principal of the realm would be nobody, and stay so once it is back. So it gets an
- * account whose gid is invalid, for which the kernel makes no context.
- */
-#define REFUSAL REFUSED_ACCOUNT ":*:65534:4294967295:::\n"
+const char *principal_lines(const struct wanted_realm *realm)
+{
+    const char *lines = realm->name ? after_prefix(realm->mapping, MAPPING_HEAD) : NULL;
 
-/* Gives `kept` the lines of the file that are wanted. False if it has others. */
-static bool keep_wanted(struct plan *plan, const struct wanted_realm *realm, struct buffer *kept)
+    return lines ? lines : "";
+}
+
+/* Whether the file has only lines that are wanted, and in their order, as is usual. */
+static bool is_within_wanted(struct plan *plan, const struct wanted_realm *realm)
 {
     struct file file = planned_file(plan, MAPPING_FILE);
-    const char *present = after_prefix(file.text, GENERATED_MARK REFUSAL);
-    const char *wanted = realm->name ? realm->mapping : "";
-    bool is_whole = present;
-    AUTO(lookup_table, allowed);
+    const char *present = after_prefix(file.text, MAPPING_HEAD);
 
-    if (!file.exists || plan_is_waiting(plan) || (present && after_prefix(wanted, present)))
+    if (!file.exists || plan_is_waiting(plan))
         return true;
-
-    struct pieces lines = plan_lines(plan, wanted);
-    EACH (line, &lines)
-        PLAN_TRY(plan, lookup_table_set(&allowed, *line, 1, plan->error));
-    lines = plan_lines(plan, present ? present : file.text);
-    EACH (line, &lines) {
-        if (lookup_table_has(&allowed, *line))
-            buffer_printf(kept, "%s\n", *line);
-        else
-            is_whole = false;
+    for (const char *line = principal_lines(realm); present && *present && *line;) {
+        size_t length = (size_t)(strchr(line, '\n') - line) + 1;
+        if (strncmp(present, line, length) == 0)
+            present += length;
+        line += length;
     }
-    return is_whole;
+    return present && !*present;
+}
+
+/* The file with only those of its lines that are wanted. */
+static const char *without_withdrawn(struct plan *plan, const struct wanted_realm *realm)
+{
+    struct pieces wanted = plan_lines(plan, principal_lines(realm));
+    struct pieces present = plan_lines(plan, planned_file(plan, MAPPING_FILE).text);
+    AUTO(lookup_table, is_present);
+    AUTO_BUFFER(kept);
+
+    EACH (line, &present)
+        PLAN_TRY(plan, lookup_table_set(&is_present, *line, 1, plan->error));
+    buffer_add(&kept, MAPPING_HEAD);
+    EACH (line, &wanted) {
+        if (!lookup_table_has(&is_present, *line))
+            continue;
+        buffer_add(&kept, *line);
+        buffer_add_char(&kept, '\n');
+    }
+    return plan_keep(plan, &kept);
 }
 
 void plan_owe_reload(struct plan *plan, const struct wanted_realm *realm)
@@ -42,10 +55,9 @@ void plan_owe_reload(struct plan *plan, const struct wanted_realm *realm)
         plan_mark_pending(plan, "flush", "");
 }
 
-static bool put_mapping(struct plan *plan, const struct wanted_realm *realm, const char *lines)
+static bool put_mapping(struct plan *plan, const struct wanted_realm *realm, const char *text)
 {
-    struct wanted_file file = {.path = MAPPING_FILE,
-                               .text = plan_text(plan, GENERATED_MARK REFUSAL "%s", lines)};
+    struct wanted_file file = {.path = MAPPING_FILE, .text = text};
 
     if (!file_is_right(plan, &file))
         plan_owe_reload(plan, realm);
@@ -54,9 +66,7 @@ static bool put_mapping(struct plan *plan, const struct wanted_realm *realm, con
 
 bool mapping_has_nothing_to_withdraw(struct plan *plan, const struct wanted_realm *realm)
 {
-    AUTO_BUFFER(kept);
-
-    return keep_wanted(plan, realm, &kept) && !pending_work(plan, OLD_CONTEXTS);
+    return is_within_wanted(plan, realm) && !pending_work(plan, OLD_CONTEXTS);
 }
 
 static void flush(struct plan *plan, const char *cache)
@@ -69,12 +79,10 @@ static void flush(struct plan *plan, const char *cache)
 
 bool plan_mapping_withdrawal(struct plan *plan, const struct wanted_realm *realm)
 {
-    AUTO_BUFFER(kept);
-
     (void)plan_group(plan, "principals", "withdrawal");
-    if (!keep_wanted(plan, realm, &kept)) {
+    if (!is_within_wanted(plan, realm)) {
         plan_mark_pending(plan, OLD_CONTEXTS, "");
-        (void)put_mapping(plan, realm, plan_keep(plan, &kept));
+        (void)put_mapping(plan, realm, without_withdrawn(plan, realm));
         flush(plan, "auth.rpcsec.context");
     }
     return plan_is_sound(plan);

@@ -16,13 +16,18 @@
 #define KDC_LOADED KDC_FOLDER "/loaded"
 #define SITE_TICKET_UNIT "sparklab-site-ticket"
 
-/* For principals that the mapping lacks. It is cut from the realm's name. */
-#define REFUSED_ACCOUNT "SPARKLAB"
+/*
+ * A principal that the mapping lacks would be nobody, and stay so once it is back. So it gets an
+ * account, cut from the realm's name, whose gid is invalid: for that the kernel makes no context.
+ */
+#define MAPPING_HEAD GENERATED_MARK "SPARKLAB:*:65534:4294967295:::\n"
 
 /* Pending work: the NFS server may still know principals as it did before. */
 #define OLD_CONTEXTS "contexts"
 
-#define KEYS_OF(realm) (&(struct realm_keys){(realm)->name, (realm)->secret})
+#define AUTO_KEYS_OF(keys, wanted)                                                                 \
+    CLEANUP(realm_keys_free)                                                                       \
+    struct realm_keys keys = {.realm = (wanted)->name, .secret = (wanted)->secret}
 
 /* host.c */
 bool is_own_realm(const char *name);
@@ -45,6 +50,8 @@ struct principal service_principal(struct plan *plan, const struct wanted_realm 
                                    const char *service, const char *host);
 
 /* mapping.c */
+/* The wanted mapping without its head. */
+const char *principal_lines(const struct wanted_realm *realm);
 /* Before a server's keys or mapping change. plan/server.c sees to the reload. */
 void plan_owe_reload(struct plan *plan, const struct wanted_realm *realm);
 bool plan_mapping(struct plan *plan, const struct wanted_realm *realm);

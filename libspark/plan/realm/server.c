@@ -32,9 +32,10 @@ static size_t list_clients(struct plan *plan, const struct wanted_realm *realm, 
 static void load_database(struct plan *plan, const struct wanted_realm *realm)
 {
     struct pieces hosts = plan_lines(plan, realm->hosts);
-    struct pieces lines = plan_lines(plan, realm->mapping);
+    struct pieces lines = plan_lines(plan, principal_lines(realm));
     struct principal *list = plan_allocate(plan, 2 + hosts.count + lines.count, sizeof(*list));
     AUTO_BUFFER(dump);
+    AUTO_KEYS_OF(keys, realm);
 
     if (!list)
         return;
@@ -44,7 +45,7 @@ static void load_database(struct plan *plan, const struct wanted_realm *realm)
     list[count++] = service_principal(plan, realm, "krbtgt", realm->name);
     EACH (host, &hosts)
         list[count++] = service_principal(plan, realm, "nfs", *host);
-    PLAN_TRY(plan, kdc_dump(&dump, KEYS_OF(realm), list, count, plan->error));
+    PLAN_TRY(plan, kdc_dump(&dump, &keys, list, count, plan->error));
     /* It takes the old one's place in one step, under the running KDC. */
     (void)plan_run_on(plan, "load the KDC's database", LOAD_SECONDS, buffer_text(&dump),
                       dump.length, KDC_PROGRAM("kdb5_util", "load", "/dev/stdin"));
@@ -71,12 +72,13 @@ static void plan_database(struct plan *plan, const struct wanted_realm *realm)
     struct file loaded = fact_file(plan, KDC_LOADED);
     bool exists = fact_exists(plan, DATABASE);
     AUTO_BUFFER(master);
+    AUTO_KEYS_OF(keys, realm);
 
     if (plan_is_waiting(plan) || !plan_is_sound(plan))
         return;
     PLAN_TRY(plan,
-             keytab_add(&master, KEYS_OF(realm),
-                        (struct principal){.name = MASTER_PRINCIPAL, .version = 1}, plan->error));
+             keytab_add(&master, &keys, (struct principal){.name = MASTER_PRINCIPAL, .version = 1},
+                        plan->error));
 
     const char *note = note_of_database(plan, realm);
     bool has_master = file_has(stash, buffer_text(&master), master.length);
@@ -109,7 +111,7 @@ static void plan_kdc(struct plan *plan, const struct wanted *wanted,
     plan_database(plan, realm);
     if (plan_has_failed(plan, "kdc", NULL) || !plan_group(plan, "kdc", "service"))
         return;
-    if (!pending_work(plan, "kdc")) {
+    if (!pending_work(plan, "kdc") || plan_is_waiting(plan)) {
         plan_service_runs(plan, "kdc", KDC_UNIT);
         return;
     }

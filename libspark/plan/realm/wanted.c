@@ -191,6 +191,7 @@ static void want_mapping(struct wanted *wanted, struct wanted_realm *realm,
     AUTO_BUFFER(lines);
     AUTO_BUFFER(versions);
 
+    buffer_add(&lines, MAPPING_HEAD);
     EACH (node, &model->nodes) {
         const struct user *owner = node_root_acts_as(model, node);
         AUTO_BUFFER(instance);
