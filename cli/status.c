@@ -89,6 +89,36 @@ static void print_storage(const json_t *servers)
     }
 }
 
+/* Of several servers, the one that is furthest behind counts. NULL if the job is off. */
+static const char *oldest_success(const json_t *jobs, const char *name)
+{
+    const char *oldest = NULL;
+
+    EACH_JSON (job, jobs)
+        if (is(field_text(job, "job"), name) && !is(field_text(job, "state"), "off") &&
+            (!oldest || strcmp(field_text(job, "good_at"), oldest) < 0))
+            oldest = field_text(job, "good_at");
+    return oldest;
+}
+
+static void print_jobs(const json_t *jobs)
+{
+    const char *snapshot = oldest_success(jobs, "snapshot");
+    const char *backup = oldest_success(jobs, "backup");
+    const char *check = oldest_success(jobs, "check");
+
+    if (!json_array_size(jobs))
+        return;
+    put(stdout, "%-10s", "snapshots");
+    print_age("taken", snapshot ? snapshot : "", snapshot ? "none yet" : "off");
+    put(stdout, "\n%-10s", "backup");
+    print_age("made", backup ? backup : "",
+              backup ? "none yet" : "the lab has no backup; set one up with `sparklab backup set`");
+    if (check)
+        print_age(", checked", check, ", not checked yet");
+    put(stdout, "\n");
+}
+
 static void print_full_folders(const struct call *call, const json_t *folders)
 {
     size_t count = json_array_size(folders);
@@ -170,6 +200,7 @@ void print_status(const struct call *call, const json_t *status)
         print_counts(call, status, counted[i]);
     print_storage(json_object_get(status, "storage"));
     print_full_folders(call, json_object_get(status, "full_folders"));
+    print_jobs(json_object_get(status, "jobs"));
     print_terms(json_object_get(status, "terms"));
     print_ending(call, json_object_get(status, "ending"));
     print_checks(status);

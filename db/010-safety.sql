@@ -247,3 +247,16 @@ CREATE TABLE hand_ins (
 -- The port on which a storage address or a target was last seen.
 ALTER TABLE nodes ADD COLUMN seen_interface TEXT;
 ALTER TABLE targets ADD COLUMN seen_interface TEXT;
+-- How each timed job of a server last ended. These are observations, and are not journalled.
+CREATE TABLE job_results (
+    server_id INTEGER NOT NULL REFERENCES servers,
+    job TEXT NOT NULL,
+    is_off INTEGER NOT NULL DEFAULT 0,
+    since INTEGER NOT NULL, -- it has been on, or off
+    tried_at INTEGER,
+    good_at INTEGER,
+    problems TEXT NOT NULL DEFAULT '',
+    notes TEXT NOT NULL DEFAULT '',
+    told TEXT NOT NULL DEFAULT '', -- what the administrator was last notified of
+    PRIMARY KEY (server_id, job)
+) STRICT;

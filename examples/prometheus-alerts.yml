@@ -94,3 +94,17 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.device }} on {{ $labels.host }} counts {{ $labels.name }}"
+
+      - alert: SparklabTaskFailed
+        expr: sparklab_task_status == 3
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "The {{ $labels.task }} on {{ $labels.host }} has failed or is overdue"
+
+      - alert: SparklabNoBackup
+        expr: sparklab_task_status{task="backup"} == 1
+        for: 1d
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.host }} has no backup"

@@ -5,6 +5,7 @@
 #include "apply/addresses.h"
 #include "apply/commit.h"
 #include "apply/exports.h"
+#include "apply/job_results.h"
 #include "apply/keytabs.h"
 #include "apply/local_accounts.h"
 #include "apply/results.h"
@@ -113,6 +114,8 @@ static spark_status take_run(spark_lab *lab, struct host_run *run, struct outcom
     if (run_has_reached(run, EXPORTED))
         TRY(db_server_exported(lab, host->id, model->time));
     TRY(record_wrong_folders(lab, host->id, &run->findings));
+    if (host->is_server)
+        TRY(record_job_results(lab, host->id, &run->findings.results));
     if (run->findings.size_bytes)
         TRY(db_server_set_space(lab, host->id, run->findings.size_bytes, run->findings.free_bytes));
     if (run->state == RUN_FINISHED)

@@ -6,6 +6,7 @@
 #include "base/date.h"
 #include "remote/remote.h"
 #include "store/change.h"
+#include "store/job_results.sql.h"
 #include "store/lock.h"
 #include "store/notifications.sql.h"
 
@@ -76,21 +77,48 @@ static int64_t take_number(json_t *row, const char *key)
     return number;
 }
 
+static spark_status send_one(struct notifier *notifier, const json_t *message, bool *delivered)
+{
+    TRY(run_command(notifier, message));
+    *delivered = notifier->job.outcome == REMOTE_EXITED && !notifier->job.exit_status;
+    if (!*delivered)
+        warn_of_failure(notifier, message);
+    notifier->delivered += *delivered;
+    notifier->failures = *delivered ? 0 : notifier->failures + 1;
+    return SPARK_OK;
+}
+
 static spark_status deliver(struct notifier *notifier, const json_t *rows)
 {
     EACH_JSON (row, rows) {
         int64_t user_id = take_number(row, "id");
         int64_t occasion = take_number(row, "occasion");
+        bool delivered;
         if (notifier->failures >= FAILURES_IN_A_ROW)
             break;
-        TRY(run_command(notifier, row));
-        bool delivered = notifier->job.outcome == REMOTE_EXITED && !notifier->job.exit_status;
-        if (!delivered)
-            warn_of_failure(notifier, row);
-        notifier->delivered += delivered;
-        notifier->failures = delivered ? 0 : notifier->failures + 1;
+        TRY(send_one(notifier, row, &delivered));
         TRY(db_notification_record(notifier->lab, user_id, json_field(row, "event"), occasion,
                                    date_now(), delivered));
+    }
+    return SPARK_OK;
+}
+
+static spark_status tell_administrator(struct notifier *notifier)
+{
+    spark_lab *lab = notifier->lab;
+    json_auto_t *rows = NULL;
+
+    TRY(db_job_notices_due(lab, lab_setting(lab, "notify.administrator"), &rows));
+    EACH_JSON (row, rows) {
+        int64_t server_id = take_number(row, "id");
+        json_auto_t *news = json_incref(json_object_get(row, "news"));
+        bool delivered;
+        if (notifier->failures >= FAILURES_IN_A_ROW)
+            break;
+        (void)json_object_del(row, "news");
+        TRY(send_one(notifier, row, &delivered));
+        if (delivered)
+            TRY(db_job_told(lab, server_id, json_field(row, "job"), json_string_value(news)));
     }
     return SPARK_OK;
 }
@@ -180,6 +208,7 @@ static spark_status notify(spark_lab *lab, bool measure)
     EACH (folder, &report.folders)
         if (folder->user && folder->measured)
             TRY(tell_if_full(&notifier, folder, percent));
+    TRY(tell_administrator(&notifier));
     if (notifier.delivered)
         lab_note(lab, "sent %zu notification%s", notifier.delivered,
                  notifier.delivered == 1 ? "" : "s");

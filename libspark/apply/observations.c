@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "apply/commit.h"
+#include "apply/job_results.h"
 #include "store/health.sql.h"
 
 enum {
@@ -38,6 +39,13 @@ spark_status observe_hosts(spark_lab *lab, const struct lab_facts *hosts, const 
                            grade_text(finding->grade), buffer_text(&finding->detail),
                            finding->fix));
     return SPARK_OK;
+}
+
+void refresh_results(spark_lab *lab, const struct lab_facts *hosts)
+{
+    EACH (facts, hosts)
+        if (facts->server && !facts->failure && lab->writable)
+            refresh_job_results(lab, facts->server);
 }
 
 int64_t percent_full(const struct usage *folder)

@@ -40,3 +40,5 @@ spark_status observe_hosts(spark_lab *lab, const struct lab_facts *hosts, const 
 int64_t percent_full(const struct usage *folder);
 /* Keeps each server's room, and its folders that are close to a limit, for `status`. */
 spark_status observe_usage(spark_lab *lab, const struct usage_report *report);
+/* Outside any transaction: refresh_job_results() for the servers that have answered. */
+void refresh_results(spark_lab *lab, const struct lab_facts *hosts);

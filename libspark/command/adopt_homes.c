@@ -2,11 +2,14 @@
 #include <inttypes.h>
 
 #include "apply/commit.h"
+#include "apply/model.h"
 #include "command/adopt.h"
 #include "command/people.h"
 #include "jobs/homes/home_steps.h"
 #include "jobs/homes/owners.h"
+#include "jobs/snapshots/snapshots.h"
 #include "plan/lockout.h"
+#include "plan/snapshots.h"
 
 struct old_home {
     const char *name;
@@ -390,6 +393,26 @@ static void plan_owners(struct plan *plan, void *data)
                            home->person_uid, chowning->warnings);
 }
 
+static spark_status change_owners(const struct adoption *adoption, struct chowning *chowning)
+{
+    spark_lab *lab = adoption->lab;
+    AUTO(model, model);
+    AUTO_INTEGERS(projects);
+
+    TRY(model_load_now(lab, &model));
+    EACH (home, &chowning->homes->list) {
+        AUTO(user_row, row);
+        TRY(is_to_chown(home) ? db_user_named(lab, home->name, &row) : SPARK_OK);
+
+        const struct user *user = model_find(&model.users, row.id);
+        if (user && home_has_snapshots(lab->settings, user))
+            TRY(integers_add(&projects, user->project_id, &lab->error));
+    }
+    TRY(snapshots_take_first(lab, &model, model_find(&model.servers, adoption->host->id),
+                             &projects));
+    return execute_on(lab, adoption->host, "adopt", plan_owners, chowning, NULL);
+}
+
 spark_status homes_change_owners(const struct adoption *adoption, const struct old_homes *homes)
 {
     spark_lab *lab = adoption->lab;
@@ -411,7 +434,7 @@ spark_status homes_change_owners(const struct adoption *adoption, const struct o
         return lab_fail(lab, BAD_USAGE, "--no-apply cannot be used: --chown is work on the server");
     TRY(commit_step(lab, NULL));
 
-    spark_status status = execute_on(lab, adoption->host, "adopt", plan_owners, &chowning, NULL);
+    spark_status status = change_owners(adoption, &chowning);
     EACH (warning, &warnings)
         lab_warn(lab, "%s", *warning);
     if (status != SPARK_OK)

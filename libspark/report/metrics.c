@@ -8,6 +8,7 @@
 #include "policy/node_state.h"
 #include "report/commands.h"
 #include "store/health.sql.h"
+#include "store/job_results.sql.h"
 #include "store/open.h"
 
 struct family {
@@ -27,6 +28,10 @@ static const struct recorded {
     {{"doctor_status", "What doctor last found: 0 is ok, 1 skip, 2 warn and 3 fail."},
      db_metric_findings},
     {{"last_bench_passed", "Whether the last benchmark met its thresholds."}, db_metric_bench},
+    {{"last_good_timestamp_seconds", "When a snapshot, backup or check of a backup last went through; 0 before the first."},
+     db_metric_job_times},
+    {{"task_status", "Of those, of deadlines and of the room for snapshots: 0 is ok, 1 off, 2 gave way and 3 failed or late."},
+     db_metric_job_states},
 };
 
 static const struct counted {
@@ -257,6 +262,7 @@ static spark_status add_hosts(spark_lab *lab, struct exposition *out)
     TRY(model_load_now(lab, &model));
     TRY(lab_facts_gather(lab, &model, NULL, FACTS_FOR_METRICS, &hosts));
     add_availability(out, &hosts);
+    refresh_results(lab, &hosts);
     if (observations_keep(lab, observe_hosts(lab, &hosts, NULL)) != SPARK_OK)
         lab_warn(lab, "`sparklab status` will not show who answered: %s", lab->error.message);
     for (enum counter_kind kind = 0; kind < ARRAY_SIZE(counted); kind++)

@@ -1,6 +1,7 @@
 /* The state of the lab, from the records alone. */
 #include <inttypes.h>
 
+#include "apply/job_results.h"
 #include "apply/local_accounts.h"
 #include "apply/model.h"
 #include "apply/results.h"
@@ -10,6 +11,7 @@
 #include "report/commands.h"
 #include "store/apply.sql.h"
 #include "store/change.h"
+#include "store/job_results.sql.h"
 #include "store/open.h"
 #include "store/status.sql.h"
 
@@ -58,6 +60,26 @@ static spark_status warn_of_nodes(spark_lab *lab, const struct model *model, str
     return SPARK_OK;
 }
 
+static spark_status warn_of_jobs(spark_lab *lab, strings *warnings)
+{
+    AUTO(job_state_rows, rows);
+    char date[DATE_TEXT_SIZE];
+
+    TRY(db_job_states(lab, 0, &rows));
+    EACH (row, &rows) {
+        if (streq(row->state, "failed"))
+            TRY(strings_addf(warnings, &lab->error, "%s: the last %s failed: %s", row->server,
+                             job_title(row->job), row->problems));
+        else if (streq(row->state, "late"))
+            TRY(strings_addf(warnings, &lab->error, "%s: a %s is overdue; run `sparklab doctor`",
+                             row->server, job_title(row->job)));
+        else if (streq(row->state, "gave-way"))
+            TRY(strings_addf(warnings, &lab->error, "%s: at %s, %s", row->server,
+                             date_format(row->tried_at, date), row->notes));
+    }
+    return SPARK_OK;
+}
+
 static spark_status gather_warnings(spark_lab *lab, const struct model *model, strings *warnings)
 {
     struct error *error = &lab->error;
@@ -69,6 +91,7 @@ static spark_status gather_warnings(spark_lab *lab, const struct model *model, s
         TRY(strings_add(warnings, "there is no server yet: add one with `sparklab server add`",
                         error));
     TRY(warn_of_nodes(lab, model, warnings));
+    TRY(warn_of_jobs(lab, warnings));
     TRY(db_addresses_contested(lab, &contested));
     EACH (row, &contested)
         TRY(strings_addf(warnings, error,
@@ -137,7 +160,7 @@ static spark_status add_sections(spark_lab *lab, json_t *status)
         {"doctor", db_status_doctor, false},  {"findings", db_status_findings, true},
         {"bench", db_status_bench, false},    {"terms", db_status_terms, true},
         {"ending", db_status_ending, true},   {"pending", db_status_pending, true},
-        {"names", db_status_names, false},
+        {"names", db_status_names, false},    {"jobs", db_status_jobs, true},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {

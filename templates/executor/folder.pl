@@ -5,7 +5,7 @@
 # setfacl takes it, with digits and in the kernel's order, but without entries that the mode gives.
 use strict;
 use warnings;
-use Fcntl qw(O_RDONLY O_WRONLY O_CREAT O_EXCL O_NOFOLLOW O_NONBLOCK O_NOCTTY LOCK_EX LOCK_NB);
+use Fcntl qw(O_RDONLY O_WRONLY O_APPEND O_CREAT O_EXCL O_NOFOLLOW O_NONBLOCK O_NOCTTY LOCK_EX LOCK_NB);
 use Errno qw(EEXIST EINVAL ENODATA ENOENT EOPNOTSUPP ERANGE);
 
 my @ACLS = (['system.posix_acl_access', ''], ['system.posix_acl_default', 'd:']);
@@ -109,11 +109,20 @@ sub with_acls {
 sub folder_look { my @paths = @_; return with_acls('', look_entries(@paths)) }
 sub folder_list { my ($path) = @_; return with_acls("$path/", look_listing($path)) }
 
+# What a site had set on its own folders must not be lost. But a full disk may stop no lock.
+sub note_former {
+    my ($path, $entry) = @_;
+    my ($mode, $uid, $gid) = (stat $entry)[2, 4, 5];
+    sysopen my $log, '/var/lib/sparklab-host/former-permissions', O_WRONLY | O_CREAT | O_APPEND, oct 600 or return;
+    return syswrite $log, sprintf "%d\t%s\t%d:%d\t%04o\t%s\n", time, $path, $uid, $gid, $mode & oct 7777, acl_of('/proc/self/fd/' . fileno $entry);
+}
+
 # It is on disk at the answer.
 sub folder_set {
     my ($path, $identity, @permissions) = @_;
     my $entry = open_exactly($path);
     identity_of($entry) eq $identity or die "it has been replaced meanwhile\n";
+    note_former($path, $entry);
     set_permissions($entry, @permissions);
     $entry->sync or $! == EINVAL or die "$!\n";
     return;

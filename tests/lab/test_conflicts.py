@@ -127,6 +127,12 @@ def test_an_account_that_was_made_again_gets_its_files_back(lab):
     assert thesis_of(new) == "joy" and new.can_log_in(NODE)
     assert lab.sparklab("user", "resolve", "joy", "--same-person", "--reown", "--json").json["changes"] == []
 
+    # The snapshot that came first has the old uid, which a restore does not bring back.
+    first, = lab.sparklab("snapshot", "list", "--home", "joy", "--json").json
+    assert owner(lab.server, f"{first['path']}/thesis") == old.uid
+    lab.sparklab("snapshot", "restore", "--home", "joy", "thesis", "--to", "earlier")
+    assert owner(lab.server, f"{new.stored_home}/earlier") == new.uid
+
 
 def test_a_changed_uid_moves_the_files_only_when_asked_and_follows_no_link(lab):
     lee, other = students(lab, "lee", "other")

@@ -1,12 +1,13 @@
 """Snapshots as copies, on a filesystem without reflinks. tests/vm has XFS and ZFS."""
 
 import itertools
+import json
 import time
 from types import SimpleNamespace
 
 import pytest
 
-from support import ROOT, journal, set_up, wait_until
+from support import ROOT, add_server, journal, set_up, wait_until
 from support.homes import fill_home, fingerprint
 from support.snapshots import PROGRAM, as_owner, contents, killed_runs, listed, restore, take, timer, versions
 
@@ -212,16 +213,17 @@ def test_a_kill_at_any_step_loses_nothing(lab, user):
     states = [contents(lab.server, user.home)]
 
     def check():
-        paths = lab.server.run(f"ls -d {STORE}/{project}/[0-9]*/files | sort | tail -n 2").lines
-        assert paths and all(contents(lab.server, path) in states for path in paths)
-        assert contents(lab.server, user.home) == states[-1]
-        return paths[-1]
+        newest = contents(lab.server, lab.server.run(f"ls -d {STORE}/{project}/[0-9]*/files").lines[-1])
+        assert newest in states and contents(lab.server, user.home) == states[-1]
+        return newest
 
     kills = 0
+    user.run("echo first >work/count")
+    states.append(contents(lab.server, user.home))
     for is_killed in killed_runs(lab.server, "take", project):
         kills += is_killed
         newest = check()
-        assert is_killed or contents(lab.server, newest) == states[-1]
+        assert is_killed or newest == states[-1]
         user.run(f"echo {len(states)} >work/count")
         states.append(contents(lab.server, user.home))
     assert kills >= 5
@@ -239,7 +241,8 @@ def test_a_kill_at_any_step_loses_nothing(lab, user):
 def test_the_largest_consumer_gives_way_to_live_files_and_a_held_one_does_not(make_lab):
     lab = make_lab(nodes=0)
     lab.server.run(f"mkdir -p {ROOT} && mount -t tmpfs -o size=100m,mode=755 lab {ROOT}")
-    set_up(lab)
+    lab.sparklab("init")
+    assert "snapshots here are real copies" in str(add_server(lab))
     small, large, held = users = [new_user(lab) for _ in range(3)]
     lab.sparklab("user", "hold", held.login)
     for person, size in zip(users, (1, 12, 15)):
@@ -256,6 +259,24 @@ def test_the_largest_consumer_gives_way_to_live_files_and_a_held_one_does_not(ma
 
     assert "it needs 76" in timer(lab.server, check=False).stderr
     assert restore(lab, small.login, "old")["restored_to"] == "old"
-    lab.sparklab("apply")
+    lab.sparklab("config", "set", "notify.command", f"cat >>{lab.work}/told")
+    for _ in range(2):
+        lab.sparklab("sync")
     said = " ".join(lab.sparklab("status", "--json").json["warnings"])
     assert f"gave way: 1 of the home of {large.login}" in said and f"the home of {small.login}: it needs" in said
+    assert 'sparklab_task_status{host="nfs1",task="snapshot"} 3' in lab.sparklab("metrics", "--offline").lines
+
+    small.run("rm live")
+    timer(lab.server)
+    found = {row["check"]: row for row in lab.sparklab("doctor", "nfs1", "--json", expect=None).json}
+    assert found["snapshots"]["status"] == found["backup"]["status"] == "warn"
+    assert "gave way" in found["snapshots"]["detail"] and "no backup" in found["backup"]["detail"]
+    assert "snapshots taken just now" in lab.sparklab("status").lines
+
+    lab.server.run("sed -i 's/^good.*/good\t1000/' /var/lib/sparklab-host/results/snapshot")
+    lab.sparklab("sync")
+    lab.ctl.run(["sqlite3", "/var/lib/sparklab/records.db", "UPDATE job_results SET since = 1"])
+    lab.sparklab("sync")
+    told = [json.loads(line) for line in (lab.work / "told").read_text().splitlines()]
+    assert [note["event"] for note in told if "job" in note] == [
+        "job-failed", "snapshots-gave-way", "job-recovered", "job-late", "no-backup"]

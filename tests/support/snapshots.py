@@ -5,8 +5,19 @@ import itertools
 from .first_steps import ROOT
 
 PROGRAM = "/var/lib/sparklab-host/snapshots/main.pl"
-# Every call by which the snapshot programs change a disk, or start a program that does.
-STEPS = "mkdir,mkdirat,rename,renameat,renameat2,link,linkat,unlink,unlinkat,rmdir,fsync,syncfs,clone,clone3,vfork"
+# Loaded before the program: its Nth call that changes a disk, or starts a program that may, kills it instead.
+KILLER = r"""package Killer;
+my $left = $ENV{STEP};
+sub step { kill 'KILL', $$ if !--$left }
+*CORE::GLOBAL::mkdir = sub { step(); CORE::mkdir($_[0], $_[1]) };
+*CORE::GLOBAL::rename = sub { step(); CORE::rename($_[0], $_[1]) };
+*CORE::GLOBAL::link = sub { step(); CORE::link($_[0], $_[1]) };
+*CORE::GLOBAL::rmdir = sub { step(); CORE::rmdir($_[0]) };
+*CORE::GLOBAL::unlink = sub { step(); CORE::unlink(@_) };
+*CORE::GLOBAL::chmod = sub { step(); CORE::chmod(@_) };
+*CORE::GLOBAL::system = sub { step(); CORE::system(@_) };
+1;
+"""
 
 
 def timer(server, verb="hourly", check=True):
@@ -46,14 +57,11 @@ def contents(server, folder):
 
 def killed_runs(server, *words):
     """Runs the program anew, and kills it one step later each time. Yields after each, and ends with a whole run."""
-    trace = "/run/snapshot-steps"
-    for call in STEPS.split(","):
-        for count in itertools.count(1):
-            result = server.run(["bash", "-c", f'exec "$@" <{PROGRAM.replace("main.pl", "list")}', "-", "strace", "-qq",
-                                 "-o", trace, "-e", f"trace=?{call}", "-e", f"inject=?{call}:signal=KILL:when={count}",
-                                 "perl", PROGRAM, *map(str, words)], check=False, timeout=300)
-            is_killed = "killed by SIGKILL" in server.read(trace)
-            assert is_killed or result.ok, result
-            yield is_killed
-            if not is_killed:
-                break
+    server.write("/run/Killer.pm", KILLER)
+    for step in itertools.count(1):
+        script = f'STEP={step} perl -I/run -MKiller {PROGRAM} "$@" <{PROGRAM.replace("main.pl", "list")}; echo $?'
+        result = server.run(["bash", "-c", script, "-", *map(str, words)], timeout=300)
+        assert result.lines[-1] in ("0", "137"), result
+        yield result.lines[-1] == "137"
+        if result.lines[-1] == "0":
+            return

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "apply/commit.h"
+#include "apply/job_results.h"
 #include "apply/model.h"
 #include "base/date.h"
 #include "jobs/commands.h"
@@ -110,8 +111,13 @@ spark_status cmd_snapshot_take(spark_lab *lab, struct spark_request *request)
         return lab_fail(lab, NOT_APPLICABLE, "there is no server yet");
     EACH (server, &model.servers) {
         CLEANUP(snapshot_call_free) struct snapshot_call call = {&model, .server = server};
-        if (!subject.project || subject.server == server)
-            TRY(note_failure(lab, take_on(lab, &call, &projects, rows, &problems), &problems));
+        if (subject.project && subject.server != server)
+            continue;
+
+        spark_status status = take_on(lab, &call, &projects, rows, &problems);
+        if (status == SPARK_OK && !subject.project)
+            refresh_job_results(lab, server);
+        TRY(note_failure(lab, status, &problems));
     }
     if (subject.project && !json_array_size(rows) && !problems.count)
         return lab_fail(lab, NOT_APPLICABLE, "%s has no folder on %s yet", subject.name,

@@ -45,6 +45,9 @@ static const struct host_check {
     {"threads", SERVERS, check_threads},
     {"space", SERVERS, check_space},
     {"quotas", SERVERS, check_quotas},
+    {"snapshots", SERVERS, check_snapshots},
+    {"backup", SERVERS, check_backup},
+    {"deadlines", SERVERS, check_deadlines},
     {"foreign-exports", SERVERS, check_foreign_exports},
     {"balance", SERVERS | WITHOUT_SSH, check_balance},
     {"reach", NODES | WITH_SERVERS, check_reach},
@@ -152,6 +155,7 @@ spark_status cmd_doctor(spark_lab *lab, struct spark_request *request)
         TRY(find_hosts(lab, hosts, &ids));
     TRY(model_load_now(lab, &doctor.model));
     TRY(lab_facts_gather(lab, &doctor.model, hosts ? &ids : NULL, FACTS_FOR_CHECKS, &doctor.hosts));
+    refresh_results(lab, &doctor.hosts);
     check_directory(&doctor);
     check_kerberos(&doctor);
     check_own_clock(&doctor);

@@ -53,4 +53,5 @@ check_fn check_link, check_link_speed, check_mtu, check_path_mtu, check_rdma, ch
     check_dscp, check_pcie, check_numa;
 check_fn check_nfs, check_rdma_listener, check_threads, check_space, check_quotas,
     check_foreign_exports, check_balance;
+check_fn check_snapshots, check_backup, check_deadlines;
 check_fn check_reach, check_fstab, check_mounts, check_transport, check_gds, check_cufile;
