@@ -88,6 +88,20 @@ static void write_summary(struct review *review)
                 review->check.finding_count ? "not intact" : "intact");
 }
 
+static void write_chart(struct page *page, const json_t *activity, const char *title,
+                        const struct page_field *series)
+{
+    json_int_t events = 0;
+
+    EACH_JSON (bar, activity)
+        for (const struct page_field *kind = series; kind->key; kind++)
+            events += json_integer_value(json_object_get(bar, kind->key));
+    if (events)
+        page_chart(page, activity, BARS_STACKED, title, "day", series);
+    else
+        page_paragraph(page, "%s: none on record.", title);
+}
+
 static spark_status write_activity(struct review *review)
 {
     const struct audit_filter *filter = &review->filter;
@@ -106,10 +120,10 @@ static spark_status write_activity(struct review *review)
     page_paragraph(page, "What the machines logged. Each bar is %" PRId64 " %s, in UTC.", days,
                    days == 1 ? "day" : "days");
     if (!review->export_id)
-        page_chart(page, activity, BARS_STACKED, "Logins, sudo and refusals", "day",
-                   FIELDS({"logins", "logins"}, {"sudo", "sudo"}, {"refusals", "refusals"}));
-    page_chart(page, activity, BARS_STACKED, "File access in folders where it is logged", "day",
-               FIELDS({"reads", "opens, reads and listings"}, {"writes", "changes"}));
+        write_chart(page, activity, "Logins, sudo and refusals",
+                    FIELDS({"logins", "logins"}, {"sudo", "sudo"}, {"refusals", "refusals"}));
+    write_chart(page, activity, "File access in folders where it is logged",
+                FIELDS({"reads", "opens, reads and listings"}, {"writes", "changes"}));
     return SPARK_OK;
 }
 
@@ -121,7 +135,7 @@ static spark_status write_gaps(struct review *review)
     TRY(review_fold(review->gaps, KEYS("minutes", "source", "export", "detail"), "host", &rows,
                     &review->lab->error));
     page_section(&review->page, "Gaps in the logs",
-                 "In these periods, the absence of an event proves nothing.");
+                 "During a gap, the absence of an event proves nothing.");
     page_table(&review->page, rows, "There are none.",
                FIELDS({"since", "From"}, {"until", "To"}, {"length", "Length"},
                       {"host", "Machines"}, {"log", "Log of"}, {"export", "Folder"},
@@ -140,8 +154,8 @@ static spark_status write_journal(struct review *review)
     page_paragraph(page,
                    "Checked: %" PRId64 " journal entries, %" PRId64 " rows that decide access and "
                    "%" PRId64 " events. Root could rewrite all of them unseen, unless their "
-                   "checksums are kept elsewhere. Keep this page, and give it to "
-                   "`sparklab audit verify --anchor` later:",
+                   "checksums are kept elsewhere. Keep this page, and later give this line to "
+                   "\"sparklab audit verify --anchor\":",
                    check->entries, check->facts, check->events);
     page_paragraph(page, "%s ", json_field(json_array_get(anchor, 0), "anchor"));
     page_table(page, check->findings, "Nothing was found changed, removed or reordered.",
