@@ -150,7 +150,8 @@ sub copy_options {
         my $second = int($status->{changed} / $BILLION);
         return $made->{bytes_by_ctime}{ $has_copy{$second} ? $status->{changed} : $second * $BILLION } += $status->{bytes};
     };
-    return copied => $count, wants => sub { !is_stage(@_) }, enter => sub {
+    my $too_deep = sub { $folder->{problem} = substr($_[0]{name}, 2, 60) . '... is nested too deeply, and its end is left out' };
+    return copied => $count, too_deep => $too_deep, wants => sub { !is_stage(@_) }, enter => sub {
         my ($entry) = @_;
         $made->{inode} //= check_top($folder, @$entry{qw(mode uid gid)}) // $entry->{inode};
         $made->{names} .= "$entry->{inode} $entry->{name}\0" if length $entry->{name} < 3000;

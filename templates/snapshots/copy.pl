@@ -7,6 +7,8 @@ use Fcntl qw(O_RDONLY O_WRONLY O_CREAT O_EXCL S_ISDIR S_ISLNK S_ISREG S_ISSOCK);
 
 my ($AT_FDCWD, $NO_FOLLOW, $BASIC_STATS, $MOUNT_ROOT) = (-100, 0x100, 0x7ff, 0x2000);
 my ($O_NOATIME, $FICLONE, $BILLION) = (oct 1000000, 0x40049409, 1_000_000_000);
+# Twice what a path may have. Without a limit, a user's nested folders could use up the memory.
+my $LONGEST_NAME = 8192;
 my ($statx, $status_room) = (undef, "\0" x 256);
 
 # As lstat, or stat if it follows, with times in nanoseconds. Nothing if it has gone.
@@ -69,6 +71,7 @@ sub copy_folder {
     mkdir $way, oct 700 or die "$!\n";
     $copy->{device} //= $entry->{device};
     return if $entry->{device} != $copy->{device} || $entry->{is_mount} && $entry->{name} ne '.';
+    return ($copy->{too_deep} // die "it is nested too deeply\n")->($entry) if length $entry->{name} > $LONGEST_NAME;
     my $made = held_entry($way, $entry->{name});
     my $reuse = $copy->{enter} && $copy->{enter}->($entry);
     for my $child (held_names($entry)) {
@@ -90,7 +93,7 @@ sub copy_entry {
     if (S_ISDIR($mode)) {
         copy_folder($copy, $entry, $way);
     } elsif (S_ISREG($mode)) {
-        my $first = $status->{links} > 1 && ($copy->{first_names}{ $entry->{inode} } //= $name);
+        my $first = $status->{links} > 1 && ($copy->{first_names}{"@$status{qw(inode changed)}"} //= $name);
         return if $first && $first ne $name && link "$copy->{top}/$first", $way;
         copy_content($copy, $entry, $status, $way);
         $copy->{copied}->($status) if $copy->{copied};
@@ -108,6 +111,7 @@ sub copy_entry {
 #   room                   the most bytes to write
 #   wants(ENTRY, STATUS)   whether to copy it; see held_entry() and exact_status()
 #   copied(STATUS)         follows each regular file
+#   too_deep(ENTRY)        is told of a folder that stays empty for that; without it, the copy fails
 #   enter(ENTRY)           comes before what is in a folder. It may give a function(CHILD, FROM, TO, NAME),
 #                          which says whether it has made that entry itself.
 sub copy_tree {

@@ -121,10 +121,12 @@ sub open_snapshot {
     return { path => $path, lock => $lock };
 }
 
-# Gives whether it did: one that is being read stays, unless the caller waits.
+# Gives whether it did: one that is being read stays, unless the caller waits. A hold may have come
+# since the list was read.
 sub remove_snapshot {
     my ($folder, $time, $waits) = @_;
-    die title_of($folder), " is under a hold\n" if $folder->{is_held};
+    die title_of($folder), " is under a hold\n"
+        if $folder->{is_held} || content_of("$STATE/snapshots/list") =~ /^held\t$folder->{project}$/m;
     my $lock = lock_named("$folder->{project}-$time", LOCK_EX | ($waits ? 0 : LOCK_NB)) or return 0;
     $folder->{method}{remove}->($folder, $time);
     $folder->{times} = [grep { $_ != $time } @{ $folder->{times} }];

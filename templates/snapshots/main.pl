@@ -41,9 +41,8 @@ sub take_scheduled {
 
 my %VERBS = (
     hourly => sub {
-        my @folders = folders();
-        my @problems = take_scheduled(@folders);
-        prune(@folders);
+        my @problems = take_scheduled(folders());
+        prune(folders());
         room(1);
         return @problems ? die join("\n", @problems), "\n" : ();
     },
