@@ -155,7 +155,7 @@ def test_datasets_and_other_mounts_are_left_out(lab, user):
 
 def test_folders_nested_past_the_limit_cost_only_themselves(lab, user):
     user.run("echo kept >file; perl -e 'mkdir q(d) x 250 and chdir q(d) x 250 or die for 1 .. 40'")
-    assert "nested too deeply" in error(take(lab, "--home", user.login, expect=1))[1]
+    assert "nested too deeply" in lab.sparklab("snapshot", "take", "--home", user.login, expect=1).stderr
     user.run("rm -r file ddd*")
     restore(lab, user.login, "file")
     assert user.run("cat file").stdout == "kept\n"
