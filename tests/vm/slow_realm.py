@@ -160,7 +160,7 @@ def test_a_lingering_service_reaches_the_home(lab):
 
 @pytest.fixture(scope="module")
 def node_with_daemons(lab):
-    unpack_packages(lab, lab.nodes[0], "docker.io", "slurmd", "slurmctld", "slurm-client")
+    unpack_packages(lab, lab.nodes[0], "docker.io", "apparmor", "slurmd", "slurmctld", "slurm-client")
     return lab.nodes[0]
 
 

@@ -35,17 +35,17 @@ os.waitpid(pid, 0)
 # What a site might write for a server of its own. Ganesha reads the mapping only at its start.
 LOAD_REALM = r"""
 test -e /etc/krb5.keytab || exit 0
-set -- $(tr -c 'a-zA-Z0-9.-' '\n' </etc/krb5.keytab | grep -o -m2 -iE '([a-z]+[.])?sparklab-.*internal')
+set -- $(klist -k | tail -n 1 | tr /@ '  ')
 cat >/etc/ganesha/ganesha.conf <<END
 NFS_CORE_PARAM { Protocols = 4; }
 NFSv4 { Graceless = true; }
-NFS_KRB5 { PrincipalName = "nfs@$2"; KeytabPath = /etc/krb5.keytab; Active_krb5 = true; }
+NFS_KRB5 { PrincipalName = "nfs@$3"; KeytabPath = /etc/krb5.keytab; Active_krb5 = true; }
 %include "/etc/ganesha/rules.conf"
 END
 {
     printf '[Translation]\nGSS-Methods = static\n[Static]\n'
     grep + /var/lib/sparklab-host/principals/passwd | while IFS=: read -r name _ uid _; do
-        echo "$name@$1 = $(id -nu "$uid")"
+        echo "$name@$4 = $(id -nu "$uid")"
     done
 } >/etc/idmapd.conf.d/site.conf
 systemctl reset-failed nfs-ganesha
@@ -169,10 +169,9 @@ def test_people_of_active_directory_log_in_by_key_password_and_console(lab):
         "console": lambda command: node.run(["python3", "-c", CONSOLE, "grace", PASSWORD, command]),
     }.items():
         unmount_all(node)
-        log_in(f"stat -c '%U %g' . >by-{name}").expect(0)
+        log_in(f"stat -c '%U %G' by-{name} >by-{name}").expect(0)
         path = f"{grace.stored_home}/by-{name}"
-        assert lab.server.run(f"stat -c '%u %g' {path}; cat {path}").lines == [
-            f"{grace.uid} {node.run('id -g grace').lines[0]}", f"grace {node.run('id -g grace').lines[0]}"]
+        assert lab.server.run(f"stat -c %u {path}; cat {path}").lines == [str(grace.uid), "grace lab.domain-users"]
     assert "sec=krb5" in mount_options(node, grace.home)
 
 
