@@ -260,3 +260,24 @@ CREATE TABLE job_results (
     told TEXT NOT NULL DEFAULT '', -- what the administrator was last notified of
     PRIMARY KEY (server_id, job)
 ) STRICT;
+
+-- When the hand-ins of a course's folder are collected. A row with a user is that student's extension.
+CREATE TABLE deadlines (
+    export_id INTEGER NOT NULL REFERENCES exports,
+    name TEXT NOT NULL COLLATE NOCASE,
+    user_id INTEGER REFERENCES users,
+    due_at INTEGER NOT NULL,
+    marking_ends_at INTEGER,
+    valid_from INTEGER NOT NULL,
+    valid_to INTEGER
+) STRICT;
+CREATE UNIQUE INDEX open_deadlines ON deadlines (export_id, name, ifnull(user_id, 0))
+    WHERE valid_to IS NULL;
+INSERT INTO watched_columns SELECT 'deadlines', name FROM pragma_table_info('deadlines');
+
+-- The group of those whom an extension or the marking keeps beyond the end of the folder's course.
+CREATE TABLE late_groups (
+    export_id INTEGER PRIMARY KEY REFERENCES exports,
+    group_id INTEGER NOT NULL REFERENCES groups,
+    keeps_folder INTEGER NOT NULL DEFAULT 0 -- the course has ended, and the export ends with this group
+) STRICT;

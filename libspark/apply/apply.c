@@ -8,6 +8,7 @@
 #include "apply/results.h"
 #include "base/options.h"
 #include "store/apply.sql.h"
+#include "store/deadlines.sql.h"
 #include "store/lookup.h"
 #include "store/stale.h"
 
@@ -52,6 +53,20 @@ static spark_status apply_change(spark_lab *lab, struct fleet *fleet, struct eff
     return clean_removed_hosts(lab, effects);
 }
 
+/* Else a course would count on a deadline of which its server has not heard. */
+static spark_status warn_of_unconfirmed_deadlines(spark_lab *lab)
+{
+    AUTO(unconfirmed_rows, deadlines);
+
+    TRY(db_deadlines_unconfirmed(lab, &deadlines));
+    EACH (deadline, &deadlines)
+        lab_warn(
+            lab,
+            "%s has not confirmed the deadline %s of %s, and may not keep it before `sparklab apply` succeeds",
+            deadline->server ? deadline->server : "a server", deadline->name, deadline->course);
+    return SPARK_OK;
+}
+
 static spark_status end_command(spark_lab *lab, struct effects *effects, char **json)
 {
     const struct commit_options *asked = &lab->asked;
@@ -65,6 +80,8 @@ static spark_status end_command(spark_lab *lab, struct effects *effects, char **
 
     int64_t generation = desired.model.generation;
     TRY(apply_change(lab, &fleet, effects, &desired));
+    if (!asked->dry_run)
+        TRY(warn_of_unconfirmed_deadlines(lab));
     TRY(give_report(lab, effects, json));
     /* A timer's warning is seen by nobody, and its failure is. */
     if (effects->checks_all_hosts && lab->clock.fault.reason)

@@ -12,6 +12,7 @@
 #include "store/change.h"
 #include "store/counters.h"
 #include "store/facts.sql.h"
+#include "store/late_groups.h"
 #include "store/quotas.h"
 #include "store/realm.sql.h"
 
@@ -189,6 +190,7 @@ spark_status derive_states(spark_lab *lab)
 
     TRY(db_terms_update_phases(lab));
     TRY(db_memberships_follow_rosters(lab));
+    TRY(late_groups_expire(lab));
     TRY(update_realm(lab));
     TRY(update_gids(lab));
     TRY(hand_ins_get_projects(lab));

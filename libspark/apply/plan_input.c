@@ -22,6 +22,7 @@ void plan_input_free(struct plan_input *input)
     integers_free(&input->keeping_scratch);
     integers_free(&input->held_projects);
     free(input->limits.items);
+    deadline_rows_free(&input->deadlines);
     hand_in_limit_rows_free(&input->hand_ins);
     buffer_free(&input->realm_secret);
     buffer_free(&input->sssd.authority);
@@ -85,6 +86,7 @@ spark_status plan_input_load(spark_lab *lab, const struct model *model, struct p
 {
     TRY(db_purged_logins(lab, &input->purged));
     TRY(db_held_projects(lab, &input->held_projects));
+    TRY(db_deadlines_for_servers(lab, &input->deadlines));
     TRY(db_keytabs_stale(lab, lab_setting(lab, "kerberos.realm"), &input->stale_keytabs));
     TRY(realm_secret_load(lab, model, input));
     EACH (node, &model->nodes) {

@@ -239,6 +239,31 @@ spark_status date_parse(const char *text, enum day_edge edge, const char *timezo
     return parse_distance(text, now, time) && *time > 0 ? SPARK_OK : bad_date(text, error);
 }
 
+spark_status date_check_unique(const char *text, const char *timezone, struct error *error)
+{
+    icaltimezone *zone = NULL;
+    struct tm day = {0};
+    const char *rest = text;
+    int milliseconds = 0;
+
+    if (!parse_time(&rest, &day, &milliseconds) || *rest)
+        return SPARK_OK;
+    if (!is_blank(timezone))
+        TRY(find_zone(timezone, &zone, error));
+
+    time_t local = timegm(&day);
+    time_t before = offset_at(zone, local - SECONDS_PER_DAY);
+    time_t after = offset_at(zone, local + SECONDS_PER_DAY);
+    bool is_before = offset_at(zone, local - before) == before;
+    bool is_after = offset_at(zone, local - after) == after;
+    if (before == after || is_before != is_after)
+        return SPARK_OK;
+    return fail(
+        error, BAD_VALUE,
+        "bad date '%s': the clocks change then, so %s; give another, or add an offset as in +01:00",
+        text, is_before ? "that time comes twice" : "there is no such time");
+}
+
 const char *date_format(int64_t time, char out[DATE_TEXT_SIZE])
 {
     time_t seconds = (time_t)(time / 1000);

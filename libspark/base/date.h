@@ -26,6 +26,8 @@ int64_t monotonic_ms(void);
  */
 spark_status date_parse(const char *text, enum day_edge edge, const char *timezone, int64_t now,
                         int64_t *time, struct error *error);
+/* Refuses a local time that the clocks skip or repeat. The text has passed date_parse(). */
+spark_status date_check_unique(const char *text, const char *timezone, struct error *error);
 /* RFC 3339 in UTC, to the second. Returns `out`. */
 const char *date_format(int64_t time, char out[DATE_TEXT_SIZE]);
 /* Appends the text, with each word that date_format() made as a local time that date_parse() reads.

@@ -134,7 +134,11 @@ static spark_status warn_if_listed(spark_lab *lab, const char *name, int64_t gro
     TRY(db_user(lab, user_id, &user));
 
     bool is_term = streq(member.listed_by, "term");
-    if (member.listed_by)
+    if (streq(member.listed_by, "deadline"))
+        lab_warn(lab,
+                 "%s may come back to %s, unless `sparklab deadline` takes their time back too",
+                 user.login, name);
+    else if (member.listed_by)
         lab_warn(lab, "%s will be back in %s at the next %s, unless taken out of the %s too",
                  user.login, name,
                  is_term                             ? "onboarding"

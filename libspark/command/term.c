@@ -4,6 +4,7 @@
 
 #include "command/command.h"
 #include "store/exports.h"
+#include "store/late_groups.h"
 #include "store/quotas.h"
 
 spark_status find_term(spark_lab *lab, const char *name, struct term_row *term)
@@ -19,18 +20,22 @@ static spark_status open_folder(spark_lab *lab, int64_t term_id, int64_t group_i
 {
     struct grant_fact grant = {.group_id = group_id, .ends_at = KEEP_END};
     AUTO(course_folder_row, folder);
+    bool is_free = false;
 
     TRY(db_course_folder(lab, term_id, group_id, &folder));
     if (folder.export_id && !folder.is_own)
+        TRY(late_group_free_name(lab, folder.export_id, &is_free));
+    if (folder.export_id && !folder.is_own && !is_free)
         return lab_fail(
             lab, ALREADY_TAKEN,
             "the course's folder needs the name %s, which another export has; give the course another name",
             folder.name);
-    grant.export_id = folder.export_id;
+    grant.export_id = is_free ? 0 : folder.export_id;
     if (!grant.export_id)
         TRY(export_create(lab, folder.name, "course", folder.server_id, folder.path, false,
                           &grant.export_id));
     TRY(db_course_set_folder(lab, group_id, grant.export_id));
+    TRY(db_late_group_keep_folder(lab, grant.export_id, false));
     TRY(grant_open(lab, &grant));
     grant.writable = grant.staff_only = true;
     return grant_open(lab, &grant);
@@ -67,11 +72,11 @@ spark_status course_end(spark_lab *lab, int64_t group_id)
     TRY(db_assignments_follow_groups(lab));
     TRY(db_grants_close(lab, 0, group_id, 0));
     TRY(group_join_pools(lab, group_id, &no_pools, true));
-    TRY(quota_set(lab, &no_quota));
     TRY(db_course_unlink(lab, group_id));
+    TRY(db_course_end(lab, group_id));
     if (course.export_id)
-        TRY(export_retire(lab, course.export_id));
-    return db_course_end(lab, group_id);
+        TRY(late_group_take_folder(lab, course.export_id));
+    return quota_set(lab, &no_quota);
 }
 
 static spark_status cmd_term_close(spark_lab *lab, struct spark_request *request)

@@ -5,6 +5,7 @@
 #include "base/date.h"
 #include "command/command.h"
 #include "command/term.h"
+#include "store/late_groups.h"
 
 struct onboarding {
     struct sources sources;
@@ -74,6 +75,7 @@ static spark_status record_course(struct course *course)
 {
     spark_lab *lab = course->lab;
     AUTO(course_row, row);
+    int64_t until;
     bool is_in_use;
 
     TRY(group_ensure(lab, course->wanted->name, &course->group));
@@ -88,6 +90,7 @@ static spark_status record_course(struct course *course)
     TRY(db_course(lab, course->group.id, &row));
     course->id = row.id;
     TRY(course_record(course));
+    TRY(late_group_update(lab, row.export_id, &until));
     return course_review_sparks(course);
 }
 

@@ -1,6 +1,7 @@
 /* What the wanted state depends on, besides the model and the settings. apply/ loads it. */
 #pragma once
 
+#include "store/deadlines.sql.h"
 #include "store/hand_ins.sql.h"
 #include "store/model.h"
 
@@ -34,6 +35,7 @@ struct plan_input {
     integers held_projects;   /* of the homes that are under a hold */
     usages limits;
     struct hand_in_limit_rows hand_ins;
+    struct deadline_rows deadlines;
     struct sssd_files sssd;
     struct buffer realm_secret; /* empty for a caller who may not read it */
 };

@@ -12,6 +12,7 @@
 #include "plan/server.h"
 
 #include "plan/accounts.h"
+#include "plan/deadlines.h"
 #include "plan/local_accounts.h"
 #include "plan/members.h"
 #include "plan/network.h"
@@ -35,6 +36,7 @@ spark_status wanted_server_make(struct wanted_server *wanted, const struct model
     want_accounts(state, model, &people);
     wanted->rules = want_rules(state, model, server, list);
     wanted->folders = want_folders(state, model, server, input);
+    want_deadlines(state, model, server, &input->deadlines);
     wanted->identity = want_server_identity(state, model, input, server);
     wanted->realm = want_server_realm(state, model, input, server, &people);
     wanted->rules.nfs.realm_host = wanted->realm.is_needed ? wanted->realm.host : NULL;
@@ -167,6 +169,7 @@ static void give_access(struct plan *plan, const struct wanted_server *wanted,
         plan_final_rules(plan, &wanted->rules, order, findings);
     check_running(plan, wanted->rules.nfs.backend);
     plan_snapshots(plan, &wanted->state, &wanted->folders, findings);
+    plan_deadlines(plan, &wanted->state, findings->has_checked_folders);
     if (order->checks_everything)
         plan_hand_ins(plan, &wanted->folders, findings);
 }
@@ -213,6 +216,7 @@ static void converge(struct plan *plan, const struct wanted_server *wanted,
 static void leave(struct plan *plan, const struct wanted_server *wanted, const struct order *order)
 {
     plan_no_rules(plan, &wanted->rules);
+    plan_no_deadlines(plan, &wanted->state);
     plan_no_guard(plan, &wanted->folders);
     plan_no_snapshots(plan, &wanted->state);
     plan_no_tracer(plan, &wanted->state);

@@ -186,7 +186,8 @@ static bool add_exports(const struct model *model, const struct server *server, 
         if (!add_export(model, export, "", list))
             return false;
         if (export->has_hand_in && (!add_export(model, export, "/materials", list) ||
-                                    !add_export(model, export, "/hand-in", list)))
+                                    !add_export(model, export, "/hand-in", list) ||
+                                    !add_export(model, export, "/collected", list)))
             return false;
     }
     return true;

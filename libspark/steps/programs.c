@@ -6,6 +6,7 @@ enum {
     /* systemd has limits of its own. */
     SYSTEMCTL_SECONDS = 120,
     APT_SECONDS = 2700,
+    RESIDENT_SECONDS = 30,
 };
 
 struct step *plan_run_on(struct plan *plan, const char *what, int64_t seconds, const void *input,
@@ -121,4 +122,46 @@ struct output fact_run_once(struct plan *plan, const char *name, const char *bas
     if (output.is_known && !output.status)
         plan_remember(plan, path, 0600, plan_text(plan, "%s%s", digest, output.out));
     return output;
+}
+
+static const char *lock_of(struct plan *plan, const struct resident *resident)
+{
+    return plan_text(plan, "%s/running", resident->folder);
+}
+
+bool fact_is_running(struct plan *plan, const struct resident *resident)
+{
+    const fields *answer = plan_fact(plan, plan_text(plan, "look for %s", resident->name), 0,
+                                     "folder_lock", WORDS(lock_of(plan, resident)));
+
+    return answer && streq(field_at(answer, 0), "held");
+}
+
+static void await_lock(struct plan *plan, const struct resident *resident, const char *what,
+                       const char *state)
+{
+    struct step *step =
+        plan_step(plan, what, "folder_expect_lock", WORDS(lock_of(plan, resident), state));
+
+    step->is_repeated = true;
+    step->seconds = RESIDENT_SECONDS;
+}
+
+void plan_start(struct plan *plan, const struct resident *resident, const char *otherwise)
+{
+    plan_change(plan, "it is started");
+    if (fact_has_systemd(plan)) {
+        (void)plan_systemctl(plan, "reload systemd", WORDS("daemon-reload"));
+        plan_restart(plan, resident->unit);
+    } else {
+        (void)plan_step(plan, plan_text(plan, "start %s", resident->name), "run_detached",
+                        WORDS("perl", resident->program, resident->folder));
+    }
+    await_lock(plan, resident, plan_text(plan, "start %s, so %s", resident->program, otherwise),
+               "held");
+}
+
+void plan_await_end(struct plan *plan, const struct resident *resident)
+{
+    await_lock(plan, resident, plan_text(plan, "stop %s", resident->name), "free");
 }

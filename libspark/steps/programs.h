@@ -25,3 +25,13 @@ bool plan_packages(struct plan *plan, const char *const *packages);
  */
 struct output fact_run_once(struct plan *plan, const char *name, const char *basis, int64_t seconds,
                             const char *const *command);
+
+/* A Perl program that stays running. It takes its folder, and holds the lock on "running" there. */
+struct resident {
+    const char *name, *unit, *program, *folder;
+};
+
+bool fact_is_running(struct plan *plan, const struct resident *resident);
+/* With systemd, it is enabled and restarted. `otherwise` says what follows if it does not start. */
+void plan_start(struct plan *plan, const struct resident *resident, const char *otherwise);
+void plan_await_end(struct plan *plan, const struct resident *resident);

@@ -14,8 +14,9 @@ enum {
 struct membership {
     int64_t group_id;
     int64_t user_id;
-    const char *source; /* "directory", "roster", "term" (its file's staff) or "manual" */
-    const char *role;   /* "member" or "staff"; NULL keeps the role there is */
+    const char
+        *source;      /* "directory", "roster", "term" (its file's staff), "deadline" or "manual" */
+    const char *role; /* "member" or "staff"; NULL keeps the role there is */
     int64_t ends_at;
 };
 

@@ -134,21 +134,25 @@ sub let_group_read {
     return 1;
 }
 
-# For each PLACE GID, lets the group read what is inside the folders there. Without a lock, it only counts.
+# For each PLACE GID DEADLINE, lets the group read what is inside the folders there. Without a lock, it only counts.
+# It stops at a deadline that is not 0, since what it changed after that would count as late.
 sub tree_share {
-    my ($lock_file, @pairs) = @_;
+    my ($lock_file, @places) = @_;
     return in_background(sub {
         my ($report, $lock) = @_;
         local $SIG{ALRM} = 'DEFAULT';
         alarm($lock_file ? 600 : 2 * $WAIT_SECONDS);
         not $lock_file or sysopen $lock, $lock_file, O_WRONLY | O_CREAT, oct 600 and flock $lock, LOCK_EX or die "$!\n";
         alarm 0 if $lock_file;
-        while (my ($place, $group) = splice @pairs, 0, 2) {
+        while (my ($place, $group, $deadline) = splice @places, 0, 3) {
             my ($device) = lstat $place;
-            my $visit = sub { let_group_read(!$lock_file, $group, @_) };
+            my $visit = sub { $deadline && time >= $deadline - 2 ? 0 : let_group_read(!$lock_file, $group, @_) };
             for my $name (-d _ ? grep { !/[\x00-\x1f]/ } names_in_tree($place) : ()) {
                 $report->("$place/$name", sub { walk_tree("$place/$name", $device, $visit, 0) });
             }
         }
     });
 }
+
+# The timer for deadlines requires this file.
+1;

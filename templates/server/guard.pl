@@ -71,6 +71,12 @@ sub matches_of {
     return map {"$parent/$_"} grep { !/\A\.\.?\z/ } readdir $folder;
 }
 
+# While hand-ins are collected, "other" cannot enter their place. The lock ends with whoever collects.
+sub is_closed_for_deadline {
+    my ($folder, $uid, $gid, $mode, $acl) = @_;
+    return has_permissions($folder, $uid, $gid, $mode =~ s/1\z/0/r, $acl) && folder_lock("$own/collecting") eq 'held';
+}
+
 # A run changes the lists before the folders, so what it has done is never taken for a change to undo.
 sub restore {
     my ($path) = @_;
@@ -82,6 +88,7 @@ sub restore {
         my ($mode, $uid) = (stat $folder)[2, 4];
         next if !-d _ || $owner >= 0 && $uid != $owner || $bits && !($mode & oct $bits);
         next if has_permissions($folder, @permissions);
+        return $retry_at{$path} = 0 if is_closed_for_deadline($folder, @permissions);
         return $retry_at{$path} = 0 if present_version() ne $version;
         die "it is on the way to the keys of the management account\n" if grep { identity_of($_) eq identity_of($folder) } @spared;
         set_permissions($folder, @permissions);

@@ -311,6 +311,7 @@ TEST(a_newcomer_gets_none_of_the_work_under_their_login_not_even_from_the_guard)
         HOST(HOMES, {"/c", DIR(02750), 0, 21, .text = "u::7,g::5,g:20:5,g:99999:0,m::5,o::0"},
              {"/c/materials", DIR(02775), 0, 20, .text = "d:u::7,d:g::7,d:g:21:5,d:m::7,d:o::5"},
              {"/c/hand-in", DIR(02751), 0, 20, .text = INHERITED},
+             {"/c/collected", DIR(0751), 0, 20, .text = ""},
              {"/c/hand-in/ada", DIR(02770), 0, 20, .text = HAND_IN_OF(1007)},
              FOLDER("/c/hand-in/left", 0777, 1008, 1008)));
     assert_string_equal(lines_with(&plan.log.changes, "/c"),

@@ -59,6 +59,10 @@ void fact_export_folder(struct work *work, const struct wanted_export *wanted, i
     add_part(work, folder, "/materials",
              (struct permissions){0, wanted->gid, 02775, default_acl(plan, readers, 5)});
     add_part(work, folder, "/hand-in", (struct permissions){0, wanted->gid, 02751, INHERITED});
+    add_part(work, folder, "/collected", (struct permissions){0, wanted->gid, 0751, ""});
+    /* The server closes it while it collects, and the guard opens it again if that is cut off. */
+    if ((folder->parts[2].entry.is.mode & 07777) == 02750)
+        folder->parts[2].entry.is.mode |= S_IXOTH;
     fact_listing(work, &folder->hand_ins, folder->parts[2].entry.path, true, wanted->students);
     claim_names(work, &folder->hand_ins, wanted->students);
 }

@@ -6,11 +6,11 @@
 struct export_folder {
     const struct wanted_export *wanted;
     int64_t all_gid;
-    /* A course has three: its top, materials and hand-in. */
+    /* A course has four: its top, materials, hand-in and collected. */
     struct part {
         struct entry entry;
         struct permissions wanted;
-    } parts[3];
+    } parts[4];
     size_t part_count;
     struct listing hand_ins;
 };

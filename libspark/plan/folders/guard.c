@@ -10,7 +10,6 @@
 #define UNIT "sparklab-guard.service"
 #define UNIT_FILE "/etc/systemd/system/" UNIT
 #define PROGRAM GUARD_FOLDER "/guard.pl"
-#define RUNNING GUARD_FOLDER "/running"
 #define LIST GUARD_FOLDER "/list"
 #define LOCKED GUARD_FOLDER "/locked"
 
@@ -19,9 +18,7 @@
 #define IF_OPEN "-1\t77"
 #define IF_OWNER "%" PRId64 "\t0"
 
-enum {
-    WAIT_SECONDS = 30
-};
+static const struct resident guard = {"the guard", UNIT, PROGRAM, GUARD_FOLDER};
 
 void want_guard(struct wanted *wanted)
 {
@@ -31,19 +28,12 @@ void want_guard(struct wanted *wanted)
     want_template(wanted, HOST_FILE(GUARD, UNIT_FILE), "server/" UNIT, NULL);
 }
 
-static bool is_running(struct plan *plan)
-{
-    const fields *answer = plan_fact(plan, "look for the guard", 0, "folder_lock", WORDS(RUNNING));
-
-    return answer && streq(field_at(answer, 0), "held");
-}
-
 bool fact_guard_is_outdated(struct plan *plan, const struct wanted_folders *wanted)
 {
     (void)plan_group(plan, GUARD, "list");
     (void)fact_file(plan, LIST);
     (void)fact_has_systemd(plan);
-    (void)is_running(plan);
+    (void)fact_is_running(plan, &guard);
     return !files_are_right(plan, files_of_topic(plan, wanted->state, GUARD));
 }
 
@@ -133,19 +123,11 @@ const char *guard_list(struct work *work, const struct wanted_folders *wanted, c
     return plan_keep(plan, &list);
 }
 
-static void await_lock(struct plan *plan, const char *what, const char *state)
-{
-    struct step *step = plan_step(plan, what, "folder_expect_lock", WORDS(RUNNING, state));
-
-    step->is_repeated = true;
-    step->seconds = WAIT_SECONDS;
-}
-
 /* It ends with its list. */
 static void stop(struct plan *plan)
 {
     plan_remember(plan, LIST, 0, NULL);
-    await_lock(plan, "stop the guard", "free");
+    plan_await_end(plan, &guard);
 }
 
 bool plan_guard_files(struct plan *plan, const struct wanted_folders *wanted, const char *list)
@@ -164,18 +146,9 @@ void plan_guard_start(struct plan *plan, const char *list, bool is_replaced)
     if (plan_group(plan, GUARD, "list") && list)
         plan_remember(plan, LIST, 0644, list);
     if (!plan_group(plan, GUARD, "start") || !planned_file(plan, LIST).exists ||
-        (is_running(plan) && !is_replaced))
+        (fact_is_running(plan, &guard) && !is_replaced))
         return;
-    plan_change(plan, "it is started");
-    if (fact_has_systemd(plan)) {
-        (void)plan_systemctl(plan, "reload systemd", WORDS("daemon-reload"));
-        plan_restart(plan, UNIT);
-    } else {
-        (void)plan_step(plan, "start the guard", "run_detached",
-                        WORDS("perl", PROGRAM, GUARD_FOLDER));
-    }
-    await_lock(plan, "start " PROGRAM ", so nothing keeps the folders closed between two runs",
-               "held");
+    plan_start(plan, &guard, "nothing keeps the folders closed between two runs");
 }
 
 void plan_no_guard(struct plan *plan, const struct wanted_folders *wanted)

@@ -1,4 +1,5 @@
 /* Lets the staff read all that is handed in, whatever mode, group and ACL it came with. */
+#include "plan/deadlines.h"
 #include "plan/folders/guard.h"
 
 #define WHAT "check the work that is handed in"
@@ -46,18 +47,20 @@ static const char *judge(struct plan *plan, const struct step *step, void *data)
 void plan_hand_ins(struct plan *plan, const struct wanted_folders *wanted,
                    const struct findings *findings)
 {
-    const char **words = plan_allocate(plan, 2 * wanted->exports.count + 1, sizeof(*words));
+    const char **words = plan_allocate(plan, 3 * wanted->exports.count + 1, sizeof(*words));
     size_t count = 1;
 
-    if (!words || !plan_group(plan, "hand-ins", NULL) || plan_is_waiting(plan))
+    if (!words || !plan_group(plan, "hand-ins", NULL))
         return;
     EACH (export, &wanted->exports) {
+        int64_t deadline = fact_next_deadline(plan, wanted->state, export->path);
         if (!export->has_hand_in || folder_state(findings, export->path) != FOLDER_RIGHT)
             continue;
         words[count++] = plan_text(plan, "%s/hand-in", export->path);
         words[count++] = plan_number(plan, export->gid);
+        words[count++] = plan_number(plan, deadline);
     }
-    if (count == 1)
+    if (count == 1 || plan_is_waiting(plan))
         return;
     words[0] = GUARD_FOLDER "/hand-ins";
 
