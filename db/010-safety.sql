@@ -215,11 +215,13 @@ WHERE a.uid >= 1000 AND a.uid != 65534 AND NOT EXISTS
     (SELECT 1 FROM host_accounts o WHERE o.host_id = a.host_id AND +o.uid = a.uid AND o.login != a.login);
 
 -- Those that are users', although their uid may be another. The lab's realm makes up for that.
+-- The first condition only spares the search for nearly everyone.
 CREATE VIEW users_accounts AS
 SELECT u.id AS user_id, a.host_id, a.host, a.login, a.uid, c.user_id IS NULL AS is_assumed
 FROM users u CROSS JOIN personal_accounts a ON a.login = u.login
 LEFT JOIN confirmed_accounts c ON (c.user_id, c.host_id, c.uid) = (u.id, a.host_id, a.uid)
-WHERE (c.user_id NOTNULL OR u.administers_hosts AND a.is_administrator)
+WHERE (u.administers_hosts OR EXISTS (SELECT 1 FROM confirmed_accounts WHERE user_id = u.id))
+    AND (c.user_id NOTNULL OR u.administers_hosts AND a.is_administrator)
     AND (a.uid = u.uid OR NOT a.is_on_server AND NOT EXISTS (SELECT 1 FROM servers_without_own_keys));
 
 DROP VIEW account_clashes;
@@ -281,3 +283,6 @@ CREATE TABLE late_groups (
     group_id INTEGER NOT NULL REFERENCES groups,
     keeps_folder INTEGER NOT NULL DEFAULT 0 -- the course has ended, and the export ends with this group
 ) STRICT;
+
+-- sparklab logs in to an account that it has made. ssh_user is still the administrator's.
+ALTER TABLE hosts ADD COLUMN has_own_account INTEGER NOT NULL DEFAULT 0;

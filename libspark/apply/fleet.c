@@ -5,6 +5,7 @@
 #include "apply/standby.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "policy/hosts.h"
 
 enum {
     FEW_HOSTS = 8,
@@ -58,7 +59,7 @@ void fleet_address_job(const struct fleet *fleet, const struct host *host, struc
 {
     job->address = host->address;
     job->port = host->port;
-    job->user = host->ssh_user;
+    job->user = host_login(host);
     job->host_key = host->host_key;
     job->proxy = host->proxy;
     job->proxy_user = host->proxy_user;

@@ -9,6 +9,7 @@
 #include "base/quote.h"
 #include "plan/fstab.h"
 #include "plan/lockout.h"
+#include "policy/hosts.h"
 #include "store/wanted.sql.h"
 
 static void add_name_of(uid_t uid, struct buffer *accounts)
@@ -42,6 +43,8 @@ spark_status management_accounts(spark_lab *lab, const struct host *host, struct
     /* A machine that is both a server and a node may have an account for each. */
     TRY(db_machine_managers(lab, host->machine, &others));
     buffer_printf(accounts, "%s %s", host->ssh_user ? host->ssh_user : "", buffer_text(&others));
+    if (host->has_own_account)
+        buffer_add(accounts, " " OWN_ACCOUNT);
     /* Without SSH, this is the administrator's own machine. */
     if (!host->address)
         add_callers(lab, accounts);

@@ -1,6 +1,7 @@
 #include "apply/standby.h"
 
 #include "base/date.h"
+#include "policy/hosts.h"
 
 enum {
     /* Nobody watches a connection while a person is asked, and it may have died in silence. */
@@ -18,7 +19,7 @@ static spark_status describe_account(const struct host *host, struct buffer *out
                                      struct error *error)
 {
     if (host->address)
-        buffer_printf(out, "%s\n%s\n%d\n%s", host->ssh_user, host->address, host->port,
+        buffer_printf(out, "%s\n%s\n%d\n%s", host_login(host), host->address, host->port,
                       host->host_key);
     return buffer_check(out, error);
 }

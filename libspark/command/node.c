@@ -274,7 +274,7 @@ const struct spark_noun node_noun = {"node", "The Sparks", COMMANDS(
         .example = "node run @teaching -- nvidia-smi -L",
         .options = OPTIONS(
             {"timeout", "SECONDS", "stop waiting after this long"},
-            {"no-sudo", NULL, "run it as the management account"}),
+            {"no-sudo", NULL, "run it as the account that sparklab logs in to"}),
         .run = cmd_node_run, .kind = SPARK_ACTS, .who = ADMINS, .flags = SPARK_ALONE,
     }, {
         .verb = "assign",

@@ -4,6 +4,7 @@
 #include "base/quote.h"
 #include "base/text.h"
 #include "command/command.h"
+#include "policy/hosts.h"
 #include "store/lookup.h"
 
 enum {
@@ -38,7 +39,7 @@ static spark_status journal_jobs(spark_lab *lab, const host_jobs *list, const ch
     EACH (task, list)
         if (task->host->enrolled)
             TRY(journal_add(lab, "node.run", task->host->name, "as %s: %s",
-                            as_root ? "root" : task->host->ssh_user, command));
+                            as_root ? "root" : host_login(task->host), command));
     return commit_step(lab, NULL);
 }
 
@@ -58,7 +59,7 @@ static spark_status run_jobs(struct fleet *fleet, host_jobs *list, const char *c
         job->limit_ms = seconds * 1000;
         job->output_limit = share < STREAM_LIMIT ? share : STREAM_LIMIT;
         job->drop_excess = true;
-        if (as_root && host->address && !streq(host->ssh_user, "root"))
+        if (as_root && host->address && !streq(host_login(host), "root"))
             buffer_add(&job->command, "sudo -n ");
         buffer_add(&job->command, "bash --norc -c ");
         quote_shell(&job->command, command);

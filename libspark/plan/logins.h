@@ -17,5 +17,6 @@ const char *fact_sample_user(struct plan *plan, const char *groups);
 /* `settings` is what sshd_settings_command() has printed for that user. */
 struct login_obstacles fact_login_obstacles(struct plan *plan, const struct sshd_config *config,
                                             const char *settings, const char *sample);
-/* The text for sshd that adds the lab's users to the site's lists of who may log in, or NULL. */
-const char *allowing_lab_users(struct plan *plan, const struct sshd_config *config);
+/* The text for sshd that adds those who match to the site's lists of who may log in, or NULL. */
+const char *sshd_allowing(struct plan *plan, const struct sshd_config *config, const char *match,
+                          const char *group);

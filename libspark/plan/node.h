@@ -31,6 +31,7 @@ struct wanted_node {
     const struct wanted_nodes *all;
     const struct node_profile *profile;
     const char *ssh_user;
+    const char *logins; /* see want_logins() */
     const char *pam_lines;
     const char *shut_out; /* uids of local accounts whose users have no access */
     const char *owners;   /* uids */

@@ -14,6 +14,7 @@
 #include "plan/accounts.h"
 #include "plan/deadlines.h"
 #include "plan/local_accounts.h"
+#include "plan/management.h"
 #include "plan/members.h"
 #include "plan/network.h"
 
@@ -40,6 +41,8 @@ spark_status wanted_server_make(struct wanted_server *wanted, const struct model
     wanted->identity = want_server_identity(state, model, input, server);
     wanted->realm = want_server_realm(state, model, input, server, &people);
     wanted->rules.nfs.realm_host = wanted->realm.is_needed ? wanted->realm.host : NULL;
+    wanted->logins =
+        want_logins(state, &server->host, server->also_node ? &server->also_node->host : NULL);
     wanted->tracer = want_tracer(state, model, server);
     want_snapshots(state, model, &input->held_projects, server);
     return wanted_finish(state);
@@ -235,6 +238,7 @@ void plan_server(struct plan *plan, const struct wanted_server *wanted, const st
         return;
     }
     converge(plan, wanted, order, findings);
+    plan_no_former_login(plan, wanted->logins, order->lab_id);
     (void)observe_accounts(plan, false, findings);
     observe_addresses(plan, findings);
     observe_results(plan, &findings->results);

@@ -14,6 +14,7 @@ struct wanted_server {
     struct wanted_identity identity;
     struct wanted_realm realm;
     struct wanted_tracer tracer;
+    const char *logins; /* see want_logins() */
 };
 
 void wanted_server_free(struct wanted_server *wanted);

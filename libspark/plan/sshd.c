@@ -147,3 +147,16 @@ const char *sshd_setting(struct plan *plan, const struct sshd_config *config, co
     return plan_text(plan, "`%s %.200s` in %s", keyword, plan_keep(plan, &text),
                      file ? file : SSHD_CONFIG);
 }
+
+bool plan_sshd_include(struct plan *plan, const struct sshd_config *config)
+{
+    static const char line[] = "Include " SSHD_FOLDER "/" OWN_SSHD_FILES LINE_MARK "\n";
+    struct file file = planned_file(plan, SSHD_CONFIG);
+
+    if (!file.exists || plan_is_waiting(plan) || config->includes_folder ||
+        after_prefix(file.text, line))
+        return false;
+    plan_mark_pending(plan, "sshd", "");
+    return plan_edit(plan, SSHD_CONFIG,
+                     plan_text(plan, "%s%s", line, without_marked_lines(plan, file.text)));
+}

@@ -21,6 +21,8 @@ struct sshd_config {
 };
 
 struct sshd_config fact_sshd_config(struct plan *plan);
+/* A file from before OpenSSH 8.2, or a site's own, includes nothing. Gives whether it changes. */
+bool plan_sshd_include(struct plan *plan, const struct sshd_config *config);
 bool sshd_line_sets(const struct sshd_line *line, const char *keyword);
 
 /* The command that prints the settings for an account, or with NULL those outside all Match. */

@@ -338,6 +338,7 @@ void want_hidden_logins(struct wanted *wanted, struct wanted_identity *identity,
         WANTED_TRY(wanted, strings_add(&hidden, *login, wanted->error));
     WANTED_TRY(wanted, strings_add(&hidden, "root", wanted->error));
     WANTED_TRY(wanted, strings_add(&hidden, node->host.ssh_user, wanted->error));
+    WANTED_TRY(wanted, strings_add(&hidden, host_login(&node->host), wanted->error));
     EACH (account, &node->host.accounts)
         if (account->admitted && (account->uid < LOWEST_UID || !user_of_account(model, account)))
             WANTED_TRY(wanted, strings_add(&hidden, account->login, wanted->error));

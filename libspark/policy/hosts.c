@@ -6,6 +6,11 @@ enum {
     NOBODY_UID = 65534
 };
 
+const char *host_login(const struct host *host)
+{
+    return host->has_own_account ? OWN_ACCOUNT : host->ssh_user;
+}
+
 const struct user *user_of_account(const struct model *model, const struct local_account *account)
 {
     if (account->is_assumed)

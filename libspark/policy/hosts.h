@@ -6,6 +6,11 @@
 #include "store/model.h"
 #include "store/wanted.sql.h"
 
+#define OWN_ACCOUNT "sparklab"
+
+/* The account that sparklab logs in to; NULL on this machine. */
+const char *host_login(const struct host *host);
+
 /* The user who has the account's login and uid, or is confirmed as its holder; or NULL. */
 const struct user *user_of_account(const struct model *model, const struct local_account *account);
 /* Whether the account is a user who is not active. The management account never is shut out. */

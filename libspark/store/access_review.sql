@@ -242,11 +242,11 @@ SELECT {USER_LOGIN} AS login, json_array({NODE_NAME}) AS "hosts*", 'a node of th
     valid_from AS "since@", {FACT_END} AS "until@",
     (SELECT {ACTOR_AND_REASON} FROM journal WHERE time = valid_from) AS cause
 FROM assignments a WHERE sudo AND {IN_PERIOD(a)}
-UNION ALL SELECT login, json_group_array(name), CASE WHEN login = ssh_user THEN 'management account'
+UNION ALL SELECT login, json_group_array(name), CASE WHEN {MANAGES(login)} THEN 'management account'
         WHEN accepted OR kind = 'server' THEN 'local administrator'
         ELSE 'local administrator, not approved' END AS how,
     NULL, NULL, 'as the hosts last reported'
-FROM host_accounts JOIN hosts ON id = host_id
+FROM host_accounts JOIN hosts h ON id = host_id
 WHERE removed_at IS NULL AND (privileged OR login = ssh_user) AND login != 'root'
 GROUP BY login, how;
 

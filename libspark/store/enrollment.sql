@@ -1,14 +1,15 @@
 -- What the first contact with a host finds out.
 
 -- name: db_host_enroll(int id, text action, text ssh_user, int port, text host_key,
---   text fingerprint, text machine, text peer_address) -> journal :action
+--   text fingerprint, text machine, text peer_address, bool has_own_account) -> journal :action
 UPDATE hosts SET peer_address = nullif(:peer_address, '') WHERE id = :id;
 DELETE FROM host_addresses WHERE host_id = :id;
 UPDATE hosts SET ssh_user = :ssh_user, ssh_port = nullif(:port, 0), host_key = :host_key,
-    machine = :machine, enrolled_at = now()
-WHERE id = :id AND (enrolled_at IS NULL OR (ssh_user, ssh_port, host_key, machine)
-    IS NOT (:ssh_user, nullif(:port, 0), :host_key, :machine))
-RETURNING name, coalesce('as ' || ssh_user || ', host key ' || :fingerprint, 'this machine');
+    machine = :machine, has_own_account = :has_own_account, enrolled_at = now()
+WHERE id = :id AND (enrolled_at IS NULL OR (ssh_user, ssh_port, host_key, machine, has_own_account)
+    IS NOT (:ssh_user, nullif(:port, 0), :host_key, :machine, :has_own_account))
+RETURNING name, coalesce('as ' || iif(has_own_account, 'sparklab, through ', '') || ssh_user
+    || ', host key ' || :fingerprint, 'this machine');
 
 -- name: db_host_set_route(int id, text action, text address, text proxy, text proxy_user,
 --   bool needs_openssh) -> journal :action

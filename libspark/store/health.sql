@@ -21,7 +21,8 @@ FROM targets t JOIN hosts h ON h.id = server_id WHERE server_id = :server_id ORD
 SELECT id FROM users WHERE directory_id IS NOT NULL
     AND id NOT IN (SELECT user_id FROM conflicts WHERE kind = 'new-uid' AND accepted) ORDER BY id;
 -- name: db_host_known_admins(int id) -> texts
-SELECT login FROM host_accounts WHERE host_id = :id AND accepted
+SELECT login FROM host_accounts JOIN hosts h ON h.id = host_id
+WHERE h.id = :id AND (accepted OR {MANAGES(login)})
 UNION SELECT 'root' UNION SELECT ssh_user FROM hosts WHERE id = :id;
 -- name: db_quotas_set_any_limit() -> bool
 SELECT EXISTS (SELECT 1 FROM quotas WHERE bytes > 0 OR files > 0);

@@ -37,10 +37,15 @@ GROUP BY login, local_login, local_uid;
 SELECT group_concat(DISTINCT host), gid, local_name, group_concat(DISTINCT login) FROM gid_clashes
 WHERE directory_id NOTNULL AND kind = 'node' AND is_private GROUP BY gid, local_name;
 
+-- Whether a login manages the host h. The machine's other role may have made sparklab's own account.
+-- define: MANAGES
+($1 IS h.ssh_user OR $1 = 'sparklab' AND EXISTS (SELECT 1 FROM hosts m
+    WHERE m.machine = h.machine AND m.has_own_account AND (m.removed_at IS NULL OR m.kind != h.kind)));
+
 -- The accounts of a node, or with 0 of all nodes, that are privileged or resemble a user.
 -- name: db_notable_accounts(int node_id) -> all notable_account_row(int node_id, text node,
 --   text login, bool is_manager, bool privileged, bool accepted, bool has_others_uid)
-SELECT h.id, name, login, login = ssh_user, privileged, accepted,
+SELECT h.id, name, login, {MANAGES(login)}, privileged, accepted,
     EXISTS (SELECT 1 FROM users u WHERE u.uid = a.uid AND u.login != a.login AND NOT EXISTS
         (SELECT 1 FROM users_accounts o WHERE (o.user_id, o.host_id) = (u.id, h.id)))
 FROM (SELECT * FROM host_accounts WHERE privileged AND NOT accepted AND login != 'root'

@@ -26,7 +26,7 @@ SELECT :time, lab_id, generation, {HIGHEST('login_group')}, key_version, keeps_p
 --   int storage_prefix, int mtu, int handover, bool awaits_address, bool has_unknown_accounts,
 --   bool in_maintenance, bool is_server, bool enrolled, bool has_error, bool unreachable,
 --   bool has_own_realm, bool security_is_chosen, int key_version, int keys_since,
---   text alias, text proxy, text proxy_user, bool needs_openssh)
+--   text alias, text proxy, text proxy_user, bool needs_openssh, bool has_own_account)
 SELECT h.id, name, ifnull(ssh_host, h.address), ssh_port, ssh_user, host_key, machine, wanted_digest,
     wanted_generation, applied_generation, ifnull(servers.transport, n.transport), backend, root,
     homes, mount_point, homes_mount_point, {SECURITY_THEN(servers)}, quota_backend, template,
@@ -34,7 +34,7 @@ SELECT h.id, name, ifnull(ssh_host, h.address), ssh_port, ssh_user, host_key, ma
     storage_prefix, mtu, handover, awaits_address, accounts, maintenance AND state = 'reimaging',
     kind = 'server', enrolled_at NOTNULL, trouble NOTNULL, unreachable,
     realm = 'lab', security_is_chosen, key_version, max(keys_since, installed_at),
-    iif(ssh_host NOTNULL, h.address, NULL), ssh_proxy, ssh_proxy_user, needs_openssh
+    iif(ssh_host NOTNULL, h.address, NULL), ssh_proxy, ssh_proxy_user, needs_openssh, has_own_account
 FROM hosts h LEFT JOIN servers ON servers.id = h.id LEFT JOIN nodes n ON n.id = h.id
 LEFT JOIN (SELECT node_id, state FROM node_states WHERE {HELD} GROUP BY 1) s ON s.node_id = h.id
 LEFT JOIN (SELECT node_id, address FROM storage_addresses WHERE {HELD} GROUP BY 1) a

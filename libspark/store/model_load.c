@@ -32,6 +32,7 @@ static struct host host_of(const struct model_host_row *row)
         .address = row->address,
         .port = (int)row->port,
         .ssh_user = row->ssh_user,
+        .has_own_account = row->has_own_account,
         .host_key = row->host_key,
         .alias = row->alias,
         .proxy = row->proxy,

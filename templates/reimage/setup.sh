@@ -8,6 +8,7 @@ PATH=/usr/sbin:/usr/bin:/sbin:/bin
 name={{name}}
 mac={{mac}}
 user={{ssh_user}}
+login={{login}}
 key={{public_key}}
 old_machine={{old_machine}}
 token={{token}}
@@ -46,21 +47,35 @@ sed -i '/^127\.0\.1\.1[[:space:]]/d' /etc/hosts
 grep -qwF "$name" /etc/hosts || echo "127.0.1.1 $name" >>/etc/hosts
 
 id "$user" >/dev/null 2>&1 || useradd --create-home --shell /bin/bash --password '*' "$user"
-home=$(getent passwd "$user" | cut -d: -f6)
-install -d -m 700 -o "$user" -g "$(id -g "$user")" "$home/.ssh"
-printf '\n%s\n' "$key" >>"$home/.ssh/authorized_keys"
-chown "$user:" "$home/.ssh/authorized_keys"
-chmod 600 "$home/.ssh/authorized_keys"
-echo "\"$user\" ALL=(ALL:ALL) NOPASSWD: ALL" >/etc/sudoers.d/sparklab-management
-if grep -rqsE '^[^#]*[[:space:],]requiretty' /etc/sudoers /etc/sudoers.d; then
-    echo "Defaults:\"$user\" !requiretty" >>/etc/sudoers.d/sparklab-management
+rules=/etc/sudoers.d/sparklab-management
+if [ "$login" != "$user" ]; then
+    rules=/etc/sudoers.d/sparklab-account
+    id "$login" >/dev/null 2>&1 || useradd --system --gid 65534 --create-home --key HOME_MODE=0700 \
+        --home-dir /var/lib/sparklab-account --shell /bin/bash --password '*' "$login"
+    # The image's lists know nothing of it. Enrolment looks closer, and keeps this only where it may.
+    if grep -rqsiE '^[[:space:]]*Allow(Users|Groups)' /etc/ssh/sshd_config /etc/ssh/sshd_config.d; then
+        install -d /etc/ssh/sshd_config.d
+        printf 'Match User %s\n    AllowUsers *\n    AllowGroups *\n' "$login" \
+            >/etc/ssh/sshd_config.d/sparklab-account.conf
+        grep -qiE '^Include .*sshd_config\.d/' /etc/ssh/sshd_config ||
+            sed -i '1i Include /etc/ssh/sshd_config.d/sparklab*.conf # sparklab' /etc/ssh/sshd_config
+    fi
 fi
-chmod 440 /etc/sudoers.d/sparklab-management
+home=$(getent passwd "$login" | cut -d: -f6)
+install -d -m 700 -o "$login" -g "$(id -g "$login")" "$home/.ssh"
+printf '\n%s\n' "$key" >>"$home/.ssh/authorized_keys"
+chown "$login:" "$home/.ssh/authorized_keys"
+chmod 600 "$home/.ssh/authorized_keys"
+echo "\"$login\" ALL=(ALL:ALL) NOPASSWD: ALL" >"$rules"
+if grep -rqsE '^[^#]*[[:space:],]requiretty' /etc/sudoers /etc/sudoers.d; then
+    echo "Defaults:\"$login\" !requiretty" >>"$rules"
+fi
+chmod 440 "$rules"
 # The last rule that matches counts, and the image may have a later one.
 if [ -f /etc/sudoers ]; then
     sed -i -e '/ # sparklab$/d' -e "\$a\\" /etc/sudoers
-    setsid -w setpriv --reuid "$user" --regid "$(id -g "$user")" --init-groups sudo -k -n true ||
-        sed 's/$/ # sparklab/' /etc/sudoers.d/sparklab-management >>/etc/sudoers
+    setsid -w setpriv --reuid "$login" --regid "$(id -g "$login")" --init-groups sudo -k -n true ||
+        sed 's/$/ # sparklab/' "$rules" >>/etc/sudoers
 fi
 # The first-boot wizard of DGX OS would make whoever finds it an administrator.
 if [ -d /opt/nvidia/dgx-oobe ] && [ ! -e /opt/nvidia/dgx-oobe/oobe-complete-flag ]; then

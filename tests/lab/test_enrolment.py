@@ -70,9 +70,10 @@ def test_a_password_serves_for_the_login_and_for_sudo(lab, node, ada):
 
     # The account's keys are read with its own rights, and not with root's.
     node.run(f"install -m 600 /etc/passwd /etc/private && ln -s /etc/private {ADMINS_KEYS}")
+    node.write("/etc/sudoers.d/admin", "admin ALL=NOPASSWD: ALL\n", 0o440)
     converse(lab, command, [("Password of admin", password)], expect=1)
     assert node.run("ls /var/lib/sparklab-host/backup/*authorized_keys", check=False).status != 0
-    node.run(f"rm /etc/private {ADMINS_KEYS}")
+    node.run(f"rm /etc/private {ADMINS_KEYS} /etc/sudoers.d/admin")
 
     assert password not in converse(lab, command, [("Password of admin", password)]).stderr
     assert_in_service(lab, node, ada)
@@ -85,7 +86,29 @@ def test_sudo_alone_may_need_the_password(lab, node, ada):
     node.run("rm /etc/sudoers.d/admin")
     assert "sudo" in enroll(lab, [node], expect=1).stdout
     command = ["node", "enroll", node, "--ssh-user", "admin", "--accept-new"]
-    converse(lab, command, [("for sudo", lab.info["admin"]["password"])])
+    password = [("for sudo", lab.info["admin"]["password"])]
+    node.run("useradd sparklab")
+    assert "has not made" in converse(lab, command, password, expect=1).stderr
+    node.run("userdel sparklab")
+    converse(lab, command, password)
+    assert_in_service(lab, node, ada)
+    assert not lab.ssh("admin", node, "sudo -n true").ok and "sparklab" not in node.read(ADMINS_KEYS)
+    assert lab.sparklab("node", "run", node, "--no-sudo", "--json", "--", "id -un").json[0]["stdout"] == "sparklab\n"
+    assert "sparklab" not in lab.sparklab("doctor", node, expect=None).stdout.replace("`sparklab ", "")
+
+    # The password is needed again only to mend the way in.
+    lab.sparklab(*command)
+    node.run("rm /etc/sudoers.d/sparklab-account ~sparklab/.ssh/authorized_keys")
+    converse(lab, command, password)
+    assert_in_service(lab, node, ada)
+
+    # As version 0.1.0 left it, for an account that the host is no longer enrolled with.
+    node.run("useradd -m old && cp -r ~sparklab/.ssh ~old && chown -R old ~old")
+    node.write("/etc/sudoers.d/sparklab-management", '"old" ALL=(root) NOPASSWD: ALL\n', 0o440)
+    lab.sparklab("apply", node)
+    assert not node.run("runuser -u old -- sudo -n true", check=False).ok
+    assert node.read("/home/old/.ssh/authorized_keys") == ""
+    lab.sparklab("apply", node)
     assert_in_service(lab, node, ada)
 
 

@@ -417,3 +417,18 @@ def test_a_new_unit_takes_a_dead_ones_place(lab):
         judge(command.wait(), 0)
     assert bob.can_log_in(node) and len(show(lab, node)["former_units"]) == 2
     lab.sparklab("audit", "verify")
+
+
+def test_a_node_with_sparklabs_own_account_comes_back_with_one(lab):
+    node = lab.nodes[0]
+    node.run("rm -f /etc/sudoers.d/{admin,sparklab-management} && sed -i '/ # sparklab$/d' /etc/sudoers")
+    converse(lab, ["node", "enroll", node], [("for sudo", lab.info["admin"]["password"])])
+    with start(lab, node) as command:
+        read_until(command, NOTES["install"])
+        wipe(lab, node)
+        node.write("/etc/ssh/sshd_config.d/image.conf", "AllowUsers admin\n")
+        set_up_system(node, take_order(lab, node))
+        node.restart("sshd")
+        judge(command.wait(), 0)
+    assert lab.ada.can_log_in(node)
+    assert node.run("ls /etc/sudoers.d/sparklab*").lines == ["/etc/sudoers.d/sparklab-account"]

@@ -10,7 +10,7 @@ from support.terminal import converse
 
 KEYS = "/home/admin/.ssh/authorized_keys"
 SITE = "/etc/ssh/sshd_config.d/10-site.conf"
-WAYS_IN = f"grep -r . /etc/sudoers /etc/sudoers.d {KEYS} | sort"
+WAYS_IN = f"grep -r . /etc/sudoers /etc/sudoers.d {KEYS} /etc/passwd | sort"
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +44,7 @@ def test_a_host_with_all_its_own_ways_is_enrolled_and_left_as_it_was(lab, ada):
     node.run(f"install -D -m 644 {KEYS} /etc/ssh/keys/admin && sed -i /^Include/d /etc/ssh/sshd_config")
     node.append("/etc/ssh/sshd_config", "AllowUsers admin\nAllowGroups sudo\nAuthorizedKeysFile /etc/ssh/keys/%u\n")
     node.restart("sshd")
-    look = f"{WAYS_IN}; cat /etc/ssh/keys/admin /etc/ssh/sshd_config; ls /etc/ssh/sshd_config.d ~admin"
+    look = f"{WAYS_IN}; cat /etc/ssh/keys/admin /etc/ssh/sshd_config; ls /etc/ssh/{{sshd_config.d,keys}} ~admin"
     before = node.run(look).stdout
 
     # A mistyped password counts as one try, since three could lock the account.
@@ -63,8 +63,10 @@ def test_a_host_with_all_its_own_ways_is_enrolled_and_left_as_it_was(lab, ada):
 @pytest.mark.parametrize("damage, cause", [
     (f"echo PubkeyAuthentication no >{SITE}", f"`PubkeyAuthentication no` in {SITE}"),
     (f"echo AuthorizedKeysFile none >{SITE}", f"`AuthorizedKeysFile none` in {SITE}"),
-    ("chmod o+w /home/admin", "others may write to /home/admin"),
-], ids=["no keys", "no file", "open home"])
+    (f"echo 'AllowUsers admin@*' >{SITE}", f"`AllowUsers admin@*` in {SITE}"),
+    ("chmod o+w /home/admin && echo 'admin ALL=NOPASSWD: ALL' >/etc/sudoers.d/admin",
+     "others may write to /home/admin"),
+], ids=["no keys", "no file", "only some origins", "open home"])
 def test_a_host_that_refuses_sparklabs_key_is_told_why_and_keeps_no_way_in(lab, damage, cause):
     node = lab.nodes[1]
     node.run(f"rm -f /etc/sudoers.d/admin {SITE} && {damage}")
@@ -77,7 +79,7 @@ def test_a_host_that_refuses_sparklabs_key_is_told_why_and_keeps_no_way_in(lab, 
 def test_enrolment_waits_while_sshd_hangs_up(lab):
     """sshd drops a connection under MaxStartups as it does under PerSourcePenalties, which older ones lack."""
     node = lab.nodes[1]
-    node.run(f"chmod o-w /home/admin && echo MaxStartups 1 >{SITE}")
+    node.run(f"chmod o-w /home/admin && rm -f /etc/sudoers.d/admin && echo MaxStartups 1 >{SITE}")
     node.restart("sshd")
     hold = f"exec 3</dev/tcp/{node.address}/22 && read -r _ <&3 && touch /tmp/held && exec sleep infinity"
     with lab.ctl.spawn(hold):

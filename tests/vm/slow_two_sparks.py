@@ -48,7 +48,7 @@ def test_from_nothing_to_a_shared_folder(vm_lab, has_store):
     lab.sparklab("export", "grant", "work", "--group", "everyone", "--rw", "--strict")
     for node in lab.nodes:
         node.run("command -v rsync || { apt-get update && apt-get install --yes rsync; }")
-        assert olive(node, f"pwd; echo {PASSWORD} | sudo -S -p '' id -u") == ["/home/olive", "0"]
+        assert olive(node, f"pwd; sudo -n true || echo {PASSWORD} | sudo -S -p '' id -u") == ["/home/olive", "0"]
         assert olive(node, "cat /lab/share/imagenet/labels; ! touch /lab/share/imagenet/more") == ["cat"]
         olive(node, f"echo {node} >>/lab/share/work/log; mkdir -p data; touch data/{node}"
                     " && rsync -a data /lab/home/olive && cp -p data/* /lab/home/olive")
@@ -66,3 +66,8 @@ def test_from_nothing_to_a_shared_folder(vm_lab, has_store):
     for node in lab.nodes:
         assert olive(node, "! touch /lab/home/olive/late /lab/share/work/late && pwd") == ["/home/olive"]
     assert not server.exists("/srv/lab/home/olive/late") and not server.exists("/srv/lab/share/work/late")
+
+    lab.sparklab("node", "remove", "spark[1-2]", "--yes", "--strict")
+    assert [node.run("id sparklab", check=False).ok for node in lab.nodes] == [not has_store, False]
+    assert all(olive(node, "ls data") == [str(node)] for node in lab.nodes)
+    lab.sparklab("plan", "--check")

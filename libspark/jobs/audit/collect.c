@@ -11,6 +11,7 @@
 #include "base/hostlist.h"
 #include "jobs/commands.h"
 #include "plan/server.h"
+#include "policy/hosts.h"
 #include "remote/keys.h"
 #include "store/journal.h"
 #include "store/lock.h"
@@ -72,7 +73,7 @@ static spark_status add_page(struct collection *collection, const struct host *h
         /* A machine with both roles reports its logins once, as a node. */
         .host = {.has_logins = !server || !server->also_node,
                  .has_mounts = server,
-                 .ssh_user = host->ssh_user,
+                 .ssh_user = host_login(host),
                  .own_key = buffer_text(&collection->own_key)},
         .has_ganesha = server && streq(server->backend, "ganesha"),
         .is_traced = server && tracer_is_wanted(&collection->model, server),

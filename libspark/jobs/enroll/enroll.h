@@ -29,8 +29,8 @@ struct enrollment {
     struct first_look look;
     struct buffer managers;
     struct management management;
-    bool is_contacted; /* in the latest round */
-    bool gives_sudo_password;
+    bool is_contacted;   /* in the latest round */
+    bool starts_over;    /* as the person, since sparklab's own account no longer lets it in */
     bool refuses_key;    /* sparklab's own */
     struct buffer cause; /* of the failure, while what was done is taken back */
     char new_machine[RANDOM_ID_SIZE];
@@ -57,6 +57,7 @@ spark_status wait_out_penalty(spark_lab *lab, const struct host *host, int64_t *
                               bool *tries_again);
 
 /* By the last execution. */
+bool did_not_start(const struct enrollment *enrollment);
 bool sudo_wants_terminal(const struct enrollment *enrollment);
 bool sudo_wants_password(const struct enrollment *enrollment);
 /* Prepares the execution, and the rules that will spare sudo all that from then on. */

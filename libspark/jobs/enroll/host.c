@@ -178,7 +178,7 @@ static spark_status satisfy_sudo(struct enroll_run *run)
                                      refused->host.ssh_user, refused->host.name)))
         return SPARK_OK;
     EACH (enrollment, run->list)
-        enrollment->gives_sudo_password |= sudo_wants_password(enrollment);
+        enrollment->management.needs_password |= sudo_wants_password(enrollment);
     return contact(run, sudo_wants_password);
 }
 
@@ -186,8 +186,8 @@ static spark_status satisfy_sudo(struct enroll_run *run)
 static bool is_half_done(const struct enrollment *enrollment)
 {
     return enrollment->failure && enrollment->execution.talk.is_over &&
-           (enrollment->refuses_key || enrollment->management.has_added_key ||
-            enrollment->management.has_changed_sudoers);
+           (enrollment->refuses_key || enrollment->management.has_made_account ||
+            enrollment->management.has_added_key || enrollment->management.has_changed_sudoers);
 }
 
 static bool is_taken_back(const struct enrollment *enrollment)
@@ -210,6 +210,10 @@ static spark_status take_back_failures(struct enroll_run *run)
             buffer_add(cause, "; sparklab's key and sudo rule could not be taken back");
         if (enrollment->detail.length)
             buffer_printf(cause, "; %s", buffer_text(&enrollment->detail));
+        if (enrollment->refuses_key && enrollment->management.has_made_account)
+            buffer_printf(
+                cause, "; sparklab needs no account of its own if %s has sudo without a password",
+                enrollment->host.ssh_user);
         buffer_truncate(&enrollment->detail, 0);
         buffer_add_buffer(&enrollment->detail, cause);
         TRY(buffer_check(&enrollment->detail, &run->lab->error));
@@ -218,10 +222,21 @@ static spark_status take_back_failures(struct enroll_run *run)
     return SPARK_OK;
 }
 
+static bool starts_over(const struct enrollment *enrollment)
+{
+    return enrollment->starts_over;
+}
+
 /* One password is asked for, and tried on every host that wants one. */
 static spark_status contact_with_passwords(struct enroll_run *run)
 {
     TRY(contact(run, is_trusted));
+    EACH (enrollment, run->list) {
+        enrollment->starts_over = enrollment->host.has_own_account &&
+                                  (was_refused_login(enrollment) || did_not_start(enrollment));
+        enrollment->host.has_own_account &= !enrollment->starts_over;
+    }
+    TRY(contact(run, starts_over));
     EACH (enrollment, run->list)
         enrollment->route.needs_questions = was_refused_login(enrollment);
     if (first_that(run, was_refused_login))
@@ -258,7 +273,10 @@ spark_status enroll_hosts(spark_lab *lab, struct enrollment_order role, enrollme
     TRY(trust_host_keys(&run.login));
     TRY(contact_with_passwords(&run));
     TRY(prove_enrollments(lab, list));
-    return take_back_failures(&run);
+    TRY(take_back_failures(&run));
+    EACH (enrollment, list)
+        enrollment->host.has_own_account = enrollment->management.uses_own_account;
+    return SPARK_OK;
 }
 
 spark_status record_enrollment(spark_lab *lab, struct effects *effects,
@@ -272,7 +290,8 @@ spark_status record_enrollment(spark_lab *lab, struct effects *effects,
         TRY(ssh_key_fingerprint(host->host_key, &fingerprint, &lab->error));
     TRY(db_host_enroll(lab, host->id, host->is_server ? "server.enroll" : "node.enroll",
                        host->ssh_user, host->port, host->host_key, buffer_text(&fingerprint),
-                       enrollment->look.machine, enrollment->execution.job.peer_address));
+                       enrollment->look.machine, enrollment->execution.job.peer_address,
+                       host->has_own_account));
     TRY(db_host_set_route(lab, host->id, host->is_server ? "server.set" : "node.set", host->address,
                           host->proxy, host->proxy_user, host->needs_openssh));
     EACH (text, &enrollment->look.addresses) {

@@ -71,6 +71,7 @@ spark_status prove_enrollments(spark_lab *lab, enrollments *list)
             continue;
         *host = enrollment->host;
         host->enrolled = true;
+        host->has_own_account = enrollment->management.uses_own_account;
         TRY(add_proof(lab, &proofs, host, enrollment));
     }
     while (proofs.count)

@@ -30,7 +30,12 @@ static spark_status take_options(const struct first_login *login, struct host *h
     if (port)
         TRY(parse_number("port", port, 1, UINT16_MAX, &number, error));
     host->port = (int)number;
-    host->ssh_user = option_or(login->options, "ssh-user", host->ssh_user);
+
+    const char *account = option_or(login->options, "ssh-user", host->ssh_user);
+    /* An account that is to be trusted from now on must show that it has root. */
+    host->has_own_account &=
+        streq(account, host->ssh_user) && !option_flag(login->options, "reinstalled");
+    host->ssh_user = account;
     host->needs_openssh = false;
     if (option_flag(login->options, "new-host-key") || option_flag(login->options, "reinstalled"))
         host->host_key = NULL;

@@ -13,6 +13,7 @@
 #include "jobs/homes/home_steps.h"
 #include "plan/authorized_keys.h"
 #include "plan/folders.h"
+#include "policy/hosts.h"
 
 #define IN_THE_WAY "%s exists already; move it away first"
 
@@ -166,14 +167,14 @@ void plan_move_admit(struct plan *plan, void *data)
         return;
     }
 
-    struct authorized_keys keys = fact_authorized_keys(plan, host->ssh_user);
+    struct authorized_keys keys = fact_authorized_keys(plan, host_login(host));
     plan_write(plan, settings,
                daemon_settings(plan, own_end(plan, task, &place), task->here == task->from));
     plan_unauthorize(plan, &keys, key_comment(plan, task));
     plan_authorize(plan, &keys,
                    plan_text(plan,
                              "restrict,command=\"%srsync --server --daemon --config=%s .\" %s %s",
-                             streq(host->ssh_user, "root") ? "" : "sudo -n ", settings,
+                             streq(host_login(host), "root") ? "" : "sudo -n ", settings,
                              buffer_text(&task->caller_key), key_comment(plan, task)));
 }
 
@@ -190,7 +191,7 @@ static void describe_peer(struct plan *plan, const struct move_task *task)
                          "GlobalKnownHostsFile /dev/null\nStrictHostKeyChecking yes\n"
                          "UpdateHostKeys no\nConnectTimeout 20\nServerAliveInterval 15\n"
                          "LogLevel ERROR\n",
-                         task->via ? task->via : peer->address, peer->port, peer->ssh_user,
+                         task->via ? task->via : peer->address, peer->port, host_login(peer),
                          secret(plan, task, "key"), known_hosts));
 }
 
@@ -324,7 +325,7 @@ void plan_move_vouch(struct plan *plan, void *data)
 static void tidy(struct plan *plan, const struct move_task *task, const struct home_place *place)
 {
     if (task->here->host.address) {
-        struct authorized_keys keys = fact_authorized_keys(plan, task->here->host.ssh_user);
+        struct authorized_keys keys = fact_authorized_keys(plan, host_login(&task->here->host));
         plan_unauthorize(plan, &keys, key_comment(plan, task));
     }
     plan_remove_tree(plan, place->work);

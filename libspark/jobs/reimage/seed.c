@@ -7,6 +7,7 @@
 #include "base/key_format.h"
 #include "base/quote.h"
 #include "jobs/reimage/netboot.h"
+#include "policy/hosts.h"
 
 static const char *path_in(const struct job *job, const char *name, struct buffer *path)
 {
@@ -62,6 +63,7 @@ static spark_status render_setup(struct run *run, const struct job *job, const c
     struct template_value values[] = {{"name", job->row.name},
                                       {"mac", job->row.mac},
                                       {"ssh_user", job_node(run, job)->host.ssh_user},
+                                      {"login", host_login(&job_node(run, job)->host)},
                                       {"public_key", buffer_text(&key)},
                                       {"old_machine", job->row.machine},
                                       {"token", token},

@@ -47,16 +47,17 @@ static bool has_plain_list(const struct sshd_config *config, const char *keyword
     return false;
 }
 
-const char *allowing_lab_users(struct plan *plan, const struct sshd_config *config)
+const char *sshd_allowing(struct plan *plan, const struct sshd_config *config, const char *match,
+                          const char *group)
 {
     bool lists_users = has_plain_list(config, "AllowUsers");
     bool lists_groups = has_plain_list(config, "AllowGroups");
 
     if (!lists_users && !lists_groups)
         return NULL;
-    return plan_text(plan, GENERATED_MARK "Match Group " LOGIN_GROUP "\n%s%s",
+    return plan_text(plan, GENERATED_MARK "Match %s\n%s%s", match,
                      lists_users ? "    AllowUsers *\n" : "",
-                     lists_groups ? "    AllowGroups " LOGIN_GROUP "\n" : "");
+                     lists_groups ? plan_text(plan, "    AllowGroups %s\n", group) : "");
 }
 
 const char *fact_sample_user(struct plan *plan, const char *groups)

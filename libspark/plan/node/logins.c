@@ -3,6 +3,7 @@
 #include "plan/accounts.h"
 #include "plan/local_accounts.h"
 #include "plan/node/parts.h"
+#include "plan/own_account.h"
 #include "steps/programs.h"
 
 #define ALLOW_FILE SSHD_FOLDER "/sparklab-allow.conf"
@@ -56,20 +57,6 @@ static struct file_list sshd_files(struct plan *plan, const struct wanted_node *
         plan_append(plan, &files, *file);
     plan_append(plan, &files, (struct wanted_file){"sshd", ALLOW_FILE, .text = allowing});
     return files;
-}
-
-/* A file from before OpenSSH 8.2, or a site's own, includes nothing. Gives whether it changes. */
-static bool include_own_files(struct plan *plan, const struct sshd_config *config)
-{
-    static const char line[] = "Include " SSHD_FOLDER "/" OWN_SSHD_FILES LINE_MARK "\n";
-    struct file file = planned_file(plan, SSHD_CONFIG);
-
-    if (!file.exists || plan_is_waiting(plan) || config->includes_folder ||
-        after_prefix(file.text, line))
-        return false;
-    plan_mark_pending(plan, "sshd", "");
-    return plan_edit(plan, SSHD_CONFIG,
-                     plan_text(plan, "%s%s", line, without_marked_lines(plan, file.text)));
 }
 
 /* Whether the steps so far change what sshd would say of a user. */
@@ -133,14 +120,14 @@ static void plan_sshd(struct plan *plan, const struct wanted_node *node)
     (void)plan_group(plan, "sshd", NULL);
 
     struct sshd_config config = fact_sshd_config(plan);
-    const char *allowing = allowing_lab_users(plan, &config);
+    const char *allowing = sshd_allowing(plan, &config, "Group " LOGIN_GROUP, LOGIN_GROUP);
     struct file_list files = sshd_files(plan, node, allowing);
     bool changes = !files_are_right(plan, files);
 
     if (allowing && !streq(fact_file(plan, ALLOW_FILE).text, allowing))
         plan_note(plan,
                   "the lab's users are added to sshd's AllowUsers or AllowGroups (" ALLOW_FILE ")");
-    changes |= include_own_files(plan, &config);
+    changes |= plan_sshd_include(plan, &config);
     if (!plan_files(plan, files, &of_sshd) || !plan_group(plan, "sshd-check", NULL))
         return;
 
@@ -156,7 +143,9 @@ static void plan_no_sshd(struct plan *plan, const struct wanted_node *node)
 
     EACH (file, &files)
         file->text = NULL;
-    if (plan_group(plan, "sshd", NULL) && plan_remove_marked_lines(plan, SSHD_CONFIG))
+    /* The Include stays for as long as sparklab's own way in needs it. */
+    if (plan_group(plan, "sshd", NULL) &&
+        (fact_file(plan, OWN_ACCOUNT_SSHD).exists || plan_remove_marked_lines(plan, SSHD_CONFIG)))
         (void)plan_files(plan, files,
                          &(struct activation){.activate = plan_reload_sshd, .keeps_new = true});
     plan_remember(plan, SAID_FILE, 0600, NULL);

@@ -2,6 +2,7 @@
 #include "plan/accounts.h"
 #include "plan/local_accounts.h"
 #include "plan/lockout.h"
+#include "plan/management.h"
 #include "plan/node/parts.h"
 
 /* For a setting that was changed while this node could not be asked. */
@@ -73,5 +74,6 @@ void plan_node(struct plan *plan, const struct wanted_node *wanted, const struct
         return;
     }
     converge(plan, wanted, order, findings);
+    plan_no_former_login(plan, wanted->logins, order->lab_id);
     (void)observe_accounts(plan, true, findings);
 }

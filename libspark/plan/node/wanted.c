@@ -2,6 +2,7 @@
 
 #include "backend/nfs/backend.h"
 #include "plan/accounts.h"
+#include "plan/management.h"
 #include "plan/node/parts.h"
 #include "policy/access.h"
 #include "policy/hosts.h"
@@ -238,6 +239,8 @@ spark_status wanted_node_make(struct wanted_node *wanted, const struct wanted_no
                                    .all = all,
                                    .profile = &all->profiles[position]};
     wanted->ssh_user = wanted_text(state, node->host.ssh_user);
+    wanted->logins =
+        want_logins(state, &node->host, node->also_server ? &node->also_server->host : NULL);
     wanted->identity = want_node_identity(state, &all->identity, model, all->input, node);
     wanted->realm = want_node_realm(state, model, all->input, node);
     wanted->network = want_network(state, model, node);
