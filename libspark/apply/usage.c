@@ -48,10 +48,10 @@ static void ask_for_use(struct plan *plan, void *data)
 
     (void)plan_group(plan, "quotas", NULL);
     memset(question->uses, 0, question->quotas.count * sizeof(*question->uses));
-    fact_space(plan, capacity->server->homes, &capacity->size_bytes, &capacity->free_bytes);
+    fact_space(plan, filesystem_of_server(capacity->server), capacity->server->homes,
+               &capacity->size_bytes, &capacity->free_bytes);
     if (question->quotas.count)
-        filesystem_named(capacity->server->quota_backend)
-            ->measure(plan, question->quotas, question->uses);
+        filesystem_of_server(capacity->server)->measure(plan, question->quotas, question->uses);
 }
 
 static spark_status take_answer(spark_lab *lab, const struct execution *execution,

@@ -1,6 +1,7 @@
 /* Adds, changes and lists servers. */
 #include "apply/model.h"
 #include "apply/realm.h"
+#include "backend/fs/filesystem.h"
 #include "backend/nfs/backend.h"
 #include "base/file.h"
 #include "base/names.h"
@@ -116,6 +117,11 @@ static spark_status refuse_impossible(spark_lab *lab, int64_t id)
     if (backend_named(server.backend)->is_tcp_only && streq(server.transport, "rdma"))
         return lab_fail(lab, BAD_VALUE, "the %s backend serves TCP only; for RDMA use knfsd",
                         server.backend);
+    if (filesystem_of_server(&server)->volumes && !backend_named(server.backend)->serves_volumes)
+        return lab_fail(
+            lab, BAD_VALUE,
+            "--quota-backend %s needs knfsd: the %s backend could show nodes the snapshots",
+            server.quota_backend, server.backend);
     return SPARK_OK;
 }
 
@@ -374,7 +380,7 @@ const struct spark_option_spec enroll_options[] = {
 #define TUNING_OPTIONS                                                                             \
     {"target", "ADDR/PREFIX...", "an address that nodes mount from; one for each storage subnet"},    \
     {"transport", "rdma|tcp", "how nodes mount"},                                                  \
-    {"quota-backend", "xfs|none", "how quotas are enforced"},                                      \
+    {"quota-backend", "xfs|zfs|none", "how quotas are enforced"},                                      \
     {"security", "sys|krb5|krb5i|krb5p", "the security flavour; krb5 for a new server"},           \
     {"realm", "lab|campus", "whose tickets it takes; with --security, campus if kerberos.realm is set"}, \
     {"template", "FILE", "custom backend: how export rules are written"},                          \

@@ -142,6 +142,8 @@ static bool look_at_root(struct plan *plan, const char *root, struct first_look 
     look->root = plan_text(plan, "%s%s", streq(existing.real, "/") ? "" : existing.real, rest);
     look->mount_point = unless_empty(piece_at(point, 0));
     look->filesystem = filesystem_of_type(mount ? mount->type : NULL);
+    if (look->filesystem->volumes && !backend_named(look->backend)->serves_volumes)
+        look->filesystem = filesystem_named(NULL);
     look->enforces_quotas = look->filesystem->enforces_on && look->filesystem->enforces_on(mount);
     return plan_is_sound(plan);
 }

@@ -23,6 +23,7 @@ struct wanted_rules want_rules(struct wanted *wanted, const struct model *model,
     struct wanted_rules rules = {.nfs = want_nfs_server(wanted, model, server), .list = *list};
 
     *list = (shares){0};
+    rules.has_volumes = wanted_number(wanted, filesystem_of_server(server)->volumes != NULL);
     rules.texts = want_texts(wanted, &rules.nfs, &rules.list);
     return rules;
 }
@@ -44,6 +45,20 @@ static const char *file_text(struct plan *plan, const struct nfs_server *nfs, co
 
     PLAN_TRY(plan, nfs->backend->render(nfs, list, &text, plan->error));
     return plan_keep(plan, &text);
+}
+
+/* The same rules, spelled for the volumes that the server has. */
+static const struct wanted_rules *with_volumes(struct plan *plan, const struct wanted_rules *rules)
+{
+    struct wanted_rules *spelled =
+        rules->has_volumes ? plan_allocate(plan, 1, sizeof(*spelled)) : NULL;
+
+    if (!spelled)
+        return rules;
+    *spelled = *rules;
+    spelled->nfs.volumes = noted_volumes(plan);
+    spelled->texts.file = file_text(plan, &spelled->nfs, &rules->list);
+    return spelled;
 }
 
 static const char *record_text(struct plan *plan, const shares *list, enum record_state state)
@@ -177,6 +192,7 @@ bool plan_withdrawal(struct plan *plan, const struct wanted_rules *rules,
     AUTO_SHARES(kept);
 
     (void)plan_group(plan, TOPIC, "withdrawal");
+    rules = with_volumes(plan, rules);
 
     struct file file = fact_file(plan, rules->nfs.exports_file);
     struct file record = fact_file(plan, RULE_RECORD);
@@ -204,8 +220,9 @@ bool plan_withdrawal(struct plan *plan, const struct wanted_rules *rules,
 
 bool rules_are_final(struct plan *plan, const struct wanted_rules *rules)
 {
-    const struct nfs_server *nfs = &rules->nfs;
+    rules = with_volumes(plan, rules);
 
+    const struct nfs_server *nfs = &rules->nfs;
     return streq(fact_file(plan, RULE_RECORD).text, rules->texts.record) &&
            streq(fact_file(plan, nfs->exports_file).text, rules->texts.file) &&
            !pending_work(plan, TOPIC) &&
@@ -230,6 +247,7 @@ bool plan_withdrawal_from_wrong_folders(struct plan *plan, const struct wanted_r
     if (plan_is_waiting(plan) || !has_folder(rules, findings, FOLDER_WRONG))
         return true;
     (void)plan_group(plan, TOPIC, "wrong folders");
+    rules = with_volumes(plan, rules);
     (void)rule_record_read(plan, planned_file(plan, RULE_RECORD).text, &recorded);
     return keep_common(plan, rules, &recorded, findings, &kept) ? withdraw_to(plan, rules, &kept)
                                                                 : plan_is_sound(plan);
@@ -275,6 +293,7 @@ void plan_final_rules(struct plan *plan, const struct wanted_rules *rules,
 {
     if (plan_is_waiting(plan) || !plan_group(plan, TOPIC, "final"))
         return;
+    rules = with_volumes(plan, rules);
     /* While the folders are unknown, the rules stay as phase 1 has left them. */
     if (!has_folder(rules, findings, FOLDER_UNKNOWN))
         load_final(plan, rules, order, choose_final(plan, rules, findings));

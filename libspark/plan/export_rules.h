@@ -16,6 +16,7 @@ struct rule_texts {
 struct wanted_rules {
     struct nfs_server nfs;
     shares list; /* points into the model */
+    bool has_volumes;
     struct rule_texts texts;
     struct rule_texts former; /* NULL, unless recall_rules() was called */
 };

@@ -90,8 +90,15 @@ void plan_no_guard(struct plan *plan, const struct wanted_folders *wanted);
 /* Where a mount that gives the root or the homes is missing. NULL too while that is unknown. */
 const char *fact_missing_mount(struct plan *plan, const char *root, const char *mount_point,
                                const char *homes_mount_point);
+/*
+ * Mounts the volumes among the homes, and those of `folders`, that are away, and looks again. Gives
+ * the path of one, or NULL. The present group goes on afterwards.
+ */
+const char *plan_away_volumes(struct plan *plan, const struct filesystem *filesystem,
+                              const char *homes, struct quotas folders);
 /* The size and the room of the filesystem that holds a folder. Both are 0 if that is unknown. */
-void fact_space(struct plan *plan, const char *folder, int64_t *size_bytes, int64_t *free_bytes);
+void fact_space(struct plan *plan, const struct filesystem *filesystem, const char *folder,
+                int64_t *size_bytes, int64_t *free_bytes);
 
 /* The caller has asked fact_lockout(). Nothing is deleted here. */
 void plan_scratch(struct plan *plan, const struct wanted_scratch *wanted, const char *ssh_user);

@@ -122,9 +122,10 @@ RETURNING {HOST_NAME(:id)},
 
 -- name: db_server_setup(int id) -> server_setup_row(text name, text address, text backend,
 --   text root, text transport, text exports_file, bool has_custom_settings, text homes,
---   text share)
+--   text share, text quota_backend)
 SELECT name, address, backend, root, transport, exports_file,
-    coalesce(template, check_command, reload_command) NOTNULL, homes, root || '/share'
+    coalesce(template, check_command, reload_command) NOTNULL, homes, root || '/share',
+    quota_backend
 FROM current_servers WHERE id = :id;
 
 -- A NULL address is this machine.

@@ -128,6 +128,12 @@ sub folder_set {
     return;
 }
 
+# Within a function of the filesystem's own module.
+sub folder_set_with {
+    my ($function, @words) = @_;
+    return main->can($function)->($words[0], sub { folder_set(@words) });
+}
+
 sub folder_make {
     my ($path, @permissions) = @_;
     mkdir $path, oct 700 or die "$!\n";
@@ -142,12 +148,14 @@ sub folder_make_way {
     return set_permissions(open_exactly($path), @permissions);
 }
 
-# It is filled under another name, while it is root's, and appears whole.
+# It is filled under another name, while it is root's, and appears whole. A volume has only its own name,
+# so it counts as locked meanwhile.
 sub folder_make_home {
     my ($path, $staged, $uid, $gid, @rest) = @_;
     mkdir $staged, oct 700 or $! == EEXIST or die "$!\n";
     my $home = open_exactly($staged);
-    set_permissions($home, 0, 0, 700, '-');
+    die "it has been replaced meanwhile\n" if $staged eq $path && (stat $home)[4];
+    set_permissions($home, 0, $uid, 700, '-');
     my $skeleton;
     for my $name (opendir($skeleton, '/etc/skel') ? grep { !-l "/etc/skel/$_" && -f _ } readdir $skeleton : ()) {
         my $text = text_of("/etc/skel/$name") // die "cannot read /etc/skel/$name: $!\n";
@@ -156,7 +164,7 @@ sub folder_make_home {
         print {$file} $text and chown $uid, $gid, $file and close $file or die "$!\n";
     }
     set_permissions($home, $uid, $gid, @rest);
-    return folder_rename($staged, identity_of($home), $path, '');
+    return $staged eq $path ? () : folder_rename($staged, identity_of($home), $path, '');
 }
 
 sub folder_rename {

@@ -5,6 +5,7 @@
 # Their lines have these fields, between tabs:
 #
 #   watch  PATH                             changes to it, in it and on the way to it are noticed
+#   volume PATH                             is left alone while nothing is mounted there
 #   spare  PATH                             is never changed, under any name
 #   keep   PATH OWNER BITS PERMISSIONS...   a * at the end of the path is any name that has no line
 #
@@ -24,9 +25,9 @@ for (my $tries = 50; !flock $running, LOCK_EX | LOCK_NB; select my $nothing, und
 my $inotify = syscall call_number('inotify_init1'), 0;
 require IO::Handle;
 my $events = IO::Handle->new_from_fd($inotify, 'r') or die "cannot watch folders: $!\n";
-my ($version, %is_listed, %kept, %to_watch, @spared, %watched, %retry_at);
+my ($version, %is_listed, %kept, %to_watch, %is_volume, @spared, %watched, %retry_at);
 
-sub present_version { return join ' ', map { (stat "$own/$_")[1, 7, 10] } 'list', 'locked' }
+sub present_version { return join ' ', map { (stat "$own/$_")[1, 7, 10] } qw(list locked volumes) }
 
 sub lines_of {
     my ($name) = @_;
@@ -39,15 +40,16 @@ sub lines_of {
 # Gives the paths of the lines that have come or gone.
 sub read_lists {
     $version = present_version();
-    %kept = %to_watch = @spared = ();
+    %kept = %to_watch = %is_volume = @spared = ();
     my @lines = lines_of('list') or exit;
-    push @lines, lines_of('locked');
+    push @lines, lines_of('locked'), lines_of('volumes');
     my @changed = grep { !delete $is_listed{$_} } @lines;
     push @changed, keys %is_listed;
     %is_listed = map { $_ => 1 } @lines;
     for my $line (@lines) {
         my ($kind, $path, @fields) = split /\t/, $line, -1;
         push @{ $kept{$path} }, \@fields if $kind eq 'keep';
+        $is_volume{$path} = 1 if $kind eq 'volume';
         push @spared, $path if $kind eq 'spare';
         $to_watch{ substr($path, 0, pos $path) || '/' } = 1 while $kind eq 'watch' && $path =~ m{(?=/|\z)}g;
     }
@@ -83,6 +85,7 @@ sub restore {
     my $lines = lines_for($path);
     $lines and lstat $path and -d _ or return;
     my $folder = open_exactly($path);
+    return if $is_volume{$path} && (stat $folder)[0] == (stat "$path/..")[0];
     for my $line (@$lines) {
         my ($owner, $bits, @permissions) = @$line;
         my ($mode, $uid) = (stat $folder)[2, 4];

@@ -27,6 +27,7 @@ sub setting { my ($key) = @_; return $setting{$key} }
 #                          snapshots and is not listed; it sets their {times}
 #   take(FOLDERS)          adds to the {times} of those that have changed, or sets their {problem}
 #   path(FOLDER, TIME)     a tree to read
+#   mount(FOLDER, TIME)    optional: a hash whose {path} is read instead, for as long as it is kept
 #   remove(FOLDER, TIME)   makes it vanish at once; sweep(FOLDERS) does the slow rest, and tidies up
 #   disk(FOLDER)           {name, size, free} in bytes; the same hash for folders that share their room
 #   measure(FOLDERS)       sets {cost}, the bytes that its snapshots alone hold; remove() lowers it
@@ -116,9 +117,10 @@ sub next_time {
 sub open_snapshot {
     my ($folder, $time) = @_;
     my $lock = lock_named("$folder->{project}-$time", LOCK_SH);
-    my $path = $folder->{method}{path}->($folder, $time);
+    my $mount = $folder->{method}{mount} && $folder->{method}{mount}->($folder, $time);
+    my $path = $mount ? $mount->{path} : $folder->{method}{path}->($folder, $time);
     -d "$path/." or die "the snapshot $folder->{project}-$time has gone\n";
-    return { path => $path, lock => $lock };
+    return { path => $path, lock => $lock, mount => $mount };
 }
 
 # Gives whether it did: one that is being read stays, unless the caller waits. A hold may have come

@@ -58,11 +58,36 @@ TEST(a_checksum_tells_what_an_export_list_does_not)
     assert_false(has_same_checksum("krb5", true));
 }
 
+TEST(a_home_that_is_a_volume_is_exported_to_the_same_addresses_and_no_other)
+{
+    static const char *const addresses[] = {"10.0.0.3",  "10.0.0.4", "10.0.0.5", "10.0.0.6",
+                                            "10.0.0.7",  "10.0.0.8", "10.0.0.9", "10.0.0.10",
+                                            "10.0.0.12", "fd00::2"};
+    struct volume volumes[] = {{"/srv/home/ada", .project = 26}, {"/srv/home2", .project = 27}};
+    struct nfs_server nfs = {.homes = "/srv/home", .volumes = {volumes, ARRAY_SIZE(volumes)}};
+    AUTO_SHARES(list);
+    AUTO_BUFFER(text);
+    AUTO_BUFFER(clients);
+
+    for (size_t i = 0; i < ARRAY_SIZE(addresses); i++)
+        assert_ok(shares_add_rule(&list, nfs.homes, "krb5",
+                                  (struct client){.address = addresses[i]}, &error));
+    assert_ok(knfsd_backend.render(&nfs, &list, &text, &error));
+    for (const char *at = buffer_text(&text); (at = strstr(at, "/ada ")); at++)
+        buffer_printf(&clients, "%.*s", (int)strcspn(at + 4, "("), at + 4);
+    assert_string_equal(buffer_text(&clients),
+                        " 10.0.0.3 10.0.0.4/30 10.0.0.8/31 10.0.0.10 10.0.0.12 fd00::2");
+    assert_non_null(
+        strstr(buffer_text(&text), ",mountpoint,fsid=73706172-6b6c-6162-0000-00000000001a)"));
+    assert_null(strstr(buffer_text(&text), "home2"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_stricter_security_comes_first_and_a_weaker_one_last),
         cmocka_unit_test(a_checksum_tells_what_an_export_list_does_not),
+        cmocka_unit_test(a_home_that_is_a_volume_is_exported_to_the_same_addresses_and_no_other),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,7 +1,7 @@
 #include "backend/fs/filesystem.h"
 
 static const struct filesystem plain_filesystem = {.name = "none"};
-static const struct filesystem *const filesystems[] = {&xfs_filesystem};
+static const struct filesystem *const filesystems[] = {&xfs_filesystem, &zfs_filesystem};
 
 const struct filesystem *filesystem_named(const char *quota_backend)
 {

@@ -39,8 +39,9 @@ struct folders {
     const struct mount *mount; /* may be NULL */
 };
 
-static struct quota_fault fault_of(const char *options)
+static struct quota_fault fault_of(const char *type, const char *options)
 {
+    (void)type;
     if (strstr(options, "prjquota"))
         return (struct quota_fault){0};
     if (strstr(options, "pqnoenforce"))
@@ -53,7 +54,7 @@ static struct quota_fault fault_of(const char *options)
 
 static bool enforces_on(const struct mount *mount)
 {
-    return !fault_of(mount->options).fix;
+    return !fault_of(mount->type, mount->options).fix;
 }
 
 static int compare_lines(const void *a, const void *b)
@@ -356,6 +357,7 @@ const struct filesystem xfs_filesystem = {
     .name = "xfs",
     .type = "xfs",
     .package = "xfsprogs",
+    .quotas = "project quotas",
     .enforces_on = enforces_on,
     .fault_of = fault_of,
     .plan_quotas = plan_quotas,

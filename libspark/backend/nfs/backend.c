@@ -40,13 +40,14 @@ struct nfs_server want_nfs_server(struct wanted *wanted, const struct model *mod
 }
 
 spark_status render_exports(const struct settings *settings, const struct model *model,
-                            const struct server *server, const shares *list, struct buffer *out,
-                            struct error *error)
+                            const struct server *server, struct volumes volumes, const shares *list,
+                            struct buffer *out, struct error *error)
 {
     CLEANUP(wanted_free) struct wanted wanted = {.settings = settings, .error = error};
     struct nfs_server nfs = want_nfs_server(&wanted, model, server);
 
     TRY(wanted.status);
+    nfs.volumes = volumes;
     return nfs.backend->render(&nfs, list, out, error);
 }
 

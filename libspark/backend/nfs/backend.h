@@ -1,6 +1,7 @@
 /* The kinds of NFS server, behind one interface. */
 #pragma once
 
+#include "backend/fs/volumes.h"
 #include "policy/shares.h"
 #include "steps/files.h"
 
@@ -16,7 +17,8 @@ struct nfs_server {
     const char *template;
     const char *own_addresses; /* separated by ", " */
     const char *check_command, *reload_command;
-    const char *mount_point;
+    const char *mount_point, *homes;
+    struct volumes volumes;    /* which only the server knows: see noted_volumes() */
     const char *managed_paths; /* each between line breaks */
     const char *tuning;
     int64_t node_count;
@@ -44,6 +46,7 @@ struct backend {
     } acls;            /* the named entries of POSIX ACLs */
     bool is_in_kernel; /* so it reads nfs.conf, offers RDMA where it can, and can be traced */
     bool is_tcp_only;
+    bool serves_volumes; /* and keeps clients out of their snapshots */
     bool forgets_groups; /* within seconds, so that a flush is a wait, and others may go first */
     bool reads_realm_at_reload; /* which flush_groups() then is */
     const char *realm_note;     /* what it cannot do with the lab's own realm, or NULL */
@@ -97,8 +100,8 @@ struct nfs_server want_nfs_server(struct wanted *wanted, const struct model *mod
                                   const struct server *server);
 /* Appends the text of the exports file, for a caller that has no wanted state. */
 spark_status render_exports(const struct settings *settings, const struct model *model,
-                            const struct server *server, const shares *list, struct buffer *out,
-                            struct error *error);
+                            const struct server *server, struct volumes volumes, const shares *list,
+                            struct buffer *out, struct error *error);
 
 enum loading {
     LOAD_FINAL,

@@ -18,6 +18,7 @@ static void want(struct wanted *wanted, struct nfs_server *nfs, const struct mod
             buffer_printf(&paths, "%s\n", export->path);
     nfs->managed_paths = wanted_buffer(wanted, &paths);
     nfs->mount_point = wanted_text(wanted, server->mount_point);
+    nfs->homes = wanted_text(wanted, server->homes);
     nfs->checks_subtree =
         wanted_number(wanted, setting_flag(wanted->settings, "nfs.subtree_check") &&
                                   server_checks_subtree(model, server));
@@ -44,6 +45,40 @@ static void add_rule(struct buffer *out, const struct share *share, const struct
     buffer_add(out, ")\n");
 }
 
+static const char *subtree_option(const struct nfs_server *nfs)
+{
+    return nfs->checks_subtree ? ",subtree_check" : ",no_subtree_check";
+}
+
+static void repeat_rule(struct buffer *out, const struct nfs_server *nfs, const struct share *share,
+                        const struct client *client)
+{
+    EACH (volume, &nfs->volumes) {
+        const char *name = after_prefix(volume->path, share->path);
+        AUTO_BUFFER(path);
+        AUTO_BUFFER(common);
+        if (!name || *name != '/' || strchr(name + 1, '/'))
+            continue;
+        quote_exports(&path, volume->path);
+        buffer_printf(&common, "%s,nohide", subtree_option(nfs));
+        knfsd_add_volume_options(&common, volume);
+        add_rule(out, share, client, &path, &common);
+    }
+}
+
+static void repeat_for_homes(struct buffer *out, const struct nfs_server *nfs,
+                             const struct share *share)
+{
+    for (size_t at = 0; at < share->clients.count;) {
+        struct client subnet = share->clients.items[at];
+        AUTO_BUFFER(name);
+        at += knfsd_next_subnet(&share->clients.items[at], share->clients.count - at, &name);
+        subnet.address = buffer_text(&name);
+        out->failed |= name.failed;
+        repeat_rule(out, nfs, share, &subnet);
+    }
+}
+
 static spark_status render(const struct nfs_server *nfs, const shares *list, struct buffer *out,
                            struct error *error)
 {
@@ -55,12 +90,17 @@ static spark_status render(const struct nfs_server *nfs, const shares *list, str
     EACH (share, list) {
         AUTO_BUFFER(path);
         AUTO_BUFFER(common);
+        const struct volume *volume = volume_at(nfs->volumes, share->path);
         quote_exports(&path, share->path);
-        buffer_add(&common, nfs->checks_subtree ? ",subtree_check" : ",no_subtree_check");
-        if (can_guard && path_is_within(share->path, mount_point))
+        buffer_add(&common, subtree_option(nfs));
+        if (volume)
+            knfsd_add_volume_options(&common, volume);
+        else if (can_guard && path_is_within(share->path, mount_point))
             buffer_printf(&common, ",mountpoint=%s", mount_point);
         EACH (client, &share->clients)
             add_rule(out, share, client, &path, &common);
+        if (nfs->volumes.count && streq(share->path, nfs->homes))
+            repeat_for_homes(out, nfs, share);
     }
     return buffer_check(out, error);
 }
@@ -85,6 +125,7 @@ const struct backend knfsd_backend = {
     .nfs_version = "4.2",
     .exports_file = "/etc/exports.d/sparklab.exports",
     .is_in_kernel = true,
+    .serves_volumes = true,
     .packages = "nfs-kernel-server",
     .lists_exports = true,
     .checks_subtree = true,

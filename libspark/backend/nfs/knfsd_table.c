@@ -79,6 +79,9 @@ void knfsd_read_rules(struct plan *plan, const char *text, shares *list)
     struct rules rules = rules_in(plan, text);
 
     EACH (rule, &rules) {
+        if (strstr(rule->options, REPEATED_RULE))
+            continue;
+
         const char *flavour = option_rest(rule, "sec", '=');
         struct client client = {rule->client, option_rest(rule, "rw", ','),
                                 squash_id(rule, "anonuid"), squash_id(rule, "anongid")};

@@ -45,7 +45,7 @@ static bool check_locked(struct plan *plan, const struct home_place *place, int6
         return plan_refuse(plan, "%s is a file or a symbolic link, where a folder should be",
                            place->home);
     if (is_locked(place->entry, uid))
-        return check_no_mounts(plan, place->home);
+        return check_no_mounts(plan, place);
     if (place->entry.uid == uid)
         return plan_refuse(plan, "%s is not locked yet; run `sparklab apply` first", place->home);
     return plan_refuse(plan, "%s belongs to someone else than uid %" PRId64 ", so it is left alone",
@@ -140,7 +140,7 @@ static void prepare_work(struct plan *plan, const struct home_place *place)
 {
     const char *work = place->work, *copy = in_work(plan, place, "copy");
 
-    plan_remove_tree(plan, work);
+    plan_remove_work(plan, place);
     (void)plan_slow(plan, "create", work, WORDS("mkdir", "-m", "700", "--", work, copy));
     (void)plan_slow(plan, "prepare", work, WORDS("setfacl", "-bk", "--", work, copy));
     (void)plan_slow(plan, "prepare", work, WORDS("chmod", "g-s", "--", work, copy));
@@ -188,7 +188,7 @@ static void pack(struct plan *plan, const struct home_place *place, const char *
     prepare_work(plan, place);
     plan_fallback_begin(plan);
     plan_remove_tree(plan, partial);
-    plan_remove_tree(plan, place->work);
+    plan_remove_work(plan, place);
     plan_fallback_end(plan);
     pack_and_verify(plan, place, partial);
     plan_move(plan, partial, archive);
@@ -242,7 +242,7 @@ void plan_pack(struct plan *plan, void *data)
 /* The mounts are looked at anew before anything is removed. */
 static void take_away(struct plan *plan, const struct home_place *place)
 {
-    plan_move(plan, place->home, in_work(plan, place, "original"));
+    plan_move_home(plan, place, place->home, in_work(plan, place, "original"));
     plan_look_again(plan);
 }
 
@@ -262,12 +262,12 @@ void plan_drop_original(struct plan *plan, void *data)
                 place.home, change);
         take_away(plan, &place);
     }
-    plan_remove_tree(plan, place.work);
+    plan_remove_work(plan, &place);
 }
 
 static void put_back(struct plan *plan, const struct home_place *place, const char *name)
 {
-    plan_move(plan, in_work(plan, place, name), place->home);
+    plan_move_home(plan, place, in_work(plan, place, name), place->home);
     (void)plan_slow(plan, "write", place->home, WORDS("sync", "--", place->homes));
 }
 
@@ -286,8 +286,9 @@ void plan_restore(struct plan *plan, void *data)
         return;
     prepare_work(plan, &place);
     plan_fallback_begin(plan);
-    plan_remove_tree(plan, place.work);
+    plan_remove_work(plan, &place);
     plan_fallback_end(plan);
+    plan_become_home(plan, &place, in_work(plan, &place, "copy"), task->user->uid);
     unpack(plan, &place, task->archive);
     if (place.entry.exists) {
         compare_with_copy(plan, &place,
@@ -296,10 +297,10 @@ void plan_restore(struct plan *plan, void *data)
                                     place.home));
     } else {
         (void)plan_slow(plan, "write", "the restored files",
-                        WORDS("sync", "--file-system", "--", place.work));
+                        WORDS("sync", "--file-system", "--", in_work(plan, &place, "copy")));
         put_back(plan, &place, "copy");
     }
-    plan_remove_tree(plan, place.work);
+    plan_remove_work(plan, &place);
 }
 
 static void remove_archive(struct plan *plan, const char *archive)
@@ -319,7 +320,7 @@ void plan_drop_archive(struct plan *plan, void *data)
         (void)plan_refuse(plan, "%s is missing, so %s is kept", place.home, task->archive);
     /* A restore may have been cut off just after its rename. */
     (void)plan_slow(plan, "write", place.home, WORDS("sync", "--", place.homes));
-    plan_remove_tree(plan, place.work);
+    plan_remove_work(plan, &place);
     remove_archive(plan, task->archive);
 }
 
@@ -365,7 +366,7 @@ void plan_purge(struct plan *plan, void *data)
         prepare_work(plan, &place);
         take_away(plan, &place);
     }
-    plan_remove_tree(plan, place.work);
+    plan_remove_work(plan, &place);
     if (task->archive)
         remove_archive(plan, task->archive);
     remove_other_archives(plan, task);
@@ -384,5 +385,5 @@ void plan_salvage(struct plan *plan, void *data)
             (void)plan_refuse(plan, "%s is in the way of %s; move it away", place.home, original);
         put_back(plan, &place, "original");
     }
-    plan_remove_tree(plan, place.work);
+    plan_remove_work(plan, &place);
 }

@@ -1,6 +1,7 @@
 /* What the planners of work on homes share. A function that gives false has refused, or waits. */
 #pragma once
 
+#include "backend/fs/filesystem.h"
 #include "steps/programs.h"
 #include "store/model.h"
 
@@ -14,6 +15,7 @@ struct home_place {
     const char *home;
     const char *work;  /* a folder beside it that only root can enter */
     struct file entry; /* of the home */
+    const struct filesystem *filesystem;
 };
 
 /* Whether all facts so far have come, and nothing is refused. */
@@ -27,7 +29,8 @@ bool find_home(struct plan *plan, const struct server *server, const struct user
 const char *in_work(struct plan *plan, const struct home_place *place, const char *name);
 /* A locked home is root's, and its group tells whose it is. */
 bool is_locked(struct file entry, int64_t uid);
-bool check_no_mounts(struct plan *plan, const char *tree);
+/* But for the home's own volume. */
+bool check_no_mounts(struct plan *plan, const struct home_place *place);
 /* NULL if nothing in it has changed since the mark was written. Else what has, or why it is
  * unknown. */
 const char *change_since(struct plan *plan, const char *tree, const char *mark);
@@ -41,3 +44,10 @@ struct step *plan_slow(struct plan *plan, const char *verb, const char *path,
 void plan_write(struct plan *plan, const char *path, const char *text);
 void plan_move(struct plan *plan, const char *from, const char *to);
 void plan_remove_tree(struct plan *plan, const char *tree);
+
+/* These three are for a whole home, which may be a volume. The first takes an empty folder. */
+void plan_become_home(struct plan *plan, const struct home_place *place, const char *path,
+                      int64_t uid);
+void plan_move_home(struct plan *plan, const struct home_place *place, const char *from,
+                    const char *to);
+void plan_remove_work(struct plan *plan, const struct home_place *place);

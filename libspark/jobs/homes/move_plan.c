@@ -64,7 +64,7 @@ static bool take_back_placed(struct plan *plan, const struct move_task *task,
     if (!plan_group(plan, "take-back", NULL))
         return false;
     if (!has_copy && is_locked(fact_path(plan, LOOK_ENTRY, mark.text), task->user->uid))
-        plan_move(plan, mark.text, copy);
+        plan_move_home(plan, place, mark.text, copy);
     clear_placed(plan, place);
     plan_look_again(plan);
     return false;
@@ -88,6 +88,7 @@ static void prepare(struct plan *plan, const struct move_task *task, const struc
         (void)plan_refuse(plan, IN_THE_WAY, place->home);
     } else {
         (void)plan_slow(plan, "create", copy, WORDS("mkdir", "-p", "-m", "700", "--", copy));
+        plan_become_home(plan, place, copy, task->user->uid);
     }
     if (task->here == task->caller && !fact_file(plan, secret(plan, task, "key.pub")).length) {
         (void)plan_slow(plan, "make", "a key", WORDS("rm", "-f", "--", key));
@@ -104,7 +105,7 @@ static void measure(struct plan *plan, struct move_task *task, const struct home
         fact_run(plan, HOME_SECONDS, NULL, WORDS("du", "-sxB1", "--", own_end(plan, task, place)));
     int64_t size;
 
-    fact_space(plan, place->homes, &size, &room->free);
+    fact_space(plan, place->filesystem, place->homes, &size, &room->free);
     room->used = reported_number(piece_at(plan_words(plan, used.out, "\t"), 0));
     room->used = room->used < 0 ? 0 : room->used;
     if (!size)
@@ -306,9 +307,9 @@ void plan_move_place(struct plan *plan, void *data)
         (void)plan_refuse(plan, "the copy is not whole");
     else if (place.entry.exists)
         (void)plan_refuse(plan, IN_THE_WAY, place.home);
-    (void)plan_slow(plan, "flush", "the copy", WORDS("sync", "-f", "--", place.work));
+    (void)plan_slow(plan, "flush", "the copy", WORDS("sync", "-f", "--", copy));
     write_mark(plan, &place, "placed");
-    plan_move(plan, copy, place.home);
+    plan_move_home(plan, &place, copy, place.home);
     (void)plan_slow(plan, "flush", place.homes, WORDS("sync", "--", place.homes));
 }
 
@@ -328,7 +329,7 @@ static void tidy(struct plan *plan, const struct move_task *task, const struct h
         struct authorized_keys keys = fact_authorized_keys(plan, host_login(&task->here->host));
         plan_unauthorize(plan, &keys, key_comment(plan, task));
     }
-    plan_remove_tree(plan, place->work);
+    plan_remove_work(plan, place);
     plan_remove_tree(plan, secrets_of(plan, task));
 }
 
@@ -348,7 +349,7 @@ static void retire_original(struct plan *plan, const struct move_task *task,
             plan,
             "%s has changed since it was copied, so it is kept: save what is needed, remove it, and run this again",
             path);
-    plan_move(plan, path, in_work(plan, place, "retired"));
+    plan_move_home(plan, place, path, in_work(plan, place, "retired"));
     /* The mounts in it have moved along. */
     plan_look_again(plan);
 }

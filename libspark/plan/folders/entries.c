@@ -162,15 +162,20 @@ const char *permissions_text(struct plan *plan, struct permissions permissions)
                      permissions.mode, permissions.acl ? permissions.acl : "-");
 }
 
+/* A change to a volume may wait for several writes of a busy pool. */
+static int64_t seconds_for(const struct work *work)
+{
+    return work->volumes ? 4 * FOLDER_SECONDS : FOLDER_SECONDS;
+}
+
 static void add_step(struct work *work, const char *verb, struct entry *entry, const char *type,
-                     const char *second_word, struct permissions wanted)
+                     const char *const *words, struct permissions wanted)
 {
     struct plan *plan = work->plan;
-    struct step *step = plan_step(plan, plan_text(plan, "%s %s", verb, entry->path), type,
-                                  WORDS(entry->real, second_word));
+    struct step *step = plan_step(plan, plan_text(plan, "%s %s", verb, entry->path), type, words);
 
     step_add_words(plan, step, plan_columns(plan, permissions_text(plan, wanted), '\t').items);
-    step->seconds = FOLDER_SECONDS;
+    step->seconds = seconds_for(work);
     entry->is.mode = (entry->is.mode ? entry->is.mode & S_IFMT : S_IFDIR) | wanted.mode;
     entry->is.uid = wanted.uid == AS_IT_IS ? entry->is.uid : wanted.uid;
     entry->is.gid = wanted.gid == AS_IT_IS ? entry->is.gid : wanted.gid;
@@ -182,8 +187,14 @@ bool set_permissions(struct work *work, struct entry *entry, struct permissions 
     if (is_spared(work, entry))
         return plan_refuse(work->plan, "%s is left as it is, since %s could no longer log in",
                            entry->path, work->manager);
-    if (plan_is_sound(work->plan))
-        add_step(work, "set the owner of", entry, "folder_set", entry->is.identity, wanted);
+    if (!plan_is_sound(work->plan))
+        return false;
+    if (work->volumes)
+        add_step(work, "set the owner of", entry, "folder_set_with",
+                 WORDS(work->volumes->with_room, entry->real, entry->is.identity), wanted);
+    else
+        add_step(work, "set the owner of", entry, "folder_set",
+                 WORDS(entry->real, entry->is.identity), wanted);
     return plan_is_sound(work->plan);
 }
 
@@ -191,7 +202,7 @@ void make_folder(struct work *work, struct entry *entry, const char *type, const
                  struct permissions wanted)
 {
     plan_change(work->plan, "%s", entry->path);
-    add_step(work, "create", entry, type, staged, wanted);
+    add_step(work, "create", entry, type, WORDS(entry->real, staged), wanted);
     work->has_moved = true;
 }
 
@@ -201,9 +212,10 @@ void rename_entry(struct work *work, struct entry *from, struct entry *to)
 
     if (from == to)
         return;
-    plan_step(plan, plan_text(plan, "rename %s", from->path), "folder_rename",
+    plan_step(plan, plan_text(plan, "rename %s", from->path),
+              work->volumes ? work->volumes->move : "folder_rename",
               WORDS(from->real, from->is.identity, to->real, to->is.identity))
-        ->seconds = FOLDER_SECONDS;
+        ->seconds = seconds_for(work);
     to->is = from->is;
     from->is = absent;
     work->has_moved = true;

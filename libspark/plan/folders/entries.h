@@ -43,7 +43,10 @@ struct work {
     bool is_unsure; /* a fact is missing */
     bool has_moved; /* a step makes or renames a folder */
     const char *manager;
-    struct pieces spared; /* the way to that account's keys, once it is asked for */
+    struct pieces spared;              /* the way to that account's keys, once it is asked for */
+    const struct volume_kind *volumes; /* NULL where all are plain folders */
+    struct step *making;               /* which makes several volumes */
+    size_t made;
 };
 
 void listing_free(struct listing *listing);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "plan/folders/holders.h"
+#include "plan/folders/volumes.h"
 #include "plan/lockout.h"
 
 /* What is made in a hand-in is the staff's to change, and the student's to read. */
@@ -112,13 +113,18 @@ static bool plan_hand_in(struct work *work, const struct export_folder *course, 
 }
 
 /* NFS servers follow links, so a rule for one would export whatever it leads to. */
-static bool plan_part(struct work *work, struct part *part, bool is_adopted)
+static bool plan_part(struct work *work, struct part *part, bool is_top, bool is_adopted)
 {
     struct entry *entry = &part->entry;
 
     if (!streq(entry->path, entry->real))
         return plan_refuse(work->plan, "%s leads through a symbolic link to %s", entry->path,
                            entry->real);
+    if (is_top && !is_adopted && !entry->is.failure &&
+        (!entry->is.mode || is_bare_mount_point(work, entry))) {
+        make_volume(work, plan_text(work->plan, "export-%s", strrchr(entry->path, '/') + 1), entry);
+        entry->is.mode = 0;
+    }
     return plan_roots_folder(work, entry, is_adopted, part->wanted);
 }
 
@@ -129,7 +135,8 @@ bool plan_export_folder(struct work *work, struct export_folder *folder, bool mo
     bool is_right = plan_group(work->plan, FOLDERS, wanted->path);
 
     for (size_t i = 0; is_right && i < folder->part_count; i++)
-        is_right = plan_part(work, &folder->parts[i], wanted->is_adopted && !wanted->has_hand_in);
+        is_right =
+            plan_part(work, &folder->parts[i], !i, wanted->is_adopted && !wanted->has_hand_in);
     if (!is_right || !wanted->has_hand_in || !check_is_folder_or_absent(work, &hand_ins->self))
         return is_right && plan_is_sound(work->plan);
     if (moves)

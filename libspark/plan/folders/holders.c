@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "plan/folders/volumes.h"
+
 static bool names_user(const char *acl, int64_t uid)
 {
     for (const char *named = acl; (named = strstr(named, ",u:")); named++)
@@ -184,6 +186,10 @@ static void plan_personal_folder(struct work *work, enum personal kind, const ch
         return;
     if (!own->is.mode && kind == PERSONAL_SCRATCH) {
         make_folder(work, own, "folder_make", NULL, wanted);
+    } else if (work->volumes &&
+               (!own->is.mode || (!owner_of_home(own) && may_have(work, own, person)))) {
+        make_volume(work, plan_text(plan, "home-%" PRId64, person->uid), own);
+        make_folder(work, own, "folder_make_home", own->real, wanted);
     } else if (!own->is.mode) {
         make_folder(
             work, own, "folder_make_home",

@@ -1,18 +1,34 @@
 /* The order of work on a server's folders. */
+#include <sys/param.h>
+
 #include "base/file.h"
 #include "plan/folders/guard.h"
 #include "plan/folders/holders.h"
+#include "plan/folders/volumes.h"
 #include "plan/lockout.h"
 
-/* Folders made while a filesystem is away would land on the system disk. */
-static bool has_filesystems(struct plan *plan, const struct wanted_folders *wanted)
+static const char *missing_mount(struct plan *plan, const struct wanted_folders *wanted)
 {
-    const char *away =
-        fact_missing_mount(plan, wanted->root, wanted->mount_point, wanted->homes_mount_point);
+    return fact_missing_mount(plan, wanted->root, wanted->mount_point, wanted->homes_mount_point);
+}
 
+static const char *plan_volumes(struct plan *plan, const struct wanted_folders *wanted)
+{
+    return plan_away_volumes(plan, wanted->filesystem, wanted->homes, wanted->quotas);
+}
+
+/* Folders made while a filesystem is away would land on the system disk. */
+static bool has_filesystems(struct plan *plan, const char *away)
+{
     if (away)
         plan_problem(plan, "%s is not mounted, so no folders were made", away);
     return !away && !plan_is_waiting(plan) && plan_is_sound(plan);
+}
+
+static struct work new_work(struct plan *plan, const struct wanted_folders *wanted)
+{
+    return (struct work){
+        .plan = plan, .ssh_user = wanted->ssh_user, .volumes = wanted->filesystem->volumes};
 }
 
 static bool has_hung(struct plan *plan, const char *topic)
@@ -26,7 +42,7 @@ static bool has_hung(struct plan *plan, const char *topic)
 
 bool plan_locks(struct plan *plan, const struct wanted_folders *wanted)
 {
-    struct work work = {.plan = plan, .ssh_user = wanted->ssh_user};
+    struct work work = new_work(plan, wanted);
     bool has_locks = false;
     AUTO(listing, homes);
 
@@ -38,12 +54,15 @@ bool plan_locks(struct plan *plan, const struct wanted_folders *wanted)
         return true;
     }
 
-    bool is_there = has_filesystems(plan, wanted);
+    const char *missing = missing_mount(plan, wanted);
+    /* A volume that is away keeps no other home from being locked. */
+    const char *away = missing ? NULL : plan_volumes(plan, wanted);
+    bool is_there = has_filesystems(plan, missing);
     fact_listing(&work, &homes, wanted->homes, false, wanted->people);
     if (!work.is_unsure)
         plan_guard_locks(plan, wanted, homes.self.real);
     return !has_hung(plan, FOLDERS) && is_there && !work.is_unsure &&
-           plan_locked_homes(&work, &homes, wanted->people);
+           plan_locked_homes(&work, &homes, wanted->people) && !away;
 }
 
 static void note_wrong(struct plan *plan, struct findings *findings, const char *path)
@@ -75,7 +94,8 @@ static void plan_homes(struct work *work, const struct wanted_folders *wanted,
         plan_close_leftovers(work, homes);
 }
 
-void fact_space(struct plan *plan, const char *folder, int64_t *size_bytes, int64_t *free_bytes)
+void fact_space(struct plan *plan, const struct filesystem *filesystem, const char *folder,
+                int64_t *size_bytes, int64_t *free_bytes)
 {
     struct output output =
         fact_run(plan, FOLDER_SECONDS, NULL, WORDS("stat", "-f", "-c", "%S %b %a", "--", folder));
@@ -85,8 +105,9 @@ void fact_space(struct plan *plan, const char *folder, int64_t *size_bytes, int6
     int64_t free_blocks = reported_number(piece_at(numbers, 2));
     bool is_sound =
         block > 0 && free_blocks >= 0 && free_blocks <= blocks && blocks <= INT64_MAX / block;
+    int64_t whole = filesystem->fact_size ? filesystem->fact_size(plan, folder) : 0;
 
-    *size_bytes = is_sound ? block * blocks : 0;
+    *size_bytes = is_sound ? MAX(whole, block * blocks) : 0;
     *free_bytes = is_sound ? block * free_blocks : 0;
 }
 
@@ -101,9 +122,10 @@ static void plan_quotas(struct work *work, const struct wanted_folders *wanted,
         return;
     if (wanted->quotas.count && work->has_moved)
         plan_look_again(plan);
-    fact_space(plan, existing, &findings->size_bytes, &findings->free_bytes);
+    fact_space(plan, wanted->filesystem, existing, &findings->size_bytes, &findings->free_bytes);
     if (wanted->quotas.count)
         wanted->filesystem->plan_quotas(plan, wanted->quotas);
+    plan_volume_note(plan, wanted);
 }
 
 /* The guard gets its list first, or it would undo the steps. */
@@ -128,7 +150,7 @@ static const char *plan_open_folders(struct work *work, const struct wanted_fold
 void plan_server_folders(struct plan *plan, const struct wanted_folders *wanted,
                          struct findings *findings)
 {
-    struct work work = {.plan = plan, .ssh_user = wanted->ssh_user};
+    struct work work = new_work(plan, wanted);
     struct export_folders exports = {
         plan_allocate(plan, wanted->exports.count, sizeof(struct export_folder)), 0};
     bool is_outdated = fact_guard_is_outdated(plan, wanted);
@@ -138,7 +160,8 @@ void plan_server_folders(struct plan *plan, const struct wanted_folders *wanted,
     (void)plan_group(plan, FOLDERS, NULL);
     (void)fact_spared(&work);
 
-    bool is_there = has_filesystems(plan, wanted);
+    const char *missing = missing_mount(plan, wanted);
+    bool is_there = has_filesystems(plan, missing ? missing : plan_volumes(plan, wanted));
     fact_listing(&work, &homes, wanted->homes, false, wanted->people);
     for (size_t i = 0; exports.items && i < wanted->exports.count; i++)
         fact_export_folder(&work, &wanted->exports.items[i], wanted->all_gid,
@@ -153,7 +176,8 @@ void plan_server_folders(struct plan *plan, const struct wanted_folders *wanted,
     if (plan_is_waiting(plan)) {
         plan_note_of_mount(plan, wanted);
         (void)plan_group(plan, "quotas", NULL);
-        fact_space(plan, wanted->homes, &findings->size_bytes, &findings->free_bytes);
+        fact_space(plan, wanted->filesystem, wanted->homes, &findings->size_bytes,
+                   &findings->free_bytes);
     }
     plan_guard_start(plan, list, list && is_outdated);
     findings->has_checked_folders = list && !work.is_unsure;

@@ -76,6 +76,7 @@ struct quotas want_quotas(struct wanted *wanted, const struct server *server, co
             buffer_add(&path, limit->export->path);
         quota->path = wanted_buffer(wanted, &path);
         quota->is_home = limit->user;
+        quota->owner = limit->user ? limit->user->uid : export_folder_gid(limit->export);
         quota->project = wanted_number(wanted, limit->user ? limit->user->project_id
                                                            : limit->export->project_id);
         want_limits(wanted, quota, limit->limit_bytes, limit->limit_files);
@@ -105,6 +106,7 @@ static struct quotas with_hand_ins(struct wanted *wanted, const struct model *mo
         AUTO_BUFFER(path);
         buffer_printf(&path, "%s/hand-in/%s", export->path, user->login);
         quota->path = wanted_buffer(wanted, &path);
+        quota->owner = user->uid;
         quota->within = wanted_text(wanted, export->path);
         quota->project = wanted_number(wanted, limit->project_id);
         want_limits(wanted, quota, limit->bytes, limit->files);
@@ -117,7 +119,7 @@ struct wanted_folders want_folders(struct wanted *wanted, const struct model *mo
 {
     struct wanted_folders folders = {.are_homes_adopted =
                                          !streq(after_prefix(server->homes, server->root), "/home"),
-                                     .filesystem = filesystem_named(server->quota_backend),
+                                     .filesystem = filesystem_of_server(server),
                                      .state = wanted};
 
     folders.ssh_user = wanted_text(wanted, server->host.ssh_user);

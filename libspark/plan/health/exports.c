@@ -273,6 +273,8 @@ void observe_exports(struct plan *plan, int64_t seconds, struct host_facts *fact
     if (!backend->exports_file)
         return;
     exports->own_text = fact_text(plan, backend->exports_file);
+    if (filesystem_of_server(facts->server)->volumes)
+        exports->volumes = noted_volumes(plan);
     /* The tables can be long, so they are read in as few passes as can be. */
     if (plan_is_waiting(plan))
         return;

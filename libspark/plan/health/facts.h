@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "backend/fs/filesystem.h"
 #include "base/settings.h"
 #include "plan/input.h"
 #include "plan/logins.h"
@@ -71,7 +72,8 @@ struct filesystem_facts {
     const char *folder; /* the nearest to the one asked for that exists */
     const char *error;  /* "" unless `blocks` is unknown */
     double block, blocks, free_blocks, files, free_files;
-    const char *point, *options;
+    const char *point, *type, *options;
+    const char *away; /* a volume that is not mounted, or NULL */
 };
 
 /* An export rule that sparklab did not make. */
@@ -83,6 +85,7 @@ struct foreign_export {
 
 struct server_exports {
     const char *own_text; /* of sparklab's file; NULL if this kind of server cannot be read */
+    struct volumes volumes;
     bool is_partial;
     PLAN_LIST(struct foreign_export) foreign;
 };

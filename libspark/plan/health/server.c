@@ -1,6 +1,9 @@
 /* A server's filesystem and its NFS service. */
+#include <sys/param.h>
+
 #include "backend/nfs/backend.h"
 #include "plan/health/facts.h"
+#include "plan/lab_mounts.h"
 #include "plan/lockout.h"
 
 struct filesystem_facts fact_filesystem(struct plan *plan, int64_t seconds, const char *folder)
@@ -29,7 +32,24 @@ struct filesystem_facts fact_filesystem(struct plan *plan, int64_t seconds, cons
                                      .files = reported_decimal(piece_at(numbers, 3)),
                                      .free_files = reported_decimal(piece_at(numbers, 4)),
                                      .point = "",
+                                     .type = "",
                                      .options = ""};
+}
+
+static void observe_volumes(struct plan *plan, struct host_facts *facts)
+{
+    const struct filesystem *kind = filesystem_of_server(facts->server);
+    struct filesystem_facts *filesystem = &facts->filesystem;
+    struct volumes volumes = kind->volumes ? noted_volumes(plan) : (struct volumes){0};
+    struct mounts mounts = fact_mounts(plan);
+
+    EACH (volume, &volumes)
+        if (mounts.count && !is_mounted(mounts, volume->path))
+            filesystem->away = volume->path;
+    if (kind->fact_size && filesystem->block > 0)
+        filesystem->blocks =
+            MAX(filesystem->blocks,
+                (double)kind->fact_size(plan, filesystem->folder) / filesystem->block);
 }
 
 void observe_filesystem(struct plan *plan, int64_t seconds, struct host_facts *facts)
@@ -50,7 +70,9 @@ void observe_filesystem(struct plan *plan, int64_t seconds, struct host_facts *f
     if (mount) {
         filesystem->point = mount->point;
         filesystem->options = mount->options;
+        filesystem->type = mount->type;
     }
+    observe_volumes(plan, facts);
 }
 
 void observe_nfs_service(struct plan *plan, int64_t seconds, struct host_facts *facts)

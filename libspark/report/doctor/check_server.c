@@ -114,9 +114,9 @@ void check_space(const struct check *check)
                   server->homes, filesystem->error);
         return;
     }
-    if (!filesystem_of(check->facts)) {
+    if (!filesystem_of(check->facts) || filesystem->away) {
         mark_fail(check, "mount it, and run `sparklab apply`", "%s is not mounted",
-                  server->mount_point);
+                  filesystem_of(check->facts) ? filesystem->away : server->mount_point);
         return;
     }
     (void)snprintf(text, sizeof(text), "%s of %s is free",
@@ -144,12 +144,13 @@ void check_quotas(const struct check *check)
     const struct filesystem_facts *filesystem = filesystem_of(check->facts);
     const char *point = check->facts->filesystem.point;
     const struct server *server = check->facts->server;
+    const struct filesystem *kind = filesystem_of_server(server);
     struct quota_fault fault = {0};
 
     if (filesystem && keeps_quotas(server))
-        fault = filesystem_named(server->quota_backend)->fault_of(filesystem->options);
+        fault = kind->fault_of(filesystem->type, filesystem->options);
     if (!keeps_quotas(server) && has_limits(check))
-        mark_warn(check, "keep the homes on XFS with prjquota, and set --quota-backend xfs",
+        mark_warn(check, "keep the homes on XFS with prjquota or on ZFS, and set --quota-backend",
                   "limits are recorded, but it has no quota backend to enforce them");
     else if (!keeps_quotas(server))
         mark_skip(check, "it has no quota backend");
@@ -158,7 +159,7 @@ void check_quotas(const struct check *check)
     else if (fault.fix)
         mark_fail(check, fault.fix, "%s%s%s", fault.before, point, fault.after);
     else
-        mark_ok(check, "project quotas are enforced on %s", point);
+        mark_ok(check, "%s are enforced on %s", kind->quotas, point);
 }
 
 static const struct lab_folder_row *first_opened(const struct lab_folder_rows *folders,
@@ -178,7 +179,8 @@ static spark_status wanted_exports(const struct check *check, struct buffer *tex
     AUTO_SHARES(list);
 
     TRY(shares_with_ids(lab, check->model, server, &list));
-    return render_exports(lab->settings, check->model, server, &list, text, &lab->error);
+    return render_exports(lab->settings, check->model, server, check->facts->exports.volumes, &list,
+                          text, &lab->error);
 }
 
 /* No rule in sparklab's own file counts as foreign. */

@@ -36,9 +36,9 @@ def _stage(kind, recipe, build):
     return folder
 
 
-def _run_recipe(script, *arguments):
+def _run_recipe(script, *arguments, downloads=False):
     # In namespaces of their own, no mount outlives a failure and the host keeps its name.
-    isolation = ["--mount", "--uts"] + ([] if script == "bootstrap" else ["--net"])
+    isolation = ["--mount", "--uts"] + ([] if downloads else ["--net"])
     result = subprocess.run(["unshare", *isolation, IMAGE / script, *arguments], umask=0o022,
                             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                             stderr=subprocess.STDOUT, text=True, errors="replace")
@@ -83,7 +83,7 @@ def _boot(base, disks, folder):
 def prepare():
     """Makes what is missing. Returns the folders of the kernel and of the frozen guests."""
     base = _stage("system", (IMAGE / "bootstrap").read_bytes(),
-                  lambda folder: _run_recipe("bootstrap", folder))
+                  lambda folder: _run_recipe("bootstrap", folder, downloads=True))
     files = [file.read_bytes() for file in sorted(IMAGE.iterdir())]
     disks = _stage("disks", (base, files, DOMAIN, GUESTS),
                    lambda folder: _make_disks(base, folder))
