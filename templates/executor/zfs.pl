@@ -229,15 +229,34 @@ sub set_refquota {
     return;
 }
 
-# Each word is a dataset and its new properties, between tabs. sparklab's own, which note the others, come last.
+# After a kill, the next apply sets it again.
+sub without_refquota {
+    my ($name, $change) = @_;
+    my $bytes = property_of($name, 'refquota');
+    set_refquota($name, 0);
+    my $failure = eval { $change->(); 1 } ? '' : $@ =~ s/\n\z//r;
+    set_refquota($name, $bytes);
+    die "$failure\n" if $failure;
+    return;
+}
+
+# The limits of owners lie in the dataset itself, so one that is full takes none.
+sub set_properties {
+    my ($name, @properties) = @_;
+    return if !@properties || eval { output_of(qw(zfs set), @properties, $name); 1 };
+    my $failure = $@ =~ s/\n\z//r;
+    $failure =~ /out of space/ or die "$failure\n";
+    return without_refquota($name, sub { output_of(qw(zfs set), @properties, $name) });
+}
+
+# Each word is a dataset and its new properties, between tabs. sparklab's own note the others, and so follow them.
 sub zfs_set {
     my @words = @_;
     return side_by_side(sub {
         my ($name, @properties) = split /\t/, shift;
+        set_properties($name, grep { !/\A(?:refquota=|sparklab:)/ } @properties);
+        set_properties($name, grep {/\Asparklab:/} @properties);
         set_refquota($name, $_) for map {/\Arefquota=(\d+)\z/} @properties;
-        for my $batch ([grep { !/\A(?:refquota=|sparklab:)/ } @properties], [grep {/\Asparklab:/} @properties]) {
-            output_of(qw(zfs set), @$batch, $name) if @$batch;
-        }
     }, @words);
 }
 
@@ -247,14 +266,12 @@ sub zfs_with_room {
     return if eval { $change->(); 1 };
     my ($failure, $name) = ($@ =~ s/\n\z//r, mounted_datasets()->{$path});
     $name and $failure =~ /quota exceeded/ or die "$failure\n";
-    my ($bytes, $files) = map { property_of($name, $_) } 'refquota', 'sparklab:files';
-    my @files = $files =~ /\A\w+quota@\d+=\d+\z/ ? $files : ();
-    output_of(qw(zfs set sparklab:files=), $name) if @files;
-    output_of(qw(zfs set refquota=none), (map {s/=.*/=none/r} @files), $name);
-    $failure = eval { $change->(); 1 } ? '' : $@ =~ s/\n\z//r;
-    zfs_set(join "\t", $name, "refquota=$bytes", map { ($_, "sparklab:files=$_") } @files);
-    die "$failure\n" if $failure;
-    return;
+    my ($files) = property_of($name, 'sparklab:files') =~ /\A(\w+quota@\d+=\d+)\z/ or return without_refquota($name, $change);
+    return without_refquota($name, sub {
+        set_properties($name, $_) for 'sparklab:files=', $files =~ s/=.*/=none/r;
+        $change->();
+        set_properties($name, $_) for $files, "sparklab:files=$files";
+    });
 }
 
 # How many files each dataset has, with a few of ZFS's own.

@@ -96,6 +96,14 @@ sub find_target {
     return $parent, @names[ $#entries .. $#names ];
 }
 
+# OpenZFS 2.1 lacks the flag. There, a folder could replace nothing but an empty one that has just appeared.
+sub put_in_place {
+    my ($item, $target) = @_;
+    return 1 if syscall(call_number('renameat2'), $AT_FDCWD, $item, $AT_FDCWD, $target, $NO_REPLACE) == 0;
+    $!{EINVAL} or return 0;
+    return S_ISDIR((lstat $item)[2] // 0) ? rename($item, $target) : link $item, $target;
+}
+
 # $ids are the changes of uid since, as homes_reown() takes them. Gives where it now is.
 sub restore {
     my ($folder, $time, $from, $to, $ids) = @_;
@@ -115,7 +123,7 @@ sub restore {
         homes_reown(0, 1, $ids, $item) if $ids;
         adjust_top($folder, $item, !@$from, $place ne join '/', @$from);
         sync_filesystem($stage->{path});
-        syscall(call_number('renameat2'), $AT_FDCWD, $item, $AT_FDCWD, $target, $NO_REPLACE) == 0
+        put_in_place($item, $target)
             or die $!{EEXIST} ? "$place has appeared meanwhile, and nothing is overwritten\n" : "$!\n";
     };
     my $failure = $@ =~ s/(?:No space left on device|Disk quota exceeded)$/the quota or the disk is full/r;
