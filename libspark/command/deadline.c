@@ -31,6 +31,18 @@ spark_status find_deadline(spark_lab *lab, const struct deadline_folder_row *fol
     return SPARK_OK;
 }
 
+/* That of a course which has ended comes back for an extension. */
+static spark_status find_folder_to_collect(spark_lab *lab, const char *course,
+                                           struct deadline_folder_row *folder)
+{
+    TRY(find_course_folder(lab, course, folder));
+    if (folder->is_removed && !folder->has_ended)
+        return lab_fail(lab, WRONG_STATE,
+                        "the export %s was removed; `sparklab term onboard` brings it back",
+                        folder->name);
+    return SPARK_OK;
+}
+
 /* A whole second, as the server counts. Without the option, `time` stays as it is. */
 static spark_status option_moment(spark_lab *lab, const spark_option *options, const char *name,
                                   int64_t *time)
@@ -81,10 +93,6 @@ static spark_status read_times(spark_lab *lab, const spark_option *options,
     char date[DATE_TEXT_SIZE];
 
     TRY(option_moment(lab, options, "at", &deadline->due_at));
-    if (deadline->due_at != before && folder->is_removed && !folder->has_ended)
-        return lab_fail(lab, WRONG_STATE,
-                        "the export %s was removed; `sparklab term onboard` brings it back",
-                        folder->name);
     if (deadline->due_at != before &&
         (deadline->due_at > folder->ends_at || deadline->due_at <= folder->starts_at))
         return lab_fail(
@@ -105,7 +113,7 @@ static spark_status cmd_deadline_add(spark_lab *lab, struct spark_request *reque
 
     TRY(require_time(lab, request->options));
     TRY(check_name("deadline", name, &lab->error));
-    TRY(find_course_folder(lab, request->operands[0], &folder));
+    TRY(find_folder_to_collect(lab, request->operands[0], &folder));
     TRY(db_deadline(lab, folder.id, name, 0, &deadline));
 
     const struct deadline_row before = deadline;
@@ -125,7 +133,7 @@ static spark_status cmd_deadline_set(spark_lab *lab, struct spark_request *reque
     AUTO(deadline_row, deadline);
 
     TRY(require_options(lab, request->options));
-    TRY(find_course_folder(lab, request->operands[0], &folder));
+    TRY(find_folder_to_collect(lab, request->operands[0], &folder));
     TRY(find_deadline(lab, &folder, request->operands[1], &deadline));
     TRY(read_times(lab, request->options, &folder, &deadline));
     TRY(db_deadline_set(lab, folder.id, deadline.name, deadline.due_at, deadline.marking_ends_at));
@@ -180,7 +188,7 @@ static spark_status cmd_deadline_extend(spark_lab *lab, struct spark_request *re
     int64_t user_id;
 
     TRY(require_time(lab, options));
-    TRY(find_course_folder(lab, request->operands[0], &folder));
+    TRY(find_folder_to_collect(lab, request->operands[0], &folder));
     TRY(find_deadline(lab, &folder, request->operands[1], &deadline));
     TRY(find_student(lab, &folder, login, &user_id));
     TRY(db_deadline(lab, folder.id, deadline.name, user_id, &extension));

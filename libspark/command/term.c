@@ -110,10 +110,12 @@ static spark_status cmd_term_list(spark_lab *lab, struct spark_request *request)
 static spark_status cmd_term_show(spark_lab *lab, struct spark_request *request)
 {
     AUTO(term_row, term);
+    int64_t hand_in_bytes;
 
     TRY(find_term(lab, request->operands[0], &term));
+    TRY(hand_in_default(lab, &hand_in_bytes));
     return db_term_show(lab, term.id, setting_number(lab->settings, "archive.grace_days"),
-                        &request->answer);
+                        hand_in_bytes, &request->answer);
 }
 
 // clang-format off

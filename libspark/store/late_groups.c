@@ -155,7 +155,7 @@ spark_status late_group_open(spark_lab *lab, int64_t export_id)
     if (comes_back)
         TRY(export_again(lab, &folder));
     TRY(late_group_update(lab, export_id, &until));
-    return comes_back ? db_late_group_keep_folder(lab, export_id, folder.has_ended) : SPARK_OK;
+    return comes_back ? db_late_group_keep_folder(lab, export_id, true) : SPARK_OK;
 }
 
 static spark_status retire_folder(spark_lab *lab, const struct deadline_folder_row *folder)

@@ -54,12 +54,17 @@ spark_status quota_default(spark_lab *lab, int64_t *bytes)
     return size_parse(lab_setting(lab, "quota.default"), bytes, &lab->error);
 }
 
+spark_status hand_in_default(spark_lab *lab, int64_t *bytes)
+{
+    return size_parse(lab_setting(lab, "quota.hand_in"), bytes, &lab->error);
+}
+
 spark_status hand_ins_get_projects(spark_lab *lab)
 {
     AUTO(new_hand_in_rows, hand_ins);
     int64_t bytes;
 
-    TRY(size_parse(lab_setting(lab, "quota.hand_in"), &bytes, &lab->error));
+    TRY(hand_in_default(lab, &bytes));
     TRY(db_hand_ins_without_project(lab, bytes, &hand_ins));
     EACH (hand_in, &hand_ins) {
         int64_t project;
@@ -76,7 +81,7 @@ spark_status hand_in_limits_load(spark_lab *lab, struct hand_in_limit_rows *limi
 {
     int64_t bytes;
 
-    TRY(size_parse(lab_setting(lab, "quota.hand_in"), &bytes, &lab->error));
+    TRY(hand_in_default(lab, &bytes));
     return db_hand_in_limits(lab, bytes, setting_number(lab->settings, "quota.hand_in_files"),
                              limits);
 }

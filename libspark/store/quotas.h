@@ -32,6 +32,7 @@ spark_status quota_set_from_option(spark_lab *lab, const char *holder, int64_t h
 /* The lab's default for homes. */
 spark_status quota_default(spark_lab *lab, int64_t *bytes);
 
+spark_status hand_in_default(spark_lab *lab, int64_t *bytes);
 /* Gives a project to each hand-in that is to have a limit. */
 spark_status hand_ins_get_projects(spark_lab *lab);
 spark_status hand_in_limits_load(spark_lab *lab, struct hand_in_limit_rows *limits);

@@ -184,7 +184,7 @@ coalesce(grace_days, :usual_grace) AS grace_days, closed_at AS "closed_at@",
 SELECT {TERM_FIELDS}, (SELECT json_group_array({GROUP_NAME}) FROM {COURSES_OF_TERM}) AS "courses*"
 FROM terms t ORDER BY starts_at, name;
 
--- name: db_term_show(int id, int usual_grace) -> object
+-- name: db_term_show(int id, int usual_grace, int usual_hand_in) -> object
 SELECT {TERM_FIELDS}, (SELECT json_group_array(json_object(
     'name', {GROUP_NAME},
     'students', {HEADCOUNT(c.id = k.id AND NOT is_staff)},
@@ -195,6 +195,8 @@ SELECT {TERM_FIELDS}, (SELECT json_group_array(json_object(
         WHERE group_id = k.group_id AND export_id != k.export_id AND {IN_FORCE} AND k.{OPEN}),
     'quota_bytes', (SELECT nullif(bytes, 0) FROM quotas
         WHERE holder = 'group' AND holder_id = k.group_id AND k.{OPEN}),
+    'hand_in_quota_bytes', (SELECT nullif(ifnull(hand_in_bytes, :usual_hand_in), 0) FROM exports
+        WHERE id = k.export_id),
     'nodes', (SELECT json_group_array({NODE_NAME}) FROM assignments
         WHERE group_id = k.group_id AND {IN_FORCE} AND k.{OPEN}),
     'without_spark', (SELECT json_group_array(login) FROM students_without_spark

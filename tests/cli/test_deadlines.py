@@ -24,7 +24,8 @@ def lab(empty):
 
 def test_times_are_the_labs_and_what_could_not_hold_is_refused(lab):
     lab("config", "set", "lab.timezone", "Europe/Oslo")
-    assert "has not confirmed the deadline winter" in lab("deadline", "add", "cs101", "winter", "--at", "2036-03-29 17:00").stderr
+    added = lab("deadline", "add", "cs101", "winter", "--at", "2036-03-29 17:00")
+    assert "has not confirmed the deadline winter" in added.stderr
     lab("deadline", "add", "cs101", "summer", "--at", "2036-03-30")
     lab("deadline", "add", "cs101", "twice", "--at", "2036-10-26T02:30+01:00")
     assert [(row["name"], row["at"], row["state"]) for row in lab.json("deadline", "list")] == [
@@ -70,5 +71,16 @@ def test_an_extension_keeps_one_student_and_the_staff_past_the_close_and_beside_
     lab("deadline", "set", "cs101-fall", "final", "--mark-until", "none")
     assert lab.states() == {"ada": "removed", "bob": "removed", "tam": "removed", "cy": "active"}
     assert {export["name"] for export in lab.json("export", "list")} == {"cs101", "imagenet"}
-    assert {row["action"] for row in lab.json("audit", "log")} >= {f"deadline.{verb}" for verb in ("add", "extend", "set", "remove")}
+    actions = {row["action"] for row in lab.json("audit", "log")}
+    assert actions >= {f"deadline.{verb}" for verb in ("add", "extend", "set", "remove")}
     lab("db", "check")
+
+
+def test_a_courses_hand_ins_have_the_labs_quota_or_its_own(lab):
+    def quota():
+        return lab.json("term", "show", "fall")["courses"][0]["hand_in_quota_bytes"]
+
+    assert quota() == 5 << 30
+    lab("quota", "set", "none", "--export", "cs101", "--hand-ins")
+    assert quota() is None
+    assert "no hand-ins" in lab("quota", "set", "1G", "--export", "imagenet", "--hand-ins", expect=2).stderr

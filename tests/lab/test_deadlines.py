@@ -57,7 +57,7 @@ def test_the_server_collects_by_itself_for_the_staff_and_tells_each_student_only
 
     assert copy_of(lab, "hw1", "ada") == {"src/main.py": "one\n", "tool": "run\n", **dict.fromkeys(ODD_NAMES, "odd\n"),
                                           "link": "a symbolic link to /srv/root-only\n"}
-    assert len(lab.server.run(f"cd {top} && sha256sum --strict -c SHA256SUMS | grep -a ': OK$'").stdout.split(": OK\n")) == 13
+    assert lab.server.run(f"cd {top} && sha256sum --strict -c SHA256SUMS").stdout.count(": OK\n") == 12
     assert lab.server.run(f"find {top}/{{ada,bob,cy}} ! -uid 0 -o -perm /6222 -o ! -type f ! -type d").stdout == ""
     assert "\x1b" not in lab.server.run(f"cat {top}/REPORT {top}/ada~receipt").stdout
 
@@ -65,7 +65,8 @@ def test_the_server_collects_by_itself_for_the_staff_and_tells_each_student_only
     assert staff.read(f"{path}/ada/src/main.py") == "one\n" and "holes: left out" in staff.read(f"{path}/REPORT")
     # libnfs opens nothing in a folder that it cannot list.
     assert "ada/src/main.py" in work(ada, f"cat {top}/ada~receipt").stdout
-    work(bob, f'cd {top}; test -r bob~receipt; for name; do test ! -r "$name"; done', "ada/tool", "ada~receipt", "REPORT", "SHA256SUMS")
+    work(bob, f'cd {top}; test -r bob~receipt; for name; do test ! -r "$name"; done',
+         "ada/tool", "ada~receipt", "REPORT", "SHA256SUMS")
     assert not bob.nfs(NODE).can_read(f"{path}/ada/src/main.py")
     assert not any(who.nfs(NODE).can_write(f"{path}/{name}") for who in (ada, tam) for name in ("ada/more", "more"))
     assert not bob.nfs(NODE).can_list(path)

@@ -32,7 +32,8 @@ def work(person, script):
 
 def test_one_student_cannot_fill_the_courses_folder(lab, course):
     def can_write(person, folder, mib):
-        result = work(person, f"trap 'rm -f {folder}/big' EXIT; dd if=/dev/urandom of={folder}/big bs=1M count={mib} conv=fsync")
+        fill = f"dd if=/dev/urandom of=big bs=1M count={mib} conv=fsync"
+        result = work(person, f"cd {folder}; trap 'rm -f big' EXIT; {fill}")
         assert result.ok or "No space left" in result.stderr or "quota exceeded" in result.stderr, result
         return result.ok
 
@@ -44,9 +45,10 @@ def test_one_student_cannot_fill_the_courses_folder(lab, course):
 def test_the_timer_collects_and_an_open_file_gets_no_bytes_in(lab, course):
     abe, dora, dirk, dean = course.abe, course.dora, course.dirk, course.dean
     node, stored = lab.nodes[0], f"{course.path}/hand-in"
-    work(dora, "cd hand-in/dora; head -c 3M /dev/urandom >model; (umask 77; echo answer >'my work'); sync model").expect(0)
+    work(dora, "cd hand-in/dora; head -c 3M /dev/urandom >model; echo answer >'my work'; chmod 600 my*").expect(0)
     lab.server.run(f"echo first >{stored}/abe/first && chown {abe.uid} {stored}/abe/first")
-    script = (f"exec 3>>{COURSE}/hand-in/dirk/log; echo early >&3; sync /dev/fd/3; until test -e /run/late; do sleep .2; done; "
+    script = (f"exec 3>>{COURSE}/hand-in/dirk/log; echo early >&3; sync /dev/fd/3; "
+              "until test -e /run/late; do sleep .2; done; "
               "perl -MIO::Handle -e 'syswrite STDOUT, qq(late\\n) and STDOUT->sync or die qq($!\\n)' >&3")
     with node.spawn([*as_user(dirk).split(), "bash", "-ec", script]) as writer:
         wait_until(lambda: lab.server.run(["grep", "-q", "early", f"{stored}/dirk/log"], check=False).ok, timeout=60)
@@ -56,16 +58,18 @@ def test_the_timer_collects_and_an_open_file_gets_no_bytes_in(lab, course):
         with contextlib.nullcontext() if course.is_atomic else collection_held_up(lab.server, f"{stored}/abe/first"):
             wait_past(lab.server, due + 1)
             node.run(["touch", "/run/late"])
-            assert not writer.wait().ok or course.is_atomic
+            said = writer.wait().stderr
+            assert course.is_atomic or "Stale file handle" in said or "Permission denied" in said, said
     top = f"{course.path}/collected/lab1"
     wait_for_report(lab.server, top, timeout=120)
     assert files_in(lab.server, f"{top}/dirk") == {"log": "early\n"}
     assert [(row["state"], row["uncertain"]) for row in shown(lab, "os300", "lab1").values()] == [("collected", 0)] * 3
 
     assert len(work(dean, "cd collected/lab1; sha256sum --strict -c SHA256SUMS").expect(0).lines) == 4
-    assert "dora/model" in work(dora, "cd collected/lab1; grep answer 'dora/my work'; cat dora~receipt").expect(0).stdout
-    for person, denied in [(dirk, "ls dora"), (dirk, "cat dora/model"), (dirk, "cat dora~receipt"), (dirk, "cat REPORT"),
-                           (dora, "touch dora/more"), (dora, "tee dora/model"), (dean, "rm -f dora/model")]:
+    assert "dora/model" in work(dora, "cd collected/lab1; grep answer dora/my*; cat dora~receipt").expect(0).stdout
+    for person, denied in [(dirk, "ls dora"), (dirk, "cat dora/model"), (dirk, "cat dora~receipt"),
+                           (dirk, "cat REPORT"), (dora, "touch dora/more"), (dora, "tee dora/model"),
+                           (dean, "rm -f dora/model")]:
         assert "Permission denied" in work(person, f"cd collected/lab1; {denied} </dev/null").stderr, denied
     # With its copy, the hand-in would be over its quota.
     work(dora, "head -c 500K /dev/urandom >hand-in/dora/more; sync hand-in/dora/more").expect(0)
@@ -78,7 +82,7 @@ def test_a_file_that_was_changed_and_back_dated_while_the_timer_was_stopped_is_n
     lab.server.stop("sparklab-deadlines")
     assert not lab.server.exists(f"{course.path}/collected/lab2")
     wait_past(lab.server, due)
-    work(course.dora, "cd hand-in/dora; echo cheat | tee 'my work' >added; touch -d 2020-01-01 'my work' added").expect(0)
+    work(course.dora, "cd hand-in/dora; echo cheat | tee 'my work' >added; touch -d 2020-01-01 my* added").expect(0)
     lab.sparklab("apply", lab.server)
 
     top = f"{course.path}/collected/lab2"
