@@ -1,4 +1,4 @@
-/* db: backup, restore and check. */
+/* db backup, restore and check, and backup restore. */
 #include "views.h"
 
 void print_backup(const struct call *call, const json_t *answer)
@@ -41,6 +41,18 @@ void print_restore(const struct call *call, const json_t *answer)
         print_table(COLUMNS({"host", "HOSTS", SPARK_TEXT}, {"detail", "PEOPLE", SPARK_TEXT}),
                     differences);
     }
+}
+
+void print_recovery(const struct call *call, const json_t *answer)
+{
+    const json_t *controller = json_object_get(answer, "controller");
+
+    if (json_is_object(controller))
+        print_restore(call, controller);
+    if (json_array_size(json_object_get(answer, "servers")))
+        print_table(COLUMNS({"server", "SERVER", SPARK_TEXT}, {"result", "RESULT", SPARK_TEXT},
+                            {"detail", "DETAIL", SPARK_TEXT}),
+                    json_object_get(answer, "servers"));
 }
 
 void print_check(const struct call *call, const json_t *answer)

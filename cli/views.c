@@ -23,6 +23,7 @@ static const struct view views[] = {
     {"audit verify", .print = print_verification},
     {"audit who", print_who,
      .folding = FOLDING(.by = NAMES("status", "mode"), .then_by = NAMES("through", "withdrawn"))},
+    {"backup restore", .print = print_recovery},
     {"bench", print_bench, .run = run_bench},
     {"config get", .print = print_setting},
     {"config list", .print = print_settings},

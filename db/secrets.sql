@@ -9,3 +9,9 @@ CREATE TABLE IF NOT EXISTS secrets.realm (
     id INTEGER PRIMARY KEY CHECK (id = 1),
     secret TEXT NOT NULL
 ) STRICT;
+-- `access` is what the servers get. The key encrypts the controller's state, and stays here.
+CREATE TABLE IF NOT EXISTS secrets.backup (
+    id INTEGER PRIMARY KEY CHECK (id = 1),
+    access TEXT NOT NULL,
+    state_key TEXT NOT NULL
+) STRICT;

@@ -6,6 +6,7 @@
 #include "apply/notify.h"
 #include "apply/realm.h"
 #include "apply/results.h"
+#include "apply/state_copy.h"
 #include "base/options.h"
 #include "store/apply.sql.h"
 #include "store/deadlines.sql.h"
@@ -48,6 +49,7 @@ static spark_status apply_change(spark_lab *lab, struct fleet *fleet, struct eff
     }
     TRY(choose_hosts(lab, effects, desired, &hosts));
     TRY(converge_in(lab, fleet, effects, desired, &hosts));
+    state_copy_send(lab, &desired->model);
     TRY(realm_prove(lab, effects, &desired->model));
     notify_people(lab, effects->checks_all_hosts);
     return clean_removed_hosts(lab, effects);
@@ -137,6 +139,7 @@ static spark_status apply(spark_lab *lab, struct effects *effects, const char *h
 
     int64_t generation = desired.model.generation;
     TRY(converge(lab, effects, &desired, &ids));
+    state_copy_send(lab, &desired.model);
     notify_people(lab, true);
     effects->checks_all_hosts = !hosts;
     TRY(clean_removed_hosts(lab, effects));

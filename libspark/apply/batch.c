@@ -129,6 +129,7 @@ static void plan_host(struct plan *plan, void *data)
                                 .lab_id = batch->desired->model.lab_id,
                                 .stamp = batch->desired->stamp,
                                 .peer_address = run->execution.job.peer_address,
+                                .is_first = !run->host->applied_generation,
                                 .checks_everything = batch->checks_everything,
                                 .must_reload = run->must_reload,
                                 .is_awaited = run->host->is_server && has_waiting_hand_over(batch),

@@ -24,6 +24,8 @@ void plan_input_free(struct plan_input *input)
     free(input->limits.items);
     deadline_rows_free(&input->deadlines);
     hand_in_limit_rows_free(&input->hand_ins);
+    buffer_free(&input->backup.access);
+    backup_archive_rows_free(&input->backup.archives);
     buffer_free(&input->realm_secret);
     buffer_free(&input->sssd.authority);
     buffer_free(&input->sssd.password);
@@ -82,6 +84,18 @@ spark_status realm_secret_load(spark_lab *lab, const struct model *model, struct
                                                      : SPARK_OK;
 }
 
+static spark_status load_backup(spark_lab *lab, struct plan_input *input)
+{
+    AUTO(repository_row, repository);
+
+    if (!lab->writable || !*lab_setting(lab, "backup.repository"))
+        return SPARK_OK;
+    TRY(db_repository(lab, &repository));
+    buffer_add(&input->backup.access, repository.found ? repository.access : "");
+    TRY(buffer_check(&input->backup.access, &lab->error));
+    return db_backup_archives(lab, &input->backup.archives);
+}
+
 spark_status plan_input_load(spark_lab *lab, const struct model *model, struct plan_input *input)
 {
     TRY(db_purged_logins(lab, &input->purged));
@@ -89,6 +103,7 @@ spark_status plan_input_load(spark_lab *lab, const struct model *model, struct p
     TRY(db_deadlines_for_servers(lab, &input->deadlines));
     TRY(db_keytabs_stale(lab, lab_setting(lab, "kerberos.realm"), &input->stale_keytabs));
     TRY(realm_secret_load(lab, model, input));
+    TRY(load_backup(lab, input));
     EACH (node, &model->nodes) {
         bool keeps;
         TRY(handover_keeps_scratch(lab, node, &keeps));

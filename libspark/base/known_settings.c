@@ -1,4 +1,6 @@
 /* Every setting that the configuration file may hold. */
+#include <fnmatch.h>
+
 #include "base/address.h"
 #include "base/date.h"
 #include "base/limit.h"
@@ -13,6 +15,13 @@ static spark_status check_size(const char *value, struct error *error)
     int64_t bytes;
 
     return size_parse(value, &bytes, error);
+}
+
+static spark_status check_time_of_day(const char *value, struct error *error)
+{
+    if (fnmatch("[0-2][0-9]:[0-5][0-9]", value, 0) != 0 || strcmp(value, "24") > 0)
+        return fail(error, BAD_SETTING, "bad time '%s': write it like 02:30", value);
+    return SPARK_OK;
 }
 
 static spark_status check_limit(const char *value, struct error *error)

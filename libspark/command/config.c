@@ -44,6 +44,8 @@ spark_status cmd_config_set(spark_lab *lab, struct spark_request *request)
     AUTO_BUFFER(before);
 
     TRY(settings_find(request->operands[0], &setting, &lab->error));
+    if (streq(setting->key, "backup.repository"))
+        return lab_fail(lab, BAD_USAGE, "use `sparklab backup set`, or `sparklab backup off`");
     TRY(management_check_setting(lab, setting->key, value));
     TRY(change_start(lab));
     buffer_add(&before, lab_setting(lab, setting->key));

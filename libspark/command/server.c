@@ -65,23 +65,6 @@ static spark_status check_new_backend(spark_lab *lab, const spark_option *option
     return SPARK_OK;
 }
 
-static spark_status check_options(spark_lab *lab, const spark_option *options, strings *targets)
-{
-    struct error *error = &lab->error;
-
-    if (option_text(options, "address"))
-        TRY(check_host_address(option_text(options, "address"), error));
-    TRY(option_values(options, "target", ",", targets, error));
-    EACH (target, targets) {
-        struct address address;
-        TRY(address_parse(*target, &address, error));
-        if (address.prefix < 0)
-            return lab_fail(lab, BAD_VALUE, "bad target '%s': add its prefix length, as in %s/24",
-                            *target, *target);
-    }
-    return SPARK_OK;
-}
-
 static spark_status set_values(spark_lab *lab, const struct record *server,
                                const spark_option *options, const strings *targets,
                                const struct buffer *template)
@@ -219,7 +202,7 @@ static spark_status cmd_server_add(spark_lab *lab, struct spark_request *request
     AUTO_BUFFER(template);
 
     TRY(check_host_name(name, &lab->error));
-    TRY(check_options(lab, options, &targets));
+    TRY(server_read_addresses(lab, options, &targets));
     TRY(check_new_backend(lab, options, &template));
     if (!host.address == !option_flag(options, "local"))
         return lab_fail(lab, BAD_USAGE,
@@ -300,7 +283,7 @@ static spark_status cmd_server_set(spark_lab *lab, struct spark_request *request
     int64_t id;
 
     TRY(require_options(lab, options));
-    TRY(check_options(lab, options, &targets));
+    TRY(server_read_addresses(lab, options, &targets));
     /* The template may come from a pipe, for which no other command should wait. */
     TRY(check_custom(lab, options, &template));
     TRY(prepare_realm(lab, name, options));

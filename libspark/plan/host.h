@@ -12,6 +12,7 @@ struct order {
     const char *lab_id;
     struct stamp stamp;
     const char *peer_address; /* at which the host was reached; "" for this machine */
+    bool is_first;            /* no apply has been completed there yet */
     bool checks_everything;   /* also what is too slow for every change */
     bool must_reload;         /* the running NFS server was found to differ from its files */
     bool is_awaited;          /* a node waits for this server's milestone WITHDRAWN */

@@ -4,6 +4,7 @@
 #include "store/deadlines.sql.h"
 #include "store/hand_ins.sql.h"
 #include "store/model.h"
+#include "store/repository.sql.h"
 
 /* A home or an export, with its limits. apply/usage.h measures it. */
 struct usage {
@@ -36,6 +37,10 @@ struct plan_input {
     usages limits;
     struct hand_in_limit_rows hand_ins;
     struct deadline_rows deadlines;
+    struct {
+        struct buffer access; /* empty without a backup, or for a caller who may not read it */
+        struct backup_archive_rows archives;
+    } backup;
     struct sssd_files sssd;
     struct buffer realm_secret; /* empty for a caller who may not read it */
 };

@@ -45,6 +45,7 @@ spark_status wanted_server_make(struct wanted_server *wanted, const struct model
         want_logins(state, &server->host, server->also_node ? &server->also_node->host : NULL);
     wanted->tracer = want_tracer(state, model, server);
     want_snapshots(state, model, &input->held_projects, server);
+    wanted->backup = want_backup(state, model, input, server);
     return wanted_finish(state);
 }
 
@@ -152,12 +153,34 @@ static void check_running(struct plan *plan, const struct backend *backend)
     plan_remember(plan, STARTED_MARK, 0644, "");
 }
 
+/* In place of phases 3 and 4: nobody must be handed an empty home, and start to work in it. */
+static void await_restore(struct plan *plan, const struct wanted_server *wanted, bool has_begun)
+{
+    CLEANUP(findings_free) struct findings all_wrong = {.has_checked_folders = true};
+    CLEANUP(findings_free) struct findings unused = {0};
+
+    /* It would find that nobody has handed anything in. */
+    plan_no_deadlines(plan, &wanted->state);
+    PLAN_TRY(plan, strings_add(&all_wrong.wrong_folders, "", plan->error));
+    if (plan_withdrawal_from_wrong_folders(plan, &wanted->rules, &all_wrong) && has_begun) {
+        struct wanted_folders folders = folders_to_restore(plan, &wanted->backup, &wanted->folders);
+        plan_server_folders(plan, &folders, &unused);
+    }
+    plan_backup(plan, &wanted->state, &wanted->backup);
+}
+
 /* Phases 3 and 4. */
 static void give_access(struct plan *plan, const struct wanted_server *wanted,
                         const struct order *order, struct findings *findings, bool homes_are_locked)
 {
     if (!grow_groups(plan, wanted, homes_are_locked)) {
         plan_problem(plan, NO_NEW_ACCESS, "the groups could not be changed");
+        return;
+    }
+
+    enum server_files files = plan_files_mark(plan, &wanted->backup, &wanted->folders, order);
+    if (files != FILES_PRESENT) {
+        await_restore(plan, wanted, files == FILES_RESTORING);
         return;
     }
     plan_server_folders(plan, &wanted->folders, findings);
@@ -173,6 +196,7 @@ static void give_access(struct plan *plan, const struct wanted_server *wanted,
     check_running(plan, wanted->rules.nfs.backend);
     plan_snapshots(plan, &wanted->state, &wanted->folders, findings);
     plan_deadlines(plan, &wanted->state, findings->has_checked_folders);
+    plan_backup(plan, &wanted->state, &wanted->backup);
     if (order->checks_everything)
         plan_hand_ins(plan, &wanted->folders, findings);
 }
@@ -222,6 +246,7 @@ static void leave(struct plan *plan, const struct wanted_server *wanted, const s
     plan_no_deadlines(plan, &wanted->state);
     plan_no_guard(plan, &wanted->folders);
     plan_no_snapshots(plan, &wanted->state);
+    plan_backup(plan, &wanted->state, &(struct wanted_backup){0});
     plan_no_tracer(plan, &wanted->state);
     plan_realm_server(plan, &wanted->state, &(struct wanted_realm){0}, wanted->rules.nfs.backend);
     plan_no_identity(plan, &wanted->state, &wanted->identity);

@@ -1,6 +1,7 @@
 /* A server's wanted state, and the steps to it. */
 #pragma once
 
+#include "plan/backup.h"
 #include "plan/export_rules.h"
 #include "plan/identity.h"
 #include "plan/realm.h"
@@ -15,6 +16,7 @@ struct wanted_server {
     struct wanted_realm realm;
     struct wanted_tracer tracer;
     const char *logins; /* see want_logins() */
+    struct wanted_backup backup;
 };
 
 void wanted_server_free(struct wanted_server *wanted);

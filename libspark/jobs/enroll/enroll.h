@@ -89,5 +89,7 @@ spark_status server_contact(spark_lab *lab, const struct host *host, const char 
                             struct buffer *root, const spark_option *options, enrollments *list);
 spark_status server_record_contact(spark_lab *lab, struct effects *effects,
                                    const struct enrollment *enrollment);
+/* Checks --address, and appends those of --target. */
+spark_status server_read_addresses(spark_lab *lab, const spark_option *options, strings *targets);
 /* Makes these, each ADDRESS/PREFIX, the server's only targets. */
 spark_status server_set_targets(spark_lab *lab, int64_t id, const strings *targets);

@@ -4,6 +4,7 @@
 #include "apply/local_accounts.h"
 #include "backend/nfs/backend.h"
 #include "base/names.h"
+#include "base/options.h"
 #include "base/text.h"
 #include "store/enrollment.sql.h"
 #include "store/quotas.h"
@@ -40,6 +41,23 @@ spark_status server_contact(spark_lab *lab, const struct host *host, const char 
                         buffer_text(&enrollment->detail));
     buffer_truncate(root, 0);
     return data_path_parse(enrollment->look.root, root, &lab->error);
+}
+
+spark_status server_read_addresses(spark_lab *lab, const spark_option *options, strings *targets)
+{
+    struct error *error = &lab->error;
+
+    if (option_text(options, "address"))
+        TRY(check_host_address(option_text(options, "address"), error));
+    TRY(option_values(options, "target", ",", targets, error));
+    EACH (target, targets) {
+        struct address address;
+        TRY(address_parse(*target, &address, error));
+        if (address.prefix < 0)
+            return lab_fail(lab, BAD_VALUE, "bad target '%s': add its prefix length, as in %s/24",
+                            *target, *target);
+    }
+    return SPARK_OK;
 }
 
 spark_status server_set_targets(spark_lab *lab, int64_t id, const strings *targets)

@@ -1,15 +1,19 @@
 /* Destroys the homes of people who have left, and the holds that forbid it. */
 #include "apply/commit.h"
 #include "apply/derive.h"
+#include "base/date.h"
 #include "jobs/commands.h"
 #include "jobs/homes/archive_plan.h"
 #include "jobs/homes/home_task.h"
 #include "jobs/snapshots/snapshots.h"
 #include "store/facts.h"
 #include "store/lookup.h"
+#include "store/repository.sql.h"
 
 enum {
-    NAMES_SHOWN = 20
+    NAMES_SHOWN = 20,
+    /* From the day on which a backup expires to that of the next prune. */
+    PRUNE_DAYS = 8,
 };
 
 static spark_status confirm(spark_lab *lab, const integers *user_ids)
@@ -63,9 +67,35 @@ static spark_status purge(struct home_work *work, const struct user *user,
     return commit_step(lab, NULL);
 }
 
+/* When those who are purged now will be gone from them. */
+static spark_status note_backups(spark_lab *lab, strings *notes)
+{
+    const char *present = lab_setting(lab, "backup.repository");
+    bool prunes = *present && setting_flag(lab->settings, "backup.prune");
+    int64_t days = setting_number(lab->settings, "backup.days") + PRUNE_DAYS;
+    char files[DATE_TEXT_SIZE], state[DATE_TEXT_SIZE];
+    AUTO_BUFFER(others);
+
+    if (prunes)
+        TRY(strings_addf(notes, &lab->error,
+                         "their homes and archives leave the backups at the next run, by %s or with"
+                         " `sparklab backup run`; older copies of the controller's state have their"
+                         " names, addresses, keys and password hashes until %s",
+                         date_format(lab->now + MS_PER_DAY, files),
+                         date_format(lab->now + days * MS_PER_DAY, state)));
+    TRY(db_repositories_but(lab, prunes ? present : "", &others));
+    if (!others.length)
+        return SPARK_OK;
+    return strings_addf(notes, &lab->error,
+                        "sparklab removes nothing from %s, so their files stay in the backups there"
+                        " until you remove them; see sparklab-backup(8)",
+                        buffer_text(&others));
+}
+
 spark_status cmd_user_purge(spark_lab *lab, struct spark_request *request)
 {
-    return home_work_run(&(struct home_work){lab, request, HOME_PURGE, confirm, .perform = purge});
+    TRY(home_work_run(&(struct home_work){lab, request, HOME_PURGE, confirm, .perform = purge}));
+    return note_backups(lab, &request->effects.notes);
 }
 
 spark_status cmd_user_hold(spark_lab *lab, struct spark_request *request)

@@ -89,6 +89,11 @@ static void plan_report(struct plan *plan, void *data)
 static spark_status take_silence(spark_lab *lab, const struct host *host, const char *cause,
                                  struct hosts_seen *seen)
 {
+    if (host->is_server && seen->servers_may_be_lost) {
+        lab_note(lab, "%s seems lost (%s); what was changed since its last backup is undone",
+                 host->name, cause);
+        return SPARK_OK;
+    }
     lab_warn(lab, "%s did not say which records it has seen: %s", host->name, cause);
     seen->ids_unknown |= host->is_server;
     if (!host->is_server && ((const struct node *)host)->owners.count)

@@ -62,13 +62,21 @@ struct keys_seen {
 };
 
 struct hosts_seen {
-    struct stamp highest; /* that any host has seen */
-    strings ahead;        /* hosts that have seen newer records */
-    strings silent;       /* hosts that did not say what they have seen */
-    bool ids_unknown;     /* a server is among those */
+    bool servers_may_be_lost; /* so their backups speak for those that are silent */
+    struct stamp highest;     /* that any host has seen */
+    strings ahead;            /* hosts that have seen newer records */
+    strings silent;           /* hosts that did not say what they have seen */
+    bool ids_unknown;         /* a server is among those */
     struct differences differences;
     struct keys_seen keys;
 };
 
 /* Changes neither records nor hosts. Fails only for an error on this machine. */
 spark_status compare_with_hosts(spark_lab *lab, struct hosts_seen *seen);
+
+/*
+ * `db restore`, with its options. For a state out of the servers' backups, `backed_up` is the
+ * highest stamp among those; else it is NULL.
+ */
+spark_status restore_state(spark_lab *lab, const char *path, const spark_option *options,
+                           const struct stamp *backed_up, json_t **answer);

@@ -11,6 +11,11 @@
 #include "store/recovery.sql.h"
 #include "store/stale.h"
 
+enum {
+    /* For the uids that were given out since a lost server's last backup, and own scratch. */
+    UNSEEN_IDS = 1000
+};
+
 struct restore {
     struct stage stage;
     struct hosts_seen seen;
@@ -134,21 +139,20 @@ static spark_status record_restore(const struct restore *restore, const char *re
     return SPARK_OK;
 }
 
-static spark_status give_answer(const struct restore *restore, bool is_stale, char **json)
+static spark_status give_answer(const struct restore *restore, bool is_stale, json_t **answer)
 {
     const struct stage *stage = &restore->stage;
     const struct hosts_seen *seen = &restore->seen;
-    json_auto_t *answer =
-        json_pack("{so so so sb sb so so so sO so}", "file", json_text(stage->backup.path),
-                  "lab_id", json_text(json_field(stage->backup.manifest, "lab_id")), "made_at",
-                  json_text(json_field(stage->backup.manifest, "made_at")), "dry_run",
-                  stage->is_dry_run, "in_doubt", is_stale, "ahead", json_strings(&seen->ahead),
-                  "silent", json_strings(&seen->silent), "lost",
-                  restore->lost ? json_incref(restore->lost) : json_array(), "differences",
-                  seen->differences.list, "replaced",
-                  json_text(restore->kept.length ? buffer_text(&restore->kept) : NULL));
 
-    return json_give(answer, json, &stage->lab->error);
+    *answer = json_pack("{so so so sb sb so so so sO so}", "file", json_text(stage->backup.path),
+                        "lab_id", json_text(json_field(stage->backup.manifest, "lab_id")),
+                        "made_at", json_text(json_field(stage->backup.manifest, "made_at")),
+                        "dry_run", stage->is_dry_run, "in_doubt", is_stale, "ahead",
+                        json_strings(&seen->ahead), "silent", json_strings(&seen->silent), "lost",
+                        restore->lost ? json_incref(restore->lost) : json_array(), "differences",
+                        seen->differences.list, "replaced",
+                        json_text(restore->kept.length ? buffer_text(&restore->kept) : NULL));
+    return *answer ? SPARK_OK : fail_memory(&stage->lab->error);
 }
 
 static spark_status prepare_staged(struct restore *restore)
@@ -169,24 +173,54 @@ static spark_status prepare_staged(struct restore *restore)
     return settings_set(staged->settings, "lab.templates", templates, &staged->error);
 }
 
-spark_status cmd_db_restore(spark_lab *lab, struct spark_request *request)
+static spark_status compare_with_backups(struct restore *restore, const struct stamp *backed_up)
 {
-    const spark_option *options = request->options;
+    spark_lab *staged = restore->stage.staged;
+    struct hosts_seen *seen = &restore->seen;
+    struct stamp own;
+
+    TRY(stamp_of_records(staged, &own));
+    if (stamp_is_ahead(backed_up, &own))
+        TRY(strings_add(&seen->ahead, "backups", &staged->error));
+    stamp_raise(&own, backed_up);
+    if (seen->ahead.count || seen->silent.count)
+        own.numbers[STAMP_ID] += UNSEEN_IDS;
+    stamp_raise(&seen->highest, &own);
+    return SPARK_OK;
+}
+
+/* A restore that was cut off has asked already, and has kept what was there. */
+static bool is_half_restored(spark_lab *lab)
+{
+    AUTO_BUFFER(mark);
+
+    return lab_state_path(lab, STATE_HALF_RESTORED, &mark) == SPARK_OK &&
+           access(buffer_text(&mark), F_OK) == 0;
+}
+
+spark_status restore_state(spark_lab *lab, const char *path, const spark_option *options,
+                           const struct stamp *backed_up, json_t **answer)
+{
     CLEANUP(restore_free)
     struct restore restore = {.stage = {.lab = lab, .is_dry_run = option_flag(options, "dry-run")}};
     struct stage *stage = &restore.stage;
     AUTO_BUFFER(records);
     AUTO_BUFFER(stale);
 
-    TRY(stage_open(stage, request->operands[0], option_text(options, "state-dir")));
+    TRY(stage_open(stage, path, option_text(options, "state-dir")));
+    restore.seen.servers_may_be_lost = backed_up;
+    if (backed_up)
+        stage->backup.path = lab_setting(stage->staged, "backup.repository");
     TRY(lab_state_path(lab, STATE_RECORDS, &records));
     /* Records that cannot be read are the usual reason for a restore. */
     if (access(records.data, F_OK) == 0 && read_present(&restore) != SPARK_OK)
         buffer_printf(&restore.loss, "cannot be read (%s)", lab->error.message);
     TRY(buffer_check(&restore.loss, &lab->error));
-    if (!stage->is_dry_run)
+    if (!stage->is_dry_run && !(backed_up && is_half_restored(lab)))
         TRY(confirm(&restore, options));
     TRY(stage_pass(stage, prepare_staged(&restore)));
+    if (backed_up)
+        TRY(stage_pass(stage, compare_with_backups(&restore, backed_up)));
     TRY(stage_pass(stage, record_restore(&restore, option_or(options, "reason", ""))));
     TRY(stage_pass(stage, stale_describe(stage->staged, &stale)));
     if (!stage->is_dry_run) {
@@ -197,7 +231,15 @@ spark_status cmd_db_restore(spark_lab *lab, struct spark_request *request)
         if (!restore.kept.length)
             lab_note(lab, "once the old controller is off, `sparklab init` switches the timers on");
     }
-    if (stale.length && !stage->is_dry_run)
+    if (stale.length && !stage->is_dry_run && !backed_up)
         lab_warn(lab, "no host is changed for now: %s", buffer_text(&stale));
-    return give_answer(&restore, stale.length, &request->answer);
+    return give_answer(&restore, stale.length, answer);
+}
+
+spark_status cmd_db_restore(spark_lab *lab, struct spark_request *request)
+{
+    json_auto_t *answer = NULL;
+
+    TRY(restore_state(lab, request->operands[0], request->options, NULL, &answer));
+    return json_give(answer, &request->answer, &lab->error);
 }

@@ -1,0 +1,36 @@
+-- The backup off the servers.
+
+-- name: db_repository() -> repository_row(text access, text state_key)
+SELECT access, state_key FROM secrets.backup;
+
+-- name: db_repository_set(text access, text state_key, text shown) -> journal backup.set
+INSERT INTO secrets.backup VALUES (1, :access, :state_key)
+ON CONFLICT DO UPDATE SET access = :access, state_key = :state_key
+WHERE (access, state_key) != (:access, :state_key) RETURNING :shown, '';
+
+-- name: db_repository_forget()
+DELETE FROM secrets.backup;
+
+-- name: db_repositories_but(text present) -> text
+SELECT DISTINCT subject FROM journal WHERE action = 'backup.set' AND subject != :present;
+
+-- A purged user has no path.
+-- name: db_backup_archives() -> all backup_archive_row(text login, int project_id, int server_id,
+--   text path)
+SELECT login, project_id, server_id, a.path FROM archives a JOIN users u ON u.id = user_id
+WHERE a.path NOTNULL AND phase != 'purging' OR phase = 'purged' ORDER BY project_id;
+
+-- name: db_backup_home(int id) -> backup_folder_row(int project_id, int server_id)
+SELECT project_id, iif(state = 'purged', NULL, server_id) FROM current_users WHERE id = :id;
+
+-- name: db_backup_export(int id) -> backup_folder_row
+SELECT project_id, server_id FROM exports WHERE id = :id;
+
+-- name: db_server_forget_homes_mount(int id)
+UPDATE servers SET homes_mount_point = NULL WHERE id = :id;
+
+-- name: db_enrolled_servers() -> ints
+SELECT id FROM current_servers WHERE enrolled_at ORDER BY id;
+
+-- name: db_host_is_away(int id) -> bool
+SELECT enrolled_at IS NULL OR unreachable FROM hosts WHERE id = :id;
