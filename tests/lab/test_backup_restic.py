@@ -8,6 +8,7 @@ import pytest
 from support import FIRST_CONTACT, ROOT, add_export, add_node, add_server, enroll, local_person, wait_until
 from support.backup import (
     PASSWORD, PROGRAM, contents, fill, journal_rows, lose_controller, picture, restic, tags_of_backups,
+    vault_on_controller,
 )
 
 ADA, BOB, CY = (f"{ROOT}/home/{login}" for login in ["ada", "bob", "cy"])
@@ -38,14 +39,8 @@ def lab(make_module_lab):
     fill(lab.server, DATA, lab.ada.uid)
     lab.server.run(f"rm {ADA}/.profile; echo mine >{ADA}/.bashrc; echo thesis | tee {BOB}/thesis >{CY}/thesis")
 
-    # The repository is on the controller, which the servers reach as admin.
     lab.vault = lab.work / "vault"
-    lab.ctl.run(f"install -d -o admin {lab.vault}")
-    key = lab.new_key("vault")
-    lab.ctl.run(f"install -d -o admin ~admin/.ssh && cat {key.public_path} >>~admin/.ssh/authorized_keys")
-    lab.password = lab.file("password", f"\ufeff{PASSWORD}\r\n")
-    lab.access = ["--repository", f"sftp:admin@{lab.ctl.address}:{lab.vault}", "--ssh-key", key.path,
-                  "--password-file", lab.password]
+    lab.access = vault_on_controller(lab, lab.vault)
     lab.sparklab("backup", "set", *lab.access, "--env-file", lab.file("env", f"export B2_ACCOUNT_KEY='{TOKEN}'\n"))
     lab.first_run = lab.sparklab("backup", "run")
     return lab

@@ -27,6 +27,14 @@ def contents(server, folder):
     return server.run(["bash", "-c", f"{adapted(FINGERPRINT)}\n{acls}", "-", folder]).lines
 
 
+def vault_on_controller(lab, folder):
+    """Gives the options for a repository there, which servers reach as admin. It outlasts lose_controller()."""
+    key = lab.new_key("vault")
+    lab.ctl.run(f"install -d -o admin {folder} ~admin/.ssh && cat {key.public_path} >>~admin/.ssh/authorized_keys")
+    return ["--repository", f"sftp:admin@{lab.ctl.address}:{folder}", "--ssh-key", key.path,
+            "--password-file", lab.file("password", f"\ufeff{PASSWORD}\r\n")]
+
+
 def restic(host, repository, *words, check=True):
     """As an administrator would run it by hand."""
     return host.run(["env", f"RESTIC_PASSWORD={PASSWORD}", "restic", "--no-cache", "-r", repository, *words],

@@ -3,7 +3,7 @@
 import pytest
 
 from support import FIRST_CONTACT, ROOT, wait_until
-from support.backup import PASSWORD, fill, journal_rows, lose_controller, picture
+from support.backup import fill, journal_rows, lose_controller, picture, vault_on_controller
 from support.first_steps import add_hosts, use_directory
 from support.people import directory_person
 from support.sssd import use_node_account
@@ -18,17 +18,6 @@ ADA, BOB, DATA, COURSE = (f"{ROOT}/{name}" for name in ["home/ada", "home/bob", 
 def prepare_server():
     """Gives a stock server its filesystem at ROOT. That is XFS already."""
     return lambda server: None
-
-
-def set_up_backup(lab):
-    """To the controller, whose other files outlast the drill. Gives the options that open it."""
-    key = lab.new_key("vault")
-    lab.ctl.run("install -d -o admin /srv/vault ~admin/.ssh")
-    lab.ctl.run(f"cat {key.public_path} >>~admin/.ssh/authorized_keys")
-    access = ["--repository", f"sftp:admin@{lab.ctl.address}:/srv/vault", "--ssh-key", key.path,
-              "--password-file", lab.file("password", PASSWORD)]
-    lab.sparklab("backup", "set", *access, timeout=SLOW)
-    return access
 
 
 def test_a_new_controller_and_an_empty_server_become_the_same_lab(stock_vm_lab, prepare_server):
@@ -50,7 +39,8 @@ def test_a_new_controller_and_an_empty_server_become_the_same_lab(stock_vm_lab, 
     ada.ssh(node, "echo kept >note && echo done >/lab/share/ml200/hand-in/ada/answer").expect(0)
     lab.sparklab("quota", "set", "bob", "1M", "--no-apply")
     lab.sparklab("user", "suspend", "bob", "--no-apply")
-    access = set_up_backup(lab)
+    access = vault_on_controller(lab, "/srv/vault")
+    lab.sparklab("backup", "set", *access, timeout=SLOW)
 
     folders = [ADA, BOB, DATA, COURSE]
     before, journal = picture(lab, store, folders), journal_rows(lab)

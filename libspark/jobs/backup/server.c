@@ -179,7 +179,7 @@ static spark_status enroll_if_new(spark_lab *lab, struct spark_request *request,
     AUTO(model, model);
 
     spark_status status = look_at(lab, id, &model, &look);
-    if (status != SPARK_OK && lab->error.reason != HOST_FAILED)
+    if (!look.server || (status != SPARK_OK && lab->error.reason != HOST_FAILED))
         return status;
     lab->error = (struct error){0};
 
