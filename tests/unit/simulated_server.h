@@ -25,7 +25,7 @@ struct stored {
 
 struct simulated_server {
     const char *backend, *exports_file;
-    struct stored files[100];
+    struct stored files[160];
     char *loaded;                   /* the exports file as the NFS server has read it */
     unsigned cached_groups[PEOPLE]; /* all that each has been in since the last flush */
     bool rejects_reloads;           /* in silence, where the NFS server can */

@@ -62,8 +62,8 @@ static bool is_audited;
 static void add_export(struct model *model, const struct state *state, int i)
 {
     PUSH(&model->exports, .name = strrchr(export_paths[i], '/') + 1, .path = export_paths[i],
-         .server = model->servers.items, .adopted = i == 1, .audited = is_audited,
-         .security = state->has_kerberos && !i ? "krb5" : NULL,
+         .kind = "dataset", .server = model->servers.items, .adopted = i == 1,
+         .audited = is_audited, .security = state->has_kerberos && !i ? "krb5" : NULL,
          .reader_gid = FIRST_EXPORT_GID + 2 * i, .writer_gid = FIRST_EXPORT_GID + 2 * i + 1);
 
     struct export *export = &model->exports.items[model->exports.count - 1];
