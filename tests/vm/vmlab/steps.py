@@ -102,7 +102,7 @@ def unpack_packages(lab, guest, *packages):
     for package in folder.glob("*.deb"):
         run(["dpkg-deb", "--extract", package, folder / "root"])
     unpack = lab.ssh_argv("admin", guest, "sudo tar -C / -x --keep-directory-symlink")
-    lab.ctl.run(["bash", "-c", 'tar -C "$0" -c --exclude=./usr/share . | "$@"', folder / "root", *unpack], timeout=600)
+    lab.ctl.run(["bash", "-c", 'tar -C "$0" -c . | "$@"', folder / "root", *unpack], timeout=600)
 
 
 def host_detail(result, host):
