@@ -190,3 +190,22 @@ def test_a_custom_server_loads_the_keys_and_principals_written_for_it(lab):
     assert "sec=krb5" in mount_options(node, ada.home)
     assert server.run(["stat", "-c", "%u", f"{ada.stored_home}/note"]).lines == [str(ada.uid)]
     assert "Permission denied" in node.run(f"cat {ada.home}/note", check=False).stderr
+
+
+def test_ganesha_knows_who_is_asking(lab):
+    node = lab.nodes[0]
+    lab.server.run("systemctl disable --now nfs-server")
+    lab.sparklab("server", "add", lab.server, "--address", lab.server.address, "--root", ROOT, "--backend", "ganesha",
+                 f"--target={lab.server.storage_address}/24", *FIRST_CONTACT)
+    add_node(lab, node)
+    enroll(lab, [node])
+    ada, bob = local_person(lab, "ada"), local_person(lab, "bob")
+    wait_until(lambda: ada.ssh(node, "echo kept >note && test -O note").ok, timeout=200)
+    assert "sec=krb5" in mount_options(node, ada.home)
+    assert lab.server.run(["stat", "-c", "%u", f"{ada.stored_home}/note"]).lines == [str(ada.uid)]
+    for become in "", as_user(bob):
+        assert "Permission denied" in node.run(f"{become} cat {ada.home}/note", check=False).stderr
+    with steady_job(node, bob):
+        lab.sparklab("user", "suspend", ada, "--no-apply")
+        lab.sparklab("apply", lab.server)
+    assert not node.run(f"{as_user(ada)} touch {ada.home}/more", check=False).ok
