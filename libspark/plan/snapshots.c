@@ -29,6 +29,7 @@ static void list_settings(const struct settings *settings, const struct server *
     const char *method = filesystem_named(server->quota_backend)->snapshot_method;
     const char *const values[][2] = {
         {"root", server->root},
+        {"homes", server->homes},
         {"method", method ? method : ""},
         {"hours", setting_text(settings, "snapshot.hours")},
         {"days", setting_text(settings, "snapshot.days")},

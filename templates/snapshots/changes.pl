@@ -38,7 +38,10 @@ sub find_changes {
         for my $share (@shares) {
             $_->{changed} = 0 for @$share;
             next if read_changes(shift @finds, @$share);
-            $_->{changed} ||= 1 for @$share;
+            # find does not say in which folder it failed.
+            for my $folder (grep { !$_->{changed} } @$share) {
+                $folder->{changed} ||= 1 if !read_changes(start_find($folder->{path}, @test), $folder);
+            }
         }
     }
     return;

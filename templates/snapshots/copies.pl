@@ -3,9 +3,14 @@
 #
 # They lie in .sparklab-snapshots/PROJECT/TIME/files, outside every quota. Beside it, "index" has
 #
-#   SINCE BYTES INODE TIME:BYTES...   when the copy began, by the filesystem's clock; what its files
-#                                     hold; the top's inode; and how much each earlier copy shares
-#   INODE NAME\0...                   of each folder
+#   SINCE       when the copy began, by the filesystem's clock
+#   BYTES       what its files hold
+#   OWN-BYTES   what its folders and symbolic links take, which no two copies share
+#   LEFT-OUT    how many entries could not be copied
+#   INODE       the top's
+#   TIME:BYTES  for each earlier copy, how much it shares
+#
+# in one line, and then "INODE NAME\0" of each folder.
 #
 # The index's mtime is when the folder was last seen unchanged. A copy is made as "new" and renamed,
 # and is removed by a rename into "trash", so a kill leaves only whole ones.
@@ -15,7 +20,7 @@ use Fcntl qw(O_RDONLY O_RDWR O_CREAT O_TRUNC O_NOFOLLOW O_DIRECTORY LOCK_EX LOCK
 
 load('changes');
 
-my ($STORE, $BILLION) = ('.sparklab-snapshots', 1_000_000_000);
+my ($STORE, $BILLION, $INODE_BYTES) = ('.sparklab-snapshots', 1_000_000_000, 512);
 my ($root, %stores, @mount_points);
 
 sub mount_point_of {
@@ -68,7 +73,9 @@ sub claim_copies {
     my @folders = @_;
     $root = real_path(setting('root')) || setting('root');
     my (%real_paths, %is_listed);
+    # Both outlast the last folder that is listed there.
     store_in($root);
+    store_for({ path => setting('homes') . '/.' }, \%real_paths);
     $_->{store} = store_for($_, \%real_paths) and $is_listed{"$_->{store} $_->{project}"} = 1 for @folders;
     for my $store (grep { $_->{way} } values %stores) {
         push @folders, map { +{ project => $_, store => $store } } grep { !$is_listed{"$store $_"} } numbers_in($store->{way});
@@ -80,12 +87,12 @@ sub claim_copies {
 # One that cannot be read, or that is from the future, counts as a copy of nothing.
 sub read_index {
     my ($folder, $time, $reads_names) = @_;
-    my %index = (since => 0, checked => 0, bytes => 0, inode => 0, shares => {});
+    my %index = (since => 0, checked => 0, bytes => 0, own_bytes => 0, inode => 0, shares => {});
     open my $file, '<', way_to($folder, $time, 'index') or return \%index;
-    my ($checked, $since, $bytes, $inode, @shares) = ((stat $file)[9], split ' ', readline($file) // '');
+    my ($checked, $since, $bytes, $own_bytes, $left_out, $inode, @shares) = ((stat $file)[9], split ' ', readline($file) // '');
     $index{names} = { map { split / /, $_, 2 } split /\0/, do { local $/ = undef; readline($file) // '' } } if $reads_names;
     close $file and $inode or return \%index;
-    @index{qw(bytes shares)} = ($bytes, { map { split /:/ } @shares });
+    @index{qw(bytes own_bytes left_out shares)} = ($bytes, $own_bytes, $left_out, { map { split /:/ } @shares });
     @index{qw(since checked inode)} = ($since, $checked, $inode) if $checked <= time && $since / $BILLION < time + 1;
     return \%index;
 }
@@ -97,7 +104,10 @@ sub check_copies {
         @$newest{qw(since checked)} = (0, 1) if $newest->{inode} != ((lstat $folder->{path})[1] // -1);
         $folder->{newest} = $newest;
     }
-    return find_changes(@folders);
+    find_changes(@folders);
+    # What was left out is tried again, and so stays reported.
+    $_->{changed} ||= 1 for grep { $_->{newest}{left_out} } @folders;
+    return;
 }
 
 # Running out of inodes counts as running out of room.
@@ -146,12 +156,16 @@ sub copy_options {
     $has_copy{ int($_ / $BILLION) } = 1 for values %{ $made->{sinces} };
     my $count = sub {
         my ($status) = @_;
+        return $made->{own_bytes} += $status->{bytes} + $INODE_BYTES if $status->{mode} >> 12 != 8;
         return if $status->{links} > 1 && $is_counted{ $status->{inode} }++;
         my $second = int($status->{changed} / $BILLION);
         return $made->{bytes_by_ctime}{ $has_copy{$second} ? $status->{changed} : $second * $BILLION } += $status->{bytes};
     };
-    my $too_deep = sub { $folder->{problem} = substr($_[0]{name}, 2, 60) . '... is nested too deeply, and its end is left out' };
-    return copied => $count, too_deep => $too_deep, wants => sub { !is_stage(@_) }, enter => sub {
+    my $left_out = sub {
+        my ($name, $cause) = @_;
+        return $made->{left_out}++ || ($made->{first_left_out} = substr($name, 2) =~ s/(?<=\A.{100}).+/.../sr . ': ' . substr $cause, -100, -1);
+    };
+    return copied => $count, left_out => $left_out, wants => sub { !is_stage(@_) }, enter => sub {
         my ($entry) = @_;
         $made->{inode} //= check_top($folder, @$entry{qw(mode uid gid)}) // $entry->{inode};
         $made->{names} .= "$entry->{inode} $entry->{name}\0" if length $entry->{name} < 3000;
@@ -172,7 +186,7 @@ sub write_index {
         push @shares, "$time:$bytes";
     }
     pop @shares;
-    replace_file(way_to($folder, 'new/index'), "$made->{since} $bytes $made->{inode} @shares\n$made->{names}");
+    replace_file(way_to($folder, 'new/index'), "$made->{since} $bytes @$made{qw(own_bytes left_out inode)} @shares\n$made->{names}");
     utime +(int $made->{since} / $BILLION) x 2, way_to($folder, 'new/index') or die "cannot write the index: $!\n";
     return;
 }
@@ -193,12 +207,14 @@ sub make_copy {
     my $room = room_for($folder);
     mkdir way_to($folder), oct 700;
     mkdir $new, oct 700 or die "$!\n";
-    my %made = (since => exact_status($new)->{changed});
+    drop_default_acl($new);
+    my %made = (since => exact_status($new)->{changed}, left_out => 0);
     my $written = copy_tree($folder->{path}, "$new/files", room => $room, copy_options($folder, \%made));
     $made{inode} or die "$folder->{path} is no folder\n";
     sync_filesystem($new) if $written;
     write_index($folder, \%made);
     rename $new, way_to($folder, $time) or die "$!\n";
+    $folder->{problem} = "cannot copy $made{first_left_out} ($made{left_out} left out in all)" if $made{left_out};
     return push @{ $folder->{times} }, $time;
 }
 
@@ -229,13 +245,14 @@ sub take_copies {
 
 sub cost_of_copies {
     my ($folder) = @_;
-    my ($cost, $before) = (0, 0);
+    my ($cost, $own, $before) = (0, 0, 0);
     for my $time (@{ $folder->{times} }) {
         my $index = read_index($folder, $time);
         $cost += $index->{bytes} - ($index->{shares}{$before} // 0);
+        $own += $index->{own_bytes};
         $before = $time;
     }
-    return $cost > $folder->{live_bytes} ? $cost - $folder->{live_bytes} : 0;
+    return $own + ($cost > $folder->{live_bytes} ? $cost - $folder->{live_bytes} : 0);
 }
 
 sub measure_copies {

@@ -3,12 +3,13 @@
 use strict;
 use warnings;
 no warnings 'recursion';    ## no critic (NoWarnings)
-use Fcntl qw(O_RDONLY O_WRONLY O_CREAT O_EXCL S_ISDIR S_ISLNK S_ISREG S_ISSOCK);
+use Fcntl qw(O_RDONLY O_WRONLY O_CREAT O_EXCL O_NONBLOCK S_ISDIR S_ISLNK S_ISREG S_ISSOCK);
 
 my ($AT_FDCWD, $NO_FOLLOW, $BASIC_STATS, $MOUNT_ROOT) = (-100, 0x100, 0x7ff, 0x2000);
 my ($O_NOATIME, $FICLONE, $BILLION) = (oct 1000000, 0x40049409, 1_000_000_000);
 # Twice what a path may have. Without a limit, a user's nested folders could use up the memory.
 my $LONGEST_NAME = 8192;
+my ($LEASE_SECONDS, $PAUSE) = (120, 0.005);
 my ($statx, $status_room) = (undef, "\0" x 256);
 
 # As lstat, or stat if it follows, with times in nanoseconds. Nothing if it has gone.
@@ -38,9 +39,21 @@ sub copy_extents {
     return;
 }
 
+# A user's lease makes an open wait for 45 seconds, file after file. So a whole copy has only so much patience.
+sub open_despite_lease {
+    my ($copy, $path) = @_;
+    my $file;
+    until (sysopen $file, $path, O_RDONLY | O_NONBLOCK | $O_NOATIME) {
+        $!{EWOULDBLOCK} or die "cannot read it: $!\n";
+        ($copy->{waited} += $PAUSE) < $LEASE_SECONDS or die "a program does not let go of it\n";
+        select undef, undef, undef, $PAUSE;    ## no critic (SleepViaSelect)
+    }
+    return $file;
+}
+
 sub copy_content {
     my ($copy, $entry, $status, $way) = @_;
-    sysopen my $from, $entry->{path}, O_RDONLY | $O_NOATIME or die "cannot read it: $!\n";
+    my $from = open_despite_lease($copy, $entry->{path});
     sysopen my $to, $way, O_WRONLY | O_CREAT | O_EXCL, oct 600 or die "$!\n";
     if ($status->{size} && !clone_file($from, $to)) {
         $copy->{written} += $status->{bytes} || 1;
@@ -66,18 +79,34 @@ sub copy_permissions {
     return;
 }
 
+# Or what is made in it would get ACL entries that its original lacks.
+sub drop_default_acl {
+    my ($path) = @_;
+    syscall(call_number('removexattr'), $path, my $key = 'system.posix_acl_default') == 0
+        or $!{ENODATA} or $!{EOPNOTSUPP} or die "cannot remove an ACL: $!\n";
+    return;
+}
+
+# A lack of room would strike the next entry too. Of a folder, what has been copied stays, as root's.
+sub leave_out {
+    my ($copy, $way, $name, $failure) = @_;
+    die $failure if !$copy->{left_out} || $failure =~ /(?:little room|left on device|quota exceeded)\n\z/;    ## no critic (Carping)
+    unlink $way or rmdir $way or $!{ENOENT} or $!{ENOTEMPTY} or die "$!\n";
+    return $copy->{left_out}->($name, $failure);
+}
+
 sub copy_folder {
     my ($copy, $entry, $way) = @_;
     mkdir $way, oct 700 or die "$!\n";
     $copy->{device} //= $entry->{device};
     return if $entry->{device} != $copy->{device} || $entry->{is_mount} && $entry->{name} ne '.';
-    return ($copy->{too_deep} // die "it is nested too deeply\n")->($entry) if length $entry->{name} > $LONGEST_NAME;
+    die "it is nested too deeply\n" if length $entry->{name} > $LONGEST_NAME;
     my $made = held_entry($way, $entry->{name});
     my $reuse = $copy->{enter} && $copy->{enter}->($entry);
     for my $child (held_names($entry)) {
         my @words = ("$entry->{path}/$child", "$made->{path}/$child", "$entry->{name}/$child");
         $copy->{at} = $words[2];
-        copy_entry($copy, @words) if !$reuse || !$reuse->($child, @words);
+        eval { copy_entry($copy, @words) if !$reuse || !$reuse->($child, @words); 1 } or leave_out($copy, @words[1, 2], $@);
     }
     $copy->{at} = $entry->{name};
     return;
@@ -96,13 +125,13 @@ sub copy_entry {
         my $first = $status->{links} > 1 && ($copy->{first_names}{"@$status{qw(inode changed)}"} //= $name);
         return if $first && $first ne $name && link "$copy->{top}/$first", $way;
         copy_content($copy, $entry, $status, $way);
-        $copy->{copied}->($status) if $copy->{copied};
     } elsif (S_ISLNK($mode)) {
         symlink readlink($from) // return, $way or die "$!\n";
     } else {
         syscall(call_number('mknodat'), $AT_FDCWD, $way, $mode, $entry->{special}) == 0 or die "$!\n";
     }
-    return copy_permissions($entry, $status, $way);
+    copy_permissions($entry, $status, $way);
+    return $copy->{copied} && $copy->{copied}->($status);
 }
 
 # $to is made, and nobody but root may be able to reach it. A name is "./PATH". Gives how many bytes
@@ -110,8 +139,8 @@ sub copy_entry {
 #
 #   room                   the most bytes to write
 #   wants(ENTRY, STATUS)   whether to copy it; see held_entry() and exact_status()
-#   copied(STATUS)         follows each regular file
-#   too_deep(ENTRY)        is told of a folder that stays empty for that; without it, the copy fails
+#   copied(STATUS)         follows each entry, but not the further names of a file
+#   left_out(NAME, CAUSE)  is told of an entry that cannot be copied; without it, the whole copy fails
 #   enter(ENTRY)           comes before what is in a folder. It may give a function(CHILD, FROM, TO, NAME),
 #                          which says whether it has made that entry itself.
 sub copy_tree {

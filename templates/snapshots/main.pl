@@ -35,15 +35,16 @@ sub take_scheduled {
     eval { clear_stages(@due); 1 } or print {*STDERR} $@;
     my @problems = eval { take(@due); 1 } ? map { $_->{problem} ? title_of($_) . ": $_->{problem}" : () } @due : $@ =~ s/\n\z//r;
     splice @problems, $MOST_PROBLEMS, @problems, 'and ' . (@problems - $MOST_PROBLEMS) . ' more' if @problems > $MOST_PROBLEMS;
-    write_result('snapshot', \@problems, []);
     return @problems;
 }
 
 my %VERBS = (
     hourly => sub {
         my @problems = take_scheduled(folders());
-        prune(folders());
-        room(1);
+        eval { prune(folders()); 1 } or push @problems, 'cannot prune: ' . $@ =~ s/\n\z//r;
+        eval { room(1); 1 } or push @problems, 'cannot make room: ' . $@ =~ s/\n\z//r;
+        # Last, since a full disk may refuse it.
+        write_result('snapshot', \@problems, []);
         return @problems ? die join("\n", @problems), "\n" : ();
     },
     room => sub { room(0) },
@@ -52,7 +53,7 @@ my %VERBS = (
         my @projects = @_;
         my @folders = grep { @projects ? $_->{path} : $_->{is_scheduled} } folders_of(@projects);
         my %before = map { $_ => $_->{times}[-1] // 0 } @folders;
-        @projects ? take(@folders) : take_scheduled(@folders);
+        @projects ? take(@folders) : write_result('snapshot', [take_scheduled(@folders)], []);
         print line_of($_->{project}, $_->{times}[-1] // 0, ($_->{times}[-1] // 0) != $before{$_} ? 1 : 0, $_->{problem} // '') for @folders;
     },
     list => sub {

@@ -52,6 +52,7 @@ sub give_way {
 }
 
 # Measuring reads every inode. So between the hours it waits until the disk has lost a tenth more.
+# One that is all but full cannot lose more, and what people delete there stays in the snapshots.
 sub make_room {
     my ($always_measures, @folders) = @_;
     my %last_free = -e $LAST_ROOM && !$always_measures ? split /[\t\n]/, content_of($LAST_ROOM) : ();
@@ -64,7 +65,7 @@ sub make_room {
     for my $disk (grep { $_->{free} < reserve_of($_) } values %disks) {
         my ($name, $free) = @$disk{qw(name free)};
         $free_at{$name} = $last_free{$name} // ~0;
-        next if $free >= 0.9 * $free_at{$name};
+        next if $free >= 0.9 * $free_at{$name} && $free >= 0.1 * reserve_of($disk);
         call_methods($_, @{ $folders_on{$name} }) for qw(sweep measure);
         $free = $folders_on{$name}[0]{method}{disk}->($folders_on{$name}[0])->{free};
         my @removed = give_way($free, reserve_of($disk), @{ $folders_on{$name} });

@@ -43,7 +43,7 @@ sub make_stage {
     die "someone has changed the folder meanwhile\n"
         if !$stage || !S_ISDIR($stage->{mode}) || $stage->{uid} || $stage->{mode} & oct 77 || held_names($stage);
     replace_file($note, "$stage->{inode}$place");
-    syscall call_number('removexattr'), $stage->{path}, my $inherited = 'system.posix_acl_default';
+    drop_default_acl($stage->{path});
     chmod oct 700, $stage->{path} or die "$!\n";
     return $stage;
 }
@@ -111,6 +111,8 @@ sub restore {
     my $snapshot = open_snapshot($folder, $time);
     my @sources = entries_along("$snapshot->{path}/.", @$from);
     @sources > @$from or die "the snapshot does not have it\n";
+    # A home may be from before `adopt --chown`.
+    $ids = "user:$sources[0]{uid} $folder->{owner} $ids" if $folder->{owner} && $sources[0]{uid} && $sources[0]{uid} != $folder->{owner};
     prepare_walk(1);
     clear_stage($folder);
 

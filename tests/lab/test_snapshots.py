@@ -78,7 +78,8 @@ def test_only_a_folder_that_has_changed_gets_a_snapshot_and_only_its_changes_tak
 def test_versions_are_the_distinct_ones_and_a_restore_overwrites_nothing(lab, user):
     times = []
     for script in ("mkdir -m 700 paper; echo one >paper/text", "touch other", "chmod 600 paper/text",
-                   "touch -r paper/text other; echo two >paper/text; touch -r other paper/text", "echo three >paper/text"):
+                   "touch -r paper/text other; echo two >paper/text; touch -r other paper/text",
+                   "echo three >paper/text"):
         user.run(script)
         times.append(user.take())
     found = versions(lab, user.login, "paper/text")
@@ -153,12 +154,25 @@ def test_datasets_and_other_mounts_are_left_out(lab, user):
     assert take(lab, "--export", "images")[0]["new"]
 
 
-def test_folders_nested_past_the_limit_cost_only_themselves(lab, user):
+def test_what_cannot_be_copied_costs_only_itself_and_stays_reported(lab, user):
     user.run("echo kept >file; perl -e 'mkdir q(d) x 250 and chdir q(d) x 250 or die for 1 .. 40'")
-    assert "nested too deeply" in lab.sparklab("snapshot", "take", "--home", user.login, expect=1).stderr
+    wait_until(lambda: lab.server.run(f"find {user.home} -newerct '1 second ago' -print -quit").stdout == "")
+    for _ in range(2):
+        assert "nested too deeply" in lab.sparklab("snapshot", "take", "--home", user.login, expect=1).stderr
     user.run("rm -r file ddd*")
+    restore(lab, user.login, ".", "--to", "back")
+    assert user.run("cat back/file; rm -r back").stdout == "kept\n"
+
+
+def test_a_restored_file_gains_no_acl_and_is_its_persons_after_a_change_of_owner(lab, user):
+    project = user.take()["id"].split("-")[0]
+    lab.server.run(f"setfacl -dm u:4242:rwx {STORE}/{project}")
+    lab.server.run(f"cd {user.home} && echo mine >file && chown 4243 . file")
+    any_owner = f"sed 's/\t{user.uid}\t1$/\t0\t1/' {PROGRAM.replace('main.pl', 'list')}"
+    lab.server.run(f"{any_owner} | perl {PROGRAM} take {project}")
+    lab.server.run(f"cd {user.home} && chown {user.uid} . && rm file")
     restore(lab, user.login, "file")
-    assert user.run("cat file").stdout == "kept\n"
+    assert user.run("stat -c %u file; getfacl -s file").lines == [str(user.uid)]
 
 
 def with_history(lab, user, ages):
@@ -166,7 +180,8 @@ def with_history(lab, user, ages):
     noon = int(time.time()) // DAY * DAY - DAY // 2
     project, first = user.take()["id"].split("-")
     times = sorted(noon - age for age in ages)
-    lab.server.run(f"cd {STORE}/{project} && for t in {' '.join(map(str, times))}; do cp -al {first} $t; done && rm -r {first}")
+    lab.server.run(f"cd {STORE}/{project} && for t in {' '.join(map(str, times))}; "
+                   f"do cp -al {first} $t; done && rm -r {first}")
     return noon
 
 
@@ -176,8 +191,8 @@ def ages(user, noon):
 
 def test_they_are_kept_by_hour_day_and_month_and_all_under_a_hold(lab, user):
     wanted = {"snapshot.hours": "2", "snapshot.days": "3", "snapshot.months": "4", "lab.timezone": "UTC"}
-    history = [0, HOUR - 60, HOUR, 2 * HOUR, DAY, DAY + HOUR, 100 * DAY, 100 * DAY + HOUR, 400 * DAY, 500 * DAY, 600 * DAY,
-               700 * DAY]
+    history = [0, HOUR - 60, HOUR, 2 * HOUR, DAY, DAY + HOUR, 100 * DAY, 100 * DAY + HOUR, 400 * DAY, 500 * DAY,
+               600 * DAY, 700 * DAY]
     noon = with_history(lab, user, history)
     lab.sparklab("user", "hold", user.login)
     for key, value in wanted.items():
@@ -244,6 +259,19 @@ def test_a_kill_at_any_step_loses_nothing(lab, user):
             user.run("rm -r back")
     assert kills >= 15
     check()
+
+
+def test_folders_count_as_room_and_a_full_disk_is_looked_at_again(make_lab):
+    lab = make_lab(nodes=0)
+    lab.server.run(f"mkdir -p {ROOT} && mount -t tmpfs -o size=10m,mode=755 lab {ROOT}")
+    lab.sparklab("init")
+    add_server(lab)
+    user = new_user(lab)
+    user.run("rm .[a-z]*; mkdir $(seq 10)")
+    user.take()
+    lab.server.run(f"cat /dev/zero >{ROOT}/ballast; printf '{ROOT}\\t0\\n' >/run/sparklab-snapshots/room")
+    timer(lab.server, "room")
+    assert user.snapshots() == []
 
 
 def test_the_largest_consumer_gives_way_to_live_files_and_a_held_one_does_not(make_lab):

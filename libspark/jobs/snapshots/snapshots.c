@@ -123,7 +123,7 @@ spark_status cmd_snapshot_take(spark_lab *lab, struct spark_request *request)
         return lab_fail(lab, NOT_APPLICABLE, "%s has no folder on %s yet", subject.name,
                         subject.server->host.name);
     TRY(json_give(rows, &request->answer, &lab->error));
-    return fail_for(lab, &problems, "not every snapshot was taken: ", "");
+    return fail_for(lab, &problems, "not every snapshot was taken whole: ", "");
 }
 
 spark_status snapshots_take_first(spark_lab *lab, const struct model *model,
@@ -136,7 +136,7 @@ spark_status snapshots_take_first(spark_lab *lab, const struct model *model,
 
     if (projects->count)
         TRY(take_on(lab, &call, projects, rows, &problems));
-    return fail_for(lab, &problems, "a snapshot comes first, and there is none of ",
+    return fail_for(lab, &problems, "a snapshot comes first, and there is no whole one of ",
                     "; mend that, or leave its kind out of snapshot.kinds");
 }
 
