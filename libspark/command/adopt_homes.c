@@ -7,7 +7,7 @@
 #include "command/people.h"
 #include "jobs/homes/home_steps.h"
 #include "jobs/homes/owners.h"
-#include "jobs/snapshots/snapshots.h"
+#include "jobs/homes/snapshots.h"
 #include "plan/lockout.h"
 #include "plan/snapshots.h"
 

@@ -1,4 +1,4 @@
-/* The commands of jobs/snapshots/. */
+/* The commands of jobs/homes/snapshots.c and snapshot_restore.c. */
 #include "command/command.h"
 
 // clang-format off

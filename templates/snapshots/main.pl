@@ -1,5 +1,5 @@
 # What the server's timers and the controller ask of the snapshots. The controller sends the list as
-# the input, so that it is of this moment; jobs/snapshots/ reads the answers.
+# the input, so that it is of this moment; jobs/homes/snapshot*.c read the answers.
 use strict;
 use warnings;
 use Fcntl qw(LOCK_EX LOCK_NB);

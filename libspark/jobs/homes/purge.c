@@ -5,7 +5,7 @@
 #include "jobs/commands.h"
 #include "jobs/homes/archive_plan.h"
 #include "jobs/homes/home_task.h"
-#include "jobs/snapshots/snapshots.h"
+#include "jobs/homes/snapshots.h"
 #include "store/facts.h"
 #include "store/lookup.h"
 #include "store/repository.sql.h"

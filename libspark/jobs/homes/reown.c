@@ -10,7 +10,7 @@
 #include "jobs/homes/home_steps.h"
 #include "jobs/homes/home_task.h"
 #include "jobs/homes/owners.h"
-#include "jobs/snapshots/snapshots.h"
+#include "jobs/homes/snapshots.h"
 #include "plan/snapshots.h"
 #include "store/directory.sql.h"
 #include "store/users.sql.h"

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "jobs/commands.h"
 #include "jobs/homes/owners.h"
-#include "jobs/snapshots/call.h"
+#include "jobs/homes/snapshot_call.h"
 #include "store/stale.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* Takes, lists and removes snapshots. */
-#include "jobs/snapshots/snapshots.h"
+#include "jobs/homes/snapshots.h"
 
 #include <inttypes.h>
 
@@ -8,7 +8,7 @@
 #include "apply/model.h"
 #include "base/date.h"
 #include "jobs/commands.h"
-#include "jobs/snapshots/call.h"
+#include "jobs/homes/snapshot_call.h"
 #include "steps/plan.h"
 #include "store/snapshots.sql.h"
 #include "store/stale.h"

@@ -1,4 +1,4 @@
-#include "jobs/snapshots/call.h"
+#include "jobs/homes/snapshot_call.h"
 
 #include <inttypes.h>
 
