@@ -215,13 +215,14 @@ WHERE a.uid >= 1000 AND a.uid != 65534 AND NOT EXISTS
     (SELECT 1 FROM host_accounts o WHERE o.host_id = a.host_id AND +o.uid = a.uid AND o.login != a.login);
 
 -- Those that are users', although their uid may be another. The lab's realm makes up for that.
--- The first condition only spares the search for nearly everyone.
+-- The first condition only spares the search for nearly everyone. A uid that was itself taken from
+-- an administrator's account proves nothing.
 CREATE VIEW users_accounts AS
 SELECT u.id AS user_id, a.host_id, a.host, a.login, a.uid, c.user_id IS NULL AS is_assumed
 FROM users u CROSS JOIN personal_accounts a ON a.login = u.login
 LEFT JOIN confirmed_accounts c ON (c.user_id, c.host_id, c.uid) = (u.id, a.host_id, a.uid)
 WHERE (u.administers_hosts OR EXISTS (SELECT 1 FROM confirmed_accounts WHERE user_id = u.id))
-    AND (c.user_id NOTNULL OR u.administers_hosts AND a.is_administrator)
+    AND (c.user_id NOTNULL OR u.administers_hosts AND (a.is_administrator OR a.uid = u.uid))
     AND (a.uid = u.uid OR NOT a.is_on_server AND NOT EXISTS (SELECT 1 FROM servers_without_own_keys));
 
 DROP VIEW account_clashes;

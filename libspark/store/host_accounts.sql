@@ -46,8 +46,9 @@ WHERE directory_id NOTNULL AND kind = 'node' AND is_private GROUP BY gid, local_
 -- name: db_notable_accounts(int node_id) -> all notable_account_row(int node_id, text node,
 --   text login, bool is_manager, bool privileged, bool accepted, bool has_others_uid)
 SELECT h.id, name, login, {MANAGES(login)}, privileged, accepted,
-    EXISTS (SELECT 1 FROM users u WHERE u.uid = a.uid AND u.login != a.login AND NOT EXISTS
-        (SELECT 1 FROM users_accounts o WHERE (o.user_id, o.host_id) = (u.id, h.id)))
+    EXISTS (SELECT 1 FROM users u WHERE u.uid = a.uid AND u.login != a.login
+        AND (EXISTS (SELECT 1 FROM exports WHERE security = 'sys' AND removed_at IS NULL)
+            OR NOT EXISTS (SELECT 1 FROM users_accounts o WHERE (o.user_id, o.host_id) = (u.id, h.id))))
 FROM (SELECT * FROM host_accounts WHERE privileged AND NOT accepted AND login != 'root'
     UNION ALL SELECT * FROM namesake_accounts WHERE NOT privileged) a
 CROSS JOIN hosts h ON h.id = host_id AND kind = 'node' AND removed_at IS NULL

@@ -45,6 +45,12 @@ def test_one_uid_everywhere_needs_no_realm(lab):
     assert all(lab.nfs(node, 1050).can_write(f"/lab/home/mona/{node}") for node in lab.nodes)
     assert not lab.ssh("mona", lab.nodes[0], key=stranger).ok
 
+    # Nor once it is an ordinary account.
+    lab.sparklab("node", "enroll", lab.nodes[1], "--ssh-user", "admin")
+    lab.nodes[1].run("rm /etc/sudoers.d/mona")
+    lab.sparklab("apply")
+    assert not lab.ssh("mona", lab.nodes[1], key=stranger).ok
+
     assert "never locked out" in lab.sparklab("user", "remove", "mona").stderr
     assert lab.ssh("mona", lab.nodes[0], "pwd; sudo id -u").lines == ["/home/mona", "0"]
     assert not lab.nfs(lab.nodes[0], 1050).can_list("/lab/home/mona")
@@ -76,6 +82,19 @@ def test_she_has_her_uid_on_the_server_though_it_is_anothers_on_a_node(lab):
     lab.sparklab("user", "add", "pat", "--strict")
     assert acts_as(lab, "pat") == {1100} and lab.server.run(f"stat -c %U {ROOT}/home/pat").lines == ["pat"]
     assert keytabs(lab.nodes[0]) == {0: "root", 1100: "olive", 1300: "pat"}
+
+
+def test_whoever_has_her_uid_on_a_node_closes_it_once_an_export_believes_uids(lab):
+    def unaccepted():
+        return lab.sparklab("node", "show", lab.nodes[1], "--json").json["unaccepted_accounts"]
+
+    lab.nodes[1].run("usermod -u 1400 pat && useradd -u 1100 carl")
+    lab.sparklab("node", "enroll", lab.nodes[1])
+    lab.sparklab("node", "set", lab.nodes[1], "--accept-admins")
+    assert unaccepted() == []
+    lab.sparklab("export", "set", "notes", "--security", "sys", "--yes")
+    assert unaccepted() == ["carl"]
+    lab.sparklab("export", "set", "notes", "--security", "server", "--yes")
 
 
 def test_a_suspension_takes_her_files_and_leaves_her_machines(lab):
