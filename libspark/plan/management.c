@@ -41,6 +41,23 @@ static void install_key(struct plan *plan, struct management *management,
     management->has_added_key |= !plan_is_waiting(plan);
 }
 
+/* After a take-over, nobody would look for them in sparklab's own account. */
+static void remove_other_labs_keys(struct plan *plan, const struct authorized_keys *keys,
+                                   const char *public_key)
+{
+    struct pieces lines = plan_lines(plan, keys->file.text);
+
+    EACH (line, &lines) {
+        const char *comment = word_at(plan, *line, 2);
+        const char *lab_id = after_prefix(comment, "sparklab-");
+        if (!lab_id || lab_id[strspn(lab_id, "0123456789abcdef")] ||
+            streq(comment, word_at(plan, public_key, 2)))
+            continue;
+        plan_change(plan, "the key of the lab %s is removed", lab_id);
+        plan_unauthorize(plan, keys, comment);
+    }
+}
+
 static bool put_rules(struct plan *plan, const struct management *management, const char *rules)
 {
     return plan_file(plan,
@@ -148,7 +165,11 @@ void plan_management(struct plan *plan, struct management *management)
     struct authorized_keys keys = fact_authorized_keys(plan, management_login(management));
     bool is_own = management->uses_own_account;
     install_key(plan, management, &keys);
-    if (!plan_is_sound(plan) || (is_own && !plan_own_account_allowed(plan)))
+    if (is_own)
+        remove_other_labs_keys(plan, &keys, management->public_key);
+    /* What has just let it in stays, since a reimaged node has no other way in. */
+    if (!plan_is_sound(plan) ||
+        (is_own && !management->came_by_own_account && !plan_own_account_allowed(plan)))
         return;
     if ((is_own || management->needs_password || management->needs_terminal) &&
         plan_group(plan, "sudoers", NULL))

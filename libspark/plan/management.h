@@ -14,6 +14,7 @@ struct management {
     const char *account, *public_key;
     struct buffer rules, own_rules;      /* for sudoers: for that account, and for its own */
     bool needs_terminal, needs_password; /* sudo, at the first contact */
+    bool came_by_own_account;
 
     bool uses_own_account, has_made_account;
     bool has_added_key, has_changed_sudoers;

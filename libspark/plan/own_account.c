@@ -35,11 +35,14 @@ bool plan_own_account(struct plan *plan)
         return plan_refuse(plan, "it has an account " OWN_ACCOUNT " that sparklab has not made: "
                                  "rename that, or name it with --ssh-user if it has sudo");
     plan_change(plan, "the account " OWN_ACCOUNT);
-    /* Without PAM, sshd takes the usual ! for a locked account. */
+    /*
+     * Without PAM, sshd takes the usual ! for a locked account. From uid 1000 on it would count as
+     * a person's, and a site's UID_MIN can put system accounts there.
+     */
     (void)plan_run(plan, "make the account " OWN_ACCOUNT, 0,
                    WORDS("useradd", "--system", "--gid", "65534", "--create-home", "--home-dir",
-                         OWN_HOME, "--key", "HOME_MODE=0700", "--shell", "/bin/bash", "--password",
-                         "*", OWN_ACCOUNT));
+                         OWN_HOME, "--key", "HOME_MODE=0700", "--key", "SYS_UID_MAX=999", "--shell",
+                         "/bin/bash", "--password", "*", OWN_ACCOUNT));
     return plan_is_sound(plan);
 }
 

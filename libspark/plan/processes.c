@@ -132,7 +132,9 @@ const char *fact_management_uid(struct plan *plan, const char *ssh_user)
     struct output id = fact_run(plan, 0, NULL, WORDS("id", "-u", "--", ssh_user));
 
     if (id.is_known && id.status)
-        (void)plan_refuse(plan, "cannot find the uid of %s, whose processes and files must stay",
+        (void)plan_refuse(plan,
+                          "cannot find the uid of %s, whose processes and files must stay; if that "
+                          "account is gone, `sparklab node enroll --ssh-user` names another",
                           ssh_user);
     return id.out;
 }

@@ -133,7 +133,7 @@ static spark_status add_proxy(struct openssh_call *call, const struct remote_job
                           "it is reached through the SSH config of %s, who has no account "
                           "here now; enroll it again",
                           job->proxy_user);
-    proxy_expand(job->proxy, job->address, job->port, job->user ? job->user : "", &proxy);
+    proxy_expand(job->proxy, job->address, job->port, &proxy);
     ssh_person_command(&person, &script);
     buffer_add(&script, "sh -c ");
     quote_shell(&script, buffer_text(&proxy));

@@ -163,7 +163,7 @@ static void replace_tokens(const char *text, const char *tokens, const char *con
     }
 }
 
-spark_status proxy_of(const strings *config, const char *destination, int port,
+spark_status proxy_of(const strings *config, const char *destination, int port, const char *user,
                       struct buffer *proxy, struct error *error)
 {
     const char *alias = ssh_config_value(config, "hostkeyalias");
@@ -173,17 +173,17 @@ spark_status proxy_of(const strings *config, const char *destination, int port,
     if (jump.address)
         add_jump_command(&jump, port, proxy);
     else
-        replace_tokens(ssh_config_value(config, "proxycommand"), "%nk",
-                       (const char *[]){"%%", destination, *alias ? alias : destination}, proxy);
+        replace_tokens(ssh_config_value(config, "proxycommand"), "%nkr",
+                       (const char *[]){"%%", destination, *alias ? alias : destination, user},
+                       proxy);
     return buffer_check(proxy, error);
 }
 
-void proxy_expand(const char *proxy, const char *address, int port, const char *user,
-                  struct buffer *command)
+void proxy_expand(const char *proxy, const char *address, int port, struct buffer *command)
 {
     char digits[16];
 
     (void)snprintf(digits, sizeof(digits), "%d", port);
     buffer_add(command, "exec ");
-    replace_tokens(proxy, "%hpr", (const char *[]){"%", address, digits, user}, command);
+    replace_tokens(proxy, "%hp", (const char *[]){"%", address, digits}, command);
 }

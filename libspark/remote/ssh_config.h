@@ -30,9 +30,9 @@ void jump_key_path(const struct jump *jump, int port, struct buffer *path);
 
 /*
  * Appends a ProxyCommand that takes the config's way to the host, but asks neither the person nor
- * their agent; nothing if the way is direct. %h, %p and %r stay in it.
+ * their agent; nothing if the way is direct. %h and %p stay in it. %r is the person's account,
+ * since a jump host does not have sparklab's.
  */
-spark_status proxy_of(const strings *config, const char *destination, int port,
+spark_status proxy_of(const strings *config, const char *destination, int port, const char *user,
                       struct buffer *proxy, struct error *error);
-void proxy_expand(const char *proxy, const char *address, int port, const char *user,
-                  struct buffer *command);
+void proxy_expand(const char *proxy, const char *address, int port, struct buffer *command);

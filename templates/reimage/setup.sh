@@ -51,8 +51,8 @@ rules=/etc/sudoers.d/sparklab-management
 if [ "$login" != "$user" ]; then
     rules=/etc/sudoers.d/sparklab-account
     id "$login" >/dev/null 2>&1 || useradd --system --gid 65534 --create-home --key HOME_MODE=0700 \
-        --home-dir /var/lib/sparklab-account --shell /bin/bash --password '*' "$login"
-    # The image's lists know nothing of it. Enrolment looks closer, and keeps this only where it may.
+        --key SYS_UID_MAX=999 --home-dir /var/lib/sparklab-account --shell /bin/bash --password '*' "$login"
+    # The image's lists know nothing of it, and the new system has no other way in.
     if grep -rqsiE '^[[:space:]]*Allow(Users|Groups)' /etc/ssh/sshd_config /etc/ssh/sshd_config.d; then
         install -d /etc/ssh/sshd_config.d
         printf 'Match User %s\n    AllowUsers *\n    AllowGroups *\n' "$login" \

@@ -89,9 +89,10 @@ def test_sudo_alone_may_need_the_password(lab, node, ada):
     password = [("for sudo", lab.info["admin"]["password"])]
     node.run("useradd sparklab")
     assert "has not made" in converse(lab, command, password, expect=1).stderr
-    node.run("userdel sparklab")
+    node.run("userdel sparklab && sed -i 's/^UID_MIN.*/UID_MIN 5000/; /^SYS_UID_MAX/d' /etc/login.defs")
     converse(lab, command, password)
     assert_in_service(lab, node, ada)
+    assert int(node.run("id -u sparklab").stdout) < 1000
     assert not lab.ssh("admin", node, "sudo -n true").ok and "sparklab" not in node.read(ADMINS_KEYS)
     assert lab.sparklab("node", "run", node, "--no-sudo", "--json", "--", "id -un").json[0]["stdout"] == "sparklab\n"
     assert "sparklab" not in lab.sparklab("doctor", node, expect=None).stdout.replace("`sparklab ", "")

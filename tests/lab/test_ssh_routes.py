@@ -118,10 +118,11 @@ def test_a_proxy_runs_as_its_owner_and_any_mac_serves(lab):
     node.write(KEYS, lab.ctl.read("/root/.ssh/id_ed25519.pub"))
     relay = "bash -c 'exec 3<>/dev/tcp/%h/%p; cat <&3 & exec cat >&3'"
     lab.sparklab("node", "add", "far")
-    configure(lab, f"Host far\n HostName {node.address}\n ProxyCommand {relay} 2>>/tmp/by-%n-$(id -un)")
-    lab.sparklab("node", "enroll", "far", "--accept-new", env=SUDO)
+    configure(lab, f"Host far\n HostName {node.address}\n ProxyCommand {relay} 2>>/tmp/by-%n-%r-$(id -un)")
+    node.run("rm /etc/sudoers.d/admin")
+    converse(lab, ["node", "enroll", "far", "--accept-new"], [("for sudo", lab.info["admin"]["password"])], env=SUDO)
     assert_apply_reaches(lab, "far", node)
-    assert lab.ctl.run("echo /tmp/by-*").lines == ["/tmp/by-far-olive"]
+    assert lab.ctl.run("echo /tmp/by-*").lines == ["/tmp/by-far-admin-olive"]
 
     lab.ctl.run("userdel -f olive")
     assert "olive" in lab.sparklab("apply", "far", expect=3).stdout

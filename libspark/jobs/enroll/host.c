@@ -77,6 +77,7 @@ static spark_status start(struct enroll_run *run, struct enrollment *enrollment)
     execution_init(execution, lab, host, plan_host, enrollment);
     execution->talk.plan.lock = HOST_LOCK;
     enrollment->management.account = host->ssh_user;
+    enrollment->management.came_by_own_account = host->has_own_account;
     enrollment->management.public_key = buffer_text(&run->public_key);
     TRY(prepare_for_sudo(lab, enrollment, buffer_text(&run->password)));
     execution->owner = enrollment;

@@ -33,8 +33,7 @@ static spark_status take_options(const struct first_login *login, struct host *h
 
     const char *account = option_or(login->options, "ssh-user", host->ssh_user);
     /* An account that is to be trusted from now on must show that it has root. */
-    host->has_own_account &=
-        streq(account, host->ssh_user) && !option_flag(login->options, "reinstalled");
+    host->has_own_account &= streq(account, host->ssh_user);
     host->ssh_user = account;
     host->needs_openssh = false;
     if (option_flag(login->options, "new-host-key") || option_flag(login->options, "reinstalled"))
@@ -108,7 +107,7 @@ static spark_status choose_proxy(const struct first_login *login, struct enrollm
     struct error ignored;
 
     TRY(proxy_of(&route->config, route->destination ? route->destination : host->address,
-                 host->port, &route->proxy, error));
+                 host->port, host->ssh_user, &route->proxy, error));
     buffer_add_buffer(&route->proxy_user, &login->person.login);
     if (route->proxy.length) {
         host->proxy = route->proxy.data;
