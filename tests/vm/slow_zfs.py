@@ -99,6 +99,19 @@ def test_each_home_and_export_is_a_dataset(lab):
     assert [checkup.status("store", check) for check in ("space", "quotas", "foreign-exports")] == ["ok"] * 3
 
 
+def test_a_job_goes_on_when_the_server_forgets_its_files(lab):
+    """Under subtree_check, ZFS takes only the handles of files that the kernel remembers."""
+    jo, = add_people(lab, "joanna")
+    script = """mkdir deep; cd deep; echo zero >closed; cat closed; exec 3>>open; echo one >&3; touch ready
+        until test -e /run/forgotten; do sleep .2; done
+        echo two >&3; sync /dev/fd/3; echo more >>closed; mv closed moved; cat open moved"""
+    with lab.nodes[0].spawn([*as_user(jo).split(), "bash", "-ec", f"cd {jo.home}; {script}"]) as job:
+        wait_until(lambda: lab.server.exists(f"{jo.stored_home}/deep/ready"))
+        lab.server.run("zpool sync && echo 2 >/proc/sys/vm/drop_caches")
+        lab.nodes[0].run("touch /run/forgotten")
+        assert job.wait().expect(0).lines == ["zero", "one", "two", "zero", "more"]
+
+
 def test_a_node_of_ones_own_gets_only_that_home(lab):
     olga, other = add_people(lab, "olga", "otto")
     node = lab.nodes[1]
