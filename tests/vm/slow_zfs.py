@@ -9,7 +9,6 @@ from support.snapshots import contents, listed, restore, take, timer
 from support.sssd import use_node_account
 from support.terms import write_term
 from vmlab import zfs
-from vmlab.snapshots import *  # noqa: F401,F403
 from vmlab.steps import add_people, as_user, end_jobs, person_with_note, reads_note, unmount_all
 
 MIB = 1 << 20
@@ -326,3 +325,8 @@ def test_after_a_reboot_all_is_back_without_the_controller(lab):
     assert reads_note(rita, node)
     timer(lab.server)
     assert lab.sparklab("apply", "store", "--json").json["hosts"][0]["result"] == "unchanged"
+
+
+# What every filesystem must show.
+from vmlab.snapshots import *  # noqa: E402,F401,F403
+from vmlab.deadlines import *  # noqa: E402,F401,F403
