@@ -164,12 +164,17 @@ sub zfs_make {
     }, @paths);
 }
 
-# Files that nodes have open stay open.
-sub detach {
+sub check_detachable {
     my ($mounted, $path) = @_;
     my ($inner) = grep { !index $_, "$path/" } keys %$mounted;
     die "a filesystem is mounted at $inner; unmount it first\n" if $inner;
     output_of(qw(zfs get -H -o value mountpoint), $mounted->{$path}) eq "$path\n" or die "ZFS itself did not mount $path\n";
+    return;
+}
+
+# Files that nodes have open stay open.
+sub detach {
+    my ($path) = @_;
     output_of(qw(umount --lazy --no-canonicalize --), $path);
     flush_nfs();
     return remove_mount_point($path);
@@ -186,14 +191,15 @@ sub zfs_move {
     my $name = $mounted->{$old} or return rename($old, $new) ? () : die "$!\n";
     # While it is open, it keeps its device number.
     opendir my $held, $old or die "$!\n";
-    detach($mounted, $old);
+    check_detachable($mounted, $old);
+    detach($old);
     output_of(qw(zfs set), "mountpoint=$new", $name);
     mount_dataset($name, $new) if !exists mounted_datasets()->{$new};
     return;
 }
 
 # Destroys the datasets that are mounted directly in a folder. One that has snapshots of sparklab's is only
-# retired: snapshots/zfs.pl destroys it with the last of them. The mark is its name, which no replica has.
+# emptied and retired: snapshots/zfs.pl destroys it with the last. The mark is its name, which no replica has.
 sub zfs_remove {
     my ($folder) = @_;
     my $lock = lock_datasets();
@@ -202,7 +208,10 @@ sub zfs_remove {
         my $name = $mounted->{$path};
         my $contents = output_of(qw(zfs list -H -r -t all -o name), $name);
         die "$name holds other datasets\n" if $contents =~ m{^\Q$name\E/}m;
-        detach($mounted, $path);
+        check_detachable($mounted, $path);
+        # Nodes hold delegations on its files, which keep it busy until each is deleted.
+        output_of('find', $path, qw(-xdev -mindepth 1 -delete));
+        detach($path);
         if ($contents =~ /\@sparklab-/) {
             output_of(qw(zfs set), $_, $name) for "sparklab:retired=$name", 'mountpoint=none';
             next;

@@ -85,6 +85,7 @@ sub lock_named {
 sub check_top {
     my ($folder, $mode, $uid, $gid) = @_;
     $mode >> 12 == 4 or die "$folder->{path} is no folder\n";
+    $mode & oct 7777 or $uid or $gid or die "$folder->{path} is not mounted\n";
     die "$folder->{path} belongs to uid ", $uid || $gid, "\n" if $folder->{owner} && $folder->{owner} != ($uid || $gid);
     return;
 }

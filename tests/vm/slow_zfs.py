@@ -179,7 +179,7 @@ def test_no_node_reads_a_snapshot(lab, is_closed):
         # Now it is mounted on the server too.
         assert lab.server.read(f"{stored}/note") == "kept\n"
         assert "kept" not in on_node(sam, f"cat {inside}/note", node=1).stdout
-    lab.server.run(["umount", stored])
+    lab.server.run(["umount", "--lazy", stored])
     wait_until(lambda: lab.server.run(["stat", "-c", "%a", f"{sam.stored_home}/.zfs"]).lines == ["0"])
 
 
@@ -237,11 +237,11 @@ def test_a_home_outlives_a_kill_at_each_step_of_its_life(lab):
     def insist(*words):
         kills = len(server.read("/run/killed").splitlines())
         for tries in range(20):
-            if lab.sparklab(*words, "--yes", expect=(0, 1, 3), timeout=300).ok:
+            if lab.sparklab(*words, expect=(0, 1, 3), timeout=300).ok:
                 assert tries and len(server.read("/run/killed").splitlines()) > kills
                 server.run(": >/run/killed")
                 return
-        lab.sparklab(*words, "--yes")
+        lab.sparklab(*words)
 
     others = zfs.datasets(server)
     server.write("/tmp/killer", KILLER, 0o755)
@@ -260,11 +260,11 @@ def test_a_home_outlives_a_kill_at_each_step_of_its_life(lab):
         assert contents(server, max_.stored_home) == files
 
         lab.sparklab("user", "remove", max_, "--yes")
-        insist("user", "archive", max_)
+        insist("user", "archive", max_, "--yes")
         assert not server.exists(max_.stored_home)
         insist("user", "restore", max_)
         assert contents(server, max_.stored_home) == files and zfs.dataset_at(server, max_.stored_home)
-        insist("user", "purge", max_)
+        insist("user", "purge", max_, "--yes")
     assert zfs.datasets(server) == others
     assert server.run(f"ls -A {ROOT}/home | grep -e sparklab -e max", check=False).lines == []
 

@@ -21,7 +21,7 @@ def install(guest):
     """The pool "tank" takes the place of XFS, with the dataset tank/lab at the lab's root."""
     guest.run(["tar", "-C", "/", "-x"], input=module().read_bytes(), timeout=600)
     guest.run(f"""set -e
-        echo options zfs zfs_arc_max={256 << 20} zfs_fletcher_4_impl=scalar >/etc/modprobe.d/zfs.conf
+        echo options zfs zfs_arc_max={256 << 20} >/etc/modprobe.d/zfs.conf
         modprobe zfs
         systemctl mask zfs-zed.service zfs-volume-wait.service systemd-udev-settle.service
         dpkg -i /var/local/zfs/*.deb
