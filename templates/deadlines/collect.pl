@@ -48,9 +48,15 @@ sub fits_in {
     return 1;
 }
 
-# Gives whether it was on time.
+# Gives whether it was on time, and to be had. Leases cannot keep the hand-ins closed, since all files
+# of a student share one wait, and none is given while the file is open here.
 sub collect_file {
     my ($job, $entry) = @_;
+    my $file = !S_ISREG($entry->{mode}) || eval { open_despite_lease($job, $entry->{path}) };
+    if (!$file) {
+        $entry->{is_leased} = $!{EWOULDBLOCK} or die $@;    ## no critic (Carping)
+        return 0;
+    }
     my ($to, $status, $remark) = ("$job->{to}/$entry->{name}", exact_status($entry->{path}, 1));
     if (S_ISLNK($entry->{mode})) {
         write_new($to, link_text($entry));
@@ -88,7 +94,8 @@ sub collect_folder {
     for my $name (held_names($folder)) {
         my $child = child_of($folder, $name) // next;
         $has{$name} = 1;
-        collect_entry($job, $child) or collect_earlier($job, $child->{name}, 'changed after the deadline');
+        next if collect_entry($job, $child);
+        collect_earlier($job, $child->{name}, $child->{is_leased} ? 'kept from being read by a program' : 'changed after the deadline');
     }
     if (is_late($job, $folder)) {
         add_note($job, 'late', "$folder->{name}/" =~ s{\A\./\z}{the hand-in}r, 'changed after the deadline, so names may have changed or gone');

@@ -16,7 +16,7 @@ sub write_new {
 
 sub project_of { my ($handle) = @_; return (attributes_of($handle))[3] // 0 }
 
-# What is collected counts against no quota, so a course that is full is collected too.
+# On XFS, what is collected counts against no quota, so a course that is full is collected too.
 sub prepare_deadline_folder {
     my ($course, $name) = @_;
     my $top = deadline_path($course, $name);

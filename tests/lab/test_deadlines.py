@@ -127,6 +127,20 @@ def test_hand_ins_stay_closed_while_they_are_copied_and_a_kill_neither_keeps_the
     assert not is_closed(lab)
 
 
+def test_a_student_who_does_not_let_go_of_a_file_keeps_nobody_from_being_collected(lab, people):
+    ada = people[0]
+    work(ada, "echo held >held")
+    signal_timer(lab.server, "STOP")
+    add_deadline(lab, "cs101", "hw4", "+1s")
+    signal_timer(lab.server, "KILL")
+    # Less patience, until the next apply.
+    lab.server.run(f"sed -i '/^my ..LEASE_SECONDS/s/120/1/' {STATE}/../snapshots/copy.pl")
+    with collection_held_up(lab.server, f"{STORED}/hand-in/ada/held"):
+        with lab.server.spawn(["perl", f"{STATE}/timer.pl", STATE]):
+            report = wait_for_report(lab.server, f"{STORED}/collected/hw4", "Collected from 3", timeout=30)
+    assert "ada: held: kept from being read by a program; left out" in report and not is_closed(lab)
+
+
 def test_an_extension_keeps_the_earlier_copy_and_outlasts_the_term(lab, people):
     ada, bob, _, tam = people
     top = f"{STORED}/collected/hw1"
