@@ -26,6 +26,8 @@ void plan_input_free(struct plan_input *input)
     hand_in_limit_rows_free(&input->hand_ins);
     buffer_free(&input->backup.access);
     backup_archive_rows_free(&input->backup.archives);
+    backup_purge_rows_free(&input->backup.purges);
+    former_export_rows_free(&input->backup.former_exports);
     buffer_free(&input->realm_secret);
     buffer_free(&input->sssd.authority);
     buffer_free(&input->sssd.password);
@@ -93,6 +95,8 @@ static spark_status load_backup(spark_lab *lab, struct plan_input *input)
     TRY(db_repository(lab, &repository));
     buffer_add(&input->backup.access, repository.found ? repository.access : "");
     TRY(buffer_check(&input->backup.access, &lab->error));
+    TRY(db_backup_purges(lab, &input->backup.purges));
+    TRY(db_backup_former_exports(lab, &input->backup.former_exports));
     return db_backup_archives(lab, &input->backup.archives);
 }
 

@@ -49,13 +49,18 @@ static void list_folders(const struct model *model, const struct server *server,
 }
 
 /* A purged user's backups go wherever they were made, since homes move. */
-static void list_former_users(const struct plan_input *input, const struct server *server,
-                              struct buffer *list)
+static void list_former_folders(const struct plan_input *input, const struct server *server,
+                                struct buffer *list)
 {
+    EACH (export, &input->backup.former_exports)
+        if (export->server_id == server->host.id)
+            buffer_printf(list, "former\t%s\t%" PRId64 "\t%s\n", export->name, export->project_id,
+                          export->path);
+    EACH (purge, &input->backup.purges)
+        buffer_printf(list, "purged\t%" PRId64 "\t%" PRId64 "\n", purge->project_id,
+                      purge->before / 1000);
     EACH (archive, &input->backup.archives)
-        if (!archive->path)
-            buffer_printf(list, "purged\t%" PRId64 "\n", archive->project_id);
-        else if (archive->server_id == server->host.id)
+        if (archive->server_id == server->host.id)
             buffer_printf(list, "archive\t%s\t%" PRId64 "\t%s\n", archive->login,
                           archive->project_id, archive->path);
     EACH (project, &input->held_projects)
@@ -125,7 +130,7 @@ struct wanted_backup want_backup(struct wanted *wanted, const struct model *mode
                   model->lab_id, backup.server, server->root, backup.mark, backup.restoring);
     list_settings(wanted, &list);
     list_folders(model, server, &list);
-    list_former_users(input, server, &list);
+    list_former_folders(input, server, &list);
     backup.list = wanted_buffer(wanted, &list);
     want_programs(wanted);
     want_file(wanted, (struct wanted_file){PROGRAMS, BACKUP_FOLDER "/list", .mode = 0600}, &list);

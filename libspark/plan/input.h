@@ -40,6 +40,8 @@ struct plan_input {
     struct {
         struct buffer access; /* empty without a backup, or for a caller who may not read it */
         struct backup_archive_rows archives;
+        struct backup_purge_rows purges;
+        struct former_export_rows former_exports;
     } backup;
     struct sssd_files sssd;
     struct buffer realm_secret; /* empty for a caller who may not read it */

@@ -14,17 +14,33 @@ DELETE FROM secrets.backup;
 -- name: db_repositories_but(text present) -> text
 SELECT DISTINCT subject FROM journal WHERE action = 'backup.set' AND subject != :present;
 
--- A purged user has no path.
 -- name: db_backup_archives() -> all backup_archive_row(text login, int project_id, int server_id,
 --   text path)
 SELECT login, project_id, server_id, a.path FROM archives a JOIN users u ON u.id = user_id
-WHERE a.path NOTNULL AND phase != 'purging' OR phase = 'purged' ORDER BY project_id;
+WHERE a.path NOTNULL AND phase != 'purging' ORDER BY project_id;
+
+-- Someone who has come back keeps their project, so only what is from before the purge goes.
+-- name: db_backup_purges() -> all backup_purge_row(int project_id, int before)
+SELECT project_id, iif(max(valid_to IS NULL), 0, max(valid_from))
+FROM user_states JOIN users u ON u.id = user_id WHERE state = 'purged' GROUP BY project_id;
+
+-- The folders that we made and no longer export, as after a term, unless another export has them.
+-- name: db_backup_former_exports() -> all former_export_row(text name, int project_id,
+--   int server_id, text path)
+SELECT name, project_id, server_id, path FROM exports e
+WHERE removed_at NOTNULL AND path NOTNULL AND NOT adopted AND NOT EXISTS
+    (SELECT 1 FROM exports o WHERE o.server_id = e.server_id
+        AND (o.removed_at IS NULL OR o.id > e.id AND NOT o.adopted)
+        AND instr(e.path || '/', o.path || '/') = 1)
+ORDER BY project_id;
 
 -- name: db_backup_home(int id) -> backup_folder_row(int project_id, int server_id)
 SELECT project_id, iif(state = 'purged', NULL, server_id) FROM current_users WHERE id = :id;
 
--- name: db_backup_export(int id) -> backup_folder_row
-SELECT project_id, server_id FROM exports WHERE id = :id;
+-- Or else the last that had the name.
+-- name: db_backup_export(text name) -> backup_folder_row
+SELECT project_id, server_id FROM exports WHERE name = :name
+ORDER BY removed_at IS NULL DESC, removed_at DESC LIMIT 1;
 
 -- name: db_server_forget_homes_mount(int id)
 UPDATE servers SET homes_mount_point = NULL WHERE id = :id;

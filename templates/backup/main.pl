@@ -69,14 +69,28 @@ sub read_list {
 sub listed { my ($word) = @_; return map { $_->[0] } @{ $list{$word} // [] } }
 sub setting { my ($word) = @_; return (listed($word))[0] }
 
-# Homes, exports and archives. Their number is the project id.
+# Homes, exports and archives. Their number is the project id. A former export has left its folder.
 sub items {
     my @items;
-    for my $kind (qw(home export archive)) {
-        push @items, { kind => $kind, name => $_->[0], number => $_->[1], path => $_->[2], uid => $_->[3] // 0, gid => $_->[4] // 0 }
-            for @{ $list{$kind} // [] };
+    for my $word (qw(home export former archive)) {
+        my %kind = $word eq 'former' ? (kind => 'export', is_former => 1) : (kind => $word);
+        push @items, { %kind, name => $_->[0], number => $_->[1], path => $_->[2], uid => $_->[3] // 0, gid => $_->[4] // 0 }
+            for @{ $list{$word} // [] };
     }
     return @items;
+}
+
+# Those of someone who has come back only count from their purge on.
+sub purged_among {
+    my @backups = @_;
+    my %purged_before = map { $_->[0] => $_->[1] || ~0 } @{ $list{purged} // [] };
+    return grep { $_->{kind} ne 'state' && $_->{at} < ($purged_before{ $_->{number} } // 0) } @backups;
+}
+
+sub without_purged {
+    my @backups = @_;
+    my %is_purged = map { $_ => 1 } purged_among(@backups);
+    return grep { !$is_purged{$_} } @backups;
 }
 
 sub key_of { my ($item) = @_; return "$item->{kind}-$item->{number}" }

@@ -28,6 +28,8 @@ sub drop_stage {
     return rmdir "$parent/" . stage_name();
 }
 
+sub restorable { return by_key(without_purged(backups_of(setting('lab'), '--no-lock'))) }
+
 sub backup_for {
     my ($item, $series, $time) = @_;
     return (grep { !$time || $_->{at} <= $time } @{ $series->{ key_of($item) } // [] })[-1];
@@ -119,7 +121,7 @@ sub restore_folder {
     my @own = grep { $_->{number} == $number } items();
     my ($item) = $path ? { %{ $own[0] // {} }, kind => $kind } : @own;
     die "this server has nothing of it; run `sparklab apply`\n" if !@own;
-    my $backup = backup_for($item, by_key(backups_of(setting('lab'), '--no-lock')), $time)
+    my $backup = backup_for($item, restorable(), $time)
         or die label_of($item) . ' has no backup' . ($time ? ' from ' . time_text($time) . ' or before' : '') . "\n";
     if ($item->{kind} eq 'archive') {
         $path = $item->{path};
@@ -144,16 +146,25 @@ sub has_files {
     return length output_of('env', '-C', $item->{path}, qw(find . ! -type d), @skeleton, qw(-print -quit));
 }
 
+# What is back already is of the time that was asked for first.
+sub resume_restore {
+    my ($work, $time) = @_;
+    my $begun = read_text("$work/time") // die "cannot read $work/time: $!\n";
+    return if $begun == $time;
+    return write_text("$work/time", $time) if !grep { read_text("$work/$_") =~ /fetched|done/ } names_in($work);
+    die 'some folders are back already, so go on ', $begun ? 'with --at ' . time_text($begun) : 'without --at', "\n";
+}
+
 # Notes what has outlived the loss, before apply makes the rest. The folder for the work tells it to.
 sub begin_restore {
     my ($time) = @_;
     my $work = setting('restoring');
-    return if -d $work;
+    return resume_restore($work, $time) if -d $work;
     my @backups = backups_of(setting('lab'), '--no-lock');
     grep { $_->{hostname} eq setting('server') } @backups or die "the repository has no backup of this server\n";
     remove_tree("$work.new");
     umask 022;
-    output_of(qw(mkdir -p --), setting('root'), listed('adopted'));
+    output_of(qw(mkdir -p --), setting('root'), listed('adopted'), map { $_->{path} =~ s{/[^/]*\z}{}r } grep { $_->{is_former} } items());
     mkdir "$work.new", oct 700 or die "cannot write in " . setting('root') . ": $!\n";
     write_text("$work.new/time", $time);
     write_text("$work.new/" . key_of($_), 'kept') for grep { has_files($_) } items();
@@ -161,9 +172,19 @@ sub begin_restore {
     return;
 }
 
+# No apply makes the folder of a former export.
+sub copy_top {
+    my ($from, $to) = @_;
+    my $acl = unnamed_file(output_of(qw(getfacl -np --), $from));
+    output_of('chown', "--reference=$from", '--', $to);
+    output_of('setfacl', '--set-file=' . way_to($acl), '--', $to);
+    return output_of('chmod', "--reference=$from", '--', $to);
+}
+
 sub fill_folder {
     my ($item, $progress) = @_;
     my $path = $item->{path};
+    mkdir $path, oct 700 if $item->{is_former};
     -d $path or die "apply has not made $path\n";
     my $stage = open_stage($path);
     if ($item->{progress} ne 'fetched') {
@@ -174,6 +195,7 @@ sub fill_folder {
     }
     my $files = way_to($stage) . '/tree/files';
     merge($files, $path) if -d $files;
+    copy_top($files, $path) if -d $files && $item->{is_former};
     return drop_stage($stage, $path);
 }
 
@@ -192,11 +214,12 @@ sub fill_item {
 sub fill_server {
     my $work = setting('restoring');
     my $time = read_text("$work/time") // die "no restore has begun\n";
-    my $series = by_key(backups_of(setting('lab'), '--no-lock'));
+    my $series = restorable();
     my (@due, %names);
     for my $item (items()) {
         $item->{progress} = read_text("$work/" . key_of($item)) // '';
         $item->{backup} = backup_for($item, $series, $time);
+        next if $item->{is_former} && !$item->{backup};
         my $fate = $item->{progress} eq 'kept' ? 'kept' : $item->{backup} ? 'restored' : 'lost';
         push @{ $names{$fate} }, $item->{name};
         push @due, $item if $fate eq 'restored' && $item->{progress} ne 'done';

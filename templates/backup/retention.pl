@@ -26,9 +26,8 @@ sub expired_states {
 
 sub expired_files {
     my @backups = @_;
-    my %is_held = map { $_ => 1 } listed('held');
     my @expired;
-    for my $series (values %{ by_key(grep { $_->{hostname} eq setting('server') && !$is_held{ $_->{number} } } @backups) }) {
+    for my $series (values %{ by_key(grep { $_->{hostname} eq setting('server') } @backups) }) {
         # One that lacks files never takes the place of a whole one.
         push @expired, thinned_out(grep { $_->{incomplete} } @$series), thinned_out(grep { !$_->{incomplete} } @$series);
     }
@@ -38,11 +37,10 @@ sub expired_files {
 # A prune reads all of the index, so it waits for a week unless someone is purged.
 sub remove_expired {
     my @backups = @_;
-    my %is_purged = map { $_ => 1 } listed('purged');
-    my @files = grep { $_->{kind} ne 'state' } @backups;
-    my @purged = grep { $is_purged{ $_->{number} } } @files;
-    my @states = grep { $_->{kind} eq 'state' } @backups;
-    my @ids = map { $_->{id} } @purged, expired_files(grep { !$is_purged{ $_->{number} } } @files), expired_states(@states);
+    my %is_held = map { $_ => 1 } listed('held');
+    my @files = grep { $_->{kind} ne 'state' && !$is_held{ $_->{number} } } @backups;
+    my @purged = purged_among(@files);
+    my @ids = map { $_->{id} } @purged, expired_files(without_purged(@files)), expired_states(grep { $_->{kind} eq 'state' } @backups);
     my $mark = own_path('prune-at');
     my $due = @purged ? 0 : read_text($mark) // (@ids ? time + 6 * $DAY : return);
     write_text($mark, $due);

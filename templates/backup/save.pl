@@ -5,6 +5,7 @@ use warnings;
 
 my $UNREAD = 3;
 my $STATE_DELAY = 15 * 60;
+my $MOST_HOLES = 4 << 40;
 
 # restic knows unchanged files by their path, so each tree is shown at the same one, to it alone.
 my $SHOW = 'mount --rbind -- "$1" files && { mount -o remount,bind,ro,nosymfollow files 2>/dev/null; shift; exec "$@"; }';
@@ -38,8 +39,22 @@ sub save {
             . (@unread > 1 ? ' and ' . $#unread . ' more' : '') . "\n";
     }
     die restic_said($said) . "\n" if $status || !$id;
+    die "$item->{lacks}\n" if $item->{lacks};
     write_text(done_path($item), $id);
     return say_line('saved', key_of($item));
+}
+
+# restic reads holes as it does data, so one `truncate` could hold up everybody's backups for weeks.
+sub leave_out_holes {
+    my ($item, $tree) = @_;
+    my $found = eval { output_of(qw(find -H), $tree, qw(-ignore_readdir_race -type f -size +1M -printf), '%s %b\n') } // '';
+    my $total = 0;
+    for my $size (sort { $a <=> $b } map { $_->[0] } grep { $_->[0] > 100 * 512 * $_->[1] } map { [split] } split /\n/, $found) {
+        next if ($total += $size) <= $MOST_HOLES;
+        $item->{lacks} = 'its sparse files have over ' . ::size_text($MOST_HOLES) . ' of holes, so files of ' . ::size_text($size) . ' and more are left out';
+        return '--exclude-larger-than', $size - 1, qw(--tag incomplete=1);
+    }
+    return;
 }
 
 sub save_item {
@@ -53,10 +68,11 @@ sub save_item {
     # While logins are being renamed, a path can be someone else's.
     $local or ::check_top({ path => $item->{path}, owner => $item->{uid} }, (lstat $item->{path})[2, 4, 5]);
     my $snapshot = $local && ::open_snapshot($local, $item->{at});
-    my $how = { folder => own_path('view'), within => [qw(unshare -m sh -c), $SHOW, 'sh', $snapshot ? $snapshot->{path} : $item->{path}] };
+    my $tree = $snapshot ? $snapshot->{path} : $item->{path};
+    my $how = { folder => own_path('view'), within => [qw(unshare -m sh -c), $SHOW, 'sh', $tree] };
     # Among copies an unchanged file keeps its inode, and each new link to it changes its ctime.
     return save($item, $how, @parent, $local && !$local->{method}{is_atomic} ? '--ignore-ctime' : (),
-        '--exclude', own_path('view/files/') . stage_name(), 'files');
+        leave_out_holes($item, $tree), '--exclude', own_path('view/files/') . stage_name(), 'files');
 }
 
 sub is_cheap {
@@ -65,12 +81,28 @@ sub is_cheap {
     return !$price || eval { !$price->($folder->{path}) };
 }
 
+# A snapshot ends where another filesystem is mounted.
+sub with_mounts_inside {
+    my @items = @_;
+    my %has_mount;
+    for my $line (split /\n/, read_text('/proc/self/mountinfo') // die "cannot read the mounts: $!\n") {
+        my $point = (split / /, $line)[4] =~ s/\\([0-7]{3})/chr oct $1/ger;
+        next if $point =~ m{/\.zfs/};
+        $has_mount{$point} = 1 while $point =~ s{/[^/]*\z}{};
+    }
+    return grep { $has_mount{ $_->{path} } } @items;
+}
+
 # Gives each item that can have one a current local snapshot.
 sub take_snapshots {
     my @items = @_;
     my %local = map { $_->{project} => $_ } grep { $_->{path} && ($_->{is_scheduled} || is_cheap($_)) } ::folders();
-    my @trees = grep { $_->{kind} ne 'archive' } @items;
+    my @trees = grep { $_->{kind} ne 'archive' && !$_->{is_former} } @items;
     my @live;
+    for my $item (with_mounts_inside(@trees)) {
+        say_line('note', label_of($item) . ' is read live, since another filesystem is mounted in it');
+        @trees = grep { $_ != $item } @trees;
+    }
     ::take(grep {defined} @local{ map { $_->{number} } @trees });
     for my $item (@trees) {
         my $folder = $local{ $item->{number} };
@@ -126,12 +158,12 @@ sub run_backup {
     require_files();
     -d own_path($_) or mkdir own_path($_) or die "cannot create $_: $!\n" for qw(done view view/files);
     my @backups = backups_of(setting('lab'), '--no-lock');
-    my $series = by_key(@backups);
+    my $series = by_key(without_purged(@backups));
     my @items;
     for my $item (items()) {
         if (-e $item->{path}) {
             push @items, { %$item, at => time };
-        } elsif ($item->{kind} ne 'home' || $series->{ key_of($item) }) {
+        } elsif (!$item->{is_former} && ($item->{kind} ne 'home' || $series->{ key_of($item) })) {
             say_line('problem', 'cannot back up ' . label_of($item) . ": $item->{path} is missing");
         }
     }

@@ -12,7 +12,7 @@ from support.backup import (
 )
 
 ADA, BOB, CY = (f"{ROOT}/home/{login}" for login in ["ada", "bob", "cy"])
-DATA, COURSE = f"{ROOT}/share/data", f"{ROOT}/share/cs1"
+DATA, COURSE, CLOSED = (f"{ROOT}/share/{name}" for name in ["data", "cs1", "cs0"])
 TOKEN = "a-token-for-the-cloud"
 
 # Runs restic, but at its command of that name first does what /run/fault says.
@@ -32,9 +32,12 @@ def lab(make_module_lab):
     enroll(lab, lab.nodes)
     lab.ada, lab.bob, lab.cy = (local_person(lab, login, "--no-apply") for login in ["ada", "bob", "cy"])
     lab.sparklab("user", "add", "dee", "--no-apply")
+    lab.sparklab("export", "add", "cs0", "--kind", "course", "--no-apply")
     lab.sparklab("export", "add", "cs1", "--kind", "course", "--no-apply")
     add_export(lab, "data", "--user", "ada")
     lab.server.write(f"{ROOT}/home/dee/diary", "dear diary")
+    lab.server.write(f"{CLOSED}/collected/final", "marked")
+    lab.sparklab("export", "remove", "cs0", "--yes", "--no-apply")
     fill(lab.server, ADA, lab.ada.uid)
     fill(lab.server, DATA, lab.ada.uid)
     lab.server.run(f"rm {ADA}/.profile; echo mine >{ADA}/.bashrc; echo thesis | tee {BOB}/thesis >{CY}/thesis")
@@ -104,6 +107,17 @@ def test_a_file_that_cannot_be_read_fails_the_backup(lab):
     assert not lab.sparklab("backup", "list", "--export", "data", "--json").json[0]["complete"]
 
 
+def test_a_huge_sparse_file_holds_nothing_up_and_a_mount_inside_a_home_is_backed_up(lab):
+    lab.server.run(f"truncate -s 8T {DATA}/holes; mkdir {CY}/disk; mount -t tmpfs none {CY}/disk; echo in >{CY}/disk/x")
+    try:
+        assert "the export data: its sparse files" in lab.sparklab("backup", "run", expect=1).stderr
+    finally:
+        lab.server.run(f"rm {DATA}/holes; umount {CY}/disk; rmdir {CY}/disk")
+    assert "incomplete" in backups(lab, "data")[-1]
+    newest = backups(lab, "cy")[-1]["id"]
+    assert restic(lab.ctl, lab.vault, "dump", "--no-lock", newest, "/files/disk/x").stdout == "in\n"
+
+
 def old_backup(lab, login):
     """Adds one from 1970, and gives the start of its id."""
     tags = {**backups(lab, login)[0], "at": 1}
@@ -133,6 +147,8 @@ def test_kills_lose_nothing_while_the_expired_and_the_purged_go_and_the_held_sta
     diary = hashlib.sha256(b"dear diary").hexdigest()
     assert diary in restic(lab.ctl, lab.vault, "list", "blobs", "--no-lock").stdout
     assert "leave the backups at the next run" in lab.sparklab("user", "purge", "dee", "--yes").stderr
+    # She comes back before the next run, and with the same project.
+    lab.sparklab("user", "add", "dee")
     lab.server.write(f"{BOB}/thesis", "revised")
 
     # Each run gets one step further: the state, the folders, the removal and the prune.
@@ -140,7 +156,8 @@ def test_kills_lose_nothing_while_the_expired_and_the_purged_go_and_the_held_sta
     assert kills >= 3
     after = tags_of_backups(lab.ctl, lab.vault)
     assert {row["id"][:8] if row["name"] != "dee" else "dee" for row in before if row not in after} == {expired, "dee"}
-    assert held in {row["id"][:8] for row in after} and "dee" not in {row["name"] for row in after}
+    assert held in {row["id"][:8] for row in after}
+    assert {row in before for row in after if row["name"] == "dee"} == {False}
     assert diary not in restic(lab.ctl, lab.vault, "list", "blobs", "--no-lock").stdout
     newest = [row["id"] for row in after if row["name"] == "bob"][-1]
     assert restic(lab.ctl, lab.vault, "dump", "--no-lock", newest, "/files/thesis").stdout == "revised"
@@ -156,7 +173,7 @@ def test_the_check_finds_a_file_that_does_not_come_back(lab):
 
 def test_the_repository_and_its_password_bring_the_same_lab_back(lab):
     old, new = lab.servers
-    folders = [ADA, BOB, DATA, COURSE]
+    folders = [ADA, BOB, DATA, COURSE, CLOSED]
     lab.sparklab("user", "suspend", "bob", "--no-apply")
     lab.sparklab("user", "remove", "cy", "--no-apply")
     lab.sparklab("user", "archive", "cy")
@@ -176,6 +193,7 @@ def test_the_repository_and_its_password_bring_the_same_lab_back(lab):
     assert "may be lost" in timer_runs(new).stdout and tags_of_backups(lab.ctl, lab.vault) == good
 
     lab.sparklab(*restore)
+    assert lab.sparklab("backup", "list", "--export", "cs0", "--json").json
     assert picture(lab, new, folders) == before and journal_rows(lab)[:len(journal)] == journal
     assert lab.ada.can_log_in("spark01") and lab.ada.nfs("spark01").read(f"{lab.ada.home}/.bashrc") == "mine\n"
     assert not lab.bob.nfs("spark01").can_list(lab.bob.home)

@@ -55,8 +55,8 @@ static spark_status find_folder(spark_lab *lab, const spark_option *options,
     }
     if (!name)
         return SPARK_OK;
-    TRY(find_export(lab, name, &id));
-    return db_backup_export(lab, id, folder);
+    TRY(db_backup_export(lab, name, folder));
+    return folder->found ? SPARK_OK : find_export(lab, name, &id);
 }
 
 /* Any server can read a repository that they share. Folders may each be another. */

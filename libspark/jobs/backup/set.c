@@ -79,6 +79,7 @@ static spark_status try_server(spark_lab *lab, const struct model *model,
 {
     const struct host *host = &server->host;
     struct marking marking = {.server = server};
+    AUTO(repository_row, present);
     AUTO(backups, backups);
 
     spark_status status = backups_list(lab, host, repository, model->lab_id, true, &backups);
@@ -88,7 +89,8 @@ static spark_status try_server(spark_lab *lab, const struct model *model,
         status = backups_list(lab, host, repository, model->lab_id, true, &backups);
     }
     TRY(status);
-    if (*lab_setting(lab, "backup.repository"))
+    TRY(db_repository(lab, &present));
+    if (present.found && *lab_setting(lab, "backup.repository"))
         return SPARK_OK;
     EACH (backup, &backups)
         marking.has_backups |= streq(backup->server, host->name);
