@@ -319,8 +319,8 @@ def test_after_a_reboot_all_is_back_without_the_controller(lab):
         lab.server.reboot()
         node.run("touch /run/rebooted")
         result = job.wait()
-    print(result)
-    assert result.lines == ["kept"]
+    # As the manual warns, only the file that was open has gone stale.
+    assert result.lines == ["kept"] and not result.ok
     assert lab.server.run(["stat", "-c", "%a", f"{rita.stored_home}/.zfs"]).lines == ["0"]
     assert reads_note(rita, node)
     timer(lab.server)
