@@ -66,7 +66,8 @@ sub call_methods {
     my ($function, @folders) = @_;
     for my $method (@methods) {
         my @own = grep { $_->{method} == $method } @folders;
-        $method->{$function}->(@own) if @own;
+        # A kill can leave something to sweep of a folder that no method claims any more.
+        $method->{$function}->(@own) if @own || $function eq 'sweep';
     }
     return;
 }

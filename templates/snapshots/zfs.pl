@@ -13,12 +13,15 @@ use Errno qw(EBUSY ENOENT);
 my $MOUNTS = '/run/sparklab-snapshots/mounts';
 my (%left_in_retired, @doomed, %disk_above, %disks, $opened);
 
+# A replica has the same snapshots, but another name than the one that its original is marked with.
 my $LIST = <<'END';
 local found = {}
 local function visit(dataset)
     if zfs.get_prop(dataset, "sparklab:retired") == dataset then found[#found + 1] = dataset end
-    for snapshot in zfs.list.snapshots(dataset) do
-        if string.find(snapshot, "@sparklab-", 1, true) then found[#found + 1] = snapshot end
+    if zfs.get_prop(dataset, "sparklab:original") == dataset then
+        for snapshot in zfs.list.snapshots(dataset) do
+            if string.find(snapshot, "@sparklab-", 1, true) then found[#found + 1] = snapshot end
+        end
     end
     for child in zfs.list.children(dataset) do visit(child) end
 end
@@ -34,6 +37,9 @@ for at = 2, #words, 3 do
     local start, time = dataset .. "@sparklab-" .. project .. "-", tonumber(words[1])
     if not zfs.exists(start .. previous)
         or zfs.get_prop(dataset, "written@sparklab-" .. project .. "-" .. previous) > 0 then
+        if zfs.get_prop(dataset, "sparklab:original") ~= dataset then
+            zfs.sync.set_prop(dataset, "sparklab:original", dataset)
+        end
         while zfs.exists(start .. time) do time = time + 1 end
         taken[#taken + 1] = project .. " " .. time .. " " .. zfs.sync.snapshot(start .. time)
     end
@@ -232,7 +238,8 @@ sub sweep_datasets {
     my $lock = lock_named('retired', LOCK_EX);
     for my $dataset (grep { !$left_in_retired{$_} } sort keys %left_in_retired) {
         delete $left_in_retired{$dataset};
-        my ($found) = eval { figures_of('mountpoint', $dataset) } or next;
+        my ($found) = eval { figures_of('mountpoint', $dataset) };
+        $found or $@ =~ /does not exist/ ? next : die $@;    ## no critic (Carping)
         answer_of('', qw(zfs destroy -r), $dataset) if $found->[1] eq 'none';
     }
     return;

@@ -210,6 +210,10 @@ def test_nothing_goes_into_or_out_of_a_dataset_that_is_away(lab):
         assert "is not mounted" in Checkup(lab, "store").detail("store", "space")
 
     before = zfs.datasets(lab.server)
+    # As with a pool that is missing, nothing can mount it.
+    with broken(lab.server, "zfs set canmount=noauto tank/lab/sparklab/export-away",
+                "zfs set canmount=on tank/lab/sparklab/export-away"):
+        assert f"{stored} is not mounted" in lab.sparklab("apply", "store", "--json", expect=3).stdout
     lab.sparklab("apply", "store")
     assert zfs.datasets(lab.server) == before
     wait_until(lambda: on_node(ada, "cat note /lab/share/away/data").lines == ["kept", "away"], timeout=120)
@@ -269,10 +273,11 @@ def test_a_home_outlives_a_kill_at_each_step_of_its_life(lab):
     assert server.run(f"ls -A {ROOT}/home | grep -e sparklab -e max", check=False).lines == []
 
 
-def test_a_hold_keeps_the_snapshots_of_an_archived_home(lab):
+def test_a_hold_keeps_the_snapshots_of_an_archived_home_and_a_replica_is_left_alone(lab):
     hugo = person_with_note(lab, "hugo")
     dataset = zfs.dataset_at(lab.server, hugo.stored_home)
     take(lab, "--home", hugo)
+    lab.server.run(f"zfs send -R $(zfs list -Ho name -t snapshot {dataset}) | zfs recv -u -x mountpoint tank/copy")
     on_node(hugo, "rm note").expect(0)
     for verb in "hold", "remove", "archive", "restore", "add":
         lab.sparklab("user", verb, hugo, "--yes")
@@ -281,6 +286,7 @@ def test_a_hold_keeps_the_snapshots_of_an_archived_home(lab):
     for verb in "unhold", "remove", "purge":
         lab.sparklab("user", verb, hugo, "--yes")
     assert not [name for name in zfs.datasets(lab.server) if name.startswith(dataset)]
+    assert len(lab.server.run("zfs list -H -t snapshot tank/copy").lines) == 1
 
 
 def test_other_nfs_servers_get_no_datasets(lab):

@@ -28,6 +28,28 @@ static bool is_of_lab(const char *path, const char *homes, struct quotas exports
     return is_among_homes(path, homes);
 }
 
+/* One that the host no longer lists, as when its pool is missing, leaves its mount point. */
+static const char *lost_volume(struct plan *plan, struct volumes all, const char *homes,
+                               struct quotas folders)
+{
+    struct volumes noted = noted_volumes(plan);
+
+    EACH (volume, &noted) {
+        if (!homes || plan_is_waiting(plan) || volume_at(all, volume->path) ||
+            !is_of_lab(volume->path, homes, folders))
+            continue;
+
+        struct file point = fact_path(plan, LOOK_ENTRY, volume->path);
+        if (S_ISDIR(point.mode) && !point.uid && !point.gid &&
+            !fact_folder(plan, LOOK_ENTRY, volume->path).count && !plan_is_waiting(plan)) {
+            plan_note(plan, "if what was mounted at %s is gone for good, remove " VOLUME_NOTE,
+                      volume->path);
+            return volume->path;
+        }
+    }
+    return NULL;
+}
+
 const char *plan_away_volumes(struct plan *plan, const struct filesystem *filesystem,
                               const char *homes, struct quotas folders)
 {
@@ -48,7 +70,7 @@ const char *plan_away_volumes(struct plan *plan, const struct filesystem *filesy
             ->seconds = MOUNT_SECONDS;
     }
     if (!away)
-        return NULL;
+        return lost_volume(plan, all, real, folders);
     (void)plan_group(plan, VOLUMES, NULL);
     (void)plan_look_again(plan);
     (void)plan_group(plan, topic, key);

@@ -33,7 +33,13 @@ def work(person, script):
 def test_one_student_cannot_fill_the_courses_folder(lab, course):
     def can_write(person, folder, mib):
         fill = f"dd if=/dev/urandom of=big bs=1M count={mib} conv=fsync"
-        result = work(person, f"cd {folder}; trap 'rm -f big' EXIT; {fill}")
+        result = work(person, f"cd {folder}; {fill}")
+        if result.ok and course.is_atomic:
+            # ZFS counts only what it has written out.
+            lab.server.run("zpool sync")
+            result = work(person, f"cd {folder}; {fill},notrunc count=1")
+        work(person, f"rm -f {folder}/big").expect(0)
+        lab.server.run("zpool sync" if course.is_atomic else "true")
         assert result.ok or "No space left" in result.stderr or "quota exceeded" in result.stderr, result
         return result.ok
 
