@@ -3,7 +3,7 @@
 
 #include "store/chain.h"
 
-#define LOGIN_ACTIONS "login|login-refused|sudo|sudo-refused|manage"
+#define LOGIN_ACTIONS "login|login-refused|sudo|sudo-refused|out-of-memory|manage"
 #define MOUNT_ACTIONS "attach|detach|mount|mount-refused"
 #define FILE_ACTIONS "open|read|write|list|create|delete|move-from|move-to|change|deny"
 #define EVENT_ACTIONS LOGIN_ACTIONS "|" MOUNT_ACTIONS "|" FILE_ACTIONS

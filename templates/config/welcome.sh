@@ -69,6 +69,12 @@ show_end() {
     row Access "on this machine until $(date -d "@$((ends - 1))" '+%F %H:%M %Z') ($left)"
 }
 
+show_ended_job() {
+    local time text
+    [[ -r /etc/sparklab-node/ended/$UID ]] && read -r time text <"/etc/sparklab-node/ended/$UID" || return 0
+    ((time < EPOCHSECONDS - 7 * 86400)) || row Memory "at $(date -d "@$time" '+%F %H:%M'), your $text"
+}
+
 login=$(id -un) groups=" $(id -Gn 2>/dev/null) " shares=() ends='' at_login=''
 [[ ${1-} != --at-login ]] || at_login=yes
 [[ $groups == *' lab-users '* ]] || exit 0
@@ -79,4 +85,5 @@ row Home "$prefix/home/$login ($room)"
 show_shares
 row Scratch "$scratch (on this machine only, and not backed up)"
 if [[ -n $ends ]]; then show_end; else row Access 'no end date'; fi
+show_ended_job
 echo

@@ -8,6 +8,7 @@
 {"nfs.subtree_check", "yes", "have the kernel's server check each request against the folders above its file", FLAG},
 {"node.subids", "yes", "give users subordinate ids, for rootless containers", FLAG},
 {"node.first_subid", "2147483648", "the lowest of them", NUMBER(2147483648, 4000000000)},
+{"node.memory_floor", "8G", "a node ends its largest job when less memory than this is left, or an eighth of all if that is less; 0 is never", TEXT(check_size)},
 {"node.login_message", "yes", "tell users at login where their folders are, and when their access ends", FLAG},
 {"snapshot.kinds", "home project course", "what gets a snapshot each hour: homes, and exports of these kinds; or none", TEXT(check_kinds)},
 {"snapshot.hours", "48", "all snapshots of this many hours are kept; only hours, days and months that have one count", NUMBER(1, 10000)},

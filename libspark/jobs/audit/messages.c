@@ -123,6 +123,11 @@ static const struct rule console_rules[] = {
     {0},
 };
 
+static const struct rule memory_rules[] = {
+    {"ended process %d of %c: %*", "out-of-memory", "$2", NULL, NULL, "process $1 was ended: $3"},
+    {0},
+};
+
 static const struct rule mountd_rules[] = {
     {"v4.%d client {attach|detach}ed: %s from \"[%s]:%d\"", "$2", NULL, "$4", NULL, "NFS v4.$1"},
     {"v4.%d client {attach|detach}ed: %s from \"%c:%d\"", "$2", NULL, "$4", NULL, "NFS v4.$1"},
@@ -266,6 +271,8 @@ struct logged message_event(struct plan *plan, const struct logging_host *host, 
         return (struct logged){0};
     if (after_prefix(program, "sshd"))
         return sshd_event(plan, host, message);
+    if (streq(program, "sparklab-memory"))
+        return by_rules(plan, memory_rules, message);
     return streq(program, "sudo") ? sudo_event(plan, host, message)
                                   : by_rules(plan, console_rules, message);
 }

@@ -20,7 +20,7 @@ struct logging_host {
 
 #define LOGIN_PROGRAMS                                                                             \
     "sshd|sshd-session|sshd-auth|sudo|login|gdm-password|gdm-password]|lightdm|sddm-helper|"       \
-    "xrdp-sesman"
+    "xrdp-sesman|sparklab-memory"
 #define MOUNT_PROGRAM "rpc.mountd"
 /* The action of the rest of a message that sudo has split. It is that of its beginning. */
 #define SUDO_CONTINUED "continued"

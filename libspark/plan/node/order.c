@@ -31,6 +31,7 @@ static void converge(struct plan *plan, const struct wanted_node *node, const st
     plan_departures(plan, node, false, doors_are_shut);
     plan_revocations(plan, node, doors_are_shut);
     plan_realm_client(plan, &node->state, &node->realm, node->profile->key_holders);
+    plan_memory_guard(plan, node, false);
 
     bool has_prefix = is_usable(plan, node, "prefix", node->all->prefix);
     doors_are_shut &= has_prefix && plan_prefix(plan, node);
@@ -60,6 +61,7 @@ static void remove_all(struct plan *plan, const struct wanted_node *node, const 
     plan_no_mounts(plan, node);
     plan_realm_client(plan, &node->state, &(struct wanted_realm){0}, "");
     plan_no_identity(plan, &node->state, &node->identity);
+    plan_memory_guard(plan, node, true);
     plan_environment(plan, node, true);
     plan_subids(plan, node, true);
     plan_open_prefix(plan, node);

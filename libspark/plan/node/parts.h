@@ -72,6 +72,10 @@ void plan_client(struct plan *plan, const struct wanted_node *node);
 void plan_mounts(struct plan *plan, const struct wanted_node *node);
 void plan_no_mounts(struct plan *plan, const struct wanted_node *node);
 
+/* memory.c */
+void want_memory_guard(struct wanted *wanted);
+void plan_memory_guard(struct plan *plan, const struct wanted_node *node, bool is_removal);
+
 /* prefix.c. False if a local account might still act as the owner. */
 bool plan_prefix(struct plan *plan, const struct wanted_node *node);
 void plan_open_prefix(struct plan *plan, const struct wanted_node *node);

@@ -26,6 +26,7 @@ static spark_status want_shared(struct wanted_nodes *all)
     want_template(wanted, HOST_FILE("automounter", "/etc/auto.master.d/sparklab.autofs"),
                   "config/auto.master", VALUES({"prefix", all->prefix}));
     want_workspace(wanted);
+    want_memory_guard(wanted);
     want_read_ahead(wanted);
     EACH (line, &all->input->purged)
         buffer_printf(&purged, "%s%s\n", purged.length ? "" : "\n", *line);

@@ -1,0 +1,165 @@
+# Ends the process that holds the memory, before the machine freezes for want of it. A GB10's GPU takes
+# the machine's own memory, but no RSS and no cgroup shows that, so the kernel would pick another.
+#
+# The argument is the floor in bytes. jobs/audit/messages.c reads what this prints.
+use strict;
+use warnings;
+use Fcntl qw(O_WRONLY O_CREAT O_TRUNC O_NONBLOCK O_NOCTTY);
+
+my $NOTES = '/etc/sparklab-node/ended';
+# A job has been seen to take all of a Spark's memory in four seconds.
+my ($SECONDS_TO_FILL, $SHORTEST_PAUSE, $LONGEST_PAUSE) = (4, 0.05, 1);
+my ($FIRST_UID, $NOBODY, $NO_LOGIN) = (1000, 65_534, 4_294_967_295);
+my @ASK_GPU = ('nvidia-smi', '--format=csv,noheader,nounits');
+my ($meminfo, $total, %gpu, %listing);
+
+sub text_of {
+    my ($path) = @_;
+    sysopen my $file, $path, 0 or return '';
+    my $text = '';
+    1 while sysread $file, $text, 1 << 16, length $text;
+    return $text;
+}
+
+sub available {
+    sysseek $meminfo, 0, 0 and sysread $meminfo, my $text, 256 or die "cannot read /proc/meminfo: $!\n";
+    ($total, my $available) = map { 1024 * $_ } $text =~ /^Mem(?:Total|Available): +(\d+)/mg;
+    return $available;
+}
+
+sub pause { my ($seconds) = @_; return select my $nothing, undef, undef, $seconds }
+sub size_text { my ($bytes) = @_; return $bytes < 1 << 30 ? int($bytes / (1 << 20)) . 'M' : sprintf '%.1fG', $bytes / (1 << 30) }
+
+# Its state, and when it started, which tells it from a later one with its pid.
+sub life_of { my ($pid) = @_; return (split ' ', text_of("/proc/$pid/stat") =~ s/.*\)//sr)[0, 19] }
+
+# nvidia-smi may hang when memory is short, so nothing waits for it. A GPU that has a total has
+# memory of its own, and what it holds is not the machine's.
+sub start_listing {
+    my ($available) = @_;
+    pipe my $ours, my $theirs or return;
+    my $child = fork // return;
+    if (!$child) {
+        local $SIG{CHLD} = 'DEFAULT';
+        open STDOUT, '>&', $theirs and open STDERR, '>', '/dev/null' or exit 1;
+        exec 'sh', '-c', '"$@" --query-compute-apps=pid,used_memory && "$@" --query-gpu=memory.total', 'sh', @ASK_GPU or exit 1;
+    }
+    return %listing = (from => $ours, text => '', at => $available, began => time);
+}
+
+sub go_on_listing {
+    my ($seconds) = @_;
+    $listing{from} or return pause($seconds);
+    vec(my $ready = '', fileno $listing{from}, 1) = 1;
+    select($ready, undef, undef, $seconds) > 0 or return;
+    sysread $listing{from}, $listing{text}, 1 << 16, length $listing{text} or delete $listing{from};
+    my %mebibytes;
+    $mebibytes{$1} += $2 while $listing{text} =~ /^(\d+), *(\d+)$/mg;
+    %mebibytes = () if $listing{text} =~ /^\d+$/m;
+    %gpu = map { $_ => [(life_of($_))[1] // 0, $mebibytes{$_} << 20] } keys %mebibytes if %mebibytes || !$listing{from};
+    return;
+}
+
+# What runs in someone's container, or under their sudo, is theirs.
+sub person_of {
+    my ($pid, $uid, $ranges) = @_;
+    my ($range) = grep { $uid >= $_->[1] && $uid < $_->[1] + $_->[2] } @$ranges;
+    return $range->[0] if $range;
+    return $uid if $uid >= $FIRST_UID && $uid != $NOBODY;
+    my $login = text_of("/proc/$pid/loginuid") || $NO_LOGIN;
+    return $login >= $FIRST_UID && $login != $NO_LOGIN ? $login : $uid;
+}
+
+# Logins and uids. The directory may be slow to answer, and the lab's users are all in these files.
+sub accounts {
+    return map { (split /:/)[0, 2] } grep {/\A[^:]+:[^:]*:\d+:/} map { split /\n/, text_of($_) } '/var/lib/extrausers/passwd', '/etc/passwd';
+}
+
+sub subuid_ranges {
+    my @ranges = map { [split /:/] } grep {/\A[^:#]+:\d+:\d+\z/} split /\n/, text_of('/etc/subuid');
+    my %uid_of = accounts();
+    return map { $_->[0] =~ /\A\d+\z/ ? $_ : $uid_of{ $_->[0] } ? [$uid_of{ $_->[0] }, @$_[1, 2]] : () } @ranges;
+}
+
+# People's processes, containers and whatever is on the GPU; never the system's own services.
+sub candidates {
+    opendir my $all, '/proc' or die "cannot list the processes: $!\n";
+    my (@ranges, @found) = subuid_ranges();
+    for my $pid (grep {/\A\d+\z/} readdir $all) {
+        my ($name, $uid, $own, $shared) = text_of("/proc/$pid/status") =~ /\AName:\t(.*?)\n.*^Uid:\s+(\d+).*^RssAnon:\s+(\d+).*^RssShmem:\s+(\d+)/ms
+            or next;
+        my $on_gpu = $gpu{$pid} && $gpu{$pid}[0] eq ((life_of($pid))[1] // '') ? $gpu{$pid}[1] : 0;
+        my $bytes = $on_gpu + 1024 * ($own + $shared);
+        next if $bytes < $total / 1000;
+        my $person = person_of($pid, $uid, \@ranges);
+        next if !$on_gpu && ($person < $FIRST_UID || $person == $NOBODY) && text_of("/proc/$pid/cgroup") !~ /docker-|libpod-|kubepods/;
+        push @found, { pid => $pid, name => $name =~ s/[^ -~]/?/gr, person => $person, bytes => $bytes, on_gpu => $on_gpu };
+    }
+    return @found;
+}
+
+# The largest process of whoever holds the most, if that is enough to matter.
+sub choose_victim {
+    my @found = candidates();
+    my %held;
+    $held{ $_->{person} } += $_->{bytes} for @found;
+    my ($victim) = sort { $held{ $b->{person} } <=> $held{ $a->{person} } || $b->{bytes} <=> $a->{bytes} } @found;
+    return $victim && $held{ $victim->{person} } >= $total / 20 ? $victim : ();
+}
+
+# On their terminals, and at their next logins.
+sub tell_owner {
+    my ($victim, $why) = @_;
+    my ($uid, $text) = ($victim->{person}, "process $victim->{pid} was ended before the machine ran out of memory: $why");
+    mkdir $NOTES, oct 711;
+    if (sysopen my $note, "$NOTES/$uid.new", O_WRONLY | O_CREAT | O_TRUNC, oct 400) {
+        syswrite $note, time . " $text\n" and chown $uid, 0, $note and rename "$NOTES/$uid.new", "$NOTES/$uid";
+    }
+    opendir my $terminals, '/dev/pts' or return;
+    for my $path (grep { ((stat)[4] // -1) == $uid } map {"/dev/pts/$_"} grep {/\A\d+\z/} readdir $terminals) {
+        sysopen my $terminal, $path, O_WRONLY | O_NONBLOCK | O_NOCTTY or next;
+        syswrite $terminal, "\r\nsparklab: your $text\r\n";
+    }
+    return;
+}
+
+# A list that is on its way knows better, as long as there is time to wait for it.
+sub relieve {
+    my ($floor) = @_;
+    for (my $tries = 60; $tries-- && available() > $floor / 4; go_on_listing($SHORTEST_PAUSE)) {
+        next if $listing{from};
+        last if abs($listing{at} - available()) < $total / 50;
+        start_listing(available());
+    }
+    my $left = 'only ' . size_text(available()) . ' of ' . size_text($total) . ' were left';
+    my $victim = choose_victim() or return print "$left, and no process holds much of the rest\n";
+    kill 'KILL', $victim->{pid} or return;
+    my $on_gpu = $victim->{on_gpu} ? ', ' . size_text($victim->{on_gpu}) . ' of it on the GPU' : '';
+    my $why = "$victim->{name} held " . size_text($victim->{bytes}) . "$on_gpu, and $left";
+    my %login_of = reverse accounts();
+    print "ended process $victim->{pid} of ", $login_of{ $victim->{person} } // $victim->{person}, ": $why\n";
+    tell_owner($victim, $why);
+    for (my $tries = 100; $tries-- && ((life_of($victim->{pid}))[0] // 'Z') ne 'Z' && available() > $floor / 8;) { pause($SHORTEST_PAUSE) }
+    return;
+}
+
+local @SIG{qw(CHLD PIPE)} = ('IGNORE') x 2;
+local $| = 1;
+sysopen $meminfo, '/proc/meminfo', 0 or die "cannot read /proc/meminfo: $!\n";
+start_listing(available());
+my ($floor) = sort { $a <=> $b } $ARGV[0], $total / 8;
+# A driver may keep what a process has freed. So at the start, and after each ending, only a further fall counts.
+for (my $level = 0;;) {
+    my $available = available();
+    if ($available < $level) {
+        relieve($level);
+        $level = 0;
+        next;
+    }
+    $level = $available * 3 / 4 if $level < $available * 3 / 4;
+    $level = $floor if $level > $floor;
+    delete $listing{from} if time - $listing{began} > 60;
+    start_listing($available) if !$listing{from} && (abs($available - $listing{at}) > $total / 50 || time - $listing{began} > 60);
+    my $seconds = $SECONDS_TO_FILL * ($available - $level) / $total;
+    go_on_listing($seconds < $SHORTEST_PAUSE ? $SHORTEST_PAUSE : $seconds > $LONGEST_PAUSE ? $LONGEST_PAUSE : $seconds);
+}
