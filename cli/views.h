@@ -26,8 +26,8 @@ run_fn run_command;
 print_fn print_access, print_adoption, print_anchor, print_backup, print_bench, print_check,
     print_doctor, print_history, print_transaction, print_users, print_who, print_recovery,
     print_restore, print_restored, print_runs, print_snapshots, print_setting, print_settings,
-    print_status, print_term, print_use, print_verification, print_why;
-run_fn run_adopt, run_audit_access, run_bench, run_init, run_passwd;
+    print_status, print_term, print_top, print_use, print_verification, print_why;
+run_fn run_adopt, run_audit_access, run_bench, run_init, run_passwd, run_top;
 
 /* Prints ok, skip, warn or fail in its colour, four columns wide. */
 void print_grade(const char *status);

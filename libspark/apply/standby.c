@@ -12,6 +12,7 @@ struct standby {
     struct execution execution;
     struct buffer account; /* a command may change the way to a host */
     int64_t since;
+    bool is_taken;
     struct standby *next;
 };
 
@@ -74,17 +75,40 @@ spark_status standby_keep(struct fleet *fleet, struct execution *execution)
     return buffer_check(&kept->job.input, &fleet->lab->error);
 }
 
+static void standby_free(struct standby *standby)
+{
+    execution_free(&standby->execution);
+    buffer_free(&standby->account);
+    free(standby);
+}
+
+/* A fleet that stays open for hours would gather them without end. */
+static void free_finished(struct fleet *fleet)
+{
+    for (struct standby **link = &fleet->standbys; *link;) {
+        struct standby *standby = *link;
+        if (!standby->is_taken) {
+            link = &standby->next;
+            continue;
+        }
+        *link = standby->next;
+        standby_free(standby);
+    }
+}
+
 spark_status standby_take_or_start(struct fleet *fleet, struct execution *execution)
 {
     AUTO_BUFFER(account);
 
     TRY(describe_account(execution->host, &account, &fleet->lab->error));
+    free_finished(fleet);
     for (struct standby *standby = fleet->standbys; standby; standby = standby->next) {
         if (monotonic_ms() - standby->since > LONGEST_WAIT_MS)
             drop(fleet, standby);
         if (!is_running(standby) || !streq(buffer_text(&standby->account), buffer_text(&account)))
             continue;
         execution_pass(&standby->execution, execution, fleet->pool);
+        standby->is_taken = true;
         return execution->is_held ? SPARK_OK : execution_release(execution, fleet->pool);
     }
     return execution_start(execution, fleet->pool);
@@ -95,8 +119,6 @@ void standbys_free(struct fleet *fleet)
     while (fleet->standbys) {
         struct standby *standby = fleet->standbys;
         fleet->standbys = standby->next;
-        execution_free(&standby->execution);
-        buffer_free(&standby->account);
-        free(standby);
+        standby_free(standby);
     }
 }

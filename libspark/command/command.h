@@ -12,6 +12,13 @@
 #define COLUMNS(...) ((const struct spark_column[]){__VA_ARGS__, {0}})
 #define COMMANDS(...) ((const struct spark_command[]){__VA_ARGS__, {0}})
 
+// clang-format off
+#define USE_COLUMNS {"node", "NODE", SPARK_TEXT}, {"state", "STATE", SPARK_TEXT}, \
+    {"gpu_percent", "GPU%", SPARK_NUMBER}, {"available_bytes", "FREE", SPARK_SIZE}, \
+    {"read_bytes_per_second", "READ/S", SPARK_SIZE}, {"written_bytes_per_second", "WRITE/S", SPARK_SIZE}, \
+    {"idle_seconds", "IDLE", SPARK_NUMBER}, {"users", "PEOPLE (GPU+RSS)", SPARK_TEXT}
+// clang-format on
+
 /* Who may run a command. Administrators may run all. */
 enum {
     ADMINS = SPARK_ADMIN,

@@ -267,6 +267,17 @@ const struct spark_noun node_noun = {"node", "The Sparks", COMMANDS(
         .example = "node forget spark100",
         .run = cmd_node_forget, .kind = SPARK_CHANGES, .who = ADMINS,
     }, {
+        .verb = "free",
+        .summary = "Name the best nodes whose GPU nobody uses",
+        .details = "Those with the fewest people and the most memory come first. With --count, the exit status is 4 if there are too few.",
+        .example = "node free --user ada --count 2",
+        .options = OPTIONS(
+            {"pool", "POOL", "only of this pool"},
+            {"user", "LOGIN", "only those that this person may use; else only shared ones"},
+            {"count", "N", "so many, in place of up to five"}),
+        .run = cmd_node_free, .kind = SPARK_READS, .who = OPERATORS,
+        .columns = COLUMNS(USE_COLUMNS),
+    }, {
         .verb = "run",
         .operands = "HOSTS -- COMMAND...",
         .summary = "Run a shell command on hosts, as root",

@@ -8,15 +8,16 @@
 
 extern const struct spark_noun init_noun, config_noun, directory_noun, server_noun, node_noun,
     pool_noun, image_noun, user_noun, group_noun, export_noun, quota_noun, snapshot_noun, term_noun,
-    deadline_noun, adopt_noun, keytab_noun, sync_noun, plan_noun, apply_noun, status_noun, why_noun,
-    audit_noun, doctor_noun, bench_noun, metrics_noun, inventory_noun, backup_noun, db_noun;
+    deadline_noun, adopt_noun, keytab_noun, sync_noun, plan_noun, apply_noun, status_noun, top_noun,
+    why_noun, audit_noun, doctor_noun, bench_noun, metrics_noun, inventory_noun, backup_noun,
+    db_noun;
 
 static const struct spark_noun *const nouns[] = {
-    &init_noun,    &config_noun,    &directory_noun, &server_noun, &node_noun,   &pool_noun,
-    &image_noun,   &user_noun,      &group_noun,     &export_noun, &quota_noun,  &snapshot_noun,
-    &term_noun,    &deadline_noun,  &adopt_noun,     &keytab_noun, &sync_noun,   &plan_noun,
-    &apply_noun,   &status_noun,    &why_noun,       &audit_noun,  &doctor_noun, &bench_noun,
-    &metrics_noun, &inventory_noun, &backup_noun,    &db_noun,     NULL,
+    &init_noun,  &config_noun,   &directory_noun, &server_noun, &node_noun,  &pool_noun,
+    &image_noun, &user_noun,     &group_noun,     &export_noun, &quota_noun, &snapshot_noun,
+    &term_noun,  &deadline_noun, &adopt_noun,     &keytab_noun, &sync_noun,  &plan_noun,
+    &apply_noun, &status_noun,   &top_noun,       &why_noun,    &audit_noun, &doctor_noun,
+    &bench_noun, &metrics_noun,  &inventory_noun, &backup_noun, &db_noun,    NULL,
 };
 
 const spark_noun *const *spark_nouns(void)

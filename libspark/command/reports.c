@@ -23,6 +23,17 @@ const struct spark_noun inventory_noun = {"inventory", NULL, COMMANDS({
     .run = cmd_inventory, .kind = SPARK_READS, .who = ADMINS, .flags = SPARK_NOT_JSON,
 })};
 
+const struct spark_noun top_noun = {"top", NULL, COMMANDS(
+    {
+        .operands = "[HOSTS]",
+        .summary = "Show who is on which node, with the GPU's load, memory and storage traffic",
+        .details = "A node is frozen if it is on and lets nobody in, and off if nothing answers at its address.",
+        .example = "top @teaching --watch",
+        .options = OPTIONS({"watch", NULL, "keep the connections open, and show it anew every two seconds"}),
+        .run = cmd_top, .kind = SPARK_READS, .who = OPERATORS,
+        .columns = COLUMNS(USE_COLUMNS),
+    })};
+
 const struct spark_noun why_noun = {"why", NULL, COMMANDS({
     .operands = "LOGIN",
     .summary = "Explain what a person may reach, and why",

@@ -105,3 +105,8 @@ const char *node_listed_state(const struct model *model, const struct node *node
         return "closed";
     return node->host.has_error ? "pending" : "ready";
 }
+
+bool node_is_in_pool(const struct model *model, const struct node *node, const struct pool *pool)
+{
+    return integers_contain(&node->pools, (int64_t)position_in(&model->pools, pool));
+}

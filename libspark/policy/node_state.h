@@ -29,6 +29,7 @@ const char *node_closed_because(const struct node *node);
 bool node_is_served(const struct node *node);
 /* For a scheduler. Not an assigned node, where anybody's job would reach the files as its owner. */
 bool node_takes_jobs(const struct node *node);
+bool node_is_in_pool(const struct model *model, const struct node *node, const struct pool *pool);
 
 #define NO_ACTIVE_OWNER "none of its owners is active"
 /* Why nobody can work on a node that is recorded as ready, or NULL. */

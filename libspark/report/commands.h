@@ -10,6 +10,7 @@ command_fn cmd_audit_anchor, cmd_audit_verify, cmd_audit_report;
 command_fn cmd_db_check;
 command_fn cmd_doctor;
 command_fn cmd_inventory;
+command_fn cmd_top, cmd_node_free;
 command_fn cmd_metrics;
 command_fn cmd_node_list, cmd_node_show;
 command_fn cmd_lab_status;

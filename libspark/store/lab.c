@@ -35,6 +35,8 @@ void spark_free(spark_lab *lab)
 {
     if (!lab)
         return;
+    if (lab->watch.data)
+        lab->watch.end(lab->watch.data);
     spark_rollback(lab);
     store_close(lab);
     store_unlock(lab);

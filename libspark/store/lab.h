@@ -69,6 +69,10 @@ struct spark_lab {
     struct change change;
     struct effects effects; /* the sum of those that the calls since the last commit returned */
     struct error error;
+    struct {
+        void *data;
+        void (*end)(void *data);
+    } watch; /* the connections that `top --watch` keeps between calls */
     spark_notice_fn notice;
     void *notice_data;
     spark_progress_fn progress;

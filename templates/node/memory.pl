@@ -9,9 +9,8 @@ use Fcntl qw(O_WRONLY O_CREAT O_TRUNC O_NONBLOCK O_NOCTTY);
 my $NOTES = '/etc/sparklab-node/ended';
 # A job has been seen to take all of a Spark's memory in four seconds.
 my ($SECONDS_TO_FILL, $SHORTEST_PAUSE, $LONGEST_PAUSE) = (4, 0.05, 1);
-my ($FIRST_UID, $NOBODY, $NO_LOGIN) = (1000, 65_534, 4_294_967_295);
-my @ASK_GPU = ('nvidia-smi', '--format=csv,noheader,nounits');
 my ($meminfo, $total, %gpu, %listing);
+require(__FILE__ =~ s/memory\.pl\z/use.pl/r);
 
 sub text_of {
     my ($path) = @_;
@@ -23,7 +22,7 @@ sub text_of {
 
 sub available {
     sysseek $meminfo, 0, 0 and sysread $meminfo, my $text, 256 or die "cannot read /proc/meminfo: $!\n";
-    ($total, my $available) = map { 1024 * $_ } $text =~ /^Mem(?:Total|Available): +(\d+)/mg;
+    ($total, my $available) = memory_in($text);
     return $available;
 }
 
@@ -42,7 +41,7 @@ sub start_listing {
     if (!$child) {
         local $SIG{CHLD} = 'DEFAULT';
         open STDOUT, '>&', $theirs and open STDERR, '>', '/dev/null' or exit 1;
-        exec 'sh', '-c', '"$@" --query-compute-apps=pid,used_memory && "$@" --query-gpu=memory.total', 'sh', @ASK_GPU or exit 1;
+        exec(gpu_command()) or exit 1;
     }
     return %listing = (from => $ours, text => '', at => $available, began => time);
 }
@@ -53,57 +52,17 @@ sub go_on_listing {
     vec(my $ready = '', fileno $listing{from}, 1) = 1;
     select($ready, undef, undef, $seconds) > 0 or return;
     sysread $listing{from}, $listing{text}, 1 << 16, length $listing{text} or delete $listing{from};
-    my %mebibytes;
-    $mebibytes{$1} += $2 while $listing{text} =~ /^(\d+), *(\d+)$/mg;
-    %mebibytes = () if $listing{text} =~ /^\d+$/m;
-    %gpu = map { $_ => [(life_of($_))[1] // 0, $mebibytes{$_} << 20] } keys %mebibytes if %mebibytes || !$listing{from};
+    my %bytes = $listing{text} =~ /^gpu \d/m ? () : gpu_bytes_in($listing{text});
+    %gpu = map { $_ => [(life_of($_))[1] // 0, $bytes{$_}] } keys %bytes if %bytes || !$listing{from};
     return;
-}
-
-# What runs in someone's container, or under their sudo, is theirs.
-sub person_of {
-    my ($pid, $uid, $ranges) = @_;
-    my ($range) = grep { $uid >= $_->[1] && $uid < $_->[1] + $_->[2] } @$ranges;
-    return $range->[0] if $range;
-    return $uid if $uid >= $FIRST_UID && $uid != $NOBODY;
-    my $login = text_of("/proc/$pid/loginuid") || $NO_LOGIN;
-    return $login >= $FIRST_UID && $login != $NO_LOGIN ? $login : $uid;
-}
-
-# Logins and uids. The directory may be slow to answer, and the lab's users are all in these files.
-sub accounts {
-    return map { (split /:/)[0, 2] } grep {/\A[^:]+:[^:]*:\d+:/} map { split /\n/, text_of($_) } '/var/lib/extrausers/passwd', '/etc/passwd';
-}
-
-sub subuid_ranges {
-    my @ranges = map { [split /:/] } grep {/\A[^:#]+:\d+:\d+\z/} split /\n/, text_of('/etc/subuid');
-    my %uid_of = accounts();
-    return map { $_->[0] =~ /\A\d+\z/ ? $_ : $uid_of{ $_->[0] } ? [$uid_of{ $_->[0] }, @$_[1, 2]] : () } @ranges;
-}
-
-# People's processes, containers and whatever is on the GPU; never the system's own services.
-sub candidates {
-    opendir my $all, '/proc' or die "cannot list the processes: $!\n";
-    my (@ranges, @found) = subuid_ranges();
-    for my $pid (grep {/\A\d+\z/} readdir $all) {
-        my ($name, $uid, $own, $shared) = text_of("/proc/$pid/status") =~ /\AName:\t(.*?)\n.*^Uid:\s+(\d+).*^RssAnon:\s+(\d+).*^RssShmem:\s+(\d+)/ms
-            or next;
-        my $on_gpu = $gpu{$pid} && $gpu{$pid}[0] eq ((life_of($pid))[1] // '') ? $gpu{$pid}[1] : 0;
-        my $bytes = $on_gpu + 1024 * ($own + $shared);
-        next if $bytes < $total / 1000;
-        my $person = person_of($pid, $uid, \@ranges);
-        next if !$on_gpu && ($person < $FIRST_UID || $person == $NOBODY) && text_of("/proc/$pid/cgroup") !~ /docker-|libpod-|kubepods/;
-        push @found, { pid => $pid, name => $name =~ s/[^ -~]/?/gr, person => $person, bytes => $bytes, on_gpu => $on_gpu };
-    }
-    return @found;
 }
 
 # The largest process of whoever holds the most, if that is enough to matter.
 sub choose_victim {
-    my @found = candidates();
+    my @jobs = jobs(map { $gpu{$_}[0] eq ((life_of($_))[1] // '') ? ($_ => $gpu{$_}[1]) : () } keys %gpu);
     my %held;
-    $held{ $_->{person} } += $_->{bytes} for @found;
-    my ($victim) = sort { $held{ $b->{person} } <=> $held{ $a->{person} } || $b->{bytes} <=> $a->{bytes} } @found;
+    $held{ $_->{person} } += $_->{bytes} = $_->{rss} + $_->{gpu} for @jobs;
+    my ($victim) = sort { $held{ $b->{person} } <=> $held{ $a->{person} } || $b->{bytes} <=> $a->{bytes} } @jobs;
     return $victim && $held{ $victim->{person} } >= $total / 20 ? $victim : ();
 }
 
@@ -134,7 +93,7 @@ sub relieve {
     my $left = 'only ' . size_text(available()) . ' of ' . size_text($total) . ' were left';
     my $victim = choose_victim() or return print "$left, and no process holds much of the rest\n";
     kill 'KILL', $victim->{pid} or return;
-    my $on_gpu = $victim->{on_gpu} ? ', ' . size_text($victim->{on_gpu}) . ' of it on the GPU' : '';
+    my $on_gpu = $victim->{gpu} ? ', ' . size_text($victim->{gpu}) . ' of it on the GPU' : '';
     my $why = "$victim->{name} held " . size_text($victim->{bytes}) . "$on_gpu, and $left";
     my %login_of = reverse accounts();
     print "ended process $victim->{pid} of ", $login_of{ $victim->{person} } // $victim->{person}, ": $why\n";
@@ -149,7 +108,7 @@ sysopen $meminfo, '/proc/meminfo', 0 or die "cannot read /proc/meminfo: $!\n";
 start_listing(available());
 my ($floor) = sort { $a <=> $b } $ARGV[0], $total / 8;
 # A driver may keep what a process has freed. So at the start, and after each ending, only a further fall counts.
-for (my $level = 0;;) {
+for (my ($level, $counted) = (0, 0);;) {
     my $available = available();
     if ($available < $level) {
         relieve($level);
@@ -160,6 +119,8 @@ for (my $level = 0;;) {
     $level = $floor if $level > $floor;
     delete $listing{from} if time - $listing{began} > 60;
     start_listing($available) if !$listing{from} && (abs($available - $listing{at}) > $total / 50 || time - $listing{began} > 60);
+    # So that `top` can tell the traffic of the last minute.
+    ($counted) = (time, traffic()) if time - $counted > 60;
     my $seconds = $SECONDS_TO_FILL * ($available - $level) / $total;
     go_on_listing($seconds < $SHORTEST_PAUSE ? $SHORTEST_PAUSE : $seconds > $LONGEST_PAUSE ? $LONGEST_PAUSE : $seconds);
 }

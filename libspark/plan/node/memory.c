@@ -7,6 +7,7 @@
 #define NAME "sparklab-memory"
 #define UNIT NAME ".service"
 #define UNIT_FILE "/etc/systemd/system/" UNIT
+#define FOLDER HOST_STATE "/memory"
 #define NOTES NODE_FILES "/ended"
 
 void want_memory_guard(struct wanted *wanted)
@@ -17,8 +18,10 @@ void want_memory_guard(struct wanted *wanted)
     WANTED_TRY(wanted, size_parse(setting_text(wanted->settings, "node.memory_floor"), &floor,
                                   wanted->error));
     buffer_add_number(&number, floor);
-    want_template(wanted, HOST_FILE(TOPIC, HOST_STATE "/memory.pl"),
-                  floor ? "node/memory.pl" : NULL, NULL);
+    want_template(wanted, HOST_FILE(TOPIC, FOLDER "/memory.pl"), floor ? "node/memory.pl" : NULL,
+                  NULL);
+    want_template(wanted, HOST_FILE(TOPIC, FOLDER "/use.pl"), floor ? "executor/use.pl" : NULL,
+                  NULL);
     want_template(wanted, HOST_FILE(TOPIC, UNIT_FILE), floor ? "node/" UNIT : NULL,
                   VALUES({"floor", wanted_buffer(wanted, &number)}));
 }
@@ -38,8 +41,8 @@ static void remove_guard(struct plan *plan, const struct wanted *wanted)
         return;
     if (fact_has_systemd(plan))
         (void)plan_systemctl(plan, "stop " UNIT, WORDS("disable", "--quiet", "--now", UNIT));
-    (void)plan_run(plan, "remove " NOTES, 0, WORDS("rm", "-rf", "--", (NOTES)));
     (void)plan_no_topic(plan, wanted, TOPIC, NULL);
+    (void)plan_run(plan, "remove " NOTES, 0, WORDS("rm", "-rf", "--", (NOTES), (FOLDER)));
 }
 
 void plan_memory_guard(struct plan *plan, const struct wanted_node *node, bool is_removal)

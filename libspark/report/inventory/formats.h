@@ -26,7 +26,6 @@ struct listing {
     struct buffer text;
 };
 
-bool node_is_in_pool(const struct model *model, const struct node *node, const struct pool *pool);
 /* A pool's record outlives its last node and group. */
 bool pool_is_in_use(const struct model *model, const struct pool *pool);
 /*

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/address.h"
+#include "policy/node_state.h"
 #include "report/inventory/formats.h"
 
 enum {

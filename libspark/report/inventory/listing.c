@@ -5,6 +5,7 @@
 #include "apply/model.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "policy/node_state.h"
 #include "report/commands.h"
 #include "report/inventory/formats.h"
 
@@ -21,11 +22,6 @@ static const struct format {
     {"prometheus", write_prometheus},   {"slurm", write_slurm},
     {"kubernetes", write_kubernetes},
 };
-
-bool node_is_in_pool(const struct model *model, const struct node *node, const struct pool *pool)
-{
-    return integers_contain(&node->pools, (int64_t)position_in(&model->pools, pool));
-}
 
 bool pool_is_in_use(const struct model *model, const struct pool *pool)
 {
