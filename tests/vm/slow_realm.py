@@ -10,7 +10,7 @@ from support.first_steps import FIRST_CONTACT, add_node, enroll
 from support.health import Checkup, broken
 from support.people import local_person
 from vmlab.steps import (as_user, end_jobs, keep_ticket, mount_options, reads_note, steady_job, unmount_all,
-                         unpack_packages)
+                         unpack_packages, with_own_tickets)
 
 KEYS = "/var/lib/sparklab-host/keys/by-uid"
 USER_SERVICE = "[Service]\nExecStart=touch %h/by-lingering\n[Install]\nWantedBy=default.target\n"
@@ -100,7 +100,7 @@ def test_nor_does_an_owner_with_sudo_and_the_keys_from_before(lab):
         for become in "", as_user(olga), as_user(ada):
             assert "Permission denied" in own.run(f"{become} cat /mnt/ada/note", check=False).stderr
 
-    with with_address_of(lab, own, node):
+    with with_own_tickets(own), with_address_of(lab, own, node):
         own.run(mount(lab, f"{ROOT}/home", "krb5"))
         assert own.run(f"{as_user(olga)} cat /mnt/olga/note").lines == ["mine"]
         attempts()

@@ -4,7 +4,7 @@ import pytest
 
 from support import wait_until
 from support.health import Checkup
-from vmlab.steps import add_people, as_user, keep_ticket, mount_options, reads_note, steady_job
+from vmlab.steps import add_people, as_user, keep_ticket, mount_options, reads_note, steady_job, with_own_tickets
 
 KEYS = "/var/lib/sparklab-host/keys/by-uid"
 # Root on the node gets a file's handle as one user, and sends it as another.
@@ -64,6 +64,21 @@ def test_a_file_that_is_closed_is_unlocked(lab, people):
         node.run(f"{as_user(kaja)} flock --nonblock {kaja.home}/lock true")
 
 
+def test_rpc_gssd_touches_no_cache_that_a_user_offers(lab):
+    """It would renew the lab's ticket into it, and so hand that to the user."""
+    kit, = add_people(lab, "kit")
+    node = lab.nodes[1]
+    keytab = f"{KEYS}/{kit.uid}.keytab"
+    keep_ticket(node, kit)
+    node.run(["mv", keytab, "/root/kept"])
+    try:
+        assert not node.run(f"{as_user(kit)} ls {kit.home}/", check=False).ok
+        with with_own_tickets(node):
+            wait_until(lambda: node.run(f"{as_user(kit)} ls {kit.home}/", check=False).ok, timeout=120)
+    finally:
+        node.run(f"mv /root/kept {keytab} && rm /tmp/krb5cc_{kit.uid}")
+
+
 def test_the_server_alone_takes_a_node_from_someone_with_a_valid_ticket(lab, people):
     kaja, kurt = people
     node = lab.nodes[1]
@@ -78,7 +93,7 @@ def test_the_server_alone_takes_a_node_from_someone_with_a_valid_ticket(lab, peo
 
     assert answers()
     try:
-        with steady_job(node, kurt):
+        with with_own_tickets(node), steady_job(node, kurt):
             lab.sparklab("pool", "remove-node", "default", node, "--yes", "--no-apply")
             lab.sparklab("apply", lab.server)
             assert node.exists(f"{KEYS}/{kaja.uid}.keytab") and not answers()

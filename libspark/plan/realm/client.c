@@ -103,10 +103,17 @@ static void warn_of_sites_caches(struct plan *plan)
                         "of your own no longer find them: have it keep them in files");
 }
 
+/* Only a node with the site's keys has mounts that need people's own tickets. */
 static void plan_gssd(struct plan *plan, const struct wanted *wanted)
 {
-    if (plan_topic(plan, wanted, "gssd",
-                   &(struct activation){.activate = restart_gssd, .keeps_new = true}))
+    (void)plan_group(plan, "gssd", NULL);
+
+    struct file_list files = files_of_topic(plan, wanted, "gssd");
+    bool has_site = keytab_has_sites_keys(fact_file(plan, KEYTAB_FILE));
+    EACH (file, &files)
+        if (has_site && streq(file->path, OWN_TICKETS_CONFIG))
+            file->text = NULL;
+    if (plan_files(plan, files, &(struct activation){.activate = restart_gssd, .keeps_new = true}))
         plan_service_runs(plan, "gssd", "rpc-gssd");
 }
 

@@ -9,6 +9,7 @@
 #define MAPPING_FOLDER HOST_STATE "/principals"
 #define MAPPING_FILE MAPPING_FOLDER "/passwd"
 #define CLIENT_CONFIG REALM_FOLDER "/krb5.conf"
+#define OWN_TICKETS_CONFIG "/etc/nfs.conf.d/sparklab-realm-tickets.conf"
 #define KDC_CONFIG REALM_FOLDER "/kdc.conf"
 #define SVCGSSD_IDS "/etc/idmapd.conf.d/sparklab.svcgssd.conf"
 #define KDC_FOLDER HOST_STATE "/kdc"

@@ -57,11 +57,22 @@ def as_user(person):
 
 
 def keep_ticket(node, person):
-    """Root there puts a ticket for the server where rpc.gssd finds it, should the keytab fail."""
+    """Root there puts a ticket for the server in the person's own cache."""
     keytab, cache = f"/var/lib/sparklab-host/keys/by-uid/{person.uid}.keytab", f"/tmp/krb5cc_{person.uid}"
     node.run(f"""export KRB5_CONFIG=/etc/sparklab-realm/krb5.conf:/etc/sparklab-realm/default.conf KRB5CCNAME={cache}
         kinit -k -t {keytab} "$(klist -k {keytab} | awk 'END {{ print $2 }}')" &&
         kvno -S nfs "$(awk '/# sparklab$/ {{ print $2; exit }}' /etc/hosts)" && chown {person.uid} {cache}""")
+
+
+@contextlib.contextmanager
+def with_own_tickets(node):
+    """Root there has rpc.gssd try people's own caches, should the keytab fail."""
+    node.write("/etc/nfs.conf.d/zz.conf", "[gssd]\ncred-cache-directory=/tmp\n")
+    node.restart("rpc-gssd")
+    try:
+        yield
+    finally:
+        node.run("rm /etc/nfs.conf.d/zz.conf && systemctl restart rpc-gssd")
 
 
 @contextlib.contextmanager
