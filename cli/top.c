@@ -38,9 +38,11 @@ static json_t *idle_text(const json_t *row)
 static json_t *shown_row(const json_t *row)
 {
     json_t *shown = must_have(json_copy((json_t *)row));
+    json_t *people = people_of(row);
 
-    set_field(shown, "users",
-              *field_text(row, "detail") ? json_string(field_text(row, "detail")) : people_of(row));
+    if (*field_text(row, "detail"))
+        append(people, json_string(field_text(row, "detail")));
+    set_field(shown, "users", people);
     set_field(shown, "idle_seconds", idle_text(row));
     return shown;
 }

@@ -11,7 +11,7 @@ enum {
     /* A refresh waits no longer for a node that has been heard from before. */
     REFRESH_MS = 3000,
     BUSY_PERCENT = 5,
-    OWN_FIELDS = 6,
+    OWN_FIELDS = 7,
     MOST_PEOPLE = 1000,
     USUAL_COUNT = 5,
 };
@@ -103,7 +103,7 @@ static void plan_sample(struct plan *plan, void *data)
     if (!answer)
         return;
     json_decref(watched->sample);
-    watched->sample = row_of(watched->node, answer, "idle", "");
+    watched->sample = row_of(watched->node, answer, "idle", field_at(answer, OWN_FIELDS - 1));
     PLAN_TRY(plan, watched->sample ? SPARK_OK : fail_memory(plan->error));
 }
 
@@ -143,6 +143,11 @@ static spark_status take_answer(struct watched *watched, struct error *error)
                    error);
 }
 
+static bool was_up(const struct watched *watched)
+{
+    return is_one_of(json_field(watched->row, "state"), "idle|busy");
+}
+
 /* Gives how long to wait for more: 0 for as long as it takes, and -1 not at all. */
 static spark_status take_answers(struct watch *watch, int64_t deadline, int64_t *wait_ms)
 {
@@ -154,7 +159,7 @@ static spark_status take_answers(struct watch *watch, int64_t deadline, int64_t 
             TRY(take_answer(watched, &watch->fleet.lab->error));
         if (watched->is_asked && !watched->row)
             *wait_ms = 0;
-        else if (watched->is_asked && *wait_ms && left > 0 && !*json_field(watched->row, "detail"))
+        else if (watched->is_asked && *wait_ms && left > 0 && was_up(watched))
             *wait_ms = left;
     }
     return SPARK_OK;
@@ -178,7 +183,7 @@ static spark_status refresh(struct watch *watch, json_t *rows)
         TRY(take_answers(watch, deadline, &wait_ms));
     }
     EACH (watched, &watch->nodes) {
-        if (watched->is_asked && !*json_field(watched->row, "detail"))
+        if (watched->is_asked && was_up(watched))
             TRY(set_row(watched, row_of(watched->node, NULL, "frozen", "it has stopped answering"),
                         &lab->error));
         TRY(json_push(rows, json_incref(watched->row), &lab->error));

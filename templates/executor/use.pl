@@ -79,19 +79,21 @@ sub idle_seconds {
     return time > $last ? time - $last : 0;
 }
 
-# A driver that hangs must not hide the rest.
+# Nothing if it fails. A driver that hangs must not hide the rest.
 sub gpu_answer {
     local $ENV{PATH} = "/usr/local/bin:$ENV{PATH}";
     grep { -x "$_/nvidia-smi" } split /:/, $ENV{PATH} or return '';
-    open my $answer, '-|', 'timeout', '-s', 'KILL', 3, gpu_command() or return '';
+    open my $answer, '-|', 'timeout', '-s', 'KILL', 3, gpu_command() or return;
     my $text = do { local $/ = undef; readline $answer };
-    return close $answer ? $text : '';
+    return close $answer ? $text : ();
 }
 
-# TOTAL AVAILABLE GPU-PERCENT READ WRITTEN IDLE, and then LOGIN GPU RSS for each of the lab's users who has
-# a process, and for any other account that holds much.
+# TOTAL AVAILABLE GPU-PERCENT READ WRITTEN IDLE FAULT, and then LOGIN GPU RSS for each of the lab's users who
+# has a process, and for any other account that holds much.
 sub use_sample {
     my ($gpu, %held) = gpu_answer();
+    my $fault = defined $gpu ? '' : 'nvidia-smi fails';
+    $gpu //= '';
     my ($total, $available) = memory_in(text_or_nothing('/proc/meminfo'));
     my ($percent) = sort { $b <=> $a } -1, $gpu =~ /^gpu .*, *(\d+)$/mg;
     my %login_of = reverse accounts();
@@ -101,7 +103,7 @@ sub use_sample {
         $held{ $job->{person} }{$_} += $job->{$_} for qw(gpu rss);
     }
     my @shown = grep { $is_user{$_} || $held{$_}{gpu} || $held{$_}{rss} > $total / 100 } keys %held;
-    return $total, $available, $percent, traffic(), idle_seconds(),
+    return $total, $available, $percent, traffic(), idle_seconds(), $fault,
         map { ($login_of{$_} // $_, @{ $held{$_} }{qw(gpu rss)}) }
         sort { $held{$b}{gpu} + $held{$b}{rss} <=> $held{$a}{gpu} + $held{$a}{rss} } @shown;
 }

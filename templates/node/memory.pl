@@ -23,7 +23,9 @@ sub text_of {
 sub available {
     sysseek $meminfo, 0, 0 and sysread $meminfo, my $text, 256 or die "cannot read /proc/meminfo: $!\n";
     ($total, my $available) = memory_in($text);
-    return $available;
+    # ZFS gives its cache back on demand, and the kernel does not count it as available.
+    my %cache = text_of('/proc/spl/kstat/zfs/arcstats') =~ /^(c_min|size) +\d+ +(\d+)$/mg;
+    return $available + (%cache && $cache{size} > $cache{c_min} ? $cache{size} - $cache{c_min} : 0);
 }
 
 sub pause { my ($seconds) = @_; return select my $nothing, undef, undef, $seconds }
@@ -40,10 +42,11 @@ sub start_listing {
     my $child = fork // return;
     if (!$child) {
         local $SIG{CHLD} = 'DEFAULT';
+        setpgrp;
         open STDOUT, '>&', $theirs and open STDERR, '>', '/dev/null' or exit 1;
         exec(gpu_command()) or exit 1;
     }
-    return %listing = (from => $ours, text => '', at => $available, began => time);
+    return %listing = (from => $ours, group => $child, text => '', at => $available, began => time);
 }
 
 sub go_on_listing {
@@ -52,18 +55,19 @@ sub go_on_listing {
     vec(my $ready = '', fileno $listing{from}, 1) = 1;
     select($ready, undef, undef, $seconds) > 0 or return;
     sysread $listing{from}, $listing{text}, 1 << 16, length $listing{text} or delete $listing{from};
+    # After a failure, the last list is the best there is.
     my %bytes = $listing{text} =~ /^gpu \d/m ? () : gpu_bytes_in($listing{text});
-    %gpu = map { $_ => [(life_of($_))[1] // 0, $bytes{$_}] } keys %bytes if %bytes || !$listing{from};
+    %gpu = map { $_ => [(life_of($_))[1] // 0, $bytes{$_}] } keys %bytes if %bytes || $listing{text} =~ /^gpu /m;
     return;
 }
 
-# The largest process of whoever holds the most, if that is enough to matter.
+# The largest process, if its owner holds enough to matter.
 sub choose_victim {
     my @jobs = jobs(map { $gpu{$_}[0] eq ((life_of($_))[1] // '') ? ($_ => $gpu{$_}[1]) : () } keys %gpu);
     my %held;
     $held{ $_->{person} } += $_->{bytes} = $_->{rss} + $_->{gpu} for @jobs;
-    my ($victim) = sort { $held{ $b->{person} } <=> $held{ $a->{person} } || $b->{bytes} <=> $a->{bytes} } @jobs;
-    return $victim && $held{ $victim->{person} } >= $total / 20 ? $victim : ();
+    my ($victim) = sort { $b->{bytes} <=> $a->{bytes} } grep { $held{ $_->{person} } >= $total / 20 } @jobs;
+    return $victim;
 }
 
 # On their terminals, and at their next logins.
@@ -92,7 +96,8 @@ sub relieve {
     }
     my $left = 'only ' . size_text(available()) . ' of ' . size_text($total) . ' were left';
     my $victim = choose_victim() or return print "$left, and no process holds much of the rest\n";
-    kill 'KILL', $victim->{pid} or return;
+    # The job may have ended meanwhile, and another would die for it.
+    return if available() >= $floor || !kill 'KILL', $victim->{pid};
     my $on_gpu = $victim->{gpu} ? ', ' . size_text($victim->{gpu}) . ' of it on the GPU' : '';
     my $why = "$victim->{name} held " . size_text($victim->{bytes}) . "$on_gpu, and $left";
     my %login_of = reverse accounts();
@@ -117,7 +122,7 @@ for (my ($level, $counted) = (0, 0);;) {
     }
     $level = $available * 3 / 4 if $level < $available * 3 / 4;
     $level = $floor if $level > $floor;
-    delete $listing{from} if time - $listing{began} > 60;
+    kill 'KILL', -$listing{group} if $listing{from} && time - $listing{began} > 30;
     start_listing($available) if !$listing{from} && (abs($available - $listing{at}) > $total / 50 || time - $listing{began} > 60);
     # So that `top` can tell the traffic of the last minute.
     ($counted) = (time, traffic()) if time - $counted > 60;

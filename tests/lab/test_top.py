@@ -29,7 +29,8 @@ def by_node(rows):
 
 
 def start_job(node, uid):
-    return int(node.run(f"setpriv --reuid {uid} --regid {uid} --clear-groups sleep 600 >/dev/null 2>&1 & echo $!").stdout)
+    job = f"setpriv --reuid {uid} --regid {uid} --clear-groups sleep 600"
+    return int(node.run(f"{job} >/dev/null 2>&1 & echo $!").stdout)
 
 
 def test_it_shows_people_with_their_containers_and_names_the_free_nodes(lab):
@@ -49,6 +50,9 @@ def test_it_shows_people_with_their_containers_and_names_the_free_nodes(lab):
 
     assert list(by_node(lab.sparklab("node", "free", "--user", "ada", "--json").json)) == [third.name, second.name]
     lab.sparklab("node", "free", "--count", "3", expect=4)
+    third.run("rm /run/gpu-list")
+    assert list(by_node(lab.sparklab("node", "free", "--json").json)) == [second.name]
+    third.write("/run/gpu-list", "")
     lab.sparklab("user", "suspend", "ada")
     assert lab.sparklab("node", "free", "--user", "ada", "--json", expect=4).json == []
     first.write("/run/gpu-list", "")

@@ -30,8 +30,8 @@ def test_the_job_that_holds_the_memory_is_ended_and_its_owner_is_told(running_la
         with node.spawn([*as_user(nadia).split(), "python3", "-c", NEIGHBOUR]) as neighbour:
             wait_until(lambda: node.exists("/tmp/neighbour"))
             # As sessions have it where ssh.service is protected from the kernel's killer.
-            ended = node.run(["bash", "-c", f'echo -1000 >/proc/self/oom_score_adj; {as_user(hugo)} python3 -c "$0"; echo $?', HOG],
-                             timeout=240)
+            script = f'echo -1000 >/proc/self/oom_score_adj; {as_user(hugo)} python3 -c "$0"; echo $?'
+            ended = node.run(["bash", "-c", script, HOG], timeout=240)
             assert ended.lines[-1] == "137" and neighbour.running
     finally:
         node.run("rm -f /usr/local/bin/nvidia-smi /tmp/gpu-list /tmp/neighbour")
