@@ -14,6 +14,7 @@ from support.traces import ssh_logins
 
 ROUNDS = 9
 SSH_TIMEOUT = 5
+WATCH_PAUSE = 2
 PROBER = 'while nfs-ls "$1" &>/dev/null; do sleep 0.02; done; echo $EPOCHREALTIME'
 
 
@@ -42,6 +43,18 @@ def test_an_apply_with_nothing_to_change(fleet):
         show(name, timing, took["floor"])
     assert set(results(fleet.lab.sparklab("apply", "--json")).values()) == {"unchanged"}
     assert took["apply"].wall <= 1.3 * took["floor"].wall and took["apply"].wall < took["pdsh"].wall
+
+
+def test_top(fleet):
+    took = side_by_side(ROUNDS, floor=fleet.floor, top=partial(fleet.sparklab, "top"))
+    stamped = '"$@" | head -n 8 | while read -r; do echo $EPOCHREALTIME; done'
+    watch = fleet.lab.sparklab_argv("top", "--watch", "--json")
+    times = [float(line) for line in fleet.lab.ctl.run(["bash", "-c", stamped, "-", *watch], timeout=600).lines]
+    refresh = median([Timing(later - earlier - WATCH_PAUSE, 0, 0) for earlier, later in zip(times, times[1:])])
+    show("top", took["top"], took["floor"])
+    show("a refresh of top --watch", refresh, took["floor"])
+    assert {row["state"] for row in fleet.lab.sparklab("top", "--json").json} <= {"idle", "busy"}
+    assert took["top"].wall <= 1.3 * took["floor"].wall and refresh.wall <= 0.3 * took["floor"].wall
 
 
 def test_kerberos_beside_sys(fleet, make_lab):

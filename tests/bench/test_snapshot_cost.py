@@ -26,10 +26,11 @@ def lab(make_lab, tmp_path):
     """Its server keeps the lab on XFS."""
     image = tmp_path / "disk"
     subprocess.run(f"truncate -s 4G {image} && mkfs.xfs -q {image}", shell=True, check=True)
-    device = subprocess.run(["losetup", "--show", "-f", image], check=True, capture_output=True, text=True).stdout.strip()
+    device = subprocess.check_output(["losetup", "--show", "-f", image], text=True).strip()
     lab = make_lab(nodes=0)
     try:
-        lab.server.run(f"mknod /dev/disk b 7 {device.removeprefix('/dev/loop')} && mkdir -p {ROOT} && mount /dev/disk {ROOT}")
+        lab.server.run(["mknod", "/dev/disk", "b", "7", device.removeprefix("/dev/loop")])
+        lab.server.run(f"mkdir -p {ROOT} && mount /dev/disk {ROOT}")
     finally:
         subprocess.run(["losetup", "-d", device], check=True)
     return lab

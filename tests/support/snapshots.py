@@ -43,9 +43,8 @@ def restore(lab, login, path, *options, expect=0):
 
 def as_owner(server, login, script):
     """Runs a script in a home on the server, with its owner's uid."""
-    home = f"{ROOT}/home/{login}"
-    return server.run(["bash", "-ec", 'cd "$1"; id=$(stat -c %u .); setpriv --reuid $id --regid $id --clear-groups bash -ec "$2"',
-                       "-", home, script])
+    become = 'cd "$1"; id=$(stat -c %u .); setpriv --reuid $id --regid $id --clear-groups bash -ec "$2"'
+    return server.run(["bash", "-ec", become, "-", f"{ROOT}/home/{login}", script])
 
 
 def contents(server, folder):

@@ -3,7 +3,7 @@
 from support import ROOT, wait_until
 from support.snapshots import contents, killed_runs, listed, restore, take
 
-from .steps import add_people
+from .steps import add_people, as_user
 
 MIB = 1 << 20
 
@@ -19,23 +19,25 @@ def free_mib(lab):
 def test_a_deleted_folder_comes_back_whole_and_snapshots_cost_no_quota(lab):
     sana, = add_people(lab, "sana", options=["--quota", "10M"])
     node = lab.nodes[0]
-    sana.ssh(node, "mkdir -p thesis/data && head -c 6M /dev/urandom >thesis/data/run && ln thesis/data/run thesis/same &&"
-                   " ln -s data thesis/link && echo draft >thesis/text && chmod 640 thesis/text").expect(0)
+    sana.ssh(node, "mkdir -p thesis/data && head -c 6M /dev/urandom >thesis/data/run && echo draft >thesis/text &&"
+                   " ln thesis/data/run thesis/same && ln -s data thesis/link && chmod 640 thesis/text").expect(0)
     before = contents(lab.server, f"{sana.stored_home}/thesis")
-    assert lab.server.run("systemctl is-active sparklab-snapshot.timer sparklab-snapshot-room.timer").lines == ["active"] * 2
+    timers = lab.server.run("systemctl is-active sparklab-snapshot.timer sparklab-snapshot-room.timer")
+    assert timers.lines == ["active"] * 2
     hour_strikes(lab)
 
     sana.ssh(node, "rm -rf thesis").expect(0)
     wait_until(lambda: sana.ssh(node, "dd if=/dev/urandom of=other bs=1M count=7 conv=fsync").ok)
     hour_strikes(lab)
     assert "quota" in restore(lab, "sana", "thesis", expect=1)["error"]["message"]
-    assert lab.server.run(["ls", "-A", sana.stored_home]).lines.count("other") == 1
-    assert not [name for name in lab.server.run(["ls", "-A", sana.stored_home]).lines if "restore" in name or name == "thesis"]
+    names = lab.server.run(["ls", "-A", sana.stored_home]).lines
+    assert "other" in names and not [name for name in names if "restore" in name or name == "thesis"]
 
     sana.ssh(node, "rm other").expect(0)
     wait_until(lambda: "error" not in restore(lab, "sana", "thesis", expect=None))
     assert contents(lab.server, f"{sana.stored_home}/thesis") == before
-    assert sana.ssh(lab.nodes[1], "cd thesis && mv link moved && echo more >>text && cat text").expect(0).lines == ["draft", "more"]
+    edited = sana.ssh(lab.nodes[1], "cd thesis && mv link moved && echo more >>text && cat text").expect(0)
+    assert edited.lines == ["draft", "more"]
 
 
 def test_neither_a_classmate_nor_a_suspended_user_reads_a_snapshot(lab):
@@ -51,7 +53,7 @@ def test_neither_a_classmate_nor_a_suspended_user_reads_a_snapshot(lab):
     node.run(f"mkdir -p /mnt/whole && mount -t nfs4 -o sec=krb5 {source}:/ /mnt/whole")
 
     def reads(person, file):
-        return node.run(f"setpriv --reuid {person.uid} --regid {person.uid} --clear-groups cat /mnt/whole{file}", check=False).ok
+        return node.run(f"{as_user(person)} cat /mnt/whole{file}", check=False).ok
 
     try:
         assert reads(silas, f"{silas.stored_home}/note")
