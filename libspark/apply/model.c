@@ -40,6 +40,6 @@ spark_status model_load_one(spark_lab *lab, int64_t user_id, struct model *model
 
 spark_status model_load_now(spark_lab *lab, struct model *model)
 {
-    TRY(snapshot_begin(lab));
-    return snapshot_end(lab, model_load(lab, lab->now, model));
+    TRY(read_transaction_begin(lab));
+    return read_transaction_end(lab, model_load(lab, lab->now, model));
 }

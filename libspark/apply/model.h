@@ -19,5 +19,5 @@ spark_status model_load_some(spark_lab *lab, int64_t time, const integers *user_
 spark_status model_load_one(spark_lab *lab, int64_t user_id, struct model *model);
 /* The same for questions about nodes alone. */
 #define model_load_nodes(lab, model) model_load_one((lab), -1, (model))
-/* The present, in a snapshot of its own unless a change is open. */
+/* The present, in a read transaction of its own unless a change is open. */
 spark_status model_load_now(spark_lab *lab, struct model *model);

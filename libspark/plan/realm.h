@@ -1,7 +1,8 @@
 /*
  * The lab's own Kerberos realm. Each server runs a KDC with all of it. A node has a keytab for each
  * of its users, from which rpc.gssd gets tickets whenever the kernel asks for one. On a node with
- * the site's keys, it then goes on to the user's own tickets. With gssproxy it would never get there.
+ * the site's keys, it then goes on to the user's own tickets. With gssproxy it would never get
+ * there.
  *
  * A principal is LOGIN+UID+INSTANCE, for root on the node too. The uid is the one on that node. The
  * instance names the node and when it last changed hands, so that nothing it held before counts.

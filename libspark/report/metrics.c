@@ -293,7 +293,7 @@ spark_status cmd_metrics(spark_lab *lab, struct spark_request *request)
         TRY(add_recorded(lab, &out, &collected));
     else
         lab_warn(lab, "%s", lab->error.message);
-    TRY(snapshot_begin(lab));
+    TRY(read_transaction_begin(lab));
     TRY(add_records(lab, &out));
     TRY(buffer_check(&out.text, &lab->error));
     return output_give(&out.text, option_text(request->options, "output"), &request->answer,

@@ -37,7 +37,7 @@ spark_status cmd_node_list(spark_lab *lab, struct spark_request *request)
     int64_t pool_id = 0;
     int64_t user_id = 0;
 
-    TRY(snapshot_begin(lab));
+    TRY(read_transaction_begin(lab));
     TRY(hosts ? find_nodes(lab, hosts, &ids) : SPARK_OK);
     TRY(pool ? find_pool(lab, pool, &pool_id) : SPARK_OK);
     TRY(login ? find_user(lab, login, &user_id) : SPARK_OK);
@@ -63,7 +63,7 @@ spark_status cmd_node_show(spark_lab *lab, struct spark_request *request)
     const struct node *node;
     int64_t id;
 
-    TRY(snapshot_begin(lab));
+    TRY(read_transaction_begin(lab));
     TRY(find_node(lab, request->operands[0], &id));
     TRY(db_node_show(lab, id, &rows));
     TRY(model_load_nodes(lab, &model));

@@ -203,7 +203,7 @@ spark_status cmd_lab_status(spark_lab *lab, struct spark_request *request)
     int64_t collected_at;
 
     TRY(find_last_collection(lab, &collected_at, &warnings));
-    TRY(snapshot_begin(lab));
+    TRY(read_transaction_begin(lab));
     TRY(db_status_totals(lab, lab_setting(lab, "directory.type"), collected_at, &rows));
     TRY(model_load_nodes(lab, &model));
     TRY(gather_warnings(lab, &model, &warnings));

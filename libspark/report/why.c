@@ -318,7 +318,7 @@ spark_status cmd_why(spark_lab *lab, struct spark_request *request)
     int64_t node_id = 0;
     int64_t export_id = 0;
 
-    TRY(snapshot_begin(lab));
+    TRY(read_transaction_begin(lab));
     TRY(find_user(lab, login, &user_id));
     if (option_text(request->options, "node"))
         TRY(find_node(lab, option_text(request->options, "node"), &node_id));

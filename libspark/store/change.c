@@ -32,16 +32,16 @@ spark_status clock_read(spark_lab *lab)
     return read_time(lab, 0);
 }
 
-spark_status snapshot_begin(spark_lab *lab)
+spark_status read_transaction_begin(spark_lab *lab)
 {
     if (change_is_open(lab))
         return SPARK_OK;
     TRY(sql_script(lab, "BEGIN"));
     spark_status status = clock_read(lab);
-    return status == SPARK_OK ? status : snapshot_end(lab, status);
+    return status == SPARK_OK ? status : read_transaction_end(lab, status);
 }
 
-spark_status snapshot_end(spark_lab *lab, spark_status status)
+spark_status read_transaction_end(spark_lab *lab, spark_status status)
 {
     if (!change_is_open(lab))
         change_undo(lab);

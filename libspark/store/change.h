@@ -9,8 +9,8 @@ bool clock_is_checked(const spark_lab *lab);
 spark_status clock_read(spark_lab *lab);
 
 /* Between these two, all queries see the records of one moment. The end passes its status on. */
-spark_status snapshot_begin(spark_lab *lab);
-spark_status snapshot_end(spark_lab *lab, spark_status status);
+spark_status read_transaction_begin(spark_lab *lab);
+spark_status read_transaction_end(spark_lab *lab, spark_status status);
 
 /* Around each command. A change that fails spoils the transaction, and a query does not. */
 void change_enter_call(spark_lab *lab, bool is_change);

@@ -216,7 +216,7 @@ spark_status reads_end(spark_lab *lab, spark_status status)
 {
     bool has_events = lab->db && sqlite3_db_filename(lab->db, "trail");
 
-    return has_events ? events_detach(lab, status) : snapshot_end(lab, status);
+    return has_events ? events_detach(lab, status) : read_transaction_end(lab, status);
 }
 
 spark_status pruned_digest(struct rows *runs, char digest[DIGEST_TEXT_SIZE])

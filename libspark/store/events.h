@@ -37,7 +37,8 @@ spark_status events_commit(spark_lab *lab);
 /* The same in a thread, while `work`, which must not use the database, runs. */
 spark_status events_commit_during(spark_lab *lab, spark_status (*work)(void *), void *data);
 
-/* snapshot_begin() for both files. The journal then has the entry of every pruning that shows. */
+/* read_transaction_begin() for both files. The journal then has the entry of every pruning that
+ * shows. */
 spark_status events_snapshot(spark_lab *lab);
 /* After every command: ends its snapshot, detaches the events, and passes its status on. */
 spark_status reads_end(spark_lab *lab, spark_status status);

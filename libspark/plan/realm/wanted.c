@@ -158,7 +158,8 @@ struct wanted_realm want_node_realm(struct wanted *wanted, const struct model *m
                {"lifetime", setting_text(wanted->settings, "kerberos.ticket_lifetime")}));
     want_realm_file(wanted, &realm, HOST_FILE("gssd", "/etc/nfs.conf.d/sparklab-realm.conf"),
                     "realm/nfs.conf", NULL);
-    want_realm_file(wanted, &realm, HOST_FILE("gssd", OWN_TICKETS_CONFIG), "realm/own-tickets.conf", NULL);
+    want_realm_file(wanted, &realm, HOST_FILE("gssd", OWN_TICKETS_CONFIG), "realm/own-tickets.conf",
+                    NULL);
     want_realm_file(wanted, &realm, HOST_FILE("gssd", REALM_FOLDER "/default.conf"),
                     "realm/default.conf", VALUES({"realm", realm.name}));
     want_realm_file(wanted, &realm,

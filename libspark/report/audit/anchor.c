@@ -18,7 +18,7 @@ spark_status cmd_audit_anchor(spark_lab *lab, struct spark_request *request)
     json_auto_t *rows = NULL;
 
     TRY(events_attach(lab, false));
-    TRY(snapshot_begin(lab));
+    TRY(read_transaction_begin(lab));
     TRY(db_anchor(lab, &rows));
     return json_give(json_array_get(rows, 0), &request->answer, &lab->error);
 }

@@ -73,7 +73,7 @@ static spark_status run_checks(struct verification *run)
     run->has_events = events_attach(run->lab, false) == SPARK_OK;
     if (!run->has_events)
         TRY(add_finding(run, "file", "%s: %s", STATE_EVENTS, run->lab->error.message));
-    TRY(snapshot_begin(run->lab));
+    TRY(read_transaction_begin(run->lab));
     TRY(verify_file(run, STATE_RECORDS, db_records_integrity));
     if (run->has_events)
         TRY(verify_file(run, STATE_EVENTS, db_check_events_file));

@@ -220,7 +220,7 @@ spark_status verify_chains(struct verification *run)
 
 static spark_status run_checks(struct verification *run, const struct anchors *kept, bool is_quick)
 {
-    TRY(run->has_events ? events_snapshot(run->lab) : snapshot_begin(run->lab));
+    TRY(run->has_events ? events_snapshot(run->lab) : read_transaction_begin(run->lab));
     TRY(verify_chains(run));
     TRY(verify_anchors(run, kept));
     TRY(verify_file(run, STATE_RECORDS, db_records_integrity));

@@ -270,7 +270,7 @@ spark_status cmd_audit_who(spark_lab *lab, struct spark_request *request)
     if (places > 1 || (!places && !option_text(options, "user")))
         return lab_fail(lab, BAD_USAGE,
                         "give one of --export, --home, --path and --node, or --user");
-    TRY(snapshot_begin(lab));
+    TRY(read_transaction_begin(lab));
     TRY(filter_read(lab, options, &filter));
     TRY(read_times(lab, options, &filter));
     if (filter.user && !filter.user_ids.count)

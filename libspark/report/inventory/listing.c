@@ -120,7 +120,7 @@ spark_status cmd_inventory(spark_lab *lab, struct spark_request *request)
         TRY(parse_number("port", port, 1, UINT16_MAX, &listing.exporter_port, &lab->error));
     if (gethostname(listing.own_name, sizeof(listing.own_name)) != 0)
         return lab_fail(lab, SYSTEM_ERROR, "cannot read this machine's name: %s", strerror(errno));
-    TRY(snapshot_begin(lab));
+    TRY(read_transaction_begin(lab));
     TRY(model_load(lab, lab->now, &listing.model));
     EACH (server, &listing.model.servers)
         TRY(list_host(&listing, &server->host, NULL));
