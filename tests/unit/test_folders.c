@@ -341,9 +341,9 @@ TEST(scratch_of_someone_else_steps_aside)
 /* The host gives a folder's gid for its project. */
 TEST(limits_are_set_and_read_back_and_folders_join_their_projects)
 {
-    struct folder_quota quotas[] = {{"/r/home/ada", true, 7, 1025, 0, NULL},
-                                    {"/r/home/bob", true, 8, 2048, 12, NULL},
-                                    {"/r/home/missing", true, 9, 1, 1, NULL}};
+    struct folder_quota quotas[] = {{"/r/home/ada", true, 7, 0, 1025, 0, NULL},
+                                    {"/r/home/bob", true, 8, 0, 2048, 12, NULL},
+                                    {"/r/home/missing", true, 9, 0, 1, 1, NULL}};
     const struct found *table =
         HOST(HOMES, FOLDER("/r/home/ada", 0700, 1001, 7), FOLDER("/r/home/bob", 0700, 1002, 0));
 
