@@ -5,7 +5,7 @@ SELECT uid || ' ' || login FROM current_users WHERE state = 'purged'
 UNION SELECT uid || ' ' || f.login FROM former_logins f JOIN current_users u ON u.id = user_id
 WHERE state = 'purged'
 UNION SELECT a.uid || ' ' || a.login FROM current_users u CROSS JOIN users_accounts a ON user_id = u.id
-WHERE state = 'purged' ORDER BY 1;
+WHERE state = 'purged' AND NOT is_assumed ORDER BY 1;
 
 -- name: db_local_logins() -> texts
 SELECT login FROM users WHERE directory_id IS NULL;

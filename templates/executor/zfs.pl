@@ -198,7 +198,7 @@ sub zfs_move {
     return;
 }
 
-# Destroys the datasets that are mounted directly in a folder. One that has snapshots of sparklab's is only
+# Destroys the datasets that are mounted directly in a folder. One that has snapshots is only
 # emptied and retired: snapshots/zfs.pl destroys it with the last. The mark is its name, which no replica has.
 sub zfs_remove {
     my ($folder) = @_;
@@ -212,7 +212,7 @@ sub zfs_remove {
         # Nodes hold delegations on its files, which keep it busy until each is deleted.
         output_of('find', $path, qw(-xdev -mindepth 1 -delete));
         detach($path);
-        if ($contents =~ /\@sparklab-/) {
+        if ($contents =~ /\@/) {
             output_of(qw(zfs set), $_, $name) for "sparklab:retired=$name", 'mountpoint=none';
             next;
         }

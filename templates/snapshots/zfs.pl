@@ -240,7 +240,9 @@ sub sweep_datasets {
         delete $left_in_retired{$dataset};
         my ($found) = eval { figures_of('mountpoint', $dataset) };
         $found or $@ =~ /does not exist/ ? next : die $@;    ## no critic (Carping)
-        answer_of('', qw(zfs destroy -r), $dataset) if $found->[1] eq 'none';
+        # The site's own snapshots are the site's to remove.
+        next if $found->[1] ne 'none' || answer_of('', qw(zfs list -H -t snapshot -o name), $dataset) =~ /\@(?!sparklab-)/;
+        answer_of('', qw(zfs destroy -r), $dataset);
     }
     return;
 }

@@ -158,8 +158,12 @@ static const char *lines_with(const strings *list, const char *part)
 static int start(void **state)
 {
     (void)state;
-    wanted = (struct wanted_folders){
-        .ssh_user = "admin", .root = "/r", .homes = "/r/home", .all_gid = 99999, .state = &files};
+    wanted = (struct wanted_folders){.filesystem = filesystem_named(NULL),
+                                     .ssh_user = "admin",
+                                     .root = "/r",
+                                     .homes = "/r/home",
+                                     .all_gid = 99999,
+                                     .state = &files};
     mounts = ROOT_MOUNT;
     failing_step = NULL;
     return 0;

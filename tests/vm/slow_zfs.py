@@ -278,6 +278,7 @@ def test_a_hold_keeps_the_snapshots_of_an_archived_home_and_a_replica_is_left_al
     dataset = zfs.dataset_at(lab.server, hugo.stored_home)
     take(lab, "--home", hugo)
     lab.server.run(f"zfs send -R $(zfs list -Ho name -t snapshot {dataset}) | zfs recv -u -x mountpoint tank/copy")
+    lab.server.run(f"zfs snapshot {dataset}@own")
     on_node(hugo, "rm note").expect(0)
     for verb in "hold", "remove", "archive", "restore", "add":
         lab.sparklab("user", verb, hugo, "--yes")
@@ -285,6 +286,9 @@ def test_a_hold_keeps_the_snapshots_of_an_archived_home_and_a_replica_is_left_al
     assert reads_note(hugo, lab.nodes[0])
     for verb in "unhold", "remove", "purge":
         lab.sparklab("user", verb, hugo, "--yes")
+    assert lab.server.run(f"zfs list -Ho name -t snapshot {dataset}").lines == [f"{dataset}@own"]
+    lab.server.run(f"zfs destroy {dataset}@own")
+    timer(lab.server)
     assert not [name for name in zfs.datasets(lab.server) if name.startswith(dataset)]
     assert len(lab.server.run("zfs list -H -t snapshot tank/copy").lines) == 1
 
