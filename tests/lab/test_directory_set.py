@@ -213,6 +213,8 @@ def test_authentik_is_known_and_its_inactive_people_are_suspended(lab, ctl):
     server = lab.directory
     server.add("cn=ak,cn=schema,cn=config", objectClass="olcSchemaConfig", cn="ak", olcAttributeTypes=AUTHENTIK_SCHEMA)
     server.change("cn=config", "add", olcRootDSE=str(lab.file("root.ldif", AUTHENTIK_ROOT)))
+    for other in server.search("(objectClass=inetOrgPerson)", "1.1"):
+        server.remove(other["dn"][0])
     members = [server.add(f"cn={login},{server.people}", objectClass=["inetOrgPerson", "extensibleObject"], cn=login,
                           sn=login, uid=str(uid) * 16, uidNumber=uid, gidNumber=uid, **{"ak-active": active})
                for login, uid, active in [("here", 2005, "TRUE"), ("gone", 2006, "FALSE")]]

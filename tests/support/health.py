@@ -25,8 +25,9 @@ class Checkup:
 
     @property
     def named(self):
-        """The warnings and failures, as {"HOST CHECK": STATUS}."""
-        return {" ".join(key): row["status"] for key, row in self.findings.items() if row["fix"]}
+        """The warnings and failures, as {"HOST CHECK": STATUS}, but for the lack of a backup that most labs share."""
+        return {" ".join(key): row["status"] for key, row in self.findings.items()
+                if row["fix"] and "the lab has no backup" not in row["detail"]}
 
     def status(self, host, check):
         return self.findings[str(host), check]["status"]
