@@ -11,11 +11,17 @@ from pathlib import Path
 
 from . import channel
 from .layout import DOMAIN, GUESTS, for_each_guest
-from .machine import Machine, best_accelerator
+from .machine import QEMU, Machine, best_accelerator
 
 FOLDER = Path(os.environ.get("SPARKLAB_TEST_CACHE", "/var/cache/sparklab-tests")).absolute()
 HERE = Path(__file__).resolve().parent
 IMAGE = HERE.parent / "image"
+# Lets a recipe run programs for arm64, without pointer authentication, which is slow to emulate.
+WITH_EMULATOR = """formats=/proc/sys/fs/binfmt_misc
+mountpoint -q $formats || mount -t binfmt_misc binfmt_misc $formats
+test -e $formats/qemu-aarch64 || cat /usr/lib/binfmt.d/qemu-aarch64.conf >$formats/register
+QEMU_CPU=cortex-a72 exec "$@"
+"""
 
 
 def _stage(kind, recipe, build):
@@ -36,21 +42,28 @@ def _stage(kind, recipe, build):
     return folder
 
 
-def _run_recipe(script, *arguments, downloads=False):
+def _run_recipe(script, *arguments, downloads=False, architecture="amd64"):
     # In namespaces of their own, no mount outlives a failure and the host keeps its name.
     isolation = ["--mount", "--uts"] + ([] if downloads else ["--net"])
-    result = subprocess.run(["unshare", *isolation, IMAGE / script, *arguments], umask=0o022,
+    emulator = [] if architecture == "amd64" else ["sh", "-ec", WITH_EMULATOR, "-"]
+    result = subprocess.run(["unshare", *isolation, *emulator, IMAGE / script, *arguments], umask=0o022,
                             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                             stderr=subprocess.STDOUT, text=True, errors="replace")
     if result.returncode:
         raise RuntimeError(f"{IMAGE / script} failed:\n{result.stdout[-4000:]}")
 
 
-def _make_disks(base, folder):
+def _system(suite, architecture):
+    return _stage("system", (suite, architecture, (IMAGE / "bootstrap").read_bytes()),
+                  lambda folder: _run_recipe("bootstrap", folder, suite, architecture, downloads=True,
+                                             architecture=architecture))
+
+
+def _make_disks(bases, folder):
     def make(guest):
         (folder / guest.name).mkdir()
-        _run_recipe("make-disk", base, folder / guest.name, guest.name, DOMAIN,
-                    str(guest.management), str(guest.storage))
+        _run_recipe("make-disk", bases[guest.name], folder / guest.name, guest.name, DOMAIN,
+                    str(guest.management), str(guest.storage), architecture=guest.architecture)
 
     for_each_guest(make)
 
@@ -62,11 +75,16 @@ def _check_units(machine):
         raise RuntimeError(f"{machine.folder.name} booted badly: {result.stdout.decode()}")
 
 
-def _boot(base, disks, folder):
-    accelerator = best_accelerator(base / "kernel")
+def _new_machine(guest, base, folder):
+    accelerator = best_accelerator(base / "kernel", guest.architecture)
+    folder.mkdir()
     (folder / "accelerator").write_text(accelerator)
-    machines = [Machine(folder / guest.name, base, accelerator, guest.interfaces,
-                        ["unshare", "--net"]) for guest in GUESTS.values()]
+    (folder / "base").symlink_to(base)
+    return Machine(folder, base, accelerator, guest, ["unshare", "--net"])
+
+
+def _boot(bases, disks, folder):
+    machines = [_new_machine(guest, bases[name], folder / name) for name, guest in GUESTS.items()]
     try:
         for machine in machines:
             machine.overlay_disks(disks / machine.folder.name)
@@ -81,13 +99,11 @@ def _boot(base, disks, folder):
 
 
 def prepare():
-    """Makes what is missing. Returns the folders of the kernel and of the frozen guests."""
-    base = _stage("system", (IMAGE / "bootstrap").read_bytes(),
-                  lambda folder: _run_recipe("bootstrap", folder, downloads=True))
+    """Makes what is missing. Returns the folders of the server's system and of the frozen guests."""
+    bases = {name: _system(guest.suite, guest.architecture) for name, guest in GUESTS.items()}
     files = [file.read_bytes() for file in sorted(IMAGE.iterdir())]
-    disks = _stage("disks", (base, files, DOMAIN, GUESTS),
-                   lambda folder: _make_disks(base, folder))
-    qemu = subprocess.check_output(["qemu-system-x86_64", "--version"])
+    disks = _stage("disks", (bases, files, DOMAIN, GUESTS), lambda folder: _make_disks(bases, folder))
+    qemu = [subprocess.check_output([QEMU[guest.architecture][0], "--version"]) for guest in GUESTS.values()]
     booted = _stage("booted", (disks, qemu, (HERE / "machine.py").read_bytes()),
-                    lambda folder: _boot(base, disks, folder))
-    return base, booted
+                    lambda folder: _boot(bases, disks, folder))
+    return bases["store"], booted

@@ -42,9 +42,8 @@ class Fleet:
         self.enter_switch = ["nsenter", "--target", switch, "--net", "--pid"]
 
     def attach(self):
-        base, booted = cache.prepare()
+        _, booted = cache.prepare()
         self.folder.mkdir()
-        (self.folder / "base").symlink_to(base)
         (self.folder / "booted").symlink_to(booted)
         self._add_taps()
         self._add_names()
@@ -64,13 +63,12 @@ class Fleet:
         for host in self.info["hosts"]:
             _output([*self.lab_command, "exec", host["name"], "tee", "-a", "/etc/hosts"], lines)
 
-    @property
-    def accelerator(self):
-        return (self.folder / "booted/accelerator").read_text()
+    def accelerator(self, name):
+        return (self.folder / "booted" / name / "accelerator").read_text()
 
     def machine(self, name):
-        return Machine(self.folder / name, self.folder / "base", self.accelerator,
-                       GUESTS[name].interfaces, self.enter_switch)
+        return Machine(self.folder / name, self.folder / "booted" / name / "base", self.accelerator(name),
+                       GUESTS[name], self.enter_switch)
 
     def reset(self, names=GUESTS):
         """Returns guests, on or off, to their stock state just after boot."""
@@ -95,4 +93,4 @@ class Fleet:
 
     def describe(self):
         hosts = self.info["hosts"] + [plan.info for plan in GUESTS.values()]
-        return json.dumps({**self.info, "hosts": hosts, "accelerator": self.accelerator}, indent=2)
+        return json.dumps({**self.info, "hosts": hosts, "accelerator": self.accelerator("store")}, indent=2)

@@ -1,11 +1,17 @@
 """The guests, at the addresses where the namespace lab would put a server and two nodes."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from ipaddress import IPv4Interface
 
 DOMAIN = "lab.example"
 BRIDGES = ("net0", "net1")
+# Debian's suite and architecture for store, spark01 and spark02, by $SPARKLAB_GUESTS.
+SYSTEMS = {
+    "usual": [("bookworm", "amd64")] * 3,
+    "newer": [("trixie", "amd64"), ("trixie", "amd64"), ("trixie", "arm64")],
+}[os.environ.get("SPARKLAB_GUESTS", "usual")]
 
 
 @dataclass(frozen=True)
@@ -14,6 +20,8 @@ class Plan:
     role: str
     management: IPv4Interface
     storage: IPv4Interface
+    suite: str = "bookworm"
+    architecture: str = "amd64"
 
     @property
     def interfaces(self):
@@ -28,9 +36,9 @@ class Plan:
 
 
 GUESTS = {plan.name: plan for plan in (
-    Plan("store", "server", IPv4Interface("198.18.0.11/22"), IPv4Interface("198.19.1.241/24")),
-    Plan("spark01", "node", IPv4Interface("198.18.1.1/22"), IPv4Interface("198.19.1.1/24")),
-    Plan("spark02", "node", IPv4Interface("198.18.1.2/22"), IPv4Interface("198.19.1.2/24")),
+    Plan("store", "server", IPv4Interface("198.18.0.11/22"), IPv4Interface("198.19.1.241/24"), *SYSTEMS[0]),
+    Plan("spark01", "node", IPv4Interface("198.18.1.1/22"), IPv4Interface("198.19.1.1/24"), *SYSTEMS[1]),
+    Plan("spark02", "node", IPv4Interface("198.18.1.2/22"), IPv4Interface("198.19.1.2/24"), *SYSTEMS[2]),
 )}
 
 

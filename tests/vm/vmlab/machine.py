@@ -14,19 +14,21 @@ import time
 from . import channel
 
 BOOT_SECONDS = 600
-QEMU = ["qemu-system-x86_64", "-machine", "q35,smm=off,sata=off,i8042=off", "-nodefaults",
-        "-display", "none", "-m", "1024"]
+COMMON = ["-nodefaults", "-display", "none", "-m", "1024"]
+# vmgenid makes a restored kernel reseed its random numbers. QEMU has none for arm64.
+QEMU = {"amd64": ["qemu-system-x86_64", "-machine", "q35,smm=off,sata=off,i8042=off", "-device", "vmgenid", *COMMON],
+        "arm64": ["qemu-system-aarch64", "-machine", "virt", "-cpu", "cortex-a72", *COMMON]}
 # Without address randomisation QEMU reuses translated code, which halves the cost of a process.
 KERNEL_OPTIONS = ("root=/dev/vda rootfstype=ext4 rw console=ttyS0 loglevel=4 norandmaps "
                   "mitigations=off cryptomgr.notests init_on_alloc=0 transparent_hugepage=never "
                   "no_timer_check nowatchdog systemd.show_status=no systemd.unit=multi-user.target")
 
 
-def best_accelerator(kernel):
+def best_accelerator(kernel, architecture):
     """Some machines have a /dev/kvm that starts no guest, so a kernel has to run on it."""
-    if not os.access("/dev/kvm", os.R_OK | os.W_OK):
+    if architecture != "amd64" or not os.access("/dev/kvm", os.R_OK | os.W_OK):
         return "tcg"
-    probe = [*QEMU, "-accel", "kvm", "-kernel", kernel, "-append", "console=ttyS0 panic=-1",
+    probe = [*QEMU[architecture], "-accel", "kvm", "-kernel", kernel, "-append", "console=ttyS0 panic=-1",
              "-no-reboot", "-serial", "stdio"]
     try:
         console = subprocess.run(probe, stdin=subprocess.DEVNULL, capture_output=True, timeout=3)
@@ -36,12 +38,14 @@ def best_accelerator(kernel):
 
 
 class Machine:
-    def __init__(self, folder, base, accelerator, interfaces, enter_network):
-        """`interfaces` are pairs of tap and MAC; `enter_network` is a command prefix."""
+    def __init__(self, folder, base, accelerator, plan, enter_network):
+        """`base` holds the kernel; `enter_network` is a command prefix."""
         self.folder = folder
         self.base = base
         self.accelerator = accelerator
-        self.interfaces = interfaces
+        self.interfaces = plan.interfaces
+        self.qemu = QEMU[plan.architecture]
+        self.kernel_options = KERNEL_OPTIONS + (" console=ttyAMA0" if plan.architecture == "arm64" else "")
         self.enter_network = enter_network
 
     def overlay_disks(self, source):
@@ -64,17 +68,15 @@ class Machine:
         for n in range(channel.PORTS):
             yield "-chardev", f"socket,id=port{n},path={self.folder}/port{n},server=on,wait=off"
             yield "-device", f"virtserialport,chardev=port{n},name=lab{n}"
-        # Makes a restored kernel reseed its random numbers.
-        yield "-device", "vmgenid"
         yield "-chardev", f"file,id=console,path={self.folder}/console.log,append=on"
         yield "-serial", "chardev:console"
         yield "-qmp", f"unix:{self.folder}/monitor,server=on,wait=off"
 
     def _launch(self, *options):
         subprocess.run(
-            [*self.enter_network, *QEMU, "-accel", self.accelerator,
+            [*self.enter_network, *self.qemu, "-accel", self.accelerator,
              "-kernel", self.base / "kernel", "-initrd", self.base / "initrd",
-             "-append", KERNEL_OPTIONS, *(word for pair in self._devices() for word in pair),
+             "-append", self.kernel_options, *(word for pair in self._devices() for word in pair),
              "-daemonize", *options],
             stdin=subprocess.DEVNULL, check=True)
 

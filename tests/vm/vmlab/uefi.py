@@ -9,7 +9,7 @@ from support import CHECKOUT
 
 from . import cache
 from .layout import BRIDGES, Plan
-from .machine import KERNEL_OPTIONS, QEMU, Machine
+from .machine import KERNEL_OPTIONS, Machine
 from .testing import Guest
 
 RECIPE = cache.HERE.parent / "uefi/make-golden"
@@ -30,8 +30,8 @@ def golden():
 
 
 class UefiMachine(Machine):
-    def __init__(self, folder, accelerator, interfaces, enter_network, serial, network_first):
-        super().__init__(folder, None, accelerator, interfaces, enter_network)
+    def __init__(self, folder, accelerator, plan, enter_network, serial, network_first):
+        super().__init__(folder, None, accelerator, plan, enter_network)
         self.serial = serial
         self.network_first = network_first
         folder.mkdir()
@@ -54,7 +54,7 @@ class UefiMachine(Machine):
 
     def _launch(self, *options):
         devices = (word for pair in self._devices() for word in pair)
-        subprocess.run([*self.enter_network, *QEMU, "-accel", self.accelerator, *devices, "-daemonize"],
+        subprocess.run([*self.enter_network, *self.qemu, "-accel", self.accelerator, *devices, "-daemonize"],
                        stdin=subprocess.DEVNULL, check=True)
 
 
@@ -71,7 +71,7 @@ class UefiGuest(Guest):
         subprocess.run([*fleet.enter_switch, "ip", "-batch", "-"], input=taps, text=True, check=True)
         (_, self.mac), (_, self.storage_mac) = plan.interfaces
         self.serial = f"UNIT-{number}"
-        super().__init__(lab.name, UefiMachine(fleet.folder / plan.name, fleet.accelerator, plan.interfaces,
+        super().__init__(lab.name, UefiMachine(fleet.folder / plan.name, fleet.accelerator("store"), plan,
                                                fleet.enter_switch, self.serial, network_first), **plan.info)
 
     def power_on(self, network_first=False):
