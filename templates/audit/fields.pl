@@ -4,7 +4,7 @@
 use strict;
 use warnings;
 
-my ($POINTER, $STRUCT, $UNION) = (2, 4, 5);
+my ($POINTER, $ARRAY, $STRUCT, $UNION) = (2, 3, 4, 5);
 # typedef, volatile, const, restrict and type tag
 my %is_alias = map { $_ => 1 } 8, 9, 10, 11, 18;
 # What follows a type's 12 bytes, by its kind: once, and for each of its members.
@@ -59,6 +59,7 @@ sub find_member {
 }
 
 # An expression of bpftrace for STRUCT.MEMBER.MEMBER... at an address. It follows pointers.
+# For an array it gives the address.
 sub field_expression {
     my ($address, $field) = @_;
     my ($struct, @members) = split /\./, $field;
@@ -69,6 +70,7 @@ sub field_expression {
         (my $step, $type) = find_member($type, $member) or die "this kernel does not describe $field\n";
         $offset += $step;
     }
+    return "($address + $offset)" if $type->{kind} == $ARRAY;
     my $bits = $type->{kind} == $POINTER ? 64 : 8 * $type->{last};
     return "((uint64)*(uint$bits *)($address + $offset))";
 }
