@@ -38,11 +38,11 @@ struct host {
     const char *address; /* NULL for this machine */
     int port;
     const char *ssh_user;
-    bool has_own_account; /* sparklab logs in to that, and ssh_user only let it in at first */
     const char *host_key;
     const char *alias; /* the address as it was given, if an SSH config has made it another */
     const char *proxy, *proxy_user;
     bool needs_openssh;
+    bool has_own_account; /* sparklab logs in to that, and ssh_user only let it in at first */
     const char *machine;
     bool enrolled;
     const char *wanted_digest;

@@ -26,7 +26,7 @@ from support import PROGRAM, run
     ("node add spark3 --address 127.0.1.3-5", "a range goes in brackets"),
     ("node add spark[3-4] --address 127.0.1.3", "gives 1 for 2 nodes"),
     ("user set ada --until +3m", "minutes or months"),
-    ("backup lab.zip", "did you mean 'db backup'?"),
+    ("collect spark1", "did you mean 'audit collect'?"),
     ("node enroll spark1 spark2", "several hosts are one word"),
     ("server add store --address 127.0.0.2 --root /srv/other --no-apply", "`sparklab server remove` first"),
     ("quota set ada", "LOGIN SIZE"),

@@ -40,7 +40,7 @@ static void remove_guard(struct plan *plan, const struct wanted *wanted)
     if (!plan_group(plan, TOPIC, NULL) || !fact_file(plan, UNIT_FILE).exists)
         return;
     if (fact_has_systemd(plan))
-        (void)plan_systemctl(plan, "stop " UNIT, WORDS("disable", "--quiet", "--now", UNIT));
+        (void)plan_systemctl(plan, "stop " UNIT, WORDS("disable", "--quiet", "--now", (UNIT)));
     (void)plan_no_topic(plan, wanted, TOPIC, NULL);
     (void)plan_run(plan, "remove " NOTES, 0, WORDS("rm", "-rf", "--", (NOTES), (FOLDER)));
 }
