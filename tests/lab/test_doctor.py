@@ -70,7 +70,7 @@ def test_a_stopped_server_is_named_once_and_shows_in_status(lab):
     assert shown.lines[0].split()[:3] == ["fail", "nfs1", "nfs:"] and "fix: start" in shown.lines[1]
     assert "fail  nfs1  nfs:" in lab.sparklab("status").stdout
     lab.sparklab("doctor", "spark01")
-    assert lab.sparklab("status", "--json").json["findings"] == []
+    assert [row["check"] for row in lab.sparklab("status", "--json").json["findings"]] == ["backup"]
 
 
 def test_nothing_is_ok_on_a_node_that_does_not_answer(lab):
