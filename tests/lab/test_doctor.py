@@ -67,7 +67,8 @@ def test_a_stopped_server_is_named_once_and_shows_in_status(lab):
         shown = lab.sparklab("doctor", "nfs1", expect=3)
     finally:
         lab.server.start("ganesha")
-    assert shown.lines[0].split()[:3] == ["fail", "nfs1", "nfs:"] and "fix: start" in shown.lines[1]
+    assert [line.split()[:3] for line in shown.lines[0:3:2]] == [["warn", "nfs1", "backup:"], ["fail", "nfs1", "nfs:"]]
+    assert "fix: start" in shown.lines[3]
     assert "fail  nfs1  nfs:" in lab.sparklab("status").stdout
     lab.sparklab("doctor", "spark01")
     assert [row["check"] for row in lab.sparklab("status", "--json").json["findings"]] == ["backup"]
