@@ -75,6 +75,14 @@ def test_only_a_folder_that_has_changed_gets_a_snapshot_and_only_its_changes_tak
     assert lab.server.read(f"{second['path']}/a/x") == "two\n"
 
 
+def test_all_folders_are_taken_and_listed_at_once(lab, user):
+    other = new_user(lab)
+    taken = {row["subject"]: row for row in take(lab)}
+    assert taken[user.login]["new"] and taken[other.login]["new"]
+    assert {row["id"] for row in taken.values()} <= {row["id"] for row in listed(lab)}
+    assert "snapshots taken just now" in lab.sparklab("status").lines
+
+
 def test_versions_are_the_distinct_ones_and_a_restore_overwrites_nothing(lab, user):
     times = []
     for script in ("mkdir -m 700 paper; echo one >paper/text", "touch other", "chmod 600 paper/text",

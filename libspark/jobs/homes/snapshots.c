@@ -36,7 +36,6 @@ static spark_status read_line(spark_lab *lab, const struct server *server, const
     reading->time = reported_number(reading->columns.items[1]);
     if (project == reading->subject.project && reading->subject.server == server)
         return SPARK_OK;
-    project_holder_row_free(&reading->holder);
     TRY(db_project_holder(lab, project, &reading->holder));
 
     const struct project_holder_row *holder = &reading->holder;
