@@ -65,15 +65,12 @@ struct wanted_network want_network(struct wanted *wanted, const struct model *mo
     return network;
 }
 
-static struct output fact_address_list(struct plan *plan)
-{
-    return fact_run(plan, 0, NULL, WORDS("ip", "-o", "address", "show"));
-}
+#define LIST_ADDRESSES WORDS("ip", "-o", "address", "show")
 
 /* Whether the interface, or with NULL any, has an address that is written with this start. */
 static bool has_address(struct plan *plan, const char *interface, const char *start)
 {
-    struct output listed = fact_address_list(plan);
+    struct output listed = fact_run(plan, 0, NULL, LIST_ADDRESSES);
     struct pieces lines = plan_lines(plan, listed.out);
 
     if (listed.is_known && listed.status)
@@ -347,7 +344,11 @@ void observe_addresses(struct plan *plan, struct findings *findings)
     struct file trie = fact_file(plan, "/proc/net/fib_trie");
     struct file ipv6 = fact_file(plan, "/proc/net/if_inet6");
     struct files netplan = fact_folder(plan, LOOK_TEXT, "/etc/netplan");
-    struct output listed = fact_address_list(plan);
+    struct file routes = fact_file(plan, "/proc/net/route");
+    /* No file says which port has an address. But the routes change when it moves to another. */
+    struct output listed =
+        fact_run_once(plan, "ports", plan_text(plan, "%s%s%s", trie.text, ipv6.text, routes.text),
+                      0, LIST_ADDRESSES);
     if (plan_is_waiting(plan) || !plan_is_sound(plan))
         return;
     add_ports(plan, &findings->ports, listed.out);

@@ -10,6 +10,7 @@ import pytest
 from support import ROOT, add_server, journal, set_up, wait_until
 from support.homes import fill_home, fingerprint
 from support.snapshots import PROGRAM, as_owner, contents, killed_runs, listed, restore, take, timer, versions
+from support.terminal import converse
 
 STORE = f"{ROOT}/.sparklab-snapshots"
 HOUR, DAY = 3600, 86400
@@ -81,6 +82,11 @@ def test_all_folders_are_taken_and_listed_at_once(lab, user):
     assert taken[user.login]["new"] and taken[other.login]["new"]
     assert {row["id"] for row in taken.values()} <= {row["id"] for row in listed(lab)}
     assert "snapshots taken just now" in lab.sparklab("status").lines
+
+    lab.sparklab("user", "add", *(f"crowd{number}" for number in range(60)))
+    for verb in "take", "list":
+        shown = converse(lab, ["snapshot", verb], []).stderr
+        assert "crowd" in shown and shown.count("\n") < 10, shown
 
 
 def test_versions_are_the_distinct_ones_and_a_restore_overwrites_nothing(lab, user):
