@@ -9,7 +9,7 @@
 #include "plan/folders.h"
 #include "plan/host.h"
 
-#define BACKUP_FOLDER HOST_STATE "/backup"
+#define BACKUP_FOLDER HOST_STATE "/restic"
 #define BACKUP_PROGRAM BACKUP_FOLDER "/main.pl"
 /* Has the controller's state, encrypted, under the number of its generation. */
 #define BACKUP_STATE_FOLDER BACKUP_FOLDER "/state"

@@ -43,5 +43,5 @@ def test_a_server_that_has_lost_its_disk_is_closed_until_it_is_restored(make_lab
     assert hit.run("cat /srv/lost/* /srv/spared/*").stdout == "lostnewer\n"
 
     lab.sparklab("backup", "off")
-    assert not whole.exists("/var/lib/sparklab-host/backup")
+    assert not whole.exists("/var/lib/sparklab-host/restic")
     lab.sparklab("backup", "run", expect=2)

@@ -6,7 +6,7 @@ from .first_steps import ROOT
 from .homes import FILL, FINGERPRINT
 
 PASSWORD = "correct horse battery staple"
-PROGRAM = "/var/lib/sparklab-host/backup/main.pl"
+PROGRAM = "/var/lib/sparklab-host/restic/main.pl"
 
 # Folders' tops too. The times of what apply or a restore makes are left out.
 TOPS = f"cd {ROOT} && find home share -maxdepth 3 -type d | sort | xargs -d '\\n' getfacl -np"
