@@ -11,7 +11,7 @@ from support.terms import write_term
 
 MIB = 1 << 20
 SLOW = 600
-ADA, BOB, DATA, COURSE = (f"{ROOT}/{name}" for name in ["home/ada", "home/bob", "share/data", "share/ml200"])
+ADA, BOB, DATA = (f"{ROOT}/{name}" for name in ["home/ada", "home/bob", "share/data"])
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def test_a_new_controller_and_an_empty_server_become_the_same_lab(stock_vm_lab, 
     access = vault_on_controller(lab, "/srv/vault")
     lab.sparklab("backup", "set", *access, timeout=SLOW)
 
-    folders = [ADA, BOB, DATA, COURSE]
+    folders = [ADA, BOB, DATA, lab.sparklab("export", "show", "ml200", "--json").json["path"]]
     before, journal = picture(lab, store, folders), journal_rows(lab)
     lose_controller(lab)
     for unit in ["sparklab-files-backup", "sparklab-files-check"]:
