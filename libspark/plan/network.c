@@ -337,7 +337,7 @@ static void add_netplan_addresses(struct plan *plan, strings *addresses, const c
 
 /* Exports go by address, so sparklab must know those that the node has, or gets at its next boot.
  */
-void observe_addresses(struct plan *plan, struct findings *findings)
+static void find_addresses(struct plan *plan, bool is_listed_anyway, struct findings *findings)
 {
     (void)plan_group(plan, "addresses", NULL);
 
@@ -346,9 +346,10 @@ void observe_addresses(struct plan *plan, struct findings *findings)
     struct files netplan = fact_folder(plan, LOOK_TEXT, "/etc/netplan");
     struct file routes = fact_file(plan, "/proc/net/route");
     /* No file says which port has an address. But the routes change when it moves to another. */
-    struct output listed =
-        fact_run_once(plan, "ports", plan_text(plan, "%s%s%s", trie.text, ipv6.text, routes.text),
-                      0, LIST_ADDRESSES);
+    const char *basis = plan_text(plan, "%s%s%s", trie.text, ipv6.text, routes.text);
+    struct output listed = is_listed_anyway
+                               ? fact_run(plan, 0, NULL, LIST_ADDRESSES)
+                               : fact_run_once(plan, "ports", basis, 0, LIST_ADDRESSES);
     if (plan_is_waiting(plan) || !plan_is_sound(plan))
         return;
     add_ports(plan, &findings->ports, listed.out);
@@ -358,6 +359,11 @@ void observe_addresses(struct plan *plan, struct findings *findings)
             add_netplan_addresses(plan, &findings->addresses, file->text);
     findings->has_addresses = trie.exists && findings->addresses.count <= ADDRESS_LIMIT;
     strings_sort_unique(&findings->addresses);
+}
+
+void observe_addresses(struct plan *plan, struct findings *findings)
+{
+    find_addresses(plan, false, findings);
 }
 
 /* What was observed before a change says nothing about the ways and the addresses after it. */
@@ -389,7 +395,7 @@ void plan_network(struct plan *plan, const struct wanted *wanted,
     EACH (way, &network->ways)
         if (way->is_rdma || network->interface || after_prefix(way->target, "169.254."))
             check_way(plan, network, way);
-    observe_addresses(plan, findings);
+    find_addresses(plan, network->interface != NULL, findings);
 }
 
 void plan_no_network(struct plan *plan, const struct wanted *wanted,
