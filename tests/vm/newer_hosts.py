@@ -36,4 +36,4 @@ def test_all_is_in_order(lab):
     lab.sparklab("apply")
     lab.sparklab("plan")
     checkup = Checkup(lab)
-    assert checkup.named == {"store backup": "warn"}, checkup
+    assert not checkup.named, checkup
